@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.25)
+project(pullback VERSION 0.1.0 LANGUAGES C CXX)
+
+option(PULLBACK_CUDA "Build the CUDA executor" OFF)
+option(PULLBACK_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+# Only kernels and code that walks tensors gain from more than -O1, which compiles much faster.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# What every target of the project compiles with. Includes are relative to the repository's root.
+add_library(pullback_options INTERFACE)
+target_include_directories(pullback_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(pullback_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(pullback_options INTERFACE PULLBACK_VERSION="${PROJECT_VERSION}")
+target_compile_options(pullback_options INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
+  "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PULLBACK_WERROR}>>:-Werror>")
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+find_package(GTest CONFIG)
+
+foreach(part proto core cuda server clients/cpp clients/cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+foreach(part tests tests/cli bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part} EXCLUDE_FROM_ALL)
+  endif()
+endforeach()
