@@ -13,6 +13,6 @@ add_custom_command(
   DEPENDS ${protos}
   COMMENT "Generating the protocol's C++ code")
 
-add_library(pullback_proto STATIC ${sources})
-target_include_directories(pullback_proto SYSTEM PUBLIC ${generated})
-target_link_libraries(pullback_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+add_library(pullback_proto STATIC attachment.cc ${sources})
+target_link_libraries(pullback_proto PUBLIC pullback_options absl::statusor absl::strings gRPC::grpc++
+                                            protobuf::libprotobuf)

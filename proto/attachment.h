@@ -1,0 +1,85 @@
+#ifndef PULLBACK_PROTO_ATTACHMENT_H_
+#define PULLBACK_PROTO_ATTACHMENT_H_
+
+// Sends and receives messages whose tensors may be of any size. Inside a process every tensor holds its
+// bytes in `data`; attachments exist only on the wire, between WriteMessage and ReadMessage.
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "pullback/v1/tensor.pb.h"
+
+namespace pullback {
+
+inline constexpr size_t kMaxChunkBytes = size_t{1} << 20;
+
+// Calls `visit` on each tensor anywhere inside `message`.
+void ForEachTensor(google::protobuf::Message& message, const std::function<void(v1::Tensor&)>& visit);
+
+// The size in bytes of one element, or 0 if `dtype` is not known.
+size_t ElementBytes(v1::DType dtype);
+
+// The elements of a tensor that holds `data` or `values`, whatever its dtype. Fails unless their number
+// fits the shape, which it leaves in `shape`.
+absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::vector<int64_t>& shape);
+
+// A tensor that holds `elements` in `data`, converted to `dtype`.
+v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, const std::vector<double>& elements);
+
+// Takes tensors' bytes out of `message` until it fits in a chunk, and returns them in attachment order.
+std::vector<std::string> DetachTensors(google::protobuf::Message& message);
+
+// Gives each tensor that points into `attachment` its bytes.
+absl::Status AttachTensors(google::protobuf::Message& message, std::string_view attachment);
+
+// Writes `message` and then its attachment. Returns false if the stream has closed.
+template <class Stream, class Message>
+bool WriteMessage(Stream& stream, Message message) {
+  const std::vector<std::string> parts = DetachTensors(message);
+  for (const std::string& part : parts) {
+    message.mutable_attachment()->set_size(message.attachment().size() + part.size());
+  }
+  if (!stream.Write(message)) return false;
+  message.Clear();
+  for (const std::string_view part : parts) {
+    for (size_t sent = 0; sent < part.size(); sent += kMaxChunkBytes) {
+      const std::string_view chunk = part.substr(sent, kMaxChunkBytes);
+      message.mutable_attachment()->set_chunk(chunk.data(), chunk.size());
+      if (!stream.Write(message)) return false;
+    }
+  }
+  return true;
+}
+
+// Reads a message and its attachment of at most `max_bytes`. Returns false at the end of the stream.
+template <class Stream, class Message>
+absl::StatusOr<bool> ReadMessage(Stream& stream, Message& message, uint64_t max_bytes = UINT64_MAX) {
+  if (!stream.Read(&message)) return false;
+  const uint64_t size = message.attachment().size();
+  if (size > max_bytes) {
+    return absl::ResourceExhaustedError("attachment.size is " + std::to_string(size) +
+                                        ", but must be at most " + std::to_string(max_bytes));
+  }
+  std::string bytes = message.attachment().chunk();
+  Message next;
+  while (bytes.size() < size && stream.Read(&next) && !next.attachment().chunk().empty()) {
+    bytes += next.attachment().chunk();
+  }
+  if (bytes.size() != size) {
+    return absl::InvalidArgumentError("attachment.size is " + std::to_string(size) + ", but " +
+                                      std::to_string(bytes.size()) + " bytes came");
+  }
+  message.clear_attachment();
+  if (absl::Status status = AttachTensors(message, bytes); !status.ok()) return status;
+  return true;
+}
+
+}  // namespace pullback
+
+#endif  // PULLBACK_PROTO_ATTACHMENT_H_
