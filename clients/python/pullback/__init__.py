@@ -1,0 +1,23 @@
+"""The client of Pullback, which serves differentiable physics over gRPC."""
+
+from pullback import plot
+from pullback._client import Client, connect
+from pullback._errors import Error
+from pullback._files import load_inputs, load_scene
+from pullback._results import Derivatives, Evaluation, Optimization
+from pullback._run import Run
+from pullback._session import Session
+
+__all__ = [
+    "Client",
+    "Derivatives",
+    "Error",
+    "Evaluation",
+    "Optimization",
+    "Run",
+    "Session",
+    "connect",
+    "load_inputs",
+    "load_scene",
+    "plot",
+]

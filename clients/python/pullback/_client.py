@@ -1,0 +1,175 @@
+"""The calls that need no session."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+import grpc
+
+from pullback._connection import Connection
+from pullback._encoding import fill
+from pullback._errors import Error, member_failures
+from pullback._optimization import run_optimization
+from pullback._results import Evaluation, Optimization
+from pullback._scene import put_scene
+from pullback._session import Session
+from pullback._tensors import Request
+from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tensors
+from pullback.v1 import schema_pb2, service_pb2
+
+
+def connect(address: str, *, timeout: float = 5.0) -> Client:
+    """Connects to the server at `HOST:PORT`. Raises UNAVAILABLE unless it answers in `timeout` seconds."""
+    connection = Connection(address)
+    try:
+        connection.call(
+            Request(service_pb2.GetServerInfoRequest()), service_pb2.GetServerInfoResponse, timeout
+        )
+    except Error as error:
+        connection.close()
+        if error.code == grpc.StatusCode.DEADLINE_EXCEEDED:
+            message = f"cannot reach a Pullback server at {address}: no answer in {timeout:g} seconds"
+            raise Error(message, code=grpc.StatusCode.UNAVAILABLE) from None
+        raise
+    return Client(connection)
+
+
+class Client:
+    """What `connect` gives. Threads may share it.
+
+    A `scene` is a scene file's path, or a dict with the same keys. An argument that has the name of one of
+    those keys takes the same forms, and has the scene's value by default.
+    """
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def info(self) -> service_pb2.GetServerInfoResponse:
+        """The server's version, devices and limits."""
+        request = Request(service_pb2.GetServerInfoRequest())
+        return self._connection.call(request, service_pb2.GetServerInfoResponse).message
+
+    def simulators(self) -> list[schema_pb2.Simulator]:
+        """The schema of each simulator, in the order of their names."""
+        request = Request(service_pb2.ListSimulatorsRequest())
+        return list(self._connection.call(request, service_pb2.ListSimulatorsResponse).message.simulators)
+
+    def describe(self, simulator: str) -> schema_pb2.Simulator:
+        """One simulator's settings, inputs and outputs."""
+        request = Request(service_pb2.DescribeSimulatorRequest(name=simulator))
+        return self._connection.call(request, service_pb2.DescribeSimulatorResponse).message.simulator
+
+    def sessions(self) -> list[service_pb2.Session]:
+        """The `Session.info` of each session on the server, whichever client made it."""
+        request = Request(service_pb2.ListSessionsRequest())
+        return list(self._connection.call(request, service_pb2.ListSessionsResponse).message.sessions)
+
+    def session(self, scene: SceneLike) -> Session:
+        """Makes a scene resident on the server."""
+        request = Request(service_pb2.CreateSessionRequest())
+        defaults = put_scene(request, scene)
+        response = self._connection.call(request, service_pb2.CreateSessionResponse)
+        return Session(self._connection, response.message.session.id, defaults)
+
+    def estimate(
+        self, scene: SceneLike, *, outputs: Outputs | None = None, frames: Frames | None = None
+    ) -> service_pb2.EstimateResponse:
+        """Checks a scene and gives its shapes and memory, without running it."""
+        request = Request(service_pb2.EstimateRequest())
+        put_scene(request, scene).fill_selection(request, outputs, frames)
+        return self._connection.call(request, service_pb2.EstimateResponse).message
+
+    def evaluate(
+        self,
+        scene: SceneLike,
+        *,
+        outputs: Outputs | None = None,
+        frames: Frames | None = None,
+        cotangents: Tensors | None = None,
+        objective: Objective | None = None,
+        wrt: Iterable[str] | None = None,
+        by_member: bool | None = None,
+        allow_failures: bool = False,
+        timeout: float | None = None,
+    ) -> Evaluation:
+        """Runs a scene and its VJP in one call that leaves nothing on the server.
+
+        An `objective` stands in for `cotangents`. The other arguments are those of `Session.rollout` and
+        `Run.vjp`.
+        """
+        request = Request(service_pb2.EvaluateRequest())
+        defaults = put_scene(request, scene)
+        defaults.fill_selection(request, outputs, frames)
+        defaults.fill_loss(request, cotangents, objective, wrt)
+        defaults.fill(request, by_member=by_member)
+        response = self._connection.call(request, service_pb2.EvaluateResponse, timeout)
+        message = response.message
+        return Evaluation(
+            failures=member_failures(message.member_statuses, allowed=allow_failures),
+            outputs=response.arrays(message.outputs),
+            gradients=response.arrays(message.gradients),
+            loss=message.loss if message.HasField("loss") else None,
+        )
+
+    def optimize(
+        self,
+        scene: SceneLike,
+        *,
+        objective: Objective | None = None,
+        optimizer: Options | None = None,
+        on_progress: Callable[[Optimization], object] | None = None,
+        timeout: float | None = None,
+    ) -> Optimization:
+        """Minimises an objective on the server.
+
+        Args:
+            scene: Its inputs are the starting point.
+            objective: The loss's terms.
+            optimizer: Keys to replace in the scene's `optimizer`.
+            on_progress: Called at the start and after each update. If it raises, the call is cancelled.
+            timeout: Seconds after which the call is cancelled.
+        """
+        request = Request(service_pb2.OptimizeRequest())
+        defaults = put_scene(request, scene)
+        defaults.fill(request, objective=objective)
+        defaults.fill_optimizer(request, optimizer)
+        return run_optimization(self._connection, request, on_progress, timeout)
+
+    def check_gradient(
+        self,
+        scene: SceneLike,
+        *,
+        outputs: Outputs | None = None,
+        frames: Frames | None = None,
+        cotangents: Tensors | None = None,
+        objective: Objective | None = None,
+        wrt: Iterable[str] | None = None,
+        tolerance: float | None = None,
+        seed: int = 0,
+        timeout: float | None = None,
+    ) -> service_pb2.CheckGradientResponse:
+        """Compares the VJP with the JVP and with finite differences, in float64. See the report's `passed`.
+
+        Each input in `wrt`, or every real one, is checked along a random direction that `seed` selects. With
+        neither cotangents nor an objective, the cotangents are random too. `tolerance` is the relative
+        error that passes.
+        """
+        request = Request(service_pb2.CheckGradientRequest())
+        defaults = put_scene(request, scene)
+        defaults.fill_selection(request, outputs, frames)
+        defaults.fill_loss(request, cotangents, objective, wrt)
+        fill(request, request.message, tolerance=tolerance, seed=seed)
+        return self._connection.call(request, service_pb2.CheckGradientResponse, timeout).message
+
+    def close(self) -> None:
+        """Frees the sessions that this client made, and disconnects."""
+        self._connection.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<pullback.Client {self._connection.address}>"

@@ -1,0 +1,122 @@
+"""The channel to one server: makes calls, and frees what the client holds there."""
+
+import atexit
+import contextlib
+import functools
+import os
+import queue
+import threading
+import weakref
+from collections.abc import Callable, Generator
+from typing import Any
+
+import grpc
+
+from pullback._errors import Error, from_rpc
+from pullback._tensors import MessageT, Request, Response, join_chunks
+from pullback.v1 import service_pb2, service_pb2_grpc
+
+_RELEASE_SECONDS = 5.0
+
+
+class Connection:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        # With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
+        self._channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
+        self._stub = service_pb2_grpc.PullbackServiceStub(self._channel)  # type: ignore[no-untyped-call]
+        self._closed = False
+        self._session_ids: set[str] = set()
+        # A finaliser may run inside any allocation, even while gRPC holds its locks. So it only puts a job
+        # on this queue, whose `put` is reentrant and never blocks, and a thread makes the call.
+        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        threading.Thread(target=_run_jobs, args=(self._jobs,), name="pullback-release", daemon=True).start()
+        self._stop_jobs = weakref.finalize(self, self._jobs.put, None)
+        _connections[self] = os.getpid()
+
+    def stream(
+        self, request: Request[Any], response_type: type[MessageT], timeout: float | None = None
+    ) -> Generator[Response[MessageT], None, None]:
+        """Makes the call that answers with `response_type`. Closing the generator cancels it."""
+        if self._closed:
+            raise Error("the client is closed", code=grpc.StatusCode.FAILED_PRECONDITION, reason="CLOSED")
+        method = getattr(self._stub, response_type.__name__.removesuffix("Response"))
+        streams = isinstance(method, grpc.StreamUnaryMultiCallable | grpc.StreamStreamMultiCallable)
+        try:
+            reply = method(request.stream() if streams else request.message, timeout=timeout)
+            if isinstance(reply, response_type):
+                yield from join_chunks(iter([reply]))
+                return
+            try:
+                yield from join_chunks(reply)
+            finally:
+                reply.cancel()
+        except grpc.RpcError as error:
+            raise from_rpc(error, self.address) from None
+
+    def call(
+        self, request: Request[Any], response_type: type[MessageT], timeout: float | None = None
+    ) -> Response[MessageT]:
+        """Makes a call that has one response."""
+        (response,) = self.stream(request, response_type, timeout)
+        return response
+
+    def own_session(self, owner: object, session_id: str) -> Callable[[], None]:
+        """Frees the session when `owner` is collected, the connection closes or the result is called."""
+        self._session_ids.add(session_id)
+        return self._own(owner, functools.partial(self._delete_session, session_id))
+
+    def own_tape(self, owner: object, session_id: str, tape_id: str) -> Callable[[], None]:
+        """Frees the tape when `owner` is collected or the result is called."""
+        return self._own(owner, functools.partial(self.delete_tape, session_id, tape_id))
+
+    def delete_tape(self, session_id: str, tape_id: str) -> None:
+        if session_id in self._session_ids:
+            request = service_pb2.DeleteTapeRequest(session_id=session_id, tape_id=tape_id)
+            self._release(Request(request), service_pb2.DeleteTapeResponse)
+
+    def close(self) -> None:
+        for session_id in self._session_ids.copy():
+            self._delete_session(session_id)
+        self._closed = True
+        self._stop_jobs()
+        self._channel.close()
+
+    def _delete_session(self, session_id: str) -> None:
+        if session_id in self._session_ids:
+            request = service_pb2.DeleteSessionRequest(session_id=session_id)
+            self._release(Request(request), service_pb2.DeleteSessionResponse)
+            self._session_ids.discard(session_id)
+
+    def _release(self, request: Request[Any], response_type: type[MessageT]) -> None:
+        # The thing may be gone already, or its server may be; neither should hide the error that led here.
+        # gRPC raises ValueError if another thread has just closed the channel.
+        with contextlib.suppress(Error, ValueError):
+            self.call(request, response_type, _RELEASE_SECONDS)
+
+    def _own(self, owner: object, release: Callable[[], None]) -> Callable[[], None]:
+        finalizer = weakref.finalize(owner, self._jobs.put, release)
+        finalizer.atexit = False
+
+        def release_now() -> None:
+            if finalizer.detach():
+                release()
+
+        return release_now
+
+
+def _run_jobs(jobs: queue.SimpleQueue[Callable[[], None] | None]) -> None:
+    while job := jobs.get():
+        job()
+        del job  # It would keep the connection alive through the wait.
+
+
+# Each connection with the process that made it: a forked child must not free its parent's sessions.
+_connections: weakref.WeakKeyDictionary[Connection, int] = weakref.WeakKeyDictionary()
+
+
+@atexit.register
+def _close_connections() -> None:
+    for connection, process in list(_connections.items()):
+        if process == os.getpid():
+            connection.close()

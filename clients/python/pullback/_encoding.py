@@ -1,0 +1,163 @@
+"""Fills request messages from values in the scene file's notation.
+
+That notation is the messages' own fields with a few short forms, so this walks the descriptors, and a new
+field in the contract needs no code here.
+"""
+
+import numbers
+import os
+from collections.abc import Collection, Iterable, Mapping, MutableMapping, MutableSequence
+from typing import Any
+
+import numpy as np
+from google.protobuf import struct_pb2
+from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
+from google.protobuf.message import Message
+
+from pullback._errors import invalid, unknown_name
+from pullback._files import load_array
+from pullback._tensors import Request, real_array
+from pullback.v1 import scene_pb2, study_pb2, tensor_pb2
+
+# The field that a bare string stands for.
+_SHORT_FORMS: dict[type[Message], str] = {scene_pb2.Output: "name", study_pb2.Variable: "input"}
+
+
+def fill(request: Request[Any], message: Message, /, **values: object) -> None:
+    """Sets fields of `message`, which is `request`'s message or a part of it. None leaves a field unset."""
+    _fill_fields(request, message, values, "")
+
+
+def check_keys(values: object, known: Collection[str], path: str) -> Mapping[str, Any]:
+    mapping = _mapping(values, path)
+    for key in mapping:
+        if key not in known:
+            raise unknown_name(_join(path, key), key, known)
+    return mapping
+
+
+def _fill_message(request: Request[Any], message: Message, value: object, path: str) -> None:
+    message.SetInParent()
+    if isinstance(message, tensor_pb2.Tensor):
+        _fill_tensor(request, message, value, path)
+    elif isinstance(message, struct_pb2.Struct):
+        message.update(_plain(_mapping(value, path), path))
+    elif isinstance(value, str) and type(message) in _SHORT_FORMS:
+        setattr(message, _SHORT_FORMS[type(message)], value)
+    else:
+        _fill_fields(request, message, value, path)
+
+
+def _fill_fields(request: Request[Any], message: Any, values: object, path: str) -> None:
+    fields = message.DESCRIPTOR.fields_by_name
+    # A scene spells the field `every` as a form of `frames`.
+    for name, value in check_keys(values, [name for name in fields if name != "every"], path).items():
+        if value is None:
+            continue
+        field, target, place = fields[name], getattr(message, name), _join(path, name)
+        if name == "frames" and isinstance(value, str | Mapping):
+            message.every = _frame_spacing(value, place)
+        elif isinstance(target, Message):
+            _fill_message(request, target, value, place)
+        elif isinstance(target, MutableMapping):
+            for key, item in _mapping(value, place).items():
+                _fill_message(request, target[key], item, _join(place, key))
+        elif isinstance(target, MutableSequence):
+            _fill_list(request, target, field, value, place)
+        else:
+            setattr(message, name, _scalar(field, value, place))
+
+
+def _fill_list(request: Request[Any], target: Any, field: FieldDescriptor, value: object, path: str) -> None:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise invalid(path, value, "must be a list")
+    for index, item in enumerate(value):
+        if field.message_type is None:
+            target.append(_scalar(field, item, f"{path}[{index}]"))
+        else:
+            _fill_message(request, target.add(), item, f"{path}[{index}]")
+
+
+def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object, path: str) -> None:
+    if not isinstance(value, Mapping):
+        request.put(tensor, real_array(value, path))
+        return
+    keys = check_keys(value, ("file", "shape", "normal", "uniform"), path).keys()
+    if keys == {"file"} and isinstance(value["file"], str | os.PathLike):
+        request.put(tensor, real_array(load_array(value["file"], path), path))
+    elif keys - {"shape"} in ({"normal"}, {"uniform"}):
+        # A bare `normal:` in YAML asks for the defaults.
+        draws: dict[str, Any] = {key: {} for key in keys - {"shape"} if value[key] is None}
+        _fill_fields(request, tensor, {**value, **draws}, path)
+    else:
+        raise invalid(path, value, "must give a `file`'s path, or a `shape` with `normal` or `uniform`")
+
+
+def _frame_spacing(value: object, path: str) -> int:
+    if value == "all":
+        return 1
+    if isinstance(value, Mapping) and check_keys(value, ("every",), path):
+        return _whole_number(value["every"], f"{path}.every", 1, 2**63)
+    raise invalid(path, value, "must be a list of steps, `all` or {every: N}")
+
+
+def _scalar(field: FieldDescriptor, value: object, path: str) -> object:
+    if field.enum_type is not None:
+        return _enum_number(field.enum_type, value, path)
+    if field.type == FieldDescriptor.TYPE_STRING:
+        if not isinstance(value, str):
+            raise invalid(path, value, "must be a name")
+        return value
+    if field.type == FieldDescriptor.TYPE_BOOL:
+        if not isinstance(value, bool | np.bool_):
+            raise invalid(path, value, "must be true or false")
+        return bool(value)
+    if field.type == FieldDescriptor.TYPE_DOUBLE:
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise invalid(path, value, "must be a number")
+        return float(value)
+    if field.type == FieldDescriptor.TYPE_UINT64:
+        return _whole_number(value, path, 0, 2**64)
+    return _whole_number(value, path, -(2**63), 2**63)
+
+
+def _whole_number(value: object, path: str, low: int, end: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating) or value % 1:
+        raise invalid(path, value, "must be a whole number")
+    whole = int(value)
+    if not low <= whole < end:
+        raise invalid(path, value, f"must be at least {low}" if whole < low else f"must be under {end}")
+    return whole
+
+
+def _enum_number(enum: EnumDescriptor, value: object, path: str) -> int:
+    prefix = enum.values_by_number[0].name.removesuffix("UNSPECIFIED")
+    choices = {item.name.removeprefix(prefix).lower(): item.number for item in enum.values if item.number}
+    if not isinstance(value, str) or value not in choices:
+        raise unknown_name(path, value, choices)
+    return int(choices[value])
+
+
+def _plain(value: object, path: str) -> Any:
+    """`value` in the built-in types that a Struct takes."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item, _join(path, key)) for key, item in _mapping(value, path).items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, f"{path}[{index}]") for index, item in enumerate(value)]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise invalid(path, value, "must be a number, a name, true, false, a list or a mapping")
+
+
+def _mapping(value: object, path: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise invalid(path or "the scene", value, "must be a mapping from names to values")
+    return value
+
+
+def _join(path: str, key: str) -> str:
+    return f"{path}.{key}" if path else key

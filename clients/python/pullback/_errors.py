@@ -1,0 +1,87 @@
+"""The one exception type, made from a failed call, a failed member or a bad argument."""
+
+import difflib
+import reprlib
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import grpc
+
+from pullback.v1 import error_pb2
+
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+
+
+class Error(Exception):
+    """A failure, whether the server or this client found it.
+
+    Attributes:
+        code: The gRPC status code.
+        reason: A constant for programs, such as `UNKNOWN_NAME`; empty if gRPC itself ended the call.
+        field: The path of the field at fault, such as `inputs.mass[3]`; empty if there is none.
+        value: The value that the field had.
+        rule: The rule that the value breaks.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: grpc.StatusCode = grpc.StatusCode.INVALID_ARGUMENT,
+        reason: str = "",
+        field: str = "",
+        value: str = "",
+        rule: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.reason = reason
+        self.field = field
+        self.value = value
+        self.rule = rule
+
+
+def invalid(field: str, value: object, rule: str) -> Error:
+    """An error for a value that breaks `rule`, which starts with "must"."""
+    text = reprlib.repr(value)
+    return Error(f"{field} is {text}, but {rule}", reason="INVALID_VALUE", field=field, value=text, rule=rule)
+
+
+def unknown_name(field: str, name: object, known: Collection[str]) -> Error:
+    nearest = difflib.get_close_matches(str(name).lower(), known, n=1, cutoff=0)[0]
+    rule = f"must be one of {', '.join(known)}"
+    message = f"{field}: {name!r} is not known; did you mean {nearest!r}? It {rule}"
+    return Error(message, reason="UNKNOWN_NAME", field=field, value=str(name), rule=rule)
+
+
+def from_status(status: error_pb2.Status, prefix: str = "") -> Error:
+    return Error(
+        prefix + status.message,
+        code=_CODES.get(status.code, grpc.StatusCode.UNKNOWN),
+        reason=status.reason,
+        field=status.violation.field,
+        value=status.violation.value,
+        rule=status.violation.rule,
+    )
+
+
+def from_rpc(error: grpc.RpcError, address: str) -> Error:
+    status = error_pb2.Status()
+    trailers: Any = error.trailing_metadata() or ()
+    details = error_pb2.StatusDetails.FromString(dict(trailers).get("grpc-status-details-bin", b""))
+    if any(detail.Unpack(status) for detail in details.details):
+        return from_status(status)
+    message = error.details() or error.code().name
+    if error.code() == grpc.StatusCode.UNAVAILABLE:
+        message = f"cannot reach a Pullback server at {address}: {message}"
+    return Error(message, code=error.code())
+
+
+def member_failures(statuses: Iterable[error_pb2.Status], *, allowed: bool) -> dict[int, Error]:
+    """The errors of a batch's failed members, by member. Raises the first unless they are allowed."""
+    failed = {member: status for member, status in enumerate(statuses) if status.code != 0}
+    if failed and not allowed:
+        first = min(failed)
+        others = f" and {len(failed) - 1} more" if len(failed) > 1 else ""
+        raise from_status(failed[first], f"member {first}{others} failed (see allow_failures): ")
+    return {member: from_status(status) for member, status in failed.items()}

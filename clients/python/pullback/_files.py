@@ -1,0 +1,99 @@
+"""Reads scene files, saved inputs and `.npy` files."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypedDict
+
+import grpc
+import numpy as np
+
+from pullback._errors import Error
+from pullback._tensors import real_array
+from pullback._types import Array, FilePath
+from pullback._yaml import parse_yaml
+
+
+class SavedInputs(TypedDict):
+    inputs: dict[str, Array]
+    batch: dict[str, Array]
+
+
+def load_scene(path: FilePath) -> dict[str, Any]:
+    """Reads a JSON or YAML scene file into a dict, which you may change and use in its place."""
+    with _reading(path):
+        scene = _parse(Path(path))
+        folder = Path(path).absolute().parent
+        for key in scene.keys() - {"settings", "model"}:
+            _anchor_files(scene[key], folder)
+    return scene
+
+
+def load_inputs(path: FilePath) -> SavedInputs:
+    """Reads what `pullback optimize --out` saved, as keyword arguments for `update` or `rollout`."""
+    with _reading(path):
+        saved = _parse(Path(path))
+        if saved.get("format") != "pullback-inputs":
+            raise ValueError('it holds no saved inputs: its `format` is not "pullback-inputs"')
+        if saved.get("version") != 1:
+            raise ValueError(f"its `version` is {saved.get('version')!r}, but this client reads only 1")
+        return {"inputs": _saved_arrays(saved, "inputs"), "batch": _saved_arrays(saved, "batch")}
+
+
+def load_array(path: FilePath, field: str) -> Array:
+    with _reading(path, field), open(path, "rb") as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+@contextmanager
+def _reading(path: FilePath, field: str = "") -> Iterator[None]:
+    place = f"{field}: {path}" if field else path
+    try:
+        yield
+    except FileNotFoundError:
+        code = grpc.StatusCode.NOT_FOUND
+        raise Error(f"{place}: there is no such file", code=code, reason="BAD_FILE", field=field) from None
+    except (OSError, ValueError) as error:
+        raise Error(f"{place}: {error}", reason="BAD_FILE", field=field) from None
+    except RecursionError:
+        raise Error(f"{place}: it is nested too deeply", reason="BAD_FILE", field=field) from None
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    text = path.read_text(encoding="utf-8-sig")
+    try:
+        # JSON is nearly a part of YAML, but its own parser is far quicker and takes tabs.
+        document = json.loads(text, object_pairs_hook=_unique_keys)
+    except json.JSONDecodeError:
+        document = parse_yaml(text)
+    if not isinstance(document, dict):
+        raise ValueError("it must hold a mapping from keys to values")
+    return document
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"the key {key!r} is given twice")
+        mapping[key] = value
+    return mapping
+
+
+def _anchor_files(value: object, folder: Path) -> None:
+    """Makes the path in each `{file: ...}` absolute, so that the dict works from any folder."""
+    if isinstance(value, dict):
+        if isinstance(value.get("file"), str):
+            value["file"] = str(folder / value["file"])
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            _anchor_files(item, folder)
+
+
+def _saved_arrays(saved: dict[str, Any], key: str) -> dict[str, Array]:
+    tensors = saved.get(key, {})
+    if not isinstance(tensors, dict):
+        raise ValueError(f"`{key}` must be a mapping from names to tensors")
+    return {name: real_array(value, f"{key}.{name}").astype(np.float64) for name, value in tensors.items()}

@@ -1,0 +1,63 @@
+"""What the calls return, other than a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from pullback._errors import Error
+from pullback._types import Array
+
+
+class Derivatives(dict[str, Array]):
+    """The dict of arrays that a VJP or JVP gives.
+
+    Attributes:
+        failures: With `allow_failures`, the error of each member that failed. Its derivatives are zero.
+    """
+
+    def __init__(self, arrays: Mapping[str, Array], failures: Mapping[int, Error] | None = None) -> None:
+        super().__init__(arrays)
+        self.failures = dict(failures or {})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Evaluation:
+    """What `Client.evaluate` gives.
+
+    Attributes:
+        outputs: Each is [frame, ...], or [member, frame, ...] for a batch.
+        gradients: Each in the shape that its input was given in.
+        loss: The objective's value, or None if there is no objective.
+        failures: With `allow_failures`, the error of each member that failed.
+    """
+
+    outputs: dict[str, Array]
+    gradients: dict[str, Array]
+    loss: float | None
+    failures: dict[int, Error]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Optimization:
+    """Where an optimiser stands, after an iteration or at its end.
+
+    Attributes:
+        iteration: The number of updates so far.
+        loss: The loss there.
+        gradient_norm: The gradient's length there, before clipping.
+        losses: The loss at the start and after each update.
+        best_iteration: The iteration that had the lowest loss.
+        best_loss: That loss.
+        best_inputs: The variables there that all members share.
+        best_batch: The variables there that differ between members.
+        stop_reason: `iterations`, `converged` or `no_descent`; empty until the end.
+    """
+
+    iteration: int
+    loss: float
+    gradient_norm: float
+    losses: Array
+    best_iteration: int
+    best_loss: float
+    best_inputs: dict[str, Array]
+    best_batch: dict[str, Array]
+    stop_reason: str

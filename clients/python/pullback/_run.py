@@ -1,0 +1,134 @@
+"""A finished rollout, and the derivatives on its tape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import grpc
+import numpy as np
+
+from pullback._encoding import fill
+from pullback._errors import Error, member_failures
+from pullback._results import Derivatives
+from pullback._tensors import Request, Response, numpy_dtype
+from pullback._types import Array, Tensors
+from pullback.v1 import service_pb2
+
+if TYPE_CHECKING:
+    from pullback._session import Session
+
+
+class Run:
+    """What `Session.rollout` gives. Its tape is freed by `close`, a `with` block or garbage collection.
+
+    Attributes:
+        outputs: Each is [frame, ...], or [member, frame, ...] for a batch.
+        frames: The step of each frame, counted from the rollout's start.
+        failures: With `allow_failures`, the error of each member that failed. Its outputs are zero from then.
+        state_version: The session's state version after the rollout.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        responses: Iterable[Response[service_pb2.RolloutResponse]],
+        allow_failures: bool,
+    ) -> None:
+        self.outputs, self.frames, summary = _gather_frames(responses)
+        self.state_version: int = summary.state_version
+        self._session = session  # The tape lasts only as long as its session.
+        self._tape_id = summary.tape_id
+        if self._tape_id:
+            self._free_tape = session._connection.own_tape(self, session.id, self._tape_id)
+        try:
+            self.failures = member_failures(summary.member_statuses, allowed=allow_failures)
+        except Error:
+            self.close()
+            raise
+
+    def vjp(
+        self,
+        cotangents: Tensors | None = None,
+        *,
+        wrt: Iterable[str] | None = None,
+        by_member: bool | None = None,
+        allow_failures: bool = False,
+        timeout: float | None = None,
+    ) -> Derivatives:
+        """Pulls cotangents of the outputs back to gradients, with the inputs as they were in the rollout.
+
+        Args:
+            cotangents: Shaped like the outputs of the same keys; one that is left out is zero.
+            wrt: The inputs whose gradients to return, each in the shape that it was given in.
+            by_member: Gives a shared input's gradient for each member of a batch, not their sum.
+            allow_failures: Reports failed members in the result's `failures` and does not raise. A sum over
+                a failed member is an error even so.
+            timeout: Seconds after which the call is cancelled.
+        """
+        request = Request(service_pb2.VjpRequest(session_id=self._session.id, tape_id=self._tape()))
+        self._session._defaults.fill(request, cotangents=cotangents, wrt=wrt, by_member=by_member)
+        for key in ("cotangents", "wrt"):
+            if not getattr(request.message, key):
+                raise Error(f"vjp needs `{key}`, as an argument or in the scene", reason="MISSING", field=key)
+        response = self._session._connection.call(request, service_pb2.VjpResponse, timeout)
+        failures = member_failures(response.message.member_statuses, allowed=allow_failures)
+        return Derivatives(response.arrays(response.message.gradients), failures)
+
+    def jvp(
+        self, tangents: Tensors, *, allow_failures: bool = False, timeout: float | None = None
+    ) -> Derivatives:
+        """Pushes tangents of the inputs forward to tangents of the outputs.
+
+        Each tangent has the shape that its input was given in; one that is left out is zero.
+        """
+        request = Request(service_pb2.JvpRequest(session_id=self._session.id, tape_id=self._tape()))
+        fill(request, request.message, tangents=tangents)
+        response = self._session._connection.call(request, service_pb2.JvpResponse, timeout)
+        failures = member_failures(response.message.member_statuses, allowed=allow_failures)
+        return Derivatives(response.arrays(response.message.tangents), failures)
+
+    def close(self) -> None:
+        """Frees the tape. The outputs stay."""
+        if self._tape_id:
+            self._tape_id = ""
+            self._free_tape()
+
+    def __enter__(self) -> Run:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(f"{name}{list(array.shape)}" for name, array in self.outputs.items())
+        return f"<pullback.Run {shapes}>"
+
+    def _tape(self) -> str:
+        if not self._tape_id:
+            raise Error(
+                "the run has no tape: it was closed, or its rollout did not have keep_tape=True",
+                code=grpc.StatusCode.FAILED_PRECONDITION,
+                reason="NO_TAPE",
+            )
+        return self._tape_id
+
+
+def _gather_frames(
+    responses: Iterable[Response[service_pb2.RolloutResponse]],
+) -> tuple[dict[str, Array], Array, service_pb2.RolloutSummary]:
+    """Copies each frame into its place as it comes, and returns the outputs, their steps and the summary."""
+    for response in responses:
+        if response.message.HasField("header"):
+            header = response.message.header
+            outputs = {
+                name: np.zeros(tuple(layout.shape), numpy_dtype(layout.dtype))
+                for name, layout in sorted(header.outputs.items())
+            }
+            steps = np.zeros(header.frames, np.int64)
+        for frame in response.message.frames:
+            steps[frame.index] = frame.step
+            place = (slice(None), frame.index) if header.members else frame.index
+            for name, tensor in frame.outputs.items():
+                outputs[name][place] = response.view(tensor)
+    return outputs, steps, response.message.summary

@@ -1,0 +1,69 @@
+"""A user's scene: what to simulate, and the defaults that it gives to the calls."""
+
+import copy
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pullback._encoding import check_keys, fill
+from pullback._errors import Error, invalid
+from pullback._files import load_scene
+from pullback._tensors import Request
+from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tensors
+from pullback.v1 import service_pb2
+
+_SCENE_KEYS = ("simulator", "settings", "inputs", "batch", "boxes", "model")
+_DEFAULT_KEYS = ("outputs", "frames", "cotangents", "wrt", "by_member", "objective", "optimizer")
+
+
+class Defaults:
+    """The keys of a scene that say what to do with it. An argument that is not None overrides its key."""
+
+    def __init__(self, values: Options) -> None:
+        # A session outlives the call that made it, and the user may go on editing the dict.
+        self._values = {key: copy.deepcopy(values.get(key)) for key in _DEFAULT_KEYS}
+        # A misspelt key is an error now, not in some later call that first needs it.
+        scratch = Request(service_pb2.EvaluateRequest())
+        self.fill_selection(scratch, None, None)
+        fill(scratch, scratch.message, **self._resolve(objective=None, wrt=None, by_member=None))
+        fill(scratch, service_pb2.OptimizeRequest(), **self._resolve(optimizer=None))
+
+    def fill_selection(self, request: Request[Any], outputs: Outputs | None, frames: Frames | None) -> None:
+        fill(request, request.message.selection, **self._resolve(outputs=outputs, frames=frames))
+
+    def fill_loss(
+        self,
+        request: Request[Any],
+        cotangents: Tensors | None,
+        objective: Objective | None,
+        wrt: Iterable[str] | None,
+    ) -> None:
+        """Cotangents and an objective stand in for each other, so giving either overrides both."""
+        loss: dict[str, Any] = {"cotangents": cotangents, "objective": objective}
+        if cotangents is None and objective is None:
+            loss = self._resolve(**loss)
+        fill(request, request.message, **loss, **self._resolve(wrt=wrt))
+
+    def fill_optimizer(self, request: Request[Any], optimizer: Options | None) -> None:
+        """Overrides the scene's optimiser key by key, so `{"iterations": 5}` is enough."""
+        if not isinstance(optimizer, Mapping | None):
+            raise invalid("optimizer", optimizer, "must be a mapping from names to values")
+        fill(request, request.message, optimizer={**(self._values["optimizer"] or {}), **(optimizer or {})})
+
+    def fill(self, request: Request[Any], **arguments: object) -> None:
+        """Sets the request's fields that have the names of the scene's keys."""
+        fill(request, request.message, **self._resolve(**arguments))
+
+    def _resolve(self, **arguments: object) -> dict[str, Any]:
+        return {key: self._values[key] if value is None else value for key, value in arguments.items()}
+
+
+def put_scene(request: Request[Any], scene: SceneLike) -> Defaults:
+    """Sets the request's `scene`, and returns the keys that are left over."""
+    if isinstance(scene, str | os.PathLike):
+        scene = load_scene(scene)
+    values = check_keys(scene, _SCENE_KEYS + _DEFAULT_KEYS, "")
+    if not values.get("simulator"):
+        raise Error("the scene must name its `simulator`", reason="MISSING", field="simulator")
+    fill(request, request.message.scene, **{key: values.get(key) for key in _SCENE_KEYS})
+    return Defaults(values)

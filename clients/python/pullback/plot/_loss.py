@@ -1,0 +1,34 @@
+"""Plots a loss against the iteration."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pullback._errors import invalid
+from pullback._tensors import real_array
+from pullback._types import FilePath
+from pullback.plot._extra import plot_extra
+
+
+def loss(losses: ArrayLike, path: FilePath, *, title: str = "") -> None:
+    """Saves a plot of the loss at each iteration, in the format that `path` names, such as PNG.
+
+    The scale is logarithmic if the losses are positive and span over two decades.
+    """
+    with plot_extra():
+        # Not pyplot, which would pick a back end and keep the figure.
+        from matplotlib.figure import Figure
+        from matplotlib.ticker import MaxNLocator
+
+    values = real_array(losses, "losses")
+    if values.ndim != 1 or values.size == 0:
+        raise invalid("losses", losses, "must be a list of one or more numbers")
+    figure = Figure(figsize=(6, 3.5), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(values, marker="." if values.size <= 100 else "")
+    if 0 < 100 * np.min(values) < np.max(values):
+        axes.set_yscale("log")
+    axes.set(title=title, xlabel="iteration", ylabel="loss")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.3)
+    figure.savefig(path, dpi=110)

@@ -1,0 +1,495 @@
+# mypy: ignore-errors
+from google.protobuf import struct_pb2 as _struct_pb2
+from pullback.v1 import error_pb2 as _error_pb2
+from pullback.v1 import scene_pb2 as _scene_pb2
+from pullback.v1 import schema_pb2 as _schema_pb2
+from pullback.v1 import study_pb2 as _study_pb2
+from pullback.v1 import tensor_pb2 as _tensor_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class CheckGradientRequest(_message.Message):
+    __slots__ = ["attachment", "cotangents", "objective", "scene", "seed", "selection", "session_id", "tolerance", "wrt"]
+    class CotangentsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    COTANGENTS_FIELD_NUMBER: _ClassVar[int]
+    OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
+    SCENE_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    TOLERANCE_FIELD_NUMBER: _ClassVar[int]
+    WRT_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    cotangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    objective: _containers.RepeatedCompositeFieldContainer[_study_pb2.Term]
+    scene: _scene_pb2.Scene
+    seed: int
+    selection: _scene_pb2.Selection
+    session_id: str
+    tolerance: float
+    wrt: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., session_id: _Optional[str] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., wrt: _Optional[_Iterable[str]] = ..., tolerance: _Optional[float] = ..., seed: _Optional[int] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class CheckGradientResponse(_message.Message):
+    __slots__ = ["comparisons", "passed"]
+    COMPARISONS_FIELD_NUMBER: _ClassVar[int]
+    PASSED_FIELD_NUMBER: _ClassVar[int]
+    comparisons: _containers.RepeatedCompositeFieldContainer[_study_pb2.GradientComparison]
+    passed: bool
+    def __init__(self, passed: bool = ..., comparisons: _Optional[_Iterable[_Union[_study_pb2.GradientComparison, _Mapping]]] = ...) -> None: ...
+
+class CreateSessionRequest(_message.Message):
+    __slots__ = ["attachment", "scene"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    SCENE_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    scene: _scene_pb2.Scene
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class CreateSessionResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+
+class DeleteSessionRequest(_message.Message):
+    __slots__ = ["session_id"]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ...) -> None: ...
+
+class DeleteSessionResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class DeleteTapeRequest(_message.Message):
+    __slots__ = ["session_id", "tape_id"]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    TAPE_ID_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    tape_id: str
+    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ...) -> None: ...
+
+class DeleteTapeResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class DescribeSimulatorRequest(_message.Message):
+    __slots__ = ["name"]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    def __init__(self, name: _Optional[str] = ...) -> None: ...
+
+class DescribeSimulatorResponse(_message.Message):
+    __slots__ = ["simulator"]
+    SIMULATOR_FIELD_NUMBER: _ClassVar[int]
+    simulator: _schema_pb2.Simulator
+    def __init__(self, simulator: _Optional[_Union[_schema_pb2.Simulator, _Mapping]] = ...) -> None: ...
+
+class Device(_message.Message):
+    __slots__ = ["description", "kind", "memory_limit", "memory_used"]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_LIMIT_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
+    description: str
+    kind: str
+    memory_limit: int
+    memory_used: int
+    def __init__(self, kind: _Optional[str] = ..., description: _Optional[str] = ..., memory_limit: _Optional[int] = ..., memory_used: _Optional[int] = ...) -> None: ...
+
+class EstimateRequest(_message.Message):
+    __slots__ = ["attachment", "scene", "selection"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    SCENE_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    scene: _scene_pb2.Scene
+    selection: _scene_pb2.Selection
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class EstimateResponse(_message.Message):
+    __slots__ = ["inputs", "outputs", "recomputations", "rollout_bytes", "tape_bytes"]
+    class InputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _schema_pb2.TensorLayout
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_schema_pb2.TensorLayout, _Mapping]] = ...) -> None: ...
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _schema_pb2.TensorLayout
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_schema_pb2.TensorLayout, _Mapping]] = ...) -> None: ...
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    RECOMPUTATIONS_FIELD_NUMBER: _ClassVar[int]
+    ROLLOUT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    TAPE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    inputs: _containers.MessageMap[str, _schema_pb2.TensorLayout]
+    outputs: _containers.MessageMap[str, _schema_pb2.TensorLayout]
+    recomputations: int
+    rollout_bytes: int
+    tape_bytes: int
+    def __init__(self, inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., outputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., rollout_bytes: _Optional[int] = ..., tape_bytes: _Optional[int] = ..., recomputations: _Optional[int] = ...) -> None: ...
+
+class EvaluateRequest(_message.Message):
+    __slots__ = ["attachment", "by_member", "cotangents", "objective", "plain_numbers", "scene", "selection", "wrt"]
+    class CotangentsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    BY_MEMBER_FIELD_NUMBER: _ClassVar[int]
+    COTANGENTS_FIELD_NUMBER: _ClassVar[int]
+    OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    SCENE_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    WRT_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    by_member: bool
+    cotangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    objective: _containers.RepeatedCompositeFieldContainer[_study_pb2.Term]
+    plain_numbers: bool
+    scene: _scene_pb2.Scene
+    selection: _scene_pb2.Selection
+    wrt: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class EvaluateResponse(_message.Message):
+    __slots__ = ["attachment", "gradients", "loss", "member_statuses", "outputs"]
+    class GradientsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    loss: float
+    member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
+    outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., loss: _Optional[float] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class Frame(_message.Message):
+    __slots__ = ["index", "outputs", "step"]
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    index: int
+    outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    step: int
+    def __init__(self, index: _Optional[int] = ..., step: _Optional[int] = ..., outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ...) -> None: ...
+
+class GetServerInfoRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class GetServerInfoResponse(_message.Message):
+    __slots__ = ["devices", "max_values", "tape_memory", "version"]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    MAX_VALUES_FIELD_NUMBER: _ClassVar[int]
+    TAPE_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    devices: _containers.RepeatedCompositeFieldContainer[Device]
+    max_values: int
+    tape_memory: int
+    version: str
+    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., tape_memory: _Optional[int] = ..., max_values: _Optional[int] = ...) -> None: ...
+
+class GetSessionRequest(_message.Message):
+    __slots__ = ["inputs", "plain_numbers", "session_id"]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    inputs: _containers.RepeatedScalarFieldContainer[str]
+    plain_numbers: bool
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., plain_numbers: bool = ...) -> None: ...
+
+class GetSessionResponse(_message.Message):
+    __slots__ = ["attachment", "inputs", "session"]
+    class InputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    inputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class JvpRequest(_message.Message):
+    __slots__ = ["attachment", "plain_numbers", "session_id", "tangents", "tape_id"]
+    class TangentsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    TANGENTS_FIELD_NUMBER: _ClassVar[int]
+    TAPE_ID_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    plain_numbers: bool
+    session_id: str
+    tangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    tape_id: str
+    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ..., tangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class JvpResponse(_message.Message):
+    __slots__ = ["attachment", "member_statuses", "tangents"]
+    class TangentsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    TANGENTS_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
+    tangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    def __init__(self, tangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class ListSessionsRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class ListSessionsResponse(_message.Message):
+    __slots__ = ["sessions"]
+    SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    sessions: _containers.RepeatedCompositeFieldContainer[Session]
+    def __init__(self, sessions: _Optional[_Iterable[_Union[Session, _Mapping]]] = ...) -> None: ...
+
+class ListSimulatorsRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class ListSimulatorsResponse(_message.Message):
+    __slots__ = ["simulators"]
+    SIMULATORS_FIELD_NUMBER: _ClassVar[int]
+    simulators: _containers.RepeatedCompositeFieldContainer[_schema_pb2.Simulator]
+    def __init__(self, simulators: _Optional[_Iterable[_Union[_schema_pb2.Simulator, _Mapping]]] = ...) -> None: ...
+
+class OptimizeRequest(_message.Message):
+    __slots__ = ["attachment", "objective", "optimizer", "plain_numbers", "scene", "session_id"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    SCENE_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    objective: _containers.RepeatedCompositeFieldContainer[_study_pb2.Term]
+    optimizer: _study_pb2.Optimizer
+    plain_numbers: bool
+    scene: _scene_pb2.Scene
+    session_id: str
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., session_id: _Optional[str] = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., optimizer: _Optional[_Union[_study_pb2.Optimizer, _Mapping]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class OptimizeResponse(_message.Message):
+    __slots__ = ["attachment", "progress"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    progress: _study_pb2.Progress
+    def __init__(self, progress: _Optional[_Union[_study_pb2.Progress, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class RolloutHeader(_message.Message):
+    __slots__ = ["frames", "members", "outputs"]
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _schema_pb2.TensorLayout
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_schema_pb2.TensorLayout, _Mapping]] = ...) -> None: ...
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    frames: int
+    members: int
+    outputs: _containers.MessageMap[str, _schema_pb2.TensorLayout]
+    def __init__(self, outputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., frames: _Optional[int] = ..., members: _Optional[int] = ...) -> None: ...
+
+class RolloutRequest(_message.Message):
+    __slots__ = ["attachment", "changes", "expected_state_version", "keep_tape", "plain_numbers", "resume", "selection", "session_id"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    KEEP_TAPE_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    changes: _scene_pb2.SceneChanges
+    expected_state_version: int
+    keep_tape: bool
+    plain_numbers: bool
+    resume: bool
+    selection: _scene_pb2.Selection
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ..., changes: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., resume: bool = ..., keep_tape: bool = ..., expected_state_version: _Optional[int] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class RolloutResponse(_message.Message):
+    __slots__ = ["attachment", "frames", "header", "summary"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    FRAMES_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    frames: _containers.RepeatedCompositeFieldContainer[Frame]
+    header: RolloutHeader
+    summary: RolloutSummary
+    def __init__(self, header: _Optional[_Union[RolloutHeader, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[Frame, _Mapping]]] = ..., summary: _Optional[_Union[RolloutSummary, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class RolloutSummary(_message.Message):
+    __slots__ = ["member_statuses", "state_version", "tape_id"]
+    MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    TAPE_ID_FIELD_NUMBER: _ClassVar[int]
+    member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
+    state_version: int
+    tape_id: str
+    def __init__(self, tape_id: _Optional[str] = ..., state_version: _Optional[int] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ...) -> None: ...
+
+class Session(_message.Message):
+    __slots__ = ["address", "current_step", "id", "inputs", "members", "settings", "simulator", "state_version", "tape_ids"]
+    class InputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _schema_pb2.TensorLayout
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_schema_pb2.TensorLayout, _Mapping]] = ...) -> None: ...
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    CURRENT_STEP_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    SIMULATOR_FIELD_NUMBER: _ClassVar[int]
+    STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    TAPE_IDS_FIELD_NUMBER: _ClassVar[int]
+    address: str
+    current_step: int
+    id: str
+    inputs: _containers.MessageMap[str, _schema_pb2.TensorLayout]
+    members: int
+    settings: _struct_pb2.Struct
+    simulator: str
+    state_version: int
+    tape_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, id: _Optional[str] = ..., address: _Optional[str] = ..., simulator: _Optional[str] = ..., settings: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., members: _Optional[int] = ..., current_step: _Optional[int] = ..., state_version: _Optional[int] = ..., tape_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class UpdateSessionRequest(_message.Message):
+    __slots__ = ["attachment", "changes", "expected_state_version", "reset_state", "session_id"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    RESET_STATE_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    changes: _scene_pb2.SceneChanges
+    expected_state_version: int
+    reset_state: bool
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ..., changes: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., reset_state: bool = ..., expected_state_version: _Optional[int] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class UpdateSessionResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+
+class VjpRequest(_message.Message):
+    __slots__ = ["attachment", "by_member", "cotangents", "plain_numbers", "session_id", "tape_id", "wrt"]
+    class CotangentsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    BY_MEMBER_FIELD_NUMBER: _ClassVar[int]
+    COTANGENTS_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    TAPE_ID_FIELD_NUMBER: _ClassVar[int]
+    WRT_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    by_member: bool
+    cotangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    plain_numbers: bool
+    session_id: str
+    tape_id: str
+    wrt: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class VjpResponse(_message.Message):
+    __slots__ = ["attachment", "gradients", "member_statuses"]
+    class GradientsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
+    def __init__(self, gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...

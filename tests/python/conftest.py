@@ -1,0 +1,63 @@
+"""Starts one real server for all of the tests."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import grpc
+import pullback
+import pytest
+from pullback.v1 import service_pb2_grpc
+
+pytest.register_assert_rewrite("support")
+
+from support import ROOT, Server, free_particle  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def binary() -> str:
+    return os.environ.get("PULLBACK_BINARY", str(ROOT / "build/bin/pullback"))
+
+
+@pytest.fixture(scope="session")
+def server(binary: str) -> Iterator[Server]:
+    command = [binary, "serve", "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout is not None
+            watchdog = threading.Timer(120, process.kill)
+            watchdog.start()
+            listening, metrics = process.stdout.readline(), process.stdout.readline()
+            watchdog.cancel()
+            assert listening.startswith("listening on ") and metrics.startswith("metrics on ")
+            yield Server(listening.split()[-1], metrics.split()[-1])
+            assert process.poll() is None, "the server died"
+            process.terminate()
+            process.wait(60)
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def client(server: Server) -> Iterator[pullback.Client]:
+    with pullback.connect(server.address, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture
+def session(client: pullback.Client) -> pullback.Session:
+    return client.session(free_particle())
+
+
+@pytest.fixture
+def channel(server: Server) -> Iterator[grpc.Channel]:
+    with grpc.insecure_channel(server.address) as channel:
+        yield channel
+
+
+@pytest.fixture
+def stub(channel: grpc.Channel) -> Any:
+    """The generated stub, for requests that the client would never send."""
+    return service_pb2_grpc.PullbackServiceStub(channel)  # type: ignore[no-untyped-call]

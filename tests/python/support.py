@@ -1,0 +1,103 @@
+"""Scenes, closed forms and small tools that the tests share."""
+
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import grpc
+import numpy as np
+import pullback
+import pytest
+from numpy.typing import ArrayLike, NDArray
+
+ROOT = Path(__file__).resolve().parents[2]
+
+DT, STEPS = 1e-3, 100
+START, VELOCITY, GRAVITY = np.array([0.4, 0.6]), np.array([1.0, 0.5]), np.array([0.5, -10.0])
+TOO_FAST = [900.0, 0.0]  # Leaves the grid in one step.
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    metrics_address: str
+
+    def metrics(self) -> str:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"http://{self.metrics_address}/metrics", timeout=60) as response:
+            return str(response.read().decode())
+
+    def calls(self, method: str, code: str) -> float:
+        """The count of finished calls, from the Prometheus endpoint."""
+        labels = ("pullback_calls_total{", f'method="{method}"', f'code="{code}"')
+        lines = [line for line in self.metrics().splitlines() if all(label in line for label in labels)]
+        return sum(float(line.split()[-1]) for line in lines)
+
+
+def free_particle(**keys: Any) -> dict[str, Any]:
+    """One particle under gravity, far from the walls."""
+    return {
+        "simulator": "mpm",
+        "settings": {"grid": 32, "dt": DT, "steps": STEPS},
+        "inputs": {"x": [START], "v": VELOCITY, "gravity": GRAVITY},
+        **keys,
+    }
+
+
+def fall(steps: int) -> float:
+    """How far a unit of gravity moves a particle in `steps` of symplectic Euler."""
+    return DT**2 * steps * (steps + 1) / 2
+
+
+def position(steps: int, v: ArrayLike = VELOCITY) -> NDArray[np.float64]:
+    """Where the free particle is after `steps`."""
+    return np.asarray(START + steps * DT * np.asarray(v) + fall(steps) * GRAVITY)
+
+
+def muscle_block(**keys: Any) -> dict[str, Any]:
+    """A small elastic body with two clock-driven muscles, which lands on the floor."""
+    return {
+        "simulator": "mpm",
+        "settings": {"grid": 16, "dt": DT, "steps": 40, "clock_waves": 2, "clock_omega": 30},
+        "boxes": [
+            {"corner": [0.3, 0.2], "size": [0.1, 0.2], "count": [3, 6], "inputs": {"actuator": 0}},
+            {"corner": [0.4, 0.2], "size": [0.1, 0.2], "count": [3, 6], "inputs": {"actuator": 1}},
+        ],
+        "inputs": {
+            "lame_mu": 10,
+            "lame_lambda": 10,
+            "v": [0.1, -1],
+            "gravity": [0, -10],
+            "policy_w0": {"shape": [2, 2], "normal": {"std": 0.5, "seed": 3}},
+            "policy_b0": [0.1, -0.2],
+        },
+        **keys,
+    }
+
+
+def assert_close(actual: ArrayLike, expected: ArrayLike, tolerance: float = 1e-11) -> None:
+    assert np.shape(actual) == np.shape(expected)
+    np.testing.assert_allclose(np.asarray(actual), np.asarray(expected), rtol=tolerance, atol=tolerance)
+
+
+@contextmanager
+def fails(
+    code: grpc.StatusCode = grpc.StatusCode.INVALID_ARGUMENT, match: str | None = None
+) -> Iterator[pytest.ExceptionInfo[pullback.Error]]:
+    with pytest.raises(pullback.Error, match=match) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value
+
+
+def eventually(condition: Callable[[], object]) -> bool:
+    """Waits for something that happens in the background. The limit only keeps a failure from hanging."""
+    end = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > end:
+            return False
+        time.sleep(0.01)
+    return True

@@ -1,0 +1,37 @@
+"""The training example and the manual's snippets."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pullback
+from PIL import Image
+from support import ROOT, Server, assert_close
+
+
+def test_the_example_trains_as_the_servers_adam_does(
+    server: Server, client: pullback.Client, tmp_path: Path
+) -> None:
+    out = tmp_path / "new"
+    command = [sys.executable, str(ROOT / "examples/train_soft_robot.py"), "--server", server.address]
+    command += ["--out", str(out), "--iterations", "2"]
+    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=600).stdout
+    ends = [float(x) for x in re.findall(r"^iteration .* x = (\S+)$", printed, re.MULTILINE)]
+    losses = client.optimize(ROOT / "examples/soft_robot.yaml", optimizer={"iterations": 1}).losses
+    assert_close(ends, -losses, 1e-3)
+    assert losses[1] < losses[0]
+    with Image.open(out / "soft_robot.gif") as film, Image.open(out / "loss.png") as plot:
+        assert (film.format, plot.format) == ("GIF", "PNG")
+        film.seek(50)
+    assert (out / "soft_robot.gif").stat().st_size < 1_000_000
+
+
+def test_the_manuals_snippets_run(server: Server, tmp_path: Path) -> None:
+    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    script = "\n".join(snippets).replace("localhost:50051", server.address)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True, timeout=600)
+    assert re.search(r"^INVALID_ARGUMENT \w+ inputs\.mass -1 ", done.stdout, re.MULTILINE)
+    assert (tmp_path / "robot.gif").exists() and (tmp_path / "loss.png").exists()

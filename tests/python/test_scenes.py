@@ -1,0 +1,163 @@
+"""Scene files, saved inputs, and mistakes in them."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pullback
+import pytest
+from grpc import StatusCode
+from support import STEPS, assert_close, fails, free_particle, position
+
+YAML = """\
+# A comment.
+simulator: mpm
+settings: {grid: 32, dt: 1e-3, steps: 1e2}
+inputs:
+  x: [[.4, 0.6]]
+  v: [+1, 5E-1]
+  gravity: [0.5, -010]
+"""
+JSON = json.dumps(free_particle(), default=np.ndarray.tolist, indent="\t")
+
+
+def write(path: Path, text: str) -> Path:
+    path.write_bytes(text.encode())
+    return path
+
+
+@pytest.mark.parametrize(("name", "text"), [("scene.yaml", YAML), ("scene.json", JSON)])
+@pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_a_file_gives_what_the_dict_does(
+    client: pullback.Client, tmp_path: Path, name: str, text: str, mark: str, newline: str
+) -> None:
+    path = write(tmp_path / name, mark + text.replace("\n", newline))
+    assert_close(client.session(str(path)).rollout().outputs["x"], [[position(STEPS)]])
+
+
+def test_yaml_words_are_not_booleans(tmp_path: Path) -> None:
+    path = write(tmp_path / "scene.yaml", "model: {on: no, y: true, a: '1e-3', b: ~, c: 1:30, d: -.inf}")
+    expected = {"on": "no", "y": True, "a": "1e-3", "b": None, "c": "1:30", "d": -np.inf}
+    assert pullback.load_scene(path) == {"model": expected}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("simulator: mpm\ninputs:\n  v: 1\n  v: 2\n", "line 4: the key 'v' is given twice"),
+        ('{"inputs": {"v": 1, "v": 2}}', "the key 'v' is given twice"),
+        ("simulator: mpm\ninputs: {v: [1, 2}\n", "line 2"),
+        ("simulator: !!python/name:print", "line 1"),
+        ("inputs: &loop [*loop]", "nested"),
+        ("\0", "character"),
+        ("", "mapping"),
+        ("[1, 2]", "mapping"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_cause(tmp_path: Path, text: str, cause: str) -> None:
+    with fails(match=rf"scene\.yaml: .*{cause}"):
+        pullback.load_scene(write(tmp_path / "scene.yaml", text))
+
+
+def test_a_missing_file_is_not_found(tmp_path: Path) -> None:
+    with fails(StatusCode.NOT_FOUND, r"absent\.yaml"):
+        pullback.load_scene(tmp_path / "absent.yaml")
+
+
+def test_npy_files_lie_beside_the_scene(client: pullback.Client, tmp_path: Path) -> None:
+    x = np.asfortranarray([[0.25, 0.5], [0.75, 0.625]], ">f4")
+    np.save(tmp_path / "points.npy", x)
+    path = write(tmp_path / "scene.yaml", YAML.replace("[[.4, 0.6]]", "{file: points.npy}"))
+    assert_close(client.session(path).inputs("x")["x"], x, 0)
+    assert_close(client.session(pullback.load_scene(path)).inputs("x")["x"], x, 0)
+
+    np.save(tmp_path / "points.npy", np.array([{}]))
+    with fails(match=r"inputs\.x: .*points\.npy"):
+        client.session(path)
+
+
+def test_uniform_draws_keep_to_their_range(session: pullback.Session) -> None:
+    session.update(inputs={"C": {"shape": [2, 2], "uniform": {"low": 5, "high": 6, "seed": 2}}})
+    drawn = session.inputs("C")["C"]
+    assert np.unique(drawn).size == 4 and drawn.min() >= 5 and drawn.max() <= 6
+
+
+@pytest.mark.parametrize(
+    ("keys", "field", "nearest"),
+    [
+        ({"setings": {}}, "setings", "settings"),
+        ({"boxes": [{"corner": [0, 0], "Size": [1, 1]}]}, "boxes[0].Size", "size"),
+        ({"inputs": {"x": {"shape": [1, 2], "normal": {"sd": 1}}}}, "inputs.x.normal.sd", "std"),
+        ({"inputs": {"x": {"fiel": "x.npy"}}}, "inputs.x.fiel", "file"),
+        ({"outputs": ["v", {"name": "x", "lable": "y"}]}, "outputs[1].lable", "label"),
+        ({"frames": {"evry": 2}}, "frames.evry", "every"),
+        ({"objective": [{"kind": "linear", "wieght": 1}]}, "objective[0].wieght", "weight"),
+        ({"objective": [{"kind": "squared"}]}, "objective[0].kind", "squared_distance"),
+        ({"optimizer": {"method": "L-BFGS"}}, "optimizer.method", "lbfgs"),
+        ({"optimizer": {"variables": [{"input": "v", "low": 0}]}}, "optimizer.variables[0].low", "lower"),
+        ({"inputs": {"x": [[0.5, 0.5]], "gravty": [0, 0]}}, "inputs.gravty", "gravity"),
+    ],
+)
+def test_an_unknown_name_gets_the_nearest(
+    client: pullback.Client, keys: dict[str, Any], field: str, nearest: str
+) -> None:
+    with fails(match=rf"did you mean \W?{nearest}\b") as caught:
+        client.session(free_particle(**keys))
+    assert (caught.value.reason, caught.value.field) == ("UNKNOWN_NAME", field)
+
+
+@pytest.mark.parametrize(
+    ("keys", "field"),
+    [
+        ({"simulator": None}, "simulator"),
+        ({"simulator": 3}, "simulator"),
+        ({"settings": [1]}, "settings"),
+        ({"settings": {"dt": 1j}}, "settings.dt"),
+        ({"inputs": {1: 2}}, "inputs"),
+        ({"inputs": {"x": {"shape": [1, 2]}}}, "inputs.x"),
+        ({"boxes": {"corner": [0, 0]}}, "boxes"),
+        ({"boxes": [{"spacing": "fine"}]}, "boxes[0].spacing"),
+        ({"frames": 5}, "frames"),
+        ({"frames": "last"}, "frames"),
+        ({"frames": [1.5]}, "frames[0]"),
+        ({"frames": [float("nan")]}, "frames[0]"),
+        ({"frames": [0, 2**70]}, "frames[1]"),
+        ({"frames": {"every": 0}}, "frames.every"),
+        ({"by_member": "yes"}, "by_member"),
+    ],
+)
+def test_a_value_of_the_wrong_form_is_named(
+    client: pullback.Client, keys: dict[str, Any], field: str
+) -> None:
+    with fails(match=re.escape(field)) as caught:
+        client.session(free_particle(**keys))
+    assert caught.value.field == field
+
+
+def test_saved_inputs_apply_to_a_rollout(session: pullback.Session, tmp_path: Path) -> None:
+    saved = {
+        "format": "pullback-inputs",
+        "version": 1,
+        "inputs": {"mass": 2},
+        "batch": {"v": [[0, 1], [1, 0]]},
+    }
+    loaded = pullback.load_inputs(write(tmp_path / "best.json", json.dumps(saved)))
+    assert loaded["inputs"]["mass"] == 2
+    run = session.rollout(**loaded)
+    assert_close(run.outputs["x"][:, 0, 0], [position(STEPS, [0, 1]), position(STEPS, [1, 0])])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (JSON, "format"),
+        ('{"format": "pullback-inputs", "version": 2}', "version"),
+        ('{"format": "pullback-inputs", "version": 1, "inputs": [1]}', "inputs"),
+        ('{"format": "pullback-inputs", "version": 1, "inputs": {"v": [1, [2]]}}', r"inputs\.v"),
+    ],
+)
+def test_other_files_are_not_saved_inputs(tmp_path: Path, text: str, cause: str) -> None:
+    with fails(match=cause):
+        pullback.load_inputs(write(tmp_path / "best.json", text))
