@@ -1,0 +1,51 @@
+#ifndef PULLBACK_CLIENTS_CLI_COMMANDS_H_
+#define PULLBACK_CLIENTS_CLI_COMMANDS_H_
+
+// The subcommands, apart from the parsing of their arguments.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/server.h"
+
+namespace pullback::cli {
+
+// Where the work runs.
+struct BackendOptions {
+  std::optional<std::string> server;  // A server's address. Without one, a server starts in this process.
+  ServerOptions in_process;
+};
+
+struct SceneOptions {
+  std::string file;
+  std::optional<std::string> inputs;  // Saved inputs to read over the scene's own.
+};
+
+struct OptimizeOptions {
+  std::optional<std::string> out;
+  std::optional<int64_t> iterations;
+};
+
+struct CheckGradientOptions {
+  std::vector<std::string> wrt;
+  std::optional<double> tolerance;
+  uint64_t seed = 0;
+};
+
+// The process's exit status, or a failure that is still to be reported.
+using Outcome = absl::StatusOr<int>;
+
+Outcome RunServe(const ServerOptions& options);
+Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name);
+Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene_options);
+Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& scene_options,
+                    const OptimizeOptions& options);
+Outcome RunCheckGradient(const BackendOptions& backend_options, const SceneOptions& scene_options,
+                         const CheckGradientOptions& options);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_COMMANDS_H_

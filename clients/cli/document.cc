@@ -1,0 +1,198 @@
+#include "clients/cli/document.h"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <sstream>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "yaml-cpp/eventhandler.h"
+#include "yaml-cpp/exceptions.h"
+#include "yaml-cpp/parser.h"
+
+namespace pullback::cli {
+namespace {
+
+// A map in `model` is three levels of a protocol buffer, and those may be 100 deep.
+constexpr size_t kMaxDepth = 24;
+constexpr size_t kMaxAliasedValues = 4'000'000;
+constexpr size_t kTextBytesPerValue = 32;
+
+// Empty unless `text` is valid in `encoding`.
+std::optional<std::string> ToUtf8(std::string text, const char* encoding) {
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
+  std::string converted(2 * text.size(), '\0');
+  char* in = text.data();
+  char* out = converted.data();
+  size_t in_left = text.size();
+  size_t out_left = converted.size();
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  if (in_left != 0) return std::nullopt;
+  converted.resize(converted.size() - out_left);
+  return converted;
+}
+
+// An exception is the only way for a handler to stop yaml-cpp. None leaves this file.
+struct Refusal {
+  int line;
+  std::string reason;
+};
+
+// Builds the tree from the parser's events. YAML::Node would hide duplicate keys and cyclic aliases.
+class TreeBuilder : public YAML::EventHandler {
+ public:
+  const std::shared_ptr<const Node>& root() const { return root_; }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    if (root_) throw Refusal{mark.line + 1, "a second document starts here, but the file must hold only one"};
+  }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    Add(Start(Node::Kind::kNull, mark, "", anchor));
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& text) override {
+    if (!std::ranges::all_of(text, absl::ascii_isascii) && !ToUtf8(text, "UTF-8")) {
+      throw Refusal{mark.line + 1, "the text is not UTF-8"};
+    }
+    Subtree scalar = Start(tag == "!" ? Node::Kind::kQuoted : Node::Kind::kPlain, mark, tag, anchor);
+    scalar.node->text = text;
+    scalar.values += text.size() / kTextBytesPerValue;
+    Add(scalar);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto anchored = anchored_.find(anchor);
+    if (anchored == anchored_.end()) throw Refusal{mark.line + 1, "an alias refers to a value that holds it"};
+    aliased_values_ += anchored->second.values;
+    if (aliased_values_ > kMaxAliasedValues) {
+      throw Refusal{mark.line + 1,
+                    absl::StrCat("aliases expand to more than ", kMaxAliasedValues, " values")};
+    }
+    CheckDepth(mark, anchored->second.depth);
+    Add(anchored->second);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(Start(Node::Kind::kList, mark, tag, anchor));
+  }
+  void OnSequenceEnd() override { Close(); }
+
+  void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open_.push_back(Start(Node::Kind::kMap, mark, tag, anchor));
+  }
+  void OnMapEnd() override { Close(); }
+
+ private:
+  // A node, and how large it is with its aliases followed.
+  struct Subtree {
+    std::shared_ptr<Node> node;
+    YAML::anchor_t anchor = YAML::NullAnchor;
+    size_t values = 1;
+    size_t depth = 1;
+  };
+
+  void CheckDepth(const YAML::Mark& mark, size_t depth) const {
+    if (open_.size() + depth <= kMaxDepth) return;
+    throw Refusal{mark.line + 1, absl::StrCat("lists and maps are nested more than ", kMaxDepth, " deep")};
+  }
+
+  Subtree Start(Node::Kind kind, const YAML::Mark& mark, const std::string& tag,
+                YAML::anchor_t anchor) const {
+    if (!tag.empty() && tag != "?" && tag != "!") {
+      throw Refusal{mark.line + 1, absl::StrCat("YAML tags such as ", tag, " are not supported")};
+    }
+    CheckDepth(mark, 1);
+    return {std::make_shared<Node>(Node{kind, mark.line + 1}), anchor};
+  }
+
+  void Close() {
+    const Subtree closed = std::move(open_.back());
+    open_.pop_back();
+    Add(closed);
+  }
+
+  void Add(const Subtree& child) {
+    if (child.anchor != YAML::NullAnchor) anchored_.emplace(child.anchor, child);
+    if (open_.empty()) {
+      root_ = child.node;
+      return;
+    }
+    Subtree& parent = open_.back();
+    parent.node->children.push_back(child.node);
+    parent.values += child.values;
+    parent.depth = std::max(parent.depth, child.depth + 1);
+  }
+
+  std::shared_ptr<const Node> root_;
+  std::vector<Subtree> open_;
+  std::map<YAML::anchor_t, Subtree> anchored_;
+  size_t aliased_values_ = 0;
+};
+
+bool IsControl(char c) { return absl::ascii_iscntrl(c) && c != '\n' && c != '\t'; }
+
+// Turns yaml-cpp's complaint about `text` into a line and a reason.
+Refusal ExplainSyntaxError(const YAML::Exception& error, const std::string& text) {
+  std::istringstream lines(text);
+  std::string line;
+  int number = 0;
+  while (number <= error.mark.line && std::getline(lines, line)) ++number;
+  std::string reason = error.msg;
+  if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) {
+    reason = "a quote is never closed";
+  } else if (error.msg == YAML::ErrorMsg::END_OF_SEQ_FLOW) {
+    reason = "a list lacks a comma or its closing ]";
+  } else if (error.msg == YAML::ErrorMsg::END_OF_MAP_FLOW) {
+    reason = "a map lacks a comma or its closing }";
+  } else if (line.find('\t') < line.find_first_not_of(" \t")) {
+    reason += " (YAML is indented with spaces, not tabs)";
+  }
+  return {std::max(number, 1), "not valid JSON or YAML: " + reason};
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Node>> ParseDocument(std::string text, const std::string& file_name) {
+  const auto refuse = [&](const Refusal& refusal) {
+    return absl::InvalidArgumentError(absl::StrCat(file_name, ":", refusal.line, ": ", refusal.reason));
+  };
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    std::optional<std::string> converted = ToUtf8(std::move(text), "UTF-16");
+    if (!converted) return refuse({1, "the file starts as UTF-16, but cannot be read as that"});
+    text = *std::move(converted);
+  }
+  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
+  // yaml-cpp takes some control characters for an escape or for the end of the file.
+  if (const auto control = std::ranges::find_if(text, IsControl); control != text.end()) {
+    return refuse({1 + static_cast<int>(std::count(text.begin(), control, '\n')),
+                   "there is a control character here; the file must be JSON or YAML text in UTF-8"});
+  }
+  // Without a marker at the end, yaml-cpp lets an unclosed quote swallow the rest of the file.
+  std::istringstream stream(text + "\n...\n");
+  TreeBuilder builder;
+  try {
+    YAML::Parser parser(stream);
+    while (parser.HandleNextDocument(builder)) continue;
+  } catch (const Refusal& refusal) {
+    return refuse(refusal);
+  } catch (const YAML::Exception& error) {
+    return refuse(ExplainSyntaxError(error, text));
+  }
+  if (!builder.root() || builder.root()->kind == Node::Kind::kNull) return refuse({1, "the file is empty"});
+  return builder.root();
+}
+
+}  // namespace pullback::cli

@@ -1,0 +1,103 @@
+#ifndef PULLBACK_CLIENTS_CLI_FIELD_H_
+#define PULLBACK_CLIENTS_CLI_FIELD_H_
+
+// Typed reading of a document. A reader that meets a fault records it in the Source and carries on with a
+// blank value, so code that reads a format states only the format, and checks Source::status once.
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "clients/cli/document.h"
+
+namespace pullback::cli {
+
+// Where fields were written: from a path such as `inputs.mass` to a place such as `scene.yaml:7`.
+using Locations = std::map<std::string, std::string>;
+
+// The file that is being read.
+struct Source {
+  std::string file_name;
+  absl::Status status;  // The first fault.
+  Locations locations;
+};
+
+class Record;
+
+// A value in a document, which knows its path and line.
+class Field {
+ public:
+  // The whole document. Both arguments must outlive the field and those made from it.
+  Field(const Node& root, Source& source) : Field(root, source, "", root.line) {}
+
+  const Node& node() const { return *node_; }
+  const Source& source() const { return *source_; }
+  bool is_list() const { return node_->kind == Node::Kind::kList; }
+  bool is_map() const { return node_->kind == Node::Kind::kMap; }
+
+  // Records "FILE:LINE: PATH: `fault`".
+  void Fail(const std::string& fault) const;
+  // Records "FILE:LINE: PATH: must be `expected`, not VALUE".
+  void Expected(const std::string& expected) const;
+
+  double Number() const;
+  int64_t Integer(int64_t least = INT64_MIN) const;
+  uint64_t Unsigned() const;
+  bool Bool() const;
+  std::string Name() const;
+  // The index of the value among `choices`.
+  size_t Choice(std::initializer_list<std::string_view> choices) const;
+
+  // Empty unless the value is of that type. They record nothing.
+  std::optional<double> TryNumber() const;
+  std::optional<bool> TryBool() const;
+
+  std::vector<Field> Items() const;
+  // For lists whose absence has a meaning, such as "all", that an empty one must not slip into.
+  std::vector<Field> NonEmptyItems() const;
+  // One item of a list, with no note of its location: tensors have millions.
+  Field Item(size_t index) const;
+
+  // A map's entries, with YAML's `<<` merged in. A key with no value is an empty map.
+  std::vector<std::pair<std::string, Field>> Entries() const;
+  // A map that may have only these keys.
+  Record AsRecord(std::initializer_list<std::string_view> keys) const;
+
+ private:
+  Field(const Node& node, Source& source, std::string path, int line)
+      : node_(&node), source_(&source), path_(std::move(path)), line_(line) {}
+
+  std::string Location() const;
+
+  const Node* node_;
+  Source* source_;
+  std::string path_;
+  int line_;
+};
+
+// A map with known keys.
+class Record {
+ public:
+  std::optional<Field> Find(std::string_view key) const;
+  Field Require(const std::string& key) const;
+  // Fails unless there is exactly one of the two keys.
+  void RequireOneOf(const std::string& first, const std::string& second) const;
+
+ private:
+  friend class Field;
+  explicit Record(const Field& map) : map_(map), entries_(map.Entries()) {}
+
+  Field map_;
+  std::vector<std::pair<std::string, Field>> entries_;
+};
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_FIELD_H_

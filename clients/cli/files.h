@@ -1,0 +1,30 @@
+#ifndef PULLBACK_CLIENTS_CLI_FILES_H_
+#define PULLBACK_CLIENTS_CLI_FILES_H_
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace pullback::cli {
+
+// The bytes of a file or pipe. `max_bytes` keeps a wrong or endless one from taking all memory.
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
+
+// Replaces a file's contents so that a reader, or a crash, finds either all of the old or all of the new.
+absl::Status ReplaceFile(const std::string& path, std::string_view contents);
+
+// Finds out whether ReplaceFile would work, and changes nothing.
+absl::Status CheckReplaceable(const std::string& path);
+
+// Writes to standard output, unbuffered.
+absl::Status Print(std::string_view text);
+
+// Writes to standard error, where a failure has nowhere to be reported.
+void PrintToStderr(std::string_view text);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_FILES_H_

@@ -1,0 +1,40 @@
+#ifndef PULLBACK_CLIENTS_CLI_JOB_H_
+#define PULLBACK_CLIENTS_CLI_JOB_H_
+
+// What the subcommands share: reaching a server, and loading a scene.
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "clients/cli/commands.h"
+#include "clients/cli/saved_inputs.h"
+#include "clients/cli/scene_file.h"
+#include "clients/cpp/client.h"
+#include "server/server.h"
+
+namespace pullback::cli {
+
+struct Backend {
+  std::unique_ptr<Server> in_process_server;  // Null with --server.
+  client::Client client;
+};
+
+absl::StatusOr<Backend> OpenBackend(const BackendOptions& options);
+
+// A scene file with any saved inputs read over it.
+struct Job {
+  std::string path;
+  SceneFile file;
+  SavedInputs saved;
+};
+
+absl::StatusOr<Job> LoadJob(const SceneOptions& options);
+
+// Adds to a failed call's message what the server cannot know: where a field was written, or which server
+// was lost.
+absl::Status Explain(const absl::Status& status, const Job& job, const BackendOptions& options);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_JOB_H_

@@ -1,0 +1,73 @@
+#include "clients/cli/json.h"
+
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "clients/cli/numbers.h"
+
+namespace pullback::cli {
+namespace {
+
+// Appends the part of `array` from `axis` on whose first value is `next`, and moves `next` past it.
+void AppendArray(const client::Array& array, size_t axis, size_t& next, std::string& json) {
+  if (axis == array.shape.size()) {
+    const double value = array.values[next++];
+    const bool integer = array.dtype == v1::D_TYPE_INT32 || array.dtype == v1::D_TYPE_INT64;
+    json += integer ? absl::StrCat(static_cast<int64_t>(value)) : JsonReal(value);
+    return;
+  }
+  json += '[';
+  for (int64_t i = 0; i < array.shape[axis]; ++i) {
+    if (i > 0) json += ", ";
+    AppendArray(array, axis + 1, next, json);
+  }
+  json += ']';
+}
+
+}  // namespace
+
+std::string JsonString(std::string_view text) {
+  std::string json = "\"";
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < ' ') {
+      absl::StrAppend(&json, "\\u", absl::Hex(c, absl::kZeroPad4));
+      continue;
+    }
+    if (c == '"' || c == '\\') json += '\\';
+    json += c;
+  }
+  return json + '"';
+}
+
+std::string JsonReal(double value) {
+  if (!std::isfinite(value)) return "null";
+  std::string text = FormatNumber(value);
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return text;
+}
+
+std::string JsonArray(const client::Array& array) {
+  std::string json;
+  size_t next = 0;
+  AppendArray(array, 0, next, json);
+  return json;
+}
+
+std::string JsonObject(const JsonMembers& members, int depth) {
+  if (members.empty()) return "{}";
+  const std::string indent(2 * static_cast<size_t>(depth), ' ');
+  std::string json;
+  for (const auto& [key, value] : members) {
+    absl::StrAppend(&json, json.empty() ? "{\n  " : ",\n  ", indent, JsonString(key), ": ", value);
+  }
+  absl::StrAppend(&json, "\n", indent, "}");
+  return json;
+}
+
+std::string JsonObject(const client::Arrays& arrays, int depth) {
+  JsonMembers members;
+  for (const auto& [name, array] : arrays) members.emplace_back(name, JsonArray(array));
+  return JsonObject(members, depth);
+}
+
+}  // namespace pullback::cli

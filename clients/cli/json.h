@@ -1,0 +1,31 @@
+#ifndef PULLBACK_CLIENTS_CLI_JSON_H_
+#define PULLBACK_CLIENTS_CLI_JSON_H_
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "clients/cpp/array.h"
+
+namespace pullback::cli {
+
+// Keys, and values that are JSON already.
+using JsonMembers = std::vector<std::pair<std::string, std::string>>;
+
+std::string JsonString(std::string_view text);
+
+// The shortest text that reads back as the same double, and as a real. JSON has only `null` for a value
+// that is not finite.
+std::string JsonReal(double value);
+
+// Nested lists on one line.
+std::string JsonArray(const client::Array& array);
+
+// An object with a line for each member, to stand inside `depth` others.
+std::string JsonObject(const JsonMembers& members, int depth = 0);
+std::string JsonObject(const client::Arrays& arrays, int depth = 0);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_JSON_H_

@@ -1,0 +1,156 @@
+#include <chrono>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "clients/cli/commands.h"
+#include "clients/cli/files.h"
+#include "clients/cli/job.h"
+#include "clients/cli/progress_bar.h"
+#include "clients/cli/saved_inputs.h"
+#include "clients/cli/stop_signal.h"
+
+namespace pullback::cli {
+namespace {
+
+// The protocol's default, which the progress bar needs to know.
+constexpr int64_t kDefaultIterations = 100;
+
+// Keeps a file up to date with the best inputs so far.
+class BestInputsFile {
+ public:
+  // `start` holds what --inputs gave. Those that are not variables stay in the file, so that the scene and
+  // this one file reproduce the loss.
+  BestInputsFile(std::string path, SavedInputs start) : path_(std::move(path)), best_(std::move(start)) {}
+
+  absl::Status Update(const client::Progress& progress) {
+    if (!has_best_ || progress.best_iteration != best_.iteration) {
+      has_best_ = unsaved_ = true;
+      best_.iteration = progress.best_iteration;
+      best_.loss = progress.best_loss;
+      for (const auto& [name, array] : progress.best_inputs) best_.inputs[name] = array;
+      for (const auto& [name, array] : progress.best_batch) best_.batch[name] = array;
+    }
+    return Clock::now() >= next_save_ ? Save() : absl::OkStatus();
+  }
+
+  absl::Status Save() {
+    if (!unsaved_) return absl::OkStatus();
+    absl::Status status = ReplaceFile(path_, FormatSavedInputs(best_));
+    unsaved_ = false;
+    next_save_ = Clock::now() + kSaveInterval;
+    return status;
+  }
+
+  bool has_best() const { return has_best_; }
+
+  std::string Summary() const {
+    return absl::StrCat("saved the inputs of iteration ", best_.iteration, " (loss ", best_.loss, ") in ",
+                        path_);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  // A save waits for the disk, which can take longer than a small scene's iteration.
+  static constexpr std::chrono::milliseconds kSaveInterval{250};
+
+  std::string path_;
+  SavedInputs best_;
+  bool has_best_ = false;
+  bool unsaved_ = false;
+  Clock::time_point next_save_;
+};
+
+absl::StatusOr<std::string> ChooseOutPath(const std::string& scene_path, const OptimizeOptions& options) {
+  std::string path = options.out.value_or(std::filesystem::path(scene_path).stem().string() + ".best.json");
+  std::error_code missing;
+  if (std::filesystem::equivalent(path, scene_path, missing)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot write ", path, ": it is the scene file; choose another --out"));
+  }
+  if (absl::Status status = CheckReplaceable(path); !status.ok()) return status;
+  return path;
+}
+
+// Takes the scene out of `job`.
+absl::StatusOr<v1::OptimizeRequest> TakeRequest(Job& job, const OptimizeOptions& options) {
+  if (job.file.request.objective().empty() || !job.file.optimizer) {
+    return absl::InvalidArgumentError(absl::StrCat(job.path, ": the file needs an `",
+                                                   job.file.optimizer ? "objective" : "optimizer",
+                                                   "` to be optimised"));
+  }
+  v1::OptimizeRequest request;
+  request.mutable_scene()->Swap(job.file.request.mutable_scene());
+  request.mutable_objective()->Swap(job.file.request.mutable_objective());
+  v1::Optimizer& optimizer = *request.mutable_optimizer() = *job.file.optimizer;
+  if (!optimizer.has_iterations()) optimizer.set_iterations(kDefaultIterations);
+  if (options.iterations) {
+    optimizer.set_iterations(*options.iterations);
+    job.file.locations["optimizer.iterations"] = "--iterations";
+  }
+  return request;
+}
+
+std::string DescribeStop(const client::Progress& last) {
+  const std::string when =
+      absl::StrCat(" after ", last.iteration, last.iteration == 1 ? " iteration" : " iterations");
+  if (last.stop_reason == "iterations") return "finished" + when;
+  if (last.stop_reason == "no_descent") return "found no lower loss" + when;
+  return last.stop_reason + when;
+}
+
+}  // namespace
+
+Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& scene_options,
+                    const OptimizeOptions& options) {
+  absl::StatusOr<Job> job = LoadJob(scene_options);
+  if (!job.ok()) return job.status();
+  absl::StatusOr<v1::OptimizeRequest> request = TakeRequest(*job, options);
+  if (!request.ok()) return request.status();
+  const absl::StatusOr<std::string> out_path = ChooseOutPath(job->path, options);
+  if (!out_path.ok()) return out_path.status();
+  const StopSignal stop;
+  const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
+  if (!backend.ok()) return backend.status();
+
+  BestInputsFile best(*out_path, std::move(job->saved));
+  const int64_t iterations = request->optimizer().iterations();
+  std::optional<ProgressBar> bar;
+  absl::Status save_status;
+  const auto on_progress = [&](const client::Progress& progress) {
+    // Nothing is shown until the server has accepted the scene, so a refusal stands alone.
+    if (!bar) {
+      if (backend->in_process_server && backend_options.in_process.device == "auto") {
+        PrintToStderr("device: " + backend->in_process_server->device_description() + "\n");
+      }
+      bar.emplace("iteration", iterations);
+    }
+    save_status = best.Update(progress);
+    bar->Update(progress.iteration, absl::StrCat("loss ", progress.loss, "  best ", progress.best_loss));
+    return save_status.ok();
+  };
+  const absl::StatusOr<client::Progress> last =
+      backend->client.Optimize(*std::move(request), on_progress, stop.token());
+  bar.reset();
+
+  save_status.Update(best.Save());
+  if (!save_status.ok()) return save_status;
+  const std::string summary = best.has_best() ? "; " + best.Summary() : "";
+  if (!last.ok() && stop.number() != 0) {
+    PrintToStderr(absl::StrCat("pullback: interrupted", summary, "\n"));
+    return ExitStatusOfSignal(stop.number());
+  }
+  if (!last.ok()) {
+    const absl::Status failure = Explain(last.status(), *job, backend_options);
+    return absl::Status(failure.code(), absl::StrCat(failure.message(), summary));
+  }
+  if (absl::Status status = Print(absl::StrCat(DescribeStop(*last), summary, "\n")); !status.ok())
+    return status;
+  return EXIT_SUCCESS;
+}
+
+}  // namespace pullback::cli

@@ -1,0 +1,109 @@
+#include "clients/cli/scene_file.h"
+
+#include <utility>
+
+#include "clients/cli/document.h"
+#include "clients/cli/files.h"
+#include "clients/cli/study_reader.h"
+#include "clients/cli/tensor_reader.h"
+
+namespace pullback::cli {
+namespace {
+
+google::protobuf::Struct ReadStruct(const Field& field);
+
+google::protobuf::Value ReadValue(const Field& field) {
+  google::protobuf::Value value;
+  if (field.is_map()) {
+    *value.mutable_struct_value() = ReadStruct(field);
+  } else if (field.is_list()) {
+    google::protobuf::ListValue& list = *value.mutable_list_value();
+    for (const Field& item : field.Items()) *list.add_values() = ReadValue(item);
+  } else if (const std::optional<double> number = field.TryNumber()) {
+    value.set_number_value(*number);
+  } else if (const std::optional<bool> truth = field.TryBool()) {
+    value.set_bool_value(*truth);
+  } else if (field.node().kind == Node::Kind::kNull) {
+    field.Fail("has no value");
+  } else {
+    value.set_string_value(field.node().text);
+  }
+  return value;
+}
+
+google::protobuf::Struct ReadStruct(const Field& field) {
+  google::protobuf::Struct values;
+  for (const auto& [name, entry] : field.Entries()) (*values.mutable_fields())[name] = ReadValue(entry);
+  return values;
+}
+
+v1::Box ReadBox(const Field& field) {
+  const Record record = field.AsRecord({"corner", "size", "spacing", "count", "inputs"});
+  v1::Box box;
+  for (const Field& position : record.Require("corner").Items()) box.add_corner(position.Number());
+  for (const Field& extent : record.Require("size").Items()) box.add_size(extent.Number());
+  record.RequireOneOf("spacing", "count");
+  if (const auto spacing = record.Find("spacing")) box.set_spacing(spacing->Number());
+  if (const auto counts = record.Find("count")) {
+    for (const Field& count : counts->NonEmptyItems()) box.add_count(count.Integer(1));
+  }
+  if (const auto inputs = record.Find("inputs")) *box.mutable_inputs() = ReadTensors(*inputs);
+  return box;
+}
+
+v1::Scene ReadScene(const Record& file) {
+  v1::Scene scene;
+  scene.set_simulator(file.Require("simulator").Name());
+  if (const auto settings = file.Find("settings")) *scene.mutable_settings() = ReadStruct(*settings);
+  if (const auto model = file.Find("model")) *scene.mutable_model() = ReadStruct(*model);
+  if (const auto inputs = file.Find("inputs")) *scene.mutable_inputs() = ReadTensors(*inputs);
+  if (const auto batch = file.Find("batch")) *scene.mutable_batch() = ReadTensors(*batch);
+  if (const auto boxes = file.Find("boxes")) {
+    for (const Field& box : boxes->Items()) *scene.add_boxes() = ReadBox(box);
+  }
+  // Elsewhere `x` beside boxes stands for a saved input, which replaces their positions.
+  if (!scene.boxes().empty() && (scene.inputs().contains("x") || scene.batch().contains("x"))) {
+    file.Require("boxes").Fail("take the place of the input `x`, so the file must not give both");
+  }
+  return scene;
+}
+
+v1::EvaluateRequest ReadRequest(const Record& file) {
+  v1::EvaluateRequest request;
+  *request.mutable_scene() = ReadScene(file);
+  *request.mutable_selection() = ReadSelection(file);
+  if (const auto cotangents = file.Find("cotangents"))
+    *request.mutable_cotangents() = ReadTensors(*cotangents);
+  if (const auto wrt = file.Find("wrt")) {
+    for (const Field& input : wrt->Items()) request.add_wrt(input.Name());
+  }
+  if (const auto by_member = file.Find("by_member")) request.set_by_member(by_member->Bool());
+  if (const auto objective = file.Find("objective")) {
+    for (const Field& term : objective->Items()) *request.add_objective() = ReadTerm(term);
+  }
+  return request;
+}
+
+}  // namespace
+
+absl::StatusOr<SceneFile> ParseScene(std::string text, const std::string& file_name) {
+  const auto root = ParseDocument(std::move(text), file_name);
+  if (!root.ok()) return root.status();
+  Source source{file_name};
+  const Record file = Field(**root, source)
+                          .AsRecord({"simulator", "settings", "inputs", "batch", "boxes", "model", "outputs",
+                                     "frames", "cotangents", "wrt", "by_member", "objective", "optimizer"});
+  SceneFile scene_file{ReadRequest(file)};
+  if (const auto optimizer = file.Find("optimizer")) scene_file.optimizer = ReadOptimizer(*optimizer);
+  if (!source.status.ok()) return source.status;
+  scene_file.locations = std::move(source.locations);
+  return scene_file;
+}
+
+absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path) {
+  absl::StatusOr<std::string> text = ReadFile(path, kMaxDocumentBytes);
+  if (!text.ok()) return text.status();
+  return ParseScene(*std::move(text), path);
+}
+
+}  // namespace pullback::cli

@@ -1,0 +1,28 @@
+#ifndef PULLBACK_CLIENTS_CLI_SCENE_FILE_H_
+#define PULLBACK_CLIENTS_CLI_SCENE_FILE_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "clients/cli/field.h"
+#include "pullback/v1/service.pb.h"
+
+namespace pullback::cli {
+
+// What a scene file says; docs/scenes.md gives the format. The names and shapes of settings and inputs are
+// left for the server to check.
+struct SceneFile {
+  v1::EvaluateRequest request;  // Everything but the optimiser.
+  std::optional<v1::Optimizer> optimizer;
+  Locations locations;
+};
+
+// Reads JSON or YAML. `file_name` is for messages, and .npy files are relative to its folder.
+absl::StatusOr<SceneFile> ParseScene(std::string text, const std::string& file_name);
+
+absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_SCENE_FILE_H_

@@ -1,0 +1,106 @@
+#include "clients/cli/study_reader.h"
+
+#include "clients/cli/tensor_reader.h"
+
+namespace pullback::cli {
+namespace {
+
+template <class Message>
+void ReadFrames(const Record& record, Message& message) {
+  const std::optional<Field> frames = record.Find("frames");
+  if (!frames) return;
+  if (frames->is_list()) {
+    for (const Field& step : frames->NonEmptyItems()) message.add_frames(step.Integer());
+  } else if (frames->is_map()) {
+    message.set_every(frames->AsRecord({"every"}).Require("every").Integer(1));
+  } else if (frames->node().text == "all") {
+    message.set_every(1);
+  } else {
+    frames->Expected("a list of steps, `all` or {every: N}");
+  }
+}
+
+template <class Message>
+void ReadElementIndices(const Record& record, Message& message) {
+  if (const auto elements = record.Find("elements")) {
+    for (const Field& index : elements->NonEmptyItems()) message.add_elements(index.Integer());
+  }
+}
+
+v1::Output ReadOutput(const Field& field) {
+  v1::Output output;
+  if (!field.is_map()) {
+    output.set_name(field.Name());
+    return output;
+  }
+  const Record record = field.AsRecord({"name", "elements", "mean", "label"});
+  output.set_name(record.Require("name").Name());
+  ReadElementIndices(record, output);
+  if (const auto mean = record.Find("mean")) output.set_mean(mean->Bool());
+  if (const auto label = record.Find("label")) output.set_label(label->Name());
+  return output;
+}
+
+v1::Variable ReadVariable(const Field& field) {
+  v1::Variable variable;
+  if (!field.is_map()) {
+    variable.set_input(field.Name());
+    return variable;
+  }
+  const Record record = field.AsRecord({"input", "elements", "lower", "upper"});
+  variable.set_input(record.Require("input").Name());
+  ReadElementIndices(record, variable);
+  if (const auto lower = record.Find("lower")) *variable.mutable_lower() = ReadTensor(*lower);
+  if (const auto upper = record.Find("upper")) *variable.mutable_upper() = ReadTensor(*upper);
+  return variable;
+}
+
+}  // namespace
+
+v1::Selection ReadSelection(const Record& file) {
+  v1::Selection selection;
+  if (const auto outputs = file.Find("outputs")) {
+    for (const Field& output : outputs->NonEmptyItems()) *selection.add_outputs() = ReadOutput(output);
+  }
+  ReadFrames(file, selection);
+  return selection;
+}
+
+v1::Term ReadTerm(const Field& field) {
+  constexpr v1::TermKind kKinds[] = {v1::TERM_KIND_LINEAR, v1::TERM_KIND_SQUARED_DISTANCE};
+  const Record record =
+      field.AsRecord({"kind", "output", "input", "elements", "mean", "frames", "weight", "target"});
+  v1::Term term;
+  term.set_kind(kKinds[record.Require("kind").Choice({"linear", "squared_distance"})]);
+  record.RequireOneOf("output", "input");
+  if (const auto output = record.Find("output")) term.set_output(output->Name());
+  if (const auto input = record.Find("input")) term.set_input(input->Name());
+  ReadElementIndices(record, term);
+  if (const auto mean = record.Find("mean")) term.set_mean(mean->Bool());
+  ReadFrames(record, term);
+  if (const auto weight = record.Find("weight")) *term.mutable_weight() = ReadTensor(*weight);
+  if (const auto target = record.Find("target")) *term.mutable_target() = ReadTensor(*target);
+  return term;
+}
+
+v1::Optimizer ReadOptimizer(const Field& field) {
+  constexpr v1::Method kMethods[] = {v1::METHOD_ADAM, v1::METHOD_GRADIENT_DESCENT, v1::METHOD_LBFGS};
+  const Record record = field.AsRecord(
+      {"method", "variables", "iterations", "learning_rate", "clip_norm", "tolerance", "beta1", "beta2"});
+  v1::Optimizer optimizer;
+  if (const auto method = record.Find("method")) {
+    optimizer.set_method(kMethods[method->Choice({"adam", "gradient_descent", "lbfgs"})]);
+  }
+  for (const Field& variable : record.Require("variables").NonEmptyItems()) {
+    *optimizer.add_variables() = ReadVariable(variable);
+  }
+  if (const auto iterations = record.Find("iterations")) optimizer.set_iterations(iterations->Integer(0));
+  if (const auto rate = record.Find("learning_rate")) optimizer.set_learning_rate(rate->Number());
+  if (const auto clip_norm = record.Find("clip_norm")) optimizer.set_clip_norm(clip_norm->Number());
+  if (const auto tolerance = record.Find("tolerance")) optimizer.set_tolerance(tolerance->Number());
+  if (const auto beta1 = record.Find("beta1")) optimizer.set_beta1(beta1->Number());
+  if (const auto beta2 = record.Find("beta2")) optimizer.set_beta2(beta2->Number());
+  return optimizer;
+}
+
+}  // namespace pullback::cli

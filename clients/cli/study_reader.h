@@ -1,0 +1,22 @@
+#ifndef PULLBACK_CLIENTS_CLI_STUDY_READER_H_
+#define PULLBACK_CLIENTS_CLI_STUDY_READER_H_
+
+// Reads the parts of a scene file that say what to do with the scene.
+
+#include "clients/cli/field.h"
+#include "pullback/v1/scene.pb.h"
+#include "pullback/v1/study.pb.h"
+
+namespace pullback::cli {
+
+// The `outputs` and `frames` of a file's top level.
+v1::Selection ReadSelection(const Record& file);
+
+// One term of `objective`.
+v1::Term ReadTerm(const Field& field);
+
+v1::Optimizer ReadOptimizer(const Field& field);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_STUDY_READER_H_

@@ -1,0 +1,99 @@
+#include "clients/cli/tensor_reader.h"
+
+#include <filesystem>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "clients/cli/files.h"
+#include "clients/cli/npy.h"
+
+namespace pullback::cli {
+namespace {
+
+constexpr size_t kMaxNpyBytes = size_t{2} << 30;
+
+void AppendValues(const Field& field, size_t axis, client::Array& array) {
+  if (axis == array.shape.size()) {
+    if (field.is_list()) return field.Expected("a number like the first item (the lists are ragged)");
+    array.values.push_back(field.Number());
+    return;
+  }
+  const size_t size = field.node().children.size();
+  if (!field.is_list() || std::cmp_not_equal(size, array.shape[axis])) {
+    return field.Expected(
+        absl::StrCat("a list of ", array.shape[axis], " like the first item (the lists are ragged)"));
+  }
+  for (size_t i = 0; i < size && field.source().status.ok(); ++i)
+    AppendValues(field.Item(i), axis + 1, array);
+}
+
+v1::Tensor ReadNpyFile(const Field& field) {
+  const std::string path = std::filesystem::path(field.source().file_name).parent_path() / field.Name();
+  if (!field.source().status.ok()) return {};
+  const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxNpyBytes);
+  if (!bytes.ok()) {
+    field.Fail(std::string(bytes.status().message()));
+    return {};
+  }
+  const absl::StatusOr<client::Array> array = ParseNpy(*bytes);
+  if (!array.ok()) {
+    field.Fail(absl::StrCat("cannot read ", path, ": ", array.status().message()));
+    return {};
+  }
+  return client::ToTensor(*array);
+}
+
+v1::Normal ReadNormal(const Field& field) {
+  const Record record = field.AsRecord({"mean", "std", "seed"});
+  v1::Normal normal;
+  if (const auto mean = record.Find("mean")) normal.set_mean(mean->Number());
+  if (const auto deviation = record.Find("std")) normal.set_std(deviation->Number());
+  if (const auto seed = record.Find("seed")) normal.set_seed(seed->Unsigned());
+  return normal;
+}
+
+v1::Uniform ReadUniform(const Field& field) {
+  const Record record = field.AsRecord({"low", "high", "seed"});
+  v1::Uniform uniform;
+  if (const auto low = record.Find("low")) uniform.set_low(low->Number());
+  if (const auto high = record.Find("high")) uniform.set_high(high->Number());
+  if (const auto seed = record.Find("seed")) uniform.set_seed(seed->Unsigned());
+  return uniform;
+}
+
+}  // namespace
+
+client::Array ReadArray(const Field& field) {
+  client::Array array;
+  // The first items give the shape, and the others are held to it.
+  for (const Node* node = &field.node(); node->kind == Node::Kind::kList; node = node->children[0].get()) {
+    array.shape.push_back(static_cast<int64_t>(node->children.size()));
+    if (node->children.empty()) break;
+  }
+  AppendValues(field, 0, array);
+  return array;
+}
+
+v1::Tensor ReadTensor(const Field& field) {
+  if (!field.is_map()) return client::ToTensor(ReadArray(field));
+  const Record record = field.AsRecord({"file", "shape", "normal", "uniform"});
+  if (const auto file = record.Find("file")) {
+    if (field.Entries().size() > 1) field.Fail("takes no other key beside `file`");
+    return ReadNpyFile(*file);
+  }
+  record.RequireOneOf("normal", "uniform");
+  v1::Tensor tensor;
+  for (const Field& size : record.Require("shape").Items()) tensor.add_shape(size.Integer(0));
+  if (const auto normal = record.Find("normal")) *tensor.mutable_normal() = ReadNormal(*normal);
+  if (const auto uniform = record.Find("uniform")) *tensor.mutable_uniform() = ReadUniform(*uniform);
+  return tensor;
+}
+
+client::Tensors ReadTensors(const Field& field) {
+  client::Tensors tensors;
+  for (const auto& [name, entry] : field.Entries()) tensors[name] = ReadTensor(entry);
+  return tensors;
+}
+
+}  // namespace pullback::cli

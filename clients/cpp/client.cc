@@ -1,0 +1,406 @@
+#include "clients/cpp/client.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "grpcpp/create_channel.h"
+#include "grpcpp/security/credentials.h"
+#include "proto/attachment.h"
+#include "pullback/v1/service.grpc.pb.h"
+
+namespace pullback::client {
+
+struct Connection {
+  explicit Connection(const std::shared_ptr<grpc::Channel>& channel) : stub(channel) {}
+  v1::PullbackService::Stub stub;
+};
+
+namespace {
+
+using Stub = v1::PullbackService::Stub;
+
+constexpr char kDetailsPayload[] = "type.googleapis.com/pullback.v1.Status";
+// A destructor must not hang on a server that has gone silent.
+constexpr std::chrono::seconds kCloseTimeout{5};
+
+absl::Status FromGrpc(const grpc::Status& call_status) {
+  absl::Status status(static_cast<absl::StatusCode>(call_status.error_code()), call_status.error_message());
+  v1::StatusDetails details;
+  if (status.ok() || !details.ParseFromString(call_status.error_details())) return status;
+  for (const google::protobuf::Any& detail : details.details()) {
+    if (detail.Is<v1::Status>()) status.SetPayload(kDetailsPayload, absl::Cord(detail.value()));
+  }
+  return status;
+}
+
+absl::Status BadResponse(absl::string_view fault) {
+  return absl::InternalError(absl::StrCat("the server's response is malformed: ", fault));
+}
+
+template <class Request, class Response>
+absl::StatusOr<Response> CallUnary(
+    Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+    const Request& request, std::optional<std::chrono::milliseconds> timeout = std::nullopt) {
+  grpc::ClientContext context;
+  if (timeout) context.set_deadline(std::chrono::system_clock::now() + *timeout);
+  Response response;
+  const grpc::Status status = (stub.*method)(&context, request, &response);
+  if (!status.ok()) return FromGrpc(status);
+  return response;
+}
+
+// A write fails only when the call has ended, and then Finish says why.
+template <class Stream, class Request>
+void Send(Stream& stream, Request request) {
+  if (WriteMessage(stream, std::move(request))) stream.WritesDone();
+}
+
+// Hands each response to `receive`, and cancels the call if that returns an error.
+template <class Response, class Stream, class Receiver>
+absl::Status ReceiveAll(grpc::ClientContext& context, Stream& stream, const Receiver& receive) {
+  struct Reader {
+    bool Read(Response* response) { return open = open && stream.Read(response); }
+    Stream& stream;
+    bool open = true;
+  } reader{stream};
+  absl::Status status;
+  while (status.ok() && reader.open) {
+    Response response;
+    const absl::StatusOr<bool> received = ReadMessage(reader, response);
+    if (!received.ok()) {
+      status = BadResponse(received.status().message());
+    } else if (*received) {
+      status = receive(response);
+    }
+  }
+  const bool cancelled_here = reader.open;
+  if (cancelled_here) context.TryCancel();
+  for (Response unwanted; reader.Read(&unwanted);) continue;
+  const grpc::Status call_status = stream.Finish();
+  // An attachment that is cut short is only the symptom of a call that failed.
+  return cancelled_here || call_status.ok() ? status : FromGrpc(call_status);
+}
+
+template <class Response, class Stream>
+absl::StatusOr<Response> ReceiveOne(grpc::ClientContext& context, Stream& stream) {
+  absl::StatusOr<Response> result = BadResponse("it is empty");
+  const absl::Status status = ReceiveAll<Response>(context, stream, [&](Response& response) {
+    result = std::move(response);
+    return absl::OkStatus();
+  });
+  if (!status.ok()) return status;
+  return result;
+}
+
+// A call whose request may have an attachment.
+template <class Request, class Response>
+absl::StatusOr<Response> CallChunked(
+    Stub& stub, std::unique_ptr<grpc::ClientWriter<Request>> (Stub::*method)(grpc::ClientContext*, Response*),
+    Request request) {
+  grpc::ClientContext context;
+  Response response;
+  const auto stream = (stub.*method)(&context, &response);
+  Send(*stream, std::move(request));
+  if (const grpc::Status status = stream->Finish(); !status.ok()) return FromGrpc(status);
+  return response;
+}
+
+// A call whose request and response may both have one.
+template <class Request, class Response>
+absl::StatusOr<Response> CallChunked(
+    Stub& stub,
+    std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (Stub::*method)(grpc::ClientContext*),
+    Request request) {
+  grpc::ClientContext context;
+  const auto stream = (stub.*method)(&context);
+  Send(*stream, std::move(request));
+  return ReceiveOne<Response>(context, *stream);
+}
+
+absl::Status Unpack(const Tensors& tensors, Arrays& arrays) {
+  absl::StatusOr<Arrays> unpacked = FromTensors(tensors);
+  if (!unpacked.ok()) return BadResponse(unpacked.status().message());
+  arrays = *std::move(unpacked);
+  return absl::OkStatus();
+}
+
+template <class Message>
+std::vector<Message> ToVector(const google::protobuf::RepeatedPtrField<Message>& messages) {
+  return {messages.begin(), messages.end()};
+}
+
+// Puts the frames of a rollout's responses in their places in whole outputs.
+class RolloutAssembler {
+ public:
+  absl::Status Add(const v1::RolloutResponse& response) {
+    absl::Status status = response.has_header() ? AddHeader(response.header()) : absl::OkStatus();
+    for (const v1::Frame& frame : response.frames()) {
+      if (status.ok()) status = AddFrame(frame);
+    }
+    if (response.has_summary()) {
+      has_summary_ = true;
+      result_.tape_id = response.summary().tape_id();
+      result_.state_version = response.summary().state_version();
+      result_.member_statuses = ToVector(response.summary().member_statuses());
+    }
+    return status;
+  }
+
+  absl::StatusOr<RolloutResult> Finish() && {
+    if (!has_summary_ || frames_received_ != result_.steps.size()) return BadResponse("it ends early");
+    return std::move(result_);
+  }
+
+ private:
+  absl::Status AddHeader(const v1::RolloutHeader& header) {
+    if (header.frames() < 0) return BadResponse("its frame count is negative");
+    members_ = static_cast<size_t>(std::max<int64_t>(header.members(), 1));
+    result_.steps.resize(header.frames());
+    for (const auto& [name, layout] : header.outputs()) {
+      int64_t count = 1;
+      for (const int64_t size : layout.shape()) {
+        if (size < 0 || __builtin_mul_overflow(count, size, &count)) {
+          return BadResponse(name + " has an impossible shape");
+        }
+      }
+      result_.outputs[name] = {
+          {layout.shape().begin(), layout.shape().end()}, std::vector<double>(count), layout.dtype()};
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddFrame(const v1::Frame& frame) {
+    const size_t frames = result_.steps.size();
+    const auto index = static_cast<size_t>(frame.index());
+    if (index >= frames) return BadResponse("a frame's index is out of range");
+    result_.steps[index] = frame.step();
+    ++frames_received_;
+    Arrays parts;
+    if (absl::Status status = Unpack(frame.outputs(), parts); !status.ok()) return status;
+    for (auto& [name, whole] : result_.outputs) {
+      const std::vector<double>& part = parts[name].values;
+      if (part.size() * frames != whole.values.size()) return BadResponse(name + " does not fit its header");
+      const size_t member_size = part.size() / members_;
+      for (size_t member = 0; member < members_; ++member) {
+        std::copy_n(part.data() + member * member_size, member_size,
+                    whole.values.data() + (member * frames + index) * member_size);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  RolloutResult result_;
+  size_t members_ = 1;
+  size_t frames_received_ = 0;
+  bool has_summary_ = false;
+};
+
+absl::Status Advance(const v1::Progress& message, Progress& progress) {
+  progress.iteration = message.iteration();
+  progress.loss = message.loss();
+  progress.gradient_norm = message.gradient_norm();
+  progress.best_iteration = message.best_iteration();
+  progress.best_loss = message.best_loss();
+  progress.stop_reason = message.stop_reason();
+  if (message.best_inputs().empty() && message.best_batch().empty()) return absl::OkStatus();
+  absl::Status status = Unpack(message.best_inputs(), progress.best_inputs);
+  status.Update(Unpack(message.best_batch(), progress.best_batch));
+  return status;
+}
+
+absl::StatusOr<v1::GetSessionResponse> GetSession(Stub& stub, const std::string& id,
+                                                  const std::vector<std::string>& inputs) {
+  v1::GetSessionRequest request;
+  request.set_session_id(id);
+  request.mutable_inputs()->Add(inputs.begin(), inputs.end());
+  grpc::ClientContext context;
+  return ReceiveOne<v1::GetSessionResponse>(context, *stub.GetSession(&context, request));
+}
+
+}  // namespace
+
+Session::Session(std::shared_ptr<Connection> connection, std::string id)
+    : connection_(std::move(connection)), id_(std::move(id)) {}
+
+Session::Session(Session&& other) noexcept
+    : connection_(std::move(other.connection_)), id_(std::exchange(other.id_, {})) {}
+
+Session& Session::operator=(Session&& other) noexcept {
+  Session taken(std::move(other));
+  std::swap(connection_, taken.connection_);
+  std::swap(id_, taken.id_);
+  return *this;
+}
+
+Session::~Session() { Close().IgnoreError(); }
+
+absl::Status Session::Close() {
+  if (id_.empty()) return absl::OkStatus();
+  v1::DeleteSessionRequest request;
+  request.set_session_id(std::exchange(id_, {}));
+  return CallUnary(connection_->stub, &Stub::DeleteSession, request, kCloseTimeout).status();
+}
+
+absl::StatusOr<v1::Session> Session::Describe() const {
+  const auto response = GetSession(connection_->stub, id_, {});
+  if (!response.ok()) return response.status();
+  return response->session();
+}
+
+absl::StatusOr<Arrays> Session::ReadInputs(const std::vector<std::string>& names) const {
+  const auto response = GetSession(connection_->stub, id_, names);
+  if (!response.ok()) return response.status();
+  return FromTensors(response->inputs());
+}
+
+absl::StatusOr<v1::Session> Session::Update(v1::UpdateSessionRequest request) {
+  request.set_session_id(id_);
+  const auto response = CallChunked(connection_->stub, &Stub::UpdateSession, std::move(request));
+  if (!response.ok()) return response.status();
+  return response->session();
+}
+
+absl::StatusOr<RolloutResult> Session::Rollout(v1::RolloutRequest request) {
+  request.set_session_id(id_);
+  grpc::ClientContext context;
+  const auto stream = connection_->stub.Rollout(&context);
+  Send(*stream, std::move(request));
+  RolloutAssembler assembler;
+  const absl::Status status = ReceiveAll<v1::RolloutResponse>(
+      context, *stream, [&](const v1::RolloutResponse& response) { return assembler.Add(response); });
+  if (!status.ok()) return status;
+  return std::move(assembler).Finish();
+}
+
+absl::StatusOr<VjpResult> Session::Vjp(const std::string& tape_id, const Arrays& cotangents,
+                                       const std::vector<std::string>& wrt, bool by_member) const {
+  v1::VjpRequest request;
+  request.set_session_id(id_);
+  request.set_tape_id(tape_id);
+  *request.mutable_cotangents() = ToTensors(cotangents);
+  request.mutable_wrt()->Add(wrt.begin(), wrt.end());
+  request.set_by_member(by_member);
+  const auto response = CallChunked(connection_->stub, &Stub::Vjp, std::move(request));
+  if (!response.ok()) return response.status();
+  VjpResult result{.member_statuses = ToVector(response->member_statuses())};
+  if (absl::Status status = Unpack(response->gradients(), result.gradients); !status.ok()) return status;
+  return result;
+}
+
+absl::StatusOr<JvpResult> Session::Jvp(const std::string& tape_id, const Arrays& tangents) const {
+  v1::JvpRequest request;
+  request.set_session_id(id_);
+  request.set_tape_id(tape_id);
+  *request.mutable_tangents() = ToTensors(tangents);
+  const auto response = CallChunked(connection_->stub, &Stub::Jvp, std::move(request));
+  if (!response.ok()) return response.status();
+  JvpResult result{.member_statuses = ToVector(response->member_statuses())};
+  if (absl::Status status = Unpack(response->tangents(), result.tangents); !status.ok()) return status;
+  return result;
+}
+
+absl::Status Session::DeleteTape(const std::string& tape_id) {
+  v1::DeleteTapeRequest request;
+  request.set_session_id(id_);
+  request.set_tape_id(tape_id);
+  return CallUnary(connection_->stub, &Stub::DeleteTape, request).status();
+}
+
+absl::StatusOr<Client> Client::Connect(const std::string& address, std::chrono::milliseconds timeout) {
+  Client client(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()));
+  // Unlike waiting for the channel, a call fails as soon as the connection is refused.
+  const absl::Status status =
+      CallUnary(client.connection_->stub, &Stub::GetServerInfo, v1::GetServerInfoRequest(), timeout).status();
+  if (status.ok()) return client;
+  const std::string cause = absl::IsDeadlineExceeded(status)
+                                ? absl::StrCat("no answer in ", timeout.count(), " ms")
+                            : absl::IsUnimplemented(status) ? "another service is there"
+                                                            : std::string(status.message());
+  return absl::UnavailableError(absl::StrCat("cannot reach a Pullback server at ", address, ": ", cause));
+}
+
+Client::Client(const std::shared_ptr<grpc::Channel>& channel)
+    : connection_(std::make_shared<Connection>(channel)) {}
+
+absl::StatusOr<std::vector<v1::Simulator>> Client::ListSimulators() const {
+  const auto response = CallUnary(connection_->stub, &Stub::ListSimulators, v1::ListSimulatorsRequest());
+  if (!response.ok()) return response.status();
+  return ToVector(response->simulators());
+}
+
+absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const std::string& name) const {
+  v1::DescribeSimulatorRequest request;
+  request.set_name(name);
+  const auto response = CallUnary(connection_->stub, &Stub::DescribeSimulator, request);
+  if (!response.ok()) return response.status();
+  return response->simulator();
+}
+
+absl::StatusOr<v1::GetServerInfoResponse> Client::GetServerInfo() const {
+  return CallUnary(connection_->stub, &Stub::GetServerInfo, v1::GetServerInfoRequest());
+}
+
+absl::StatusOr<v1::EstimateResponse> Client::Estimate(v1::Scene scene, v1::Selection selection) const {
+  v1::EstimateRequest request;
+  *request.mutable_scene() = std::move(scene);
+  *request.mutable_selection() = std::move(selection);
+  return CallChunked(connection_->stub, &Stub::Estimate, std::move(request));
+}
+
+absl::StatusOr<Session> Client::CreateSession(v1::Scene scene) const {
+  v1::CreateSessionRequest request;
+  *request.mutable_scene() = std::move(scene);
+  const auto response = CallChunked(connection_->stub, &Stub::CreateSession, std::move(request));
+  if (!response.ok()) return response.status();
+  return Session(connection_, response->session().id());
+}
+
+absl::StatusOr<std::vector<v1::Session>> Client::ListSessions() const {
+  const auto response = CallUnary(connection_->stub, &Stub::ListSessions, v1::ListSessionsRequest());
+  if (!response.ok()) return response.status();
+  return ToVector(response->sessions());
+}
+
+absl::StatusOr<EvaluateResult> Client::Evaluate(v1::EvaluateRequest request) const {
+  const auto response = CallChunked(connection_->stub, &Stub::Evaluate, std::move(request));
+  if (!response.ok()) return response.status();
+  EvaluateResult result{.member_statuses = ToVector(response->member_statuses())};
+  if (response->has_loss()) result.loss = response->loss();
+  absl::Status status = Unpack(response->outputs(), result.outputs);
+  status.Update(Unpack(response->gradients(), result.gradients));
+  if (!status.ok()) return status;
+  return result;
+}
+
+absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
+                                          const std::stop_token& stop) const {
+  grpc::ClientContext context;
+  const auto stream = connection_->stub.Optimize(&context);
+  const std::stop_callback cancel_on_stop(stop, [&] { context.TryCancel(); });
+  Send(*stream, std::move(request));
+  Progress progress;
+  const absl::Status status =
+      ReceiveAll<v1::OptimizeResponse>(context, *stream, [&](const v1::OptimizeResponse& response) {
+        absl::Status advanced = Advance(response.progress(), progress);
+        if (!advanced.ok() || !on_progress || on_progress(progress)) return advanced;
+        return absl::CancelledError("the progress callback cancelled the optimisation");
+      });
+  if (!status.ok()) return status;
+  if (progress.stop_reason.empty()) return BadResponse("it ends early");
+  return progress;
+}
+
+absl::StatusOr<v1::CheckGradientResponse> Client::CheckGradient(v1::CheckGradientRequest request) const {
+  return CallChunked(connection_->stub, &Stub::CheckGradient, std::move(request));
+}
+
+std::optional<v1::Status> ErrorDetails(const absl::Status& status) {
+  const auto payload = status.GetPayload(kDetailsPayload);
+  v1::Status details;
+  if (!payload || !details.ParseFromString(std::string(*payload))) return std::nullopt;
+  return details;
+}
+
+}  // namespace pullback::client

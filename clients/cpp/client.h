@@ -1,0 +1,147 @@
+#ifndef PULLBACK_CLIENTS_CPP_CLIENT_H_
+#define PULLBACK_CLIENTS_CPP_CLIENT_H_
+
+// A thin, blocking client. Requests are the protocol's own messages and results hold Arrays. Tensors of any
+// size travel within gRPC's default limits, provided that they hold `data`, as those from ToTensor do.
+//
+//   absl::StatusOr<Client> client = Client::Connect("localhost:50051");
+//   absl::StatusOr<Session> session = client->CreateSession(scene);
+//   v1::RolloutRequest request;
+//   request.set_keep_tape(true);
+//   absl::StatusOr<RolloutResult> run = session->Rollout(request);
+//   absl::StatusOr<VjpResult> vjp = session->Vjp(run->tape_id, {{"x", cotangent}}, {"v"});
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "clients/cpp/array.h"
+#include "pullback/v1/service.pb.h"
+
+namespace grpc {
+class Channel;
+}
+
+namespace pullback::client {
+
+// Hides the gRPC stub, whose headers are slow to compile.
+struct Connection;
+
+// One for each member of a batch; empty if there is no batch. A failed member's results are zero.
+using MemberStatuses = std::vector<v1::Status>;
+
+struct RolloutResult {
+  Arrays outputs;              // [frame, ...], or [member, frame, ...] for a batch.
+  std::vector<int64_t> steps;  // [frame]
+  std::string tape_id;         // Empty unless the request kept a tape.
+  uint64_t state_version = 0;
+  MemberStatuses member_statuses;
+};
+
+struct VjpResult {
+  Arrays gradients;
+  MemberStatuses member_statuses;
+};
+
+struct JvpResult {
+  Arrays tangents;
+  MemberStatuses member_statuses;
+};
+
+struct EvaluateResult {
+  Arrays outputs;
+  Arrays gradients;
+  std::optional<double> loss;  // Set if the request has an objective.
+  MemberStatuses member_statuses;
+};
+
+// Where an optimisation stands. Iteration 0 is the starting point.
+struct Progress {
+  int64_t iteration = 0;
+  double loss = 0;
+  double gradient_norm = 0;
+  int64_t best_iteration = 0;
+  double best_loss = 0;
+  Arrays best_inputs;       // The shared variables at `best_iteration`.
+  Arrays best_batch;        // The variables that differ between members, at `best_iteration`.
+  std::string stop_reason;  // Empty until the last iteration.
+};
+
+// Sees each iteration, and returns false to cancel.
+using ProgressCallback = std::function<bool(const Progress&)>;
+
+// A scene that is resident on a server. Its destructor frees it there, with its tapes.
+class Session {
+ public:
+  Session(Session&& other) noexcept;
+  Session& operator=(Session&& other) noexcept;
+  ~Session();
+
+  // Empty once the session is closed.
+  const std::string& id() const { return id_; }
+
+  absl::StatusOr<v1::Session> Describe() const;
+  // The values of inputs, with boxes and random draws worked out.
+  absl::StatusOr<Arrays> ReadInputs(const std::vector<std::string>& names) const;
+
+  // These two fill in the request's `session_id`.
+  absl::StatusOr<v1::Session> Update(v1::UpdateSessionRequest request);
+  absl::StatusOr<RolloutResult> Rollout(v1::RolloutRequest request = {});
+
+  absl::StatusOr<VjpResult> Vjp(const std::string& tape_id, const Arrays& cotangents,
+                                const std::vector<std::string>& wrt, bool by_member = false) const;
+  absl::StatusOr<JvpResult> Jvp(const std::string& tape_id, const Arrays& tangents) const;
+  absl::Status DeleteTape(const std::string& tape_id);
+
+  // Frees the session now, for callers who want to know whether that worked.
+  absl::Status Close();
+
+ private:
+  friend class Client;
+  Session(std::shared_ptr<Connection> connection, std::string id);
+
+  std::shared_ptr<Connection> connection_;
+  std::string id_;
+};
+
+// Cheap to copy and safe to share between threads. Its sessions may outlive it.
+class Client {
+ public:
+  // Connects in plain text, and fails with UNAVAILABLE unless a Pullback server answers within `timeout`.
+  static absl::StatusOr<Client> Connect(const std::string& address,
+                                        std::chrono::milliseconds timeout = std::chrono::seconds(5));
+  // For channels with credentials or arguments of their own, and for a server in this process.
+  explicit Client(const std::shared_ptr<grpc::Channel>& channel);
+
+  absl::StatusOr<std::vector<v1::Simulator>> ListSimulators() const;
+  absl::StatusOr<v1::Simulator> DescribeSimulator(const std::string& name) const;
+  absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo() const;
+  absl::StatusOr<v1::EstimateResponse> Estimate(v1::Scene scene, v1::Selection selection = {}) const;
+
+  absl::StatusOr<Session> CreateSession(v1::Scene scene) const;
+  absl::StatusOr<std::vector<v1::Session>> ListSessions() const;
+
+  absl::StatusOr<EvaluateResult> Evaluate(v1::EvaluateRequest request) const;
+  // Returns the last iteration's progress. Fails with CANCELLED if `on_progress` cancels, or if another
+  // thread requests `stop`, which does not wait for the iteration to end.
+  absl::StatusOr<Progress> Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress = {},
+                                    const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::CheckGradientResponse> CheckGradient(v1::CheckGradientRequest request) const;
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+// The machine-readable reason and violation of a failed call, if the server gave them.
+std::optional<v1::Status> ErrorDetails(const absl::Status& status);
+
+}  // namespace pullback::client
+
+#endif  // PULLBACK_CLIENTS_CPP_CLIENT_H_

@@ -1,0 +1,197 @@
+// The C++ client against a real server on a loopback port, with gRPC's default limits.
+
+#include "clients/cpp/client.h"
+
+#include <memory>
+#include <numeric>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "clients/cli/scene_file.h"
+#include "gtest/gtest.h"
+#include "server/server.h"
+
+namespace pullback::client {
+namespace {
+
+// A lone particle with no stiffness falls freely: after n steps, x = x0 + n dt v + n (n + 1) / 2 dt^2 g.
+constexpr double kDt = 0.01;
+constexpr char kFreeParticle[] = R"(
+simulator: mpm
+settings: {grid: 16, dt: 0.01, steps: 10}
+inputs: {x: [[0.5, 0.5]], v: [1, 0], gravity: [0, -2]}
+outputs: [x]
+objective: [{kind: squared_distance, output: x, target: [0.45, 0.59]}]
+optimizer: {method: gradient_descent, learning_rate: 25, iterations: 4, variables: [v]}
+)";
+
+void ExpectNear(const Array& actual, const Array& expected) {
+  ASSERT_EQ(actual.shape, expected.shape);
+  for (size_t i = 0; i < expected.values.size(); ++i)
+    EXPECT_NEAR(actual.values[i], expected.values[i], 1e-10) << i;
+}
+
+class ClientTest : public testing::Test {
+ protected:
+  v1::OptimizeRequest OptimizeRequest(int64_t iterations) const {
+    v1::OptimizeRequest request;
+    *request.mutable_scene() = scene_;
+    *request.mutable_objective() = file_.request.objective();
+    *request.mutable_optimizer() = file_.optimizer.value();
+    request.mutable_optimizer()->set_iterations(iterations);
+    return request;
+  }
+
+  v1::RolloutRequest TapedRollout() const {
+    v1::RolloutRequest request;
+    *request.mutable_selection() = file_.request.selection();
+    request.set_keep_tape(true);
+    return request;
+  }
+
+  std::unique_ptr<Server> server_ = Server::Start({.listen = "127.0.0.1:0", .device = "cpu"}).value();
+  Client client_ = Client::Connect(server_->address()).value();
+  cli::SceneFile file_ = cli::ParseScene(kFreeParticle, "free.yaml").value();
+  v1::Scene& scene_ = *file_.request.mutable_scene();
+};
+
+TEST(Array, KeepsItsShapeAndTypeThroughATensor) {
+  for (const v1::DType dtype : {v1::D_TYPE_FLOAT64, v1::D_TYPE_FLOAT32, v1::D_TYPE_INT32, v1::D_TYPE_INT64}) {
+    const Array array{{1, 3}, {-2, 0, 7}, dtype};
+    EXPECT_EQ(FromTensor(ToTensor(array)).value(), array);
+  }
+  EXPECT_FALSE(FromTensor(ToTensor({{3}, {1, 2}})).ok());
+}
+
+TEST_F(ClientTest, DescribesTheServerAndAScene) {
+  EXPECT_EQ(client_.GetServerInfo().value().version(), PULLBACK_VERSION);
+  const std::string name = client_.ListSimulators().value().at(0).name();
+  EXPECT_EQ(client_.DescribeSimulator(name).value().name(), name);
+  const v1::TensorLayout x = client_.Estimate(scene_).value().outputs().at("x");
+  EXPECT_EQ(std::vector(x.shape().begin(), x.shape().end()), (std::vector<int64_t>{1, 1, 2}));
+}
+
+TEST_F(ClientTest, AssemblesTheFramesOfABatchMemberFirst) {
+  scene_.mutable_inputs()->erase("v");
+  (*scene_.mutable_batch())["v"] = ToTensor({{2, 2}, {1, 0, -1, 1}});
+  v1::RolloutRequest request = TapedRollout();
+  request.mutable_selection()->set_every(5);
+  const RolloutResult run = client_.CreateSession(scene_).value().Rollout(request).value();
+  EXPECT_EQ(run.steps, (std::vector<int64_t>{0, 5, 10}));
+  EXPECT_EQ(run.member_statuses.size(), 2);
+  ExpectNear(run.outputs.at("x"),
+             {{2, 3, 1, 2}, {0.5, 0.5, 0.55, 0.497, 0.6, 0.489, 0.5, 0.5, 0.45, 0.547, 0.4, 0.589}});
+}
+
+TEST_F(ClientTest, DifferentiatesOnATapeUntilItIsDeleted) {
+  Session session = client_.CreateSession(scene_).value();
+  const std::string tape = session.Rollout(TapedRollout()).value().tape_id;
+  const Arrays cotangents = {{"x", {{1, 1, 2}, {1, 3}}}};
+  ExpectNear(session.Vjp(tape, cotangents, {"v"}).value().gradients.at("v"), {{2}, {10 * kDt, 30 * kDt}});
+  ExpectNear(session.Jvp(tape, {{"gravity", {{2}, {0, 1}}}}).value().tangents.at("x"),
+             {{1, 1, 2}, {0, 55 * kDt * kDt}});
+  ASSERT_TRUE(session.DeleteTape(tape).ok());
+  EXPECT_EQ(session.Vjp(tape, cotangents, {"v"}).status().code(), absl::StatusCode::kNotFound);
+}
+
+TEST_F(ClientTest, UpdatesASession) {
+  Session session = client_.CreateSession(scene_).value();
+  const uint64_t version = session.Describe().value().state_version();
+  const Array v{{2}, {3, 4}};
+  v1::UpdateSessionRequest request;
+  (*request.mutable_changes()->mutable_inputs())["v"] = ToTensor(v);
+  EXPECT_GT(session.Update(request).value().state_version(), version);
+  EXPECT_EQ(session.ReadInputs({"v"}).value().at("v"), v);
+}
+
+TEST_F(ClientTest, FreesEachSessionOnceItsOwnerIsGone) {
+  {
+    Session first = client_.CreateSession(scene_).value();
+    Session second = client_.CreateSession(scene_).value();
+    const std::string kept = second.id();
+    first = std::move(second);
+    const std::vector<v1::Session> sessions = client_.ListSessions().value();
+    ASSERT_EQ(sessions.size(), 1);
+    EXPECT_EQ(sessions[0].id(), kept);
+  }
+  EXPECT_TRUE(client_.ListSessions().value().empty());
+}
+
+TEST_F(ClientTest, MovesTensorsPastTheMessageLimitBothWays) {
+  constexpr int64_t kParticles = 400'000;
+  Array v{{kParticles, 2}, std::vector<double>(2 * kParticles)};
+  std::iota(v.values.begin(), v.values.end(), 0);
+  for (double& value : v.values) value *= 1e-7;
+  (*scene_.mutable_inputs())["x"] = ToTensor({v.shape, std::vector(v.values.size(), 0.5)});
+  (*scene_.mutable_inputs())["v"] = ToTensor(v);
+  (*scene_.mutable_settings()->mutable_fields())["steps"].set_number_value(1);
+  v1::RolloutRequest request = TapedRollout();
+  request.mutable_selection()->mutable_outputs(0)->set_name("v");
+  request.mutable_selection()->add_frames(0);
+  Session session = client_.CreateSession(scene_).value();
+  const RolloutResult run = session.Rollout(request).value();
+  // Frame 0 is the input itself, so its VJP is the identity. EXPECT_EQ would print every value.
+  EXPECT_TRUE(run.outputs.at("v").values == v.values);
+  EXPECT_TRUE(session.Vjp(run.tape_id, run.outputs, {"v"}).value().gradients.at("v") == v);
+}
+
+TEST_F(ClientTest, EvaluatesAndChecksAnObjective) {
+  file_.request.add_wrt("v");
+  const EvaluateResult result = client_.Evaluate(file_.request).value();
+  EXPECT_NEAR(result.loss.value(), 0.15 * 0.15 + 0.101 * 0.101, 1e-12);
+  ExpectNear(result.gradients.at("v"), {{2}, {2 * 0.15 * 10 * kDt, -2 * 0.101 * 10 * kDt}});
+
+  v1::CheckGradientRequest check;
+  *check.mutable_scene() = scene_;
+  check.add_wrt("v");
+  EXPECT_TRUE(client_.CheckGradient(check).value().passed());
+}
+
+TEST_F(ClientTest, ReportsEachIteration) {
+  // At this rate each step halves the distance from v to the answer, [-0.5, 1.01].
+  std::vector<int64_t> iterations;
+  const auto record = [&](const Progress& progress) {
+    iterations.push_back(progress.iteration);
+    return true;
+  };
+  const Progress last = client_.Optimize(OptimizeRequest(2), record).value();
+  EXPECT_EQ(iterations, (std::vector<int64_t>{0, 1, 2}));
+  EXPECT_EQ(last.stop_reason, "iterations");
+  ExpectNear(last.best_inputs.at("v"), {{2}, {-0.5 + 1.5 / 4, 1.01 - 1.01 / 4}});
+}
+
+TEST_F(ClientTest, CancelsAnOptimisation) {
+  v1::OptimizeRequest endless = OptimizeRequest(1'000'000);
+  endless.mutable_optimizer()->set_learning_rate(1e-6);
+  int calls = 0;
+  EXPECT_TRUE(
+      absl::IsCancelled(client_.Optimize(endless, [&](const Progress&) { return ++calls < 3; }).status()));
+  EXPECT_EQ(calls, 3);
+
+  std::stop_source stop;
+  const auto request_stop = [&](const Progress&) {
+    stop.request_stop();
+    return true;
+  };
+  EXPECT_TRUE(absl::IsCancelled(client_.Optimize(endless, request_stop, stop.get_token()).status()));
+}
+
+TEST_F(ClientTest, GivesTheDetailsOfAnError) {
+  (*scene_.mutable_inputs())["gravity"] = ToTensor({{}, {-9.8}});
+  const absl::Status status = client_.CreateSession(scene_).status();
+  EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
+  EXPECT_EQ(ErrorDetails(status).value().violation().field(), "inputs.gravity");
+}
+
+TEST_F(ClientTest, NamesAServerThatHasGone) {
+  const std::string address = server_->address();
+  server_.reset();
+  const absl::Status status = Client::Connect(address).status();
+  EXPECT_EQ(status.code(), absl::StatusCode::kUnavailable);
+  EXPECT_TRUE(absl::StrContains(status.message(), "cannot reach a Pullback server at " + address)) << status;
+}
+
+}  // namespace
+}  // namespace pullback::client

@@ -1,0 +1,89 @@
+"""`pullback serve`, `pullback simulators`, and the options that the subcommands share."""
+
+import http.client
+import re
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+from cli_harness import TIMEOUT, evaluate, free_particle, refusal, run, serving, write_scene
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_server_announces_itself_and_stops_cleanly(number: int) -> None:
+    with serving("--metrics-listen", "127.0.0.1:0") as (server, _):
+        assert server.stdout and server.stderr
+        metrics, device = server.stdout.readline(), server.stdout.readline()
+        assert metrics.startswith("metrics on 127.0.0.1:")
+        assert device.startswith("device: ")
+        connection = http.client.HTTPConnection(metrics.split()[-1], timeout=TIMEOUT)
+        connection.request("GET", "/metrics")
+        assert connection.getresponse().status == 200
+        connection.close()
+        server.send_signal(number)
+        assert server.wait(TIMEOUT) == 0
+        assert (server.stdout.read(), server.stderr.read()) == ("", device)
+
+
+def test_a_remote_server_gives_the_same_answer(tmp_path: Path) -> None:
+    scene = write_scene(tmp_path, free_particle(cotangents={"x": [[[1, 3]]]}, wrt=["v"]))
+    local = evaluate(
+        scene, "--device", "cpu", "--threads", "1", "--tape-memory", "1MiB", "--device-memory", "1GiB"
+    )
+    with serving("--device", "cpu") as (_, address):
+        assert evaluate(scene, "--server", address) == local
+
+
+def test_a_port_in_use_is_refused() -> None:
+    with serving() as (_, address):
+        assert address in refusal("serve", "--listen", address)
+
+
+def test_an_unreachable_server_is_named() -> None:
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{reserved.getsockname()[1]}"
+        assert f"cannot reach a Pullback server at {address}" in refusal("simulators", "--server", address)
+
+
+def test_the_memory_limit_reaches_the_server(tmp_path: Path) -> None:
+    assert "memory" in refusal("eval", write_scene(tmp_path, free_particle()), "--device-memory", "16")
+
+
+def test_simulators_are_listed_and_described() -> None:
+    assert re.search(r"^mpm +cpu", run("simulators").stdout, re.MULTILINE)
+    schema = run("simulators", "mpm").stdout
+    for row in [r"walls +separating, sticky +separating", r"x +\[N, D\] +required", r"mass +\[N\?\] +1 +> 0"]:
+        assert re.search(f"^{row}", schema, re.MULTILINE), schema
+    assert "mpm" in refusal("simulators", "mpn")
+
+
+def test_version_and_help() -> None:
+    assert re.fullmatch(r"pullback \d+\.\d+\.\d+\n", run("--version").stdout)
+    result = run("optimize", "--help")
+    assert result.returncode == 0
+    assert "--iterations" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "word"),
+    [
+        ("", "subcommand"),
+        ("evaluate s.yaml", "`evaluate` is not a subcommand"),
+        ("eval", "FILE"),
+        ("eval s.yaml t.yaml", "t.yaml"),
+        ("eval s.yaml --device gpu", "auto, cpu or cuda"),
+        ("eval s.yaml --threads -1", "--threads"),
+        ("eval s.yaml --tape-memory 1MB", "MiB"),
+        ("eval s.yaml --server unused --device cpu", "--server"),
+        ("eval s.yaml --server unused --threads 1", "--server"),
+        ("eval s.yaml --server unused --tape-memory 1GiB", "--server"),
+        ("eval s.yaml --server unused --device-memory 1GiB", "--server"),
+        ("optimize s.yaml --iterations 1.5", "whole number"),
+        ("check-gradient s.yaml --seed -1", "--seed"),
+        ("check-gradient s.yaml --tolerance nan", "positive"),
+    ],
+)
+def test_usage_errors_exit_with_2(arguments: str, word: str) -> None:
+    assert word in refusal(*arguments.split(), status=2)
