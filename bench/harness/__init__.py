@@ -1,0 +1,1 @@
+"""Times Pullback beside its peers, whatever the row."""

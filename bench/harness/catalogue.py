@@ -1,0 +1,24 @@
+"""Finds rows and their contenders by file name, without importing any framework."""
+
+from pathlib import Path
+
+from harness.contract import PULLBACK
+
+ROWS_FOLDER = Path(__file__).resolve().parent.parent / "rows"
+
+
+def row_names() -> list[str]:
+    return sorted(path.parent.name.replace("_", "-") for path in ROWS_FOLDER.glob("*/with_pullback.py"))
+
+
+def peer_names(row: str) -> list[str]:
+    return sorted(path.stem.removeprefix("peer_") for path in (ROWS_FOLDER / _package(row)).glob("peer_*.py"))
+
+
+def module_name(row: str, contender: str) -> str:
+    stem = "with_pullback" if contender == PULLBACK else f"peer_{contender}"
+    return f"rows.{_package(row)}.{stem}"
+
+
+def _package(row: str) -> str:
+    return row.replace("-", "_")

@@ -1,0 +1,36 @@
+"""What a contender is given, and what it must give back."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+PULLBACK = "pullback"
+
+
+@dataclass(frozen=True)
+class Options:
+    device: str
+    binary: Path
+    server_flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Answer:
+    loss: float
+    gradient: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Contender:
+    version: str
+    # One rollout and one VJP. The answer is on the host, so no device work outlasts the timer.
+    run: Callable[[], Answer]
+    # The process whose peak memory counts, when that is not the worker itself.
+    server_pid: int | None = field(default=None, kw_only=True)
+
+
+Prepare = Callable[[Options], AbstractContextManager[Contender]]

@@ -1,0 +1,34 @@
+"""Writes a row's results as Markdown."""
+
+from harness.race import Result
+
+COLUMNS = ("Contender", "Version", "Median", "Range", "Time ÷ Pullback's", "Warm-up", "Peak host memory")
+
+
+def markdown(row: str, results: list[Result]) -> str:
+    reference = results[0]
+    blocks = [f"## {row}"]
+    if counted := [result for result in results if not result.failure]:
+        table = [COLUMNS, ("---", "---", *["---:"] * (len(COLUMNS) - 2))]
+        table += [_cells(result, reference) for result in counted]
+        blocks.append("\n".join(f"| {' | '.join(cells)} |" for cells in table))
+        blocks.append(f"Loss {reference.samples[0].answer.loss:.7g}, checked with the gradient on every run.")
+    blocks += [f"{result.contender} does not count: {result.failure}" for result in results if result.failure]
+    return "\n\n".join(blocks)
+
+
+def _cells(result: Result, reference: Result) -> tuple[str, ...]:
+    first, last = result.samples[0], result.samples[-1]
+    return (
+        result.contender,
+        first.version,
+        _duration(result.median_seconds),
+        f"{_duration(min(result.warm_seconds))} to {_duration(max(result.warm_seconds))}",
+        f"{result.median_seconds / reference.median_seconds:.2f}",
+        _duration(first.seconds),
+        f"{last.peak_memory_bytes / 2**20:,.0f} MiB",
+    )
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"

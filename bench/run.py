@@ -1,0 +1,72 @@
+"""Times Pullback beside its peers and prints a Markdown table for each row.
+
+Exits with 1 if a contender fails or disagrees with Pullback.
+"""
+
+import argparse
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+from harness import catalogue, machine, report
+from harness.contract import Options
+from harness.race import race
+
+DEFAULT_BINARY = Path(__file__).resolve().parent.parent / "build" / "bin" / "pullback"
+
+
+def parse_arguments() -> argparse.Namespace:
+    rows = catalogue.row_names()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(rows)} (default: all)")
+    parser.add_argument("--rounds", type=int, default=7, help="timed runs of each contender (default: 7)")
+    parser.add_argument("--peers", help="names between commas, or 'none' (default: all of a row's peers)")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="(default: cpu)")
+    parser.add_argument("--binary", type=Path, default=DEFAULT_BINARY, help="(default: build/bin/pullback)")
+    parser.add_argument("--server-flags", default="", help="for the server: --server-flags='--threads 1'")
+    parser.add_argument("--timeout", type=float, default=600, help="seconds for any one run (default: 600)")
+    arguments = parser.parse_args()
+
+    arguments.rows = arguments.rows or rows
+    if unknown := [row for row in arguments.rows if row not in rows]:
+        parser.error(f"no row is named {unknown[0]!r}; the rows are {', '.join(rows)}")
+    peers = sorted({peer for row in arguments.rows for peer in catalogue.peer_names(row)})
+    if arguments.peers is None:
+        arguments.peers = peers
+    else:
+        arguments.peers = [] if arguments.peers == "none" else arguments.peers.split(",")
+    if unknown := [peer for peer in arguments.peers if peer not in peers]:
+        parser.error(f"no peer is named {unknown[0]!r}; the peers are {', '.join(peers)}")
+    if arguments.rounds < 1 or not arguments.timeout > 0:
+        parser.error("--rounds and --timeout must be positive")
+    if not arguments.binary.is_file():
+        parser.error(f"{arguments.binary} is missing: run scripts/build, or give --binary")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    options = Options(
+        arguments.device, arguments.binary.resolve(), tuple(shlex.split(arguments.server_flags))
+    )
+    # Leave by an exception, so that the workers are stopped on the way out.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+
+    print(f"Hardware: {machine.describe(options.device)}. Device: {options.device}.")
+    print(f"Medians of {arguments.rounds} interleaved rounds, each one rollout and one VJP.")
+    print("Warm-up is imports, set-up, compilation and a first run.")
+    if options.server_flags:
+        print(f"Server flags: `{shlex.join(options.server_flags)}`.")
+    failed = False
+    for row in arguments.rows:
+        peers = [peer for peer in catalogue.peer_names(row) if peer in arguments.peers]
+        results = race(row, peers, options, arguments.rounds, arguments.timeout)
+        print(f"\n{report.markdown(row, results)}", flush=True)
+        failed |= any(result.failure for result in results)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
