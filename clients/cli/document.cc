@@ -46,10 +46,14 @@ struct Refusal {
   std::string reason;
 };
 
+Refusal TooDeep(int line) {
+  return {line, absl::StrCat("lists and maps are nested more than ", kMaxDepth, " deep")};
+}
+
 // Builds the tree from the parser's events. YAML::Node would hide duplicate keys and cyclic aliases.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  const std::shared_ptr<const Node>& root() const { return root_; }
+  const std::shared_ptr<const DocumentNode>& root() const { return root_; }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (root_) throw Refusal{mark.line + 1, "a second document starts here, but the file must hold only one"};
@@ -57,7 +61,7 @@ class TreeBuilder : public YAML::EventHandler {
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    Add(Start(Node::Kind::kNull, mark, "", anchor));
+    Add(Start(DocumentNode::Kind::kNull, mark, "", anchor));
   }
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -65,7 +69,8 @@ class TreeBuilder : public YAML::EventHandler {
     if (!std::ranges::all_of(text, absl::ascii_isascii) && !ToUtf8(text, "UTF-8")) {
       throw Refusal{mark.line + 1, "the text is not UTF-8"};
     }
-    Subtree scalar = Start(tag == "!" ? Node::Kind::kQuoted : Node::Kind::kPlain, mark, tag, anchor);
+    Subtree scalar =
+        Start(tag == "!" ? DocumentNode::Kind::kQuoted : DocumentNode::Kind::kPlain, mark, tag, anchor);
     scalar.node->text = text;
     scalar.values += text.size() / kTextBytesPerValue;
     Add(scalar);
@@ -85,37 +90,36 @@ class TreeBuilder : public YAML::EventHandler {
 
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
-    open_.push_back(Start(Node::Kind::kList, mark, tag, anchor));
+    open_.push_back(Start(DocumentNode::Kind::kList, mark, tag, anchor));
   }
   void OnSequenceEnd() override { Close(); }
 
   void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value /*style*/) override {
-    open_.push_back(Start(Node::Kind::kMap, mark, tag, anchor));
+    open_.push_back(Start(DocumentNode::Kind::kMap, mark, tag, anchor));
   }
   void OnMapEnd() override { Close(); }
 
  private:
   // A node, and how large it is with its aliases followed.
   struct Subtree {
-    std::shared_ptr<Node> node;
+    std::shared_ptr<DocumentNode> node;
     YAML::anchor_t anchor = YAML::NullAnchor;
     size_t values = 1;
     size_t depth = 1;
   };
 
   void CheckDepth(const YAML::Mark& mark, size_t depth) const {
-    if (open_.size() + depth <= kMaxDepth) return;
-    throw Refusal{mark.line + 1, absl::StrCat("lists and maps are nested more than ", kMaxDepth, " deep")};
+    if (open_.size() + depth > kMaxDepth) throw TooDeep(mark.line + 1);
   }
 
-  Subtree Start(Node::Kind kind, const YAML::Mark& mark, const std::string& tag,
+  Subtree Start(DocumentNode::Kind kind, const YAML::Mark& mark, const std::string& tag,
                 YAML::anchor_t anchor) const {
     if (!tag.empty() && tag != "?" && tag != "!") {
       throw Refusal{mark.line + 1, absl::StrCat("YAML tags such as ", tag, " are not supported")};
     }
     CheckDepth(mark, 1);
-    return {std::make_shared<Node>(Node{kind, mark.line + 1}), anchor};
+    return {std::make_shared<DocumentNode>(DocumentNode{kind, mark.line + 1}), anchor};
   }
 
   void Close() {
@@ -136,13 +140,29 @@ class TreeBuilder : public YAML::EventHandler {
     parent.depth = std::max(parent.depth, child.depth + 1);
   }
 
-  std::shared_ptr<const Node> root_;
+  std::shared_ptr<const DocumentNode> root_;
   std::vector<Subtree> open_;
   std::map<YAML::anchor_t, Subtree> anchored_;
   size_t aliased_values_ = 0;
 };
 
-bool IsControl(char c) { return absl::ascii_iscntrl(c) && c != '\n' && c != '\t'; }
+// Faults that yaml-cpp must not meet. It takes some control characters for an escape or for the end of the
+// file, and it holds hundreds of bytes for each open bracket before it reports the first.
+std::optional<Refusal> Screen(const std::string& text) {
+  constexpr int kMaxOpenBrackets = 10'000;  // Generous, because those in comments and quotes count too.
+  int line = 1;
+  int open_brackets = 0;
+  for (const char c : text) {
+    if (c == '\n') ++line;
+    if (c == '[' || c == '{') ++open_brackets;
+    if ((c == ']' || c == '}') && open_brackets > 0) --open_brackets;
+    if (open_brackets > kMaxOpenBrackets) return TooDeep(line);
+    if (absl::ascii_iscntrl(c) && c != '\n' && c != '\t') {
+      return Refusal{line, "there is a control character here; the file must be JSON or YAML text in UTF-8"};
+    }
+  }
+  return std::nullopt;
+}
 
 // Turns yaml-cpp's complaint about `text` into a line and a reason.
 Refusal ExplainSyntaxError(const YAML::Exception& error, const std::string& text) {
@@ -165,7 +185,8 @@ Refusal ExplainSyntaxError(const YAML::Exception& error, const std::string& text
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Node>> ParseDocument(std::string text, const std::string& file_name) {
+absl::StatusOr<std::shared_ptr<const DocumentNode>> ParseDocument(std::string text,
+                                                                  const std::string& file_name) {
   const auto refuse = [&](const Refusal& refusal) {
     return absl::InvalidArgumentError(absl::StrCat(file_name, ":", refusal.line, ": ", refusal.reason));
   };
@@ -175,11 +196,9 @@ absl::StatusOr<std::shared_ptr<const Node>> ParseDocument(std::string text, cons
     text = *std::move(converted);
   }
   absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
-  // yaml-cpp takes some control characters for an escape or for the end of the file.
-  if (const auto control = std::ranges::find_if(text, IsControl); control != text.end()) {
-    return refuse({1 + static_cast<int>(std::count(text.begin(), control, '\n')),
-                   "there is a control character here; the file must be JSON or YAML text in UTF-8"});
-  }
+  if (const std::optional<Refusal> refusal = Screen(text)) return refuse(*refusal);
+  // Without a marker at the start, yaml-cpp holds all of a JSON file's tokens in case they prove to be a key.
+  if (text.starts_with('{')) text.insert(0, "--- ");
   // Without a marker at the end, yaml-cpp lets an unclosed quote swallow the rest of the file.
   std::istringstream stream(text + "\n...\n");
   TreeBuilder builder;
@@ -191,7 +210,9 @@ absl::StatusOr<std::shared_ptr<const Node>> ParseDocument(std::string text, cons
   } catch (const YAML::Exception& error) {
     return refuse(ExplainSyntaxError(error, text));
   }
-  if (!builder.root() || builder.root()->kind == Node::Kind::kNull) return refuse({1, "the file is empty"});
+  if (!builder.root() || builder.root()->kind == DocumentNode::Kind::kNull) {
+    return refuse({1, "the file is empty"});
+  }
   return builder.root();
 }
 

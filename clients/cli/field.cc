@@ -21,22 +21,22 @@ std::string Excerpt(const std::string& text) {
   return absl::Utf8SafeCEscape(text.substr(0, end)) + (end < text.size() ? "..." : "");
 }
 
-std::string Describe(const Node& node) {
+std::string Describe(const DocumentNode& node) {
   switch (node.kind) {
-    case Node::Kind::kPlain:
+    case DocumentNode::Kind::kPlain:
       return absl::StrCat("`", Excerpt(node.text), "`");
-    case Node::Kind::kQuoted:
+    case DocumentNode::Kind::kQuoted:
       return absl::StrCat("the quoted text \"", Excerpt(node.text), "\"");
-    case Node::Kind::kList:
+    case DocumentNode::Kind::kList:
       return absl::StrCat("a list of ", node.children.size());
-    case Node::Kind::kMap:
+    case DocumentNode::Kind::kMap:
       return "a map";
     default:
       return "empty";
   }
 }
 
-bool IsName(const Node& node) { return !node.text.empty(); }
+bool IsName(const DocumentNode& node) { return !node.text.empty(); }
 
 // Levenshtein's distance.
 size_t EditDistance(std::string_view a, std::string_view b) {
@@ -72,11 +72,11 @@ void Field::Expected(const std::string& expected) const {
 }
 
 std::optional<double> Field::TryNumber() const {
-  return node_->kind == Node::Kind::kPlain ? ParseNumber(node_->text) : std::nullopt;
+  return node_->kind == DocumentNode::Kind::kPlain ? ParseNumber(node_->text) : std::nullopt;
 }
 
 std::optional<bool> Field::TryBool() const {
-  if (node_->kind != Node::Kind::kPlain) return std::nullopt;
+  if (node_->kind != DocumentNode::Kind::kPlain) return std::nullopt;
   const std::string& text = node_->text;
   if (text == "true" || text == "True" || text == "TRUE") return true;
   if (text == "false" || text == "False" || text == "FALSE") return false;
@@ -117,17 +117,18 @@ size_t Field::Choice(std::initializer_list<std::string_view> choices) const {
   const auto* found = std::ranges::find(choices, node_->text);
   if (found != choices.end()) return found - choices.begin();
   std::string listed;
-  for (const std::string_view choice : choices)
+  for (const std::string_view choice : choices) {
     listed.append(listed.empty() ? "one of " : ", ").append(choice);
+  }
   Expected(listed);
   return 0;
 }
 
 Field Field::Item(size_t index) const {
-  const Node& item = *node_->children[index];
+  const DocumentNode& item = *node_->children[index];
   // The parser places a missing value at whatever follows it.
   return {item, *source_, absl::StrCat(path_, "[", index, "]"),
-          item.kind == Node::Kind::kNull ? line_ : item.line};
+          item.kind == DocumentNode::Kind::kNull ? line_ : item.line};
 }
 
 std::vector<Field> Field::Items() const {
@@ -146,13 +147,13 @@ std::vector<Field> Field::NonEmptyItems() const {
 }
 
 std::vector<std::pair<std::string, Field>> Field::Entries() const {
-  if (!is_map() && node_->kind != Node::Kind::kNull) Expected("a map of keys and values");
+  if (!is_map() && node_->kind != DocumentNode::Kind::kNull) Expected("a map of keys and values");
   std::vector<std::pair<std::string, Field>> entries;
   std::set<std::string> seen;
-  std::vector<const Node*> merged;
+  std::vector<const DocumentNode*> merged;
   for (size_t i = 0; source_->status.ok() && i + 1 < node_->children.size(); i += 2) {
-    const Node& key = *node_->children[i];
-    const Node& value = *node_->children[i + 1];
+    const DocumentNode& key = *node_->children[i];
+    const DocumentNode& value = *node_->children[i + 1];
     Field entry(value, *source_, absl::StrCat(path_, path_.empty() ? "" : ".", Excerpt(key.text)), key.line);
     if (!IsName(key)) {
       Field(key, *source_, path_, key.line).Fail("has a key that is " + Describe(key) + ", not a name");
@@ -167,7 +168,7 @@ std::vector<std::pair<std::string, Field>> Field::Entries() const {
       merged.push_back(&value);
     }
   }
-  for (const Node* map : merged) {
+  for (const DocumentNode* map : merged) {
     for (auto& entry : Field(*map, *source_, path_, line_).Entries()) {
       if (seen.insert(entry.first).second) entries.push_back(std::move(entry));
     }

@@ -35,12 +35,12 @@ class Record;
 class Field {
  public:
   // The whole document. Both arguments must outlive the field and those made from it.
-  Field(const Node& root, Source& source) : Field(root, source, "", root.line) {}
+  Field(const DocumentNode& root, Source& source) : Field(root, source, "", root.line) {}
 
-  const Node& node() const { return *node_; }
+  const DocumentNode& node() const { return *node_; }
   const Source& source() const { return *source_; }
-  bool is_list() const { return node_->kind == Node::Kind::kList; }
-  bool is_map() const { return node_->kind == Node::Kind::kMap; }
+  bool is_list() const { return node_->kind == DocumentNode::Kind::kList; }
+  bool is_map() const { return node_->kind == DocumentNode::Kind::kMap; }
 
   // Records "FILE:LINE: PATH: `fault`".
   void Fail(const std::string& fault) const;
@@ -71,12 +71,12 @@ class Field {
   Record AsRecord(std::initializer_list<std::string_view> keys) const;
 
  private:
-  Field(const Node& node, Source& source, std::string path, int line)
+  Field(const DocumentNode& node, Source& source, std::string path, int line)
       : node_(&node), source_(&source), path_(std::move(path)), line_(line) {}
 
   std::string Location() const;
 
-  const Node* node_;
+  const DocumentNode* node_;
   Source* source_;
   std::string path_;
   int line_;

@@ -12,6 +12,7 @@
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "CLI/App.hpp"
@@ -68,10 +69,12 @@ template <class Value, class Target>
 CLI::Option* AddOption(CLI::App& command, const std::string& name, const Syntax<Value>& syntax,
                        Target& target, const std::string& help) {
   const auto store = [name, syntax, &target](const CLI::results_t& words) {
-    const std::optional<Value> value = syntax.parse(words.front());
-    if (!value)
+    std::optional<Value> parsed = syntax.parse(words.front());
+    if (!parsed) {
       throw CLI::ValidationError(name + " must be " + syntax.rule + ", not `" + words.front() + "`");
-    target = *value;
+    }
+    Value value = *std::move(parsed);
+    target = std::move(value);
     return true;
   };
   return command.add_option(name, CLI::callback_t(store), help)->type_name(syntax.placeholder);
@@ -107,8 +110,9 @@ Outcome ReportParseError(const CLI::App& app, const CLI::ParseError& error) {
   }
   const std::vector<CLI::App*> commands = app.get_subcommands();
   std::string fault = error.what();
-  if (commands.empty() && !app.remaining().empty())
+  if (commands.empty() && !app.remaining().empty()) {
     fault = "`" + app.remaining().front() + "` is not a subcommand";
+  }
   const std::string command = commands.empty() ? "" : commands.front()->get_name() + " ";
   PrintToStderr("pullback: " + fault + "; see `pullback " + command + "--help`\n");
   return kUsageError;

@@ -150,7 +150,7 @@ absl::StatusOr<Header> TakeHeader(std::string_view& bytes) {
   if (!bytes.starts_with(kMagic)) {
     return absl::InvalidArgumentError("it is not a .npy file, such as numpy.save writes");
   }
-  const absl::Status truncated = absl::InvalidArgumentError("it ends inside its header");
+  absl::Status truncated = absl::InvalidArgumentError("it ends inside its header");
   bytes.remove_prefix(kMagic.size());
   if (bytes.size() < 6) return truncated;
   const int version = static_cast<unsigned char>(bytes[0]);

@@ -148,8 +148,9 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
     const absl::Status failure = Explain(last.status(), *job, backend_options);
     return absl::Status(failure.code(), absl::StrCat(failure.message(), summary));
   }
-  if (absl::Status status = Print(absl::StrCat(DescribeStop(*last), summary, "\n")); !status.ok())
+  if (absl::Status status = Print(absl::StrCat(DescribeStop(*last), summary, "\n")); !status.ok()) {
     return status;
+  }
   return EXIT_SUCCESS;
 }
 

@@ -23,7 +23,7 @@ google::protobuf::Value ReadValue(const Field& field) {
     value.set_number_value(*number);
   } else if (const std::optional<bool> truth = field.TryBool()) {
     value.set_bool_value(*truth);
-  } else if (field.node().kind == Node::Kind::kNull) {
+  } else if (field.node().kind == DocumentNode::Kind::kNull) {
     field.Fail("has no value");
   } else {
     value.set_string_value(field.node().text);
@@ -72,8 +72,9 @@ v1::EvaluateRequest ReadRequest(const Record& file) {
   v1::EvaluateRequest request;
   *request.mutable_scene() = ReadScene(file);
   *request.mutable_selection() = ReadSelection(file);
-  if (const auto cotangents = file.Find("cotangents"))
+  if (const auto cotangents = file.Find("cotangents")) {
     *request.mutable_cotangents() = ReadTensors(*cotangents);
+  }
   if (const auto wrt = file.Find("wrt")) {
     for (const Field& input : wrt->Items()) request.add_wrt(input.Name());
   }

@@ -22,8 +22,9 @@ std::string FormatLimit(double value) {
 std::string FormatRange(const v1::Range& range) {
   const std::string min = FormatLimit(range.min());
   const std::string max = FormatLimit(range.max());
-  if (range.has_min() && range.has_max())
+  if (range.has_min() && range.has_max()) {
     return absl::StrCat(range.exclusive_min() ? "> " : "", min, " to ", max);
+  }
   if (range.has_min()) return (range.exclusive_min() ? "> " : ">= ") + min;
   return range.has_max() ? "<= " + max : "";
 }

@@ -24,8 +24,9 @@ void AppendValues(const Field& field, size_t axis, client::Array& array) {
     return field.Expected(
         absl::StrCat("a list of ", array.shape[axis], " like the first item (the lists are ragged)"));
   }
-  for (size_t i = 0; i < size && field.source().status.ok(); ++i)
+  for (size_t i = 0; i < size && field.source().status.ok(); ++i) {
     AppendValues(field.Item(i), axis + 1, array);
+  }
 }
 
 v1::Tensor ReadNpyFile(const Field& field) {
@@ -67,7 +68,8 @@ v1::Uniform ReadUniform(const Field& field) {
 client::Array ReadArray(const Field& field) {
   client::Array array;
   // The first items give the shape, and the others are held to it.
-  for (const Node* node = &field.node(); node->kind == Node::Kind::kList; node = node->children[0].get()) {
+  for (const DocumentNode* node = &field.node(); node->kind == DocumentNode::Kind::kList;
+       node = node->children[0].get()) {
     array.shape.push_back(static_cast<int64_t>(node->children.size()));
     if (node->children.empty()) break;
   }

@@ -86,7 +86,7 @@ absl::Status ReceiveAll(grpc::ClientContext& context, Stream& stream, const Rece
 template <class Response, class Stream>
 absl::StatusOr<Response> ReceiveOne(grpc::ClientContext& context, Stream& stream) {
   absl::StatusOr<Response> result = BadResponse("it is empty");
-  const absl::Status status = ReceiveAll<Response>(context, stream, [&](Response& response) {
+  absl::Status status = ReceiveAll<Response>(context, stream, [&](Response& response) {
     result = std::move(response);
     return absl::OkStatus();
   });
@@ -268,7 +268,7 @@ absl::StatusOr<RolloutResult> Session::Rollout(v1::RolloutRequest request) {
   const auto stream = connection_->stub.Rollout(&context);
   Send(*stream, std::move(request));
   RolloutAssembler assembler;
-  const absl::Status status = ReceiveAll<v1::RolloutResponse>(
+  absl::Status status = ReceiveAll<v1::RolloutResponse>(
       context, *stream, [&](const v1::RolloutResponse& response) { return assembler.Add(response); });
   if (!status.ok()) return status;
   return std::move(assembler).Finish();
@@ -381,7 +381,7 @@ absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const Pro
   const std::stop_callback cancel_on_stop(stop, [&] { context.TryCancel(); });
   Send(*stream, std::move(request));
   Progress progress;
-  const absl::Status status =
+  absl::Status status =
       ReceiveAll<v1::OptimizeResponse>(context, *stream, [&](const v1::OptimizeResponse& response) {
         absl::Status advanced = Advance(response.progress(), progress);
         if (!advanced.ok() || !on_progress || on_progress(progress)) return advanced;

@@ -29,8 +29,9 @@ optimizer: {method: gradient_descent, learning_rate: 25, iterations: 4, variable
 
 void ExpectNear(const Array& actual, const Array& expected) {
   ASSERT_EQ(actual.shape, expected.shape);
-  for (size_t i = 0; i < expected.values.size(); ++i)
+  for (size_t i = 0; i < expected.values.size(); ++i) {
     EXPECT_NEAR(actual.values[i], expected.values[i], 1e-10) << i;
+  }
 }
 
 class ClientTest : public testing::Test {

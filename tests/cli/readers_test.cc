@@ -175,14 +175,16 @@ TEST(SceneFile, ReadsFilesAsEditorsSaveThem) {
   const std::string yaml = "simulator: toy\ninputs:\n  v: [1, 1e-3]\n";
   std::string utf16 = "\xFF\xFE";
   for (const char c : yaml) utf16 += {c, '\0'};
+  const std::string windows_json =
+      "\xEF\xBB\xBF{\r\n\t\"simulator\":\t\"toy\",\r\n\t\"inputs\": {\r\n\t\t\"v\": "
+      "[\r\n\t\t\t1\t,\r\n\t\t\t1E-3\r\n\t\t]\r\n\t}\r\n}\r\n";
   const std::string texts[] = {
       yaml,
       utf16,
       "---\n" + yaml + "...\n",
       "# Latin-1: \xE9\rsimulator: toy\t\rinputs:\r  v:\r  - 1\t# a tab\r  - 1e-3",
       R"({"simulator":"toy","inputs":{"v":[1,1e-3]}})",
-      "\xEF\xBB\xBF{\r\n\t\"simulator\":\t\"toy\",\r\n\t\"inputs\": {\r\n\t\t\"v\": "
-      "[\r\n\t\t\t1\t,\r\n\t\t\t1E-3\r\n\t\t]\r\n\t}\r\n}\r\n",
+      windows_json,
   };
   for (const std::string& text : texts) {
     EXPECT_EQ(Scene(text).request.scene().simulator(), "toy") << text;
@@ -274,6 +276,7 @@ TEST(SceneFile, RefusesBrokenAndRunawayDocuments) {
       {"simulator: *nowhere", "not valid JSON or YAML"},
       {"inputs: &a {x: [*a]}", "an alias refers to a value that holds it"},
       {"inputs: " + std::string(5000, '[') + std::string(5000, ']'), "nested more than 24 deep"},
+      {"inputs: " + std::string(5'000'000, '['), "nested more than 24 deep"},
       {deepening, "nested more than 24 deep"},
       {doubling, "aliases expand to more than"},
   };
@@ -322,8 +325,9 @@ TEST(Npy, RefusesHeadersThatLie) {
 
 TEST(Npy, RefusesEveryTruncation) {
   const std::string whole = Npy("'<i2'", "False", "(2,)", "abcd");
-  for (size_t size = 0; size < whole.size(); ++size)
+  for (size_t size = 0; size < whole.size(); ++size) {
     EXPECT_FALSE(ParseNpy(whole.substr(0, size)).ok()) << size;
+  }
 }
 
 TEST(Json, WritesAllDigitsAndNoMore) {
@@ -360,8 +364,9 @@ TEST(SavedInputs, RefuseOtherFormats) {
       {R"({"format": "pullback-inputs", "version": 1, "inputs": {"v": 1}, "batch": {"v": [1]}})",
        "batch.v: is in `inputs` too"},
   };
-  for (const Refusal& refusal : refusals)
+  for (const Refusal& refusal : refusals) {
     ExpectRefused(ParseSavedInputs(refusal.text, "best.json").status(), refusal);
+  }
 }
 
 TEST(SavedInputs, ReplaceWhatTheSceneItsBatchAndItsBoxesSay) {
