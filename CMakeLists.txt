@@ -15,6 +15,13 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(PULLBACK_CUDA)
+  set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "GPU architectures")
+  set(CMAKE_CUDA_STANDARD 20)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+  enable_language(CUDA)
+endif()
+
 # What every target of the project compiles with. Includes are relative to the repository's root.
 add_library(pullback_options INTERFACE)
 target_include_directories(pullback_options INTERFACE ${PROJECT_SOURCE_DIR})
@@ -29,6 +36,9 @@ find_package(absl CONFIG REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(GTest CONFIG)
+
+include(cmake/Simulators.cmake)
+include(cmake/Kernels.cmake)
 
 foreach(part proto core cuda server clients/cpp clients/cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)

@@ -30,7 +30,8 @@ size_t ElementBytes(v1::DType dtype);
 absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::vector<int64_t>& shape);
 
 // A tensor that holds `elements` in `data`, converted to `dtype`.
-v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, const std::vector<double>& elements);
+v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape,
+                      const std::vector<double>& elements);
 
 // Takes tensors' bytes out of `message` until it fits in a chunk, and returns them in attachment order.
 std::vector<std::string> DetachTensors(google::protobuf::Message& message);

@@ -1,0 +1,115 @@
+#include "core/autodiff/derivatives.h"
+
+#include <cstddef>
+
+namespace pullback::autodiff {
+namespace {
+
+// d * ∂y/∂(operand `index` of y). Scalars commute, so one rule serves both directions.
+Sym TimesPartial(Sym d, Sym y, int index) {
+  if (d.Is(0)) return 0;
+  const Sym a = y.operand(0);
+  // clang-format off
+  switch (y.op()) {
+    case Op::kNegate: return -d;
+    case Op::kAbs: return Select(a > 0, d, Select(a < 0, -d, 0));
+    case Op::kSqrt: return d * Select(y > 0, 0.5 / y, 0);
+    case Op::kExp: return d * y;
+    case Op::kLog: return d / a;
+    case Op::kSin: return d * Cos(a);
+    case Op::kCos: return -(d * Sin(a));
+    case Op::kTanh: return d * (1 - y * y);
+    case Op::kAdd: return d;
+    case Op::kSubtract: return index == 0 ? d : -d;
+    case Op::kMultiply: return d * y.operand(1 - index);
+    case Op::kDivide: return index == 0 ? d / y.operand(1) : -(d / y.operand(1) * y);
+    case Op::kFma: return index == 2 ? d : d * y.operand(1 - index);
+    default: return 0;
+  }
+  // clang-format on
+}
+
+// A cotangent that counts only where its guard holds, and may be NaN elsewhere.
+//
+// Passing a zero into the branch that is not taken would not do: 0 * NaN is NaN. So the guard travels down
+// the branch with the cotangent, and masks it where it meets the cotangents of other paths.
+struct Guarded {
+  Condition guard;
+  Sym value;
+
+  Sym Masked() const { return Select(guard, value, 0); }
+};
+
+class GuardedSum {
+ public:
+  void Add(const Guarded& term) {
+    if (term.value.Is(0)) return;
+    for (Guarded& sum : sums_) {
+      if (sum.guard.sym.SameAs(term.guard.sym)) {
+        sum.value += term.value;
+        return;
+      }
+    }
+    sums_.push_back(term);
+  }
+
+  Guarded Total() const {
+    if (sums_.size() == 1) return sums_[0];
+    Guarded total;
+    for (const Guarded& sum : sums_) total = {total.guard || sum.guard, total.value + sum.Masked()};
+    return total;
+  }
+
+ private:
+  std::vector<Guarded> sums_;  // One for each guard.
+};
+
+}  // namespace
+
+std::vector<Sym> Jvp(Graph& graph, const std::vector<Sym>& inputs, const std::vector<Sym>& outputs,
+                     const std::vector<Sym>& input_tangents) {
+  const int size = graph.size();
+  std::vector<Sym> tangents(size);
+  const auto tangent = [&](Sym x) { return x.is_constant() ? Sym(0) : tangents[x.id()]; };
+  for (size_t i = 0; i < inputs.size(); ++i) tangents[inputs[i].id()] = input_tangents[i];
+  for (int id = 0; id < size; ++id) {
+    const Sym y = graph.At(id);
+    if (y.op() == Op::kSelect) {
+      tangents[id] = Select({y.operand(0)}, tangent(y.operand(1)), tangent(y.operand(2)));
+      continue;
+    }
+    for (int i = 0; i < Arity(y.op()); ++i) tangents[id] += TimesPartial(tangent(y.operand(i)), y, i);
+  }
+  std::vector<Sym> result;
+  result.reserve(outputs.size());
+  for (const Sym output : outputs) result.push_back(tangent(output));
+  return result;
+}
+
+std::vector<Sym> Vjp(Graph& graph, const std::vector<Sym>& inputs, const std::vector<Sym>& outputs,
+                     const std::vector<Sym>& output_cotangents) {
+  const int size = graph.size();
+  std::vector<GuardedSum> cotangents(size);
+  const auto add = [&](Sym x, const Guarded& term) {
+    if (!x.is_constant()) cotangents[x.id()].Add(term);
+  };
+  for (size_t i = 0; i < outputs.size(); ++i) add(outputs[i], {{1}, output_cotangents[i]});
+  for (int id = size - 1; id >= 0; --id) {
+    const Sym y = graph.At(id);
+    if (Arity(y.op()) == 0) continue;
+    const auto [guard, d] = cotangents[id].Total();
+    if (y.op() == Op::kSelect) {
+      const Condition taken{y.operand(0)};
+      add(y.operand(1), {guard && taken, d});
+      add(y.operand(2), {guard && !taken, d});
+      continue;
+    }
+    for (int i = 0; i < Arity(y.op()); ++i) add(y.operand(i), {guard, TimesPartial(d, y, i)});
+  }
+  std::vector<Sym> result;
+  result.reserve(inputs.size());
+  for (const Sym input : inputs) result.push_back(cotangents[input.id()].Total().Masked());
+  return result;
+}
+
+}  // namespace pullback::autodiff

@@ -1,0 +1,99 @@
+#ifndef PULLBACK_CORE_AUTODIFF_LINALG_H_
+#define PULLBACK_CORE_AUTODIFF_LINALG_H_
+
+// Small symbolic vectors and matrices.
+
+#include <array>
+
+#include "core/autodiff/graph.h"
+
+namespace pullback::autodiff {
+
+// Row-major, and zero when default-constructed.
+template <int Rows, int Columns = Rows>
+struct Mat {
+  static constexpr int kSize = Rows * Columns;
+
+  // The matrix whose elements, in row-major order, are element(0), element(1) and so on.
+  template <class Function>
+  static Mat Of(const Function& element) {
+    Mat result;
+    for (int i = 0; i < kSize; ++i) result[i] = element(i);
+    return result;
+  }
+  static Mat Identity() {
+    return Of([](int i) { return i / Columns == i % Columns ? 1 : 0; });
+  }
+
+  Sym& operator[](int i) { return elements[i]; }
+  Sym operator[](int i) const { return elements[i]; }
+  Sym operator()(int row, int column) const { return elements[row * Columns + column]; }
+
+  friend Mat operator+(const Mat& a, const Mat& b) {
+    return Of([&](int i) { return a[i] + b[i]; });
+  }
+  friend Mat operator-(const Mat& a, const Mat& b) {
+    return Of([&](int i) { return a[i] - b[i]; });
+  }
+  friend Mat operator*(Sym scale, const Mat& a) {
+    return Of([&](int i) { return scale * a[i]; });
+  }
+  friend Mat& operator+=(Mat& a, const Mat& b) { return a = a + b; }
+  friend Mat Select(Condition condition, const Mat& if_true, const Mat& if_false) {
+    return Of([&](int i) { return Select(condition, if_true[i], if_false[i]); });
+  }
+
+  std::array<Sym, kSize> elements;
+};
+
+template <int N>
+using Vec = Mat<N, 1>;
+
+template <int Rows, int Inner, int Columns>
+Mat<Rows, Columns> operator*(const Mat<Rows, Inner>& a, const Mat<Inner, Columns>& b) {
+  return Mat<Rows, Columns>::Of([&](int i) {
+    Sym sum;
+    for (int k = 0; k < Inner; ++k) sum += a(i / Columns, k) * b(k, i % Columns);
+    return sum;
+  });
+}
+
+template <int Rows, int Columns>
+Mat<Columns, Rows> Transpose(const Mat<Rows, Columns>& a) {
+  return Mat<Columns, Rows>::Of([&](int i) { return a(i % Rows, i / Rows); });
+}
+
+template <int N>
+Mat<N> Outer(const Vec<N>& a, const Vec<N>& b) {
+  return a * Transpose(b);
+}
+
+template <int N>
+Sym Norm(const Vec<N>& a) {
+  return N == 1 ? Abs(a[0]) : Sqrt((Transpose(a) * a)[0]);
+}
+
+template <int N, int M>
+Vec<N + M> Join(const Vec<N>& a, const Vec<M>& b) {
+  return Vec<N + M>::Of([&](int i) { return i < N ? a[i] : b[i - N]; });
+}
+
+template <int M, int N>
+Vec<M> Head(const Vec<N>& a) {
+  return Vec<M>::Of([&](int i) { return a[i]; });
+}
+
+inline Sym Determinant(const Mat<2>& a) { return a(0, 0) * a(1, 1) - a(0, 1) * a(1, 0); }
+
+// The rotation nearest to `a`. Its angle maximises tr(Rᵀa) = cos θ (a₀₀ + a₁₁) + sin θ (a₁₀ − a₀₁). No
+// singular values appear, so the derivative is right where they are equal.
+inline Mat<2> PolarRotation(const Mat<2>& a) {
+  const Vec<2> direction{a(0, 0) + a(1, 1), a(1, 0) - a(0, 1)};
+  const Sym length = Norm(direction);
+  const Vec<2> unit = Select(length > 0, (1 / length) * direction, Vec<2>{1, 0});
+  return {unit[0], -unit[1], unit[1], unit[0]};
+}
+
+}  // namespace pullback::autodiff
+
+#endif  // PULLBACK_CORE_AUTODIFF_LINALG_H_

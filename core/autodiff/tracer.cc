@@ -1,0 +1,41 @@
+#include "core/autodiff/tracer.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+namespace pullback::autodiff {
+
+Sym Tracer::Constant(const std::string& name) {
+  const auto found = std::ranges::find(record_.constant_names, name);
+  if (found != record_.constant_names.end()) return record_.constants[found - record_.constant_names.begin()];
+  if (record_.constants.size() == kMaxConstants) throw std::logic_error("too many constants at " + name);
+  record_.constant_names.push_back(name);
+  return record_.constants.emplace_back(graph_.NewInput());
+}
+
+void Tracer::Require(Condition holds, const std::string& message) {
+  if (record_.requirements.size() == kMaxRequirements) throw std::logic_error("too many requirements");
+  if (!holds.sym.Is(1)) record_.requirements.push_back({holds, message});
+}
+
+void Tracer::AddTransfer(const std::string& name, Access access, std::vector<Sym> values,
+                         const std::array<int, 3>& offset) {
+  const int components = static_cast<int>(values.size());
+  if (IsGrid(access) && components > kNodeComponents) throw std::logic_error(name + " overfills a node");
+  const auto found = std::ranges::find_if(
+      record_.ports, [&](const Port& port) { return port.name == name && port.access == access; });
+  const int port = static_cast<int>(found - record_.ports.begin());
+  if (found == record_.ports.end()) {
+    if (port == kMaxPorts) throw std::logic_error("too many ports at " + name);
+    // A kernel has one scatter buffer, which serves the gathered grid's adjoint too.
+    const bool repeats_access = std::ranges::count(record_.ports, access, &Port::access) > 0;
+    if (IsGrid(access) && repeats_access) throw std::logic_error(name + " is a second grid of its kind");
+    record_.ports.push_back({name, access, components});
+  } else if (access != Access::kGather && access != Access::kScatter) {
+    throw std::logic_error(name + " is read or set twice");
+  }
+  record_.transfers.push_back({port, offset, std::move(values)});
+}
+
+}  // namespace pullback::autodiff

@@ -1,0 +1,106 @@
+#include "core/base/tensor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/base/errors.h"
+
+namespace pullback {
+
+int64_t ElementCount(std::span<const int64_t> shape) {
+  constexpr int64_t kSaturated = int64_t{1} << 56;
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (__builtin_mul_overflow(count, size, &count) || count > kSaturated) count = kSaturated;
+  }
+  return count;
+}
+
+Shape Concat(Shape front, std::span<const int64_t> back) {
+  for (const int64_t size : back) front.push_back(size);
+  return front;
+}
+
+bool IsSuffix(const Shape& shape, const Shape& full) {
+  return shape.size() <= full.size() && std::equal(shape.rbegin(), shape.rend(), full.rbegin());
+}
+
+std::string ShapeText(const Shape& shape) { return "[" + absl::StrJoin(shape, ", ") + "]"; }
+
+std::string IndexText(const Shape& shape, int64_t offset) {
+  std::string text;
+  for (auto size = shape.rbegin(); size != shape.rend(); ++size) {
+    text = absl::StrCat("[", offset % *size, "]", text);
+    offset /= *size;
+  }
+  return text;
+}
+
+absl::Status CheckSize(const std::string& field, const Shape& shape) {
+  if (ElementCount(shape) <= kMaxValues) return absl::OkStatus();
+  return Violates(reason::kTooLarge, field, "of shape " + ShapeText(shape),
+                  absl::StrCat("may hold at most ", kMaxValues, " numbers"));
+}
+
+Tensor::Tensor(Shape shape, std::vector<double> values, DType dtype)
+    : shape_(std::move(shape)),
+      dtype_(dtype),
+      values_(std::make_shared<const std::vector<double>>(std::move(values))) {}
+
+Tensor Tensor::Reshaped(Shape shape) const {
+  Tensor result = *this;
+  result.shape_ = std::move(shape);
+  return result;
+}
+
+bool Tensor::operator==(const Tensor& other) const {
+  return shape_ == other.shape_ && (values_ == other.values_ || *values_ == *other.values_);
+}
+
+absl::Status CheckShape(const std::string& field, const Tensor& tensor, const Shape& shape) {
+  if (tensor.shape() == shape) return absl::OkStatus();
+  return Violates(reason::kWrongShape, field, "of shape " + ShapeText(tensor.shape()),
+                  "must have shape " + ShapeText(shape));
+}
+
+absl::Status CheckRepeats(const std::string& field, const Tensor& tensor, const Shape& full) {
+  if (IsSuffix(tensor.shape(), full)) return absl::OkStatus();
+  return Violates(reason::kWrongShape, field, "of shape " + ShapeText(tensor.shape()),
+                  "must have shape " + ShapeText(full) + ", less any leading axes");
+}
+
+Tensor AddScaled(const Tensor& a, double scale, const Tensor& b) {
+  std::vector<double> sum = a.values();
+  for (int64_t i = 0; i < a.size(); ++i) sum[i] += scale * b[i];
+  return {a.shape(), std::move(sum), a.dtype()};
+}
+
+double Dot(const Tensor& a, const Tensor& b) {
+  return std::inner_product(a.values().begin(), a.values().end(), b.values().begin(), 0.0);
+}
+
+double RelativeDifference(const Tensor& tensor, const Tensor& reference) {
+  double difference = 0;
+  double scale = 0.01;
+  for (int64_t i = 0; i < reference.size(); ++i) {
+    if (!std::isfinite(tensor[i])) return INFINITY;
+    difference = std::max(difference, std::abs(tensor[i] - reference[i]));
+    scale = std::max(scale, std::abs(reference[i]));
+  }
+  return difference / scale;
+}
+
+absl::Status CheckFinite(const std::string& field, const Tensor& tensor, DType dtype) {
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (std::isfinite(RoundTo(dtype, tensor[i]))) continue;
+    return InvalidValue(field + IndexText(tensor.shape(), i), tensor[i],
+                        std::isfinite(tensor[i]) ? "must be finite in float32" : "must be finite");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace pullback

@@ -1,0 +1,107 @@
+#include "core/exec/cpu/cpu_device.h"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+#include "core/base/machine.h"
+#include "core/exec/cpu/team.h"
+
+namespace pullback {
+
+// Defined by the build, which compiles every simulator's kernels for each target.
+std::vector<KernelTable> BaselineKernels();
+std::vector<KernelTable> Avx2Kernels();
+
+namespace {
+
+class PageAllocator : public Allocator {
+ public:
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
+    void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) {
+      return Error(absl::StatusCode::kResourceExhausted, reason::kOutOfMemory,
+                   absl::StrCat("the system has no room for ", bytes, " more bytes"));
+    }
+    madvise(data, bytes, MADV_HUGEPAGE);
+    return static_cast<std::byte*>(data);
+  }
+  void Free(std::byte* data, int64_t bytes) override { munmap(data, bytes); }
+};
+
+// Subnormal numbers, which decaying adjoints reach, cost some processors a hundred cycles each.
+class FlushSubnormals {
+#ifdef __x86_64__
+ public:
+  FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_ | kFlushResultsAndOperands); }
+  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_); }
+
+ private:
+  static constexpr unsigned kFlushResultsAndOperands = 0x8040;
+  unsigned saved_ = __builtin_ia32_stmxcsr();
+#endif
+};
+
+class CpuStream : public Stream {
+ public:
+  explicit CpuStream(Team& team) : team_(team) {}
+
+  void Launch(KernelEntry kernel, const KernelArgs& args) override {
+    const auto task = reinterpret_cast<void (*)(const KernelArgs&, int, int)>(kernel);
+    team_.Run(int64_t{args.members} * args.chunks, [task, &args](int64_t begin, int64_t end) {
+      [[maybe_unused]] const FlushSubnormals flush;
+      for (int64_t i = begin; i < end; ++i) {
+        task(args, static_cast<int>(i / args.chunks), static_cast<int>(i % args.chunks));
+      }
+    });
+  }
+  absl::Status Zero(std::byte* device, int64_t bytes) override {
+    std::memset(device, 0, bytes);
+    return absl::OkStatus();
+  }
+  absl::Status Upload(std::byte* device, const void* host, int64_t bytes) override {
+    if (bytes > 0) std::memcpy(device, host, bytes);
+    return absl::OkStatus();
+  }
+  absl::Status Download(void* host, const std::byte* device, int64_t bytes) override {
+    if (bytes > 0) std::memcpy(host, device, bytes);
+    return absl::OkStatus();
+  }
+
+ private:
+  Team& team_;
+};
+
+class CpuDevice : public Device {
+ public:
+  CpuDevice(const char* instruction_set, std::vector<KernelTable> kernels, int threads, int64_t memory_limit)
+      : Device({"cpu", absl::StrCat(instruction_set, ", ", threads, threads == 1 ? " thread" : " threads"),
+                ScatterStyle::kPrivateTiles},
+               std::move(kernels), std::make_unique<PageAllocator>(), memory_limit),
+        team_(threads) {}
+
+  absl::StatusOr<std::unique_ptr<Stream>> NewStream() override { return std::make_unique<CpuStream>(team_); }
+
+ private:
+  Team team_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> NewCpuDevice(const CpuOptions& options) {
+  const int threads = options.threads > 0 ? options.threads : std::min(AvailableCores(), Team::kMaxThreads);
+  const int64_t memory = options.memory_limit > 0 ? options.memory_limit : AvailableMemory() / 2;
+#ifdef __x86_64__
+  if (!options.baseline && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    return std::make_unique<CpuDevice>("AVX2", Avx2Kernels(), threads, memory);
+  }
+#endif
+  return std::make_unique<CpuDevice>("baseline", BaselineKernels(), threads, memory);
+}
+
+}  // namespace pullback

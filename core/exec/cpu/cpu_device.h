@@ -1,0 +1,21 @@
+#ifndef PULLBACK_CORE_EXEC_CPU_CPU_DEVICE_H_
+#define PULLBACK_CORE_EXEC_CPU_CPU_DEVICE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "core/exec/device.h"
+
+namespace pullback {
+
+struct CpuOptions {
+  int threads = 0;           // 0: every core that the process may use.
+  int64_t memory_limit = 0;  // 0: half of the memory that the process may use.
+  bool baseline = false;     // Uses the portable kernels even where the processor has AVX2.
+};
+
+std::unique_ptr<Device> NewCpuDevice(const CpuOptions& options);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_CPU_CPU_DEVICE_H_

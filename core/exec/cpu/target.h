@@ -1,0 +1,129 @@
+#ifndef PULLBACK_CORE_EXEC_CPU_TARGET_H_
+#define PULLBACK_CORE_EXEC_CPU_TARGET_H_
+
+// Compiles kernels into CPU tasks for the instruction set of the unit that includes this. Everything here is
+// a template on that set, so the linker cannot hand one set's code to a caller built for another.
+
+#include <xsimd/xsimd.hpp>
+
+#include "core/exec/cpu/simd_lanes.h"
+#include "core/exec/kernel.h"
+#include "core/exec/scalar_thread.h"
+
+namespace pullback {
+
+template <class Arch>
+class CpuTarget {
+ public:
+  template <class Kernel, class T, Mode kMode>
+  static KernelEntry Entry() {
+    if constexpr (Kernel::kDomain == Domain::kScalar) {
+      return reinterpret_cast<KernelEntry>(&RunScalars<Kernel, T, kMode>);
+    } else if constexpr (Kernel::kDomain == Domain::kNodes) {
+      return reinterpret_cast<KernelEntry>(&RunNodes<Kernel, T, kMode>);
+    } else {
+      return reinterpret_cast<KernelEntry>(&RunElements<Kernel, T, kMode>);
+    }
+  }
+
+ private:
+  static PULLBACK_KERNEL int Min(int a, int b) { return a < b ? a : b; }
+  static PULLBACK_KERNEL int Max(int a, int b) { return a > b ? a : b; }
+
+  // Chunks are whole blocks of a field, so threads share no cache line.
+  static PULLBACK_KERNEL int ChunkStart(const KernelArgs& args, int chunk) {
+    const int64_t blocks = (args.elements + kFieldBlock - 1) / kFieldBlock;
+    return Min(args.elements, static_cast<int>(blocks * chunk / args.chunks) * kFieldBlock);
+  }
+
+  template <class Kernel, class T, Mode kMode>
+  [[gnu::flatten]] static void RunScalars(const KernelArgs& args, int member, int chunk) {
+    const int end = ChunkStart(args, chunk + 1);
+    for (int index = ChunkStart(args, chunk); index < end; ++index) {
+      ScalarThread<T, kMode, Arch> thread{args, member, index};
+      RunMode<kMode, Kernel>(thread);
+    }
+  }
+
+  template <class Kernel, class T, Mode kMode>
+  [[gnu::flatten]] static void RunElements(const KernelArgs& args, int member, int chunk) {
+    SimdLanes<T, kMode, Kernel::kPorts, Arch> lanes(args, member, chunk);
+    const int end = ChunkStart(args, chunk + 1);
+    for (int element = ChunkStart(args, chunk); element < end; element += lanes.kLanes) {
+      lanes.Seek(element);
+      RunMode<kMode, Kernel>(lanes);
+    }
+    lanes.Finish();
+  }
+
+  // The chunks share out the rows of the box around all of their boxes.
+  template <class Kernel, class T, Mode kMode>
+  [[gnu::flatten]] static void RunNodes(const KernelArgs& args, int member, int chunk) {
+    SimdLanes<T, kMode, Kernel::kPorts, Arch> lanes(args, member, chunk);
+    T* const collected = lanes.written(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort);
+    const NodeBox* const boxes = args.boxes.Of<NodeBox>(member);
+    NodeBox all = boxes[0];
+    for (int other = 1; other < args.chunks; ++other) {
+      for (int axis = 0; axis < 2; ++axis) {
+        all.low[axis] = Min(all.low[axis], boxes[other].low[axis]);
+        all.high[axis] = Max(all.high[axis], boxes[other].high[axis]);
+      }
+    }
+    const int columns = all.high[1] - all.low[1] + 1;
+    const int rows = (all.high[0] - all.low[0] + 1) * columns;
+    for (int row = rows * chunk / args.chunks; row < rows * (chunk + 1) / args.chunks; ++row) {
+      const int i = all.low[0] + row / columns;
+      const int j = all.low[1] + row % columns;
+      const Run run = CollectRow(args, member, i, j, collected);
+      for (int k = run.begin; k < run.end; k += lanes.kLanes) {
+        lanes.SeekNode(i, j, k);
+        RunMode<kMode, Kernel>(lanes);
+      }
+    }
+  }
+
+  struct Run {
+    int begin;
+    int end;
+  };
+
+  // The nodes of row (i, j) in `box`, widened to whole batches.
+  static PULLBACK_KERNEL Run RunIn(const NodeBox& box, int i, int j, int lanes) {
+    if (i < box.low[0] || i > box.high[0] || j < box.low[1] || j > box.high[1]) return {INT32_MAX, 0};
+    return {box.low[2] / lanes * lanes, (box.high[2] / lanes + 1) * lanes};
+  }
+
+  // Sums row (i, j) of the tiles into `grid`, leaves zeros behind, and returns the nodes that it covers.
+  template <class T>
+  static PULLBACK_KERNEL Run CollectRow(const KernelArgs& args, int member, int i, int j, T* grid) {
+    using Batch = xsimd::batch<T, Arch>;
+    constexpr int kLanes = Batch::size;
+    const NodeBox* const boxes = args.boxes.Of<NodeBox>(member);
+    const int chunks = args.chunks;
+    Run whole{INT32_MAX, 0};
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      const Run run = RunIn(boxes[chunk], i, j, kLanes);
+      whole = {Min(whole.begin, run.begin), Max(whole.end, run.end)};
+    }
+    const int64_t row = int64_t{args.grid.Index(i, j, 0)} * kNodeComponents;
+    const auto for_each_batch = [row](Run run, const auto& action) {
+      for (int64_t node = run.begin; node < run.end; node += kLanes) {
+#pragma GCC unroll 4
+        for (int64_t c = 0; c < kNodeComponents; ++c) action(row + node * kNodeComponents + c * kLanes);
+      }
+    };
+    for_each_batch(whole, [&](int64_t at) { Batch(T{0}).store_aligned(grid + at); });
+    for (int chunk = 0; chunk < chunks; ++chunk) {
+      T* const tile = reinterpret_cast<T*>(args.scatter.Of<std::byte>(member) + chunk * args.tile_bytes);
+      for_each_batch(RunIn(boxes[chunk], i, j, kLanes), [&](int64_t at) {
+        (Batch::load_aligned(grid + at) + Batch::load_aligned(tile + at)).store_aligned(grid + at);
+        Batch(T{0}).store_aligned(tile + at);
+      });
+    }
+    return whole;
+  }
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_CPU_TARGET_H_

@@ -1,0 +1,50 @@
+#ifndef PULLBACK_CORE_EXEC_CPU_TEAM_H_
+#define PULLBACK_CORE_EXEC_CPU_TEAM_H_
+
+#include <atomic>
+#include <cstdint>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+namespace pullback {
+
+// A parallel-for for loops of a few microseconds. Each thread takes the same part of every loop, so its data
+// stays in its cache; helpers spin between loops; and a caller never waits for a helper that has not begun.
+// Any number of callers may share a team, and then share out its helpers.
+class Team {
+ public:
+  static constexpr int kMaxThreads = 256;
+  using Body = absl::FunctionRef<void(int64_t begin, int64_t end)>;
+
+  // `threads` counts the caller.
+  explicit Team(int threads);
+  ~Team();
+
+  // Calls `body` on ranges that together cover [0, tasks).
+  void Run(int64_t tasks, Body body);
+
+ private:
+  enum State : int { kIdle, kClaimed, kPosted, kRunning, kDone, kStopping };
+
+  struct alignas(128) Helper {
+    std::atomic<State> state = kIdle;
+    std::atomic<int> asleep = 0;
+    const Body* body = nullptr;
+    int64_t begin = 0;
+    int64_t end = 0;
+
+    bool Move(State from, State to) { return state.compare_exchange_strong(from, to); }
+    void Post(State next);
+    void Serve();
+  };
+
+  std::vector<Helper> helpers_;
+  std::vector<std::thread> threads_;
+  alignas(128) std::atomic<int> callers_ = 0;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_CPU_TEAM_H_

@@ -1,0 +1,67 @@
+#ifndef PULLBACK_CORE_EXEC_DEVICE_H_
+#define PULLBACK_CORE_EXEC_DEVICE_H_
+
+// The executor interface: memory, and a queue of kernel launches.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "core/exec/kernel.h"
+#include "core/exec/memory_pool.h"
+
+namespace pullback {
+
+// An ordered queue of work, for one thread at a time. Work may start as late as the next call that returns a
+// status, which also reports any earlier failure. Destroy a stream before the buffers that it uses.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  virtual void Launch(KernelEntry kernel, const KernelArgs& args) = 0;
+
+  // These finish the queued work and then their own.
+  virtual absl::Status Zero(std::byte* device, int64_t bytes) = 0;
+  virtual absl::Status Upload(std::byte* device, const void* host, int64_t bytes) = 0;
+  virtual absl::Status Download(void* host, const std::byte* device, int64_t bytes) = 0;
+};
+
+// How a device's kernels add to shared grid nodes.
+enum class ScatterStyle { kPrivateTiles, kAtomics };
+
+// Safe to share between threads. It must outlive its streams and buffers.
+class Device {
+ public:
+  struct Traits {
+    std::string kind;         // As in a simulator's schema: "cpu" or "cuda".
+    std::string description;  // For people.
+    ScatterStyle scatter_style;
+  };
+
+  Device(Traits traits, std::vector<KernelTable> kernels, std::unique_ptr<Allocator> allocator,
+         int64_t memory_limit)
+      : traits_(std::move(traits)),
+        kernels_(std::move(kernels)),
+        memory_(std::move(allocator), memory_limit) {}
+  virtual ~Device() = default;
+
+  virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
+
+  absl::StatusOr<KernelEntry> FindKernel(const std::string& name, Precision precision, Mode mode) const;
+  const Traits& traits() const { return traits_; }
+  MemoryPool& memory() { return memory_; }
+
+ private:
+  Traits traits_;
+  std::vector<KernelTable> kernels_;
+  MemoryPool memory_;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_DEVICE_H_

@@ -1,0 +1,162 @@
+#ifndef PULLBACK_CORE_EXEC_KERNEL_H_
+#define PULLBACK_CORE_EXEC_KERNEL_H_
+
+// What kernels and the code that launches them agree on. Units built for one instruction set and for CUDA
+// include this, so it holds plain data and inlined arithmetic only.
+
+#include <cstddef>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define PULLBACK_KERNEL __host__ __device__ __forceinline__
+#else
+#define PULLBACK_KERNEL inline __attribute__((always_inline))
+#endif
+
+namespace pullback {
+
+enum class Mode { kValue, kJvp, kVjp };
+enum class Precision { kFloat32, kFloat64 };
+
+// What a kernel runs over.
+enum class Domain {
+  kElements,  // The elements of fields, in SIMD lanes on the CPU.
+  kNodes,     // The grid nodes that the last scatter reached, likewise.
+  kScalar,    // Plain indices, one at a time. For the few kernels that are written by hand.
+};
+
+// How a kernel uses one of its ports. Each write follows the read that it is the transpose of.
+enum class Access { kState, kSetState, kField, kSetField, kGather, kScatter, kNode, kSetNode, kShared };
+
+constexpr bool IsWrite(Access access) { return static_cast<int>(access) % 2 == 1; }
+constexpr bool IsStencil(Access access) { return access == Access::kGather || access == Access::kScatter; }
+constexpr bool IsGrid(Access access) { return access >= Access::kGather && access <= Access::kSetNode; }
+
+inline constexpr int kMaxPorts = 20;
+inline constexpr int kMaxConstants = 8;
+inline constexpr int kMaxRequirements = 8;
+inline constexpr int kNodeComponents = 4;
+
+// A field keeps its elements in blocks, each with one row for each component. A SIMD batch or half a warp
+// then reads a component in one piece, and a whole field is one stream for the prefetcher.
+inline constexpr int kFieldBlock = 16;
+
+PULLBACK_KERNEL constexpr int64_t FieldOffset(int64_t element, int components, int component) {
+  const int64_t in_block = element & (kFieldBlock - 1);
+  return (element - in_block) * components + int64_t{component} * kFieldBlock + in_block;
+}
+
+// Device memory with a part for each member of a batch. A stride of 0 shares one part among them.
+struct Span {
+  std::byte* data;
+  int64_t member_stride;
+
+  template <class T>
+  PULLBACK_KERNEL T* Of(int member) const {
+    return reinterpret_cast<T*>(data + member * member_stride);
+  }
+};
+
+// A square or cubic grid, whose nodes hold kNodeComponents numbers each. It always has three axes, of which
+// a plane uses the last two.
+struct GridShape {
+  int32_t dimensions;
+  int32_t side;        // Nodes along an axis.
+  int32_t row_stride;  // Nodes in a row of the last axis, padded to whole SIMD batches.
+  int32_t nodes;       // Including the padding.
+
+  PULLBACK_KERNEL int32_t Index(int32_t i, int32_t j, int32_t k) const {
+    return (i * side + j) * row_stride + k;
+  }
+};
+
+// The nodes that one chunk of elements scattered to, ends included.
+struct NodeBox {
+  int32_t low[3];
+  int32_t high[3];
+};
+
+// A sum that comes out the same in any order, as a GPU's must for checkpoints to replay the forward pass.
+// `high` counts units of 1/scale, and `low` the remainders in units of 1/(scale · kLowScale).
+struct FixedPointSum {
+  static constexpr double kLowScale = 0x1p36;
+  uint64_t high;
+  uint64_t low;
+};
+
+// The units that each of `elements` may add to one sum, so that it cannot overflow.
+PULLBACK_KERNEL double MostFixedPointUnits(int elements) { return 0x1p62 / elements; }
+
+// A fault is a 64-bit word, so that one atomic maximum keeps a member's first whatever the threads' order.
+// It is the complement of (time, check, element), and 0 for none.
+inline constexpr int kFaultElementBits = 28;
+inline constexpr int kFaultCheckBits = 12;
+
+// Everything that a launch passes. It has no padding, so that launches can be compared as bytes.
+struct KernelArgs {
+  Span values[kMaxPorts];
+  Span derivatives[kMaxPorts];  // Tangents or adjoints. In a VJP, null where none is wanted.
+  double constants[kMaxConstants];
+  Span faults;           // A fault word.
+  Span scatter;          // Where scattered numbers wait for the next kernel over nodes. All zero in between.
+  Span boxes;            // With private tiles: a NodeBox for each chunk.
+  Span scatter_scales;   // With atomics: the fixed-point scale of each of a node's components, as doubles.
+  int64_t tile_bytes;    // With private tiles: the size of each chunk's part of `scatter`.
+  uint64_t first_fault;  // (time, check, 0) of this launch's check 0. Port p has kMaxRequirements + p.
+  GridShape grid;
+  int32_t members;
+  int32_t elements;  // For each member.
+  int32_t chunks;    // The CPU's tasks for each member. It depends on the scene alone, never on the threads.
+  uint32_t accumulate;  // A bit for each port: add to what is there.
+
+  PULLBACK_KERNEL uint64_t Fault(int check, int element) const {
+    return ~(first_fault + (static_cast<uint64_t>(check) << kFaultElementBits) +
+             static_cast<uint64_t>(element));
+  }
+  PULLBACK_KERNEL bool Accumulates(int port) const { return (accumulate >> port & 1U) != 0; }
+};
+
+// A kernel compiled for one target, mode and precision. Only that target's executor knows its type.
+using KernelEntry = void (*)();
+
+struct CompiledKernel {
+  const char* name;
+  KernelEntry entries[2][3];  // By Precision, then Mode.
+};
+
+// A target's build of one simulator's kernels.
+struct KernelTable {
+  const CompiledKernel* kernels;
+  int size;
+};
+
+template <class... Kernels>
+struct KernelList {};
+
+template <Mode kMode, class Kernel, class Lanes>
+PULLBACK_KERNEL void RunMode(Lanes& lanes) {
+  if constexpr (kMode == Mode::kValue) Kernel::Value(lanes);
+  if constexpr (kMode == Mode::kJvp) Kernel::Jvp(lanes);
+  if constexpr (kMode == Mode::kVjp) Kernel::Vjp(lanes);
+}
+
+template <class Target, class Kernel>
+CompiledKernel Compile() {
+  return {Kernel::kName,
+          {{Target::template Entry<Kernel, float, Mode::kValue>(),
+            Target::template Entry<Kernel, float, Mode::kJvp>(),
+            Target::template Entry<Kernel, float, Mode::kVjp>()},
+           {Target::template Entry<Kernel, double, Mode::kValue>(),
+            Target::template Entry<Kernel, double, Mode::kJvp>(),
+            Target::template Entry<Kernel, double, Mode::kVjp>()}}};
+}
+
+template <class Target, class... Kernels>
+KernelTable CompileAll(KernelList<Kernels...> /*list*/) {
+  static const CompiledKernel kKernels[] = {Compile<Target, Kernels>()...};
+  return {kKernels, sizeof...(Kernels)};
+}
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_KERNEL_H_

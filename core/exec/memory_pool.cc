@@ -1,0 +1,74 @@
+#include "core/exec/memory_pool.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+
+namespace pullback {
+namespace {
+
+constexpr int64_t kGranule = 4096;
+constexpr int64_t kMostIdleBytes = int64_t{2} << 30;
+constexpr size_t kMostIdleBlocks = 1024;
+
+}  // namespace
+
+MemoryPool::MemoryPool(std::unique_ptr<Allocator> allocator, int64_t limit)
+    : allocator_(std::move(allocator)), limit_(limit) {}
+
+MemoryPool::~MemoryPool() { TrimIdle(0); }
+
+int64_t MemoryPool::used() const {
+  const std::lock_guard lock(mutex_);
+  return used_;
+}
+
+absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes, const char* purpose) {
+  Block block{nullptr, (std::clamp<int64_t>(bytes, 1, limit_ + 1) + kGranule - 1) / kGranule * kGranule};
+  {
+    const std::lock_guard lock(mutex_);
+    if (block.bytes > limit_ - used_) {
+      return Error(
+          absl::StatusCode::kResourceExhausted, reason::kOutOfMemory,
+          absl::StrCat(purpose, " needs ", bytes, " bytes, but only ", limit_ - used_, " of the device's ",
+                       limit_,
+                       " are free; free some tapes, make the scene smaller or raise --device-memory"));
+    }
+    // The lowest address, so that the choice does not depend on the order in which blocks were freed.
+    auto best = idle_.end();
+    for (auto idle = idle_.begin(); idle != idle_.end(); ++idle) {
+      if (idle->bytes == block.bytes && (best == idle_.end() || idle->data < best->data)) best = idle;
+    }
+    if (best != idle_.end()) {
+      block = *best;
+      idle_.erase(best);
+      idle_bytes_ -= block.bytes;
+      allocator_->Recycle(block.data, block.bytes);
+    } else {
+      TrimIdle(limit_ - used_ - block.bytes);
+      ASSIGN_OR_RETURN(block.data, allocator_->Allocate(block.bytes));
+    }
+    used_ += block.bytes;
+  }
+  return Buffer(block.data, [this, block](std::byte* /*data*/) { Release(block); });
+}
+
+void MemoryPool::Release(Block block) {
+  const std::lock_guard lock(mutex_);
+  used_ -= block.bytes;
+  idle_bytes_ += block.bytes;
+  idle_.push_back(block);
+  TrimIdle(kMostIdleBytes);
+}
+
+void MemoryPool::TrimIdle(int64_t most_bytes) {
+  while (idle_bytes_ > most_bytes || idle_.size() > kMostIdleBlocks) {
+    allocator_->Free(idle_.front().data, idle_.front().bytes);
+    idle_bytes_ -= idle_.front().bytes;
+    idle_.pop_front();
+  }
+}
+
+}  // namespace pullback

@@ -1,0 +1,46 @@
+#include "core/exec/resident_arrays.h"
+
+#include <span>
+#include <vector>
+
+#include "core/base/errors.h"
+
+namespace pullback {
+
+absl::Status UploadFields(Stream& stream, std::byte* device, const FieldLayout& layout, const Tensor& values,
+                          int64_t parts, int64_t copies) {
+  std::vector<std::byte> packed(layout.bytes() * copies);
+  const int64_t each = values.size() / parts;
+  for (int64_t copy = 0; copy < copies; ++copy) {
+    layout.Pack(std::span(values.values()).subspan(copy % parts * each, each),
+                packed.data() + copy * layout.bytes());
+  }
+  return stream.Upload(device, packed.data(), std::ssize(packed));
+}
+
+absl::StatusOr<std::vector<double>> DownloadFields(Stream& stream, const std::byte* device,
+                                                   const FieldLayout& layout, int64_t copies) {
+  std::vector<std::byte> packed(layout.bytes() * copies);
+  RETURN_IF_ERROR(stream.Download(packed.data(), device, std::ssize(packed)));
+  std::vector<double> values(layout.count() * copies);
+  for (int64_t copy = 0; copy < copies; ++copy) {
+    layout.Unpack(packed.data() + copy * layout.bytes(),
+                  std::span(values).subspan(copy * layout.count(), layout.count()));
+  }
+  return values;
+}
+
+absl::StatusOr<Buffer> ResidentArrays::Get(Stream& stream, const std::string& name, const FieldLayout& layout,
+                                           const Tensor& values, int64_t parts) {
+  const std::lock_guard lock(mutex_);
+  Entry& entry = entries_[name];
+  if (entry.parts == parts && entry.layout == layout && entry.values == values) return entry.buffer;
+  // Freed first, so that the new values land at the same address if nothing else holds it.
+  entry = {};
+  ASSIGN_OR_RETURN(Buffer buffer, device_.memory().Allocate(layout.bytes() * parts, name.c_str()));
+  RETURN_IF_ERROR(UploadFields(stream, buffer.get(), layout, values, parts, parts));
+  entry = {layout, values, parts, buffer};
+  return buffer;
+}
+
+}  // namespace pullback

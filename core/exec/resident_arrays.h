@@ -1,0 +1,51 @@
+#ifndef PULLBACK_CORE_EXEC_RESIDENT_ARRAYS_H_
+#define PULLBACK_CORE_EXEC_RESIDENT_ARRAYS_H_
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/base/tensor.h"
+#include "core/exec/device.h"
+#include "core/exec/field_layout.h"
+
+namespace pullback {
+
+// Writes `copies` fields from `device` on. `values` has one part for each if `parts` is `copies`, and
+// otherwise one for all.
+absl::Status UploadFields(Stream& stream, std::byte* device, const FieldLayout& layout, const Tensor& values,
+                          int64_t parts, int64_t copies);
+
+absl::StatusOr<std::vector<double>> DownloadFields(Stream& stream, const std::byte* device,
+                                                   const FieldLayout& layout, int64_t copies);
+
+// A scene's constant arrays on a device. An array is uploaded again only when its values change, and then
+// into new memory, so work that is under way keeps the old. Safe to share between threads.
+class ResidentArrays {
+ public:
+  explicit ResidentArrays(Device& device) : device_(device) {}
+
+  Device& device() const { return device_; }
+  // `values` as `parts` fields, one after another.
+  absl::StatusOr<Buffer> Get(Stream& stream, const std::string& name, const FieldLayout& layout,
+                             const Tensor& values, int64_t parts);
+
+ private:
+  struct Entry {
+    FieldLayout layout;
+    Tensor values;
+    int64_t parts = 0;
+    Buffer buffer;
+  };
+
+  Device& device_;
+  std::mutex mutex_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_RESIDENT_ARRAYS_H_

@@ -1,0 +1,36 @@
+#ifndef PULLBACK_CORE_EXEC_SCALAR_THREAD_H_
+#define PULLBACK_CORE_EXEC_SCALAR_THREAD_H_
+
+#include "core/exec/kernel.h"
+
+namespace pullback {
+
+// What a hand-written kernel sees: one index of one member, on any target. `Target` only keeps each target's
+// copy of the code apart.
+template <class T, Mode kMode, class Target>
+struct ScalarThread {
+  using Real = T;
+
+  template <class U = T>
+  PULLBACK_KERNEL const U* value(int port) const {
+    return args.values[port].template Of<U>(member);
+  }
+  PULLBACK_KERNEL T* derivative(int port) const { return args.derivatives[port].template Of<T>(member); }
+  PULLBACK_KERNEL bool Wants(int port) const { return args.derivatives[port].data != nullptr; }
+  PULLBACK_KERNEL int Count(int constant) const { return static_cast<int>(args.constants[constant]); }
+
+  // Writes the port's value in the value mode, and its derivative in the others.
+  PULLBACK_KERNEL void Store(int port, int64_t offset, T number) const {
+    T* const to =
+        (kMode == Mode::kValue ? args.values : args.derivatives)[port].template Of<T>(member) + offset;
+    *to = args.Accumulates(port) ? *to + number : number;
+  }
+
+  const KernelArgs& args;
+  int member;
+  int index;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_SCALAR_THREAD_H_

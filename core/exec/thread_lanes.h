@@ -1,0 +1,173 @@
+#ifndef PULLBACK_CORE_EXEC_THREAD_LANES_H_
+#define PULLBACK_CORE_EXEC_THREAD_LANES_H_
+
+// Runs kernels as a GPU does: one scalar thread for each element, and atomics for scatters. CUDA and the
+// GPU-like test executor share all of this, and differ only in `Atomics`.
+
+#include <cmath>
+
+#include "core/exec/kernel.h"
+#include "core/exec/scalar_thread.h"
+
+namespace pullback {
+
+template <class T, Mode kMode, class Atomics>
+class ThreadLanes {
+ public:
+  struct alignas(16) Node {
+    T at[kNodeComponents];
+  };
+
+  PULLBACK_KERNEL ThreadLanes(const KernelArgs& args, int member, int element)
+      : args_(args), member_(member), element_(element) {}
+
+  static PULLBACK_KERNEL T Constant(double x) { return static_cast<T>(x); }
+  static PULLBACK_KERNEL bool False() { return false; }
+  static PULLBACK_KERNEL bool Any(bool condition) { return condition; }
+  static PULLBACK_KERNEL T Select(bool condition, T a, T b) { return condition ? a : b; }
+  static PULLBACK_KERNEL T Fma(T a, T b, T c) { return std::fma(a, b, c); }
+  static PULLBACK_KERNEL T Abs(T x) { return std::fabs(x); }
+  static PULLBACK_KERNEL T Floor(T x) { return std::floor(x); }
+  static PULLBACK_KERNEL T Sqrt(T x) { return std::sqrt(x); }
+  static PULLBACK_KERNEL T Exp(T x) { return std::exp(x); }
+  static PULLBACK_KERNEL T Log(T x) { return std::log(x); }
+  static PULLBACK_KERNEL T Sin(T x) { return std::sin(x); }
+  static PULLBACK_KERNEL T Cos(T x) { return std::cos(x); }
+  static PULLBACK_KERNEL T Tanh(T x) { return std::tanh(x); }
+
+  PULLBACK_KERNEL T* value(int port) const { return args_.values[port].template Of<T>(member_); }
+  PULLBACK_KERNEL T* derivative(int port) const { return args_.derivatives[port].template Of<T>(member_); }
+  PULLBACK_KERNEL bool Wants(int port) const { return args_.derivatives[port].data != nullptr; }
+  PULLBACK_KERNEL T Parameter(int index) const { return static_cast<T>(args_.constants[index]); }
+  PULLBACK_KERNEL T LoadShared(const T* data, int component) const { return data[component]; }
+  PULLBACK_KERNEL T Load(const T* data, int components, int component) const {
+    return data[FieldOffset(element_, components, component)];
+  }
+
+  template <class... Values>
+  PULLBACK_KERNEL void Store(int port, Values... values) const {
+    constexpr int kComponents = sizeof...(Values);
+    const T numbers[] = {values...};
+    T poison = 0;
+    for (int i = 0; i < kComponents; ++i) {
+      T& to = written(port)[FieldOffset(element_, kComponents, i)];
+      const T number = args_.Accumulates(port) ? to + numbers[i] : numbers[i];
+      to = number;
+      poison += number * 0;
+    }
+    if (poison != 0) Report(kMaxRequirements + port);
+  }
+
+  PULLBACK_KERNEL void Require(int requirement, bool holds) const {
+    if (!holds) Report(requirement);
+  }
+
+  // Clamps to the grid, so that an element that has failed still touches only its own member's memory.
+  template <class... Lowest>
+  PULLBACK_KERNEL void Anchor(int width, Lowest... lowest) {
+    constexpr int kDimensions = sizeof...(Lowest);
+    const T given[] = {lowest...};
+    const T last = static_cast<T>(args_.grid.side - width);
+    int32_t index[3] = {};
+    for (int axis = 0; axis < kDimensions; ++axis) {
+      const T x = given[axis];
+      index[3 - kDimensions + axis] = static_cast<int32_t>(x > 0 ? (x < last ? x : last) : 0);
+    }
+    anchor_ = args_.grid.Index(index[0], index[1], index[2]);
+  }
+
+  PULLBACK_KERNEL Node Gather(const T* grid, int i, int j, int k) const {
+    return reinterpret_cast<const Node*>(grid)[anchor_ + args_.grid.Index(i, j, k)];
+  }
+
+  template <class... Values>
+  PULLBACK_KERNEL void Scatter(int port, int i, int j, int k, Values... values) const {
+    const T numbers[] = {values...};
+    const int64_t first = int64_t{anchor_ + args_.grid.Index(i, j, k)} * kNodeComponents;
+    for (int c = 0; c < static_cast<int>(sizeof...(Values)); ++c) {
+      if constexpr (kMode == Mode::kValue) {
+        AddFixedPoint(port, args_.scatter.template Of<FixedPointSum>(member_)[first + c],
+                      numbers[c] * Scale(c));
+      } else {
+        Atomics::Add(args_.scatter.template Of<T>(member_) + first + c, numbers[c]);
+      }
+    }
+  }
+
+  // Moves what was scattered to this thread's node into the port, and leaves zeros for the next scatter.
+  PULLBACK_KERNEL void Collect(int port) const {
+    Node node;
+    for (int c = 0; c < kNodeComponents; ++c) {
+      const int64_t index = int64_t{element_} * kNodeComponents + c;
+      if constexpr (kMode == Mode::kValue) {
+        FixedPointSum& sum = args_.scatter.template Of<FixedPointSum>(member_)[index];
+        const auto high = static_cast<double>(static_cast<int64_t>(sum.high));
+        const auto low = static_cast<double>(static_cast<int64_t>(sum.low));
+        node.at[c] = static_cast<T>((high + low / FixedPointSum::kLowScale) / Scale(c));
+        sum = {};
+      } else {
+        T& sum = args_.scatter.template Of<T>(member_)[index];
+        node.at[c] = sum;
+        sum = 0;
+      }
+    }
+    reinterpret_cast<Node*>(written(port))[element_] = node;
+  }
+
+  PULLBACK_KERNEL T NodeIndex(int axis) const {
+    const int32_t row = element_ / args_.grid.row_stride;
+    if (axis == 2) return static_cast<T>(element_ % args_.grid.row_stride);
+    return static_cast<T>(axis == 1 ? row % args_.grid.side : row / args_.grid.side);
+  }
+  PULLBACK_KERNEL Node LoadNode(const T* grid) const { return reinterpret_cast<const Node*>(grid)[element_]; }
+  template <class... Values>
+  PULLBACK_KERNEL void StoreNode(int port, Values... values) const {
+    reinterpret_cast<Node*>(written(port))[element_] = Node{{values...}};
+  }
+
+ private:
+  PULLBACK_KERNEL T* written(int port) const {
+    return kMode == Mode::kValue ? value(port) : derivative(port);
+  }
+  PULLBACK_KERNEL double Scale(int c) const { return args_.scatter_scales.template Of<double>(member_)[c]; }
+
+  PULLBACK_KERNEL void Report(int check) const {
+    Atomics::Max(args_.faults.template Of<uint64_t>(member_), args_.Fault(check, element_));
+  }
+
+  PULLBACK_KERNEL void AddFixedPoint(int port, FixedPointSum& sum, double units) const {
+    if (!(std::fabs(units) <= MostFixedPointUnits(args_.elements))) {
+      Report(kMaxRequirements + port);
+      return;
+    }
+    const double high = std::rint(units);
+    const double low = std::rint((units - high) * FixedPointSum::kLowScale);
+    Atomics::Add(&sum.high, static_cast<uint64_t>(static_cast<int64_t>(high)));
+    // Most float32 terms end above the high word's last bit.
+    if (low != 0) Atomics::Add(&sum.low, static_cast<uint64_t>(static_cast<int64_t>(low)));
+  }
+
+  const KernelArgs& args_;
+  int member_;
+  int element_;
+  int32_t anchor_ = 0;
+};
+
+// One thread's whole work.
+template <class Kernel, class T, Mode kMode, class Atomics>
+PULLBACK_KERNEL void RunThread(const KernelArgs& args, int member, int element) {
+  if constexpr (Kernel::kDomain == Domain::kScalar) {
+    ScalarThread<T, kMode, Atomics> thread{args, member, element};
+    RunMode<kMode, Kernel>(thread);
+  } else {
+    ThreadLanes<T, kMode, Atomics> lanes(args, member, element);
+    if constexpr (Kernel::kDomain == Domain::kNodes) {
+      lanes.Collect(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort);
+    }
+    RunMode<kMode, Kernel>(lanes);
+  }
+}
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_THREAD_LANES_H_

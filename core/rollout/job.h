@@ -1,0 +1,53 @@
+#ifndef PULLBACK_CORE_ROLLOUT_JOB_H_
+#define PULLBACK_CORE_ROLLOUT_JOB_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "core/base/errors.h"
+#include "core/exec/resident_arrays.h"
+#include "core/rollout/simulator.h"
+
+namespace pullback {
+
+// Where and how a simulation runs.
+struct Runtime {
+  std::shared_ptr<ResidentArrays> resident;  // And through them, the device.
+  int64_t tape_memory;
+
+  Device& device() const { return resident->device(); }
+};
+
+// Work that runs in slices of some milliseconds. Between them it may wait, move to another thread or be
+// dropped.
+class Job {
+ public:
+  virtual ~Job() = default;
+  // After an error the job is of no more use.
+  virtual absl::Status RunSlice() = 0;
+  virtual bool done() const = 0;
+
+ protected:
+  // By work and not by the clock, so that a repeated request repeats its slices and their CUDA graphs.
+  static int64_t StepsPerSlice(const Footprint& footprint) {
+    return std::clamp<int64_t>((int64_t{1} << 20) / std::max<int64_t>(footprint.step_work, 1), 1, 256);
+  }
+};
+
+// Called before each slice. An error, such as a cancellation, stops the work.
+using Pacer = std::function<absl::Status()>;
+
+inline absl::Status RunToEnd(Job& job, const Pacer& pacer) {
+  while (!job.done()) {
+    if (pacer) RETURN_IF_ERROR(pacer());
+    RETURN_IF_ERROR(job.RunSlice());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_ROLLOUT_JOB_H_

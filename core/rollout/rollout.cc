@@ -1,0 +1,152 @@
+#include "core/rollout/rollout.h"
+
+#include <algorithm>
+#include <string>
+
+namespace pullback {
+namespace {
+
+constexpr int64_t kValuesPerSlice = int64_t{1} << 17;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Rollout>> Rollout::Start(const Simulation& simulation,
+                                                        std::vector<Probe> probes, const Runtime& runtime,
+                                                        const Options& options) {
+  std::unique_ptr<Rollout> rollout(new Rollout);
+  rollout->visits_ = ScheduleVisits(probes);
+  rollout->tape_ =
+      std::make_shared<Tape>(Tape{simulation, std::move(probes), runtime, simulation.member_statuses});
+  rollout->keeps_tape_ = options.keep_tape;
+  rollout->reads_tangents_ = options.tangents.has_value();
+  RETURN_IF_ERROR(rollout->Prepare(options));
+  return rollout;
+}
+
+absl::Status Rollout::Prepare(const Options& options) {
+  const Simulation& problem = simulation();
+  Derivatives derivatives{reads_tangents_ ? Mode::kJvp : Mode::kValue};
+  std::map<std::string, BoundInput> tangents;
+  for (const auto& [name, values] : options.tangents.value_or(TensorMap{})) {
+    ASSIGN_OR_RETURN(const BoundInput* input, problem.FindRealInput("tangents", name));
+    RETURN_IF_ERROR(CheckShape("tangents." + name, values, input->GivenShape()));
+    RETURN_IF_ERROR(CheckFinite("tangents." + name, values, problem.dtype()));
+    derivatives.inputs.insert(name);
+    (tangents[name] = *input).values = values;
+  }
+  const Runtime& runtime = tape_->runtime;
+  ASSIGN_OR_RETURN(stepper_, problem.simulator->NewStepper(problem, derivatives, *runtime.resident));
+  const Footprint footprint = stepper_->footprint();
+  CheckpointPlan& plan = tape_->plan;
+  if (keeps_tape_) {
+    ASSIGN_OR_RETURN(plan, PlanCheckpoints(problem.steps(), footprint, runtime.tape_memory));
+    ASSIGN_OR_RETURN(tape_->store, StepStore::Allocate(runtime.device(), footprint, plan.kept,
+                                                       plan.keeps_traces ? problem.steps() : 0, "the tape"));
+  }
+  if (!plan.keeps_traces) {
+    ASSIGN_OR_RETURN(working_, StepStore::Allocate(runtime.device(), footprint, 2, 1, "the scene's state"));
+  }
+  for (const auto& [name, tangent] : tangents) RETURN_IF_ERROR(stepper_->SetTangent(name, tangent));
+  return stepper_->WriteInitialState(StateAt(0));
+}
+
+std::byte* Rollout::StateAt(int64_t step) const {
+  const CheckpointPlan& plan = tape_->plan;
+  const bool kept = step % plan.spacing == 0 && step / plan.spacing < plan.kept;
+  return kept ? tape_->store.state(step / plan.spacing) : working_.state(step % 2);
+}
+
+absl::Status Rollout::UpdateStatuses() {
+  ASSIGN_OR_RETURN(const std::vector<absl::Status> latest, stepper_->MemberStatuses());
+  std::vector<absl::Status>& statuses = tape_->member_statuses;
+  for (size_t member = 0; member < statuses.size(); ++member) statuses[member].Update(latest[member]);
+  any_member_left_ = std::ranges::any_of(statuses, &absl::Status::ok);
+  return simulation().batched ? absl::OkStatus() : statuses[0];
+}
+
+absl::Status Rollout::Read(const Visit& visit) {
+  const Simulation& problem = simulation();
+  const Probe& probe = probes()[visit.probe];
+  RETURN_IF_ERROR(UpdateStatuses());
+  ASSIGN_OR_RETURN(const Tensor whole, reads_tangents_ ? stepper_->OutputTangent(probe.output)
+                                                       : stepper_->Output(probe.output, StateAt(step_)));
+  std::vector<double> values = probe.pick.Apply(whole.values(), problem.members);
+  const int64_t each = ElementCount(probe.pick.shape());
+  for (int64_t member = 0; member < problem.members; ++member) {
+    if (!member_statuses()[member].ok()) std::fill_n(values.begin() + member * each, each, 0);
+  }
+  readings_.push_back(
+      {visit, Tensor(problem.WithMembers(probe.pick.shape()), std::move(values), whole.dtype())});
+  return absl::OkStatus();
+}
+
+absl::Status Rollout::RunSlice() {
+  const int64_t steps = simulation().steps();
+  int64_t steps_left = StepsPerSlice(stepper_->footprint());
+  int64_t values_left = kValuesPerSlice;
+  while (!done_ && steps_left > 0 && values_left > 0) {
+    // With no member left, only the zero readings remain to be made.
+    if (next_visit_ < visits_.size() && (visits_[next_visit_].step == step_ || !any_member_left_)) {
+      const Visit& visit = visits_[next_visit_++];
+      RETURN_IF_ERROR(Read(visit));
+      // A mean is small but costs as much to read as the whole output.
+      const int64_t whole =
+          simulation().members * ElementCount(simulation().outputs.at(probes()[visit.probe].output));
+      values_left -= std::max(readings_.back().values.size(), whole / 16) + 16;
+    } else if (step_ < steps && any_member_left_) {
+      std::byte* const trace = tape_->plan.keeps_traces ? tape_->store.trace(step_) : working_.trace(0);
+      stepper_->Advance(step_, StateAt(step_), StateAt(step_ + 1), trace);
+      ++step_;
+      --steps_left;
+    } else {
+      done_ = true;
+    }
+  }
+  return UpdateStatuses();
+}
+
+absl::StatusOr<SceneValues> Rollout::FinalState() {
+  const Simulation& problem = simulation();
+  SceneValues state;
+  state.settings["start_step"] = problem.Number("start_step") + problem.Number("steps");
+  for (const auto& [name, input] : problem.inputs) {
+    if (!input.spec->state) continue;
+    ASSIGN_OR_RETURN(const Tensor values, stepper_->Output(name, StateAt(step_)));
+    (problem.batched ? state.batch : state.inputs)[name] =
+        values.Reshaped(problem.WithMembers(input.full_shape));
+  }
+  return state;
+}
+
+absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer) {
+  const Simulation& problem = rollout.simulation();
+  const std::vector<Probe>& probes = rollout.probes();
+  RETURN_IF_ERROR(CheckResultsFit(problem, probes));
+  std::vector<std::vector<double>> values;
+  values.reserve(probes.size());
+  for (const Probe& probe : probes) values.emplace_back(ElementCount(probe.ResultShape(problem)));
+
+  const auto store = [&] {
+    for (const auto& [visit, reading] : rollout.TakeReadings()) {
+      const int64_t each = reading.size() / problem.members;
+      const int64_t frames = std::ssize(probes[visit.probe].frames);
+      for (int64_t member = 0; member < problem.members; ++member) {
+        std::copy_n(reading.values().begin() + member * each, each,
+                    values[visit.probe].begin() + (member * frames + visit.frame) * each);
+      }
+    }
+  };
+  RETURN_IF_ERROR(RunToEnd(rollout, [&] {
+    store();
+    return pacer ? pacer() : absl::OkStatus();
+  }));
+  store();
+
+  TensorMap results;
+  for (size_t i = 0; i < probes.size(); ++i) {
+    results[probes[i].key] = Tensor(probes[i].ResultShape(problem), std::move(values[i]), problem.dtype());
+  }
+  return results;
+}
+
+}  // namespace pullback

@@ -1,0 +1,75 @@
+#ifndef PULLBACK_CORE_ROLLOUT_ROLLOUT_H_
+#define PULLBACK_CORE_ROLLOUT_ROLLOUT_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "core/rollout/job.h"
+#include "core/rollout/selection.h"
+#include "core/rollout/tape.h"
+
+namespace pullback {
+
+// One probe's result at one frame: the probe's shape, after the member axis of a batch.
+struct Reading {
+  Visit visit;
+  Tensor values;  // Zero for a member that has failed by then.
+};
+
+// The forward pass. With tangents it is a JVP, and its readings are the outputs' tangents.
+// A member of a batch fails alone; with no batch, a failure is the job's error.
+class Rollout : public Job {
+ public:
+  struct Options {
+    bool keep_tape = false;
+    std::optional<TensorMap> tangents;  // Each in the shape that its input was given in.
+  };
+
+  static absl::StatusOr<std::unique_ptr<Rollout>> Start(const Simulation& simulation,
+                                                        std::vector<Probe> probes, const Runtime& runtime,
+                                                        const Options& options);
+
+  absl::Status RunSlice() override;
+  bool done() const override { return done_; }
+
+  // The readings since the last call, in the order of time. A slice ends when they reach about a megabyte.
+  std::vector<Reading> TakeReadings() { return std::exchange(readings_, {}); }
+  const Simulation& simulation() const { return tape_->simulation; }
+  const std::vector<Probe>& probes() const { return tape_->probes; }
+  const std::vector<absl::Status>& member_statuses() const { return tape_->member_statuses; }
+  int64_t step() const { return step_; }
+
+  // Once it is done: the tape if one was asked for, and the state as inputs for a rollout that goes on.
+  std::shared_ptr<const Tape> tape() const { return keeps_tape_ ? tape_ : nullptr; }
+  absl::StatusOr<SceneValues> FinalState();
+
+ private:
+  Rollout() = default;
+
+  absl::Status Prepare(const Options& options);
+  std::byte* StateAt(int64_t step) const;
+  absl::Status UpdateStatuses();
+  absl::Status Read(const Visit& visit);
+
+  std::shared_ptr<Tape> tape_;
+  bool keeps_tape_ = false;
+  bool reads_tangents_ = false;
+  StepStore working_;
+  std::unique_ptr<Stepper> stepper_;  // After the memory that it uses, so that it goes first.
+  std::vector<Visit> visits_;
+  size_t next_visit_ = 0;
+  int64_t step_ = 0;
+  bool any_member_left_ = true;
+  bool done_ = false;
+  std::vector<Reading> readings_;
+};
+
+// Runs `rollout` to its end, and gathers its readings into whole results by their probes' keys.
+absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_ROLLOUT_ROLLOUT_H_

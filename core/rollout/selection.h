@@ -1,0 +1,95 @@
+#ifndef PULLBACK_CORE_ROLLOUT_SELECTION_H_
+#define PULLBACK_CORE_ROLLOUT_SELECTION_H_
+
+// What a rollout reports: which outputs, which of their elements, and at which steps.
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/scene/problem.h"
+
+namespace pullback {
+
+// Some elements of a tensor's first axis, or their mean. It is linear, so it has a transpose.
+class Pick {
+ public:
+  // All elements if `elements` is empty. Errors name `field`.
+  static absl::StatusOr<Pick> Make(const std::string& field, const Shape& source,
+                                   std::vector<int64_t> elements, bool mean);
+
+  const Shape& shape() const { return shape_; }
+  // On `parts` tensors, one after another.
+  std::vector<double> Apply(std::span<const double> source, int64_t parts) const;
+  std::vector<double> ApplyTranspose(std::span<const double> picked, int64_t parts) const;
+
+ private:
+  template <class Action>
+  void ForEachPair(int64_t parts, const Action& action) const;
+
+  std::vector<int64_t> elements_;
+  bool mean_ = false;
+  int64_t count_ = 1;  // Of the picked elements.
+  int64_t each_ = 1;   // Numbers in an element.
+  int64_t source_size_ = 1;
+  Shape shape_;
+};
+
+struct FrameRequest {
+  std::vector<int64_t> steps;  // The last step if empty.
+  int64_t every = 0;
+};
+
+// `prefix` comes before "frames" in errors.
+absl::StatusOr<std::vector<int64_t>> ResolveFrames(const std::string& prefix, const FrameRequest& request,
+                                                   int64_t steps);
+
+struct OutputRequest {
+  std::string name;
+  std::vector<int64_t> elements;
+  bool mean = false;
+  std::string label;
+};
+
+// One result of a rollout.
+struct Probe {
+  std::string key;
+  std::string output;
+  Pick pick;
+  std::vector<int64_t> frames;
+
+  Shape ResultShape(const Problem& problem) const {
+    return problem.WithMembers(Concat({std::ssize(frames)}, pick.shape()));
+  }
+};
+
+absl::StatusOr<Probe> MakeProbe(const Problem& problem, const std::string& field, const OutputRequest& output,
+                                std::vector<int64_t> frames);
+
+struct Selection {
+  std::vector<OutputRequest> outputs;  // All if empty.
+  FrameRequest frames;
+};
+
+absl::StatusOr<std::vector<Probe>> MakeProbes(const Problem& problem, const Selection& selection);
+
+// Whether the probes' whole results fit in one reply.
+absl::Status CheckResultsFit(const Problem& problem, const std::vector<Probe>& probes);
+
+// One probe at one of its frames.
+struct Visit {
+  int64_t step;
+  int32_t frame;
+  int32_t probe;
+
+  auto operator<=>(const Visit&) const = default;
+};
+
+// Every visit, in the order of time.
+std::vector<Visit> ScheduleVisits(const std::vector<Probe>& probes);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_ROLLOUT_SELECTION_H_

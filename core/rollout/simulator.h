@@ -1,0 +1,85 @@
+#ifndef PULLBACK_CORE_ROLLOUT_SIMULATOR_H_
+#define PULLBACK_CORE_ROLLOUT_SIMULATOR_H_
+
+// What the rollout engine needs from a simulator. The engine owns time and checkpoints; a simulator knows one
+// step. Most simulators get all of this from StagedSimulator.
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/exec/device.h"
+#include "core/exec/resident_arrays.h"
+#include "core/scene/problem.h"
+
+namespace pullback {
+
+// Device memory and work, for all members together.
+struct Footprint {
+  int64_t state_bytes = 0;  // One checkpoint.
+  int64_t trace_bytes = 0;  // What a step leaves for its own reversal, besides the state before it.
+  int64_t fixed_bytes = 0;  // Inputs and working memory.
+  int64_t step_work = 0;    // Roughly, the elements that a step updates.
+};
+
+// Which derivatives a stepper carries, and of which inputs.
+struct Derivatives {
+  Mode mode = Mode::kValue;
+  std::set<std::string> inputs;
+};
+
+// Steps all members of one problem on one device. The engine provides the device memory for states and
+// traces; the stepper holds the current tangent or adjoint state. Tensors here are [members, full shape].
+class Stepper {
+ public:
+  virtual ~Stepper() = default;
+
+  virtual Footprint footprint() const = 0;
+  virtual absl::Status WriteInitialState(std::byte* state) = 0;
+  // In the JVP mode it advances the tangents too. The same arguments always give the same bytes.
+  virtual void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
+  virtual absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) = 0;
+  // Waits for the queued work, and gives each member's first failure.
+  virtual absl::StatusOr<std::vector<absl::Status>> MemberStatuses() = 0;
+
+  // In the JVP mode. `tangent` is an input with the tangent's values in place of its own.
+  virtual absl::Status SetTangent(const std::string& name, const BoundInput& tangent) = 0;
+  virtual absl::StatusOr<Tensor> OutputTangent(const std::string& name) = 0;
+
+  // In the VJP mode. Reverse takes the adjoint from after `step` to before it, given what Advance was given.
+  virtual absl::Status AddCotangent(const std::string& name, const Tensor& cotangent) = 0;
+  virtual void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
+  virtual absl::StatusOr<Tensor> Gradient(const std::string& name) = 0;
+};
+
+class Simulator {
+ public:
+  virtual ~Simulator() = default;
+
+  virtual const Schema& schema() const = 0;
+  // The rules that a schema cannot state.
+  virtual absl::Status Check(const Problem& problem) const = 0;
+  // Small scenes that between them use every input and every branch of the physics. A GPU must match the CPU
+  // on them before it serves, and the tests that every simulator must pass run on them.
+  virtual std::vector<Scene> SampleScenes() const = 0;
+
+  // A rollout's footprint, without taking any device memory.
+  virtual absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const = 0;
+  // `problem` must outlive the stepper.
+  virtual absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem,
+                                                              const Derivatives& derivatives,
+                                                              ResidentArrays& resident) const = 0;
+};
+
+// A problem with the simulator that runs it.
+struct Simulation : Problem {
+  const Simulator* simulator;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_ROLLOUT_SIMULATOR_H_

@@ -1,0 +1,76 @@
+#ifndef PULLBACK_CORE_ROLLOUT_VJP_H_
+#define PULLBACK_CORE_ROLLOUT_VJP_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/rollout/job.h"
+#include "core/rollout/tape.h"
+
+namespace pullback {
+
+struct VjpRequest {
+  TensorMap cotangents;  // By the keys of the tape's probes.
+  std::vector<std::string> wrt;
+  bool by_member = false;  // Keeps the member axis on a shared input's gradient, in place of summing over it.
+};
+
+// Whether `request` fits a rollout with these probes, so that a mistake shows before any work is done.
+absl::Status CheckVjpRequest(const Problem& problem, const std::vector<Probe>& probes,
+                             const VjpRequest& request);
+
+// The error of a sum over members if one of them has failed.
+absl::Status RequireAllMembers(const std::vector<absl::Status>& statuses, const std::string& sum);
+
+// The backward pass over a tape.
+class Vjp : public Job {
+ public:
+  static absl::StatusOr<std::unique_ptr<Vjp>> Start(std::shared_ptr<const Tape> tape, VjpRequest request);
+
+  absl::Status RunSlice() override;
+  bool done() const override { return done_; }
+
+  // Once it is done. Each gradient has the shape that its input was given in.
+  absl::StatusOr<TensorMap> Gradients();
+  const std::vector<absl::Status>& member_statuses() const { return member_statuses_; }
+
+ private:
+  struct Checkpoint {
+    int64_t step;
+    std::byte* state;
+    bool spare;
+  };
+
+  Vjp() = default;
+
+  absl::Status Prepare();
+  absl::Status UpdateStatuses();
+  absl::Status AddCotangent(const Visit& visit);
+  void TakeStep();
+  void PlanNextRun();
+  absl::StatusOr<Tensor> Gradient(const std::string& name);
+
+  std::shared_ptr<const Tape> tape_;
+  VjpRequest request_;
+  StepStore window_;
+  StepStore spares_;
+  std::unique_ptr<Stepper> stepper_;  // After the memory that it uses, so that it goes first.
+  std::vector<absl::Status> member_statuses_;
+  std::vector<Visit> visits_;  // Those with a cotangent that is yet to be added.
+  bool done_ = false;
+
+  int64_t step_ = 0;                     // The adjoint is that of the state at this step.
+  std::vector<Checkpoint> checkpoints_;  // In the order of time.
+  int64_t spares_used_ = 0;
+  // The current run recomputes from the last checkpoint up to `run_end_`. If that is `step_` it fills the
+  // window, which is then reversed. Otherwise it ends in a new checkpoint.
+  int64_t run_step_ = 0;
+  int64_t run_end_ = 0;
+  bool in_run_ = false;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_ROLLOUT_VJP_H_

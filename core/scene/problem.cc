@@ -1,0 +1,282 @@
+#include "core/scene/problem.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "core/base/errors.h"
+
+namespace pullback {
+namespace {
+
+constexpr int kMaxFamilyLength = 16;
+
+// One input that a scene may give, with any # replaced by its number.
+struct Slot {
+  const InputSpec* spec;
+  std::string name;
+  std::vector<std::string> axes;
+};
+
+Slot MakeSlot(const InputSpec& spec, int number) {
+  const auto numbered = [&](const std::string& text) {
+    return absl::StrReplaceAll(text, {{"#", absl::StrCat(number)}});
+  };
+  Slot slot{&spec, numbered(spec.name)};
+  for (const std::string& axis : spec.leading) slot.axes.push_back(numbered(axis));
+  for (const std::string& axis : spec.own) slot.axes.push_back(numbered(axis));
+  return slot;
+}
+
+std::vector<Slot> MakeSlots(const Schema& schema, int family_length) {
+  std::vector<Slot> slots;
+  for (const InputSpec& spec : schema.inputs) {
+    for (int i = 0; i < (spec.numbered() ? family_length : 1); ++i) slots.push_back(MakeSlot(spec, i));
+  }
+  return slots;
+}
+
+// The rule that one element of an input breaks, or nothing.
+std::optional<std::string> BrokenRule(const InputSpec& spec, double value, DType dtype) {
+  if (!std::isfinite(value)) return "must be finite";
+  if (spec.integer && value != std::trunc(value)) return "must be a whole number";
+  if (!spec.range.Contains(value)) return spec.range.Rule();
+  if (dtype != DType::kFloat32) return std::nullopt;
+  if (!std::isfinite(RoundTo(dtype, value))) return "must be finite in float32";
+  const bool vanishes = std::abs(value) < std::numeric_limits<float>::min();
+  if (vanishes && !spec.range.Contains(0)) return spec.range.Rule() + " in float32";
+  return std::nullopt;
+}
+
+class Binder {
+ public:
+  Binder(const Schema& schema, const Scene& scene) : schema_(schema), scene_(scene), problem_{&schema} {}
+
+  absl::StatusOr<Problem> Bind() && {
+    ASSIGN_OR_RETURN(problem_.settings, BindSettings(schema_, scene_.settings));
+    if (!scene_.model.empty() && !schema_.takes_model) {
+      return Violates(reason::kInvalidValue, "model", "given", schema_.name + " takes no model");
+    }
+    problem_.model = scene_.model;
+    ASSIGN_OR_RETURN(const int family_length, CheckNames());
+    RETURN_IF_ERROR(CountMembers());
+    const std::vector<Slot> slots = MakeSlots(schema_, family_length);
+    for (const Slot& slot : slots) RETURN_IF_ERROR(BindGiven(slot));
+    RETURN_IF_ERROR(ReplaceFailedMembers());
+    for (const Slot& slot : slots) RETURN_IF_ERROR(Complete(slot));
+    return std::move(problem_);
+  }
+
+ private:
+  // Returns the length of the numbered families.
+  absl::StatusOr<int> CheckNames() const {
+    std::map<std::string, int> needed_length;
+    for (const InputSpec& spec : schema_.inputs) {
+      for (int i = 0; i < (spec.numbered() ? kMaxFamilyLength : 1); ++i) {
+        needed_length[MakeSlot(spec, i).name] = spec.numbered() ? i + 1 : 0;
+      }
+    }
+    int length = 0;
+    for (const auto& [group, tensors] : {std::pair{"inputs", &scene_.inputs}, {"batch", &scene_.batch}}) {
+      for (const std::string& name : KeysOf(*tensors)) {
+        if (problem_.settings.contains(name)) {
+          return Violates(reason::kUnknownName, absl::StrCat(group, ".", name), "a setting",
+                          "must go under `settings`");
+        }
+        if (!needed_length.contains(name)) {
+          return UnknownName(group, name, "input of " + schema_.name, KeysOf(needed_length));
+        }
+        length = std::max(length, needed_length[name]);
+      }
+    }
+    return length;
+  }
+
+  absl::Status CountMembers() {
+    for (const auto& [name, tensor] : scene_.batch) {
+      const std::string field = "batch." + name;
+      const std::string shape = "of shape " + ShapeText(tensor.shape());
+      if (scene_.inputs.contains(name)) {
+        return Violates(reason::kInvalidValue, field, "in `inputs` too", "must be given once");
+      }
+      const int64_t members = tensor.shape().empty() ? 0 : tensor.shape()[0];
+      if (members < 1 || members > kMaxMembers) {
+        return Violates(reason::kWrongShape, field, shape,
+                        absl::StrCat("must have a first axis of 1 to ", kMaxMembers, " members"));
+      }
+      if (problem_.batched && members != problem_.members) {
+        return Violates(reason::kWrongShape, field, shape,
+                        absl::StrCat("must have ", problem_.members, " members on its first axis, as batch.",
+                                     scene_.batch.begin()->first, " has"));
+      }
+      problem_.batched = true;
+      problem_.members = members;
+    }
+    problem_.member_statuses.resize(problem_.members);
+    return absl::OkStatus();
+  }
+
+  AxisSpec Axis(const std::string& name) const {
+    const auto found = std::ranges::find(schema_.axes, name, &AxisSpec::name);
+    return found != schema_.axes.end() ? *found : AxisSpec{name};
+  }
+
+  std::optional<int64_t> KnownSize(const std::string& axis) const {
+    if (problem_.settings.contains(axis)) return problem_.Count(axis);
+    const auto found = problem_.sizes.find(axis);
+    return found != problem_.sizes.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+  absl::Status WrongShape(const Slot& slot, const BoundInput& input, const std::string& detail = "") const {
+    std::vector<std::string> axes;
+    if (input.batched) axes.emplace_back("members");
+    for (const std::string& axis : slot.axes) {
+      const std::optional<int64_t> size = KnownSize(axis);
+      axes.push_back(size ? absl::StrCat(axis, " = ", *size) : axis);
+    }
+    std::string rule = "must have shape [" + absl::StrJoin(axes, ", ") + "]";
+    if (detail.empty() && !slot.spec->leading.empty()) {
+      absl::StrAppend(&rule, ", where it may leave out the leading ",
+                      absl::StrJoin(slot.spec->leading, ", "));
+    }
+    return Violates(reason::kWrongShape, input.field, "of shape " + ShapeText(input.values.shape()),
+                    rule + detail);
+  }
+
+  absl::Status BindAxes(const Slot& slot, const BoundInput& input) {
+    if (input.shape.size() < slot.spec->own.size() || input.shape.size() > slot.axes.size()) {
+      return WrongShape(slot, input);
+    }
+    const std::span axes = std::span(slot.axes).last(input.shape.size());
+    std::map<std::string, int64_t> learnt;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const int64_t size = input.shape[i];
+      const std::optional<int64_t> known = KnownSize(axes[i]);
+      if (known.value_or(learnt.emplace(axes[i], size).first->second) != size) return WrongShape(slot, input);
+      if (const Range range = Axis(axes[i]).range; !range.Contains(static_cast<double>(size))) {
+        return WrongShape(slot, input, absl::StrCat(", where ", axes[i], " ", range.Rule()));
+      }
+    }
+    problem_.sizes.merge(learnt);
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckElements(const BoundInput& input) {
+    const int64_t each = ElementCount(input.shape);
+    const DType dtype = problem_.dtype();
+    for (int64_t i = 0; i < input.values.size(); ++i) {
+      const std::optional<std::string> rule = BrokenRule(*input.spec, input.values[i], dtype);
+      if (!rule) continue;
+      absl::Status error =
+          InvalidValue(input.field + IndexText(input.values.shape(), i), input.values[i], *rule);
+      if (!input.batched) return error;
+      problem_.member_statuses[i / each].Update(error);
+      i = (i / each + 1) * each - 1;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status BindGiven(const Slot& slot) {
+    const bool batched = scene_.batch.contains(slot.name);
+    const std::string& counted_axis = slot.spec->counts;
+    if (!counted_axis.empty()) problem_.sizes[counted_axis] = 0;
+    if (!batched && !scene_.inputs.contains(slot.name)) {
+      if (slot.spec->default_kind != Default::kRequired) return absl::OkStatus();
+      return MissingField("inputs." + slot.name,
+                          slot.spec->numbered() ? ": numbered inputs may not skip one" : "");
+    }
+    const Tensor& values = (batched ? scene_.batch : scene_.inputs).at(slot.name);
+    BoundInput input{slot.spec, (batched ? "batch." : "inputs.") + slot.name, values, batched,
+                     Shape(values.shape().begin() + (batched ? 1 : 0), values.shape().end())};
+    RETURN_IF_ERROR(BindAxes(slot, input));
+    RETURN_IF_ERROR(CheckElements(input));
+    for (int64_t i = 0; !counted_axis.empty() && i < values.size(); ++i) {
+      if (!slot.spec->range.Contains(values[i])) continue;
+      problem_.sizes[counted_axis] =
+          std::max(problem_.sizes[counted_axis], static_cast<int64_t>(values[i]) + 1);
+    }
+    problem_.inputs.emplace(slot.name, std::move(input));
+    return absl::OkStatus();
+  }
+
+  absl::Status ReplaceFailedMembers() {
+    const std::vector<absl::Status>& statuses = problem_.member_statuses;
+    const int64_t sound = std::ranges::find_if(statuses, &absl::Status::ok) - statuses.begin();
+    if (sound == problem_.members) return statuses[0];
+    if (std::ranges::all_of(statuses, &absl::Status::ok)) return absl::OkStatus();
+    for (auto& [name, input] : problem_.inputs) {
+      if (!input.batched) continue;
+      std::vector<double> values;
+      for (int64_t member = 0; member < problem_.members; ++member) {
+        const std::span<const double> part = input.OfMember(statuses[member].ok() ? member : sound);
+        values.insert(values.end(), part.begin(), part.end());
+      }
+      input.values = Tensor(input.values.shape(), std::move(values));
+    }
+    return absl::OkStatus();
+  }
+
+  // Works out the full shape, and the default if the scene gave nothing.
+  absl::Status Complete(const Slot& slot) {
+    Shape full;
+    for (const std::string& axis : slot.axes) {
+      full.push_back(problem_.sizes[axis] = KnownSize(axis).value_or(Axis(axis).default_size));
+    }
+    const auto [entry, is_default] = problem_.inputs.try_emplace(slot.name);
+    BoundInput& input = entry->second;
+    if (is_default) input = {slot.spec, "inputs." + slot.name, {}, false, full};
+    input.full_shape = full;
+    RETURN_IF_ERROR(
+        CheckSize(input.field, input.batched || slot.spec->state ? problem_.WithMembers(full) : full));
+    if (is_default)
+      input.values = slot.spec->DefaultValue({full.end() - std::ssize(slot.spec->own), full.end()});
+    if (slot.spec->state) problem_.outputs[slot.name] = full;
+    return absl::OkStatus();
+  }
+
+  const Schema& schema_;
+  const Scene& scene_;
+  Problem problem_;
+};
+
+}  // namespace
+
+std::span<const double> BoundInput::OfMember(int64_t member) const {
+  if (!batched) return values.values();
+  const int64_t each = ElementCount(shape);
+  return std::span(values.values()).subspan(member * each, each);
+}
+
+Shape BoundInput::GivenShape() const { return batched ? values.shape() : shape; }
+
+Tensor BoundInput::AsGiven() const {
+  std::vector<double> repeated(ElementCount(GivenShape()));
+  for (int64_t i = 0; i < std::ssize(repeated); ++i) repeated[i] = values[i % values.size()];
+  return {GivenShape(), std::move(repeated), spec->integer ? DType::kInt32 : DType::kFloat64};
+}
+
+absl::StatusOr<const BoundInput*> Problem::FindInput(const std::string& field,
+                                                     const std::string& name) const {
+  const auto found = inputs.find(name);
+  if (found == inputs.end()) return UnknownName(field, name, "input of this scene", KeysOf(inputs));
+  return &found->second;
+}
+
+absl::StatusOr<const BoundInput*> Problem::FindRealInput(const std::string& field,
+                                                         const std::string& name) const {
+  ASSIGN_OR_RETURN(const BoundInput* input, FindInput(field, name));
+  if (!input->spec->integer) return input;
+  return Violates(reason::kInvalidValue, field, name, "that input holds integers, which have no gradient");
+}
+
+absl::StatusOr<Problem> BindToSchema(const Schema& schema, const Scene& scene) {
+  return Binder(schema, scene).Bind();
+}
+
+}  // namespace pullback

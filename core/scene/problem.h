@@ -1,0 +1,69 @@
+#ifndef PULLBACK_CORE_SCENE_PROBLEM_H_
+#define PULLBACK_CORE_SCENE_PROBLEM_H_
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/base/tensor.h"
+#include "core/scene/scene.h"
+#include "core/scene/schema.h"
+
+namespace pullback {
+
+// Their statuses must fit in one message.
+inline constexpr int64_t kMaxMembers = int64_t{1} << 16;
+
+struct BoundInput {
+  const InputSpec* spec;
+  std::string field;  // Its path in a request, such as "inputs.mass".
+  Tensor values;      // As given, or the default. Repeating them fills `full_shape`.
+  bool batched;       // `values` has the member as first axis.
+  Shape shape;        // Of one member's gradient: as given, or full for a default.
+  Shape full_shape;
+
+  std::span<const double> OfMember(int64_t member) const;
+  // The values in `shape`, after the member axis if they have one.
+  Tensor AsGiven() const;
+  Shape GivenShape() const;
+};
+
+// A scene that has been checked against its schema, with every size and default worked out. Sizes are
+// checked here once, so the code that runs a problem trusts them.
+struct Problem {
+  const Schema* schema;
+  ValueMap settings;
+  ValueMap model;
+  std::map<std::string, int64_t> sizes;  // By axis.
+  std::map<std::string, BoundInput> inputs;
+  std::map<std::string, Shape> outputs;  // Without the member and frame axes.
+  bool batched = false;
+  int64_t members = 1;
+  // By member. One whose own inputs break a rule fails alone, and a sound member's values stand in for them.
+  std::vector<absl::Status> member_statuses;
+
+  double Number(const std::string& setting) const { return std::get<double>(settings.at(setting)); }
+  int64_t Count(const std::string& setting) const { return static_cast<int64_t>(Number(setting)); }
+  bool Flag(const std::string& setting) const { return std::get<bool>(settings.at(setting)); }
+  const std::string& Choice(const std::string& setting) const {
+    return std::get<std::string>(settings.at(setting));
+  }
+  int64_t steps() const { return Count("steps"); }
+  DType dtype() const { return Choice("precision") == "float32" ? DType::kFloat32 : DType::kFloat64; }
+
+  // `shape` with the member axis in front, if this is a batch.
+  Shape WithMembers(const Shape& shape) const { return batched ? Concat({members}, shape) : shape; }
+  // The input called `name`, or an error that names `field`.
+  absl::StatusOr<const BoundInput*> FindInput(const std::string& field, const std::string& name) const;
+  // The same, and an error too if it is an integer.
+  absl::StatusOr<const BoundInput*> FindRealInput(const std::string& field, const std::string& name) const;
+};
+
+absl::StatusOr<Problem> BindToSchema(const Schema& schema, const Scene& scene);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_SCENE_PROBLEM_H_

@@ -1,0 +1,140 @@
+#include "core/simulators/control.h"
+
+#include <cmath>
+#include <numbers>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+
+namespace pullback {
+namespace {
+
+std::string Weights(int layer) { return absl::StrCat("policy_w", layer); }
+
+int Layers(const Problem& problem) {
+  int layers = 0;
+  while (problem.inputs.contains(Weights(layers))) ++layers;
+  return layers;
+}
+
+// [steps, clock_waves], in float64 so that a late phase keeps its accuracy in a float32 scene.
+Tensor ClockWaves(const Problem& problem) {
+  const double waves = problem.Number("clock_waves");
+  const double omega = problem.Number("clock_omega");
+  const double start = problem.Number("start_step");
+  const double dt = problem.Number("dt");
+  const Shape shape = {problem.steps(), problem.Count("clock_waves")};
+  std::vector<double> values;
+  values.reserve(ElementCount(shape));
+  for (int step = 0; step < shape[0]; ++step) {
+    for (int wave = 0; wave < shape[1]; ++wave) {
+      values.push_back(std::sin(omega * (start + step) * dt + 2 * std::numbers::pi * wave / waves));
+    }
+  }
+  return {shape, std::move(values)};
+}
+
+}  // namespace
+
+void AddControlSchema(Schema& schema) {
+  schema.settings.insert(
+      schema.settings.end(),
+      {
+          {.name = "clock_waves",
+           .type = SettingType::kInteger,
+           .default_value = 0.0,
+           .range = {0, 1024},
+           .help = "The policy's first features: sine waves of the clock, with evenly spread phases."},
+          {.name = "clock_omega",
+           .type = SettingType::kReal,
+           .default_value = 0.0,
+           .unit = "1/time",
+           .help = "The angular frequency of the clock waves."},
+          {.name = "sensors",
+           .type = SettingType::kBoolean,
+           .default_value = false,
+           .help = "Gives the policy the simulator's sensors, after the clock waves."},
+          {.name = "sensor_scale",
+           .type = SettingType::kReal,
+           .default_value = 1.0,
+           .help = "Scales those sensors that the simulator's page says it does."},
+      });
+  schema.axes.push_back({.name = "S", .range = {0, 1 << 20}, .default_size = 0});
+  schema.inputs.insert(
+      schema.inputs.end(),
+      {
+          {.name = "actuation",
+           .leading = {"steps", "A"},
+           .help = "Open-loop control values, added to the policy's."},
+          {.name = "signal",
+           .leading = {"steps"},
+           .own = {"S"},
+           .help = "The policy's last features, such as a goal."},
+          {.name = "policy_w#",
+           .own = {"out#", "in#"},
+           .default_kind = Default::kRequired,
+           .help = "The weights of the policy's layers, from policy_w0 on."},
+          {.name = "policy_b#", .own = {"out#"}, .help = "The biases of the policy's layers."},
+      });
+}
+
+absl::Status CheckControl(const Problem& problem, int64_t sensors) {
+  const int layers = Layers(problem);
+  if (layers == 0) return absl::OkStatus();
+  const int64_t waves = problem.Count("clock_waves");
+  RETURN_IF_ERROR(CheckSize("settings.clock_waves over all steps", {problem.steps(), waves}));
+  const double last_step = problem.Number("start_step") + problem.Number("steps");
+  if (!std::isfinite(problem.Number("clock_omega") * last_step * problem.Number("dt"))) {
+    return InvalidValue("settings.clock_omega", problem.Number("clock_omega"),
+                        "the clock's phase must stay finite");
+  }
+  const int64_t used_sensors = problem.Flag("sensors") ? sensors : 0;
+  int64_t columns = waves + used_sensors + problem.sizes.at("S");
+  std::string why =
+      absl::StrCat(waves, " clock waves, ", used_sensors, " sensors and ", problem.sizes.at("S"), " signals");
+  for (int layer = 0; layer < layers; ++layer) {
+    const BoundInput& weights = problem.inputs.at(Weights(layer));
+    const bool last = layer == layers - 1;
+    const int64_t rows = last ? problem.sizes.at("A") : std::max<int64_t>(weights.full_shape[0], 1);
+    if (weights.full_shape != Shape{rows, columns}) {
+      return Violates(
+          reason::kWrongShape, weights.field, "of shape " + ShapeText(weights.full_shape),
+          absl::StrCat("must have shape ", ShapeText({rows, columns}), ": ",
+                       last ? "a row for each actuator, and " : "", "a column for each of ", why));
+    }
+    columns = rows;
+    why = "the rows of " + Weights(layer);
+  }
+  return absl::OkStatus();
+}
+
+bool ControlReadsSensors(const Problem& problem) { return problem.Flag("sensors") && Layers(problem) > 0; }
+
+void BuildControl(StepBuilder& step, int64_t sensors) {
+  const Problem& problem = step.problem();
+  const int64_t actuators = problem.sizes.at("A");
+  step.Declare("control", actuators);
+  step.Add("actuation", true, "control", 0, actuators);
+  const int layers = Layers(problem);
+  if (layers == 0) return;
+
+  const int64_t waves = problem.Count("clock_waves");
+  const int64_t used_sensors = ControlReadsSensors(problem) ? sensors : 0;
+  const int64_t signals = problem.sizes.at("S");
+  std::string features = "features";
+  step.SetTable("clock", ClockWaves(problem));
+  step.Declare(features, waves + used_sensors + signals);
+  step.Add("clock", true, features, 0, waves);
+  step.Add("sensors", false, features, waves, used_sensors);
+  step.Add("signal", true, features, waves + used_sensors, signals);
+  for (int layer = 0; layer < layers; ++layer) {
+    const std::string out = absl::StrCat("layer ", layer);
+    step.DenseLayer(Weights(layer), absl::StrCat("policy_b", layer), std::exchange(features, out), out);
+  }
+  step.Add(features, false, "control", 0, actuators);
+}
+
+}  // namespace pullback

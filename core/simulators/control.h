@@ -1,0 +1,29 @@
+#ifndef PULLBACK_CORE_SIMULATORS_CONTROL_H_
+#define PULLBACK_CORE_SIMULATORS_CONTROL_H_
+
+// Control, for any simulator with A actuators: the values of step t are actuation[t] plus the output of a
+// policy, which is layers h ← tanh(W h + b) on clock waves, the simulator's sensors and a signal.
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "core/scene/problem.h"
+#include "core/step/step_builder.h"
+
+namespace pullback {
+
+// Adds control's settings and inputs. An earlier input must give the axis A.
+void AddControlSchema(Schema& schema);
+
+// Whether the policy's layers fit its features, each other and A. The simulator has `sensors` sensors.
+absl::Status CheckControl(const Problem& problem, int64_t sensors);
+
+// Whether the step must write the temporary "sensors" before BuildControl.
+bool ControlReadsSensors(const Problem& problem);
+
+// Adds the stages that write the temporary "control", of A numbers.
+void BuildControl(StepBuilder& step, int64_t sensors);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_SIMULATORS_CONTROL_H_

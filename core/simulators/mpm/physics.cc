@@ -1,0 +1,181 @@
+// MLS-MPM with quadratic B-splines in the unit box; docs/mpm.md states the equations. These functions run
+// at build time, and the generator derives each kernel's value, JVP and VJP code from their traces.
+
+#include <array>
+#include <vector>
+
+#include "core/autodiff/tracer.h"
+#include "core/simulators/friction.h"
+#include "core/simulators/mpm/material.h"
+
+namespace pullback::autodiff {
+namespace {
+
+constexpr int kWallCells = 3;
+
+// The 3^D nodes around a particle. Lengths are in cells, from the middle node.
+template <int D>
+class Stencil {
+ public:
+  struct Node {
+    std::array<int, D> offset;  // From the lowest node.
+    Vec<D> position;            // Constants: -1, 0 or 1.
+  };
+
+  Stencil(Tracer& k, const Vec<D>& x) {
+    const Sym n = k.Constant("grid");
+    const Vec<D> shifted = Vec<D>::Of([&](int axis) { return Fma(n, x[axis], -0.5); });
+    lowest_ = Vec<D>::Of([&](int axis) { return Floor(shifted[axis]); });
+    particle_ = Vec<D>::Of([&](int axis) { return shifted[axis] - lowest_[axis] - 0.5; });
+    k.Anchor(lowest_, 3);
+    for (int axis = 0; axis < D; ++axis) {
+      const Sym above = shifted[axis] - lowest_[axis];
+      const Sym below = 1 - above;
+      splines_[axis] = {0.5 * (below * below), 0.75 - particle_[axis] * particle_[axis],
+                        0.5 * (above * above)};
+      inside_ = inside_ && lowest_[axis] >= 0 && lowest_[axis] <= n - 2;
+    }
+  }
+
+  static std::vector<Node> Nodes() {
+    std::vector<Node> nodes(1);
+    for (int axis = 0; axis < D; ++axis) {
+      std::vector<Node> longer;
+      for (Node node : nodes) {
+        for (int i = 0; i < 3; ++i) {
+          node.offset[axis] = i;
+          node.position[axis] = i - 1;
+          longer.push_back(node);
+        }
+      }
+      nodes = longer;
+    }
+    return nodes;
+  }
+
+  Sym Weight(const Node& node) const {
+    Sym weight = 1;
+    for (int axis = 0; axis < D; ++axis) weight = weight * splines_[axis][node.offset[axis]];
+    return weight;
+  }
+  const Vec<D>& particle() const { return particle_; }
+  Condition inside_grid() const { return inside_; }
+
+ private:
+  Vec<D> lowest_;
+  Vec<D> particle_;
+  std::array<std::array<Sym, 3>, D> splines_;
+  Condition inside_{1};
+};
+
+Sym Root(Sym value, int degree) { return degree == 2 ? Sqrt(value) : Exp((1.0 / degree) * Log(value)); }
+
+// Advances F, and returns the Kirchhoff stress.
+template <int D>
+Mat<D> Deform(Tracer& k, const Mat<D>& C) {
+  const Mat<D> I = Mat<D>::Identity();
+  const Sym material = k.Field("material");
+  const Condition liquid = Skippable(Equal(material, mpm::kLiquid));
+  const Condition neo_hookean = Skippable(Equal(material, mpm::kNeoHookean));
+
+  const Mat<D> strained = (I + k.Constant("dt") * C) * k.State<Mat<D>>("F");
+  const Sym J = Determinant(strained);
+  k.Require(J > 0 || !(liquid || neo_hookean), "has turned inside out (det F <= 0); try a smaller dt");
+  const Mat<D> F = Select(liquid, Root(J, D) * I, strained);
+  k.SetState("F", F);
+
+  const Sym mu = k.Field("lame_mu");
+  const Sym lambda = k.Field("lame_lambda");
+  const Mat<D> pressure = lambda * (J - 1) * I;
+  const Mat<D> corotated = 2 * mu * ((F - PolarRotation(F)) * Transpose(F)) + J * pressure;
+  const Mat<D> hookean = mu * (F * Transpose(F)) + (lambda * Log(J) - mu) * I;
+  const Mat<D> passive = Select(liquid, pressure, Select(neo_hookean, hookean, corotated));
+
+  const Vec<D> fibre = F * k.Field<Vec<D>>("muscle_direction");
+  const Mat<D> muscle = k.Field("activation") * k.Shared("muscle_strength") * Outer(fibre, fibre);
+  return passive + Select(Skippable(k.Field("actuator") >= 0), muscle, Mat<D>{});
+}
+
+template <int D>
+void ParticleToGrid(Tracer& k) {
+  const Stencil<D> stencil(k, k.State<Vec<D>>("x"));
+  k.Require(stencil.inside_grid(), "is outside the grid: x must stay half a cell inside the unit box");
+  const Sym n = k.Constant("grid");
+  const Sym mass = k.Field("mass");
+  const Mat<D> C = k.State<Mat<D>>("C");
+  const Mat<D> stress = Deform(k, C);
+
+  const Mat<D> per_cell = mass * k.Constant("dx") * C - 4 * n * k.Constant("dt") * k.Field("volume") * stress;
+  const Vec<D> at_middle = mass * k.State<Vec<D>>("v") - per_cell * stencil.particle();
+  for (const auto& node : Stencil<D>::Nodes()) {
+    Vec<D> momentum = at_middle;
+    for (int axis = 0; axis < D; ++axis) {
+      momentum += node.position[axis] * Vec<D>::Of([&](int row) { return per_cell(row, axis); });
+    }
+    k.Scatter("momentum", node.offset, stencil.Weight(node) * Join(momentum, Vec<1>{mass}));
+  }
+}
+
+template <int D>
+void UpdateGrid(Tracer& k) {
+  const Vec<D + 1> momentum = k.Node<Vec<D + 1>>("momentum");
+  const Sym mass = momentum[D];
+  Vec<D> u = (1 / mass) * Head<D>(momentum) + k.Constant("dt") * k.Shared<Vec<D>>("gravity");
+
+  const Vec<D> index = k.NodeIndex<D>();
+  const Sym friction = k.Shared("friction");
+  const Condition sticky = k.Constant("sticky") > 0;
+  for (int axis = 0; axis < D; ++axis) {
+    const Condition at_low_wall = index[axis] < kWallCells && u[axis] < 0;
+    const Condition at_high_wall = index[axis] > k.Constant("grid") - kWallCells && u[axis] > 0;
+    const auto tangential = Vec<D - 1>::Of([&](int i) { return u[i < axis ? i : i + 1]; });
+    const auto slowed = Slow(tangential, friction * Abs(u[axis]));
+    const auto sliding = Vec<D>::Of([&](int i) { return i == axis ? Sym(0) : slowed[i < axis ? i : i - 1]; });
+    u = Select(Skippable(at_low_wall || at_high_wall), Select(sticky, Vec<D>{}, sliding), u);
+  }
+  k.SetNode("velocity", Select(mass <= k.Shared("empty_mass"), Vec<D>{}, u));
+}
+
+template <int D>
+void GridToParticle(Tracer& k) {
+  const Vec<D> x = k.State<Vec<D>>("x");
+  const Stencil<D> stencil(k, x);
+  Vec<D> v;
+  Mat<D> about_middle;
+  for (const auto& node : Stencil<D>::Nodes()) {
+    const Vec<D> share = stencil.Weight(node) * k.Gather<Vec<D>>("velocity", node.offset);
+    v += share;
+    about_middle += Outer(share, node.position);
+  }
+  k.SetState("v", v);
+  k.SetState("C", 4 * k.Constant("grid") * (about_middle - Outer(v, stencil.particle())));
+  k.SetState("x", x + k.Constant("dt") * v);
+}
+
+// The sensors are the mass-weighted means of x and v: these moments, summed over particles, over the last.
+template <int D>
+void Moments(Tracer& k) {
+  const Vec<D> x = k.State<Vec<D>>("x");
+  const Vec<D> v = k.State<Vec<D>>("v");
+  k.SetField("moments", k.Field("mass") * Join(Join(x, v), Vec<1>{1}));
+}
+
+template <int D>
+void Sensors(Tracer& k) {
+  const auto total = k.Field<Vec<2 * D + 1>>("total_moments");
+  k.SetField("sensors", (1 / total[2 * D]) * Head<2 * D>(total));
+}
+
+}  // namespace
+
+std::vector<TracedKernel> TracedKernels() {
+  return {
+      {"particle_to_grid_2d", ParticleToGrid<2>},
+      {"update_grid_2d", UpdateGrid<2>},
+      {"grid_to_particle_2d", GridToParticle<2>},
+      {"moments_2d", Moments<2>},
+      {"sensors_2d", Sensors<2>},
+  };
+}
+
+}  // namespace pullback::autodiff

@@ -1,0 +1,42 @@
+#include "core/simulators/registry.h"
+
+#include <utility>
+
+#include "core/base/errors.h"
+
+namespace pullback {
+
+#define PULLBACK_SIMULATOR(name) \
+  namespace name {               \
+  const Simulator& Get();        \
+  }
+#include "simulators.inc"
+#undef PULLBACK_SIMULATOR
+
+const std::vector<const Simulator*>& AllSimulators() {
+  static const std::vector<const Simulator*> kAll = {
+#define PULLBACK_SIMULATOR(name) &name::Get(),
+#include "simulators.inc"  // NOLINT(readability-duplicate-include)
+#undef PULLBACK_SIMULATOR
+  };
+  return kAll;
+}
+
+absl::StatusOr<const Simulator*> FindSimulator(const std::string& name) {
+  if (name.empty()) return MissingField("simulator");
+  std::vector<std::string> names;
+  for (const Simulator* simulator : AllSimulators()) {
+    if (simulator->schema().name == name) return simulator;
+    names.push_back(simulator->schema().name);
+  }
+  return UnknownName("simulator", name, "known simulator", names);
+}
+
+absl::StatusOr<Simulation> Bind(const Scene& scene) {
+  ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
+  ASSIGN_OR_RETURN(Problem problem, BindToSchema(simulator->schema(), scene));
+  RETURN_IF_ERROR(simulator->Check(problem));
+  return Simulation{std::move(problem), simulator};
+}
+
+}  // namespace pullback

@@ -1,0 +1,87 @@
+#include "core/study/evaluate.h"
+
+#include <string>
+#include <utility>
+
+namespace pullback {
+namespace {
+
+absl::Status CheckRequest(const Simulation& simulation, const std::vector<Probe>& probes,
+                          const VjpRequest& request, bool has_objective) {
+  RETURN_IF_ERROR(CheckVjpRequest(simulation, probes, request));
+  if (has_objective && !request.cotangents.empty()) {
+    return Violates(reason::kInvalidValue, "cotangents", "given", "`objective` stands in their place");
+  }
+  if (!has_objective && request.cotangents.empty() && !request.wrt.empty()) {
+    return MissingField("cotangents", " with `wrt`, unless there is an `objective`");
+  }
+  return absl::OkStatus();
+}
+
+// Adds what the terms on inputs contribute.
+absl::Status AddInputTerms(const Simulation& simulation, Evaluation& evaluation) {
+  for (const auto& [name, direct] : evaluation.objective->input_gradients) {
+    const auto found = evaluation.gradients.find(name);
+    if (found == evaluation.gradients.end()) continue;
+    if (found->second.shape() != direct.shape()) {
+      return Violates(
+          reason::kInvalidValue, "by_member", "true",
+          "the objective has a term on the shared input " + name + ", which belongs to no member");
+    }
+    found->second = AddScaled(found->second, 1, direct);
+    if (!CheckFinite(name, found->second, simulation.dtype()).ok()) {
+      return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
+                   "the gradient of " + name + " is not finite");
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request, const Pacer& pacer) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Vjp> vjp, Vjp::Start(std::move(tape), std::move(request)));
+  RETURN_IF_ERROR(RunToEnd(*vjp, pacer));
+  ASSIGN_OR_RETURN(TensorMap gradients, vjp->Gradients());
+  return Evaluation{.gradients = std::move(gradients), .member_statuses = vjp->member_statuses()};
+}
+
+absl::StatusOr<Evaluation> RunJvp(const Simulation& simulation, const std::vector<Probe>& probes,
+                                  const TensorMap& tangents, const Runtime& runtime, const Pacer& pacer) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Rollout> rollout,
+                   Rollout::Start(simulation, probes, runtime, {.tangents = tangents}));
+  ASSIGN_OR_RETURN(TensorMap outputs, CollectResults(*rollout, pacer));
+  return Evaluation{.outputs = std::move(outputs), .member_statuses = rollout->member_statuses()};
+}
+
+absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Probe> probes,
+                                    VjpRequest request, const Objective* objective, const Runtime& runtime,
+                                    const Pacer& pacer) {
+  RETURN_IF_ERROR(CheckRequest(simulation, probes, request, objective != nullptr));
+  const size_t reported = probes.size();
+  if (objective != nullptr)
+    probes.insert(probes.end(), objective->probes().begin(), objective->probes().end());
+  ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,
+                   Rollout::Start(simulation, probes, runtime, {.keep_tape = !request.wrt.empty()}));
+  ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, pacer));
+  Evaluation evaluation{.member_statuses = rollout->member_statuses()};
+  for (size_t i = 0; i < reported; ++i) evaluation.outputs[probes[i].key] = results.at(probes[i].key);
+  if (objective != nullptr) {
+    RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "the objective"));
+    ASSIGN_OR_RETURN(evaluation.objective, objective->Evaluate(simulation, results));
+    request.cotangents = evaluation.objective->cotangents;
+  }
+  std::shared_ptr<const Tape> tape = std::exchange(rollout, nullptr)->tape();
+  if (tape == nullptr) return evaluation;
+
+  ASSIGN_OR_RETURN(Evaluation backward, RunVjp(std::move(tape), std::move(request), pacer));
+  evaluation.gradients = std::move(backward.gradients);
+  evaluation.member_statuses = std::move(backward.member_statuses);
+  if (objective != nullptr) {
+    RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "the objective"));
+    RETURN_IF_ERROR(AddInputTerms(simulation, evaluation));
+  }
+  return evaluation;
+}
+
+}  // namespace pullback

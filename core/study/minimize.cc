@@ -1,0 +1,191 @@
+#include "core/study/minimize.h"
+
+#include <Eigen/Core>
+#include <cmath>
+#include <deque>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+
+namespace pullback {
+namespace {
+
+using Vector = Eigen::VectorXd;
+
+Eigen::Map<const Vector> View(const std::vector<double>& values) {
+  return {values.data(), std::ssize(values)};
+}
+
+absl::Status CheckOptions(const MinimizerOptions& options) {
+  const auto positive = [](double x) { return x > 0 && std::isfinite(x); };
+  if (options.iterations < 0) {
+    return InvalidValue("optimizer.iterations", static_cast<double>(options.iterations),
+                        "must be at least 0");
+  }
+  for (const auto& [name, value] :
+       {std::pair{"learning_rate", options.learning_rate}, {"clip_norm", options.clip_norm.value_or(1)}}) {
+    if (!positive(value))
+      return InvalidValue(absl::StrCat("optimizer.", name), value, "must be more than 0 and finite");
+  }
+  for (const auto& [name, value] : {std::pair{"beta1", options.beta1}, {"beta2", options.beta2}}) {
+    if (!(value >= 0 && value < 1))
+      return InvalidValue(absl::StrCat("optimizer.", name), value, "must be at least 0 and under 1");
+  }
+  if (!(options.tolerance >= 0))
+    return InvalidValue("optimizer.tolerance", options.tolerance, "must be at least 0");
+  if (options.clip_norm && options.method == Method::kLbfgs) {
+    return InvalidValue("optimizer.clip_norm", *options.clip_norm,
+                        "L-BFGS needs the true gradient, so takes no clipping");
+  }
+  return absl::OkStatus();
+}
+
+class Minimizer {
+ public:
+  Minimizer(const Minimization& problem, const MinimizerOptions& options)
+      : problem_(problem),
+        options_(options),
+        mean_(Vector::Zero(std::ssize(problem.start))),
+        square_(mean_) {}
+
+  absl::Status Run() {
+    ASSIGN_OR_RETURN(current_, EvaluateInBox(View(problem_.start)));
+    for (int64_t iteration = 0;; ++iteration) {
+      const double norm = Free(View(current_.gradient)).stableNorm();
+      Stop stop = iteration == options_.iterations ? Stop::kIterations : Stop::kNotYet;
+      if (norm <= options_.tolerance) stop = Stop::kConverged;
+      RETURN_IF_ERROR(problem_.report({iteration, current_, norm, stop}));
+      if (stop != Stop::kNotYet) return absl::OkStatus();
+      const absl::StatusOr<bool> moved =
+          options_.method == Method::kLbfgs ? StepLbfgs() : StepFirstOrder(iteration + 1);
+      if (!moved.ok()) return Prefixed(moved.status(), absl::StrCat("iteration ", iteration + 1, ": "));
+      if (!*moved) return problem_.report({iteration + 1, current_, norm, Stop::kNoDescent});
+    }
+  }
+
+ private:
+  struct Curvature {
+    Vector step;
+    Vector gradient_change;
+  };
+
+  absl::StatusOr<Sample> EvaluateInBox(const Vector& x) const {
+    const Vector inside = x.cwiseMax(View(problem_.lower)).cwiseMin(View(problem_.upper));
+    if (!x.allFinite()) {
+      return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
+                   "the update is not finite; try a smaller learning_rate");
+    }
+    return problem_.evaluate({inside.begin(), inside.end()});
+  }
+
+  // Zeroes the variables that sit on a bound which the gradient pushes them through.
+  Vector Free(Vector vector) const {
+    for (int64_t i = 0; i < vector.size(); ++i) {
+      const double x = current_.x[i];
+      const double slope = current_.gradient[i];
+      if ((x <= problem_.lower[i] && slope > 0) || (x >= problem_.upper[i] && slope < 0)) vector[i] = 0;
+    }
+    return vector;
+  }
+
+  absl::StatusOr<bool> StepFirstOrder(int64_t iteration) {
+    Vector direction = Free(View(current_.gradient));
+    if (const double norm = direction.stableNorm(); options_.clip_norm && norm > *options_.clip_norm) {
+      direction *= *options_.clip_norm / norm;
+    }
+    if (options_.method == Method::kAdam) {
+      constexpr double kEpsilon = 1e-8;
+      mean_ = options_.beta1 * mean_ + (1 - options_.beta1) * direction;
+      square_ = options_.beta2 * square_ + (1 - options_.beta2) * direction.cwiseAbs2();
+      const auto unbiased = [&](const Vector& average, double beta) -> Eigen::ArrayXd {
+        return average / (1 - std::pow(beta, iteration));
+      };
+      direction = unbiased(mean_, options_.beta1) / (unbiased(square_, options_.beta2).sqrt() + kEpsilon);
+    }
+    ASSIGN_OR_RETURN(current_, EvaluateInBox(View(current_.x) - options_.learning_rate * direction));
+    return true;
+  }
+
+  // The two-loop recursion, on the free variables.
+  Vector LbfgsDirection() const {
+    Vector direction = -Free(View(current_.gradient));
+    std::vector<std::pair<Curvature, double>> used;  // The newest first.
+    for (auto pair = history_.rbegin(); pair != history_.rend(); ++pair) {
+      Curvature free{Free(pair->step), Free(pair->gradient_change)};
+      const double curvature = free.step.dot(free.gradient_change);
+      if (!(curvature > 1e-10 * free.step.norm() * free.gradient_change.norm())) continue;
+      const double weight = free.step.dot(direction) / curvature;
+      direction -= weight * free.gradient_change;
+      used.emplace_back(std::move(free), weight);
+    }
+    if (used.empty()) return options_.learning_rate * direction.stableNormalized();
+    const Curvature& newest = used.front().first;
+    direction *= newest.step.dot(newest.gradient_change) / newest.gradient_change.squaredNorm();
+    for (auto entry = used.rbegin(); entry != used.rend(); ++entry) {
+      const auto& [pair, weight] = *entry;
+      direction +=
+          (weight - pair.gradient_change.dot(direction) / pair.step.dot(pair.gradient_change)) * pair.step;
+    }
+    return direction;
+  }
+
+  // Bisects for the weak Wolfe conditions, along the path that the box bends. Empty if nothing is lower.
+  absl::StatusOr<std::optional<Sample>> SearchLine(const Vector& direction) const {
+    constexpr int kTrials = 30;
+    constexpr double kDecrease = 1e-4;
+    constexpr double kFlatten = 0.9;
+    std::optional<Sample> best;
+    double too_short = 0;
+    double too_long = std::numeric_limits<double>::infinity();
+    double length = 1;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      absl::StatusOr<Sample> sample = EvaluateInBox(View(current_.x) + length * direction);
+      if (!sample.ok() && !absl::IsFailedPrecondition(sample.status())) return sample.status();
+      if (sample.ok() && sample->x == (best ? best->x : current_.x)) break;
+      const Vector step = sample.ok() ? Vector(View(sample->x) - View(current_.x)) : direction;
+      const double slope = View(current_.gradient).dot(step);
+      if (sample.ok() && sample->loss < (best ? best->loss : current_.loss) &&
+          sample->loss <= current_.loss + kDecrease * slope) {
+        best = *std::move(sample);
+        if (View(best->gradient).dot(step) >= kFlatten * slope) break;
+        too_short = length;
+      } else {
+        too_long = length;
+      }
+      length = std::isinf(too_long) ? 4 * length : (too_short + too_long) / 2;
+    }
+    return best;
+  }
+
+  absl::StatusOr<bool> StepLbfgs() {
+    constexpr size_t kMemory = 10;
+    ASSIGN_OR_RETURN(std::optional<Sample> next, SearchLine(LbfgsDirection()));
+    if (!next && !history_.empty()) {
+      history_.clear();
+      ASSIGN_OR_RETURN(next, SearchLine(LbfgsDirection()));
+    }
+    if (!next) return false;
+    history_.push_back({View(next->x) - View(current_.x), View(next->gradient) - View(current_.gradient)});
+    if (history_.size() > kMemory) history_.pop_front();
+    current_ = *std::move(next);
+    return true;
+  }
+
+  const Minimization& problem_;
+  const MinimizerOptions& options_;
+  Sample current_;
+  Vector mean_;  // Adam's running averages of the gradient and its square.
+  Vector square_;
+  std::deque<Curvature> history_;  // L-BFGS's, the oldest first.
+};
+
+}  // namespace
+
+absl::Status Minimize(const Minimization& problem, const MinimizerOptions& options) {
+  RETURN_IF_ERROR(CheckOptions(options));
+  return Minimizer(problem, options).Run();
+}
+
+}  // namespace pullback

@@ -1,0 +1,56 @@
+#ifndef PULLBACK_CORE_STUDY_MINIMIZE_H_
+#define PULLBACK_CORE_STUDY_MINIMIZE_H_
+
+// Gradient methods for a function of a vector inside a box. They know nothing of scenes.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace pullback {
+
+enum class Method { kAdam, kGradientDescent, kLbfgs };
+
+struct MinimizerOptions {
+  Method method = Method::kAdam;
+  int64_t iterations = 100;
+  double learning_rate = 0.01;
+  std::optional<double> clip_norm;
+  double tolerance = 0;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+};
+
+struct Sample {
+  std::vector<double> x;
+  double loss = 0;
+  std::vector<double> gradient;
+};
+
+enum class Stop { kNotYet, kIterations, kConverged, kNoDescent };
+
+struct Iterate {
+  int64_t iteration;
+  const Sample& sample;
+  double gradient_norm;  // Less the parts that push against a bound.
+  Stop stop;
+};
+
+struct Minimization {
+  std::vector<double> start;  // It is moved into the box first.
+  std::vector<double> lower;
+  std::vector<double> upper;
+  // FAILED_PRECONDITION says that there is no value at x. A line search steps back from such a point.
+  std::function<absl::StatusOr<Sample>(const std::vector<double>& x)> evaluate;
+  // Called for the start and after each update. An error stops the work.
+  std::function<absl::Status(const Iterate&)> report;
+};
+
+absl::Status Minimize(const Minimization& problem, const MinimizerOptions& options);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_STUDY_MINIMIZE_H_

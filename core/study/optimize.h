@@ -1,0 +1,47 @@
+#ifndef PULLBACK_CORE_STUDY_OPTIMIZE_H_
+#define PULLBACK_CORE_STUDY_OPTIMIZE_H_
+
+// Minimises an objective over some of a scene's inputs.
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/rollout/job.h"
+#include "core/study/minimize.h"
+#include "core/study/objective.h"
+
+namespace pullback {
+
+struct Variable {
+  std::string input;
+  std::vector<int64_t> elements;  // Along the first axis of the input as it was given. All if empty.
+  Tensor lower{-std::numeric_limits<double>::infinity()};
+  Tensor upper{std::numeric_limits<double>::infinity()};
+};
+
+struct Optimization {
+  std::vector<Term> objective;
+  std::vector<Variable> variables;
+  MinimizerOptions options;
+};
+
+struct Progress {
+  int64_t iteration = 0;
+  double loss = 0;
+  double gradient_norm = 0;
+  double best_loss = std::numeric_limits<double>::infinity();
+  int64_t best_iteration = 0;
+  std::optional<SceneValues> best;  // The variables' inputs, whole, if this iteration is the best so far.
+  Stop stop = Stop::kNotYet;
+};
+
+absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,
+                      const Pacer& pacer, const std::function<absl::Status(const Progress&)>& report);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_STUDY_OPTIMIZE_H_

@@ -1,0 +1,15 @@
+if(NOT PULLBACK_CUDA)
+  add_library(pullback_cuda STATIC no_cuda.cc)
+  target_link_libraries(pullback_cuda PUBLIC pullback_core)
+  return()
+endif()
+
+pullback_add_kernels(pullback_cuda_kernels CudaKernels cuda/target.cuh CudaTarget cu)
+set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS
+  "--expt-relaxed-constexpr;$<$<BOOL:${PULLBACK_WERROR}>:--Werror=all-warnings>")
+
+# The runtime is linked statically and loads the driver on first use, so the binary runs without one.
+add_library(pullback_cuda STATIC cuda_device.cc $<TARGET_OBJECTS:pullback_cuda_kernels>)
+target_include_directories(pullback_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+find_library(PULLBACK_CUDART cudart_static HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
+target_link_libraries(pullback_cuda PUBLIC pullback_core PRIVATE ${PULLBACK_CUDART} ${CMAKE_DL_LIBS} rt)

@@ -1,0 +1,17 @@
+#ifndef PULLBACK_CUDA_CUDA_DEVICE_H_
+#define PULLBACK_CUDA_CUDA_DEVICE_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "core/exec/device.h"
+
+namespace pullback {
+
+// The first visible GPU, or why there is none. A `memory_limit` of 0 is nine tenths of its free memory.
+absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CUDA_CUDA_DEVICE_H_

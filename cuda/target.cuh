@@ -1,0 +1,52 @@
+#ifndef PULLBACK_CUDA_TARGET_CUH_
+#define PULLBACK_CUDA_TARGET_CUH_
+
+// Compiles kernels for CUDA. This is all of the device code that the GPU-like test executor does not share.
+
+#include <type_traits>
+
+#include "core/exec/thread_lanes.h"
+#include "cuda/launch_shape.h"
+
+namespace pullback {
+
+// The host side of these functions is never called.
+struct CudaAtomics {
+  template <class T>
+  static PULLBACK_KERNEL void Add([[maybe_unused]] T* sum, [[maybe_unused]] T term) {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_integral_v<T>) {
+      atomicAdd(reinterpret_cast<unsigned long long*>(sum), static_cast<unsigned long long>(term));
+    } else {
+      atomicAdd(sum, term);
+    }
+#endif
+  }
+
+  static PULLBACK_KERNEL void Max([[maybe_unused]] uint64_t* most, [[maybe_unused]] uint64_t value) {
+#ifdef __CUDA_ARCH__
+    atomicMax(reinterpret_cast<unsigned long long*>(most), static_cast<unsigned long long>(value));
+#endif
+  }
+};
+
+// __grid_constant__ lets the thread refer to the arguments without copying them to its stack.
+template <class Kernel, class T, Mode kMode>
+__global__ void __launch_bounds__(kThreadsPerBlock) RunKernel(const __grid_constant__ KernelArgs args) {
+  const unsigned blocks = BlocksPerMember(args);
+  const int element = static_cast<int>(blockIdx.x % blocks * kThreadsPerBlock + threadIdx.x);
+  if (element < args.elements) {
+    RunThread<Kernel, T, kMode, CudaAtomics>(args, static_cast<int>(blockIdx.x / blocks), element);
+  }
+}
+
+struct CudaTarget {
+  template <class Kernel, class T, Mode kMode>
+  static KernelEntry Entry() {
+    return reinterpret_cast<KernelEntry>(&RunKernel<Kernel, T, kMode>);
+  }
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CUDA_TARGET_CUH_

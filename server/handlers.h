@@ -1,0 +1,61 @@
+#ifndef PULLBACK_SERVER_HANDLERS_H_
+#define PULLBACK_SERVER_HANDLERS_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/exec/device.h"
+#include "pullback/v1/service.pb.h"
+#include "server/sessions.h"
+
+namespace pullback {
+
+// What a handler has of its call. The transport is not its concern.
+template <class Response>
+struct Call {
+  Pacer pacer;                                 // Fails once the call is cancelled or late.
+  std::function<absl::Status(Response)> send;  // Fails once the client has gone.
+};
+
+// One function for each call: it converts the request, delegates to the core, and converts back.
+class Handlers {
+ public:
+  Handlers(Device& device, int64_t tape_memory) : device_(device), tape_memory_(tape_memory) {}
+
+  // Before the first call.
+  void set_address(std::string address) { address_ = std::move(address); }
+  const Sessions& sessions() const { return sessions_; }
+
+  absl::Status Handle(const v1::ListSimulatorsRequest& request, Call<v1::ListSimulatorsResponse>& call);
+  absl::Status Handle(const v1::DescribeSimulatorRequest& request, Call<v1::DescribeSimulatorResponse>& call);
+  absl::Status Handle(const v1::GetServerInfoRequest& request, Call<v1::GetServerInfoResponse>& call);
+  absl::Status Handle(const v1::EstimateRequest& request, Call<v1::EstimateResponse>& call);
+  absl::Status Handle(const v1::CreateSessionRequest& request, Call<v1::CreateSessionResponse>& call);
+  absl::Status Handle(const v1::GetSessionRequest& request, Call<v1::GetSessionResponse>& call);
+  absl::Status Handle(const v1::ListSessionsRequest& request, Call<v1::ListSessionsResponse>& call);
+  absl::Status Handle(const v1::UpdateSessionRequest& request, Call<v1::UpdateSessionResponse>& call);
+  absl::Status Handle(const v1::DeleteSessionRequest& request, Call<v1::DeleteSessionResponse>& call);
+  absl::Status Handle(const v1::DeleteTapeRequest& request, Call<v1::DeleteTapeResponse>& call);
+
+  absl::Status Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call);
+  absl::Status Handle(const v1::VjpRequest& request, Call<v1::VjpResponse>& call);
+  absl::Status Handle(const v1::JvpRequest& request, Call<v1::JvpResponse>& call);
+  absl::Status Handle(const v1::EvaluateRequest& request, Call<v1::EvaluateResponse>& call);
+  absl::Status Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call);
+  absl::Status Handle(const v1::CheckGradientRequest& request, Call<v1::CheckGradientResponse>& call);
+
+ private:
+  Runtime NewRuntime() const { return {std::make_shared<ResidentArrays>(device_), tape_memory_}; }
+  absl::StatusOr<v1::Session> Describe(const Session& session) const;
+
+  Device& device_;
+  const int64_t tape_memory_;
+  std::string address_;
+  Sessions sessions_;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_SERVER_HANDLERS_H_

@@ -1,0 +1,205 @@
+// The calls that run simulations.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/simulators/registry.h"
+#include "core/study/evaluate.h"
+#include "server/handlers.h"
+#include "server/wire.h"
+
+namespace pullback {
+namespace {
+
+// Packs a rollout's readings into responses, a whole frame at a time.
+class FrameStream {
+ public:
+  FrameStream(Rollout& rollout, Call<v1::RolloutResponse>& call) : rollout_(rollout), call_(call) {
+    const Simulation& simulation = rollout.simulation();
+    v1::RolloutHeader& header = *response_.mutable_header();
+    for (const Probe& probe : rollout.probes()) {
+      (*header.mutable_outputs())[probe.key] = wire::Write(simulation.dtype(), probe.ResultShape(simulation));
+      header.set_frames(std::ssize(probe.frames));
+    }
+    header.set_members(simulation.batched ? simulation.members : 0);
+  }
+
+  // The last frames wait for the summary, so that a short rollout takes one message.
+  absl::Status Run() {
+    while (!rollout_.done()) {
+      RETURN_IF_ERROR(call_.pacer());
+      const absl::Status status = rollout_.RunSlice();
+      for (const Reading& reading : rollout_.TakeReadings()) Add(reading);
+      // The frames before a failure are sound, and show what led to it.
+      if (response_.frames_size() > 0 && !(status.ok() && rollout_.done())) {
+        RETURN_IF_ERROR(call_.send(std::exchange(response_, {})));
+      }
+      RETURN_IF_ERROR(status);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Finish(v1::RolloutSummary summary) {
+    *response_.mutable_summary() = std::move(summary);
+    return call_.send(std::move(response_));
+  }
+
+ private:
+  void Add(const Reading& reading) {
+    frame_.set_index(reading.visit.frame);
+    frame_.set_step(reading.visit.step);
+    (*frame_.mutable_outputs())[rollout_.probes()[reading.visit.probe].key] = wire::Write(reading.values);
+    if (frame_.outputs().size() == rollout_.probes().size())
+      *response_.add_frames() = std::exchange(frame_, {});
+  }
+
+  Rollout& rollout_;
+  Call<v1::RolloutResponse>& call_;
+  v1::RolloutResponse response_;
+  v1::Frame frame_;
+};
+
+struct PlacedScene {
+  Scene scene;
+  Runtime runtime;
+};
+
+// The scene of a request that gives either a scene or a session.
+template <class Request>
+absl::StatusOr<PlacedScene> SceneOf(const Request& request, wire::RequestReader& reader,
+                                    const Sessions& sessions, const Runtime& stateless) {
+  if (request.session_id().empty()) {
+    ASSIGN_OR_RETURN(Scene scene, reader.ReadScene(request.scene()));
+    return PlacedScene{std::move(scene), stateless};
+  }
+  if (request.has_scene())
+    return Violates(reason::kInvalidValue, "scene", "given", "`session_id` stands in its place");
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions.Find(request.session_id()));
+  ASSIGN_OR_RETURN(Session::Snapshot snapshot, session->Read());
+  return PlacedScene{std::move(snapshot.scene), session->runtime()};
+}
+
+template <class Request>
+absl::StatusOr<std::shared_ptr<const Tape>> TapeOf(const Request& request, const Sessions& sessions) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions.Find(request.session_id()));
+  return session->FindTape(request.tape_id());
+}
+
+template <class Request>
+absl::StatusOr<VjpRequest> ReadVjp(const Request& request, wire::RequestReader& reader) {
+  ASSIGN_OR_RETURN(TensorMap cotangents, reader.ReadTensors("cotangents", request.cotangents()));
+  return VjpRequest{std::move(cotangents), {request.wrt().begin(), request.wrt().end()}, request.by_member()};
+}
+
+}  // namespace
+
+absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
+  ASSIGN_OR_RETURN(const SceneValues changes, wire::RequestReader().ReadChanges(request.changes()));
+  std::optional<uint64_t> expected = wire::ExpectedVersion(request);
+  ASSIGN_OR_RETURN(Session::Snapshot snapshot, session->Read(expected));
+  if (request.resume()) {
+    snapshot.scene.Apply(snapshot.state);
+    // Of two rollouts that go on from one state, only the first to finish may move it.
+    expected = snapshot.version;
+  }
+  snapshot.scene.Apply(changes);
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(snapshot.scene));
+  ASSIGN_OR_RETURN(std::vector<Probe> probes,
+                   MakeProbes(simulation, wire::ReadSelection(request.selection())));
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<Rollout> rollout,
+      Rollout::Start(simulation, std::move(probes), session->runtime(), {.keep_tape = request.keep_tape()}));
+  FrameStream frames(*rollout, call);
+  RETURN_IF_ERROR(frames.Run());
+
+  std::optional<SceneValues> state;
+  if (std::ranges::all_of(rollout->member_statuses(), &absl::Status::ok)) {
+    ASSIGN_OR_RETURN(state, rollout->FinalState());
+  }
+  RETURN_IF_ERROR(call.pacer());
+  ASSIGN_OR_RETURN(const uint64_t version, session->MoveState(std::move(state), expected));
+  const std::string tape_id = request.keep_tape() ? session->AddTape(rollout->tape()) : "";
+  v1::RolloutSummary summary;
+  summary.set_tape_id(tape_id);
+  summary.set_state_version(version);
+  wire::Write(simulation, rollout->member_statuses(), *summary.mutable_member_statuses());
+  absl::Status sent = frames.Finish(std::move(summary));
+  // A client that never learnt the tape's id cannot free it.
+  if (!sent.ok()) session->DeleteTape(tape_id).IgnoreError();
+  return sent;
+}
+
+absl::Status Handlers::Handle(const v1::VjpRequest& request, Call<v1::VjpResponse>& call) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Tape> tape, TapeOf(request, sessions_));
+  wire::RequestReader reader;
+  ASSIGN_OR_RETURN(VjpRequest vjp, ReadVjp(request, reader));
+  if (vjp.wrt.empty()) return MissingField("wrt");
+  ASSIGN_OR_RETURN(const Evaluation evaluation, RunVjp(tape, std::move(vjp), call.pacer));
+  v1::VjpResponse response;
+  wire::Write(evaluation.gradients, *response.mutable_gradients());
+  wire::Write(tape->simulation, evaluation.member_statuses, *response.mutable_member_statuses());
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::JvpRequest& request, Call<v1::JvpResponse>& call) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Tape> tape, TapeOf(request, sessions_));
+  ASSIGN_OR_RETURN(const TensorMap tangents,
+                   wire::RequestReader().ReadTensors("tangents", request.tangents()));
+  ASSIGN_OR_RETURN(const Evaluation evaluation,
+                   RunJvp(tape->simulation, tape->probes, tangents, tape->runtime, call.pacer));
+  v1::JvpResponse response;
+  wire::Write(evaluation.outputs, *response.mutable_tangents());
+  wire::Write(tape->simulation, evaluation.member_statuses, *response.mutable_member_statuses());
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::EvaluateResponse>& call) {
+  wire::RequestReader reader;
+  ASSIGN_OR_RETURN(const Scene scene, reader.ReadScene(request.scene()));
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
+  ASSIGN_OR_RETURN(std::vector<Probe> probes,
+                   MakeProbes(simulation, wire::ReadSelection(request.selection())));
+  ASSIGN_OR_RETURN(VjpRequest vjp, ReadVjp(request, reader));
+  std::optional<Objective> objective;
+  if (!request.objective().empty()) {
+    ASSIGN_OR_RETURN(const std::vector<Term> terms, reader.ReadObjective(request.objective()));
+    ASSIGN_OR_RETURN(objective, Objective::Make(simulation, terms));
+  }
+  ASSIGN_OR_RETURN(const Evaluation evaluation,
+                   Evaluate(simulation, std::move(probes), std::move(vjp), objective ? &*objective : nullptr,
+                            NewRuntime(), call.pacer));
+  v1::EvaluateResponse response;
+  wire::Write(evaluation.outputs, *response.mutable_outputs());
+  wire::Write(evaluation.gradients, *response.mutable_gradients());
+  wire::Write(simulation, evaluation.member_statuses, *response.mutable_member_statuses());
+  if (evaluation.objective) response.set_loss(evaluation.objective->loss);
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call) {
+  wire::RequestReader reader;
+  ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader, sessions_, NewRuntime()));
+  ASSIGN_OR_RETURN(const Optimization optimization, reader.ReadOptimization(request));
+  return Optimize(placed.scene, optimization, placed.runtime, call.pacer, [&](const Progress& progress) {
+    v1::OptimizeResponse response;
+    *response.mutable_progress() = wire::Write(progress);
+    return call.send(std::move(response));
+  });
+}
+
+absl::Status Handlers::Handle(const v1::CheckGradientRequest& request,
+                              Call<v1::CheckGradientResponse>& call) {
+  wire::RequestReader reader;
+  ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader, sessions_, NewRuntime()));
+  ASSIGN_OR_RETURN(const GradientCheck check, reader.ReadGradientCheck(request));
+  ASSIGN_OR_RETURN(const std::vector<GradientComparison> comparisons,
+                   CheckGradient(placed.scene, check, placed.runtime, call.pacer));
+  v1::CheckGradientResponse response;
+  response.set_passed(std::ranges::all_of(comparisons, &GradientComparison::passed));
+  for (const GradientComparison& comparison : comparisons)
+    *response.add_comparisons() = wire::Write(comparison);
+  return call.send(std::move(response));
+}
+
+}  // namespace pullback

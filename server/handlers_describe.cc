@@ -1,0 +1,149 @@
+// The calls that describe and keep things, and run no simulation.
+
+#include <algorithm>
+#include <utility>
+
+#include "core/simulators/registry.h"
+#include "server/handlers.h"
+#include "server/wire.h"
+
+namespace pullback {
+namespace {
+
+DType DTypeOf(const Problem& problem, const BoundInput& input) {
+  return input.spec->integer ? DType::kInt32 : problem.dtype();
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Session> Handlers::Describe(const Session& session) const {
+  ASSIGN_OR_RETURN(Session::Snapshot snapshot, session.Read());
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(snapshot.scene));
+  v1::Session result;
+  result.set_id(session.id());
+  result.set_address(address_);
+  result.set_simulator(snapshot.scene.simulator);
+  for (const auto& [name, value] : simulation.settings)
+    (*result.mutable_settings()->mutable_fields())[name] = wire::Write(value);
+  for (const auto& [name, input] : simulation.inputs) {
+    (*result.mutable_inputs())[name] = wire::Write(DTypeOf(simulation, input), input.GivenShape());
+  }
+  result.set_members(simulation.batched ? simulation.members : 0);
+  const ValueMap& clock = snapshot.state.settings.empty() ? simulation.settings : snapshot.state.settings;
+  result.set_current_step(static_cast<int64_t>(std::get<double>(clock.at("start_step"))));
+  result.set_state_version(snapshot.version);
+  for (const std::string& id : session.TapeIds()) result.add_tape_ids(id);
+  return result;
+}
+
+absl::Status Handlers::Handle(const v1::ListSimulatorsRequest& /*request*/,
+                              Call<v1::ListSimulatorsResponse>& call) {
+  v1::ListSimulatorsResponse response;
+  for (const Simulator* simulator : AllSimulators())
+    *response.add_simulators() = wire::Write(simulator->schema());
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::DescribeSimulatorRequest& request,
+                              Call<v1::DescribeSimulatorResponse>& call) {
+  ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(request.name()));
+  v1::DescribeSimulatorResponse response;
+  *response.mutable_simulator() = wire::Write(simulator->schema());
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::GetServerInfoRequest& /*request*/,
+                              Call<v1::GetServerInfoResponse>& call) {
+  v1::GetServerInfoResponse response;
+  response.set_version(PULLBACK_VERSION);
+  v1::Device& device = *response.add_devices();
+  device.set_kind(device_.traits().kind);
+  device.set_description(device_.traits().description);
+  device.set_memory_limit(device_.memory().limit());
+  device.set_memory_used(device_.memory().used());
+  response.set_tape_memory(tape_memory_);
+  response.set_max_values(kMaxValues);
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::EstimateRequest& request, Call<v1::EstimateResponse>& call) {
+  ASSIGN_OR_RETURN(const Scene scene, wire::RequestReader().ReadScene(request.scene()));
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
+  ASSIGN_OR_RETURN(const std::vector<Probe> probes,
+                   MakeProbes(simulation, wire::ReadSelection(request.selection())));
+  ASSIGN_OR_RETURN(const Footprint footprint, simulation.simulator->Measure(simulation, device_));
+  v1::EstimateResponse response;
+  for (const auto& [name, input] : simulation.inputs) {
+    (*response.mutable_inputs())[name] = wire::Write(DTypeOf(simulation, input), input.full_shape);
+  }
+  for (const Probe& probe : probes) {
+    (*response.mutable_outputs())[probe.key] = wire::Write(simulation.dtype(), probe.ResultShape(simulation));
+  }
+  response.set_rollout_bytes(footprint.fixed_bytes + 2 * footprint.state_bytes + footprint.trace_bytes);
+  // A scene that is too large for a tape can still be rolled out, so the estimate says what it would take.
+  const int64_t budget = std::max(tape_memory_, LeastTapeBytes(simulation.steps(), footprint));
+  ASSIGN_OR_RETURN(const CheckpointPlan plan, PlanCheckpoints(simulation.steps(), footprint, budget));
+  response.set_tape_bytes(plan.bytes);
+  response.set_recomputations(plan.recomputations);
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::CreateSessionRequest& request,
+                              Call<v1::CreateSessionResponse>& call) {
+  ASSIGN_OR_RETURN(Scene scene, wire::RequestReader().ReadScene(request.scene()));
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
+  Runtime runtime = NewRuntime();
+  // Uploads the inputs now, so that a scene that does not fit fails here.
+  RETURN_IF_ERROR(simulation.simulator->NewStepper(simulation, {}, *runtime.resident).status());
+  RETURN_IF_ERROR(call.pacer());
+  v1::CreateSessionResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_session(),
+                   Describe(*sessions_.Add(std::move(scene), std::move(runtime))));
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::GetSessionRequest& request, Call<v1::GetSessionResponse>& call) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
+  v1::GetSessionResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_session(), Describe(*session));
+  ASSIGN_OR_RETURN(const Session::Snapshot snapshot, session->Read());
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(snapshot.scene));
+  for (const std::string& name : request.inputs()) {
+    ASSIGN_OR_RETURN(const BoundInput* input, simulation.FindInput("inputs", name));
+    if (!response.inputs().contains(name)) (*response.mutable_inputs())[name] = wire::Write(input->AsGiven());
+  }
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::ListSessionsRequest& /*request*/,
+                              Call<v1::ListSessionsResponse>& call) {
+  v1::ListSessionsResponse response;
+  for (const std::shared_ptr<Session>& session : sessions_.All()) {
+    ASSIGN_OR_RETURN(*response.add_sessions(), Describe(*session));
+  }
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::UpdateSessionRequest& request,
+                              Call<v1::UpdateSessionResponse>& call) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
+  ASSIGN_OR_RETURN(const SceneValues changes, wire::RequestReader().ReadChanges(request.changes()));
+  RETURN_IF_ERROR(session->Update(changes, request.reset_state(), wire::ExpectedVersion(request)));
+  v1::UpdateSessionResponse response;
+  ASSIGN_OR_RETURN(*response.mutable_session(), Describe(*session));
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::DeleteSessionRequest& request,
+                              Call<v1::DeleteSessionResponse>& call) {
+  RETURN_IF_ERROR(sessions_.Delete(request.session_id()));
+  return call.send({});
+}
+
+absl::Status Handlers::Handle(const v1::DeleteTapeRequest& request, Call<v1::DeleteTapeResponse>& call) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
+  RETURN_IF_ERROR(session->DeleteTape(request.tape_id()));
+  return call.send({});
+}
+
+}  // namespace pullback

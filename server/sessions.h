@@ -1,0 +1,69 @@
+#ifndef PULLBACK_SERVER_SESSIONS_H_
+#define PULLBACK_SERVER_SESSIONS_H_
+
+// The lifetimes of sessions and tapes. No lock is held while a simulation runs: a call takes a snapshot or a
+// counted handle, so a session may change or go away under it without harm.
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/rollout/tape.h"
+#include "core/scene/scene.h"
+
+namespace pullback {
+
+class Session {
+ public:
+  struct Snapshot {
+    Scene scene;
+    SceneValues state;  // The changes that start the scene from the current state. Empty at the start.
+    uint64_t version = 1;
+  };
+
+  Session(std::string id, Scene scene, Runtime runtime);
+
+  const std::string& id() const { return id_; }
+  const Runtime& runtime() const { return runtime_; }
+
+  // Those with `expected` fail with ABORTED unless it is the version.
+  absl::StatusOr<Snapshot> Read(std::optional<uint64_t> expected = std::nullopt) const;
+  absl::Status Update(const SceneValues& changes, bool reset_state, std::optional<uint64_t> expected);
+  // Makes `state` current, if there is one, and returns the version.
+  absl::StatusOr<uint64_t> MoveState(std::optional<SceneValues> state, std::optional<uint64_t> expected);
+
+  std::string AddTape(std::shared_ptr<const Tape> tape);
+  absl::StatusOr<std::shared_ptr<const Tape>> FindTape(const std::string& id) const;
+  absl::Status DeleteTape(const std::string& id);
+  std::vector<std::string> TapeIds() const;
+
+ private:
+  absl::Status CheckVersion(std::optional<uint64_t> expected) const;
+
+  const std::string id_;
+  const Runtime runtime_;
+  mutable std::mutex mutex_;
+  Snapshot current_;
+  std::map<std::string, std::shared_ptr<const Tape>> tapes_;
+};
+
+class Sessions {
+ public:
+  std::shared_ptr<Session> Add(Scene scene, Runtime runtime);
+  absl::StatusOr<std::shared_ptr<Session>> Find(const std::string& id) const;
+  absl::Status Delete(const std::string& id);
+  std::vector<std::shared_ptr<Session>> All() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Session>> sessions_;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_SERVER_SESSIONS_H_

@@ -1,0 +1,66 @@
+#ifndef PULLBACK_SERVER_WIRE_H_
+#define PULLBACK_SERVER_WIRE_H_
+
+// Conversions between the protocol's messages and the core's types.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/rollout/selection.h"
+#include "core/scene/scene.h"
+#include "core/study/gradient_check.h"
+#include "core/study/optimize.h"
+#include "pullback/v1/service.pb.h"
+
+namespace pullback::wire {
+
+using Tensors = google::protobuf::Map<std::string, v1::Tensor>;
+template <class Message>
+using Repeated = google::protobuf::RepeatedPtrField<Message>;
+
+// Reads the parts of one request. It counts their numbers against one limit, because a few bytes can ask for
+// any number of random draws.
+class RequestReader {
+ public:
+  absl::StatusOr<TensorMap> ReadTensors(const std::string& field, const Tensors& tensors);
+  absl::StatusOr<Scene> ReadScene(const v1::Scene& scene);
+  absl::StatusOr<SceneValues> ReadChanges(const v1::SceneChanges& changes);
+  absl::StatusOr<std::vector<Term>> ReadObjective(const Repeated<v1::Term>& terms);
+  absl::StatusOr<Optimization> ReadOptimization(const v1::OptimizeRequest& request);
+  absl::StatusOr<GradientCheck> ReadGradientCheck(const v1::CheckGradientRequest& request);
+
+ private:
+  absl::StatusOr<Tensor> ReadTensor(const std::string& field, const v1::Tensor& tensor);
+  absl::Status Count(const std::string& field, const Shape& shape);
+
+  int64_t values_ = 0;
+};
+
+Selection ReadSelection(const v1::Selection& selection);
+
+template <class Request>
+std::optional<uint64_t> ExpectedVersion(const Request& request) {
+  return request.has_expected_state_version() ? std::optional(request.expected_state_version())
+                                              : std::nullopt;
+}
+
+v1::Tensor Write(const Tensor& tensor);
+void Write(const TensorMap& tensors, Tensors& out);
+v1::TensorLayout Write(DType dtype, const Shape& shape);
+google::protobuf::Value Write(const Value& setting);
+v1::Status Write(const absl::Status& status);
+v1::Simulator Write(const Schema& schema);
+v1::Progress Write(const Progress& progress);
+v1::GradientComparison Write(const GradientComparison& comparison);
+// Nothing, unless the problem is a batch.
+void Write(const Problem& problem, const std::vector<absl::Status>& statuses, Repeated<v1::Status>& out);
+
+// Moves the response's tensors into `values`, if it then still fits in a chunk.
+void UsePlainNumbers(google::protobuf::Message& response);
+
+}  // namespace pullback::wire
+
+#endif  // PULLBACK_SERVER_WIRE_H_

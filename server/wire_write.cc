@@ -1,0 +1,164 @@
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "core/base/errors.h"
+#include "proto/attachment.h"
+#include "server/wire.h"
+
+namespace pullback::wire {
+namespace {
+
+v1::DType Write(DType dtype) {
+  if (dtype == DType::kInt32) return v1::D_TYPE_INT32;
+  return dtype == DType::kFloat32 ? v1::D_TYPE_FLOAT32 : v1::D_TYPE_FLOAT64;
+}
+
+v1::Range Write(const Range& range) {
+  v1::Range result;
+  if (std::isfinite(range.min)) result.set_min(range.min);
+  if (std::isfinite(range.max)) result.set_max(range.max);
+  result.set_exclusive_min(range.exclusive_min);
+  return result;
+}
+
+v1::SettingSchema Write(const SettingSpec& spec) {
+  constexpr std::array kTypeNames = {"integer", "real", "boolean", "choice"};
+  v1::SettingSchema result;
+  result.set_name(spec.name);
+  result.set_type(kTypeNames.at(static_cast<size_t>(spec.type)));
+  if (spec.default_value) *result.mutable_default_value() = wire::Write(*spec.default_value);
+  *result.mutable_range() = Write(spec.range);
+  for (const std::string& choice : spec.choices) result.add_choices(choice);
+  result.set_unit(spec.unit);
+  result.set_help(spec.help);
+  return result;
+}
+
+v1::TensorSchema WriteOutput(const InputSpec& spec) {
+  v1::TensorSchema result;
+  result.set_name(spec.name);
+  for (const std::string& axis : spec.leading) result.add_axes(axis);
+  for (const std::string& axis : spec.own) result.add_axes(axis);
+  result.set_integer(spec.integer);
+  result.set_state(spec.state);
+  result.set_unit(spec.unit);
+  result.set_help(spec.help);
+  return result;
+}
+
+v1::TensorSchema WriteInput(const InputSpec& spec) {
+  v1::TensorSchema result = WriteOutput(spec);
+  result.set_optional_axes(static_cast<int32_t>(spec.leading.size()));
+  result.set_required(spec.default_kind == Default::kRequired && !spec.numbered());
+  result.set_default_value(spec.DefaultText());
+  *result.mutable_range() = Write(spec.range);
+  return result;
+}
+
+}  // namespace
+
+v1::Tensor Write(const Tensor& tensor) {
+  return MakeTensor(Write(tensor.dtype()), tensor.shape(), tensor.values());
+}
+
+void Write(const TensorMap& tensors, Tensors& out) {
+  for (const auto& [name, tensor] : tensors) out[name] = Write(tensor);
+}
+
+v1::TensorLayout Write(DType dtype, const Shape& shape) {
+  v1::TensorLayout layout;
+  layout.set_dtype(Write(dtype));
+  layout.mutable_shape()->Add(shape.begin(), shape.end());
+  return layout;
+}
+
+google::protobuf::Value Write(const Value& setting) {
+  google::protobuf::Value result;
+  result.set_null_value(google::protobuf::NULL_VALUE);
+  if (const auto* truth = std::get_if<bool>(&setting)) result.set_bool_value(*truth);
+  if (const auto* number = std::get_if<double>(&setting)) result.set_number_value(*number);
+  if (const auto* text = std::get_if<std::string>(&setting)) result.set_string_value(*text);
+  return result;
+}
+
+v1::Status Write(const absl::Status& status) {
+  v1::Status result;
+  result.set_code(static_cast<int32_t>(status.code()));
+  result.set_message(std::string(status.message()));
+  result.set_reason(ReasonOf(status));
+  if (const std::optional<Violation> violation = ViolationOf(status)) {
+    result.mutable_violation()->set_field(violation->field);
+    result.mutable_violation()->set_value(violation->value);
+    result.mutable_violation()->set_rule(violation->rule);
+  }
+  return result;
+}
+
+v1::Simulator Write(const Schema& schema) {
+  v1::Simulator result;
+  result.set_name(schema.name);
+  result.set_help(schema.help);
+  for (const std::string& device : schema.devices) result.add_devices(device);
+  for (const SettingSpec& spec : schema.settings) *result.add_settings() = Write(spec);
+  for (const InputSpec& spec : schema.inputs) {
+    *result.add_inputs() = WriteInput(spec);
+    if (spec.state) *result.add_outputs() = WriteOutput(spec);
+  }
+  return result;
+}
+
+v1::Progress Write(const Progress& progress) {
+  constexpr std::array kStopReasons = {"", "iterations", "converged", "no_descent"};
+  v1::Progress result;
+  result.set_iteration(progress.iteration);
+  result.set_loss(progress.loss);
+  result.set_gradient_norm(progress.gradient_norm);
+  result.set_best_loss(progress.best_loss);
+  result.set_best_iteration(progress.best_iteration);
+  if (progress.best) {
+    Write(progress.best->inputs, *result.mutable_best_inputs());
+    Write(progress.best->batch, *result.mutable_best_batch());
+  }
+  result.set_stop_reason(kStopReasons.at(static_cast<size_t>(progress.stop)));
+  return result;
+}
+
+v1::GradientComparison Write(const GradientComparison& comparison) {
+  v1::GradientComparison result;
+  result.set_input(comparison.input);
+  result.set_vjp(comparison.vjp);
+  result.set_jvp(comparison.jvp);
+  result.set_finite_difference(comparison.finite_difference);
+  result.set_step(comparison.step);
+  result.set_error(comparison.error);
+  result.set_passed(comparison.passed);
+  return result;
+}
+
+void Write(const Problem& problem, const std::vector<absl::Status>& statuses, Repeated<v1::Status>& out) {
+  // Statuses travel in one message, so past this the failures keep their code and reason but not their text.
+  constexpr size_t kMostTextBytes = kMaxChunkBytes / 2;
+  if (!problem.batched) return;
+  size_t bytes = 0;
+  for (const absl::Status& status : statuses) {
+    v1::Status& member = *out.Add() = Write(status);
+    bytes += member.ByteSizeLong();
+    if (bytes <= kMostTextBytes) continue;
+    member.clear_message();
+    member.clear_violation();
+  }
+}
+
+void UsePlainNumbers(google::protobuf::Message& response) {
+  // A float32 doubles in size.
+  if (response.ByteSizeLong() > kMaxChunkBytes / 2) return;
+  ForEachTensor(response, [](v1::Tensor& tensor) {
+    Shape shape;
+    const std::vector<double> values = ReadElements(tensor, shape).value();
+    tensor.mutable_values()->Add(values.begin(), values.end());
+    tensor.clear_data();
+  });
+}
+
+}  // namespace pullback::wire
