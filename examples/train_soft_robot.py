@@ -40,7 +40,7 @@ def train(session: pullback.Session, iterations: int, rate: float) -> tuple[Arra
 
     for iteration in range(1, iterations + 1):
         loss, gradients = loss_and_gradients(session, policy)
-        print(f"iteration {iteration:3}/{iterations}: the robot ends at x = {-loss:.3f}", flush=True)
+        print(f"iteration {iteration:3} of {iterations}: the robot ends at x = {-loss:.3f}", flush=True)
         losses.append(loss)
         if loss == min(losses):
             best = dict(policy)

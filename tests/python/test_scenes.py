@@ -87,23 +87,23 @@ def test_uniform_draws_keep_to_their_range(session: pullback.Session) -> None:
 @pytest.mark.parametrize(
     ("keys", "field", "nearest"),
     [
-        ({"setings": {}}, "setings", "settings"),
-        ({"boxes": [{"corner": [0, 0], "Size": [1, 1]}]}, "boxes[0].Size", "size"),
-        ({"inputs": {"x": {"shape": [1, 2], "normal": {"sd": 1}}}}, "inputs.x.normal.sd", "std"),
-        ({"inputs": {"x": {"fiel": "x.npy"}}}, "inputs.x.fiel", "file"),
-        ({"outputs": ["v", {"name": "x", "lable": "y"}]}, "outputs[1].lable", "label"),
-        ({"frames": {"evry": 2}}, "frames.evry", "every"),
-        ({"objective": [{"kind": "linear", "wieght": 1}]}, "objective[0].wieght", "weight"),
+        ({"setings": {}}, "scene", "settings"),
+        ({"boxes": [{"corner": [0, 0], "Size": [1, 1]}]}, "boxes[0]", "size"),
+        ({"inputs": {"x": {"shape": [1, 2], "normal": {"sd": 1}}}}, "inputs.x.normal", "std"),
+        ({"inputs": {"x": {"fiel": "x.npy"}}}, "inputs.x", "file"),
+        ({"outputs": ["v", {"name": "x", "lable": "y"}]}, "outputs[1]", "label"),
+        ({"frames": {"evry": 2}}, "frames", "every"),
+        ({"objective": [{"kind": "linear", "wieght": 1}]}, "objective[0]", "weight"),
         ({"objective": [{"kind": "squared"}]}, "objective[0].kind", "squared_distance"),
         ({"optimizer": {"method": "L-BFGS"}}, "optimizer.method", "lbfgs"),
-        ({"optimizer": {"variables": [{"input": "v", "low": 0}]}}, "optimizer.variables[0].low", "lower"),
-        ({"inputs": {"x": [[0.5, 0.5]], "gravty": [0, 0]}}, "inputs.gravty", "gravity"),
+        ({"optimizer": {"variables": [{"input": "v", "low": 0}]}}, "optimizer.variables[0]", "lower"),
+        ({"inputs": {"x": [[0.5, 0.5]], "gravty": [0, 0]}}, "inputs", "gravity"),
     ],
 )
 def test_an_unknown_name_gets_the_nearest(
     client: pullback.Client, keys: dict[str, Any], field: str, nearest: str
 ) -> None:
-    with fails(match=rf"did you mean \W?{nearest}\b") as caught:
+    with fails(match=f'the nearest is "{nearest}"') as caught:
         client.session(free_particle(**keys))
     assert (caught.value.reason, caught.value.field) == ("UNKNOWN_NAME", field)
 

@@ -63,8 +63,8 @@ def test_results_can_be_changed_in_place(client: pullback.Client) -> None:
 
 
 def test_a_50_mb_tensor_goes_both_ways(client: pullback.Client) -> None:
-    steps, controls = 25, 250_000
-    actuation = np.random.default_rng(0).uniform(-1, 1, (steps, controls))
+    steps, controls = 100, 62_500
+    actuation = np.random.default_rng(0).uniform(-0.1, 0.1, (steps, controls))
     assert actuation.nbytes == 50_000_000
     scene = free_particle(settings={"grid": 32, "dt": DT, "steps": steps})
     scene["inputs"] |= {"actuator": controls - 1, "actuation": actuation}

@@ -32,7 +32,7 @@ def check_keys(values: object, known: Collection[str], path: str) -> Mapping[str
     mapping = _mapping(values, path)
     for key in mapping:
         if key not in known:
-            raise unknown_name(_join(path, key), key, known)
+            raise unknown_name(path or "scene", key, known)
     return mapping
 
 
@@ -155,7 +155,7 @@ def _plain(value: object, path: str) -> Any:
 
 def _mapping(value: object, path: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
-        raise invalid(path or "the scene", value, "must be a mapping from names to values")
+        raise invalid(path or "scene", value, "must be a mapping from names to values")
     return value
 
 

@@ -50,7 +50,7 @@ def invalid(field: str, value: object, rule: str) -> Error:
 def unknown_name(field: str, name: object, known: Collection[str]) -> Error:
     nearest = difflib.get_close_matches(str(name).lower(), known, n=1, cutoff=0)[0]
     rule = f"must be one of {', '.join(known)}"
-    message = f"{field}: {name!r} is not known; did you mean {nearest!r}? It {rule}"
+    message = f'{field}: "{name}" is not known; the nearest is "{nearest}"'
     return Error(message, reason="UNKNOWN_NAME", field=field, value=str(name), rule=rule)
 
 

@@ -70,7 +70,9 @@ class Run:
         self._session._defaults.fill(request, cotangents=cotangents, wrt=wrt, by_member=by_member)
         for key in ("cotangents", "wrt"):
             if not getattr(request.message, key):
-                raise Error(f"vjp needs `{key}`, as an argument or in the scene", reason="MISSING", field=key)
+                raise Error(
+                    f"vjp needs `{key}`, as an argument or in the scene", reason="MISSING_FIELD", field=key
+                )
         response = self._session._connection.call(request, service_pb2.VjpResponse, timeout)
         failures = member_failures(response.message.member_statuses, allowed=allow_failures)
         return Derivatives(response.arrays(response.message.gradients), failures)

@@ -64,6 +64,6 @@ def put_scene(request: Request[Any], scene: SceneLike) -> Defaults:
         scene = load_scene(scene)
     values = check_keys(scene, _SCENE_KEYS + _DEFAULT_KEYS, "")
     if not values.get("simulator"):
-        raise Error("the scene must name its `simulator`", reason="MISSING", field="simulator")
+        raise Error("the scene must name its `simulator`", reason="MISSING_FIELD", field="simulator")
     fill(request, request.message.scene, **{key: values.get(key) for key in _SCENE_KEYS})
     return Defaults(values)

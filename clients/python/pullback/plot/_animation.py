@@ -79,7 +79,7 @@ class _View:
         high = np.max([x.max(axis=(0, 1)) for x in positions], axis=0)
         extent = float(np.max(high - low)) or 1.0
         # A straight path still gets a panel with some breadth.
-        pad = np.maximum(0.02 * extent, (0.25 * extent - (high - low)) / 2)
+        pad = np.maximum(0.008 * extent, (0.25 * extent - (high - low)) / 2)
         low, high = low - pad, high + pad
         return _View(low, high, size / float(np.max(high - low)))
 
@@ -126,7 +126,7 @@ def _dot(x: Array, view: _View) -> Array:
     sample = x[:: max(1, len(x) // 16)]
     distances = np.linalg.norm(sample[:, None] - x, axis=-1)
     spacing = np.median(np.where(distances > 0, distances, np.inf).min(axis=1))
-    radius = np.clip(0.8 * spacing * view.scale, 1.5, 4.5)
+    radius = np.clip(spacing * view.scale, 1.5, 4.5)
     offsets = np.argwhere(np.ones((9, 9))) - 4
     disc: Array = offsets[np.linalg.norm(offsets, axis=1) <= radius]
     return disc

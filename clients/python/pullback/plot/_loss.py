@@ -28,7 +28,7 @@ def loss(losses: ArrayLike, path: FilePath, *, title: str = "") -> None:
     if 0 < 100 * np.min(values) < np.max(values):
         axes.set_yscale("log")
     axes.set(title=title, xlabel="iteration", ylabel="loss")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
     figure.savefig(path, dpi=110)
