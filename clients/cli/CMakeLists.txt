@@ -8,9 +8,7 @@ add_library(pullback_cli STATIC
 target_link_libraries(pullback_cli PUBLIC pullback_client Threads::Threads
                                    PRIVATE absl::cleanup absl::strings yaml-cpp)
 
-if(TARGET pullback_server)
 add_executable(pullback check_gradient.cc eval.cc job.cc main.cc optimize.cc serve.cc simulators.cc)
 target_link_libraries(pullback PRIVATE pullback_cli pullback_server absl::str_format CLI11::CLI11)
 # CLI11 takes twice as long to compile when it is optimised, and it runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
-endif()

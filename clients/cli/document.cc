@@ -3,13 +3,16 @@
 #include <iconv.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <sstream>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "yaml-cpp/eventhandler.h"
@@ -23,6 +26,7 @@ namespace {
 constexpr size_t kMaxDepth = 24;
 constexpr size_t kMaxAliasedValues = 4'000'000;
 constexpr size_t kTextBytesPerValue = 32;
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
 // Empty unless `text` is valid in `encoding`.
 std::optional<std::string> ToUtf8(std::string text, const char* encoding) {
@@ -164,12 +168,45 @@ std::optional<Refusal> Screen(const std::string& text) {
   return std::nullopt;
 }
 
+// JSON escapes a character past U+FFFF as a UTF-16 pair, \ud83d\ude00, which YAML writes as \U0001f600.
+std::string JoinSurrogatePairs(const std::string& json) {
+  const auto escape_at = [&](size_t at, uint32_t first) -> std::optional<uint32_t> {
+    uint32_t unit = 0;
+    if (at + 6 > json.size() || json.compare(at, 2, "\\u") != 0) return std::nullopt;
+    std::from_chars(&json[at + 2], &json[at + 6], unit, 16);
+    return unit >= first && unit < first + 0x400 ? std::optional(unit - first) : std::nullopt;
+  };
+  std::string joined;
+  size_t copied = 0;
+  for (size_t at = json.find('\\'); at != std::string::npos; at = json.find('\\', at + 2)) {
+    const std::optional<uint32_t> high = escape_at(at, 0xD800);
+    const std::optional<uint32_t> low = escape_at(at + 6, 0xDC00);
+    if (!high || !low) continue;
+    absl::StrAppend(&joined, json.substr(copied, at - copied), "\\U",
+                    absl::Hex(0x10000 + *high * 0x400 + *low, absl::kZeroPad8));
+    copied = at + 12;
+  }
+  return joined.append(json, copied);
+}
+
 // Turns yaml-cpp's complaint about `text` into a line and a reason.
 Refusal ExplainSyntaxError(const YAML::Exception& error, const std::string& text) {
   std::istringstream lines(text);
   std::string line;
   int number = 0;
-  while (number <= error.mark.line && std::getline(lines, line)) ++number;
+  while (number <= error.mark.line && std::getline(lines, line)) {
+    ++number;
+    // The parser stumbles over these only later, or says little of them.
+    const absl::string_view content = absl::StripLeadingAsciiWhitespace(line);
+    if (absl::StartsWith(content, "//") || absl::StartsWith(content, "/*")) {
+      return {number, "not valid JSON or YAML: a comment must start with #"};
+    }
+    if (absl::StartsWith(content, "```"))
+      return {number, "not valid JSON or YAML: remove the Markdown fence"};
+    if (absl::StrContains(line, ":\u00A0")) {
+      return {number, "not valid JSON or YAML: the space after a colon is a no-break space"};
+    }
+  }
   std::string reason = error.msg;
   if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) {
     reason = "a quote is never closed";
@@ -195,10 +232,11 @@ absl::StatusOr<std::shared_ptr<const DocumentNode>> ParseDocument(std::string te
     if (!converted) return refuse({1, "the file starts as UTF-16, but cannot be read as that"});
     text = *std::move(converted);
   }
+  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
   absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
   if (const std::optional<Refusal> refusal = Screen(text)) return refuse(*refusal);
   // Without a marker at the start, yaml-cpp holds all of a JSON file's tokens in case they prove to be a key.
-  if (text.starts_with('{')) text.insert(0, "--- ");
+  if (text.starts_with('{')) text = "--- " + JoinSurrogatePairs(text);
   // Without a marker at the end, yaml-cpp lets an unclosed quote swallow the rest of the file.
   std::istringstream stream(text + "\n...\n");
   TreeBuilder builder;

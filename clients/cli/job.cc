@@ -25,8 +25,11 @@ absl::Status Explain(const absl::Status& status, const Job& job, const BackendOp
     return {status.code(), absl::StrCat("lost the server at ", *options.server, ": ", status.message())};
   }
   if (!details || details->violation().field().empty()) return status;
-  // The nearest enclosing field stands in for one that has no line, such as `inputs.mass[3]`.
+  // An unknown key is the value of the map that holds it.
   std::string field = details->violation().field();
+  const std::string entry = field + "." + details->violation().value();
+  if (details->reason() == "UNKNOWN_NAME" && job.file.locations.contains(entry)) field = entry;
+  // The nearest enclosing field stands in for one that has no line, such as `inputs.mass[3]`.
   while (!field.empty() && !job.file.locations.contains(field)) {
     const size_t last_part = field.find_last_of(".[");
     field.resize(last_part == std::string::npos ? 0 : last_part);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
@@ -50,9 +49,9 @@ std::optional<int> ParseCount(std::string_view text) {
   return count && *count >= 0 && *count <= INT32_MAX ? std::optional(static_cast<int>(*count)) : std::nullopt;
 }
 
-std::optional<double> ParsePositive(std::string_view text) {
+std::optional<double> ParseFraction(std::string_view text) {
   const std::optional<double> number = ParseNumber(text);
-  return number && *number > 0 && std::isfinite(*number) ? number : std::nullopt;
+  return number && *number > 0 && *number < 1 ? number : std::nullopt;
 }
 
 constexpr Syntax<std::string> kName = {"NAME", "a name", ParseText};
@@ -61,7 +60,7 @@ constexpr Syntax<std::string> kAddress = {"HOST:PORT", "an address such as 127.0
 constexpr Syntax<std::string> kDevice = {"auto|cpu|cuda", "auto, cpu or cuda", ParseDevice};
 constexpr Syntax<int> kCount = {"N", "a whole number from 0 to 2^31 - 1", ParseCount};
 constexpr Syntax<uint64_t> kSeed = {"N", "a whole number from 0 to 2^64 - 1", ParseUnsigned};
-constexpr Syntax<double> kPositive = {"NUMBER", "a positive number", ParsePositive};
+constexpr Syntax<double> kFraction = {"NUMBER", "a number between 0 and 1", ParseFraction};
 constexpr Syntax<int64_t> kBytes = {"BYTES", "a number of bytes, KiB, MiB or GiB, such as 256MiB",
                                     ParseBytes};
 
@@ -97,7 +96,7 @@ void AddBackendOptions(CLI::App& command, BackendOptions& options) {
 }
 
 void AddSceneOptions(CLI::App& command, SceneOptions& options) {
-  AddOption(command, "FILE", kPath, options.file, "A scene in JSON or YAML")->required();
+  AddOption(command, "FILE", kPath, options.file, "A scene in JSON or YAML")->type_name("")->required();
   AddOption(command, "--inputs", kPath, options.inputs, "Saved inputs to use in place of the scene's own");
 }
 
@@ -164,7 +163,7 @@ Outcome Run(int argc, char** argv) {
   check.add_option("--wrt", check_options.wrt, "The inputs to check (the scene's wrt, or else all)")
       ->delimiter(',')
       ->type_name("NAME");
-  AddOption(check, "--tolerance", kPositive, check_options.tolerance,
+  AddOption(check, "--tolerance", kFraction, check_options.tolerance,
             "The relative error that passes (1e-5)");
   AddOption(check, "--seed", kSeed, check_options.seed, "Selects the random directions (0)");
   AddBackendOptions(check, backend);

@@ -192,6 +192,11 @@ TEST(SceneFile, ReadsFilesAsEditorsSaveThem) {
   }
 }
 
+TEST(SceneFile, ReadsTheEscapesOfJson) {
+  EXPECT_EQ(Scene(R"({"simulator": "\u03bc \ud835\udc65 \\ud835\\udc65"})").request.scene().simulator(),
+            "\u03BC \U0001D465 \\ud835\\udc65");
+}
+
 TEST(SceneFile, FollowsAliasesAndMerges) {
   const client::Arrays inputs = Inputs(R"(
 simulator: toy
@@ -273,6 +278,9 @@ TEST(SceneFile, RefusesBrokenAndRunawayDocuments) {
       {"simulator: a\0"s, "there is a control character"},
       {"simulator: caf\xE9", "the text is not UTF-8"},
       {"simulator: !!binary YQ==", "tags such as"},
+      {"// saved\n{\n\"simulator\": \"a\"}", "s.yaml:1: not valid JSON or YAML: a comment must start with #"},
+      {"```yaml\nsimulator: a\n```", "remove the Markdown fence"},
+      {"simulator:\u00A0a\nwrt: [x]", "s.yaml:1: not valid JSON or YAML: the space after a colon"},
       {"simulator: *nowhere", "not valid JSON or YAML"},
       {"inputs: &a {x: [*a]}", "an alias refers to a value that holds it"},
       {"inputs: " + std::string(5000, '[') + std::string(5000, ']'), "nested more than 24 deep"},

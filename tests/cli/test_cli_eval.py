@@ -133,9 +133,15 @@ def test_check_gradient_prints_a_row_for_each_input(tmp_path: Path) -> None:
 
 
 def test_check_gradient_fails_past_its_tolerance(tmp_path: Path) -> None:
-    scene = free_particle(wrt=["F"])
-    scene["inputs"] |= {"lame_mu": 1, "lame_lambda": 1, "F": [[1.1, 0.1], [0, 0.9]]}
-    result = run("check-gradient", write_scene(tmp_path, scene), "--tolerance", "1e-30")
+    # At rest on the floor a particle can rise but not sink, so a central difference is half of the slope.
+    resting = free_particle(
+        inputs={"x": [[0.5, 0.07]]},
+        objective=[{"kind": "linear", "output": "x", "weight": [0, 1]}],
+        wrt=["v"],
+    )
+    scene = write_scene(tmp_path, resting)
+    result = run("check-gradient", scene)
     assert result.returncode == 1
-    assert "FAILED" in result.stdout
-    assert result.stderr == "pullback: the gradient check failed for F\n"
+    assert result.stdout.split()[-2:] == ["5.0e-01", "FAILED"]
+    assert result.stderr == "pullback: the gradient check failed for v\n"
+    assert run("check-gradient", scene, "--tolerance", "0.6").returncode == 0

@@ -54,7 +54,11 @@ def test_the_memory_limit_reaches_the_server(tmp_path: Path) -> None:
 def test_simulators_are_listed_and_described() -> None:
     assert re.search(r"^mpm +cpu", run("simulators").stdout, re.MULTILINE)
     schema = run("simulators", "mpm").stdout
-    for row in [r"walls +separating, sticky +separating", r"x +\[N, D\] +required", r"mass +\[N\?\] +1 +> 0"]:
+    for row in [
+        r"walls +separating, sticky +separating",
+        r"x +\[N\?, D\] +required",
+        r"mass +\[N\?\] +1 +> 0",
+    ]:
         assert re.search(f"^{row}", schema, re.MULTILINE), schema
     assert "mpm" in refusal("simulators", "mpn")
 
@@ -82,7 +86,7 @@ def test_version_and_help() -> None:
         ("eval s.yaml --server unused --device-memory 1GiB", "--server"),
         ("optimize s.yaml --iterations 1.5", "whole number"),
         ("check-gradient s.yaml --seed -1", "--seed"),
-        ("check-gradient s.yaml --tolerance nan", "positive"),
+        ("check-gradient s.yaml --tolerance nan", "between 0 and 1"),
     ],
 )
 def test_usage_errors_exit_with_2(arguments: str, word: str) -> None:
