@@ -56,8 +56,9 @@ struct NodeTransfer {
         if constexpr (kLanes == 4) {
           quad = row;
         } else {
-          quad = lane < 4 ? __builtin_shufflevector(row, row, 0, 1, 2, 3)
-                          : __builtin_shufflevector(row, row, 4, 5, 6, 7);
+#ifdef __AVX__
+          quad = lane < 4 ? _mm256_castps256_ps128(row) : _mm256_extractf128_ps(row, 1);
+#endif
         }
         to = kAdd ? to + quad : quad;
       }

@@ -31,7 +31,7 @@ class SimdLanes {
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kMaxConstants; ++i) constants_[i] = static_cast<T>(args.constants[i]);
-    tile_ = args.scatter.template Of<std::byte>(member) + chunk * args.tile_bytes;
+    tile_ = reinterpret_cast<T*>(args.scatter.template Of<std::byte>(member) + chunk * args.tile_bytes);
   }
 
   // Moves to the batch that starts at `element`, and for a kernel over nodes says where that is.
@@ -85,7 +85,7 @@ class SimdLanes {
   PULLBACK_KERNEL Batch Parameter(int index) const { return Batch(constants_[index]); }
   PULLBACK_KERNEL Batch LoadShared(const T* data, int component) const { return Batch(data[component]); }
   PULLBACK_KERNEL Batch Load(const T* data, int components, int component) const {
-    return Batch::load_aligned(data + FieldOffset(element_, components, component));
+    return Batch::load_aligned(Element(data, components) + FieldOffset(0, components, component));
   }
 
   template <class... Values>
@@ -96,10 +96,11 @@ class SimdLanes {
 #pragma GCC unroll 16
       for (int i = 0; i < kComponents; ++i) numbers[i] += Load(written(port), kComponents, i);
     }
+    T* const element = Element(written(port), kComponents);
     Batch poison = Constant(0);
 #pragma GCC unroll 16
     for (int i = 0; i < kComponents; ++i) {
-      numbers[i].store_aligned(written(port) + FieldOffset(element_, kComponents, i));
+      numbers[i].store_aligned(element + FieldOffset(0, kComponents, i));
       poison = Fma(numbers[i], Constant(0), poison);
     }
     Check(kMaxRequirements + port, poison == poison);  // NOLINT(misc-redundant-expression): false for NaN.
@@ -123,29 +124,20 @@ class SimdLanes {
       node = node * (axis == 2 ? grid_.row_stride : grid_.side) + __builtin_convertvector(index.data, Ints);
     }
     width_ = width;
-    gather_offsets_ = node * kNodeBytes;
+    *reinterpret_cast<Ints*>(gather_offsets_) = node * kNodeComponents;
     // Lanes past the last element scatter into the slack that follows the tile.
     const Ints live =
         __builtin_convertvector(LaneNumbers().data, Ints) < static_cast<int32_t>(args_.elements - element_);
-    scatter_offsets_ = (live ? node : grid_.nodes) * kNodeBytes;
+    *reinterpret_cast<Ints*>(scatter_offsets_) = (live ? node : grid_.nodes) * kNodeComponents;
   }
 
-  PULLBACK_KERNEL Nodes Gather(const T* grid, int i, int j, int k) const {
-    const std::byte* const row = reinterpret_cast<const std::byte*>(grid) + RowBytes(i, j);
-    return Transfer::Load([&](int lane) {
-      return reinterpret_cast<const T*>(row + static_cast<uint32_t>(gather_offsets_[lane])) +
-             int64_t{k} * kNodeComponents;
-    });
+  PULLBACK_KERNEL Nodes Gather(T* grid, int i, int j, int k) const {
+    return Transfer::Load(StencilNodes(grid, gather_offsets_, i, j, k));
   }
 
   template <class... Values>
   PULLBACK_KERNEL void Scatter(int /*port*/, int i, int j, int k, Values... values) {
-    std::byte* const row = tile_ + RowBytes(i, j);
-    const auto address = [&](int lane) {
-      return reinterpret_cast<T*>(row + static_cast<uint32_t>(scatter_offsets_[lane])) +
-             int64_t{k} * kNodeComponents;
-    };
-    Transfer::template Store<true>(address, Padded(values...));
+    Transfer::template Store<true>(StencilNodes(tile_, scatter_offsets_, i, j, k), Padded(values...));
     scattered_ = true;
   }
 
@@ -164,7 +156,6 @@ class SimdLanes {
 
  private:
   using Ints = typename Vector<int32_t, kLanes>::Type;
-  static constexpr int32_t kNodeBytes = kNodeComponents * sizeof(T);
 
   static PULLBACK_KERNEL Batch LaneNumbers() {
     alignas(64) static constexpr T kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -178,7 +169,24 @@ class SimdLanes {
     return {{numbers[0], numbers[1], numbers[2], numbers[3]}};
   }
 
-  PULLBACK_KERNEL int64_t RowBytes(int i, int j) const { return int64_t{grid_.Index(i, j, 0)} * kNodeBytes; }
+  // Hides where a pointer came from. The compiler then reaches what lies near it by displacements, where it
+  // would otherwise compute, and spill, each address on its own.
+  template <class U>
+  static PULLBACK_KERNEL U* Opaque(U* pointer) {
+    asm("" : "+r"(pointer));
+    return pointer;
+  }
+
+  template <class U>
+  PULLBACK_KERNEL U* Element(U* field, int components) const {
+    return Opaque(field + FieldOffset(element_, components, 0));
+  }
+
+  // Each lane's node (i, j, k) of its stencil.
+  PULLBACK_KERNEL auto StencilNodes(T* grid, const uint32_t* offsets, int i, int j, int k) const {
+    T* const node = Opaque(grid + int64_t{grid_.Index(i, j, k)} * kNodeComponents);
+    return [node, offsets](int lane) { return node + offsets[lane]; };
+  }
 
   PULLBACK_KERNEL void Check(int check, Mask holds) const {
     if (__builtin_expect(!xsimd::all(holds), 0))
@@ -209,12 +217,12 @@ class SimdLanes {
   T* values_[kPorts];
   T* derivatives_[kPorts];
   T constants_[kMaxConstants];
-  std::byte* tile_;
+  T* tile_;
 
   int64_t element_ = 0;
   int node_[3] = {};
-  Ints gather_offsets_{};  // Bytes to each lane's lowest node.
-  Ints scatter_offsets_{};
+  alignas(Ints) uint32_t gather_offsets_[kLanes];  // Of each lane's lowest node, in numbers.
+  alignas(Ints) uint32_t scatter_offsets_[kLanes];
   int width_ = 0;
   bool scattered_ = false;
   Batch low_[3] = {Constant(1e9), Constant(1e9), Constant(1e9)};

@@ -1,0 +1,224 @@
+// What must hold for every simulator in the registry, on its sample scenes and on every device.
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/base/random.h"
+#include "core/exec/cpu/cpu_device.h"
+#include "core/study/device_check.h"
+#include "core/study/gradient_check.h"
+#include "tests/support/fixtures.h"
+
+namespace pullback {
+namespace {
+
+std::vector<Scene> Samples(const Device& device) {
+  std::vector<Scene> scenes;
+  for (const Simulator* simulator : AllSimulators()) {
+    if (std::ranges::count(simulator->schema().devices, device.traits().kind) == 0) continue;
+    for (const Scene& scene : simulator->SampleScenes()) scenes.push_back(scene);
+  }
+  return scenes;
+}
+
+// The start, the end and a frame between, out of order.
+Selection ThreeFrames(const Scene& scene) {
+  const int64_t steps = Must(Bind(scene)).steps();
+  return {.frames = {{steps, 0, steps / 2}}};
+}
+
+// Rows [first, first + count) of the first axis.
+Tensor Rows(const Tensor& tensor, int64_t first, int64_t count) {
+  Shape shape = tensor.shape();
+  const int64_t each = tensor.size() / std::exchange(shape[0], count);
+  return {shape, {tensor.values().begin() + first * each, tensor.values().begin() + (first + count) * each}};
+}
+
+TensorMap RowOfEach(const TensorMap& tensors, int64_t row) {
+  TensorMap rows;
+  for (const auto& [name, tensor] : tensors) {
+    rows[name] = Rows(tensor, row, 1).Reshaped({tensor.shape().begin() + 1, tensor.shape().end()});
+  }
+  return rows;
+}
+
+class EverySimulator : public OnEachDevice {
+ protected:
+  // A GPU's adjoint sums may differ by rounding.
+  void ExpectSameGradients(const TensorMap& got, const TensorMap& expected) const {
+    if (device_->traits().kind == "cpu") {
+      ExpectSameBytes(got, expected);
+    } else {
+      ExpectClose(got, expected, 1e-12);
+    }
+  }
+};
+RUN_ON_EACH_DEVICE(EverySimulator);
+
+TEST(SampleScenes, GiveEveryDifferentiableInputAGradient) {
+  const std::unique_ptr<Device> device = OpenDevice("cpu");
+  for (const Simulator* simulator : AllSimulators()) {
+    std::set<const InputSpec*> reached;
+    for (const Scene& scene : simulator->SampleScenes()) {
+      for (const auto& [name, gradient] :
+           Must(RunScene(scene, On(*device), AskForEverything(scene))).gradients) {
+        if (Dot(gradient, gradient) > 1e-12) reached.insert(Must(Bind(scene)).inputs.at(name).spec);
+      }
+    }
+    for (const InputSpec& spec : simulator->schema().inputs)
+      EXPECT_EQ(reached.contains(&spec), !spec.integer) << spec.name;
+  }
+}
+
+TEST_P(EverySimulator, VjpAndJvpAreTransposesForEachInput) {
+  for (const Scene& scene : Samples(*device_)) {
+    const Simulation simulation = Must(Bind(scene));
+    const Selection selection = ThreeFrames(scene);
+    const VjpRequest all = AskForEverything(scene, selection);
+    Random random(3);
+    for (const std::string& name : all.wrt) {
+      // One input at a time, so that the work for the others is skipped.
+      const Tensor gradient =
+          Must(RunScene(scene, On(*device_), {all.cotangents, {name}}, selection)).gradients.at(name);
+      const Tensor tangent = random.Normal(gradient.shape());
+      const Evaluation pushed = Must(
+          RunJvp(simulation, Must(MakeProbes(simulation, selection)), {{name, tangent}}, On(*device_), {}));
+      double forward = 0;
+      for (const auto& [key, output] : pushed.outputs) forward += Dot(all.cotangents.at(key), output);
+      EXPECT_NEAR(Dot(gradient, tangent), forward, 1e-10 * std::abs(forward))
+          << scene.simulator << " " << name;
+    }
+  }
+}
+
+TEST_P(EverySimulator, DerivativesMatchFiniteDifferencesForEachInput) {
+  for (const Scene& scene : Samples(*device_)) {
+    const auto comparisons =
+        Must(CheckGradient(scene, {.selection = ThreeFrames(scene), .tolerance = 1e-6}, On(*device_), {}));
+    EXPECT_EQ(comparisons.size(), AskForEverything(scene).wrt.size());
+    for (const GradientComparison& comparison : comparisons) {
+      EXPECT_TRUE(comparison.passed) << scene.simulator << " " << comparison.input << " is off by "
+                                     << comparison.error;
+    }
+  }
+}
+
+TEST_P(EverySimulator, Float32AgreesWithFloat64) {
+  for (Scene scene : Samples(*device_)) {
+    const VjpRequest request = AskForEverything(scene);
+    const Evaluation exact = Must(RunScene(scene, On(*device_), request));
+    scene.settings["precision"] = std::string("float32");
+    const Evaluation rounded = Must(RunScene(scene, On(*device_), request));
+    ExpectClose(rounded.outputs, exact.outputs, 1e-4);
+    ExpectClose(rounded.gradients, exact.gradients, 1e-3);
+  }
+}
+
+TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
+  constexpr int kMembers = 3;
+  for (const Scene& scene : Samples(*device_)) {
+    const Simulation simulation = Must(Bind(scene));
+    for (const auto& [name, given] : scene.inputs) {
+      // Each input in turn differs between the members: integers move along, and the rest change a little.
+      std::vector<double> values;
+      for (int member = 0; member < kMembers; ++member) {
+        for (int64_t i = 0; i < given.size(); ++i) {
+          const bool integer = simulation.inputs.at(name).spec->integer;
+          values.push_back(integer ? given[(i + member) % given.size()] : given[i] * (1 + 0.01 * member));
+        }
+      }
+      Scene batch = scene;
+      batch.Apply({.batch = {{name, Tensor(Concat({kMembers}, given.shape()), values)}}});
+      VjpRequest request = AskForEverything(batch);
+      const TensorMap summed = Must(RunScene(batch, On(*device_), request)).gradients;
+      request.by_member = true;
+      const Evaluation together = Must(RunScene(batch, On(*device_), request));
+
+      TensorMap sums;
+      for (int member = 0; member < kMembers; ++member) {
+        SCOPED_TRACE(scene.simulator + " " + name + " " + std::to_string(member));
+        Scene single = scene;
+        single.Apply({.inputs = RowOfEach(batch.batch, member)});
+        const Evaluation alone =
+            Must(RunScene(single, On(*device_), {RowOfEach(request.cotangents, member), request.wrt}));
+        ExpectSameBytes(RowOfEach(together.outputs, member), alone.outputs);
+        ExpectSameGradients(RowOfEach(together.gradients, member), alone.gradients);
+        for (const auto& [input, gradient] : alone.gradients) {
+          if (input != name) sums[input] = member == 0 ? gradient : AddScaled(sums[input], 1, gradient);
+        }
+      }
+      ExpectClose(summed, sums, 1e-12);
+    }
+  }
+}
+
+TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
+  for (const Scene& scene : Samples(*device_)) {
+    const Simulation simulation = Must(Bind(scene));
+    const auto is_by_step = [&](const std::string& name) {
+      return std::ranges::count(simulation.inputs.at(name).spec->leading, "steps") > 0;
+    };
+    const auto part = [&](int64_t first, int64_t steps) {
+      Scene result = scene;
+      result.settings["steps"] = static_cast<double>(steps);
+      for (auto& [name, tensor] : result.inputs) {
+        if (is_by_step(name)) tensor = Rows(tensor, first, steps);
+      }
+      return result;
+    };
+    const int64_t split = simulation.steps() / 3;
+    const Scene early = part(0, split);
+    Scene late = part(split, simulation.steps() - split);
+    const auto rollout = Must(Rollout::Start(Must(Bind(early)), {}, On(*device_), {}));
+    ASSERT_TRUE(RunToEnd(*rollout, {}).ok());
+    late.Apply(Must(rollout->FinalState()));
+
+    const VjpRequest request = AskForEverything(scene);
+    const Evaluation whole = Must(RunScene(scene, On(*device_), request));
+    const Evaluation second = Must(RunScene(late, On(*device_), request));
+    ExpectSameBytes(second.outputs, whole.outputs);
+
+    VjpRequest back{.wrt = request.wrt};
+    for (const auto& [name, shape] : simulation.outputs)
+      back.cotangents[name] = second.gradients.at(name).Reshaped(Concat({1}, shape));
+    TensorMap chained = Must(RunScene(early, On(*device_), back)).gradients;
+    for (auto& [name, gradient] : chained) {
+      if (is_by_step(name)) {
+        std::vector<double> rows = gradient.values();
+        for (const double value : second.gradients.at(name).values()) rows.push_back(value);
+        gradient = Tensor(whole.gradients.at(name).shape(), rows);
+      } else if (!simulation.inputs.at(name).spec->state) {
+        gradient = AddScaled(gradient, 1, second.gradients.at(name));
+      }
+    }
+    ExpectClose(chained, whole.gradients, 1e-11);
+  }
+}
+
+TEST_P(EverySimulator, GradientsDoNotDependOnTheTapeBudget) {
+  for (const Scene& scene : Samples(*device_)) {
+    const Simulation simulation = Must(Bind(scene));
+    const Footprint footprint = Must(simulation.simulator->Measure(simulation, *device_));
+    const Selection selection = ThreeFrames(scene);
+    const VjpRequest request = AskForEverything(scene, selection);
+    const Evaluation ample = Must(RunScene(scene, On(*device_), request, selection));
+    const int64_t everything = Must(PlanCheckpoints(simulation.steps(), footprint, kAmpleTape)).bytes;
+    std::set<int64_t> plans;
+    for (int64_t budget = LeastTapeBytes(simulation.steps(), footprint); budget < everything;
+         budget += footprint.state_bytes) {
+      if (!plans.insert(Must(PlanCheckpoints(simulation.steps(), footprint, budget)).bytes).second) continue;
+      const Evaluation tight = Must(RunScene(scene, On(*device_, budget), request, selection));
+      ExpectSameBytes(tight.outputs, ample.outputs);
+      ExpectSameGradients(tight.gradients, ample.gradients);
+    }
+    EXPECT_GE(plans.size(), 3);
+  }
+}
+
+TEST_P(EverySimulator, MatchesTheCpu) {
+  EXPECT_EQ(CheckDevice(*device_, *NewCpuDevice({.threads = 1})), absl::OkStatus());
+}
+
+}  // namespace
+}  // namespace pullback

@@ -1,0 +1,76 @@
+"""Promises about the built binary as a whole: its memory, its instruction sets and its devices."""
+
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = os.environ.get("PULLBACK_BINARY", str(ROOT / "build/bin/pullback"))
+BENCHMARK = ROOT / "bench/scenes/mpm2d.yaml"
+
+
+def evaluate(scene, *flags, prefix=()):
+    return json.loads(subprocess.check_output([*prefix, BINARY, "eval", scene, *flags]))
+
+
+def test_the_benchmark_scene_has_its_published_answer_in_the_same_bytes_on_any_threads_and_budget():
+    answer = evaluate(BENCHMARK, "--device", "cpu", "--threads", "1")
+    assert answer["outputs"]["x"][0] == pytest.approx([0.24792, 0.28029], abs=1e-5)
+    assert answer["gradients"]["v"] == pytest.approx([-0.0163, 0.0317], abs=2e-4)
+    for budget in ("1GiB", "64MiB", "4MiB"):
+        assert evaluate(BENCHMARK, "--device", "cpu", "--threads", "2", "--tape-memory", budget) == answer
+
+
+def test_a_gradient_through_20000_steps_fits_in_256_mib(tmp_path):
+    scene = tmp_path / "long.yaml"
+    scene.write_text(BENCHMARK.read_text().replace("steps: 1024", "steps: 20000"))
+    report = tmp_path / "peak"
+    answer = evaluate(scene, "--device", "cpu", prefix=("/usr/bin/time", "-f", "%M", "-o", report))
+    assert any(answer["gradients"]["v"])
+    assert int(report.read_text()) * 1024 < 256 * 2**20
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has two instruction sets")
+def test_a_processor_without_avx_runs_the_baseline_kernels(tmp_path):
+    case = json.loads((ROOT / "tests/cases/mpm2d-muscles.json").read_text())
+    for precision, tolerance in (("float64", 1e-6), ("float32", 1e-3)):
+        case["request"]["settings"]["precision"] = precision
+        scene = tmp_path / "scene.json"
+        scene.write_text(json.dumps(case["request"]))
+        answer = evaluate(scene, "--device", "cpu", prefix=("qemu-x86_64", "-cpu", "core2duo"))
+        expected = case["expect"]["gradients"]["policy_b0"]
+        assert answer["gradients"]["policy_b0"] == pytest.approx(expected, rel=tolerance)
+
+
+@pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this machine may have a GPU")
+def test_asking_for_cuda_without_a_gpu_is_an_error():
+    run = subprocess.run([BINARY, "eval", BENCHMARK, "--device", "cuda"], capture_output=True, text=True)
+    assert run.returncode == 1
+    assert not run.stdout
+    required = os.environ.get("PULLBACK_CUDA") == "on"
+    assert re.search("no NVIDIA driver" if required else "no NVIDIA driver|no CUDA", run.stderr)
+
+
+MAY_INCLUDE = {
+    "core": r"core/|absl/|Eigen/|xsimd/",
+    "cuda": r"core/|cuda/|absl/|cuda_runtime",
+    "proto": r"proto/|pullback/v1/|absl/|google/",
+    "server": r"core/|cuda/|server/|proto/|pullback/v1/|absl/|google/|grpcpp/|prometheus/",
+    "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
+    "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
+}
+
+
+@pytest.mark.parametrize("folder", MAY_INCLUDE)
+def test_dependencies_run_one_way(folder):
+    sources = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cc", ".cuh")]
+    assert sources
+    for path in sources:
+        for header in re.findall(r'#include [<"](\w[\w-]*/.*|cuda_.*)[">]', path.read_text()):
+            assert re.match(rf"sys/|\w+/specs\.h|{MAY_INCLUDE[folder]}", header), f"{path} includes {header}"
