@@ -42,9 +42,13 @@ absl::Status Receive(const Request* given, Request& request) {
 
 template <class Stream, class Request>
 absl::Status Receive(Stream* stream, Request& request) {
-  ASSIGN_OR_RETURN(const bool received, ReadMessage(*stream, request, kMaxValues * sizeof(double)));
-  return received ? absl::OkStatus()
-                  : MissingField("a request", ", but the stream held none that could be read");
+  const absl::StatusOr<bool> received = ReadMessage(*stream, request, kMaxValues * sizeof(double));
+  if (!received.ok()) {
+    const bool too_large = absl::IsResourceExhausted(received.status());
+    return Prefixed(received.status(), "", too_large ? reason::kTooLarge : reason::kMalformedRequest);
+  }
+  return *received ? absl::OkStatus()
+                   : MissingField("a request", ", but the stream held none that could be read");
 }
 
 template <class Response>

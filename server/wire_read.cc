@@ -64,7 +64,7 @@ absl::Status RequestReader::Count(const std::string& field, const Shape& shape) 
 
 absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const v1::Tensor& tensor) {
   const auto malformed = [&](const std::string& rule) {
-    return Violates(reason::kWrongShape, field, "a tensor", rule);
+    return Violates(reason::kMalformedRequest, field, "a tensor", rule);
   };
   Shape shape = ToVector(tensor.shape());
   if (shape.size() > kMaxAxes) return malformed(absl::StrCat("may have at most ", kMaxAxes, " axes"));

@@ -5,7 +5,8 @@
 namespace pullback::autodiff {
 namespace {
 
-// d * ∂y/∂(operand `index` of y). Scalars commute, so one rule serves both directions.
+// d * ∂y/∂(operand `index` of y). Scalars commute, so one rule serves both directions. Dividing is
+// slow, so the rules multiply by a reciprocal, which waits for no derivative and is often there already.
 Sym TimesPartial(Sym d, Sym y, int index) {
   if (d.Is(0)) return 0;
   const Sym a = y.operand(0);
@@ -13,16 +14,16 @@ Sym TimesPartial(Sym d, Sym y, int index) {
   switch (y.op()) {
     case Op::kNegate: return -d;
     case Op::kAbs: return Select(a > 0, d, Select(a < 0, -d, 0));
-    case Op::kSqrt: return d * Select(y > 0, 0.5 / y, 0);
+    case Op::kSqrt: return 0.5 * d * Select(y > 0, 1 / y, 0);
     case Op::kExp: return d * y;
-    case Op::kLog: return d / a;
+    case Op::kLog: return d * (1 / a);
     case Op::kSin: return d * Cos(a);
     case Op::kCos: return -(d * Sin(a));
     case Op::kTanh: return d * (1 - y * y);
     case Op::kAdd: return d;
     case Op::kSubtract: return index == 0 ? d : -d;
-    case Op::kMultiply: return d * y.operand(1 - index);
-    case Op::kDivide: return index == 0 ? d / y.operand(1) : -(d / y.operand(1) * y);
+    case Op::kMultiply: return !a.SameAs(y.operand(1)) ? d * y.operand(1 - index) : (index == 0 ? 2 * d * a : 0);
+    case Op::kDivide: return d * (1 / y.operand(1)) * (index == 0 ? 1 : -y);
     case Op::kFma: return index == 2 ? d : d * y.operand(1 - index);
     default: return 0;
   }

@@ -75,11 +75,12 @@ class Emitter {
     for (const Sink& sink : routine_.sinks) {
       int last = -1;
       for (const Sym argument : sink.arguments) last = std::max(last, argument.id());
-      if (sink.first) {
-        PrintSink(sink);
-      } else {
-        by_last_argument.emplace(last, &sink);
-      }
+      if (sink.place == Sink::kInOrder) by_last_argument.emplace(last, &sink);
+      if (sink.place == Sink::kFirst) PrintSink(sink);
+    }
+    PrintSlowOperations();
+    for (const Sink& sink : routine_.sinks) {
+      if (sink.place == Sink::kBeforeReads) PrintSink(sink);
     }
     int next = routine_.first_ordered_node;
     for (const auto& [last, sink] : by_last_argument) {
@@ -92,12 +93,15 @@ class Emitter {
   }
 
  private:
+  bool HasPreamble(int id) const {
+    const auto source = routine_.sources.find(id);
+    return source != routine_.sources.end() && !source->second.preamble.empty();
+  }
+
   void Need(Sym x, int region) {
     if (x.is_constant()) return;
-    const auto source = routine_.sources.find(x.id());
-    const bool shares_preamble = source != routine_.sources.end() && !source->second.preamble.empty();
     int& current = region_[x.id()];
-    current = !shares_preamble && (current == kUnused || current == region) ? region : kAlways;
+    current = !HasPreamble(x.id()) && (current == kUnused || current == region) ? region : kAlways;
   }
 
   void FindRegions() {
@@ -138,6 +142,19 @@ class Emitter {
     return text;
   }
 
+  // Starts roots and quotients as early as their operands allow, so that other work fills their latency.
+  void PrintSlowOperations() {
+    std::vector<bool> waits(graph_.size());  // For a read that has a preamble.
+    for (int id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_.node(id);
+      waits[id] = HasPreamble(id) || region_[id] != kAlways;
+      for (int i = 0; i < Arity(node.op); ++i)
+        waits[id] =
+            waits[id] || (waits[node.operands[i]] && graph_.node(node.operands[i]).op != Op::kConstant);
+      if (!waits[id] && (node.op == Op::kSqrt || node.op == Op::kDivide)) PrintNode(graph_.At(id));
+    }
+  }
+
   void PrintNode(Sym y) {
     if (y.is_constant() || printed_[y.id()]) return;
     if (region_[y.id()] != kAlways) {
@@ -176,13 +193,13 @@ class Emitter {
     std::string call = sink.call;
     for (const Sym argument : sink.arguments) {
       PrintNode(argument);
-      call += ", " + Name(argument);
+      call += (call.ends_with('(') ? "" : ", ") + Name(argument);
     }
     if (sink.only_if) {
       PrintNode(*sink.only_if);
       call = "if (" + Name(*sink.only_if) + ") " + call;
     }
-    out_ << "    " << call << ");\n";
+    out_ << "    " << call << sink.ending << "\n";
   }
 
   Graph& graph_;

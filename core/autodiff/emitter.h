@@ -21,10 +21,17 @@ struct Source {
 
 // A call that takes values out of the emitted code.
 struct Sink {
-  std::string call;  // Up to its last fixed argument, such as "k.Store(3".
+  enum Place {
+    kFirst,
+    kBeforeReads,  // Before any input that has a preamble.
+    kInOrder,      // As soon as its arguments are there.
+  };
+
+  std::string call;  // Up to the arguments below, such as "k.Store(3".
   std::vector<Sym> arguments;
   std::optional<Sym> only_if;  // An input that is a plain bool. If false, the sink's own work is skipped.
-  bool first = false;          // Printed ahead of the rest.
+  std::string ending = ");";
+  Place place = kInOrder;
 };
 
 struct Routine {

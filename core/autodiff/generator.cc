@@ -67,7 +67,7 @@ class RoutineBuilder {
   bool Writes(const Tracer::Transfer& transfer) const { return IsWrite(AccessOf(transfer)); }
 
   static std::string Offset(const Tracer::Transfer& transfer) {
-    return Text(transfer.offset[0], ", ", transfer.offset[1], ", ", transfer.offset[2]);
+    return Text(transfer.offset[0], ", ", transfer.offset[1]);
   }
 
   void AddFixedParts(Mode mode) {
@@ -78,8 +78,11 @@ class RoutineBuilder {
       routine_.sources[record_.node_index[axis].id()] = {
           Text("k.NodeIndex(", 3 - record_.node_index.size() + axis, ")")};
     }
+    if (const Sym not_plain = graph_.not_plain().sym; !not_plain.is_constant()) {
+      routine_.sinks.push_back({"if (L::Any(", {not_plain}, {}, ")) return false;", Sink::kFirst});
+    }
     if (!record_.anchor.empty()) {
-      routine_.sinks.push_back({Text("k.Anchor(", record_.stencil_width), record_.anchor, {}, true});
+      routine_.sinks.push_back({"k.Anchor(", record_.anchor, {}, ");", Sink::kBeforeReads});
     }
     for (size_t i = 0; mode == Mode::kValue && i < record_.requirements.size(); ++i) {
       routine_.sinks.push_back({Text("k.Require(", i), {record_.requirements[i].holds.sym}});
@@ -89,13 +92,12 @@ class RoutineBuilder {
   void AddSources(const Tracer::Transfer& transfer, const char* side, const std::vector<Sym>& values) {
     const Access access = AccessOf(transfer);
     const std::string data = Text("k.", side, "(", transfer.port, ")");
-    const std::string node = Text("node", values[0].id());
+    const std::string row = Text("row", values[0].id());
     for (size_t i = 0; i < values.size(); ++i) {
       Source& source = routine_.sources[values[i].id()];
-      if (IsGrid(access)) {
-        const std::string read = IsStencil(access) ? Text("k.Gather(", data, ", ", Offset(transfer), ")")
-                                                   : Text("k.LoadNode(", data, ")");
-        source = {Text(node, ".at[", i, "]"), Text("const auto ", node, " = ", read, ";")};
+      if (IsStencil(access)) {
+        source = {Text(row, ".at[", i, "]"), Text("auto ", row, " = k.template Gather<", values.size(), ">(",
+                                                  data, ", ", Offset(transfer), ");")};
       } else if (access == Access::kShared) {
         source = {Text("k.LoadShared(", data, ", ", i, ")")};
       } else {
@@ -135,8 +137,35 @@ int PortWith(const Tracer::Record& record, Access access) {
   return found == record.ports.end() ? -1 : static_cast<int>(found - record.ports.begin());
 }
 
+int ComponentsOf(const Tracer::Record& record, Access access) {
+  const int port = PortWith(record, access);
+  return port < 0 ? 0 : record.ports[port].components;
+}
+
 const char* DomainOf(const Tracer::Record& record) {
   return PortWith(record, Access::kNode) >= 0 ? "Domain::kNodes" : "Domain::kElements";
+}
+
+// The body of one mode, or nothing if a plain version is asked for and the kernel has no skippable condition.
+std::string PrintBody(const TracedKernel& kernel, Mode mode, bool plain) {
+  Tracer tracer;
+  if (plain) tracer.graph().AssumePlain();
+  kernel.trace(tracer);
+  if (plain && tracer.graph().not_plain().sym.is_constant()) return "";
+  return Emit(tracer.graph(), RoutineBuilder(tracer, mode).routine());
+}
+
+// The plain version gives up, before it has written anything, where a skippable condition holds. The JVP is
+// seldom the hot path, so it has none, to save compile time.
+std::string PrintMode(const TracedKernel& kernel, Mode mode, const std::string& function) {
+  const std::string opening = "\n  template <class L>\n  static PULLBACK_KERNEL ";
+  const std::string plain = mode == Mode::kJvp ? "" : PrintBody(kernel, mode, true);
+  const std::string general = PrintBody(kernel, mode, false);
+  if (plain.empty()) return Text(opening, "void ", function, "(L& k) {\n", general, "  }\n");
+  return Text(opening, "bool Plain", function, "(L& k) {\n", plain, "    return true;\n  }\n", opening,
+              "void ", function,
+              "(L& k) {\n    if constexpr (L::kTriesPlain) {\n      if (__builtin_expect(Plain", function,
+              "(k), 1)) return;\n    }\n", general, "  }\n");
 }
 
 // `run_name` names the kernel at run time.
@@ -150,15 +179,11 @@ std::string PrintKernel(const TracedKernel& kernel, const std::string& run_name)
       << "  static constexpr Domain kDomain = " << DomainOf(record) << ";\n"
       << "  static constexpr int kPorts = " << record.ports.size() << ";\n"
       << "  static constexpr int kNodePort = " << PortWith(record, Access::kNode) << ";\n"
+      << "  static constexpr int kNodeComponents = " << ComponentsOf(record, Access::kNode) << ";\n"
+      << "  static constexpr int kSetNodeComponents = " << ComponentsOf(record, Access::kSetNode) << ";\n"
       << "  static constexpr int kSetNodePort = " << PortWith(record, Access::kSetNode) << ";\n";
-  for (const auto& [mode, function] :
-       {std::pair{Mode::kValue, "Value"}, {Mode::kJvp, "Jvp"}, {Mode::kVjp, "Vjp"}}) {
-    Tracer tracer;
-    kernel.trace(tracer);
-    const RoutineBuilder builder(tracer, mode);
-    out << "\n  template <class L>\n  static PULLBACK_KERNEL void " << function << "(L& k) {\n"
-        << Emit(tracer.graph(), builder.routine()) << "  }\n";
-  }
+  out << PrintMode(kernel, Mode::kValue, "Value") << PrintMode(kernel, Mode::kJvp, "Jvp")
+      << PrintMode(kernel, Mode::kVjp, "Vjp");
   out << "};\n\n";
   return out.str();
 }

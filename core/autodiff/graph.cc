@@ -94,6 +94,12 @@ Sym Graph::Intern(Op op, const std::array<Sym, 3>& operands) {
 
 Sym Graph::At(int id) { return nodes_[id].op == Op::kConstant ? Sym(nodes_[id].value) : Sym(this, id); }
 
+Condition Graph::MarkSkippable(Condition condition) {
+  if (!assumes_plain_) return {Intern(Op::kSkippable, {condition.sym})};
+  not_plain_ = not_plain_ || condition;
+  return {0};
+}
+
 // Signs move outwards until a sum absorbs them, so few negations are left in the emitted code.
 Sym operator-(Sym a) { return a.op() == Op::kNegate ? a.operand(0) : Make(Op::kNegate, a); }
 
@@ -119,6 +125,9 @@ Sym operator*(Sym a, Sym b) {
   if (b.Is(1)) return a;
   if (IsNegated(a)) return -((-a) * b);
   if (IsNegated(b)) return -(a * (-b));
+  if (b.is_constant()) std::swap(a, b);
+  if (a.is_constant() && b.op() == Op::kMultiply && b.operand(0).is_constant())
+    return a * b.operand(0) * b.operand(1);
   return MakeCommutative(Op::kMultiply, a, b);
 }
 
@@ -144,7 +153,7 @@ Sym Select(Condition condition, Sym if_true, Sym if_false) {
 Condition operator<(Sym a, Sym b) { return {Make(Op::kLess, a, b)}; }
 Condition operator<=(Sym a, Sym b) { return {Make(Op::kLessEqual, a, b)}; }
 Condition Equal(Sym a, Sym b) { return {MakeCommutative(Op::kEqual, a, b)}; }
-Condition Skippable(Condition a) { return {Make(Op::kSkippable, a.sym)}; }
+Condition Skippable(Condition a) { return a.sym.is_constant() ? a : a.sym.graph()->MarkSkippable(a); }
 
 Condition operator!(Condition a) {
   return {a.sym.op() == Op::kNot ? a.sym.operand(0) : Make(Op::kNot, a.sym)};

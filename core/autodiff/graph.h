@@ -75,6 +75,12 @@ class Graph {
   Sym Intern(Op op, const std::array<Sym, 3>& operands);
   Sym At(int id);
 
+  // From here on, skippable conditions are taken to be false.
+  void AssumePlain() { assumes_plain_ = true; }
+  Condition MarkSkippable(Condition condition);
+  // Holds where one of the conditions that were taken to be false is not.
+  Condition not_plain() const { return not_plain_; }
+
   int size() const { return static_cast<int>(nodes_.size()); }
   const Node& node(int id) const { return nodes_[id]; }
 
@@ -84,6 +90,8 @@ class Graph {
   std::vector<Node> nodes_;
   std::map<Node, int> ids_;
   int inputs_ = 0;
+  bool assumes_plain_ = false;
+  Condition not_plain_;
 };
 
 Sym operator-(Sym a);
@@ -117,7 +125,8 @@ Condition operator&&(Condition a, Condition b);
 Condition operator||(Condition a, Condition b);
 
 // Marks a condition that is often false for all of a run of neighbouring elements. The emitted code then
-// jumps over the work that is selected only where it is true.
+// jumps over the work that is selected only where it is true, and has a plain version for where all such
+// conditions are false.
 Condition Skippable(Condition a);
 
 }  // namespace pullback::autodiff

@@ -19,9 +19,8 @@ void Tracer::Require(Condition holds, const std::string& message) {
   if (!holds.sym.Is(1)) record_.requirements.push_back({holds, message});
 }
 
-void Tracer::AddTransfer(const std::string& name, Access access, std::vector<Sym> values,
-                         const std::array<int, 3>& offset) {
-  const int components = static_cast<int>(values.size());
+std::span<Sym> Tracer::Use(const std::string& name, Access access, int components,
+                           std::array<int, 3> offset) {
   if (IsGrid(access) && components > kNodeComponents) throw std::logic_error(name + " overfills a node");
   const auto found = std::ranges::find_if(
       record_.ports, [&](const Port& port) { return port.name == name && port.access == access; });
@@ -32,10 +31,18 @@ void Tracer::AddTransfer(const std::string& name, Access access, std::vector<Sym
     const bool repeats_access = std::ranges::count(record_.ports, access, &Port::access) > 0;
     if (IsGrid(access) && repeats_access) throw std::logic_error(name + " is a second grid of its kind");
     record_.ports.push_back({name, access, components});
-  } else if (access != Access::kGather && access != Access::kScatter) {
+  } else if (!IsStencil(access)) {
     throw std::logic_error(name + " is read or set twice");
   }
-  record_.transfers.push_back({port, offset, std::move(values)});
+  const size_t node = std::exchange(offset[2], 0);
+  auto transfer = std::ranges::find_if(
+      record_.transfers, [&](const Transfer& t) { return t.port == port && t.offset == offset; });
+  if (transfer == record_.transfers.end()) {
+    std::vector<Sym> values(IsStencil(access) ? kStencilWidth * components : components);
+    if (!IsWrite(access)) std::ranges::generate(values, [&] { return graph_.NewInput(); });
+    transfer = record_.transfers.insert(transfer, {port, offset, std::move(values)});
+  }
+  return std::span(transfer->values).subspan(node * components, components);
 }
 
 }  // namespace pullback::autodiff

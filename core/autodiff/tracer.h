@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -23,10 +24,10 @@ class Tracer {
     Access access;
     int components;
   };
-  // One read or write of all of a port's components.
+  // One read or write of all of a port's components, or for Gather and Scatter of a whole row of the stencil.
   struct Transfer {
     int port;
-    std::array<int, 3> offset;  // From the anchor, for Gather and Scatter.
+    std::array<int, 3> offset;  // From the anchor.
     std::vector<Sym> values;
   };
   struct Requirement {
@@ -40,7 +41,6 @@ class Tracer {
     std::vector<Sym> constants;
     std::vector<Sym> node_index;
     std::vector<Sym> anchor;
-    int stencil_width = 0;
     std::vector<Requirement> requirements;
   };
 
@@ -73,11 +73,10 @@ class Tracer {
   // A number that has no derivative, such as dt.
   Sym Constant(const std::string& name);
 
-  // Places this element's stencil: `width` nodes along each axis, from the whole numbers `lowest` on.
+  // Places this element's stencil: kStencilWidth nodes along each axis, from the whole numbers `lowest` on.
   template <int D>
-  void Anchor(const Vec<D>& lowest, int width) {
+  void Anchor(const Vec<D>& lowest) {
     record_.anchor.assign(lowest.elements.begin(), lowest.elements.end());
-    record_.stencil_width = width;
   }
   // Reads a grid at a node of the stencil, and adds to one there. A node holds up to four numbers.
   template <class T, size_t D>
@@ -124,23 +123,24 @@ class Tracer {
     if constexpr (std::is_same_v<T, Sym>) {
       return Read<Vec<1>>(name, access, offset)[0];
     } else {
-      const T value = T::Of([&](int) { return graph_.NewInput(); });
-      Write(name, access, value, offset);
-      return value;
+      const std::span<Sym> values = Use(name, access, T::kSize, offset);
+      return T::Of([&](int i) { return values[i]; });
     }
   }
 
   template <class T>
   void Write(const std::string& name, Access access, const T& value, const std::array<int, 3>& offset = {}) {
     if constexpr (std::is_same_v<T, Sym>) {
-      AddTransfer(name, access, {value}, offset);
+      Write(name, access, Vec<1>{value}, offset);
     } else {
-      AddTransfer(name, access, {value.elements.begin(), value.elements.end()}, offset);
+      const std::span<Sym> values = Use(name, access, T::kSize, offset);
+      for (int i = 0; i < T::kSize; ++i) values[i] += value[i];
     }
   }
 
-  void AddTransfer(const std::string& name, Access access, std::vector<Sym> values,
-                   const std::array<int, 3>& offset);
+  // The values of a new transfer, or of one node in a stencil's row: inputs for a read, and zeros for a
+  // write.
+  std::span<Sym> Use(const std::string& name, Access access, int components, std::array<int, 3> offset);
 
   Graph graph_;
   Record record_;

@@ -83,9 +83,14 @@ absl::Status UnknownName(const std::string& field, const std::string& name, cons
                          const std::vector<std::string>& known) {
   const std::string shown = Shortened(name, 60);
   std::string message = absl::StrCat(field, ": \"", shown, "\" is no ", kind);
-  const auto nearest = std::ranges::min_element(
-      known, {}, [&](const std::string& other) { return EditDistance(shown, Shortened(other, 60)); });
-  if (nearest != known.end()) absl::StrAppend(&message, "; the nearest is \"", *nearest, "\"");
+  const auto distance = [&](const std::string& other) { return EditDistance(shown, Shortened(other, 60)); };
+  const auto nearest = std::ranges::min_element(known, {}, distance);
+  // A name that shares no letter with the nearest one is no misspelling of it.
+  if (nearest != known.end() && distance(*nearest) < std::max(shown.size(), nearest->size())) {
+    absl::StrAppend(&message, "; the nearest is \"", *nearest, "\"");
+  } else if (!known.empty()) {
+    absl::StrAppend(&message, "; there are ", absl::StrJoin(known, ", "));
+  }
   return Error(absl::StatusCode::kInvalidArgument, reason::kUnknownName, message,
                Violation{field, name, "must be one of " + absl::StrJoin(known, ", ")});
 }

@@ -20,6 +20,7 @@ inline constexpr char kMissingField[] = "MISSING_FIELD";
 inline constexpr char kWrongShape[] = "WRONG_SHAPE";
 inline constexpr char kInvalidValue[] = "INVALID_VALUE";
 inline constexpr char kTooLarge[] = "TOO_LARGE";
+inline constexpr char kMalformedRequest[] = "MALFORMED_REQUEST";
 inline constexpr char kOutOfMemory[] = "OUT_OF_MEMORY";
 inline constexpr char kNotFinite[] = "NOT_FINITE";
 inline constexpr char kSimulationFailed[] = "SIMULATION_FAILED";

@@ -35,7 +35,8 @@ constexpr bool IsGrid(Access access) { return access >= Access::kGather && acces
 inline constexpr int kMaxPorts = 20;
 inline constexpr int kMaxConstants = 8;
 inline constexpr int kMaxRequirements = 8;
-inline constexpr int kNodeComponents = 4;
+inline constexpr int kNodeComponents = 4;  // At most.
+inline constexpr int kStencilWidth = 3;
 
 // A field keeps its elements in blocks, each with one row for each component. A SIMD batch or half a warp
 // then reads a component in one piece, and a whole field is one stream for the prefetcher.
@@ -57,8 +58,9 @@ struct Span {
   }
 };
 
-// A square or cubic grid, whose nodes hold kNodeComponents numbers each. It always has three axes, of which
-// a plane uses the last two.
+// A square or cubic grid. It always has three axes, of which a plane uses the last two. A grid that is
+// gathered from keeps each node's numbers together, so a row of a stencil is one run of memory. One that was
+// scattered to is a field over the nodes.
 struct GridShape {
   int32_t dimensions;
   int32_t side;        // Nodes along an axis.
@@ -69,6 +71,9 @@ struct GridShape {
     return (i * side + j) * row_stride + k;
   }
 };
+
+// A private tile has a slot of this many numbers for each node: the sum of the stencil rows that start there.
+PULLBACK_KERNEL constexpr int TileSlot(int components) { return kStencilWidth * components <= 8 ? 8 : 12; }
 
 // The nodes that one chunk of elements scattered to, ends included.
 struct NodeBox {

@@ -14,12 +14,16 @@ namespace pullback {
 template <class T, Mode kMode, class Atomics>
 class ThreadLanes {
  public:
-  struct alignas(16) Node {
-    T at[kNodeComponents];
+  template <int kNumbers>
+  struct Row {
+    T at[kNumbers];
   };
 
   PULLBACK_KERNEL ThreadLanes(const KernelArgs& args, int member, int element)
       : args_(args), member_(member), element_(element) {}
+
+  // A warp whose threads took different versions would run both.
+  static constexpr bool kTriesPlain = false;
 
   static PULLBACK_KERNEL T Constant(double x) { return static_cast<T>(x); }
   static PULLBACK_KERNEL bool False() { return false; }
@@ -64,10 +68,10 @@ class ThreadLanes {
 
   // Clamps to the grid, so that an element that has failed still touches only its own member's memory.
   template <class... Lowest>
-  PULLBACK_KERNEL void Anchor(int width, Lowest... lowest) {
+  PULLBACK_KERNEL void Anchor(Lowest... lowest) {
     constexpr int kDimensions = sizeof...(Lowest);
     const T given[] = {lowest...};
-    const T last = static_cast<T>(args_.grid.side - width);
+    const T last = static_cast<T>(args_.grid.side - kStencilWidth);
     int32_t index[3] = {};
     for (int axis = 0; axis < kDimensions; ++axis) {
       const T x = given[axis];
@@ -76,42 +80,46 @@ class ThreadLanes {
     anchor_ = args_.grid.Index(index[0], index[1], index[2]);
   }
 
-  PULLBACK_KERNEL Node Gather(const T* grid, int i, int j, int k) const {
-    return reinterpret_cast<const Node*>(grid)[anchor_ + args_.grid.Index(i, j, k)];
+  // These two move row (i, j) of the stencil: its nodes' numbers, node after node.
+  template <int kNumbers>
+  PULLBACK_KERNEL Row<kNumbers> Gather(const T* grid, int i, int j) const {
+    Row<kNumbers> row;
+    for (int n = 0; n < kNumbers; ++n) row.at[n] = grid[RowStart(i, j) * (kNumbers / kStencilWidth) + n];
+    return row;
   }
 
   template <class... Values>
-  PULLBACK_KERNEL void Scatter(int port, int i, int j, int k, Values... values) const {
+  PULLBACK_KERNEL void Scatter(int port, int i, int j, Values... values) const {
+    constexpr int kComponents = sizeof...(Values) / kStencilWidth;
     const T numbers[] = {values...};
-    const int64_t first = int64_t{anchor_ + args_.grid.Index(i, j, k)} * kNodeComponents;
-    for (int c = 0; c < static_cast<int>(sizeof...(Values)); ++c) {
+    const int64_t first = RowStart(i, j) * kComponents;
+    for (int n = 0; n < kStencilWidth * kComponents; ++n) {
       if constexpr (kMode == Mode::kValue) {
-        AddFixedPoint(port, args_.scatter.template Of<FixedPointSum>(member_)[first + c],
-                      numbers[c] * Scale(c));
+        AddFixedPoint(port, args_.scatter.template Of<FixedPointSum>(member_)[first + n],
+                      numbers[n] * Scale(n % kComponents));
       } else {
-        Atomics::Add(args_.scatter.template Of<T>(member_) + first + c, numbers[c]);
+        Atomics::Add(args_.scatter.template Of<T>(member_) + first + n, numbers[n]);
       }
     }
   }
 
   // Moves what was scattered to this thread's node into the port, and leaves zeros for the next scatter.
-  PULLBACK_KERNEL void Collect(int port) const {
-    Node node;
-    for (int c = 0; c < kNodeComponents; ++c) {
-      const int64_t index = int64_t{element_} * kNodeComponents + c;
+  PULLBACK_KERNEL void Collect(int port, int components) const {
+    for (int c = 0; c < components; ++c) {
+      const int64_t index = int64_t{element_} * components + c;
+      T& collected = written(port)[FieldOffset(element_, components, c)];
       if constexpr (kMode == Mode::kValue) {
         FixedPointSum& sum = args_.scatter.template Of<FixedPointSum>(member_)[index];
         const auto high = static_cast<double>(static_cast<int64_t>(sum.high));
         const auto low = static_cast<double>(static_cast<int64_t>(sum.low));
-        node.at[c] = static_cast<T>((high + low / FixedPointSum::kLowScale) / Scale(c));
+        collected = static_cast<T>((high + low / FixedPointSum::kLowScale) / Scale(c));
         sum = {};
       } else {
         T& sum = args_.scatter.template Of<T>(member_)[index];
-        node.at[c] = sum;
+        collected = sum;
         sum = 0;
       }
     }
-    reinterpret_cast<Node*>(written(port))[element_] = node;
   }
 
   PULLBACK_KERNEL T NodeIndex(int axis) const {
@@ -119,16 +127,17 @@ class ThreadLanes {
     if (axis == 2) return static_cast<T>(element_ % args_.grid.row_stride);
     return static_cast<T>(axis == 1 ? row % args_.grid.side : row / args_.grid.side);
   }
-  PULLBACK_KERNEL Node LoadNode(const T* grid) const { return reinterpret_cast<const Node*>(grid)[element_]; }
   template <class... Values>
   PULLBACK_KERNEL void StoreNode(int port, Values... values) const {
-    reinterpret_cast<Node*>(written(port))[element_] = Node{{values...}};
+    T* to = written(port) + int64_t{element_} * static_cast<int>(sizeof...(Values));
+    ((*to++ = values), ...);
   }
 
  private:
   PULLBACK_KERNEL T* written(int port) const {
     return kMode == Mode::kValue ? value(port) : derivative(port);
   }
+  PULLBACK_KERNEL int64_t RowStart(int i, int j) const { return anchor_ + args_.grid.Index(i, j, 0); }
   PULLBACK_KERNEL double Scale(int c) const { return args_.scatter_scales.template Of<double>(member_)[c]; }
 
   PULLBACK_KERNEL void Report(int check) const {
@@ -162,7 +171,8 @@ PULLBACK_KERNEL void RunThread(const KernelArgs& args, int member, int element) 
   } else {
     ThreadLanes<T, kMode, Atomics> lanes(args, member, element);
     if constexpr (Kernel::kDomain == Domain::kNodes) {
-      lanes.Collect(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort);
+      lanes.Collect(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort,
+                    kMode == Mode::kVjp ? Kernel::kSetNodeComponents : Kernel::kNodeComponents);
     }
     RunMode<kMode, Kernel>(lanes);
   }

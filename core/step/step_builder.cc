@@ -42,7 +42,8 @@ int StepBuilder::AddTable(const std::string& name, DType dtype, Tensor values, i
 }
 
 void StepBuilder::SetGrid(int dimensions, int side, int64_t scattering_elements, const Tensor& bounds) {
-  const int row_stride = (side + kRowAlignment - 1) / kRowAlignment * kRowAlignment;
+  // An odd number of batches, so that a stencil's rows fall into different sets of the cache.
+  const int row_stride = ((side + kRowAlignment - 1) / kRowAlignment | 1) * kRowAlignment;
   plan_.grid = {dimensions, side, row_stride, (dimensions == 3 ? side : 1) * side * row_stride};
   plan_.scattering_elements = scattering_elements;
   std::vector<double> scales;
@@ -88,7 +89,8 @@ void StepBuilder::Run(const KernelSpec& kernel, int64_t elements, const std::str
   for (const auto& [name, access, components] : kernel.ports) {
     int array = 0;
     if (IsGrid(access)) {
-      array = Array(name, int64_t{plan_.grid.nodes} * kNodeComponents, 1, IsWrite(access));
+      // A gather reads whole registers, which may reach past the last node.
+      array = Array(name, plan_.grid.nodes + kFieldBlock, components, IsWrite(access));
     } else if (access == Access::kShared) {
       array = Array(name, components, 1, false);
     } else {

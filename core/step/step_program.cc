@@ -19,7 +19,6 @@ using Kind = StepArray::Kind;
 constexpr int64_t kChunkElements = 512;
 constexpr int64_t kMostChunks = 64;
 constexpr int64_t kMostTileBytes = int64_t{256} << 20;
-constexpr int kWidestStencil = 4;
 
 int64_t Take(int64_t& used, int64_t bytes) { return std::exchange(used, used + (bytes + 255) / 256 * 256); }
 
@@ -73,8 +72,9 @@ class Compiler {
       scatter_bytes_ = int64_t{plan_.grid.nodes} * kNodeComponents * int64_t{sizeof(FixedPointSum)};
     } else {
       // The slack after a tile takes the scatters of a SIMD batch's spare lanes.
-      const int slack = plan_.grid.Index(plan_.grid.dimensions == 3 ? kWidestStencil : 0, kWidestStencil, 0);
-      tile_bytes_ = FieldLayout{int64_t{plan_.grid.nodes + slack} * kNodeComponents, 1, plan_.dtype}.bytes();
+      const int slack = plan_.grid.Index(plan_.grid.dimensions == 3 ? kStencilWidth : 0, kStencilWidth, 0);
+      tile_bytes_ =
+          FieldLayout{int64_t{plan_.grid.nodes + slack} * TileSlot(kNodeComponents), 1, plan_.dtype}.bytes();
       scatter_chunks_ =
           ChunksFor(plan_.scattering_elements, std::min(kMostChunks, kMostTileBytes / tile_bytes_));
       scatter_bytes_ = tile_bytes_ * scatter_chunks_;

@@ -61,8 +61,8 @@ absl::StatusOr<Objective> MakeLoss(const Simulation& simulation, const GradientC
 }  // namespace
 
 absl::Status CompareWithDifferences(const LossLine& line, double tolerance, GradientComparison& comparison) {
-  // Differences cannot tell a derivative under this from zero.
-  const double floor = std::max(line.rounding / kLongestStep / tolerance, std::numeric_limits<double>::min());
+  // Differences cannot give five digits of a derivative under this, so a smaller one is measured against it.
+  const double floor = std::max(1e5 * line.rounding / kLongestStep, std::numeric_limits<double>::min());
   const auto error_of = [&](double other) {
     return std::abs(comparison.vjp - other) / std::max({std::abs(comparison.vjp), std::abs(other), floor});
   };

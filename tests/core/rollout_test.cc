@@ -242,9 +242,7 @@ TEST(Team, SeveralCallersEachRunEveryTaskOnce) {
     callers.emplace_back([&team] {
       for (int tasks = 0; tasks < 2000; ++tasks) {
         std::vector<int> runs(tasks % 9);
-        team.Run(std::ssize(runs), [&](int64_t begin, int64_t end) {
-          for (int64_t task = begin; task < end; ++task) ++runs[task];
-        });
+        team.Run(tasks % 9, [&](int task) { ++runs[task]; });
         ASSERT_EQ(runs, std::vector<int>(runs.size(), 1));
       }
     });

@@ -96,7 +96,7 @@ TEST(Requests, SelectionsAndCotangentsAreChecked) {
   };
   ExpectError(run({}, {.frames = {{0, 4}}}), reason::kInvalidValue,
               "frames[1] is 4, but must be from 0 to 3");
-  ExpectError(run({}, {{{"y"}}}), reason::kUnknownName, "no output of mpm");
+  ExpectError(run({}, {{{"y"}}}), reason::kUnknownName, "no output of mpm; there are C, F, v, x");
   ExpectError(run({}, {{{"x", {1}}}}), reason::kInvalidValue, "outputs[0].elements[0] is 1");
   ExpectError(run({}, {{{"x"}, {"x"}}}), reason::kInvalidValue, "label");
   ExpectError(run({{{"x", Tensor({1, 2}, {0, 0})}}, {"v"}}, {}), reason::kWrongShape,

@@ -34,31 +34,14 @@ class PageAllocator : public Allocator {
   void Free(std::byte* data, int64_t bytes) override { munmap(data, bytes); }
 };
 
-// Subnormal numbers, which decaying adjoints reach, cost some processors a hundred cycles each.
-class FlushSubnormals {
-#ifdef __x86_64__
- public:
-  FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_ | kFlushResultsAndOperands); }
-  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_); }
-
- private:
-  static constexpr unsigned kFlushResultsAndOperands = 0x8040;
-  unsigned saved_ = __builtin_ia32_stmxcsr();
-#endif
-};
-
 class CpuStream : public Stream {
  public:
   explicit CpuStream(Team& team) : team_(team) {}
 
   void Launch(KernelEntry kernel, const KernelArgs& args) override {
     const auto task = reinterpret_cast<void (*)(const KernelArgs&, int, int)>(kernel);
-    team_.Run(int64_t{args.members} * args.chunks, [task, &args](int64_t begin, int64_t end) {
-      [[maybe_unused]] const FlushSubnormals flush;
-      for (int64_t i = begin; i < end; ++i) {
-        task(args, static_cast<int>(i / args.chunks), static_cast<int>(i % args.chunks));
-      }
-    });
+    const int chunks = args.chunks;
+    team_.Run(args.members * chunks, [task, chunks, &args](int i) { task(args, i / chunks, i % chunks); });
   }
   absl::Status Zero(std::byte* device, int64_t bytes) override {
     std::memset(device, 0, bytes);

@@ -3,27 +3,30 @@
 
 #include <xsimd/xsimd.hpp>
 
-#include "core/exec/cpu/node_transfer.h"
+#include "core/exec/cpu/lane_transfer.h"
 #include "core/exec/kernel.h"
 
 namespace pullback {
 
 // What generated code runs on in one CPU task: a SIMD batch of neighbouring elements at a time.
 //
-// A chunk scatters into a private tile, a copy of the grid of which it touches only its own box. The next
-// kernel over nodes adds the tiles up in the chunks' order, so no sum depends on the threads.
+// A chunk scatters into a private tile, of which it touches only its own box. The next kernel over nodes adds
+// the tiles up in the chunks' order, so no sum depends on the threads. A tile has a slot for a whole stencil
+// row at each node: overlapping rows added in place would each wait for the one before to reach the cache.
 template <class T, Mode kMode, int kPorts, class Arch>
 class SimdLanes {
-  using Transfer = NodeTransfer<T, Arch>;
-
  public:
   using Batch = xsimd::batch<T, Arch>;
   using Mask = xsimd::batch_bool<T, Arch>;
-  using Nodes = typename Transfer::Nodes;
   static constexpr int kLanes = Batch::size;
 
   PULLBACK_KERNEL SimdLanes(const KernelArgs& args, int member, int chunk)
-      : args_(args), grid_(args.grid), accumulate_(args.accumulate), member_(member), chunk_(chunk) {
+      : args_(args),
+        grid_(args.grid),
+        elements_(args.elements),
+        accumulate_(args.accumulate),
+        member_(member),
+        chunk_(chunk) {
 #pragma GCC unroll 32
     for (int port = 0; port < kPorts; ++port) {
       values_[port] = args.values[port].template Of<T>(member);
@@ -47,17 +50,21 @@ class SimdLanes {
   PULLBACK_KERNEL void Finish() const {
     if (!scattered_) return;
     NodeBox box{};
-    for (int axis = 3 - grid_.dimensions; axis < 3; ++axis) {
+#pragma GCC unroll 3
+    for (int axis = 0; axis < 3; ++axis) {
+      if (axis < 3 - grid_.dimensions) continue;
+      const Ints low = low_[axis];
+      const Ints high = high_[axis] + (kStencilWidth - 1);
       box.low[axis] = grid_.side;
       for (int lane = 0; lane < kLanes; ++lane) {
-        const auto low = static_cast<int32_t>(low_[axis].data[lane]);
-        const auto high = static_cast<int32_t>(high_[axis].data[lane]) + width_ - 1;
-        if (low < box.low[axis]) box.low[axis] = low;
-        if (high > box.high[axis]) box.high[axis] = high;
+        if (low[lane] < box.low[axis]) box.low[axis] = low[lane];
+        if (high[lane] > box.high[axis]) box.high[axis] = high[lane];
       }
     }
     args_.boxes.template Of<NodeBox>(member_)[chunk_] = box;
   }
+
+  static constexpr bool kTriesPlain = true;
 
   static PULLBACK_KERNEL Batch Constant(double x) { return Batch(static_cast<T>(x)); }
   static PULLBACK_KERNEL Mask False() { return Mask(false); }
@@ -85,6 +92,7 @@ class SimdLanes {
   PULLBACK_KERNEL Batch Parameter(int index) const { return Batch(constants_[index]); }
   PULLBACK_KERNEL Batch LoadShared(const T* data, int component) const { return Batch(data[component]); }
   PULLBACK_KERNEL Batch Load(const T* data, int components, int component) const {
+    Prefetch(data, components, component);
     return Batch::load_aligned(Element(data, components) + FieldOffset(0, components, component));
   }
 
@@ -97,47 +105,57 @@ class SimdLanes {
       for (int i = 0; i < kComponents; ++i) numbers[i] += Load(written(port), kComponents, i);
     }
     T* const element = Element(written(port), kComponents);
-    Batch poison = Constant(0);
+    Batch sum = numbers[0];
 #pragma GCC unroll 16
     for (int i = 0; i < kComponents; ++i) {
       numbers[i].store_aligned(element + FieldOffset(0, kComponents, i));
-      poison = Fma(numbers[i], Constant(0), poison);
+      if (i > 0) sum += numbers[i];
     }
-    Check(kMaxRequirements + port, poison == poison);  // NOLINT(misc-redundant-expression): false for NaN.
+    Check(kMaxRequirements + port, Abs(sum) < Constant(__builtin_inf()));
   }
 
   PULLBACK_KERNEL void Require(int requirement, Mask holds) const { Check(requirement, holds); }
 
   // Clamps to the grid, so that an element that has failed still touches only its own member's memory.
   template <class... Lowest>
-  PULLBACK_KERNEL void Anchor(int width, Lowest... lowest) {
+  PULLBACK_KERNEL void Anchor(Lowest... lowest) {
     constexpr int kDimensions = sizeof...(Lowest);
     const Batch given[] = {lowest...};
-    const Batch last(static_cast<T>(grid_.side - width));
-    Ints node{};
+    const auto last = static_cast<uint32_t>(grid_.side - kStencilWidth);
+    anchor_ = Ints{};
 #pragma GCC unroll 3
     for (int axis = 3 - kDimensions; axis < 3; ++axis) {
-      const Batch x = given[axis - (3 - kDimensions)];
-      const Batch index = xsimd::min(Select(x > Constant(0), x, Constant(0)), last);
-      low_[axis] = xsimd::min(low_[axis], index);
-      high_[axis] = xsimd::max(high_[axis], index);
-      node = node * (axis == 2 ? grid_.row_stride : grid_.side) + __builtin_convertvector(index.data, Ints);
+      // Unsigned, so that negative numbers and NaN are too large.
+      const auto raw =
+          reinterpret_cast<Unsigned>(__builtin_convertvector(given[axis - (3 - kDimensions)].data, Ints));
+      const auto index = reinterpret_cast<Ints>(raw < last ? raw : last);
+      low_[axis] = index < low_[axis] ? index : low_[axis];
+      high_[axis] = index > high_[axis] ? index : high_[axis];
+      anchor_ = anchor_ * (axis == 2 ? grid_.row_stride : grid_.side) + index;
     }
-    width_ = width;
-    *reinterpret_cast<Ints*>(gather_offsets_) = node * kNodeComponents;
-    // Lanes past the last element scatter into the slack that follows the tile.
-    const Ints live =
-        __builtin_convertvector(LaneNumbers().data, Ints) < static_cast<int32_t>(args_.elements - element_);
-    *reinterpret_cast<Ints*>(scatter_offsets_) = (live ? node : grid_.nodes) * kNodeComponents;
+    gathered_ = {};
+    scattered_to_ = {};
   }
 
-  PULLBACK_KERNEL Nodes Gather(T* grid, int i, int j, int k) const {
-    return Transfer::Load(StencilNodes(grid, gather_offsets_, i, j, k));
+  // These two move row (i, j) of the stencil: its nodes' numbers, node after node.
+  template <int kNumbers>
+  PULLBACK_KERNEL auto Gather(T* grid, int i, int j) {
+    MoveTo(gathered_, grid, kNumbers / kStencilWidth, anchor_, i, j);
+    // Neighbouring elements tend to move on to the next row, which in a VJP may still be in main memory.
+    if (kMode == Mode::kVjp && j == kStencilWidth - 1)
+      __builtin_prefetch(gathered_.first[0] + int64_t{grid_.row_stride} * (kNumbers / kStencilWidth));
+    return LaneTransfer<T, Arch, kNumbers>::Load([&](int lane) { return gathered_.first[lane]; });
   }
 
   template <class... Values>
-  PULLBACK_KERNEL void Scatter(int /*port*/, int i, int j, int k, Values... values) {
-    Transfer::template Store<true>(StencilNodes(tile_, scatter_offsets_, i, j, k), Padded(values...));
+  PULLBACK_KERNEL void Scatter(int /*port*/, int i, int j, Values... values) {
+    // Lanes past the last element scatter into the slack that follows the tile.
+    const Ints live =
+        __builtin_convertvector(LaneNumbers().data, Ints) < static_cast<int32_t>(elements_ - element_);
+    MoveTo(scattered_to_, tile_, TileSlot(sizeof...(Values) / kStencilWidth), live ? anchor_ : grid_.nodes, i,
+           j);
+    LaneTransfer<T, Arch, sizeof...(Values)>::Add([&](int lane) { return scattered_to_.first[lane]; },
+                                                  Padded(values...));
     scattered_ = true;
   }
 
@@ -145,17 +163,16 @@ class SimdLanes {
     const Batch first(static_cast<T>(node_[axis]));
     return axis == 2 ? first + LaneNumbers() : first;
   }
-  PULLBACK_KERNEL Nodes LoadNode(const T* grid) const {
-    return Transfer::Load([&](int lane) { return grid + (element_ + lane) * kNodeComponents; });
-  }
   template <class... Values>
   PULLBACK_KERNEL void StoreNode(int port, Values... values) const {
-    const auto address = [&](int lane) { return written(port) + (element_ + lane) * kNodeComponents; };
-    Transfer::template Store<false>(address, Padded(values...));
+    constexpr int kComponents = sizeof...(Values);
+    LaneTransfer<T, Arch, kComponents>::StorePacked(written(port) + element_ * kComponents,
+                                                    Padded(values...));
   }
 
  private:
   using Ints = typename Vector<int32_t, kLanes>::Type;
+  using Unsigned = typename Vector<uint32_t, kLanes>::Type;
 
   static PULLBACK_KERNEL Batch LaneNumbers() {
     alignas(64) static constexpr T kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
@@ -163,10 +180,12 @@ class SimdLanes {
   }
 
   template <class... Values>
-  static PULLBACK_KERNEL Nodes Padded(Values... values) {
-    const Batch zero = Constant(0);
-    const Batch numbers[] = {values..., zero, zero, zero};
-    return {{numbers[0], numbers[1], numbers[2], numbers[3]}};
+  static PULLBACK_KERNEL auto Padded(Values... values) {
+    constexpr int kCount = sizeof...(Values);
+    typename LaneTransfer<T, Arch, kCount>::Numbers numbers{{values...}};
+#pragma GCC unroll 8
+    for (int i = kCount; i % kLanes != 0; ++i) numbers.at[i] = Constant(0);
+    return numbers;
   }
 
   // Hides where a pointer came from. The compiler then reaches what lies near it by displacements, where it
@@ -182,10 +201,41 @@ class SimdLanes {
     return Opaque(field + FieldOffset(element_, components, 0));
   }
 
-  // Each lane's node (i, j, k) of its stencil.
-  PULLBACK_KERNEL auto StencilNodes(T* grid, const uint32_t* offsets, int i, int j, int k) const {
-    T* const node = Opaque(grid + int64_t{grid_.Index(i, j, k)} * kNodeComponents);
-    return [node, offsets](int lane) { return node + offsets[lane]; };
+  // A tape comes from main memory, in more streams than the processor's own prefetcher keeps up with. Each
+  // batch of a block asks for its share of a later block's cache lines.
+  PULLBACK_KERNEL void Prefetch(const T* field, int components, int component) const {
+    constexpr int kBatches = kFieldBlock / kLanes;
+    constexpr int kAhead = 4 * kFieldBlock;
+    if (components == 1 || component % kBatches != 0) return;
+    const int64_t share = (element_ & (kFieldBlock - 1)) / kLanes;
+    __builtin_prefetch(Element(field, components) + FieldOffset(kAhead, components, component) +
+                       share * (kFieldBlock - kLanes));
+  }
+
+  // Where row (i, j) of each lane's stencil starts. Generated code names rows by constants, so the tests
+  // below fold away, and leave one addition for each lane and row.
+  struct Row {
+    bool placed = false;
+    int i = 0;
+    int j = 0;
+    T* first[kLanes];
+  };
+
+  PULLBACK_KERNEL void MoveTo(Row& row, T* grid, int node_numbers, Ints anchor, int i, int j) const {
+    if (row.placed && row.i == i && row.j == j) return;
+    const int64_t move = int64_t{grid_.Index(i - row.i, j - row.j, 0)} * node_numbers;
+    alignas(Ints) uint32_t offsets[kLanes];
+    if (!row.placed) {
+      *reinterpret_cast<Ints*>(offsets) = anchor * node_numbers;
+      asm("" : "+m"(offsets));  // Loads are cheaper than extracting the lanes.
+    }
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kLanes; ++lane) {
+      row.first[lane] = Opaque(row.placed ? row.first[lane] + move : Opaque(grid + move) + offsets[lane]);
+    }
+    row.placed = true;
+    row.i = i;
+    row.j = j;
   }
 
   PULLBACK_KERNEL void Check(int check, Mask holds) const {
@@ -211,6 +261,7 @@ class SimdLanes {
   // Copies of what the loop reads from `args_`: a SIMD store may alias anything that has an address.
   const KernelArgs& args_;
   const GridShape grid_;
+  const int elements_;
   const uint32_t accumulate_;
   const int member_;
   const int chunk_;
@@ -221,12 +272,12 @@ class SimdLanes {
 
   int64_t element_ = 0;
   int node_[3] = {};
-  alignas(Ints) uint32_t gather_offsets_[kLanes];  // Of each lane's lowest node, in numbers.
-  alignas(Ints) uint32_t scatter_offsets_[kLanes];
-  int width_ = 0;
+  Ints anchor_{};  // Each lane's lowest node.
+  Row gathered_;
+  Row scattered_to_;
   bool scattered_ = false;
-  Batch low_[3] = {Constant(1e9), Constant(1e9), Constant(1e9)};
-  Batch high_[3] = {Constant(0), Constant(0), Constant(0)};
+  Ints low_[3] = {Ints{} + INT32_MAX, Ints{} + INT32_MAX, Ints{} + INT32_MAX};
+  Ints high_[3] = {};
 };
 
 }  // namespace pullback

@@ -74,8 +74,17 @@ class CpuTarget {
     for (int row = rows * chunk / args.chunks; row < rows * (chunk + 1) / args.chunks; ++row) {
       const int i = all.low[0] + row / columns;
       const int j = all.low[1] + row % columns;
-      const Run run = CollectRow(args, member, i, j, collected);
+      const Run run = CollectRow < kMode == Mode::kVjp
+                          ? Kernel::kSetNodeComponents
+                          : Kernel::kNodeComponents > (args, member, i, j, collected);
       for (int k = run.begin; k < run.end; k += lanes.kLanes) {
+        // The grids are in the tape, and their rows are too short for the processor's own prefetcher.
+        const int64_t ahead = args.grid.Index(i, j + 2, k);
+        const T* const read = lanes.value(Kernel::kNodePort) + ahead * Kernel::kNodeComponents;
+        __builtin_prefetch(read);
+        __builtin_prefetch(read + 64 / sizeof(T));
+        if (kMode == Mode::kValue)
+          __builtin_prefetch(lanes.value(Kernel::kSetNodePort) + ahead * Kernel::kSetNodeComponents);
         lanes.SeekNode(i, j, k);
         RunMode<kMode, Kernel>(lanes);
       }
@@ -93,32 +102,52 @@ class CpuTarget {
     return {box.low[2] / lanes * lanes, (box.high[2] / lanes + 1) * lanes};
   }
 
-  // Sums row (i, j) of the tiles into `grid`, leaves zeros behind, and returns the nodes that it covers.
-  template <class T>
+  // Sums row (i, j) of the tiles into the field `grid`, leaves zeros behind, and returns the nodes that it
+  // covers.
+  template <int kComponents, class T>
   static PULLBACK_KERNEL Run CollectRow(const KernelArgs& args, int member, int i, int j, T* grid) {
+    using Transfer = LaneTransfer<T, Arch, kStencilWidth * kComponents>;
     using Batch = xsimd::batch<T, Arch>;
     constexpr int kLanes = Batch::size;
-    const NodeBox* const boxes = args.boxes.Of<NodeBox>(member);
-    const int chunks = args.chunks;
+    constexpr int64_t kSlot = TileSlot(kComponents);
+    const int64_t row = args.grid.Index(i, j, 0);
+    T* sums = nullptr;  // The row in the first tile that has it, which the others are added to.
     Run whole{INT32_MAX, 0};
-    for (int chunk = 0; chunk < chunks; ++chunk) {
-      const Run run = RunIn(boxes[chunk], i, j, kLanes);
+    for (int chunk = 0; chunk < args.chunks; ++chunk) {
+      const Run run = RunIn(args.boxes.Of<NodeBox>(member)[chunk], i, j, kLanes);
+      if (run.end == 0) continue;
       whole = {Min(whole.begin, run.begin), Max(whole.end, run.end)};
-    }
-    const int64_t row = int64_t{args.grid.Index(i, j, 0)} * kNodeComponents;
-    const auto for_each_batch = [row](Run run, const auto& action) {
-      for (int64_t node = run.begin; node < run.end; node += kLanes) {
-#pragma GCC unroll 4
-        for (int64_t c = 0; c < kNodeComponents; ++c) action(row + node * kNodeComponents + c * kLanes);
+      T* const tile =
+          reinterpret_cast<T*>(args.scatter.Of<std::byte>(member) + chunk * args.tile_bytes) + row * kSlot;
+      if (sums == nullptr) {
+        sums = tile;
+        continue;
       }
-    };
-    for_each_batch(whole, [&](int64_t at) { Batch(T{0}).store_aligned(grid + at); });
-    for (int chunk = 0; chunk < chunks; ++chunk) {
-      T* const tile = reinterpret_cast<T*>(args.scatter.Of<std::byte>(member) + chunk * args.tile_bytes);
-      for_each_batch(RunIn(boxes[chunk], i, j, kLanes), [&](int64_t at) {
-        (Batch::load_aligned(grid + at) + Batch::load_aligned(tile + at)).store_aligned(grid + at);
+#pragma GCC unroll 4
+      for (int64_t at = run.begin * kSlot; at < run.end * kSlot; at += kLanes) {
+        (Batch::load_aligned(sums + at) + Batch::load_aligned(tile + at)).store_aligned(sums + at);
         Batch(T{0}).store_aligned(tile + at);
-      });
+      }
+    }
+    // A node takes its part of the rows that start on it and on the two nodes before it.
+    typename Transfer::Numbers before;
+    for (Batch& number : before.at) number = Batch(T{0});
+    for (int64_t node = whole.begin; node < whole.end; node += kLanes) {
+      T* const slots = sums + node * kSlot;
+      typename Transfer::Numbers rows =
+          Transfer::Load([slots](int64_t lane) { return slots + lane * kSlot; });
+#pragma GCC unroll 16
+      for (int64_t at = 0; at < kLanes * kSlot; at += kLanes) Batch(T{0}).store_aligned(slots + at);
+#pragma GCC unroll 4
+      for (int c = 0; c < kComponents; ++c) {
+        const int second = kComponents + c;
+        const int third = 2 * kComponents + c;
+        const Batch sum = rows.at[c] + Transfer::template ShiftIn<1>(before.at[second], rows.at[second]) +
+                          Transfer::template ShiftIn<2>(before.at[third], rows.at[third]);
+        sum.store_aligned(grid + FieldOffset(row + node, kComponents, c));
+        before.at[second] = rows.at[second];
+        before.at[third] = rows.at[third];
+      }
     }
     return whole;
   }

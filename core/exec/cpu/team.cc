@@ -17,7 +17,54 @@ void Relax(int spins) {
 #endif
 }
 
+// Subnormal numbers, which decaying adjoints reach, cost some processors a hundred cycles each.
+class FlushSubnormals {
+#ifdef __x86_64__
+ public:
+  FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_ | kFlushResultsAndOperands); }
+  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_); }
+
+ private:
+  static constexpr unsigned kFlushResultsAndOperands = 0x8040;
+  unsigned saved_ = __builtin_ia32_stmxcsr();
+#endif
+};
+
 }  // namespace
+
+struct Team::Loop {
+  // The tasks that are left of one part: its owner takes from the front, and the others from the back.
+  struct alignas(64) Part {
+    uint64_t ends;  // The front in the low half, and the back in the high half.
+
+    // A task, or -1.
+    int Take(bool front) {
+      const std::atomic_ref shared(ends);
+      uint64_t seen = shared.load(std::memory_order_relaxed);
+      while (static_cast<uint32_t>(seen) < seen >> 32U) {
+        if (!shared.compare_exchange_weak(seen, front ? seen + 1 : seen - (uint64_t{1} << 32U))) continue;
+        return static_cast<int>(front ? static_cast<uint32_t>(seen) : (seen >> 32U) - 1);
+      }
+      return -1;
+    }
+  };
+
+  Loop(Body work, uint64_t tasks, int threads) : body(work), count(threads) {
+    for (int i = 0; i < count; ++i) parts[i].ends = tasks * i / count | tasks * (i + 1) / count << 32U;
+  }
+
+  void Work(int own) {
+    [[maybe_unused]] const FlushSubnormals flush;
+    for (int i = 0; i < count; ++i) {
+      Part& part = parts[(own + i) % count];
+      for (int task = part.Take(i == 0); task >= 0; task = part.Take(i == 0)) body(task);
+    }
+  }
+
+  Body body;
+  int count;
+  std::array<Part, kMaxThreads> parts;
+};
 
 void Team::Helper::Post(State next) {
   state = next;
@@ -29,7 +76,7 @@ void Team::Helper::Serve() {
     const State seen = state;
     if (seen == kStopping) return;
     if (seen == kPosted && Move(kPosted, kRunning)) {
-      (*body)(begin, end);
+      loop->Work(part);
       state.store(kDone, std::memory_order_release);
       spins = 0;
     } else if (spins < kSpinsBeforeSleep) {
@@ -52,24 +99,23 @@ Team::~Team() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Team::Run(int64_t tasks, Body body) {
-  const int64_t share = std::min(tasks, (std::ssize(helpers_) + 1) / ++callers_);
+void Team::Run(int tasks, Body body) {
+  const int64_t share = std::min<int64_t>(tasks, (std::ssize(helpers_) + 1) / ++callers_);
   std::array<Helper*, kMaxThreads> claimed;
   int parts = 1;
   for (auto helper = helpers_.begin(); helper != helpers_.end() && parts < share; ++helper) {
     if (helper->Move(kIdle, kClaimed)) claimed[parts++] = &*helper;
   }
+  Loop loop(body, tasks, parts);
   for (int part = 1; part < parts; ++part) {
-    Helper& helper = *claimed[part];
-    helper.body = &body;
-    helper.begin = tasks * part / parts;
-    helper.end = tasks * (part + 1) / parts;
-    helper.Post(kPosted);
+    claimed[part]->loop = &loop;
+    claimed[part]->part = part;
+    claimed[part]->Post(kPosted);
   }
-  body(0, tasks / parts);
+  loop.Work(0);
   for (int part = 1; part < parts; ++part) {
     Helper& helper = *claimed[part];
-    if (helper.state == kPosted && helper.Move(kPosted, kDone)) body(helper.begin, helper.end);
+    if (helper.state == kPosted) helper.Move(kPosted, kDone);
     for (int spins = 0; helper.state != kDone; spins = (spins + 1) % kSpinsBeforeSleep) Relax(spins);
     helper.state.store(kIdle, std::memory_order_release);
   }

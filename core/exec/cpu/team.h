@@ -10,30 +10,32 @@
 
 namespace pullback {
 
-// A parallel-for for loops of a few microseconds. Each thread takes the same part of every loop, so its data
-// stays in its cache; helpers spin between loops; and a caller never waits for a helper that has not begun.
-// Any number of callers may share a team, and then share out its helpers.
+// A parallel-for for loops of a few microseconds. Each thread starts on the same part of every loop, so its
+// data stays in its cache, and then takes tasks from the far end of the others' parts; helpers spin between
+// loops; and a caller never waits for a helper that has not begun. Any number of callers may share a team,
+// and then share out its helpers.
 class Team {
  public:
   static constexpr int kMaxThreads = 256;
-  using Body = absl::FunctionRef<void(int64_t begin, int64_t end)>;
+  using Body = absl::FunctionRef<void(int task)>;
 
   // `threads` counts the caller.
   explicit Team(int threads);
   ~Team();
 
-  // Calls `body` on ranges that together cover [0, tasks).
-  void Run(int64_t tasks, Body body);
+  // Calls `body` once for each task in [0, tasks), with subnormal numbers flushed to zero.
+  void Run(int tasks, Body body);
 
  private:
   enum State : int { kIdle, kClaimed, kPosted, kRunning, kDone, kStopping };
 
+  struct Loop;
+
   struct alignas(128) Helper {
     std::atomic<State> state = kIdle;
     std::atomic<int> asleep = 0;
-    const Body* body = nullptr;
-    int64_t begin = 0;
-    int64_t end = 0;
+    Loop* loop = nullptr;
+    int part = 0;
 
     bool Move(State from, State to) { return state.compare_exchange_strong(from, to); }
     void Post(State next);

@@ -17,17 +17,12 @@ constexpr int kWallCells = 3;
 template <int D>
 class Stencil {
  public:
-  struct Node {
-    std::array<int, D> offset;  // From the lowest node.
-    Vec<D> position;            // Constants: -1, 0 or 1.
-  };
-
   Stencil(Tracer& k, const Vec<D>& x) {
     const Sym n = k.Constant("grid");
     const Vec<D> shifted = Vec<D>::Of([&](int axis) { return Fma(n, x[axis], -0.5); });
     lowest_ = Vec<D>::Of([&](int axis) { return Floor(shifted[axis]); });
     particle_ = Vec<D>::Of([&](int axis) { return shifted[axis] - lowest_[axis] - 0.5; });
-    k.Anchor(lowest_, 3);
+    k.Anchor(lowest_);
     for (int axis = 0; axis < D; ++axis) {
       const Sym above = shifted[axis] - lowest_[axis];
       const Sym below = 1 - above;
@@ -37,31 +32,42 @@ class Stencil {
     }
   }
 
-  static std::vector<Node> Nodes() {
-    std::vector<Node> nodes(1);
-    for (int axis = 0; axis < D; ++axis) {
-      std::vector<Node> longer;
-      for (Node node : nodes) {
-        for (int i = 0; i < 3; ++i) {
-          node.offset[axis] = i;
-          node.position[axis] = i - 1;
-          longer.push_back(node);
-        }
-      }
-      nodes = longer;
+  // Adds w (value + slope · position) to each node. The weight is a product over the axes, so this and
+  // Gather go an axis at a time, which halves the work of their derivatives.
+  void Scatter(Tracer& k, const char* grid, const Vec<D + 1>& value, const Mat<D + 1, D>& slope, int axis = 0,
+               std::array<int, D> node = {}) const {
+    if (axis == D) return k.Scatter(grid, node, value);
+    for (node[axis] = 0; node[axis] < kStencilWidth; ++node[axis]) {
+      const Sym weight = splines_[axis][node[axis]];
+      Scatter(k, grid, weight * (value + slope * Position(axis, node)), weight * slope, axis + 1, node);
     }
-    return nodes;
   }
 
-  Sym Weight(const Node& node) const {
-    Sym weight = 1;
-    for (int axis = 0; axis < D; ++axis) weight = weight * splines_[axis][node.offset[axis]];
-    return weight;
+  struct Moments {
+    Vec<D> mean;   // Σ w u
+    Mat<D> first;  // Σ w u positionᵀ
+  };
+  Moments Gather(Tracer& k, const char* grid, int axis = 0, std::array<int, D> node = {}) const {
+    if (axis == D) return {k.Gather<Vec<D>>(grid, node)};
+    Moments sum;
+    for (node[axis] = 0; node[axis] < kStencilWidth; ++node[axis]) {
+      const Sym weight = splines_[axis][node[axis]];
+      const Moments inner = Gather(k, grid, axis + 1, node);
+      sum.mean += weight * inner.mean;
+      sum.first += weight * inner.first + Outer(weight * inner.mean, Position(axis, node));
+    }
+    return sum;
   }
+
   const Vec<D>& particle() const { return particle_; }
   Condition inside_grid() const { return inside_; }
 
  private:
+  // The node's position along one axis.
+  static Vec<D> Position(int axis, const std::array<int, D>& node) {
+    return Vec<D>::Of([&](int i) { return i == axis ? node[axis] - 1 : 0; });
+  }
+
   Vec<D> lowest_;
   Vec<D> particle_;
   std::array<std::array<Sym, 3>, D> splines_;
@@ -107,13 +113,8 @@ void ParticleToGrid(Tracer& k) {
 
   const Mat<D> per_cell = mass * k.Constant("dx") * C - 4 * n * k.Constant("dt") * k.Field("volume") * stress;
   const Vec<D> at_middle = mass * k.State<Vec<D>>("v") - per_cell * stencil.particle();
-  for (const auto& node : Stencil<D>::Nodes()) {
-    Vec<D> momentum = at_middle;
-    for (int axis = 0; axis < D; ++axis) {
-      momentum += node.position[axis] * Vec<D>::Of([&](int row) { return per_cell(row, axis); });
-    }
-    k.Scatter("momentum", node.offset, stencil.Weight(node) * Join(momentum, Vec<1>{mass}));
-  }
+  const auto slope = Mat<D + 1, D>::Of([&](int i) { return i < D * D ? per_cell[i] : Sym(0); });
+  stencil.Scatter(k, "momentum", Join(at_middle, Vec<1>{mass}), slope);
 }
 
 template <int D>
@@ -140,13 +141,7 @@ template <int D>
 void GridToParticle(Tracer& k) {
   const Vec<D> x = k.State<Vec<D>>("x");
   const Stencil<D> stencil(k, x);
-  Vec<D> v;
-  Mat<D> about_middle;
-  for (const auto& node : Stencil<D>::Nodes()) {
-    const Vec<D> share = stencil.Weight(node) * k.Gather<Vec<D>>("velocity", node.offset);
-    v += share;
-    about_middle += Outer(share, node.position);
-  }
+  const auto [v, about_middle] = stencil.Gather(k, "velocity");
   k.SetState("v", v);
   k.SetState("C", 4 * k.Constant("grid") * (about_middle - Outer(v, stencil.particle())));
   k.SetState("x", x + k.Constant("dt") * v);
