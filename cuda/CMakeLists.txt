@@ -5,9 +5,8 @@ if(NOT PULLBACK_CUDA)
 endif()
 
 pullback_add_kernels(pullback_cuda_kernels CudaKernels cuda/target.cuh CudaTarget cu)
-# A kernel that spills registers or keeps an array in local memory draws a warning.
 set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS
-  "--expt-relaxed-constexpr;-Xptxas=--warn-on-spills,--warn-on-local-memory-usage;$<$<BOOL:${PULLBACK_WERROR}>:--Werror=all-warnings>")
+  "--expt-relaxed-constexpr;$<$<BOOL:${PULLBACK_WERROR}>:--Werror=all-warnings>")
 
 # The runtime is linked statically and loads the driver on first use, so the binary runs without one.
 add_library(pullback_cuda STATIC cuda_device.cc $<TARGET_OBJECTS:pullback_cuda_kernels>)

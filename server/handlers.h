@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -24,8 +25,8 @@ class Handlers {
  public:
   Handlers(Device& device, int64_t tape_memory) : device_(device), tape_memory_(tape_memory) {}
 
-  // Before the first call.
-  void set_address(std::string address) { address_ = std::move(address); }
+  // Once. The port is known only when the server has started, so a call that needs it waits for this.
+  void set_address(std::string address) { address_promise_.set_value(std::move(address)); }
   const Sessions& sessions() const { return sessions_; }
 
   absl::Status Handle(const v1::ListSimulatorsRequest& request, Call<v1::ListSimulatorsResponse>& call);
@@ -52,7 +53,8 @@ class Handlers {
 
   Device& device_;
   const int64_t tape_memory_;
-  std::string address_;
+  std::promise<std::string> address_promise_;
+  const std::shared_future<std::string> address_ = address_promise_.get_future();
   Sessions sessions_;
 };
 

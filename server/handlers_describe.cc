@@ -21,7 +21,7 @@ absl::StatusOr<v1::Session> Handlers::Describe(const Session& session) const {
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(snapshot.scene));
   v1::Session result;
   result.set_id(session.id());
-  result.set_address(address_);
+  result.set_address(address_.get());
   result.set_simulator(snapshot.scene.simulator);
   for (const auto& [name, value] : simulation.settings)
     (*result.mutable_settings()->mutable_fields())[name] = wire::Write(value);

@@ -42,7 +42,7 @@ class RoutineBuilder {
     for (const Tracer::Transfer& transfer : record_.transfers) {
       std::vector<Sym>& side = Writes(transfer) ? outputs : inputs;
       side.insert(side.end(), transfer.values.begin(), transfer.values.end());
-      if (!Writes(transfer)) AddSources(transfer, "value", transfer.values);
+      if (!Writes(transfer)) AddSources(transfer, /*derivative=*/false, transfer.values);
     }
     if (mode == Mode::kValue) {
       AddSinks(mode, outputs);
@@ -54,7 +54,7 @@ class RoutineBuilder {
       if (Writes(transfer) != (mode == Mode::kVjp)) continue;
       std::vector<Sym> values(transfer.values.size());
       for (Sym& value : values) value = graph_.NewInput();
-      AddSources(transfer, "derivative", values);
+      AddSources(transfer, /*derivative=*/true, values);
       seeds.insert(seeds.end(), values.begin(), values.end());
     }
     AddSinks(mode, (mode == Mode::kJvp ? Jvp : Vjp)(graph_, inputs, outputs, seeds));
@@ -89,15 +89,16 @@ class RoutineBuilder {
     }
   }
 
-  void AddSources(const Tracer::Transfer& transfer, const char* side, const std::vector<Sym>& values) {
+  void AddSources(const Tracer::Transfer& transfer, bool derivative, const std::vector<Sym>& values) {
     const Access access = AccessOf(transfer);
-    const std::string data = Text("k.", side, "(", transfer.port, ")");
+    const std::string data = Text(derivative ? "k.derivative(" : "k.value(", transfer.port, ")");
     const std::string row = Text("row", values[0].id());
     for (size_t i = 0; i < values.size(); ++i) {
       Source& source = routine_.sources[values[i].id()];
       if (IsStencil(access)) {
-        source = {Text(row, ".at[", i, "]"), Text("auto ", row, " = k.template Gather<", values.size(), ">(",
-                                                  data, ", ", Offset(transfer), ");")};
+        source = {Text(row, ".at[", i, "]"),
+                  Text("auto ", row, " = k.template Gather<", values.size(),
+                       derivative ? ", true>(" : ", false>(", transfer.port, ", ", Offset(transfer), ");")};
       } else if (access == Access::kShared) {
         source = {Text("k.LoadShared(", data, ", ", i, ")")};
       } else {

@@ -27,9 +27,13 @@ std::span<Sym> Tracer::Use(const std::string& name, Access access, int component
   const int port = static_cast<int>(found - record_.ports.begin());
   if (found == record_.ports.end()) {
     if (port == kMaxPorts) throw std::logic_error("too many ports at " + name);
-    // A kernel has one scatter buffer, which serves the gathered grid's adjoint too.
+    // An executor has one scatter buffer, and it serves a gathered grid's adjoint too.
     const bool repeats_access = std::ranges::count(record_.ports, access, &Port::access) > 0;
     if (IsGrid(access) && repeats_access) throw std::logic_error(name + " is a second grid of its kind");
+    const auto is_stencil = [](const Port& other) { return IsStencil(other.access); };
+    if (IsStencil(access) && std::ranges::any_of(record_.ports, is_stencil)) {
+      throw std::logic_error("a kernel may gather or scatter, but not both, at " + name);
+    }
     record_.ports.push_back({name, access, components});
   } else if (!IsStencil(access)) {
     throw std::logic_error(name + " is read or set twice");

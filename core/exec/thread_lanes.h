@@ -81,8 +81,9 @@ class ThreadLanes {
   }
 
   // These two move row (i, j) of the stencil: its nodes' numbers, node after node.
-  template <int kNumbers>
-  PULLBACK_KERNEL Row<kNumbers> Gather(const T* grid, int i, int j) const {
+  template <int kNumbers, bool kDerivative>
+  PULLBACK_KERNEL Row<kNumbers> Gather(int port, int i, int j) const {
+    const T* const grid = kDerivative ? derivative(port) : value(port);
     Row<kNumbers> row;
     for (int n = 0; n < kNumbers; ++n) row.at[n] = grid[RowStart(i, j) * (kNumbers / kStencilWidth) + n];
     return row;

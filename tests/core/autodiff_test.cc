@@ -101,8 +101,10 @@ TEST(Generator, JumpsOverASkippableBranchAndOverGradientsThatNobodyWants) {
     const size_t jump = code.rfind("if (L::Any(", at);
     return at != std::string::npos && jump != std::string::npos && code.find('}', jump) > at;
   };
-  EXPECT_TRUE(is_inside_a_jump("L::Log(", 0));
-  EXPECT_FALSE(is_inside_a_jump("L::Sin(", 0));
+  EXPECT_TRUE(is_inside_a_jump("L::Log(", code.find("void Value")));
+  EXPECT_FALSE(is_inside_a_jump("L::Sin(", code.find("void Value")));
+  EXPECT_GT(code.find("L::Log("), code.find("void Value"))
+      << "the plain version, before it, has no such branch";
   EXPECT_TRUE(is_inside_a_jump("L::Cos(", code.find("void Vjp")));
 }
 

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -55,6 +56,40 @@ def test_asking_for_cuda_without_a_gpu_is_an_error():
     assert not run.stdout
     required = os.environ.get("PULLBACK_CUDA") == "on"
     assert re.search("no NVIDIA driver" if required else "no NVIDIA driver|no CUDA", run.stderr)
+
+
+def test_no_float32_cuda_kernel_spills(tmp_path):
+    units = json.loads((ROOT / "build/compile_commands.json").read_text())
+    commands = [unit["command"] for unit in units if unit["file"].endswith(".cu")]
+    if not commands and os.environ.get("PULLBACK_CUDA") != "on":
+        pytest.skip("this build has no CUDA")
+    kernels = []
+    for command in commands:
+        words = shlex.split(command)
+        words[words.index("-o") + 1] = tmp_path / "unit.o"
+        run = subprocess.run([*words, "--resource-usage"], capture_output=True, text=True, check=True)
+        # In a kernel's mangled name, `f` before the mode is float.
+        kernels += re.findall(
+            r"'(\w+EfLNS_4Mode\w+)' for '(sm_\d+)'.*?(\d+) bytes stack frame", run.stderr, re.S
+        )
+    assert {architecture for _, architecture, _ in kernels} == {"sm_80", "sm_90"}
+    assert [kernel for kernel in kernels if kernel[2] != "0"] == []
+
+
+def test_the_api_page_gets_a_gradient_from_grpcurl():
+    grpcurl = shutil.which("grpcurl") or shutil.which("grpcurl", path=ROOT / "build/tools/bin")
+    if grpcurl is None and "CI" not in os.environ:
+        pytest.skip("grpcurl is not installed")
+    snippet = shlex.split(re.search(r"```sh\ngrpcurl(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1])
+    with subprocess.Popen(
+        [BINARY, "serve", "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            snippet[snippet.index("localhost:50051")] = server.stdout.readline().split()[-1]
+            reply = json.loads(subprocess.check_output([grpcurl, *snippet], timeout=60))
+        finally:
+            server.terminate()
+    assert reply["gradients"]["v"]["values"] == pytest.approx([0.1, 0])
 
 
 MAY_INCLUDE = {

@@ -133,27 +133,32 @@ class SimdLanes {
       high_[axis] = index > high_[axis] ? index : high_[axis];
       anchor_ = anchor_ * (axis == 2 ? grid_.row_stride : grid_.side) + index;
     }
-    gathered_ = {};
+    gathered_values_ = {};
+    gathered_derivatives_ = {};
     scattered_to_ = {};
   }
 
   // These two move row (i, j) of the stencil: its nodes' numbers, node after node.
-  template <int kNumbers>
-  PULLBACK_KERNEL auto Gather(T* grid, int i, int j) {
-    MoveTo(gathered_, grid, kNumbers / kStencilWidth, anchor_, i, j);
+  template <int kNumbers, bool kDerivative>
+  PULLBACK_KERNEL auto Gather(int port, int i, int j) {
+    constexpr int kComponents = kNumbers / kStencilWidth;
+    Row& row = kDerivative ? gathered_derivatives_ : gathered_values_;
+    MoveTo(row, kDerivative ? derivative(port) : value(port), kComponents, anchor_, i, j);
     // Neighbouring elements tend to move on to the next row, which in a VJP may still be in main memory.
-    if (kMode == Mode::kVjp && j == kStencilWidth - 1)
-      __builtin_prefetch(gathered_.first[0] + int64_t{grid_.row_stride} * (kNumbers / kStencilWidth));
-    return LaneTransfer<T, Arch, kNumbers>::Load([&](int lane) { return gathered_.first[lane]; });
+    if (kMode == Mode::kVjp && j == kStencilWidth - 1) {
+      __builtin_prefetch(row.first[0] + int64_t{grid_.row_stride} * kComponents);
+    }
+    return LaneTransfer<T, Arch, kNumbers>::Load([&](int lane) { return row.first[lane]; });
   }
 
   template <class... Values>
   PULLBACK_KERNEL void Scatter(int /*port*/, int i, int j, Values... values) {
-    // Lanes past the last element scatter into the slack that follows the tile.
+    // Lanes past the last element scatter into the slack that follows the tile at its widest slots.
+    constexpr int kSlot = TileSlot(sizeof...(Values) / kStencilWidth);
+    const int32_t slack = grid_.nodes * TileSlot(kNodeComponents) / kSlot;
     const Ints live =
         __builtin_convertvector(LaneNumbers().data, Ints) < static_cast<int32_t>(elements_ - element_);
-    MoveTo(scattered_to_, tile_, TileSlot(sizeof...(Values) / kStencilWidth), live ? anchor_ : grid_.nodes, i,
-           j);
+    MoveTo(scattered_to_, tile_, kSlot, live ? anchor_ : slack, i, j);
     LaneTransfer<T, Arch, sizeof...(Values)>::Add([&](int lane) { return scattered_to_.first[lane]; },
                                                   Padded(values...));
     scattered_ = true;
@@ -273,7 +278,8 @@ class SimdLanes {
   int64_t element_ = 0;
   int node_[3] = {};
   Ints anchor_{};  // Each lane's lowest node.
-  Row gathered_;
+  Row gathered_values_;
+  Row gathered_derivatives_;
   Row scattered_to_;
   bool scattered_ = false;
   Ints low_[3] = {Ints{} + INT32_MAX, Ints{} + INT32_MAX, Ints{} + INT32_MAX};
