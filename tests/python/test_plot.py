@@ -101,3 +101,12 @@ def test_only_drawing_needs_the_extra(tmp_path: Path) -> None:
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stderr.splitlines()[-1].startswith("ImportError: pictures need the client's `plot` extra")
+
+
+def test_an_animation_must_be_named_as_a_gif(tmp_path: Path) -> None:
+    for name in ("a.mp4", "a.gif.png", "a"):
+        with fails(match=r"path .* must end in \.gif"):
+            pullback.plot.animation(CROSSING, tmp_path / name)
+    assert not list(tmp_path.iterdir())
+    pullback.plot.animation(CROSSING, str(tmp_path / "a.GIF"))
+    assert len(frames_of(tmp_path / "a.GIF")) == 5

@@ -18,7 +18,7 @@ settings: {grid: 32, dt: 1e-3, steps: 1e2}
 inputs:
   x: [[.4, 0.6]]
   v: [+1, 5E-1]
-  gravity: [0.5, -010]
+  gravity: [0.5, -10]
 """
 JSON = json.dumps(free_particle(), default=np.ndarray.tolist, indent="\t")
 
@@ -38,8 +38,8 @@ def test_a_file_gives_what_the_dict_does(
 
 
 def test_yaml_words_are_not_booleans(tmp_path: Path) -> None:
-    path = write(tmp_path / "scene.yaml", "model: {on: no, y: true, a: '1e-3', b: ~, c: 1:30, d: -.inf}")
-    expected = {"on": "no", "y": True, "a": "1e-3", "b": None, "c": "1:30", "d": -np.inf}
+    path = write(tmp_path / "scene.yaml", "model: {on: no, y: true, a: '1e-3', c: 1:30, d: -.inf}")
+    expected = {"on": "no", "y": True, "a": "1e-3", "c": "1:30", "d": -np.inf}
     assert pullback.load_scene(path) == {"model": expected}
 
 
@@ -52,6 +52,18 @@ def test_yaml_words_are_not_booleans(tmp_path: Path) -> None:
         ("simulator: !!python/name:print", "line 1"),
         ("inputs: &loop [*loop]", "nested"),
         ("\0", "character"),
+        ("inputs: {v: [0, -010]}", "line 1: the number -010 must not have a leading zero"),
+        ("inputs: {v: 01.5}", "leading zero"),
+        ('{"frames": [010]}', "leading zero"),
+        ("inputs: {x: [[0.5, true]]}", r"inputs\.x\[0\]\[1\] must not be true or false"),
+        ('{"batch": {"mean": false}}', r"batch\.mean must not be true"),
+        ("objective: [{weight: true}]", r"objective\[0\]\.weight must not be true"),
+        ("frames:", "frames has no value"),
+        ('{"outputs": null}', "outputs has no value"),
+        ("settings: {steps: }", r"settings\.steps has no value"),
+        ("outputs: [{name: x, elements: }]", r"outputs\[0\]\.elements has no value"),
+        ("inputs: {<<: {v: 1, v: 2}}", "the key 'v' is given twice"),
+        ("inputs: {<<: 3}", "line 1"),
         ("", "mapping"),
         ("[1, 2]", "mapping"),
     ],
@@ -153,6 +165,7 @@ def test_saved_inputs_apply_to_a_rollout(session: pullback.Session, tmp_path: Pa
     ("text", "cause"),
     [
         (JSON, "format"),
+        ('{"format": "pullback-inputs", "version": 1, "inputs": {"v": [1, true]}}', "true or false"),
         ('{"format": "pullback-inputs", "version": 2}', "version"),
         ('{"format": "pullback-inputs", "version": 1, "inputs": [1]}', "inputs"),
         ('{"format": "pullback-inputs", "version": 1, "inputs": {"v": [1, [2]]}}', r"inputs\.v"),
@@ -161,3 +174,49 @@ def test_saved_inputs_apply_to_a_rollout(session: pullback.Session, tmp_path: Pa
 def test_other_files_are_not_saved_inputs(tmp_path: Path, text: str, cause: str) -> None:
     with fails(match=cause):
         pullback.load_inputs(write(tmp_path / "best.json", text))
+
+
+def test_merges_yield_to_own_keys_and_to_earlier_merges(tmp_path: Path) -> None:
+    text = "model: {a: &a {p: 1, q: 1}, b: &b {<<: *a, q: 2}, c: {r: 3, <<: [*b, {q: 4, r: 4, s: 4}]}}"
+    model = pullback.load_scene(write(tmp_path / "scene.yaml", text))["model"]
+    assert (model["b"], model["c"]) == ({"p": 1, "q": 2}, {"p": 1, "q": 2, "r": 3, "s": 4})
+
+
+def test_a_mapping_may_be_bare_and_a_switch_boolean(client: pullback.Client, tmp_path: Path) -> None:
+    text = YAML + "  C: {shape: [2, 2], normal: }\nbatch:\nby_member: false\noutputs: [{name: x, mean: true}]"
+    assert client.session(write(tmp_path / "scene.yaml", text)).rollout().outputs["x"].shape == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("keys", "field"),
+    [
+        ({"outputs": []}, "outputs"),
+        ({"frames": []}, "frames"),
+        ({"outputs": [{"name": "x", "elements": []}]}, "outputs[0].elements"),
+        ({"objective": [{"kind": "linear", "output": "x", "elements": []}]}, "objective[0].elements"),
+        ({"objective": [{"kind": "linear", "output": "x", "frames": []}]}, "objective[0].frames"),
+        ({"optimizer": {"variables": []}}, "optimizer.variables"),
+        ({"optimizer": {"variables": [{"input": "v", "elements": []}]}}, "optimizer.variables[0].elements"),
+        ({"boxes": [{"corner": [0, 0], "size": [1, 1], "count": []}]}, "boxes[0].count"),
+    ],
+)
+def test_an_empty_list_is_refused(
+    client: pullback.Client, tmp_path: Path, keys: dict[str, Any], field: str
+) -> None:
+    scene = free_particle(**keys)
+    for form in (scene, write(tmp_path / "scene.json", json.dumps(scene, default=np.ndarray.tolist))):
+        with fails(match="must not be an empty list") as caught:
+            client.session(form)
+        assert caught.value.field == field
+
+
+@pytest.mark.parametrize("empty", [[], (), range(0), iter([]), np.flatnonzero([0])])
+def test_an_empty_argument_is_refused(session: pullback.Session, empty: Any) -> None:
+    with fails(match="^frames .* empty list"):
+        session.rollout(frames=empty)
+    with fails(match="^outputs .* empty list"):
+        session.rollout(outputs=empty)
+    with fails(match=r"^outputs\[0\]\.elements .* empty list"):
+        session.rollout(outputs=[{"name": "x", "elements": empty}])
+    with fails(match="^wrt .* empty list"):
+        session.check_gradient(wrt=empty)

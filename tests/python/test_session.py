@@ -46,7 +46,6 @@ def test_outputs_pick_elements_and_means(client: pullback.Client) -> None:
     assert (set(picked), set(whole)) == ({"x", "centre"}, {"x"})
     assert_close(picked["x"], whole["x"][:, [7, 0]], 0)
     assert_close(picked["centre"], whole["x"].mean(axis=1))
-    assert session.rollout(outputs=[], frames=[]).outputs["F"].shape == (1, 36, 2, 2)
 
 
 def test_a_rollouts_changes_do_not_last(session: pullback.Session) -> None:
@@ -120,3 +119,18 @@ def test_editing_the_dict_does_not_change_the_session(client: pullback.Client) -
     session = client.session(scene)
     scene["frames"].append(2)
     assert session.rollout().frames.tolist() == [1]
+
+
+def test_updating_the_start_resets_the_state(session: pullback.Session) -> None:
+    session.rollout()
+    assert session.update(inputs={"mass": 2}).current_step == STEPS
+    assert session.update(inputs={"v": [0, 1]}).current_step == 0
+    session.rollout()
+    assert session.update(settings={"start_step": 7}).current_step == 7
+    assert_close(session.rollout(resume=True).outputs["x"], [[position(STEPS, [0, 1])]])
+
+
+def test_the_state_keeps_its_rollouts_batch(session: pullback.Session) -> None:
+    throws = [[1, 0], [0, 1]]
+    session.rollout(batch={"v": throws}, settings={"steps": 10})
+    assert_close(session.rollout(resume=True).outputs["x"], [[[position(10 + STEPS, v)]] for v in throws])

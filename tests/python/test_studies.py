@@ -48,6 +48,22 @@ def test_progress_is_reported_and_the_best_is_kept(session: pullback.Session) ->
     assert_close(result.best_inputs["v"], VELOCITY, 0)
 
 
+def test_a_failure_midway_keeps_the_best_so_far(session: pullback.Session) -> None:
+    # The first update throws the particle out of the grid.
+    objective = [{**HIT_TARGET[0], "target": position(STEPS) + 0.001}]
+    optimizer = {"method": "gradient_descent", "variables": ["v"], "learning_rate": 1e9}
+    with pytest.raises(pullback.Error, match="the grid") as caught:
+        session.optimize(objective=objective, optimizer=optimizer)
+    so_far = caught.value.optimization
+    assert so_far is not None and so_far.stop_reason == ""
+    assert_close(so_far.losses, [2e-6])
+    assert_close(so_far.best_inputs["v"], VELOCITY, 0)
+
+    with pytest.raises(pullback.Error) as caught:
+        session.optimize(objective=objective, optimizer={"variables": ["absent"]})
+    assert caught.value.optimization is None
+
+
 def test_bounds_hold_for_each_member_and_the_session_is_unchanged(session: pullback.Session) -> None:
     before = session.update(batch={"v": [[0, 0], [1, 1]]})
     variables = [{"input": "v", "upper": [1.5, 10]}]

@@ -157,7 +157,7 @@ class Client:
         request = Request(service_pb2.CheckGradientRequest())
         defaults = put_scene(request, scene)
         defaults.fill_selection(request, outputs, frames)
-        defaults.fill_loss(request, cotangents, objective, wrt)
+        defaults.fill_check(request, cotangents, objective, wrt)
         fill(request, request.message, tolerance=tolerance, seed=seed)
         return self._connection.call(request, service_pb2.CheckGradientResponse, timeout).message
 

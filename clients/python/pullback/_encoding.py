@@ -22,6 +22,9 @@ from pullback.v1 import scene_pb2, study_pb2, tensor_pb2
 # The field that a bare string stands for.
 _SHORT_FORMS: dict[type[Message], str] = {scene_pb2.Output: "name", study_pb2.Variable: "input"}
 
+# On the wire an empty list is an absent one, which for these fields means "all" or "the default".
+_NON_EMPTY_LISTS = ("count", "elements", "frames", "outputs", "variables")
+
 
 def fill(request: Request[Any], message: Message, /, **values: object) -> None:
     """Sets fields of `message`, which is `request`'s message or a part of it. None leaves a field unset."""
@@ -34,6 +37,13 @@ def check_keys(values: object, known: Collection[str], path: str) -> Mapping[str
         if key not in known:
             raise unknown_name(path or "scene", key, known)
     return mapping
+
+
+def non_empty(values: Iterable[Any], path: str) -> list[Any]:
+    items = list(values)
+    if not items:
+        raise invalid(path, items, "must not be an empty list")
+    return items
 
 
 def _fill_message(request: Request[Any], message: Message, value: object, path: str) -> None:
@@ -73,7 +83,8 @@ def _fill_list(request: Request[Any], target: Any, field: FieldDescriptor, value
         value = value.tolist()
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise invalid(path, value, "must be a list")
-    for index, item in enumerate(value):
+    items = non_empty(value, path) if field.name in _NON_EMPTY_LISTS else value
+    for index, item in enumerate(items):
         if field.message_type is None:
             target.append(_scalar(field, item, f"{path}[{index}]"))
         else:

@@ -3,11 +3,14 @@
 import difflib
 import reprlib
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
 from pullback.v1 import error_pb2
+
+if TYPE_CHECKING:
+    from pullback._results import Optimization
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
@@ -21,6 +24,7 @@ class Error(Exception):
         field: The path of the field at fault, such as `inputs.mass[3]`; empty if there is none.
         value: The value that the field had.
         rule: The rule that the value breaks.
+        optimization: If `optimize` failed midway, its last progress with the best inputs so far; else None.
     """
 
     def __init__(
@@ -39,6 +43,7 @@ class Error(Exception):
         self.field = field
         self.value = value
         self.rule = rule
+        self.optimization: Optimization | None = None
 
 
 def invalid(field: str, value: object, rule: str) -> Error:

@@ -1,6 +1,7 @@
 """Reads scene files, saved inputs and `.npy` files."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,11 @@ from pullback._errors import Error
 from pullback._tensors import real_array
 from pullback._types import Array, FilePath
 from pullback._yaml import parse_yaml
+
+# The places where a key with no value is an empty mapping, and those that take true or false.
+_MAPPINGS = re.compile(r"settings|model|batch|cotangents|(boxes\[\d+\]\.)?inputs")
+_DRAWS = re.compile(r"(?!settings\.|model\.).+[^\]]\.(normal|uniform)")
+_BOOLEANS = re.compile(r"by_member|(outputs|objective)\[\d+\]\.mean|(settings|model)\..+")
 
 
 class SavedInputs(TypedDict):
@@ -69,7 +75,23 @@ def _parse(path: Path) -> dict[str, Any]:
         document = parse_yaml(text)
     if not isinstance(document, dict):
         raise ValueError("it must hold a mapping from keys to values")
+    _check_values(document, "")
     return document
+
+
+def _check_values(value: object, path: str) -> None:
+    """Refuses what a dict may hold but a file may not: None for "left out", and booleans as numbers."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            _check_values(item, f"{path}.{key}" if path else str(key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            if type(item) not in (int, float):  # Tensors have millions.
+                _check_values(item, f"{path}[{index}]")
+    elif value is None and not (_MAPPINGS.fullmatch(path) or _DRAWS.fullmatch(path)):
+        raise ValueError(f"{path} has no value")
+    elif isinstance(value, bool) and not _BOOLEANS.fullmatch(path):
+        raise ValueError(f"{path} must not be true or false")
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -93,7 +115,9 @@ def _anchor_files(value: object, folder: Path) -> None:
 
 
 def _saved_arrays(saved: dict[str, Any], key: str) -> dict[str, Array]:
-    tensors = saved.get(key, {})
+    tensors = saved.get(key)
+    if tensors is None:
+        return {}
     if not isinstance(tensors, dict):
         raise ValueError(f"`{key}` must be a mapping from names to tensors")
     return {name: real_array(value, f"{key}.{name}").astype(np.float64) for name, value in tensors.items()}

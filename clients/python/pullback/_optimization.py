@@ -1,13 +1,14 @@
 """Follows an optimisation's stream of progress."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from pullback._connection import Connection
+from pullback._errors import Error
 from pullback._results import Optimization
-from pullback._tensors import Request
+from pullback._tensors import Request, Response
 from pullback._types import Array
 from pullback.v1 import service_pb2
 
@@ -18,29 +19,39 @@ def run_optimization(
     on_progress: Callable[[Optimization], object] | None,
     timeout: float | None,
 ) -> Optimization:
+    state = None
+    with contextlib.closing(connection.stream(request, service_pb2.OptimizeResponse, timeout)) as responses:
+        try:
+            for state in _states(responses):
+                if on_progress is not None:
+                    on_progress(state)
+        except Error as error:
+            error.optimization = state
+            raise
+    assert state is not None, "a call that succeeds reports at least its start"
+    return state
+
+
+def _states(responses: Iterable[Response[service_pb2.OptimizeResponse]]) -> Iterator[Optimization]:
     # Each state views a prefix of this buffer, so a long run does not copy its history at every step.
     losses: Array = np.empty(0)
     best_inputs: dict[str, Array] = {}
     best_batch: dict[str, Array] = {}
-    with contextlib.closing(connection.stream(request, service_pb2.OptimizeResponse, timeout)) as responses:
-        for response in responses:
-            progress = response.message.progress
-            if progress.iteration >= losses.size:
-                losses = np.resize(losses, 2 * progress.iteration + 1)
-            losses[progress.iteration] = progress.loss
-            best_inputs = response.arrays(progress.best_inputs) or best_inputs
-            best_batch = response.arrays(progress.best_batch) or best_batch
-            state = Optimization(
-                iteration=progress.iteration,
-                loss=progress.loss,
-                gradient_norm=progress.gradient_norm,
-                losses=losses[: progress.iteration + 1],
-                best_iteration=progress.best_iteration,
-                best_loss=progress.best_loss,
-                best_inputs=best_inputs,
-                best_batch=best_batch,
-                stop_reason=progress.stop_reason,
-            )
-            if on_progress is not None:
-                on_progress(state)
-    return state
+    for response in responses:
+        progress = response.message.progress
+        if progress.iteration >= losses.size:
+            losses = np.resize(losses, 2 * progress.iteration + 1)
+        losses[progress.iteration] = progress.loss
+        best_inputs = response.arrays(progress.best_inputs) or best_inputs
+        best_batch = response.arrays(progress.best_batch) or best_batch
+        yield Optimization(
+            iteration=progress.iteration,
+            loss=progress.loss,
+            gradient_norm=progress.gradient_norm,
+            losses=losses[: progress.iteration + 1],
+            best_iteration=progress.best_iteration,
+            best_loss=progress.best_loss,
+            best_inputs=best_inputs,
+            best_batch=best_batch,
+            stop_reason=progress.stop_reason,
+        )

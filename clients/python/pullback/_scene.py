@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pullback._encoding import check_keys, fill
+from pullback._encoding import check_keys, fill, non_empty
 from pullback._errors import Error, invalid
 from pullback._files import load_scene
 from pullback._tensors import Request
@@ -43,6 +43,18 @@ class Defaults:
         if cotangents is None and objective is None:
             loss = self._resolve(**loss)
         fill(request, request.message, **loss, **self._resolve(wrt=wrt))
+
+    def fill_check(
+        self,
+        request: Request[service_pb2.CheckGradientRequest],
+        cotangents: Tensors | None,
+        objective: Objective | None,
+        wrt: Iterable[str] | None,
+    ) -> None:
+        """As `fill_loss`, for a gradient check, in which an empty `wrt` would mean every input."""
+        self.fill_loss(request, cotangents, objective, wrt)
+        if wrt is not None:
+            non_empty(request.message.wrt, "wrt")
 
     def fill_optimizer(self, request: Request[Any], optimizer: Options | None) -> None:
         """Overrides the scene's optimiser key by key, so `{"iterations": 5}` is enough."""

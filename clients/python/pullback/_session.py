@@ -49,8 +49,8 @@ class Session:
             inputs: Inputs to replace for this rollout alone.
             batch: Likewise, with a value for each member along the first axis.
             settings: Settings to replace for this rollout alone.
-            outputs: The outputs to report, as in a scene file; `[]` is all of them.
-            frames: The steps to report: a list, `"all"` or `{"every": 16}`; `[]` is the last.
+            outputs: The outputs to report, as in a scene file.
+            frames: The steps to report: a list, `"all"` or `{"every": 16}`.
             resume: Starts from the session's current state and clock, not from the scene's start.
             keep_tape: Keeps what `Run.vjp` and `Run.jvp` need.
             expected_state_version: Fails with ABORTED unless the session's state version is this.
@@ -78,7 +78,8 @@ class Session:
     ) -> service_pb2.Session:
         """Changes the scene for all later calls, and returns the new `info`. Tapes are not affected.
 
-        `reset_state` returns the current state to the scene's start, as does a change to a state input.
+        `reset_state` returns the current state to the scene's start, as does a change to a state input or
+        to `start_step`.
         """
         request = Request(service_pb2.UpdateSessionRequest(session_id=self.id))
         fill(request, request.message, reset_state=reset_state, expected_state_version=expected_state_version)
@@ -126,7 +127,7 @@ class Session:
         """As `Client.check_gradient`, on the session's scene."""
         request = Request(service_pb2.CheckGradientRequest(session_id=self.id))
         self._defaults.fill_selection(request, outputs, frames)
-        self._defaults.fill_loss(request, cotangents, objective, wrt)
+        self._defaults.fill_check(request, cotangents, objective, wrt)
         fill(request, request.message, tolerance=tolerance, seed=seed)
         return self._connection.call(request, service_pb2.CheckGradientResponse, timeout).message
 

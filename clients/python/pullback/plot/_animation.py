@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,7 +33,7 @@ def animation(
     Args:
         runs: A run with the output `x`, or positions [frame, particle, axis], or a dict of them by title to
             show side by side on one scale. A shorter one holds its last frame.
-        path: The file to write.
+        path: The file to write, which must end in `.gif`.
         color: A value for each particle. Integers are categories, with negative ones grey, and real
             numbers lie on a ramp.
         size: The longer side of a panel, in pixels.
@@ -41,6 +42,8 @@ def animation(
     with plot_extra():
         from PIL import Image
 
+    if Path(path).suffix.lower() != ".gif":
+        raise invalid("path", Path(path).name, "must end in .gif, the only format of an animation")
     titled = runs if isinstance(runs, Mapping) else {"": runs}
     positions = [_positions(run, f"runs[{title!r}]" if title else "runs") for title, run in titled.items()]
     if not positions:
