@@ -80,8 +80,10 @@ absl::Status Run(const std::vector<std::string>& arguments) {
     const auto flag = flags.find(arguments[i]);
     if (flag == flags.end()) {
       scenes.push_back(arguments[i]);
-    } else if (++i == arguments.size() || !absl::SimpleAtoi(arguments[i], &flag->second) ||
-               flag->second < 1) {
+      continue;
+    }
+    ++i;
+    if (i == arguments.size() || !absl::SimpleAtoi(arguments[i], &flag->second) || flag->second < 1) {
       return absl::InvalidArgumentError(flag->first + " needs a positive whole number");
     }
   }

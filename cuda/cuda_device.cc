@@ -123,7 +123,7 @@ class CudaStream : public BatchingStream {
 class CudaDevice : public Device {
  public:
   CudaDevice(std::string description, int64_t memory_limit)
-      : Device({"cuda", std::move(description), ScatterStyle::kAtomics}, CudaKernels(),
+      : Device({"cuda", std::move(description), ScatterStyle::kAtomics, int64_t{1} << 26}, CudaKernels(),
                std::make_unique<CudaAllocator>(), memory_limit) {}
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {

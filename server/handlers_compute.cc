@@ -118,7 +118,7 @@ absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::Rollou
     ASSIGN_OR_RETURN(state, rollout->FinalState());
   }
   RETURN_IF_ERROR(call.pacer());
-  ASSIGN_OR_RETURN(const uint64_t version, session->MoveState(std::move(state), expected));
+  ASSIGN_OR_RETURN(const uint64_t version, session->MoveState(snapshot, std::move(state), expected));
   const std::string tape_id = request.keep_tape() ? session->AddTape(rollout->tape()) : "";
   v1::RolloutSummary summary;
   summary.set_tape_id(tape_id);

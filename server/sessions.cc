@@ -57,14 +57,16 @@ absl::Status Session::Update(const SceneValues& changes, bool reset_state, std::
   current_.scene = std::move(scene);
   if (reset_state || ChangesState(simulation, changes)) current_.state = {};
   ++current_.version;
+  ++current_.updates;
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint64_t> Session::MoveState(std::optional<SceneValues> state,
+absl::StatusOr<uint64_t> Session::MoveState(const Snapshot& start, std::optional<SceneValues> state,
                                             std::optional<uint64_t> expected) {
   const std::lock_guard lock(mutex_);
   if (!state) return current_.version;
   RETURN_IF_ERROR(CheckVersion(expected));
+  if (current_.updates != start.updates) return current_.version;
   current_.state = *std::move(state);
   return ++current_.version;
 }

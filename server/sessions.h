@@ -24,6 +24,7 @@ class Session {
     Scene scene;
     SceneValues state;  // The changes that start the scene from the current state. Empty at the start.
     uint64_t version = 1;
+    uint64_t updates = 0;  // Of the scene.
   };
 
   Session(std::string id, Scene scene, Runtime runtime);
@@ -34,8 +35,10 @@ class Session {
   // Those with `expected` fail with ABORTED unless it is the version.
   absl::StatusOr<Snapshot> Read(std::optional<uint64_t> expected = std::nullopt) const;
   absl::Status Update(const SceneValues& changes, bool reset_state, std::optional<uint64_t> expected);
-  // Makes `state` current, if there is one, and returns the version.
-  absl::StatusOr<uint64_t> MoveState(std::optional<SceneValues> state, std::optional<uint64_t> expected);
+  // Makes `state`, which a rollout reached from `start`, current, and returns the version. Does nothing if
+  // there is none, or if the scene has been updated since, which the older scene's state would undo.
+  absl::StatusOr<uint64_t> MoveState(const Snapshot& start, std::optional<SceneValues> state,
+                                     std::optional<uint64_t> expected);
 
   std::string AddTape(std::shared_ptr<const Tape> tape);
   absl::StatusOr<std::shared_ptr<const Tape>> FindTape(const std::string& id) const;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -68,9 +69,8 @@ absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const
   };
   Shape shape = ToVector(tensor.shape());
   if (shape.size() > kMaxAxes) return malformed(absl::StrCat("may have at most ", kMaxAxes, " axes"));
-  for (const int64_t size : shape) {
-    if (size < 0) return malformed("its shape " + ShapeText(shape) + " has a negative size");
-    RETURN_IF_ERROR(CheckSize(field, size > kMaxValues ? Shape{size} : Shape{}));
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0 || size > INT32_MAX; })) {
+    return malformed("its shape " + ShapeText(shape) + " has a negative or absurd size");
   }
   if (tensor.has_attachment_offset() && ElementCount(shape) > 0) {
     return malformed("its attachment_offset points into no attachment");

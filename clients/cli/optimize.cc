@@ -28,6 +28,10 @@ class BestInputsFile {
   BestInputsFile(std::string path, SavedInputs start) : path_(std::move(path)), best_(std::move(start)) {}
 
   absl::Status Update(const client::Progress& progress) {
+    // The starting point is no result, so it does not replace an earlier run's.
+    std::error_code unknown;
+    if (!has_best_ && progress.best_iteration == 0 && std::filesystem::exists(path_, unknown))
+      return absl::OkStatus();
     if (!has_best_ || progress.best_iteration != best_.iteration) {
       has_best_ = unsaved_ = true;
       best_.iteration = progress.best_iteration;
@@ -99,7 +103,7 @@ std::string DescribeStop(const client::Progress& last) {
   const std::string when =
       absl::StrCat(" after ", last.iteration, last.iteration == 1 ? " iteration" : " iterations");
   if (last.stop_reason == "iterations") return "finished" + when;
-  if (last.stop_reason == "no_descent") return "found no lower loss" + when;
+  if (last.stop_reason == "no_descent") return "reached a point that no step improves" + when;
   return last.stop_reason + when;
 }
 
@@ -135,11 +139,14 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
   };
   const absl::StatusOr<client::Progress> last =
       backend->client.Optimize(*std::move(request), on_progress, stop.token());
+  const bool started = bar.has_value();
   bar.reset();
 
   save_status.Update(best.Save());
   if (!save_status.ok()) return save_status;
-  const std::string summary = best.has_best() ? "; " + best.Summary() : "";
+  const std::string summary =
+      best.has_best() ? "; " + best.Summary()
+                      : (started ? "; nothing beat the start, so " + *out_path + " is as it was" : "");
   if (!last.ok() && stop.number() != 0) {
     PrintToStderr(absl::StrCat("pullback: interrupted", summary, "\n"));
     return ExitStatusOfSignal(stop.number());

@@ -85,8 +85,8 @@ absl::Status UnknownName(const std::string& field, const std::string& name, cons
   std::string message = absl::StrCat(field, ": \"", shown, "\" is no ", kind);
   const auto distance = [&](const std::string& other) { return EditDistance(shown, Shortened(other, 60)); };
   const auto nearest = std::ranges::min_element(known, {}, distance);
-  // A name that shares no letter with the nearest one is no misspelling of it.
-  if (nearest != known.end() && distance(*nearest) < std::max(shown.size(), nearest->size())) {
+  // A name that differs from the nearest one in most letters is no misspelling of it.
+  if (nearest != known.end() && 2 * distance(*nearest) <= std::max(shown.size(), nearest->size())) {
     absl::StrAppend(&message, "; the nearest is \"", *nearest, "\"");
   } else if (!known.empty()) {
     absl::StrAppend(&message, "; there are ", absl::StrJoin(known, ", "));

@@ -41,6 +41,7 @@ class Device {
     std::string kind;         // As in a simulator's schema: "cpu" or "cuda".
     std::string description;  // For people.
     ScatterStyle scatter_style;
+    int64_t slice_work = int64_t{1} << 20;  // The element updates that take it some milliseconds.
   };
 
   Device(Traits traits, std::vector<KernelTable> kernels, std::unique_ptr<Allocator> allocator,

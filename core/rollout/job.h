@@ -32,8 +32,9 @@ class Job {
 
  protected:
   // By work and not by the clock, so that a repeated request repeats its slices and their CUDA graphs.
-  static int64_t StepsPerSlice(const Footprint& footprint) {
-    return std::clamp<int64_t>((int64_t{1} << 20) / std::max<int64_t>(footprint.step_work, 1), 1, 256);
+  static int64_t StepsPerSlice(const Footprint& footprint, const Device& device) {
+    return std::clamp<int64_t>(device.traits().slice_work / std::max<int64_t>(footprint.step_work, 1), 1,
+                               256);
   }
 };
 

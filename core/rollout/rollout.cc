@@ -35,11 +35,20 @@ absl::Status Rollout::Prepare(const Options& options) {
     (tangents[name] = *input).values = values;
   }
   const Runtime& runtime = tape_->runtime;
+  if (const std::string& kind = runtime.device().traits().kind;
+      std::ranges::count(problem.schema->devices, kind) == 0) {
+    return Violates(reason::kInvalidValue, "simulator", problem.schema->name,
+                    "it does not run on this server's " + kind);
+  }
   ASSIGN_OR_RETURN(stepper_, problem.simulator->NewStepper(problem, derivatives, *runtime.resident));
   const Footprint footprint = stepper_->footprint();
   CheckpointPlan& plan = tape_->plan;
   if (keeps_tape_) {
-    ASSIGN_OR_RETURN(plan, PlanCheckpoints(problem.steps(), footprint, runtime.tape_memory));
+    // No result depends on the plan, so where memory is short the tape shrinks and leaves room for its VJP.
+    const MemoryPool& memory = runtime.device().memory();
+    const int64_t room =
+        std::max((memory.limit() - memory.used()) / 2, LeastTapeBytes(problem.steps(), footprint));
+    ASSIGN_OR_RETURN(plan, PlanCheckpoints(problem.steps(), footprint, std::min(runtime.tape_memory, room)));
     ASSIGN_OR_RETURN(tape_->store, StepStore::Allocate(runtime.device(), footprint, plan.kept,
                                                        plan.keeps_traces ? problem.steps() : 0, "the tape"));
   }
@@ -82,7 +91,7 @@ absl::Status Rollout::Read(const Visit& visit) {
 
 absl::Status Rollout::RunSlice() {
   const int64_t steps = simulation().steps();
-  int64_t steps_left = StepsPerSlice(stepper_->footprint());
+  int64_t steps_left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device());
   int64_t values_left = kValuesPerSlice;
   while (!done_ && steps_left > 0 && values_left > 0) {
     // With no member left, only the zero readings remain to be made.

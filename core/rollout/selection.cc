@@ -10,7 +10,9 @@ namespace pullback {
 namespace {
 
 constexpr int64_t kMaxFrames = int64_t{1} << 20;
+constexpr int64_t kMaxFramesOfAllProbes = 4 * kMaxFrames;
 constexpr int64_t kMaxOutputs = 64;
+constexpr size_t kMaxLabelBytes = 64;
 
 absl::Status CheckIndices(const std::string& field, const std::vector<int64_t>& indices, int64_t last) {
   for (size_t i = 0; i < indices.size(); ++i) {
@@ -90,16 +92,30 @@ absl::StatusOr<std::vector<int64_t>> ResolveFrames(const std::string& prefix, co
   return frames;
 }
 
-absl::StatusOr<Probe> MakeProbe(const Problem& problem, const std::string& field, const OutputRequest& output,
-                                std::vector<int64_t> frames) {
+absl::Status AddProbe(const Problem& problem, const std::string& field, const OutputRequest& output,
+                      std::vector<int64_t> frames, std::vector<Probe>& probes) {
   const auto found = problem.outputs.find(output.name);
   if (found == problem.outputs.end()) {
     return UnknownName(field, output.name, "output of " + problem.schema->name, KeysOf(problem.outputs));
   }
   ASSIGN_OR_RETURN(Pick pick, Pick::Make(field, found->second, output.elements, output.mean));
-  RETURN_IF_ERROR(CheckSize(field, problem.WithMembers(pick.shape())));
-  return Probe{output.label.empty() ? output.name : output.label, output.name, std::move(pick),
-               std::move(frames)};
+  if (output.label.size() > kMaxLabelBytes) {
+    return Violates(reason::kTooLarge, field + ".label", output.label,
+                    absl::StrCat("may have at most ", kMaxLabelBytes, " bytes"));
+  }
+  probes.push_back(
+      {output.label.empty() ? output.name : output.label, output.name, std::move(pick), std::move(frames)});
+  int64_t all_frames = 0;
+  int64_t frame_values = 0;
+  for (const Probe& probe : probes) {
+    all_frames += std::ssize(probe.frames);
+    frame_values += ElementCount(problem.WithMembers(probe.pick.shape()));
+  }
+  if (all_frames > kMaxFramesOfAllProbes) {
+    return Violates(reason::kTooLarge, field, absl::StrCat(all_frames, " frames with those before it"),
+                    absl::StrCat("they may be at most ", kMaxFramesOfAllProbes));
+  }
+  return CheckSize("one frame, up to " + field + ",", {frame_values});
 }
 
 absl::StatusOr<std::vector<Probe>> MakeProbes(const Problem& problem, const Selection& selection) {
@@ -115,12 +131,11 @@ absl::StatusOr<std::vector<Probe>> MakeProbes(const Problem& problem, const Sele
   std::vector<Probe> probes;
   for (const OutputRequest& output : outputs) {
     const std::string field = absl::StrCat("outputs[", probes.size(), "]");
-    ASSIGN_OR_RETURN(Probe probe, MakeProbe(problem, field, output, frames));
-    if (std::ranges::count(probes, probe.key, &Probe::key) > 0) {
-      return Violates(reason::kInvalidValue, field, "a second result called " + probe.key,
+    RETURN_IF_ERROR(AddProbe(problem, field, output, frames, probes));
+    if (std::ranges::count(probes, probes.back().key, &Probe::key) > 1) {
+      return Violates(reason::kInvalidValue, field, "a second result called " + probes.back().key,
                       "must have a label of its own");
     }
-    probes.push_back(std::move(probe));
   }
   return probes;
 }

@@ -65,8 +65,9 @@ struct Probe {
   }
 };
 
-absl::StatusOr<Probe> MakeProbe(const Problem& problem, const std::string& field, const OutputRequest& output,
-                                std::vector<int64_t> frames);
+// Adds a probe to `probes`. Their limits hold for all of them together, so they are checked as each comes.
+absl::Status AddProbe(const Problem& problem, const std::string& field, const OutputRequest& output,
+                      std::vector<int64_t> frames, std::vector<Probe>& probes);
 
 struct Selection {
   std::vector<OutputRequest> outputs;  // All if empty.

@@ -146,7 +146,8 @@ void Vjp::TakeStep() {
 }
 
 absl::Status Vjp::RunSlice() {
-  for (int64_t left = StepsPerSlice(stepper_->footprint()); !done_ && left > 0; --left) {
+  for (int64_t left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device()); !done_ && left > 0;
+       --left) {
     if (!visits_.empty() && visits_.back().step == step_) {
       RETURN_IF_ERROR(AddCotangent(visits_.back()));
       visits_.pop_back();
@@ -178,8 +179,8 @@ absl::StatusOr<Tensor> Vjp::Gradient(const std::string& name) {
     if (std::ranges::all_of(sum,
                             [dtype = problem.dtype()](double x) { return std::isfinite(RoundTo(dtype, x)); }))
       continue;
-    const absl::Status error = Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                                     "step 0: the gradient of " + name + " is not finite");
+    absl::Status error = Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
+                               "step 0: the gradient of " + name + " is not finite");
     if (!by_member) return error;
     member_statuses_[member] = error;
   }

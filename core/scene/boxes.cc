@@ -71,7 +71,6 @@ absl::Status FillInput(const InputSpec& spec, const std::vector<Box>& boxes, con
   }
   const Shape own(spec.own.size(), std::ssize(boxes[0].corner));
   const Shape shape = Concat({starts.back()}, own);
-  RETURN_IF_ERROR(CheckSize("boxes." + spec.name, shape));
   std::vector<double> values(ElementCount(shape));
   const Tensor others = scene.inputs.contains(spec.name) ? scene.inputs[spec.name] : spec.DefaultValue(own);
   RETURN_IF_ERROR(Repeat("inputs." + spec.name, others, 0, starts.back(), own, values));
@@ -106,6 +105,10 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
     ASSIGN_OR_RETURN(const Shape lattice, Lattice(boxes[i], FieldOf(i), dimensions));
     starts.push_back(starts.back() + ElementCount(lattice));
     RETURN_IF_ERROR(CheckSize("boxes", {starts.back(), dimensions}));
+    const auto particles = static_cast<double>(starts.back());
+    if (const Range range = schema.Axis(x->leading[0]).range; !range.Contains(particles)) {
+      return Violates(reason::kTooLarge, "boxes", NumberText(particles) + " particles", range.Rule());
+    }
     AppendPoints(boxes[i], lattice, points);
     for (const std::string& name : KeysOf(boxes[i].inputs)) {
       if (std::ranges::count(per_particle, name) == 0) {
@@ -116,6 +119,10 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
     }
   }
 
+  int64_t each = dimensions;
+  for (const std::string& name : names)
+    each += ElementCount(Shape(schema.FindInput(name)->own.size(), dimensions));
+  RETURN_IF_ERROR(CheckSize("boxes", {starts.back(), each}));
   const Shape shape = {starts.back(), dimensions};
   if (!scene.batch.contains("x")) scene.inputs.try_emplace("x", shape, std::move(points));
   const Shape& given = (scene.batch.contains("x") ? scene.batch : scene.inputs)["x"].shape();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <utility>
 
@@ -47,10 +46,12 @@ std::optional<std::string> BrokenRule(const InputSpec& spec, double value, DType
   if (!std::isfinite(value)) return "must be finite";
   if (spec.integer && value != std::trunc(value)) return "must be a whole number";
   if (!spec.range.Contains(value)) return spec.range.Rule();
-  if (dtype != DType::kFloat32) return std::nullopt;
   if (!std::isfinite(RoundTo(dtype, value))) return "must be finite in float32";
-  const bool vanishes = std::abs(value) < std::numeric_limits<float>::min();
-  if (vanishes && !spec.range.Contains(0)) return spec.range.Rule() + " in float32";
+  // Kernels multiply positive inputs by tiny weights and divide by them, which takes half of the exponents.
+  const double most = dtype == DType::kFloat32 ? 1e18 : 1e150;
+  if (spec.range.exclusive_min && spec.range.min == 0 && (value > most || value * most < 1)) {
+    return absl::StrCat("must be from ", 1 / most, " to ", most, " in this precision");
+  }
   return std::nullopt;
 }
 
@@ -122,11 +123,6 @@ class Binder {
     return absl::OkStatus();
   }
 
-  AxisSpec Axis(const std::string& name) const {
-    const auto found = std::ranges::find(schema_.axes, name, &AxisSpec::name);
-    return found != schema_.axes.end() ? *found : AxisSpec{name};
-  }
-
   std::optional<int64_t> KnownSize(const std::string& axis) const {
     if (problem_.settings.contains(axis)) return problem_.Count(axis);
     const auto found = problem_.sizes.find(axis);
@@ -159,7 +155,7 @@ class Binder {
       const int64_t size = input.shape[i];
       const std::optional<int64_t> known = KnownSize(axes[i]);
       if (known.value_or(learnt.emplace(axes[i], size).first->second) != size) return WrongShape(slot, input);
-      if (const Range range = Axis(axes[i]).range; !range.Contains(static_cast<double>(size))) {
+      if (const Range range = schema_.Axis(axes[i]).range; !range.Contains(static_cast<double>(size))) {
         return WrongShape(slot, input, absl::StrCat(", where ", axes[i], " ", range.Rule()));
       }
     }
@@ -226,14 +222,14 @@ class Binder {
   absl::Status Complete(const Slot& slot) {
     Shape full;
     for (const std::string& axis : slot.axes) {
-      full.push_back(problem_.sizes[axis] = KnownSize(axis).value_or(Axis(axis).default_size));
+      full.push_back(problem_.sizes[axis] = KnownSize(axis).value_or(schema_.Axis(axis).default_size));
     }
     const auto [entry, is_default] = problem_.inputs.try_emplace(slot.name);
     BoundInput& input = entry->second;
     if (is_default) input = {slot.spec, "inputs." + slot.name, {}, false, full};
     input.full_shape = full;
-    RETURN_IF_ERROR(
-        CheckSize(input.field, input.batched || slot.spec->state ? problem_.WithMembers(full) : full));
+    RETURN_IF_ERROR(CheckSize(input.field + " in full, [" + absl::StrJoin(slot.axes, ", ") + "],",
+                              input.batched || slot.spec->state ? problem_.WithMembers(full) : full));
     if (is_default)
       input.values = slot.spec->DefaultValue({full.end() - std::ssize(slot.spec->own), full.end()});
     if (slot.spec->state) problem_.outputs[slot.name] = full;

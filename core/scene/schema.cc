@@ -69,6 +69,11 @@ const InputSpec* Schema::FindInput(const std::string& input) const {
   return found == inputs.end() ? nullptr : &*found;
 }
 
+AxisSpec Schema::Axis(const std::string& axis) const {
+  const auto found = std::ranges::find(axes, axis, &AxisSpec::name);
+  return found != axes.end() ? *found : AxisSpec{axis};
+}
+
 std::vector<SettingSpec> TimeSettings() {
   return {
       {.name = "steps",

@@ -86,6 +86,7 @@ struct Schema {
   std::vector<InputSpec> inputs;  // An axis takes its size from the first input that has it.
 
   const InputSpec* FindInput(const std::string& input) const;
+  AxisSpec Axis(const std::string& axis) const;
 };
 
 // steps, dt, start_step and precision.

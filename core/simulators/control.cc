@@ -82,6 +82,8 @@ void AddControlSchema(Schema& schema) {
 }
 
 absl::Status CheckControl(const Problem& problem, int64_t sensors) {
+  RETURN_IF_ERROR(
+      CheckSize("the control values of one step, [members, A],", {problem.members, problem.sizes.at("A")}));
   const int layers = Layers(problem);
   if (layers == 0) return absl::OkStatus();
   const int64_t waves = problem.Count("clock_waves");

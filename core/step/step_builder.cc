@@ -87,6 +87,7 @@ int StepBuilder::Existing(const std::string& name) {
 void StepBuilder::Run(const KernelSpec& kernel, int64_t elements, const std::string& element_name) {
   Stage stage{kernel.name, kernel.domain, elements, elements, {}, {}, kernel.requirements, element_name};
   for (const auto& [name, access, components] : kernel.ports) {
+    if (IsWrite(access) && access != Access::kSetState && plan_.Find(name) >= 0) Fail(name + " is set twice");
     int array = 0;
     if (IsGrid(access)) {
       // A gather reads whole registers, which may reach past the last node.

@@ -14,7 +14,7 @@ namespace pullback {
 namespace {
 
 // Relative to the input's own size.
-constexpr std::array kSteps = {1e-5, 1e-6, 1e-4, 1e-7, 1e-8};
+constexpr std::array kSteps = {1e-5, 1e-6, 1e-4, 1e-7, 1e-8, 3e-9, 1e-9};
 constexpr double kLongestStep = 1e-4;
 
 struct Direction {
@@ -63,6 +63,10 @@ absl::StatusOr<Objective> MakeLoss(const Simulation& simulation, const GradientC
 absl::Status CompareWithDifferences(const LossLine& line, double tolerance, GradientComparison& comparison) {
   // Differences cannot give five digits of a derivative under this, so a smaller one is measured against it.
   const double floor = std::max(1e5 * line.rounding / kLongestStep, std::numeric_limits<double>::min());
+  if (!std::isfinite(floor + comparison.vjp + comparison.jvp)) {
+    return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
+                 "the loss is too large to check for " + comparison.input);
+  }
   const auto error_of = [&](double other) {
     return std::abs(comparison.vjp - other) / std::max({std::abs(comparison.vjp), std::abs(other), floor});
   };

@@ -99,6 +99,10 @@ class Minimizer {
       constexpr double kEpsilon = 1e-8;
       mean_ = options_.beta1 * mean_ + (1 - options_.beta1) * direction;
       square_ = options_.beta2 * square_ + (1 - options_.beta2) * direction.cwiseAbs2();
+      if (!square_.allFinite()) {
+        return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
+                     "the gradient's square is not finite; set clip_norm or scale the objective");
+      }
       const auto unbiased = [&](const Vector& average, double beta) -> Eigen::ArrayXd {
         return average / (1 - std::pow(beta, iteration));
       };

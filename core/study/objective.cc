@@ -49,12 +49,12 @@ absl::StatusOr<Objective> Objective::Make(const Problem& problem, const std::vec
     Shape shape;
     if (term.input.empty()) {
       ASSIGN_OR_RETURN(std::vector<int64_t> frames, ResolveFrames(field + ".", term.frames, problem.steps()));
-      ASSIGN_OR_RETURN(Probe probe,
-                       MakeProbe(problem, field, {term.output, term.elements, term.mean}, std::move(frames)));
+      RETURN_IF_ERROR(AddProbe(problem, field, {term.output, term.elements, term.mean}, std::move(frames),
+                               objective.probes_));
+      Probe& probe = objective.probes_.back();
       // No label that a request can hold is this, so the probe can run beside the request's own.
       bound.key = probe.key = "\xff" + field;
       shape = probe.ResultShape(problem);
-      objective.probes_.push_back(std::move(probe));
     } else {
       if (term.frames.every != 0 || !term.frames.steps.empty()) {
         return Violates(reason::kInvalidValue, field + ".frames", "given", "an input has no frames");

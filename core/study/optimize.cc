@@ -12,6 +12,7 @@
 namespace pullback {
 namespace {
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // L-BFGS keeps some 40 vectors of this length.
 constexpr int64_t kMaxVariables = int64_t{1} << 24;
 
@@ -49,11 +50,11 @@ class Variables {
       const double least = range.min + (range.exclusive_min ? 1e-6 * (start - range.min) : 0);
       const double lower = variable.lower[i % variable.lower.size()];
       const double upper = variable.upper[i % variable.upper.size()];
-      if (!(lower <= upper && lower <= range.max && lower < INFINITY)) {
+      if (!(lower <= upper && lower <= range.max && lower < kInfinity)) {
         return InvalidValue(field + ".lower", lower,
-                            "must be a number no more than `upper`, which is " + NumberText(upper));
+                            "must be under infinity and no more than `upper`, which is " + NumberText(upper));
       }
-      if (!(upper >= least && upper > -INFINITY))
+      if (!(upper >= least && upper > -kInfinity))
         return InvalidValue(field + ".upper", upper, variable.input + " " + range.Rule());
       box.start.push_back(start);
       box.lower.push_back(std::max(lower, least));

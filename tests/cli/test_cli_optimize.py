@@ -136,6 +136,14 @@ def test_losing_the_server_keeps_the_best_so_far(tmp_path: Path) -> None:
     assert_reproduces_its_loss(scene, tmp_path / "scene.best.json")
 
 
+def test_a_run_that_never_beats_its_start_keeps_an_earlier_result(tmp_path: Path) -> None:
+    assert run("optimize", write_scene(tmp_path, throw()), cwd=tmp_path).returncode == 0
+    earlier = (tmp_path / "scene.best.json").read_text()
+    scene = write_scene(tmp_path, throw(method="gradient_descent", learning_rate=1e5))
+    assert "is as it was" in run("optimize", scene, cwd=tmp_path).stderr
+    assert (tmp_path / "scene.best.json").read_text() == earlier
+
+
 def test_a_simulation_that_fails_midway_keeps_the_best_so_far(tmp_path: Path) -> None:
     scene = write_scene(tmp_path, throw(method="gradient_descent", learning_rate=1e5))
     result = run("optimize", scene, cwd=tmp_path)

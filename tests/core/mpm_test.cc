@@ -142,7 +142,7 @@ TEST_P(Mpm, MassesOfAnyScaleGiveTheSameMotion) {
   scene.settings["precision"] = std::string("float32");
   scene.inputs["F"] = Tensor({2, 2}, {1.1, 0, 0, 1});
   const TensorMap expected = Must(RunScene(scene, On(*device_))).outputs;
-  for (const double scale : {1e-12, 1e12}) {
+  for (const double scale : {2e-18, 1e18}) {
     scene.inputs["mass"] = scene.inputs["volume"] = Tensor(scale);
     ExpectClose(Must(RunScene(scene, On(*device_))).outputs, expected, 1e-4);
   }
@@ -153,7 +153,13 @@ TEST_P(Mpm, ErrorsNameTheStepAndTheFirstParticle) {
   scene.inputs["x"] = Tensor({3, 2}, {0.3, 0.3, 0.7, 0.7, 0.7, 0.71});
   scene.inputs["v"] = Tensor({3, 2}, {0, 0, 50, 0, 50, 0});
   ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed,
-              "step 1: particle 1 is outside the grid");
+              "step 0: particle 1 has left the grid");
+  scene.settings["steps"] = 1.0;
+  ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed,
+              "step 0: particle 1 has left the grid");
+  scene.inputs["x"] = Tensor({3, 2}, {0.3, 0.3, 0.7, 0.7, 0.7, 0.98});
+  ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed,
+              "step 0: particle 2 is outside the grid");
 
   scene = FreeParticle(5);
   scene.Apply({.inputs = {{"material", Tensor(2)}, {"F", Tensor({2, 2}, {-1, 0, 0, 1})}}});

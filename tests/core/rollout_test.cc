@@ -5,6 +5,7 @@
 #include "core/exec/cpu/cpu_device.h"
 #include "core/exec/cpu/team.h"
 #include "core/study/device_check.h"
+#include "server/sessions.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/gpu_like_device.h"
 
@@ -69,8 +70,10 @@ class Counter : public Simulator {
     const Counter& counter;
   };
 
-  const Schema schema_{
-      .name = "counter", .settings = TimeSettings(), .inputs = {{.name = "n", .state = true}}};
+  const Schema schema_{.name = "counter",
+                       .devices = {"cpu"},
+                       .settings = TimeSettings(),
+                       .inputs = {{.name = "n", .state = true}}};
 };
 
 TEST(Checkpoints, EveryPlanReversesEachStepOnceInsideItsBudgetAndItsRecomputations) {
@@ -183,7 +186,7 @@ TEST_P(Engine, AMemberFailsAloneAndIsNeverLeftOutOfASumSilently) {
   scene.Apply({.batch = {{"v", Tensor({3, 2}, {500, 0, 1, 0, 0, 0})}, {"mass", Tensor({3}, {1, 1, -1})}}});
   VjpRequest request{{{"x", Tensor({3, 1, 1, 2}, {1, 0, 1, 0, 1, 0})}}, {"v"}};
   const Evaluation run = Must(RunScene(scene, On(*device_), request));
-  ExpectError(run.member_statuses[0], reason::kSimulationFailed, "step 1: particle 0");
+  ExpectError(run.member_statuses[0], reason::kSimulationFailed, "step 0: particle 0");
   EXPECT_TRUE(run.member_statuses[1].ok());
   ExpectError(run.member_statuses[2], reason::kInvalidValue, "batch.mass[2] is -1");
   ExpectClose(run.outputs, {{"x", Tensor({3, 1, 1, 2}, {0, 0, 0.54, 0.5, 0, 0})}}, 1e-13);
@@ -202,7 +205,7 @@ TEST_P(Engine, ABatchWithNoMemberLeftStillReportsEach) {
   const Evaluation run =
       Must(RunScene(scene, On(*device_), {{{"x", Tensor({2, 1, 1, 2}, {1, 1, 1, 1})}}, {"v"}}));
   for (const absl::Status& status : run.member_statuses)
-    ExpectError(status, reason::kSimulationFailed, "step 1");
+    ExpectError(status, reason::kSimulationFailed, "step 0");
   ExpectClose(run.gradients, {{"v", Tensor({2, 2}, {0, 0, 0, 0})}}, 0);
 }
 
@@ -213,6 +216,34 @@ TEST(Memory, ASceneThatDoesNotFitIsRefusedAndTakesNothing) {
   ExpectError(RunScene(scene, On(*device)).status(), reason::kOutOfMemory, "--device-memory");
   EXPECT_EQ(device->memory().used(), 0);
   EXPECT_TRUE(RunScene(FreeParticle(1), On(*device)).ok());
+}
+
+TEST(Memory, ATapeShrinksToWhatIsFree) {
+  const std::unique_ptr<Device> device = NewCpuDevice({.memory_limit = 4 << 20});
+  const VjpRequest request{{{"x", Tensor({1, 1, 2}, {1, 0})}}, {"v"}};
+  ExpectClose(Must(RunScene(Drifting(1000), On(*device), request)).gradients, {{"v", Tensor({2}, {0.1, 0})}},
+              1e-9);
+}
+
+TEST(Devices, ASimulatorIsRefusedOnOneThatItDoesNotRunOn) {
+  const Counter counter;
+  GpuLikeDevice device;
+  const Simulation simulation{
+      Must(BindToSchema(counter.schema(), {{.settings = {{"steps", 1.0}, {"dt", 1.0}}}})), &counter};
+  ExpectError(Rollout::Start(simulation, {}, On(device), {}).status(), reason::kInvalidValue,
+              "does not run on this server's cuda");
+}
+
+TEST(Sessions, ARolloutThatEndsAfterAnUpdateDoesNotUndoIt) {
+  const std::unique_ptr<Device> device = NewCpuDevice({});
+  Session session("id", FreeParticle(1), On(*device));
+  const Session::Snapshot start = Must(session.Read());
+  const SceneValues end{.settings = {{"start_step", 1.0}}};
+  ASSERT_TRUE(session.Update({}, /*reset_state=*/true, std::nullopt).ok());
+  Must(session.MoveState(start, end, std::nullopt));
+  EXPECT_TRUE(Must(session.Read()).state.settings.empty());
+  Must(session.MoveState(Must(session.Read()), end, std::nullopt));
+  EXPECT_FALSE(Must(session.Read()).state.settings.empty());
 }
 
 TEST(GpuStreams, ARepeatedRequestIsReplayedAsGraphsWithItsNewInputs) {

@@ -48,7 +48,7 @@ TEST(Bind, InputsAreChecked) {
   ExpectError(BindWith({{{"precision", std::string("float32")}}, {{"lame_mu", Tensor(1e100)}}}),
               reason::kInvalidValue, "finite in float32");
   ExpectError(BindWith({{{"precision", std::string("float32")}}, {{"mass", Tensor(1e-100)}}}),
-              reason::kInvalidValue, "more than 0 in float32");
+              reason::kInvalidValue, "from 1e-18 to 1e+18");
   ExpectError(BindWith({{{"steps", 1e7}}, {{"actuator", Tensor(60000)}}}), reason::kTooLarge,
               "inputs.actuation");
   ExpectError(BindWith({.batch = {{"mass", Tensor({2}, {1, 1})}, {"volume", Tensor({3}, {1, 1, 1})}}}),
@@ -105,6 +105,27 @@ TEST(Requests, SelectionsAndCotangentsAreChecked) {
               "cotangents.x[0][0][1]");
   ExpectError(run({.wrt = {"v"}}, {}), reason::kMissingField, "cotangents");
   EXPECT_EQ(Must(ResolveFrames("", {.every = 4}, 10)), (std::vector<int64_t>{0, 4, 8, 10}));
+}
+
+TEST(Requests, AFewBytesCannotAskForUnboundedMemory) {
+  ExpectError(BindWith({.batch = {{"actuator", Tensor({4096}, std::vector<double>(4096, 65535))}}}),
+              reason::kTooLarge, "[members, A]");
+
+  Scene scene = FreeParticle(1000000);
+  scene.Apply({.batch = {{"mass", Tensor({16384}, std::vector<double>(16384, 1))}}});
+  const Simulation simulation = Must(Bind(scene));
+  const auto copies = [](const OutputRequest& output) {
+    std::vector<OutputRequest> outputs(8, output);
+    for (size_t i = 0; i < outputs.size(); ++i) outputs[i].label += std::to_string(i);
+    return outputs;
+  };
+  ExpectError(MakeProbes(simulation, {copies({"x"}), {.every = 1}}).status(), reason::kTooLarge, "frames");
+  ExpectError(MakeProbes(simulation, {copies({"F", std::vector<int64_t>(1024)})}).status(), reason::kTooLarge,
+              "one frame");
+  ExpectError(MakeProbes(simulation, {copies({.name = "x", .label = std::string(64, 'a')})}).status(),
+              reason::kTooLarge, "label");
+  ExpectError(FillBoxes(*simulation.schema, {{{0, 0}, {1, 1}, 0, {4097, 4097}}}, scene), reason::kTooLarge,
+              "particles");
 }
 
 TEST(Boxes, FillPositionsAndTheirOwnInputs) {

@@ -147,7 +147,15 @@ TEST_F(Study, BadOptimisationsNameTheirField) {
   ExpectError(fails({{{.output = "x", .weight = Tensor({3}, {1, 1, 1})}}, {{"v"}}}), reason::kWrongShape,
               "objective[0].weight");
   ExpectError(fails({{reach_}, {{"v"}}, {.learning_rate = 100}}), reason::kSimulationFailed,
-              "iteration 1: step 1: particle 0");
+              "iteration 1: step 0: particle 0");
+}
+
+TEST_F(Study, AnOverflowIsNoSuccess) {
+  ExpectError(Best(FreeParticle(10), {{{.output = "x", .weight = Tensor(1e200)}}, {{"v"}}}).status(),
+              reason::kNotFinite, "square");
+  GradientComparison comparison{"x", 1, NAN};
+  ExpectError(CompareWithDifferences({[](double t) { return t; }, 0, 1e-15, false}, 1e-5, comparison),
+              reason::kNotFinite, "x");
 }
 
 TEST(GradientChecker, PassesARightGradientAndCatchesAWrongOne) {

@@ -28,7 +28,6 @@ class Stencil {
       const Sym below = 1 - above;
       splines_[axis] = {0.5 * (below * below), 0.75 - particle_[axis] * particle_[axis],
                         0.5 * (above * above)};
-      inside_ = inside_ && lowest_[axis] >= 0 && lowest_[axis] <= n - 2;
     }
   }
 
@@ -60,7 +59,6 @@ class Stencil {
   }
 
   const Vec<D>& particle() const { return particle_; }
-  Condition inside_grid() const { return inside_; }
 
  private:
   // The node's position along one axis.
@@ -71,8 +69,19 @@ class Stencil {
   Vec<D> lowest_;
   Vec<D> particle_;
   std::array<std::array<Sym, 3>, D> splines_;
-  Condition inside_{1};
 };
+
+// Whether a stencil at `x` reaches past the grid. False for NaN, which has an error of its own.
+template <int D>
+Condition IsOutside(Tracer& k, const Vec<D>& x) {
+  const Sym n = k.Constant("grid");
+  Condition outside;
+  for (int axis = 0; axis < D; ++axis) {
+    const Sym shifted = Fma(n, x[axis], -0.5);
+    outside = outside || shifted < 0 || shifted >= n - 1;
+  }
+  return outside;
+}
 
 Sym Root(Sym value, int degree) { return degree == 2 ? Sqrt(value) : Exp((1.0 / degree) * Log(value)); }
 
@@ -86,7 +95,8 @@ Mat<D> Deform(Tracer& k, const Mat<D>& C) {
 
   const Mat<D> strained = (I + k.Constant("dt") * C) * k.State<Mat<D>>("F");
   const Sym J = Determinant(strained);
-  k.Require(J > 0 || !(liquid || neo_hookean), "has turned inside out (det F <= 0); try a smaller dt");
+  k.Require(J > 0 || !(liquid || neo_hookean),
+            "has turned inside out (det F <= 0); check F, or try a smaller dt");
   const Mat<D> F = Select(liquid, Root(J, D) * I, strained);
   k.SetState("F", F);
 
@@ -104,8 +114,9 @@ Mat<D> Deform(Tracer& k, const Mat<D>& C) {
 
 template <int D>
 void ParticleToGrid(Tracer& k) {
-  const Stencil<D> stencil(k, k.State<Vec<D>>("x"));
-  k.Require(stencil.inside_grid(), "is outside the grid: x must stay half a cell inside the unit box");
+  const Vec<D> x = k.State<Vec<D>>("x");
+  k.Require(!IsOutside(k, x), "is outside the grid: x must be half a cell inside the unit box");
+  const Stencil<D> stencil(k, x);
   const Sym n = k.Constant("grid");
   const Sym mass = k.Field("mass");
   const Mat<D> C = k.State<Mat<D>>("C");
@@ -144,7 +155,9 @@ void GridToParticle(Tracer& k) {
   const auto [v, about_middle] = stencil.Gather(k, "velocity");
   k.SetState("v", v);
   k.SetState("C", 4 * k.Constant("grid") * (about_middle - Outer(v, stencil.particle())));
-  k.SetState("x", x + k.Constant("dt") * v);
+  const Vec<D> moved = x + k.Constant("dt") * v;
+  k.Require(!IsOutside(k, moved), "has left the grid; try a smaller dt");
+  k.SetState("x", moved);
 }
 
 // The sensors are the mass-weighted means of x and v: these moments, summed over particles, over the last.
