@@ -32,7 +32,7 @@ class Stencil {
   }
 
   // Adds w (value + slope · position) to each node. The weight is a product over the axes, so this and
-  // Gather go an axis at a time, which halves the work of their derivatives.
+  // Gather go an axis at a time, which keeps their derivatives short.
   void Scatter(Tracer& k, const char* grid, const Vec<D + 1>& value, const Mat<D + 1, D>& slope, int axis = 0,
                std::array<int, D> node = {}) const {
     if (axis == D) return k.Scatter(grid, node, value);
