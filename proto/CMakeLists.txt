@@ -1,4 +1,4 @@
-set(names error scene schema service study tensor)
+set(names error report scene schema service study tensor)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 list(TRANSFORM names REPLACE ".+" "${CMAKE_CURRENT_SOURCE_DIR}/pullback/v1/\\0.proto" OUTPUT_VARIABLE protos)
 list(TRANSFORM names REPLACE ".+" "${generated}/pullback/v1/\\0.pb.cc" OUTPUT_VARIABLE sources)

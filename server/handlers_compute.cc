@@ -28,7 +28,7 @@ class FrameStream {
   absl::Status Run() {
     while (!rollout_.done()) {
       RETURN_IF_ERROR(call_.pacer());
-      const absl::Status status = rollout_.RunSlice();
+      const absl::Status status = rollout_.RunSlice(call_.pacer);
       for (const Reading& reading : rollout_.TakeReadings()) Add(reading);
       // The frames before a failure are sound, and show what led to it.
       if (response_.frames_size() > 0 && !(status.ok() && rollout_.done())) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <memory>
 
 #include "absl/status/status.h"
@@ -26,8 +25,8 @@ struct Runtime {
 class Job {
  public:
   virtual ~Job() = default;
-  // After an error the job is of no more use.
-  virtual absl::Status RunSlice() = 0;
+  // After an error the job is of no more use. A single step that takes long calls `pacer` too.
+  virtual absl::Status RunSlice(const Pacer& pacer) = 0;
   virtual bool done() const = 0;
 
  protected:
@@ -38,13 +37,10 @@ class Job {
   }
 };
 
-// Called before each slice. An error, such as a cancellation, stops the work.
-using Pacer = std::function<absl::Status()>;
-
 inline absl::Status RunToEnd(Job& job, const Pacer& pacer) {
   while (!job.done()) {
     if (pacer) RETURN_IF_ERROR(pacer());
-    RETURN_IF_ERROR(job.RunSlice());
+    RETURN_IF_ERROR(job.RunSlice(pacer));
   }
   return absl::OkStatus();
 }

@@ -1,7 +1,11 @@
 #include "core/rollout/rollout.h"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 #include <string>
+
+#include "absl/strings/str_cat.h"
 
 namespace pullback {
 namespace {
@@ -82,14 +86,23 @@ absl::Status Rollout::Read(const Visit& visit) {
   std::vector<double> values = probe.pick.Apply(whole.values(), problem.members);
   const int64_t each = ElementCount(probe.pick.shape());
   for (int64_t member = 0; member < problem.members; ++member) {
-    if (!member_statuses()[member].ok()) std::fill_n(values.begin() + member * each, each, 0);
+    const std::span<double> own = std::span(values).subspan(member * each, each);
+    absl::Status& status = tape_->member_statuses[member];
+    if (!std::ranges::all_of(own, [&](double x) { return std::isfinite(RoundTo(probe.dtype, x)); })) {
+      status.Update(Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
+                          absl::StrCat("step ", step_, ": ", reads_tangents_ ? "the tangent of " : "",
+                                       probe.output, " is not finite")));
+    }
+    if (!status.ok() && !problem.batched) return status;
+    if (!status.ok()) std::ranges::fill(own, 0);
   }
   readings_.push_back(
-      {visit, Tensor(problem.WithMembers(probe.pick.shape()), std::move(values), whole.dtype())});
+      {visit, Tensor(problem.WithMembers(probe.pick.shape()), std::move(values), probe.dtype)});
   return absl::OkStatus();
 }
 
-absl::Status Rollout::RunSlice() {
+absl::Status Rollout::RunSlice(const Pacer& pacer) {
+  stepper_->SetPacer(pacer);
   const int64_t steps = simulation().steps();
   int64_t steps_left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device());
   int64_t values_left = kValuesPerSlice;
@@ -100,7 +113,7 @@ absl::Status Rollout::RunSlice() {
       RETURN_IF_ERROR(Read(visit));
       // A mean is small but costs as much to read as the whole output.
       const int64_t whole =
-          simulation().members * ElementCount(simulation().outputs.at(probes()[visit.probe].output));
+          simulation().members * ElementCount(simulation().outputs.at(probes()[visit.probe].output).shape);
       values_left -= std::max(readings_.back().values.size(), whole / 16) + 16;
     } else if (step_ < steps && any_member_left_) {
       std::byte* const trace = tape_->plan.keeps_traces ? tape_->store.trace(step_) : working_.trace(0);
@@ -153,7 +166,7 @@ absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer) {
 
   TensorMap results;
   for (size_t i = 0; i < probes.size(); ++i) {
-    results[probes[i].key] = Tensor(probes[i].ResultShape(problem), std::move(values[i]), problem.dtype());
+    results[probes[i].key] = Tensor(probes[i].ResultShape(problem), std::move(values[i]), probes[i].dtype);
   }
   return results;
 }

@@ -32,7 +32,7 @@ class Rollout : public Job {
                                                         std::vector<Probe> probes, const Runtime& runtime,
                                                         const Options& options);
 
-  absl::Status RunSlice() override;
+  absl::Status RunSlice(const Pacer& pacer) override;
   bool done() const override { return done_; }
 
   // The readings since the last call, in the order of time. A slice ends when they reach about a megabyte.
@@ -45,6 +45,7 @@ class Rollout : public Job {
   // Once it is done: the tape if one was asked for, and the state as inputs for a rollout that goes on.
   std::shared_ptr<const Tape> tape() const { return keeps_tape_ ? tape_ : nullptr; }
   absl::StatusOr<SceneValues> FinalState();
+  absl::StatusOr<Report> MakeReport() { return stepper_->MakeReport(); }
 
  private:
   Rollout() = default;

@@ -98,13 +98,15 @@ absl::Status AddProbe(const Problem& problem, const std::string& field, const Ou
   if (found == problem.outputs.end()) {
     return UnknownName(field, output.name, "output of " + problem.schema->name, KeysOf(problem.outputs));
   }
-  ASSIGN_OR_RETURN(Pick pick, Pick::Make(field, found->second, output.elements, output.mean));
+  const BoundOutput& bound = found->second;
+  ASSIGN_OR_RETURN(Pick pick, Pick::Make(field, bound.shape, output.elements, output.mean));
   if (output.label.size() > kMaxLabelBytes) {
     return Violates(reason::kTooLarge, field + ".label", output.label,
                     absl::StrCat("may have at most ", kMaxLabelBytes, " bytes"));
   }
-  probes.push_back(
-      {output.label.empty() ? output.name : output.label, output.name, std::move(pick), std::move(frames)});
+  if (bound.frameless) frames = {problem.steps()};
+  probes.push_back({output.label.empty() ? output.name : output.label, output.name, std::move(pick),
+                    std::move(frames), bound.frameless, output.mean ? problem.dtype() : bound.dtype});
   int64_t all_frames = 0;
   int64_t frame_values = 0;
   for (const Probe& probe : probes) {

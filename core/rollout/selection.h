@@ -58,10 +58,12 @@ struct Probe {
   std::string key;
   std::string output;
   Pick pick;
-  std::vector<int64_t> frames;
+  std::vector<int64_t> frames;  // Just the last step if it is frameless.
+  bool frameless;
+  DType dtype;
 
   Shape ResultShape(const Problem& problem) const {
-    return problem.WithMembers(Concat({std::ssize(frames)}, pick.shape()));
+    return problem.WithMembers(frameless ? pick.shape() : Concat({std::ssize(frames)}, pick.shape()));
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <set>
 #include <string>
@@ -14,9 +15,13 @@
 #include "absl/status/statusor.h"
 #include "core/exec/device.h"
 #include "core/exec/resident_arrays.h"
+#include "core/rollout/report.h"
 #include "core/scene/problem.h"
 
 namespace pullback {
+
+// Called between slices of work. An error, such as a cancellation, stops the work.
+using Pacer = std::function<absl::Status()>;
 
 // Device memory and work, for all members together.
 struct Footprint {
@@ -45,6 +50,11 @@ class Stepper {
   virtual absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) = 0;
   // Waits for the queued work, and gives each member's first failure.
   virtual absl::StatusOr<std::vector<absl::Status>> MemberStatuses() = 0;
+  // A stepper whose steps can take long calls `pacer` inside them, one thread at a time. MemberStatuses then
+  // gives its error.
+  virtual void SetPacer(const Pacer& /*pacer*/) {}
+  // What the steps so far have met.
+  virtual absl::StatusOr<Report> MakeReport() { return Report{}; }
 
   // In the JVP mode. `tangent` is an input with the tangent's values in place of its own.
   virtual absl::Status SetTangent(const std::string& name, const BoundInput& tangent) = 0;
@@ -61,8 +71,12 @@ class Simulator {
   virtual ~Simulator() = default;
 
   virtual const Schema& schema() const = 0;
-  // The rules that a schema cannot state.
-  virtual absl::Status Check(const Problem& problem) const = 0;
+  // The schema of one scene, whose model may name further inputs and outputs.
+  virtual absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& /*scene*/) const {
+    return std::shared_ptr<const Schema>(std::shared_ptr<void>(), &schema());
+  }
+  // The rules that a schema cannot state. A member that breaks one by itself fails in `member_statuses`.
+  virtual absl::Status Check(Problem& problem) const = 0;
   // Small scenes that between them use every input and every branch of the physics. A GPU must match the CPU
   // on them before it serves, and the tests that every simulator must pass run on them.
   virtual std::vector<Scene> SampleScenes() const = 0;

@@ -94,7 +94,7 @@ absl::Status Vjp::AddCotangent(const Visit& visit) {
     const auto first = given.begin() + (member * std::ssize(probe.frames) + visit.frame) * each;
     frame.insert(frame.end(), first, first + each);
   }
-  const Shape shape = Concat({problem.members}, problem.outputs.at(probe.output));
+  const Shape shape = Concat({problem.members}, problem.outputs.at(probe.output).shape);
   return stepper_->AddCotangent(probe.output,
                                 Tensor(shape, probe.pick.ApplyTranspose(frame, problem.members)));
 }
@@ -145,7 +145,8 @@ void Vjp::TakeStep() {
   in_run_ = false;
 }
 
-absl::Status Vjp::RunSlice() {
+absl::Status Vjp::RunSlice(const Pacer& pacer) {
+  stepper_->SetPacer(pacer);
   for (int64_t left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device()); !done_ && left > 0;
        --left) {
     if (!visits_.empty() && visits_.back().step == step_) {

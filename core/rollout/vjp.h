@@ -29,7 +29,7 @@ class Vjp : public Job {
  public:
   static absl::StatusOr<std::unique_ptr<Vjp>> Start(std::shared_ptr<const Tape> tape, VjpRequest request);
 
-  absl::Status RunSlice() override;
+  absl::Status RunSlice(const Pacer& pacer) override;
   bool done() const override { return done_; }
 
   // Once it is done. Each gradient has the shape that its input was given in.

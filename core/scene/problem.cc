@@ -57,20 +57,21 @@ std::optional<std::string> BrokenRule(const InputSpec& spec, double value, DType
 
 class Binder {
  public:
-  Binder(const Schema& schema, const Scene& scene) : schema_(schema), scene_(scene), problem_{&schema} {}
+  Binder(std::shared_ptr<const Schema> schema, const Scene& scene)
+      : schema_(*schema), scene_(scene), problem_{std::move(schema)} {}
 
   absl::StatusOr<Problem> Bind() && {
     ASSIGN_OR_RETURN(problem_.settings, BindSettings(schema_, scene_.settings));
     if (!scene_.model.empty() && !schema_.takes_model) {
       return Violates(reason::kInvalidValue, "model", "given", schema_.name + " takes no model");
     }
-    problem_.model = scene_.model;
     ASSIGN_OR_RETURN(const int family_length, CheckNames());
     RETURN_IF_ERROR(CountMembers());
     const std::vector<Slot> slots = MakeSlots(schema_, family_length);
     for (const Slot& slot : slots) RETURN_IF_ERROR(BindGiven(slot));
     RETURN_IF_ERROR(ReplaceFailedMembers());
     for (const Slot& slot : slots) RETURN_IF_ERROR(Complete(slot));
+    for (const OutputSpec& output : schema_.Outputs()) RETURN_IF_ERROR(BindOutput(output));
     return std::move(problem_);
   }
 
@@ -232,8 +233,16 @@ class Binder {
                               input.batched || slot.spec->state ? problem_.WithMembers(full) : full));
     if (is_default)
       input.values = slot.spec->DefaultValue({full.end() - std::ssize(slot.spec->own), full.end()});
-    if (slot.spec->state) problem_.outputs[slot.name] = full;
     return absl::OkStatus();
+  }
+
+  absl::Status BindOutput(const OutputSpec& spec) {
+    BoundOutput& output =
+        problem_.outputs[spec.name] = {{}, spec.frameless, spec.integer ? DType::kInt32 : problem_.dtype()};
+    for (const std::string& axis : spec.axes)
+      output.shape.push_back(KnownSize(axis).value_or(schema_.Axis(axis).default_size));
+    return CheckSize("the output " + spec.name + ", [" + absl::StrJoin(spec.axes, ", ") + "],",
+                     problem_.WithMembers(output.shape));
   }
 
   const Schema& schema_;
@@ -271,8 +280,8 @@ absl::StatusOr<const BoundInput*> Problem::FindRealInput(const std::string& fiel
   return Violates(reason::kInvalidValue, field, name, "that input holds integers, which have no gradient");
 }
 
-absl::StatusOr<Problem> BindToSchema(const Schema& schema, const Scene& scene) {
-  return Binder(schema, scene).Bind();
+absl::StatusOr<Problem> BindToSchema(std::shared_ptr<const Schema> schema, const Scene& scene) {
+  return Binder(std::move(schema), scene).Bind();
 }
 
 }  // namespace pullback

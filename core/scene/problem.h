@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,15 +32,20 @@ struct BoundInput {
   Shape GivenShape() const;
 };
 
+struct BoundOutput {
+  Shape shape;  // Without the member and frame axes.
+  bool frameless;
+  DType dtype;
+};
+
 // A scene that has been checked against its schema, with every size and default worked out. Sizes are
 // checked here once, so the code that runs a problem trusts them.
 struct Problem {
-  const Schema* schema;
+  std::shared_ptr<const Schema> schema;
   ValueMap settings;
-  ValueMap model;
   std::map<std::string, int64_t> sizes;  // By axis.
   std::map<std::string, BoundInput> inputs;
-  std::map<std::string, Shape> outputs;  // Without the member and frame axes.
+  std::map<std::string, BoundOutput> outputs;
   bool batched = false;
   int64_t members = 1;
   // By member. One whose own inputs break a rule fails alone, and a sound member's values stand in for them.
@@ -62,7 +68,7 @@ struct Problem {
   absl::StatusOr<const BoundInput*> FindRealInput(const std::string& field, const std::string& name) const;
 };
 
-absl::StatusOr<Problem> BindToSchema(const Schema& schema, const Scene& scene);
+absl::StatusOr<Problem> BindToSchema(std::shared_ptr<const Schema> schema, const Scene& scene);
 
 }  // namespace pullback
 

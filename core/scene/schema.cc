@@ -64,6 +64,17 @@ std::string InputSpec::DefaultText() const {
   }
 }
 
+std::vector<OutputSpec> Schema::Outputs() const {
+  std::vector<OutputSpec> outputs;
+  for (const InputSpec& input : inputs) {
+    if (!input.state) continue;
+    outputs.push_back({input.name, input.leading, input.frameless, input.integer, input.unit, input.help});
+    outputs.back().axes.insert(outputs.back().axes.end(), input.own.begin(), input.own.end());
+  }
+  outputs.insert(outputs.end(), further_outputs.begin(), further_outputs.end());
+  return outputs;
+}
+
 const InputSpec* Schema::FindInput(const std::string& input) const {
   const auto found = std::ranges::find(inputs, input, &InputSpec::name);
   return found == inputs.end() ? nullptr : &*found;

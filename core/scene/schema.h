@@ -63,7 +63,8 @@ struct InputSpec {
   std::vector<std::string> own;      // A vector's or matrix's axes.
   Default default_kind = Default::kNumber;
   double default_number = 0;
-  bool state = false;  // It is an output too.
+  bool state = false;      // It is an output too.
+  bool frameless = false;  // For state: that output has no frame axis.
   bool integer = false;
   std::string counts;  // For an integer: the axis whose size is its largest value plus one.
   Range range;
@@ -76,6 +77,16 @@ struct InputSpec {
   std::string DefaultText() const;
 };
 
+// An output. One with no frame axis is read at the rollout's end.
+struct OutputSpec {
+  std::string name;
+  std::vector<std::string> axes;
+  bool frameless = false;
+  bool integer = false;
+  std::string unit;
+  std::string help;
+};
+
 struct Schema {
   std::string name;
   std::string help;
@@ -83,8 +94,10 @@ struct Schema {
   bool takes_model = false;
   std::vector<SettingSpec> settings;
   std::vector<AxisSpec> axes;
-  std::vector<InputSpec> inputs;  // An axis takes its size from the first input that has it.
+  std::vector<InputSpec> inputs;            // An axis takes its size from the first input that has it.
+  std::vector<OutputSpec> further_outputs;  // Besides the state.
 
+  std::vector<OutputSpec> Outputs() const;
   const InputSpec* FindInput(const std::string& input) const;
   AxisSpec Axis(const std::string& axis) const;
 };

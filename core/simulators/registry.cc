@@ -1,5 +1,6 @@
 #include "core/simulators/registry.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/base/errors.h"
@@ -34,8 +35,10 @@ absl::StatusOr<const Simulator*> FindSimulator(const std::string& name) {
 
 absl::StatusOr<Simulation> Bind(const Scene& scene) {
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
-  ASSIGN_OR_RETURN(Problem problem, BindToSchema(simulator->schema(), scene));
+  ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
+  ASSIGN_OR_RETURN(Problem problem, BindToSchema(std::move(schema), scene));
   RETURN_IF_ERROR(simulator->Check(problem));
+  if (std::ranges::none_of(problem.member_statuses, &absl::Status::ok)) return problem.member_statuses[0];
   return Simulation{std::move(problem), simulator};
 }
 

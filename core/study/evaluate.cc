@@ -65,6 +65,7 @@ absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Pr
                    Rollout::Start(simulation, probes, runtime, {.keep_tape = !request.wrt.empty()}));
   ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, pacer));
   Evaluation evaluation{.member_statuses = rollout->member_statuses()};
+  ASSIGN_OR_RETURN(evaluation.report, rollout->MakeReport());
   for (size_t i = 0; i < reported; ++i) evaluation.outputs[probes[i].key] = results.at(probes[i].key);
   if (objective != nullptr) {
     RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "the objective"));

@@ -18,6 +18,7 @@ struct Evaluation {
   TensorMap gradients;
   std::vector<absl::Status> member_statuses;
   std::optional<Objective::Value> objective;
+  Report report;  // Of a rollout that carries no tangents.
 };
 
 absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request, const Pacer& pacer);

@@ -180,8 +180,8 @@ TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
     ExpectSameBytes(second.outputs, whole.outputs);
 
     VjpRequest back{.wrt = request.wrt};
-    for (const auto& [name, shape] : simulation.outputs)
-      back.cotangents[name] = second.gradients.at(name).Reshaped(Concat({1}, shape));
+    for (const auto& [name, output] : simulation.outputs)
+      back.cotangents[name] = second.gradients.at(name).Reshaped(Concat({1}, output.shape));
     TensorMap chained = Must(RunScene(early, On(*device_), back)).gradients;
     for (auto& [name, gradient] : chained) {
       if (is_by_step(name)) {

@@ -18,7 +18,7 @@ class Counter : public Simulator {
   static constexpr Footprint kFootprint{.state_bytes = 8, .trace_bytes = 8, .step_work = 1};
 
   const Schema& schema() const override { return schema_; }
-  absl::Status Check(const Problem& /*problem*/) const override { return absl::OkStatus(); }
+  absl::Status Check(Problem& /*problem*/) const override { return absl::OkStatus(); }
   std::vector<Scene> SampleScenes() const override { return {}; }
   absl::StatusOr<Footprint> Measure(const Problem& /*problem*/, const Device& /*device*/) const override {
     return kFootprint;
@@ -84,7 +84,7 @@ TEST(Checkpoints, EveryPlanReversesEachStepOnceInsideItsBudgetAndItsRecomputatio
       SCOPED_TRACE(std::to_string(steps) + " steps in " + std::to_string(budget));
       const Counter counter;
       const Scene scene{{.settings = {{"steps", static_cast<double>(steps)}, {"dt", 1.0}}}};
-      const Simulation simulation{Must(BindToSchema(counter.schema(), scene)), &counter};
+      const Simulation simulation{Must(BindToSchema(Must(counter.SchemaOf({})), scene)), &counter};
       Must(Evaluate(simulation, Must(MakeProbes(simulation, {})), {{{"n", Tensor({1}, {1})}}, {"n"}}, nullptr,
                     On(*device, budget), {}));
 
@@ -132,7 +132,7 @@ std::shared_ptr<const Tape> Record(const Scene& scene, const Runtime& runtime) {
 TEST_P(Engine, ATapeServesVjpsAtOnceAfterTheSceneHasChanged) {
   for (const int64_t budget : {kAmpleTape, int64_t{100000}}) {
     const Runtime runtime = On(*device_, budget);
-    Scene scene = AllSimulators()[0]->SampleScenes()[0];
+    Scene scene = Must(FindSimulator("mpm"))->SampleScenes()[0];
     const VjpRequest request = AskForEverything(scene);
     const std::shared_ptr<const Tape> tape = Record(scene, runtime);
     const TensorMap first = Must(RunVjp(tape, request, {})).gradients;
@@ -229,7 +229,8 @@ TEST(Devices, ASimulatorIsRefusedOnOneThatItDoesNotRunOn) {
   const Counter counter;
   GpuLikeDevice device;
   const Simulation simulation{
-      Must(BindToSchema(counter.schema(), {{.settings = {{"steps", 1.0}, {"dt", 1.0}}}})), &counter};
+      Must(BindToSchema(Must(counter.SchemaOf({})), {{.settings = {{"steps", 1.0}, {"dt", 1.0}}}})),
+      &counter};
   ExpectError(Rollout::Start(simulation, {}, On(device), {}).status(), reason::kInvalidValue,
               "does not run on this server's cuda");
 }

@@ -37,9 +37,7 @@ class Mpm : public StagedSimulator {
  public:
   const Schema& schema() const override { return schema_; }
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
-  absl::Status Check(const Problem& problem) const override {
-    return CheckControl(problem, SensorCount(problem));
-  }
+  absl::Status Check(Problem& problem) const override { return CheckControl(problem, SensorCount(problem)); }
 
  private:
   void BuildStep(StepBuilder& step) const override {

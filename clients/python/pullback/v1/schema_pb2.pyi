@@ -37,20 +37,22 @@ class SettingSchema(_message.Message):
     def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., default_value: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., range: _Optional[_Union[Range, _Mapping]] = ..., choices: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., help: _Optional[str] = ...) -> None: ...
 
 class Simulator(_message.Message):
-    __slots__ = ["devices", "help", "inputs", "name", "outputs", "settings"]
+    __slots__ = ["devices", "help", "inputs", "name", "outputs", "settings", "takes_model"]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     HELP_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    TAKES_MODEL_FIELD_NUMBER: _ClassVar[int]
     devices: _containers.RepeatedScalarFieldContainer[str]
     help: str
     inputs: _containers.RepeatedCompositeFieldContainer[TensorSchema]
     name: str
     outputs: _containers.RepeatedCompositeFieldContainer[TensorSchema]
     settings: _containers.RepeatedCompositeFieldContainer[SettingSchema]
-    def __init__(self, name: _Optional[str] = ..., help: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., settings: _Optional[_Iterable[_Union[SettingSchema, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[TensorSchema, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorSchema, _Mapping]]] = ...) -> None: ...
+    takes_model: bool
+    def __init__(self, name: _Optional[str] = ..., help: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., settings: _Optional[_Iterable[_Union[SettingSchema, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[TensorSchema, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorSchema, _Mapping]]] = ..., takes_model: bool = ...) -> None: ...
 
 class TensorLayout(_message.Message):
     __slots__ = ["dtype", "shape"]
@@ -61,9 +63,10 @@ class TensorLayout(_message.Message):
     def __init__(self, dtype: _Optional[_Union[_tensor_pb2.DType, str]] = ..., shape: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class TensorSchema(_message.Message):
-    __slots__ = ["axes", "default_value", "help", "integer", "name", "optional_axes", "range", "required", "state", "unit"]
+    __slots__ = ["axes", "default_value", "frameless", "help", "integer", "name", "optional_axes", "range", "required", "state", "unit"]
     AXES_FIELD_NUMBER: _ClassVar[int]
     DEFAULT_VALUE_FIELD_NUMBER: _ClassVar[int]
+    FRAMELESS_FIELD_NUMBER: _ClassVar[int]
     HELP_FIELD_NUMBER: _ClassVar[int]
     INTEGER_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -74,6 +77,7 @@ class TensorSchema(_message.Message):
     UNIT_FIELD_NUMBER: _ClassVar[int]
     axes: _containers.RepeatedScalarFieldContainer[str]
     default_value: str
+    frameless: bool
     help: str
     integer: bool
     name: str
@@ -82,4 +86,4 @@ class TensorSchema(_message.Message):
     required: bool
     state: bool
     unit: str
-    def __init__(self, name: _Optional[str] = ..., axes: _Optional[_Iterable[str]] = ..., optional_axes: _Optional[int] = ..., integer: bool = ..., required: bool = ..., state: bool = ..., default_value: _Optional[str] = ..., range: _Optional[_Union[Range, _Mapping]] = ..., unit: _Optional[str] = ..., help: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., axes: _Optional[_Iterable[str]] = ..., optional_axes: _Optional[int] = ..., integer: bool = ..., required: bool = ..., state: bool = ..., default_value: _Optional[str] = ..., range: _Optional[_Union[Range, _Mapping]] = ..., unit: _Optional[str] = ..., help: _Optional[str] = ..., frameless: bool = ...) -> None: ...

@@ -1,6 +1,7 @@
 # mypy: ignore-errors
 from google.protobuf import struct_pb2 as _struct_pb2
 from pullback.v1 import error_pb2 as _error_pb2
+from pullback.v1 import report_pb2 as _report_pb2
 from pullback.v1 import scene_pb2 as _scene_pb2
 from pullback.v1 import schema_pb2 as _schema_pb2
 from pullback.v1 import study_pb2 as _study_pb2
@@ -42,12 +43,14 @@ class CheckGradientRequest(_message.Message):
     def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., session_id: _Optional[str] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., wrt: _Optional[_Iterable[str]] = ..., tolerance: _Optional[float] = ..., seed: _Optional[int] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class CheckGradientResponse(_message.Message):
-    __slots__ = ["comparisons", "passed"]
+    __slots__ = ["comparisons", "passed", "report"]
     COMPARISONS_FIELD_NUMBER: _ClassVar[int]
     PASSED_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
     comparisons: _containers.RepeatedCompositeFieldContainer[_study_pb2.GradientComparison]
     passed: bool
-    def __init__(self, passed: bool = ..., comparisons: _Optional[_Iterable[_Union[_study_pb2.GradientComparison, _Mapping]]] = ...) -> None: ...
+    report: _report_pb2.Report
+    def __init__(self, passed: bool = ..., comparisons: _Optional[_Iterable[_Union[_study_pb2.GradientComparison, _Mapping]]] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ...) -> None: ...
 
 class CreateSessionRequest(_message.Message):
     __slots__ = ["attachment", "scene"]
@@ -175,7 +178,7 @@ class EvaluateRequest(_message.Message):
     def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class EvaluateResponse(_message.Message):
-    __slots__ = ["attachment", "gradients", "loss", "member_statuses", "outputs"]
+    __slots__ = ["attachment", "gradients", "loss", "member_statuses", "outputs", "report"]
     class GradientsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -195,12 +198,14 @@ class EvaluateResponse(_message.Message):
     LOSS_FIELD_NUMBER: _ClassVar[int]
     MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
     attachment: _tensor_pb2.Attachment
     gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
     loss: float
     member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
     outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
-    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., loss: _Optional[float] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    report: _report_pb2.Report
+    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., loss: _Optional[float] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class Frame(_message.Message):
     __slots__ = ["index", "outputs", "step"]
@@ -394,14 +399,25 @@ class RolloutResponse(_message.Message):
     def __init__(self, header: _Optional[_Union[RolloutHeader, _Mapping]] = ..., frames: _Optional[_Iterable[_Union[Frame, _Mapping]]] = ..., summary: _Optional[_Union[RolloutSummary, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class RolloutSummary(_message.Message):
-    __slots__ = ["member_statuses", "state_version", "tape_id"]
+    __slots__ = ["member_statuses", "outputs", "report", "state_version", "tape_id"]
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
     MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
     STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
     TAPE_ID_FIELD_NUMBER: _ClassVar[int]
     member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
+    outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    report: _report_pb2.Report
     state_version: int
     tape_id: str
-    def __init__(self, tape_id: _Optional[str] = ..., state_version: _Optional[int] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ...) -> None: ...
+    def __init__(self, tape_id: _Optional[str] = ..., state_version: _Optional[int] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ...) -> None: ...
 
 class Session(_message.Message):
     __slots__ = ["address", "current_step", "id", "inputs", "members", "settings", "simulator", "state_version", "tape_ids"]

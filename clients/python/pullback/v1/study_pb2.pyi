@@ -1,4 +1,5 @@
 # mypy: ignore-errors
+from pullback.v1 import report_pb2 as _report_pb2
 from pullback.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
@@ -11,12 +12,14 @@ METHOD_ADAM: Method
 METHOD_GRADIENT_DESCENT: Method
 METHOD_LBFGS: Method
 METHOD_UNSPECIFIED: Method
+TERM_KIND_EXPRESSION: TermKind
 TERM_KIND_LINEAR: TermKind
 TERM_KIND_SQUARED_DISTANCE: TermKind
 TERM_KIND_UNSPECIFIED: TermKind
 
 class GradientComparison(_message.Message):
-    __slots__ = ["error", "finite_difference", "input", "jvp", "passed", "step", "vjp"]
+    __slots__ = ["discontinuous", "error", "finite_difference", "input", "jvp", "passed", "step", "vjp"]
+    DISCONTINUOUS_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     FINITE_DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
@@ -24,6 +27,7 @@ class GradientComparison(_message.Message):
     PASSED_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
     VJP_FIELD_NUMBER: _ClassVar[int]
+    discontinuous: bool
     error: float
     finite_difference: float
     input: str
@@ -31,7 +35,7 @@ class GradientComparison(_message.Message):
     passed: bool
     step: float
     vjp: float
-    def __init__(self, input: _Optional[str] = ..., vjp: _Optional[float] = ..., jvp: _Optional[float] = ..., finite_difference: _Optional[float] = ..., step: _Optional[float] = ..., error: _Optional[float] = ..., passed: bool = ...) -> None: ...
+    def __init__(self, input: _Optional[str] = ..., vjp: _Optional[float] = ..., jvp: _Optional[float] = ..., finite_difference: _Optional[float] = ..., step: _Optional[float] = ..., error: _Optional[float] = ..., passed: bool = ..., discontinuous: bool = ...) -> None: ...
 
 class Optimizer(_message.Message):
     __slots__ = ["beta1", "beta2", "clip_norm", "iterations", "learning_rate", "method", "tolerance", "variables"]
@@ -54,7 +58,7 @@ class Optimizer(_message.Message):
     def __init__(self, method: _Optional[_Union[Method, str]] = ..., variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., iterations: _Optional[int] = ..., learning_rate: _Optional[float] = ..., clip_norm: _Optional[float] = ..., tolerance: _Optional[float] = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ...) -> None: ...
 
 class Progress(_message.Message):
-    __slots__ = ["best_batch", "best_inputs", "best_iteration", "best_loss", "gradient_norm", "iteration", "loss", "stop_reason"]
+    __slots__ = ["best_batch", "best_inputs", "best_iteration", "best_loss", "gradient_norm", "iteration", "loss", "report", "stop_reason"]
     class BestBatchEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -76,6 +80,7 @@ class Progress(_message.Message):
     GRADIENT_NORM_FIELD_NUMBER: _ClassVar[int]
     ITERATION_FIELD_NUMBER: _ClassVar[int]
     LOSS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
     STOP_REASON_FIELD_NUMBER: _ClassVar[int]
     best_batch: _containers.MessageMap[str, _tensor_pb2.Tensor]
     best_inputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
@@ -84,13 +89,15 @@ class Progress(_message.Message):
     gradient_norm: float
     iteration: int
     loss: float
+    report: _report_pb2.Report
     stop_reason: str
-    def __init__(self, iteration: _Optional[int] = ..., loss: _Optional[float] = ..., gradient_norm: _Optional[float] = ..., best_loss: _Optional[float] = ..., best_iteration: _Optional[int] = ..., best_inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., best_batch: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., stop_reason: _Optional[str] = ...) -> None: ...
+    def __init__(self, iteration: _Optional[int] = ..., loss: _Optional[float] = ..., gradient_norm: _Optional[float] = ..., best_loss: _Optional[float] = ..., best_iteration: _Optional[int] = ..., best_inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., best_batch: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., stop_reason: _Optional[str] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ...) -> None: ...
 
 class Term(_message.Message):
-    __slots__ = ["elements", "every", "frames", "input", "kind", "mean", "output", "target", "weight"]
+    __slots__ = ["elements", "every", "expression", "frames", "input", "kind", "mean", "output", "target", "weight"]
     ELEMENTS_FIELD_NUMBER: _ClassVar[int]
     EVERY_FIELD_NUMBER: _ClassVar[int]
+    EXPRESSION_FIELD_NUMBER: _ClassVar[int]
     FRAMES_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
@@ -100,6 +107,7 @@ class Term(_message.Message):
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     elements: _containers.RepeatedScalarFieldContainer[int]
     every: int
+    expression: str
     frames: _containers.RepeatedScalarFieldContainer[int]
     input: str
     kind: TermKind
@@ -107,7 +115,7 @@ class Term(_message.Message):
     output: str
     target: _tensor_pb2.Tensor
     weight: _tensor_pb2.Tensor
-    def __init__(self, kind: _Optional[_Union[TermKind, str]] = ..., output: _Optional[str] = ..., input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., mean: bool = ..., frames: _Optional[_Iterable[int]] = ..., every: _Optional[int] = ..., weight: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., target: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[TermKind, str]] = ..., output: _Optional[str] = ..., input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., mean: bool = ..., frames: _Optional[_Iterable[int]] = ..., every: _Optional[int] = ..., weight: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., target: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., expression: _Optional[str] = ...) -> None: ...
 
 class Variable(_message.Message):
     __slots__ = ["elements", "input", "lower", "upper"]
