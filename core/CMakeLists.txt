@@ -2,7 +2,7 @@ find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(xsimd CONFIG REQUIRED)
 
 add_library(pullback_autodiff STATIC
-  autodiff/derivatives.cc autodiff/emitter.cc autodiff/generator.cc autodiff/graph.cc autodiff/interpreter.cc
+  autodiff/derivatives.cc autodiff/emitter.cc autodiff/generator.cc autodiff/graph.cc
   autodiff/tracer.cc)
 target_link_libraries(pullback_autodiff PUBLIC pullback_options)
 add_library(pullback_generator_main OBJECT autodiff/generator_main.cc)
@@ -45,6 +45,7 @@ add_library(pullback_core STATIC
   base/errors.cc base/machine.cc base/tensor.cc
   exec/batching_stream.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/memory_pool.cc exec/resident_arrays.cc
+  expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc
   scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/rollout.cc rollout/selection.cc rollout/vjp.cc
   step/staged_simulator.cc step/step_builder.cc step/step_program.cc
@@ -56,3 +57,5 @@ add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_options absl::statusor absl::strings Threads::Threads
                       PRIVATE Eigen3::Eigen)
 set_source_files_properties(exec/field_layout.cc rollout/selection.cc PROPERTIES COMPILE_OPTIONS -O2)
+target_link_libraries(pullback_core PUBLIC pullback_autodiff)
+set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-trapping-math")

@@ -1,9 +1,25 @@
 #include "core/autodiff/derivatives.h"
 
 #include <cstddef>
+#include <numbers>
 
 namespace pullback::autodiff {
 namespace {
+
+// Both are finite wherever a^b is. One that is NaN would spoil the other, even if its tangent were 0.
+Sym PowPartial(Sym y, int index) {
+  const Sym a = y.operand(0);
+  const Sym b = y.operand(1);
+  if (index == 0) return Select(Equal(a, 0) && b < 1, 0, b * Pow(a, b - 1));
+  return Select(Equal(a, 0), 0, y * Log(Abs(a)));
+}
+
+Sym Atan2Partial(Sym angle, int index) {
+  const Sym y = angle.operand(0);
+  const Sym x = angle.operand(1);
+  const Sym square = x * x + y * y;
+  return (index == 0 ? x : -y) * Select(Equal(square, 0), 0, 1 / square);
+}
 
 // d * ∂y/∂(operand `index` of y). Scalars commute, so one rule serves both directions. Dividing is
 // slow, so the rules multiply by a reciprocal, which waits for no derivative and is often there already.
@@ -17,6 +33,7 @@ Sym TimesPartial(Sym d, Sym y, int index) {
     case Op::kSqrt: return 0.5 * d * Select(y > 0, 1 / y, 0);
     case Op::kExp: return d * y;
     case Op::kLog: return d * (1 / a);
+    case Op::kLog10: return d * (std::numbers::log10e / a);
     case Op::kSin: return d * Cos(a);
     case Op::kCos: return -(d * Sin(a));
     case Op::kTanh: return d * (1 - y * y);
@@ -24,6 +41,8 @@ Sym TimesPartial(Sym d, Sym y, int index) {
     case Op::kSubtract: return index == 0 ? d : -d;
     case Op::kMultiply: return !a.SameAs(y.operand(1)) ? d * y.operand(1 - index) : (index == 0 ? 2 * d * a : 0);
     case Op::kDivide: return d * (1 / y.operand(1)) * (index == 0 ? 1 : -y);
+    case Op::kPow: return d * PowPartial(y, index);
+    case Op::kAtan2: return d * Atan2Partial(y, index);
     case Op::kFma: return index == 2 ? d : d * y.operand(1 - index);
     default: return 0;
   }

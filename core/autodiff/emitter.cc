@@ -31,6 +31,7 @@ const char* Pattern(Op op) {
     case Op::kSqrt: return "L::Sqrt($0)";
     case Op::kExp: return "L::Exp($0)";
     case Op::kLog: return "L::Log($0)";
+    case Op::kLog10: return "L::Log10($0)";
     case Op::kSin: return "L::Sin($0)";
     case Op::kCos: return "L::Cos($0)";
     case Op::kTanh: return "L::Tanh($0)";
@@ -38,6 +39,8 @@ const char* Pattern(Op op) {
     case Op::kSubtract: return "$0 - $1";
     case Op::kMultiply: return "$0 * $1";
     case Op::kDivide: return "$0 / $1";
+    case Op::kPow: return "L::Pow($0, $1)";
+    case Op::kAtan2: return "L::Atan2($0, $1)";
     case Op::kFma: return "L::Fma($0, $1, $2)";
     case Op::kSelect: return "L::Select($0, $1, $2)";
     case Op::kLess: return "$0 < $1";

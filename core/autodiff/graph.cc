@@ -42,6 +42,7 @@ double Apply(Op op, const std::array<double, 3>& operands) {
     case Op::kSqrt: return std::sqrt(a);
     case Op::kExp: return std::exp(a);
     case Op::kLog: return std::log(a);
+    case Op::kLog10: return std::log10(a);
     case Op::kSin: return std::sin(a);
     case Op::kCos: return std::cos(a);
     case Op::kTanh: return std::tanh(a);
@@ -49,6 +50,8 @@ double Apply(Op op, const std::array<double, 3>& operands) {
     case Op::kSubtract: return a - b;
     case Op::kMultiply: return a * b;
     case Op::kDivide: return a / b;
+    case Op::kPow: return std::pow(a, b);
+    case Op::kAtan2: return std::atan2(a, b);
     case Op::kFma: return std::fma(a, b, c);
     case Op::kSelect: return a != 0 ? b : c;
     case Op::kLess: return a < b;
@@ -142,6 +145,9 @@ Sym Log(Sym a) { return Make(Op::kLog, a); }
 Sym Sin(Sym a) { return Make(Op::kSin, a); }
 Sym Cos(Sym a) { return Make(Op::kCos, a); }
 Sym Tanh(Sym a) { return Make(Op::kTanh, a); }
+Sym Log10(Sym a) { return Make(Op::kLog10, a); }
+Sym Pow(Sym a, Sym b) { return b.Is(1) ? a : Make(Op::kPow, a, b); }
+Sym Atan2(Sym y, Sym x) { return Make(Op::kAtan2, y, x); }
 
 Sym Select(Condition condition, Sym if_true, Sym if_false) {
   if (condition.sym.is_constant()) return condition.sym.Is(0) ? if_false : if_true;

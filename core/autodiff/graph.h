@@ -13,8 +13,8 @@ namespace pullback::autodiff {
 // clang-format off
 enum class Op {
   kConstant, kInput,
-  kNegate, kAbs, kFloor, kSqrt, kExp, kLog, kSin, kCos, kTanh,
-  kAdd, kSubtract, kMultiply, kDivide,
+  kNegate, kAbs, kFloor, kSqrt, kExp, kLog, kLog10, kSin, kCos, kTanh,
+  kAdd, kSubtract, kMultiply, kDivide, kPow, kAtan2,
   kFma, kSelect,
   kLess, kLessEqual, kEqual, kNot, kAnd, kOr, kSkippable,
 };
@@ -111,6 +111,12 @@ Sym Log(Sym a);
 Sym Sin(Sym a);
 Sym Cos(Sym a);
 Sym Tanh(Sym a);
+
+// These three serve expressions, which run on the host. The executors' lanes lack them.
+Sym Log10(Sym a);
+// At a = 0, a derivative that does not exist is 0, as for Sqrt. Where a < 0, that by b is the one of ±|a|^b.
+Sym Pow(Sym a, Sym b);
+Sym Atan2(Sym y, Sym x);  // Its derivatives at the origin are 0.
 
 // The branch that is not taken may be NaN. It reaches neither the value nor any derivative.
 Sym Select(Condition condition, Sym if_true, Sym if_false);

@@ -1,0 +1,103 @@
+#include "core/expression/functions.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace pullback::expression {
+namespace {
+
+using autodiff::Condition;
+using autodiff::Sym;
+using Args = const std::vector<Sym>&;
+using Hook = const JumpHook&;
+
+// Past this, repeated products are slower than pow, and round worse.
+constexpr double kLargestMultipliedPower = 64;
+
+Sym Through(Hook on_jump, const Jump& jump) {
+  return on_jump && !jump.level.is_constant() ? on_jump(jump) : jump.value;
+}
+
+Sym WholePart(Sym x, Hook on_jump) { return Through(on_jump, {Floor(x), x}); }
+Sym Mod(Sym a, Sym b, Hook on_jump) { return b.Is(0) ? NAN : a - b * WholePart(a / b, on_jump); }
+
+// A tie goes to `a`, and a NaN in either is passed on.
+Sym Min(Sym a, Sym b) { return a.is_constant() ? Select(a <= b, a, b) : Select(b < a || !Equal(b, b), b, a); }
+Sym Max(Sym a, Sym b) { return a.is_constant() ? Select(a >= b, a, b) : Select(b > a || !Equal(b, b), b, a); }
+Sym Fold(Args x, Sym (*f)(Sym, Sym)) { return std::accumulate(x.begin() + 1, x.end(), x[0], f); }
+
+// √(1 − x²), without the cancellation near ±1.
+Sym OtherLeg(Sym x) { return Sqrt((1 - x) * (1 + x)); }
+
+Sym Cosh(Sym x) { return 0.5 * (Exp(x) + Exp(-x)); }
+
+Sym Hypot(Args x) {
+  Sym sum = 0;
+  for (const Sym leg : x) sum += leg * leg;
+  return Sqrt(sum);
+}
+
+Sym Sign(Sym x, Hook on_jump) {
+  const Sym positive = Compare(">", x, 0, on_jump);
+  return positive - Compare("<", x, 0, on_jump);
+}
+
+constexpr Function kFunctions[] = {
+    {"abs", 1, 1, [](Args x, Hook) { return Abs(x[0]); }},
+    {"acos", 1, 1, [](Args x, Hook) { return Atan2(OtherLeg(x[0]), x[0]); }},
+    {"asin", 1, 1, [](Args x, Hook) { return Atan2(x[0], OtherLeg(x[0])); }},
+    {"atan", 1, 1, [](Args x, Hook) { return Atan2(x[0], 1); }},
+    {"atan2", 2, 2, [](Args x, Hook) { return Atan2(x[0], x[1]); }},
+    {"ceil", 1, 1, [](Args x, Hook on_jump) { return -WholePart(-x[0], on_jump); }},
+    {"clamp", 3, 3, [](Args x, Hook) { return Min(Max(x[0], x[1]), x[2]); }},
+    {"cos", 1, 1, [](Args x, Hook) { return Cos(x[0]); }},
+    {"cosh", 1, 1, [](Args x, Hook) { return Cosh(x[0]); }},
+    {"exp", 1, 1, [](Args x, Hook) { return Exp(x[0]); }},
+    {"floor", 1, 1, [](Args x, Hook on_jump) { return WholePart(x[0], on_jump); }},
+    {"hypot", 2, Function::kAny, [](Args x, Hook) { return Hypot(x); }},
+    {"log", 1, 1, [](Args x, Hook) { return Log(x[0]); }},
+    {"log10", 1, 1, [](Args x, Hook) { return Log10(x[0]); }},
+    {"max", 2, Function::kAny, [](Args x, Hook) { return Fold(x, Max); }},
+    {"min", 2, Function::kAny, [](Args x, Hook) { return Fold(x, Min); }},
+    {"mod", 2, 2, [](Args x, Hook on_jump) { return Mod(x[0], x[1], on_jump); }},
+    {"pow", 2, 2, [](Args x, Hook) { return Power(x[0], x[1]); }},
+    {"sign", 1, 1, [](Args x, Hook on_jump) { return Sign(x[0], on_jump); }},
+    {"sin", 1, 1, [](Args x, Hook) { return Sin(x[0]); }},
+    // A difference of exponentials would cancel near 0.
+    {"sinh", 1, 1, [](Args x, Hook) { return Tanh(x[0]) * Cosh(x[0]); }},
+    {"sqrt", 1, 1, [](Args x, Hook) { return Sqrt(x[0]); }},
+    {"tan", 1, 1, [](Args x, Hook) { return Sin(x[0]) / Cos(x[0]); }},
+    {"tanh", 1, 1, [](Args x, Hook) { return Tanh(x[0]); }},
+};
+
+Condition Holds(const std::string& symbol, Sym left, Sym right) {
+  if (symbol == "<") return left < right;
+  if (symbol == "<=") return left <= right;
+  if (symbol == ">") return left > right;
+  if (symbol == ">=") return left >= right;
+  return symbol == "==" ? Equal(left, right) : !Equal(left, right);
+}
+
+}  // namespace
+
+std::span<const Function> Functions() { return kFunctions; }
+
+Sym Compare(const std::string& symbol, Sym left, Sym right, const JumpHook& on_jump) {
+  return Through(on_jump, {Select(Holds(symbol, left, right), 1, 0), left - right});
+}
+
+Sym Power(Sym base, Sym exponent) {
+  const double n = exponent.constant();
+  if (base.is_constant() || !exponent.is_constant() || n != std::floor(n) ||
+      std::abs(n) > kLargestMultipliedPower) {
+    return Pow(base, exponent);
+  }
+  Sym product = 1;
+  for (int left = static_cast<int>(std::abs(n)); left > 0; left /= 2) {
+    if (left % 2 == 1) product = product * base;
+    if (left > 1) base = base * base;
+  }
+  return n < 0 ? 1 / product : product;
+}
+
+}  // namespace pullback::expression
