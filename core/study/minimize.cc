@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/study/domain.h"
 
 namespace pullback {
 namespace {
@@ -146,7 +147,7 @@ class Minimizer {
     double length = 1;
     for (int trial = 0; trial < kTrials; ++trial) {
       absl::StatusOr<Sample> sample = EvaluateInBox(View(current_.x) + length * direction);
-      if (!sample.ok() && !absl::IsFailedPrecondition(sample.status())) return sample.status();
+      if (!sample.ok() && !IsOutsideDomain(sample.status())) return sample.status();
       if (sample.ok() && sample->x == (best ? best->x : current_.x)) break;
       const Vector step = sample.ok() ? Vector(View(sample->x) - View(current_.x)) : direction;
       const double slope = View(current_.gradient).dot(step);

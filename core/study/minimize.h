@@ -3,6 +3,7 @@
 
 // Gradient methods for a function of a vector inside a box. They know nothing of scenes.
 
+#include <any>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -28,6 +29,7 @@ struct Sample {
   std::vector<double> x;
   double loss = 0;
   std::vector<double> gradient;
+  std::any note;  // The caller's own. It comes back with the iterate, which need not be the latest sample.
 };
 
 enum class Stop { kNotYet, kIterations, kConverged, kNoDescent };
@@ -43,7 +45,8 @@ struct Minimization {
   std::vector<double> start;  // It is moved into the box first.
   std::vector<double> lower;
   std::vector<double> upper;
-  // FAILED_PRECONDITION says that there is no value at x. A line search steps back from such a point.
+  // FAILED_PRECONDITION and INVALID_ARGUMENT say that there is no value at x. A line search steps back from
+  // such a point.
   std::function<absl::StatusOr<Sample>(const std::vector<double>& x)> evaluate;
   // Called for the start and after each update. An error stops the work.
   std::function<absl::Status(const Iterate&)> report;
