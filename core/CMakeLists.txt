@@ -51,7 +51,7 @@ add_library(pullback_core STATIC
   step/staged_simulator.cc step/step_builder.cc step/step_program.cc
   simulators/control.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
-  study/optimize.cc
+  study/differences.cc study/optimize.cc
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_options absl::statusor absl::strings Threads::Threads

@@ -1,8 +1,10 @@
 #include "server/devices.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/base/errors.h"
+#include "core/base/machine.h"
 #include "core/exec/cpu/cpu_device.h"
 #include "core/exec/cpu/team.h"
 #include "core/study/device_check.h"
@@ -36,6 +38,28 @@ absl::StatusOr<ChosenDevice> ChooseDevice(const ServerOptions& options) {
   }
   return ChosenDevice{NewCpuDevice({.threads = options.threads, .memory_limit = options.device_memory}),
                       remark};
+}
+
+Devices::Devices(std::unique_ptr<Device> chosen, const ServerOptions& options)
+    : chosen_(std::move(chosen)), options_(options) {}
+
+Device& Devices::For(const Schema& schema) {
+  return std::ranges::count(schema.devices, chosen_->traits().kind) > 0 ? *chosen_ : Cpu();
+}
+
+std::vector<Device*> Devices::All() {
+  if (&Cpu() == chosen_.get()) return {chosen_.get()};
+  return {chosen_.get(), &Cpu()};
+}
+
+Device& Devices::Cpu() {
+  if (chosen_->traits().kind == "cpu") return *chosen_;
+  std::call_once(cpu_opened_, [this] {
+    // A limit that suits the GPU may be more than the machine has.
+    const int64_t limit = std::min(options_.device_memory, AvailableMemory() / 2);
+    cpu_beside_ = NewCpuDevice({.threads = options_.threads, .memory_limit = limit});
+  });
+  return *cpu_beside_;
 }
 
 }  // namespace pullback

@@ -7,11 +7,15 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/exec/device.h"
 #include "pullback/v1/service.pb.h"
+#include "server/devices.h"
 #include "server/sessions.h"
 
 namespace pullback {
+
+namespace wire {
+class RequestReader;
+}
 
 // What a handler has of its call. The transport is not its concern.
 template <class Response>
@@ -23,7 +27,7 @@ struct Call {
 // One function for each call: it converts the request, delegates to the core, and converts back.
 class Handlers {
  public:
-  Handlers(Device& device, int64_t tape_memory) : device_(device), tape_memory_(tape_memory) {}
+  Handlers(Devices& devices, int64_t tape_memory) : devices_(devices), tape_memory_(tape_memory) {}
 
   // Once. The port is known only when the server has started, so a call that needs it waits for this.
   void set_address(std::string address) { address_promise_.set_value(std::move(address)); }
@@ -48,10 +52,20 @@ class Handlers {
   absl::Status Handle(const v1::CheckGradientRequest& request, Call<v1::CheckGradientResponse>& call);
 
  private:
-  Runtime NewRuntime() const { return {std::make_shared<ResidentArrays>(device_), tape_memory_}; }
+  struct PlacedScene {
+    Scene scene;
+    Runtime runtime;
+  };
+
+  Runtime NewRuntime(const Schema& schema) const {
+    return {std::make_shared<ResidentArrays>(devices_.For(schema)), tape_memory_};
+  }
+  // The scene of a request that gives either a scene or a session.
+  template <class Request>
+  absl::StatusOr<PlacedScene> SceneOf(const Request& request, wire::RequestReader& reader) const;
   absl::StatusOr<v1::Session> Describe(const Session& session) const;
 
-  Device& device_;
+  Devices& devices_;
   const int64_t tape_memory_;
   std::promise<std::string> address_promise_;
   const std::shared_future<std::string> address_ = address_promise_.get_future();

@@ -11,15 +11,18 @@
 namespace pullback {
 namespace {
 
-// Packs a rollout's readings into responses, a whole frame at a time.
+// Packs a rollout's readings into responses, a whole frame at a time. Those with no frame axis wait for the
+// summary.
 class FrameStream {
  public:
   FrameStream(Rollout& rollout, Call<v1::RolloutResponse>& call) : rollout_(rollout), call_(call) {
     const Simulation& simulation = rollout.simulation();
     v1::RolloutHeader& header = *response_.mutable_header();
     for (const Probe& probe : rollout.probes()) {
-      (*header.mutable_outputs())[probe.key] = wire::Write(simulation.dtype(), probe.ResultShape(simulation));
+      (*header.mutable_outputs())[probe.key] = wire::Write(probe.dtype, probe.ResultShape(simulation));
+      if (probe.frameless) continue;
       header.set_frames(std::ssize(probe.frames));
+      ++outputs_in_frame_;
     }
     header.set_members(simulation.batched ? simulation.members : 0);
   }
@@ -40,44 +43,31 @@ class FrameStream {
   }
 
   absl::Status Finish(v1::RolloutSummary summary) {
+    wire::Write(frameless_, *summary.mutable_outputs());
     *response_.mutable_summary() = std::move(summary);
     return call_.send(std::move(response_));
   }
 
  private:
   void Add(const Reading& reading) {
+    const Probe& probe = rollout_.probes()[reading.visit.probe];
+    if (probe.frameless) {
+      frameless_[probe.key] = reading.values;
+      return;
+    }
     frame_.set_index(reading.visit.frame);
     frame_.set_step(reading.visit.step);
-    (*frame_.mutable_outputs())[rollout_.probes()[reading.visit.probe].key] = wire::Write(reading.values);
-    if (frame_.outputs().size() == rollout_.probes().size())
-      *response_.add_frames() = std::exchange(frame_, {});
+    (*frame_.mutable_outputs())[probe.key] = wire::Write(reading.values);
+    if (frame_.outputs().size() == outputs_in_frame_) *response_.add_frames() = std::exchange(frame_, {});
   }
 
   Rollout& rollout_;
   Call<v1::RolloutResponse>& call_;
   v1::RolloutResponse response_;
   v1::Frame frame_;
+  size_t outputs_in_frame_ = 0;
+  TensorMap frameless_;
 };
-
-struct PlacedScene {
-  Scene scene;
-  Runtime runtime;
-};
-
-// The scene of a request that gives either a scene or a session.
-template <class Request>
-absl::StatusOr<PlacedScene> SceneOf(const Request& request, wire::RequestReader& reader,
-                                    const Sessions& sessions, const Runtime& stateless) {
-  if (request.session_id().empty()) {
-    ASSIGN_OR_RETURN(Scene scene, reader.ReadScene(request.scene()));
-    return PlacedScene{std::move(scene), stateless};
-  }
-  if (request.has_scene())
-    return Violates(reason::kInvalidValue, "scene", "given", "`session_id` stands in its place");
-  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions.Find(request.session_id()));
-  ASSIGN_OR_RETURN(Session::Snapshot snapshot, session->Read());
-  return PlacedScene{std::move(snapshot.scene), session->runtime()};
-}
 
 template <class Request>
 absl::StatusOr<std::shared_ptr<const Tape>> TapeOf(const Request& request, const Sessions& sessions) {
@@ -92,6 +82,21 @@ absl::StatusOr<VjpRequest> ReadVjp(const Request& request, wire::RequestReader& 
 }
 
 }  // namespace
+
+template <class Request>
+absl::StatusOr<Handlers::PlacedScene> Handlers::SceneOf(const Request& request,
+                                                        wire::RequestReader& reader) const {
+  if (request.session_id().empty()) {
+    ASSIGN_OR_RETURN(Scene scene, reader.ReadScene(request.scene()));
+    ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
+    return PlacedScene{std::move(scene), NewRuntime(simulator->schema())};
+  }
+  if (request.has_scene())
+    return Violates(reason::kInvalidValue, "scene", "given", "`session_id` stands in its place");
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
+  ASSIGN_OR_RETURN(Session::Snapshot snapshot, session->Read());
+  return PlacedScene{std::move(snapshot.scene), session->runtime()};
+}
 
 absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
@@ -113,6 +118,7 @@ absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::Rollou
   FrameStream frames(*rollout, call);
   RETURN_IF_ERROR(frames.Run());
 
+  ASSIGN_OR_RETURN(const Report report, rollout->MakeReport());
   std::optional<SceneValues> state;
   if (std::ranges::all_of(rollout->member_statuses(), &absl::Status::ok)) {
     ASSIGN_OR_RETURN(state, rollout->FinalState());
@@ -124,6 +130,7 @@ absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::Rollou
   summary.set_tape_id(tape_id);
   summary.set_state_version(version);
   wire::Write(simulation, rollout->member_statuses(), *summary.mutable_member_statuses());
+  *summary.mutable_report() = wire::Write(report);
   absl::Status sent = frames.Finish(std::move(summary));
   // A client that never learnt the tape's id cannot free it.
   if (!sent.ok()) session->DeleteTape(tape_id).IgnoreError();
@@ -168,18 +175,19 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
   }
   ASSIGN_OR_RETURN(const Evaluation evaluation,
                    Evaluate(simulation, std::move(probes), std::move(vjp), objective ? &*objective : nullptr,
-                            NewRuntime(), call.pacer));
+                            NewRuntime(*simulation.schema), call.pacer));
   v1::EvaluateResponse response;
   wire::Write(evaluation.outputs, *response.mutable_outputs());
   wire::Write(evaluation.gradients, *response.mutable_gradients());
   wire::Write(simulation, evaluation.member_statuses, *response.mutable_member_statuses());
+  *response.mutable_report() = wire::Write(evaluation.report);
   if (evaluation.objective) response.set_loss(evaluation.objective->loss);
   return call.send(std::move(response));
 }
 
 absl::Status Handlers::Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call) {
   wire::RequestReader reader;
-  ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader, sessions_, NewRuntime()));
+  ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader));
   ASSIGN_OR_RETURN(const Optimization optimization, reader.ReadOptimization(request));
   return Optimize(placed.scene, optimization, placed.runtime, call.pacer, [&](const Progress& progress) {
     v1::OptimizeResponse response;
@@ -191,11 +199,13 @@ absl::Status Handlers::Handle(const v1::OptimizeRequest& request, Call<v1::Optim
 absl::Status Handlers::Handle(const v1::CheckGradientRequest& request,
                               Call<v1::CheckGradientResponse>& call) {
   wire::RequestReader reader;
-  ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader, sessions_, NewRuntime()));
+  ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader));
   ASSIGN_OR_RETURN(const GradientCheck check, reader.ReadGradientCheck(request));
+  Report report;
   ASSIGN_OR_RETURN(const std::vector<GradientComparison> comparisons,
-                   CheckGradient(placed.scene, check, placed.runtime, call.pacer));
+                   CheckGradient(placed.scene, check, placed.runtime, call.pacer, &report));
   v1::CheckGradientResponse response;
+  *response.mutable_report() = wire::Write(report);
   response.set_passed(std::ranges::all_of(comparisons, &GradientComparison::passed));
   for (const GradientComparison& comparison : comparisons)
     *response.add_comparisons() = wire::Write(comparison);

@@ -56,11 +56,13 @@ absl::Status Handlers::Handle(const v1::GetServerInfoRequest& /*request*/,
                               Call<v1::GetServerInfoResponse>& call) {
   v1::GetServerInfoResponse response;
   response.set_version(PULLBACK_VERSION);
-  v1::Device& device = *response.add_devices();
-  device.set_kind(device_.traits().kind);
-  device.set_description(device_.traits().description);
-  device.set_memory_limit(device_.memory().limit());
-  device.set_memory_used(device_.memory().used());
+  for (Device* device : devices_.All()) {
+    v1::Device& entry = *response.add_devices();
+    entry.set_kind(device->traits().kind);
+    entry.set_description(device->traits().description);
+    entry.set_memory_limit(device->memory().limit());
+    entry.set_memory_used(device->memory().used());
+  }
   response.set_tape_memory(tape_memory_);
   response.set_max_values(kMaxValues);
   return call.send(std::move(response));
@@ -71,13 +73,14 @@ absl::Status Handlers::Handle(const v1::EstimateRequest& request, Call<v1::Estim
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
   ASSIGN_OR_RETURN(const std::vector<Probe> probes,
                    MakeProbes(simulation, wire::ReadSelection(request.selection())));
-  ASSIGN_OR_RETURN(const Footprint footprint, simulation.simulator->Measure(simulation, device_));
+  ASSIGN_OR_RETURN(const Footprint footprint,
+                   simulation.simulator->Measure(simulation, devices_.For(*simulation.schema)));
   v1::EstimateResponse response;
   for (const auto& [name, input] : simulation.inputs) {
     (*response.mutable_inputs())[name] = wire::Write(DTypeOf(simulation, input), input.full_shape);
   }
   for (const Probe& probe : probes) {
-    (*response.mutable_outputs())[probe.key] = wire::Write(simulation.dtype(), probe.ResultShape(simulation));
+    (*response.mutable_outputs())[probe.key] = wire::Write(probe.dtype, probe.ResultShape(simulation));
   }
   response.set_rollout_bytes(footprint.fixed_bytes + 2 * footprint.state_bytes + footprint.trace_bytes);
   // A scene that is too large for a tape can still be rolled out, so the estimate says what it would take.
@@ -92,7 +95,7 @@ absl::Status Handlers::Handle(const v1::CreateSessionRequest& request,
                               Call<v1::CreateSessionResponse>& call) {
   ASSIGN_OR_RETURN(Scene scene, wire::RequestReader().ReadScene(request.scene()));
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
-  Runtime runtime = NewRuntime();
+  Runtime runtime = NewRuntime(*simulation.schema);
   // Uploads the inputs now, so that a scene that does not fit fails here.
   RETURN_IF_ERROR(simulation.simulator->NewStepper(simulation, {}, *runtime.resident).status());
   RETURN_IF_ERROR(call.pacer());

@@ -40,9 +40,10 @@ absl::StatusOr<Endpoint> ParseEndpoint(const std::string& flag, const std::strin
 
 class RunningServer : public Server {
  public:
-  RunningServer(ChosenDevice device, int64_t tape_memory)
-      : device_(std::move(device)),
-        handlers_(*device_.device, tape_memory),
+  RunningServer(ChosenDevice chosen, const ServerOptions& options)
+      : devices_(std::move(chosen.device), options),
+        device_remark_(std::move(chosen.remark)),
+        handlers_(devices_, options.tape_memory),
         metrics_([this] { return ReadLevels(); }),
         service_(NewService(handlers_, metrics_)) {}
 
@@ -81,15 +82,16 @@ class RunningServer : public Server {
   std::string address() const override { return address_; }
   std::string metrics_address() const override { return metrics_address_; }
   std::string device_description() const override {
-    const Device::Traits& traits = device_.device->traits();
-    return absl::StrCat(traits.kind, " (", traits.description, ")", device_.remark.empty() ? "" : "; ",
-                        device_.remark);
+    const Device::Traits& traits = devices_.chosen().traits();
+    return absl::StrCat(traits.kind, " (", traits.description, ")", device_remark_.empty() ? "" : "; ",
+                        device_remark_);
   }
   std::shared_ptr<grpc::Channel> InProcessChannel() override { return server_->InProcessChannel({}); }
 
  private:
-  Metrics::Levels ReadLevels() const {
-    Metrics::Levels levels{0, 0, static_cast<double>(device_.device->memory().used())};
+  Metrics::Levels ReadLevels() {
+    Metrics::Levels levels{};
+    for (Device* device : devices_.All()) levels.device_bytes += static_cast<double>(device->memory().used());
     for (const std::shared_ptr<Session>& session : handlers_.sessions().All()) {
       levels.sessions += 1;
       levels.tapes += static_cast<double>(session->TapeIds().size());
@@ -97,7 +99,8 @@ class RunningServer : public Server {
     return levels;
   }
 
-  ChosenDevice device_;
+  Devices devices_;
+  std::string device_remark_;
   Handlers handlers_;
   Metrics metrics_;
   std::unique_ptr<grpc::Service> service_;
@@ -107,7 +110,7 @@ class RunningServer : public Server {
 };
 
 absl::StatusOr<std::unique_ptr<Server>> StartOn(ChosenDevice device, const ServerOptions& options) {
-  auto server = std::make_unique<RunningServer>(std::move(device), options.tape_memory);
+  auto server = std::make_unique<RunningServer>(std::move(device), options);
   RETURN_IF_ERROR(server->Listen(options));
   return server;
 }

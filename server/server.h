@@ -21,13 +21,13 @@ struct ServerOptions {
   std::string device = "auto";  // auto, cpu or cuda.
   int threads = 0;              // CPU threads for one simulation. 0: every core that the process may use.
   int64_t tape_memory = int64_t{1} << 30;  // Bytes for one rollout's checkpoints.
-  int64_t device_memory = 0;               // Bytes for all scenes and tapes. 0: most of what the device has.
+  int64_t device_memory = 0;               // Bytes for a device's scenes and tapes. 0: most of what it has.
 };
 
 // A running server: the Pullback service, gRPC health and reflection, and the metrics endpoint.
 class Server {
  public:
-  // Opens the device that `options` names.
+  // Opens the device that `options` names. A simulator that does not run on it runs on the CPU.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options,
                                                        std::unique_ptr<Device> device);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/rollout/report.h"
 #include "core/rollout/selection.h"
 #include "core/scene/scene.h"
 #include "core/study/gradient_check.h"
@@ -53,6 +54,7 @@ v1::TensorLayout Write(DType dtype, const Shape& shape);
 google::protobuf::Value Write(const Value& setting);
 v1::Status Write(const absl::Status& status);
 v1::Simulator Write(const Schema& schema);
+v1::Report Write(const Report& report);
 v1::Progress Write(const Progress& progress);
 v1::GradientComparison Write(const GradientComparison& comparison);
 // Nothing, unless the problem is a batch.

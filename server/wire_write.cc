@@ -35,20 +35,22 @@ v1::SettingSchema Write(const SettingSpec& spec) {
   return result;
 }
 
-v1::TensorSchema WriteOutput(const InputSpec& spec) {
+v1::TensorSchema Write(const OutputSpec& spec) {
   v1::TensorSchema result;
   result.set_name(spec.name);
-  for (const std::string& axis : spec.leading) result.add_axes(axis);
-  for (const std::string& axis : spec.own) result.add_axes(axis);
+  for (const std::string& axis : spec.axes) result.add_axes(axis);
+  result.set_frameless(spec.frameless);
   result.set_integer(spec.integer);
-  result.set_state(spec.state);
   result.set_unit(spec.unit);
   result.set_help(spec.help);
   return result;
 }
 
-v1::TensorSchema WriteInput(const InputSpec& spec) {
-  v1::TensorSchema result = WriteOutput(spec);
+v1::TensorSchema Write(const InputSpec& spec) {
+  v1::TensorSchema result =
+      Write(OutputSpec{spec.name, spec.leading, spec.frameless, spec.integer, spec.unit, spec.help});
+  for (const std::string& axis : spec.own) result.add_axes(axis);
+  result.set_state(spec.state);
   result.set_optional_axes(static_cast<int32_t>(spec.leading.size()));
   result.set_required(spec.default_kind == Default::kRequired && !spec.numbered());
   result.set_default_value(spec.DefaultText());
@@ -101,9 +103,26 @@ v1::Simulator Write(const Schema& schema) {
   result.set_help(schema.help);
   for (const std::string& device : schema.devices) result.add_devices(device);
   for (const SettingSpec& spec : schema.settings) *result.add_settings() = Write(spec);
-  for (const InputSpec& spec : schema.inputs) {
-    *result.add_inputs() = WriteInput(spec);
-    if (spec.state) *result.add_outputs() = WriteOutput(spec);
+  for (const InputSpec& spec : schema.inputs) *result.add_inputs() = Write(spec);
+  for (const OutputSpec& spec : schema.Outputs()) {
+    v1::TensorSchema& output = *result.add_outputs() = Write(spec);
+    const InputSpec* const input = schema.FindInput(spec.name);
+    output.set_state(input != nullptr && input->state);
+  }
+  result.set_takes_model(schema.takes_model);
+  return result;
+}
+
+v1::Report Write(const Report& report) {
+  v1::Report result;
+  if (report.events) result.set_events(*report.events);
+  if (report.smallest_approach_speed) result.set_smallest_approach_speed(*report.smallest_approach_speed);
+  for (const Warning& warning : report.warnings) {
+    v1::Warning& entry = *result.add_warnings();
+    entry.set_reason(warning.reason);
+    entry.set_message(warning.message);
+    entry.set_member(warning.member);
+    entry.set_count(warning.count);
   }
   return result;
 }
@@ -120,6 +139,7 @@ v1::Progress Write(const Progress& progress) {
     Write(progress.best->inputs, *result.mutable_best_inputs());
     Write(progress.best->batch, *result.mutable_best_batch());
   }
+  *result.mutable_report() = Write(progress.report);
   result.set_stop_reason(kStopReasons.at(static_cast<size_t>(progress.stop)));
   return result;
 }
@@ -133,6 +153,7 @@ v1::GradientComparison Write(const GradientComparison& comparison) {
   result.set_step(comparison.step);
   result.set_error(comparison.error);
   result.set_passed(comparison.passed);
+  result.set_discontinuous(comparison.discontinuous);
   return result;
 }
 

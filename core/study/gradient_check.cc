@@ -1,7 +1,6 @@
 #include "core/study/gradient_check.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -12,10 +11,6 @@
 
 namespace pullback {
 namespace {
-
-// Relative to the input's own size.
-constexpr std::array kSteps = {1e-5, 1e-6, 1e-4, 1e-7, 1e-8, 3e-9, 1e-9};
-constexpr double kLongestStep = 1e-4;
 
 struct Direction {
   Tensor values;
@@ -49,8 +44,10 @@ absl::StatusOr<Objective> MakeLoss(const Simulation& simulation, const GradientC
     if (check.cotangents.empty()) return Objective::Make(simulation, check.objective);
     return Violates(reason::kInvalidValue, "cotangents", "given", "`objective` stands in their place");
   }
-  ASSIGN_OR_RETURN(const std::vector<Probe> probes, MakeProbes(simulation, check.selection));
+  ASSIGN_OR_RETURN(std::vector<Probe> probes, MakeProbes(simulation, check.selection));
   RETURN_IF_ERROR(CheckVjpRequest(simulation, probes, {.cotangents = check.cotangents}));
+  // Cotangents on integers count as zero.
+  std::erase_if(probes, [](const Probe& probe) { return probe.dtype == DType::kInt32; });
   if (!check.cotangents.empty()) return Objective::Linear(probes, check.cotangents);
   RETURN_IF_ERROR(CheckResultsFit(simulation, probes));
   TensorMap cotangents;
@@ -60,46 +57,9 @@ absl::StatusOr<Objective> MakeLoss(const Simulation& simulation, const GradientC
 
 }  // namespace
 
-absl::Status CompareWithDifferences(const LossLine& line, double tolerance, GradientComparison& comparison) {
-  // Differences cannot give five digits of a derivative under this, so a smaller one is measured against it.
-  const double floor = std::max(1e5 * line.rounding / kLongestStep, std::numeric_limits<double>::min());
-  if (!std::isfinite(floor + comparison.vjp + comparison.jvp)) {
-    return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                 "the loss is too large to check for " + comparison.input);
-  }
-  const auto error_of = [&](double other) {
-    return std::abs(comparison.vjp - other) / std::max({std::abs(comparison.vjp), std::abs(other), floor});
-  };
-  double best = std::numeric_limits<double>::infinity();
-  absl::Status failure =
-      Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite, "the difference is not finite");
-  for (const double step : kSteps) {
-    const absl::StatusOr<double> ahead = line.at(step);
-    const absl::StatusOr<double> other = ahead.ok() ? line.at(line.one_sided ? 2 * step : -step) : ahead;
-    if (!other.ok()) {
-      // A shorter step may stay where the simulation runs.
-      if (!absl::IsFailedPrecondition(other.status())) return other.status();
-      failure = other.status();
-      continue;
-    }
-    const double difference =
-        (line.one_sided ? 4 * *ahead - *other - 3 * line.value : *ahead - *other) / (2 * step);
-    if (error_of(difference) < best) {
-      best = error_of(difference);
-      comparison.finite_difference = difference;
-      comparison.step = step;
-    }
-    if (best <= tolerance) break;
-  }
-  if (std::isinf(best))
-    return Prefixed(failure, "with " + comparison.input + " moved for finite differences: ");
-  comparison.error = std::max(best, error_of(comparison.jvp));
-  comparison.passed = comparison.error <= tolerance;
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const GradientCheck& check,
-                                                              const Runtime& runtime, const Pacer& pacer) {
+                                                              const Runtime& runtime, const Pacer& pacer,
+                                                              Report* report) {
   if (!(check.tolerance > 0 && check.tolerance < 1)) {
     return InvalidValue("tolerance", check.tolerance, "must be more than 0 and under 1");
   }
@@ -115,6 +75,7 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
   ASSIGN_OR_RETURN(const Evaluation centre,
                    Evaluate(simulation, {}, {.wrt = wrt}, &objective, runtime, pacer));
   const Objective::Value& loss = *centre.objective;
+  if (report != nullptr) *report = centre.report;
 
   std::vector<GradientComparison> comparisons;
   for (const std::string& name : wrt) {
@@ -130,17 +91,18 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
     if (loss.input_gradients.contains(name))
       comparison.jvp += Dot(loss.input_gradients.at(name), direction.values);
 
-    const auto loss_at = [&](double distance) -> absl::StatusOr<double> {
+    const auto loss_at = [&](double distance) -> absl::StatusOr<LossPoint> {
       Scene moved = scene;
       (input.batched ? moved.batch : moved.inputs)[name] =
           AddScaled(input.AsGiven(), distance, direction.values);
       ASSIGN_OR_RETURN(const Simulation there, Bind(moved));
       ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(there, {}, {}, &objective, runtime, pacer));
-      return evaluation.objective->loss;
+      return LossPoint{evaluation.objective->loss, evaluation.report.event_order};
     };
     const double rounding = 16 * std::numeric_limits<double>::epsilon() * loss.magnitude;
-    RETURN_IF_ERROR(CompareWithDifferences({loss_at, loss.loss, rounding, direction.one_sided},
-                                           check.tolerance, comparison));
+    RETURN_IF_ERROR(CompareWithDifferences(
+        {loss_at, {loss.loss, centre.report.event_order}, rounding, direction.one_sided}, check.tolerance,
+        comparison));
   }
   return comparisons;
 }

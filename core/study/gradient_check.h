@@ -4,11 +4,11 @@
 // Compares a loss's VJP with its JVP and with finite differences, along one random direction for each input.
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <vector>
 
 #include "core/rollout/job.h"
+#include "core/study/differences.h"
 #include "core/study/objective.h"
 
 namespace pullback {
@@ -23,31 +23,10 @@ struct GradientCheck {
   uint64_t seed = 0;
 };
 
-struct GradientComparison {
-  std::string input;
-  double vjp = 0;
-  double jvp = 0;
-  double finite_difference = 0;
-  double step = 0;
-  double error = 0;
-  bool passed = false;
-};
-
-// The loss along a line.
-struct LossLine {
-  std::function<absl::StatusOr<double>(double distance)> at;
-  double value;     // At distance 0.
-  double rounding;  // The error of one value.
-  bool one_sided;   // Negative distances are out of range.
-};
-
-// Fills in the rest of a comparison that has `vjp` and `jvp`. It tries several steps, because a long one may
-// cross a contact and a short one drowns in rounding.
-absl::Status CompareWithDifferences(const LossLine& line, double tolerance, GradientComparison& comparison);
-
-// Runs in float64, whatever the scene's precision.
+// Runs in float64, whatever the scene's precision. `report`, if given, receives that of the unmoved scene.
 absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const GradientCheck& check,
-                                                              const Runtime& runtime, const Pacer& pacer);
+                                                              const Runtime& runtime, const Pacer& pacer,
+                                                              Report* report = nullptr);
 
 }  // namespace pullback
 

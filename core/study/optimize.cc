@@ -1,6 +1,7 @@
 #include "core/study/optimize.h"
 
 #include <algorithm>
+#include <any>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -101,7 +102,7 @@ class Variables {
 }  // namespace
 
 absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,
-                      const Pacer& pacer, const std::function<absl::Status(const Progress&)>& report) {
+                      const Pacer& pacer, const std::function<absl::Status(const Progress&)>& on_progress) {
   ASSIGN_OR_RETURN(const Simulation start, Bind(scene));
   RETURN_IF_ERROR(RequireAllMembers(start.member_statuses, "the objective"));
   ASSIGN_OR_RETURN(const Objective objective, Objective::Make(start, optimization.objective));
@@ -119,18 +120,20 @@ absl::Status Optimize(const Scene& scene, const Optimization& optimization, cons
     ASSIGN_OR_RETURN(const Simulation simulation, Bind(moved));
     ASSIGN_OR_RETURN(const Evaluation evaluation,
                      Evaluate(simulation, {}, {.wrt = variables.names()}, &objective, runtime, pacer));
-    return Sample{x, evaluation.objective->loss, variables.Gradient(evaluation.gradients, x.size())};
+    return Sample{x, evaluation.objective->loss, variables.Gradient(evaluation.gradients, x.size()),
+                  evaluation.report};
   };
   Progress progress;
   minimization.report = [&](const Iterate& iterate) {
     progress = {iterate.iteration,       iterate.sample.loss, iterate.gradient_norm, progress.best_loss,
                 progress.best_iteration, std::nullopt,        iterate.stop};
+    progress.report = std::any_cast<const Report&>(iterate.sample.note);
     if (progress.loss < progress.best_loss) {
       progress.best_loss = progress.loss;
       progress.best_iteration = progress.iteration;
       progress.best = variables.InputsAt(iterate.sample.x);
     }
-    return report(progress);
+    return on_progress(progress);
   };
   return Minimize(minimization, optimization.options);
 }

@@ -37,10 +37,11 @@ struct Progress {
   int64_t best_iteration = 0;
   std::optional<SceneValues> best;  // The variables' inputs, whole, if this iteration is the best so far.
   Stop stop = Stop::kNotYet;
+  Report report;  // Of this iteration's own rollout.
 };
 
 absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,
-                      const Pacer& pacer, const std::function<absl::Status(const Progress&)>& report);
+                      const Pacer& pacer, const std::function<absl::Status(const Progress&)>& on_progress);
 
 }  // namespace pullback
 

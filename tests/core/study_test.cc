@@ -47,12 +47,28 @@ TEST(Minimize, LbfgsSolvesRosenbrockAlsoAgainstABound) {
 }
 
 TEST(Minimize, LbfgsStepsBackFromWhereTheFunctionFails) {
-  const Function fragile = [](const std::vector<double>& x) -> absl::StatusOr<Sample> {
-    if (x[0] < -0.1) return absl::FailedPreconditionError("diverged");
-    return Bowl(x);
+  for (const absl::Status& failure :
+       {absl::FailedPreconditionError("diverged"), absl::InvalidArgumentError("overlaps")}) {
+    const Function fragile = [&](const std::vector<double>& x) -> absl::StatusOr<Sample> {
+      if (x[0] < -0.1) return failure;
+      return Bowl(x);
+    };
+    EXPECT_THAT(Descend(fragile, {1, 1}, {.method = Method::kLbfgs, .learning_rate = 100}).samples.back(),
+                IsAt(0, 0));
+  }
+}
+
+TEST(Minimize, AnIterateKeepsItsOwnNoteThoughLaterTrialsWereMade) {
+  // The slope never flattens, so the search goes on past its best point, towards the cliff.
+  std::vector<double> latest;
+  const Function cliff = [&](const std::vector<double>& x) {
+    latest = x;
+    return Sample{x, x[0] <= 1 ? -x[0] : 1, {-1, 0}, x[0]};
   };
-  EXPECT_THAT(Descend(fragile, {1, 1}, {.method = Method::kLbfgs, .learning_rate = 100}).samples.back(),
-              IsAt(0, 0));
+  const Sample last =
+      Descend(cliff, {0, 0}, {.method = Method::kLbfgs, .iterations = 1, .learning_rate = 1}).samples.back();
+  ASSERT_NE(last.x, latest);
+  EXPECT_EQ(std::any_cast<double>(last.note), last.x[0]);
 }
 
 TEST(Minimize, LbfgsSaysWhenNoStepGoesDown) {
@@ -154,23 +170,117 @@ TEST_F(Study, AnOverflowIsNoSuccess) {
   ExpectError(Best(FreeParticle(10), {{{.output = "x", .weight = Tensor(1e200)}}, {{"v"}}}).status(),
               reason::kNotFinite, "square");
   GradientComparison comparison{"x", 1, NAN};
-  ExpectError(CompareWithDifferences({[](double t) { return t; }, 0, 1e-15, false}, 1e-5, comparison),
-              reason::kNotFinite, "x");
+  ExpectError(
+      CompareWithDifferences({[](double t) { return LossPoint{t}; }, {0}, 1e-15, false}, 1e-5, comparison),
+      reason::kNotFinite, "x");
 }
+
+enum Verdict { kAgrees, kDiscontinuity, kWrong };
+
+Verdict VerdictOf(const GradientComparison& comparison) {
+  EXPECT_FALSE(comparison.passed && comparison.discontinuous);
+  if (comparison.passed) return kAgrees;
+  return comparison.discontinuous ? kDiscontinuity : kWrong;
+}
+
+// The line of a loss of about 1, with no events. It has no value where `loss` is NaN.
+LossLine LineOf(const std::function<double(double)>& loss, bool one_sided = false) {
+  const auto at = [loss](double t) -> absl::StatusOr<LossPoint> {
+    if (std::isnan(loss(t))) return absl::InvalidArgumentError("under the terrain");
+    return LossPoint{loss(t)};
+  };
+  return {at, {loss(0)}, 1e-15, one_sided};
+}
+
+Verdict Judge(const LossLine& line, double vjp, std::optional<double> jvp = std::nullopt) {
+  GradientComparison comparison{"x", vjp, jvp.value_or(vjp)};
+  EXPECT_EQ(CompareWithDifferences(line, 1e-5, comparison), absl::OkStatus());
+  return VerdictOf(comparison);
+}
+
+double Smooth(double t) { return std::exp(2 * t); }
 
 TEST(GradientChecker, PassesARightGradientAndCatchesAWrongOne) {
   for (const bool one_sided : {false, true}) {
-    const auto passes = [&](double vjp, double jvp) {
-      GradientComparison comparison{"x", vjp, jvp};
-      const LossLine line{[](double t) { return std::exp(2 * t); }, 1, 1e-15, one_sided};
-      EXPECT_TRUE(CompareWithDifferences(line, 1e-5, comparison).ok());
-      return comparison.passed;
-    };
-    EXPECT_TRUE(passes(2, 2));
-    EXPECT_FALSE(passes(2.0001, 2.0001));
-    EXPECT_FALSE(passes(2, 2.0001));
-    EXPECT_FALSE(passes(0, 0));
+    const LossLine line = LineOf(Smooth, one_sided);
+    EXPECT_EQ(Judge(line, 2), kAgrees);
+    for (const double wrong : {2.0001, 2.002, -2.0, 0.0}) EXPECT_EQ(Judge(line, wrong), kWrong) << wrong;
+    EXPECT_EQ(Judge(line, 2, 2.0001), kWrong);
   }
+}
+
+TEST(GradientChecker, CurvatureFlatnessAndNoiseHideNoWrongGradient) {
+  EXPECT_EQ(Judge(LineOf([](double t) { return Smooth(t) + 1e7 * t * t; }), 2.002), kWrong);
+  EXPECT_EQ(Judge(LineOf([](double t) { return std::cos(t); }), 0.01), kWrong);
+  // Noise of a thousand times the stated rounding.
+  const LossLine noisy = LineOf([](double t) { return Smooth(t) + 1e-12 * std::sin(1e12 * t + 1); });
+  EXPECT_EQ(Judge(noisy, 2), kAgrees);
+  EXPECT_EQ(Judge(noisy, 2.002), kWrong);
+}
+
+TEST(GradientChecker, AJumpAtOrNextToThePointIsADiscontinuity) {
+  for (const bool one_sided : {false, true}) {
+    for (const double place : {0.0, 1e-12}) {
+      for (const double height : {1.0, 1e-4}) {
+        const LossLine line =
+            LineOf([=](double t) { return Smooth(t) + (t > place ? height : 0); }, one_sided);
+        EXPECT_EQ(Judge(line, 2), kDiscontinuity) << height << " at " << place;
+        EXPECT_EQ(Judge(line, 2, 3), kWrong);
+      }
+    }
+  }
+  // At any one step, its three points lie on a line.
+  EXPECT_EQ(Judge(LineOf([](double t) { return Smooth(t) + (t > 0) - (t < 0); }), 2), kDiscontinuity);
+}
+
+TEST(GradientChecker, AKinkIsADiscontinuityUnlessTheGradientIsFarFromBothSlopes) {
+  const LossLine line = LineOf([](double t) { return Smooth(t) + 1e-3 * std::max(t, 0.0); });
+  EXPECT_EQ(Judge(line, 2), kDiscontinuity);
+  EXPECT_EQ(Judge(line, 2.001), kDiscontinuity);
+  EXPECT_EQ(Judge(line, -2), kWrong);
+  EXPECT_EQ(Judge(LineOf([](double t) { return 1 + std::abs(t); }), 1), kDiscontinuity);
+}
+
+TEST(GradientChecker, ASquareRootsFootIsADiscontinuity) {
+  for (const bool one_sided : {false, true}) {
+    for (const double depth : {1e-10, 1e-12, 1e-15}) {
+      const auto graze = [=](double t) { return Smooth(t) + std::sqrt(std::max(t + depth, 0.0)); };
+      EXPECT_EQ(Judge(LineOf(graze, one_sided), 2 + 0.5 / std::sqrt(depth)), kDiscontinuity) << depth;
+    }
+  }
+}
+
+TEST(GradientChecker, ShortStepsJudgeAGradientWithAJumpFurtherOff) {
+  for (const bool one_sided : {false, true}) {
+    const LossLine line = LineOf([](double t) { return Smooth(t) + (t >= 1e-5 ? 1 : 0); }, one_sided);
+    EXPECT_EQ(Judge(line, 2), kAgrees);
+    EXPECT_EQ(Judge(line, 2.002), kWrong);
+    EXPECT_EQ(Judge(line, -2), kWrong);
+  }
+}
+
+TEST(GradientChecker, PointsWithOtherEventsAreNoEvidenceAgainstAGradient) {
+  LossLine line = LineOf(Smooth);
+  line.centre.event_order = 1;
+  EXPECT_EQ(Judge(line, 2), kAgrees);
+  EXPECT_EQ(Judge(line, 3), kDiscontinuity);
+}
+
+TEST(GradientChecker, UsesTheSideThatHasValues) {
+  for (const double side : {-1, 1}) {
+    const LossLine line = LineOf([=](double t) { return side * t >= 0 ? Smooth(t) : NAN; });
+    EXPECT_EQ(Judge(line, 2), kAgrees);
+    EXPECT_EQ(Judge(line, 2.002), kWrong);
+  }
+  const LossLine point = LineOf([](double t) { return t == 0 ? 1 : NAN; });
+  EXPECT_EQ(Judge(point, 2), kDiscontinuity);
+  EXPECT_EQ(Judge(point, 2, 3), kWrong);
+}
+
+TEST(GradientChecker, ACancellationStopsIt) {
+  GradientComparison comparison{"x", 1, 1};
+  const LossLine line{[](double) { return absl::CancelledError(); }, {1}, 1e-15, false};
+  EXPECT_EQ(CompareWithDifferences(line, 1e-5, comparison), absl::CancelledError());
 }
 
 TEST_F(Study, TheGradientCheckStaysInsideAnInputsRange) {
