@@ -4,7 +4,7 @@ find_package(yaml-cpp CONFIG REQUIRED)
 # The readers and writers, which need no server.
 add_library(pullback_cli STATIC
   document.cc field.cc files.cc json.cc npy.cc numbers.cc progress_bar.cc saved_inputs.cc scene_file.cc
-  stop_signal.cc study_reader.cc table.cc tensor_reader.cc)
+  stop_signal.cc study_reader.cc table.cc tensor_reader.cc warnings.cc)
 target_link_libraries(pullback_cli PUBLIC pullback_client Threads::Threads
                                    PRIVATE absl::cleanup absl::strings yaml-cpp)
 

@@ -9,6 +9,7 @@
 #include "clients/cli/files.h"
 #include "clients/cli/job.h"
 #include "clients/cli/table.h"
+#include "clients/cli/warnings.h"
 
 namespace pullback::cli {
 namespace {
@@ -26,14 +27,38 @@ v1::CheckGradientRequest MakeRequest(v1::EvaluateRequest from_file, const CheckG
   return request;
 }
 
-std::string FormatReport(const v1::CheckGradientResponse& report) {
+const char* Verdict(const v1::GradientComparison& row) {
+  if (row.passed()) return "agrees";
+  return row.discontinuous() ? "discontinuity" : "wrong";
+}
+
+std::string FormatComparisons(const v1::CheckGradientResponse& check) {
   Table table = {{"INPUT", " VJP", " JVP", " FINITE DIFFERENCE", "STEP", "ERROR", "RESULT"}};
-  for (const v1::GradientComparison& row : report.comparisons()) {
+  for (const v1::GradientComparison& row : check.comparisons()) {
+    const bool has_difference = row.step() > 0;
     table.push_back({row.input(), absl::StrFormat("% .9e", row.vjp()), absl::StrFormat("% .9e", row.jvp()),
-                     absl::StrFormat("% .9e", row.finite_difference()), absl::StrFormat("%.0e", row.step()),
-                     absl::StrFormat("%.1e", row.error()), row.passed() ? "ok" : "FAILED"});
+                     has_difference ? absl::StrFormat("% .9e", row.finite_difference()) : " -",
+                     has_difference ? absl::StrFormat("%.0e", row.step()) : "-",
+                     absl::StrFormat("%.1e", row.error()), Verdict(row)});
   }
   return FormatTable(table);
+}
+
+std::string DescribeFailure(const v1::CheckGradientResponse& check) {
+  std::vector<std::string> wrong;
+  std::vector<std::string> discontinuous;
+  for (const v1::GradientComparison& row : check.comparisons()) {
+    if (!row.passed()) (row.discontinuous() ? discontinuous : wrong).push_back(row.input());
+  }
+  std::vector<std::string> parts;
+  if (!wrong.empty()) parts.push_back("the gradient is wrong for " + absl::StrJoin(wrong, ", "));
+  if (!discontinuous.empty()) {
+    parts.push_back(
+        "finite differences cannot judge the gradient for " + absl::StrJoin(discontinuous, ", ") +
+        ", because the loss jumps, bends or ends at or next to this point; move the scene a little "
+        "and check again");
+  }
+  return absl::StrJoin(parts, "; ");
 }
 
 }  // namespace
@@ -45,16 +70,13 @@ Outcome RunCheckGradient(const BackendOptions& backend_options, const SceneOptio
   if (!options.wrt.empty()) job->file.locations["wrt"] = "--wrt";
   const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
   if (!backend.ok()) return backend.status();
-  const absl::StatusOr<v1::CheckGradientResponse> report =
+  const absl::StatusOr<v1::CheckGradientResponse> check =
       backend->client.CheckGradient(MakeRequest(std::move(job->file.request), options));
-  if (!report.ok()) return Explain(report.status(), *job, backend_options);
-  if (absl::Status status = Print(FormatReport(*report)); !status.ok()) return status;
-  if (report->passed()) return EXIT_SUCCESS;
-  std::vector<std::string> failed;
-  for (const v1::GradientComparison& row : report->comparisons()) {
-    if (!row.passed()) failed.push_back(row.input());
-  }
-  return absl::FailedPreconditionError("the gradient check failed for " + absl::StrJoin(failed, ", "));
+  if (!check.ok()) return Explain(check.status(), *job, backend_options);
+  if (absl::Status status = Print(FormatComparisons(*check)); !status.ok()) return status;
+  PrintWarnings(check->report());
+  if (check->passed()) return EXIT_SUCCESS;
+  return absl::FailedPreconditionError(DescribeFailure(*check));
 }
 
 }  // namespace pullback::cli

@@ -7,6 +7,7 @@
 #include "clients/cli/files.h"
 #include "clients/cli/job.h"
 #include "clients/cli/json.h"
+#include "clients/cli/warnings.h"
 
 namespace pullback::cli {
 namespace {
@@ -25,6 +26,23 @@ std::string FormatStatuses(const client::MemberStatuses& statuses) {
   return json + "\n  ]";
 }
 
+std::string FormatReport(const v1::Report& report) {
+  JsonMembers members;
+  if (report.has_events()) members.emplace_back("events", absl::StrCat(report.events()));
+  if (report.has_smallest_approach_speed()) {
+    members.emplace_back("smallest_approach_speed", JsonReal(report.smallest_approach_speed()));
+  }
+  std::string warnings;
+  for (const v1::Warning& warning : report.warnings()) {
+    absl::StrAppend(&warnings, warnings.empty() ? "[" : ",",
+                    "\n      {\"reason\": ", JsonString(warning.reason()),
+                    ", \"message\": ", JsonString(warning.message()), ", \"member\": ", warning.member(),
+                    ", \"count\": ", warning.count(), "}");
+  }
+  members.emplace_back("warnings", warnings.empty() ? "[]" : warnings + "\n    ]");
+  return JsonObject(members, 1);
+}
+
 std::string FormatResult(const client::EvaluateResult& result) {
   JsonMembers members;
   members.emplace_back("outputs", JsonObject(result.outputs, 1));
@@ -33,6 +51,7 @@ std::string FormatResult(const client::EvaluateResult& result) {
   if (!result.member_statuses.empty()) {
     members.emplace_back("member_statuses", FormatStatuses(result.member_statuses));
   }
+  if (result.report.ByteSizeLong() > 0) members.emplace_back("report", FormatReport(result.report));
   return JsonObject(members) + "\n";
 }
 
@@ -60,6 +79,7 @@ Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene
   if (!result.ok()) return Explain(result.status(), *job, backend_options);
   if (absl::Status status = Print(FormatResult(*result)); !status.ok()) return status;
   ReportFailedMembers(result->member_statuses);
+  PrintWarnings(result->report);
   return EXIT_SUCCESS;
 }
 

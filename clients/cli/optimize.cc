@@ -13,6 +13,7 @@
 #include "clients/cli/progress_bar.h"
 #include "clients/cli/saved_inputs.h"
 #include "clients/cli/stop_signal.h"
+#include "clients/cli/warnings.h"
 
 namespace pullback::cli {
 namespace {
@@ -125,6 +126,7 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
   const int64_t iterations = request->optimizer().iterations();
   std::optional<ProgressBar> bar;
   absl::Status save_status;
+  v1::Report best_report;
   const auto on_progress = [&](const client::Progress& progress) {
     // Nothing is shown until the server has accepted the scene, so a refusal stands alone.
     if (!bar) {
@@ -134,6 +136,7 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
       bar.emplace("iteration", iterations);
     }
     save_status = best.Update(progress);
+    best_report = progress.best_report;
     bar->Update(progress.iteration, absl::StrCat("loss ", progress.loss, "  best ", progress.best_loss));
     return save_status.ok();
   };
@@ -141,6 +144,8 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
       backend->client.Optimize(*std::move(request), on_progress, stop.token());
   const bool started = bar.has_value();
   bar.reset();
+  // Also after a failure or a signal, since the best inputs are saved then too.
+  PrintWarnings(best_report);
 
   save_status.Update(best.Save());
   if (!save_status.ok()) return save_status;

@@ -1,6 +1,7 @@
 #include "clients/cli/scene_file.h"
 
 #include <utility>
+#include <vector>
 
 #include "clients/cli/document.h"
 #include "clients/cli/files.h"
@@ -33,7 +34,14 @@ google::protobuf::Value ReadValue(const Field& field) {
 
 google::protobuf::Struct ReadStruct(const Field& field) {
   google::protobuf::Struct values;
-  for (const auto& [name, entry] : field.Entries()) (*values.mutable_fields())[name] = ReadValue(entry);
+  const std::vector<std::pair<std::string, Field>> entries = field.Entries();
+  // YAML reads {v: max(a, b)} as the two keys `v` and `b)`.
+  for (const auto& [name, entry] : entries) {
+    if (name.find(')') != std::string::npos && entry.node().kind == DocumentNode::Kind::kNull) {
+      field.Fail("has an expression with a comma, which needs quotes inside braces");
+    }
+  }
+  for (const auto& [name, entry] : entries) (*values.mutable_fields())[name] = ReadValue(entry);
   return values;
 }
 

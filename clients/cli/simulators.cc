@@ -66,14 +66,17 @@ std::string FormatSchema(const v1::Simulator& simulator) {
                       input.required() ? "required" : input.default_value(), FormatRange(input.range()),
                       input.unit(), input.help()});
   }
-  Table outputs = {{"OUTPUT", "SHAPE", "UNIT", "DESCRIPTION"}};
+  Table outputs = {{"OUTPUT", "SHAPE", "READ", "UNIT", "DESCRIPTION"}};
   for (const v1::TensorSchema& output : simulator.outputs()) {
-    outputs.push_back({output.name(), FormatShape(output, 0), output.unit(), output.help()});
+    outputs.push_back({output.name(), FormatShape(output, 0),
+                       output.frameless() ? "at the end" : "each frame", output.unit(), output.help()});
   }
   return absl::StrCat(
       simulator.name(), ": ", simulator.help(), "\nDevices: ", absl::StrJoin(simulator.devices(), ", "),
-      "\n\n", FormatTable(settings), "\n", FormatTable(inputs), "\n", FormatTable(outputs),
-      "\nAn input may leave out leading axes marked ?. All but int inputs are differentiable.\n");
+      simulator.takes_model() ? "\nTakes a `model`, which names further inputs and outputs." : "", "\n\n",
+      FormatTable(settings), "\n", FormatTable(inputs), "\n", FormatTable(outputs),
+      "\nAn input may leave out leading axes marked ?. All but int inputs are differentiable.\n"
+      "An output that is read at the end has no frame axis.\n");
 }
 
 absl::StatusOr<std::string> Describe(const client::Client& client, const std::optional<std::string>& name) {

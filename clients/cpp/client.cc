@@ -1,6 +1,7 @@
 #include "clients/cpp/client.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/cord.h"
@@ -139,17 +140,16 @@ class RolloutAssembler {
     for (const v1::Frame& frame : response.frames()) {
       if (status.ok()) status = AddFrame(frame);
     }
-    if (response.has_summary()) {
-      has_summary_ = true;
-      result_.tape_id = response.summary().tape_id();
-      result_.state_version = response.summary().state_version();
-      result_.member_statuses = ToVector(response.summary().member_statuses());
-    }
+    if (status.ok() && response.has_summary()) status = AddSummary(response.summary());
     return status;
   }
 
   absl::StatusOr<RolloutResult> Finish() && {
     if (!has_summary_ || frames_received_ != result_.steps.size()) return BadResponse("it ends early");
+    for (const auto& [name, whole] : result_.outputs) {
+      if (values_received_[name] != whole.values.size())
+        return BadResponse(name + " does not fit its header");
+    }
     return std::move(result_);
   }
 
@@ -177,21 +177,39 @@ class RolloutAssembler {
     if (index >= frames) return BadResponse("a frame's index is out of range");
     result_.steps[index] = frame.step();
     ++frames_received_;
+    return Place(frame.outputs(), index, frames);
+  }
+
+  absl::Status AddSummary(const v1::RolloutSummary& summary) {
+    has_summary_ = true;
+    result_.tape_id = summary.tape_id();
+    result_.state_version = summary.state_version();
+    result_.member_statuses = ToVector(summary.member_statuses());
+    result_.report = summary.report();
+    // An output with no frame axis lies in memory like one with a single frame.
+    return Place(summary.outputs(), 0, 1);
+  }
+
+  absl::Status Place(const Tensors& tensors, size_t index, size_t frames) {
     Arrays parts;
-    if (absl::Status status = Unpack(frame.outputs(), parts); !status.ok()) return status;
-    for (auto& [name, whole] : result_.outputs) {
-      const std::vector<double>& part = parts[name].values;
-      if (part.size() * frames != whole.values.size()) return BadResponse(name + " does not fit its header");
-      const size_t member_size = part.size() / members_;
-      for (size_t member = 0; member < members_; ++member) {
-        std::copy_n(part.data() + member * member_size, member_size,
-                    whole.values.data() + (member * frames + index) * member_size);
+    if (absl::Status status = Unpack(tensors, parts); !status.ok()) return status;
+    for (const auto& [name, part] : parts) {
+      const auto whole = result_.outputs.find(name);
+      if (whole == result_.outputs.end() || part.values.size() * frames != whole->second.values.size()) {
+        return BadResponse(name + " does not fit its header");
       }
+      const size_t member_size = part.values.size() / members_;
+      for (size_t member = 0; member < members_; ++member) {
+        std::copy_n(part.values.data() + member * member_size, member_size,
+                    whole->second.values.data() + (member * frames + index) * member_size);
+      }
+      values_received_[name] += part.values.size();
     }
     return absl::OkStatus();
   }
 
   RolloutResult result_;
+  std::map<std::string, size_t> values_received_;
   size_t members_ = 1;
   size_t frames_received_ = 0;
   bool has_summary_ = false;
@@ -204,6 +222,8 @@ absl::Status Advance(const v1::Progress& message, Progress& progress) {
   progress.best_iteration = message.best_iteration();
   progress.best_loss = message.best_loss();
   progress.stop_reason = message.stop_reason();
+  progress.report = message.report();
+  if (progress.best_iteration == progress.iteration) progress.best_report = progress.report;
   if (message.best_inputs().empty() && message.best_batch().empty()) return absl::OkStatus();
   absl::Status status = Unpack(message.best_inputs(), progress.best_inputs);
   status.Update(Unpack(message.best_batch(), progress.best_batch));
@@ -366,7 +386,8 @@ absl::StatusOr<std::vector<v1::Session>> Client::ListSessions() const {
 absl::StatusOr<EvaluateResult> Client::Evaluate(v1::EvaluateRequest request) const {
   const auto response = CallChunked(connection_->stub, &Stub::Evaluate, std::move(request));
   if (!response.ok()) return response.status();
-  EvaluateResult result{.member_statuses = ToVector(response->member_statuses())};
+  EvaluateResult result{.member_statuses = ToVector(response->member_statuses()),
+                        .report = response->report()};
   if (response->has_loss()) result.loss = response->loss();
   absl::Status status = Unpack(response->outputs(), result.outputs);
   status.Update(Unpack(response->gradients(), result.gradients));

@@ -38,11 +38,12 @@ struct Connection;
 using MemberStatuses = std::vector<v1::Status>;
 
 struct RolloutResult {
-  Arrays outputs;              // [frame, ...], or [member, frame, ...] for a batch.
-  std::vector<int64_t> steps;  // [frame]
+  Arrays outputs;              // [frame, ...], or [member, frame, ...] for a batch. Some lack the frame.
+  std::vector<int64_t> steps;  // [frame]. Empty if no output has that axis.
   std::string tape_id;         // Empty unless the request kept a tape.
   uint64_t state_version = 0;
   MemberStatuses member_statuses;
+  v1::Report report;
 };
 
 struct VjpResult {
@@ -60,6 +61,7 @@ struct EvaluateResult {
   Arrays gradients;
   std::optional<double> loss;  // Set if the request has an objective.
   MemberStatuses member_statuses;
+  v1::Report report;
 };
 
 // Where an optimisation stands. Iteration 0 is the starting point.
@@ -72,6 +74,8 @@ struct Progress {
   Arrays best_inputs;       // The shared variables at `best_iteration`.
   Arrays best_batch;        // The variables that differ between members, at `best_iteration`.
   std::string stop_reason;  // Empty until the last iteration.
+  v1::Report report;
+  v1::Report best_report;  // That of `best_iteration`.
 };
 
 // Sees each iteration, and returns false to cancel.

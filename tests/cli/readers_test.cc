@@ -404,5 +404,39 @@ TEST(ProgressBar, FitsTheTerminal) {
   EXPECT_EQ(FormatProgressBar(4, 10, "loss 2", 3725, 5), "4/10");
 }
 
+TEST(Model, KeepsItsNamesNumbersAndNesting) {
+  const SceneFile file = Scene(R"yaml(
+simulator: hybrid
+model:
+  state: [y, n, on, off, no]
+  let: {}
+  events:
+    - {when: no, set: {on: off, n: 0, y: -e * y, off: "max(y, 1e-3)", no: 1e-3}}
+)yaml");
+  const auto& model = file.request.scene().model().fields();
+  ExpectMessage(model.at("state").list_value(), R"(
+      values { string_value: "y" } values { string_value: "n" } values { string_value: "on" }
+      values { string_value: "off" } values { string_value: "no" })");
+  ExpectMessage(model.at("let"), "struct_value {}");
+  ExpectMessage(model.at("events").list_value().values(0).struct_value(), R"text(
+      fields { key: "when" value { string_value: "no" } }
+      fields { key: "set" value { struct_value {
+        fields { key: "on" value { string_value: "off" } }
+        fields { key: "n" value { number_value: 0 } }
+        fields { key: "y" value { string_value: "-e * y" } }
+        fields { key: "off" value { string_value: "max(y, 1e-3)" } }
+        fields { key: "no" value { number_value: 0.001 } }
+      } } })text");
+}
+
+TEST(Model, FaultsNameTheirPlace) {
+  for (const Refusal& refusal : std::vector<Refusal>{
+           {"model: {events: [{set: {v: 0, v: 1}}]}", "s.yaml:2: model.events[0].set.v: is given twice"},
+           {"model: {flow: {v: clamp(a, b, c)}}", "s.yaml:2: model.flow: has an expression with a comma"},
+           {"model: {flow: {v: }}", "s.yaml:2: model.flow.v: has no value"}}) {
+    ExpectRefused(ParseScene("simulator: hybrid\n" + refusal.text, "s.yaml").status(), refusal);
+  }
+}
+
 }  // namespace
 }  // namespace pullback::cli

@@ -127,12 +127,12 @@ def test_check_gradient_prints_a_row_for_each_input(tmp_path: Path) -> None:
     assert sorted(row[0] for row in rows) == ["gravity", "v"]
     for _, vjp, jvp, finite_difference, _, _, verdict in rows:
         assert_allclose([float(jvp), float(finite_difference)], float(vjp), rtol=1e-5)
-        assert verdict == "ok"
+        assert verdict == "agrees"
     assert run("check-gradient", scene, "--wrt", "v,gravity", "--seed", "3").stdout == result.stdout
     assert run("check-gradient", scene, "--wrt", "v,gravity", "--seed", "4").stdout != result.stdout
 
 
-def test_check_gradient_fails_past_its_tolerance(tmp_path: Path) -> None:
+def test_check_gradient_fails_at_a_kink_and_gives_advice(tmp_path: Path) -> None:
     # At rest on the floor a particle can rise but not sink, so a central difference is half of the slope.
     resting = free_particle(
         inputs={"x": [[0.5, 0.07]]},
@@ -142,6 +142,7 @@ def test_check_gradient_fails_past_its_tolerance(tmp_path: Path) -> None:
     scene = write_scene(tmp_path, resting)
     result = run("check-gradient", scene)
     assert result.returncode == 1
-    assert result.stdout.split()[-2:] == ["5.0e-01", "FAILED"]
-    assert result.stderr == "pullback: the gradient check failed for v\n"
+    assert result.stdout.split()[-2:] == ["5.0e-01", "discontinuity"]
+    assert result.stderr.startswith("pullback: finite differences cannot judge the gradient for v, ")
+    assert result.stderr.endswith("; move the scene a little and check again\n")
     assert run("check-gradient", scene, "--tolerance", "0.6").returncode == 0

@@ -64,6 +64,8 @@ def test_yaml_words_are_not_booleans(tmp_path: Path) -> None:
         ("outputs: [{name: x, elements: }]", r"outputs\[0\]\.elements has no value"),
         ("inputs: {<<: {v: 1, v: 2}}", "the key 'v' is given twice"),
         ("inputs: {<<: 3}", "line 1"),
+        ("model: {events: [{set: {v: 0, v: 1}}]}", "the key 'v' is given twice"),
+        ("model: {flow: {v: clamp(a, b, c)}}", r"model\.flow has an expression with a comma"),
         ("", "mapping"),
         ("[1, 2]", "mapping"),
     ],

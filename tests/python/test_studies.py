@@ -113,3 +113,14 @@ def test_check_gradient_on_a_session_obeys_its_tolerance(client: pullback.Client
     session = client.session(muscle_block(objective=HIT_TARGET))
     assert session.check_gradient(wrt=["policy_b0"]).passed
     assert not session.check_gradient(wrt=["policy_b0"], tolerance=1e-30).passed
+
+
+def test_check_gradient_names_a_discontinuity_and_gives_advice(client: pullback.Client) -> None:
+    # At rest on the floor a particle can rise but not sink.
+    resting = free_particle(inputs={"x": [[0.5, 0.035]]}, objective=[{"kind": "linear", "output": "x"}])
+    check = client.check_gradient(resting, wrt=["v", "x"])
+    assert not check.passed
+    assert [row.verdict for row in check.comparisons] == ["discontinuity", "agrees"]
+    assert "cannot judge the gradient for v, because" in check.advice
+    assert str(check).startswith("v: discontinuity") and str(check).endswith(check.advice)
+    assert (check.report.events, check.report.warnings) == (None, [])

@@ -1,9 +1,11 @@
 """The client of Pullback, which serves differentiable physics over gRPC."""
 
 from pullback import plot
+from pullback._check import GradientCheck, GradientComparison
 from pullback._client import Client, connect
 from pullback._errors import Error
 from pullback._files import load_inputs, load_scene
+from pullback._report import Report, SimulationWarning
 from pullback._results import Derivatives, Evaluation, Optimization
 from pullback._run import Run
 from pullback._session import Session
@@ -13,9 +15,13 @@ __all__ = [
     "Derivatives",
     "Error",
     "Evaluation",
+    "GradientCheck",
+    "GradientComparison",
     "Optimization",
+    "Report",
     "Run",
     "Session",
+    "SimulationWarning",
     "connect",
     "load_inputs",
     "load_scene",

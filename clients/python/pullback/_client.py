@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 
 import grpc
 
+from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
 from pullback._encoding import fill
 from pullback._errors import Error, member_failures
 from pullback._optimization import run_optimization
+from pullback._report import read_report, warn
 from pullback._results import Evaluation, Optimization
 from pullback._scene import put_scene
 from pullback._session import Session
@@ -104,12 +106,15 @@ class Client:
         defaults.fill(request, by_member=by_member)
         response = self._connection.call(request, service_pb2.EvaluateResponse, timeout)
         message = response.message
-        return Evaluation(
+        evaluation = Evaluation(
             failures=member_failures(message.member_statuses, allowed=allow_failures),
             outputs=response.arrays(message.outputs),
             gradients=response.arrays(message.gradients),
             loss=message.loss if message.HasField("loss") else None,
+            report=read_report(message.report),
         )
+        warn(evaluation.report)
+        return evaluation
 
     def optimize(
         self,
@@ -120,7 +125,7 @@ class Client:
         on_progress: Callable[[Optimization], object] | None = None,
         timeout: float | None = None,
     ) -> Optimization:
-        """Minimises an objective on the server.
+        """Minimises an objective on the server, and at the end issues the best iteration's warnings.
 
         Args:
             scene: Its inputs are the starting point.
@@ -133,7 +138,9 @@ class Client:
         defaults = put_scene(request, scene)
         defaults.fill(request, objective=objective)
         defaults.fill_optimizer(request, optimizer)
-        return run_optimization(self._connection, request, on_progress, timeout)
+        optimization = run_optimization(self._connection, request, on_progress, timeout)
+        warn(optimization.best_report)
+        return optimization
 
     def check_gradient(
         self,
@@ -147,8 +154,8 @@ class Client:
         tolerance: float | None = None,
         seed: int = 0,
         timeout: float | None = None,
-    ) -> service_pb2.CheckGradientResponse:
-        """Compares the VJP with the JVP and with finite differences, in float64. See the report's `passed`.
+    ) -> GradientCheck:
+        """Compares the VJP with the JVP and with finite differences, in float64. See the result's `passed`.
 
         Each input in `wrt`, or every real one, is checked along a random direction that `seed` selects. With
         neither cotangents nor an objective, the cotangents are random too. `tolerance` is the relative
@@ -159,7 +166,9 @@ class Client:
         defaults.fill_selection(request, outputs, frames)
         defaults.fill_check(request, cotangents, objective, wrt)
         fill(request, request.message, tolerance=tolerance, seed=seed)
-        return self._connection.call(request, service_pb2.CheckGradientResponse, timeout).message
+        check = read_check(self._connection.call(request, service_pb2.CheckGradientResponse, timeout).message)
+        warn(check.report)
+        return check
 
     def close(self) -> None:
         """Frees the sessions that this client made, and disconnects."""

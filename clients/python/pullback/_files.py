@@ -82,6 +82,9 @@ def _parse(path: Path) -> dict[str, Any]:
 def _check_values(value: object, path: str) -> None:
     """Refuses what a dict may hold but a file may not: None for "left out", and booleans as numbers."""
     if isinstance(value, dict):
+        # YAML reads {v: max(a, b)} as the two keys `v` and `b)`.
+        if path.startswith("model") and any(")" in str(key) and value[key] is None for key in value):
+            raise ValueError(f"{path} has an expression with a comma, which needs quotes inside braces")
         for key, item in value.items():
             _check_values(item, f"{path}.{key}" if path else str(key))
     elif isinstance(value, list):

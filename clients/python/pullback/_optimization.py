@@ -7,6 +7,7 @@ import numpy as np
 
 from pullback._connection import Connection
 from pullback._errors import Error
+from pullback._report import read_report
 from pullback._results import Optimization
 from pullback._tensors import Request, Response
 from pullback._types import Array
@@ -44,6 +45,9 @@ def _states(responses: Iterable[Response[service_pb2.OptimizeResponse]]) -> Iter
         losses[progress.iteration] = progress.loss
         best_inputs = response.arrays(progress.best_inputs) or best_inputs
         best_batch = response.arrays(progress.best_batch) or best_batch
+        report = read_report(progress.report)
+        if progress.best_iteration == progress.iteration:
+            best_report = report
         yield Optimization(
             iteration=progress.iteration,
             loss=progress.loss,
@@ -54,4 +58,6 @@ def _states(responses: Iterable[Response[service_pb2.OptimizeResponse]]) -> Iter
             best_inputs=best_inputs,
             best_batch=best_batch,
             stop_reason=progress.stop_reason,
+            report=report,
+            best_report=best_report,
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pullback._errors import Error
+from pullback._report import Report
 from pullback._types import Array
 
 
@@ -24,16 +25,18 @@ class Evaluation:
     """What `Client.evaluate` gives.
 
     Attributes:
-        outputs: Each is [frame, ...], or [member, frame, ...] for a batch.
+        outputs: Each is [frame, ...], or [member, frame, ...] for a batch. Some have no frame axis.
         gradients: Each in the shape that its input was given in.
         loss: The objective's value, or None if there is no objective.
         failures: With `allow_failures`, the error of each member that failed.
+        report: The events and warnings.
     """
 
     outputs: dict[str, Array]
     gradients: dict[str, Array]
     loss: float | None
     failures: dict[int, Error]
+    report: Report
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,6 +53,8 @@ class Optimization:
         best_inputs: The variables there that all members share.
         best_batch: The variables there that differ between members.
         stop_reason: `iterations`, `converged` or `no_descent`; empty until the end.
+        report: The events and warnings of this iteration.
+        best_report: Those of the best iteration.
     """
 
     iteration: int
@@ -61,3 +66,5 @@ class Optimization:
     best_inputs: dict[str, Array]
     best_batch: dict[str, Array]
     stop_reason: str
+    report: Report
+    best_report: Report

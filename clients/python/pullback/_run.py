@@ -10,6 +10,7 @@ import numpy as np
 
 from pullback._encoding import fill
 from pullback._errors import Error, member_failures
+from pullback._report import read_report
 from pullback._results import Derivatives
 from pullback._tensors import Request, Response, numpy_dtype
 from pullback._types import Array, Tensors
@@ -23,10 +24,11 @@ class Run:
     """What `Session.rollout` gives. Its tape is freed by `close`, a `with` block or garbage collection.
 
     Attributes:
-        outputs: Each is [frame, ...], or [member, frame, ...] for a batch.
-        frames: The step of each frame, counted from the rollout's start.
+        outputs: Each is [frame, ...], or [member, frame, ...] for a batch. Some have no frame axis.
+        frames: The step of each frame, counted from the rollout's start. Empty if no output has frames.
         failures: With `allow_failures`, the error of each member that failed. Its outputs are zero from then.
         state_version: The session's state version after the rollout.
+        report: The events and warnings.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Run:
     ) -> None:
         self.outputs, self.frames, summary = _gather_frames(responses)
         self.state_version: int = summary.state_version
+        self.report = read_report(summary.report)
         self._session = session  # The tape lasts only as long as its session.
         self._tape_id = summary.tape_id
         if self._tape_id:
@@ -133,4 +136,6 @@ def _gather_frames(
             place = (slice(None), frame.index) if header.members else frame.index
             for name, tensor in frame.outputs.items():
                 outputs[name][place] = response.view(tensor)
-    return outputs, steps, response.message.summary
+    summary = response.message.summary
+    outputs.update(response.arrays(summary.outputs))
+    return outputs, steps, summary

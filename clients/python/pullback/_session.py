@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterable
 
+from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
 from pullback._encoding import fill
 from pullback._optimization import run_optimization
+from pullback._report import warn
 from pullback._results import Optimization
 from pullback._run import Run
 from pullback._scene import Defaults
@@ -65,7 +67,9 @@ class Session:
         self._defaults.fill_selection(request, outputs, frames)
         responses = self._connection.stream(request, service_pb2.RolloutResponse, timeout)
         with contextlib.closing(responses):
-            return Run(self, responses, allow_failures)
+            run = Run(self, responses, allow_failures)
+        warn(run.report)
+        return run
 
     def update(
         self,
@@ -110,7 +114,9 @@ class Session:
         request = Request(service_pb2.OptimizeRequest(session_id=self.id))
         self._defaults.fill(request, objective=objective)
         self._defaults.fill_optimizer(request, optimizer)
-        return run_optimization(self._connection, request, on_progress, timeout)
+        optimization = run_optimization(self._connection, request, on_progress, timeout)
+        warn(optimization.best_report)
+        return optimization
 
     def check_gradient(
         self,
@@ -123,13 +129,15 @@ class Session:
         tolerance: float | None = None,
         seed: int = 0,
         timeout: float | None = None,
-    ) -> service_pb2.CheckGradientResponse:
+    ) -> GradientCheck:
         """As `Client.check_gradient`, on the session's scene."""
         request = Request(service_pb2.CheckGradientRequest(session_id=self.id))
         self._defaults.fill_selection(request, outputs, frames)
         self._defaults.fill_check(request, cotangents, objective, wrt)
         fill(request, request.message, tolerance=tolerance, seed=seed)
-        return self._connection.call(request, service_pb2.CheckGradientResponse, timeout).message
+        check = read_check(self._connection.call(request, service_pb2.CheckGradientResponse, timeout).message)
+        warn(check.report)
+        return check
 
     def close(self) -> None:
         """Frees the session and its tapes."""
