@@ -58,4 +58,5 @@ target_link_libraries(pullback_core PUBLIC pullback_options absl::statusor absl:
                       PRIVATE Eigen3::Eigen)
 set_source_files_properties(exec/field_layout.cc rollout/selection.cc PROPERTIES COMPILE_OPTIONS -O2)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff)
-set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-trapping-math")
+# Compares pick the next instruction faster than an indirect jump does.
+set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")

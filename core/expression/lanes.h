@@ -15,20 +15,21 @@ struct alignas(64) Lanes {
   double at[kLanes];
 };
 
-// Works on pairs, which every CPU has registers for, so that it is vectorised whatever the caller's flags.
+// Every CPU has registers for a pair, so code on pairs is vectorised whatever flags it is compiled with.
+using Pair = double __attribute__((vector_size(2 * sizeof(double))));
+
+inline Pair LoadPair(const double* from) {
+  Pair pair;
+  std::memcpy(&pair, from, sizeof pair);
+  return pair;
+}
+inline void StorePair(Pair pair, double* to) { std::memcpy(to, &pair, sizeof pair); }
+
 template <typename F>
 inline Lanes Elementwise(const Lanes& a, const Lanes& b, F f) {
-  using Pair = double __attribute__((vector_size(2 * sizeof(double))));
   Lanes result;
 #pragma GCC unroll 4
-  for (int i = 0; i < kLanes; i += 2) {
-    Pair x;
-    Pair y;
-    std::memcpy(&x, &a.at[i], sizeof x);
-    std::memcpy(&y, &b.at[i], sizeof y);
-    x = f(x, y);
-    std::memcpy(&result.at[i], &x, sizeof x);
-  }
+  for (int i = 0; i < kLanes; i += 2) StorePair(f(LoadPair(a.at + i), LoadPair(b.at + i)), result.at + i);
   return result;
 }
 

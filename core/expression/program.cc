@@ -19,6 +19,8 @@ Program::Place PlaceAt(Program::Space space, size_t index) {
 }
 
 constexpr int kUnused = -1;
+constexpr Pair kFalse = {0, 0};
+constexpr Pair kTrue = {1, 1};
 
 // For each node, the last one that reads it. Outputs are read after all of them.
 std::vector<int> LastReaders(const autodiff::Graph& graph, const std::vector<Sym>& outputs) {
@@ -49,33 +51,31 @@ template <int kWidth>
     const double* b = find(instruction.operands[1]);
     const auto wide = [&](auto f) __attribute__((always_inline)) {
       const double* c = find(instruction.operands[2]);
-      double values[kWidth];  // The result may take an operand's register.
-#pragma GCC unroll 8
-      for (int i = 0; i < kWidth; ++i) values[i] = f(a[i], b[i], c[i]);
-#pragma GCC unroll 8
-      for (int i = 0; i < kWidth; ++i) result[i] = values[i];
+#pragma GCC unroll 4
+      for (int i = 0; i < kWidth; i += 2)
+        StorePair(f(LoadPair(a + i), LoadPair(b + i), LoadPair(c + i)), result + i);
     };
     const auto each = [&](auto f) __attribute__((always_inline)) {
       for (int i = 0; i < active; ++i) result[i] = f(i);
     };
-    using D = double;
+    using P = Pair;
     // clang-format off
     switch (instruction.op) {
-      case Op::kConstant: case Op::kInput: case Op::kSkippable: wide([](D x, D, D) { return x; }); break;
-      case Op::kNegate: wide([](D x, D, D) { return -x; }); break;
-      case Op::kAbs: wide([](D x, D, D) { return std::abs(x); }); break;
-      case Op::kSqrt: wide([](D x, D, D) { return std::sqrt(x); }); break;
-      case Op::kAdd: wide([](D x, D y, D) { return x + y; }); break;
-      case Op::kSubtract: wide([](D x, D y, D) { return x - y; }); break;
-      case Op::kMultiply: wide([](D x, D y, D) { return x * y; }); break;
-      case Op::kDivide: wide([](D x, D y, D) { return x / y; }); break;
-      case Op::kSelect: wide([](D x, D y, D z) { return x != 0 ? y : z; }); break;
-      case Op::kLess: wide([](D x, D y, D) { return x < y ? 1.0 : 0.0; }); break;
-      case Op::kLessEqual: wide([](D x, D y, D) { return x <= y ? 1.0 : 0.0; }); break;
-      case Op::kEqual: wide([](D x, D y, D) { return x == y ? 1.0 : 0.0; }); break;
-      case Op::kNot: wide([](D x, D, D) { return 1 - x; }); break;
-      case Op::kAnd: wide([](D x, D y, D) { return x * y; }); break;
-      case Op::kOr: wide([](D x, D y, D) { return x + y - x * y; }); break;
+      case Op::kConstant: case Op::kInput: case Op::kSkippable: wide([](P x, P, P) { return x; }); break;
+      case Op::kNegate: wide([](P x, P, P) { return -x; }); break;
+      case Op::kAbs: wide([](P x, P, P) { return P{std::abs(x[0]), std::abs(x[1])}; }); break;
+      case Op::kSqrt: wide([](P x, P, P) { return P{std::sqrt(x[0]), std::sqrt(x[1])}; }); break;
+      case Op::kAdd: wide([](P x, P y, P) { return x + y; }); break;
+      case Op::kSubtract: wide([](P x, P y, P) { return x - y; }); break;
+      case Op::kMultiply: wide([](P x, P y, P) { return x * y; }); break;
+      case Op::kDivide: wide([](P x, P y, P) { return x / y; }); break;
+      case Op::kSelect: wide([](P x, P y, P z) { return x != kFalse ? y : z; }); break;
+      case Op::kLess: wide([](P x, P y, P) { return x < y ? kTrue : kFalse; }); break;
+      case Op::kLessEqual: wide([](P x, P y, P) { return x <= y ? kTrue : kFalse; }); break;
+      case Op::kEqual: wide([](P x, P y, P) { return x == y ? kTrue : kFalse; }); break;
+      case Op::kNot: wide([](P x, P, P) { return x == kFalse ? kTrue : kFalse; }); break;
+      case Op::kAnd: wide([](P x, P y, P) { return x != kFalse ? y : x; }); break;
+      case Op::kOr: wide([](P x, P y, P) { return x != kFalse ? x : y; }); break;
       case Op::kFloor: each([&](int i) { return std::floor(a[i]); }); break;
       case Op::kExp: each([&](int i) { return std::exp(a[i]); }); break;
       case Op::kLog: each([&](int i) { return std::log(a[i]); }); break;
@@ -147,8 +147,8 @@ Program Program::Compile(const autodiff::Graph& graph, const std::vector<Sym>& i
 
 void Program::Run(const Lanes* inputs, Lanes* outputs, Lanes* scratch, int active) const {
   const Spaces spaces = {scratch, outputs, inputs, constants_.data()};
-  if (active == 1) {
-    Execute<1>(code_, spaces, 1);
+  if (active <= 2) {
+    Execute<2>(code_, spaces, active);
   } else {
     Execute<kLanes>(code_, spaces, active);
   }
