@@ -53,6 +53,23 @@ absl::StatusOr<Tensor> Draw(const std::string& field, const v1::Tensor& tensor) 
   return Random(uniform.seed()).Uniform(ToVector(tensor.shape()), uniform.low(), high);
 }
 
+// A term with an expression may leave out its kind.
+absl::Status CheckKind(const std::string& field, const v1::Term& term) {
+  const bool has_expression = !term.expression().empty();
+  switch (term.kind()) {
+    case v1::TERM_KIND_LINEAR:
+    case v1::TERM_KIND_SQUARED_DISTANCE:
+      if (!has_expression) return absl::OkStatus();
+      return Violates(reason::kInvalidValue, field + ".expression", "given",
+                      "the term's kind is not expression");
+    case v1::TERM_KIND_EXPRESSION:
+      return has_expression ? absl::OkStatus() : MissingField(field + ".expression");
+    default:
+      if (has_expression && term.kind() == v1::TERM_KIND_UNSPECIFIED) return absl::OkStatus();
+      return MissingField(field + ".kind", ": linear, squared_distance or expression");
+  }
+}
+
 }  // namespace
 
 absl::Status RequestReader::Count(const std::string& field, const Shape& shape) {
@@ -120,21 +137,23 @@ absl::StatusOr<std::vector<Term>> RequestReader::ReadObjective(const Repeated<v1
   std::vector<Term> objective;
   for (const v1::Term& term : terms) {
     const std::string field = absl::StrCat("objective[", objective.size(), "]");
+    RETURN_IF_ERROR(CheckKind(field, term));
     const bool squared = term.kind() == v1::TERM_KIND_SQUARED_DISTANCE;
-    if (!squared && term.kind() != v1::TERM_KIND_LINEAR)
-      return MissingField(field + ".kind", ": linear or squared_distance");
     Term& result = objective.emplace_back(Term{squared,
                                                term.output(),
                                                term.input(),
                                                ToVector(term.elements()),
                                                term.mean(),
                                                {ToVector(term.frames()), term.every()}});
+    result.expression = term.expression();
     if (term.has_weight()) {
       ASSIGN_OR_RETURN(result.weight, ReadTensor(field + ".weight", term.weight()));
     }
     if (!term.has_target()) continue;
-    if (!squared)
-      return Violates(reason::kInvalidValue, field + ".target", "given", "a linear term has none");
+    if (!squared) {
+      return Violates(reason::kInvalidValue, field + ".target", "given",
+                      result.expression.empty() ? "a linear term has none" : "an expression has none");
+    }
     ASSIGN_OR_RETURN(result.target, ReadTensor(field + ".target", term.target()));
   }
   return objective;

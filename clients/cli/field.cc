@@ -136,7 +136,7 @@ std::vector<Field> Field::Items() const {
   std::vector<Field> items;
   for (size_t i = 0; source_->status.ok() && i < node_->children.size(); ++i) {
     const Field& item = items.emplace_back(Item(i));
-    if (item.is_map()) source_->locations.emplace(item.path_, item.Location());
+    if (!item.TryNumber()) source_->locations.emplace(item.path_, item.Location());
   }
   return items;
 }

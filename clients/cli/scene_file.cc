@@ -88,7 +88,7 @@ v1::EvaluateRequest ReadRequest(const Record& file) {
   }
   if (const auto by_member = file.Find("by_member")) request.set_by_member(by_member->Bool());
   if (const auto objective = file.Find("objective")) {
-    for (const Field& term : objective->Items()) *request.add_objective() = ReadTerm(term);
+    for (v1::Term& term : ReadObjective(*objective)) *request.add_objective() = std::move(term);
   }
   return request;
 }

@@ -55,6 +55,53 @@ v1::Variable ReadVariable(const Field& field) {
   return variable;
 }
 
+bool IsText(const Field& field) {
+  return !field.node().text.empty() && !field.TryNumber() && !field.TryBool();
+}
+
+std::string ReadExpression(const Field& field) {
+  if (!IsText(field)) field.Expected("an expression");
+  return field.node().text;
+}
+
+v1::TermKind ReadKind(const Record& term) {
+  constexpr v1::TermKind kKinds[] = {v1::TERM_KIND_LINEAR, v1::TERM_KIND_SQUARED_DISTANCE,
+                                     v1::TERM_KIND_EXPRESSION};
+  if (term.Find("expression") && !term.Find("kind")) return v1::TERM_KIND_EXPRESSION;
+  return kKinds[term.Require("kind").Choice({"linear", "squared_distance", "expression"})];
+}
+
+v1::Term ReadTerm(const Field& field) {
+  v1::Term term;
+  if (!field.is_map()) {
+    if (!IsText(field)) field.Expected("an expression, or a map of keys and values");
+    term.set_kind(v1::TERM_KIND_EXPRESSION);
+    term.set_expression(field.node().text);
+    return term;
+  }
+  const Record record = field.AsRecord(
+      {"kind", "expression", "output", "input", "elements", "mean", "frames", "weight", "target"});
+  term.set_kind(ReadKind(record));
+  if (term.kind() == v1::TERM_KIND_EXPRESSION) {
+    term.set_expression(ReadExpression(record.Require("expression")));
+    for (const char* key : {"output", "input", "elements", "mean", "target"}) {
+      if (const auto entry = record.Find(key)) entry->Fail("does not go with an expression");
+    }
+  } else {
+    if (const auto expression = record.Find("expression"))
+      expression->Fail("goes only with the kind `expression`");
+    record.RequireOneOf("output", "input");
+  }
+  if (const auto output = record.Find("output")) term.set_output(output->Name());
+  if (const auto input = record.Find("input")) term.set_input(input->Name());
+  ReadElementIndices(record, term);
+  if (const auto mean = record.Find("mean")) term.set_mean(mean->Bool());
+  ReadFrames(record, term);
+  if (const auto weight = record.Find("weight")) *term.mutable_weight() = ReadTensor(*weight);
+  if (const auto target = record.Find("target")) *term.mutable_target() = ReadTensor(*target);
+  return term;
+}
+
 }  // namespace
 
 v1::Selection ReadSelection(const Record& file) {
@@ -66,21 +113,11 @@ v1::Selection ReadSelection(const Record& file) {
   return selection;
 }
 
-v1::Term ReadTerm(const Field& field) {
-  constexpr v1::TermKind kKinds[] = {v1::TERM_KIND_LINEAR, v1::TERM_KIND_SQUARED_DISTANCE};
-  const Record record =
-      field.AsRecord({"kind", "output", "input", "elements", "mean", "frames", "weight", "target"});
-  v1::Term term;
-  term.set_kind(kKinds[record.Require("kind").Choice({"linear", "squared_distance"})]);
-  record.RequireOneOf("output", "input");
-  if (const auto output = record.Find("output")) term.set_output(output->Name());
-  if (const auto input = record.Find("input")) term.set_input(input->Name());
-  ReadElementIndices(record, term);
-  if (const auto mean = record.Find("mean")) term.set_mean(mean->Bool());
-  ReadFrames(record, term);
-  if (const auto weight = record.Find("weight")) *term.mutable_weight() = ReadTensor(*weight);
-  if (const auto target = record.Find("target")) *term.mutable_target() = ReadTensor(*target);
-  return term;
+std::vector<v1::Term> ReadObjective(const Field& field) {
+  if (IsText(field)) return {ReadTerm(field)};
+  std::vector<v1::Term> terms;
+  for (const Field& term : field.Items()) terms.push_back(ReadTerm(term));
+  return terms;
 }
 
 v1::Optimizer ReadOptimizer(const Field& field) {

@@ -3,6 +3,8 @@
 
 // Reads the parts of a scene file that say what to do with the scene.
 
+#include <vector>
+
 #include "clients/cli/field.h"
 #include "pullback/v1/scene.pb.h"
 #include "pullback/v1/study.pb.h"
@@ -12,8 +14,8 @@ namespace pullback::cli {
 // The `outputs` and `frames` of a file's top level.
 v1::Selection ReadSelection(const Record& file);
 
-// One term of `objective`.
-v1::Term ReadTerm(const Field& field);
+// A list of terms, or one expression.
+std::vector<v1::Term> ReadObjective(const Field& field);
 
 v1::Optimizer ReadOptimizer(const Field& field);
 

@@ -64,11 +64,12 @@ absl::StatusOr<Token> ReadToken(const Source& source, size_t offset) {
   const auto at = [&](size_t i) { return i < rest.size() ? rest[i] : '\0'; };
   if (absl::ascii_isdigit(at(0)) || (at(0) == '.' && absl::ascii_isdigit(at(1)))) {
     double number = 0;
-    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), number);
+    const char* begin = &source.text[offset];
+    const auto [end, error] = std::from_chars(begin, begin + rest.size(), number);
     if (error != std::errc()) {
       return source.ErrorAt(offset, reason::kInvalidValue, "the number is outside the range of float64");
     }
-    return Token{Token::kNumber, offset, std::string(rest.data(), end), "", number};
+    return Token{Token::kNumber, offset, std::string(begin, end), "", number};
   }
   if (StartsName(at(0))) {
     size_t size = 1;

@@ -6,11 +6,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/study/expression_term.h"
 
 namespace pullback {
 namespace {
 
 constexpr size_t kMaxTerms = 256;
+// Evaluating expressions cannot be cancelled, so it is held to seconds.
+constexpr int64_t kMaxExpressionWork = int64_t{1} << 30;
 
 absl::Status CheckOperand(const std::string& field, const Tensor& operand, const Shape& value) {
   RETURN_IF_ERROR(CheckRepeats(field, operand, value));
@@ -32,6 +35,11 @@ std::vector<double> AddTerm(const Term& term, std::span<const double> values, Ob
 
 }  // namespace
 
+void Objective::Value::AddInputGradient(const std::string& input, const Tensor& gradient) {
+  const auto [earlier, is_first] = input_gradients.try_emplace(input, gradient);
+  if (!is_first) earlier->second = AddScaled(earlier->second, 1, gradient);
+}
+
 absl::StatusOr<Objective> Objective::Make(const Problem& problem, const std::vector<Term>& terms) {
   if (terms.empty()) return MissingField("objective");
   if (terms.size() > kMaxTerms) {
@@ -39,35 +47,55 @@ absl::StatusOr<Objective> Objective::Make(const Problem& problem, const std::vec
                     absl::StrCat("may be at most ", kMaxTerms));
   }
   Objective objective;
-  for (const Term& term : terms) {
-    const std::string field = absl::StrCat("objective[", objective.terms_.size(), "]");
-    BoundTerm& bound = objective.terms_.emplace_back(term);
-    if (term.output.empty() == term.input.empty()) {
-      return Violates(reason::kInvalidValue, field, term.input.empty() ? "on nothing" : "on two tensors",
-                      "must name either an `output` or an `input`");
+  int64_t work = 0;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const std::string field = absl::StrCat("objective[", i, "]");
+    if (terms[i].expression.empty()) {
+      RETURN_IF_ERROR(objective.BindTensorTerm(problem, field, terms[i]));
+      continue;
     }
-    Shape shape;
-    if (term.input.empty()) {
-      ASSIGN_OR_RETURN(std::vector<int64_t> frames, ResolveFrames(field + ".", term.frames, problem.steps()));
-      RETURN_IF_ERROR(AddProbe(problem, field, {term.output, term.elements, term.mean}, std::move(frames),
-                               objective.probes_));
-      Probe& probe = objective.probes_.back();
-      // No label that a request can hold is this, so the probe can run beside the request's own.
-      bound.key = probe.key = "\xff" + field;
-      shape = probe.ResultShape(problem);
-    } else {
-      if (term.frames.every != 0 || !term.frames.steps.empty()) {
-        return Violates(reason::kInvalidValue, field + ".frames", "given", "an input has no frames");
-      }
-      ASSIGN_OR_RETURN(const BoundInput* input, problem.FindRealInput(field + ".input", term.input));
-      ASSIGN_OR_RETURN(bound.pick, Pick::Make(field, input->shape, term.elements, term.mean));
-      shape = input->batched ? problem.WithMembers(bound.pick.shape()) : bound.pick.shape();
-      RETURN_IF_ERROR(CheckSize(field, shape));
+    ASSIGN_OR_RETURN(ExpressionTerm term, ExpressionTerm::Make(problem, field, terms[i], objective.probes_));
+    work += term.work();
+    if (work > kMaxExpressionWork) {
+      return Violates(reason::kTooLarge, field,
+                      absl::StrCat(work, " operations over all frames and members, with the terms before it"),
+                      absl::StrCat("they may be at most ", kMaxExpressionWork));
     }
-    RETURN_IF_ERROR(CheckOperand(field + ".weight", term.weight, shape));
-    RETURN_IF_ERROR(CheckOperand(field + ".target", term.target, shape));
+    objective.expressions_.push_back(std::make_shared<const ExpressionTerm>(std::move(term)));
   }
   return objective;
+}
+
+absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string& field, const Term& term) {
+  BoundTerm& bound = terms_.emplace_back(term);
+  if (term.output.empty() == term.input.empty()) {
+    return Violates(reason::kInvalidValue, field, term.input.empty() ? "on nothing" : "on two tensors",
+                    "must name either an `output` or an `input`");
+  }
+  const bool has_frames = term.frames.every != 0 || !term.frames.steps.empty();
+  Shape shape;
+  if (term.input.empty()) {
+    ASSIGN_OR_RETURN(std::vector<int64_t> frames, ResolveFrames(field + ".", term.frames, problem.steps()));
+    RETURN_IF_ERROR(
+        AddProbe(problem, field, {term.output, term.elements, term.mean}, std::move(frames), probes_));
+    Probe& probe = probes_.back();
+    if (probe.frameless && has_frames) {
+      return Violates(reason::kInvalidValue, field + ".frames", "given",
+                      "the output " + term.output + " has no frames");
+    }
+    bound.key = probe.key = PrivateKey(field);
+    shape = probe.ResultShape(problem);
+  } else {
+    if (has_frames) {
+      return Violates(reason::kInvalidValue, field + ".frames", "given", "an input has no frames");
+    }
+    ASSIGN_OR_RETURN(const BoundInput* input, problem.FindRealInput(field + ".input", term.input));
+    ASSIGN_OR_RETURN(bound.pick, Pick::Make(field, input->shape, term.elements, term.mean));
+    shape = input->batched ? problem.WithMembers(bound.pick.shape()) : bound.pick.shape();
+    RETURN_IF_ERROR(CheckSize(field, shape));
+  }
+  RETURN_IF_ERROR(CheckOperand(field + ".weight", term.weight, shape));
+  return CheckOperand(field + ".target", term.target, shape);
 }
 
 Objective Objective::Linear(const std::vector<Probe>& probes, const TensorMap& cotangents) {
@@ -92,10 +120,9 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
     const int64_t parts = input.batched ? problem.members : 1;
     const Tensor given = input.AsGiven();
     const std::vector<double> picked_gradient = AddTerm(term, pick.Apply(given.values(), parts), value);
-    Tensor gradient(given.shape(), pick.ApplyTranspose(picked_gradient, parts));
-    const auto [earlier, is_first] = value.input_gradients.try_emplace(term.input, gradient);
-    if (!is_first) earlier->second = AddScaled(earlier->second, 1, gradient);
+    value.AddInputGradient(term.input, Tensor(given.shape(), pick.ApplyTranspose(picked_gradient, parts)));
   }
+  for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, value));
   bool finite = std::isfinite(value.loss);
   for (const auto& entry : value.cotangents)
     finite = finite && CheckFinite("", entry.second, problem.dtype()).ok();

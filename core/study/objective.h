@@ -1,6 +1,7 @@
 #ifndef PULLBACK_CORE_STUDY_OBJECTIVE_H_
 #define PULLBACK_CORE_STUDY_OBJECTIVE_H_
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@
 namespace pullback {
 
 // Σ weight · value, or Σ weight · (value − target)², over the chosen elements and frames of an output or
-// input.
+// input. Or else Σ weight · expression, over the frames.
 struct Term {
   bool squared = false;
   std::string output;
@@ -20,7 +21,13 @@ struct Term {
   FrameRequest frames;
   Tensor weight{1};  // These two repeat along the leading axes that they leave out.
   Tensor target{0};
+  std::string expression;  // If there is one, only `frames` and `weight` go with it.
 };
+
+// The key of a probe that runs beside a request's own. No label that a request can hold is this.
+inline std::string PrivateKey(const std::string& name) { return "\xff" + name; }
+
+class ExpressionTerm;
 
 // A loss that is a sum of terms, checked against one problem's shapes.
 class Objective {
@@ -30,6 +37,8 @@ class Objective {
     double magnitude = 0;       // The sum of the terms' absolute parts, which sets the loss's rounding error.
     TensorMap cotangents;       // By probe.
     TensorMap input_gradients;  // Of the terms on inputs, in the shapes that those were given in.
+
+    void AddInputGradient(const std::string& input, const Tensor& gradient);
   };
 
   static absl::StatusOr<Objective> Make(const Problem& problem, const std::vector<Term>& terms);
@@ -47,7 +56,10 @@ class Objective {
     Pick pick;        // For a term on an input.
   };
 
+  absl::Status BindTensorTerm(const Problem& problem, const std::string& field, const Term& term);
+
   std::vector<BoundTerm> terms_;
+  std::vector<std::shared_ptr<const ExpressionTerm>> expressions_;
   std::vector<Probe> probes_;
 };
 

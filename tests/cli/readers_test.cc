@@ -118,6 +118,9 @@ objective:
   - {kind: linear, output: x, mean: true, frames: all, weight: [-1, 0]}
   - {kind: squared_distance, input: v, elements: [1], target: 3}
   - {kind: linear, output: v, frames: {every: 2}}
+  - {kind: expression, expression: "x[0][0]^2", frames: [1], weight: 2}
+  - expression: -v[0][1]
+  - mass[0]
 optimizer:
   method: lbfgs
   variables: [w, {input: v, elements: [0], lower: [-1, -.inf], upper: 1}]
@@ -161,7 +164,10 @@ optimizer:
     by_member: true
     objective { kind: TERM_KIND_LINEAR output: "x" mean: true every: 1 weight { shape: 2 values: [-1, 0] } }
     objective { kind: TERM_KIND_SQUARED_DISTANCE input: "v" elements: 1 target { values: 3 } }
-    objective { kind: TERM_KIND_LINEAR output: "v" every: 2 })");
+    objective { kind: TERM_KIND_LINEAR output: "v" every: 2 }
+    objective { kind: TERM_KIND_EXPRESSION expression: "x[0][0]^2" frames: 1 weight { values: 2 } }
+    objective { kind: TERM_KIND_EXPRESSION expression: "-v[0][1]" }
+    objective { kind: TERM_KIND_EXPRESSION expression: "mass[0]" })");
   ExpectMessage(file.optimizer.value(), R"(
     method: METHOD_LBFGS
     variables { input: "w" }
@@ -248,6 +254,11 @@ TEST(SceneFile, NamesTheLineTheFieldAndTheRule) {
       {"objective: [{kind: square, output: x}]",
        "objective[0].kind: must be one of linear, squared_distance"},
       {"objective: [{kind: linear}]", "objective[0]: needs either `output` or `input`"},
+      {"objective: [{kind: expression}]", "objective[0]: needs the key `expression`"},
+      {"objective: [{expression: [a]}]", "objective[0].expression: must be an expression"},
+      {"objective: [{expression: a, mean: false}]", "objective[0].mean: does not go with an expression"},
+      {"objective: [{kind: linear, expression: a}]", "objective[0].expression: goes only with"},
+      {"objective: [3]", "objective[0]: must be an expression, or a map"},
       {"optimizer: {method: adam}", "optimizer: needs the key `variables`"},
   };
   for (const Refusal& refusal : refusals) {

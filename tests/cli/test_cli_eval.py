@@ -33,6 +33,23 @@ def test_an_objective_gives_a_loss(tmp_path: Path) -> None:
     assert_allclose(answer["gradients"]["v"], [6 * DX_DV**2, 0], atol=1e-12)
 
 
+def test_an_objective_may_be_an_expression(tmp_path: Path) -> None:
+    scene = free_particle(objective="(x[0][0] - 0.5)^2 + gravity[1]^2", wrt=["v", "gravity"])
+    answer = evaluate(write_scene(tmp_path, scene))
+    assert answer["loss"] == pytest.approx(DX_DV**2 + 4)
+    assert_allclose(answer["gradients"]["v"], [2 * DX_DV**2, 0], atol=1e-12)
+    assert_allclose(answer["gradients"]["gravity"], [2 * DX_DV * DX_DG, -4], atol=1e-12)
+
+
+def test_an_error_in_an_expression_names_the_line_and_the_column(tmp_path: Path) -> None:
+    scene = tmp_path / "scene.yaml"
+    head = "simulator: mpm\nsettings: {grid: 16, dt: 0.01, steps: 1}\ninputs: {x: [[0.5, 0.5]]}\n"
+    scene.write_text(head + "objective:\n  - x[0][0]\n  - 1 + sine(x[0][0])\n")
+    message = refusal("eval", scene)
+    assert "scene.yaml:6: objective[1].expression, column 5" in message
+    assert 'the nearest is "sin"' in message
+
+
 def test_the_example_starts_at_the_centre_of_its_boxes(tmp_path: Path) -> None:
     scene = tmp_path / "robot.yaml"
     text = (ROOT / "examples/soft_robot.yaml").read_text()

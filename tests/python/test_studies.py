@@ -2,6 +2,7 @@
 
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pullback
@@ -13,6 +14,7 @@ from support import (
     Server,
     assert_close,
     eventually,
+    fails,
     free_particle,
     muscle_block,
     position,
@@ -29,6 +31,40 @@ def test_lbfgs_finds_the_throw_that_hits(client: pullback.Client) -> None:
     assert_close(result.best_inputs["v"], BEST_THROW, 1e-7)
     assert result.stop_reason == "converged" and result.gradient_norm <= 1e-10
     assert_close(result.losses[0], np.sum((position(STEPS) - TARGET) ** 2))
+
+
+MISS = "(x[0][0] - 0.6)^2 + (x[0][1] - 0.5)^2"
+
+
+@pytest.mark.parametrize(
+    "objective",
+    [MISS, MISS.split(" + "), [{"expression": MISS}], [{"kind": "expression", "expression": MISS}]],
+)
+def test_an_expression_finds_the_same_throw(client: pullback.Client, objective: Any) -> None:
+    optimizer = {"method": "lbfgs", "variables": ["v"], "tolerance": 1e-10}
+    result = client.optimize(free_particle(objective=objective), optimizer=optimizer)
+    assert_close(result.best_inputs["v"], BEST_THROW, 1e-7)
+    assert_close(result.losses[0], np.sum((position(STEPS) - TARGET) ** 2))
+
+
+@pytest.mark.parametrize(
+    ("term", "key"),
+    [
+        ({"kind": "expression"}, "expression"),
+        ({"kind": "linear", "output": "x", "expression": MISS}, "expression"),
+        ({"expression": 3}, "expression"),
+        ({"expression": "x[0][0] \N{MINUS SIGN} 1"}, "expression"),
+        ({"expression": MISS, "target": 1}, "target"),
+        ({"expression": MISS, "elements": [0]}, "elements"),
+        ({"expression": MISS, "mean": True}, "mean"),
+        ({"expression": MISS, "input": "v"}, "input"),
+        ({"output": "x"}, "kind"),
+    ],
+)
+def test_a_faulty_term_names_its_key(client: pullback.Client, term: dict[str, Any], key: str) -> None:
+    with fails() as caught:
+        client.evaluate(free_particle(), objective=[term])
+    assert caught.value.field == f"objective[0].{key}"
 
 
 def test_progress_is_reported_and_the_best_is_kept(session: pullback.Session) -> None:

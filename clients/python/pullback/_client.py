@@ -129,7 +129,7 @@ class Client:
 
         Args:
             scene: Its inputs are the starting point.
-            objective: The loss's terms.
+            objective: The loss's terms, or one expression.
             optimizer: Keys to replace in the scene's `optimizer`.
             on_progress: Called at the start and after each update. If it raises, the call is cancelled.
             timeout: Seconds after which the call is cancelled.

@@ -20,7 +20,11 @@ from pullback._tensors import Request, real_array
 from pullback.v1 import scene_pb2, study_pb2, tensor_pb2
 
 # The field that a bare string stands for.
-_SHORT_FORMS: dict[type[Message], str] = {scene_pb2.Output: "name", study_pb2.Variable: "input"}
+_SHORT_FORMS: dict[type[Message], str] = {
+    scene_pb2.Output: "name",
+    study_pb2.Term: "expression",
+    study_pb2.Variable: "input",
+}
 
 # On the wire an empty list is an absent one, which for these fields means "all" or "the default".
 _NON_EMPTY_LISTS = ("count", "elements", "frames", "outputs", "variables")
@@ -81,6 +85,8 @@ def _fill_fields(request: Request[Any], message: Any, values: object, path: str)
 def _fill_list(request: Request[Any], target: Any, field: FieldDescriptor, value: object, path: str) -> None:
     if isinstance(value, np.ndarray):
         value = value.tolist()
+    if field.name == "objective" and isinstance(value, str):
+        value = [value]
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise invalid(path, value, "must be a list")
     items = non_empty(value, path) if field.name in _NON_EMPTY_LISTS else value
@@ -119,7 +125,9 @@ def _scalar(field: FieldDescriptor, value: object, path: str) -> object:
         return _enum_number(field.enum_type, value, path)
     if field.type == FieldDescriptor.TYPE_STRING:
         if not isinstance(value, str):
-            raise invalid(path, value, "must be a name")
+            raise invalid(
+                path, value, "must be an expression" if field.name == "expression" else "must be a name"
+            )
         return value
     if field.type == FieldDescriptor.TYPE_BOOL:
         if not isinstance(value, bool | np.bool_):

@@ -15,4 +15,4 @@ SceneLike: TypeAlias = Options | FilePath
 Tensors: TypeAlias = Mapping[str, ArrayLike | Options]
 Outputs: TypeAlias = Iterable[str | Options]
 Frames: TypeAlias = Iterable[int] | Literal["all"] | Mapping[str, int]
-Objective: TypeAlias = Iterable[Options]
+Objective: TypeAlias = str | Iterable[str | Options]
