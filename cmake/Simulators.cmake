@@ -1,5 +1,9 @@
-# The registry. Each name is a folder of core/simulators with a physics.cc, which the generator traces, and
-# further sources that define `const Simulator& pullback::NAME::Get()`.
+# The registry. Each name is a folder of core/simulators, whose sources define
+# `const Simulator& pullback::NAME::Get()`. Three files there are special, and each is optional:
+#   physics.cc    kernels, which the generator traces into NAME/kernels.h and NAME/specs.h
+#   functions.cc  pure functions, which it traces into NAME/functions.h
+#   kernels.h     kernels that are written by hand around those functions
 set(PULLBACK_SIMULATORS
+  bounce
   mpm
 )

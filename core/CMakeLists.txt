@@ -2,25 +2,38 @@ find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(xsimd CONFIG REQUIRED)
 
 add_library(pullback_autodiff STATIC
-  autodiff/derivatives.cc autodiff/emitter.cc autodiff/generator.cc autodiff/graph.cc
+  autodiff/derivatives.cc autodiff/emitter.cc autodiff/functions.cc autodiff/generator.cc autodiff/graph.cc
   autodiff/tracer.cc)
 target_link_libraries(pullback_autodiff PUBLIC pullback_options)
 add_library(pullback_generator_main OBJECT autodiff/generator_main.cc)
+add_library(pullback_functions_main OBJECT autodiff/functions_main.cc)
 target_link_libraries(pullback_generator_main PUBLIC pullback_autodiff)
+target_link_libraries(pullback_functions_main PUBLIC pullback_autodiff)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
+
+# If the simulator has `source`, links it with `main` and runs it to print the further arguments, its headers.
+function(pullback_derive name source main)
+  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulators/${name}/${source}.cc)
+    return()
+  endif()
+  set(program generate_${name}_${source})
+  add_executable(${program} simulators/${name}/${source}.cc)
+  target_link_libraries(${program} PRIVATE ${main})
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  file(MAKE_DIRECTORY ${generated}/${name})
+  list(TRANSFORM ARGN PREPEND ${generated}/${name}/ OUTPUT_VARIABLE headers)
+  add_custom_command(OUTPUT ${headers} COMMAND ${program} ${name} ${headers} DEPENDS ${program}
+                     COMMENT "Deriving the ${source} of ${name}")
+  set(generated_headers ${generated_headers} ${headers} PARENT_SCOPE)
+endfunction()
+
 list(SORT PULLBACK_SIMULATORS)
 foreach(name ${PULLBACK_SIMULATORS})
-  add_executable(generate_${name} simulators/${name}/physics.cc)
-  target_link_libraries(generate_${name} PRIVATE pullback_generator_main)
-  set_target_properties(generate_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  file(MAKE_DIRECTORY ${generated}/${name})
-  set(headers ${generated}/${name}/kernels.h ${generated}/${name}/specs.h)
-  add_custom_command(OUTPUT ${headers} COMMAND generate_${name} ${name} ${headers} DEPENDS generate_${name}
-                     COMMENT "Deriving the kernels of ${name}")
-  list(APPEND generated_headers ${headers})
+  pullback_derive(${name} physics pullback_generator_main kernels.h specs.h)
+  pullback_derive(${name} functions pullback_functions_main functions.h)
   file(GLOB sources CONFIGURE_DEPENDS simulators/${name}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/physics\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "/(physics|functions)\\.cc$")
   list(APPEND simulator_sources ${sources})
   string(APPEND registry "PULLBACK_SIMULATOR(${name})\n")
 endforeach()
@@ -46,18 +59,18 @@ add_library(pullback_core STATIC
   exec/batching_stream.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/memory_pool.cc exec/resident_arrays.cc
   expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc
+  events/event_layout.cc events/event_simulator.cc events/findings.cc
   scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/rollout.cc rollout/selection.cc rollout/vjp.cc
   step/staged_simulator.cc step/step_builder.cc step/step_program.cc
   simulators/control.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
-  study/differences.cc study/optimize.cc
-  study/expression_term.cc
+  study/differences.cc study/expression_term.cc study/optimize.cc
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
-target_link_libraries(pullback_core PUBLIC pullback_options absl::statusor absl::strings Threads::Threads
+target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE Eigen3::Eigen)
-set_source_files_properties(exec/field_layout.cc rollout/selection.cc PROPERTIES COMPILE_OPTIONS -O2)
-target_link_libraries(pullback_core PUBLIC pullback_autodiff)
+set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
+                            PROPERTIES COMPILE_OPTIONS -O2)
 # Compares pick the next instruction faster than an indirect jump does.
 set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")

@@ -69,8 +69,20 @@ Mat<N> Outer(const Vec<N>& a, const Vec<N>& b) {
 }
 
 template <int N>
+Sym Dot(const Vec<N>& a, const Vec<N>& b) {
+  return (Transpose(a) * b)[0];
+}
+
+template <int N>
 Sym Norm(const Vec<N>& a) {
-  return N == 1 ? Abs(a[0]) : Sqrt((Transpose(a) * a)[0]);
+  return N == 1 ? Abs(a[0]) : Sqrt(Dot(a, a));
+}
+
+// Zero for a zero vector.
+template <int N>
+Vec<N> Unit(const Vec<N>& a) {
+  const Sym length = Norm(a);
+  return Select(length > 0, 1 / length, 0) * a;
 }
 
 template <int N, int M>
@@ -81,6 +93,11 @@ Vec<N + M> Join(const Vec<N>& a, const Vec<M>& b) {
 template <int M, int N>
 Vec<M> Head(const Vec<N>& a) {
   return Vec<M>::Of([&](int i) { return a[i]; });
+}
+
+template <int M, int N>
+Vec<M> Tail(const Vec<N>& a) {
+  return Vec<M>::Of([&](int i) { return a[N - M + i]; });
 }
 
 inline Sym Determinant(const Mat<2>& a) { return a(0, 0) * a(1, 1) - a(0, 1) * a(1, 0); }

@@ -7,10 +7,14 @@
 #include <cstddef>
 #include <cstdint>
 
+// Both mark code for the host and the device. A routine is compiled once and not inlined, which saves compile
+// time and gives every caller the same rounding. It must be a template on its target.
 #ifdef __CUDACC__
 #define PULLBACK_KERNEL __host__ __device__ __forceinline__
+#define PULLBACK_ROUTINE __host__ __device__ __noinline__
 #else
 #define PULLBACK_KERNEL inline __attribute__((always_inline))
+#define PULLBACK_ROUTINE __attribute__((noinline))
 #endif
 
 namespace pullback {
@@ -145,15 +149,19 @@ PULLBACK_KERNEL void RunMode(Lanes& lanes) {
   if constexpr (kMode == Mode::kVjp) Kernel::Vjp(lanes);
 }
 
+template <class Target, class Kernel, class T>
+void CompileModes(KernelEntry (&entries)[3]) {
+  entries[0] = Target::template Entry<Kernel, T, Mode::kValue>();
+  entries[1] = Target::template Entry<Kernel, T, Mode::kJvp>();
+  entries[2] = Target::template Entry<Kernel, T, Mode::kVjp>();
+}
+
 template <class Target, class Kernel>
 CompiledKernel Compile() {
-  return {Kernel::kName,
-          {{Target::template Entry<Kernel, float, Mode::kValue>(),
-            Target::template Entry<Kernel, float, Mode::kJvp>(),
-            Target::template Entry<Kernel, float, Mode::kVjp>()},
-           {Target::template Entry<Kernel, double, Mode::kValue>(),
-            Target::template Entry<Kernel, double, Mode::kJvp>(),
-            Target::template Entry<Kernel, double, Mode::kVjp>()}}};
+  CompiledKernel compiled{Kernel::kName, {}};
+  if constexpr (!requires { Kernel::kOnlyFloat64; }) CompileModes<Target, Kernel, float>(compiled.entries[0]);
+  CompileModes<Target, Kernel, double>(compiled.entries[1]);
+  return compiled;
 }
 
 template <class Target, class... Kernels>

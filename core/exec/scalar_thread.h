@@ -5,11 +5,14 @@
 
 namespace pullback {
 
-// What a hand-written kernel sees: one index of one member, on any target. `Target` only keeps each target's
-// copy of the code apart.
-template <class T, Mode kMode, class Target>
+// What a hand-written kernel sees: one index of one member, on any target. The machine has the target's
+// arithmetic, on one number (Scalar) and on as many as it can (Wide). Its Add is for a sum that belongs to
+// the thread's chunk: on the CPU a chunk's indices run in order, and on a GPU all are in chunk 0 and add
+// atomically.
+template <class T, Mode kMode, class TargetMachine>
 struct ScalarThread {
   using Real = T;
+  using Machine = TargetMachine;
 
   template <class U = T>
   PULLBACK_KERNEL const U* value(int port) const {
@@ -29,6 +32,7 @@ struct ScalarThread {
   const KernelArgs& args;
   int member;
   int index;
+  int chunk;
 };
 
 }  // namespace pullback

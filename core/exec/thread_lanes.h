@@ -7,12 +7,13 @@
 #include <cmath>
 
 #include "core/exec/kernel.h"
+#include "core/exec/scalar_math.h"
 #include "core/exec/scalar_thread.h"
 
 namespace pullback {
 
 template <class T, Mode kMode, class Atomics>
-class ThreadLanes {
+class ThreadLanes : public ScalarMath<T, Atomics> {
  public:
   template <int kNumbers>
   struct Row {
@@ -24,20 +25,6 @@ class ThreadLanes {
 
   // A warp whose threads took different versions would run both.
   static constexpr bool kTriesPlain = false;
-
-  static PULLBACK_KERNEL T Constant(double x) { return static_cast<T>(x); }
-  static PULLBACK_KERNEL bool False() { return false; }
-  static PULLBACK_KERNEL bool Any(bool condition) { return condition; }
-  static PULLBACK_KERNEL T Select(bool condition, T a, T b) { return condition ? a : b; }
-  static PULLBACK_KERNEL T Fma(T a, T b, T c) { return std::fma(a, b, c); }
-  static PULLBACK_KERNEL T Abs(T x) { return std::fabs(x); }
-  static PULLBACK_KERNEL T Floor(T x) { return std::floor(x); }
-  static PULLBACK_KERNEL T Sqrt(T x) { return std::sqrt(x); }
-  static PULLBACK_KERNEL T Exp(T x) { return std::exp(x); }
-  static PULLBACK_KERNEL T Log(T x) { return std::log(x); }
-  static PULLBACK_KERNEL T Sin(T x) { return std::sin(x); }
-  static PULLBACK_KERNEL T Cos(T x) { return std::cos(x); }
-  static PULLBACK_KERNEL T Tanh(T x) { return std::tanh(x); }
 
   PULLBACK_KERNEL T* value(int port) const { return args_.values[port].template Of<T>(member_); }
   PULLBACK_KERNEL T* derivative(int port) const { return args_.derivatives[port].template Of<T>(member_); }
@@ -163,11 +150,23 @@ class ThreadLanes {
   int32_t anchor_ = 0;
 };
 
+// What a hand-written kernel may use on a GPU; see ScalarThread.
+template <class Atomics>
+struct GpuMachine {
+  static constexpr bool kOnHost = false;
+  using Scalar = ScalarMath<double, Atomics>;
+  using Wide = Scalar;
+
+  static PULLBACK_KERNEL void Add(double* sum, double term) { Atomics::Add(sum, term); }
+  static PULLBACK_KERNEL void AddLanes(double* sums, double terms) { Atomics::Add(sums, terms); }
+  static PULLBACK_KERNEL void Max(uint64_t* most, uint64_t value) { Atomics::Max(most, value); }
+};
+
 // One thread's whole work.
 template <class Kernel, class T, Mode kMode, class Atomics>
 PULLBACK_KERNEL void RunThread(const KernelArgs& args, int member, int element) {
   if constexpr (Kernel::kDomain == Domain::kScalar) {
-    ScalarThread<T, kMode, Atomics> thread{args, member, element};
+    ScalarThread<T, kMode, GpuMachine<Atomics>> thread{args, member, element, 0};
     RunMode<kMode, Kernel>(thread);
   } else {
     ThreadLanes<T, kMode, Atomics> lanes(args, member, element);

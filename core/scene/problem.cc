@@ -69,6 +69,7 @@ class Binder {
     RETURN_IF_ERROR(CountMembers());
     const std::vector<Slot> slots = MakeSlots(schema_, family_length);
     for (const Slot& slot : slots) RETURN_IF_ERROR(BindGiven(slot));
+    for (const Slot& slot : slots) CountLoneElement(slot);
     RETURN_IF_ERROR(ReplaceFailedMembers());
     for (const Slot& slot : slots) RETURN_IF_ERROR(Complete(slot));
     for (const OutputSpec& output : schema_.Outputs()) RETURN_IF_ERROR(BindOutput(output));
@@ -126,8 +127,10 @@ class Binder {
 
   std::optional<int64_t> KnownSize(const std::string& axis) const {
     if (problem_.settings.contains(axis)) return problem_.Count(axis);
-    const auto found = problem_.sizes.find(axis);
-    return found != problem_.sizes.end() ? std::optional(found->second) : std::nullopt;
+    const std::string larger = schema_.Axis(axis).one_less_than;
+    const auto found = problem_.sizes.find(larger.empty() ? axis : larger);
+    if (found == problem_.sizes.end()) return std::nullopt;
+    return found->second - (larger.empty() ? 0 : 1);
   }
 
   absl::Status WrongShape(const Slot& slot, const BoundInput& input, const std::string& detail = "") const {
@@ -202,6 +205,14 @@ class Binder {
     return absl::OkStatus();
   }
 
+  // One wall, given without its axis, must not vanish because that axis is empty by default.
+  void CountLoneElement(const Slot& slot) {
+    if (!problem_.inputs.contains(slot.name)) return;
+    for (const std::string& axis : slot.spec->leading) {
+      if (!KnownSize(axis) && schema_.Axis(axis).default_size == 0) problem_.sizes[axis] = 1;
+    }
+  }
+
   absl::Status ReplaceFailedMembers() {
     const std::vector<absl::Status>& statuses = problem_.member_statuses;
     const int64_t sound = std::ranges::find_if(statuses, &absl::Status::ok) - statuses.begin();
@@ -227,6 +238,9 @@ class Binder {
     }
     const auto [entry, is_default] = problem_.inputs.try_emplace(slot.name);
     BoundInput& input = entry->second;
+    if (is_default && slot.spec->default_kind == Default::kRequiredIfAny && full[0] > 0) {
+      return MissingField("inputs." + slot.name, absl::StrCat(", since ", slot.axes[0], " is ", full[0]));
+    }
     if (is_default) input = {slot.spec, "inputs." + slot.name, {}, false, full};
     input.full_shape = full;
     RETURN_IF_ERROR(CheckSize(input.field + " in full, [" + absl::StrJoin(slot.axes, ", ") + "],",

@@ -55,6 +55,8 @@ std::string InputSpec::DefaultText() const {
   switch (default_kind) {
     case Default::kRequired:
       return numbered() ? "none" : "";
+    case Default::kRequiredIfAny:
+      return "required if " + leading[0] + " > 0";
     case Default::kIdentity:
       return "identity";
     case Default::kUp:

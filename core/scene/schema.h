@@ -45,14 +45,16 @@ struct SettingSpec {
 struct AxisSpec {
   std::string name;
   Range range;
-  int64_t default_size = 1;
+  int64_t default_size = 1;   // If it is 0, giving an input that leaves the axis out makes it 1.
+  std::string one_less_than;  // Another axis, which an earlier input has.
 };
 
 enum class Default {
   kRequired,
-  kNumber,    // Every element is `default_number`.
-  kIdentity,  // A matrix.
-  kUp,        // The unit vector along axis 1.
+  kRequiredIfAny,  // Unless its first axis is empty.
+  kNumber,         // Every element is `default_number`.
+  kIdentity,       // A matrix.
+  kUp,             // The unit vector along axis 1.
 };
 
 // An input. A name that ends in # is a numbered family, such as a policy's layers, and so are its axes.

@@ -39,7 +39,7 @@ class CpuStream : public Stream {
   explicit CpuStream(Team& team) : team_(team) {}
 
   void Launch(KernelEntry kernel, const KernelArgs& args) override {
-    const auto task = reinterpret_cast<void (*)(const KernelArgs&, int, int)>(kernel);
+    const auto task = reinterpret_cast<CpuTask>(kernel);
     const int chunks = args.chunks;
     team_.Run(args.members * chunks, [task, chunks, &args](int i) { task(args, i / chunks, i % chunks); });
   }

@@ -14,6 +14,9 @@ struct CpuOptions {
   bool baseline = false;     // Uses the portable kernels even where the processor has AVX2.
 };
 
+// What a KernelEntry is on the CPU. A launch calls it once for each member and chunk.
+using CpuTask = void (*)(const KernelArgs& args, int member, int chunk);
+
 std::unique_ptr<Device> NewCpuDevice(const CpuOptions& options);
 
 }  // namespace pullback

@@ -3,6 +3,7 @@
 
 #include <xsimd/xsimd.hpp>
 
+#include "core/exec/cpu/batch_math.h"
 #include "core/exec/cpu/lane_transfer.h"
 #include "core/exec/kernel.h"
 
@@ -14,11 +15,12 @@ namespace pullback {
 // the tiles up in the chunks' order, so no sum depends on the threads. A tile has a slot for a whole stencil
 // row at each node: overlapping rows added in place would each wait for the one before to reach the cache.
 template <class T, Mode kMode, int kPorts, class Arch>
-class SimdLanes {
+class SimdLanes : public BatchMath<T, Arch> {
  public:
-  using Batch = xsimd::batch<T, Arch>;
-  using Mask = xsimd::batch_bool<T, Arch>;
-  static constexpr int kLanes = Batch::size;
+  using Math = BatchMath<T, Arch>;
+  using Batch = typename Math::Number;
+  using Mask = typename Math::Mask;
+  using Math::Abs, Math::Constant, Math::kLanes, Math::Select;
 
   PULLBACK_KERNEL SimdLanes(const KernelArgs& args, int member, int chunk)
       : args_(args),
@@ -65,23 +67,6 @@ class SimdLanes {
   }
 
   static constexpr bool kTriesPlain = true;
-
-  static PULLBACK_KERNEL Batch Constant(double x) { return Batch(static_cast<T>(x)); }
-  static PULLBACK_KERNEL Mask False() { return Mask(false); }
-  static PULLBACK_KERNEL bool Any(bool condition) { return condition; }
-  static PULLBACK_KERNEL bool Any(Mask condition) { return xsimd::any(condition); }
-  static PULLBACK_KERNEL Batch Select(Mask condition, Batch a, Batch b) {
-    return xsimd::select(condition, a, b);
-  }
-  static PULLBACK_KERNEL Batch Fma(Batch a, Batch b, Batch c) { return xsimd::fma(a, b, c); }
-  static PULLBACK_KERNEL Batch Abs(Batch x) { return xsimd::abs(x); }
-  static PULLBACK_KERNEL Batch Floor(Batch x) { return xsimd::floor(x); }
-  static PULLBACK_KERNEL Batch Sqrt(Batch x) { return xsimd::sqrt(x); }
-  static PULLBACK_KERNEL Batch Exp(Batch x) { return xsimd::exp(x); }
-  static PULLBACK_KERNEL Batch Log(Batch x) { return xsimd::log(x); }
-  static PULLBACK_KERNEL Batch Sin(Batch x) { return xsimd::sin(x); }
-  static PULLBACK_KERNEL Batch Cos(Batch x) { return xsimd::cos(x); }
-  static PULLBACK_KERNEL Batch Tanh(Batch x) { return xsimd::tanh(x); }
 
   PULLBACK_KERNEL T* value(int port) const { return values_[port]; }
   PULLBACK_KERNEL T* derivative(int port) const { return derivatives_[port]; }

@@ -8,9 +8,29 @@
 
 #include "core/exec/cpu/simd_lanes.h"
 #include "core/exec/kernel.h"
+#include "core/exec/scalar_math.h"
 #include "core/exec/scalar_thread.h"
 
 namespace pullback {
+
+// What a hand-written kernel may use on the CPU; see ScalarThread.
+template <class Arch>
+struct CpuMachine {
+  static constexpr bool kOnHost = true;
+  using Scalar = ScalarMath<double, Arch>;
+  using Wide = BatchMath<double, Arch>;
+
+  static PULLBACK_KERNEL void Add(double* sum, double term) { *sum += term; }
+  static PULLBACK_KERNEL void AddLanes(double* sums, typename Wide::Number terms) {
+    (Wide::LoadLanes(sums) + terms).store_aligned(sums);
+  }
+  static PULLBACK_KERNEL void Max(uint64_t* most, uint64_t value) {
+    uint64_t seen = 0;
+    while (seen < value &&
+           !__atomic_compare_exchange_n(most, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
+  }
+};
 
 template <class Arch>
 class CpuTarget {
@@ -40,7 +60,7 @@ class CpuTarget {
   [[gnu::flatten]] static void RunScalars(const KernelArgs& args, int member, int chunk) {
     const int end = ChunkStart(args, chunk + 1);
     for (int index = ChunkStart(args, chunk); index < end; ++index) {
-      ScalarThread<T, kMode, Arch> thread{args, member, index};
+      ScalarThread<T, kMode, CpuMachine<Arch>> thread{args, member, index, chunk};
       RunMode<kMode, Kernel>(thread);
     }
   }

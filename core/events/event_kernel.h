@@ -1,0 +1,81 @@
+#ifndef PULLBACK_CORE_EVENTS_EVENT_KERNEL_H_
+#define PULLBACK_CORE_EVENTS_EVENT_KERNEL_H_
+
+#include "core/events/body.h"
+#include "core/events/engine.h"
+
+namespace pullback::events {
+
+// Runs or reverses one step of `system`. `trace` holds the number of segments, and then a journal.
+template <Mode kMode, class System, class Real>
+PULLBACK_KERNEL void RunStep(Engine<System>& engine, const EventScene& scene, Real* derivatives, Real* trace,
+                             Real* spare) {
+  double& count = *reinterpret_cast<double*>(trace);
+  const Journal<Real> journal{trace + 1, scene.trace_records};
+  if constexpr (kMode == Mode::kVjp) {
+    engine.Reverse(derivatives, static_cast<int64_t>(count), journal, {spare, scene.spare_records});
+  } else {
+    count = static_cast<double>(engine.template Run<kMode>(derivatives, journal));
+  }
+}
+
+// A step of a system with a thread for each body. Beyond what the engine needs, the system has a constructor
+// from its body, its stored state and its worker's memory; stored_size(), the numbers at the start of z that
+// last from step to step; and engine_work().
+template <template <int, class> class System, int D>
+struct EventKernel {
+  static constexpr Domain kDomain = Domain::kScalar;
+  static constexpr bool kOnlyFloat64 = true;
+
+  template <class Thread>
+  static PULLBACK_KERNEL void Value(const Thread& thread) {
+    Step<Mode::kValue>(thread);
+  }
+  template <class Thread>
+  static PULLBACK_KERNEL void Jvp(const Thread& thread) {
+    Step<Mode::kJvp>(thread);
+  }
+  template <class Thread>
+  static PULLBACK_KERNEL void Vjp(const Thread& thread) {
+    Step<Mode::kVjp>(thread);
+  }
+
+ private:
+  template <Mode kMode, class Thread>
+  static PULLBACK_KERNEL void Step(const Thread& thread) {
+    using Machine = typename Thread::Machine;
+    const KernelArgs& args = thread.args;
+    Body<Machine> body(args, thread.member, thread.index, args.elements, thread.chunk);
+    const EventScene& scene = body.scene();
+    const int64_t stored = scene.state_size / args.elements;
+    const int64_t number = int64_t{thread.member} * args.elements + thread.index;
+    const double* const from = args.values[kFrom].Of<double>(0) + number * stored;
+    double* const derivatives = kMode == Mode::kValue ? nullptr : scene.state_derivatives + number * stored;
+    auto* const trace = reinterpret_cast<double*>(args.values[kTrace].data + number * scene.trace_bytes);
+    std::byte* const worker =
+        scene.workers + (Machine::kOnHost ? int64_t{thread.member} * args.chunks + thread.chunk : number) *
+                            scene.worker_bytes;
+
+    double* const to = args.values[kTo].Of<double>(0) + number * stored;
+    body.RequireFinite(from, stored, kStateNotFinite);
+    if (body.Spend(1)) {
+      System<D, Machine> system(body, from, reinterpret_cast<double*>(worker));
+      Engine engine(system, system.engine_work());
+      RunStep<kMode>(engine, scene, derivatives, trace, reinterpret_cast<double*>(worker + scene.work_bytes));
+      if (kMode != Mode::kVjp) {
+        Copy(engine.state(), stored, to);
+        body.RequireFinite(to, stored, kStateNotFinite);
+      }
+      if (kMode != Mode::kValue) body.RequireFinite(derivatives, stored, kDerivativeNotFinite);
+    }
+    body.ReportFault(args);
+    if (kMode == Mode::kVjp || !body.failed()) return;
+    // Its later steps, and the reversal of this one, then do no work.
+    to[0] = kNever;
+    trace[0] = 0;
+  }
+};
+
+}  // namespace pullback::events
+
+#endif  // PULLBACK_CORE_EVENTS_EVENT_KERNEL_H_

@@ -1,0 +1,94 @@
+#include "core/events/event_layout.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/events/engine.h"
+
+namespace pullback::events {
+namespace {
+
+using Kind = EventPlan::Array::Kind;
+
+constexpr int64_t kSpareJournalBytes = int64_t{64} << 20;
+constexpr int64_t kMostChunks = 64;
+constexpr int64_t kBodiesInAChunk = 32;
+
+int64_t RoundUp(int64_t bytes) { return (bytes + 63) / 64 * 64; }
+
+EventLayout::Array ShapeOf(const Problem& problem, const EventPlan::Array& array) {
+  const auto fields = [&](int64_t count) { return FieldLayout{count / array.components, array.components}; };
+  if (array.kind == Kind::kTable) return {fields(array.components)};
+  if (array.kind == Kind::kLog) {
+    const FieldLayout log = fields(ElementCount(problem.outputs.at(array.name).shape));
+    return {log, log};
+  }
+  const BoundInput& input = problem.inputs.at(array.name);
+  Shape held = input.full_shape;
+  const bool by_step = !input.spec->leading.empty() && input.spec->leading[0] == "steps";
+  if (by_step && input.OfMember(0).size() <= static_cast<size_t>(ElementCount(std::span(held).subspan(1))))
+    held[0] = std::min<int64_t>(held[0], 1);
+  return {fields(ElementCount(held)), fields(ElementCount(input.full_shape))};
+}
+
+}  // namespace
+
+EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const Device& device,
+                         const Derivatives& derivatives) {
+  const bool on_host = device.traits().scatter_style == ScatterStyle::kPrivateTiles;
+  const bool by_lanes = plan.kernel.empty();
+  launch.members = static_cast<int32_t>(by_lanes ? 1 : problem.members);
+  launch.elements =
+      static_cast<int32_t>(by_lanes ? (problem.members + plan.lanes - 1) / plan.lanes : plan.bodies);
+  launch.chunks = static_cast<int32_t>(
+      std::clamp<int64_t>(launch.elements / (by_lanes ? 1 : kBodiesInAChunk), 1, kMostChunks));
+  const int64_t threads = int64_t{launch.members} * launch.elements;
+  const int64_t worker_count = on_host ? int64_t{launch.members} * launch.chunks : threads;
+
+  const int64_t real_bytes = plan.lanes * int64_t{sizeof(double)};
+  const int64_t record_bytes = (kSegmentSize + plan.width) * real_bytes;
+  scene.state_size = plan.bodies * plan.stored_size;
+  scene.members = problem.members;
+  scene.trace_records = std::min(
+      {1 + plan.usual_segments / std::max<int64_t>(problem.steps(), 1), plan.most_segments, int64_t{64}});
+  scene.trace_bytes = real_bytes + scene.trace_records * record_bytes;
+  if (derivatives.mode == Mode::kVjp) {
+    scene.spare_records =
+        std::min(std::max<int64_t>(kSpareJournalBytes / worker_count / record_bytes, 8), plan.most_segments);
+  }
+  scene.work_bytes = RoundUp(plan.work_size * real_bytes);
+  scene.worker_bytes = scene.work_bytes + RoundUp(scene.spare_records * record_bytes);
+  scene.dt = problem.Number("dt");
+  scene.start_step = problem.Number("start_step");
+  scene.steps = problem.steps();
+  scene.edge_distance = problem.Number("edge_distance");
+  footprint.state_bytes = RoundUp(problem.members * scene.state_size * int64_t{sizeof(double)});
+  footprint.trace_bytes = RoundUp(threads * scene.trace_bytes);
+  footprint.step_work = problem.members * plan.bodies * plan.body_work;
+
+  const auto take = [&](int64_t more) { return std::exchange(bytes, bytes + RoundUp(more)); };
+  faults = take(problem.members * int64_t{sizeof(uint64_t)});
+  findings = take(problem.members * plan.bodies * int64_t{sizeof(Findings)});
+  state_derivatives = take(derivatives.mode == Mode::kValue ? 0 : footprint.state_bytes);
+  for (const EventPlan::Array& planned : plan.arrays) {
+    Array& array = arrays.emplace_back(ShapeOf(problem, planned));
+    const bool is_log = planned.kind == Kind::kLog;
+    if (is_log && derivatives.mode != Mode::kVjp)
+      array.log_offset = take(problem.members * array.values.bytes());
+    if (planned.kind == Kind::kInput || planned.kind == Kind::kSharedInput) {
+      footprint.fixed_bytes +=
+          array.values.bytes() * (problem.inputs.at(planned.name).batched ? problem.members : 1);
+    }
+    if (is_log ? derivatives.mode == Mode::kValue : !derivatives.inputs.contains(planned.name)) continue;
+    if (planned.kind == Kind::kSharedInput && derivatives.mode == Mode::kVjp && on_host)
+      array.parts = launch.chunks;
+    array.derivative_offset = take(problem.members * array.parts * array.derivatives.bytes());
+  }
+  zeroed_bytes = bytes;
+  tables = take(
+      static_cast<int64_t>(sizeof(EventScene) + arrays.size() * sizeof(EventArray) + plan.settings.size()));
+  workers = take(worker_count * scene.worker_bytes);
+  footprint.fixed_bytes += bytes;
+}
+
+}  // namespace pullback::events

@@ -1,0 +1,67 @@
+#ifndef PULLBACK_CORE_EVENTS_EVENT_SCENE_H_
+#define PULLBACK_CORE_EVENTS_EVENT_SCENE_H_
+
+// What the host and the kernels of a simulator with events agree on. It is plain data, as kernel.h is.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/exec/kernel.h"
+
+namespace pullback::events {
+
+// An input, a table or a log, as fields; see FieldOffset. Strides count doubles.
+struct EventArray {
+  double* values;       // Null for a log in a VJP.
+  double* derivatives;  // Null where none is wanted.
+  int64_t value_stride;
+  int64_t derivative_stride;
+  int64_t chunk_stride;    // Between the parts of a gradient that several chunks add to.
+  int64_t value_elements;  // The values repeat after this many.
+};
+
+// A way in which a small change of the inputs could change the events, or in which a run ended early.
+enum Edge { kGraze, kNearMiss, kNearEnd, kNearSettling, kNearlyAtOnce, kEventLimit, kPiledUp, kEdges };
+
+// What one particle or member has met. It starts as zeros.
+struct Findings {
+  int64_t events;
+  double slowest;  // Of the events' approach speeds.
+  uint64_t order;
+  uint64_t edges;  // A bit for each.
+  double first_time[kEdges];
+};
+
+enum Fault { kNone, kStateNotFinite, kDerivativeNotFinite, kTooMuchWork, kStepTooSmall, kNoSolution };
+
+struct EventScene {
+  const EventArray* arrays;
+  const void* settings;       // The simulator's own.
+  uint64_t* faults;           // By member.
+  Findings* findings;         // By member, and then by body.
+  double* state_derivatives;  // Laid out as a state.
+  int64_t state_size;         // Doubles for each member.
+  int64_t members;
+  // A worker is a chunk on the CPU and a thread on a GPU. It has working memory, and then a spare journal.
+  std::byte* workers;
+  int64_t work_bytes;
+  int64_t worker_bytes;
+  int64_t spare_records;
+  int64_t trace_bytes;  // For each thread.
+  int64_t trace_records;
+  double dt;
+  double start_step;
+  int64_t steps;
+  double edge_distance;
+  // For the CPU alone.
+  bool (*interrupted)(void* watcher);
+  void* watcher;
+};
+
+// The ports and the constant of an event kernel's launch.
+enum Port { kScene, kFrom, kTo, kTrace };
+inline constexpr int kStepConstant = 0;
+
+}  // namespace pullback::events
+
+#endif  // PULLBACK_CORE_EVENTS_EVENT_SCENE_H_

@@ -1,0 +1,95 @@
+#include "core/events/findings.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+
+namespace pullback::events {
+namespace {
+
+struct Wording {
+  const char* reason;
+  const char* text;
+};
+
+// By Edge.
+constexpr std::array<Wording, kEdges> kWordings = {{
+    {"GRAZE", "an event barely happens, so the gradient is steep and a small change would remove the event"},
+    {"NEAR_MISS",
+     "an event is barely missed; a small change would add it, and the gradient does not show that"},
+    {"EVENT_AT_END", "an event lies at the very end of the rollout; a small change would add or remove it"},
+    {"NEAR_SETTLING",
+     "an impact ends at almost settle_speed; a small change would alter the number of impacts"},
+    {"SIMULTANEOUS",
+     "two events almost coincide; a small change could swap them, and the gradient holds for this order "
+     "only"},
+    {"EVENT_LIMIT", "the limit on events is reached, and the state is frozen from there on with status 1"},
+    {"PILE_UP", "events pile up, and the state is frozen from there on"},
+}};
+
+}  // namespace
+
+Report Summarize(const Problem& problem, const std::string& body_name, std::span<const Findings> findings,
+                 const std::vector<absl::Status>& member_statuses) {
+  const int64_t bodies = std::ssize(findings) / problem.members;
+  Report report{.events = 0};
+  std::array<Warning, kEdges> warnings;
+  for (int64_t i = 0; i < std::ssize(findings); ++i) {
+    const int64_t member = i / bodies;
+    const Findings& found = findings[i];
+    if (!member_statuses[member].ok()) continue;
+    *report.events += found.events;
+    report.event_order = report.event_order * 0x100000001B3U + found.order;
+    if (found.events > 0)
+      report.smallest_approach_speed =
+          std::min(report.smallest_approach_speed.value_or(found.slowest), found.slowest);
+    for (int edge = 0; found.edges != 0 && edge < kEdges; ++edge) {
+      if ((found.edges >> edge & 1U) == 0) continue;
+      Warning& warning = warnings[edge];
+      if (!warning.reason.empty()) {
+        ++warning.count;
+        continue;
+      }
+      warning = {kWordings[edge].reason, "", member};
+      if (problem.batched) absl::StrAppend(&warning.message, "member ", member, ", ");
+      if (!body_name.empty()) absl::StrAppend(&warning.message, body_name, " ", i % bodies, ", ");
+      absl::StrAppend(&warning.message, "t = ", found.first_time[edge], ": ", kWordings[edge].text);
+    }
+  }
+  std::ranges::copy_if(warnings, std::back_inserter(report.warnings),
+                       [](const Warning& warning) { return !warning.reason.empty(); });
+  return report;
+}
+
+absl::Status DescribeFault(const Problem& problem, const std::string& body_name, Mode mode, uint64_t word) {
+  const uint64_t fault = ~word;
+  const auto time = static_cast<int64_t>(fault >> (kFaultElementBits + kFaultCheckBits));
+  const std::string whose =
+      body_name.empty() ? ""
+                        : absl::StrCat(" of ", body_name, " ", fault % (uint64_t{1} << kFaultElementBits));
+  const auto error = [&](const char* why, const std::string& text) {
+    return Error(absl::StatusCode::kFailedPrecondition, why,
+                 absl::StrCat("step ", FaultTime(problem, mode, time), ": ", text));
+  };
+  switch ((fault >> kFaultElementBits) % (uint64_t{1} << kFaultCheckBits)) {
+    case kStateNotFinite:
+      return error(reason::kNotFinite, "the state" + whose + " or its rate of change is not finite");
+    case kDerivativeNotFinite:
+      return error(reason::kNotFinite, "the derivative of the state" + whose + " is not finite");
+    case kStepTooSmall:
+      return error(reason::kSimulationFailed,
+                   "the solver's step" + whose +
+                       " fell to nothing: the solution blows up or stops being finite there");
+    case kNoSolution:
+      return error(reason::kSimulationFailed,
+                   "the relaxed contacts have no solution: the balls have no room, or kappa is too small");
+    default:
+      return error(reason::kSimulationFailed,
+                   "the motion" + whose +
+                       " takes more work than one step may; a smaller dt spreads it over more steps");
+  }
+}
+
+}  // namespace pullback::events

@@ -1,0 +1,45 @@
+#ifndef PULLBACK_CORE_EVENTS_WATCHER_H_
+#define PULLBACK_CORE_EVENTS_WATCHER_H_
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <utility>
+
+#include "core/rollout/simulator.h"
+
+namespace pullback::events {
+
+// Lets the CPU's threads ask, in the middle of a long step, whether the call has been cancelled.
+class Watcher {
+ public:
+  void SetPacer(Pacer pacer) { pacer_ = std::move(pacer); }
+  // Once the threads are done.
+  const absl::Status& status() const { return status_; }
+
+  static bool Interrupted(void* self) { return static_cast<Watcher*>(self)->Poll(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool Poll() {
+    thread_local unsigned calls = 0;
+    if (stopped_ || ++calls % 64 != 0) return stopped_;
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock || !pacer_ || Clock::now() < next_) return false;
+    status_.Update(pacer_());
+    next_ = Clock::now() + kInterval;
+    return stopped_ = !status_.ok();
+  }
+
+  static constexpr std::chrono::milliseconds kInterval{10};
+  Pacer pacer_;
+  std::atomic<bool> stopped_ = false;
+  std::mutex mutex_;
+  Clock::time_point next_ = Clock::now() + kInterval;
+  absl::Status status_;
+};
+
+}  // namespace pullback::events
+
+#endif  // PULLBACK_CORE_EVENTS_WATCHER_H_

@@ -1,0 +1,124 @@
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+#include "core/events/event_simulator.h"
+#include "core/simulators/bounce/landscape.h"
+#include "core/simulators/bounce/layout.h"
+#include "core/simulators/bounce/schema.h"
+
+namespace pullback::bounce {
+namespace {
+
+using events::EventPlan;
+
+// Checking the start cannot be cancelled, so it must take seconds at most.
+constexpr int64_t kMostHeightTerms = int64_t{1} << 30;
+
+// `terms` counts the work.
+absl::Status CheckStart(const Problem& problem, int64_t member, const Landscape& landscape, double ceiling,
+                        int64_t& terms) {
+  const BoundInput& input = problem.inputs.at("x");
+  const std::span<const double> x = input.OfMember(member);
+  const std::span<const double> status = problem.inputs.at("status").OfMember(member);
+  const int64_t dimensions = problem.sizes.at("D");
+  for (int64_t particle = 0; particle < std::max(std::ssize(x) / dimensions, std::ssize(status));
+       ++particle) {
+    const double* const at = &x[particle * dimensions % x.size()];
+    if (at[1] >= ceiling || status[particle % status.size()] != double{kRunning}) continue;
+    if ((terms += problem.sizes.at("K")) > kMostHeightTerms) return absl::OkStatus();
+    const double height = landscape.HeightAt(at);
+    if (at[1] >= height - 1e-10 * (landscape.Size() + std::abs(at[0]) + std::abs(at[dimensions - 1])))
+      continue;
+    const int64_t offset = at + 1 - input.values.values().data();
+    return InvalidValue(input.field + IndexText(input.values.shape(), offset), at[1],
+                        "must not be under the terrain, whose height there is " + NumberText(height));
+  }
+  return absl::OkStatus();
+}
+
+Tensor Extents(const Problem& problem) {
+  const int64_t terrains = Landscape::IsBatched(problem) ? problem.members : 1;
+  std::vector<double> extents;
+  for (int64_t member = 0; member < terrains; ++member) {
+    const Landscape landscape(problem, member);
+    extents.insert(extents.end(), {landscape.Ceiling(), landscape.Size()});
+  }
+  return {{terrains, 2}, std::move(extents)};
+}
+
+class Bounce : public events::EventSimulator {
+ public:
+  const Schema& schema() const override { return schema_; }
+  std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
+
+  absl::Status Check(Problem& problem) const override {
+    const bool terrains_differ = Landscape::IsBatched(problem);
+    if (terrains_differ)
+      RETURN_IF_ERROR(CheckSize("the bumps of all members", {problem.members, problem.sizes.at("K"), 8}));
+    const bool starts_differ =
+        terrains_differ || problem.inputs.at("x").batched || problem.inputs.at("status").batched;
+    const Tensor extents = Extents(problem);
+    int64_t terms = 0;
+    for (int64_t member = 0; member < (starts_differ ? problem.members : 1); ++member) {
+      absl::Status start = CheckStart(problem, member, Landscape(problem, member),
+                                      extents[terrains_differ ? 2 * member : 0], terms);
+      if (terms > kMostHeightTerms) {
+        return Violates(
+            reason::kTooLarge, problem.inputs.at("x").field, "among the bumps for too many particles",
+            absl::StrCat("their number times that of the bumps may be at most ", kMostHeightTerms));
+      }
+      if (!starts_differ) return start;
+      problem.member_statuses[member].Update(start);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  EventPlan Plan(const Problem& problem, const Derivatives& /*derivatives*/) const override {
+    using Array = EventPlan::Array;
+    const int dimensions = static_cast<int>(problem.sizes.at("D"));
+    const Settings settings{problem.sizes.at("K"), problem.Count("max_impacts"),
+                            problem.Number("settle_speed"), problem.Choice("on_settle") == "slide"};
+    const int64_t stored = dimensions == 2 ? Slots<2>::kTime : Slots<3>::kTime;
+    EventPlan plan{.kernel = absl::StrCat("bounce.step_", dimensions, "d"),
+                   .state = {{"x", 0, stored},
+                             {"v", dimensions, stored},
+                             {"impacts", stored - 2, stored},
+                             {"status", stored - 1, stored}},
+                   .arrays = {{"restitution"},
+                              {"tangential_loss"},
+                              {"friction"},
+                              {"drag"},
+                              {"gravity", Array::kSharedInput, dimensions},
+                              {"ground_height", Array::kSharedInput},
+                              {"bump_height", Array::kSharedInput},
+                              {"bump_center", Array::kSharedInput, dimensions - 1},
+                              {"bump_width", Array::kSharedInput},
+                              {"impact_time", Array::kLog},
+                              {"impact_x", Array::kLog, dimensions},
+                              {"extent", Array::kTable, 2, Extents(problem)}},
+                   .body_name = "particle",
+                   .bodies = problem.sizes.at("N"),
+                   .stored_size = stored,
+                   .width = dimensions == 2 ? Slots<2>::kWidth : Slots<3>::kWidth,
+                   .usual_segments = 2 * settings.max_impacts,
+                   .body_work = 8 + settings.bumps / 4};
+    if (!settings.slides) plan.most_segments = settings.max_impacts + 1;
+    plan.SetSettings(settings);
+    return plan;
+  }
+
+  const Schema schema_ = MakeSchema();
+};
+
+}  // namespace
+
+const Simulator& Get() {
+  static const Bounce kSimulator;
+  return kSimulator;
+}
+
+}  // namespace pullback::bounce
