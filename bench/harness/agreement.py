@@ -12,12 +12,12 @@ GRADIENT_TOLERANCE = 1e-2
 
 def disagreement(answer: Answer, reference: Answer) -> str | None:
     """Says how the answers differ, or None if they agree. A NaN agrees with nothing."""
-    if not abs(answer.loss - reference.loss) <= LOSS_TOLERANCE * abs(reference.loss):
+    if not abs(answer.loss - reference.loss) <= (reference.tolerance or LOSS_TOLERANCE) * abs(reference.loss):
         return f"its loss is {answer.loss:.7g} and Pullback's is {reference.loss:.7g}"
     if answer.gradient.shape != reference.gradient.shape:
         return f"its gradient has shape {answer.gradient.shape} and Pullback's has {reference.gradient.shape}"
     distance = np.linalg.norm(answer.gradient - reference.gradient)
     length = np.linalg.norm(reference.gradient)
-    if not distance <= GRADIENT_TOLERANCE * length:
+    if not distance <= (reference.tolerance or GRADIENT_TOLERANCE) * length:
         return f"its gradient is {distance:.3g} from Pullback's, whose length is {length:.3g}"
     return None

@@ -22,6 +22,8 @@ class Options:
 class Answer:
     loss: float
     gradient: NDArray[np.float64]
+    # On Pullback's answer, how near a peer's loss and gradient must be, in place of the limits for float32.
+    tolerance: float | None = None
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,5 @@ class Contender:
 
 
 Prepare = Callable[[Options], AbstractContextManager[Contender]]
+# A study takes the number of rounds and the seconds that any one call may last, and returns Markdown.
+Measure = Callable[[Options, int, float], str]
