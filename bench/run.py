@@ -1,25 +1,29 @@
-"""Times Pullback beside its peers and prints a Markdown table for each row.
+"""Prints a Markdown table for each row, which times Pullback beside its peers, and for each study, which
+times it alone.
 
-Exits with 1 if a contender fails or disagrees with Pullback.
+Exits with 1 if a contender fails or disagrees with Pullback, or if a study fails.
 """
 
 import argparse
+import importlib
 import shlex
 import signal
 import sys
+import traceback
 from pathlib import Path
 
 from harness import catalogue, machine, report
-from harness.contract import Options
+from harness.contract import Measure, Options
 from harness.race import race
 
 DEFAULT_BINARY = Path(__file__).resolve().parent.parent / "build" / "bin" / "pullback"
 
 
 def parse_arguments() -> argparse.Namespace:
-    rows = catalogue.row_names()
+    rows, studies = catalogue.row_names(), catalogue.study_names()
+    names = [*rows, *studies]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(rows)} (default: all)")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(names)} (default: all)")
     parser.add_argument("--rounds", type=int, default=7, help="timed runs of each contender (default: 7)")
     parser.add_argument("--peers", help="names between commas, or 'none' (default: all of a row's peers)")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="(default: cpu)")
@@ -28,16 +32,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--timeout", type=float, default=600, help="seconds for any one run (default: 600)")
     arguments = parser.parse_args()
 
-    arguments.rows = arguments.rows or rows
-    if unknown := [row for row in arguments.rows if row not in rows]:
-        parser.error(f"no row is named {unknown[0]!r}; the rows are {', '.join(rows)}")
+    chosen = arguments.names or names
+    if unknown := [name for name in chosen if name not in names]:
+        parser.error(f"no row or study is named {unknown[0]!r}; the names are {', '.join(names)}")
+    arguments.rows = [name for name in chosen if name in rows]
+    arguments.studies = [name for name in chosen if name in studies]
     peers = sorted({peer for row in arguments.rows for peer in catalogue.peer_names(row)})
     if arguments.peers is None:
         arguments.peers = peers
     else:
         arguments.peers = [] if arguments.peers == "none" else arguments.peers.split(",")
     if unknown := [peer for peer in arguments.peers if peer not in peers]:
-        parser.error(f"no peer is named {unknown[0]!r}; the peers are {', '.join(peers)}")
+        parser.error(f"no peer is named {unknown[0]!r}; the peers are {', '.join(peers) or 'none'}")
     if arguments.rounds < 1 or not arguments.timeout > 0:
         parser.error("--rounds and --timeout must be positive")
     if not arguments.binary.is_file():
@@ -55,8 +61,10 @@ def main() -> int:
         signal.signal(number, lambda received, _: sys.exit(128 + received))
 
     print(f"Hardware: {machine.describe(options.device)}. Device: {options.device}.")
-    print(f"Medians of {arguments.rounds} interleaved rounds, each one rollout and one VJP.")
-    print("Warm-up is imports, set-up, compilation and a first run.")
+    print(f"Medians of {arguments.rounds} interleaved rounds.")
+    if arguments.rows:
+        print("A row's round is one rollout and one VJP.")
+        print("Warm-up is imports, set-up, compilation and a first run.")
     if options.server_flags:
         print(f"Server flags: `{shlex.join(options.server_flags)}`.")
     failed = False
@@ -65,6 +73,14 @@ def main() -> int:
         results = race(row, peers, options, arguments.rounds, arguments.timeout)
         print(f"\n{report.markdown(row, results)}", flush=True)
         failed |= any(result.failure for result in results)
+    for study in arguments.studies:
+        try:
+            measure: Measure = importlib.import_module(catalogue.study_module_name(study)).measure
+            text = measure(options, arguments.rounds, arguments.timeout)
+        except Exception as error:
+            traceback.print_exc()
+            text, failed = f"It failed: {type(error).__name__}: {error}", True
+        print(f"\n## {study}\n\n{text}", flush=True)
     return int(failed)
 
 

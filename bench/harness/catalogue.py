@@ -1,10 +1,11 @@
-"""Finds rows and their contenders by file name, without importing any framework."""
+"""Finds rows, their contenders and studies by file name, without importing any framework."""
 
 from pathlib import Path
 
 from harness.contract import PULLBACK
 
 ROWS_FOLDER = Path(__file__).resolve().parent.parent / "rows"
+STUDIES_FOLDER = ROWS_FOLDER.with_name("studies")
 
 
 def row_names() -> list[str]:
@@ -18,6 +19,14 @@ def peer_names(row: str) -> list[str]:
 def module_name(row: str, contender: str) -> str:
     stem = "with_pullback" if contender == PULLBACK else f"peer_{contender}"
     return f"rows.{_package(row)}.{stem}"
+
+
+def study_names() -> list[str]:
+    return sorted(path.stem.replace("_", "-") for path in STUDIES_FOLDER.glob("[!_]*.py"))
+
+
+def study_module_name(study: str) -> str:
+    return f"studies.{_package(study)}"
 
 
 def _package(row: str) -> str:

@@ -1,5 +1,7 @@
 """Writes a row's results as Markdown."""
 
+from collections.abc import Container, Sequence
+
 from harness.race import Result
 
 COLUMNS = ("Contender", "Version", "Median", "Range", "Time ÷ Pullback's", "Warm-up", "Peak host memory")
@@ -9,12 +11,15 @@ def markdown(row: str, results: list[Result]) -> str:
     reference = results[0]
     blocks = [f"## {row}"]
     if counted := [result for result in results if not result.failure]:
-        table = [COLUMNS, ("---", "---", *["---:"] * (len(COLUMNS) - 2))]
-        table += [_cells(result, reference) for result in counted]
-        blocks.append("\n".join(f"| {' | '.join(cells)} |" for cells in table))
+        blocks.append(table(COLUMNS, [_cells(result, reference) for result in counted], text_columns={0, 1}))
         blocks.append(f"Loss {reference.samples[0].answer.loss:.7g}, checked with the gradient on every run.")
     blocks += [f"{result.contender} does not count: {result.failure}" for result in results if result.failure]
     return "\n\n".join(blocks)
+
+
+def table(columns: Sequence[str], lines: Sequence[Sequence[str]], text_columns: Container[int]) -> str:
+    rule = ["---" if index in text_columns else "---:" for index in range(len(columns))]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [columns, rule, *lines])
 
 
 def _cells(result: Result, reference: Result) -> tuple[str, ...]:
@@ -22,13 +27,13 @@ def _cells(result: Result, reference: Result) -> tuple[str, ...]:
     return (
         result.contender,
         first.version,
-        _duration(result.median_seconds),
-        f"{_duration(min(result.warm_seconds))} to {_duration(max(result.warm_seconds))}",
+        duration(result.median_seconds),
+        f"{duration(min(result.warm_seconds))} to {duration(max(result.warm_seconds))}",
         f"{result.median_seconds / reference.median_seconds:.2f}",
-        _duration(first.seconds),
+        duration(first.seconds),
         f"{last.peak_memory_bytes / 2**20:,.0f} MiB",
     )
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
