@@ -4,6 +4,8 @@
 #   functions.cc  pure functions, which it traces into NAME/functions.h
 #   kernels.h     kernels that are written by hand around those functions
 set(PULLBACK_SIMULATORS
+  balls
   bounce
+  hybrid
   mpm
 )

@@ -29,10 +29,15 @@ class Body {
   PULLBACK_KERNEL int index() const { return index_; }
   PULLBACK_KERNEL int64_t step() const { return step_; }
   PULLBACK_KERNEL double dt() const { return scene_->dt; }
-  // The clock at `time` into the step, and the time from there to the rollout's end.
+  // The clock at `time` into the step. It ends exactly where the next step's begins, so no event falls
+  // between.
   PULLBACK_KERNEL double Clock(double time) const {
-    return (scene_->start_step + static_cast<double>(step_)) * dt() + time;
+    const double step = scene_->start_step + static_cast<double>(step_);
+    const double end = (step + 1) * dt();
+    return time < dt() ? Min(step * dt() + time, end) : end;
   }
+  PULLBACK_KERNEL bool IsLastStep() const { return step_ + 1 == scene_->steps; }
+  // Until the rollout's end.
   PULLBACK_KERNEL double TimeLeft(double time) const {
     return static_cast<double>(scene_->steps - step_) * dt() - time;
   }
@@ -65,6 +70,12 @@ class Body {
     return fault_ == kNone;
   }
 
+  // For a step that is run again.
+  PULLBACK_KERNEL void Restart() {
+    work_ = next_poll_ = 0;
+    fault_ = kNone;
+  }
+
   PULLBACK_KERNEL bool failed() const { return fault_ != kNone; }
   PULLBACK_KERNEL void Fail(Fault fault) {
     if (fault_ == kNone) fault_ = fault;
@@ -88,11 +99,16 @@ class Body {
     findings_->edges |= uint64_t{1} << edge;
   }
 
+  PULLBACK_KERNEL void CountEvent(int64_t id, double rate) const {
+    findings_->slowest =
+        findings_->events++ == 0 ? std::fabs(rate) : Min(findings_->slowest, std::fabs(rate));
+    NoteSwitch(id);
+  }
+
   // An event whose gap closes at `rate`, and bends back open by `curvature`.
   PULLBACK_KERNEL void NoteEvent(int64_t id, double time, double rate, double curvature) const {
     const double speed = std::fabs(rate);
-    findings_->slowest = findings_->events++ == 0 ? speed : Min(findings_->slowest, speed);
-    NoteSwitch(id);
+    CountEvent(id, rate);
     // Without the event, the gap would reach −speed² / (2 curvature).
     if (speed * speed <= 2 * Max(curvature, 0) * scene_->edge_distance) NoteEdge(kGraze, time);
     if (speed > 0 && speed * TimeLeft(time) < scene_->edge_distance) NoteEdge(kNearEnd, time);

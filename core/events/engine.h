@@ -17,6 +17,7 @@
 //   Begin(z)                       sets z to the step's start
 //   Advance(z, segment)            finds the next segment and flows z along it; false when there is none
 //   Jumps(segment), Shifts(segment)   whether it ends in a jump, and whether that jump's time can move
+//   Jumping(segment)               1 in the lanes that jump, and 0 in the others
 //   Flow<mode>(segment, z), Guard<mode>(segment, z, dg), Reset<mode>(segment, z, δ)   in place; see pass.h
 //   Field(z, f)
 
@@ -65,7 +66,7 @@ class Engine {
   template <Mode kMode>
   PULLBACK_ROUTINE int64_t Run(Real* tangents, Journal<Real> journal, int64_t limit = INT64_MAX) {
     system_.Begin(state_);
-    shift_ = 0;
+    last_shift_ = 0;
     int64_t count = 0;
     for (; count < limit; ++count) {
       Segment<Real> segment;
@@ -79,7 +80,7 @@ class Engine {
       if constexpr (kMode == Mode::kJvp) {
         PushThroughJump(segment, tangents);
       } else {
-        system_.template Reset<Mode::kValue>(segment, {state_}, shift_);
+        system_.template Reset<Mode::kValue>(segment, {state_}, last_shift_);
       }
     }
     return count;
@@ -122,11 +123,13 @@ class Engine {
     const bool shifts = system_.Shifts(segment);
     Real gap = 0;
     if (shifts) system_.template Guard<Mode::kJvp>(segment, {state_, tangents}, gap);
-    shift_ = segment.inherits * shift_ - gap * segment.inverse_rate;
-    if (shifts) AddField(state_, shift_, tangents);
-    system_.template Reset<Mode::kJvp>(segment, {state_, tangents}, shift_);
-    system_.template Reset<Mode::kValue>(segment, {state_}, shift_);
-    if (shifts) AddField(state_, -shift_, tangents);
+    const Real jumping = system_.Jumping(segment);
+    last_shift_ = (1.0 - jumping + segment.inherits) * last_shift_ - gap * segment.inverse_rate;
+    Real shift = jumping * last_shift_;
+    if (shifts) AddField(state_, shift, tangents);
+    system_.template Reset<Mode::kJvp>(segment, {state_, tangents}, shift);
+    system_.template Reset<Mode::kValue>(segment, {state_}, shift);
+    if (shifts) AddField(state_, -shift, tangents);
   }
 
   PULLBACK_KERNEL void PullThroughJump(const Segment<Real>& segment, const Real* start, Real* adjoints,
@@ -134,7 +137,8 @@ class Engine {
     const bool shifts = system_.Shifts(segment);
     Copy(start, width_, other_);
     system_.template Flow<Mode::kValue>(segment, {other_});
-    Real shift = inherited;
+    const Real jumping = system_.Jumping(segment);
+    Real shift = jumping * inherited;
     if (shifts) {
       Copy(other_, width_, third_);
       system_.template Reset<Mode::kValue>(segment, {third_}, shift);
@@ -142,7 +146,7 @@ class Engine {
     }
     system_.template Reset<Mode::kVjp>(segment, {other_, adjoints}, shift);
     if (shifts) shift += DotField(other_, adjoints);
-    inherited = segment.inherits * shift;
+    inherited = (1.0 - jumping) * inherited + segment.inherits * shift;
     Real gap = -shift * segment.inverse_rate;
     if (shifts) system_.template Guard<Mode::kVjp>(segment, {other_, adjoints}, gap);
   }
@@ -153,7 +157,7 @@ class Engine {
   Real* const other_;
   Real* const third_;
   Real* const field_;
-  Real shift_ = 0;
+  Real last_shift_ = 0;
 };
 
 }  // namespace pullback::events

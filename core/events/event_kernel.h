@@ -19,9 +19,8 @@ PULLBACK_KERNEL void RunStep(Engine<System>& engine, const EventScene& scene, Re
   }
 }
 
-// A step of a system with a thread for each body. Beyond what the engine needs, the system has a constructor
-// from its body, its stored state and its worker's memory; stored_size(), the numbers at the start of z that
-// last from step to step; and engine_work().
+// A step of a system with a thread for each body. Beyond what the engine needs, the system has engine_work(),
+// and a constructor from its body, the stored start of its state, and its worker's memory.
 template <template <int, class> class System, int D>
 struct EventKernel {
   static constexpr Domain kDomain = Domain::kScalar;

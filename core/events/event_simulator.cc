@@ -77,7 +77,9 @@ class EventStepper : public Stepper {
     ASSIGN_OR_RETURN(const auto findings,
                      Download<Findings>(At(layout_.findings), problem_.members * plan_.bodies));
     ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, MemberStatuses());
-    return Summarize(problem_, plan_.body_name, findings, statuses);
+    Report report = Summarize(problem_, plan_.body_name, findings, statuses);
+    report.warnings.insert(report.warnings.end(), plan_.warnings.begin(), plan_.warnings.end());
+    return report;
   }
 
   absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) override {
@@ -261,14 +263,13 @@ class EventStepper : public Stepper {
 }  // namespace
 
 absl::StatusOr<Footprint> EventSimulator::Measure(const Problem& problem, const Device& device) const {
-  return EventLayout(problem, Plan(problem, {}), device, {}).footprint;
+  return EventLayout(problem, Plan(problem), device, {}).footprint;
 }
 
 absl::StatusOr<std::unique_ptr<Stepper>> EventSimulator::NewStepper(const Problem& problem,
                                                                     const Derivatives& derivatives,
                                                                     ResidentArrays& resident) const {
-  auto stepper =
-      std::make_unique<EventStepper>(problem, Plan(problem, derivatives), resident.device(), derivatives);
+  auto stepper = std::make_unique<EventStepper>(problem, Plan(problem), resident.device(), derivatives);
   RETURN_IF_ERROR(stepper->Prepare(resident));
   return stepper;
 }

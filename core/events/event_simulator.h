@@ -41,14 +41,14 @@ struct EventPlan {
     settings.assign(bytes, bytes + sizeof(own));
   }
 
-  std::string kernel;                     // With a thread for each body,
-  CpuTask host_tasks[3] = {};             // or else these, by Mode, with a thread for each `lanes` members.
-  std::shared_ptr<const void> host_data;  // What the settings point to.
+  std::string kernel;          // With a thread for each body,
+  CpuTask host_tasks[3] = {};  // or else these, by Mode, with a thread for each `lanes` members.
   std::vector<std::byte> settings;
   std::vector<State> state;
   std::vector<Array> arrays;
-  std::string body_name;  // Such as "particle", if a member has several bodies.
-  int64_t bodies = 1;     // For each member.
+  std::vector<Warning> warnings;  // Those that the scene alone gives rise to.
+  std::string body_name;          // Such as "particle", if a member has several bodies.
+  int64_t bodies = 1;             // For each member.
   int64_t lanes = 1;
   int64_t stored_size = 0;     // Doubles of one body's state that last from step to step.
   int64_t width = 0;           // And all of them.
@@ -66,7 +66,7 @@ class EventSimulator : public Simulator {
                                                       ResidentArrays& resident) const final;
 
  protected:
-  virtual EventPlan Plan(const Problem& problem, const Derivatives& derivatives) const = 0;
+  virtual EventPlan Plan(const Problem& problem) const = 0;
 };
 
 // TimeSettings(), as they read for such a simulator, and edge_distance.

@@ -57,6 +57,13 @@ struct Result {
   mutable double derivative[N];
 };
 
+template <int N>
+PULLBACK_KERNEL Result<N> ValuesOf(const Result<N>& call) {
+  Result<N> result{};
+  Copy(call.value, N, result.value);
+  return result;
+}
+
 // A call's arguments: operands, and plain doubles for constants.
 template <class Machine, class... Operands>
 struct Arguments {

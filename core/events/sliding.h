@@ -45,6 +45,14 @@ PULLBACK_KERNEL Motion ChooseMotion(const double* v, const double* pull, double 
   return freedom == 1 ? kAlong : uphill ? kUphill : kDownhill;
 }
 
+// The derivative of a turn's guard, the speed along `heading`. The velocity is zero there, so the heading's
+// own derivative does not count.
+template <int D, Mode kMode>
+PULLBACK_KERNEL void TurnGuard(const double* heading, double* of_velocity, double& of_guard) {
+  if (kMode == Mode::kJvp) of_guard = Dot<D>(heading, of_velocity);
+  for (int i = 0; kMode == Mode::kVjp && i < D; ++i) of_velocity[i] += of_guard * heading[i];
+}
+
 // How long the motion's direction of friction stays good.
 PULLBACK_KERNEL double LongestMotion(Motion motion, double speed, double pull, double grip, double creep) {
   if (motion == kCurving && pull + grip > 0) return 0.1 * speed / (pull + grip);

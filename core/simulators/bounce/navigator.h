@@ -43,7 +43,7 @@ class Navigator : public Particle<D, Machine> {
     ended_ = segment.duration == left && (segment.event == double{kNothing} ||
                                           (segment.event == double{kSeat} && motion != events::kFlying));
     this->template Flow<Mode::kValue>(segment, {z});
-    if (ended_ && motion == events::kFlying && body_.step() + 1 == body_.scene().steps) LookAhead(z);
+    if (ended_ && motion == events::kFlying && body_.IsLastStep()) LookAhead(z);
     return !body_.failed();
   }
 
@@ -89,7 +89,7 @@ class Navigator : public Particle<D, Machine> {
     normal_length_ = std::sqrt(1 + slope * slope);
     const double whole_speed = speed + std::fabs(v[1]);
     const double acceleration = sideways + std::fabs(pull_[1]) + drag * whole_speed;
-    const double reach = time + 1e-3 * body_.dt();
+    const double reach = time + 1e-6 * body_.dt();
     const double size = std::fabs(start[1]) + extent_[1] + slope * across(z.value) +
                         (whole_speed + acceleration * reach) * reach * normal_length_;
     return {.gap = gap[0],

@@ -41,6 +41,7 @@ class Particle {
   static PULLBACK_KERNEL int size() { return 2 * D; }
   static PULLBACK_KERNEL int width() { return Slot::kWidth; }
   static PULLBACK_KERNEL bool Jumps(const Segment& segment) { return segment.event != double{kNothing}; }
+  static PULLBACK_KERNEL double Jumping(const Segment& /*segment*/) { return 1; }
   static PULLBACK_KERNEL bool Shifts(const Segment& segment) { return segment.inverse_rate != 0; }
 
   template <Mode kMode>
@@ -61,9 +62,7 @@ class Particle {
   template <Mode kMode>
   PULLBACK_ROUTINE void Guard(const Segment& segment, State z, double& derivative) const {
     if (segment.event == double{kTurn}) {
-      const double* const heading = z.value + Slot::kHeading;
-      if (kMode == Mode::kJvp) derivative = events::Dot<D>(heading, z.derivative + D);
-      for (int i = 0; kMode == Mode::kVjp && i < D; ++i) z.derivative[D + i] += derivative * heading[i];
+      events::TurnGuard<D, kMode>(z.value + Slot::kHeading, z.derivative + D, derivative);
       return;
     }
     const events::Pass<Machine, kMode> pass;
@@ -110,10 +109,8 @@ class Particle {
   // The outputs of Support at z.
   PULLBACK_ROUTINE events::Result<D + 2> SupportAt(const double* z) const {
     const Relief<D, Machine, Mode::kValue> relief(terrain_, events::Fixed<D>(z));
-    const auto support = Values().Apply(Support<D>{}, events::Fixed<D>(z + D), relief.all(), gravity_, drag_);
-    events::Result<D + 2> result{};
-    events::Copy(support.value, D + 2, result.value);
-    return result;
+    return events::ValuesOf(
+        Values().Apply(Support<D>{}, events::Fixed<D>(z + D), relief.all(), gravity_, drag_));
   }
 
   // Leaves the slide of `duration` from z in `solver`.

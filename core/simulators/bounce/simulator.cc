@@ -77,7 +77,7 @@ class Bounce : public events::EventSimulator {
   }
 
  private:
-  EventPlan Plan(const Problem& problem, const Derivatives& /*derivatives*/) const override {
+  EventPlan Plan(const Problem& problem) const override {
     using Array = EventPlan::Array;
     const int dimensions = static_cast<int>(problem.sizes.at("D"));
     const Settings settings{problem.sizes.at("K"), problem.Count("max_impacts"),

@@ -1,0 +1,198 @@
+#ifndef PULLBACK_CORE_SIMULATORS_BALLS_NAVIGATOR_H_
+#define PULLBACK_CORE_SIMULATORS_BALLS_NAVIGATOR_H_
+
+#include "core/simulators/balls/dynamics.h"
+
+namespace pullback::balls {
+
+// Finds a member's segments, by its contact model.
+template <int D, class Machine>
+class Navigator : public Dynamics<D, Machine> {
+ public:
+  using Segment = events::Segment<double>;
+
+  PULLBACK_KERNEL Navigator(events::Body<Machine>& body, const double* stored, double* worker)
+      : Base(body, worker + body.template settings<Settings>().engine_size()),
+        body_(body),
+        stored_(stored),
+        worker_(worker) {}
+
+  PULLBACK_KERNEL double* engine_work() const { return worker_; }
+
+  PULLBACK_ROUTINE void Begin(double* z) {
+    events::Copy(stored_, settings_.time_slot(), z);
+    events::Clear(z + settings_.time_slot(), this->width() - settings_.time_slot());
+    for (int64_t ball = 0; settings_.model == kExact && ball < settings_.balls; ++ball)
+      Support<D, Machine>::Choose(table_, z, ball);
+    segments_ = 0;
+    ended_ = false;
+    ball_ = thing_ = 0;
+    last_impact_ = -events::kNever;
+  }
+
+  PULLBACK_ROUTINE bool Advance(double* z, Segment& segment) {
+    if (z[settings_.status_slot()] == double{kPiledUp} && segments_ > 0)
+      body_.NoteEdge(events::kPiledUp, z[settings_.time_slot()]);
+    if (ended_ || z[settings_.status_slot()] != double{kRunning} || !body_.Spend(8 * settings_.balls))
+      return false;
+    if (settings_.model == kExact) {
+      PlanExactly(z, segment);
+    } else if (settings_.model == kRelaxed) {
+      segment.event = static_cast<double>(kHalfKick + segments_);
+      ended_ = segment.event == double{kDriftAndHalfKick};
+    } else if (segments_ == 0) {
+      segment.duration = body_.dt();
+    } else if (!PlanOverlap(z, segment)) {
+      return false;
+    }
+    ++segments_;
+    this->template Flow<Mode::kValue>(segment, {z});
+    return !body_.failed();
+  }
+
+ private:
+  using Base = Dynamics<D, Machine>;
+  using Base::table_, Base::settings_;
+  static_assert(sizeof(Track<D>) == (4 * D + 5) * sizeof(double));
+
+  PULLBACK_KERNEL Track<D>* tracks() const { return reinterpret_cast<Track<D>*>(this->model_work_); }
+
+  // Makes the segment end in an impact, unless there have been too many.
+  PULLBACK_KERNEL void Strike(const double* z, Segment& segment, double rate, double curvature) {
+    const double time = z[settings_.time_slot()] + segment.duration;
+    const auto id =
+        static_cast<int64_t>(segment.first * static_cast<double>(settings_.things()) + segment.second);
+    if (z[settings_.impacts_slot()] >= static_cast<double>(settings_.max_impacts)) {
+      segment.event = kHalt;
+      body_.NoteSwitch(-2 - id);
+      body_.NoteEdge(events::kEventLimit, time);
+      return;
+    }
+    segment.event = kImpact;
+    if (settings_.model != kExact) {
+      // Its step is what a small change could alter.
+      body_.NoteSwitch(body_.step());
+      body_.CountEvent(id, rate);
+      return;
+    }
+    body_.NoteEvent(id, time, rate, curvature);
+    const auto in_last = [&](double thing) {
+      return thing < static_cast<double>(settings_.balls) &&
+             (thing == last_pair_[0] || thing == last_pair_[1]);
+    };
+    const bool again = segment.first == last_pair_[0] && segment.second == last_pair_[1];
+    if (-rate * (time - last_impact_) < body_.scene().edge_distance && !again &&
+        (in_last(segment.first) || in_last(segment.second))) {
+      body_.NoteEdge(events::kNearlyAtOnce, time);
+    }
+    last_impact_ = time;
+    last_pair_[0] = segment.first;
+    last_pair_[1] = segment.second;
+  }
+
+  // After a whole step of flight, the overlaps are met one by one, in order.
+  PULLBACK_KERNEL bool PlanOverlap(const double* z, Segment& segment) {
+    for (; ball_ < settings_.balls && body_.Spend(1); thing_ = ++ball_) {
+      while (++thing_ < settings_.things() && body_.Spend(2)) {
+        const events::Result<2 * D + 4> met = table_.ContactAt(z, ball_, thing_);
+        const double rate = events::Dot<D>(met.value + table_.kNormal, met.value + table_.kRelative);
+        if (met[table_.kGap] >= 0 || (rate >= 0 && settings_.model != kSoft)) continue;
+        segment = {
+            .event = kPenalty, .first = static_cast<double>(ball_), .second = static_cast<double>(thing_)};
+        if (settings_.model != kSoft) Strike(z, segment, rate, 0);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  // Ends the segment where a sliding ball turns, or where its motion must be chosen again.
+  PULLBACK_KERNEL void PlanSlides(const double* z, Segment& segment) const {
+    for (int64_t ball = 0; ball < settings_.balls; ++ball) {
+      const Track<D>& track = tracks()[ball] = TrackOf(table_, z, ball);
+      const events::Motion motion = table_.MotionOf(z, ball);
+      if (motion == events::kFlying) continue;
+      const double longest = events::LongestMotion(motion, events::Length<D>(track.v()),
+                                                   events::Length<D>(track.pull), track.grip, table_.creep);
+      if (longest < segment.duration) segment = {.duration = longest};
+      const double* const heading = table_.HeadingOf(z, ball);
+      const double speed = events::Dot<D>(track.v(), heading);
+      const double slowing = events::Dot<D>(track.a(), heading);
+      if (!events::CanTurn(motion) || slowing >= 0 ||
+          speed + slowing * segment.duration >= events::TurnSpeed(table_.creep))
+        continue;
+      segment = {.duration = events::Min(segment.duration, events::Max(-speed / slowing, 0)),
+                 .inverse_rate = 1 / slowing,
+                 .event = kTurn,
+                 .first = static_cast<double>(ball)};
+    }
+  }
+
+  PULLBACK_ROUTINE void PlanExactly(const double* z, Segment& segment) {
+    const double now = z[settings_.time_slot()];
+    const double left = events::Max(body_.dt() - now, 0);
+    segment.duration = left;
+    PlanSlides(z, segment);
+    for (Track<D>* track = tracks(); track < tracks() + settings_.balls; ++track) {
+      const double most = events::Length<D>(track->a()) + track->jerk * segment.duration;
+      track->reach =
+          track->radius + segment.duration * (events::Length<D>(track->v()) + 0.5 * segment.duration * most);
+    }
+    events::Crossing first;
+    double near_miss = events::kNever;
+    ForEachApproach(z, [&](int64_t ball, int64_t thing, const Approach<D, Machine>& approach) {
+      const events::Crossing crossing =
+          events::FindCrossing(body_, segment.duration, [&](double time, double window) {
+            body_.Spend(4);
+            return approach.At(time, window);
+          });
+      near_miss = events::Min(near_miss, crossing.near_miss);
+      if (!crossing.found || (first.found && crossing.time >= first.time)) return;
+      first = crossing;
+      segment = {.duration = crossing.time,
+                 .inverse_rate = crossing.inverse_rate(),
+                 .first = static_cast<double>(ball),
+                 .second = static_cast<double>(thing)};
+    });
+    if (near_miss < segment.duration) body_.NoteEdge(events::kNearMiss, now + near_miss);
+    if (first.found) Strike(z, segment, first.rate, first.curvature);
+    if (segment.event == double{kTurn}) body_.NoteSwitch(-1);
+    ended_ = segment.event == double{kNothing} && segment.duration == left;
+    if (!ended_ || !body_.IsLastStep()) return;
+    ForEachApproach(z, [&](int64_t /*ball*/, int64_t /*thing*/, const Approach<D, Machine>& approach) {
+      const events::GapSample end = approach.At(left, 0);
+      if (end.gap < body_.scene().edge_distance && end.rate < -end.still)
+        body_.NoteEdge(events::kNearEnd, now + left);
+    });
+  }
+
+  // Those that are within reach, and that are not a ball's own walls.
+  template <class Action>
+  PULLBACK_KERNEL void ForEachApproach(const double* z, const Action& action) const {
+    for (int64_t ball = 0; ball < settings_.balls && body_.Spend(settings_.things() / 2); ++ball) {
+      const double* const walls = table_.WallsOf(z, ball);
+      for (int64_t thing = ball + 1; thing < settings_.things(); ++thing) {
+        const auto wall = static_cast<double>(thing - settings_.first_wall());
+        if (wall >= 0 && (wall == walls[0] || wall == walls[1] || wall == walls[2])) continue;
+        const Approach<D, Machine> approach(table_, tracks()[ball], thing,
+                                            tracks() + (thing < settings_.balls ? thing : ball));
+        if (!approach.OutOfReach(body_.scene().edge_distance + 1e-9 * tracks()[ball].reach))
+          action(ball, thing, approach);
+      }
+    }
+  }
+
+  events::Body<Machine>& body_;
+  const double* const stored_;
+  double* const worker_;
+  int64_t segments_ = 0;
+  bool ended_ = false;
+  int64_t ball_ = 0;  // The last pair that PlanOverlap has seen.
+  int64_t thing_ = 0;
+  double last_impact_ = 0;
+  double last_pair_[2] = {-1, -1};
+};
+
+}  // namespace pullback::balls
+
+#endif  // PULLBACK_CORE_SIMULATORS_BALLS_NAVIGATOR_H_

@@ -1,0 +1,17 @@
+#ifndef PULLBACK_CORE_SIMULATORS_BALLS_RULES_H_
+#define PULLBACK_CORE_SIMULATORS_BALLS_RULES_H_
+
+#include "absl/status/status.h"
+#include "core/scene/problem.h"
+#include "core/simulators/balls/layout.h"
+
+namespace pullback::balls {
+
+Settings SettingsOf(const Problem& problem);
+
+// What the schema cannot state. A member that breaks a rule by itself fails alone.
+absl::Status CheckRules(Problem& problem);
+
+}  // namespace pullback::balls
+
+#endif  // PULLBACK_CORE_SIMULATORS_BALLS_RULES_H_

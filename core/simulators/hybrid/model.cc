@@ -1,0 +1,181 @@
+#include "core/simulators/hybrid/model.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/autodiff/derivatives.h"
+#include "core/base/errors.h"
+#include "core/simulators/hybrid/scope.h"
+
+namespace pullback::hybrid {
+namespace {
+
+using autodiff::Sym;
+using Syms = std::vector<Sym>;
+
+constexpr size_t kMaxSwitches = 256;
+
+Syms Joined(std::initializer_list<Syms> groups) {
+  Syms all;
+  for (const Syms& group : groups) all.insert(all.end(), group.begin(), group.end());
+  return all;
+}
+
+class Compiler {
+ public:
+  Compiler(const Description& description, const std::vector<std::string>& parameters)
+      : description_(description),
+        parameter_names_(parameters),
+        time_(NewInputs(1)),
+        state_(NewInputs(description.states.size())),
+        parameters_(NewInputs(parameters.size())),
+        fired_(NewInputs(description.events.size())) {}
+
+  absl::StatusOr<Model> Compile() && {
+    std::map<std::string, Sym> variables{{"t", time_[0]}};
+    for (size_t i = 0; i < state_.size(); ++i) variables[description_.states[i]] = state_[i];
+    for (size_t i = 0; i < parameters_.size(); ++i) variables[parameter_names_[i]] = parameters_[i];
+    Scope plain(graph_, variables, description_.lets);
+    Scope held(graph_, variables, description_.lets,
+               [this](const expression::Jump& jump) { return Hold(jump); });
+    for (const auto& entry : description_.lets) RETURN_IF_ERROR(plain.Parse(entry.second).status());
+    RETURN_IF_ERROR(ParseEvents(plain));
+    RETURN_IF_ERROR(ParseFlow(held));
+    for (const std::string& name : parameter_names_) {
+      if (!plain.WasRead(name) && !held.WasRead(name)) model_.unused_parameters.push_back(name);
+    }
+    RETURN_IF_ERROR(Derive());
+    return std::move(model_);
+  }
+
+ private:
+  Syms NewInputs(size_t count) {
+    Syms inputs(count);
+    for (Sym& input : inputs) input = graph_.NewInput();
+    return inputs;
+  }
+
+  Sym Hold(const expression::Jump& jump) {
+    if (jump.value.is_constant()) return jump.value;
+    const auto [entry, is_new] = mode_of_node_.try_emplace(jump.value.id(), static_cast<int>(modes_.size()));
+    const int index = entry->second;
+    if (!is_new) return modes_[index];
+    const Sym mode = modes_.emplace_back(graph_.NewInput());
+    wanted_modes_.push_back(jump.value);
+    if (jump.value.op() == autodiff::Op::kFloor) {
+      AddGuard(jump.level - mode, {Direction::kFalling, index});
+      AddGuard(jump.level - (mode + 1), {Direction::kRising, index});
+    } else {
+      AddGuard(jump.level, {Direction::kEither, index});
+    }
+    return mode;
+  }
+
+  void AddGuard(Sym level, Guard guard) {
+    levels_.push_back(level);
+    model_.guards.push_back(guard);
+  }
+
+  // All resets read the state before the instant. Where two set one state, the later wins.
+  absl::Status ParseEvents(Scope& scope) {
+    reset_ = state_;
+    for (size_t index = 0; index < fired_.size(); ++index) {
+      const EventDescription& event = description_.events[index];
+      ASSIGN_OR_RETURN(const Sym level, scope.Parse(event.when));
+      AddGuard(level, {.direction = event.direction, .stops = event.stops});
+      for (size_t i = 0; i < state_.size(); ++i) {
+        const auto found = event.resets.find(description_.states[i]);
+        if (found == event.resets.end()) continue;
+        ASSIGN_OR_RETURN(const Sym value, scope.Parse(found->second));
+        reset_[i] = Select(fired_[index] > 0, value, reset_[i]);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ParseFlow(Scope& scope) {
+    for (const std::string& name : description_.states) {
+      Sym& rate = flow_.emplace_back();
+      if (!description_.flow.contains(name)) continue;
+      ASSIGN_OR_RETURN(rate, scope.Parse(description_.flow.at(name)));
+    }
+    if (modes_.size() <= kMaxSwitches) return absl::OkStatus();
+    return Violates(reason::kTooLarge, "model.flow",
+                    absl::StrCat("made with ", modes_.size(), " comparisons and roundings"),
+                    absl::StrCat("may have at most ", kMaxSwitches));
+  }
+
+  absl::Status Derive() {
+    const Syms which = NewInputs(1);
+    Syms guard(1);
+    for (size_t i = 0; i < levels_.size(); ++i)
+      guard[0] = Select(Equal(which[0], static_cast<double>(i)), levels_[i], guard[0]);
+    const Syms of_time = NewInputs(1);
+    const Syms of_state = NewInputs(state_.size());
+    const Syms of_parameters = NewInputs(parameters_.size());
+    const Syms variables = Joined({time_, state_, parameters_});
+    const Syms rates = Jvp(graph_, Joined({time_, state_}), levels_, Joined({{1}, flow_}));
+    for (size_t i = 0; i < fired_.size(); ++i) {
+      if (!rates[i].Is(0)) continue;
+      const Formula& when = description_.events[i].when;
+      return Violates(reason::kInvalidValue, when.field, '"' + when.text + '"',
+                      "must be a quantity that the flow or time carries through zero, such as `y - 1`, and "
+                      "not a comparison");
+    }
+    const Syms tangents =
+        Jvp(graph_, variables, Joined({flow_, reset_, guard}), Joined({of_time, of_state, of_parameters}));
+    const auto states = std::ssize(state_);
+
+    Syms inputs;
+    const auto place = [&](const Syms& group) {
+      inputs.insert(inputs.end(), group.begin(), group.end());
+      return static_cast<int>(inputs.size() - group.size());
+    };
+    model_.slots = {place(time_),         place(of_time), place(state_), place(of_state), place(parameters_),
+                    place(of_parameters), place(modes_),  place(fired_), place(which),    place({})};
+    const auto compile = [&](const Syms& outputs) {
+      expression::Program program = expression::Program::Compile(graph_, inputs, outputs);
+      model_.registers = std::max(model_.registers, program.registers());
+      return program;
+    };
+    model_.flow = compile(flow_);
+    model_.flow_with_tangents = compile(Joined({flow_, {tangents.begin(), tangents.begin() + states}}));
+    model_.flow_vjp = compile(Vjp(graph_, variables, flow_, of_state));
+    model_.watch = compile(Joined({levels_, rates, wanted_modes_}));
+    model_.guard_jvp = compile({tangents.back()});
+    model_.guard_vjp = compile(Vjp(graph_, variables, guard, of_time));
+    model_.reset = compile(reset_);
+    model_.reset_jvp = compile({tangents.begin() + states, tangents.end() - 1});
+    model_.reset_vjp = compile(Vjp(graph_, variables, reset_, of_state));
+    model_.states = static_cast<int>(states);
+    model_.parameters = static_cast<int>(parameters_.size());
+    model_.modes = static_cast<int>(modes_.size());
+    model_.events = static_cast<int>(fired_.size());
+    return absl::OkStatus();
+  }
+
+  const Description& description_;
+  const std::vector<std::string>& parameter_names_;
+  autodiff::Graph graph_;
+  const Syms time_;
+  const Syms state_;
+  const Syms parameters_;
+  const Syms fired_;
+  Syms modes_;
+  Syms wanted_modes_;
+  std::map<int, int> mode_of_node_;
+  Syms flow_;
+  Syms levels_;
+  Syms reset_;
+  Model model_{};
+};
+
+}  // namespace
+
+absl::StatusOr<Model> Compile(const Description& description, const std::vector<std::string>& parameters) {
+  return Compiler(description, parameters).Compile();
+}
+
+}  // namespace pullback::hybrid

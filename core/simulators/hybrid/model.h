@@ -1,0 +1,66 @@
+#ifndef PULLBACK_CORE_SIMULATORS_HYBRID_MODEL_H_
+#define PULLBACK_CORE_SIMULATORS_HYBRID_MODEL_H_
+
+// A user's system, compiled with its derivatives.
+//
+// A comparison or a floor in the flow would make it jump in the middle of a solver's step, and hide the jump
+// from the gradient. So each is a switch: its value, the mode, is held through a step, and its change is an
+// event with no reset.
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/expression/program.h"
+#include "core/simulators/hybrid/description.h"
+
+namespace pullback::hybrid {
+
+// A quantity whose zeros are watched. The events' guards come first, in order, and then the switches'.
+struct Guard {
+  Direction direction;
+  int mode = -1;  // For a switch. Its direction is then that of the mode's change.
+  bool stops = false;
+};
+
+struct Model {
+  // All programs read one block of numbers. Each group of values is followed by its derivatives.
+  struct Slots {
+    int time = 0;
+    int of_time = 1;  // Also the guard's cotangent.
+    int state = 2;
+    int of_state;
+    int parameters;
+    int of_parameters;
+    int modes;
+    int fired;  // 0 or 1 for each event.
+    int guard;  // The index of the guard to differentiate.
+    int count;
+  };
+
+  int states;
+  int parameters;
+  int modes;
+  int events;
+  std::vector<Guard> guards;
+  std::vector<std::string> unused_parameters;
+  Slots slots;
+
+  // A VJP's results are by the time, the state and the parameters.
+  expression::Program flow;
+  expression::Program flow_with_tangents;
+  expression::Program flow_vjp;
+  expression::Program watch;  // The guards, their rates, and the modes that the state calls for.
+  expression::Program guard_jvp;
+  expression::Program guard_vjp;
+  expression::Program reset;
+  expression::Program reset_jvp;
+  expression::Program reset_vjp;
+  int registers;  // Enough for any of them.
+};
+
+absl::StatusOr<Model> Compile(const Description& description, const std::vector<std::string>& parameters);
+
+}  // namespace pullback::hybrid
+
+#endif  // PULLBACK_CORE_SIMULATORS_HYBRID_MODEL_H_

@@ -1,0 +1,86 @@
+#ifndef PULLBACK_CORE_SIMULATORS_HYBRID_NAVIGATOR_H_
+#define PULLBACK_CORE_SIMULATORS_HYBRID_NAVIGATOR_H_
+
+#include <array>
+
+#include "core/events/bracket.h"
+#include "core/simulators/hybrid/dynamics.h"
+#include "core/simulators/hybrid/guard_path.h"
+
+namespace pullback::hybrid {
+
+// The adaptive solver. In each round every lane tries one step of its own length: a new step, a shorter one,
+// or a trial in the search for an event's time. The lanes whose trial stands make up the next segment.
+//
+// A solver that watched the state alone would take huge steps wherever the state is still, and get
+// derivatives wrong there. So a probe, the tangent along a fixed direction of the state and the parameters,
+// goes along and takes part in the control of the error. It is the same whichever derivatives are asked for.
+class Navigator : public Dynamics {
+ public:
+  // `stored` is the start of the state, which may be filled in later.
+  Navigator(const Settings& settings, std::span<Body> bodies, const Lanes* stored, Arena& arena);
+
+  void Begin(Lanes* z);
+  bool Advance(Lanes* z, Segment& segment);
+
+ private:
+  enum class Phase {
+    kStepping,
+    kBracketing,
+    kPastEvent,    // The trial ends just after the crossing.
+    kBeforeEvent,  // And here just before it, from where a reset that turns the guard back cannot cross
+                   // again.
+    kDone,
+  };
+
+  struct Lane {
+    Phase phase;
+    bool needs_probe;
+    double proposal;  // The length that the error allows.
+    events::Bracket bracket;
+    Ending ending;
+    uint64_t fired;
+    int timing_guard;
+  };
+
+  int guards() const { return static_cast<int>(model_.guards.size()); }
+  double TimeOf(const Lanes* z, int lane) const { return z[settings_.time_slot()].at[lane]; }
+  double Resolution(const Lanes* z, int lane) const;
+  GuardPath PathOf(int guard, int lane) const;
+  bool Crossed(const Lanes* z, int guard, int lane) const;
+
+  void Prepare(const Lanes* z);
+  void Slope(const Lanes* z, double c, const Lanes* point, Lanes* slope);
+  void Try(const Lanes* z);
+
+  double ErrorOf(int lane, int first) const;
+  double FractionToKeep(int lane) const;
+  double StartMargin(int lane) const;
+  double Margin(const Lanes* z, int lane) const;
+
+  // Each of these returns whether the lane's trial stands, and otherwise sets the next one.
+  bool JudgeStep(const Lanes* z, int lane);
+  bool Narrow(const Lanes* z, int lane);
+  bool JudgeCrossing(const Lanes* z, int lane);
+
+  void Accept(Lanes* z, int lane, Segment& segment);
+  void NoteEvents(const Lanes* z, int lane, Segment& segment);
+  void NoteMisses(const Lanes* z, int lane) const;
+
+  const Lanes* const stored_;
+  const Solver probed_;  // The state, and then the probe.
+  Lanes* const probe_of_parameters_;
+  Lanes* const at_start_;  // The outputs of `watch`, as are the next two.
+  Lanes* const inside_;
+  Lanes* const at_end_;
+  Lanes* const weights_;     // By guard: 1 / its change if the lane is searching for its zero, else 0.
+  Lanes* const last_fired_;  // By guard.
+  Lanes* const trial_state_;
+  std::array<Lane, kLanes> lanes_{};
+  Lanes trial_;
+  bool stale_ = true;  // The slope and the guards at the start must be worked out afresh.
+};
+
+}  // namespace pullback::hybrid
+
+#endif  // PULLBACK_CORE_SIMULATORS_HYBRID_NAVIGATOR_H_

@@ -1,0 +1,127 @@
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/base/errors.h"
+#include "core/events/event_simulator.h"
+#include "core/expression/parser.h"
+#include "core/simulators/hybrid/schema.h"
+#include "core/simulators/hybrid/task.h"
+
+namespace pullback::hybrid {
+namespace {
+
+using events::EventPlan;
+
+constexpr size_t kMaxParameters = 1024;
+constexpr size_t kMaxNameBytes = 64;
+
+// The inputs are those of MakeSchema(), then the model's states, and then its parameters.
+struct ModelSchema : Schema {
+  Model model;
+};
+
+// Keeps every name of a model apart from the others, and from the simulator's own.
+class Names {
+ public:
+  explicit Names(const Schema& schema) {
+    for (const SettingSpec& setting : schema.settings) owners_[setting.name] = "a setting";
+    for (const OutputSpec& output : schema.Outputs()) owners_[output.name] = "an output of hybrid";
+  }
+
+  absl::Status Claim(const std::string& field, const std::string& name, const std::string& owner) {
+    const auto refuse = [&](const std::string& rule) {
+      return Violates(reason::kInvalidValue, field, "called \"" + name + '"', rule);
+    };
+    if (!expression::IsName(name) || expression::IsReserved(name) || name.size() > kMaxNameBytes) {
+      return refuse(
+          absl::StrCat("a name is up to ", kMaxNameBytes,
+                       " letters, digits and underscores, starts with no digit, and is no keyword"));
+    }
+    const auto [entry, is_new] = owners_.try_emplace(name, owner);
+    return is_new ? absl::OkStatus() : refuse("that is the name of " + entry->second);
+  }
+
+ private:
+  std::map<std::string, std::string> owners_{{"t", "the time"}};
+};
+
+class Hybrid : public events::EventSimulator {
+ public:
+  const Schema& schema() const override { return schema_; }
+  std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
+  absl::Status Check(Problem& /*problem*/) const override { return absl::OkStatus(); }
+
+  absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& scene) const override {
+    ASSIGN_OR_RETURN(const Description description, ReadDescription(scene.model));
+    auto schema = std::make_shared<ModelSchema>(ModelSchema{schema_});
+    Names names(schema_);
+    for (size_t i = 0; i < description.states.size(); ++i) {
+      RETURN_IF_ERROR(names.Claim(absl::StrCat("model.state[", i, "]"), description.states[i], "a state"));
+      schema->inputs.push_back({.name = description.states[i], .state = true});
+    }
+    for (const auto& [name, formula] : description.lets)
+      RETURN_IF_ERROR(names.Claim(formula.field, name, "a `let`"));
+    if (const size_t count = scene.inputs.size() + scene.batch.size(); count > kMaxParameters) {
+      return Violates(reason::kTooLarge, "inputs", absl::StrCat(count, " long"),
+                      absl::StrCat("may be at most ", kMaxParameters));
+    }
+    // In the order of their names, whether shared or in the batch, so that the order of sums is the same.
+    std::map<std::string, std::string> fields;
+    for (const auto& entry : scene.inputs) fields[entry.first] = "inputs." + entry.first;
+    for (const auto& entry : scene.batch) fields[entry.first] = "batch." + entry.first;
+    std::vector<std::string> parameters;
+    for (const auto& [name, field] : fields) {
+      if (schema->FindInput(name) != nullptr) continue;
+      RETURN_IF_ERROR(names.Claim(field, name, "a parameter"));
+      schema->inputs.push_back({.name = parameters.emplace_back(name)});
+    }
+    ASSIGN_OR_RETURN(schema->model, Compile(description, parameters));
+    return schema;
+  }
+
+ private:
+  EventPlan Plan(const Problem& problem) const override {
+    const Model& model = static_cast<const ModelSchema&>(*problem.schema).model;
+    const std::string& solver = problem.Choice("solver");
+    const Settings settings{&model,
+                            solver == "heun"    ? events::Heun()
+                            : solver == "bosh3" ? events::Bosh3()
+                                                : events::Tsit5(),
+                            problem.Number("tolerance"), problem.Count("max_events"),
+                            problem.Count("logged_events")};
+    EventPlan plan{.host_tasks = {StepGroups<Mode::kValue>, StepGroups<Mode::kJvp>, StepGroups<Mode::kVjp>},
+                   .state = {{"events", settings.events_slot()}, {"status", settings.status_slot()}},
+                   .lanes = kLanes,
+                   .stored_size = settings.time_slot(),
+                   .width = settings.width(),
+                   .work_size = WorkSize(settings),
+                   .usual_segments = 64,
+                   .body_work = 64 + 8 * int64_t{model.flow.size()}};
+    const std::span own = std::span(problem.schema->inputs).subspan(schema_.inputs.size());
+    for (int i = 0; i < model.states; ++i) plan.state.push_back({own[i].name, i});
+    for (const InputSpec& parameter : own.subspan(model.states)) plan.arrays.push_back({parameter.name});
+    plan.arrays.push_back({"event_time", EventPlan::Array::kLog});
+    plan.arrays.push_back({"event_index", EventPlan::Array::kLog});
+    if (!model.unused_parameters.empty()) {
+      plan.warnings.push_back({"UNUSED_INPUT", "the model reads no input called " +
+                                                   absl::StrJoin(model.unused_parameters, " or ")});
+    }
+    plan.SetSettings(settings);
+    return plan;
+  }
+
+  const Schema schema_ = MakeSchema();
+};
+
+}  // namespace
+
+const Simulator& Get() {
+  static const Hybrid kSimulator;
+  return kSimulator;
+}
+
+}  // namespace pullback::hybrid
