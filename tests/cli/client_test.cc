@@ -86,6 +86,35 @@ TEST_F(ClientTest, AssemblesTheFramesOfABatchMemberFirst) {
              {{2, 3, 1, 2}, {0.5, 0.5, 0.55, 0.497, 0.6, 0.489, 0.5, 0.5, 0.45, 0.547, 0.4, 0.589}});
 }
 
+TEST_F(ClientTest, TakesFramelessOutputsAndTheReportFromTheSummary) {
+  // The members land at t = 0.5 and 0.6. With this many slots their times need an attachment.
+  constexpr char kDrops[] = R"(
+simulator: bounce
+settings: {steps: 2, dt: 0.4, max_impacts: 512}
+inputs: {restitution: 0.8, gravity: [0, -10], v: {shape: [600, 2], normal: {std: 0}}}
+batch: {x: [[0, 1.25], [0, 1.8]]}
+outputs: [impacts, {name: x, elements: [0]}, impact_time]
+frames: [0, 2]
+)";
+  const v1::EvaluateRequest file = cli::ParseScene(kDrops, "drops.yaml").value().request;
+  Session session = client_.CreateSession(file.scene()).value();
+  v1::RolloutRequest request;
+  *request.mutable_selection() = file.selection();
+  const RolloutResult run = session.Rollout(request).value();
+  ExpectNear(run.outputs.at("x"), {{2, 2, 1, 2}, {0, 1.25, 0, 0.75, 0, 1.8, 0, 0.76}});
+  EXPECT_EQ(run.outputs.at("impacts"), (Array{{2, 600}, std::vector(1200, 1.0), v1::D_TYPE_INT32}));
+  const Array& times = run.outputs.at("impact_time");
+  ASSERT_EQ(times.shape, (std::vector<int64_t>{2, 600, 512}));
+  EXPECT_NEAR(times.values[0], 0.5, 1e-12);
+  EXPECT_NEAR(times.values[times.values.size() - 512], 0.6, 1e-12);
+  EXPECT_EQ(run.report.events(), 1200);
+
+  request.mutable_selection()->mutable_outputs()->DeleteSubrange(1, 2);
+  const RolloutResult counts = session.Rollout(request).value();
+  EXPECT_TRUE(counts.steps.empty());
+  EXPECT_EQ(counts.outputs, (Arrays{{"impacts", run.outputs.at("impacts")}}));
+}
+
 TEST_F(ClientTest, DifferentiatesOnATapeUntilItIsDeleted) {
   Session session = client_.CreateSession(scene_).value();
   const std::string tape = session.Rollout(TapedRollout()).value().tape_id;

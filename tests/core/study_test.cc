@@ -292,5 +292,83 @@ TEST_F(Study, TheGradientCheckStaysInsideAnInputsRange) {
   EXPECT_GT(std::abs(friction.finite_difference), 1e-3);
 }
 
+// It falls from y = 1.25 and lands at t = 0.5.
+Scene Drop(double duration) {
+  Scene scene;
+  scene.simulator = "bounce";
+  scene.settings = {{"steps", 1.0}, {"dt", duration}};
+  scene.inputs = {
+      {"x", Tensor({1, 2}, {0, 1.25})}, {"restitution", Tensor(0.8)}, {"gravity", Tensor({2}, {0, -10})}};
+  return scene;
+}
+
+class EventStudy : public Study {
+ protected:
+  Verdict Check(const Scene& scene, const std::string& input, uint64_t seed = 0) {
+    const GradientCheck check{.selection = {{{"x"}, {"v"}, {"impacts"}}}, .wrt = {input}, .seed = seed};
+    return VerdictOf(Must(CheckGradient(scene, check, On(*device_), {})).at(0));
+  }
+};
+
+TEST_F(EventStudy, AnImpactAtTheLastInstantIsADiscontinuity) {
+  for (const char* input : {"x", "v", "gravity", "ground_height"}) {
+    EXPECT_EQ(Check(Drop(0.5), input), kDiscontinuity) << input;
+    EXPECT_EQ(Check(Drop(0.5001), input), kAgrees) << input;
+  }
+}
+
+TEST_F(EventStudy, AGrazeAgreesOrIsADiscontinuityAndIsNeverWrong) {
+  Scene scene = Drop(0.2);
+  scene.Apply({.inputs = {{"v", Tensor({2}, {5, 0})},
+                          {"gravity", Tensor({2}, {0, 0})},
+                          {"bump_height", Tensor({1}, {0.3})},
+                          {"bump_center", Tensor({1, 1}, {0.5})},
+                          {"bump_width", Tensor({1}, {0.05})}}});
+  for (const double depth : {1e-4, 1e-6, 1e-8, 1e-10, 1e-12, -1e-12}) {
+    scene.inputs["x"] = Tensor({1, 2}, {0, 0.3 - depth});
+    for (const uint64_t seed : {0, 1, 2}) {
+      for (const char* input : {"x", "v", "bump_height"}) {
+        const Verdict verdict = Check(scene, input, seed);
+        EXPECT_NE(verdict, kWrong) << input << " at " << depth;
+        EXPECT_TRUE(depth < 1e-4 || verdict == kAgrees) << input;
+        EXPECT_TRUE(depth > 1e-12 || verdict == kDiscontinuity) << input << " at " << depth;
+      }
+    }
+  }
+}
+
+TEST_F(EventStudy, AParticleOnTheTerrainIsCheckedFromAboveAloneOrInABatch) {
+  Scene scene = Drop(0.8);
+  scene.Apply({.inputs = {{"x", Tensor({1, 2}, {0, 0})}, {"v", Tensor({2}, {1, 3})}}});
+  Scene batch = scene;
+  batch.Apply({.batch = {{"x", Tensor({2, 1, 2}, {0, 1, 0, 0})}}});
+  for (const uint64_t seed : {0, 1, 2, 3}) {
+    EXPECT_EQ(Check(scene, "x", seed), kAgrees);
+    EXPECT_EQ(Check(batch, "x", seed), kAgrees);
+  }
+}
+
+TEST_F(EventStudy, LbfgsStepsBackFromUnderTheTerrainAndReportsEachIteratesOwnEvents) {
+  // The first trial starts at y = −5.75.
+  const Optimization lower{
+      {{.squared = true, .output = "impact_time", .weight = Tensor({2}, {1, 0}), .target = Tensor(0.1)}},
+      {{"x"}},
+      {.method = Method::kLbfgs, .learning_rate = 7}};
+  Scene scene = Drop(0.55);
+  scene.settings["max_impacts"] = 2.0;
+  Progress last;
+  const auto on_progress = [&](const Progress& progress) {
+    scene.Apply(progress.best.value_or(SceneValues{}));
+    const Report own = Must(RunScene(scene, On(*device_))).report;
+    EXPECT_EQ(progress.report.events, own.events);
+    EXPECT_EQ(progress.report.smallest_approach_speed, own.smallest_approach_speed);
+    last = progress;
+    return absl::OkStatus();
+  };
+  ASSERT_EQ(Optimize(Scene(scene), lower, On(*device_), {}, on_progress), absl::OkStatus());
+  EXPECT_LT(last.loss, 1e-20);
+  EXPECT_NEAR(scene.inputs.at("x")[1], 0.05, 1e-9);
+}
+
 }  // namespace
 }  // namespace pullback

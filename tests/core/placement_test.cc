@@ -1,0 +1,84 @@
+// A GPU server runs the simulators that have no GPU version on a CPU beside it.
+
+#include "clients/cli/scene_file.h"
+#include "clients/cpp/client.h"
+#include "server/server.h"
+#include "tests/support/fixtures.h"
+
+namespace pullback {
+namespace {
+
+constexpr char kCpuOnly[] = R"(
+simulator: hybrid
+settings: {steps: 4, dt: 0.2}
+model: {state: [y, v], flow: {y: v, v: -10}, events: [{when: y, direction: falling, set: {v: -restitution * v}}]}
+inputs: {y: 1.25, v: 0, restitution: 0.8}
+objective: [{kind: squared_distance, output: y, target: 0.6}]
+optimizer: {method: lbfgs, variables: [restitution]}
+)";
+constexpr char kEitherDevice[] =
+    "{simulator: mpm, settings: {grid: 16, dt: 0.01, steps: 1}, inputs: {x: [[0.5, 0.5]]}}";
+
+class GpuServer : public testing::Test {
+ protected:
+  // The kinds of the devices that a session with a tape takes memory on.
+  std::vector<std::string> DevicesUsedBy(const char* scene) const {
+    const v1::GetServerInfoResponse before = Must(client_.GetServerInfo());
+    client::Session session = Must(client_.CreateSession(Must(cli::ParseScene(scene, "")).request.scene()));
+    v1::RolloutRequest request;
+    request.set_keep_tape(true);
+    Must(session.Rollout(request));
+    const v1::GetServerInfoResponse after = Must(client_.GetServerInfo());
+    std::vector<std::string> kinds;
+    for (int i = 0; i < after.devices_size(); ++i) {
+      if (after.devices(i).memory_used() > before.devices(i).memory_used())
+        kinds.push_back(after.devices(i).kind());
+    }
+    return kinds;
+  }
+
+  const std::unique_ptr<Server> server_ =
+      Must(Server::Start({.threads = 3, .device_memory = 1 << 26}, OpenDevice("gpu_like")));
+  const client::Client client_{server_->InProcessChannel()};
+};
+
+TEST_F(GpuServer, ListsTheCpuWithItsThreadsAndMemory) {
+  const v1::GetServerInfoResponse info = Must(client_.GetServerInfo());
+  ASSERT_EQ(info.devices_size(), 2);
+  EXPECT_EQ(info.devices(0).kind(), "cuda");
+  EXPECT_EQ(info.devices(1).kind(), "cpu");
+  EXPECT_THAT(info.devices(1).description(), testing::EndsWith("3 threads"));
+  EXPECT_EQ(info.devices(1).memory_limit(), 1 << 26);
+}
+
+TEST_F(GpuServer, PlacesASessionByItsSimulator) {
+  EXPECT_THAT(DevicesUsedBy(kCpuOnly), testing::ElementsAre("cpu"));
+  EXPECT_THAT(DevicesUsedBy(kEitherDevice), testing::ElementsAre("cuda"));
+}
+
+TEST_F(GpuServer, AnswersStatelessCallsAsACpuServerDoes) {
+  const cli::SceneFile file = Must(cli::ParseScene(kCpuOnly, ""));
+  const v1::Scene& scene = file.request.scene();
+  const std::unique_ptr<Server> cpu_server = Must(Server::Start({.device = "cpu", .threads = 3}));
+  const client::Client cpu(cpu_server->InProcessChannel());
+  EXPECT_EQ(Must(cpu.GetServerInfo()).devices_size(), 1);
+  EXPECT_EQ(Must(client_.Estimate(scene)).rollout_bytes(), Must(cpu.Estimate(scene)).rollout_bytes());
+  EXPECT_EQ(Must(client_.Evaluate(file.request)).outputs, Must(cpu.Evaluate(file.request)).outputs);
+
+  v1::CheckGradientRequest check;
+  *check.mutable_scene() = scene;
+  check.add_wrt("restitution");
+  EXPECT_TRUE(Must(client_.CheckGradient(check)).passed());
+
+  // It ends at y = 1.5 restitution − 0.45.
+  v1::OptimizeRequest optimize;
+  *optimize.mutable_scene() = scene;
+  *optimize.mutable_objective() = file.request.objective();
+  *optimize.mutable_optimizer() = file.optimizer.value();
+  const client::Progress last = Must(client_.Optimize(optimize));
+  EXPECT_NEAR(last.best_inputs.at("restitution").values.at(0), 0.7, 1e-9);
+  EXPECT_EQ(last.best_report.events(), 1);
+}
+
+}  // namespace
+}  // namespace pullback
