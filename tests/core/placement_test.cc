@@ -1,5 +1,9 @@
 // A GPU server runs the simulators that have no GPU version on a CPU beside it.
 
+#include <arpa/inet.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include "clients/cli/scene_file.h"
 #include "clients/cpp/client.h"
 #include "server/server.h"
@@ -18,6 +22,21 @@ optimizer: {method: lbfgs, variables: [restitution]}
 )";
 constexpr char kEitherDevice[] =
     "{simulator: mpm, settings: {grid: 16, dt: 0.01, steps: 1}, inputs: {x: [[0.5, 0.5]]}}";
+
+// The value of one gauge at the metrics endpoint on this loopback address.
+double ReadGauge(const std::string& address, const std::string& name) {
+  const sockaddr_in peer{.sin_family = AF_INET,
+                         .sin_port = htons(std::stoi(address.substr(address.find(':') + 1))),
+                         .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const int connection = socket(AF_INET, SOCK_STREAM, 0);
+  EXPECT_EQ(connect(connection, reinterpret_cast<const sockaddr*>(&peer), sizeof(peer)), 0);
+  const std::string request = "GET /metrics HTTP/1.0\r\n\r\n";
+  EXPECT_EQ(write(connection, request.data(), request.size()), std::ssize(request));
+  std::string page;
+  for (char c = 0; read(connection, &c, 1) == 1;) page += c;
+  close(connection);
+  return std::stod(page.substr(page.find("\n" + name + " ")).substr(name.size() + 2));
+}
 
 class GpuServer : public testing::Test {
  protected:
@@ -54,6 +73,19 @@ TEST_F(GpuServer, ListsTheCpuWithItsThreadsAndMemory) {
 TEST_F(GpuServer, PlacesASessionByItsSimulator) {
   EXPECT_THAT(DevicesUsedBy(kCpuOnly), testing::ElementsAre("cpu"));
   EXPECT_THAT(DevicesUsedBy(kEitherDevice), testing::ElementsAre("cuda"));
+}
+
+TEST(GpuServerMetrics, CountTheMemoryOfBothDevices) {
+  const auto server = Must(Server::Start({.metrics_listen = "127.0.0.1:0"}, OpenDevice("gpu_like")));
+  const client::Client both(server->InProcessChannel());
+  const client::Session on_cpu =
+      Must(both.CreateSession(Must(cli::ParseScene(kCpuOnly, "")).request.scene()));
+  const client::Session on_gpu =
+      Must(both.CreateSession(Must(cli::ParseScene(kEitherDevice, "")).request.scene()));
+  const v1::GetServerInfoResponse info = Must(both.GetServerInfo());
+  ASSERT_GT(std::min(info.devices(0).memory_used(), info.devices(1).memory_used()), 0);
+  EXPECT_EQ(ReadGauge(server->metrics_address(), "pullback_device_memory_bytes"),
+            info.devices(0).memory_used() + info.devices(1).memory_used());
 }
 
 TEST_F(GpuServer, AnswersStatelessCallsAsACpuServerDoes) {
