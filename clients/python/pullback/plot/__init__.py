@@ -2,5 +2,7 @@
 
 from pullback.plot._animation import animation
 from pullback.plot._loss import loss
+from pullback.plot._paths import balls, terrain
+from pullback.plot._states import states
 
-__all__ = ["animation", "loss"]
+__all__ = ["animation", "balls", "loss", "states", "terrain"]

@@ -1,0 +1,104 @@
+"""Draws the paths of `bounce` and `balls` among the things that they hit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pullback._errors import invalid
+from pullback._run import Run
+from pullback._tensors import real_array
+from pullback._types import Array, FilePath
+from pullback.plot._canvas import OUTLINE, SOLID, canvas, colors, plane_paths, rows
+from pullback.plot._extra import plot_extra
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def terrain(
+    run: Run, inputs: Mapping[str, ArrayLike], to: FilePath | Axes, *, color: ArrayLike | None = None
+) -> None:
+    """Draws the paths of a 2D `bounce` run over its terrain, with a dot at the end of each.
+
+    Args:
+        run: A run with the output `x`, at enough frames to show the curves.
+        inputs: The run's inputs, as `Session.inputs` gives them.
+        to: A file to write, such as a PNG, or matplotlib axes to draw on.
+        color: An integer category for each particle, with negative ones grey. By default they all differ.
+    """
+    x = plane_paths(run)
+    shades = colors(color, x.shape[1])
+    heights, centers, widths = rows(inputs, bump_height=0, bump_center=[0], bump_width=None)
+    reach = np.concatenate([x[..., 0].ravel(), centers[:, 0] - 3 * widths, centers[:, 0] + 3 * widths])
+    margin = 0.03 * (max(np.ptp(reach), np.ptp(x[..., 1])) or 1)
+    left, right = reach.min() - margin, reach.max() + margin
+    across = np.linspace(2 * left - right, 2 * right - left, 3000)  # Enough for a caller who widens the view.
+    ground = np.exp(-0.5 * ((across[:, None] - centers[:, 0]) / widths) ** 2) @ heights
+    ground += real_array(inputs.get("ground_height", 0), "inputs.ground_height")
+    bottom, top = ground.min() - margin, max(ground.max(), x[..., 1].max()) + margin
+
+    with canvas(to) as axes:
+        axes.fill_between(across, bottom, ground, color=SOLID, linewidth=0)
+        axes.plot(across, ground, color=OUTLINE, linewidth=1, label="_terrain")
+        _draw_paths(axes, x, shades)
+        axes.scatter(x[-1, :, 0], x[-1, :, 1], s=30 if len(shades) <= 20 else 6, c=shades, zorder=3)
+        axes.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
+
+
+def balls(
+    run: Run, inputs: Mapping[str, ArrayLike], to: FilePath | Axes, *, color: ArrayLike | None = None
+) -> None:
+    """Draws a 2D `balls` run among its walls and pegs. Each ball's path leads from a ring to a disc.
+
+    The arguments are those of `terrain`.
+    """
+    with plot_extra():
+        from matplotlib.patches import Circle, Polygon
+
+    x = plane_paths(run)
+    shades = colors(color, x.shape[1])
+    (radii,) = rows(inputs, radius=None)
+    if len(radii) not in (1, len(shades)):
+        raise invalid("the length of inputs.radius", len(radii), f"must be 1 or {len(shades)}")
+    radii = np.broadcast_to(radii, len(shades))
+    pegs, peg_radii = rows(inputs, peg_position=[0, 0], peg_radius=None)
+    normals, offsets = rows(inputs, wall_normal=[0, 0], wall_offset=0)
+    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
+    if not lengths.all():
+        raise invalid("inputs.wall_normal", normals, "must have no zero vector")
+    normals = normals / lengths
+
+    corners = np.vstack(
+        [(x + side * radii[:, None]).reshape(-1, 2) for side in (-1, 1)]
+        + [pegs + side * peg_radii[:, None] for side in (-1, 1)]
+    )
+    middle, extent = (corners.min(axis=0) + corners.max(axis=0)) / 2, np.ptp(corners, axis=0).max()
+    # The view takes in each wall's nearest point, unless that would dwarf the paths.
+    distances = normals @ middle - offsets
+    feet = middle - distances[:, None] * normals
+    corners = np.vstack([corners, feet[distances < 2 * extent]])
+    low, high = corners.min(axis=0) - 0.03 * extent, corners.max(axis=0) + 0.03 * extent
+
+    with canvas(to) as axes:
+        for foot, inward in zip(feet, 20 * extent * normals, strict=True):
+            along = np.array([-inward[1], inward[0]])
+            slab = foot + np.array([along, -along, -along - inward, along - inward])
+            axes.add_patch(Polygon(slab, facecolor=SOLID, linewidth=0, label="_wall"))
+        for peg, radius in zip(pegs, peg_radii, strict=True):
+            axes.add_patch(Circle(peg, radius, facecolor=SOLID, edgecolor=OUTLINE, label="_peg"))
+        _draw_paths(axes, x, shades)
+        for start, end, radius, shade in zip(x[0], x[-1], radii, shades, strict=True):
+            axes.add_patch(Circle(start, radius, fill=False, edgecolor=shade, label="_start"))
+            axes.add_patch(Circle(end, radius, color=shade, zorder=3, label="_end"))
+        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
+
+
+def _draw_paths(axes: Axes, x: Array, shades: list[str]) -> None:
+    """A crowd's paths are faint, so that its density shows."""
+    width, alpha = (1.2, 1.0) if len(shades) <= 20 else (0.5, 0.25)
+    for path, shade in zip(x.swapaxes(0, 1), shades, strict=True):
+        axes.plot(*path.T, color=shade, linewidth=width, alpha=alpha, label="_path")
