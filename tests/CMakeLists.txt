@@ -2,10 +2,8 @@ find_package(yaml-cpp CONFIG REQUIRED)
 
 pullback_add_kernels(pullback_gpu_like_kernels GpuLikeKernels tests/support/gpu_like_target.h GpuLikeTarget cc)
 
-add_executable(pullback_tests
-  core/autodiff_test.cc core/cases_test.cc core/every_simulator_test.cc core/mpm_test.cc core/rollout_test.cc
-  core/expression_term_test.cc core/expression_test.cc core/placement_test.cc
-  core/scene_test.cc core/study_test.cc support/fixtures.cc support/gpu_like_device.cc)
+file(GLOB core_tests CONFIGURE_DEPENDS core/*_test.cc)
+add_executable(pullback_tests ${core_tests} support/event_fixtures.cc support/fixtures.cc support/gpu_like_device.cc)
 target_link_libraries(pullback_tests PRIVATE pullback_autodiff pullback_cli pullback_cuda pullback_gpu_like_kernels
                                              pullback_server yaml-cpp GTest::gmock GTest::gtest_main)
 target_compile_definitions(pullback_tests PRIVATE PULLBACK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -111,7 +111,9 @@ class Body {
     CountEvent(id, rate);
     // Without the event, the gap would reach −speed² / (2 curvature).
     if (speed * speed <= 2 * Max(curvature, 0) * scene_->edge_distance) NoteEdge(kGraze, time);
-    if (speed > 0 && speed * TimeLeft(time) < scene_->edge_distance) NoteEdge(kNearEnd, time);
+    const double left = TimeLeft(time);
+    if (speed > 0 && (speed + 0.5 * std::fabs(curvature) * left) * left < scene_->edge_distance)
+      NoteEdge(kNearEnd, time);
   }
 
  private:

@@ -21,6 +21,7 @@ PULLBACK_KERNEL bool IsFinite(double x) { return std::fabs(x) <= DBL_MAX; }
 template <int N>
 PULLBACK_KERNEL double Dot(const double* a, const double* b) {
   double sum = 0;
+  PULLBACK_UNROLL
   for (int i = 0; i < N; ++i) sum += a[i] * b[i];
   return sum;
 }

@@ -99,16 +99,20 @@ struct Arguments<Machine, Operand<N, kShared>, Rest...> {
   PULLBACK_KERNEL explicit Arguments(Operand<N, kShared> operand, Rest... others)
       : first(operand), rest{others...} {}
   PULLBACK_KERNEL void Read(double* values) const {
+    PULLBACK_UNROLL
     for (int i = 0; i < N; ++i) values[i] = first[i];
     rest.Read(values + N);
   }
   PULLBACK_KERNEL void ReadTangents(double* tangents) const {
+    PULLBACK_UNROLL
     for (int i = 0; i < N; ++i)
       tangents[i] = first.derivative == nullptr ? 0 : first.derivative[i * first.stride];
     rest.ReadTangents(tangents + N);
   }
   PULLBACK_KERNEL void AddCotangents(const double* cotangents) const {
-    for (int i = 0; first.derivative != nullptr && i < N; ++i) {
+    PULLBACK_UNROLL
+    for (int i = 0; i < N; ++i) {
+      if (first.derivative == nullptr) break;
       if constexpr (kShared) {
         Machine::Add(first.derivative + i * first.stride, cotangents[i]);
       } else {
@@ -165,7 +169,9 @@ struct Pass {
   template <int N>
   PULLBACK_KERNEL void Store(Operand<N> to, Operand<N> from) const {
     double* const written = kMode == Mode::kValue ? to.value : to.derivative;
-    for (int i = 0; written != nullptr && i < N; ++i) {
+    if (written == nullptr) return;
+    PULLBACK_UNROLL
+    for (int i = 0; i < N; ++i) {
       if (kMode == Mode::kValue) written[i * to.stride] = from[i];
       if (kMode == Mode::kJvp)
         written[i * to.stride] = from.derivative == nullptr ? 0 : from.derivative[i * from.stride];

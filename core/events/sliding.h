@@ -18,9 +18,9 @@ enum Motion {
 };
 
 // The speed that counts as none.
-PULLBACK_KERNEL double CreepSpeed(double settle_speed) { return Max(1e-3 * settle_speed, 1e-10); }
+PULLBACK_KERNEL double CreepSpeed(double settle_speed) { return Min(Max(1e-4 * settle_speed, 1e-10), 1e-8); }
 // A turn is taken this early, so that rounding cannot carry a body past one unnoticed.
-PULLBACK_KERNEL double TurnSpeed(double creep) { return 1e-5 * creep; }
+PULLBACK_KERNEL double TurnSpeed(double creep) { return 1e-4 * creep; }
 PULLBACK_KERNEL bool CanTurn(Motion motion) { return motion == kAlong || motion == kUphill; }
 // The multiple of the pull that the body is heading along.
 PULLBACK_KERNEL double PullSign(Motion motion) {
@@ -55,7 +55,7 @@ PULLBACK_KERNEL void TurnGuard(const double* heading, double* of_velocity, doubl
 
 // How long the motion's direction of friction stays good.
 PULLBACK_KERNEL double LongestMotion(Motion motion, double speed, double pull, double grip, double creep) {
-  if (motion == kCurving && pull + grip > 0) return 0.1 * speed / (pull + grip);
+  if (motion == kCurving && pull + grip > 0) return 0.05 * speed / (pull + grip);
   return motion == kDownhill && pull > grip ? 2 * creep / (pull - grip) : kNever;
 }
 

@@ -12,9 +12,12 @@
 #ifdef __CUDACC__
 #define PULLBACK_KERNEL __host__ __device__ __forceinline__
 #define PULLBACK_ROUTINE __host__ __device__ __noinline__
+#define PULLBACK_UNROLL
 #else
 #define PULLBACK_KERNEL inline __attribute__((always_inline))
 #define PULLBACK_ROUTINE __attribute__((noinline))
+// For a short loop of fixed length, which nvcc unrolls by itself.
+#define PULLBACK_UNROLL _Pragma("GCC unroll 16")
 #endif
 
 namespace pullback {

@@ -17,8 +17,10 @@ Vec<N> Slow(const Vec<N>& t, Sym loss) {
 template <int N>
 Vec<N> Rebound(const Vec<N>& v, const Vec<N>& n, Sym restitution, Sym tangential_loss, Sym friction) {
   const Sym normal = Dot(v, n);
-  return Slow((1 - tangential_loss) * (v - normal * n), friction * (1 + restitution) * Abs(normal)) -
-         (restitution * normal) * n;
+  const Vec<N> t = (1 - tangential_loss) * (v - normal * n);
+  // In a head-on impact t is rounding, which must not give the first bit of friction a direction.
+  const Condition head_on = Norm(t) <= 1e-12 * Abs(normal) && friction <= 0;
+  return Slow(t, Select(head_on, 0, friction) * (1 + restitution) * Abs(normal)) - (restitution * normal) * n;
 }
 
 // The velocity of a body that a surface takes up, given its tangential part and a small normal part of either

@@ -22,6 +22,14 @@ std::vector<Scene> Samples(const Device& device) {
   return scenes;
 }
 
+std::string Describe(const Scene& scene) {
+  std::string text = scene.simulator;
+  for (const auto& [name, value] : scene.settings) {
+    if (const auto* choice = std::get_if<std::string>(&value)) text += " " + *choice;
+  }
+  return scene.inputs.contains("x") ? text + " " + ShapeText(scene.inputs.at("x").shape()) : text;
+}
+
 // The start, the end and a frame between, out of order.
 Selection ThreeFrames(const Scene& scene) {
   const int64_t steps = Must(Bind(scene)).steps();
@@ -59,20 +67,25 @@ RUN_ON_EACH_DEVICE(EverySimulator);
 TEST(SampleScenes, GiveEveryDifferentiableInputAGradient) {
   const std::unique_ptr<Device> device = OpenDevice("cpu");
   for (const Simulator* simulator : AllSimulators()) {
-    std::set<const InputSpec*> reached;
+    std::set<std::string> real;
+    std::set<std::string> reached;
     for (const Scene& scene : simulator->SampleScenes()) {
+      const Simulation simulation = Must(Bind(scene));
+      for (const InputSpec& spec : simulation.schema->inputs) {
+        if (!spec.integer) real.insert(spec.name);
+      }
       for (const auto& [name, gradient] :
            Must(RunScene(scene, On(*device), AskForEverything(scene))).gradients) {
-        if (Dot(gradient, gradient) > 1e-12) reached.insert(Must(Bind(scene)).inputs.at(name).spec);
+        if (Dot(gradient, gradient) > 1e-12) reached.insert(simulation.inputs.at(name).spec->name);
       }
     }
-    for (const InputSpec& spec : simulator->schema().inputs)
-      EXPECT_EQ(reached.contains(&spec), !spec.integer) << spec.name;
+    EXPECT_EQ(reached, real);
   }
 }
 
 TEST_P(EverySimulator, VjpAndJvpAreTransposesForEachInput) {
   for (const Scene& scene : Samples(*device_)) {
+    SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     const Selection selection = ThreeFrames(scene);
     const VjpRequest all = AskForEverything(scene, selection);
@@ -94,12 +107,13 @@ TEST_P(EverySimulator, VjpAndJvpAreTransposesForEachInput) {
 
 TEST_P(EverySimulator, DerivativesMatchFiniteDifferencesForEachInput) {
   for (const Scene& scene : Samples(*device_)) {
+    SCOPED_TRACE(Describe(scene));
     const auto comparisons =
         Must(CheckGradient(scene, {.selection = ThreeFrames(scene), .tolerance = 1e-6}, On(*device_), {}));
     EXPECT_EQ(comparisons.size(), AskForEverything(scene).wrt.size());
     for (const GradientComparison& comparison : comparisons) {
       EXPECT_TRUE(comparison.passed) << scene.simulator << " " << comparison.input << " is off by "
-                                     << comparison.error;
+                                     << comparison.error << " of " << comparison.vjp;
     }
   }
 }
@@ -118,6 +132,7 @@ TEST_P(EverySimulator, Float32AgreesWithFloat64) {
 TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
   constexpr int kMembers = 3;
   for (const Scene& scene : Samples(*device_)) {
+    SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     for (const auto& [name, given] : scene.inputs) {
       // Each input in turn differs between the members: integers move along, and the rest change a little.
@@ -155,6 +170,7 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
 
 TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
   for (const Scene& scene : Samples(*device_)) {
+    SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     const auto is_by_step = [&](const std::string& name) {
       return std::ranges::count(simulation.inputs.at(name).spec->leading, "steps") > 0;
@@ -177,11 +193,18 @@ TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
     const VjpRequest request = AskForEverything(scene);
     const Evaluation whole = Must(RunScene(scene, On(*device_), request));
     const Evaluation second = Must(RunScene(late, On(*device_), request));
-    ExpectSameBytes(second.outputs, whole.outputs);
-
+    // An output that is not state is a log, of which each part fills its own entries.
+    TensorMap outputs = second.outputs;
     VjpRequest back{.wrt = request.wrt};
-    for (const auto& [name, output] : simulation.outputs)
-      back.cotangents[name] = second.gradients.at(name).Reshaped(Concat({1}, output.shape));
+    for (const auto& [name, output] : simulation.outputs) {
+      if (!simulation.inputs.contains(name)) {
+        outputs[name] = AddScaled(outputs[name], 1, Must(RunScene(early, On(*device_))).outputs.at(name));
+        back.cotangents[name] = request.cotangents.at(name);
+      } else if (output.dtype != DType::kInt32) {
+        back.cotangents[name] = second.gradients.at(name).Reshaped(Concat({1}, output.shape));
+      }
+    }
+    ExpectSameBytes(outputs, whole.outputs);
     TensorMap chained = Must(RunScene(early, On(*device_), back)).gradients;
     for (auto& [name, gradient] : chained) {
       if (is_by_step(name)) {
@@ -198,6 +221,7 @@ TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
 
 TEST_P(EverySimulator, GradientsDoNotDependOnTheTapeBudget) {
   for (const Scene& scene : Samples(*device_)) {
+    SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     const Footprint footprint = Must(simulation.simulator->Measure(simulation, *device_));
     const Selection selection = ThreeFrames(scene);

@@ -21,12 +21,20 @@ namespace pullback {
 std::vector<KernelTable> GpuLikeKernels();
 
 struct GpuLikeDevice::Hardware {
-  // Runs `work` with the device's memory open.
-  void Use(const std::function<void()>& work) {
+  // Runs `work` with the device's memory open, or only the blocks that hold one of `places`.
+  void Use(const std::function<void()>& work, std::initializer_list<const void*> places = {}) {
     const std::lock_guard lock(mutex);
-    for (const auto& [data, bytes] : blocks) mprotect(data, bytes, PROT_READ | PROT_WRITE);
+    const auto protect = [&](int access) {
+      for (const auto& [data, bytes] : blocks) {
+        const auto holds = [&, end = data + bytes, begin = data](const void* place) {
+          return place >= begin && place < end;
+        };
+        if (places.size() == 0 || std::ranges::any_of(places, holds)) mprotect(data, bytes, access);
+      }
+    };
+    protect(PROT_READ | PROT_WRITE);
     work();
-    for (const auto& [data, bytes] : blocks) mprotect(data, bytes, PROT_NONE);
+    protect(PROT_NONE);
   }
 
   std::mutex mutex;
@@ -48,7 +56,7 @@ class PoisonedAllocator : public Allocator {
     // The page after the block stays closed.
     void* const data = mmap(nullptr, bytes + kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED) return absl::ResourceExhaustedError("mmap failed");
-    hardware_->Use([&] { hardware_->blocks[static_cast<std::byte*>(data)] = bytes; });
+    hardware_->Use([&] { hardware_->blocks[static_cast<std::byte*>(data)] = bytes; }, {data});
     Recycle(static_cast<std::byte*>(data), bytes);
     return static_cast<std::byte*>(data);
   }
@@ -58,7 +66,7 @@ class PoisonedAllocator : public Allocator {
     munmap(data, bytes + kPage);
   }
   void Recycle(std::byte* data, int64_t bytes) override {
-    hardware_->Use([&] { std::memset(data, 0xFF, bytes); });
+    hardware_->Use([&] { std::memset(data, 0xFF, bytes); }, {data});
   }
 
  private:
@@ -105,12 +113,12 @@ class GpuLikeStream : public BatchingStream {
   }
 
   absl::Status Fill(std::byte* device, int64_t bytes) override {
-    hardware_.Use([&] { std::memset(device, 0, bytes); });
+    hardware_.Use([&] { std::memset(device, 0, bytes); }, {device});
     return absl::OkStatus();
   }
 
   absl::Status Copy(void* to, const void* from, int64_t bytes) override {
-    if (bytes > 0) hardware_.Use([&] { std::memcpy(to, from, bytes); });
+    if (bytes > 0) hardware_.Use([&] { std::memcpy(to, from, bytes); }, {to, from});
     return absl::OkStatus();
   }
 

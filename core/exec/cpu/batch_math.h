@@ -25,7 +25,14 @@ struct BatchMath {
   static PULLBACK_KERNEL Number Abs(Number x) { return xsimd::abs(x); }
   static PULLBACK_KERNEL Number Floor(Number x) { return xsimd::floor(x); }
   static PULLBACK_KERNEL Number Sqrt(Number x) { return xsimd::sqrt(x); }
-  static PULLBACK_KERNEL Number Exp(Number x) { return xsimd::exp(x); }
+  static PULLBACK_KERNEL Number Exp(Number x) {
+    if constexpr (sizeof(T) == 8) {
+      // False for NaN too.
+      if (xsimd::all(xsimd::abs(x) < Number(700))) return NormalExp(x);
+      return xsimd::select(xsimd::abs(x) < Number(700), NormalExp(x), xsimd::exp(x));
+    }
+    return xsimd::exp(x);
+  }
   static PULLBACK_KERNEL Number Log(Number x) { return xsimd::log(x); }
   static PULLBACK_KERNEL Number Sin(Number x) { return xsimd::sin(x); }
   static PULLBACK_KERNEL Number Cos(Number x) { return xsimd::cos(x); }
@@ -37,6 +44,29 @@ struct BatchMath {
     return Number::load_unaligned(kNumbers);
   }
   static PULLBACK_KERNEL T SumLanes(Number x) { return xsimd::hadd(x); }
+
+ private:
+  // Within two units in the last place where the result is a normal double. xsimd's version divides, and
+  // converts its exponents one at a time.
+  static PULLBACK_KERNEL Number NormalExp(Number x) {
+    // Adding this leaves the nearest whole number, plus the exponents' bias, in the lowest bits.
+    const Number shifter(0x1.8p52 + 1023);
+    const Number shifted = Fma(x, Number(0x1.71547652b82fep0), shifter);
+    const Number n = shifted - shifter;
+    const Number r = Fma(n, Number(-0x1.a39ef35793c76p-33), Fma(n, Number(-0x1.62e42feep-1), x));
+    // Taylor's series to r¹³, by Estrin's scheme.
+    const Number r2 = r * r;
+    const Number r4 = r2 * r2;
+    const auto pair = [&](double factorial, int power) {
+      return Fma(r, Number(1 / (factorial * (power + 1))), Number(1 / factorial));
+    };
+    const Number low = Fma(r2, pair(24, 4), pair(2, 2));
+    const Number middle = Fma(r2, pair(40320, 8), pair(720, 6));
+    const Number high = Fma(r2, pair(479001600, 12), pair(3628800, 10));
+    const Number series = Number(1) + Fma(r2, Fma(r4, Fma(r4, high, middle), low), r);
+    using Bits = xsimd::batch<uint64_t, Arch>;
+    return series * xsimd::bitwise_cast<Number>(xsimd::bitwise_cast<Bits>(shifted) << 52);
+  }
 };
 
 }  // namespace pullback

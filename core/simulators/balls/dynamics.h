@@ -16,6 +16,7 @@ enum Event {
   kTurn,  // A sliding ball's speed reaches zero.
   kHalt,  // A contact after the last impact that is allowed.
   kImpact,
+  kSeat,  // Follows an impact at once, and puts balls onto the walls that now hold them.
   kPenalty,
   // A relaxed step is these three, which without contact add up to exact flight.
   kHalfKick,
@@ -37,12 +38,14 @@ class Dynamics {
   PULLBACK_KERNEL int64_t width() const { return settings_.width(); }
   static PULLBACK_KERNEL bool Jumps(const Segment& segment) { return segment.event != double{kNothing}; }
   static PULLBACK_KERNEL double Jumping(const Segment& /*segment*/) { return 1; }
-  static PULLBACK_KERNEL bool Shifts(const Segment& segment) { return segment.inverse_rate != 0; }
+  static PULLBACK_KERNEL bool Shifts(const Segment& segment) {
+    return segment.inverse_rate != 0 || segment.inherits != 0;
+  }
 
   template <Mode kMode>
   PULLBACK_ROUTINE void Flow(const Segment& segment, State z) const {
     const double t = segment.duration;
-    if (t == 0 && settings_.model != kExact) return;
+    if (t == 0) return;
     for (int64_t ball = 0; ball < settings_.balls; ++ball) {
       if (table_.MotionOf(z.value, ball) == events::kFlying) {
         Fly<kMode>(z, ball, t, 0.5 * t * t, t);
@@ -56,6 +59,7 @@ class Dynamics {
   template <Mode kMode>
   PULLBACK_ROUTINE void Guard(const Segment& segment, State z, double& derivative) const {
     const auto ball = static_cast<int64_t>(segment.first);
+    if (segment.inverse_rate == 0) return;
     if (segment.event == double{kTurn}) {
       events::TurnGuard<D, kMode>(table_.HeadingOf(z.value, ball), table_.Velocity(z, ball).derivative,
                                   derivative);
@@ -74,6 +78,9 @@ class Dynamics {
     const double dt = table_.body.dt();
     if (event == kImpact) Log<kMode>(segment, z.value, shift);
     if (event == kImpact || event == kPenalty) Collide<kMode>(z, ball, thing);
+    for (int64_t each = 0; event == kSeat && each < settings_.balls; ++each) {
+      if (table_.MotionOf(z.value, each) != events::kFlying) Slide<kMode>(z, each, 0);
+    }
     if (event == kRelax) Relaxation<D, Machine>(table_, model_work_).template Apply<kMode>(z);
     for (int64_t each = 0; (event == kHalfKick || event == kDriftAndHalfKick) && each < settings_.balls;
          ++each) {

@@ -140,17 +140,17 @@ Vec<D> AddScaled(const Vec<D>& a, Sym scale, const Vec<D>& b) {
   return a + scale * b;
 }
 
-// These two are the terms of a relaxed step's balance of momentum. The contact's is linear around the
-// solution, whose impulse and gap are given.
+// These two are the terms of a relaxed step's balance of momentum. The contact's has only the right
+// derivative, at a solution whose normal, impulse and gap are given.
 template <int D>
 Vec<D> LostMomentum(Sym mass, const Vec<D>& before, const Vec<D>& after) {
   return mass * (before - after);
 }
 
 template <int D>
-Vec<D> RelaxedImpulse(Sym gap, const Vec<D>& n, const Vec<D>& v, Sym kappa, Sym dt, Sym impulse,
-                      Sym next_gap) {
-  return (impulse + (kappa - impulse * (gap + dt * Dot(n, v))) / next_gap) * n;
+Vec<D> RelaxedImpulse(Sym gap, const Vec<D>& n, const Vec<D>& v, Sym kappa, Sym dt, const Vec<D>& normal,
+                      Sym impulse, Sym next_gap) {
+  return impulse * n + ((kappa - impulse * (gap + dt * Dot(n, v))) / next_gap) * normal;
 }
 
 template <int D>

@@ -25,7 +25,7 @@ class Navigator : public Dynamics<D, Machine> {
     for (int64_t ball = 0; settings_.model == kExact && ball < settings_.balls; ++ball)
       Support<D, Machine>::Choose(table_, z, ball);
     segments_ = 0;
-    ended_ = false;
+    ended_ = after_impact_ = false;
     ball_ = thing_ = 0;
     last_impact_ = -events::kNever;
   }
@@ -35,7 +35,9 @@ class Navigator : public Dynamics<D, Machine> {
       body_.NoteEdge(events::kPiledUp, z[settings_.time_slot()]);
     if (ended_ || z[settings_.status_slot()] != double{kRunning} || !body_.Spend(8 * settings_.balls))
       return false;
-    if (settings_.model == kExact) {
+    if (NeedsSeat(z)) {
+      segment = {.inherits = 1, .event = kSeat};
+    } else if (settings_.model == kExact) {
       PlanExactly(z, segment);
     } else if (settings_.model == kRelaxed) {
       segment.event = static_cast<double>(kHalfKick + segments_);
@@ -46,6 +48,7 @@ class Navigator : public Dynamics<D, Machine> {
       return false;
     }
     ++segments_;
+    after_impact_ = segment.event == double{kImpact};
     this->template Flow<Mode::kValue>(segment, {z});
     return !body_.failed();
   }
@@ -56,6 +59,14 @@ class Navigator : public Dynamics<D, Machine> {
   static_assert(sizeof(Track<D>) == (4 * D + 5) * sizeof(double));
 
   PULLBACK_KERNEL Track<D>* tracks() const { return reinterpret_cast<Track<D>*>(this->model_work_); }
+
+  PULLBACK_KERNEL bool NeedsSeat(const double* z) const {
+    const auto is_held = [&](double thing) {
+      return thing < static_cast<double>(settings_.balls) &&
+             table_.MotionOf(z, static_cast<int64_t>(thing)) != events::kFlying;
+    };
+    return after_impact_ && settings_.model == kExact && (is_held(last_pair_[0]) || is_held(last_pair_[1]));
+  }
 
   // Makes the segment end in an impact, unless there have been too many.
   PULLBACK_KERNEL void Strike(const double* z, Segment& segment, double rate, double curvature) {
@@ -166,18 +177,29 @@ class Navigator : public Dynamics<D, Machine> {
     });
   }
 
-  // Those that are within reach, and that are not a ball's own walls.
+  // Whether the walls that hold the ball keep its distance from `thing` fixed, as they do their own.
+  PULLBACK_KERNEL bool IsHeldOff(const double* z, int64_t ball, int64_t thing) const {
+    const double* const walls = table_.WallsOf(z, ball);
+    const auto wall = static_cast<double>(thing - settings_.first_wall());
+    if (wall < 0 || walls[0] < 0) return false;
+    if (wall == walls[0] || wall == walls[1] || wall == walls[2]) return true;
+    const events::Operand<D> normal = table_.Normal(wall);
+    const auto parts = events::Pass<Machine, Mode::kValue>().Apply(
+        Press<D>{}, normal, table_.Normal(walls[0]), table_.Normal(walls[1]), table_.Normal(walls[2]));
+    return events::Length<D>(parts.value) <= events::kRounding * events::Length<3>(parts.value + D);
+  }
+
+  // Those that could lead to a contact.
   template <class Action>
   PULLBACK_KERNEL void ForEachApproach(const double* z, const Action& action) const {
     for (int64_t ball = 0; ball < settings_.balls && body_.Spend(settings_.things() / 2); ++ball) {
-      const double* const walls = table_.WallsOf(z, ball);
       for (int64_t thing = ball + 1; thing < settings_.things(); ++thing) {
-        const auto wall = static_cast<double>(thing - settings_.first_wall());
-        if (wall >= 0 && (wall == walls[0] || wall == walls[1] || wall == walls[2])) continue;
         const Approach<D, Machine> approach(table_, tracks()[ball], thing,
                                             tracks() + (thing < settings_.balls ? thing : ball));
-        if (!approach.OutOfReach(body_.scene().edge_distance + 1e-9 * tracks()[ball].reach))
-          action(ball, thing, approach);
+        if (approach.OutOfReach(body_.scene().edge_distance + 1e-9 * tracks()[ball].reach) ||
+            IsHeldOff(z, ball, thing))
+          continue;
+        action(ball, thing, approach);
       }
     }
   }
@@ -187,6 +209,7 @@ class Navigator : public Dynamics<D, Machine> {
   double* const worker_;
   int64_t segments_ = 0;
   bool ended_ = false;
+  bool after_impact_ = false;
   int64_t ball_ = 0;  // The last pair that PlanOverlap has seen.
   int64_t thing_ = 0;
   double last_impact_ = 0;

@@ -62,7 +62,11 @@ class Relaxation {
     double mobility;
     double gap;
     double impulse;
-    double gap_step;
+    double impulse_step;
+
+    // The gap as the linearisation takes it. A stiffer contact would gain less than the factor loses to
+    // rounding.
+    PULLBACK_KERNEL double give() const { return events::Max(gap, 1e-8 * mobility * impulse); }
   };
   static_assert(sizeof(Contact) == (D + 7) * sizeof(double));
 
@@ -120,29 +124,29 @@ class Relaxation {
     for (int iteration = 0; iteration < kMostIterations; ++iteration) {
       if (!table_.body.Spend(4 * count_ + size_ * size_ * size_ / 64) || !Factor()) return false;
       for (int64_t i = 0; i < size_; ++i) vector_[i] = -table_.Input(kMass, i / D)[0] * change_[i];
-      for (int64_t c = 0; c < count_; ++c) {
-        const Contact& contact = contacts_[c];
-        Spread(contact, (target - contact.impulse * GapError(contact)) / contact.gap, vector_);
+      const auto excess = [&](const Contact& contact) { return target - contact.gap * contact.impulse; };
+      for (Contact* contact = contacts_; contact < contacts_ + count_; ++contact) {
+        contact->impulse_step = (excess(*contact) - contact->impulse * GapError(*contact)) / contact->give();
+        Spread(*contact, contact->impulse + contact->impulse_step, vector_);
       }
       Substitute();
-      const auto impulse_step = [&](const Contact& contact) {
-        return (target - contact.impulse * contact.gap_step) / contact.gap - contact.impulse;
+      const auto gap_step = [&](const Contact& contact) {
+        return (excess(contact) - contact.gap * contact.impulse_step) / contact.impulse;
       };
       double shrinkage = 0;
       double largest = 0;
-      for (int64_t c = 0; c < count_; ++c) {
-        Contact& contact = contacts_[c];
-        contact.gap_step = GapError(contact) + dt_ * Rate(contact, vector_);
-        const double of_gap = contact.gap_step / contact.gap;
-        const double of_impulse = impulse_step(contact) / contact.impulse;
+      for (Contact* contact = contacts_; contact < contacts_ + count_; ++contact) {
+        contact->impulse_step -= contact->impulse * dt_ * Rate(*contact, vector_) / contact->give();
+        const double of_gap = gap_step(*contact) / contact->gap;
+        const double of_impulse = contact->impulse_step / contact->impulse;
         shrinkage = events::Max(shrinkage, -events::Min(of_gap, of_impulse));
         largest = events::Max(largest, std::fabs(of_gap) + std::fabs(of_impulse));
       }
       const double length = shrinkage < 0.99 ? 1 : 0.99 / shrinkage;
       for (int64_t i = 0; i < size_; ++i) change_[i] += length * vector_[i];
-      for (int64_t c = 0; c < count_; ++c) {
-        contacts_[c].impulse += length * impulse_step(contacts_[c]);
-        contacts_[c].gap += length * contacts_[c].gap_step;
+      for (Contact* contact = contacts_; contact < contacts_ + count_; ++contact) {
+        contact->gap += length * gap_step(*contact);
+        contact->impulse += length * contact->impulse_step;
       }
       // Convergence is quadratic, so the error is now the square of this.
       if (target == kappa && largest < 1e-7) return true;
@@ -158,7 +162,7 @@ class Relaxation {
     for (int64_t c = 0; c < count_; ++c) {
       const Contact& contact = contacts_[c];
       for (int i = 0; i < D; ++i) {
-        const double stiffness = dt_ * contact.impulse / contact.gap * contact.normal[i];
+        const double stiffness = dt_ * contact.impulse / contact.give() * contact.normal[i];
         Spread(contact, stiffness, matrix_ + (Row(contact.ball) + i) * size_);
         if (IsPair(contact)) Spread(contact, -stiffness, matrix_ + (Row(contact.thing) + i) * size_);
       }
@@ -209,9 +213,9 @@ class Relaxation {
       relative[i] = after_[Row(contact.ball) + i] - (IsPair(contact) ? after_[Row(contact.thing) + i] : 0);
     const auto met =
         table_.Contact(pass, z, static_cast<int64_t>(contact.ball), static_cast<int64_t>(contact.thing));
-    const auto impulse =
-        pass.Apply(RelaxedImpulse<D>{}, met.template At<1 + D>(table_.kGap), events::Fixed<D>(relative),
-                   table_.Input(kKappa), dt_, contact.impulse, contact.gap);
+    const auto impulse = pass.Apply(RelaxedImpulse<D>{}, met.template At<1 + D>(table_.kGap),
+                                    events::Fixed<D>(relative), table_.Input(kKappa), dt_,
+                                    events::Fixed<D>(contact.normal), contact.impulse, contact.give());
     for (int side = 0; side < (IsPair(contact) ? 2 : 1); ++side) {
       const events::Operand<D> imbalance = Imbalance(Row(side == 0 ? contact.ball : contact.thing));
       const auto sum = pass.Apply(AddScaled<D>{}, imbalance, side == 0 ? 1.0 : -1.0, impulse.all());

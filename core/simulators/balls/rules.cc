@@ -31,10 +31,6 @@ class MemberCheck {
       return MissingField(Field(name),
                           " with " + problem_.Choice("contact") + " contact, and must be more than 0");
     }
-    if (settings_.model == kRelaxed && Values("friction")[0] != 0) {
-      return InvalidValue(Field("friction"), Values("friction")[0],
-                          "must be 0, since relaxed contact is frictionless");
-    }
     const std::span<const double> normals = Values("wall_normal");
     for (int64_t wall = 0; wall < settings_.walls; ++wall) {
       const double length = Length(Row(normals, wall));

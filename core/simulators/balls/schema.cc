@@ -45,7 +45,7 @@ Schema MakeSchema() {
       {.name = "gravity", .own = {"D"}, .unit = "length/time^2", .help = "The acceleration of free fall."},
       {.name = "restitution", .default_number = 1, .range = kNotNegative,
        .help = "The share of the normal speed that an impact gives back. Soft and relaxed contacts ignore it."},
-      {.name = "friction", .range = kNotNegative, .help = "The Coulomb coefficient."},
+      {.name = "friction", .range = kNotNegative, .help = "The Coulomb coefficient. Relaxed contact ignores it."},
       {.name = "wall_normal", .leading = {"W"}, .own = {"D"}, .default_kind = Default::kRequiredIfAny,
        .help = "Points to the balls' side of each wall. Its length does not matter."},
       {.name = "wall_offset", .leading = {"W"}, .unit = "length", .help = "A wall keeps n . x >= offset + radius."},
@@ -107,7 +107,7 @@ std::vector<Scene> MakeSampleScenes() {
     add({{{"dt", 0.2}}, {{"restitution", Tensor(0.2)}, {"friction", Tensor(0.2)}}});
     add({model(dimensions == 2 ? "toi" : "grid")});
     add({model("soft"), {{"contact_stiffness", Tensor(300)}, {"contact_damping", Tensor(2)}}});
-    add({model("relaxed"), {{"kappa", Tensor(1e-3)}, {"friction", Tensor(0)}}});
+    add({model("relaxed"), {{"kappa", Tensor(1e-3)}}});
   }
   return scenes;
 }

@@ -49,6 +49,10 @@ class Balls : public events::EventSimulator {
                    .body_work = 8 * settings.balls + settings.contacts()};
     if (settings.model != kExact)
       plan.most_segments = settings.model == kRelaxed ? 3 : 1 + settings.contacts();
+    if (const Tensor& friction = problem.inputs.at("friction").values;
+        settings.model == kRelaxed && Dot(friction, friction) > 0) {
+      plan.warnings.push_back({"UNUSED_INPUT", "relaxed contact is frictionless, so friction has no effect"});
+    }
     plan.SetSettings(settings);
     return plan;
   }

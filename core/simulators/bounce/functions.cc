@@ -42,7 +42,7 @@ Relief<D> Bump(const Vec<D>& x, Sym height, const Vec<D - 1>& center, Sym width)
 
 // The most that a bump slopes, and curves upwards, within `radius` of x.
 template <int D>
-Vec<2> BumpBounds(const Vec<D>& x, Sym radius, Sym height, const Vec<D - 1>& center, Sym width) {
+Vec<2> BumpBounds(const Vec<D>& x, Sym height, const Vec<D - 1>& center, Sym width, Sym radius) {
   const auto most = [](Sym a, Sym b) { return Select(a > b, a, b); };
   const Sym per_width = 1 / width;
   const Sym r = most(0, per_width * (Norm(Horizontal(x) - center) - radius));

@@ -77,11 +77,16 @@ class Navigator : public Particle<D, Machine> {
     };
     const double speed = across(v);
     const double sideways = across(pull_);
-    double middle[D];
-    for (int i = 0; i < D; ++i) middle[i] = z[i] + 0.5 * window * v[i];
-    double relief[Terrain<D, Machine>::kReliefSize];
-    double most[2];
-    terrain_.Survey(z.value, middle, 0.5 * window * (speed + window * sideways), relief, most);
+    // Bounds from a much longer window are loose, which matters until the steps are short beside the
+    // curvature.
+    if (time + window > bounded_until_ || (window < 0.2 * (bounded_until_ - time) &&
+                                           most_[1] * speed * speed * window > 0.2 * std::fabs(v[1]))) {
+      double middle[D];
+      for (int i = 0; i < D; ++i) middle[i] = z[i] + 0.5 * window * v[i];
+      terrain_.Bound(middle, 0.5 * window * (speed + window * sideways), most_);
+      bounded_until_ = time + window;
+    }
+    const double* const relief = terrain_.ReliefAt(z.value);
     const auto gap = values.Apply(Gap<D>{}, z.all(), events::Fixed<Terrain<D, Machine>::kReliefSize>(relief),
                                   ground_, gravity_, drag_);
     const double top_speed = speed + window * sideways;
@@ -95,7 +100,7 @@ class Navigator : public Particle<D, Machine> {
     return {.gap = gap[0],
             .rate = gap[1],
             .curvature = gap[2],
-            .bound = falling + most[0] * (sideways + drag * speed) + most[1] * top_speed * top_speed,
+            .bound = falling + most_[0] * (sideways + drag * speed) + most_[1] * top_speed * top_speed,
             .tolerance = events::kRounding * size,
             .still = 1e-11 * whole_speed * normal_length_,
             .slack = 1e-11 * acceleration * normal_length_};
@@ -109,6 +114,7 @@ class Navigator : public Particle<D, Machine> {
   }
 
   PULLBACK_KERNEL void PlanFlight(const double* z, events::Segment<double>& segment) {
+    bounded_until_ = 0;
     const events::Crossing crossing = events::FindCrossing(
         body_, segment.duration, [&](double time, double window) { return Sample(z, time, window); });
     if (crossing.near_miss < crossing.time)
@@ -201,7 +207,9 @@ class Navigator : public Particle<D, Machine> {
 
   const double* const stored_;
   const events::Operand<2> extent_;
-  double pull_[D];  // Gravity, side by side.
+  double pull_[D];       // Gravity, side by side.
+  double most_[2] = {};  // The terrain's bounds, which hold until this time of the flight.
+  double bounded_until_ = 0;
   double normal_length_ = 1;
   double slide_length_ = 0;  // What the error of the last step suggests.
   bool starting_ = false;

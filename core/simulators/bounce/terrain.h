@@ -21,36 +21,40 @@ class Terrain {
         center_(body.template Element<D - 1>(kBumpCenter)),
         width_(body.template Element<1>(kBumpWidth)) {}
 
+  Terrain(const Terrain&) = delete;
+  PULLBACK_KERNEL ~Terrain() { Flush(); }
+
   // The work of one sum.
   PULLBACK_KERNEL int64_t cost() const { return 8 + count_ / 4; }
 
-  // The relief at x, and the most that the terrain slopes and curves upwards within `radius` of `around`.
-  PULLBACK_ROUTINE void Survey(const double* x, const double* around, double radius, double* relief,
-                               double* bounds) const {
-    Wide sums[kReliefSize + 2];
-    for (Wide& sum : sums) sum = Math::Constant(0);
-    ForEachGroup(around, radius, [&](int64_t /*first*/, Wide* in) {
-      Wide out[kReliefSize + 2];
-      Wide bounds_in[kInputs + 1];
-      for (int i = 0; i < D; ++i) {
-        in[i] = Math::Constant(x[i]);
-        bounds_in[i] = Math::Constant(around[i]);
-      }
-      bounds_in[D] = Math::Constant(radius);
-      events::Copy(in + D, D + 1, bounds_in + D + 1);
-      Bump<D>::template Value<Math>(in, out);
-      BumpBounds<D>::template Value<Math>(bounds_in, out + kReliefSize);
-#pragma GCC unroll 16
-      for (int i = 0; i < kReliefSize + 2; ++i) sums[i] += out[i];
+  // The most that the terrain slopes, and curves upwards, within `radius` of x.
+  PULLBACK_ROUTINE void Bound(const double* x, double radius, double* bounds) const {
+    Wide sums[2] = {Math::Constant(0), Math::Constant(0)};
+    ForEachGroup(x, radius, [&](int64_t /*first*/, Wide* in) {
+      Wide out[2];
+      in[kInputs] = Math::Constant(radius);
+      BumpBounds<D>::template Value<Math>(in, out);
+      sums[0] += out[0];
+      sums[1] += out[1];
     });
-    for (int i = 0; i < kReliefSize + 2; ++i)
-      (i < kReliefSize ? relief[i] : bounds[i - kReliefSize]) = Math::SumLanes(sums[i]);
+    for (int i = 0; i < 2; ++i) bounds[i] = Math::SumLanes(sums[i]);
+  }
+
+  // An event reads the relief at one point several times, so the last one is kept.
+  PULLBACK_KERNEL const double* ReliefAt(const double* x) const {
+    if (x[0] != point_[0] || (D == 3 && x[D - 1] != point_[D - 1])) {
+      Flush();
+      events::Copy(x, D, point_);
+      Sum<Mode::kValue>(events::Fixed<D>(x), relief_);
+    }
+    return relief_;
   }
 
   // The relief at x, or with kJvp its tangents.
   template <Mode kMode>
   PULLBACK_ROUTINE void Sum(events::Operand<D> x, double* relief) const {
     Wide sums[kReliefSize];
+    PULLBACK_UNROLL
     for (Wide& sum : sums) sum = Math::Constant(0);
     ForEachGroup(x.value, 0, [&](int64_t first, Wide* in) {
       Wide out[kReliefSize];
@@ -62,24 +66,27 @@ class Terrain {
       } else {
         Bump<D>::template Value<Math>(in, out);
       }
+      PULLBACK_UNROLL
       for (int i = 0; i < kReliefSize; ++i) sums[i] += out[i];
     });
+    PULLBACK_UNROLL
     for (int i = 0; i < kReliefSize; ++i) relief[i] = Math::SumLanes(sums[i]);
   }
 
-  PULLBACK_ROUTINE void PullBack(events::Operand<D> x, const double* cotangents) const {
-    Wide seeds[kReliefSize];
-    for (int i = 0; i < kReliefSize; ++i) seeds[i] = Math::Constant(cotangents[i]);
-    ForEachGroup(x.value, 0, [&](int64_t first, Wide* in) {
-      Wide out[kInputs];
-      Bump<D>::template Vjp<Math>(in, seeds, out);
-      for (int i = 0; i < D; i += 2) x.derivative[i] += Math::SumLanes(out[i]);
-      if (height_.derivative != nullptr) Machine::AddLanes(height_.derivative + first, out[D]);
-      for (int i = 0; center_.derivative != nullptr && i < D - 1; ++i) {
-        Machine::AddLanes(center_.derivative + FieldOffset(first, D - 1, i), out[D + 1 + i]);
-      }
-      if (width_.derivative != nullptr) Machine::AddLanes(width_.derivative + first, out[2 * D]);
-    });
+  // The relief holds the derivatives by x of its own height and slope. So where only those have cotangents,
+  // the bumps' part can wait, and be taken once for all of an event's reads.
+  PULLBACK_KERNEL void PullBack(events::Operand<D> x, const double* cotangents) const {
+    if (events::Dot<kReliefSize - D>(cotangents + D, cotangents + D) != 0) {
+      PullBackNow(x, cotangents);
+      return;
+    }
+    const double* const relief = ReliefAt(x.value);
+    for (int64_t i = 0; i < D - 1; ++i) {
+      x.derivative[2 * i] +=
+          cotangents[0] * relief[1 + i] + events::Dot<D - 1>(cotangents + 1, relief + D + i * (D - 1));
+    }
+    for (int i = 0; i < D; ++i) waiting_[i] += cotangents[i];
+    is_waiting_ = true;
   }
 
   // How far a particle can go from x and still see every bump on its way: a fraction of the width of any near
@@ -102,6 +109,34 @@ class Terrain {
   using Wide = typename Math::Number;
   static constexpr int kInputs = Bump<D>::kInputs;
 
+  PULLBACK_KERNEL void Flush() const {
+    if (!is_waiting_) return;
+    PullBackNow(events::Fixed<D>(point_), waiting_);
+    events::Clear(waiting_, D);
+    is_waiting_ = false;
+  }
+
+  PULLBACK_ROUTINE void PullBackNow(events::Operand<D> x, const double* cotangents) const {
+    if (x.derivative == nullptr && height_.derivative == nullptr && center_.derivative == nullptr &&
+        width_.derivative == nullptr)
+      return;
+    Wide seeds[kReliefSize];
+    PULLBACK_UNROLL
+    for (int i = 0; i < kReliefSize; ++i) seeds[i] = Math::Constant(cotangents[i]);
+    ForEachGroup(x.value, 0, [&](int64_t first, Wide* in) {
+      Wide out[kInputs];
+      Bump<D>::template Vjp<Math>(in, seeds, out);
+      for (int i = 0; x.derivative != nullptr && i < D; i += 2) x.derivative[i] += Math::SumLanes(out[i]);
+      if (height_.derivative != nullptr) Machine::AddLanes(height_.derivative + first, out[D]);
+      PULLBACK_UNROLL
+      for (int i = 0; i < D - 1; ++i) {
+        if (center_.derivative != nullptr)
+          Machine::AddLanes(center_.derivative + FieldOffset(first, D - 1, i), out[D + 1 + i]);
+      }
+      if (width_.derivative != nullptr) Machine::AddLanes(width_.derivative + first, out[2 * D]);
+    });
+  }
+
   // Puts the group's heights, centres and widths, or their tangents, where Bump takes them. Lanes past the
   // last bump get no height.
   PULLBACK_KERNEL void Read(int64_t first, const double* height, const double* center, const double* width,
@@ -109,6 +144,7 @@ class Terrain {
     const Wide zero = Math::Constant(0);
     const auto exists = Math::LaneNumbers() < Math::Constant(static_cast<double>(count_ - first));
     in[D] = height == nullptr ? zero : Math::Select(exists, Math::LoadLanes(height + first), zero);
+    PULLBACK_UNROLL
     for (int i = 0; i < D - 1; ++i)
       in[D + 1 + i] = center == nullptr ? zero : Math::LoadLanes(center + FieldOffset(first, D - 1, i));
     in[2 * D] = width == nullptr ? zero : Math::LoadLanes(width + first);
@@ -117,19 +153,19 @@ class Terrain {
   // Calls action(first bump, Bump's inputs at x) for each group that reaches within `radius` of x.
   template <class Action>
   PULLBACK_KERNEL void ForEachGroup(const double* x, double radius, const Action& action) const {
-    Wide at[D];
-    for (int i = 0; i < D; ++i) at[i] = Math::Constant(x[i]);
+    Wide in[kInputs + 1];
+    PULLBACK_UNROLL
+    for (int i = 0; i < D; ++i) in[i] = Math::Constant(x[i]);
     for (int64_t first = 0; first < count_; first += Math::kLanes) {
       const Wide reach =
           Math::Constant(kBumpReach) * Math::LoadLanes(width_.value + first) + Math::Constant(radius);
       Wide squared = Math::Constant(0);
+      PULLBACK_UNROLL
       for (int i = 0; i < D; i += 2) {
-        const Wide offset = at[i] - Math::LoadLanes(center_.value + FieldOffset(first, D - 1, i / 2));
+        const Wide offset = in[i] - Math::LoadLanes(center_.value + FieldOffset(first, D - 1, i / 2));
         squared += offset * offset;
       }
       if (!Math::Any(squared < reach * reach)) continue;
-      Wide in[kInputs];
-      events::Copy(at, D, in);
       Read(first, height_.value, center_.value, width_.value, in);
       action(first, in);
     }
@@ -139,6 +175,10 @@ class Terrain {
   events::Operand<1> height_;
   events::Operand<D - 1> center_;
   events::Operand<1> width_;
+  mutable double point_[D] = {events::kNever};
+  mutable double relief_[kReliefSize] = {};
+  mutable double waiting_[kReliefSize] = {};  // Cotangents of that relief.
+  mutable bool is_waiting_ = false;
 };
 
 // The relief at a point, as the result of a call in a pass; see pass.h.
@@ -147,7 +187,7 @@ class Relief : public events::Result<Terrain<D, Machine>::kReliefSize> {
  public:
   PULLBACK_KERNEL Relief(const Terrain<D, Machine>& terrain, events::Operand<D> x)
       : terrain_(terrain), x_(x) {
-    terrain.template Sum<Mode::kValue>(x, this->value);
+    events::Copy(terrain.ReliefAt(x.value), Terrain<D, Machine>::kReliefSize, this->value);
     if constexpr (kMode == Mode::kJvp) terrain.template Sum<kMode>(x, this->derivative);
     if constexpr (kMode == Mode::kVjp) events::Clear(this->derivative, Terrain<D, Machine>::kReliefSize);
   }

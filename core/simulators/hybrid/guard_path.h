@@ -23,6 +23,15 @@ struct GuardPath {
 
   double At(double fraction) const { return Hermite(start, start_slope, end, end_slope, fraction); }
 
+  // How far a sample inside the step lies from the cubic, as a multiple of what may be trusted.
+  double Misfit(double fraction, double value, double slope) const {
+    const double rest = 1 - fraction;
+    const double own_slope = 6 * fraction * rest * (end - start) + rest * (1 - 3 * fraction) * start_slope +
+                             fraction * (1 - 3 * rest) * end_slope;
+    const double size = std::abs(start) + std::abs(end) + std::abs(value);
+    return (std::abs(value - At(fraction)) + 0.25 * std::abs(slope - own_slope)) / (0.02 * size + kNoise);
+  }
+
   // Whether it starts above zero. On zero, that is where it goes.
   bool StartsAbove() const { return start != 0 ? start > 0 : start_slope > 0; }
 

@@ -133,20 +133,6 @@ double Navigator::ErrorOf(int lane, int first) const {
   return most / settings_.tolerance;
 }
 
-// The part of the step through which each guard is known to cross zero once at most.
-double Navigator::FractionToKeep(int lane) const {
-  double fraction = 1;
-  for (int guard = 0; guard < guards(); ++guard) {
-    const GuardPath path = PathOf(guard, lane);
-    const double inside = inside_[guard].at[lane];
-    const double size = std::abs(path.start) + std::abs(path.end) + std::abs(inside);
-    if (std::abs(inside - path.At(kInside)) > 0.02 * size + GuardPath::kNoise)
-      fraction = std::min(fraction, kInside);
-    fraction = std::min(fraction, path.FirstHiddenTurn());
-  }
-  return fraction;
-}
-
 bool Navigator::JudgeStep(const Lanes* z, int lane) {
   Lane& own = lanes_[lane];
   double& length = trial_.at[lane];
@@ -164,12 +150,25 @@ bool Navigator::JudgeStep(const Lanes* z, int lane) {
     length = own.proposal = next;
     return false;
   }
-  if (const double kept = FractionToKeep(lane); kept < 1 && length > shortest) {
-    if (kept == kInside) own.proposal = kept * length;
-    length = std::max(kept * length, shortest);
+  // A step must be short enough for each guard's cubic to fit, and end at any turn that could hide a
+  // crossing.
+  double misfit = 0;
+  double kept = 1;
+  for (int guard = 0; guard < guards() && length > shortest; ++guard) {
+    const GuardPath path = PathOf(guard, lane);
+    misfit = std::fmax(
+        misfit, path.Misfit(kInside, inside_[guard].at[lane], length * inside_[guards() + guard].at[lane]));
+    kept = std::min(kept, path.FirstHiddenTurn());
+  }
+  const double fitting =
+      std::max(length * std::clamp(0.8 / std::sqrt(std::sqrt(misfit)), 0.2, 5.0), shortest);
+  if (misfit > 1) own.proposal = fitting;
+  if (misfit > 1 || kept < 1) {
+    length = misfit > 1 ? fitting : std::max(kept * length, shortest);
     return false;
   }
-  own.proposal = length < own.proposal ? std::max(own.proposal, next) : next;
+  // A step that was cut short says little about longer ones.
+  own.proposal = std::max(length < own.proposal ? own.proposal : 0, std::min(next, fitting));
   bool crossed = false;
   for (int guard = 0; guard < guards(); ++guard) {
     const GuardPath path = PathOf(guard, lane);

@@ -54,7 +54,6 @@ class Navigator : public Dynamics {
   void Try(const Lanes* z);
 
   double ErrorOf(int lane, int first) const;
-  double FractionToKeep(int lane) const;
   double StartMargin(int lane) const;
   double Margin(const Lanes* z, int lane) const;
 
