@@ -13,7 +13,9 @@ struct GapSample {
   double gap = 0;
   double rate = 0;
   double curvature = 0;
-  double bound = 0;      // On −curvature, through the window that was asked for.
+  double bound = 0;      // On −curvature,
+  double jerk = kNever;  // and on how fast the curvature changes,
+  double window = 0;     // for this long. It is no longer than was asked for.
   double tolerance = 0;  // The rounding error of `gap`,
   double still = 0;      // that of `rate`,
   double slack = 0;      // and that of `curvature`.
@@ -46,6 +48,13 @@ PULLBACK_KERNEL double LastStep(const GapSample& sample, double time) {
     return sample.gap <= sample.tolerance && sample.rate <= sample.still && sample.pressing() ? 0 : kNever;
   }
   const double step = Max(sample.gap, -2 * sample.tolerance) / -sample.rate;
+  // The parabola's root, to second order.
+  const double bent = 0.5 * sample.curvature * step / -sample.rate;
+  if (step > 0 &&
+      16 * step * (sample.jerk * step * step - 2 * sample.rate * bent * bent) <= sample.tolerance &&
+      std::fabs(bent) < 1e-3) {
+    return step * (1 + bent);
+  }
   const double bend = (std::fabs(sample.bound) + std::fabs(sample.curvature)) * std::fabs(step);
   const bool straight = bend < -1e-3 * sample.rate && 16 * bend * std::fabs(step) <= sample.tolerance;
   if (straight) return Max(step, -time);
@@ -63,24 +72,28 @@ PULLBACK_KERNEL Crossing FindCrossing(Body& body, double horizon, const Sampler&
     const GapSample now = sample(time, window);
     if (now.clear > 0) {
       step = now.clear;
-    } else if (const double last = LastStep(now, time); last <= window) {
+    } else if (const double last = LastStep(now, time); last <= now.window) {
       const double rate = now.rate < -now.still ? now.rate + now.curvature * last : 0;
       return {true, Min(time + last, horizon), rate, now.curvature, crossing.near_miss};
     } else {
       const double before = step;
       // From contact, the step aims a little below it, so that it makes progress.
       const bool touching = now.gap <= now.tolerance;
-      const double safe = touching ? SafeStep(now.tolerance, Max(now.rate, 0), now.bound)
-                                   : SafeStep(now.gap, now.rate, now.bound);
+      const auto safe_step = [&](double bound) {
+        return touching ? SafeStep(now.tolerance, Max(now.rate, 0), bound)
+                        : SafeStep(now.gap, now.rate, bound);
+      };
+      // The bound on the jerk gives another parabola, which is much closer for a short window.
+      const double safe = safe_step(Min(now.jerk * now.window * (1.0 / 3) - now.curvature, now.bound));
       if (!(safe >= 0)) body.Fail(kStateNotFinite);
-      step = Min(safe, window);
+      step = Min(safe, now.window);
       const double to_least = now.curvature > 0 ? -now.rate / now.curvature : kNever;
       if (to_least > -before && to_least <= step && !touching) {
         const double least = now.gap + 0.5 * now.rate * to_least;
         if (least > 0 && least < body.scene().edge_distance)
           crossing.near_miss = Min(crossing.near_miss, time + to_least);
       }
-      window = 3 * step;
+      window = 4 * step;
     }
     if (step >= horizon - time) break;
   }

@@ -64,7 +64,11 @@ def test_no_float32_cuda_kernel_spills(tmp_path):
     if not commands and os.environ.get("PULLBACK_CUDA") != "on":
         pytest.skip("this build has no CUDA")
     kernels = []
+    # Kernels that are written by hand around traced functions are float64 alone.
+    by_hand = tuple(f"/{path.parent.name}.cu" for path in ROOT.glob("core/simulators/*/kernels.h"))
     for command in commands:
+        if any(name in command for name in by_hand):
+            continue
         words = shlex.split(command)
         words[words.index("-o") + 1] = tmp_path / "unit.o"
         run = subprocess.run([*words, "--resource-usage"], capture_output=True, text=True, check=True)

@@ -14,17 +14,22 @@ import grpc
 
 from pullback._errors import Error, from_rpc
 from pullback._tensors import MessageT, Request, Response, join_chunks
-from pullback.v1 import service_pb2, service_pb2_grpc
+from pullback.v1 import service_pb2
 
 _RELEASE_SECONDS = 5.0
+_SERVICE = service_pb2.DESCRIPTOR.services_by_name["PullbackService"]
+_CHANNEL_OPTIONS = [
+    # With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
+    ("grpc.use_local_subchannel_pool", 1),
+    # Reads a reply's stream on the caller's thread, which halves the time of a small call.
+    ("SingleThreadedUnaryStream", 1),
+]
 
 
 class Connection:
     def __init__(self, address: str) -> None:
         self.address = address
-        # With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
-        self._channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
-        self._stub = service_pb2_grpc.PullbackServiceStub(self._channel)  # type: ignore[no-untyped-call]
+        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
         self._closed = False
         self._session_ids: set[str] = set()
         # A finaliser may run inside any allocation, even while gRPC holds its locks. So it only puts a job
@@ -40,12 +45,22 @@ class Connection:
         """Makes the call that answers with `response_type`. Closing the generator cancels it."""
         if self._closed:
             raise Error("the client is closed", code=grpc.StatusCode.FAILED_PRECONDITION, reason="CLOSED")
-        method = getattr(self._stub, response_type.__name__.removesuffix("Response"))
-        streams = isinstance(method, grpc.StreamUnaryMultiCallable | grpc.StreamStreamMultiCallable)
+        name = response_type.__name__.removesuffix("Response")
+        method = (
+            f"/{_SERVICE.full_name}/{name}",
+            type(request.message).SerializeToString,
+            response_type.FromString,
+        )
         try:
-            reply = method(request.stream() if streams else request.message, timeout=timeout)
-            if isinstance(reply, response_type):
-                yield from join_chunks(iter([reply]))
+            # On the wire a stream of one message is a unary request, which gRPC sends with no extra thread.
+            if not request.is_one_message:
+                reply = self._channel.stream_stream(*method)(request.stream(), timeout=timeout)
+            elif _SERVICE.methods_by_name[name].server_streaming:
+                reply = self._channel.unary_stream(*method)(request.message, timeout=timeout)
+            else:
+                yield from join_chunks(
+                    iter([self._channel.unary_unary(*method)(request.message, timeout=timeout)])
+                )
                 return
             try:
                 yield from join_chunks(reply)

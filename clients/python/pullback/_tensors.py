@@ -67,6 +67,10 @@ class Request(Generic[MessageT]):
             self._attached.append(elements.view(np.uint8))
             self._attached_bytes += elements.nbytes
 
+    @property
+    def is_one_message(self) -> bool:
+        return not self._attached
+
     def stream(self) -> Iterator[MessageT]:
         """The message and then its chunks, each cut from its array only when gRPC wants it."""
         message: Any = self.message

@@ -104,7 +104,7 @@ std::vector<Scene> MakeSampleScenes() {
     };
     const auto model = [](const char* name) { return ValueMap{{"contact", std::string(name)}}; };
     add({});
-    add({{{"dt", 0.2}}, {{"restitution", Tensor(0.2)}, {"friction", Tensor(0.2)}}});
+    add({{{"dt", 0.2}}, {{"restitution", Tensor(0.3)}, {"friction", Tensor(0.2)}}});
     add({model(dimensions == 2 ? "toi" : "grid")});
     add({model("soft"), {{"contact_stiffness", Tensor(300)}, {"contact_damping", Tensor(2)}}});
     add({model("relaxed"), {{"kappa", Tensor(1e-3)}}});

@@ -93,6 +93,7 @@ PULLBACK_ROUTINE events::GapSample GapBetween(const Track<D>& ball, const Track<
           .curvature = push + swing,
           .bound =
               (ball.jerk + other.jerk) * window - (std::fabs(push) < events::kRounding * sizes[2] ? 0 : push),
+          .window = window,
           .tolerance = events::kRounding * (sizes[0] + ball.radius + time * (sizes[1] + time * sizes[2])),
           .still = 4 * events::kRounding * (sizes[1] + time * sizes[2]),
           .slack = 1e-10 * sizes[2]};

@@ -40,19 +40,20 @@ Relief<D> Bump(const Vec<D>& x, Sym height, const Vec<D - 1>& center, Sym width)
   return Join(Join(Vec<1>{h}, -(h * per_width) * r), Vec<(D - 1) * (D - 1)>{second.elements});
 }
 
-// The most that a bump slopes, and curves upwards, within `radius` of x.
+// Within `radius` of x, the most that a bump slopes, curves upwards, and changes its curvature.
 template <int D>
-Vec<2> BumpBounds(const Vec<D>& x, Sym height, const Vec<D - 1>& center, Sym width, Sym radius) {
+Vec<3> BumpBounds(const Vec<D>& x, Sym height, const Vec<D - 1>& center, Sym width, Sym radius) {
   const auto most = [](Sym a, Sym b) { return Select(a > b, a, b); };
   const Sym per_width = 1 / width;
   const Sym r = most(0, per_width * (Norm(Horizontal(x) - center) - radius));
   // exp(−r² / 2) is at most (1 + r² / 128)^−64.
   Sym falloff = 1 / (1 + r * r * (1.0 / 128));
   for (int i = 0; i < 6; ++i) falloff = falloff * falloff;
-  // r exp(−r² / 2) peaks at r = 1, and (r² − 1) exp(−r² / 2) at r² = 3.
+  // Times that, r peaks at r = 1, r² − 1 at r² = 3, and |r³ − 3r| at 0.74 and then lower at 2.34.
   const Sym slope = Select(r > 1, r * falloff, 0.607);
   const Sym curve = Select(height > 0, Select(r * r > 3, (r * r - 1) * falloff, 0.447), falloff);
-  return (Abs(height) * per_width) * Vec<2>{slope, curve * per_width};
+  const Sym twist = Select(r > 2.34, r * (r * r - 3) * falloff, 1.381);
+  return (Abs(height) * per_width) * Vec<3>{slope, curve * per_width, twist * per_width * per_width};
 }
 
 // Under v′ = gravity − drag v. With u = drag t, the distance that gravity adds is t² (e^−u − 1 + u) / u², by
@@ -62,7 +63,8 @@ Vec<2 * D> Fly(const Vec<D>& x, const Vec<D>& v, const Vec<D>& gravity, Sym drag
   const Sym u = drag * t;
   Sym series = 0;
   double factorial = 87178291200;
-  for (int n = 14; n >= 2; factorial /= n--) series = 1 / factorial - u * series;
+  for (int n = 14; n >= 4; factorial /= n--) series = 1 / factorial - u * series;
+  series = 0.5 - u * (1.0 / 6 - u * Select(Skippable(u > 0), series, 0));
   const Condition far = Skippable(u > 0.25);
   const Sym decay = Exp(-u);
   const Sym coasting = Select(far, (1 - decay) / drag, t - u * t * series);

@@ -43,6 +43,8 @@ class Navigator : public Particle<D, Machine> {
     ended_ = segment.duration == left && (segment.event == double{kNothing} ||
                                           (segment.event == double{kSeat} && motion != events::kFlying));
     this->template Flow<Mode::kValue>(segment, {z});
+    // The search's last step was too short to need another sample, but the derivative needs the exact rate.
+    if (motion == events::kFlying && segment.inverse_rate != 0) segment.inverse_rate = 1 / GapAt(z)[1];
     if (ended_ && motion == events::kFlying && body_.IsLastStep()) LookAhead(z);
     return !body_.failed();
   }
@@ -55,6 +57,12 @@ class Navigator : public Particle<D, Machine> {
 
   // Of a slide's steps, relative to its speed and to the terrain's size.
   static constexpr double kSlideTolerance = 1e-11;
+
+  PULLBACK_KERNEL events::Result<3> GapAt(const double* z) const {
+    const auto relief = events::Fixed<Terrain<D, Machine>::kReliefSize>(terrain_.ReliefAt(z));
+    return events::ValuesOf(
+        typename Base::Values().Apply(Gap<D>{}, events::Fixed<2 * D>(z), relief, ground_, gravity_, drag_));
+  }
 
   // The gap at `time` into a flight from `start`. It leaves the normal's length in `normal_length_`.
   PULLBACK_ROUTINE events::GapSample Sample(const double* start, double time, double window) {
@@ -77,20 +85,22 @@ class Navigator : public Particle<D, Machine> {
     };
     const double speed = across(v);
     const double sideways = across(pull_);
-    // Bounds from a much longer window are loose, which matters until the steps are short beside the
-    // curvature.
-    if (time + window > bounded_until_ || (window < 0.2 * (bounded_until_ - time) &&
-                                           most_[1] * speed * speed * window > 0.2 * std::fabs(v[1]))) {
+    const events::Result<3> gap = GapAt(z.value);
+    // The shorter the window, the closer the bounds, so it ends soon after the crossing that is to be
+    // expected.
+    if (gap[0] > 0 || gap[1] > 0) {
+      const double expected = events::SafeStep(Max(gap[0], 0), gap[1], -gap[2]);
+      window = events::Min(window, Max(1.25 * expected, 1e-6 * window));
+    }
+    if (time + window > bounded_until_ ||
+        (window < 0.2 * (bounded_until_ - time) && most_[1] * speed * speed * window > std::fabs(gap[1]))) {
       double middle[D];
       for (int i = 0; i < D; ++i) middle[i] = z[i] + 0.5 * window * v[i];
       terrain_.Bound(middle, 0.5 * window * (speed + window * sideways), most_);
       bounded_until_ = time + window;
     }
-    const double* const relief = terrain_.ReliefAt(z.value);
-    const auto gap = values.Apply(Gap<D>{}, z.all(), events::Fixed<Terrain<D, Machine>::kReliefSize>(relief),
-                                  ground_, gravity_, drag_);
     const double top_speed = speed + window * sideways;
-    const double slope = events::Length<D - 1>(relief + 1);
+    const double slope = events::Length<D - 1>(terrain_.ReliefAt(z.value) + 1);
     normal_length_ = std::sqrt(1 + slope * slope);
     const double whole_speed = speed + std::fabs(v[1]);
     const double acceleration = sideways + std::fabs(pull_[1]) + drag * whole_speed;
@@ -101,6 +111,8 @@ class Navigator : public Particle<D, Machine> {
             .rate = gap[1],
             .curvature = gap[2],
             .bound = falling + most_[0] * (sideways + drag * speed) + most_[1] * top_speed * top_speed,
+            .jerk = drag > 0 || sideways > 0 ? events::kNever : most_[2] * speed * speed * speed,
+            .window = window,
             .tolerance = events::kRounding * size,
             .still = 1e-11 * whole_speed * normal_length_,
             .slack = 1e-11 * acceleration * normal_length_};
@@ -208,7 +220,7 @@ class Navigator : public Particle<D, Machine> {
   const double* const stored_;
   const events::Operand<2> extent_;
   double pull_[D];       // Gravity, side by side.
-  double most_[2] = {};  // The terrain's bounds, which hold until this time of the flight.
+  double most_[3] = {};  // The terrain's bounds, which hold until this time of the flight.
   double bounded_until_ = 0;
   double normal_length_ = 1;
   double slide_length_ = 0;  // What the error of the last step suggests.

@@ -27,17 +27,17 @@ class Terrain {
   // The work of one sum.
   PULLBACK_KERNEL int64_t cost() const { return 8 + count_ / 4; }
 
-  // The most that the terrain slopes, and curves upwards, within `radius` of x.
+  // The sums of BumpBounds.
   PULLBACK_ROUTINE void Bound(const double* x, double radius, double* bounds) const {
-    Wide sums[2] = {Math::Constant(0), Math::Constant(0)};
+    Wide sums[3] = {Math::Constant(0), Math::Constant(0), Math::Constant(0)};
     ForEachGroup(x, radius, [&](int64_t /*first*/, Wide* in) {
-      Wide out[2];
+      Wide out[3];
       in[kInputs] = Math::Constant(radius);
       BumpBounds<D>::template Value<Math>(in, out);
-      sums[0] += out[0];
-      sums[1] += out[1];
+      PULLBACK_UNROLL
+      for (int i = 0; i < 3; ++i) sums[i] += out[i];
     });
-    for (int i = 0; i < 2; ++i) bounds[i] = Math::SumLanes(sums[i]);
+    for (int i = 0; i < 3; ++i) bounds[i] = Math::SumLanes(sums[i]);
   }
 
   // An event reads the relief at one point several times, so the last one is kept.
