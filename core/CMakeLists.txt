@@ -71,7 +71,8 @@ add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE Eigen3::Eigen)
 set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
-                            simulators/hybrid/dynamics.cc simulators/hybrid/navigator.cc simulators/hybrid/task.cc
+                            simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
+                            simulators/hybrid/navigator.cc simulators/hybrid/task.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 # Compares pick the next instruction faster than an indirect jump does.
 set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")

@@ -58,7 +58,7 @@ class Body {
   // Counts work, in units of some ten nanoseconds. False if the step must end.
   PULLBACK_KERNEL bool Spend(int64_t units) {
     // Nothing can interrupt a GPU's thread, and it is slow.
-    constexpr int64_t kMostWork = int64_t{1} << (Machine::kOnHost ? 32 : 26);
+    constexpr int64_t kMostWork = int64_t{1} << (Machine::kOnHost ? 32 : 24);
     constexpr int64_t kWorkBetweenPolls = 1 << 12;
     work_ += units;
     if (work_ < next_poll_) return fault_ == kNone;
@@ -110,9 +110,10 @@ class Body {
     const double speed = std::fabs(rate);
     CountEvent(id, rate);
     // Without the event, the gap would reach −speed² / (2 curvature).
-    if (speed * speed <= 2 * Max(curvature, 0) * scene_->edge_distance) NoteEdge(kGraze, time);
+    if (speed * speed < 2 * curvature * scene_->edge_distance) NoteEdge(kGraze, time);
     const double left = TimeLeft(time);
-    if (speed > 0 && (speed + 0.5 * std::fabs(curvature) * left) * left < scene_->edge_distance)
+    if (left < 1e-3 * TimeLeft(-static_cast<double>(step_) * dt()) &&
+        (speed + 0.5 * std::fabs(curvature) * left) * left < scene_->edge_distance)
       NoteEdge(kNearEnd, time);
   }
 

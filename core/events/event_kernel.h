@@ -6,14 +6,24 @@
 
 namespace pullback::events {
 
-// Runs or reverses one step of `system`. `trace` holds the number of segments, and then a journal.
-template <Mode kMode, class System, class Real>
-PULLBACK_KERNEL void RunStep(Engine<System>& engine, const EventScene& scene, Real* derivatives, Real* trace,
-                             Real* spare) {
+// Runs or reverses one step of a system. `trace` holds the number of segments, and then a journal.
+template <Mode kMode, class Machine, class System, class Real>
+PULLBACK_KERNEL void RunStep(Engine<System>& engine, const EventScene& scene, int64_t thread,
+                             Real* derivatives, Real* trace) {
   double& count = *reinterpret_cast<double*>(trace);
   const Journal<Real> journal{trace + 1, scene.trace_records};
   if constexpr (kMode == Mode::kVjp) {
-    engine.Reverse(derivatives, static_cast<int64_t>(count), journal, {spare, scene.spare_records});
+    const bool claims = Machine::kOnHost && count > static_cast<double>(journal.capacity);
+    int64_t spare = Machine::kOnHost ? 0 : thread;
+    if constexpr (Machine::kOnHost) {
+      while (claims && __atomic_test_and_set(scene.spare_claims + spare, __ATOMIC_ACQUIRE))
+        spare = (spare + 1) % scene.spare_count;
+    }
+    engine.Reverse(derivatives, static_cast<int64_t>(count), journal,
+                   {reinterpret_cast<Real*>(scene.spares + spare * scene.spare_bytes), scene.spare_records});
+    if constexpr (Machine::kOnHost) {
+      if (claims) __atomic_clear(scene.spare_claims + spare, __ATOMIC_RELEASE);
+    }
   } else {
     count = static_cast<double>(engine.template Run<kMode>(derivatives, journal));
   }
@@ -60,7 +70,7 @@ struct EventKernel {
     if (body.Spend(1)) {
       System<D, Machine> system(body, from, reinterpret_cast<double*>(worker));
       Engine engine(system, system.engine_work());
-      RunStep<kMode>(engine, scene, derivatives, trace, reinterpret_cast<double*>(worker + scene.work_bytes));
+      RunStep<kMode, Machine>(engine, scene, number, derivatives, trace);
       if (kMode != Mode::kVjp) {
         Copy(engine.state(), stored, to);
         body.RequireFinite(to, stored, kStateNotFinite);

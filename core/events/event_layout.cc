@@ -52,12 +52,13 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   scene.trace_records = std::min(
       {1 + plan.usual_segments / std::max<int64_t>(problem.steps(), 1), plan.most_segments, int64_t{64}});
   scene.trace_bytes = real_bytes + scene.trace_records * record_bytes;
-  if (derivatives.mode == Mode::kVjp) {
-    scene.spare_records =
-        std::min(std::max<int64_t>(kSpareJournalBytes / worker_count / record_bytes, 8), plan.most_segments);
+  scene.spare_count = on_host ? std::min<int64_t>(worker_count, device.traits().threads) : threads;
+  if (derivatives.mode == Mode::kVjp && scene.trace_records < plan.most_segments) {
+    scene.spare_records = std::min(
+        std::max<int64_t>(kSpareJournalBytes / scene.spare_count / record_bytes, 8), plan.most_segments);
   }
-  scene.work_bytes = RoundUp(plan.work_size * real_bytes);
-  scene.worker_bytes = scene.work_bytes + RoundUp(scene.spare_records * record_bytes);
+  scene.spare_bytes = RoundUp(scene.spare_records * record_bytes);
+  scene.worker_bytes = RoundUp(plan.work_size * real_bytes);
   scene.dt = problem.Number("dt");
   scene.start_step = problem.Number("start_step");
   scene.steps = problem.steps();
@@ -65,11 +66,14 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   footprint.state_bytes = RoundUp(problem.members * scene.state_size * int64_t{sizeof(double)});
   footprint.trace_bytes = RoundUp(threads * scene.trace_bytes);
   footprint.step_work = problem.members * plan.bodies * plan.body_work;
+  // Events can make any step long, and a GPU cannot be interrupted inside a slice.
+  if (!on_host) footprint.step_work = std::max(footprint.step_work, device.traits().slice_work / 16);
 
   const auto take = [&](int64_t more) { return std::exchange(bytes, bytes + RoundUp(more)); };
   faults = take(problem.members * int64_t{sizeof(uint64_t)});
   findings = take(problem.members * plan.bodies * int64_t{sizeof(Findings)});
   state_derivatives = take(derivatives.mode == Mode::kValue ? 0 : footprint.state_bytes);
+  spare_claims = take(on_host ? scene.spare_count : 0);
   for (const EventPlan::Array& planned : plan.arrays) {
     Array& array = arrays.emplace_back(ShapeOf(problem, planned));
     const bool is_log = planned.kind == Kind::kLog;
@@ -88,6 +92,7 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   tables = take(
       static_cast<int64_t>(sizeof(EventScene) + arrays.size() * sizeof(EventArray) + plan.settings.size()));
   workers = take(worker_count * scene.worker_bytes);
+  spares = take(scene.spare_count * scene.spare_bytes);
   footprint.fixed_bytes += bytes;
 }
 

@@ -33,9 +33,11 @@ struct EventLayout {
   int64_t faults = 0;
   int64_t findings = 0;
   int64_t state_derivatives = 0;
+  int64_t spare_claims = 0;
   int64_t zeroed_bytes = 0;  // All of the above start as zeros.
   int64_t tables = 0;        // The scene, its arrays and its settings.
   int64_t workers = 0;
+  int64_t spares = 0;
   int64_t bytes = 0;
 };
 

@@ -21,7 +21,17 @@ struct EventArray {
 };
 
 // A way in which a small change of the inputs could change the events, or in which a run ended early.
-enum Edge { kGraze, kNearMiss, kNearEnd, kNearSettling, kNearlyAtOnce, kEventLimit, kPiledUp, kEdges };
+enum Edge {
+  kGraze,
+  kNearMiss,
+  kNearEnd,
+  kNearSettling,
+  kNearlyAtOnce,
+  kStartsOnGuard,
+  kEventLimit,
+  kPiledUp,
+  kEdges
+};
 
 // What one particle or member has met. It starts as zeros.
 struct Findings {
@@ -42,11 +52,15 @@ struct EventScene {
   double* state_derivatives;  // Laid out as a state.
   int64_t state_size;         // Doubles for each member.
   int64_t members;
-  // A worker is a chunk on the CPU and a thread on a GPU. It has working memory, and then a spare journal.
-  std::byte* workers;
-  int64_t work_bytes;
+  std::byte* workers;  // Working memory for each chunk on the CPU, and each thread on a GPU.
   int64_t worker_bytes;
+  // Journals for steps that a VJP runs again. On a GPU each thread has one, and on the CPU a thread claims
+  // one.
+  std::byte* spares;
+  int64_t spare_count;
+  int64_t spare_bytes;
   int64_t spare_records;
+  uint8_t* spare_claims;
   int64_t trace_bytes;  // For each thread.
   int64_t trace_records;
   double dt;

@@ -159,6 +159,8 @@ class EventStepper : public Stepper {
     scene.findings = reinterpret_cast<Findings*>(At(layout_.findings));
     scene.state_derivatives = reinterpret_cast<double*>(At(layout_.state_derivatives));
     scene.workers = At(layout_.workers);
+    scene.spares = At(layout_.spares);
+    scene.spare_claims = reinterpret_cast<uint8_t*>(At(layout_.spare_claims));
     scene.interrupted = on_host ? &Watcher::Interrupted : nullptr;
     scene.watcher = &watcher_;
     RETURN_IF_ERROR(stream_->Upload(At(layout_.tables), &scene, sizeof(scene)));

@@ -1,9 +1,11 @@
 #ifndef PULLBACK_CORE_EVENTS_EVENT_SIMULATOR_H_
 #define PULLBACK_CORE_EVENTS_EVENT_SIMULATOR_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/exec/cpu/cpu_device.h"
@@ -20,7 +22,6 @@ struct EventPlan {
     int64_t stride = 0;
   };
 
-  // Kernels find an array by its place in `arrays`.
   struct Array {
     enum Kind {
       kInput,
@@ -33,6 +34,12 @@ struct EventPlan {
     int components = 1;
     Tensor table;  // [1 or members, components]
   };
+
+  // Kernels find an array by its place.
+  void SetArray(size_t place, Array array) {
+    arrays.resize(std::max(arrays.size(), place + 1));
+    arrays[place] = std::move(array);
+  }
 
   // The simulator's own struct, which is copied to the device as bytes.
   template <class Settings>
@@ -68,6 +75,11 @@ class EventSimulator : public Simulator {
  protected:
   virtual EventPlan Plan(const Problem& problem) const = 0;
 };
+
+// How deep a start may lie in a surface, as a share of its coordinates, so that results can be read back.
+inline double StartTolerance(const Problem& problem) {
+  return problem.dtype() == DType::kFloat32 ? 1e-6 : 1e-10;
+}
 
 // TimeSettings(), as they read for such a simulator, and edge_distance.
 std::vector<SettingSpec> EventSettings();

@@ -25,8 +25,13 @@ constexpr std::array<Wording, kEdges> kWordings = {{
     {"SIMULTANEOUS",
      "two events almost coincide; a small change could swap them, and the gradient holds for this order "
      "only"},
+    {"STARTS_ON_GUARD",
+     "a guard or a switch starts exactly on zero, where an event of direction either does not fire and the "
+     "gradient may hold for neither side"},
     {"EVENT_LIMIT", "the limit on events is reached, and the state is frozen from there on with status 1"},
-    {"PILE_UP", "events pile up, and the state is frozen from there on"},
+    {"PILE_UP",
+     "events would pile up without end, as when one thing comes to lie on another, so the state is frozen "
+     "from there on"},
 }};
 
 }  // namespace
@@ -79,9 +84,10 @@ absl::Status DescribeFault(const Problem& problem, const std::string& body_name,
     case kDerivativeNotFinite:
       return error(reason::kNotFinite, "the derivative of the state" + whose + " is not finite");
     case kStepTooSmall:
-      return error(reason::kSimulationFailed,
-                   "the solver's step" + whose +
-                       " fell to nothing: the solution blows up or stops being finite there");
+      return error(
+          reason::kSimulationFailed,
+          "the solver's step" + whose +
+              " fell to nothing: the solution blows up, or the flow or a guard is not finite just ahead");
     case kNoSolution:
       return error(reason::kSimulationFailed,
                    "the relaxed contacts have no solution: the balls have no room, or kappa is too small");

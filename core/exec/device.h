@@ -42,6 +42,7 @@ class Device {
     std::string description;  // For people.
     ScatterStyle scatter_style;
     int64_t slice_work = int64_t{1} << 20;  // The element updates that take it some milliseconds.
+    int threads = 1;                        // On the CPU, the most tasks of one launch that run at once.
   };
 
   Device(Traits traits, std::vector<KernelTable> kernels, std::unique_ptr<Allocator> allocator,

@@ -250,6 +250,49 @@ TEST_P(Balls, ABallThrownAcrossASlopeStopsWhereTheClosedFormSays) {
   EXPECT_NEAR(run.gradients.at("v")[0], 2 * down / 3, 1e-6);
 }
 
+TEST_P(Balls, BallsThatSlideTogetherTurnWithNoFurtherImpact) {
+  for (const double slope : {0.6, 0.7, 0.9, 1.3}) {
+    const Scene scene = BallsScene(
+        "steps: 1, dt: 4",
+        "x: [[0, 0.5], [1.2, 0.5]], v: [[1, 0], [0, 0]], mass: [2, 1], radius: 0.5, restitution: 0, "
+        "friction: 0.05, wall_normal: [0, 1], gravity: [" +
+            NumberText(-slope) + ", -10]");
+    EXPECT_EQ(Run(scene).outputs.at("impacts")[0], 1);
+    ExpectGradientsPass(scene, *device_, 1e-6, {"friction", "mass"});
+  }
+}
+
+TEST_P(Balls, AnInelasticClusterHasTheGradientOfOneBody) {
+  const Scene scene = BallsScene("steps: 1, dt: 2",
+                                 "x: [[-1, 0], [0, 0], [0.21, 0]], v: [[1, 0], [0, 0], [0, 0]], radius: 0.1, "
+                                 "restitution: 0, gravity: [0.3, -1]");
+  const Evaluation run = GradientOf(scene, *device_, "x", 4);
+  EXPECT_GT(run.outputs.at("impacts")[0], 10);
+  EXPECT_NEAR(run.gradients.at("x")[0], 1.0 / 3, 1e-6);
+  EXPECT_NEAR(run.gradients.at("v")[0], 2.0 / 3, 1e-6);
+}
+
+TEST_P(Balls, ASlideThatMeetsASecondWallSlowlyFeelsItsPlace) {
+  const Scene scene = BallsScene("steps: 1, dt: 1, settle_speed: 0.1",
+                                 "x: [[0, 0.1, 0.101]], v: [[2, 0, 0]], radius: 0.1, gravity: [0, -10, -1], "
+                                 "friction: 0.05, wall_normal: [[0, 1, 0], [0, 0, 1]], wall_offset: [0, 0]");
+  ExpectGradientsPass(scene, *device_, 1e-6, {"friction", "gravity", "mass"});
+  EXPECT_NEAR(GradientOf(scene, *device_, "x", 2).gradients.at("wall_offset")[1], 1, 1e-9);
+}
+
+TEST_P(Balls, HopsEndEvenWithNoSettleSpeed) {
+  const Evaluation run =
+      Run(BallsScene("steps: 1, dt: 9, settle_speed: 0",
+                     "x: [[3, 1]], radius: 0.1, gravity: [0, -10], restitution: 0.7, wall_normal: [0.1, 1]"));
+  EXPECT_EQ(run.outputs.at("status")[0], 0);
+}
+
+TEST_P(Balls, WarnsOfIgnoredInputsAndOfAStiffPenalty) {
+  EXPECT_THAT(WarningsOf(Run(BallsScene("steps: 1, dt: 0.1, contact: soft",
+                                        "x: [[0, 0]], radius: 1, contact_stiffness: 100, kappa: 1"))),
+              ElementsAre("STIFF_CONTACT", "UNUSED_INPUT"));
+}
+
 TEST_P(Balls, ABallComesToRestInACorner) {
   for (const char* walls : {"[[1, 0.3], [-1, 0.4]]", "[[0.2, 1], [-0.3, 1]]", "[[1, 1], [-1, 1], [-2, 2]]"}) {
     for (const char* restitution : {"0", "0.5"}) {

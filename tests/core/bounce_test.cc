@@ -146,7 +146,12 @@ TEST_P(Bounce, SplittingExactlyAtAnImpactChangesNothing) {
       ExpectSplitChangesNothing(With(scene, {{{"steps", 2.0}, {"dt", dt}}}), *device_, 1, 1e-11);
     }
   }
-  ExpectSplitChangesNothing(Drop(), *device_, 5, 1e-13);
+  for (int height = 1; height < 20; ++height) {
+    const Scene straight =
+        With(Drop(), {{{"steps", 2.0}, {"dt", std::sqrt(0.2 * height)}},
+                      {{"x", Tensor({1, 2}, {0, 1.0 * height})}, {"v", Tensor({2}, {0, 0})}}});
+    ExpectSplitChangesNothing(straight, *device_, 1, 1e-13);
+  }
 }
 
 TEST_P(Bounce, FindsANeedleInOneLongStep) {
@@ -233,6 +238,14 @@ inputs: {x: [[-2, 0]], v: [3.5, 0], restitution: 0.4, gravity: [0, -10], ground_
   EXPECT_GT(highest, 0.1);
   ExpectGradientsPass(With(scene, {.inputs = {{"friction", Tensor(0.05)}}}), *device_, 1e-6,
                       {"bump_height", "bump_width", "bump_center", "friction", "gravity", "drag"});
+}
+
+TEST_P(Bounce, GradientsAreRightAtTheBottomOfABowl) {
+  const Scene scene = SceneOf(
+      "{simulator: bounce, settings: {steps: 1, dt: 1, on_settle: slide}, inputs: {x: [[0, -1]], "
+      "gravity: [0, -10], restitution: 0, bump_height: -1, bump_width: 1}}");
+  EXPECT_NEAR(GradientOf(scene, *device_, "x", 0).gradients.at("v")[0],
+              std::sin(std::sqrt(10)) / std::sqrt(10), 1e-9);
 }
 
 TEST_P(Bounce, ReportsItsEventsAndWarnsAtEachKindOfEdge) {

@@ -165,6 +165,73 @@ TEST_F(Hybrid, EventsWithOneGuardAllFire) {
   EXPECT_THAT(WarningsOf(run), ElementsAre());
 }
 
+TEST_F(Hybrid, PartsThatOnlyHappenToJumpTogetherStayApart) {
+  const Evaluation balls =
+      Gradient(Make("steps: 1, dt: 0.8",
+                    "state: [a, u, b, v], flow: {a: u, u: -10, b: v, v: -10}, "
+                    "events: [{when: a, set: {u: -0.8 * u}}, {when: b, set: {v: -0.8 * v}}]",
+                    "a: 1.25, b: 1.25"),
+               "b");
+  EXPECT_NEAR(balls.gradients.at("a")[0], 0, 1e-13);
+  EXPECT_NEAR(balls.gradients.at("b")[0], 0.28, 1e-13);
+  EXPECT_THAT(WarningsOf(balls), ElementsAre("SIMULTANEOUS"));
+  const Evaluation switches = Gradient(
+      Make("steps: 1, dt: 1", "state: [y], flow: {y: (t > p) + 2 * (t > q)}", "p: 0.3, q: 0.3"), "y");
+  EXPECT_NEAR(switches.gradients.at("p")[0], -1, 1e-13);
+  EXPECT_NEAR(switches.gradients.at("q")[0], -2, 1e-13);
+}
+
+TEST_F(Hybrid, AGuardThatASwitchCarriesAcrossZeroFiresAtTheSwitchsTime) {
+  const Evaluation riser =
+      Gradient(Ball("steps: 1, dt: 1", "when: 'y - if(x > a, 1, 0)', direction: falling, stop: true",
+                    "y: 1.2, a: 0.3"),
+               "event_time");
+  EXPECT_NEAR(riser.outputs.at("event_time")[0], 0.3, 1e-14);
+  EXPECT_NEAR(riser.gradients.at("a")[0], 1, 1e-13);
+  EXPECT_NEAR(riser.gradients.at("y")[0], 0, 1e-13);
+  const Evaluation timer = Gradient(
+      Make("steps: 1, dt: 1.05",
+           "state: [n], events: [{when: 'mod(t, P) - 0.05', direction: falling, set: {n: n + 1}}]", "P: 0.1"),
+      "event_time", 9);
+  EXPECT_EQ(timer.outputs.at("n")[0], 10);
+  EXPECT_NEAR(timer.gradients.at("P")[0], 10, 1e-12);
+}
+
+TEST_F(Hybrid, AGuardDoesNotFireAtABranchCutOrAPole) {
+  for (const std::string guard : {"'atan2(sin(t), cos(t)) - 1'", "tan(t / 2) - 0.5"}) {
+    const Evaluation run = Gradient(
+        Make("steps: 1, dt: 10", "state: [n], events: [{when: " + guard + ", set: {n: n + 1}}]", ""), "n");
+    EXPECT_EQ(run.outputs.at("n")[0], 2) << guard;
+    EXPECT_EQ(run.outputs.at("status")[0], 0) << guard;
+  }
+}
+
+TEST_F(Hybrid, FindsPulsesInTheFlowThatALongStepWouldPassOver) {
+  for (const auto& [pulse, area] :
+       {std::pair<std::string, double>{"exp(-(t - 5.3)^2 / 0.0002)", std::sqrt(0.0002 * std::acos(-1))},
+        {"'max(0, 0.01 - abs(t - 5.3))'", 1e-4},
+        {"tanh(500 * (t - 5.3)) - tanh(500 * (t - 5.31))", 0.02}}) {
+    const Evaluation run = Gradient(
+        Make("steps: 1, dt: 100, tolerance: 1.0e-10", "state: [q], flow: {q: " + pulse + "}", ""), "q");
+    EXPECT_NEAR(run.outputs.at("q")[0], area, 1e-7) << pulse;
+  }
+}
+
+TEST_F(Hybrid, ALongHorizonOrOneBriefPulseIsNoPileUp) {
+  const Evaluation run =
+      Gradient(Ball("steps: 1, dt: 1.0e9", "when: y, set: {v: -e * v}}, {when: t - 3, stop: true"), "x");
+  EXPECT_EQ(run.outputs.at("status")[0], 2);
+  const Evaluation day =
+      Gradient(Make("steps: 1, dt: 86400", "state: [q], flow: {q: '(t - 80000)^2 < 4.0e-6'}", ""), "q");
+  EXPECT_EQ(day.outputs.at("status")[0], 0);
+  EXPECT_NEAR(day.outputs.at("q")[0], 0.004, 1e-9);
+}
+
+TEST_F(Hybrid, WarnsOfAStartOnAGuardOfEitherDirection) {
+  EXPECT_THAT(WarningsOf(Gradient(Ball("steps: 1, dt: 0.1", "when: y, set: {v: -v}", "v: -1"), "y")),
+              ElementsAre("STARTS_ON_GUARD"));
+}
+
 TEST_F(Hybrid, ASwitchInTheFlowHasTheDerivativeOfItsTime) {
   const Evaluation timed =
       Gradient(Make("steps: 1, dt: 1", "state: [y], flow: {y: 'if(t < until, 3, 0)'}", "until: 0.37"), "y");

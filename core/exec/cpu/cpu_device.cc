@@ -63,8 +63,11 @@ class CpuStream : public Stream {
 class CpuDevice : public Device {
  public:
   CpuDevice(const char* instruction_set, std::vector<KernelTable> kernels, int threads, int64_t memory_limit)
-      : Device({"cpu", absl::StrCat(instruction_set, ", ", threads, threads == 1 ? " thread" : " threads"),
-                ScatterStyle::kPrivateTiles},
+      : Device({.kind = "cpu",
+                .description =
+                    absl::StrCat(instruction_set, ", ", threads, threads == 1 ? " thread" : " threads"),
+                .scatter_style = ScatterStyle::kPrivateTiles,
+                .threads = threads},
                std::move(kernels), std::make_unique<PageAllocator>(), memory_limit),
         team_(threads) {}
 

@@ -16,7 +16,8 @@ enum Event {
   kTurn,  // A sliding ball's speed reaches zero.
   kHalt,  // A contact after the last impact that is allowed.
   kImpact,
-  kSeat,  // Follows an impact at once, and puts balls onto the walls that now hold them.
+  kSeat,   // Follows an impact at once, and puts balls onto the walls that now hold them.
+  kNudge,  // Stops two things that touch from drifting into each other by rounding. It has no derivative.
   kPenalty,
   // A relaxed step is these three, which without contact add up to exact flight.
   kHalfKick,
@@ -47,10 +48,16 @@ class Dynamics {
     const double t = segment.duration;
     if (t == 0) return;
     for (int64_t ball = 0; ball < settings_.balls; ++ball) {
-      if (table_.MotionOf(z.value, ball) == events::kFlying) {
+      const events::Motion motion = table_.MotionOf(z.value, ball);
+      if (motion == events::kFlying) {
         Fly<kMode>(z, ball, t, 0.5 * t * t, t);
       } else {
         Slide<kMode>(z, ball, t);
+        // These two motions last only as long as LongestMotion says. A jump must still see the one that led
+        // to it.
+        const bool is_brief = motion == events::kCurving || motion == events::kDownhill;
+        if (kMode == Mode::kValue && is_brief && !Jumps(segment))
+          Support<D, Machine>::Choose(table_, z.value, ball);
       }
     }
     if (kMode == Mode::kValue) z.value[settings_.time_slot()] += t;
@@ -77,7 +84,8 @@ class Dynamics {
     const auto thing = static_cast<int64_t>(segment.second);
     const double dt = table_.body.dt();
     if (event == kImpact) Log<kMode>(segment, z.value, shift);
-    if (event == kImpact || event == kPenalty) Collide<kMode>(z, ball, thing);
+    if (event == kImpact || event == kPenalty) Collide<kMode>(z, ball, thing, table_.Input(kRestitution));
+    if (event == kNudge && kMode == Mode::kValue) Collide<kMode>(z, ball, thing, table_.template Zeros<1>());
     for (int64_t each = 0; event == kSeat && each < settings_.balls; ++each) {
       if (table_.MotionOf(z.value, each) != events::kFlying) Slide<kMode>(z, each, 0);
     }
@@ -90,7 +98,7 @@ class Dynamics {
       if (event == kHalt) z.value[settings_.status_slot()] = kOutOfImpacts;
       if (event == kTurn) Support<D, Machine>::Choose(table_, z.value, ball);
       if (event == kImpact) ++z.value[settings_.impacts_slot()];
-      if (event == kImpact && settings_.model == kExact) Settle(z.value, ball, thing);
+      if ((event == kImpact || event == kNudge) && settings_.model == kExact) Settle(z.value, ball, thing);
     }
   }
 
@@ -135,20 +143,16 @@ class Dynamics {
           pass.Apply(Curve<D>{}, seated.template At<2 * D>(0), seated.template At<D + 1>(table_.kPull), t);
       pass.Store(own, moved.template At<2 * D>(0));
     }
-    // These two motions last only as long as LongestMotion says.
-    if (kMode == Mode::kValue && (motion == events::kCurving || motion == events::kDownhill))
-      Support<D, Machine>::Choose(table_, z.value, ball);
   }
 
   template <Mode kMode>
-  PULLBACK_KERNEL void Collide(State z, int64_t ball, int64_t thing) const {
+  PULLBACK_ROUTINE void Collide(State z, int64_t ball, int64_t thing, events::Operand<1> restitution) const {
     const events::Pass<Machine, kMode> pass;
     const auto met = table_.Contact(pass, z, ball, thing);
-    const auto change =
-        pass.Apply(Respond<D>{}, met.template At<1 + 2 * D>(table_.kGap),
-                   met.template At<1>(table_.kMobility), table_.Input(kRestitution), table_.Input(kFriction),
-                   table_.Input(kContactStiffness), table_.Input(kContactDamping), table_.body.dt(),
-                   settings_.model == kTimeOfImpact ? 1.0 : 0.0, settings_.model == kSoft ? 1.0 : 0.0);
+    const auto change = pass.Apply(
+        Respond<D>{}, met.template At<1 + 2 * D>(table_.kGap), met.template At<1>(table_.kMobility),
+        restitution, table_.Input(kFriction), table_.Input(kContactStiffness), table_.Input(kContactDamping),
+        table_.body.dt(), settings_.model == kTimeOfImpact ? 1.0 : 0.0, settings_.model == kSoft ? 1.0 : 0.0);
     for (int part = 0; part < (thing < settings_.balls ? 4 : 2); ++part) {
       const events::Operand<D> own = z.At<D>((2 * (part < 2 ? ball : thing) + part % 2) * D);
       const auto changed = pass.Apply(AddScaled<D>{}, own, met.template At<1>(table_.kShare + part / 2),
@@ -176,7 +180,10 @@ class Dynamics {
     const Track<D> one = TrackOf(table_, z, ball);
     const Track<D> two = TrackOf(table_, z, thing < settings_.balls ? thing : ball);
     const events::GapSample after = Approach<D, Machine>(table_, one, thing, &two).At(0, 0);
-    if (std::fabs(after.rate) <= events::Max(settings_.settle_speed, after.still) && after.pressing())
+    if (std::fabs(after.rate) <=
+            events::Max(settings_.settle_speed,
+                        after.still + std::sqrt(-32 * events::Min(after.curvature, 0) * after.tolerance)) &&
+        after.pressing())
       z[settings_.status_slot()] = kPiledUp;
   }
 };

@@ -20,12 +20,13 @@ class Navigator : public Dynamics<D, Machine> {
   PULLBACK_KERNEL double* engine_work() const { return worker_; }
 
   PULLBACK_ROUTINE void Begin(double* z) {
+    if (Machine::kOnHost) body_.Restart();
     events::Copy(stored_, settings_.time_slot(), z);
     events::Clear(z + settings_.time_slot(), this->width() - settings_.time_slot());
     for (int64_t ball = 0; settings_.model == kExact && ball < settings_.balls; ++ball)
       Support<D, Machine>::Choose(table_, z, ball);
-    segments_ = 0;
-    ended_ = after_impact_ = false;
+    segments_ = nudges_ = 0;
+    ended_ = needs_seat_ = false;
     ball_ = thing_ = 0;
     last_impact_ = -events::kNever;
   }
@@ -48,7 +49,10 @@ class Navigator : public Dynamics<D, Machine> {
       return false;
     }
     ++segments_;
-    after_impact_ = segment.event == double{kImpact};
+    needs_seat_ =
+        settings_.model == kExact && (segment.event == double{kImpact} || segment.event == double{kNudge});
+    struck_[0] = segment.first;
+    struck_[1] = segment.second;
     this->template Flow<Mode::kValue>(segment, {z});
     return !body_.failed();
   }
@@ -65,7 +69,7 @@ class Navigator : public Dynamics<D, Machine> {
       return thing < static_cast<double>(settings_.balls) &&
              table_.MotionOf(z, static_cast<int64_t>(thing)) != events::kFlying;
     };
-    return after_impact_ && settings_.model == kExact && (is_held(last_pair_[0]) || is_held(last_pair_[1]));
+    return needs_seat_ && (is_held(struck_[0]) || is_held(struck_[1]));
   }
 
   // Makes the segment end in an impact, unless there have been too many.
@@ -99,6 +103,30 @@ class Navigator : public Dynamics<D, Machine> {
     last_impact_ = time;
     last_pair_[0] = segment.first;
     last_pair_[1] = segment.second;
+  }
+
+  // Impacts in a cluster can go on down to the speeds of rounding, where a time's own derivative means
+  // nothing.
+  PULLBACK_KERNEL void Meet(const double* z, Segment& segment, const events::Crossing& crossing) {
+    const auto pace = [&](double thing) {
+      if (thing >= static_cast<double>(settings_.balls)) return 0.0;
+      const Track<D>& track = tracks()[static_cast<int64_t>(thing)];
+      return events::Length<D>(track.v()) + std::sqrt(events::Length<D>(track.a()) * track.radius);
+    };
+    const double share = -crossing.rate / (pace(segment.first) + pace(segment.second));
+    const double since = z[settings_.time_slot()] + segment.duration - last_impact_;
+    // Nudges that do not end count as impacts, which have a limit.
+    const bool is_noise = share > 0 && share < 1e-11 && ++nudges_ < 256 * settings_.balls;
+    if (is_noise || (share < 1e-7 &&
+                     -crossing.rate * since < 1e-10 * tracks()[static_cast<int64_t>(segment.first)].radius)) {
+      segment.inverse_rate = 0;
+      segment.inherits = 1;
+    }
+    if (is_noise) {
+      segment.event = kNudge;
+    } else {
+      Strike(z, segment, crossing.rate, crossing.curvature);
+    }
   }
 
   // After a whole step of flight, the overlaps are met one by one, in order.
@@ -144,6 +172,12 @@ class Navigator : public Dynamics<D, Machine> {
     const double left = events::Max(body_.dt() - now, 0);
     segment.duration = left;
     PlanSlides(z, segment);
+    // Balls that turn together do so one by one, and must not be seen to press on each other in between.
+    if (segment.event == double{kTurn} &&
+        segment.duration <= -events::TurnSpeed(table_.creep) * segment.inverse_rate) {
+      body_.NoteSwitch(-1);
+      return;
+    }
     for (Track<D>* track = tracks(); track < tracks() + settings_.balls; ++track) {
       const double most = events::Length<D>(track->a()) + track->jerk * segment.duration;
       track->reach =
@@ -166,7 +200,7 @@ class Navigator : public Dynamics<D, Machine> {
                  .second = static_cast<double>(thing)};
     });
     if (near_miss < segment.duration) body_.NoteEdge(events::kNearMiss, now + near_miss);
-    if (first.found) Strike(z, segment, first.rate, first.curvature);
+    if (first.found) Meet(z, segment, first);
     if (segment.event == double{kTurn}) body_.NoteSwitch(-1);
     ended_ = segment.event == double{kNothing} && segment.duration == left;
     if (!ended_ || !body_.IsLastStep()) return;
@@ -208,8 +242,10 @@ class Navigator : public Dynamics<D, Machine> {
   const double* const stored_;
   double* const worker_;
   int64_t segments_ = 0;
+  int64_t nudges_ = 0;
   bool ended_ = false;
-  bool after_impact_ = false;
+  bool needs_seat_ = false;  // If a wall now holds one of the last segment's pair.
+  double struck_[2] = {};
   int64_t ball_ = 0;  // The last pair that PlanOverlap has seen.
   int64_t thing_ = 0;
   double last_impact_ = 0;

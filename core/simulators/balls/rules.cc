@@ -6,7 +6,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/base/errors.h"
+#include "core/events/event_simulator.h"
 
 namespace pullback::balls {
 namespace {
@@ -50,7 +52,7 @@ class MemberCheck {
     for (int64_t ball = 0; ball < settings_.balls; ++ball) {
       const Point x = Row(places[0], ball);
       const double radius = sizes[0][ball % sizes[0].size()];
-      const double allowed = 1e-10 * (Length(x) + radius);
+      const double allowed = events::StartTolerance(problem_) * (Length(x) + radius);
       for (int64_t thing = ball + 1; thing < settings_.things(); ++thing) {
         const int kind = thing < firsts[1] ? 0 : thing < firsts[2] ? 1 : 2;
         const int64_t index = thing - firsts[kind];
@@ -132,6 +134,32 @@ absl::Status CheckRules(Problem& problem) {
     if (!starts_differ && !overlaps.ok()) return status;
   }
   return absl::OkStatus();
+}
+
+std::vector<Warning> WarningsOf(const Problem& problem, const Settings& settings) {
+  const auto most = [&](const char* name) {
+    return std::ranges::max(problem.inputs.at(name).values.values());
+  };
+  std::vector<std::string> ignored;
+  for (const auto& [name, used] : {std::pair{"friction", settings.model != kRelaxed},
+                                   {"kappa", settings.model == kRelaxed},
+                                   {"contact_stiffness", settings.model == kSoft},
+                                   {"contact_damping", settings.model == kSoft}}) {
+    if (!used && most(name) > 0) ignored.emplace_back(name);
+  }
+  std::vector<Warning> warnings;
+  if (!ignored.empty())
+    warnings.push_back(
+        {"UNUSED_INPUT", problem.Choice("contact") + " contact ignores " + absl::StrJoin(ignored, " and ")});
+  const double dt = problem.Number("dt");
+  const double lightest = std::ranges::min(problem.inputs.at("mass").values.values());
+  if (settings.model == kSoft &&
+      (most("contact_stiffness") * dt + 2 * most("contact_damping")) * dt > 0.5 * lightest) {
+    warnings.push_back({"STIFF_CONTACT",
+                        "contact_stiffness * dt^2 + 2 * contact_damping * dt is over half of the least mass, "
+                        "so the state or its gradient may explode; take a smaller dt"});
+  }
+  return warnings;
 }
 
 }  // namespace pullback::balls

@@ -21,38 +21,34 @@ class Balls : public events::EventSimulator {
     using Array = EventPlan::Array;
     const Settings settings = SettingsOf(problem);
     const int dimensions = static_cast<int>(settings.dimensions);
-    const auto vectors = [&](const char* name) { return Array{name, Array::kInput, dimensions}; };
     EventPlan plan{.kernel = absl::StrCat("balls.step_", dimensions, "d"),
                    .state = {{"x", 0, 2 * settings.dimensions},
                              {"v", dimensions, 2 * settings.dimensions},
                              {"impacts", settings.impacts_slot()},
                              {"status", settings.status_slot()}},
-                   .arrays = {{"radius"},
-                              {"mass"},
-                              vectors("force"),
-                              vectors("gravity"),
-                              {"restitution"},
-                              {"friction"},
-                              vectors("wall_normal"),
-                              {"wall_offset"},
-                              vectors("peg_position"),
-                              {"peg_radius"},
-                              {"contact_stiffness"},
-                              {"contact_damping"},
-                              {"kappa"},
-                              {"impact_time", Array::kLog},
-                              {"impact_pair", Array::kLog, 2}},
                    .stored_size = settings.time_slot(),
                    .width = settings.width(),
                    .work_size = settings.engine_size() + settings.model_size(),
                    .usual_segments = settings.model == kRelaxed ? 2 * problem.steps() : 16,
                    .body_work = 8 * settings.balls + settings.contacts()};
+    plan.SetArray(kRadius, {"radius"});
+    plan.SetArray(kMass, {"mass"});
+    plan.SetArray(kForce, {"force", Array::kInput, dimensions});
+    plan.SetArray(kGravity, {"gravity", Array::kInput, dimensions});
+    plan.SetArray(kRestitution, {"restitution"});
+    plan.SetArray(kFriction, {"friction"});
+    plan.SetArray(kWallNormal, {"wall_normal", Array::kInput, dimensions});
+    plan.SetArray(kWallOffset, {"wall_offset"});
+    plan.SetArray(kPegPosition, {"peg_position", Array::kInput, dimensions});
+    plan.SetArray(kPegRadius, {"peg_radius"});
+    plan.SetArray(kContactStiffness, {"contact_stiffness"});
+    plan.SetArray(kContactDamping, {"contact_damping"});
+    plan.SetArray(kKappa, {"kappa"});
+    plan.SetArray(kImpactTime, {"impact_time", Array::kLog});
+    plan.SetArray(kImpactPair, {"impact_pair", Array::kLog, 2});
     if (settings.model != kExact)
       plan.most_segments = settings.model == kRelaxed ? 3 : 1 + settings.contacts();
-    if (const Tensor& friction = problem.inputs.at("friction").values;
-        settings.model == kRelaxed && Dot(friction, friction) > 0) {
-      plan.warnings.push_back({"UNUSED_INPUT", "relaxed contact is frictionless, so friction has no effect"});
-    }
+    plan.warnings = WarningsOf(problem, settings);
     plan.SetSettings(settings);
     return plan;
   }

@@ -16,6 +16,7 @@ class Support {
     double* const motion = z + table.settings.motion_slot(ball);
     motion[0] = events::kFlying;
     motion[1] = motion[2] = motion[3] = -1;
+    if (table.settings.walls == 0) return;
     Support support(table, z, ball, struck);
     if (support.count_ > 0) support.ChooseAmongTouching(z, ball, motion);
   }
@@ -29,7 +30,11 @@ class Support {
     const double* const x = z + 2 * ball * D;
     const double radius = table.Input(kRadius, ball)[0];
     const double tolerance = 16 * events::kRounding * (events::Length<D>(x) + radius);
-    const double slow = events::Max(table.settings.settle_speed, 1e-11 * events::Length<D>(x + D));
+    // Hops that are lower than the tolerance cannot be told from contact.
+    const auto a = table.Acceleration(Values(), ball);
+    const double slow =
+        events::Max(table.settings.settle_speed,
+                    1e-11 * events::Length<D>(x + D) + std::sqrt(2 * events::Length<D>(a.value) * tolerance));
     for (int64_t wall = 0; wall < table.settings.walls && count_ < kMostTouching; ++wall) {
       double* const n = normals_[count_];
       for (int i = 0; i < D; ++i) n[i] = table.template Input<D>(kWallNormal, wall)[i];

@@ -19,6 +19,7 @@ class Navigator : public Particle<D, Machine> {
   PULLBACK_KERNEL double* engine_work() { return work_; }
 
   PULLBACK_KERNEL void Begin(double* z) {
+    if (Machine::kOnHost) body_.Restart();
     events::Copy(stored_, Slot::kTime, z);
     events::Clear(z + Slot::kTime, Slot::kWidth - Slot::kTime);
     starting_ = true;
@@ -173,6 +174,11 @@ class Navigator : public Particle<D, Machine> {
     length = events::Min(length, events::LongestMotion(Base::MotionOf(z), speed,
                                                        events::Length<D>(support.value) + drag_[0] * speed,
                                                        this->Own(kFriction)[0] * support[D + 1], creep_));
+    // Near an equilibrium the state's error says nothing of its derivatives', which change at these rates.
+    constexpr int kBends = (D - 1) * (D - 1);
+    const double quickest = std::sqrt(gravity * events::Length<kBends>(terrain_.ReliefAt(z) + D)) +
+                            (speed <= creep_ ? drag_[0] : 0);
+    if (quickest * length > 0.05) length = 0.05 / quickest;
     while (true) {
       step_to(length);
       const double top_speed = events::Max(speed, events::Length<D>(solver.end() + D)) + creep_;

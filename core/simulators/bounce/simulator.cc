@@ -23,6 +23,7 @@ absl::Status CheckStart(const Problem& problem, int64_t member, const Landscape&
   const BoundInput& input = problem.inputs.at("x");
   const std::span<const double> x = input.OfMember(member);
   const std::span<const double> status = problem.inputs.at("status").OfMember(member);
+  const std::span<const double> v = problem.inputs.at("v").OfMember(member);
   const int64_t dimensions = problem.sizes.at("D");
   for (int64_t particle = 0; particle < std::max(std::ssize(x) / dimensions, std::ssize(status));
        ++particle) {
@@ -30,8 +31,10 @@ absl::Status CheckStart(const Problem& problem, int64_t member, const Landscape&
     if (at[1] >= ceiling || status[particle % status.size()] != double{kRunning}) continue;
     if ((terms += problem.sizes.at("K")) > kMostHeightTerms) return absl::OkStatus();
     const double height = landscape.HeightAt(at);
-    if (at[1] >= height - 1e-10 * (landscape.Size() + std::abs(at[0]) + std::abs(at[dimensions - 1])))
-      continue;
+    // A flight that ends at the origin leaves rounding errors of its own size there.
+    const double fall = v[(particle * dimensions + 1) % v.size()];
+    const double size = landscape.Size() + std::abs(at[0]) + std::abs(at[dimensions - 1]);
+    if (at[1] >= height - events::StartTolerance(problem) * size - 1e-12 * (1 + fall * fall)) continue;
     const int64_t offset = at + 1 - input.values.values().data();
     return InvalidValue(input.field + IndexText(input.values.shape(), offset), at[1],
                         "must not be under the terrain, whose height there is " + NumberText(height));
@@ -88,24 +91,24 @@ class Bounce : public events::EventSimulator {
                              {"v", dimensions, stored},
                              {"impacts", stored - 2, stored},
                              {"status", stored - 1, stored}},
-                   .arrays = {{"restitution"},
-                              {"tangential_loss"},
-                              {"friction"},
-                              {"drag"},
-                              {"gravity", Array::kSharedInput, dimensions},
-                              {"ground_height", Array::kSharedInput},
-                              {"bump_height", Array::kSharedInput},
-                              {"bump_center", Array::kSharedInput, dimensions - 1},
-                              {"bump_width", Array::kSharedInput},
-                              {"impact_time", Array::kLog},
-                              {"impact_x", Array::kLog, dimensions},
-                              {"extent", Array::kTable, 2, Extents(problem)}},
                    .body_name = "particle",
                    .bodies = problem.sizes.at("N"),
                    .stored_size = stored,
                    .width = dimensions == 2 ? Slots<2>::kWidth : Slots<3>::kWidth,
                    .usual_segments = 2 * settings.max_impacts,
                    .body_work = 8 + settings.bumps / 4};
+    plan.SetArray(kRestitution, {"restitution"});
+    plan.SetArray(kTangentialLoss, {"tangential_loss"});
+    plan.SetArray(kFriction, {"friction"});
+    plan.SetArray(kDrag, {"drag"});
+    plan.SetArray(kGravity, {"gravity", Array::kSharedInput, dimensions});
+    plan.SetArray(kGroundHeight, {"ground_height", Array::kSharedInput});
+    plan.SetArray(kBumpHeight, {"bump_height", Array::kSharedInput});
+    plan.SetArray(kBumpCenter, {"bump_center", Array::kSharedInput, dimensions - 1});
+    plan.SetArray(kBumpWidth, {"bump_width", Array::kSharedInput});
+    plan.SetArray(kImpactTime, {"impact_time", Array::kLog});
+    plan.SetArray(kImpactX, {"impact_x", Array::kLog, dimensions});
+    plan.SetArray(kExtent, {"extent", Array::kTable, 2, Extents(problem)});
     if (!settings.slides) plan.most_segments = settings.max_impacts + 1;
     plan.SetSettings(settings);
     return plan;

@@ -16,6 +16,7 @@ Dynamics::Dynamics(const Settings& settings, std::span<Body> bodies, Arena& aren
       results_(arena.Take(model_.slots.count + 2 * std::ssize(model_.guards))),
       registers_(arena.Take(model_.registers)),
       of_parameters_(arena.Take(model_.parameters)),
+      old_modes_(arena.Take(model_.modes)),
       solver_(settings.tableau, size(), arena.Take(int64_t{Solver::kVectors} * size())) {}
 
 void Dynamics::ReadParameters(Mode mode) {
@@ -194,7 +195,14 @@ template <Mode kMode>
 void Dynamics::Reset(const Segment& segment, State z, Lanes& shift) {
   Log<kMode>(segment, z.value, shift);
   if constexpr (kMode == Mode::kValue) {
+    Lanes* const modes = z.value + settings_.modes_slot();
+    events::Copy(modes, model_.modes, old_modes_);
     Fire(segment.second, z.value);
+    for (int lane = 0; lane < lanes(); ++lane) {
+      if (segment.event.at[lane] != double{kOneSwitch}) continue;
+      const int own = model_.guards[static_cast<size_t>(segment.first.at[lane])].mode;
+      for (int i = 0; i < model_.modes; ++i) modes[i].at[lane] = (i == own ? modes : old_modes_)[i].at[lane];
+    }
   } else {
     Load(z.value, 0, z.value);
     LoadFired(segment.second);

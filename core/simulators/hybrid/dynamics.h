@@ -19,7 +19,13 @@ enum Status { kRunning, kOutOfEvents, kStopped, kPiledUp };
 
 // What ends a lane's segment. Its `first` is the guard that sets the jump's time, or −1, and its `second` has
 // a bit for each event that fires.
-enum Ending { kNothing, kJump, kHalt, kPileUp };
+enum Ending {
+  kNothing,
+  kJump,
+  kOneSwitch,  // Other switches have crossed too, and keep their modes until their own jumps.
+  kHalt,
+  kPileUp,
+};
 
 struct Settings {
   // The arrays are the parameters, and then the two logs.
@@ -125,6 +131,7 @@ class Dynamics {
 
   Lanes* const registers_;
   Lanes* const of_parameters_;
+  Lanes* const old_modes_;
   const Solver solver_;
 };
 

@@ -18,9 +18,6 @@ Real Hermite(const Real& start, const Real& start_slope, const Real& end, const 
 
 // A guard's course through one step of the solver. Its slopes are by the fraction of the step.
 struct GuardPath {
-  // A guard's changes under this are taken for rounding.
-  static constexpr double kNoise = 1e-13;
-
   double At(double fraction) const { return Hermite(start, start_slope, end, end_slope, fraction); }
 
   // How far a sample inside the step lies from the cubic, as a multiple of what may be trusted.
@@ -29,7 +26,7 @@ struct GuardPath {
     const double own_slope = 6 * fraction * rest * (end - start) + rest * (1 - 3 * fraction) * start_slope +
                              fraction * (1 - 3 * rest) * end_slope;
     const double size = std::abs(start) + std::abs(end) + std::abs(value);
-    return (std::abs(value - At(fraction)) + 0.25 * std::abs(slope - own_slope)) / (0.02 * size + kNoise);
+    return (std::abs(value - At(fraction)) + 0.25 * std::abs(slope - own_slope)) / (0.02 * size + noise);
   }
 
   // Whether it starts above zero. On zero, that is where it goes.
@@ -43,7 +40,7 @@ struct GuardPath {
       return start != 0 ? (start > 0 ? end <= 0 : end >= 0) : start_slope * end < 0;
     }
     const double sign = direction == Direction::kFalling ? 1 : -1;
-    const bool leaving = sign * start_slope > 0 && sign * end_slope > 0 && std::abs(end) < kNoise;
+    const bool leaving = sign * start_slope > 0 && sign * end_slope > 0 && std::abs(end) < noise;
     return sign * start >= 0 && sign * end < 0 && !leaving;
   }
 
@@ -62,8 +59,8 @@ struct GuardPath {
     for (const double turn : Turns()) {
       if (!(turn > 0 && turn < 1 - 1e-6)) continue;
       const double value = At(turn);
-      if (std::abs(value - start) > 0.5 * std::abs(start) + kNoise &&
-          std::abs(value - end) > 0.5 * std::abs(end) + kNoise)
+      if (std::abs(value - start) > 0.5 * std::abs(start) + noise &&
+          std::abs(value - end) > 0.5 * std::abs(end) + noise)
         return turn;
     }
     return 1;
@@ -73,6 +70,7 @@ struct GuardPath {
   double start_slope;
   double end;
   double end_slope;
+  double noise = 1e-13;  // Smaller changes do not count.
 };
 
 }  // namespace pullback::hybrid

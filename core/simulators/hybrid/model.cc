@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numbers>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +18,13 @@ using autodiff::Sym;
 using Syms = std::vector<Sym>;
 
 constexpr size_t kMaxSwitches = 256;
+constexpr size_t kMostFeatures = 256;
+
+bool AreTwins(Sym a, Sym b) {
+  const bool swapped = a.op() == autodiff::Op::kSubtract && b.op() == a.op() &&
+                       a.operand(0).SameAs(b.operand(1)) && a.operand(1).SameAs(b.operand(0));
+  return swapped || a.SameAs(b) || a.SameAs(-b);
+}
 
 Syms Joined(std::initializer_list<Syms> groups) {
   Syms all;
@@ -37,12 +46,16 @@ class Compiler {
     std::map<std::string, Sym> variables{{"t", time_[0]}};
     for (size_t i = 0; i < state_.size(); ++i) variables[description_.states[i]] = state_[i];
     for (size_t i = 0; i < parameters_.size(); ++i) variables[parameter_names_[i]] = parameters_[i];
+    if (!description_.lets.contains("pi")) variables.try_emplace("pi", std::numbers::pi);
     Scope plain(graph_, variables, description_.lets);
     Scope held(graph_, variables, description_.lets,
                [this](const expression::Jump& jump) { return Hold(jump); });
     for (const auto& entry : description_.lets) RETURN_IF_ERROR(plain.Parse(entry.second).status());
-    RETURN_IF_ERROR(ParseEvents(plain));
+    levels_.resize(fired_.size());
+    model_.guards.resize(fired_.size());
+    RETURN_IF_ERROR(ParseEvents(held, plain));
     RETURN_IF_ERROR(ParseFlow(held));
+    AddFeatures();
     for (const std::string& name : parameter_names_) {
       if (!plain.WasRead(name) && !held.WasRead(name)) model_.unused_parameters.push_back(name);
     }
@@ -65,10 +78,10 @@ class Compiler {
     const Sym mode = modes_.emplace_back(graph_.NewInput());
     wanted_modes_.push_back(jump.value);
     if (jump.value.op() == autodiff::Op::kFloor) {
-      AddGuard(jump.level - mode, {Direction::kFalling, index});
-      AddGuard(jump.level - (mode + 1), {Direction::kRising, index});
+      AddGuard(jump.level - mode, {Guard::kSwitch, Direction::kFalling, index});
+      AddGuard(jump.level - (mode + 1), {Guard::kSwitch, Direction::kRising, index});
     } else {
-      AddGuard(jump.level, {Direction::kEither, index});
+      AddGuard(jump.level, {Guard::kSwitch, Direction::kEither, index});
     }
     return mode;
   }
@@ -78,17 +91,23 @@ class Compiler {
     model_.guards.push_back(guard);
   }
 
-  // All resets read the state before the instant. Where two set one state, the later wins.
-  absl::Status ParseEvents(Scope& scope) {
+  // The resets of twins all read the state before them. Where two set one state, the later wins.
+  absl::Status ParseEvents(Scope& held, Scope& plain) {
     reset_ = state_;
     for (size_t index = 0; index < fired_.size(); ++index) {
       const EventDescription& event = description_.events[index];
-      ASSIGN_OR_RETURN(const Sym level, scope.Parse(event.when));
-      AddGuard(level, {.direction = event.direction, .stops = event.stops});
+      ASSIGN_OR_RETURN(const Sym level, held.Parse(event.when));
+      levels_[index] = level;
+      model_.guards[index] = {.kind = Guard::kEvent, .direction = event.direction, .stops = event.stops};
+      for (size_t other = 0; other <= index; ++other) {
+        if (!AreTwins(levels_[other], level)) continue;
+        model_.guards[other].twins |= uint64_t{1} << index;
+        model_.guards[index].twins |= uint64_t{1} << other;
+      }
       for (size_t i = 0; i < state_.size(); ++i) {
         const auto found = event.resets.find(description_.states[i]);
         if (found == event.resets.end()) continue;
-        ASSIGN_OR_RETURN(const Sym value, scope.Parse(found->second));
+        ASSIGN_OR_RETURN(const Sym value, plain.Parse(found->second));
         reset_[i] = Select(fired_[index] > 0, value, reset_[i]);
       }
     }
@@ -102,15 +121,45 @@ class Compiler {
       ASSIGN_OR_RETURN(rate, scope.Parse(description_.flow.at(name)));
     }
     if (modes_.size() <= kMaxSwitches) return absl::OkStatus();
-    return Violates(reason::kTooLarge, "model.flow",
+    return Violates(reason::kTooLarge, "model",
                     absl::StrCat("made with ", modes_.size(), " comparisons and roundings"),
                     absl::StrCat("may have at most ", kMaxSwitches));
+  }
+
+  // A flow can be flat wherever a long step samples it, and have a pulse or a wall in between. The inside of
+  // such a term is smooth and shows it.
+  void AddFeatures() {
+    using autodiff::Op;
+    const int size = graph_.size();
+    std::vector<bool> varies(size);
+    std::vector<bool> in_flow(size);
+    for (const Sym variable : Joined({time_, state_})) varies[variable.id()] = true;
+    for (int id = 0; id < size; ++id) {
+      for (int i = 0; i < Arity(graph_.node(id).op); ++i)
+        varies[id] = varies[id] || varies[graph_.node(id).operands[i]];
+    }
+    for (const Sym rate : flow_) {
+      if (!rate.is_constant()) in_flow[rate.id()] = true;
+    }
+    std::set<int> added;
+    for (int id = size - 1; id >= 0; --id) {
+      const autodiff::Node node = graph_.node(id);
+      if (!in_flow[id] || !varies[id]) continue;
+      for (int i = 0; i < Arity(node.op); ++i) in_flow[node.operands[i]] = true;
+      const Sym term = graph_.At(id);
+      Sym inside;
+      if (node.op == Op::kExp || node.op == Op::kTanh || node.op == Op::kAbs) inside = term.operand(0);
+      if (node.op == Op::kDivide && varies[node.operands[1]]) inside = term.operand(1);
+      if (node.op == Op::kLess || node.op == Op::kLessEqual) inside = term.operand(0) - term.operand(1);
+      if (!inside.is_constant() && added.size() < kMostFeatures && added.insert(inside.id()).second)
+        AddGuard(inside, {Guard::kFeature});
+    }
   }
 
   absl::Status Derive() {
     const Syms which = NewInputs(1);
     Syms guard(1);
-    for (size_t i = 0; i < levels_.size(); ++i)
+    for (size_t i = 0; i < levels_.size() && model_.guards[i].kind != Guard::kFeature; ++i)
       guard[0] = Select(Equal(which[0], static_cast<double>(i)), levels_[i], guard[0]);
     const Syms of_time = NewInputs(1);
     const Syms of_state = NewInputs(state_.size());

@@ -3,10 +3,11 @@
 
 // A user's system, compiled with its derivatives.
 //
-// A comparison or a floor in the flow would make it jump in the middle of a solver's step, and hide the jump
-// from the gradient. So each is a switch: its value, the mode, is held through a step, and its change is an
-// event with no reset.
+// A comparison or a floor in the flow or in a guard would make it jump in the middle of a solver's step, and
+// hide the jump from the gradient. So each is a switch: its value, the mode, is held through a step, and its
+// change is an event with no reset.
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -16,10 +17,19 @@
 
 namespace pullback::hybrid {
 
-// A quantity whose zeros are watched. The events' guards come first, in order, and then the switches'.
+// A quantity whose course the solver's steps must follow. The events' guards come first, in order.
 struct Guard {
-  Direction direction;
-  int mode = -1;  // For a switch. Its direction is then that of the mode's change.
+  enum Kind {
+    kEvent,
+    kSwitch,
+    kFeature,  // The inside of a term that can be a narrow pulse, such as an exponent. Nothing happens at its
+               // zeros.
+  };
+
+  Kind kind;
+  Direction direction = Direction::kEither;  // For a switch, that of its mode's change.
+  int mode = -1;
+  uint64_t twins = 0;  // A bit for each event with this very guard, up to its sign. They fire as one.
   bool stops = false;
 };
 

@@ -27,43 +27,56 @@ class Navigator : public Dynamics {
   enum class Phase {
     kStepping,
     kBracketing,
-    kPastEvent,    // The trial ends just after the crossing.
-    kBeforeEvent,  // And here just before it, from where a reset that turns the guard back cannot cross
-                   // again.
+    kPastEvent,  // The trial ends just after the crossing.
+    kFiring,     // It ends at the instant of the guards that are due, which jump one after another.
     kDone,
   };
+
+  // What is known of one guard, in each lane.
+  struct History {
+    Lanes weight;  // 1 / its change if the lane is searching for its zero, and else 0.
+    Lanes due;     // A Due.
+    Lanes level;   // Before the last jump.
+    Lanes last_time;
+    Lanes last_rate;
+    Lanes repeats;  // Of firings that came too soon, in a row.
+  };
+  enum Due { kNotDue, kAtItsOwnTime, kWithTheLastJump };
 
   struct Lane {
     Phase phase;
     bool needs_probe;
     double proposal;  // The length that the error allows.
     events::Bracket bracket;
-    Ending ending;
-    uint64_t fired;
-    int timing_guard;
+    int last_guard;  // The one that has just jumped at this instant, or −1.
   };
 
   int guards() const { return static_cast<int>(model_.guards.size()); }
   double TimeOf(const Lanes* z, int lane) const { return z[settings_.time_slot()].at[lane]; }
   double Resolution(const Lanes* z, int lane) const;
+  double RateOf(int guard, int lane) const { return at_end_[guards() + guard].at[lane]; }
   GuardPath PathOf(int guard, int lane) const;
-  bool Crossed(const Lanes* z, int guard, int lane) const;
 
   void Prepare(const Lanes* z);
   void Slope(const Lanes* z, double c, const Lanes* point, Lanes* slope);
   void Try(const Lanes* z);
 
   double ErrorOf(int lane, int first) const;
-  double StartMargin(int lane) const;
-  double Margin(const Lanes* z, int lane) const;
-
-  // Each of these returns whether the lane's trial stands, and otherwise sets the next one.
+  void ResumeStepping(const Lanes* z, int lane);
+  // These return whether the lane's trial stands, and otherwise set the next one.
+  bool Judge(const Lanes* z, int lane, Segment& segment);
   bool JudgeStep(const Lanes* z, int lane);
-  bool Narrow(const Lanes* z, int lane);
-  bool JudgeCrossing(const Lanes* z, int lane);
+  void Accept(Lanes* z, int lane, bool jumps);
 
-  void Accept(Lanes* z, int lane, Segment& segment);
-  void NoteEvents(const Lanes* z, int lane, Segment& segment);
+  // In firing.cc.
+  bool Crossed(const Lanes* z, int guard, int lane) const;
+  bool StartSearch(const Lanes* z, int lane);
+  double Margin(const Lanes* z, int lane) const;
+  void Narrow(const Lanes* z, int lane);
+  void ChooseSide(const Lanes* z, int lane);
+  int NextDue(int lane);
+  bool PlanJump(const Lanes* z, int lane, Segment& segment);
+  bool ComesTooSoon(const Lanes* z, int guard, int lane) const;
   void NoteMisses(const Lanes* z, int lane) const;
 
   const Lanes* const stored_;
@@ -72,8 +85,7 @@ class Navigator : public Dynamics {
   Lanes* const at_start_;  // The outputs of `watch`, as are the next two.
   Lanes* const inside_;
   Lanes* const at_end_;
-  Lanes* const weights_;     // By guard: 1 / its change if the lane is searching for its zero, else 0.
-  Lanes* const last_fired_;  // By guard.
+  History* const history_;  // By guard.
   Lanes* const trial_state_;
   std::array<Lane, kLanes> lanes_{};
   Lanes trial_;

@@ -9,6 +9,8 @@ namespace {
 using autodiff::Sym;
 
 constexpr int kMaxOperations = 1 << 16;
+// Constants fold, so the operations alone do not bound the time that parsing takes.
+constexpr size_t kMaxText = size_t{1} << 19;
 
 }  // namespace
 
@@ -40,6 +42,11 @@ absl::StatusOr<Sym> Scope::ParseAlone(const Formula& formula) {
     read_.insert(reference.name);
     return values_.at(reference.name);
   };
+  if ((text_ += formula.text.size()) > kMaxText) {
+    return Violates(reason::kTooLarge, "model",
+                    absl::StrCat(text_, " bytes of expressions up to ", formula.field),
+                    absl::StrCat("may have at most ", kMaxText));
+  }
   ASSIGN_OR_RETURN(const Sym value, expression::Parse(formula.field, formula.text, resolve, on_jump_));
   if (graph_.size() <= kMaxOperations) return value;
   return Violates(reason::kTooLarge, "model",

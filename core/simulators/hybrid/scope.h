@@ -34,6 +34,7 @@ class Scope {
   const Formulas& lets_;
   expression::JumpHook on_jump_;
   std::set<std::string> read_;
+  size_t text_ = 0;  // Bytes so far.
 };
 
 }  // namespace pullback::hybrid

@@ -104,8 +104,8 @@ class Hybrid : public events::EventSimulator {
     const std::span own = std::span(problem.schema->inputs).subspan(schema_.inputs.size());
     for (int i = 0; i < model.states; ++i) plan.state.push_back({own[i].name, i});
     for (const InputSpec& parameter : own.subspan(model.states)) plan.arrays.push_back({parameter.name});
-    plan.arrays.push_back({"event_time", EventPlan::Array::kLog});
-    plan.arrays.push_back({"event_index", EventPlan::Array::kLog});
+    plan.SetArray(settings.time_log(), {"event_time", EventPlan::Array::kLog});
+    plan.SetArray(settings.index_log(), {"event_index", EventPlan::Array::kLog});
     if (!model.unused_parameters.empty()) {
       plan.warnings.push_back({"UNUSED_INPUT", "the model reads no input called " +
                                                    absl::StrJoin(model.unused_parameters, " or ")});

@@ -50,10 +50,9 @@ void StepGroup(const KernelArgs& args, const events::EventScene& scene, int64_t 
   if (kMode != Mode::kValue) gather(scene.state_derivatives, group.derivatives);
   group.navigator.ReadParameters(kMode);
   events::Engine engine(group.navigator, group.engine_work);
-  events::RunStep<kMode>(
-      engine, scene, group.derivatives,
-      reinterpret_cast<Lanes*>(args.values[events::kTrace].data + index * scene.trace_bytes),
-      reinterpret_cast<Lanes*>(worker + scene.work_bytes));
+  events::RunStep<kMode, HostMachine>(
+      engine, scene, index, group.derivatives,
+      reinterpret_cast<Lanes*>(args.values[events::kTrace].data + index * scene.trace_bytes));
   if (kMode != Mode::kVjp)
     scatter(engine.state(), args.values[events::kTo].Of<double>(0), events::kStateNotFinite);
   if (kMode != Mode::kValue)
