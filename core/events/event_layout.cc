@@ -18,7 +18,7 @@ int64_t RoundUp(int64_t bytes) { return (bytes + 63) / 64 * 64; }
 
 EventLayout::Array ShapeOf(const Problem& problem, const EventPlan::Array& array) {
   const auto fields = [&](int64_t count) { return FieldLayout{count / array.components, array.components}; };
-  if (array.kind == Kind::kTable) return {fields(array.components)};
+  if (array.kind == Kind::kTable) return {fields(array.table.size() / array.table.shape()[0])};
   if (array.kind == Kind::kLog) {
     const FieldLayout log = fields(ElementCount(problem.outputs.at(array.name).shape));
     return {log, log};

@@ -32,7 +32,7 @@ struct EventPlan {
     std::string name;
     Kind kind = kInput;
     int components = 1;
-    Tensor table;  // [1 or members, components]
+    Tensor table;  // [1 or members, ..., components]
   };
 
   // Kernels find an array by its place.

@@ -154,6 +154,26 @@ TEST_P(Bounce, SplittingExactlyAtAnImpactChangesNothing) {
   }
 }
 
+TEST_P(Bounce, TheOrderOfManyBumpsDoesNotMatter) {
+  constexpr int64_t kBumps = 301;
+  const auto run = [&](int64_t stride) {
+    std::vector<double> centers;
+    centers.reserve(kBumps);
+    for (int64_t k = 0; k < kBumps; ++k) centers.push_back(0.03 * static_cast<double>(k * stride % kBumps));
+    return GradientOf(With(Drop(), {{{"steps", 20.0}},
+                                    {{"v", Tensor({2}, {4, 0})},
+                                     {"bump_center", Tensor({kBumps, 1}, centers)},
+                                     {"bump_height", Tensor(1e-3)},
+                                     {"bump_width", Tensor(0.012)}}}),
+                      *device_, "x", 0);
+  };
+  const Evaluation sorted = run(1);
+  const Evaluation shuffled = run(101);
+  EXPECT_GT(std::abs(sorted.gradients.at("bump_height")[0]), 1);
+  ExpectClose(sorted.outputs, shuffled.outputs, 1e-10);
+  ExpectClose(sorted.gradients, {{"bump_height", shuffled.gradients.at("bump_height")}}, 1e-9);
+}
+
 TEST_P(Bounce, FindsANeedleInOneLongStep) {
   const Evaluation run = Run(SceneOf(R"(
 simulator: bounce

@@ -5,6 +5,7 @@
 #include <limits>
 #include <vector>
 
+#include "core/exec/kernel.h"
 #include "core/simulators/bounce/layout.h"
 
 namespace pullback::bounce {
@@ -72,6 +73,18 @@ double Landscape::Ceiling() const {
     }
   }
   return ground_ + tails + std::ranges::max(sums) + 1e-9 * Size();
+}
+
+void Landscape::AddSpans(std::vector<double>& spans) const {
+  for (int64_t first = 0; first < bumps_; first += kFieldBlock) {
+    double low = std::numeric_limits<double>::infinity();
+    double high = -low;
+    for (int64_t k = first; k < std::min(first + kFieldBlock, bumps_); ++k) {
+      low = std::min(low, center(k, 0) - kBumpReach * width(k));
+      high = std::max(high, center(k, 0) + kBumpReach * width(k));
+    }
+    spans.insert(spans.end(), {low, high});
+  }
 }
 
 double Landscape::Size() const {

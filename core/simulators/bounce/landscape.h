@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "core/scene/problem.h"
 
@@ -20,6 +21,8 @@ class Landscape {
   double Ceiling() const;
   // The size of the terms of a height, which sets its rounding error.
   double Size() const;
+  // Appends the rows of kSpans.
+  void AddSpans(std::vector<double>& spans) const;
 
  private:
   double height(int64_t k) const { return heights_[k % heights_.size()]; }

@@ -52,6 +52,14 @@ Tensor Extents(const Problem& problem) {
   return {{terrains, 2}, std::move(extents)};
 }
 
+Tensor Spans(const Problem& problem) {
+  const int64_t terrains = Landscape::IsBatched(problem) ? problem.members : 1;
+  std::vector<double> spans;
+  for (int64_t member = 0; member < terrains; ++member) Landscape(problem, member).AddSpans(spans);
+  const Shape shape{terrains, std::ssize(spans) / terrains / 2, 2};
+  return {shape, std::move(spans)};
+}
+
 class Bounce : public events::EventSimulator {
  public:
   const Schema& schema() const override { return schema_; }
@@ -109,6 +117,7 @@ class Bounce : public events::EventSimulator {
     plan.SetArray(kImpactTime, {"impact_time", Array::kLog});
     plan.SetArray(kImpactX, {"impact_x", Array::kLog, dimensions});
     plan.SetArray(kExtent, {"extent", Array::kTable, 2, Extents(problem)});
+    plan.SetArray(kSpans, {"spans", Array::kTable, 2, Spans(problem)});
     if (!settings.slides) plan.most_segments = settings.max_impacts + 1;
     plan.SetSettings(settings);
     return plan;

@@ -19,7 +19,8 @@ class Terrain {
       : count_(body.template settings<Settings>().bumps),
         height_(body.template Element<1>(kBumpHeight)),
         center_(body.template Element<D - 1>(kBumpCenter)),
-        width_(body.template Element<1>(kBumpWidth)) {}
+        width_(body.template Element<1>(kBumpWidth)),
+        spans_(body.template Element<2>(kSpans).value) {}
 
   Terrain(const Terrain&) = delete;
   PULLBACK_KERNEL ~Terrain() { Flush(); }
@@ -156,7 +157,18 @@ class Terrain {
     Wide in[kInputs + 1];
     PULLBACK_UNROLL
     for (int i = 0; i < D; ++i) in[i] = Math::Constant(x[i]);
+    constexpr int64_t kRun = int64_t{kFieldBlock} * Math::kLanes;
     for (int64_t first = 0; first < count_; first += Math::kLanes) {
+      // Bumps mostly come in order, so whole runs of them are out of reach.
+      if (count_ > kRun && first % kRun == 0) {
+        const double* const spans = spans_ + FieldOffset(first / kFieldBlock, 2, 0);
+        const Wide margin = Math::Constant(radius);
+        if (!Math::Any(Math::LoadLanes(spans) < in[0] + margin &&
+                       Math::LoadLanes(spans + kFieldBlock) > in[0] - margin)) {
+          first += kRun - Math::kLanes;
+          continue;
+        }
+      }
       const Wide reach =
           Math::Constant(kBumpReach) * Math::LoadLanes(width_.value + first) + Math::Constant(radius);
       Wide squared = Math::Constant(0);
@@ -175,6 +187,7 @@ class Terrain {
   events::Operand<1> height_;
   events::Operand<D - 1> center_;
   events::Operand<1> width_;
+  const double* spans_;
   mutable double point_[D] = {events::kNever};
   mutable double relief_[kReliefSize] = {};
   mutable double waiting_[kReliefSize] = {};  // Cotangents of that relief.
