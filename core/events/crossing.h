@@ -47,6 +47,8 @@ PULLBACK_KERNEL double LastStep(const GapSample& sample, double time) {
   if (sample.rate >= -sample.still) {
     return sample.gap <= sample.tolerance && sample.rate <= sample.still && sample.pressing() ? 0 : kNever;
   }
+  // Contacts that are closed already tie exactly.
+  if (time == 0 && sample.gap <= sample.tolerance) return 0;
   const double step = Max(sample.gap, -2 * sample.tolerance) / -sample.rate;
   // The parabola's root, to second order.
   const double bent = 0.5 * sample.curvature * step / -sample.rate;

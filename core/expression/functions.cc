@@ -21,10 +21,25 @@ Sym Through(Hook on_jump, const Jump& jump) {
 Sym WholePart(Sym x, Hook on_jump) { return Through(on_jump, {Floor(x), x}); }
 Sym Mod(Sym a, Sym b, Hook on_jump) { return b.Is(0) ? NAN : a - b * WholePart(a / b, on_jump); }
 
+// b if the condition holds, and otherwise a, which are equal where it changes.
+Sym Kink(Condition condition, Sym a, Sym b, Hook on_jump) {
+  const Sym value = Select(condition, 1, 0);
+  const Sym chosen = Through(on_jump, {value, a - b, true});
+  return Select(chosen.SameAs(value) ? condition : chosen > 0, b, a);
+}
+
 // A tie goes to `a`, and a NaN in either is passed on.
-Sym Min(Sym a, Sym b) { return a.is_constant() ? Select(a <= b, a, b) : Select(b < a || !Equal(b, b), b, a); }
-Sym Max(Sym a, Sym b) { return a.is_constant() ? Select(a >= b, a, b) : Select(b > a || !Equal(b, b), b, a); }
-Sym Fold(Args x, Sym (*f)(Sym, Sym)) { return std::accumulate(x.begin() + 1, x.end(), x[0], f); }
+Sym Min(Sym a, Sym b, Hook on_jump) {
+  return Kink(a.is_constant() ? !(a <= b) : b < a || !Equal(b, b), a, b, on_jump);
+}
+Sym Max(Sym a, Sym b, Hook on_jump) {
+  return Kink(a.is_constant() ? !(a >= b) : b > a || !Equal(b, b), a, b, on_jump);
+}
+Sym Magnitude(Sym x, Hook on_jump) { return on_jump ? Kink(x < 0, x, -x, on_jump) : Abs(x); }
+
+Sym Fold(Args x, Sym (*f)(Sym, Sym, Hook), Hook on_jump) {
+  return std::accumulate(x.begin() + 1, x.end(), x[0], [&](Sym a, Sym b) { return f(a, b, on_jump); });
+}
 
 // √(1 − x²), without the cancellation near ±1.
 Sym OtherLeg(Sym x) { return Sqrt((1 - x) * (1 + x)); }
@@ -43,13 +58,13 @@ Sym Sign(Sym x, Hook on_jump) {
 }
 
 constexpr Function kFunctions[] = {
-    {"abs", 1, 1, [](Args x, Hook) { return Abs(x[0]); }},
+    {"abs", 1, 1, [](Args x, Hook on_jump) { return Magnitude(x[0], on_jump); }},
     {"acos", 1, 1, [](Args x, Hook) { return Atan2(OtherLeg(x[0]), x[0]); }},
     {"asin", 1, 1, [](Args x, Hook) { return Atan2(x[0], OtherLeg(x[0])); }},
     {"atan", 1, 1, [](Args x, Hook) { return Atan2(x[0], 1); }},
     {"atan2", 2, 2, [](Args x, Hook) { return Atan2(x[0], x[1]); }},
     {"ceil", 1, 1, [](Args x, Hook on_jump) { return -WholePart(-x[0], on_jump); }},
-    {"clamp", 3, 3, [](Args x, Hook) { return Min(Max(x[0], x[1]), x[2]); }},
+    {"clamp", 3, 3, [](Args x, Hook on_jump) { return Min(Max(x[0], x[1], on_jump), x[2], on_jump); }},
     {"cos", 1, 1, [](Args x, Hook) { return Cos(x[0]); }},
     {"cosh", 1, 1, [](Args x, Hook) { return Cosh(x[0]); }},
     {"exp", 1, 1, [](Args x, Hook) { return Exp(x[0]); }},
@@ -57,8 +72,8 @@ constexpr Function kFunctions[] = {
     {"hypot", 2, Function::kAny, [](Args x, Hook) { return Hypot(x); }},
     {"log", 1, 1, [](Args x, Hook) { return Log(x[0]); }},
     {"log10", 1, 1, [](Args x, Hook) { return Log10(x[0]); }},
-    {"max", 2, Function::kAny, [](Args x, Hook) { return Fold(x, Max); }},
-    {"min", 2, Function::kAny, [](Args x, Hook) { return Fold(x, Min); }},
+    {"max", 2, Function::kAny, [](Args x, Hook on_jump) { return Fold(x, Max, on_jump); }},
+    {"min", 2, Function::kAny, [](Args x, Hook on_jump) { return Fold(x, Min, on_jump); }},
     {"mod", 2, 2, [](Args x, Hook on_jump) { return Mod(x[0], x[1], on_jump); }},
     {"pow", 2, 2, [](Args x, Hook) { return Power(x[0], x[1]); }},
     {"sign", 1, 1, [](Args x, Hook on_jump) { return Sign(x[0], on_jump); }},

@@ -14,10 +14,12 @@
 namespace pullback::expression {
 
 // A place where the value jumps as `level` crosses a threshold: a comparison (`level` is left - right, and
-// `value` is 0 or 1) or a floor (`level` is its argument, and `value` the whole number).
+// `value` is 0 or 1) or a floor (`level` is its argument, and `value` the whole number). abs, min and max
+// make a comparison too, but only their slope jumps.
 struct Jump {
   autodiff::Sym value;
   autodiff::Sym level;
+  bool is_kink = false;
 };
 // Returns the number to use in place of the jump's value.
 using JumpHook = std::function<autodiff::Sym(const Jump&)>;

@@ -272,6 +272,18 @@ TEST_P(Balls, AnInelasticClusterHasTheGradientOfOneBody) {
   EXPECT_NEAR(run.gradients.at("v")[0], 2.0 / 3, 1e-6);
 }
 
+TEST_P(Balls, ALongInelasticRowMovesOnAsOne) {
+  constexpr int64_t kRow = 12;
+  std::vector<double> x;
+  for (int64_t i = 0; i < kRow; ++i) x.insert(x.end(), {i == 0 ? -1 : 0.25 * static_cast<double>(i), 0});
+  std::vector<double> v(2 * kRow);
+  v[0] = 3;
+  const Evaluation run = Run(With(BallsScene("steps: 1, dt: 1", "radius: 0.125, restitution: 0"),
+                                  {.inputs = {{"x", Tensor({kRow, 2}, x)}, {"v", Tensor({kRow, 2}, v)}}}));
+  EXPECT_EQ(run.outputs.at("status")[0], 0);
+  for (int64_t i = 0; i < kRow; ++i) EXPECT_NEAR(run.outputs.at("v")[2 * i], 3.0 / kRow, 1e-9);
+}
+
 TEST_P(Balls, ASlideThatMeetsASecondWallSlowlyFeelsItsPlace) {
   const Scene scene = BallsScene("steps: 1, dt: 1, settle_speed: 0.1",
                                  "x: [[0, 0.1, 0.101]], v: [[2, 0, 0]], radius: 0.1, gravity: [0, -10, -1], "

@@ -206,7 +206,7 @@ TEST(Expression, EveryJumpGoesThroughTheHook) {
     const Plane plane;
     std::vector<Sym> seen;
     const auto hook = [&](const Jump& jump) {
-      seen.insert(seen.end(), {jump.value, jump.level});
+      if (!jump.is_kink) seen.insert(seen.end(), {jump.value, jump.level});
       return jump.value;
     };
     EXPECT_TRUE(plane.Read(text, hook).ok());
@@ -224,6 +224,9 @@ TEST(Expression, EveryJumpGoesThroughTheHook) {
   const Sym f = *plane.Read("if(x > 0, 10, 20) + floor(x)", [&](const Jump&) { return plane.inputs[1]; });
   EXPECT_THAT(plane.At(5, 0, {f}), ElementsAre(20));
   EXPECT_THAT(plane.At(-5, 1, {f}), ElementsAre(11));
+  const Sym kinked = *plane.Read("abs(x) + max(x, 100)", [&](const Jump&) { return plane.inputs[1]; });
+  EXPECT_THAT(plane.At(-5, 0, {kinked}), ElementsAre(-10));
+  EXPECT_THAT(plane.At(-5, 1, {kinked}), ElementsAre(105));
 }
 
 TEST(Expression, ErrorsNameTheColumn) {

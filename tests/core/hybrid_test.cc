@@ -120,6 +120,41 @@ TEST_F(Hybrid, EventsThatPileUpEndWithAStatusOnTheFloor) {
   }
 }
 
+TEST_F(Hybrid, BouncesDieOutOnAFloorAtAnyHeight) {
+  for (const double floor : {10.0, 100.0, 1e3, -1e5, 1e7}) {
+    for (const double drop : {1.25, 0.01}) {
+      for (const std::string e : {"0", "0.5", "0.8"}) {
+        const Evaluation run =
+            Gradient(Ball("steps: 2, dt: 3", "when: y - floor, direction: falling, set: {v: -e * v}",
+                          "e: " + e + ", floor: " + NumberText(floor) + ", y: " + NumberText(floor + drop)),
+                     "y");
+        EXPECT_EQ(run.outputs.at("status")[0], 3) << floor << " " << drop << " " << e;
+        EXPECT_NEAR(run.outputs.at("y")[0], floor, 1e-14 * std::abs(floor));
+        EXPECT_NEAR(run.gradients.at("floor")[0], 1, 1e-6);
+      }
+    }
+  }
+}
+
+// It reaches the spring at t = 0.5, spends half a period on it, and leaves at the speed that it came with.
+TEST_F(Hybrid, GradientsAreAsAccurateAsTheSolutionAcrossAKink) {
+  const Evaluation run = Gradient(
+      Make("steps: 1, dt: 1.5", "state: [y, v], flow: {y: v, v: 'k * max(0, -y)'}", "y: 1, v: -2, k: 16"),
+      "y");
+  EXPECT_NEAR(run.outputs.at("y")[0], 2 * (1 - std::acos(-1) / 4), 1e-8);
+  EXPECT_NEAR(run.gradients.at("y")[0], -1, 1e-8);
+  EXPECT_NEAR(run.gradients.at("k")[0], std::acos(-1) / 64, 1e-8);
+}
+
+TEST_F(Hybrid, ABranchMayBeUndefinedPastItsSwitch) {
+  for (const std::string rate : {"'-sqrt(max(h, 0))'", "'if(h > 0, -sqrt(h), 0)'"}) {
+    const Evaluation run =
+        Gradient(Make("steps: 1, dt: 3", "state: [h, q], flow: {q: h, h: " + rate + "}", "h: 1"), "q");
+    EXPECT_NEAR(run.outputs.at("q")[0], 2.0 / 3, 1e-7) << rate;
+    EXPECT_NEAR(run.gradients.at("h")[0], 1, 1e-6) << rate;
+  }
+}
+
 TEST_F(Hybrid, FreezesBeforeTheEventAfterMaxEvents) {
   const Evaluation run = Gradient(Ball("steps: 1, dt: 5, max_events: 1", "when: y, set: {v: -e * v}"), "x");
   EXPECT_EQ(run.outputs.at("status")[0], 1);

@@ -192,7 +192,11 @@ class Navigator : public Dynamics<D, Machine> {
             return approach.At(time, window);
           });
       near_miss = events::Min(near_miss, crossing.near_miss);
-      if (!crossing.found || (first.found && crossing.time >= first.time)) return;
+      // Of impacts at one instant the fastest goes first. In a fixed order, an inelastic row would take
+      // exponentially many.
+      const bool is_later =
+          crossing.time > first.time || (crossing.time == first.time && crossing.rate >= first.rate);
+      if (!crossing.found || (first.found && is_later)) return;
       first = crossing;
       segment = {.duration = crossing.time,
                  .inverse_rate = crossing.inverse_rate(),

@@ -29,7 +29,8 @@ absl::Status CheckStart(const Problem& problem, int64_t member, const Landscape&
        ++particle) {
     const double* const at = &x[particle * dimensions % x.size()];
     if (at[1] >= ceiling || status[particle % status.size()] != double{kRunning}) continue;
-    if ((terms += problem.sizes.at("K")) > kMostHeightTerms) return absl::OkStatus();
+    terms += problem.sizes.at("K");
+    if (terms > kMostHeightTerms) return absl::OkStatus();
     const double height = landscape.HeightAt(at);
     // A flight that ends at the origin leaves rounding errors of its own size there.
     const double fall = v[(particle * dimensions + 1) % v.size()];

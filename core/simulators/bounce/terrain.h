@@ -134,7 +134,7 @@ class Terrain {
         if (center_.derivative != nullptr)
           Machine::AddLanes(center_.derivative + FieldOffset(first, D - 1, i), out[D + 1 + i]);
       }
-      if (width_.derivative != nullptr) Machine::AddLanes(width_.derivative + first, out[2 * D]);
+      if (width_.derivative != nullptr) Machine::AddLanes(width_.derivative + first, out[kInputs - 1]);
     });
   }
 
@@ -148,7 +148,7 @@ class Terrain {
     PULLBACK_UNROLL
     for (int i = 0; i < D - 1; ++i)
       in[D + 1 + i] = center == nullptr ? zero : Math::LoadLanes(center + FieldOffset(first, D - 1, i));
-    in[2 * D] = width == nullptr ? zero : Math::LoadLanes(width + first);
+    in[kInputs - 1] = width == nullptr ? zero : Math::LoadLanes(width + first);
   }
 
   // Calls action(first bump, Bump's inputs at x) for each group that reaches within `radius` of x.

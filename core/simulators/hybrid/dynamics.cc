@@ -13,7 +13,7 @@ Dynamics::Dynamics(const Settings& settings, std::span<Body> bodies, Arena& aren
       model_(*settings.model),
       bodies_(bodies),
       inputs_(arena.Take(model_.slots.count)),
-      results_(arena.Take(model_.slots.count + 2 * std::ssize(model_.guards))),
+      results_(arena.Take(model_.slots.count + model_.watch_size())),
       registers_(arena.Take(model_.registers)),
       of_parameters_(arena.Take(model_.parameters)),
       old_modes_(arena.Take(model_.modes)),

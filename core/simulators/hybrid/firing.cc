@@ -27,7 +27,7 @@ double SideOf(Direction direction, const GuardPath& path) {
 
 bool Navigator::Crossed(const Lanes* z, int guard, int lane) const {
   const hybrid::Guard& watched = model_.guards[guard];
-  if (watched.kind != hybrid::Guard::kSwitch)
+  if (watched.mode < 0)
     return watched.kind == hybrid::Guard::kEvent && PathOf(guard, lane).Crosses(watched.direction);
   const double change =
       at_end_[2 * guards() + watched.mode].at[lane] - z[settings_.modes_slot() + watched.mode].at[lane];
@@ -89,7 +89,8 @@ void Navigator::ChooseSide(const Lanes* z, int lane) {
   uint64_t crossed = 0;
   for (int guard = 0; guard < guards(); ++guard) {
     // At a pole or a branch cut, a guard changes its sign without passing zero.
-    const double reach = 1e3 * Resolution(z, lane) * std::abs(RateOf(guard, lane)) + GuardPath{}.noise;
+    const double reach =
+        1e3 * Resolution(z, lane) * std::abs(RateOf(guard, lane)) + PathOf(guard, lane).noise;
     const double level = std::abs(at_end_[guard].at[lane]);
     const bool against =
         SideOf(model_.guards[guard].direction, PathOf(guard, lane)) * RateOf(guard, lane) > 0;
@@ -134,8 +135,10 @@ int Navigator::NextDue(int lane) {
     // or stopped has no time of its own.
     const bool carried = last >= model_.events && guard < model_.events &&
                          GuardPath{before, 0, level, 0}.Crosses(watched.direction);
-    if (carried || (last >= 0 && due != double{kNotDue} && (level != before || RateOf(guard, lane) == 0)))
-      due = kWithTheLastJump;
+    const bool after_kink = last >= 0 && model_.guards[last].kind == hybrid::Guard::kKink;
+    const bool disturbed =
+        last >= 0 && due != double{kNotDue} && (level != before || RateOf(guard, lane) == 0);
+    if (carried || (disturbed && !after_kink)) due = after_kink ? kAtItsOwnTime : kWithTheLastJump;
     const int rank = guard >= model_.events ? 0 : watched.stops ? 2 : 1;
     if (due == double{kNotDue} || rank >= next_rank) continue;
     next = guard;
@@ -149,7 +152,10 @@ bool Navigator::ComesTooSoon(const Lanes* z, int guard, int lane) const {
   const double time = Later(TimeOf(z, lane), trial_.at[lane]);
   const double so_far = static_cast<double>(body.step()) * body.dt() + time;
   const double scale = std::max(so_far, std::min(so_far + body.TimeLeft(time), 1.0));
-  return time - history_[guard].last_time.at[lane] < kPileUpShare * scale + 1e3 * Resolution(z, lane);
+  // Hops of a few units in the last place take their time, but never end.
+  const double peak = std::fmax(history_[guard].peak.at[lane], std::abs(at_start_[guard].at[lane]));
+  return peak < 8 * RoundingOf(guard, lane) ||
+         time - history_[guard].last_time.at[lane] < kPileUpShare * scale + 1e3 * Resolution(z, lane);
 }
 
 // Ends the lane's segment in the next jump that is due, if there is one. Each has its own saltation, so that
@@ -162,12 +168,15 @@ bool Navigator::PlanJump(const Lanes* z, int lane, Segment& segment) {
   const double length = trial_.at[lane];
   const double time = Later(TimeOf(z, lane), length);
   const double rate = RateOf(guard, lane);
-  const bool too_soon = ComesTooSoon(z, guard, lane);
+  const bool is_kink = model_.guards[guard].kind == hybrid::Guard::kKink;
+  const bool too_soon = !is_kink && ComesTooSoon(z, guard, lane);
   // When bounces die out, the rate is soon mostly rounding, and the time all but that of the bounce before.
   const bool own_time = history.due.at[lane] == double{kAtItsOwnTime};
-  const bool inherits = !own_time || (too_soon && std::abs(rate) < 1e-6 * history.last_rate.at[lane]);
+  const bool inherits =
+      is_kink || !own_time || (too_soon && std::abs(rate) < 1e-6 * history.last_rate.at[lane]);
   history.repeats.at[lane] = too_soon ? history.repeats.at[lane] + 1 : 0;
   history.last_time.at[lane] = time;
+  history.peak.at[lane] = 0;
   if (!inherits) history.last_rate.at[lane] = std::abs(rate);
 
   uint64_t fired = 0;
@@ -196,9 +205,10 @@ bool Navigator::PlanJump(const Lanes* z, int lane, Segment& segment) {
   segment.inverse_rate.at[lane] = !inherits && std::isfinite(1 / rate) ? 1 / rate : 0;
 
   const int last = std::exchange(lanes_[lane].last_guard, guard);
-  if (fired == 0) body.NoteSwitch(guard);
+  if (fired == 0 && !is_kink) body.NoteSwitch(guard);
   if (fired != 0 && last >= 0 && last < model_.events) body.NoteEdge(events::kNearlyAtOnce, time);
-  if (guard >= model_.events && body.Clock(TimeOf(z, lane)) == 0 && at_start_[guard].at[lane] == 0)
+  if (guard >= model_.events && !is_kink && body.Clock(TimeOf(z, lane)) == 0 &&
+      at_start_[guard].at[lane] == 0)
     body.NoteEdge(events::kStartsOnGuard, 0);
   const double slowing = length > 0 ? (at_start_[guards() + guard].at[lane] - rate) / length : 0;
   for (int event = 0; event < model_.events; ++event) {

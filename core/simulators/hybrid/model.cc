@@ -18,6 +18,8 @@ using autodiff::Sym;
 using Syms = std::vector<Sym>;
 
 constexpr size_t kMaxSwitches = 256;
+// Further ones are left to the control of the error.
+constexpr size_t kMostKinks = 256;
 constexpr size_t kMostFeatures = 256;
 
 bool AreTwins(Sym a, Sym b) {
@@ -56,6 +58,7 @@ class Compiler {
     RETURN_IF_ERROR(ParseEvents(held, plain));
     RETURN_IF_ERROR(ParseFlow(held));
     AddFeatures();
+    RETURN_IF_ERROR(AddFallbacks(plain));
     for (const std::string& name : parameter_names_) {
       if (!plain.WasRead(name) && !held.WasRead(name)) model_.unused_parameters.push_back(name);
     }
@@ -71,17 +74,24 @@ class Compiler {
   }
 
   Sym Hold(const expression::Jump& jump) {
-    if (jump.value.is_constant()) return jump.value;
+    if (jump.value.is_constant() || (jump.is_kink && kinks_ == kMostKinks)) return jump.value;
     const auto [entry, is_new] = mode_of_node_.try_emplace(jump.value.id(), static_cast<int>(modes_.size()));
     const int index = entry->second;
-    if (!is_new) return modes_[index];
+    if (!is_new) {
+      // One comparison may serve both a kink and a jump.
+      for (Guard& guard : model_.guards) {
+        if (guard.mode == index && !jump.is_kink) guard.kind = Guard::kSwitch;
+      }
+      return modes_[index];
+    }
     const Sym mode = modes_.emplace_back(graph_.NewInput());
     wanted_modes_.push_back(jump.value);
     if (jump.value.op() == autodiff::Op::kFloor) {
       AddGuard(jump.level - mode, {Guard::kSwitch, Direction::kFalling, index});
       AddGuard(jump.level - (mode + 1), {Guard::kSwitch, Direction::kRising, index});
     } else {
-      AddGuard(jump.level, {Guard::kSwitch, Direction::kEither, index});
+      kinks_ += jump.is_kink ? 1 : 0;
+      AddGuard(jump.level, {jump.is_kink ? Guard::kKink : Guard::kSwitch, Direction::kEither, index});
     }
     return mode;
   }
@@ -120,9 +130,9 @@ class Compiler {
       if (!description_.flow.contains(name)) continue;
       ASSIGN_OR_RETURN(rate, scope.Parse(description_.flow.at(name)));
     }
-    if (modes_.size() <= kMaxSwitches) return absl::OkStatus();
+    if (modes_.size() - kinks_ <= kMaxSwitches) return absl::OkStatus();
     return Violates(reason::kTooLarge, "model",
-                    absl::StrCat("made with ", modes_.size(), " comparisons and roundings"),
+                    absl::StrCat("made with ", modes_.size() - kinks_, " comparisons and roundings"),
                     absl::StrCat("may have at most ", kMaxSwitches));
   }
 
@@ -156,7 +166,55 @@ class Compiler {
     }
   }
 
+  // A step may run past a switch while its mode is held, and there sqrt(max(h, 0)) is NaN. The expression as
+  // it was written stands in.
+  absl::Status AddFallbacks(Scope& plain) {
+    using autodiff::Op;
+    bool has_domain = false;
+    for (int id = 0; id < graph_.size(); ++id) {
+      const Op op = graph_.node(id).op;
+      has_domain = has_domain || op == Op::kSqrt || op == Op::kLog || op == Op::kLog10 || op == Op::kPow;
+    }
+    const auto fall_back = [&](const Formula& formula, Sym& held) -> absl::Status {
+      ASSIGN_OR_RETURN(const Sym written, plain.Parse(formula));
+      held = Select(Equal(held, held), held, written);
+      return absl::OkStatus();
+    };
+    for (size_t i = 0; has_domain && i < flow_.size(); ++i) {
+      const auto found = description_.flow.find(description_.states[i]);
+      if (found != description_.flow.end()) RETURN_IF_ERROR(fall_back(found->second, flow_[i]));
+    }
+    for (size_t i = 0; has_domain && i < fired_.size(); ++i)
+      RETURN_IF_ERROR(fall_back(description_.events[i].when, levels_[i]));
+    return absl::OkStatus();
+  }
+
+  // The size of what cancels in each guard, which sets its rounding error.
+  Syms TermSizes() {
+    using autodiff::Op;
+    Syms sizes(graph_.size());
+    const auto size_of = [&](Sym term) { return term.is_constant() ? Abs(term) : sizes[term.id()]; };
+    for (int id = 0; id < std::ssize(sizes); ++id) {
+      const Sym term = graph_.At(id);
+      const Op op = term.op();
+      if (op == Op::kAdd || op == Op::kSubtract) {
+        sizes[id] = size_of(term.operand(0)) + size_of(term.operand(1));
+      } else if (op == Op::kSelect) {
+        sizes[id] = Select({term.operand(0)}, size_of(term.operand(1)), size_of(term.operand(2)));
+      } else if (op == Op::kMultiply || op == Op::kDivide) {
+        sizes[id] = op == Op::kDivide ? size_of(term.operand(0)) / Abs(term.operand(1))
+                                      : size_of(term.operand(0)) * size_of(term.operand(1));
+      } else if (!IsCondition(op)) {
+        sizes[id] = op == Op::kNegate ? size_of(term.operand(0)) : Abs(term);
+      }
+    }
+    Syms of_guards;
+    for (const Sym level : levels_) of_guards.push_back(size_of(level));
+    return of_guards;
+  }
+
   absl::Status Derive() {
+    const Syms sizes = TermSizes();
     const Syms which = NewInputs(1);
     Syms guard(1);
     for (size_t i = 0; i < levels_.size() && model_.guards[i].kind != Guard::kFeature; ++i)
@@ -192,7 +250,7 @@ class Compiler {
     model_.flow = compile(flow_);
     model_.flow_with_tangents = compile(Joined({flow_, {tangents.begin(), tangents.begin() + states}}));
     model_.flow_vjp = compile(Vjp(graph_, variables, flow_, of_state));
-    model_.watch = compile(Joined({levels_, rates, wanted_modes_}));
+    model_.watch = compile(Joined({levels_, rates, wanted_modes_, sizes}));
     model_.guard_jvp = compile({tangents.back()});
     model_.guard_vjp = compile(Vjp(graph_, variables, guard, of_time));
     model_.reset = compile(reset_);
@@ -214,6 +272,7 @@ class Compiler {
   const Syms fired_;
   Syms modes_;
   Syms wanted_modes_;
+  size_t kinks_ = 0;
   std::map<int, int> mode_of_node_;
   Syms flow_;
   Syms levels_;

@@ -22,6 +22,7 @@ struct Guard {
   enum Kind {
     kEvent,
     kSwitch,
+    kKink,     // A switch at which only the slope jumps, so its time does not matter.
     kFeature,  // The inside of a term that can be a narrow pulse, such as an exponent. Nothing happens at its
                // zeros.
   };
@@ -48,6 +49,8 @@ struct Model {
     int count;
   };
 
+  int watch_size() const { return 3 * static_cast<int>(guards.size()) + modes; }
+
   int states;
   int parameters;
   int modes;
@@ -60,7 +63,8 @@ struct Model {
   expression::Program flow;
   expression::Program flow_with_tangents;
   expression::Program flow_vjp;
-  expression::Program watch;  // The guards, their rates, and the modes that the state calls for.
+  expression::Program watch;  // The guards, their rates, the modes that the state calls for, and the sizes of
+                              // the guards' terms.
   expression::Program guard_jvp;
   expression::Program guard_vjp;
   expression::Program reset;

@@ -25,9 +25,9 @@ Navigator::Navigator(const Settings& settings, std::span<Body> bodies, const Lan
       stored_(stored),
       probed_(settings.tableau, int64_t{2} * size(), arena.Take(int64_t{2} * Solver::kVectors * size())),
       probe_of_parameters_(arena.Take(model_.parameters)),
-      at_start_(arena.Take(2 * guards() + model_.modes)),
-      inside_(arena.Take(2 * guards() + model_.modes)),
-      at_end_(arena.Take(2 * guards() + model_.modes)),
+      at_start_(arena.Take(model_.watch_size())),
+      inside_(arena.Take(model_.watch_size())),
+      at_end_(arena.Take(model_.watch_size())),
       history_(reinterpret_cast<History*>(arena.Take(guards() * int64_t{sizeof(History) / sizeof(Lanes)}))),
       trial_state_(arena.Take(width())) {}
 
@@ -35,7 +35,7 @@ void Navigator::Begin(Lanes* z) {
   events::Copy(stored_, settings_.time_slot(), z);
   events::Clear(z + settings_.time_slot(), width() - settings_.time_slot());
   if (model_.modes > 0) ChooseModes(z);
-  std::fill_n(history_, guards(), History{.last_time = -events::kNever});
+  std::fill_n(history_, guards(), History{.peak = events::kNever, .last_time = -events::kNever});
   for (int lane = 0; lane < lanes(); ++lane) {
     Body& body = bodies_[lane];
     body.Restart();
@@ -61,6 +61,7 @@ GuardPath Navigator::PathOf(int guard, int lane) const {
   const double length = trial_.at[lane];
   GuardPath path{at_start_[guard].at[lane], length * at_start_[guards() + guard].at[lane],
                  at_end_[guard].at[lane], length * RateOf(guard, lane)};
+  path.noise = std::fmax(path.noise, RoundingOf(guard, lane));
   if (model_.guards[guard].kind == hybrid::Guard::kFeature) path.noise += settings_.tolerance;
   return path;
 }
@@ -200,6 +201,10 @@ void Navigator::Accept(Lanes* z, int lane, bool jumps) {
     if (i < size()) z[i].at[lane] = end;
     if (i >= size() && !(std::abs(end) < 1e100)) own.needs_probe = true;
   }
+  for (int guard = 0; guard < guards() && !jumps; ++guard) {
+    double& peak = history_[guard].peak.at[lane];
+    peak = std::fmax(peak, std::abs(at_end_[guard].at[lane]));
+  }
   for (int i = 0; i < 2 * guards(); ++i) at_start_[i].at[lane] = at_end_[i].at[lane];
   if (jumps) {
     trial_.at[lane] = 0;
@@ -210,7 +215,7 @@ void Navigator::Accept(Lanes* z, int lane, bool jumps) {
 
 bool Navigator::Advance(Lanes* z, Segment& segment) {
   const int64_t work =
-      std::max<int64_t>(kLeastWork, 4 * (model_.flow_with_tangents.size() + model_.watch.size()));
+      std::max<int64_t>(kLeastWork, int64_t{4} * (model_.flow_with_tangents.size() + model_.watch.size()));
   for (bool moved = false; !moved;) {
     Prepare(z);
     if (std::all_of(lanes_.begin(), lanes_.begin() + lanes(),

@@ -37,6 +37,7 @@ class Navigator : public Dynamics {
     Lanes weight;  // 1 / its change if the lane is searching for its zero, and else 0.
     Lanes due;     // A Due.
     Lanes level;   // Before the last jump.
+    Lanes peak;    // Its largest size since it last fired.
     Lanes last_time;
     Lanes last_rate;
     Lanes repeats;  // Of firings that came too soon, in a row.
@@ -55,6 +56,9 @@ class Navigator : public Dynamics {
   double TimeOf(const Lanes* z, int lane) const { return z[settings_.time_slot()].at[lane]; }
   double Resolution(const Lanes* z, int lane) const;
   double RateOf(int guard, int lane) const { return at_end_[guards() + guard].at[lane]; }
+  double RoundingOf(int guard, int lane) const {
+    return 4 * events::kRounding * at_end_[2 * guards() + model_.modes + guard].at[lane];
+  }
   GuardPath PathOf(int guard, int lane) const;
 
   void Prepare(const Lanes* z);

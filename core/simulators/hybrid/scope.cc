@@ -42,7 +42,8 @@ absl::StatusOr<Sym> Scope::ParseAlone(const Formula& formula) {
     read_.insert(reference.name);
     return values_.at(reference.name);
   };
-  if ((text_ += formula.text.size()) > kMaxText) {
+  text_ += formula.text.size();
+  if (text_ > kMaxText) {
     return Violates(reason::kTooLarge, "model",
                     absl::StrCat(text_, " bytes of expressions up to ", formula.field),
                     absl::StrCat("may have at most ", kMaxText));
