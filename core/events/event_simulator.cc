@@ -79,6 +79,7 @@ class EventStepper : public Stepper {
     ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, MemberStatuses());
     Report report = Summarize(problem_, plan_.body_name, findings, statuses);
     report.warnings.insert(report.warnings.end(), plan_.warnings.begin(), plan_.warnings.end());
+    report.accuracy = plan_.accuracy;
     return report;
   }
 

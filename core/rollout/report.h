@@ -21,6 +21,7 @@ struct Report {
   std::optional<int64_t> events;
   std::optional<double> smallest_approach_speed;
   std::vector<Warning> warnings;
+  double accuracy = 0;       // Of results from an adaptive solver, as a share of 1 + their size.
   uint64_t event_order = 0;  // A hash of which events happened, and in what order.
 };
 

@@ -84,7 +84,8 @@ bool Refutes(std::vector<Difference> differences, double gap, double rounding, d
 
 absl::Status CompareWithDifferences(const LossLine& line, double tolerance, GradientComparison& comparison) {
   // Differences cannot give five digits of a derivative under this, so a smaller one is measured against it.
-  const double floor = std::max(1e5 * line.rounding / kLongestStep, std::numeric_limits<double>::min());
+  const double floor = std::max({1e5 * line.rounding / kLongestStep, line.solver_error / tolerance,
+                                 std::numeric_limits<double>::min()});
   if (!std::isfinite(floor + comparison.vjp + comparison.jvp)) {
     return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                  "the loss is too large to check for " + comparison.input);

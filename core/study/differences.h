@@ -34,9 +34,10 @@ struct LossPoint {
 struct LossLine {
   // FAILED_PRECONDITION and INVALID_ARGUMENT say that there is no value at that distance.
   std::function<absl::StatusOr<LossPoint>(double distance)> at;
-  LossPoint centre;  // At distance 0.
-  double rounding;   // The error of one value.
-  bool one_sided;    // Negative distances are out of range.
+  LossPoint centre;         // At distance 0.
+  double rounding;          // The error of one value.
+  bool one_sided;           // Negative distances are out of range.
+  double solver_error = 0;  // What an adaptive solver may leave in a derivative.
 };
 
 // Fills in the rest of a comparison that has `vjp` and `jvp`. It tries several steps, because a long one may

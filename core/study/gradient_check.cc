@@ -77,6 +77,10 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
   const Objective::Value& loss = *centre.objective;
   if (report != nullptr) *report = centre.report;
 
+  double weights = 0;
+  for (const auto& entry : loss.cotangents) weights += std::sqrt(Dot(entry.second, entry.second));
+  const double solver_error = centre.report.accuracy * (weights + loss.magnitude);
+
   std::vector<GradientComparison> comparisons;
   for (const std::string& name : wrt) {
     const BoundInput& input = simulation.inputs.at(name);
@@ -101,8 +105,8 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
     };
     const double rounding = 16 * std::numeric_limits<double>::epsilon() * loss.magnitude;
     RETURN_IF_ERROR(CompareWithDifferences(
-        {loss_at, {loss.loss, centre.report.event_order}, rounding, direction.one_sided}, check.tolerance,
-        comparison));
+        {loss_at, {loss.loss, centre.report.event_order}, rounding, direction.one_sided, solver_error},
+        check.tolerance, comparison));
   }
   return comparisons;
 }

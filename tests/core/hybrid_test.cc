@@ -155,6 +155,12 @@ TEST_F(Hybrid, ABranchMayBeUndefinedPastItsSwitch) {
   }
 }
 
+TEST_F(Hybrid, TheGradientCheckAllowsForTheSolversTolerance) {
+  const Scene scene = Make("steps: 1, dt: 9, tolerance: 1.0e-5",
+                           "state: [x, v], flow: {x: v, v: -k * sin(x) - 4 * v}", "x: 1, k: 9");
+  ExpectGradientsPass(scene, *device_, 1e-5);
+}
+
 TEST_F(Hybrid, FreezesBeforeTheEventAfterMaxEvents) {
   const Evaluation run = Gradient(Ball("steps: 1, dt: 5, max_events: 1", "when: y, set: {v: -e * v}"), "x");
   EXPECT_EQ(run.outputs.at("status")[0], 1);
@@ -256,6 +262,7 @@ TEST_F(Hybrid, ALongHorizonOrOneBriefPulseIsNoPileUp) {
   const Evaluation run =
       Gradient(Ball("steps: 1, dt: 1.0e9", "when: y, set: {v: -e * v}}, {when: t - 3, stop: true"), "x");
   EXPECT_EQ(run.outputs.at("status")[0], 2);
+  EXPECT_NEAR(run.outputs.at("event_time")[0], 0.5, 1e-14);
   const Evaluation day =
       Gradient(Make("steps: 1, dt: 86400", "state: [q], flow: {q: '(t - 80000)^2 < 4.0e-6'}", ""), "q");
   EXPECT_EQ(day.outputs.at("status")[0], 0);

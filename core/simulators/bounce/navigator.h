@@ -204,7 +204,7 @@ class Navigator : public Particle<D, Machine> {
       return may_turn ? events::Min(pressure * length, turn_margin(point)) : pressure;
     };
     if (const double last = margin(solver.end()); last < 0) {
-      events::Bracket bracket(length, events::Max(margin(z), 0), last, events::kRounding * length);
+      events::Bracket bracket(length, events::Max(margin(z), 0), last, z[Slot::kTime]);
       while (!bracket.tight() && !body_.failed()) {
         const double trial = bracket.Next();
         step_to(trial);

@@ -50,7 +50,8 @@ bool Navigator::StartSearch(const Lanes* z, int lane) {
   }
   if (!crossed) return false;
   Lane& own = lanes_[lane];
-  own.bracket = events::Bracket(trial_.at[lane], start_margin, Margin(z, lane), Resolution(z, lane));
+  own.bracket =
+      events::Bracket(trial_.at[lane], start_margin, Margin(z, lane), bodies_[lane].Clock(TimeOf(z, lane)));
   own.phase = Phase::kBracketing;
   if (!own.bracket.tight()) trial_.at[lane] = own.bracket.Next();
   return true;

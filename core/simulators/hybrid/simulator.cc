@@ -110,6 +110,8 @@ class Hybrid : public events::EventSimulator {
       plan.warnings.push_back({"UNUSED_INPUT", "the model reads no input called " +
                                                    absl::StrJoin(model.unused_parameters, " or ")});
     }
+    // The errors of many steps add up.
+    plan.accuracy = 100 * settings.tolerance;
     plan.SetSettings(settings);
     return plan;
   }
