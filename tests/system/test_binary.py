@@ -112,4 +112,6 @@ def test_dependencies_run_one_way(folder):
     assert sources
     for path in sources:
         for header in re.findall(r'#include [<"](\w[\w-]*/.*|cuda_.*)[">]', path.read_text()):
-            assert re.match(rf"sys/|\w+/specs\.h|{MAY_INCLUDE[folder]}", header), f"{path} includes {header}"
+            assert re.match(rf"sys/|\w+/(specs|functions)\.h|{MAY_INCLUDE[folder]}", header), (
+                f"{path} includes {header}"
+            )
