@@ -34,8 +34,8 @@ EventLayout::Array ShapeOf(const Problem& problem, const EventPlan::Array& array
 }  // namespace
 
 EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const Device& device,
-                         const Derivatives& derivatives) {
-  const bool on_host = device.traits().scatter_style == ScatterStyle::kPrivateTiles;
+                         const Derivatives& derivatives)
+    : on_host(device.traits().kind == "cpu") {
   const bool by_lanes = plan.kernel.empty();
   launch.members = static_cast<int32_t>(by_lanes ? 1 : problem.members);
   launch.elements =

@@ -26,6 +26,7 @@ struct EventLayout {
   EventLayout(const Problem& problem, const EventPlan& plan, const Device& device,
               const Derivatives& derivatives);
 
+  bool on_host;
   KernelArgs launch{};  // Its members, elements and chunks.
   EventScene scene{};   // Its sizes.
   Footprint footprint;

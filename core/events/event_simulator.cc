@@ -28,7 +28,7 @@ class EventStepper : public Stepper {
     for (const Mode mode : {Mode::kValue, mode_}) {
       KernelEntry& entry = entries_[static_cast<int>(mode)];
       entry = reinterpret_cast<KernelEntry>(plan_.host_tasks[static_cast<int>(mode)]);
-      if (entry != nullptr && device.traits().kind == "cpu") continue;
+      if (entry != nullptr && layout_.on_host) continue;
       ASSIGN_OR_RETURN(entry, device.FindKernel(plan_.kernel, Precision::kFloat64, mode));
     }
     ASSIGN_OR_RETURN(workspace_, device.memory().Allocate(layout_.bytes, "the scene's working memory"));
@@ -38,7 +38,7 @@ class EventStepper : public Stepper {
     for (size_t i = 0; i < plan_.arrays.size(); ++i) {
       ASSIGN_OR_RETURN(arrays.emplace_back(), Place(plan_.arrays[i], layout_.arrays[i], resident));
     }
-    return UploadTables(arrays, device.traits().kind == "cpu");
+    return UploadTables(arrays);
   }
 
   Footprint footprint() const override { return layout_.footprint; }
@@ -150,7 +150,7 @@ class EventStepper : public Stepper {
     return placed;
   }
 
-  absl::Status UploadTables(const std::vector<EventArray>& arrays, bool on_host) {
+  absl::Status UploadTables(const std::vector<EventArray>& arrays) {
     std::byte* const placed_arrays = At(layout_.tables) + sizeof(EventScene);
     std::byte* const placed_settings = placed_arrays + arrays.size() * sizeof(EventArray);
     EventScene scene = layout_.scene;
@@ -162,7 +162,7 @@ class EventStepper : public Stepper {
     scene.workers = At(layout_.workers);
     scene.spares = At(layout_.spares);
     scene.spare_claims = reinterpret_cast<uint8_t*>(At(layout_.spare_claims));
-    scene.interrupted = on_host ? &Watcher::Interrupted : nullptr;
+    scene.interrupted = layout_.on_host ? &Watcher::Interrupted : nullptr;
     scene.watcher = &watcher_;
     RETURN_IF_ERROR(stream_->Upload(At(layout_.tables), &scene, sizeof(scene)));
     RETURN_IF_ERROR(Upload(placed_arrays, arrays));

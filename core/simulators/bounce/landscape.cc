@@ -75,7 +75,8 @@ double Landscape::Ceiling() const {
   return ground_ + tails + std::ranges::max(sums) + 1e-9 * Size();
 }
 
-void Landscape::AddSpans(std::vector<double>& spans) const {
+std::vector<double> Landscape::Spans() const {
+  std::vector<double> spans;
   for (int64_t first = 0; first < bumps_; first += kFieldBlock) {
     double low = std::numeric_limits<double>::infinity();
     double high = -low;
@@ -85,6 +86,7 @@ void Landscape::AddSpans(std::vector<double>& spans) const {
     }
     spans.insert(spans.end(), {low, high});
   }
+  return spans;
 }
 
 double Landscape::Size() const {

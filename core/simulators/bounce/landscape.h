@@ -17,14 +17,15 @@ class Landscape {
   static bool IsBatched(const Problem& problem);
 
   double HeightAt(const double* x) const;
-  // A height that the terrain stays under.
-  double Ceiling() const;
   // The size of the terms of a height, which sets its rounding error.
   double Size() const;
-  // Appends the rows of kSpans.
-  void AddSpans(std::vector<double>& spans) const;
+  // The numbers of the arrays kExtent and kSpans.
+  std::vector<double> Extent() const { return {Ceiling(), Size()}; }
+  std::vector<double> Spans() const;
 
  private:
+  // A height that the terrain stays under.
+  double Ceiling() const;
   double height(int64_t k) const { return heights_[k % heights_.size()]; }
   double center(int64_t k, int64_t axis) const {
     return centers_[(k * (dimensions_ - 1) + axis) % centers_.size()];

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <optional>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -43,22 +42,27 @@ absl::Status CheckStart(const Problem& problem, int64_t member, const Landscape&
   return absl::OkStatus();
 }
 
-Tensor Extents(const Problem& problem) {
+// A table with a row for each member's terrain, or one for all.
+Tensor ByTerrain(const Problem& problem, std::vector<double> (Landscape::*row)() const) {
   const int64_t terrains = Landscape::IsBatched(problem) ? problem.members : 1;
-  std::vector<double> extents;
+  std::vector<double> rows;
   for (int64_t member = 0; member < terrains; ++member) {
-    const Landscape landscape(problem, member);
-    extents.insert(extents.end(), {landscape.Ceiling(), landscape.Size()});
+    const std::vector<double> own = (Landscape(problem, member).*row)();
+    rows.insert(rows.end(), own.begin(), own.end());
   }
-  return {{terrains, 2}, std::move(extents)};
+  const Shape shape{terrains, std::ssize(rows) / terrains};
+  return {shape, std::move(rows)};
 }
 
-Tensor Spans(const Problem& problem) {
-  const int64_t terrains = Landscape::IsBatched(problem) ? problem.members : 1;
-  std::vector<double> spans;
-  for (int64_t member = 0; member < terrains; ++member) Landscape(problem, member).AddSpans(spans);
-  const Shape shape{terrains, std::ssize(spans) / terrains / 2, 2};
-  return {shape, std::move(spans)};
+template <int D>
+void PlaceState(EventPlan& plan) {
+  using Slot = Slots<D>;
+  plan.stored_size = Slot::kTime;
+  plan.width = Slot::kWidth;
+  plan.state = {{"x", 0, Slot::kTime},
+                {"v", D, Slot::kTime},
+                {"impacts", Slot::kImpacts, Slot::kTime},
+                {"status", Slot::kStatus, Slot::kTime}};
 }
 
 class Bounce : public events::EventSimulator {
@@ -72,7 +76,7 @@ class Bounce : public events::EventSimulator {
       RETURN_IF_ERROR(CheckSize("the bumps of all members", {problem.members, problem.sizes.at("K"), 8}));
     const bool starts_differ =
         terrains_differ || problem.inputs.at("x").batched || problem.inputs.at("status").batched;
-    const Tensor extents = Extents(problem);
+    const Tensor extents = ByTerrain(problem, &Landscape::Extent);
     int64_t terms = 0;
     for (int64_t member = 0; member < (starts_differ ? problem.members : 1); ++member) {
       absl::Status start = CheckStart(problem, member, Landscape(problem, member),
@@ -94,18 +98,12 @@ class Bounce : public events::EventSimulator {
     const int dimensions = static_cast<int>(problem.sizes.at("D"));
     const Settings settings{problem.sizes.at("K"), problem.Count("max_impacts"),
                             problem.Number("settle_speed"), problem.Choice("on_settle") == "slide"};
-    const int64_t stored = dimensions == 2 ? Slots<2>::kTime : Slots<3>::kTime;
     EventPlan plan{.kernel = absl::StrCat("bounce.step_", dimensions, "d"),
-                   .state = {{"x", 0, stored},
-                             {"v", dimensions, stored},
-                             {"impacts", stored - 2, stored},
-                             {"status", stored - 1, stored}},
                    .body_name = "particle",
                    .bodies = problem.sizes.at("N"),
-                   .stored_size = stored,
-                   .width = dimensions == 2 ? Slots<2>::kWidth : Slots<3>::kWidth,
                    .usual_segments = 2 * settings.max_impacts,
                    .body_work = 8 + settings.bumps / 4};
+    (dimensions == 2 ? PlaceState<2> : PlaceState<3>)(plan);
     plan.SetArray(kRestitution, {"restitution"});
     plan.SetArray(kTangentialLoss, {"tangential_loss"});
     plan.SetArray(kFriction, {"friction"});
@@ -117,8 +115,8 @@ class Bounce : public events::EventSimulator {
     plan.SetArray(kBumpWidth, {"bump_width", Array::kSharedInput});
     plan.SetArray(kImpactTime, {"impact_time", Array::kLog});
     plan.SetArray(kImpactX, {"impact_x", Array::kLog, dimensions});
-    plan.SetArray(kExtent, {"extent", Array::kTable, 2, Extents(problem)});
-    plan.SetArray(kSpans, {"spans", Array::kTable, 2, Spans(problem)});
+    plan.SetArray(kExtent, {"extent", Array::kTable, 2, ByTerrain(problem, &Landscape::Extent)});
+    plan.SetArray(kSpans, {"spans", Array::kTable, 2, ByTerrain(problem, &Landscape::Spans)});
     if (!settings.slides) plan.most_segments = settings.max_impacts + 1;
     plan.SetSettings(settings);
     return plan;
