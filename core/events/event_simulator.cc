@@ -8,7 +8,7 @@
 #include "core/base/errors.h"
 #include "core/events/event_layout.h"
 #include "core/events/findings.h"
-#include "core/events/watcher.h"
+#include "core/rollout/watcher.h"
 
 namespace pullback::events {
 namespace {
@@ -89,7 +89,7 @@ class EventStepper : public Stepper {
     return ReadFields(log.log_offset, log, problem_.outputs.at(name).shape);
   }
 
-  absl::StatusOr<Tensor> OutputTangent(const std::string& name) override {
+  absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* /*state*/) override {
     return Derivative(name, problem_.outputs.at(name).shape);
   }
   absl::StatusOr<Tensor> Gradient(const std::string& name) override {
@@ -103,7 +103,8 @@ class EventStepper : public Stepper {
                         tangent.batched ? problem_.members : 1, problem_.members);
   }
 
-  absl::Status AddCotangent(const std::string& name, const Tensor& cotangent) override {
+  absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
+                            const std::byte* /*state*/) override {
     const BoundOutput& output = problem_.outputs.at(name);
     if (output.dtype == DType::kInt32) return absl::OkStatus();
     if (const EventPlan::State* part = FindState(name)) {

@@ -81,7 +81,7 @@ absl::Status Rollout::Read(const Visit& visit) {
   const Simulation& problem = simulation();
   const Probe& probe = probes()[visit.probe];
   RETURN_IF_ERROR(UpdateStatuses());
-  ASSIGN_OR_RETURN(const Tensor whole, reads_tangents_ ? stepper_->OutputTangent(probe.output)
+  ASSIGN_OR_RETURN(const Tensor whole, reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
                                                        : stepper_->Output(probe.output, StateAt(step_)));
   std::vector<double> values = probe.pick.Apply(whole.values(), problem.members);
   const int64_t each = ElementCount(probe.pick.shape());

@@ -25,16 +25,18 @@ using Pacer = std::function<absl::Status()>;
 
 // Device memory and work, for all members together.
 struct Footprint {
-  int64_t state_bytes = 0;  // One checkpoint.
-  int64_t trace_bytes = 0;  // What a step leaves for its own reversal, besides the state before it.
-  int64_t fixed_bytes = 0;  // Inputs and working memory.
-  int64_t step_work = 0;    // Roughly, the elements that a step updates.
+  int64_t state_bytes = 0;   // One checkpoint.
+  int64_t trace_bytes = 0;   // What a step leaves for its own reversal, besides the state before it.
+  int64_t fixed_bytes = 0;   // Inputs and working memory.
+  int64_t step_work = 0;     // Roughly, the elements that a step updates.
+  bool fuses_steps = false;  // One launch runs any number of steps.
 };
 
 // Which derivatives a stepper carries, and of which inputs.
 struct Derivatives {
   Mode mode = Mode::kValue;
   std::set<std::string> inputs;
+  std::set<std::string> driven;  // Inputs with the axis `steps` that SetInputAt will write.
 };
 
 // Steps all members of one problem on one device. The engine provides the device memory for states and
@@ -58,12 +60,23 @@ class Stepper {
 
   // In the JVP mode. `tangent` is an input with the tangent's values in place of its own.
   virtual absl::Status SetTangent(const std::string& name, const BoundInput& tangent) = 0;
-  virtual absl::StatusOr<Tensor> OutputTangent(const std::string& name) = 0;
+  virtual absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* state) = 0;
 
   // In the VJP mode. Reverse takes the adjoint from after `step` to before it, given what Advance was given.
-  virtual absl::Status AddCotangent(const std::string& name, const Tensor& cotangent) = 0;
+  // `state` is the one that the adjoint belongs to just now. For a state input, Gradient gives that adjoint.
+  virtual absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
+                                    const std::byte* state) = 0;
   virtual void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
   virtual absl::StatusOr<Tensor> Gradient(const std::string& name) = 0;
+
+  // For an input with the axis `steps`, which these tensors lack. The gradient is whole once `step` is
+  // reversed.
+  virtual absl::Status SetInputAt(const std::string& name, int64_t /*step*/, const Tensor& /*values*/) {
+    return absl::UnimplementedError(name + " cannot be set step by step");
+  }
+  virtual absl::StatusOr<Tensor> GradientAt(const std::string& name, int64_t /*step*/) {
+    return absl::UnimplementedError(name + " has no gradient step by step");
+  }
 };
 
 class Simulator {

@@ -84,7 +84,7 @@ absl::Status Vjp::UpdateStatuses() {
   return absl::OkStatus();
 }
 
-absl::Status Vjp::AddCotangent(const Visit& visit) {
+absl::Status Vjp::AddCotangent(const Visit& visit, const std::byte* state) {
   const Simulation& problem = tape_->simulation;
   const Probe& probe = tape_->probes[visit.probe];
   const std::vector<double>& given = request_.cotangents.at(probe.key).values();
@@ -96,7 +96,20 @@ absl::Status Vjp::AddCotangent(const Visit& visit) {
   }
   const Shape shape = Concat({problem.members}, problem.outputs.at(probe.output).shape);
   return stepper_->AddCotangent(probe.output,
-                                Tensor(shape, probe.pick.ApplyTranspose(frame, problem.members)));
+                                Tensor(shape, probe.pick.ApplyTranspose(frame, problem.members)), state);
+}
+
+// Those of `step_`. An output that is not state has a derivative that depends on the state.
+absl::Status Vjp::AddCotangents(const std::byte* state) {
+  for (; !visits_.empty() && visits_.back().step == step_; visits_.pop_back())
+    RETURN_IF_ERROR(AddCotangent(visits_.back(), state));
+  return absl::OkStatus();
+}
+
+absl::Status Vjp::Reverse(std::byte* from, std::byte* to, std::byte* trace) {
+  RETURN_IF_ERROR(AddCotangents(to));
+  stepper_->Reverse(--step_, from, to, trace);
+  return absl::OkStatus();
 }
 
 void Vjp::PlanNextRun() {
@@ -110,13 +123,10 @@ void Vjp::PlanNextRun() {
 }
 
 // Recomputes one step or reverses one.
-void Vjp::TakeStep() {
-  if (tape_->plan.keeps_traces) {
-    --step_;
-    stepper_->Reverse(step_, tape_->store.state(step_), tape_->store.state(step_ + 1),
-                      tape_->store.trace(step_));
-    return;
-  }
+absl::Status Vjp::TakeStep() {
+  const StepStore& kept = tape_->store;
+  if (tape_->plan.keeps_traces)
+    return Reverse(kept.state(step_ - 1), kept.state(step_), kept.trace(step_ - 1));
   if (!in_run_) PlanNextRun();
   const Checkpoint start = checkpoints_.back();
   if (run_end_ < step_) {
@@ -128,33 +138,32 @@ void Vjp::TakeStep() {
     stepper_->Advance(run_step_, state_at(run_step_), state_at(run_step_ + 1), window_.trace(0));
     in_run_ = ++run_step_ < run_end_;
     if (!in_run_) checkpoints_.push_back({run_end_, spares_.state(spares_used_++), true});
-    return;
+    return absl::OkStatus();
   }
   const bool filling = run_step_ < run_end_;
-  const int64_t step = filling ? run_step_++ : --step_;
+  const int64_t step = filling ? run_step_++ : step_ - 1;
   const int64_t slot = step - start.step;
   std::byte* const from = slot == 0 ? start.state : window_.state(slot - 1);
   if (filling) {
     stepper_->Advance(step, from, window_.state(slot), window_.trace(slot));
-    return;
+    return absl::OkStatus();
   }
-  stepper_->Reverse(step, from, window_.state(slot), window_.trace(slot));
-  if (slot > 0) return;
+  RETURN_IF_ERROR(Reverse(from, window_.state(slot), window_.trace(slot)));
+  if (slot > 0) return absl::OkStatus();
   if (start.spare) --spares_used_;
   checkpoints_.pop_back();
   in_run_ = false;
+  return absl::OkStatus();
 }
 
 absl::Status Vjp::RunSlice(const Pacer& pacer) {
   stepper_->SetPacer(pacer);
   for (int64_t left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device()); !done_ && left > 0;
        --left) {
-    if (!visits_.empty() && visits_.back().step == step_) {
-      RETURN_IF_ERROR(AddCotangent(visits_.back()));
-      visits_.pop_back();
-    } else if (step_ > 0) {
-      TakeStep();
+    if (step_ > 0) {
+      RETURN_IF_ERROR(TakeStep());
     } else {
+      RETURN_IF_ERROR(AddCotangents(tape_->store.state(0)));
       done_ = true;
     }
   }

@@ -47,8 +47,10 @@ class Vjp : public Job {
 
   absl::Status Prepare();
   absl::Status UpdateStatuses();
-  absl::Status AddCotangent(const Visit& visit);
-  void TakeStep();
+  absl::Status AddCotangent(const Visit& visit, const std::byte* state);
+  absl::Status AddCotangents(const std::byte* state);
+  absl::Status Reverse(std::byte* from, std::byte* to, std::byte* trace);
+  absl::Status TakeStep();
   void PlanNextRun();
   absl::StatusOr<Tensor> Gradient(const std::string& name);
 

@@ -96,11 +96,12 @@ class StagedStepper : public Stepper {
                  tangent.batched ? plan_.members : 1);
   }
 
-  absl::StatusOr<Tensor> OutputTangent(const std::string& name) override {
+  absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* /*state*/) override {
     return Output(name, StateDerivative(current_));
   }
 
-  absl::Status AddCotangent(const std::string& name, const Tensor& cotangent) override {
+  absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
+                            const std::byte* /*state*/) override {
     const int array = plan_.Find(name);
     const FieldLayout& layout = plan_.arrays[array].layout;
     ASSIGN_OR_RETURN(std::vector<double> adjoint, Read(Derivative(array), layout));

@@ -61,8 +61,11 @@ class Counter : public Simulator {
     absl::Status SetTangent(const std::string& /*name*/, const BoundInput& /*tangent*/) override {
       return absl::OkStatus();
     }
-    absl::StatusOr<Tensor> OutputTangent(const std::string& /*name*/) override { return Tensor(0); }
-    absl::Status AddCotangent(const std::string& /*name*/, const Tensor& /*cotangent*/) override {
+    absl::StatusOr<Tensor> OutputTangent(const std::string& /*name*/, const std::byte* /*state*/) override {
+      return Tensor(0);
+    }
+    absl::Status AddCotangent(const std::string& /*name*/, const Tensor& /*cotangent*/,
+                              const std::byte* /*state*/) override {
       return absl::OkStatus();
     }
     absl::StatusOr<Tensor> Gradient(const std::string& /*name*/) override { return Tensor(0); }

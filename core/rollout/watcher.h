@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_EVENTS_WATCHER_H_
-#define PULLBACK_CORE_EVENTS_WATCHER_H_
+#ifndef PULLBACK_CORE_ROLLOUT_WATCHER_H_
+#define PULLBACK_CORE_ROLLOUT_WATCHER_H_
 
 #include <atomic>
 #include <chrono>
@@ -8,7 +8,7 @@
 
 #include "core/rollout/simulator.h"
 
-namespace pullback::events {
+namespace pullback {
 
 // Lets the CPU's threads ask, in the middle of a long step, whether the call has been cancelled.
 class Watcher {
@@ -40,6 +40,6 @@ class Watcher {
   absl::Status status_;
 };
 
-}  // namespace pullback::events
+}  // namespace pullback
 
-#endif  // PULLBACK_CORE_EVENTS_WATCHER_H_
+#endif  // PULLBACK_CORE_ROLLOUT_WATCHER_H_
