@@ -16,8 +16,21 @@ def disagreement(answer: Answer, reference: Answer) -> str | None:
         return f"its loss is {answer.loss:.7g} and Pullback's is {reference.loss:.7g}"
     if answer.gradient.shape != reference.gradient.shape:
         return f"its gradient has shape {answer.gradient.shape} and Pullback's has {reference.gradient.shape}"
+    tolerance = reference.tolerance or GRADIENT_TOLERANCE
+    if reference.strays:
+        return _too_many_strays(answer, reference, tolerance)
     distance = np.linalg.norm(answer.gradient - reference.gradient)
     length = np.linalg.norm(reference.gradient)
-    if not distance <= (reference.tolerance or GRADIENT_TOLERANCE) * length:
+    if not distance <= tolerance * length:
         return f"its gradient is {distance:.3g} from Pullback's, whose length is {length:.3g}"
+    return None
+
+
+def _too_many_strays(answer: Answer, reference: Answer, tolerance: float) -> str | None:
+    distances = np.linalg.norm(answer.gradient - reference.gradient, axis=1)
+    if not np.isfinite(distances).all():
+        return "its gradient or Pullback's is not finite"
+    count = np.count_nonzero(distances > tolerance * np.linalg.norm(reference.gradient, axis=1))
+    if count > reference.strays:
+        return f"the gradients of {count} members differ from Pullback's, and only {reference.strays} may"
     return None

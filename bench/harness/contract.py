@@ -24,6 +24,8 @@ class Answer:
     gradient: NDArray[np.float64]
     # On Pullback's answer, how near a peer's loss and gradient must be, in place of the limits for float32.
     tolerance: float | None = None
+    # On Pullback's answer for a batch, how many members' gradients may differ. Each is judged as one row.
+    strays: int = 0
 
 
 @dataclass(frozen=True)
