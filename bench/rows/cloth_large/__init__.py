@@ -1,0 +1,3 @@
+"""The `cloth` row's cloth, with 100 × 100 nodes."""
+
+SIDE = 100
