@@ -6,6 +6,9 @@
 set(PULLBACK_SIMULATORS
   balls
   bounce
+  electric
   hybrid
   mpm
+  rigid
+  springs
 )

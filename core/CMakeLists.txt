@@ -56,6 +56,7 @@ endif()
 
 add_library(pullback_core STATIC
   base/errors.cc base/machine.cc base/tensor.cc
+  bulk/bulk_simulator.cc bulk/layout.cc bulk/packing.cc bulk/plan.cc bulk/workspace.cc
   exec/batching_stream.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/memory_pool.cc exec/resident_arrays.cc
   expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc
@@ -70,9 +71,9 @@ add_library(pullback_core STATIC
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE Eigen3::Eigen)
-set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
+set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
                             simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
-                            simulators/hybrid/navigator.cc simulators/hybrid/task.cc
+                            simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 # Compares pick the next instruction faster than an indirect jump does.
 set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")

@@ -11,7 +11,38 @@
 namespace pullback {
 
 // The host side of these functions is never called.
+struct CudaBlock {
+  template <class Turn>
+  static PULLBACK_KERNEL void For([[maybe_unused]] int count, [[maybe_unused]] const Turn& turn) {
+#ifdef __CUDA_ARCH__
+    __syncthreads();
+    for (int i = static_cast<int>(threadIdx.x); i < count; i += kThreadsPerBlock) turn(i);
+    __syncthreads();
+#endif
+  }
+
+  // From 0, in a fixed order, and the same in every thread.
+  template <class Turn, class Combine>
+  static PULLBACK_KERNEL auto Reduce(int count, const Turn& turn, const Combine& combine) {
+    decltype(turn(0)) result = 0;
+    For(count, [&](int i) { result = combine(result, turn(i)); });
+#ifdef __CUDA_ARCH__
+    constexpr unsigned kWarp = 32;
+    __shared__ decltype(result) by_warp[kThreadsPerBlock / kWarp];
+    for (unsigned reach = kWarp / 2; reach > 0; reach /= 2)
+      result = combine(result, __shfl_down_sync(~0U, result, reach));
+    if (threadIdx.x % kWarp == 0) by_warp[threadIdx.x / kWarp] = result;
+    __syncthreads();
+    result = 0;
+    for (const auto part : by_warp) result = combine(result, part);
+#endif
+    return result;
+  }
+};
+
 struct CudaAtomics {
+  using Block = CudaBlock;
+
   template <class T>
   static PULLBACK_KERNEL void Add([[maybe_unused]] T* sum, [[maybe_unused]] T term) {
 #ifdef __CUDA_ARCH__
@@ -35,7 +66,7 @@ template <class Kernel, class T, Mode kMode>
 __global__ void __launch_bounds__(kThreadsPerBlock) RunKernel(const __grid_constant__ KernelArgs args) {
   const unsigned blocks = BlocksPerMember(args);
   const int element = static_cast<int>(blockIdx.x % blocks * kThreadsPerBlock + threadIdx.x);
-  if (element < args.elements) {
+  if (Kernel::kDomain == Domain::kGroups || element < args.elements) {
     RunThread<Kernel, T, kMode, CudaAtomics>(args, static_cast<int>(blockIdx.x / blocks), element);
   }
 }

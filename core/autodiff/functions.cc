@@ -58,7 +58,9 @@ std::string PrintFunctions(const std::string& simulator, const std::vector<Trace
   for (const TracedFunction& function : functions) {
     out << "template <int D>\nstruct " << function.name << ";\n\ntemplate <>\nstruct " << function.name << "<"
         << function.dimensions << "> {\n";
-    for (const Mode mode : {Mode::kValue, Mode::kJvp, Mode::kVjp}) PrintMode(function, mode, out);
+    for (const Mode mode : {Mode::kValue, Mode::kJvp, Mode::kVjp}) {
+      if (mode == Mode::kValue || function.has_derivatives) PrintMode(function, mode, out);
+    }
     out << "};\n\n";
   }
   out << "}\n";

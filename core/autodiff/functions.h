@@ -18,7 +18,13 @@ struct TracedFunction {
   std::string name;
   int dimensions;                                 // It is printed as `name<dimensions>`.
   std::function<std::vector<Sym>(Graph&)> trace;  // Makes its inputs in order, and returns its outputs.
+  bool has_derivatives = true;
 };
+
+inline TracedFunction ValueOnly(TracedFunction function) {
+  function.has_derivatives = false;
+  return function;
+}
 
 template <class T>
 T NewArgument(Graph& graph) {

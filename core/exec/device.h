@@ -43,6 +43,7 @@ class Device {
     ScatterStyle scatter_style;
     int64_t slice_work = int64_t{1} << 20;  // The element updates that take it some milliseconds.
     int threads = 1;                        // On the CPU, the most tasks of one launch that run at once.
+    int vector_bytes = 0;                   // On the CPU, the size of a SIMD batch.
   };
 
   Device(Traits traits, std::vector<KernelTable> kernels, std::unique_ptr<Allocator> allocator,

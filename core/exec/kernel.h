@@ -12,10 +12,13 @@
 #ifdef __CUDACC__
 #define PULLBACK_KERNEL __host__ __device__ __forceinline__
 #define PULLBACK_ROUTINE __host__ __device__ __noinline__
+#define PULLBACK_STAGE __host__ __device__ __noinline__
 #define PULLBACK_UNROLL
 #else
 #define PULLBACK_KERNEL inline __attribute__((always_inline))
 #define PULLBACK_ROUTINE __attribute__((noinline))
+// A routine whose lambdas are all inlined.
+#define PULLBACK_STAGE __attribute__((noinline, flatten))
 // For a short loop of fixed length, which nvcc unrolls by itself.
 #define PULLBACK_UNROLL _Pragma("GCC unroll 16")
 #endif
@@ -30,6 +33,7 @@ enum class Domain {
   kElements,  // The elements of fields, in SIMD lanes on the CPU.
   kNodes,     // The grid nodes that the last scatter reached, likewise.
   kScalar,    // Plain indices, one at a time. For the few kernels that are written by hand.
+  kGroups,    // Whole groups of members, each run by a crew: a CPU thread, or a block of GPU threads.
 };
 
 // How a kernel uses one of its ports. Each write follows the read that it is the transpose of.

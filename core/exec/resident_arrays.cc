@@ -32,14 +32,22 @@ absl::StatusOr<std::vector<double>> DownloadFields(Stream& stream, const std::by
 
 absl::StatusOr<Buffer> ResidentArrays::Get(Stream& stream, const std::string& name, const FieldLayout& layout,
                                            const Tensor& values, int64_t parts) {
+  return Get(name, {layout.elements, layout.components, static_cast<int64_t>(layout.dtype), parts}, values,
+             layout.bytes() * parts,
+             [&](std::byte* device) { return UploadFields(stream, device, layout, values, parts, parts); });
+}
+
+absl::StatusOr<Buffer> ResidentArrays::Get(const std::string& name, const std::vector<int64_t>& layout,
+                                           const Tensor& values, int64_t bytes,
+                                           absl::FunctionRef<absl::Status(std::byte*)> write) {
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[name];
-  if (entry.parts == parts && entry.layout == layout && entry.values == values) return entry.buffer;
+  if (entry.layout == layout && entry.values == values) return entry.buffer;
   // Freed first, so that the new values land at the same address if nothing else holds it.
   entry = {};
-  ASSIGN_OR_RETURN(Buffer buffer, device_.memory().Allocate(layout.bytes() * parts, name.c_str()));
-  RETURN_IF_ERROR(UploadFields(stream, buffer.get(), layout, values, parts, parts));
-  entry = {layout, values, parts, buffer};
+  ASSIGN_OR_RETURN(Buffer buffer, device_.memory().Allocate(bytes, name.c_str()));
+  RETURN_IF_ERROR(write(buffer.get()));
+  entry = {layout, values, buffer};
   return buffer;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "core/base/tensor.h"
 #include "core/exec/device.h"
@@ -32,12 +33,15 @@ class ResidentArrays {
   // `values` as `parts` fields, one after another.
   absl::StatusOr<Buffer> Get(Stream& stream, const std::string& name, const FieldLayout& layout,
                              const Tensor& values, int64_t parts);
+  // `values` as `write` puts them into `bytes` of memory. `layout` holds whatever else that depends on.
+  absl::StatusOr<Buffer> Get(const std::string& name, const std::vector<int64_t>& layout,
+                             const Tensor& values, int64_t bytes,
+                             absl::FunctionRef<absl::Status(std::byte*)> write);
 
  private:
   struct Entry {
-    FieldLayout layout;
+    std::vector<int64_t> layout;
     Tensor values;
-    int64_t parts = 0;
     Buffer buffer;
   };
 

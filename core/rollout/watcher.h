@@ -17,14 +17,18 @@ class Watcher {
   // Once the threads are done.
   const absl::Status& status() const { return status_; }
 
-  static bool Interrupted(void* self) { return static_cast<Watcher*>(self)->Poll(); }
+  // The first is cheap enough for an inner loop, because it mostly does not look.
+  static bool Interrupted(void* self) {
+    thread_local unsigned calls = 0;
+    return ++calls % 64 == 0 ? InterruptedNow(self) : static_cast<Watcher*>(self)->stopped_.load();
+  }
+  static bool InterruptedNow(void* self) { return static_cast<Watcher*>(self)->Poll(); }
 
  private:
   using Clock = std::chrono::steady_clock;
 
   bool Poll() {
-    thread_local unsigned calls = 0;
-    if (stopped_ || ++calls % 64 != 0) return stopped_;
+    if (stopped_) return true;
     const std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock || !pacer_ || Clock::now() < next_) return false;
     status_.Update(pacer_());

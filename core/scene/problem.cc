@@ -126,6 +126,7 @@ class Binder {
   }
 
   std::optional<int64_t> KnownSize(const std::string& axis) const {
+    if (int64_t size = 0; absl::SimpleAtoi(axis, &size)) return size;
     if (problem_.settings.contains(axis)) return problem_.Count(axis);
     const std::string larger = schema_.Axis(axis).one_less_than;
     const auto found = problem_.sizes.find(larger.empty() ? axis : larger);
@@ -138,7 +139,7 @@ class Binder {
     if (input.batched) axes.emplace_back("members");
     for (const std::string& axis : slot.axes) {
       const std::optional<int64_t> size = KnownSize(axis);
-      axes.push_back(size ? absl::StrCat(axis, " = ", *size) : axis);
+      axes.push_back(size && absl::StrCat(*size) != axis ? absl::StrCat(axis, " = ", *size) : axis);
     }
     std::string rule = "must have shape [" + absl::StrJoin(axes, ", ") + "]";
     if (detail.empty() && !slot.spec->leading.empty()) {
@@ -243,6 +244,7 @@ class Binder {
     }
     if (is_default) input = {slot.spec, "inputs." + slot.name, {}, false, full};
     input.full_shape = full;
+    input.given = !is_default;
     RETURN_IF_ERROR(CheckSize(input.field + " in full, [" + absl::StrJoin(slot.axes, ", ") + "],",
                               input.batched || slot.spec->state ? problem_.WithMembers(full) : full));
     if (is_default)

@@ -25,6 +25,7 @@ struct BoundInput {
   bool batched;       // `values` has the member as first axis.
   Shape shape;        // Of one member's gradient: as given, or full for a default.
   Shape full_shape;
+  bool given = true;  // The scene has it, and it is no default.
 
   std::span<const double> OfMember(int64_t member) const;
   // The values in `shape`, after the member axis if they have one.

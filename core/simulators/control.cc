@@ -14,12 +14,6 @@ namespace {
 
 std::string Weights(int layer) { return absl::StrCat("policy_w", layer); }
 
-int Layers(const Problem& problem) {
-  int layers = 0;
-  while (problem.inputs.contains(Weights(layers))) ++layers;
-  return layers;
-}
-
 // [steps, clock_waves], in float64 so that a late phase keeps its accuracy in a float32 scene.
 Tensor ClockWaves(const Problem& problem) {
   const double waves = problem.Number("clock_waves");
@@ -38,6 +32,12 @@ Tensor ClockWaves(const Problem& problem) {
 }
 
 }  // namespace
+
+int PolicyLayers(const Problem& problem) {
+  int layers = 0;
+  while (problem.inputs.contains(Weights(layers))) ++layers;
+  return layers;
+}
 
 void AddControlSchema(Schema& schema) {
   schema.settings.insert(
@@ -81,10 +81,22 @@ void AddControlSchema(Schema& schema) {
       });
 }
 
+void AddSampleControl(Scene& scene, int64_t actuators, int64_t sensors, Random& random) {
+  const auto steps = static_cast<int64_t>(std::get<double>(scene.settings.at("steps")));
+  scene.settings.insert(
+      {{"clock_waves", 3.0}, {"clock_omega", 20.0}, {"sensors", true}, {"sensor_scale", 0.5}});
+  scene.inputs.insert({{"actuation", random.Normal({steps, actuators}, 0, 0.3)},
+                       {"signal", random.Normal({steps, 2})},
+                       {"policy_w0", random.Normal({5, 3 + sensors + 2}, 0, 0.3)},
+                       {"policy_b0", random.Normal({5}, 0, 0.2)},
+                       {"policy_w1", random.Normal({actuators, 5}, 0, 0.4)},
+                       {"policy_b1", random.Normal({actuators}, 0, 0.2)}});
+}
+
 absl::Status CheckControl(const Problem& problem, int64_t sensors) {
   RETURN_IF_ERROR(
       CheckSize("the control values of one step, [members, A],", {problem.members, problem.sizes.at("A")}));
-  const int layers = Layers(problem);
+  const int layers = PolicyLayers(problem);
   if (layers == 0) return absl::OkStatus();
   const int64_t waves = problem.Count("clock_waves");
   RETURN_IF_ERROR(CheckSize("settings.clock_waves over all steps", {problem.steps(), waves}));
@@ -113,14 +125,16 @@ absl::Status CheckControl(const Problem& problem, int64_t sensors) {
   return absl::OkStatus();
 }
 
-bool ControlReadsSensors(const Problem& problem) { return problem.Flag("sensors") && Layers(problem) > 0; }
+bool ControlReadsSensors(const Problem& problem) {
+  return problem.Flag("sensors") && PolicyLayers(problem) > 0;
+}
 
 void BuildControl(StepBuilder& step, int64_t sensors) {
   const Problem& problem = step.problem();
   const int64_t actuators = problem.sizes.at("A");
   step.Declare("control", actuators);
   step.Add("actuation", true, "control", 0, actuators);
-  const int layers = Layers(problem);
+  const int layers = PolicyLayers(problem);
   if (layers == 0) return;
 
   const int64_t waves = problem.Count("clock_waves");

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "core/base/random.h"
 #include "core/scene/problem.h"
 #include "core/step/step_builder.h"
 
@@ -14,6 +15,11 @@ namespace pullback {
 
 // Adds control's settings and inputs. An earlier input must give the axis A.
 void AddControlSchema(Schema& schema);
+
+// Gives a sample scene, whose steps are set, actuation and a policy of two layers with every kind of feature.
+void AddSampleControl(Scene& scene, int64_t actuators, int64_t sensors, Random& random);
+
+int PolicyLayers(const Problem& problem);
 
 // Whether the policy's layers fit its features, each other and A. The simulator has `sensors` sensors.
 absl::Status CheckControl(const Problem& problem, int64_t sensors);

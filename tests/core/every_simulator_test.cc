@@ -193,11 +193,12 @@ TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
     const VjpRequest request = AskForEverything(scene);
     const Evaluation whole = Must(RunScene(scene, On(*device_), request));
     const Evaluation second = Must(RunScene(late, On(*device_), request));
-    // An output that is not state is a log, of which each part fills its own entries.
+    // An output with no frame axis that is not state is a log, of which each part fills its own entries.
     TensorMap outputs = second.outputs;
     VjpRequest back{.wrt = request.wrt};
     for (const auto& [name, output] : simulation.outputs) {
       if (!simulation.inputs.contains(name)) {
+        if (!output.frameless) continue;
         outputs[name] = AddScaled(outputs[name], 1, Must(RunScene(early, On(*device_))).outputs.at(name));
         back.cotangents[name] = request.cotangents.at(name);
       } else if (output.dtype != DType::kInt32) {

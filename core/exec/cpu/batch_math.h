@@ -34,11 +34,12 @@ struct BatchMath {
     return xsimd::exp(x);
   }
   static PULLBACK_KERNEL Number Log(Number x) { return xsimd::log(x); }
-  static PULLBACK_KERNEL Number Sin(Number x) { return xsimd::sin(x); }
-  static PULLBACK_KERNEL Number Cos(Number x) { return xsimd::cos(x); }
+  static PULLBACK_KERNEL Number Sin(Number x) { return ShiftedSin(x, 0); }
+  static PULLBACK_KERNEL Number Cos(Number x) { return ShiftedSin(x, 1); }
   static PULLBACK_KERNEL Number Tanh(Number x) { return xsimd::tanh(x); }
 
   static PULLBACK_KERNEL Number LoadLanes(const T* data) { return Number::load_aligned(data); }
+  static PULLBACK_KERNEL void StoreLanes(T* data, Number x) { x.store_aligned(data); }
   static PULLBACK_KERNEL Number LaneNumbers() {
     constexpr T kNumbers[kFieldBlock] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return Number::load_unaligned(kNumbers);
@@ -46,6 +47,31 @@ struct BatchMath {
   static PULLBACK_KERNEL T SumLanes(Number x) { return xsimd::hadd(x); }
 
  private:
+  // sin(x + quarters · π/2). xsimd's version rounds one lane differently depending on the others.
+  static PULLBACK_KERNEL Number ShiftedSin(Number x, int quarters) {
+    const Number n = Floor(Fma(x, Constant(0.63661977236758134), Constant(0.5)));
+    // π/2 in three parts, of which the first two are short enough for exact products.
+    constexpr double kHigh = sizeof(T) == 8 ? 0x1.921fb544p0 : 0x1.92p0;
+    constexpr double kMiddle = sizeof(T) == 8 ? 0x1.0b4611a6p-34 : 0x1.fb4p-12;
+    constexpr double kLow = sizeof(T) == 8 ? 0x1.3198a2e037073p-69 : 0x1.4442d18p-24;
+    Number r = Fma(n, Constant(-kLow), Fma(n, Constant(-kMiddle), Fma(n, Constant(-kHigh), x)));
+    // Only an x whose own rounding is about a turn is out of range.
+    r = Select(Abs(r) > Constant(1), Constant(0), r);
+    const Number quadrant =
+        n - Constant(4) * Floor((n + Constant(quarters)) * Constant(0.25)) + Constant(quarters);
+    const Mask odd = quadrant == Constant(1) || quadrant == Constant(3);
+    // Taylor's series of cos r or of sin r / r, by Horner's scheme.
+    Number series = Constant(1);
+    PULLBACK_UNROLL
+    for (int k = sizeof(T) == 8 ? 16 : 10; k > 0; k -= 2) {
+      series =
+          Fma(series, r * r * Select(odd, Constant(-1.0 / (k * (k - 1))), Constant(-1.0 / (k * (k + 1)))),
+              Constant(1));
+    }
+    series = Select(odd, series, r * series);
+    return Select(quadrant >= Constant(2), -series, series);
+  }
+
   // Within two units in the last place where the result is a normal double. xsimd's version divides, and
   // converts its exponents one at a time.
   static PULLBACK_KERNEL Number NormalExp(Number x) {

@@ -62,12 +62,14 @@ class CpuStream : public Stream {
 
 class CpuDevice : public Device {
  public:
-  CpuDevice(const char* instruction_set, std::vector<KernelTable> kernels, int threads, int64_t memory_limit)
+  CpuDevice(const char* instruction_set, int vector_bytes, std::vector<KernelTable> kernels, int threads,
+            int64_t memory_limit)
       : Device({.kind = "cpu",
                 .description =
                     absl::StrCat(instruction_set, ", ", threads, threads == 1 ? " thread" : " threads"),
                 .scatter_style = ScatterStyle::kPrivateTiles,
-                .threads = threads},
+                .threads = threads,
+                .vector_bytes = vector_bytes},
                std::move(kernels), std::make_unique<PageAllocator>(), memory_limit),
         team_(threads) {}
 
@@ -84,10 +86,10 @@ std::unique_ptr<Device> NewCpuDevice(const CpuOptions& options) {
   const int64_t memory = options.memory_limit > 0 ? options.memory_limit : AvailableMemory() / 2;
 #ifdef __x86_64__
   if (!options.baseline && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return std::make_unique<CpuDevice>("AVX2", Avx2Kernels(), threads, memory);
+    return std::make_unique<CpuDevice>("AVX2", 32, Avx2Kernels(), threads, memory);
   }
 #endif
-  return std::make_unique<CpuDevice>("baseline", BaselineKernels(), threads, memory);
+  return std::make_unique<CpuDevice>("baseline", 16, BaselineKernels(), threads, memory);
 }
 
 }  // namespace pullback

@@ -1,0 +1,90 @@
+#ifndef PULLBACK_CORE_BULK_KERNEL_H_
+#define PULLBACK_CORE_BULK_KERNEL_H_
+
+// The time loop of one group, as one kernel. A simulator's program has three functions of a Pass:
+//   Prepare(pass)          writes the arrays that are derived from the inputs, once
+//   Step(pass, states)     takes a step, given the array kControl
+//   Observe(pass, state)   optional: writes the terms of the outputs that are not state
+
+#include "core/bulk/control.h"
+#include "core/bulk/pass.h"
+
+namespace pullback::bulk {
+
+// Reports each lane's first number that is not finite.
+template <class Crew, class T>
+PULLBACK_STAGE void RequireFinite(const Group<Crew>& group, const Rows<T> state, FaultKind kind,
+                                  int64_t step) {
+  using L = typename Crew::Wide;
+  const DeviceScene& scene = group.scene();
+  const T zero = SumBatches<Crew>(scene.state_rows * state.row, [&](int64_t at) {
+    return L::Constant(0) * L::LoadLanes(state.value + at);
+  });
+  if (zero == 0) return;
+  Crew::For(scene.lanes, [&](int lane) {
+    for (int row = 0; row < scene.state_rows; ++row) {
+      for (int64_t element = 0; element < state.elements; ++element) {
+        if (0 * state.value[row * state.row + element * scene.lanes + lane] != 0)
+          return group.Report(lane, {kind, row, element, step});
+      }
+    }
+  });
+}
+
+template <class Program>
+struct Kernel {
+  static constexpr Domain kDomain = Domain::kGroups;
+
+  template <class Crew, Mode kMode>
+  static PULLBACK_KERNEL void Run(const KernelArgs& args, int index) {
+    const Pass<Crew, kMode> pass{{*args.values[0].Of<DeviceScene>(0), index}};
+    const StepRecord* const records = pass.scene().records;
+    switch (static_cast<Task>(args.constants[kTaskConstant])) {
+      case Task::kPrepare:
+        return Program::Prepare(pass);
+      case Task::kObserve:
+        return Observe(pass, pass.State(records->from, records->side));
+      case Task::kSteps:
+        for (int i = 0; i < static_cast<int>(args.constants[kRecordCount]); ++i) TakeStep(pass, records[i]);
+    }
+  }
+
+ private:
+  template <class Crew, Mode kMode, class State>
+  static PULLBACK_KERNEL void Observe(const Pass<Crew, kMode>& pass, const State& state) {
+    if constexpr (requires { Program::Observe(pass, state); }) {
+      if constexpr (kMode == Mode::kVjp) Program::Observe(Pass<Crew, Mode::kValue>{pass}, state);
+      Program::Observe(pass, state);
+    }
+  }
+
+  template <class Crew, Mode kMode, class States>
+  static PULLBACK_STAGE void Step(const Pass<Crew, kMode>& pass, const States& states) {
+    Program::Step(pass, states);
+  }
+
+  template <class Crew, Mode kMode>
+  static PULLBACK_KERNEL void TakeStep(const Pass<Crew, kMode>& pass, const StepRecord& record) {
+    const auto to = pass.State(record.to, 1 - record.side);
+    StepStates<typename Crew::Real> states{record.step, pass.State(record.from, record.side), to, to};
+    const Control<Crew> control(pass, record);
+    control.Value(kMode == Mode::kVjp);
+    if constexpr (kMode == Mode::kVjp) {
+      states.to.value = nullptr;
+      Step(Pass<Crew, Mode::kValue>{pass}, states);
+      Step(pass, states);
+      control.Vjp();
+      RequireFinite(pass, states.from.Derivatives(), FaultKind::kDerivative, record.step);
+    } else {
+      if constexpr (kMode == Mode::kJvp) control.Jvp();
+      Step(pass, states);
+      RequireFinite(pass, to, FaultKind::kState, record.step);
+      if constexpr (kMode == Mode::kJvp)
+        RequireFinite(pass, to.Derivatives(), FaultKind::kDerivative, record.step);
+    }
+  }
+};
+
+}  // namespace pullback::bulk
+
+#endif  // PULLBACK_CORE_BULK_KERNEL_H_

@@ -1,0 +1,74 @@
+#include "core/bulk/layout.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace pullback::bulk {
+namespace {
+
+using Kind = Plan::Array::Kind;
+
+// Past this a scene fills SIMD batches by itself, and eight of it would not fit the cache.
+constexpr int64_t kMostElementsInLanes = 512;
+
+// So that no two threads share a cache line.
+int64_t WholeLines(int64_t bytes) { return (bytes + 63) / 64 * 64; }
+
+Grouping ChooseGrouping(const Problem& problem, const Plan& plan, const Device::Traits& traits) {
+  Grouping grouping{problem.members, 1, 1, 1, plan.dtype};
+  grouping.batch = std::max<int64_t>(traits.vector_bytes / grouping.number_bytes(), 1);
+  const bool alike =
+      std::ranges::all_of(plan.tables, [](const auto& table) { return table.second.size() == 1; });
+  // No result depends on this choice.
+  const bool fills_lanes = alike && 2 * problem.members > grouping.batch * traits.threads &&
+                           std::max(plan.elements, problem.sizes.at("A")) <= kMostElementsInLanes;
+  if (plan.lanes == Plan::Lanes::kFull || (plan.lanes == Plan::Lanes::kAny && fills_lanes)) {
+    grouping.lanes = grouping.batch;
+    grouping.each = alike ? grouping.batch : 1;
+  }
+  return grouping;
+}
+
+}  // namespace
+
+Layout::Layout(const Problem& problem, const Plan& plan, const Device& device, const Derivatives& derivatives)
+    : grouping(ChooseGrouping(problem, plan, device.traits())), state_rows(StateRows(problem, plan)) {
+  const auto take = [&](int64_t& stride, int64_t rows, int64_t elements) {
+    return std::exchange(stride, stride + grouping.Bytes(rows, elements));
+  };
+  const bool differentiates = derivatives.mode != Mode::kValue;
+  const bool derives = std::ranges::any_of(plan.arrays, [&](const auto& entry) {
+    return entry.first >= kOwnArrays && derivatives.inputs.contains(entry.second.input);
+  });
+  take(state_stride, state_rows, plan.elements);
+  Place& state = places[kState];
+  if (differentiates) state.derivatives = take(work_stride, 2 * state_rows, plan.elements);
+  for (const auto& [id, array] : plan.arrays) {
+    if (array.only_for_vjp && derivatives.mode != Mode::kVjp) continue;
+    Place& place = places[id] = {.value_rows = array.rows};
+    const bool own_values = array.input.empty() || derivatives.driven.contains(array.input);
+    if (array.kind == Kind::kTrace) {
+      place.trace = take(trace_stride, array.rows, array.elements);
+    } else if (own_values) {
+      place.values = take(work_stride, array.rows, array.elements);
+    } else {
+      const BoundInput& input = problem.inputs.at(array.input);
+      if (array.kind == Kind::kByStep && std::ssize(input.OfMember(0)) <= array.elements)
+        place.value_rows = std::min<int64_t>(array.rows, 1);
+      footprint.fixed_bytes +=
+          grouping.Bytes(place.value_rows, array.elements) * (input.batched ? grouping.groups() : 1);
+    }
+    const bool wanted = array.input.empty() ? array.kind != Kind::kDerived || derives
+                                            : derivatives.inputs.contains(array.input);
+    if (differentiates && wanted && array.kind != Kind::kScratch && array.kind != Kind::kSwapped)
+      place.derivatives = take(work_stride, array.rows, array.elements);
+  }
+  for (int64_t* stride : {&state_stride, &trace_stride, &work_stride}) *stride = WholeLines(*stride);
+  footprint.state_bytes = grouping.groups() * state_stride;
+  footprint.trace_bytes = grouping.groups() * trace_stride;
+  footprint.fixed_bytes += grouping.groups() * work_stride;
+  footprint.step_work = problem.members * (plan.step_work + 8);
+  footprint.fuses_steps = true;
+}
+
+}  // namespace pullback::bulk

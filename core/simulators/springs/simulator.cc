@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+#include "core/bulk/bulk_simulator.h"
+#include "core/simulators/control.h"
+#include "core/simulators/springs/direct_solver.h"
+#include "core/simulators/springs/layout.h"
+#include "core/simulators/springs/schema.h"
+
+namespace pullback::springs {
+namespace {
+
+using Kind = bulk::Plan::Array::Kind;
+
+template <class Choice>
+Choice Chosen(const Problem& problem, const std::string& setting) {
+  const std::vector<std::string>& choices =
+      std::ranges::find(problem.schema->settings, setting, &SettingSpec::name)->choices;
+  return static_cast<Choice>(std::ranges::find(choices, problem.Choice(setting)) - choices.begin());
+}
+
+void AddArrays(const Problem& problem, bulk::Plan& plan) {
+  const int64_t dimensions = problem.sizes.at("D");
+  const int64_t nodes = problem.sizes.at("N");
+  const int64_t springs = problem.sizes.at("A");
+  for (const auto& [id, name] : {std::pair{kMass, "mass"},
+                                 {kPinned, "pinned"},
+                                 {kDamping, "damping"},
+                                 {kGroundHeight, "ground_height"},
+                                 {kGroundStiffness, "ground_stiffness"},
+                                 {kFriction, "friction"},
+                                 {kRestitution, "restitution"}})
+    plan.AddInput(id, name, nodes);
+  // So that the padding of a row has no part in a solve.
+  plan.arrays[kPinned].padding = 1;
+  plan.AddInput(kGravity, "gravity", nodes, dimensions);
+  plan.Add(kMobility, Kind::kDerived, nodes, 2);
+  plan.Add(kLoad, Kind::kWork, nodes, dimensions);
+  plan.Add(kNodeEnergy, Kind::kWork, nodes);
+  for (const auto& [id, name] :
+       {std::pair{kRestLength, "rest_length"}, {kStiffness, "stiffness"}, {kGain, "actuation_gain"}})
+    plan.AddInput(id, name, springs);
+  for (const int id : {kSpan, kPull}) plan.Add(id, Kind::kWork, springs, dimensions);
+  plan.Add(kSpringEnergy, Kind::kWork, springs);
+  plan.sums["energy"] = {kNodeEnergy, kSpringEnergy};
+}
+
+void AddImplicitArrays(const Problem& problem, bulk::Plan& plan) {
+  const int64_t dimensions = problem.sizes.at("D");
+  const int64_t springs = problem.sizes.at("A");
+  plan.Add(kChange, Kind::kWork, springs, dimensions);
+  plan.Add(kBlock, Kind::kScratch, springs, dimensions * dimensions);
+  plan.Add(kBlockWork, Kind::kScratch, springs, dimensions);
+  for (int id = kDamped; id < kKrylov + kKrylovVectors; ++id)
+    plan.Add(id, id < kDiagonal ? Kind::kWork : Kind::kScratch, plan.elements, dimensions);
+}
+
+class Springs : public bulk::BulkSimulator {
+ public:
+  const Schema& schema() const override { return schema_; }
+  std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
+
+  absl::Status Check(Problem& problem) const override {
+    const auto ground = Chosen<Ground>(problem, "ground");
+    if (ground >= kSticky && Chosen<Integrator>(problem, "integrator") != kSymplecticEuler) {
+      return Violates(reason::kInvalidValue, "settings.ground", problem.Choice("ground"),
+                      "must be none or soft with the integrator " + problem.Choice("integrator"));
+    }
+    if (ground == kSoft && !problem.inputs.at("ground_stiffness").given)
+      return MissingField("inputs.ground_stiffness", " with a soft ground");
+    const int64_t nodes = problem.sizes.at("N");
+    RETURN_IF_ERROR(bulk::CheckEnds(problem, "edges", nodes, "node"));
+    return CheckControl(problem, bulk::SensorCount(nodes, 2 * problem.sizes.at("D"), problem.sizes.at("D")));
+  }
+
+ private:
+  bulk::Plan MakePlan(const Problem& problem, const Device& device) const override {
+    const int dimensions = static_cast<int>(problem.sizes.at("D"));
+    const int nodes = static_cast<int>(problem.sizes.at("N"));
+    Settings settings{Chosen<Potential>(problem, "potential"),
+                      Chosen<Integrator>(problem, "integrator"),
+                      Chosen<Ground>(problem, "ground"),
+                      static_cast<int>(problem.Count("max_iterations")),
+                      problem.Number("tolerance"),
+                      problem.dtype() == DType::kFloat32};
+    const bool implicit = settings.integrator != kSymplecticEuler;
+    bulk::Plan plan{
+        .kernel = absl::StrCat("springs.", implicit ? "Implicit" : "Explicit", dimensions, "d"),
+        .dtype = implicit ? DType::kFloat64 : problem.dtype(),
+        .lanes = implicit ? bulk::Plan::Lanes::kOne : bulk::Plan::Lanes::kAny,
+        .state = {"x", "v"},
+        .elements = nodes,
+        .element_name = "node",
+        .advice = implicit ? "" : "; a smaller dt or an implicit integrator may keep the springs stable",
+        .centred_rows = dimensions,
+        .step_work = (nodes + problem.sizes.at("A")) * (implicit ? 100 : 1)};
+    AddArrays(problem, plan);
+    if (implicit) AddImplicitArrays(problem, plan);
+    Meshes meshes{nodes, dimensions, {}, settings.integrator != kDiscreteGradient};
+    for (int64_t member = 0; member < (problem.inputs.at("edges").batched ? problem.members : 1); ++member)
+      plan.tables[kEdges].push_back(
+          bulk::LinkTable(meshes.ends.emplace_back(bulk::EndsOf(problem, "edges", member, nodes)), nodes));
+    const std::string& solver = problem.Choice("linear_solver");
+    if (implicit && device.traits().kind == "cpu" && solver != "iterative") {
+      const std::shared_ptr<DirectSolver> direct =
+          NewDirectSolver(std::move(meshes), solver == "direct", device.traits().threads);
+      settings.direct = direct.get();
+      plan.host_data = direct;
+    }
+    plan.SetSettings(settings);
+    return plan;
+  }
+
+  const Schema schema_ = MakeSchema();
+};
+
+}  // namespace
+
+const Simulator& Get() {
+  static const Springs kSimulator;
+  return kSimulator;
+}
+
+}  // namespace pullback::springs
