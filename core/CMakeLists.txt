@@ -62,11 +62,12 @@ add_library(pullback_core STATIC
   expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
   scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
-  rollout/checkpoints.cc rollout/rollout.cc rollout/selection.cc rollout/vjp.cc
+  rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
+  rollout/step_rows.cc rollout/vjp.cc
   step/staged_simulator.cc step/step_builder.cc step/step_program.cc
   simulators/control.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
-  study/differences.cc study/expression_term.cc study/optimize.cc
+  study/differences.cc study/draw.cc study/expression_term.cc study/moving_target.cc study/optimize.cc
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads

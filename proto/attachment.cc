@@ -54,7 +54,8 @@ std::optional<uint64_t> ElementCount(const Shape& shape) {
 void ForEachTensor(Message& message, const std::function<void(v1::Tensor&)>& visit) {
   if (auto* tensor = dynamic_cast<v1::Tensor*>(&message)) {
     visit(*tensor);
-    return;
+    // Only a draw holds further tensors.
+    if (!tensor->has_normal() && !tensor->has_uniform() && !tensor->has_path()) return;
   }
   const google::protobuf::Reflection& reflection = *message.GetReflection();
   std::vector<const FieldDescriptor*> fields;

@@ -24,6 +24,12 @@ struct Call {
   std::function<absl::Status(Response)> send;  // Fails once the client has gone.
 };
 
+// A call with several requests.
+template <class Request, class Response>
+struct Dialogue : Call<Response> {
+  std::function<absl::StatusOr<bool>(Request&)> receive;  // Waits for the next. False once there is none.
+};
+
 // One function for each call: it converts the request, delegates to the core, and converts back.
 class Handlers {
  public:
@@ -47,6 +53,7 @@ class Handlers {
   absl::Status Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call);
   absl::Status Handle(const v1::VjpRequest& request, Call<v1::VjpResponse>& call);
   absl::Status Handle(const v1::JvpRequest& request, Call<v1::JvpResponse>& call);
+  absl::Status Handle(const v1::StepRequest& first, Dialogue<v1::StepRequest, v1::StepResponse>& call);
   absl::Status Handle(const v1::EvaluateRequest& request, Call<v1::EvaluateResponse>& call);
   absl::Status Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call);
   absl::Status Handle(const v1::CheckGradientRequest& request, Call<v1::CheckGradientResponse>& call);
@@ -54,6 +61,7 @@ class Handlers {
  private:
   struct PlacedScene {
     Scene scene;
+    Draws draws;
     Runtime runtime;
   };
 

@@ -78,7 +78,11 @@ absl::StatusOr<std::shared_ptr<const Tape>> TapeOf(const Request& request, const
 template <class Request>
 absl::StatusOr<VjpRequest> ReadVjp(const Request& request, wire::RequestReader& reader) {
   ASSIGN_OR_RETURN(TensorMap cotangents, reader.ReadTensors("cotangents", request.cotangents()));
-  return VjpRequest{std::move(cotangents), {request.wrt().begin(), request.wrt().end()}, request.by_member()};
+  return VjpRequest{std::move(cotangents),
+                    {request.wrt().begin(), request.wrt().end()},
+                    request.by_member(),
+                    request.adjoint_norms(),
+                    request.truncate()};
 }
 
 }  // namespace
@@ -89,27 +93,21 @@ absl::StatusOr<Handlers::PlacedScene> Handlers::SceneOf(const Request& request,
   if (request.session_id().empty()) {
     ASSIGN_OR_RETURN(Scene scene, reader.ReadScene(request.scene()));
     ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
-    return PlacedScene{std::move(scene), NewRuntime(simulator->schema())};
+    return PlacedScene{std::move(scene), reader.draws(), NewRuntime(simulator->schema())};
   }
   if (request.has_scene())
     return Violates(reason::kInvalidValue, "scene", "given", "`session_id` stands in its place");
   ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
   ASSIGN_OR_RETURN(Session::Snapshot snapshot, session->Read());
-  return PlacedScene{std::move(snapshot.scene), session->runtime()};
+  return PlacedScene{std::move(snapshot.scene), std::move(snapshot.draws), session->runtime()};
 }
 
 absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
   ASSIGN_OR_RETURN(const SceneValues changes, wire::RequestReader().ReadChanges(request.changes()));
-  std::optional<uint64_t> expected = wire::ExpectedVersion(request);
-  ASSIGN_OR_RETURN(Session::Snapshot snapshot, session->Read(expected));
-  if (request.resume()) {
-    snapshot.scene.Apply(snapshot.state);
-    // Of two rollouts that go on from one state, only the first to finish may move it.
-    expected = snapshot.version;
-  }
-  snapshot.scene.Apply(changes);
-  ASSIGN_OR_RETURN(const Simulation simulation, Bind(snapshot.scene));
+  ASSIGN_OR_RETURN(const Session::Departure start,
+                   session->Depart(changes, request.resume(), wire::ExpectedVersion(request)));
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(start.snapshot.scene));
   ASSIGN_OR_RETURN(std::vector<Probe> probes,
                    MakeProbes(simulation, wire::ReadSelection(request.selection())));
   ASSIGN_OR_RETURN(
@@ -124,7 +122,7 @@ absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::Rollou
     ASSIGN_OR_RETURN(state, rollout->FinalState());
   }
   RETURN_IF_ERROR(call.pacer());
-  ASSIGN_OR_RETURN(const uint64_t version, session->MoveState(snapshot, std::move(state), expected));
+  ASSIGN_OR_RETURN(const uint64_t version, session->MoveState(start, std::move(state)));
   const std::string tape_id = request.keep_tape() ? session->AddTape(rollout->tape()) : "";
   v1::RolloutSummary summary;
   summary.set_tape_id(tape_id);
@@ -144,6 +142,7 @@ absl::Status Handlers::Handle(const v1::VjpRequest& request, Call<v1::VjpRespons
   if (vjp.wrt.empty()) return MissingField("wrt");
   ASSIGN_OR_RETURN(const Evaluation evaluation, RunVjp(tape, std::move(vjp), call.pacer));
   v1::VjpResponse response;
+  if (evaluation.adjoint_norms) *response.mutable_adjoint_norms() = wire::Write(*evaluation.adjoint_norms);
   wire::Write(evaluation.gradients, *response.mutable_gradients());
   wire::Write(tape->simulation, evaluation.member_statuses, *response.mutable_member_statuses());
   return call.send(std::move(response));
@@ -170,7 +169,8 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
   ASSIGN_OR_RETURN(VjpRequest vjp, ReadVjp(request, reader));
   std::optional<Objective> objective;
   if (!request.objective().empty()) {
-    ASSIGN_OR_RETURN(const std::vector<Term> terms, reader.ReadObjective(request.objective()));
+    ASSIGN_OR_RETURN(const std::vector<Term> terms,
+                     reader.ReadObjective(request.objective(), request.batch_mean()));
     ASSIGN_OR_RETURN(objective, Objective::Make(simulation, terms));
   }
   ASSIGN_OR_RETURN(const Evaluation evaluation,
@@ -181,6 +181,7 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
   wire::Write(evaluation.gradients, *response.mutable_gradients());
   wire::Write(simulation, evaluation.member_statuses, *response.mutable_member_statuses());
   *response.mutable_report() = wire::Write(evaluation.report);
+  if (evaluation.adjoint_norms) *response.mutable_adjoint_norms() = wire::Write(*evaluation.adjoint_norms);
   if (evaluation.objective) response.set_loss(evaluation.objective->loss);
   return call.send(std::move(response));
 }
@@ -188,7 +189,8 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
 absl::Status Handlers::Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call) {
   wire::RequestReader reader;
   ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader));
-  ASSIGN_OR_RETURN(const Optimization optimization, reader.ReadOptimization(request));
+  ASSIGN_OR_RETURN(Optimization optimization, reader.ReadOptimization(request));
+  optimization.draws = placed.draws;
   return Optimize(placed.scene, optimization, placed.runtime, call.pacer, [&](const Progress& progress) {
     v1::OptimizeResponse response;
     *response.mutable_progress() = wire::Write(progress);

@@ -93,7 +93,8 @@ absl::Status Handlers::Handle(const v1::EstimateRequest& request, Call<v1::Estim
 
 absl::Status Handlers::Handle(const v1::CreateSessionRequest& request,
                               Call<v1::CreateSessionResponse>& call) {
-  ASSIGN_OR_RETURN(Scene scene, wire::RequestReader().ReadScene(request.scene()));
+  wire::RequestReader reader;
+  ASSIGN_OR_RETURN(Scene scene, reader.ReadScene(request.scene()));
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
   Runtime runtime = NewRuntime(*simulation.schema);
   // Uploads the inputs now, so that a scene that does not fit fails here.
@@ -101,7 +102,7 @@ absl::Status Handlers::Handle(const v1::CreateSessionRequest& request,
   RETURN_IF_ERROR(call.pacer());
   v1::CreateSessionResponse response;
   ASSIGN_OR_RETURN(*response.mutable_session(),
-                   Describe(*sessions_.Add(std::move(scene), std::move(runtime))));
+                   Describe(*sessions_.Add(std::move(scene), reader.draws(), std::move(runtime))));
   return call.send(std::move(response));
 }
 
@@ -130,8 +131,10 @@ absl::Status Handlers::Handle(const v1::ListSessionsRequest& /*request*/,
 absl::Status Handlers::Handle(const v1::UpdateSessionRequest& request,
                               Call<v1::UpdateSessionResponse>& call) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
-  ASSIGN_OR_RETURN(const SceneValues changes, wire::RequestReader().ReadChanges(request.changes()));
-  RETURN_IF_ERROR(session->Update(changes, request.reset_state(), wire::ExpectedVersion(request)));
+  wire::RequestReader reader;
+  ASSIGN_OR_RETURN(const SceneValues changes, reader.ReadChanges(request.changes()));
+  RETURN_IF_ERROR(
+      session->Update(changes, reader.draws(), request.reset_state(), wire::ExpectedVersion(request)));
   v1::UpdateSessionResponse response;
   ASSIGN_OR_RETURN(*response.mutable_session(), Describe(*session));
   return call.send(std::move(response));

@@ -22,6 +22,7 @@ namespace {
 
 // Tensors go in chunks, but a request's lists of plain numbers and indices cannot.
 constexpr int kMaxRequestBytes = 64 << 20;
+constexpr int kKeepaliveMilliseconds = 60'000;
 
 struct Endpoint {
   std::string host;
@@ -64,6 +65,10 @@ class RunningServer : public Server {
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
     // Otherwise a second server on the port would silently take half of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    // A Step call waits for its client, so it would never end if the client's machine went without a word.
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
     Endpoint endpoint{};
     if (!options.listen.empty()) {
       ASSIGN_OR_RETURN(endpoint, ParseEndpoint("--listen", options.listen));

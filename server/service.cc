@@ -41,14 +41,18 @@ absl::Status Receive(const Request* given, Request& request) {
 }
 
 template <class Stream, class Request>
-absl::Status Receive(Stream* stream, Request& request) {
+absl::StatusOr<bool> ReceiveNext(Stream* stream, Request& request) {
   const absl::StatusOr<bool> received = ReadMessage(*stream, request, kMaxValues * sizeof(double));
-  if (!received.ok()) {
-    const bool too_large = absl::IsResourceExhausted(received.status());
-    return Prefixed(received.status(), "", too_large ? reason::kTooLarge : reason::kMalformedRequest);
-  }
-  return *received ? absl::OkStatus()
-                   : MissingField("a request", ", but the stream held none that could be read");
+  if (received.ok()) return *received;
+  const bool too_large = absl::IsResourceExhausted(received.status());
+  return Prefixed(received.status(), "", too_large ? reason::kTooLarge : reason::kMalformedRequest);
+}
+
+template <class Stream, class Request>
+absl::Status Receive(Stream* stream, Request& request) {
+  ASSIGN_OR_RETURN(const bool received, ReceiveNext(stream, request));
+  return received ? absl::OkStatus()
+                  : MissingField("a request", ", but the stream held none that could be read");
 }
 
 template <class Response>
@@ -96,6 +100,7 @@ class Service : public v1::PullbackService::Service {
   PULLBACK_STREAM_BOTH(Rollout)
   PULLBACK_STREAM_BOTH(Vjp)
   PULLBACK_STREAM_BOTH(Jvp)
+  PULLBACK_STREAM_BOTH(Step)
   PULLBACK_STREAM_BOTH(Evaluate)
   PULLBACK_STREAM_BOTH(Optimize)
   PULLBACK_STREAM_IN(CheckGradient)
@@ -106,7 +111,10 @@ class Service : public v1::PullbackService::Service {
     return Guard(method, [&] {
       Request request;
       RETURN_IF_ERROR(Receive(in, request));
-      Call<Response> call;
+      Dialogue<Request, Response> call;
+      if constexpr (requires { in->Read(&request); }) {
+        call.receive = [&](Request& next) { return ReceiveNext(in, next); };
+      }
       call.pacer = [&] { return context.IsCancelled() ? Interruption(context) : absl::OkStatus(); };
       call.send = [&](Response response) {
         if constexpr (requires { request.plain_numbers(); }) {

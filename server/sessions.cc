@@ -31,8 +31,8 @@ bool ChangesState(const Simulation& simulation, const SceneValues& changes) {
 
 }  // namespace
 
-Session::Session(std::string id, Scene scene, Runtime runtime)
-    : id_(std::move(id)), runtime_(std::move(runtime)), current_{std::move(scene)} {}
+Session::Session(std::string id, Scene scene, Draws draws, Runtime runtime)
+    : id_(std::move(id)), runtime_(std::move(runtime)), current_{std::move(scene), std::move(draws)} {}
 
 absl::Status Session::CheckVersion(std::optional<uint64_t> expected) const {
   if (expected.value_or(current_.version) == current_.version) return absl::OkStatus();
@@ -48,25 +48,41 @@ absl::StatusOr<Session::Snapshot> Session::Read(std::optional<uint64_t> expected
   return current_;
 }
 
-absl::Status Session::Update(const SceneValues& changes, bool reset_state, std::optional<uint64_t> expected) {
+absl::Status Session::Update(const SceneValues& changes, const Draws& draws, bool reset_state,
+                             std::optional<uint64_t> expected) {
   const std::lock_guard lock(mutex_);
   RETURN_IF_ERROR(CheckVersion(expected));
   Scene scene = current_.scene;
   scene.Apply(changes);
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
   current_.scene = std::move(scene);
+  std::erase_if(current_.draws, [&](const auto& entry) {
+    return changes.inputs.contains(entry.first) || changes.batch.contains(entry.first);
+  });
+  current_.draws.insert(draws.begin(), draws.end());
   if (reset_state || ChangesState(simulation, changes)) current_.state = {};
   ++current_.version;
   ++current_.updates;
   return absl::OkStatus();
 }
 
-absl::StatusOr<uint64_t> Session::MoveState(const Snapshot& start, std::optional<SceneValues> state,
-                                            std::optional<uint64_t> expected) {
+absl::StatusOr<Session::Departure> Session::Depart(const SceneValues& changes, bool resume,
+                                                   std::optional<uint64_t> expected) const {
+  ASSIGN_OR_RETURN(Snapshot snapshot, Read(expected));
+  if (resume) {
+    snapshot.scene.Apply(snapshot.state);
+    // Of two rollouts that go on from one state, only the first to finish may move it.
+    expected = snapshot.version;
+  }
+  snapshot.scene.Apply(changes);
+  return Departure{std::move(snapshot), expected};
+}
+
+absl::StatusOr<uint64_t> Session::MoveState(const Departure& start, std::optional<SceneValues> state) {
   const std::lock_guard lock(mutex_);
   if (!state) return current_.version;
-  RETURN_IF_ERROR(CheckVersion(expected));
-  if (current_.updates != start.updates) return current_.version;
+  RETURN_IF_ERROR(CheckVersion(start.expected));
+  if (current_.updates != start.snapshot.updates) return current_.version;
   current_.state = *std::move(state);
   return ++current_.version;
 }
@@ -93,8 +109,8 @@ std::vector<std::string> Session::TapeIds() const {
   return KeysOf(tapes_);
 }
 
-std::shared_ptr<Session> Sessions::Add(Scene scene, Runtime runtime) {
-  auto session = std::make_shared<Session>(NewId(), std::move(scene), std::move(runtime));
+std::shared_ptr<Session> Sessions::Add(Scene scene, Draws draws, Runtime runtime) {
+  auto session = std::make_shared<Session>(NewId(), std::move(scene), std::move(draws), std::move(runtime));
   const std::lock_guard lock(mutex_);
   return sessions_[session->id()] = session;
 }

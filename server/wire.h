@@ -29,17 +29,27 @@ class RequestReader {
   absl::StatusOr<TensorMap> ReadTensors(const std::string& field, const Tensors& tensors);
   absl::StatusOr<Scene> ReadScene(const v1::Scene& scene);
   absl::StatusOr<SceneValues> ReadChanges(const v1::SceneChanges& changes);
-  absl::StatusOr<std::vector<Term>> ReadObjective(const Repeated<v1::Term>& terms);
+  absl::StatusOr<std::vector<Term>> ReadObjective(const Repeated<v1::Term>& terms, bool batch_mean = false);
   absl::StatusOr<Optimization> ReadOptimization(const v1::OptimizeRequest& request);
   absl::StatusOr<GradientCheck> ReadGradientCheck(const v1::CheckGradientRequest& request);
 
+  // Of the inputs that ReadScene or ReadChanges drew.
+  const Draws& draws() const { return draws_; }
+
  private:
-  absl::StatusOr<Tensor> ReadTensor(const std::string& field, const v1::Tensor& tensor);
+  absl::StatusOr<Tensor> ReadTensor(const std::string& field, const v1::Tensor& tensor,
+                                    std::optional<Draw>* draw = nullptr);
+  absl::StatusOr<TensorMap> ReadInputs(const std::string& field, const Tensors& tensors);
+  absl::StatusOr<Draw> ReadDraw(const std::string& field, const v1::Tensor& tensor);
+  absl::Status ReadParameter(const std::string& field, bool given, const v1::Tensor& tensor, bool has_number,
+                             Tensor& parameter);
   absl::Status Count(const std::string& field, const Shape& shape);
 
   int64_t values_ = 0;
+  Draws draws_;
 };
 
+std::vector<OutputRequest> ReadOutputs(const Repeated<v1::Output>& outputs);
 Selection ReadSelection(const v1::Selection& selection);
 
 template <class Request>

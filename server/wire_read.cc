@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
-#include "core/base/random.h"
 #include "core/scene/boxes.h"
 #include "core/simulators/registry.h"
 #include "proto/attachment.h"
@@ -40,17 +39,22 @@ ValueMap ReadStruct(const google::protobuf::Struct& fields) {
   return values;
 }
 
-absl::StatusOr<Tensor> Draw(const std::string& field, const v1::Tensor& tensor) {
-  if (tensor.has_normal()) {
-    const v1::Normal& normal = tensor.normal();
-    const double deviation = normal.has_std() ? normal.std() : 1;
-    if (!(deviation >= 0)) return InvalidValue(field + ".normal.std", deviation, "must be at least 0");
-    return Random(normal.seed()).Normal(ToVector(tensor.shape()), normal.mean(), deviation);
-  }
-  const v1::Uniform& uniform = tensor.uniform();
-  const double high = uniform.has_high() ? uniform.high() : 1;
-  if (!(high >= uniform.low())) return InvalidValue(field + ".uniform.high", high, "must be at least `low`");
-  return Random(uniform.seed()).Uniform(ToVector(tensor.shape()), uniform.low(), high);
+int DrawsIn(const v1::Tensor& tensor) {
+  return (tensor.has_normal() ? 1 : 0) + (tensor.has_uniform() ? 1 : 0) + (tensor.has_path() ? 1 : 0);
+}
+
+absl::Status CheckTarget(const std::string& field, const v1::Term& term) {
+  const bool follows_input = !term.target_input().empty();
+  const auto refuse = [&](const std::string& key, const std::string& rule) {
+    return Violates(reason::kInvalidValue, field + key, "given", rule);
+  };
+  if (term.target_column() != 0 && !follows_input)
+    return refuse(".target_column", "it goes with `target_input`");
+  if (term.has_target() && follows_input) return refuse(".target", "`target_input` stands in its place");
+  if (term.kind() == v1::TERM_KIND_SQUARED_DISTANCE || !(term.has_target() || follows_input))
+    return absl::OkStatus();
+  return refuse(follows_input ? ".target_input" : ".target",
+                term.expression().empty() ? "a linear term has none" : "an expression has none");
 }
 
 // A term with an expression may leave out its kind.
@@ -80,7 +84,51 @@ absl::Status RequestReader::Count(const std::string& field, const Shape& shape) 
                   absl::StrCat("a request may hold at most ", kMaxValues, " numbers in all"));
 }
 
-absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const v1::Tensor& tensor) {
+// If `given`, replaces a draw's `parameter` with `tensor`.
+absl::Status RequestReader::ReadParameter(const std::string& field, bool given, const v1::Tensor& tensor,
+                                          bool has_number, Tensor& parameter) {
+  if (!given) return absl::OkStatus();
+  if (has_number)
+    return Violates(reason::kInvalidValue, field, "a number and a tensor", "must be given once");
+  if (DrawsIn(tensor) > 0) return Violates(reason::kInvalidValue, field, "a draw", "must be plain numbers");
+  ASSIGN_OR_RETURN(parameter, ReadTensor(field, tensor));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Draw> RequestReader::ReadDraw(const std::string& field, const v1::Tensor& tensor) {
+  const Shape shape = ToVector(tensor.shape());
+  if (tensor.has_normal()) {
+    const v1::Normal& given = tensor.normal();
+    NormalDraw normal{Tensor(given.mean()), Tensor(given.has_std() ? given.std() : 1)};
+    RETURN_IF_ERROR(ReadParameter(field + ".normal.mean", given.has_mean_tensor(), given.mean_tensor(),
+                                  given.mean() != 0, normal.mean));
+    RETURN_IF_ERROR(ReadParameter(field + ".normal.std", given.has_std_tensor(), given.std_tensor(),
+                                  given.has_std(), normal.deviation));
+    return Draw{shape, given.seed(), std::move(normal)};
+  }
+  if (tensor.has_uniform()) {
+    const v1::Uniform& given = tensor.uniform();
+    UniformDraw uniform{Tensor(given.low()), Tensor(given.has_high() ? given.high() : 1)};
+    RETURN_IF_ERROR(ReadParameter(field + ".uniform.low", given.has_low_tensor(), given.low_tensor(),
+                                  given.low() != 0, uniform.low));
+    RETURN_IF_ERROR(ReadParameter(field + ".uniform.high", given.has_high_tensor(), given.high_tensor(),
+                                  given.has_high(), uniform.high));
+    return Draw{shape, given.seed(), std::move(uniform)};
+  }
+  const v1::Path& given = tensor.path();
+  PathDraw path;
+  RETURN_IF_ERROR(ReadParameter(field + ".path.low", given.has_low(), given.low(), false, path.box.low));
+  RETURN_IF_ERROR(ReadParameter(field + ".path.high", given.has_high(), given.high(), false, path.box.high));
+  if (given.has_start())
+    RETURN_IF_ERROR(ReadParameter(field + ".path.start", true, given.start(), false, path.start.emplace()));
+  if (given.has_waypoints()) path.waypoints = given.waypoints();
+  if (given.has_velocity_dt()) path.velocity_dt = given.velocity_dt();
+  return Draw{shape, given.seed(), std::move(path)};
+}
+
+// Leaves in `draw` the recipe of a tensor that was drawn.
+absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const v1::Tensor& tensor,
+                                                 std::optional<Draw>* draw) {
   const auto malformed = [&](const std::string& rule) {
     return Violates(reason::kMalformedRequest, field, "a tensor", rule);
   };
@@ -93,10 +141,14 @@ absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const
     return malformed("its attachment_offset points into no attachment");
   }
   RETURN_IF_ERROR(Count(field, shape));
-  const int sources = (tensor.has_normal() ? 1 : 0) + (tensor.has_uniform() ? 1 : 0) +
-                      (tensor.data().empty() && tensor.values().empty() ? 0 : 1);
-  if (sources > 1) return malformed("must have just one of data, values, normal and uniform");
-  if (tensor.has_normal() || tensor.has_uniform()) return Draw(field, tensor);
+  const int sources = DrawsIn(tensor) + (tensor.data().empty() && tensor.values().empty() ? 0 : 1);
+  if (sources > 1) return malformed("must have just one of data, values, normal, uniform and path");
+  if (DrawsIn(tensor) > 0) {
+    ASSIGN_OR_RETURN(const Draw recipe, ReadDraw(field, tensor));
+    RETURN_IF_ERROR(recipe.Check(field));
+    if (draw != nullptr) *draw = recipe;
+    return recipe.Make();
+  }
   absl::StatusOr<std::vector<double>> values = ReadElements(tensor, shape);
   if (!values.ok()) return malformed(std::string(values.status().message()));
   return Tensor(std::move(shape), *std::move(values));
@@ -110,15 +162,27 @@ absl::StatusOr<TensorMap> RequestReader::ReadTensors(const std::string& field, c
   return result;
 }
 
+absl::StatusOr<TensorMap> RequestReader::ReadInputs(const std::string& field, const Tensors& tensors) {
+  TensorMap result;
+  for (const auto& [name, tensor] : tensors) {
+    std::optional<Draw> draw;
+    ASSIGN_OR_RETURN(result[name], ReadTensor(absl::StrCat(field, ".", name), tensor, &draw));
+    if (draw) draws_[name] = *std::move(draw);
+  }
+  return result;
+}
+
 absl::StatusOr<Scene> RequestReader::ReadScene(const v1::Scene& scene) {
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator()));
   Scene result{{ReadStruct(scene.settings())}, scene.simulator(), ReadStruct(scene.model())};
-  ASSIGN_OR_RETURN(result.inputs, ReadTensors("inputs", scene.inputs()));
-  ASSIGN_OR_RETURN(result.batch, ReadTensors("batch", scene.batch()));
+  ASSIGN_OR_RETURN(result.inputs, ReadInputs("inputs", scene.inputs()));
+  ASSIGN_OR_RETURN(result.batch, ReadInputs("batch", scene.batch()));
   std::vector<Box> boxes;
   for (const v1::Box& box : scene.boxes()) {
     ASSIGN_OR_RETURN(TensorMap inputs,
                      ReadTensors(absl::StrCat("boxes[", boxes.size(), "].inputs"), box.inputs()));
+    // Where a box has values of its own, the input is no longer one draw.
+    for (const auto& entry : inputs) draws_.erase(entry.first);
     boxes.push_back({ToVector(box.corner()), ToVector(box.size()), box.spacing(), ToVector(box.count()),
                      std::move(inputs)});
   }
@@ -128,16 +192,18 @@ absl::StatusOr<Scene> RequestReader::ReadScene(const v1::Scene& scene) {
 
 absl::StatusOr<SceneValues> RequestReader::ReadChanges(const v1::SceneChanges& changes) {
   SceneValues result{ReadStruct(changes.settings())};
-  ASSIGN_OR_RETURN(result.inputs, ReadTensors("inputs", changes.inputs()));
-  ASSIGN_OR_RETURN(result.batch, ReadTensors("batch", changes.batch()));
+  ASSIGN_OR_RETURN(result.inputs, ReadInputs("inputs", changes.inputs()));
+  ASSIGN_OR_RETURN(result.batch, ReadInputs("batch", changes.batch()));
   return result;
 }
 
-absl::StatusOr<std::vector<Term>> RequestReader::ReadObjective(const Repeated<v1::Term>& terms) {
+absl::StatusOr<std::vector<Term>> RequestReader::ReadObjective(const Repeated<v1::Term>& terms,
+                                                               bool batch_mean) {
   std::vector<Term> objective;
   for (const v1::Term& term : terms) {
     const std::string field = absl::StrCat("objective[", objective.size(), "]");
     RETURN_IF_ERROR(CheckKind(field, term));
+    RETURN_IF_ERROR(CheckTarget(field, term));
     const bool squared = term.kind() == v1::TERM_KIND_SQUARED_DISTANCE;
     Term& result = objective.emplace_back(Term{squared,
                                                term.output(),
@@ -146,14 +212,13 @@ absl::StatusOr<std::vector<Term>> RequestReader::ReadObjective(const Repeated<v1
                                                term.mean(),
                                                {ToVector(term.frames()), term.every()}});
     result.expression = term.expression();
+    result.target_input = term.target_input();
+    result.target_column = term.target_column();
+    result.batch_mean = batch_mean;
     if (term.has_weight()) {
       ASSIGN_OR_RETURN(result.weight, ReadTensor(field + ".weight", term.weight()));
     }
     if (!term.has_target()) continue;
-    if (!squared) {
-      return Violates(reason::kInvalidValue, field + ".target", "given",
-                      result.expression.empty() ? "a linear term has none" : "an expression has none");
-    }
     ASSIGN_OR_RETURN(result.target, ReadTensor(field + ".target", term.target()));
   }
   return objective;
@@ -161,8 +226,8 @@ absl::StatusOr<std::vector<Term>> RequestReader::ReadObjective(const Repeated<v1
 
 absl::StatusOr<Optimization> RequestReader::ReadOptimization(const v1::OptimizeRequest& request) {
   const v1::Optimizer& optimizer = request.optimizer();
-  Optimization result;
-  ASSIGN_OR_RETURN(result.objective, ReadObjective(request.objective()));
+  Optimization result{.truncate = request.truncate(), .resample = ToVector(optimizer.resample())};
+  ASSIGN_OR_RETURN(result.objective, ReadObjective(request.objective(), request.batch_mean()));
   for (const v1::Variable& variable : optimizer.variables()) {
     const std::string field = absl::StrCat("optimizer.variables[", result.variables.size(), "]");
     Variable& added =
@@ -199,12 +264,16 @@ absl::StatusOr<GradientCheck> RequestReader::ReadGradientCheck(const v1::CheckGr
   return check;
 }
 
-Selection ReadSelection(const v1::Selection& selection) {
-  Selection result{.frames = {ToVector(selection.frames()), selection.every()}};
-  for (const v1::Output& output : selection.outputs()) {
-    result.outputs.push_back({output.name(), ToVector(output.elements()), output.mean(), output.label()});
+std::vector<OutputRequest> ReadOutputs(const Repeated<v1::Output>& outputs) {
+  std::vector<OutputRequest> result;
+  for (const v1::Output& output : outputs) {
+    result.push_back({output.name(), ToVector(output.elements()), output.mean(), output.label()});
   }
   return result;
+}
+
+Selection ReadSelection(const v1::Selection& selection) {
+  return {ReadOutputs(selection.outputs()), {ToVector(selection.frames()), selection.every()}};
 }
 
 }  // namespace pullback::wire

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/events/engine.h"
+#include "core/rollout/step_rows.h"
 
 namespace pullback::events {
 namespace {
@@ -16,7 +17,7 @@ constexpr int64_t kBodiesInAChunk = 32;
 
 int64_t RoundUp(int64_t bytes) { return (bytes + 63) / 64 * 64; }
 
-EventLayout::Array ShapeOf(const Problem& problem, const EventPlan::Array& array) {
+EventLayout::Array ShapeOf(const Problem& problem, const EventPlan::Array& array, bool driven) {
   const auto fields = [&](int64_t count) { return FieldLayout{count / array.components, array.components}; };
   if (array.kind == Kind::kTable) return {fields(array.table.size() / array.table.shape()[0])};
   if (array.kind == Kind::kLog) {
@@ -25,10 +26,11 @@ EventLayout::Array ShapeOf(const Problem& problem, const EventPlan::Array& array
   }
   const BoundInput& input = problem.inputs.at(array.name);
   Shape held = input.full_shape;
-  const bool by_step = !input.spec->leading.empty() && input.spec->leading[0] == "steps";
-  if (by_step && input.OfMember(0).size() <= static_cast<size_t>(ElementCount(std::span(held).subspan(1))))
+  if (!driven && HasStepRows(input) && std::ssize(input.OfMember(0)) <= ElementCount(RowShape(input)))
     held[0] = std::min<int64_t>(held[0], 1);
-  return {fields(ElementCount(held)), fields(ElementCount(input.full_shape))};
+  return {.values = fields(ElementCount(held)),
+          .derivatives = fields(ElementCount(input.full_shape)),
+          .driven = driven};
 }
 
 }  // namespace
@@ -75,13 +77,14 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   state_derivatives = take(derivatives.mode == Mode::kValue ? 0 : footprint.state_bytes);
   spare_claims = take(on_host ? scene.spare_count : 0);
   for (const EventPlan::Array& planned : plan.arrays) {
-    Array& array = arrays.emplace_back(ShapeOf(problem, planned));
+    Array& array = arrays.emplace_back(ShapeOf(problem, planned, derivatives.driven.contains(planned.name)));
     const bool is_log = planned.kind == Kind::kLog;
     if (is_log && derivatives.mode != Mode::kVjp)
       array.log_offset = take(problem.members * array.values.bytes());
     if (planned.kind == Kind::kInput || planned.kind == Kind::kSharedInput) {
       footprint.fixed_bytes +=
-          array.values.bytes() * (problem.inputs.at(planned.name).batched ? problem.members : 1);
+          array.values.bytes() *
+          (array.driven || problem.inputs.at(planned.name).batched ? problem.members : 1);
     }
     if (is_log ? derivatives.mode == Mode::kValue : !derivatives.inputs.contains(planned.name)) continue;
     if (planned.kind == Kind::kSharedInput && derivatives.mode == Mode::kVjp && on_host)

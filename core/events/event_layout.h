@@ -19,6 +19,7 @@ struct EventLayout {
     FieldLayout values;
     FieldLayout derivatives;  // Has every step, where the values may repeat.
     int64_t parts = 1;        // Of one member's derivatives.
+    bool driven = false;      // Then each member has values of its own, for every step.
     int64_t log_offset = kAbsent;
     int64_t derivative_offset = kAbsent;
   };

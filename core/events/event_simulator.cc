@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <map>
 #include <utility>
 
 #include "core/base/errors.h"
 #include "core/events/event_layout.h"
 #include "core/events/findings.h"
+#include "core/rollout/step_rows.h"
 #include "core/rollout/watcher.h"
 
 namespace pullback::events {
@@ -116,6 +118,19 @@ class EventStepper : public Stepper {
                         AddScaled(earlier, 1, cotangent), problem_.members, problem_.members);
   }
 
+  absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override {
+    const StepRows rows{driven_.at(name).get(), FindArray(name).values, problem_.members, problem_.steps()};
+    return rows.Write(*stream_, step, values);
+  }
+
+  absl::StatusOr<Tensor> GradientAt(const std::string& name, int64_t step) override {
+    const EventLayout::Array& array = FindArray(name);
+    const StepRows rows{At(array.derivative_offset), array.derivatives, problem_.members * array.parts,
+                        problem_.steps()};
+    ASSIGN_OR_RETURN(std::vector<double> parts, rows.Read(*stream_, step));
+    return SumParts(std::move(parts), array, RowShape(problem_.inputs.at(name)));
+  }
+
  private:
   std::byte* At(int64_t offset) const {
     return offset == EventLayout::kAbsent ? nullptr : workspace_.get() + offset;
@@ -140,6 +155,13 @@ class EventStepper : public Stepper {
                       .chunk_stride = array.parts > 1 ? array.derivatives.padded_count() : 0,
                       .value_elements = std::max<int64_t>(array.values.elements, 1)};
     if (planned.kind == Kind::kLog) return placed;
+    if (array.driven) {
+      ASSIGN_OR_RETURN(driven_[planned.name],
+                       UploadDrivenInput(resident.device(), *stream_, array.values,
+                                         problem_.inputs.at(planned.name), problem_.members));
+      placed.values = reinterpret_cast<double*>(driven_[planned.name].get());
+      return placed;
+    }
     const BoundInput* const input =
         planned.kind == Kind::kTable ? nullptr : &problem_.inputs.at(planned.name);
     const bool batched = input != nullptr ? input->batched : planned.table.shape()[0] > 1;
@@ -232,18 +254,22 @@ class EventStepper : public Stepper {
     return Tensor(shape, std::move(values));
   }
 
-  // Adds up each member's parts, in order.
   absl::StatusOr<Tensor> ReadFields(int64_t offset, const EventLayout::Array& array, const Shape& shape) {
     ASSIGN_OR_RETURN(std::vector<double> parts,
                      DownloadFields(*stream_, At(offset), array.derivatives, problem_.members * array.parts));
-    const int64_t count = array.derivatives.count();
+    return SumParts(std::move(parts), array, shape);
+  }
+
+  // Adds up each member's parts, in order.
+  Tensor SumParts(std::vector<double> parts, const EventLayout::Array& array, const Shape& shape) const {
+    const int64_t count = ElementCount(shape);
     for (int64_t part = 1; array.parts > 1 && part < problem_.members * array.parts; ++part) {
       double* const sum = parts.data() + part / array.parts * count;
       for (int64_t i = 0; i < count; ++i)
         sum[i] = (part % array.parts == 0 ? 0 : sum[i]) + parts[part * count + i];
     }
     parts.resize(problem_.members * count);
-    return Tensor(Concat({problem_.members}, shape), std::move(parts));
+    return {Concat({problem_.members}, shape), std::move(parts)};
   }
 
   absl::StatusOr<Tensor> Derivative(const std::string& name, const Shape& shape) {
@@ -261,6 +287,7 @@ class EventStepper : public Stepper {
   Watcher watcher_;
   Buffer workspace_;
   std::vector<Buffer> resident_;
+  std::map<std::string, Buffer> driven_;
   std::unique_ptr<Stream> stream_;  // After the memory that it uses, so that it goes first.
 };
 

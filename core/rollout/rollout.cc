@@ -29,7 +29,7 @@ absl::StatusOr<std::unique_ptr<Rollout>> Rollout::Start(const Simulation& simula
 
 absl::Status Rollout::Prepare(const Options& options) {
   const Simulation& problem = simulation();
-  Derivatives derivatives{reads_tangents_ ? Mode::kJvp : Mode::kValue};
+  Derivatives derivatives{.mode = reads_tangents_ ? Mode::kJvp : Mode::kValue, .driven = options.driven};
   std::map<std::string, BoundInput> tangents;
   for (const auto& [name, values] : options.tangents.value_or(TensorMap{})) {
     ASSIGN_OR_RETURN(const BoundInput* input, problem.FindRealInput("tangents", name));
@@ -77,9 +77,8 @@ absl::Status Rollout::UpdateStatuses() {
   return simulation().batched ? absl::OkStatus() : statuses[0];
 }
 
-absl::Status Rollout::Read(const Visit& visit) {
+absl::StatusOr<Tensor> Rollout::Read(const Probe& probe) {
   const Simulation& problem = simulation();
-  const Probe& probe = probes()[visit.probe];
   RETURN_IF_ERROR(UpdateStatuses());
   ASSIGN_OR_RETURN(const Tensor whole, reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
                                                        : stepper_->Output(probe.output, StateAt(step_)));
@@ -96,9 +95,21 @@ absl::Status Rollout::Read(const Visit& visit) {
     if (!status.ok() && !problem.batched) return status;
     if (!status.ok()) std::ranges::fill(own, 0);
   }
-  readings_.push_back(
-      {visit, Tensor(problem.WithMembers(probe.pick.shape()), std::move(values), probe.dtype)});
-  return absl::OkStatus();
+  return Tensor(problem.WithMembers(probe.pick.shape()), std::move(values), probe.dtype);
+}
+
+void Rollout::Advance() {
+  std::byte* const trace = tape_->plan.keeps_traces ? tape_->store.trace(step_) : working_.trace(0);
+  stepper_->Advance(step_, StateAt(step_), StateAt(step_ + 1), trace);
+  ++step_;
+}
+
+absl::Status Rollout::TakeStep(const TensorMap& rows, const Pacer& pacer) {
+  if (!any_member_left_) return absl::OkStatus();
+  stepper_->SetPacer(pacer);
+  for (const auto& [name, values] : rows) RETURN_IF_ERROR(stepper_->SetInputAt(name, step_, values));
+  Advance();
+  return UpdateStatuses();
 }
 
 absl::Status Rollout::RunSlice(const Pacer& pacer) {
@@ -110,15 +121,14 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
     // With no member left, only the zero readings remain to be made.
     if (next_visit_ < visits_.size() && (visits_[next_visit_].step == step_ || !any_member_left_)) {
       const Visit& visit = visits_[next_visit_++];
-      RETURN_IF_ERROR(Read(visit));
+      ASSIGN_OR_RETURN(Tensor values, Read(probes()[visit.probe]));
+      readings_.push_back({visit, std::move(values)});
       // A mean is small but costs as much to read as the whole output.
       const int64_t whole =
           simulation().members * ElementCount(simulation().outputs.at(probes()[visit.probe].output).shape);
       values_left -= std::max(readings_.back().values.size(), whole / 16) + 16;
     } else if (step_ < steps && any_member_left_) {
-      std::byte* const trace = tape_->plan.keeps_traces ? tape_->store.trace(step_) : working_.trace(0);
-      stepper_->Advance(step_, StateAt(step_), StateAt(step_ + 1), trace);
-      ++step_;
+      Advance();
       --steps_left;
     } else {
       done_ = true;
@@ -130,7 +140,7 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
 absl::StatusOr<SceneValues> Rollout::FinalState() {
   const Simulation& problem = simulation();
   SceneValues state;
-  state.settings["start_step"] = problem.Number("start_step") + problem.Number("steps");
+  state.settings["start_step"] = problem.Number("start_step") + static_cast<double>(step_);
   for (const auto& [name, input] : problem.inputs) {
     if (!input.spec->state) continue;
     ASSIGN_OR_RETURN(const Tensor values, stepper_->Output(name, StateAt(step_)));

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -26,6 +28,7 @@ class Rollout : public Job {
   struct Options {
     bool keep_tape = false;
     std::optional<TensorMap> tangents;  // Each in the shape that its input was given in.
+    std::set<std::string> driven;       // The inputs that TakeStep may set.
   };
 
   static absl::StatusOr<std::unique_ptr<Rollout>> Start(const Simulation& simulation,
@@ -42,6 +45,11 @@ class Rollout : public Job {
   const std::vector<absl::Status>& member_statuses() const { return tape_->member_statuses; }
   int64_t step() const { return step_; }
 
+  // In place of RunSlice, for a caller that steers: one step with these rows of driven inputs, each
+  // [members, row], and a probe's result just now.
+  absl::Status TakeStep(const TensorMap& rows, const Pacer& pacer);
+  absl::StatusOr<Tensor> Read(const Probe& probe);
+
   // Once it is done: the tape if one was asked for, and the state as inputs for a rollout that goes on.
   std::shared_ptr<const Tape> tape() const { return keeps_tape_ ? tape_ : nullptr; }
   absl::StatusOr<SceneValues> FinalState();
@@ -53,7 +61,7 @@ class Rollout : public Job {
   absl::Status Prepare(const Options& options);
   std::byte* StateAt(int64_t step) const;
   absl::Status UpdateStatuses();
-  absl::Status Read(const Visit& visit);
+  void Advance();
 
   std::shared_ptr<Tape> tape_;
   bool keeps_tape_ = false;

@@ -15,6 +15,10 @@ absl::Status CheckVjpRequest(const Problem& problem, const std::vector<Probe>& p
     ASSIGN_OR_RETURN(const BoundInput* input, problem.FindRealInput("wrt", name));
     RETURN_IF_ERROR(CheckSize("the gradient of " + name, problem.WithMembers(input->full_shape)));
   }
+  if (request.truncate < 0)
+    return InvalidValue("truncate", static_cast<double>(request.truncate), kNotNegative.Rule());
+  if (request.adjoint_norms)
+    RETURN_IF_ERROR(CheckSize("adjoint_norms", problem.WithMembers({problem.steps() + 1})));
   std::map<std::string, Shape> shapes;
   for (const Probe& probe : probes) shapes[probe.key] = probe.ResultShape(problem);
   for (const auto& [key, cotangent] : request.cotangents) {
@@ -37,27 +41,39 @@ absl::Status RequireAllMembers(const std::vector<absl::Status>& statuses, const 
 
 absl::StatusOr<std::unique_ptr<Vjp>> Vjp::Start(std::shared_ptr<const Tape> tape, VjpRequest request) {
   RETURN_IF_ERROR(CheckVjpRequest(tape->simulation, tape->probes, request));
-  std::unique_ptr<Vjp> vjp(new Vjp);
-  vjp->tape_ = std::move(tape);
-  vjp->request_ = std::move(request);
-  RETURN_IF_ERROR(vjp->Prepare());
+  std::vector<Visit> visits = ScheduleVisits(tape->probes);
+  std::erase_if(visits, [&](const Visit& visit) {
+    return !request.cotangents.contains(tape->probes[visit.probe].key);
+  });
+  // The adjoint is zero after the last cotangent.
+  const int64_t last = visits.empty() ? 0 : visits.back().step;
+  ASSIGN_OR_RETURN(std::unique_ptr<Vjp> vjp, StartAt(std::move(tape), std::move(request), last, {}));
+  vjp->visits_ = std::move(visits);
   return vjp;
 }
 
-absl::Status Vjp::Prepare() {
+absl::StatusOr<std::unique_ptr<Vjp>> Vjp::StartAt(std::shared_ptr<const Tape> tape, VjpRequest request,
+                                                  int64_t step, const std::set<std::string>& driven) {
+  std::unique_ptr<Vjp> vjp(new Vjp);
+  vjp->tape_ = std::move(tape);
+  vjp->request_ = std::move(request);
+  vjp->step_ = step;
+  RETURN_IF_ERROR(vjp->Prepare(driven));
+  return vjp;
+}
+
+absl::Status Vjp::Prepare(const std::set<std::string>& driven) {
   const Simulation& problem = tape_->simulation;
   const CheckpointPlan& plan = tape_->plan;
   member_statuses_ = tape_->member_statuses;
-  const Derivatives derivatives{Mode::kVjp, {request_.wrt.begin(), request_.wrt.end()}};
+  if (request_.adjoint_norms) norms_.emplace(problem);
+  Derivatives derivatives{Mode::kVjp, driven, driven};
+  derivatives.inputs.insert(request_.wrt.begin(), request_.wrt.end());
+  if (request_.adjoint_norms || request_.truncate > 0) {
+    for (const std::string& name : RealStateNames(problem)) derivatives.inputs.insert(name);
+  }
   ASSIGN_OR_RETURN(stepper_, problem.simulator->NewStepper(problem, derivatives, *tape_->runtime.resident));
   RETURN_IF_ERROR(UpdateStatuses());
-
-  visits_ = ScheduleVisits(tape_->probes);
-  std::erase_if(visits_, [&](const Visit& visit) {
-    return !request_.cotangents.contains(tape_->probes[visit.probe].key);
-  });
-  // The adjoint is zero after the last cotangent.
-  step_ = visits_.empty() ? 0 : visits_.back().step;
   if (plan.keeps_traces) return absl::OkStatus();
 
   Device& device = tape_->runtime.device();
@@ -73,7 +89,10 @@ absl::Status Vjp::Prepare() {
 absl::Status Vjp::UpdateStatuses() {
   const Simulation& problem = tape_->simulation;
   ASSIGN_OR_RETURN(const std::vector<absl::Status> latest, stepper_->MemberStatuses());
-  for (size_t member = 0; member < latest.size(); ++member) member_statuses_[member].Update(latest[member]);
+  for (int64_t member = 0; member < problem.members; ++member) {
+    if (latest[member].ok() || !member_statuses_[member].ok()) continue;
+    member_statuses_[member] = norms_ ? norms_->Explain(member, latest[member]) : latest[member];
+  }
   if (!problem.batched) return member_statuses_[0];
   for (const std::string& name : request_.wrt) {
     if (request_.by_member || problem.inputs.at(name).batched) continue;
@@ -84,32 +103,43 @@ absl::Status Vjp::UpdateStatuses() {
   return absl::OkStatus();
 }
 
-absl::Status Vjp::AddCotangent(const Visit& visit, const std::byte* state) {
+absl::Status Vjp::AddCotangent(const Probe& probe, const std::vector<double>& frame, const std::byte* state) {
   const Simulation& problem = tape_->simulation;
-  const Probe& probe = tape_->probes[visit.probe];
-  const std::vector<double>& given = request_.cotangents.at(probe.key).values();
-  const int64_t each = ElementCount(probe.pick.shape());
-  std::vector<double> frame;
-  for (int64_t member = 0; member < problem.members; ++member) {
-    const auto first = given.begin() + (member * std::ssize(probe.frames) + visit.frame) * each;
-    frame.insert(frame.end(), first, first + each);
-  }
   const Shape shape = Concat({problem.members}, problem.outputs.at(probe.output).shape);
   return stepper_->AddCotangent(probe.output,
                                 Tensor(shape, probe.pick.ApplyTranspose(frame, problem.members)), state);
 }
 
-// Those of `step_`. An output that is not state has a derivative that depends on the state.
+std::vector<double> Vjp::CotangentOf(const Visit& visit) const {
+  const Probe& probe = tape_->probes[visit.probe];
+  const std::vector<double>& given = request_.cotangents.at(probe.key).values();
+  const int64_t each = ElementCount(probe.pick.shape());
+  std::vector<double> frame;
+  for (int64_t member = 0; member < tape_->simulation.members; ++member) {
+    const auto first = given.begin() + (member * std::ssize(probe.frames) + visit.frame) * each;
+    frame.insert(frame.end(), first, first + each);
+  }
+  return frame;
+}
+
+// Those of `step_`, which complete its adjoint. An output that is not state has a derivative that depends on
+// the state.
 absl::Status Vjp::AddCotangents(const std::byte* state) {
+  const std::vector<Probe>& probes = tape_->probes;
   for (; !visits_.empty() && visits_.back().step == step_; visits_.pop_back())
-    RETURN_IF_ERROR(AddCotangent(visits_.back(), state));
-  return absl::OkStatus();
+    RETURN_IF_ERROR(AddCotangent(probes[visits_.back().probe], CotangentOf(visits_.back()), state));
+  for (const auto& [key, cotangent] : std::exchange(frame_cotangents_, {}))
+    RETURN_IF_ERROR(AddCotangent(*std::ranges::find(probes, key, &Probe::key), cotangent.values(), state));
+  if (!norms_) return absl::OkStatus();
+  RETURN_IF_ERROR(UpdateStatuses());
+  return norms_->Record(step_, *stepper_, member_statuses_);
 }
 
 absl::Status Vjp::Reverse(std::byte* from, std::byte* to, std::byte* trace) {
   RETURN_IF_ERROR(AddCotangents(to));
   stepper_->Reverse(--step_, from, to, trace);
-  return absl::OkStatus();
+  if (request_.truncate == 0 || step_ == 0 || step_ % request_.truncate != 0) return absl::OkStatus();
+  return DropAdjoint(tape_->simulation, *stepper_, from);
 }
 
 void Vjp::PlanNextRun() {
@@ -170,45 +200,92 @@ absl::Status Vjp::RunSlice(const Pacer& pacer) {
   return UpdateStatuses();
 }
 
-absl::StatusOr<Tensor> Vjp::Gradient(const std::string& name) {
+absl::Status Vjp::SetInputsAt(int64_t step, const TensorMap& rows) {
+  for (const auto& [name, values] : rows) RETURN_IF_ERROR(stepper_->SetInputAt(name, step, values));
+  return absl::OkStatus();
+}
+
+absl::Status Vjp::StepBack(TensorMap cotangents, const Pacer& pacer) {
+  frame_cotangents_ = std::move(cotangents);
+  if (step_ == 0) return RunToEnd(*this, pacer);
+  stepper_->SetPacer(pacer);
+  const int64_t slice = StepsPerSlice(stepper_->footprint(), tape_->runtime.device());
+  // It may first have to recompute a long way.
+  for (int64_t taken = 1, frame = step_; !done_ && step_ == frame; ++taken) {
+    RETURN_IF_ERROR(TakeStep());
+    if (taken % slice != 0) continue;
+    RETURN_IF_ERROR(UpdateStatuses());
+    if (pacer) RETURN_IF_ERROR(pacer());
+  }
+  return UpdateStatuses();
+}
+
+// The transpose of repeating one member's `given` shape until it is `whole`, which is a sum.
+absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, const Shape& given,
+                                 bool by_member) {
   const Simulation& problem = tape_->simulation;
-  const BoundInput& input = problem.inputs.at(name);
-  const bool by_member = problem.batched && (input.batched || request_.by_member);
-  const Shape shape = by_member ? problem.WithMembers(input.shape) : input.shape;
-  const int64_t given = ElementCount(input.shape);
-  const int64_t full = ElementCount(input.full_shape);
-  ASSIGN_OR_RETURN(const Tensor whole, stepper_->Gradient(name));
-  // The transpose of repeating an input is a sum.
+  const Shape shape = by_member ? problem.WithMembers(given) : given;
+  const int64_t each = ElementCount(given);
+  const int64_t full = whole.size() / problem.members;
   std::vector<double> sums(ElementCount(shape));
   for (int64_t member = 0; member < problem.members; ++member) {
     if (!member_statuses_[member].ok()) continue;
-    const std::span<double> sum = std::span(sums).subspan(by_member ? member * given : 0, given);
-    for (int64_t first = 0; first < full; first += given) {
-      for (int64_t i = 0; i < given; ++i) sum[i] += whole[member * full + first + i];
+    const std::span<double> sum = std::span(sums).subspan(by_member ? member * each : 0, each);
+    for (int64_t first = 0; first < full; first += each) {
+      for (int64_t i = 0; i < each; ++i) sum[i] += whole[member * full + first + i];
     }
     if (std::ranges::all_of(sum,
                             [dtype = problem.dtype()](double x) { return std::isfinite(RoundTo(dtype, x)); }))
       continue;
     absl::Status error = Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                               "step 0: the gradient of " + name + " is not finite");
+                               absl::StrCat("step ", step_, ": the gradient of ", name, " is not finite"));
+    if (norms_) error = norms_->Explain(member, error);
     if (!by_member) return error;
     member_statuses_[member] = error;
   }
   return Tensor(shape, std::move(sums), problem.dtype());
 }
 
-absl::StatusOr<TensorMap> Vjp::Gradients() {
+absl::StatusOr<TensorMap> Vjp::Collect(
+    const std::vector<std::string>& names,
+    const std::function<absl::StatusOr<Tensor>(const std::string&)>& gradient) {
   // A member may fail on its last gradient, and then its earlier ones must be made again as zeros.
   while (true) {
     const auto sound = std::ranges::count_if(member_statuses_, &absl::Status::ok);
     TensorMap gradients;
-    for (const std::string& name : request_.wrt) {
+    for (const std::string& name : names) {
       if (gradients.contains(name)) continue;
-      ASSIGN_OR_RETURN(gradients[name], Gradient(name));
+      ASSIGN_OR_RETURN(gradients[name], gradient(name));
     }
     if (std::ranges::count_if(member_statuses_, &absl::Status::ok) == sound) return gradients;
     RETURN_IF_ERROR(UpdateStatuses());
   }
+}
+
+absl::StatusOr<TensorMap> Vjp::Gradients() {
+  const Simulation& problem = tape_->simulation;
+  return Collect(request_.wrt, [&](const std::string& name) -> absl::StatusOr<Tensor> {
+    const BoundInput& input = problem.inputs.at(name);
+    ASSIGN_OR_RETURN(const Tensor whole, stepper_->Gradient(name));
+    return Fold(name, whole, input.shape, problem.batched && (input.batched || request_.by_member));
+  });
+}
+
+absl::StatusOr<TensorMap> Vjp::GradientsAt(int64_t step, const TensorMap& given) {
+  const Simulation& problem = tape_->simulation;
+  return Collect(KeysOf(given), [&](const std::string& name) -> absl::StatusOr<Tensor> {
+    ASSIGN_OR_RETURN(const Tensor whole, stepper_->GradientAt(name, step));
+    const Shape& shape = given.at(name).shape();
+    if (problem.batched && shape.size() == whole.shape().size())
+      return Fold(name, whole, {shape.begin() + 1, shape.end()}, true);
+    if (request_.by_member && problem.batched) return Fold(name, whole, shape, true);
+    RETURN_IF_ERROR(RequireAllMembers(member_statuses_, "without by_member, the gradient of " + name));
+    return Fold(name, whole, shape, false);
+  });
+}
+
+std::optional<Tensor> Vjp::adjoint_norms() const {
+  return norms_ ? std::optional(norms_->AsTensor()) : std::nullopt;
 }
 
 }  // namespace pullback

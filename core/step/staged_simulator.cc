@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/rollout/step_rows.h"
 #include "core/step/step_program.h"
 
 namespace pullback {
@@ -24,7 +25,7 @@ class StagedStepper : public Stepper {
         program_(StepProgram::Compile(plan_, style, derivatives)),
         blocks_(StepProgram::kFirstResident + plan_.arrays.size()) {}
 
-  absl::Status Prepare(ResidentArrays& resident) {
+  absl::Status Prepare(ResidentArrays& resident, const std::set<std::string>& driven) {
     Device& device = resident.device();
     ASSIGN_OR_RETURN(workspace_,
                      device.memory().Allocate(program_.workspace_bytes, "the scene's working memory"));
@@ -35,7 +36,10 @@ class StagedStepper : public Stepper {
       const StepArray& array = plan_.arrays[i];
       if (array.kind != Kind::kInput && array.kind != Kind::kTable) continue;
       ASSIGN_OR_RETURN(Buffer buffer,
-                       resident.Get(*stream_, array.name, array.layout, array.values, array.parts));
+                       driven.contains(array.name)
+                           ? UploadDrivenInput(device, *stream_, array.layout, problem_.inputs.at(array.name),
+                                               plan_.members)
+                           : resident.Get(*stream_, array.name, array.layout, array.values, array.parts));
       blocks_[StepProgram::kFirstResident + i] = resident_.emplace_back(std::move(buffer)).get();
     }
     const Precision precision = plan_.dtype == DType::kFloat32 ? Precision::kFloat32 : Precision::kFloat64;
@@ -124,7 +128,25 @@ class StagedStepper : public Stepper {
     return Whole(name, std::move(gradient));
   }
 
+  absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override {
+    const int array = plan_.Find(name);
+    if (array < 0) return absl::OkStatus();
+    return Rows(array, blocks_[StepProgram::kFirstResident + array]).Write(*stream_, step, values);
+  }
+
+  absl::StatusOr<Tensor> GradientAt(const std::string& name, int64_t step) override {
+    const int array = plan_.Find(name);
+    const Shape shape = Concat({plan_.members}, RowShape(problem_.inputs.at(name)));
+    if (array < 0) return Tensor(shape, std::vector<double>(ElementCount(shape)));
+    ASSIGN_OR_RETURN(std::vector<double> gradient, Rows(array, Derivative(array)).Read(*stream_, step));
+    return Tensor(shape, std::move(gradient));
+  }
+
  private:
+  StepRows Rows(int array, std::byte* fields) const {
+    return {fields, plan_.arrays[array].layout, plan_.members, plan_.steps};
+  }
+
   void Run(std::vector<StepProgram::Launch>& launches, int64_t step, uint64_t time,
            const std::array<std::byte*, StepProgram::kWorkspace>& step_blocks) {
     std::ranges::copy(step_blocks, blocks_.begin());
@@ -199,9 +221,12 @@ absl::StatusOr<std::unique_ptr<Stepper>> StagedSimulator::NewStepper(const Probl
                                                                      const Derivatives& derivatives,
                                                                      ResidentArrays& resident) const {
   ASSIGN_OR_RETURN(StepPlan plan, Plan(problem));
+  for (StepArray& array : plan.arrays) {
+    if (derivatives.driven.contains(array.name)) array.parts = plan.members;
+  }
   auto stepper = std::make_unique<StagedStepper>(problem, std::move(plan),
                                                  resident.device().traits().scatter_style, derivatives);
-  RETURN_IF_ERROR(stepper->Prepare(resident));
+  RETURN_IF_ERROR(stepper->Prepare(resident, derivatives.driven));
   return stepper;
 }
 

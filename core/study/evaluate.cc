@@ -9,6 +9,7 @@ namespace {
 absl::Status CheckRequest(const Simulation& simulation, const std::vector<Probe>& probes,
                           const VjpRequest& request, bool has_objective) {
   RETURN_IF_ERROR(CheckVjpRequest(simulation, probes, request));
+  if (request.adjoint_norms && request.wrt.empty()) return MissingField("wrt", " with `adjoint_norms`");
   if (has_objective && !request.cotangents.empty()) {
     return Violates(reason::kInvalidValue, "cotangents", "given", "`objective` stands in their place");
   }
@@ -43,7 +44,9 @@ absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest r
   ASSIGN_OR_RETURN(const std::unique_ptr<Vjp> vjp, Vjp::Start(std::move(tape), std::move(request)));
   RETURN_IF_ERROR(RunToEnd(*vjp, pacer));
   ASSIGN_OR_RETURN(TensorMap gradients, vjp->Gradients());
-  return Evaluation{.gradients = std::move(gradients), .member_statuses = vjp->member_statuses()};
+  return Evaluation{.gradients = std::move(gradients),
+                    .member_statuses = vjp->member_statuses(),
+                    .adjoint_norms = vjp->adjoint_norms()};
 }
 
 absl::StatusOr<Evaluation> RunJvp(const Simulation& simulation, const std::vector<Probe>& probes,
@@ -77,6 +80,7 @@ absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Pr
 
   ASSIGN_OR_RETURN(Evaluation backward, RunVjp(std::move(tape), std::move(request), pacer));
   evaluation.gradients = std::move(backward.gradients);
+  evaluation.adjoint_norms = std::move(backward.adjoint_norms);
   evaluation.member_statuses = std::move(backward.member_statuses);
   if (objective != nullptr) {
     RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "the objective"));

@@ -19,6 +19,7 @@ struct Evaluation {
   std::vector<absl::Status> member_statuses;
   std::optional<Objective::Value> objective;
   Report report;  // Of a rollout that carries no tangents.
+  std::optional<Tensor> adjoint_norms;
 };
 
 absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request, const Pacer& pacer);

@@ -120,7 +120,7 @@ absl::StatusOr<ExpressionTerm> ExpressionTerm::Make(const Problem& problem, cons
   if (!result.steps_.empty()) shape.push_back(result.frames());
   RETURN_IF_ERROR(CheckRepeats(field + ".weight", term.weight, shape));
   RETURN_IF_ERROR(CheckFinite(field + ".weight", term.weight));
-  result.weight_ = term.weight;
+  result.weight_ = term.WeightOver(result.members_);
   return result;
 }
 

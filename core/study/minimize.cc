@@ -56,7 +56,7 @@ class Minimizer {
     for (int64_t iteration = 0;; ++iteration) {
       const double norm = Free(View(current_.gradient)).stableNorm();
       Stop stop = iteration == options_.iterations ? Stop::kIterations : Stop::kNotYet;
-      if (norm <= options_.tolerance) stop = Stop::kConverged;
+      if (norm <= options_.tolerance && !problem_.noisy) stop = Stop::kConverged;
       RETURN_IF_ERROR(problem_.report({iteration, current_, norm, stop}));
       if (stop != Stop::kNotYet) return absl::OkStatus();
       const absl::StatusOr<bool> moved =

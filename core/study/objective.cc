@@ -21,11 +21,12 @@ absl::Status CheckOperand(const std::string& field, const Tensor& operand, const
 }
 
 // Adds the term to `total`, and returns its gradient by `values`.
-std::vector<double> AddTerm(const Term& term, std::span<const double> values, Objective::Value& total) {
+std::vector<double> AddTerm(const Term& term, std::span<const double> values, const Tensor& target,
+                            Objective::Value& total) {
   std::vector<double> gradient(values.size());
   for (int64_t i = 0; i < std::ssize(values); ++i) {
     const double weight = term.weight[i % term.weight.size()];
-    const double distance = values[i] - term.target[i % term.target.size()];
+    const double distance = values[i] - target[i % target.size()];
     total.loss += weight * distance * (term.squared ? distance : 1);
     gradient[i] = term.squared ? 2 * weight * distance : weight;
     total.magnitude += std::abs(gradient[i]) * (std::abs(values[i]) + std::abs(distance));
@@ -34,6 +35,13 @@ std::vector<double> AddTerm(const Term& term, std::span<const double> values, Ob
 }
 
 }  // namespace
+
+Tensor Term::WeightOver(int64_t members) const {
+  if (!batch_mean) return weight;
+  std::vector<double> shares = weight.values();
+  for (double& share : shares) share /= static_cast<double>(members);
+  return {weight.shape(), std::move(shares)};
+}
 
 void Objective::Value::AddInputGradient(const std::string& input, const Tensor& gradient) {
   const auto [earlier, is_first] = input_gradients.try_emplace(input, gradient);
@@ -73,9 +81,12 @@ absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string
                     "must name either an `output` or an `input`");
   }
   const bool has_frames = term.frames.every != 0 || !term.frames.steps.empty();
+  const bool follows_input = !term.target_input.empty();
   Shape shape;
   if (term.input.empty()) {
-    ASSIGN_OR_RETURN(std::vector<int64_t> frames, ResolveFrames(field + ".", term.frames, problem.steps()));
+    ASSIGN_OR_RETURN(std::vector<int64_t> frames,
+                     follows_input ? MovingTarget::Frames(field, term.frames, problem.steps())
+                                   : ResolveFrames(field + ".", term.frames, problem.steps()));
     RETURN_IF_ERROR(
         AddProbe(problem, field, {term.output, term.elements, term.mean}, std::move(frames), probes_));
     Probe& probe = probes_.back();
@@ -85,7 +96,15 @@ absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string
     }
     bound.key = probe.key = PrivateKey(field);
     shape = probe.ResultShape(problem);
+    bound.term.weight = term.WeightOver(problem.members);
+    if (follows_input) {
+      ASSIGN_OR_RETURN(bound.moving_target,
+                       MovingTarget::Make(problem, field, term.target_input, term.target_column, probe));
+    }
   } else {
+    if (follows_input) {
+      return Violates(reason::kInvalidValue, field + ".target_input", "given", "it goes with an `output`");
+    }
     if (has_frames) {
       return Violates(reason::kInvalidValue, field + ".frames", "given", "an input has no frames");
     }
@@ -93,6 +112,7 @@ absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string
     ASSIGN_OR_RETURN(bound.pick, Pick::Make(field, input->shape, term.elements, term.mean));
     shape = input->batched ? problem.WithMembers(bound.pick.shape()) : bound.pick.shape();
     RETURN_IF_ERROR(CheckSize(field, shape));
+    bound.term.weight = term.WeightOver(input->batched ? problem.members : 1);
   }
   RETURN_IF_ERROR(CheckOperand(field + ".weight", term.weight, shape));
   return CheckOperand(field + ".target", term.target, shape);
@@ -110,16 +130,21 @@ Objective Objective::Linear(const std::vector<Probe>& probes, const TensorMap& c
 
 absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, const TensorMap& results) const {
   Value value;
-  for (const auto& [term, key, pick] : terms_) {
+  for (const auto& [term, key, pick, moving_target] : terms_) {
     if (term.input.empty()) {
       const Tensor& result = results.at(key);
-      value.cotangents[key] = Tensor(result.shape(), AddTerm(term, result.values(), value));
+      const Tensor target = moving_target ? moving_target->Values(problem) : term.target;
+      const Tensor cotangent(result.shape(), AddTerm(term, result.values(), target, value));
+      value.cotangents[key] = cotangent;
+      if (moving_target)
+        value.AddInputGradient(term.target_input, moving_target->InputGradient(problem, cotangent.values()));
       continue;
     }
     const BoundInput& input = problem.inputs.at(term.input);
     const int64_t parts = input.batched ? problem.members : 1;
     const Tensor given = input.AsGiven();
-    const std::vector<double> picked_gradient = AddTerm(term, pick.Apply(given.values(), parts), value);
+    const std::vector<double> picked_gradient =
+        AddTerm(term, pick.Apply(given.values(), parts), term.target, value);
     value.AddInputGradient(term.input, Tensor(given.shape(), pick.ApplyTranspose(picked_gradient, parts)));
   }
   for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, value));

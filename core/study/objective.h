@@ -2,11 +2,13 @@
 #define PULLBACK_CORE_STUDY_OBJECTIVE_H_
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/rollout/selection.h"
+#include "core/study/moving_target.h"
 
 namespace pullback {
 
@@ -21,7 +23,13 @@ struct Term {
   FrameRequest frames;
   Tensor weight{1};  // These two repeat along the leading axes that they leave out.
   Tensor target{0};
-  std::string expression;  // If there is one, only `frames` and `weight` go with it.
+  std::string expression;    // If there is one, only `frames` and `weight` go with it.
+  std::string target_input;  // In place of `target`; see MovingTarget.
+  int64_t target_column = 0;
+  bool batch_mean = false;  // Takes the mean over members, where it would take their sum.
+
+  // `weight`, for a sum over this many members.
+  Tensor WeightOver(int64_t members) const;
 };
 
 // The key of a probe that runs beside a request's own. No label that a request can hold is this.
@@ -54,6 +62,7 @@ class Objective {
     Term term;
     std::string key;  // The probe's, for a term on an output.
     Pick pick;        // For a term on an input.
+    std::optional<MovingTarget> moving_target;
   };
 
   absl::Status BindTensorTerm(const Problem& problem, const std::string& field, const Term& term);

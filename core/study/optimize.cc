@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/simulators/registry.h"
 #include "core/study/evaluate.h"
 
@@ -99,6 +100,49 @@ class Variables {
   std::map<std::string, Input> inputs_;
 };
 
+absl::Status CheckResampled(const Problem& problem, const Optimization& optimization, size_t index) {
+  const std::string field = absl::StrCat("optimizer.resample[", index, "]");
+  const std::string& name = optimization.resample[index];
+  RETURN_IF_ERROR(problem.FindInput(field, name).status());
+  if (!optimization.draws.contains(name)) {
+    const std::string drawn = absl::StrJoin(KeysOf(optimization.draws), ", ");
+    return Violates(reason::kInvalidValue, field, name,
+                    "must name an input that is given as a random draw: " +
+                        (drawn.empty() ? "the scene has none" : drawn));
+  }
+  if (std::ranges::count(optimization.variables, name, &Variable::input) > 0) {
+    return Violates(reason::kInvalidValue, field, name, "a variable cannot also be drawn afresh");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTrainingAids(const Problem& problem, const Optimization& optimization) {
+  const MinimizerOptions& options = optimization.options;
+  if (optimization.truncate > 0 && options.method == Method::kLbfgs) {
+    return InvalidValue("truncate", static_cast<double>(optimization.truncate),
+                        "L-BFGS needs the true gradient; use adam or gradient_descent");
+  }
+  if (optimization.resample.empty()) return absl::OkStatus();
+  if (options.method == Method::kLbfgs) {
+    return Violates(reason::kInvalidValue, "optimizer.resample", "given",
+                    "L-BFGS needs the same loss on every iteration; use adam or gradient_descent");
+  }
+  if (options.tolerance > 0) {
+    return InvalidValue("optimizer.tolerance", options.tolerance,
+                        "with `resample` one draw's gradient cannot show convergence");
+  }
+  for (size_t i = 0; i < optimization.resample.size(); ++i)
+    RETURN_IF_ERROR(CheckResampled(problem, optimization, i));
+  return absl::OkStatus();
+}
+
+void Resample(const Optimization& optimization, int64_t iteration, Scene& scene) {
+  for (const auto& [name, draw] : optimization.draws) {
+    if (std::ranges::count(optimization.resample, name) == 0) continue;
+    (scene.batch.contains(name) ? scene.batch : scene.inputs)[name] = draw.Make(iteration);
+  }
+}
+
 }  // namespace
 
 absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,
@@ -108,18 +152,23 @@ absl::Status Optimize(const Scene& scene, const Optimization& optimization, cons
   ASSIGN_OR_RETURN(const Objective objective, Objective::Make(start, optimization.objective));
   if (optimization.variables.empty()) return MissingField("optimizer.variables");
   Variables variables;
-  Minimization minimization;
+  Minimization minimization{.noisy = !optimization.resample.empty()};
   for (size_t i = 0; i < optimization.variables.size(); ++i) {
     RETURN_IF_ERROR(variables.Add(start, absl::StrCat("optimizer.variables[", i, "]"),
                                   optimization.variables[i], minimization));
   }
 
+  RETURN_IF_ERROR(CheckTrainingAids(start, optimization));
+
+  const VjpRequest request{.wrt = variables.names(), .truncate = optimization.truncate};
+  int64_t samples = 0;  // The methods that may resample take one for each iteration.
   minimization.evaluate = [&](const std::vector<double>& x) -> absl::StatusOr<Sample> {
     Scene moved = scene;
     moved.Apply(variables.InputsAt(x));
+    Resample(optimization, samples++, moved);
     ASSIGN_OR_RETURN(const Simulation simulation, Bind(moved));
     ASSIGN_OR_RETURN(const Evaluation evaluation,
-                     Evaluate(simulation, {}, {.wrt = variables.names()}, &objective, runtime, pacer));
+                     Evaluate(simulation, {}, request, &objective, runtime, pacer));
     return Sample{x, evaluation.objective->loss, variables.Gradient(evaluation.gradients, x.size()),
                   evaluation.report};
   };
@@ -128,7 +177,8 @@ absl::Status Optimize(const Scene& scene, const Optimization& optimization, cons
     progress = {iterate.iteration,       iterate.sample.loss, iterate.gradient_norm, progress.best_loss,
                 progress.best_iteration, std::nullopt,        iterate.stop};
     progress.report = std::any_cast<const Report&>(iterate.sample.note);
-    if (progress.loss < progress.best_loss) {
+    // The lowest of noisy losses would only be the luckiest draw.
+    if (progress.loss < progress.best_loss || minimization.noisy) {
       progress.best_loss = progress.loss;
       progress.best_iteration = progress.iteration;
       progress.best = variables.InputsAt(iterate.sample.x);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/rollout/job.h"
+#include "core/study/draw.h"
 #include "core/study/minimize.h"
 #include "core/study/objective.h"
 
@@ -27,6 +28,10 @@ struct Optimization {
   std::vector<Term> objective;
   std::vector<Variable> variables;
   MinimizerOptions options;
+  int64_t truncate = 0;  // As in VjpRequest.
+  std::vector<std::string>
+      resample;  // Inputs to draw afresh for each iteration. The latest is then the best.
+  Draws draws;   // Of all the scene's inputs that were drawn.
 };
 
 struct Progress {

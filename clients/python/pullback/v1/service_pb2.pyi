@@ -151,7 +151,7 @@ class EstimateResponse(_message.Message):
     def __init__(self, inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., outputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., rollout_bytes: _Optional[int] = ..., tape_bytes: _Optional[int] = ..., recomputations: _Optional[int] = ...) -> None: ...
 
 class EvaluateRequest(_message.Message):
-    __slots__ = ["attachment", "by_member", "cotangents", "objective", "plain_numbers", "scene", "selection", "wrt"]
+    __slots__ = ["adjoint_norms", "attachment", "batch_mean", "by_member", "cotangents", "objective", "plain_numbers", "scene", "selection", "truncate", "wrt"]
     class CotangentsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -159,26 +159,32 @@ class EvaluateRequest(_message.Message):
         key: str
         value: _tensor_pb2.Tensor
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ADJOINT_NORMS_FIELD_NUMBER: _ClassVar[int]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    BATCH_MEAN_FIELD_NUMBER: _ClassVar[int]
     BY_MEMBER_FIELD_NUMBER: _ClassVar[int]
     COTANGENTS_FIELD_NUMBER: _ClassVar[int]
     OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
     PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     SCENE_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATE_FIELD_NUMBER: _ClassVar[int]
     WRT_FIELD_NUMBER: _ClassVar[int]
+    adjoint_norms: bool
     attachment: _tensor_pb2.Attachment
+    batch_mean: bool
     by_member: bool
     cotangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
     objective: _containers.RepeatedCompositeFieldContainer[_study_pb2.Term]
     plain_numbers: bool
     scene: _scene_pb2.Scene
     selection: _scene_pb2.Selection
+    truncate: int
     wrt: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., adjoint_norms: bool = ..., truncate: _Optional[int] = ..., batch_mean: bool = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class EvaluateResponse(_message.Message):
-    __slots__ = ["attachment", "gradients", "loss", "member_statuses", "outputs", "report"]
+    __slots__ = ["adjoint_norms", "attachment", "gradients", "loss", "member_statuses", "outputs", "report"]
     class GradientsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -193,19 +199,21 @@ class EvaluateResponse(_message.Message):
         key: str
         value: _tensor_pb2.Tensor
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ADJOINT_NORMS_FIELD_NUMBER: _ClassVar[int]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     GRADIENTS_FIELD_NUMBER: _ClassVar[int]
     LOSS_FIELD_NUMBER: _ClassVar[int]
     MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
+    adjoint_norms: _tensor_pb2.Tensor
     attachment: _tensor_pb2.Attachment
     gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
     loss: float
     member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
     outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
     report: _report_pb2.Report
-    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., loss: _Optional[float] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., loss: _Optional[float] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ..., adjoint_norms: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class Frame(_message.Message):
     __slots__ = ["index", "outputs", "step"]
@@ -326,20 +334,24 @@ class ListSimulatorsResponse(_message.Message):
     def __init__(self, simulators: _Optional[_Iterable[_Union[_schema_pb2.Simulator, _Mapping]]] = ...) -> None: ...
 
 class OptimizeRequest(_message.Message):
-    __slots__ = ["attachment", "objective", "optimizer", "plain_numbers", "scene", "session_id"]
+    __slots__ = ["attachment", "batch_mean", "objective", "optimizer", "plain_numbers", "scene", "session_id", "truncate"]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    BATCH_MEAN_FIELD_NUMBER: _ClassVar[int]
     OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
     OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     SCENE_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATE_FIELD_NUMBER: _ClassVar[int]
     attachment: _tensor_pb2.Attachment
+    batch_mean: bool
     objective: _containers.RepeatedCompositeFieldContainer[_study_pb2.Term]
     optimizer: _study_pb2.Optimizer
     plain_numbers: bool
     scene: _scene_pb2.Scene
     session_id: str
-    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., session_id: _Optional[str] = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., optimizer: _Optional[_Union[_study_pb2.Optimizer, _Mapping]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    truncate: int
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., session_id: _Optional[str] = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., optimizer: _Optional[_Union[_study_pb2.Optimizer, _Mapping]] = ..., truncate: _Optional[int] = ..., batch_mean: bool = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class OptimizeResponse(_message.Message):
     __slots__ = ["attachment", "progress"]
@@ -448,6 +460,106 @@ class Session(_message.Message):
     tape_ids: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, id: _Optional[str] = ..., address: _Optional[str] = ..., simulator: _Optional[str] = ..., settings: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., members: _Optional[int] = ..., current_step: _Optional[int] = ..., state_version: _Optional[int] = ..., tape_ids: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class StepBack(_message.Message):
+    __slots__ = ["cotangents"]
+    class CotangentsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    COTANGENTS_FIELD_NUMBER: _ClassVar[int]
+    cotangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    def __init__(self, cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ...) -> None: ...
+
+class StepForward(_message.Message):
+    __slots__ = ["inputs"]
+    class InputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    inputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    def __init__(self, inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ...) -> None: ...
+
+class StepOpen(_message.Message):
+    __slots__ = ["by_member", "changes", "driven", "expected_state_version", "keep_tape", "outputs", "plain_numbers", "resume", "session_id", "wrt"]
+    BY_MEMBER_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    DRIVEN_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
+    KEEP_TAPE_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    WRT_FIELD_NUMBER: _ClassVar[int]
+    by_member: bool
+    changes: _scene_pb2.SceneChanges
+    driven: _containers.RepeatedScalarFieldContainer[str]
+    expected_state_version: int
+    keep_tape: bool
+    outputs: _containers.RepeatedCompositeFieldContainer[_scene_pb2.Output]
+    plain_numbers: bool
+    resume: bool
+    session_id: str
+    wrt: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, session_id: _Optional[str] = ..., changes: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., outputs: _Optional[_Iterable[_Union[_scene_pb2.Output, _Mapping]]] = ..., resume: bool = ..., expected_state_version: _Optional[int] = ..., driven: _Optional[_Iterable[str]] = ..., keep_tape: bool = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., plain_numbers: bool = ...) -> None: ...
+
+class StepRequest(_message.Message):
+    __slots__ = ["attachment", "back", "forward", "open", "stop"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    BACK_FIELD_NUMBER: _ClassVar[int]
+    FORWARD_FIELD_NUMBER: _ClassVar[int]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    STOP_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    back: StepBack
+    forward: StepForward
+    open: StepOpen
+    stop: StepStop
+    def __init__(self, open: _Optional[_Union[StepOpen, _Mapping]] = ..., forward: _Optional[_Union[StepForward, _Mapping]] = ..., stop: _Optional[_Union[StepStop, _Mapping]] = ..., back: _Optional[_Union[StepBack, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class StepResponse(_message.Message):
+    __slots__ = ["attachment", "gradients", "member_statuses", "outputs", "step", "steps", "summary"]
+    class GradientsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
+    outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    step: int
+    steps: int
+    summary: RolloutSummary
+    def __init__(self, step: _Optional[int] = ..., outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., summary: _Optional[_Union[RolloutSummary, _Mapping]] = ..., steps: _Optional[int] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class StepStop(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
 class UpdateSessionRequest(_message.Message):
     __slots__ = ["attachment", "changes", "expected_state_version", "reset_state", "session_id"]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
@@ -469,7 +581,7 @@ class UpdateSessionResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
 
 class VjpRequest(_message.Message):
-    __slots__ = ["attachment", "by_member", "cotangents", "plain_numbers", "session_id", "tape_id", "wrt"]
+    __slots__ = ["adjoint_norms", "attachment", "by_member", "cotangents", "plain_numbers", "session_id", "tape_id", "truncate", "wrt"]
     class CotangentsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -477,24 +589,28 @@ class VjpRequest(_message.Message):
         key: str
         value: _tensor_pb2.Tensor
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ADJOINT_NORMS_FIELD_NUMBER: _ClassVar[int]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     BY_MEMBER_FIELD_NUMBER: _ClassVar[int]
     COTANGENTS_FIELD_NUMBER: _ClassVar[int]
     PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     TAPE_ID_FIELD_NUMBER: _ClassVar[int]
+    TRUNCATE_FIELD_NUMBER: _ClassVar[int]
     WRT_FIELD_NUMBER: _ClassVar[int]
+    adjoint_norms: bool
     attachment: _tensor_pb2.Attachment
     by_member: bool
     cotangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
     plain_numbers: bool
     session_id: str
     tape_id: str
+    truncate: int
     wrt: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., adjoint_norms: bool = ..., truncate: _Optional[int] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class VjpResponse(_message.Message):
-    __slots__ = ["attachment", "gradients", "member_statuses"]
+    __slots__ = ["adjoint_norms", "attachment", "gradients", "member_statuses"]
     class GradientsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -502,10 +618,12 @@ class VjpResponse(_message.Message):
         key: str
         value: _tensor_pb2.Tensor
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ADJOINT_NORMS_FIELD_NUMBER: _ClassVar[int]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     GRADIENTS_FIELD_NUMBER: _ClassVar[int]
     MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    adjoint_norms: _tensor_pb2.Tensor
     attachment: _tensor_pb2.Attachment
     gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
     member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
-    def __init__(self, gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., adjoint_norms: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...

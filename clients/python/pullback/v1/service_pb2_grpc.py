@@ -82,6 +82,11 @@ class PullbackServiceStub(object):
                 request_serializer=pullback_dot_v1_dot_service__pb2.JvpRequest.SerializeToString,
                 response_deserializer=pullback_dot_v1_dot_service__pb2.JvpResponse.FromString,
                 )
+        self.Step = channel.stream_stream(
+                '/pullback.v1.PullbackService/Step',
+                request_serializer=pullback_dot_v1_dot_service__pb2.StepRequest.SerializeToString,
+                response_deserializer=pullback_dot_v1_dot_service__pb2.StepResponse.FromString,
+                )
         self.Evaluate = channel.stream_stream(
                 '/pullback.v1.PullbackService/Evaluate',
                 request_serializer=pullback_dot_v1_dot_service__pb2.EvaluateRequest.SerializeToString,
@@ -195,6 +200,14 @@ class PullbackServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Step(self, request_iterator, context):
+        """Lets a controller in the client drive a session, and then walk back through it. Several requests, each of
+        which has one response.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Evaluate(self, request_iterator, context):
         """Runs a scene and its VJP in one stateless call.
         """
@@ -283,6 +296,11 @@ def add_PullbackServiceServicer_to_server(servicer, server):
                     servicer.Jvp,
                     request_deserializer=pullback_dot_v1_dot_service__pb2.JvpRequest.FromString,
                     response_serializer=pullback_dot_v1_dot_service__pb2.JvpResponse.SerializeToString,
+            ),
+            'Step': grpc.stream_stream_rpc_method_handler(
+                    servicer.Step,
+                    request_deserializer=pullback_dot_v1_dot_service__pb2.StepRequest.FromString,
+                    response_serializer=pullback_dot_v1_dot_service__pb2.StepResponse.SerializeToString,
             ),
             'Evaluate': grpc.stream_stream_rpc_method_handler(
                     servicer.Evaluate,
@@ -529,6 +547,23 @@ class PullbackService(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/pullback.v1.PullbackService/Jvp',
             pullback_dot_v1_dot_service__pb2.JvpRequest.SerializeToString,
             pullback_dot_v1_dot_service__pb2.JvpResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Step(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/pullback.v1.PullbackService/Step',
+            pullback_dot_v1_dot_service__pb2.StepRequest.SerializeToString,
+            pullback_dot_v1_dot_service__pb2.StepResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

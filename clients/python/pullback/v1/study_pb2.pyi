@@ -38,13 +38,14 @@ class GradientComparison(_message.Message):
     def __init__(self, input: _Optional[str] = ..., vjp: _Optional[float] = ..., jvp: _Optional[float] = ..., finite_difference: _Optional[float] = ..., step: _Optional[float] = ..., error: _Optional[float] = ..., passed: bool = ..., discontinuous: bool = ...) -> None: ...
 
 class Optimizer(_message.Message):
-    __slots__ = ["beta1", "beta2", "clip_norm", "iterations", "learning_rate", "method", "tolerance", "variables"]
+    __slots__ = ["beta1", "beta2", "clip_norm", "iterations", "learning_rate", "method", "resample", "tolerance", "variables"]
     BETA1_FIELD_NUMBER: _ClassVar[int]
     BETA2_FIELD_NUMBER: _ClassVar[int]
     CLIP_NORM_FIELD_NUMBER: _ClassVar[int]
     ITERATIONS_FIELD_NUMBER: _ClassVar[int]
     LEARNING_RATE_FIELD_NUMBER: _ClassVar[int]
     METHOD_FIELD_NUMBER: _ClassVar[int]
+    RESAMPLE_FIELD_NUMBER: _ClassVar[int]
     TOLERANCE_FIELD_NUMBER: _ClassVar[int]
     VARIABLES_FIELD_NUMBER: _ClassVar[int]
     beta1: float
@@ -53,9 +54,10 @@ class Optimizer(_message.Message):
     iterations: int
     learning_rate: float
     method: Method
+    resample: _containers.RepeatedScalarFieldContainer[str]
     tolerance: float
     variables: _containers.RepeatedCompositeFieldContainer[Variable]
-    def __init__(self, method: _Optional[_Union[Method, str]] = ..., variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., iterations: _Optional[int] = ..., learning_rate: _Optional[float] = ..., clip_norm: _Optional[float] = ..., tolerance: _Optional[float] = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ...) -> None: ...
+    def __init__(self, method: _Optional[_Union[Method, str]] = ..., variables: _Optional[_Iterable[_Union[Variable, _Mapping]]] = ..., iterations: _Optional[int] = ..., learning_rate: _Optional[float] = ..., clip_norm: _Optional[float] = ..., tolerance: _Optional[float] = ..., beta1: _Optional[float] = ..., beta2: _Optional[float] = ..., resample: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Progress(_message.Message):
     __slots__ = ["best_batch", "best_inputs", "best_iteration", "best_loss", "gradient_norm", "iteration", "loss", "report", "stop_reason"]
@@ -94,7 +96,7 @@ class Progress(_message.Message):
     def __init__(self, iteration: _Optional[int] = ..., loss: _Optional[float] = ..., gradient_norm: _Optional[float] = ..., best_loss: _Optional[float] = ..., best_iteration: _Optional[int] = ..., best_inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., best_batch: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., stop_reason: _Optional[str] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ...) -> None: ...
 
 class Term(_message.Message):
-    __slots__ = ["elements", "every", "expression", "frames", "input", "kind", "mean", "output", "target", "weight"]
+    __slots__ = ["elements", "every", "expression", "frames", "input", "kind", "mean", "output", "target", "target_column", "target_input", "weight"]
     ELEMENTS_FIELD_NUMBER: _ClassVar[int]
     EVERY_FIELD_NUMBER: _ClassVar[int]
     EXPRESSION_FIELD_NUMBER: _ClassVar[int]
@@ -103,7 +105,9 @@ class Term(_message.Message):
     KIND_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    TARGET_COLUMN_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
+    TARGET_INPUT_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     elements: _containers.RepeatedScalarFieldContainer[int]
     every: int
@@ -114,8 +118,10 @@ class Term(_message.Message):
     mean: bool
     output: str
     target: _tensor_pb2.Tensor
+    target_column: int
+    target_input: str
     weight: _tensor_pb2.Tensor
-    def __init__(self, kind: _Optional[_Union[TermKind, str]] = ..., output: _Optional[str] = ..., input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., mean: bool = ..., frames: _Optional[_Iterable[int]] = ..., every: _Optional[int] = ..., weight: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., target: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., expression: _Optional[str] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[TermKind, str]] = ..., output: _Optional[str] = ..., input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., mean: bool = ..., frames: _Optional[_Iterable[int]] = ..., every: _Optional[int] = ..., weight: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., target: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., expression: _Optional[str] = ..., target_input: _Optional[str] = ..., target_column: _Optional[int] = ...) -> None: ...
 
 class Variable(_message.Message):
     __slots__ = ["elements", "input", "lower", "upper"]

@@ -1,0 +1,130 @@
+// The call in which a client drives a session.
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "core/rollout/drive.h"
+#include "core/simulators/registry.h"
+#include "server/handlers.h"
+#include "server/wire.h"
+
+namespace pullback {
+namespace {
+
+// Turns each request after the first into the work of a Drive, and that into a response.
+class Steps {
+ public:
+  Steps(Session& session, const Session::Departure& start, const Simulation& simulation, Drive& drive,
+        const Pacer& pacer)
+      : session_(session), start_(start), simulation_(simulation), drive_(drive), pacer_(pacer) {}
+
+  absl::StatusOr<v1::StepResponse> Open() {
+    response_.set_steps(simulation_.steps());
+    RETURN_IF_ERROR(ReadFrame());
+    return TakeResponse();
+  }
+
+  absl::StatusOr<v1::StepResponse> Answer(const v1::StepRequest& request) {
+    RETURN_IF_ERROR(Act(request));
+    return TakeResponse();
+  }
+
+ private:
+  absl::Status Act(const v1::StepRequest& request) {
+    if (request.has_forward()) return Forward(request.forward());
+    if (request.has_stop()) return Stop();
+    if (request.has_back()) return Back(request.back());
+    if (request.has_open())
+      return Violates(reason::kInvalidValue, "open", "given", "the call is open already");
+    return MissingField("action", ": forward, stop or back");
+  }
+
+  absl::Status ReadFrame() {
+    ASSIGN_OR_RETURN(const TensorMap frame, drive_.Frame());
+    wire::Write(frame, *response_.mutable_outputs());
+    return drive_.step() == simulation_.steps() ? Stop() : absl::OkStatus();
+  }
+
+  absl::Status Forward(const v1::StepForward& forward) {
+    ASSIGN_OR_RETURN(TensorMap inputs, wire::RequestReader().ReadTensors("inputs", forward.inputs()));
+    RETURN_IF_ERROR(drive_.Forward(std::move(inputs), pacer_));
+    return ReadFrame();
+  }
+
+  absl::Status Stop() {
+    ASSIGN_OR_RETURN(Drive::Ending ending, drive_.Stop());
+    RETURN_IF_ERROR(pacer_());
+    ASSIGN_OR_RETURN(const uint64_t version, session_.MoveState(start_, std::move(ending.state)));
+    v1::RolloutSummary& summary = *response_.mutable_summary();
+    summary.set_state_version(version);
+    wire::Write(ending.frameless, *summary.mutable_outputs());
+    *summary.mutable_report() = wire::Write(ending.report);
+    return absl::OkStatus();
+  }
+
+  absl::Status Back(const v1::StepBack& back) {
+    ASSIGN_OR_RETURN(TensorMap cotangents,
+                     wire::RequestReader().ReadTensors("cotangents", back.cotangents()));
+    if (!drive_.stopped()) {
+      RETURN_IF_ERROR(drive_.CheckBack(cotangents));
+      RETURN_IF_ERROR(Stop());
+    }
+    ASSIGN_OR_RETURN(const TensorMap gradients, drive_.Back(std::move(cotangents), pacer_));
+    wire::Write(gradients, *response_.mutable_gradients());
+    return absl::OkStatus();
+  }
+
+  v1::StepResponse TakeResponse() {
+    response_.set_step(drive_.step());
+    if (!std::ranges::all_of(drive_.member_statuses(), &absl::Status::ok))
+      wire::Write(simulation_, drive_.member_statuses(), *response_.mutable_member_statuses());
+    return std::exchange(response_, {});
+  }
+
+  Session& session_;
+  const Session::Departure& start_;
+  const Simulation& simulation_;
+  Drive& drive_;
+  const Pacer& pacer_;
+  v1::StepResponse response_;
+};
+
+Drive::Options ReadOptions(const v1::StepOpen& open) {
+  return {.outputs = wire::ReadOutputs(open.outputs()),
+          .driven = {open.driven().begin(), open.driven().end()},
+          .keep_tape = open.keep_tape(),
+          .wrt = {open.wrt().begin(), open.wrt().end()},
+          .by_member = open.by_member()};
+}
+
+}  // namespace
+
+absl::Status Handlers::Handle(const v1::StepRequest& first,
+                              Dialogue<v1::StepRequest, v1::StepResponse>& call) {
+  if (!first.has_open()) return MissingField("open", " as the first request");
+  const v1::StepOpen& open = first.open();
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(open.session_id()));
+  ASSIGN_OR_RETURN(const SceneValues changes, wire::RequestReader().ReadChanges(open.changes()));
+  ASSIGN_OR_RETURN(const Session::Departure start,
+                   session->Depart(changes, open.resume(), wire::ExpectedVersion(open)));
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(start.snapshot.scene));
+  ASSIGN_OR_RETURN(Drive drive, Drive::Start(simulation, ReadOptions(open), session->runtime()));
+  Steps steps(*session, start, simulation, drive, call.pacer);
+  ASSIGN_OR_RETURN(v1::StepResponse response, steps.Open());
+  while (true) {
+    if (open.plain_numbers()) wire::UsePlainNumbers(response);
+    RETURN_IF_ERROR(call.send(std::exchange(response, {})));
+    if (drive.done()) return absl::OkStatus();
+    v1::StepRequest request;
+    ASSIGN_OR_RETURN(const bool received, call.receive(request));
+    RETURN_IF_ERROR(call.pacer());
+    if (!received) break;
+    ASSIGN_OR_RETURN(response, steps.Answer(request));
+  }
+  if (drive.stopped()) return absl::OkStatus();
+  return MissingField("stop",
+                      " before the requests end, unless every step is taken; the session has not changed");
+}
+
+}  // namespace pullback
