@@ -48,6 +48,7 @@ std::string FormatResult(const client::EvaluateResult& result) {
   members.emplace_back("outputs", JsonObject(result.outputs, 1));
   members.emplace_back("gradients", JsonObject(result.gradients, 1));
   if (result.loss) members.emplace_back("loss", JsonReal(*result.loss));
+  if (result.adjoint_norms) members.emplace_back("adjoint_norms", JsonArray(*result.adjoint_norms));
   if (!result.member_statuses.empty()) {
     members.emplace_back("member_statuses", FormatStatuses(result.member_statuses));
   }

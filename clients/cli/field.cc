@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "clients/cli/numbers.h"
 
 namespace pullback::cli {
@@ -199,10 +200,18 @@ Field Record::Require(const std::string& key) const {
   return entry.value_or(map_);
 }
 
-void Record::RequireOneOf(const std::string& first, const std::string& second) const {
-  const bool has_first = Find(first).has_value();
-  if (has_first != Find(second).has_value()) return;
-  map_.Fail(absl::StrCat("needs either `", first, "` or `", second, has_first ? "`, not both" : "`"));
+void Record::RequireOneOf(std::initializer_list<std::string_view> keys) const {
+  std::vector<std::string> given;
+  for (const std::string_view key : keys) {
+    if (Find(key)) given.emplace_back(key);
+  }
+  if (given.size() == 1) return;
+  if (given.empty()) {
+    const std::vector<std::string> choices(keys.begin(), keys.end());
+    map_.Fail(absl::StrCat("needs either `", absl::StrJoin(choices, "` or `"), "`"));
+  } else {
+    map_.Fail(absl::StrCat("needs either `", given[0], "` or `", given[1], "`, not both"));
+  }
 }
 
 }  // namespace pullback::cli

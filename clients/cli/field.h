@@ -87,8 +87,8 @@ class Record {
  public:
   std::optional<Field> Find(std::string_view key) const;
   Field Require(const std::string& key) const;
-  // Fails unless there is exactly one of the two keys.
-  void RequireOneOf(const std::string& first, const std::string& second) const;
+  // Fails unless there is exactly one of the keys.
+  void RequireOneOf(std::initializer_list<std::string_view> keys) const;
 
  private:
   friend class Field;

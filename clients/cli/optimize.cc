@@ -91,6 +91,8 @@ absl::StatusOr<v1::OptimizeRequest> TakeRequest(Job& job, const OptimizeOptions&
   v1::OptimizeRequest request;
   request.mutable_scene()->Swap(job.file.request.mutable_scene());
   request.mutable_objective()->Swap(job.file.request.mutable_objective());
+  request.set_truncate(job.file.request.truncate());
+  request.set_batch_mean(job.file.request.batch_mean());
   v1::Optimizer& optimizer = *request.mutable_optimizer() = *job.file.optimizer;
   if (!optimizer.has_iterations()) optimizer.set_iterations(kDefaultIterations);
   if (options.iterations) {
@@ -124,6 +126,7 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
 
   BestInputsFile best(*out_path, std::move(job->saved));
   const int64_t iterations = request->optimizer().iterations();
+  const bool resamples = !request->optimizer().resample().empty();
   std::optional<ProgressBar> bar;
   absl::Status save_status;
   v1::Report best_report;
@@ -137,7 +140,9 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
     }
     save_status = best.Update(progress);
     best_report = progress.best_report;
-    bar->Update(progress.iteration, absl::StrCat("loss ", progress.loss, "  best ", progress.best_loss));
+    bar->Update(progress.iteration,
+                resamples ? absl::StrCat("loss ", progress.loss)
+                          : absl::StrCat("loss ", progress.loss, "  best ", progress.best_loss));
     return save_status.ok();
   };
   const absl::StatusOr<client::Progress> last =

@@ -50,7 +50,7 @@ v1::Box ReadBox(const Field& field) {
   v1::Box box;
   for (const Field& position : record.Require("corner").Items()) box.add_corner(position.Number());
   for (const Field& extent : record.Require("size").Items()) box.add_size(extent.Number());
-  record.RequireOneOf("spacing", "count");
+  record.RequireOneOf({"spacing", "count"});
   if (const auto spacing = record.Find("spacing")) box.set_spacing(spacing->Number());
   if (const auto counts = record.Find("count")) {
     for (const Field& count : counts->NonEmptyItems()) box.add_count(count.Integer(1));
@@ -87,6 +87,9 @@ v1::EvaluateRequest ReadRequest(const Record& file) {
     for (const Field& input : wrt->Items()) request.add_wrt(input.Name());
   }
   if (const auto by_member = file.Find("by_member")) request.set_by_member(by_member->Bool());
+  if (const auto norms = file.Find("adjoint_norms")) request.set_adjoint_norms(norms->Bool());
+  if (const auto window = file.Find("truncate")) request.set_truncate(window->Integer(0));
+  if (const auto batch_mean = file.Find("batch_mean")) request.set_batch_mean(batch_mean->Bool());
   if (const auto objective = file.Find("objective")) {
     for (v1::Term& term : ReadObjective(*objective)) *request.add_objective() = std::move(term);
   }
@@ -101,7 +104,8 @@ absl::StatusOr<SceneFile> ParseScene(std::string text, const std::string& file_n
   Source source{file_name};
   const Record file = Field(**root, source)
                           .AsRecord({"simulator", "settings", "inputs", "batch", "boxes", "model", "outputs",
-                                     "frames", "cotangents", "wrt", "by_member", "objective", "optimizer"});
+                                     "frames", "cotangents", "wrt", "by_member", "adjoint_norms", "truncate",
+                                     "objective", "batch_mean", "optimizer"});
   SceneFile scene_file{ReadRequest(file)};
   if (const auto optimizer = file.Find("optimizer")) scene_file.optimizer = ReadOptimizer(*optimizer);
   if (!source.status.ok()) return source.status;

@@ -79,18 +79,19 @@ v1::Term ReadTerm(const Field& field) {
     term.set_expression(field.node().text);
     return term;
   }
-  const Record record = field.AsRecord(
-      {"kind", "expression", "output", "input", "elements", "mean", "frames", "weight", "target"});
+  const Record record = field.AsRecord({"kind", "expression", "output", "input", "elements", "mean", "frames",
+                                        "weight", "target", "target_input", "target_column"});
   term.set_kind(ReadKind(record));
   if (term.kind() == v1::TERM_KIND_EXPRESSION) {
     term.set_expression(ReadExpression(record.Require("expression")));
-    for (const char* key : {"output", "input", "elements", "mean", "target"}) {
+    for (const char* key :
+         {"output", "input", "elements", "mean", "target", "target_input", "target_column"}) {
       if (const auto entry = record.Find(key)) entry->Fail("does not go with an expression");
     }
   } else {
     if (const auto expression = record.Find("expression"))
       expression->Fail("goes only with the kind `expression`");
-    record.RequireOneOf("output", "input");
+    record.RequireOneOf({"output", "input"});
   }
   if (const auto output = record.Find("output")) term.set_output(output->Name());
   if (const auto input = record.Find("input")) term.set_input(input->Name());
@@ -99,6 +100,8 @@ v1::Term ReadTerm(const Field& field) {
   ReadFrames(record, term);
   if (const auto weight = record.Find("weight")) *term.mutable_weight() = ReadTensor(*weight);
   if (const auto target = record.Find("target")) *term.mutable_target() = ReadTensor(*target);
+  if (const auto input = record.Find("target_input")) term.set_target_input(input->Name());
+  if (const auto column = record.Find("target_column")) term.set_target_column(column->Integer(0));
   return term;
 }
 
@@ -122,8 +125,8 @@ std::vector<v1::Term> ReadObjective(const Field& field) {
 
 v1::Optimizer ReadOptimizer(const Field& field) {
   constexpr v1::Method kMethods[] = {v1::METHOD_ADAM, v1::METHOD_GRADIENT_DESCENT, v1::METHOD_LBFGS};
-  const Record record = field.AsRecord(
-      {"method", "variables", "iterations", "learning_rate", "clip_norm", "tolerance", "beta1", "beta2"});
+  const Record record = field.AsRecord({"method", "variables", "iterations", "learning_rate", "clip_norm",
+                                        "tolerance", "beta1", "beta2", "resample"});
   v1::Optimizer optimizer;
   if (const auto method = record.Find("method")) {
     optimizer.set_method(kMethods[method->Choice({"adam", "gradient_descent", "lbfgs"})]);
@@ -137,6 +140,9 @@ v1::Optimizer ReadOptimizer(const Field& field) {
   if (const auto tolerance = record.Find("tolerance")) optimizer.set_tolerance(tolerance->Number());
   if (const auto beta1 = record.Find("beta1")) optimizer.set_beta1(beta1->Number());
   if (const auto beta2 = record.Find("beta2")) optimizer.set_beta2(beta2->Number());
+  if (const auto resample = record.Find("resample")) {
+    for (const Field& input : resample->Items()) optimizer.add_resample(input.Name());
+  }
   return optimizer;
 }
 

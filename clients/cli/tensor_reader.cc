@@ -45,11 +45,19 @@ v1::Tensor ReadNpyFile(const Field& field) {
   return client::ToTensor(*array);
 }
 
+bool IsTensor(const Field& field) { return field.is_list() || field.is_map(); }
+
 v1::Normal ReadNormal(const Field& field) {
   const Record record = field.AsRecord({"mean", "std", "seed"});
   v1::Normal normal;
-  if (const auto mean = record.Find("mean")) normal.set_mean(mean->Number());
-  if (const auto deviation = record.Find("std")) normal.set_std(deviation->Number());
+  if (const auto mean = record.Find("mean")) {
+    IsTensor(*mean) ? normal.mutable_mean_tensor()->CopyFrom(ReadTensor(*mean))
+                    : normal.set_mean(mean->Number());
+  }
+  if (const auto deviation = record.Find("std")) {
+    IsTensor(*deviation) ? normal.mutable_std_tensor()->CopyFrom(ReadTensor(*deviation))
+                         : normal.set_std(deviation->Number());
+  }
   if (const auto seed = record.Find("seed")) normal.set_seed(seed->Unsigned());
   return normal;
 }
@@ -57,10 +65,28 @@ v1::Normal ReadNormal(const Field& field) {
 v1::Uniform ReadUniform(const Field& field) {
   const Record record = field.AsRecord({"low", "high", "seed"});
   v1::Uniform uniform;
-  if (const auto low = record.Find("low")) uniform.set_low(low->Number());
-  if (const auto high = record.Find("high")) uniform.set_high(high->Number());
+  if (const auto low = record.Find("low")) {
+    IsTensor(*low) ? uniform.mutable_low_tensor()->CopyFrom(ReadTensor(*low))
+                   : uniform.set_low(low->Number());
+  }
+  if (const auto high = record.Find("high")) {
+    IsTensor(*high) ? uniform.mutable_high_tensor()->CopyFrom(ReadTensor(*high))
+                    : uniform.set_high(high->Number());
+  }
   if (const auto seed = record.Find("seed")) uniform.set_seed(seed->Unsigned());
   return uniform;
+}
+
+v1::Path ReadPath(const Field& field) {
+  const Record record = field.AsRecord({"low", "high", "seed", "waypoints", "start", "velocity_dt"});
+  v1::Path path;
+  if (const auto low = record.Find("low")) *path.mutable_low() = ReadTensor(*low);
+  if (const auto high = record.Find("high")) *path.mutable_high() = ReadTensor(*high);
+  if (const auto seed = record.Find("seed")) path.set_seed(seed->Unsigned());
+  if (const auto waypoints = record.Find("waypoints")) path.set_waypoints(waypoints->Integer(1));
+  if (const auto start = record.Find("start")) *path.mutable_start() = ReadTensor(*start);
+  if (const auto dt = record.Find("velocity_dt")) path.set_velocity_dt(dt->Number());
+  return path;
 }
 
 }  // namespace
@@ -79,16 +105,17 @@ client::Array ReadArray(const Field& field) {
 
 v1::Tensor ReadTensor(const Field& field) {
   if (!field.is_map()) return client::ToTensor(ReadArray(field));
-  const Record record = field.AsRecord({"file", "shape", "normal", "uniform"});
+  const Record record = field.AsRecord({"file", "shape", "normal", "uniform", "path"});
   if (const auto file = record.Find("file")) {
     if (field.Entries().size() > 1) field.Fail("takes no other key beside `file`");
     return ReadNpyFile(*file);
   }
-  record.RequireOneOf("normal", "uniform");
+  record.RequireOneOf({"normal", "uniform", "path"});
   v1::Tensor tensor;
   for (const Field& size : record.Require("shape").Items()) tensor.add_shape(size.Integer(0));
   if (const auto normal = record.Find("normal")) *tensor.mutable_normal() = ReadNormal(*normal);
   if (const auto uniform = record.Find("uniform")) *tensor.mutable_uniform() = ReadUniform(*uniform);
+  if (const auto path = record.Find("path")) *tensor.mutable_path() = ReadPath(*path);
   return tensor;
 }
 

@@ -4,41 +4,20 @@
 #include <map>
 #include <utility>
 
-#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
+#include "clients/cpp/connection.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "proto/attachment.h"
-#include "pullback/v1/service.grpc.pb.h"
 
 namespace pullback::client {
-
-struct Connection {
-  explicit Connection(const std::shared_ptr<grpc::Channel>& channel) : stub(channel) {}
-  v1::PullbackService::Stub stub;
-};
 
 namespace {
 
 using Stub = v1::PullbackService::Stub;
 
-constexpr char kDetailsPayload[] = "type.googleapis.com/pullback.v1.Status";
 // A destructor must not hang on a server that has gone silent.
 constexpr std::chrono::seconds kCloseTimeout{5};
-
-absl::Status FromGrpc(const grpc::Status& call_status) {
-  absl::Status status(static_cast<absl::StatusCode>(call_status.error_code()), call_status.error_message());
-  v1::StatusDetails details;
-  if (status.ok() || !details.ParseFromString(call_status.error_details())) return status;
-  for (const google::protobuf::Any& detail : details.details()) {
-    if (detail.Is<v1::Status>()) status.SetPayload(kDetailsPayload, absl::Cord(detail.value()));
-  }
-  return status;
-}
-
-absl::Status BadResponse(absl::string_view fault) {
-  return absl::InternalError(absl::StrCat("the server's response is malformed: ", fault));
-}
 
 template <class Request, class Response>
 absl::StatusOr<Response> CallUnary(
@@ -120,16 +99,13 @@ absl::StatusOr<Response> CallChunked(
   return ReceiveOne<Response>(context, *stream);
 }
 
-absl::Status Unpack(const Tensors& tensors, Arrays& arrays) {
-  absl::StatusOr<Arrays> unpacked = FromTensors(tensors);
+template <class Response>
+absl::Status UnpackNorms(const Response& response, std::optional<Array>& norms) {
+  if (!response.has_adjoint_norms()) return absl::OkStatus();
+  absl::StatusOr<Array> unpacked = FromTensor(response.adjoint_norms());
   if (!unpacked.ok()) return BadResponse(unpacked.status().message());
-  arrays = *std::move(unpacked);
+  norms = *std::move(unpacked);
   return absl::OkStatus();
-}
-
-template <class Message>
-std::vector<Message> ToVector(const google::protobuf::RepeatedPtrField<Message>& messages) {
-  return {messages.begin(), messages.end()};
 }
 
 // Puts the frames of a rollout's responses in their places in whole outputs.
@@ -297,16 +273,31 @@ absl::StatusOr<RolloutResult> Session::Rollout(v1::RolloutRequest request) {
 absl::StatusOr<VjpResult> Session::Vjp(const std::string& tape_id, const Arrays& cotangents,
                                        const std::vector<std::string>& wrt, bool by_member) const {
   v1::VjpRequest request;
-  request.set_session_id(id_);
   request.set_tape_id(tape_id);
   *request.mutable_cotangents() = ToTensors(cotangents);
   request.mutable_wrt()->Add(wrt.begin(), wrt.end());
   request.set_by_member(by_member);
+  return Vjp(std::move(request));
+}
+
+absl::StatusOr<VjpResult> Session::Vjp(v1::VjpRequest request) const {
+  request.set_session_id(id_);
   const auto response = CallChunked(connection_->stub, &Stub::Vjp, std::move(request));
   if (!response.ok()) return response.status();
   VjpResult result{.member_statuses = ToVector(response->member_statuses())};
-  if (absl::Status status = Unpack(response->gradients(), result.gradients); !status.ok()) return status;
+  absl::Status status = Unpack(response->gradients(), result.gradients);
+  status.Update(UnpackNorms(*response, result.adjoint_norms));
+  if (!status.ok()) return status;
   return result;
+}
+
+absl::StatusOr<Drive> Session::Drive(v1::StepOpen open) {
+  open.set_session_id(id_);
+  v1::StepRequest request;
+  *request.mutable_open() = std::move(open);
+  client::Drive drive(connection_);
+  if (absl::Status status = drive.Exchange(std::move(request)).status(); !status.ok()) return status;
+  return drive;
 }
 
 absl::StatusOr<JvpResult> Session::Jvp(const std::string& tape_id, const Arrays& tangents) const {
@@ -391,6 +382,7 @@ absl::StatusOr<EvaluateResult> Client::Evaluate(v1::EvaluateRequest request) con
   if (response->has_loss()) result.loss = response->loss();
   absl::Status status = Unpack(response->outputs(), result.outputs);
   status.Update(Unpack(response->gradients(), result.gradients));
+  status.Update(UnpackNorms(*response, result.adjoint_norms));
   if (!status.ok()) return status;
   return result;
 }

@@ -23,6 +23,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "clients/cpp/array.h"
+#include "clients/cpp/drive.h"
 #include "pullback/v1/service.pb.h"
 
 namespace grpc {
@@ -49,6 +50,7 @@ struct RolloutResult {
 struct VjpResult {
   Arrays gradients;
   MemberStatuses member_statuses;
+  std::optional<Array> adjoint_norms;  // Set if the request asks for them.
 };
 
 struct JvpResult {
@@ -62,6 +64,7 @@ struct EvaluateResult {
   std::optional<double> loss;  // Set if the request has an objective.
   MemberStatuses member_statuses;
   v1::Report report;
+  std::optional<Array> adjoint_norms;  // Set if the request asks for them.
 };
 
 // Where an optimisation stands. Iteration 0 is the starting point.
@@ -95,9 +98,11 @@ class Session {
   // The values of inputs, with boxes and random draws worked out.
   absl::StatusOr<Arrays> ReadInputs(const std::vector<std::string>& names) const;
 
-  // These two fill in the request's `session_id`.
+  // These four fill in the request's `session_id`.
   absl::StatusOr<v1::Session> Update(v1::UpdateSessionRequest request);
   absl::StatusOr<RolloutResult> Rollout(v1::RolloutRequest request = {});
+  absl::StatusOr<VjpResult> Vjp(v1::VjpRequest request) const;
+  absl::StatusOr<client::Drive> Drive(v1::StepOpen open = {});
 
   absl::StatusOr<VjpResult> Vjp(const std::string& tape_id, const Arrays& cotangents,
                                 const std::vector<std::string>& wrt, bool by_member = false) const;

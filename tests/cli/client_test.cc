@@ -208,6 +208,49 @@ TEST_F(ClientTest, CancelsAnOptimisation) {
   EXPECT_TRUE(absl::IsCancelled(client_.Optimize(endless, request_stop, stop.get_token()).status()));
 }
 
+TEST_F(ClientTest, AsksForNormsAndATruncatedGradient) {
+  Session session = client_.CreateSession(scene_).value();
+  v1::VjpRequest request;
+  request.set_tape_id(session.Rollout(TapedRollout()).value().tape_id);
+  *request.mutable_cotangents() = ToTensors({{"x", {{1, 1, 2}, {1, 0}}}});
+  request.add_wrt("gravity");
+  request.set_adjoint_norms(true);
+  request.set_truncate(1);
+  const VjpResult result = session.Vjp(request).value();
+  ExpectNear(result.gradients.at("gravity"), {{2}, {kDt * kDt, 0}});
+  ExpectNear(result.adjoint_norms.value_or(Array{}), {{11}, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}});
+}
+
+constexpr char kPushedBall[] = R"(
+simulator: balls
+settings: {dt: 0.5, steps: 10}
+inputs: {x: [[0, 0]], radius: 1, mass: 2}
+)";
+
+TEST_F(ClientTest, DrivesASessionAndWalksBack) {
+  Session session =
+      client_.CreateSession(cli::ParseScene(kPushedBall, "ball.yaml").value().request.scene()).value();
+  v1::StepOpen open;
+  open.add_wrt("mass");
+  Drive drive = session.Drive(open).value();
+  EXPECT_EQ(drive.steps(), 10);
+  ExpectNear(drive.frame().at("v"), {{1, 2}, {0, 0}});
+  ExpectNear(drive.Step({{"force", {{2}, {4, 0}}}}).value().at("v"), {{1, 2}, {1, 0}});
+  ASSERT_TRUE(drive.Stop().ok());
+  EXPECT_TRUE(drive.frame().contains("impact_time"));
+  EXPECT_EQ(session.Describe().value().current_step(), 1);
+  ExpectNear(drive.Back({{"v", {{1, 2}, {1, 0}}}}).value().at("force"), {{2}, {0.25, 0}});
+  ExpectNear(drive.Back({}).value().at("mass"), {{}, {-0.5}});
+  EXPECT_TRUE(absl::IsFailedPrecondition(drive.Back({}).status()));
+
+  drive = session.Drive().value();
+  const absl::Status status = drive.Step({{"force", {{3}, {1, 2, 3}}}}).status();
+  EXPECT_EQ(ErrorDetails(status).value_or(v1::Status()).violation().field(), "inputs.force");
+  // One that is dropped changes nothing.
+  EXPECT_TRUE(session.Drive().value().Step({}).ok());
+  EXPECT_EQ(session.Describe().value().state_version(), 2);
+}
+
 TEST_F(ClientTest, GivesTheDetailsOfAnError) {
   (*scene_.mutable_inputs())["gravity"] = ToTensor({{}, {-9.8}});
   const absl::Status status = client_.CreateSession(scene_).status();

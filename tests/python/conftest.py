@@ -1,8 +1,6 @@
 """Starts one real server for all of the tests."""
 
 import os
-import subprocess
-import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,9 +9,9 @@ import pullback
 import pytest
 from pullback.v1 import service_pb2_grpc
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("closed_loop", "support")
 
-from support import ROOT, Server, free_particle  # noqa: E402
+from support import ROOT, Server, free_particle, serving  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -23,21 +21,11 @@ def binary() -> str:
 
 @pytest.fixture(scope="session")
 def server(binary: str) -> Iterator[Server]:
-    command = [binary, "serve", "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout is not None
-            watchdog = threading.Timer(120, process.kill)
-            watchdog.start()
-            listening, metrics = process.stdout.readline(), process.stdout.readline()
-            watchdog.cancel()
-            assert listening.startswith("listening on ") and metrics.startswith("metrics on ")
-            yield Server(listening.split()[-1], metrics.split()[-1])
-            assert process.poll() is None, "the server died"
-            process.terminate()
-            process.wait(60)
-        finally:
-            process.kill()
+    with serving(binary) as (process, server):
+        yield server
+        assert process.poll() is None, "the server died"
+        process.terminate()
+        process.wait(60)
 
 
 @pytest.fixture

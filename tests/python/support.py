@@ -1,5 +1,7 @@
 """Scenes, closed forms and small tools that the tests share."""
 
+import subprocess
+import threading
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
@@ -36,6 +38,22 @@ class Server:
         labels = ("pullback_calls_total{", f'method="{method}"', f'code="{code}"')
         lines = [line for line in self.metrics().splitlines() if all(label in line for label in labels)]
         return sum(float(line.split()[-1]) for line in lines)
+
+
+@contextmanager
+def serving(binary: str, *options: str) -> Iterator[tuple[subprocess.Popen[str], Server]]:
+    command = [binary, "serve", "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout is not None
+            watchdog = threading.Timer(120, process.kill)
+            watchdog.start()
+            listening, metrics = process.stdout.readline(), process.stdout.readline()
+            watchdog.cancel()
+            assert listening.startswith("listening on ") and metrics.startswith("metrics on ")
+            yield process, Server(listening.split()[-1], metrics.split()[-1])
+        finally:
+            process.kill()
 
 
 def free_particle(**keys: Any) -> dict[str, Any]:

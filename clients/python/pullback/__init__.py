@@ -3,6 +3,7 @@
 from pullback import plot
 from pullback._check import GradientCheck, GradientComparison
 from pullback._client import Client, connect
+from pullback._drive import Drive
 from pullback._errors import Error
 from pullback._files import load_inputs, load_scene
 from pullback._report import Report, SimulationWarning
@@ -13,6 +14,7 @@ from pullback._session import Session
 __all__ = [
     "Client",
     "Derivatives",
+    "Drive",
     "Error",
     "Evaluation",
     "GradientCheck",

@@ -91,19 +91,23 @@ class Client:
         objective: Objective | None = None,
         wrt: Iterable[str] | None = None,
         by_member: bool | None = None,
+        adjoint_norms: bool | None = None,
+        truncate: int | None = None,
+        batch_mean: bool | None = None,
         allow_failures: bool = False,
         timeout: float | None = None,
     ) -> Evaluation:
         """Runs a scene and its VJP in one call that leaves nothing on the server.
 
-        An `objective` stands in for `cotangents`. The other arguments are those of `Session.rollout` and
-        `Run.vjp`.
+        An `objective` stands in for `cotangents`, and with `batch_mean` it takes the mean over members, not
+        their sum. The other arguments are those of `Session.rollout` and `Run.vjp`.
         """
         request = Request(service_pb2.EvaluateRequest())
         defaults = put_scene(request, scene)
         defaults.fill_selection(request, outputs, frames)
         defaults.fill_loss(request, cotangents, objective, wrt)
-        defaults.fill(request, by_member=by_member)
+        defaults.fill(request, by_member=by_member, batch_mean=batch_mean)
+        defaults.fill(request, adjoint_norms=adjoint_norms, truncate=truncate)
         response = self._connection.call(request, service_pb2.EvaluateResponse, timeout)
         message = response.message
         evaluation = Evaluation(
@@ -112,6 +116,7 @@ class Client:
             gradients=response.arrays(message.gradients),
             loss=message.loss if message.HasField("loss") else None,
             report=read_report(message.report),
+            adjoint_norms=response.optional_array("adjoint_norms"),
         )
         warn(evaluation.report)
         return evaluation
@@ -122,6 +127,8 @@ class Client:
         *,
         objective: Objective | None = None,
         optimizer: Options | None = None,
+        truncate: int | None = None,
+        batch_mean: bool | None = None,
         on_progress: Callable[[Optimization], object] | None = None,
         timeout: float | None = None,
     ) -> Optimization:
@@ -131,12 +138,14 @@ class Client:
             scene: Its inputs are the starting point.
             objective: The loss's terms, or one expression.
             optimizer: Keys to replace in the scene's `optimizer`.
+            truncate: As in `Run.vjp`.
+            batch_mean: The objective takes the mean over the members of a batch, not their sum.
             on_progress: Called at the start and after each update. If it raises, the call is cancelled.
             timeout: Seconds after which the call is cancelled.
         """
         request = Request(service_pb2.OptimizeRequest())
         defaults = put_scene(request, scene)
-        defaults.fill(request, objective=objective)
+        defaults.fill(request, objective=objective, truncate=truncate, batch_mean=batch_mean)
         defaults.fill_optimizer(request, optimizer)
         optimization = run_optimization(self._connection, request, on_progress, timeout)
         warn(optimization.best_report)

@@ -7,7 +7,7 @@ import os
 import queue
 import threading
 import weakref
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import grpc
@@ -43,14 +43,7 @@ class Connection:
         self, request: Request[Any], response_type: type[MessageT], timeout: float | None = None
     ) -> Generator[Response[MessageT], None, None]:
         """Makes the call that answers with `response_type`. Closing the generator cancels it."""
-        if self._closed:
-            raise Error("the client is closed", code=grpc.StatusCode.FAILED_PRECONDITION, reason="CLOSED")
-        name = response_type.__name__.removesuffix("Response")
-        method = (
-            f"/{_SERVICE.full_name}/{name}",
-            type(request.message).SerializeToString,
-            response_type.FromString,
-        )
+        name, method = self._method(response_type)
         try:
             # On the wire a stream of one message is a unary request, which gRPC sends with no extra thread.
             if not request.is_one_message:
@@ -68,6 +61,18 @@ class Connection:
                 reply.cancel()
         except grpc.RpcError as error:
             raise from_rpc(error, self.address) from None
+
+    def converse(
+        self, messages: Iterator[Any], response_type: type[MessageT], timeout: float | None
+    ) -> Generator[Response[MessageT], None, None]:
+        """As `stream`, for a call with several requests. gRPC waits for `messages` on a thread of its own."""
+        reply = self._channel.stream_stream(*self._method(response_type)[1])(messages, timeout=timeout)
+        try:
+            yield from join_chunks(reply)
+        except grpc.RpcError as error:
+            raise from_rpc(error, self.address) from None
+        finally:
+            reply.cancel()
 
     def call(
         self, request: Request[Any], response_type: type[MessageT], timeout: float | None = None
@@ -96,6 +101,18 @@ class Connection:
         self._closed = True
         self._stop_jobs()
         self._channel.close()
+
+    def _method(self, response_type: type[MessageT]) -> tuple[str, tuple[str, Any, Any]]:
+        """The name of the call that answers with `response_type`, and what gRPC needs to make it."""
+        if self._closed:
+            raise Error("the client is closed", code=grpc.StatusCode.FAILED_PRECONDITION, reason="CLOSED")
+        name = response_type.__name__.removesuffix("Response")
+        request_type = getattr(service_pb2, f"{name}Request")
+        return name, (
+            f"/{_SERVICE.full_name}/{name}",
+            request_type.SerializeToString,
+            response_type.FromString,
+        )
 
     def _delete_session(self, session_id: str) -> None:
         if session_id in self._session_ids:

@@ -27,7 +27,9 @@ _SHORT_FORMS: dict[type[Message], str] = {
 }
 
 # On the wire an empty list is an absent one, which for these fields means "all" or "the default".
-_NON_EMPTY_LISTS = ("count", "elements", "frames", "outputs", "variables")
+_NON_EMPTY_LISTS = ("count", "driven", "elements", "frames", "outputs", "variables")
+
+_DRAWS = ("normal", "uniform", "path")
 
 
 def fill(request: Request[Any], message: Message, /, **values: object) -> None:
@@ -64,11 +66,15 @@ def _fill_message(request: Request[Any], message: Message, value: object, path: 
 
 def _fill_fields(request: Request[Any], message: Any, values: object, path: str) -> None:
     fields = message.DESCRIPTOR.fields_by_name
-    # A scene spells the field `every` as a form of `frames`.
-    for name, value in check_keys(values, [name for name in fields if name != "every"], path).items():
+    # A scene spells the field `every` as a form of `frames`, and `mean_tensor` as a form of `mean`.
+    keys = [name for name in fields if name != "every" and not name.endswith("_tensor")]
+    for name, value in check_keys(values, keys, path).items():
         if value is None:
             continue
-        field, target, place = fields[name], getattr(message, name), _join(path, name)
+        place = _join(path, name)
+        if f"{name}_tensor" in fields and not np.isscalar(value):
+            name = f"{name}_tensor"
+        field, target = fields[name], getattr(message, name)
         if name == "frames" and isinstance(value, str | Mapping):
             message.every = _frame_spacing(value, place)
         elif isinstance(target, Message):
@@ -101,15 +107,17 @@ def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object
     if not isinstance(value, Mapping):
         request.put(tensor, real_array(value, path))
         return
-    keys = check_keys(value, ("file", "shape", "normal", "uniform"), path).keys()
+    keys = check_keys(value, ("file", "shape", *_DRAWS), path).keys()
     if keys == {"file"} and isinstance(value["file"], str | os.PathLike):
         request.put(tensor, real_array(load_array(value["file"], path), path))
-    elif keys - {"shape"} in ({"normal"}, {"uniform"}):
+    elif keys - {"shape"} in [{draw} for draw in _DRAWS]:
         # A bare `normal:` in YAML asks for the defaults.
         draws: dict[str, Any] = {key: {} for key in keys - {"shape"} if value[key] is None}
         _fill_fields(request, tensor, {**value, **draws}, path)
     else:
-        raise invalid(path, value, "must give a `file`'s path, or a `shape` with `normal` or `uniform`")
+        raise invalid(
+            path, value, "must give a `file`'s path, or a `shape` with `normal`, `uniform` or `path`"
+        )
 
 
 def _frame_spacing(value: object, path: str) -> int:

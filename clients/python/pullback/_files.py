@@ -17,8 +17,10 @@ from pullback._yaml import parse_yaml
 
 # The places where a key with no value is an empty mapping, and those that take true or false.
 _MAPPINGS = re.compile(r"settings|model|batch|cotangents|(boxes\[\d+\]\.)?inputs")
-_DRAWS = re.compile(r"(?!settings\.|model\.).+[^\]]\.(normal|uniform)")
-_BOOLEANS = re.compile(r"by_member|(outputs|objective)\[\d+\]\.mean|(settings|model)\..+")
+_DRAWS = re.compile(r"(?!settings\.|model\.).+[^\]]\.(normal|uniform|path)")
+_BOOLEANS = re.compile(
+    r"by_member|adjoint_norms|batch_mean|(outputs|objective)\[\d+\]\.mean|(settings|model)\..+"
+)
 
 
 class SavedInputs(TypedDict):

@@ -1,5 +1,6 @@
 """What a run met: its events, and the reasons to doubt it."""
 
+import inspect
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -60,6 +61,9 @@ def read_report(message: report_pb2.Report) -> Report:
 
 
 def warn(report: Report) -> None:
-    """Issues the report's warnings. A public method calls this itself, so that they name the user's line."""
+    """Issues the report's warnings, at the user's line."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
     for warning in report.warnings:
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(warning, stacklevel=level)

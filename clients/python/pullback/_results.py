@@ -13,10 +13,17 @@ class Derivatives(dict[str, Array]):
 
     Attributes:
         failures: With `allow_failures`, the error of each member that failed. Its derivatives are zero.
+        adjoint_norms: If a VJP was asked for them, the norm of the state's adjoint at frames 0 to steps.
     """
 
-    def __init__(self, arrays: Mapping[str, Array], failures: Mapping[int, Error] | None = None) -> None:
+    def __init__(
+        self,
+        arrays: Mapping[str, Array],
+        failures: Mapping[int, Error] | None = None,
+        adjoint_norms: Array | None = None,
+    ) -> None:
         super().__init__(arrays)
+        self.adjoint_norms = adjoint_norms
         self.failures = dict(failures or {})
 
 
@@ -30,6 +37,7 @@ class Evaluation:
         loss: The objective's value, or None if there is no objective.
         failures: With `allow_failures`, the error of each member that failed.
         report: The events and warnings.
+        adjoint_norms: If they were asked for, as in `Derivatives`.
     """
 
     outputs: dict[str, Array]
@@ -37,6 +45,7 @@ class Evaluation:
     loss: float | None
     failures: dict[int, Error]
     report: Report
+    adjoint_norms: Array | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,8 +57,8 @@ class Optimization:
         loss: The loss there.
         gradient_norm: The gradient's length there, before clipping.
         losses: The loss at the start and after each update.
-        best_iteration: The iteration that had the lowest loss.
-        best_loss: That loss.
+        best_iteration: The iteration that had the lowest loss, or with `resample` the latest.
+        best_loss: Its loss.
         best_inputs: The variables there that all members share.
         best_batch: The variables there that differ between members.
         stop_reason: `iterations`, `converged` or `no_descent`; empty until the end.

@@ -56,6 +56,8 @@ class Run:
         *,
         wrt: Iterable[str] | None = None,
         by_member: bool | None = None,
+        adjoint_norms: bool | None = None,
+        truncate: int | None = None,
         allow_failures: bool = False,
         timeout: float | None = None,
     ) -> Derivatives:
@@ -65,12 +67,15 @@ class Run:
             cotangents: Shaped like the outputs of the same keys; one that is left out is zero.
             wrt: The inputs whose gradients to return, each in the shape that it was given in.
             by_member: Gives a shared input's gradient for each member of a batch, not their sum.
+            adjoint_norms: Fills the result's `adjoint_norms`: [steps + 1], after the member axis of a batch.
+            truncate: Cuts the rollout into windows of this many steps, which no gradient crosses. 0 is none.
             allow_failures: Reports failed members in the result's `failures` and does not raise. A sum over
                 a failed member is an error even so.
             timeout: Seconds after which the call is cancelled.
         """
         request = Request(service_pb2.VjpRequest(session_id=self._session.id, tape_id=self._tape()))
         self._session._defaults.fill(request, cotangents=cotangents, wrt=wrt, by_member=by_member)
+        self._session._defaults.fill(request, adjoint_norms=adjoint_norms, truncate=truncate)
         for key in ("cotangents", "wrt"):
             if not getattr(request.message, key):
                 raise Error(
@@ -78,7 +83,8 @@ class Run:
                 )
         response = self._session._connection.call(request, service_pb2.VjpResponse, timeout)
         failures = member_failures(response.message.member_statuses, allowed=allow_failures)
-        return Derivatives(response.arrays(response.message.gradients), failures)
+        gradients = response.arrays(response.message.gradients)
+        return Derivatives(gradients, failures, response.optional_array("adjoint_norms"))
 
     def jvp(
         self, tangents: Tensors, *, allow_failures: bool = False, timeout: float | None = None

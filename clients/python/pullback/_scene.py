@@ -13,7 +13,18 @@ from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tens
 from pullback.v1 import service_pb2
 
 _SCENE_KEYS = ("simulator", "settings", "inputs", "batch", "boxes", "model")
-_DEFAULT_KEYS = ("outputs", "frames", "cotangents", "wrt", "by_member", "objective", "optimizer")
+_DEFAULT_KEYS = (
+    "outputs",
+    "frames",
+    "cotangents",
+    "wrt",
+    "by_member",
+    "adjoint_norms",
+    "truncate",
+    "objective",
+    "batch_mean",
+    "optimizer",
+)
 
 
 class Defaults:
@@ -25,11 +36,12 @@ class Defaults:
         # A misspelt key is an error now, not in some later call that first needs it.
         scratch = Request(service_pb2.EvaluateRequest())
         self.fill_selection(scratch, None, None)
-        fill(scratch, scratch.message, **self._resolve(objective=None, wrt=None, by_member=None))
-        fill(scratch, service_pb2.OptimizeRequest(), **self._resolve(optimizer=None))
+        fill(scratch, scratch.message, **self.resolve(objective=None, wrt=None, by_member=None))
+        self.fill(scratch, adjoint_norms=None, truncate=None, batch_mean=None)
+        fill(scratch, service_pb2.OptimizeRequest(), **self.resolve(optimizer=None))
 
     def fill_selection(self, request: Request[Any], outputs: Outputs | None, frames: Frames | None) -> None:
-        fill(request, request.message.selection, **self._resolve(outputs=outputs, frames=frames))
+        fill(request, request.message.selection, **self.resolve(outputs=outputs, frames=frames))
 
     def fill_loss(
         self,
@@ -41,8 +53,8 @@ class Defaults:
         """Cotangents and an objective stand in for each other, so giving either overrides both."""
         loss: dict[str, Any] = {"cotangents": cotangents, "objective": objective}
         if cotangents is None and objective is None:
-            loss = self._resolve(**loss)
-        fill(request, request.message, **loss, **self._resolve(wrt=wrt))
+            loss = self.resolve(**loss)
+        fill(request, request.message, **loss, **self.resolve(wrt=wrt))
 
     def fill_check(
         self,
@@ -64,9 +76,9 @@ class Defaults:
 
     def fill(self, request: Request[Any], **arguments: object) -> None:
         """Sets the request's fields that have the names of the scene's keys."""
-        fill(request, request.message, **self._resolve(**arguments))
+        fill(request, request.message, **self.resolve(**arguments))
 
-    def _resolve(self, **arguments: object) -> dict[str, Any]:
+    def resolve(self, **arguments: object) -> dict[str, Any]:
         return {key: self._values[key] if value is None else value for key, value in arguments.items()}
 
 

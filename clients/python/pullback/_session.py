@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
+from pullback._drive import Drive
 from pullback._encoding import fill
 from pullback._optimization import run_optimization
 from pullback._report import warn
@@ -71,6 +72,41 @@ class Session:
         warn(run.report)
         return run
 
+    def drive(
+        self,
+        *,
+        inputs: Tensors | None = None,
+        batch: Tensors | None = None,
+        settings: Options | None = None,
+        outputs: Outputs | None = None,
+        driven: Iterable[str] | None = None,
+        wrt: Iterable[str] | None = None,
+        by_member: bool | None = None,
+        keep_tape: bool = False,
+        resume: bool = False,
+        expected_state_version: int | None = None,
+        allow_failures: bool = False,
+        timeout: float | None = None,
+    ) -> Drive:
+        """Opens a rollout that the caller takes one step at a time, and may then walk back through.
+
+        The arguments that are not listed are those of `rollout`.
+
+        Args:
+            driven: The inputs that `Drive.step` may set; by default all with a steps axis that `wrt` lacks.
+            wrt: The inputs whose gradients `Drive.gradients` returns. The scene's `wrt` is not used.
+            by_member: Gives a shared input's gradient for each member of a batch, not their sum.
+            keep_tape: Keeps what `Drive.back` needs. `wrt` implies it.
+            timeout: Seconds after which the whole call is cancelled.
+        """
+        request = Request(service_pb2.StepRequest(open={"session_id": self.id}))
+        opening = request.message.open
+        fill(request, opening, driven=driven, wrt=wrt, keep_tape=keep_tape, resume=resume)
+        fill(request, opening, expected_state_version=expected_state_version)
+        fill(request, opening, **self._defaults.resolve(outputs=outputs, by_member=by_member))
+        fill(request, opening.changes, inputs=inputs, batch=batch, settings=settings)
+        return Drive(self, request, allow_failures, timeout)
+
     def update(
         self,
         *,
@@ -107,12 +143,14 @@ class Session:
         *,
         objective: Objective | None = None,
         optimizer: Options | None = None,
+        truncate: int | None = None,
+        batch_mean: bool | None = None,
         on_progress: Callable[[Optimization], object] | None = None,
         timeout: float | None = None,
     ) -> Optimization:
         """As `Client.optimize`, from the session's scene. The session is not changed."""
         request = Request(service_pb2.OptimizeRequest(session_id=self.id))
-        self._defaults.fill(request, objective=objective)
+        self._defaults.fill(request, objective=objective, truncate=truncate, batch_mean=batch_mean)
         self._defaults.fill_optimizer(request, optimizer)
         optimization = run_optimization(self._connection, request, on_progress, timeout)
         warn(optimization.best_report)

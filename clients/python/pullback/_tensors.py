@@ -96,6 +96,12 @@ class Response(Generic[MessageT]):
         views = {name: self.view(tensors[name]) for name in sorted(tensors)}
         return {name: np.require(view, requirements=["ALIGNED", "WRITEABLE"]) for name, view in views.items()}
 
+    def optional_array(self, field: str) -> Array | None:
+        """Likewise for one of the message's own fields, if it is set."""
+        if not self.message.HasField(field):
+            return None
+        return self.arrays({field: getattr(self.message, field)})[field]
+
     def view(self, tensor: tensor_pb2.Tensor) -> Array:
         """A tensor's elements where they lie, which may be read-only or unaligned."""
         data = self.attachment if tensor.HasField("attachment_offset") else tensor.data

@@ -2,7 +2,8 @@
 
 from pullback.plot._animation import animation
 from pullback.plot._loss import loss
+from pullback.plot._norms import adjoint_norms
 from pullback.plot._paths import balls, terrain
 from pullback.plot._states import states
 
-__all__ = ["animation", "balls", "loss", "states", "terrain"]
+__all__ = ["adjoint_norms", "animation", "balls", "loss", "states", "terrain"]

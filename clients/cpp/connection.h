@@ -1,0 +1,54 @@
+#ifndef PULLBACK_CLIENTS_CPP_CONNECTION_H_
+#define PULLBACK_CLIENTS_CPP_CONNECTION_H_
+
+// What the client's sources share. It is no part of the client's interface.
+
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/cord.h"
+#include "absl/strings/str_cat.h"
+#include "clients/cpp/array.h"
+#include "grpcpp/channel.h"
+#include "pullback/v1/service.grpc.pb.h"
+
+namespace pullback::client {
+
+struct Connection {
+  explicit Connection(const std::shared_ptr<grpc::Channel>& channel) : stub(channel) {}
+  v1::PullbackService::Stub stub;
+};
+
+inline constexpr char kDetailsPayload[] = "type.googleapis.com/pullback.v1.Status";
+
+inline absl::Status FromGrpc(const grpc::Status& call_status) {
+  absl::Status status(static_cast<absl::StatusCode>(call_status.error_code()), call_status.error_message());
+  v1::StatusDetails details;
+  if (status.ok() || !details.ParseFromString(call_status.error_details())) return status;
+  for (const google::protobuf::Any& detail : details.details()) {
+    if (detail.Is<v1::Status>()) status.SetPayload(kDetailsPayload, absl::Cord(detail.value()));
+  }
+  return status;
+}
+
+inline absl::Status BadResponse(absl::string_view fault) {
+  return absl::InternalError(absl::StrCat("the server's response is malformed: ", fault));
+}
+
+inline absl::Status Unpack(const Tensors& tensors, Arrays& arrays) {
+  absl::StatusOr<Arrays> unpacked = FromTensors(tensors);
+  if (!unpacked.ok()) return BadResponse(unpacked.status().message());
+  arrays = *std::move(unpacked);
+  return absl::OkStatus();
+}
+
+template <class Message>
+std::vector<Message> ToVector(const google::protobuf::RepeatedPtrField<Message>& messages) {
+  return {messages.begin(), messages.end()};
+}
+
+}  // namespace pullback::client
+
+#endif  // PULLBACK_CLIENTS_CPP_CONNECTION_H_
