@@ -45,12 +45,12 @@ struct Minimization {
   std::vector<double> start;  // It is moved into the box first.
   std::vector<double> lower;
   std::vector<double> upper;
-  bool noisy = false;  // Each sample is of another function, so a small gradient is no reason to stop.
   // FAILED_PRECONDITION and INVALID_ARGUMENT say that there is no value at x. A line search steps back from
   // such a point.
   std::function<absl::StatusOr<Sample>(const std::vector<double>& x)> evaluate;
   // Called for the start and after each update. An error stops the work.
   std::function<absl::Status(const Iterate&)> report;
+  bool noisy = false;  // Each sample is of another function, so a small gradient is no reason to stop.
 };
 
 absl::Status Minimize(const Minimization& problem, const MinimizerOptions& options);

@@ -240,13 +240,13 @@ TEST(Devices, ASimulatorIsRefusedOnOneThatItDoesNotRunOn) {
 
 TEST(Sessions, ARolloutThatEndsAfterAnUpdateDoesNotUndoIt) {
   const std::unique_ptr<Device> device = NewCpuDevice({});
-  Session session("id", FreeParticle(1), On(*device));
-  const Session::Snapshot start = Must(session.Read());
+  Session session("id", FreeParticle(1), {}, On(*device));
+  const Session::Departure start = Must(session.Depart({}, /*resume=*/false, std::nullopt));
   const SceneValues end{.settings = {{"start_step", 1.0}}};
-  ASSERT_TRUE(session.Update({}, /*reset_state=*/true, std::nullopt).ok());
-  Must(session.MoveState(start, end, std::nullopt));
+  ASSERT_TRUE(session.Update({}, {}, /*reset_state=*/true, std::nullopt).ok());
+  Must(session.MoveState(start, end));
   EXPECT_TRUE(Must(session.Read()).state.settings.empty());
-  Must(session.MoveState(Must(session.Read()), end, std::nullopt));
+  Must(session.MoveState(Must(session.Depart({}, /*resume=*/false, std::nullopt)), end));
   EXPECT_FALSE(Must(session.Read()).state.settings.empty());
 }
 
