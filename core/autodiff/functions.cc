@@ -39,7 +39,8 @@ void PrintMode(const TracedFunction& function, Mode mode, std::ostream& out) {
   for (size_t i = 0; i < results.size(); ++i)
     routine.sinks.push_back({Element("out", i) + " = (", {results[i]}});
   out << "\n  template <class L, class T>\n  static "
-      << (graph.size() > kMostInlinedNodes ? "PULLBACK_ROUTINE" : "PULLBACK_KERNEL") << " void "
+      << (!function.inlined && graph.size() > kMostInlinedNodes ? "PULLBACK_ROUTINE" : "PULLBACK_KERNEL")
+      << " void "
       << (mode == Mode::kValue ? "Value"
           : mode == Mode::kJvp ? "Jvp"
                                : "Vjp")
@@ -56,8 +57,11 @@ std::string PrintFunctions(const std::string& simulator, const std::vector<Trace
       << ".\n#pragma once\n\n#include \"core/exec/kernel.h\"\n\n"
       << "namespace pullback::" << simulator << " {\n\n";
   for (const TracedFunction& function : functions) {
-    out << "template <int D>\nstruct " << function.name << ";\n\ntemplate <>\nstruct " << function.name << "<"
-        << function.dimensions << "> {\n";
+    std::string variant;
+    for (const int number : function.variant)
+      variant += (variant.empty() ? "" : ", ") + std::to_string(number);
+    out << "template <int...>\nstruct " << function.name << ";\n\ntemplate <>\nstruct " << function.name
+        << "<" << variant << "> {\n";
     for (const Mode mode : {Mode::kValue, Mode::kJvp, Mode::kVjp}) {
       if (mode == Mode::kValue || function.has_derivatives) PrintMode(function, mode, out);
     }

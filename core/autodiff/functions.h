@@ -8,6 +8,7 @@
 #include <string>
 #include <tuple>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "core/autodiff/linalg.h"
@@ -15,16 +16,22 @@
 namespace pullback::autodiff {
 
 struct TracedFunction {
+  TracedFunction ValueOnly() && {
+    has_derivatives = false;
+    return std::move(*this);
+  }
+  // For a function that is called in one place, however large it is.
+  TracedFunction Inlined() && {
+    inlined = true;
+    return std::move(*this);
+  }
+
   std::string name;
-  int dimensions;                                 // It is printed as `name<dimensions>`.
+  std::vector<int> variant;  // It is printed as `name<variant...>`. The dimensions come first.
   std::function<std::vector<Sym>(Graph&)> trace;  // Makes its inputs in order, and returns its outputs.
   bool has_derivatives = true;
+  bool inlined = false;
 };
-
-inline TracedFunction ValueOnly(TracedFunction function) {
-  function.has_derivatives = false;
-  return function;
-}
 
 template <class T>
 T NewArgument(Graph& graph) {
@@ -37,13 +44,19 @@ T NewArgument(Graph& graph) {
 
 // Each argument is a Sym or a Mat. The printed function takes all of their numbers in one array.
 template <int kOutputs, class... Arguments>
-TracedFunction Function(const std::string& name, int dimensions, Vec<kOutputs> (*function)(Arguments...)) {
-  return {name, dimensions, [function](Graph& graph) {
+TracedFunction Function(const std::string& name, std::initializer_list<int> variant,
+                        Vec<kOutputs> (*function)(Arguments...)) {
+  return {name, variant, [function](Graph& graph) {
             // Braces fix the order of evaluation.
             const std::tuple arguments{NewArgument<std::decay_t<Arguments>>(graph)...};
             const Vec<kOutputs> outputs = std::apply(function, arguments);
             return std::vector<Sym>(outputs.elements.begin(), outputs.elements.end());
           }};
+}
+
+template <class Pointer>
+TracedFunction Function(const std::string& name, int dimensions, Pointer function) {
+  return Function(name, {dimensions}, function);
 }
 
 // A simulator's functions.cc defines this, and is linked with the generator into a program of its own.

@@ -69,16 +69,6 @@ PULLBACK_STAGE void PullBackFeatures(const Group<Crew>& group, const Rows<T> sta
   });
 }
 
-// out = a + b, where null stands for zeros.
-template <class Crew, class T>
-PULLBACK_KERNEL void AddPair(const T* a, const T* b, T* out, int64_t numbers) {
-  using L = typename Crew::Wide;
-  ForBatches<Crew>(numbers, [&](int64_t at) {
-    const auto first = a == nullptr ? L::Constant(0) : L::LoadLanes(a + at);
-    L::StoreLanes(out + at, b == nullptr ? first : first + L::LoadLanes(b + at));
-  });
-}
-
 template <class Crew>
 class Control {
  public:
@@ -108,12 +98,13 @@ class Control {
                      control.derivative, control.row);
   }
 
-  PULLBACK_STAGE void Vjp() const {
+  // `slot` is the step's place in the layers' history.
+  PULLBACK_STAGE void Vjp(int slot) const {
     const Rows<T> control = group_.Get(kControl);
     if (T* const sums = Actuation().derivative) AddPair<Crew, T>(sums, control.derivative, sums, control.row);
     if (layers_ > 0) {
       AddPair<Crew, T>(control.derivative, nullptr, Input(layers_).derivative, control.row);
-      for (int layer = layers_ - 1; layer >= 0; --layer) Layer<Mode::kVjp>(layer);
+      for (int layer = layers_ - 1; layer >= 0; --layer) Layer<Mode::kVjp>(layer, slot);
       PullBackFeatures(group_, State().Derivatives(), Signal().Derivatives(), Input(0).derivative);
     }
     AddPair<Crew, T>(nullptr, nullptr, control.derivative, control.row);
@@ -129,8 +120,8 @@ class Control {
                       : group_.InTrace(Arrays(layer - 1) + kLayerOutput, record_.trace);
   }
   template <Mode kMode>
-  PULLBACK_KERNEL void Layer(int layer) const {
-    DenseLayer<Crew, kMode>(group_, Arrays(layer), Input(layer), Input(layer + 1));
+  PULLBACK_KERNEL void Layer(int layer, int slot = 0) const {
+    DenseLayer<Crew, kMode>(group_, Arrays(layer), Input(layer), Input(layer + 1), slot);
   }
 
   // In float64, so that a late phase keeps its accuracy in a float32 scene.

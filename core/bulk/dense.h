@@ -47,6 +47,11 @@ PULLBACK_STAGE void AddRows(const Group<Crew>& group, const Rows<T> matrix, cons
       const T* row = matrix.value + at;
       for (int r = 0; r < factors.elements; ++r, row += matrix.row) {
         const auto factor = Broadcast<Wide, decltype(lanes)>(factors.value, r);
+        if constexpr (decltype(lanes)::kLanes > 1) {
+          // The processor's own prefetcher does not follow these strides.
+          PULLBACK_UNROLL
+          for (int i = 0; i < kRun; i += 2) __builtin_prefetch(row + 3 * matrix.row + i * Wide::kLanes);
+        }
         PULLBACK_UNROLL
         for (int i = 0; i < kRun; ++i)
           sums[i] = Wide::Fma(Wide::LoadLanes(row + i * Wide::kLanes), factor, sums[i]);
@@ -57,33 +62,66 @@ PULLBACK_STAGE void AddRows(const Group<Crew>& group, const Rows<T> matrix, cons
   });
 }
 
-// matrix[r] += factors[r] · row, for each r.
+// kRows rows of kRun batches of AddOuterProducts, which stay in registers through all of the steps.
+template <class Wide, class L, int kRows, int kRun, class T>
+PULLBACK_KERNEL void AddTile(const Rows<T>& matrix, const Rows<T>& factors, const Rows<T>& terms, int steps,
+                             int64_t first, int64_t at) {
+  const auto place = [&](int i) {
+    return matrix.value + (first + i / kRun) * matrix.row + at + i % kRun * Wide::kLanes;
+  };
+  typename Wide::Number sums[kRows * kRun];
+  PULLBACK_UNROLL
+  for (int i = 0; i < kRows * kRun; ++i) sums[i] = Wide::LoadLanes(place(i));
+  for (int step = 0; step < steps; ++step) {
+    PULLBACK_UNROLL
+    for (int i = 0; i < kRows * kRun; ++i) {
+      sums[i] = Wide::Fma(Wide::LoadLanes(terms.value + step * terms.row + at + i % kRun * Wide::kLanes),
+                          Broadcast<Wide, L>(factors.value + step * factors.row, first + i / kRun), sums[i]);
+    }
+  }
+  PULLBACK_UNROLL
+  for (int i = 0; i < kRows * kRun; ++i) Wide::StoreLanes(place(i), sums[i]);
+}
+
+// matrix[r] += factors[step][r] · terms[step], for each r and over the steps in order.
 template <class Crew, class T>
-PULLBACK_STAGE void AddOuterProduct(const Group<Crew>& group, const Rows<T> matrix, const Rows<T> factors,
-                                    const T* row) {
+PULLBACK_STAGE void AddOuterProducts(const Group<Crew>& group, const Rows<T> matrix, const Rows<T> factors,
+                                     const Rows<T> terms, int steps) {
   using Wide = typename Crew::Wide;
   group.WithLanes([&](auto lanes) {
-    ForRuns<Crew>(matrix.row, [&](auto run, int64_t at) {
-      constexpr int kRun = decltype(run)::value;
-      typename Wide::Number terms[kRun];
-      PULLBACK_UNROLL
-      for (int i = 0; i < kRun; ++i) terms[i] = Wide::LoadLanes(row + at + i * Wide::kLanes);
-      T* sums = matrix.value + at;
-      for (int r = 0; r < factors.elements; ++r, sums += matrix.row) {
-        const auto factor = Broadcast<Wide, decltype(lanes)>(factors.value, r);
-        PULLBACK_UNROLL
-        for (int i = 0; i < kRun; ++i) {
-          T* const sum = sums + i * Wide::kLanes;
-          Wide::StoreLanes(sum, Wide::Fma(terms[i], factor, Wide::LoadLanes(sum)));
-        }
-      }
+    using L = decltype(lanes);
+    constexpr int kRows = 4;
+    constexpr int64_t kPair = 2 * Wide::kLanes;
+    const int64_t tiled_rows = Crew::kOnHost ? factors.elements / kRows * kRows : 0;
+    const int64_t tiled = matrix.row / kPair * kPair;
+    for (int64_t r = 0; r < tiled_rows; r += kRows) {
+      for (int64_t at = 0; at < tiled; at += kPair)
+        AddTile<Wide, L, kRows, 2>(matrix, factors, terms, steps, r, at);
+      if (tiled < matrix.row) AddTile<Wide, L, kRows, 1>(matrix, factors, terms, steps, r, tiled);
+    }
+    ForBatches<Crew>((factors.elements - tiled_rows) * matrix.row, [&](int64_t at) {
+      AddTile<Wide, L, 1, 1>(matrix, factors, terms, steps, tiled_rows + at / matrix.row, at % matrix.row);
     });
   });
 }
 
-// out = tanh(W in + b). `arrays` is the layer's first array.
+// For the first `steps` of each layer's history.
+template <class Crew>
+PULLBACK_KERNEL void AddWeightGradients(const Group<Crew>& group, int steps) {
+  for (int layer = 0; layer < group.scene().layers; ++layer) {
+    const int arrays = kFirstLayer + layer * kLayerArrays;
+    const auto sums = group.Get(arrays + kWeights).Derivatives();
+    if (sums.value != nullptr)
+      AddOuterProducts(group, sums, group.Get(arrays + kPastInputs), group.Get(arrays + kPastAdjoints),
+                       steps);
+  }
+}
+
+// out = tanh(W in + b). `arrays` is the layer's first array. A VJP leaves the weights' gradient to
+// AddWeightGradients, and what that needs in `slot` of the history.
 template <class Crew, Mode kMode, class T>
-PULLBACK_STAGE void DenseLayer(const Group<Crew>& group, int arrays, const Rows<T> in, const Rows<T> out) {
+PULLBACK_KERNEL void DenseLayer(const Group<Crew>& group, int arrays, const Rows<T> in, const Rows<T> out,
+                                int slot) {
   using L = typename Crew::Wide;
   const Rows<T> weights = group.Get(arrays + kWeights);
   const Rows<T> biases = group.Get(arrays + kBiases);
@@ -111,7 +149,10 @@ PULLBACK_STAGE void DenseLayer(const Group<Crew>& group, int arrays, const Rows<
                       L::LoadLanes(biases.derivative + at) + L::LoadLanes(out.derivative + at));
       });
     }
-    if (weights.derivative != nullptr) AddOuterProduct(group, weights.Derivatives(), in, out.derivative);
+    if (weights.derivative != nullptr) {
+      AddPair<Crew, T>(in.value, nullptr, group.Get(arrays + kPastInputs).Part(slot).value, in.row);
+      AddPair<Crew, T>(out.derivative, nullptr, group.Get(arrays + kPastAdjoints).Part(slot).value, out.row);
+    }
     AddRows<Crew, T>(group, group.Get(arrays + kWeightsByOutput), out.Derivatives(), nullptr, in.derivative);
   }
 }

@@ -41,19 +41,28 @@ struct Kernel {
     const StepRecord* const records = pass.scene().records;
     switch (static_cast<Task>(args.constants[kTaskConstant])) {
       case Task::kPrepare:
-        return Program::Prepare(pass);
+        return Prepare(pass);
       case Task::kObserve:
         return Observe(pass, pass.State(records->from, records->side));
       case Task::kSteps:
-        for (int i = 0; i < static_cast<int>(args.constants[kRecordCount]); ++i) TakeStep(pass, records[i]);
+        for (int i = 0, count = static_cast<int>(args.constants[kRecordCount]); i < count; ++i) {
+          TakeStep(pass, records[i], i % kHistory);
+          if (kMode == Mode::kVjp && (i % kHistory == kHistory - 1 || i == count - 1))
+            AddWeightGradients<Crew>(pass, i % kHistory + 1);
+        }
     }
   }
 
  private:
+  template <class Crew, Mode kMode>
+  static PULLBACK_STAGE void Prepare(const Pass<Crew, kMode>& pass) {
+    Program::Prepare(pass);
+  }
+
   template <class Crew, Mode kMode, class State>
-  static PULLBACK_KERNEL void Observe(const Pass<Crew, kMode>& pass, const State& state) {
+  static PULLBACK_STAGE void Observe(const Pass<Crew, kMode>& pass, const State& state) {
     if constexpr (requires { Program::Observe(pass, state); }) {
-      if constexpr (kMode == Mode::kVjp) Program::Observe(Pass<Crew, Mode::kValue>{pass}, state);
+      if constexpr (kMode == Mode::kVjp) Observe(Pass<Crew, Mode::kValue>{pass}, state);
       Program::Observe(pass, state);
     }
   }
@@ -64,7 +73,7 @@ struct Kernel {
   }
 
   template <class Crew, Mode kMode>
-  static PULLBACK_KERNEL void TakeStep(const Pass<Crew, kMode>& pass, const StepRecord& record) {
+  static PULLBACK_KERNEL void TakeStep(const Pass<Crew, kMode>& pass, const StepRecord& record, int slot) {
     const auto to = pass.State(record.to, 1 - record.side);
     StepStates<typename Crew::Real> states{record.step, pass.State(record.from, record.side), to, to};
     const Control<Crew> control(pass, record);
@@ -73,7 +82,7 @@ struct Kernel {
       states.to.value = nullptr;
       Step(Pass<Crew, Mode::kValue>{pass}, states);
       Step(pass, states);
-      control.Vjp();
+      control.Vjp(slot);
       RequireFinite(pass, states.from.Derivatives(), FaultKind::kDerivative, record.step);
     } else {
       if constexpr (kMode == Mode::kJvp) control.Jvp();

@@ -28,9 +28,25 @@ PULLBACK_KERNEL typename Crew::Real SumBatches(int64_t numbers, const Turn& turn
   return Crew::Sum(static_cast<int>(numbers / kLanes), [&](int batch) { return turn(batch * kLanes); });
 }
 
+// out = a + b, where null stands for zeros.
+template <class Crew, class T>
+PULLBACK_KERNEL void AddPair(const T* a, const T* b, T* out, int64_t numbers) {
+  using L = typename Crew::Wide;
+  ForBatches<Crew>(numbers, [&](int64_t at) {
+    const auto first = a == nullptr ? L::Constant(0) : L::LoadLanes(a + at);
+    L::StoreLanes(out + at, b == nullptr ? first : first + L::LoadLanes(b + at));
+  });
+}
+
 template <class Crew, Mode kMode, class Function, class Out, class In>
-PULLBACK_STAGE void MapStage(const Out out, const In in) {
+PULLBACK_KERNEL void MapStage(const Out& out, const In& in) {
   ForBatches<Crew>(out.row, [&](int64_t at) { Apply<kMode, typename Crew::Wide, Function>(at, out, in); });
+}
+
+// Calls action(choice) with the one of `kChoices` that `choice` is, as a constant.
+template <auto... kChoices, class Choice, class Action>
+PULLBACK_KERNEL void Switch(Choice choice, const Action& action) {
+  ((choice == kChoices ? action(std::integral_constant<int, kChoices>{}) : void()), ...);
 }
 
 // Runs the stages in order, or backwards for a VJP.

@@ -35,6 +35,8 @@ void AddControlArrays(const Problem& problem, Plan& plan) {
     plan.arrays[first + kWeightsByOutput] = {Kind::kSwapped, outputs, inputs, weights, std::nullopt, true};
     plan.AddInput(first + kBiases, absl::StrCat("policy_b", layer), outputs);
     plan.Add(first + kLayerOutput, Kind::kTrace, outputs);
+    plan.arrays[first + kPastInputs] = {Kind::kScratch, kHistory, inputs, "", std::nullopt, true};
+    plan.arrays[first + kPastAdjoints] = {Kind::kScratch, kHistory, outputs, "", std::nullopt, true};
     plan.step_work += inputs * outputs / 64 + outputs / 4;
   }
 }

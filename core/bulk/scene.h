@@ -14,9 +14,20 @@ namespace pullback::bulk {
 
 inline constexpr int kMaxLayers = 16;
 
-// A layer's arrays follow each other in this order. The weights have a row for each input, and for a VJP
-// they are there again with a row for each output.
-enum LayerArray { kWeights, kWeightsByOutput, kBiases, kLayerOutput, kLayerArrays };
+// A VJP adds to the weights' gradients once in this many steps, because they do not fit the fastest cache.
+inline constexpr int kHistory = 16;
+
+// A layer's arrays follow each other in this order. The weights have a row for each input. For a VJP they are
+// there again with a row for each output, and the last two hold the inputs and adjoints of kHistory steps.
+enum LayerArray {
+  kWeights,
+  kWeightsByOutput,
+  kBiases,
+  kLayerOutput,
+  kPastInputs,
+  kPastAdjoints,
+  kLayerArrays
+};
 
 // A simulator numbers its own arrays from kOwnArrays on.
 enum CommonArray {

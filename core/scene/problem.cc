@@ -55,6 +55,19 @@ std::optional<std::string> BrokenRule(const InputSpec& spec, double value, DType
   return std::nullopt;
 }
 
+// A real input's rules are bounds, so its extremes answer for it.
+bool SpanKeepsRules(const InputSpec& spec, std::span<const double> values, DType dtype) {
+  double least = HUGE_VAL;
+  double most = -HUGE_VAL;
+  bool any_nan = false;
+  for (const double value : values) {
+    least = value < least ? value : least;
+    most = value > most ? value : most;
+    any_nan |= std::isnan(value);
+  }
+  return !any_nan && !BrokenRule(spec, least, dtype) && !BrokenRule(spec, most, dtype);
+}
+
 class Binder {
  public:
   Binder(std::shared_ptr<const Schema> schema, const Scene& scene)
@@ -171,6 +184,8 @@ class Binder {
   absl::Status CheckElements(const BoundInput& input) {
     const int64_t each = ElementCount(input.shape);
     const DType dtype = problem_.dtype();
+    if (!input.spec->integer && SpanKeepsRules(*input.spec, input.values.values(), dtype))
+      return absl::OkStatus();
     for (int64_t i = 0; i < input.values.size(); ++i) {
       const std::optional<std::string> rule = BrokenRule(*input.spec, input.values[i], dtype);
       if (!rule) continue;

@@ -15,6 +15,7 @@ struct CpuCrew {
   using Real = T;
   using Scalar = ScalarMath<T, Arch>;
   using Wide = BatchMath<T, Arch>;
+  using Floats = BatchMath<float, Arch>;
   using Number = typename Wide::Number;
 
   template <class Turn>
@@ -38,9 +39,14 @@ struct CpuCrew {
       const Number number = turn(i);
       most = Wide::Select(number > most, number, most);
     }
-    T lanes[Wide::kLanes];
-    most.store_unaligned(lanes);
-    for (const T lane : lanes) lanes[0] = lane > lanes[0] ? lane : lanes[0];
+    return Largest(most);
+  }
+
+  template <class U>
+  static PULLBACK_KERNEL U Largest(xsimd::batch<U, Arch> batch) {
+    U lanes[xsimd::batch<U, Arch>::size];
+    batch.store_unaligned(lanes);
+    for (const U lane : lanes) lanes[0] = lane > lanes[0] ? lane : lanes[0];
     return lanes[0];
   }
 };

@@ -14,17 +14,17 @@ struct Equations {
     const auto pull = p.template Get<D>(kPull);
     p.InOrder([&] { p.Map(Shift<D>{}, shift, Velocities(p), Method(p)); },
               [&] { p.Spread(EdgesOf(p), shift, p.template Get<D>(kChange)); },
-              [&] { p.Map(StepPull<D>{}, pull, Springs(p), bulk::Choice(SettingsOf(p).integrator)); },
+              [&] { MapSprings<StepPull>(p, pull); },
               [&] { p.Collect(EdgesOf(p), pull, p.template Get<D>(kLoad)); },
               [&] { p.Map(Residual<D>{}, p.template Get<D>(kResidual), Nodes(p, x)); });
   }
 
   // After Evaluate. `inertia` adds that many times the masses.
   template <class Crew>
-  static PULLBACK_KERNEL void Linearize(const bulk::Group<Crew>& group, const bulk::Rows<double, D> x,
-                                        double inertia) {
+  static PULLBACK_STAGE void Linearize(const bulk::Group<Crew>& group, const bulk::Rows<double, D> x,
+                                       double inertia) {
     const bulk::Pass<Crew, Mode::kValue> p{group};
-    p.Map(Block<D>{}, p.template Get<D * D>(kBlock), Springs(p), Method(p));
+    MapSprings<Block>(p, p.template Get<D * D>(kBlock), p.scene().dt);
     p.Map(Diagonal<D>{}, p.template Get<D>(kDiagonal), Nodes(p, x), inertia);
   }
 
@@ -38,9 +38,14 @@ struct Equations {
   static PULLBACK_KERNEL auto Velocities(const Group& g) {
     return bulk::Join(g.template Get<D>(kUnknown).Fixed(), g.template Get<D>(kDamped));
   }
-  template <class Group>
-  static PULLBACK_KERNEL auto Springs(const Group& g) {
-    return bulk::Join(g.template Get<D>(kChange), g.template Get<D>(kSpan), SpringOf(g));
+  template <template <int...> class Function, class Pass, class Out, class... Rest>
+  static PULLBACK_KERNEL void MapSprings(const Pass& p, Out out, Rest... rest) {
+    const auto in = bulk::Join(p.template Get<D>(kChange), p.template Get<D>(kSpan), SpringOf(p), rest...);
+    bulk::Switch<kHookean, kStvk>(SettingsOf(p).potential, [&](auto potential) {
+      bulk::Switch<kBackwardEuler, kAvf, kDiscreteGradient>(SettingsOf(p).integrator, [&](auto integrator) {
+        p.Map(Function<D, decltype(potential)::value, decltype(integrator)::value>{}, out, in);
+      });
+    });
   }
   template <class Group>
   static PULLBACK_KERNEL auto Nodes(const Group& g, const bulk::Rows<double, D> x) {

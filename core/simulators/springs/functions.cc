@@ -14,9 +14,6 @@ using enum springs::Potential;
 using enum springs::Integrator;
 using enum springs::Ground;
 
-// All elements agree on a setting, so the code for the other choices is jumped over.
-Condition Is(Sym setting, int choice) { return Skippable(Equal(setting, choice)); }
-
 // A spring's rest length, stiffness, actuation gain and control value.
 struct Spring {
   explicit Spring(const Vec<4>& numbers)
@@ -77,25 +74,24 @@ Vec<1> NodeEnergy(Vec<D> x, Vec<D> v, Sym mass, Vec<D> gravity, Vec<3> ground) {
 
 // Symplectic Euler.
 
-template <int D>
-Vec<D> Pull(Vec<D> d, Vec<4> numbers, Sym potential) {
-  const Spring spring(numbers);
-  return Select(Is(potential, kHookean), spring.Pull(kHookean, d),
-                Select(Is(potential, kStvk), spring.Pull(kStvk, d), Vec<D>{}));
+template <int D, springs::Potential kPotential>
+Vec<D> Pull(Vec<D> d, Vec<4> spring) {
+  return Spring(spring).Pull(kPotential, d);
 }
 
-template <int D>
+// kSoft stands for kNoGround too.
+template <int D, springs::Ground kGround>
 Vec<2 * D> Move(Vec<D> x, Vec<D> v, Vec<D> load, Vec<2> mobility, Vec<D> gravity, Vec<3> ground, Sym friction,
                 Sym restitution, Sym dt) {
-  const Vec<D> force = Up<D>(ground[2] * Depth(x[1], ground)) - load;
-  const Vec<D> w = Select(mobility[1] > 0, mobility[0] * v + dt * (gravity + mobility[1] * force), Vec<D>{});
-  const Vec<D> flown = x + dt * w;
+  const Vec<D> force = Up<D>(kGround == kSoft ? ground[2] * Depth(x[1], ground) : 0) - load;
+  const Vec<D> w = mobility[0] * v + Select(mobility[1] > 0, dt, 0) * (gravity + mobility[1] * force);
+  const Vec<2 * D> flown = Join(x + dt * w, w);
+  if (kGround == kSoft) return flown;
 
-  const Condition hits = Skippable(ground[0] >= kSticky && w[1] < 0 && flown[1] < ground[1]);
+  const Condition hits = Skippable(w[1] < 0 && flown[1] < ground[1]);
   const Sym time = Select(x[1] >= ground[1], (ground[1] - x[1]) / w[1], 0);
-  const Vec<D> u =
-      Select(Equal(ground[0], kCoulomb), Rebound(w, Up<D>(1), restitution, 0, friction), Vec<D>{});
-  return Select(hits, Join(x + time * w + (dt - time) * u, u), Join(flown, w));
+  const Vec<D> u = kGround == kCoulomb ? Rebound(w, Up<D>(1), restitution, 0, friction) : Vec<D>{};
+  return Select(hits, Join(x + time * w + (dt - time) * u, u), flown);
 }
 
 // Implicit steps, from the damped velocity w to the unknown one u.
@@ -112,15 +108,9 @@ Vec<D> Shift(Vec<D> u, Vec<D> w, Sym integrator, Sym dt) {
   return dt * Select(Equal(integrator, kBackwardEuler), u, 0.5 * (w + u));
 }
 
-template <int D>
-Vec<D> StepPull(Vec<D> change, Vec<D> d, Vec<4> numbers, Sym potential, Sym integrator) {
-  Vec<D> pull;
-  for (const springs::Potential p : {kHookean, kStvk}) {
-    for (const springs::Integrator i : {kBackwardEuler, kAvf, kDiscreteGradient})
-      pull = Select(Skippable(Equal(potential, p) && Equal(integrator, i)),
-                    Spring(numbers).Pull(p, i, d, d + change), pull);
-  }
-  return pull;
+template <int D, springs::Potential kPotential, springs::Integrator kIntegrator>
+Vec<D> StepPull(Vec<D> change, Vec<D> d, Vec<4> spring) {
+  return Spring(spring).Pull(kPotential, kIntegrator, d, d + change);
 }
 
 // The momentum that a node lacks or has too much of.
@@ -154,10 +144,14 @@ Mat<D> Derivative(const Vec<D>& outputs, const Vec<D>& argument) {
 
 // The residual's Jacobian by u is a diagonal, plus each spring's block between its nodes.
 
-template <int D>
-Vec<D * D> Block(Vec<D> change, Vec<D> d, Vec<4> numbers, Sym potential, Sym integrator, Sym dt) {
-  const Sym scale = dt * Shift<1>({1}, {0}, integrator, dt)[0];
-  return {(scale * Derivative(StepPull(change, d, numbers, potential, integrator), change)).elements};
+template <int D, springs::Potential kPotential, springs::Integrator kIntegrator>
+Vec<D * D> Block(Vec<D> change, Vec<D> d, Vec<4> spring, Sym dt) {
+  const Sym scale = dt * Shift<1>({1}, {0}, kIntegrator, dt)[0];
+  const Mat<D> block = scale * Derivative(StepPull<D, kPotential, kIntegrator>(change, d, spring), change);
+  // A symmetric one takes half of the work.
+  return Vec<D * D>::Of([&](int i) {
+    return kIntegrator != kDiscreteGradient && i / D < i % D ? block(i % D, i / D) : block[i];
+  });
 }
 
 // `inertia` adds that many times the mass.
@@ -169,27 +163,36 @@ Vec<D> Diagonal(Vec<D> u, Vec<D> w, Vec<D> x, Vec<D> load, Sym mass, Sym pinned,
   return Vec<D>::Of([&](int i) { return derivative(i, i) + inertia * mass; });
 }
 
+template <int D, springs::Potential kPotential, springs::Integrator... kIntegrators>
+void AddSprings(std::vector<TracedFunction>& functions) {
+  functions.insert(functions.end(),
+                   {Function("Pull", {D, kPotential}, Pull<D, kPotential>).Inlined(),
+                    Function("StepPull", {D, kPotential, kIntegrators}, StepPull<D, kPotential, kIntegrators>)
+                        .Inlined()...,
+                    Function("Block", {D, kPotential, kIntegrators}, Block<D, kPotential, kIntegrators>)
+                        .ValueOnly()
+                        .Inlined()...});
+}
+
 template <int D>
-std::vector<TracedFunction> InDimensions() {
-  return {Function("SpringEnergy", D, SpringEnergy<D>),
-          Function("NodeEnergy", D, NodeEnergy<D>),
-          Function("Pull", D, Pull<D>),
-          Function("Move", D, Move<D>),
-          Function("Damp", D, Damp<D>),
-          Function("Shift", D, Shift<D>),
-          Function("StepPull", D, StepPull<D>),
-          Function("Residual", D, Residual<D>),
-          Function("Finish", D, Finish<D>),
-          ValueOnly(Function("Block", D, Block<D>)),
-          ValueOnly(Function("Diagonal", D, Diagonal<D>))};
+void AddFunctions(std::vector<TracedFunction>& functions) {
+  AddSprings<D, kHookean, kBackwardEuler, kAvf, kDiscreteGradient>(functions);
+  AddSprings<D, kStvk, kBackwardEuler, kAvf, kDiscreteGradient>(functions);
+  functions.insert(functions.end(),
+                   {Function("SpringEnergy", D, SpringEnergy<D>), Function("NodeEnergy", D, NodeEnergy<D>),
+                    Function("Move", {D, kSoft}, Move<D, kSoft>).Inlined(),
+                    Function("Move", {D, kSticky}, Move<D, kSticky>).Inlined(),
+                    Function("Move", {D, kCoulomb}, Move<D, kCoulomb>), Function("Damp", D, Damp<D>),
+                    Function("Shift", D, Shift<D>), Function("Residual", D, Residual<D>),
+                    Function("Finish", D, Finish<D>), Function("Diagonal", D, Diagonal<D>).ValueOnly()});
 }
 
 }  // namespace
 
 std::vector<TracedFunction> TracedFunctions() {
-  std::vector<TracedFunction> functions = InDimensions<2>();
-  for (const TracedFunction& function : InDimensions<3>()) functions.push_back(function);
-  functions.push_back(Function("Mobility", 0, Mobility));
+  std::vector<TracedFunction> functions{Function("Mobility", 0, Mobility)};
+  AddFunctions<2>(functions);
+  AddFunctions<3>(functions);
   return functions;
 }
 

@@ -3,7 +3,8 @@
 
 // Linear solves with an implicit step's Jacobian, from its diagonal and its springs' blocks.
 
-#include "core/simulators/springs/network.h"
+#include "core/simulators/springs/band_solver.h"
+#include "core/simulators/springs/equations.h"
 
 namespace pullback::springs {
 
@@ -18,11 +19,24 @@ class Jacobian {
   };
 
   PULLBACK_KERNEL explicit Jacobian(const bulk::Group<Crew>& group)
-      : group_(group), settings_(SettingsOf(group)), inverse_mass_(group.Get(kMobility).Part(1)) {
+      : group_(group),
+        settings_(SettingsOf(group)),
+        inverse_mass_(group.Get(kMobility).Part(1)),
+        bands_(group) {
     if constexpr (Crew::kOnHost) {
       if (settings_.direct != nullptr) budget_ = settings_.direct->IterationsBefore(group.index());
     }
   }
+
+  // At the point of the last Equations::Evaluate.
+  PULLBACK_KERNEL void Linearize(Vector x, double inertia) {
+    Equations<D>::Linearize(group_, x, inertia);
+    if constexpr (Crew::kOnHost) {
+      if (settings_.bands.count > 0 && budget_ > 0) band_rounding_ = bands_.Assemble();
+    }
+  }
+  // Then a solve costs little beside Linearize.
+  PULLBACK_KERNEL bool in_bands() const { return band_rounding_ < 0.01; }
 
   // Calls turn(offset in a vector, 1 / mass there) for each batch, and adds up what it gives.
   template <class Turn>
@@ -42,6 +56,13 @@ class Jacobian {
 
   // J solution = right, to a residual whose Size is at most `target`. `right` is zero at pinned nodes.
   PULLBACK_STAGE Outcome Solve(const double* right, double* solution, bool transposed, double target) {
+    if constexpr (Crew::kOnHost) {
+      if (in_bands()) {
+        if (Refine(right, solution, target)) return {true, target};
+        band_rounding_ = 1;
+        if (budget_ != DirectSolver::kNever) budget_ = 0;
+      }
+    }
     if (budget_ > 0) {
       const Outcome outcome = Iterate(right, solution, transposed, target);
       if (outcome.solved || budget_ == DirectSolver::kNever) return outcome;
@@ -61,6 +82,7 @@ class Jacobian {
   using L = typename Crew::Wide;
   using Number = typename L::Number;
   static constexpr int kMostIterations = 20000;
+  static constexpr int kBandGain = 6;  // An iteration on bands is about this much cheaper.
 
   static PULLBACK_KERNEL Number Load(const double* place) { return L::LoadLanes(place); }
   PULLBACK_KERNEL Vector Krylov(int index) const { return group_.template Get<D>(kKrylov + index); }
@@ -95,6 +117,31 @@ class Jacobian {
       L::StoreLanes(out.value + at, sum);
       return sum * Load(other + at);
     });
+  }
+
+  // Rough solves, each on the exact residual of those before it.
+  PULLBACK_KERNEL bool Refine(const double* right, double* solution, double target) const {
+    const int64_t numbers = D * inverse_mass_.row;
+    const double* residual = right;
+    int budget = budget_ < kMostIterations / kBandGain ? budget_ * kBandGain : kMostIterations;
+    bulk::AddPair<Crew, double>(nullptr, nullptr, solution, numbers);
+    for (double left = Size(right); !(left <= target);) {
+      const double share = std::sqrt(target / left);
+      if (!(left < HUGE_VAL) ||
+          !bands_.AddSolution(residual, std::sqrt(left), std::fmax(share, band_rounding_), solution, budget))
+        return false;
+      if (share >= band_rounding_) break;
+      double* const next = Krylov(0).value;
+      Multiply<false>({solution, nullptr, inverse_mass_.row, inverse_mass_.elements}, Krylov(0), solution);
+      bulk::ForBatches<Crew>(
+          numbers, [&](int64_t at) { L::StoreLanes(next + at, Load(right + at) - Load(next + at)); });
+      const double before = left;
+      left = Size(next);
+      // Rounding in float64 may leave more than the target, as it does after a factorisation.
+      if (left > 0.1 * before) return left <= 1e-20 * Size(right);
+      residual = next;
+    }
+    return true;
   }
 
   // Biconjugate gradients, with the masses as preconditioner. For a symmetric matrix the shadow vectors are
@@ -159,6 +206,8 @@ class Jacobian {
   const bulk::Group<Crew>& group_;
   const Settings& settings_;
   const bulk::Rows<double> inverse_mass_;
+  std::conditional_t<Crew::kOnHost, BandSolver<Crew, D>, bulk::Group<Crew>> bands_;  // Unused on a GPU.
+  double band_rounding_ = 1;
   int budget_ = DirectSolver::kNever;
 };
 

@@ -13,12 +13,21 @@ struct Explicit : Network<D> {
     const auto span = p.template Get<D>(kSpan);
     const auto pull = p.template Get<D>(kPull);
     const auto load = p.template Get<D>(kLoad);
+    const Settings& settings = SettingsOf(p);
+    const auto pull_by = [&](auto potential) {
+      p.Map(Pull<D, decltype(potential)::value>{}, pull, span, SpringOf(p));
+    };
+    const auto move_on = [&](auto ground) {
+      p.Map(Move<D, decltype(ground)::value>{}, states.to.template Part<2 * D>(0),
+            states.from.template Part<2 * D>(0), load, p.template Get<2>(kMobility),
+            p.template Get<D>(kGravity), GroundOf(p), p.Get(kFriction), p.Get(kRestitution), p.scene().dt);
+    };
     p.InOrder([&] { p.Spread(EdgesOf(p), states.from.template Part<D>(0), span); },
-              [&] { p.Map(Pull<D>{}, pull, span, SpringOf(p)); }, [&] { p.Collect(EdgesOf(p), pull, load); },
+              [&] { bulk::Switch<kHookean, kStvk>(settings.potential, pull_by); },
+              [&] { p.Collect(EdgesOf(p), pull, load); },
               [&] {
-                p.Map(Move<D>{}, states.to.template Part<2 * D>(0), states.from.template Part<2 * D>(0), load,
-                      p.template Get<2>(kMobility), p.template Get<D>(kGravity), GroundOf(p),
-                      p.Get(kFriction), p.Get(kRestitution), p.scene().dt);
+                bulk::Switch<kSoft, kSticky, kCoulomb>(settings.ground == kNoGround ? kSoft : settings.ground,
+                                                       move_on);
               });
   }
 };
@@ -73,8 +82,8 @@ struct Implicit : Network<D> {
     bulk::ForBatches<Crew>(numbers, [&](int64_t at) {
       L::StoreLanes(given + at, L::LoadLanes(given + at) * L::Constant(-1 / scale));
     });
-    Equations<D>::Linearize(group, x, 0);
     Jacobian<Crew, D> jacobian(group);
+    jacobian.Linearize(x, 0);
     const double size = jacobian.Size(given);
     const double share = std::fmin(std::fmax(SettingsOf(group).tolerance, 1e-14), 1e-8);
     const auto [solved, left] = jacobian.Solve(given, found, backwards, share * share * size);

@@ -30,7 +30,10 @@ enum Array {
   kSpan,  // [D]
   kPull,  // [D]
   kSpringEnergy,
-  // For implicit steps, of each spring.
+  // For implicit steps.
+  kBandOfSpring,  // A table.
+  kBandRows,
+  // Of each spring.
   kChange,     // [D]: of its span.
   kBlock,      // [D, D]
   kBlockWork,  // [D]
@@ -72,6 +75,24 @@ class DirectSolver {
   virtual bool Solve(const LinearSystem& system) = 0;
 };
 
+// A regular mesh has few distinct differences between the numbers of a spring's nodes. Its Jacobian is then a
+// few bands, which SIMD code multiplies with no gathers. They lie in kBandRows as rows of floats.
+struct Bands {
+  static constexpr int kMost = 16;
+  static constexpr int kVectors = 4;
+
+  static PULLBACK_KERNEL constexpr int BlockRows(int dimensions) { return dimensions * (dimensions + 1) / 2; }
+  // The bands' and the diagonal's symmetric blocks, the vectors, and each node's scale.
+  PULLBACK_KERNEL int Rows(int dimensions) const {
+    return (count + 1) * BlockRows(dimensions) + kVectors * dimensions + 1;
+  }
+
+  int count;  // 0 if they are not used.
+  int offsets[kMost];
+  int nodes;   // Padded to whole batches, as is the next.
+  int margin;  // Zeros before each row and after the last, for the largest offset to reach into.
+};
+
 struct Settings {
   Potential potential;
   Integrator integrator;
@@ -80,6 +101,7 @@ struct Settings {
   double tolerance;
   bool rounds_state;     // To float32.
   DirectSolver* direct;  // Null if all solves are matrix-free.
+  Bands bands;
 };
 
 }  // namespace pullback::springs

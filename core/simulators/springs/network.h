@@ -22,8 +22,7 @@ PULLBACK_KERNEL bulk::Links<2> EdgesOf(const Group& group) {
 // These two are arguments of the traced functions.
 template <class Group>
 PULLBACK_KERNEL auto SpringOf(const Group& g) {
-  return bulk::Join(g.Get(kRestLength), g.Get(kStiffness), g.Get(kGain), g.Get(bulk::kControl),
-                    bulk::Choice(SettingsOf(g).potential));
+  return bulk::Join(g.Get(kRestLength), g.Get(kStiffness), g.Get(kGain), g.Get(bulk::kControl));
 }
 
 template <class Group>

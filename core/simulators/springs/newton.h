@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "core/simulators/springs/equations.h"
 #include "core/simulators/springs/jacobian.h"
 
 namespace pullback::springs {
@@ -50,9 +49,10 @@ class Newton {
     for (int iteration = 0; iteration < settings_.max_iterations && !pass_.Interrupted(); ++iteration) {
       const double allowed = settings_.tolerance * std::fmax(1, LargestOf(kUnknown));
       // Early solves may be rough, and no solve need go far past the tolerance.
-      const double share = std::fmin(1e-4, shrinking * shrinking);
+      const double share = std::fmin(1e-4, std::fmax(shrinking * shrinking, 1e-7));
       const double target = std::fmax(share * size_, 0.01 * std::fmin(size_, lightest * allowed * allowed));
-      Equations<D>::Linearize(pass_, x_, inertia_);
+      // After so good an update, the Jacobian has hardly changed.
+      if (descends || shrinking > 1e-4 || !jacobian_.in_bands()) jacobian_.Linearize(x_, inertia_);
       const bool solved = jacobian_.Solve(Numbers(kResidual), Numbers(kUpdate), false, target).solved;
       if (solved && LargestOf(kUpdate) <= allowed && (inertia_ == 0 || size_ == 0)) {
         Combine(kUnknown, kUnknown, -1, kUpdate);
