@@ -28,16 +28,8 @@ absl::Status Describe(const Problem& problem, const Plan& plan, const Fault& fau
       return error(reason::kNotFinite, tensor + " is not finite" + plan.advice);
     case FaultKind::kDerivative:
       return error(reason::kNotFinite, "the derivative of " + tensor + " is not finite");
-    case FaultKind::kNoConvergence:
-      return error(
-          reason::kSimulationFailed,
-          absl::StrCat("Newton's method did not converge: the residual is ", fault.residual,
-                       " in units of v; a smaller dt, a looser tolerance or more max_iterations may help"));
     default:
-      return error(reason::kSimulationFailed,
-                   absl::StrCat("the step's Jacobian is singular or nearly so: the solve for its derivative "
-                                "leaves a relative residual of ",
-                                fault.residual));
+      return error(reason::kSimulationFailed, plan.describe(fault));
   }
 }
 

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <cstring>
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,12 +43,13 @@ struct Plan {
   std::string kernel;
   DType dtype;
   Lanes lanes = Lanes::kAny;
-  std::vector<std::string> state;  // Inputs, in the order of their rows.
-  int64_t elements = 1;            // Of the state.
-  std::string element_name;        // Such as "node", for errors.
-  std::string advice;              // For a state that stops being finite.
-  int centred_rows = 0;            // See DeviceScene.
-  int64_t step_work = 0;           // Of one member, without its policy; see Footprint.
+  std::vector<std::string> state;                   // Inputs, in the order of their rows.
+  int64_t elements = 1;                             // Of the state.
+  std::string element_name;                         // Such as "node", for errors.
+  std::string advice;                               // For a state that stops being finite.
+  std::string (*describe)(const Fault&) = nullptr;  // For the failures that are its own.
+  int centred_rows = 0;                             // See DeviceScene.
+  int64_t step_work = 0;                            // Of one member, without its policy; see Footprint.
   std::map<int, Array> arrays;
   std::map<int, std::vector<std::vector<int32_t>>> tables;  // One for all members, or one for each.
   std::map<std::string, std::vector<int>> sums;  // Outputs, as the arrays whose elements they add up.

@@ -63,7 +63,8 @@ struct StepRecord {
   int64_t side;  // Which of the two copies of the state's derivative belongs to `from`.
 };
 
-enum class FaultKind : int32_t { kNone, kState, kDerivative, kNoConvergence, kNoDerivative };
+// A number that is not finite, or else a failure that the simulator describes.
+enum class FaultKind : int32_t { kNone, kState, kDerivative, kStep, kStepDerivative };
 
 // A member's first failure.
 struct Fault {

@@ -33,6 +33,7 @@ absl::Status Rollout::Prepare(const Options& options) {
   std::map<std::string, BoundInput> tangents;
   for (const auto& [name, values] : options.tangents.value_or(TensorMap{})) {
     ASSIGN_OR_RETURN(const BoundInput* input, problem.FindRealInput("tangents", name));
+    RETURN_IF_ERROR(CheckSize("the tangent of " + name, input->full_shape));
     RETURN_IF_ERROR(CheckShape("tangents." + name, values, input->GivenShape()));
     RETURN_IF_ERROR(CheckFinite("tangents." + name, values, problem.dtype()));
     derivatives.inputs.insert(name);

@@ -260,6 +260,12 @@ class Binder {
     if (is_default) input = {slot.spec, "inputs." + slot.name, {}, false, full};
     input.full_shape = full;
     input.given = !is_default;
+    // Only a derivative takes the room of all steps then, and that is checked when one is asked for.
+    if (schema_.repeats_steps && !full.empty() && slot.axes[0] == "steps" &&
+        ElementCount(problem_.WithMembers(full)) > kMaxValues) {
+      if (is_default && ElementCount(full) > kMaxValues) input.shape.erase(input.shape.begin());
+      full[0] = 1;
+    }
     RETURN_IF_ERROR(CheckSize(input.field + " in full, [" + absl::StrJoin(slot.axes, ", ") + "],",
                               input.batched || slot.spec->state ? problem_.WithMembers(full) : full));
     if (is_default)

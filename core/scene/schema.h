@@ -94,6 +94,7 @@ struct Schema {
   std::string help;
   std::vector<std::string> devices;
   bool takes_model = false;
+  bool repeats_steps = false;  // An input that leaves out the axis `steps` is never held in full.
   std::vector<SettingSpec> settings;
   std::vector<AxisSpec> axes;
   std::vector<InputSpec> inputs;            // An axis takes its size from the first input that has it.

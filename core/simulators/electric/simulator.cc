@@ -12,6 +12,7 @@ Schema MakeSchema() {
   Schema schema{.name = "electric",
                 .help = "A charge that is steered by electrodes.",
                 .devices = {"cpu", "cuda"},
+                .repeats_steps = true,
                 .settings = TimeSettings(),
                 .axes = {{"D", {2, 3}}, {"A", {1, 1 << 24}}}};
   // clang-format off

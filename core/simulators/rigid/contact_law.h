@@ -28,27 +28,30 @@ inline Complementary SolveComplementary(const Mat<2>& a, const Vec<2>& q) {
           neither || first_alone || second_alone || determinant > 0};
 }
 
-// The two normal impulses and the tangential one. `arms` are their moments for each unit, and `excess` is
-// what the velocities along them have over their targets. Friction may also draw on the normal impulse
-// `earlier`.
+// From a box's velocity to those along its two normal impulses and its tangential one, given their moments.
+inline Mat<3> ContactRows(const Vec<3>& arms) { return {0, 1, arms[0], 0, 1, arms[1], 1, 0, arms[2]}; }
+
+// Those three impulses. `excess` is what the velocities along them have over their targets, and `response` is
+// how they change it. Friction may also draw on the normal impulse `earlier`.
 //
 // A box sticks if friction can hold it. Otherwise friction is at its limit, in the direction of the impulse
 // that would have held it. Where that has no solution, the box jams, as in Painlevé's paradox.
-inline Vec<3> GroundImpulses(const Vec<3>& arms, const Vec<3>& excess, const Vec<2>& inverse, Sym friction,
-                             Sym earlier) {
-  const Vec<2> levers = Head<2>(arms);
-  const Mat<2> normal = inverse[0] * Mat<2>{1, 1, 1, 1} + inverse[1] * Outer(levers, levers);
-  const Vec<2> coupling = (inverse[1] * arms[2]) * levers;
-  const Sym mass = 1 / (inverse[0] + inverse[1] * arms[2] * arms[2]);
-  const Vec<2> q = Head<2>(excess);
+inline Vec<3> GroundImpulses(const Mat<3>& response, const Vec<3>& excess, Sym friction, Sym earlier) {
+  // In these units no determinant leaves the range of a float.
+  const Sym mass = 1 / response(2, 2);
+  const Mat<2> normal = mass * Mat<2>{response(0, 0), response(1, 0), response(1, 0), response(1, 1)};
+  const Vec<2> coupling = mass * Vec<2>{response(2, 0), response(2, 1)};
+  const Vec<3> q = mass * excess;
 
-  const Vec<2> held =
-      SolveComplementary(normal - mass * Outer(coupling, coupling), q - (mass * excess[2]) * coupling).n;
-  const Sym hold = -mass * (excess[2] + Dot(coupling, held));
-  const Sym drag = Select(hold > 0, friction, Select(hold < 0, -friction, 0));
-  const auto [slid, slides] =
-      SolveComplementary(normal + drag * Outer(coupling, Vec<2>{1, 1}), q + (drag * earlier) * coupling);
-  return Select(Abs(hold) < friction * (earlier + held[0] + held[1]) || !slides, Join(held, Vec<1>{hold}),
+  const Vec<2> held = SolveComplementary(normal - Outer(coupling, coupling), Head<2>(q) - q[2] * coupling).n;
+  const Sym hold = -(q[2] + Dot(coupling, held));
+  const Sym pressed = earlier + held[0] + held[1];
+  // Rounding must not give the first bit of friction a direction.
+  const Sym noise = Select(friction > 0, 0, 1e-6 * pressed);
+  const Sym drag = Select(hold > noise, friction, Select(hold < -noise, -friction, 0));
+  const auto [slid, slides] = SolveComplementary(normal + drag * Outer(coupling, Vec<2>{1, 1}),
+                                                 Head<2>(q) + (drag * earlier) * coupling);
+  return Select(Abs(hold) < friction * pressed || !slides, Join(held, Vec<1>{hold}),
                 Join(slid, Vec<1>{drag * (earlier + slid[0] + slid[1])}));
 }
 

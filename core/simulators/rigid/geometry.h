@@ -5,6 +5,7 @@
 // is the angle's cosine and sine.
 
 #include "core/autodiff/linalg.h"
+#include "core/simulators/rigid/phase.h"
 
 namespace pullback::autodiff {
 
@@ -25,25 +26,53 @@ inline Vec<2> Swing(const Vec<3>& velocity, const Vec<2>& r, Sym h) {
   return (0.5 * h * velocity[2] * velocity[2]) * r;
 }
 
-// The velocity after an impulse and its moment. `inverse` is 1 / mass and 1 / inertia.
-inline Vec<3> Struck(const Vec<3>& velocity, const Vec<2>& inverse, const Vec<2>& impulse, Sym moment) {
-  return velocity + Join(inverse[0] * impulse, Vec<1>{inverse[1] * moment});
+// That mean velocity itself, by the series of a rotation.
+inline Vec<2> MeanVelocity(const Vec<3>& velocity, const Vec<2>& r, Sym h) {
+  const Sym square = (h * velocity[2]) * (h * velocity[2]);
+  const Sym across = 1 - square * (1.0 / 6 - square * (1.0 / 120));
+  const Sym inwards = 1 - square * (1.0 / 12 - square * (1.0 / 360));
+  return PointVelocity({velocity[0], velocity[1], across * velocity[2]}, r) - inwards * Swing(velocity, r, h);
 }
+
+// An impulse at r with its moment.
+inline Vec<3> Wrench(const Vec<2>& impulse, const Vec<2>& r) {
+  return {impulse[0], impulse[1], Cross(r, impulse)};
+}
+
+// What a wrench adds to a lone box's velocity. `inverse` is 1 / mass and 1 / inertia.
+inline Vec<3> Yield(const Vec<2>& inverse, const Vec<3>& wrench) {
+  return {inverse[0] * wrench[0], inverse[0] * wrench[1], inverse[1] * wrench[2]};
+}
+
+// The phase, the time into the step, dt, and the relative size of rounding.
+struct Clock {
+  explicit Clock(const Vec<4>& n) : phase(n[0]), left(n[2] - n[1]), dt(n[2]), rounding(n[3]) {}
+
+  Condition Is(rigid::Phase which) const { return Equal(phase, static_cast<int>(which)); }
+  Condition Moves() const { return Is(rigid::kFlying) || Is(rigid::kGliding); }
+
+  Sym phase;
+  Sym left;  // Of the step.
+  Sym dt;
+  Sym rounding;
+};
 
 // A box's pose, turn and half size.
 struct Box {
-  explicit Box(const Vec<7>& n) : x{n[0], n[1]}, turn{n[3], n[4]}, half{n[5], n[6]} {}
+  explicit Box(const Vec<7>& n) : x{n[0], n[1]}, angle(n[2]), turn{n[3], n[4]}, half{n[5], n[6]} {}
 
-  // From the centre to the two ends of the side that faces down. No other corner is the lowest before the box
-  // has turned by 45°.
-  Vec<2> Corner(int end) const {
+  // From the centre to the two ends of the side that faces down at the turn `facing`. No other corner is the
+  // lowest before the box has turned by 45°.
+  Vec<2> Corner(int end, const Vec<2>& facing) const {
     const Sym along = end == 0 ? -1 : 1;
     const auto down = [](Sym up) { return Select(up > 0, -1, 1); };
-    return Rotate(turn, Select(Abs(turn[0]) >= Abs(turn[1]), Vec<2>{along * half[0], down(turn[0]) * half[1]},
-                               Vec<2>{down(turn[1]) * half[0], along * half[1]}));
+    return Rotate(turn,
+                  Select(Abs(facing[0]) >= Abs(facing[1]), Vec<2>{along * half[0], down(facing[0]) * half[1]},
+                         Vec<2>{down(facing[1]) * half[0], along * half[1]}));
   }
 
   Vec<2> x;
+  Sym angle;
   Vec<2> turn;
   Vec<2> half;
 };

@@ -25,25 +25,45 @@ struct Program {
     const auto load_b = p.template Get<3>(kLoadB);
     const int32_t* const islands = p.Table(kIslands);
     const auto solve = [&](int island) {
-      Solver<Crew, kMode>(p, reinterpret_cast<const Island*>(islands + 1)[island], states.from,
-                          states.to.value == nullptr)
-          .Step();
+      Solver<Crew, kMode>(p, reinterpret_cast<const Island*>(islands + 1)[island], states.to.value == nullptr)
+          .Step(states.from);
     };
-    p.InOrder(
-        [&] { p.Map(Frame<2>{}, frame, states.from.template Part<2>(0), states.from.Part(4)); },
-        [&] { p.Spread(a, frame, frame_a); }, [&] { p.Spread(b, frame, frame_b); },
-        [&] {
-          p.Map(Loads<2>{}, loads, frame_a, frame_b, p.template Get<2>(kAnchorA), p.template Get<2>(kAnchorB),
-                p.Get(kRestLength), p.Get(kStiffness), p.Get(kGain), p.Get(bulk::kControl), p.Get(kIsJoint));
-        },
-        [&] { p.Collect(a, loads.template Part<3>(0), load_a); },
-        [&] { p.Collect(b, loads.template Part<3>(3), load_b); },
-        [&] {
-          p.Map(Kick<2>{}, p.template Get<3>(kKick), load_a, load_b, p.template Get<2>(kMobility),
-                p.template Get<2>(kGravity), p.scene().dt);
-        },
-        [&] { Crew::For(islands[0], solve); },
-        [&] { p.Map(Finish<2>{}, states.to.template Part<6>(0), p.Get(kMotion).template Part<6>(kEnd)); });
+    p.InOrder([&] { p.Map(Frame<2>{}, frame, states.from.template Part<2>(0), states.from.Part(4)); },
+              [&] { p.Spread(a, frame, frame_a); }, [&] { p.Spread(b, frame, frame_b); },
+              [&] {
+                p.Map(Loads<2>{}, loads, frame_a, frame_b, p.template Get<2>(kAnchorA),
+                      p.template Get<2>(kAnchorB), p.Get(kRestLength), p.Get(kStiffness), p.Get(kGain),
+                      p.Get(bulk::kControl), p.Get(kIsJoint));
+              },
+              [&] { p.Collect(a, loads.template Part<3>(0), load_a); },
+              [&] { p.Collect(b, loads.template Part<3>(3), load_b); },
+              [&] {
+                p.Map(Kick<2>{}, p.template Get<3>(kKick), load_a, load_b, p.template Get<2>(kMobility),
+                      p.template Get<2>(kGravity), p.scene().dt);
+              },
+              [&] { Crew::For(islands[0], solve); },
+              [&] {
+                p.Map(Finish<2>{}, states.to.template Part<6>(0), p.Get(kMotion).template Part<3>(kPose),
+                      p.Get(kMotion).template Part<3>(kVelocity));
+              });
+    if (states.to.value != nullptr) RequireJoints<Crew>(p, states.step);
+  }
+
+  template <class Crew>
+  static PULLBACK_KERNEL void RequireJoints(const bulk::Group<Crew>& group, int64_t step) {
+    constexpr double kMostStrain = 0.05;
+    const auto strains = group.Get(kStrain);
+    const int lanes = group.scene().lanes;
+    if (Crew::Max(strains.elements, [&](int link) {
+          return Crew::Wide::LoadLanes(strains.value + link * lanes);
+        }) <= kMostStrain)
+      return;
+    Crew::For(lanes, [&](int lane) {
+      for (int link = 0; link < strains.elements; ++link) {
+        const double strain = strains.value[link * lanes + lane];
+        if (strain > kMostStrain) group.Report(lane, {bulk::FaultKind::kStep, 0, link, step, strain});
+      }
+    });
   }
 };
 

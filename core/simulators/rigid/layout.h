@@ -24,7 +24,8 @@ enum Array {
   kLoadB,     // [3]
   kKick,      // [3]
   kMotion,    // [kMotionRows]
-  kContact,   // [11]
+  kContact,   // [kContactRows]
+  kResponse,  // [9] for each box of its island: how a wrench on that one changes this one's velocity.
   // Of each link.
   kEndsA,
   kEndsB,
@@ -37,42 +38,108 @@ enum Array {
   kFrameA,  // [4]
   kFrameB,  // [4]
   kLoads,   // [6]
-  kJoint,   // [9]
+  kJoint,   // [kJointRows]
+  kStrain,
   // Of the solver.
+  kBlocks,  // [4]: each link's block of the joints' factorisation, and then those off its diagonal.
   kIslands,
   kLog,
 };
 
-// The rows of kMotion.
-enum Motion {
+// An island keeps its two times with its first box.
+enum MotionRow {
   kPose = 0,
   kTurn = 3,
-  kStart = 5,     // The velocity that the step or its rest starts with.
+  kStart = 5,     // The velocity at kElapsed.
   kVelocity = 8,  // The one that the solver works on.
-  kEnd = 11,      // The pose and velocity at the step's end.
-  kTime = 17,     // Of the impact, or dt. An island keeps it with its first box.
-  kMotionRows,
+  kElapsed = 11,  // The time of the step's last impact, or 0.
+  kTime = 12,     // That of its next, or dt.
+  // Where the last move ends: the pose, the velocity less the ground's part, the turn it began with, and that
+  // part.
+  kEnd = 13,
+  kEndVelocity = 16,
+  kEndFacing = 19,
+  kEndImpulses = 21,
+  kMotionRows = 24,
+};
+
+// Triples are for the two normal impulses and the tangential one.
+enum ContactRow {
+  kArms = 0,
+  kTargets = 3,
+  kCoefficient = 6,
+  kNear = 7,     // 1 if the box may well touch.
+  kEarlier = 8,  // A normal impulse that friction may draw on.
+  kImpulses = 9,
+  kWrench = 12,  // Of their latest change.
+  kContactRows = 15,
+};
+
+enum JointRow {
+  kArmA = 0,  // From each centre to its anchor.
+  kArmB = 2,
+  kTarget = 4,  // Of their relative velocity.
+  kDuration = 6,
+  kReach = 7,  // The smaller box's half diagonal.
+  kMismatch = 8,
+  kJointRows = 10,
+};
+
+// The impacts that a step takes one by one. Later ones have no restitution.
+inline constexpr int kMostImpacts = 4;
+
+// A run of items in the table kIslands.
+template <class Item>
+struct List {
+  PULLBACK_KERNEL const Item* In(const int32_t* table) const {
+    return reinterpret_cast<const Item*>(table + first);
+  }
+
+  int32_t first;
+  int32_t count;
+};
+
+// One box's part in a block of K. An end is twice a link's number, plus 1 for its second box.
+struct Coupling {
+  int32_t block;
+  int32_t box;
+  int32_t end;
+  int32_t other_end;
+};
+
+// block −= left · pivot⁻¹ · rightᵀ. Where `block` is the pivot, it is inverted instead.
+struct Elimination {
+  int32_t block;
+  int32_t left;
+  int32_t pivot;
+  int32_t right;
+};
+
+// A block under the diagonal, between two links.
+struct Entry {
+  int32_t block;
+  int32_t row;
+  int32_t column;
 };
 
 // Boxes that joints tie together. The table kIslands is their number, then that many of these, then the
 // lists.
 struct Island {
-  int32_t boxes;
-  int32_t joints;
-  int32_t boxes_before;  // In earlier islands.
-  int32_t joints_before;
-  int32_t list;  // Where in the table its boxes are, followed by its joints.
+  List<int32_t> boxes;
+  List<int32_t> joints;
+  List<Coupling> couplings;
+  List<Elimination> eliminations;
+  List<Entry> entries;    // Column by column.
+  int32_t has_responses;  // Their number is the square of its boxes', so a large island does without.
+  int32_t log;            // Where its part of kLog starts.
 };
 
 struct Settings {
   bool has_ground;
   int sweeps;
   double rounding;
-
-  // The numbers that a step logs at most: five solves, and what lies between them.
-  PULLBACK_KERNEL int64_t LogSize(int64_t boxes, int64_t joints) const {
-    return 5 * (6 * int64_t{sweeps} + 11) * (boxes + joints) + 64 * boxes;
-  }
+  double margin;  // Keeps a matrix regular where joints or contacts repeat each other. The sweeps make up for
+                  // it.
 };
 
 }  // namespace pullback::rigid

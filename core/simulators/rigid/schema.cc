@@ -10,14 +10,15 @@ Schema MakeSchema() {
   Schema schema{.name = "rigid",
                 .help = "Boxes in the plane, with actuated springs, pin joints and a ground with friction.",
                 .devices = {"cpu", "cuda"},
+                .repeats_steps = true,
                 .settings = TimeSettings(),
                 .axes = {{"B", {1, 1 << 16}}, {.name = "A", .range = {0, 1 << 18}, .default_size = 0}}};
   // clang-format off
   schema.settings.insert(schema.settings.end(), {
       {.name = "ground", .type = SettingType::kChoice, .default_value = std::string("none"),
        .choices = {"none", "coulomb"}, .help = "Whether corners meet a ground."},
-      {.name = "solver_iterations", .type = SettingType::kInteger, .default_value = 16.0, .range = {1, 1000},
-       .help = "Sweeps over the joints and contacts of jointed boxes. Long chains and unequal masses need more."},
+      {.name = "solver_iterations", .type = SettingType::kInteger, .default_value = 8.0, .range = {1, 1000},
+       .help = "Sweeps over the joints and contacts of jointed boxes. Fast turns and many contacts need more."},
   });
   schema.inputs = {
       {.name = "x", .leading = {"B"}, .own = {"2"}, .default_kind = Default::kRequired, .state = true,

@@ -116,11 +116,19 @@ class BandSolver {
     const float* const first = first_;
     const float* const direction = Vector(kDirectionRows);
     float* const image = Vector(kImageRows);
+    // Each entry is loaded once, and each row is one step from the last, which spares the address registers.
     const auto add = [&](Number* sums, const float* block, const float* vector) {
+      Number given[D];
       PULLBACK_UNROLL
-      for (int i = 0; i < D * D; ++i)
-        sums[i % D] =
-            L::Fma(Load(block + Entry(i / D, i % D) * row), Load(vector + i / D * row), sums[i % D]);
+      for (int c = 0; c < D; ++c) given[c] = Load(vector + c * row);
+      PULLBACK_UNROLL
+      for (int i = 0; i < D * D; ++i) {
+        if (i / D < i % D) continue;
+        const Number entry = Load(block);
+        block += row;
+        sums[i / D] = L::Fma(entry, given[i % D], sums[i / D]);
+        if (i / D > i % D) sums[i % D] = L::Fma(entry, given[i / D], sums[i % D]);
+      }
     };
     Number product = L::Constant(0);
     for (int at = 0; at < bands.nodes; at += L::kLanes) {

@@ -89,7 +89,7 @@ struct Implicit : Network<D> {
     const auto [solved, left] = jacobian.Solve(given, found, backwards, share * share * size);
     // Where a number was not finite already, the check of the state's derivative names it.
     if (!solved && size < HUGE_VAL) {
-      const bulk::Fault fault{bulk::FaultKind::kNoDerivative, 0, 0, step, std::sqrt(left / size)};
+      const bulk::Fault fault{bulk::FaultKind::kStepDerivative, 0, 0, step, std::sqrt(left / size)};
       Crew::For(1, [&](int /*turn*/) { group.Report(0, fault); });
     }
     const auto factor = L::Constant(solved ? scale : NAN);

@@ -28,8 +28,7 @@ class Newton {
       const double* const mass = Numbers(kMass);
       const double worst =
           Largest([&](int64_t at) { return Load(residual + at) / Load(mass + at % x_.row); });
-      Crew::For(1,
-                [&](int /*turn*/) { pass_.Report(0, {bulk::FaultKind::kNoConvergence, 0, 0, step, worst}); });
+      Crew::For(1, [&](int /*turn*/) { pass_.Report(0, {bulk::FaultKind::kStep, 0, 0, step, worst}); });
     }
     Combine(kUnknown, kDamped, NAN, kDamped);
   }

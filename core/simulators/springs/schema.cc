@@ -10,6 +10,7 @@ Schema MakeSchema() {
   Schema schema{.name = "springs",
                 .help = "Masses and actuated springs, with explicit or implicit steps.",
                 .devices = {"cpu", "cuda"},
+                .repeats_steps = true,
                 .settings = TimeSettings(),
                 .axes = {{"N", {1, 1 << 22}}, {"D", {2, 3}}, {"A", {0, 1 << 24}}}};
   // clang-format off

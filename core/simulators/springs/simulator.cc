@@ -85,6 +85,17 @@ void AddBands(const Bands& bands, const std::vector<int32_t>& ends, int dimensio
   plan.Add(kBandRows, Kind::kScratch, row / 2, bands.Rows(dimensions) + 1);
 }
 
+std::string DescribeFault(const bulk::Fault& fault) {
+  if (fault.kind == bulk::FaultKind::kStepDerivative) {
+    return absl::StrCat(
+        "the step's Jacobian is singular or nearly so: the solve for its derivative leaves a relative "
+        "residual of ",
+        fault.residual);
+  }
+  return absl::StrCat("Newton's method did not converge: the residual is ", fault.residual,
+                      " in units of v; a smaller dt, a looser tolerance or more max_iterations may help");
+}
+
 class Springs : public bulk::BulkSimulator {
  public:
   const Schema& schema() const override { return schema_; }
@@ -122,6 +133,7 @@ class Springs : public bulk::BulkSimulator {
         .elements = nodes,
         .element_name = "node",
         .advice = implicit ? "" : "; a smaller dt or an implicit integrator may keep the springs stable",
+        .describe = DescribeFault,
         .centred_rows = dimensions,
         .step_work = (nodes + problem.sizes.at("A")) * (implicit ? 100 : 1)};
     AddArrays(problem, plan);
