@@ -1,6 +1,6 @@
 """The server's policy written out in NumPy with its VJP, to drive a session from the client."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,24 +14,33 @@ WEIGHTS = ["policy_w0", "policy_b0", "policy_w1", "policy_b1"]
 
 
 @dataclass(frozen=True)
-class Sensors:
-    """A simulator's sensors, which are linear in the frame."""
+class ClosedLoop:
+    scene: dict[str, Any]  # With no policy.
+    actuators: int
+    sense: Callable[[Arrays], NDArray[Any]]  # The simulator's sensors, which are linear in x and v.
+    wrt: list[str]
 
-    read: Callable[[Arrays], NDArray[Any]]
-    transpose: Callable[[NDArray[Any]], Arrays]
+    def sensor_jacobians(self, shape: tuple[int, ...]) -> Arrays:
+        """By x and by v, each of `shape` and then the sensor."""
+        zeros = {"x": np.zeros(shape), "v": np.zeros(shape)}
+        units = np.eye(zeros["x"].size).reshape(-1, *shape)
+        return {
+            name: np.reshape([self.sense(zeros | {name: unit}) for unit in units], (*shape, -1))
+            for name in zeros
+        }
 
 
-def run_in_client(
-    session: pullback.Session, settings: Mapping[str, Any], weights: Arrays, sensors: Sensors, wrt: list[str]
-) -> tuple[float, Arrays]:
+def run_in_client(session: pullback.Session, robot: ClosedLoop, weights: Arrays) -> tuple[float, Arrays]:
     """The sum of x² over all frames, and its gradients by the weights and by `wrt`."""
+    settings = robot.scene["settings"]
     w0, b0, w1, b1 = (weights[name] for name in WEIGHTS)
     phases = 2 * np.pi * np.arange(settings["clock_waves"]) / settings["clock_waves"]
-    with session.drive(outputs=["x", "v"], wrt=wrt) as loop:
+    with session.drive(outputs=["x", "v"], wrt=robot.wrt) as loop:
+        jacobians = robot.sensor_jacobians(loop.frame["x"].shape)
         positions, layers = [loop.frame["x"]], []
         for step in range(loop.steps):
             clock = np.sin(settings["clock_omega"] * step * settings["dt"] + phases)
-            features = np.concatenate([clock, sensors.read(loop.frame)])
+            features = np.concatenate([clock, robot.sense(loop.frame)])
             hidden = np.tanh(w0 @ features + b0)
             control = np.tanh(w1 @ hidden + b1)
             layers.append((features, hidden, control))
@@ -45,25 +54,26 @@ def run_in_client(
             terms = (np.outer(inner, features), inner, np.outer(outer, hidden), outer)
             for name, term in zip(WEIGHTS, terms, strict=True):
                 gradients[name] += term
-            cotangents = sensors.transpose((w0.T @ inner)[phases.size :])
-            cotangents["x"] = cotangents["x"] + 2 * x
+            cotangents = {
+                name: jacobian @ (w0.T @ inner)[phases.size :] for name, jacobian in jacobians.items()
+            }
+            cotangents["x"] += 2 * x
         return float(np.sum(np.square(positions))), gradients | loop.gradients(cotangents)
 
 
-def assert_both_places_agree(
-    client: pullback.Client, scene: dict[str, Any], sensors: Sensors, sizes: tuple[int, int], wrt: list[str]
-) -> None:
-    """`scene` has no policy, and `sizes` are its numbers of features and of actuators."""
-    random, hidden = np.random.default_rng(1), 6
-    shapes = [(hidden, sizes[0]), (hidden,), (sizes[1], hidden), (sizes[1],)]
+def assert_both_places_agree(client: pullback.Client, robot: ClosedLoop) -> None:
+    scene, random, hidden = robot.scene, np.random.default_rng(1), 6
+    zeros = np.zeros(tuple(client.estimate(scene).inputs["x"].shape))
+    features = scene["settings"]["clock_waves"] + robot.sense({"x": zeros, "v": zeros}).size
+    shapes = [(hidden, features), (hidden,), (robot.actuators, hidden), (robot.actuators,)]
     weights = {name: random.normal(0, 0.5, shape) for name, shape in zip(WEIGHTS, shapes, strict=True)}
     served = client.evaluate(
         scene | {"inputs": scene["inputs"] | weights, "settings": scene["settings"] | {"sensors": True}},
         objective=[{"kind": "squared_distance", "output": "x", "frames": "all"}],
-        wrt=WEIGHTS + wrt,
+        wrt=WEIGHTS + robot.wrt,
     )
     with client.session(scene) as session:
-        loss, gradients = run_in_client(session, scene["settings"], weights, sensors, wrt)
+        loss, gradients = run_in_client(session, robot, weights)
     assert_close(loss, served.loss)
     assert gradients.keys() == served.gradients.keys()
     for name, expected in served.gradients.items():

@@ -11,12 +11,12 @@ import grpc
 import numpy as np
 import pullback
 import pytest
-from closed_loop import Sensors, assert_both_places_agree
+from closed_loop import Arrays, ClosedLoop, assert_both_places_agree
+from numpy.typing import NDArray
 from pullback.v1 import service_pb2
 from support import TOO_FAST, Server, assert_close, eventually, fails, muscle_block, position, serving
 
 DT = 0.1
-TIGHT_TAPE = 40_000
 
 
 def pushed_ball(steps: int = 10, **keys: Any) -> dict[str, Any]:
@@ -33,22 +33,60 @@ def memory_used(client: pullback.Client) -> int:
     return sum(device.memory_used for device in client.info().devices)
 
 
-@pytest.mark.parametrize("tape_memory", [1 << 30, TIGHT_TAPE])
-def test_a_policy_in_the_client_has_the_gradient_of_one_in_the_server(binary: str, tape_memory: int) -> None:
+def soft_robot() -> ClosedLoop:
     scene = muscle_block()
     scene["settings"] |= {"steps": 60, "clock_waves": 3}
     scene["inputs"] = {"lame_mu": 10, "lame_lambda": 10, "v": [0.1, -1], "gravity": [0, -10]}
     scene["inputs"]["muscle_strength"] = 30
-    means = Sensors(
-        read=lambda frame: np.concatenate([frame["x"].mean(axis=0), frame["v"].mean(axis=0)]),
-        transpose=lambda by: {"x": np.tile(by[:2] / 36, (36, 1)), "v": np.tile(by[2:] / 36, (36, 1))},
+    return ClosedLoop(
+        scene,
+        actuators=2,
+        sense=lambda frame: np.concatenate([frame["x"].mean(axis=0), frame["v"].mean(axis=0)]),
+        wrt=["x", "v", "gravity", "lame_mu"],
     )
+
+
+def spring_robot() -> ClosedLoop:
+    """A triangle that drops onto a sticky ground."""
+    settings = {"steps": 120, "dt": 0.004, "ground": "sticky", "clock_waves": 4, "clock_omega": 10}
+    body = {
+        "x": [[0.2, 0.115], [0.3, 0.12], [0.25, 0.2]],
+        "v": [0.2, -0.1],
+        "edges": [[0, 1], [1, 2], [2, 0]],
+    }
+    springs = {"rest_length": 0.1, "stiffness": 3000, "actuation_gain": 0.1}
+    world = {"gravity": [0, -4.8], "damping": 2, "ground_height": 0.1}
+
+    def sense(frame: Arrays) -> NDArray[Any]:
+        centre = frame["x"].mean(axis=0)
+        return np.append(0.05 * np.hstack([frame["x"] - centre, frame["v"]]), centre)
+
+    return ClosedLoop(
+        {
+            "simulator": "springs",
+            "settings": settings | {"sensor_scale": 0.05},
+            "inputs": body | springs | world,
+        },
+        actuators=3,
+        sense=sense,
+        wrt=["x", "v", "stiffness", "ground_height"],
+    )
+
+
+@pytest.mark.parametrize("robot", [soft_robot, spring_robot])
+def test_a_policy_in_the_client_has_the_gradient_of_one_in_the_server(
+    binary: str, client: pullback.Client, robot: Callable[[], ClosedLoop]
+) -> None:
+    loop = robot()
+    ample = client.estimate(loop.scene)
+    assert ample.recomputations == 0
+    assert_both_places_agree(client, loop)
     with (
-        serving(binary, "--tape-memory", str(tape_memory)) as (_, server),
-        pullback.connect(server.address, timeout=60) as client,
+        serving(binary, "--tape-memory", str(ample.tape_bytes // 12)) as (_, server),
+        pullback.connect(server.address, timeout=60) as tight,
     ):
-        assert (client.estimate(scene).recomputations > 1) == (tape_memory == TIGHT_TAPE)
-        assert_both_places_agree(client, scene, means, (7, 2), ["x", "v", "gravity", "lame_mu"])
+        assert tight.estimate(loop.scene).recomputations > 1
+        assert_both_places_agree(tight, loop)
 
 
 def test_a_step_has_the_gradient_of_what_it_was_sent(client: pullback.Client) -> None:
