@@ -1,0 +1,141 @@
+"""What the animations share: a view, ruled panels, and a GIF. Panels hold palette indices, so it is small."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pullback._errors import invalid
+from pullback._run import Run
+from pullback._tensors import real_array
+from pullback._types import Array, FilePath
+from pullback.plot._extra import plot_extra
+
+PAPER, GRID, INK, PLAIN, FIRST_COLOR = range(5)
+_FIXED_PALETTE = [(255, 255, 255), (228, 231, 235), (55, 62, 72), (160, 170, 184)]
+_RAMP_LEVELS = 32
+MARGIN = 24  # Pixels around a panel, for its title and its axis.
+_FARTHEST = 1e5  # Pixels. Pillow's coordinates overflow, and a run may have exploded.
+
+Subject = Run | ArrayLike
+
+
+def check_options(path: FilePath, size: int, fps: float) -> None:
+    if Path(path).suffix.lower() != ".gif":
+        raise invalid("path", Path(path).name, "must end in .gif, the only format of an animation")
+    if not 0 < fps <= 50:
+        raise invalid("fps", fps, "must be over 0 and at most 50, the fastest that GIF players go")
+    if size < 16:
+        raise invalid("size", size, "must be at least 16")
+
+
+def titled(runs: Subject | Mapping[str, Subject]) -> list[tuple[str, Subject, str]]:
+    """Each panel's title, its run, and the name that errors give that run."""
+    by_title = runs if isinstance(runs, Mapping) else {"": runs}
+    if not by_title:
+        raise invalid("runs", runs, "must hold at least one run")
+    return [(title, run, f"runs[{title!r}]" if title else "runs") for title, run in by_title.items()]
+
+
+def finite(value: ArrayLike, field: str) -> Array:
+    array = real_array(value, field)
+    if not np.isfinite(array).all():
+        raise invalid(field, array, "must be finite")
+    return array.astype(np.float64)
+
+
+def motion(run: Subject, name: str, field: str) -> Array:
+    """A run's output, or the array that stands in for it."""
+    if isinstance(run, Run) and name not in run.outputs:
+        raise invalid(f"{field}.outputs", list(run.outputs), f"must include `{name}`")
+    return finite(run.outputs[name] if isinstance(run, Run) else run, field)
+
+
+def positions(run: Subject, field: str, element: str) -> Array:
+    x = motion(run, "x", field)
+    if x.ndim != 3 or x.shape[2] not in (2, 3) or x.size == 0:
+        raise invalid(f"the shape of {field}", x.shape, f"must be [frame, {element}, 2 or 3]")
+    return x
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of the plane that a panel shows."""
+
+    low: Array
+    high: Array
+    scale: float  # Pixels to a unit of length.
+
+    @staticmethod
+    def around(points: Sequence[Array], size: int, border: float = 0.008) -> View:
+        """The view of some arrays [..., 2], with a border that is a share of its longer side."""
+        everything = np.vstack([some.reshape(-1, 2) for some in points])
+        low, high = everything.min(axis=0), everything.max(axis=0)
+        extent = float(np.max(high - low)) or 1.0
+        # A straight path still gets a panel with some breadth.
+        pad = np.maximum(border * extent, (0.25 * extent - (high - low)) / 2)
+        low, high = low - pad, high + pad
+        return View(low, high, size / float(np.max(high - low)))
+
+    def pixels(self, points: Array) -> Array:
+        """The column and row of each point."""
+        offsets = (points - [self.low[0], self.high[1]]) * [self.scale, -self.scale]
+        reach = np.abs(offsets).max(axis=-1, keepdims=True, initial=_FARTHEST)
+        pixels: Array = np.rint(offsets * (_FARTHEST / reach)).astype(np.intp) + MARGIN
+        return pixels
+
+
+def shades(color: ArrayLike | None, counts: set[int], element: str) -> tuple[Array, bytes]:
+    """Each element's index into a palette, or one index for all, and that palette."""
+    with plot_extra():
+        from matplotlib import colormaps
+
+    values = real_array(0 if color is None else color, "color")
+    if values.ndim > 1 or (values.ndim == 1 and counts != {values.size}):
+        raise invalid("the shape of color", values.shape, f"must be [{element}]")
+    if not np.isfinite(values).all():
+        raise invalid("color", color, "must be finite")
+    values = values.reshape(-1)
+    if values.dtype.kind == "f" and values.size:
+        colors = colormaps["viridis"](np.linspace(0, 1, _RAMP_LEVELS), bytes=True)
+        indices = FIRST_COLOR + np.rint((values - values.min()) / (np.ptp(values) or 1) * (_RAMP_LEVELS - 1))
+    else:
+        colors = colormaps["tab10"](np.arange(10), bytes=True)
+        indices = np.where(values < 0, PLAIN, FIRST_COLOR + values % len(colors))
+    return indices.astype(np.uint8), np.vstack([_FIXED_PALETTE, colors[:, :3]]).astype(np.uint8).tobytes()
+
+
+def backdrop(view: View, title: str, *, ruled: bool = True) -> Array:
+    """A panel's title, and a ruled horizontal axis against which motion shows."""
+    with plot_extra():
+        from PIL import Image, ImageDraw, ImageFont
+
+    right, bottom = view.pixels(np.array([view.high[0], view.low[1]])).tolist()
+    image = Image.new("L", (right + MARGIN, bottom + MARGIN), PAPER)
+    draw = ImageDraw.Draw(image)
+    draw.fontmode = "1"  # Smoothing would blend palette indices.
+    if ruled:
+        least_step = 45 / view.scale
+        decade = 10.0 ** math.floor(math.log10(least_step))
+        step = next(decade * factor for factor in (1, 2, 5, 10) if decade * factor >= least_step)
+        for tick in range(math.ceil(view.low[0] / step), math.floor(view.high[0] / step) + 1):
+            column = int(view.pixels(np.array([tick * step, 0]))[0])
+            draw.line([(column, MARGIN), (column, bottom)], GRID)
+            draw.text((column, bottom + 5), f"{tick * step:g}", INK, ImageFont.load_default(12), anchor="mt")
+        draw.line([(MARGIN, bottom), (right, bottom)], INK)
+    draw.text((image.width // 2, MARGIN - 7), title, INK, ImageFont.load_default(16), anchor="ms")
+    return np.array(image)
+
+
+def save(frames: Iterable[Array], palette: bytes, path: FilePath, fps: float) -> None:
+    from PIL import Image
+
+    images = [Image.fromarray(frame) for frame in frames]
+    for image in images:
+        image.putpalette(palette)
+    images[0].save(path, "GIF", save_all=True, append_images=images[1:], duration=1000 / fps, loop=0)

@@ -1,0 +1,93 @@
+"""Animates a network of springs, in 2D or 3D."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pullback._run import Run
+from pullback._types import Array, FilePath
+from pullback.plot._film import GRID, INK, check_options, positions, shades, titled
+from pullback.plot._sketch import Pen, check_numbers, common_shape, each, pairs, require, sketch, view_of
+
+_ELEVATION = np.radians(20)
+_MOST_DOTTED_NODES = 60  # More would hide the springs.
+
+
+def springs(
+    runs: Run | ArrayLike | Mapping[str, Run | ArrayLike],
+    inputs: Mapping[str, ArrayLike],
+    path: FilePath,
+    *,
+    color: ArrayLike | None = None,
+    ground: float | None = None,
+    bounds: ArrayLike | None = None,
+    azimuth: float = 30,
+    size: int = 440,
+    fps: float = 25,
+) -> None:
+    """Saves a looping GIF of a `springs` run. Pinned nodes are large dots.
+
+    Args:
+        runs: A run with the output `x`, or positions [frame, node, axis], or a dict of them by title to show
+            on one scale. Wide panels are stacked. A shorter run holds its last frame.
+        inputs: The runs' inputs, as `Session.inputs` gives them.
+        path: The file to write, which must end in `.gif`.
+        color: A value for each spring, as in `animation`. By default actuated ones are orange, others blue.
+        ground: The height at which to draw a ground.
+        bounds: What to show, as [[left, bottom], [right, top]]. By default, all of the motion.
+        azimuth: In 3D, the camera's turn about the vertical, in degrees from looking along the last axis.
+        size: The longer side of a panel, in pixels.
+        fps: Frames a second.
+    """
+    check_options(path, size, fps)
+    check_numbers(ground=ground, azimuth=azimuth)
+    require(inputs, "edges")
+    films = {title: positions(run, field, "node") for title, run, field in titled(runs)}
+    nodes, dimensions = common_shape(films)
+    edges = pairs(inputs, "edges", nodes)
+    pinned = each(inputs, "pinned", (nodes,)) != 0
+    if color is None:
+        color = (each(inputs, "actuation_gain", (len(edges),)) != 0).astype(int)
+    indices, palette = shades(color, {len(edges)}, "spring")
+    indices = np.broadcast_to(indices, len(edges))
+    few = nodes <= _MOST_DOTTED_NODES
+
+    floor = None
+    if dimensions == 3:
+        camera = _camera(azimuth)
+        if ground is not None:
+            floor, ground = _floor(films, ground) @ camera[:, :2], None
+        films = {title: x @ camera for title, x in films.items()}
+    shown = [x[..., :2] for x in films.values()]
+    view = view_of(shown if floor is None else [*shown, floor], ground, bounds, size)
+
+    def draw(pen: Pen, frames: Array) -> None:
+        x = frames[-1]
+        if ground is not None:
+            pen.ground(ground)
+        if floor is not None:
+            pen.polygon(floor, GRID)
+        far_first = np.argsort(x[edges][..., 2:].sum(axis=(1, 2)), kind="stable")
+        pen.lines(x[edges[far_first], :2], indices[far_first], 2 if few else 1)
+        if few:
+            pen.discs(x[:, :2], 2, INK)
+        pen.discs(x[pinned, :2], 4, INK)
+
+    sketch(films, draw, view, palette, path, fps, ruled=dimensions == 2)
+
+
+def _camera(azimuth: float) -> Array:
+    """Its columns point right, up and at the viewer."""
+    turn = np.radians(azimuth)
+    right, level = np.array([np.cos(turn), 0, -np.sin(turn)]), np.array([np.sin(turn), 0, np.cos(turn)])
+    towards = np.cos(_ELEVATION) * level + [0, np.sin(_ELEVATION), 0]
+    return np.column_stack([right, np.cross(towards, right), towards])
+
+
+def _floor(films: Mapping[str, Array], height: float) -> Array:
+    """The corners of the ground under all of the motion."""
+    points = np.vstack([x.reshape(-1, 3) for x in films.values()])
+    border = 0.1 * (np.ptp(points, axis=0).max() or 1)
+    (left, _, back), (right, _, front) = points.min(axis=0) - border, points.max(axis=0) + border
+    return np.array([[x, height, z] for x, z in [(left, back), (right, back), (right, front), (left, front)]])
