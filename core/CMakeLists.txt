@@ -56,7 +56,7 @@ endif()
 
 add_library(pullback_core STATIC
   base/errors.cc base/machine.cc base/tensor.cc
-  bulk/bulk_simulator.cc bulk/layout.cc bulk/packing.cc bulk/plan.cc bulk/workspace.cc
+  bulk/bulk_simulator.cc bulk/layout.cc bulk/link_tables.cc bulk/packing.cc bulk/plan.cc bulk/workspace.cc
   exec/batching_stream.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/memory_pool.cc exec/resident_arrays.cc
   expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc

@@ -13,8 +13,8 @@ PULLBACK_KERNEL typename Wide::Number Broadcast(const T* row, int64_t index) {
   return typename Wide::Number(L::LoadLanes(row + index * L::kLanes));
 }
 
-// Calls action.operator()<K>(offset) on runs of K batches that cover a row. A run's sums fill the processor's
-// pipelines, and one factor serves all of them.
+// Calls action(K, offset), with K as a constant, on runs of K batches that cover a row. A run's sums fill the
+// processor's pipelines, and one factor serves all of them.
 template <class Crew, class Action>
 PULLBACK_KERNEL void ForRuns(int64_t row, const Action& action) {
   if constexpr (Crew::kOnHost) {
@@ -47,11 +47,6 @@ PULLBACK_STAGE void AddRows(const Group<Crew>& group, const Rows<T> matrix, cons
       const T* row = matrix.value + at;
       for (int r = 0; r < factors.elements; ++r, row += matrix.row) {
         const auto factor = Broadcast<Wide, decltype(lanes)>(factors.value, r);
-        if constexpr (decltype(lanes)::kLanes > 1) {
-          // The processor's own prefetcher does not follow these strides.
-          PULLBACK_UNROLL
-          for (int i = 0; i < kRun; i += 2) __builtin_prefetch(row + 3 * matrix.row + i * Wide::kLanes);
-        }
         PULLBACK_UNROLL
         for (int i = 0; i < kRun; ++i)
           sums[i] = Wide::Fma(Wide::LoadLanes(row + i * Wide::kLanes), factor, sums[i]);

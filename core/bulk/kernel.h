@@ -46,6 +46,7 @@ struct Kernel {
         return Observe(pass, pass.State(records->from, records->side));
       case Task::kSteps:
         for (int i = 0, count = static_cast<int>(args.constants[kRecordCount]); i < count; ++i) {
+          if (i % kHistory == 0 && pass.Interrupted()) return;
           TakeStep(pass, records[i], i % kHistory);
           if (kMode == Mode::kVjp && (i % kHistory == kHistory - 1 || i == count - 1))
             AddWeightGradients<Crew>(pass, i % kHistory + 1);

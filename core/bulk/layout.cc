@@ -11,6 +11,8 @@ using Kind = Plan::Array::Kind;
 // Past this a scene fills SIMD batches by itself, and eight of it would not fit the cache.
 constexpr int64_t kMostElementsInLanes = 512;
 
+constexpr int64_t kMembersOfAGpu = 256;
+
 // So that no two threads share a cache line.
 int64_t WholeLines(int64_t bytes) { return (bytes + 63) / 64 * 64; }
 
@@ -67,7 +69,15 @@ Layout::Layout(const Problem& problem, const Plan& plan, const Device& device, c
   footprint.state_bytes = grouping.groups() * state_stride;
   footprint.trace_bytes = grouping.groups() * trace_stride;
   footprint.fixed_bytes += grouping.groups() * work_stride;
-  footprint.step_work = problem.members * (plan.step_work + 8);
+  for (const auto& [id, tables] : plan.tables) {
+    for (const std::vector<int32_t>& table : tables)
+      footprint.fixed_bytes += std::ssize(table) * int64_t{sizeof(table[0])};
+  }
+  // A GPU takes as long for one member as for some hundreds, and a CPU for a group as for two members.
+  const int64_t turns = device.traits().kind == "cpu"
+                            ? grouping.groups() * std::min<int64_t>(grouping.each, 2)
+                            : std::max(problem.members, kMembersOfAGpu);
+  footprint.step_work = turns * (plan.step_work + 8);
   footprint.fuses_steps = true;
 }
 

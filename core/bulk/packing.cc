@@ -9,6 +9,7 @@ namespace {
 
 // A region may be far larger than the tensor that fills it, so it passes through the host in pieces.
 constexpr int64_t kPieceNumbers = int64_t{1} << 18;
+constexpr int64_t kMostGapOnGpu = int64_t{1} << 14;
 
 // Some whole groups with what lies between them, or some rows of one group.
 struct Piece {
@@ -76,7 +77,9 @@ class Packer {
   absl::Status ForPieces(const Action& action) {
     if (row_ == 0) return absl::OkStatus();
     const int64_t all = stride_ == 0 ? 1 : grouping_.groups();
-    const int64_t groups = std::max<int64_t>(kPieceNumbers / std::max(stride_, row_), 1);
+    // One copy for many groups saves a GPU's latency, unless it is mostly what lies between them.
+    const bool dense = stride_ <= 4 * region_.rows * row_ + (grouping_.batch == 1 ? kMostGapOnGpu : 0);
+    const int64_t groups = dense ? std::max<int64_t>(kPieceNumbers / std::max(stride_, row_), 1) : 1;
     const int64_t rows = std::max<int64_t>(kPieceNumbers / row_, 1);
     for (int64_t group = 0; group < all; group += groups) {
       for (int64_t row = 0; row < region_.rows; row += rows) {

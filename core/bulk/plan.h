@@ -8,7 +8,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -73,15 +72,6 @@ int64_t SensorCount(int64_t elements, int64_t state_rows, int64_t centred_rows);
 
 // Adds the arrays of `actuation`, `signal` and the policy.
 void AddControlArrays(const Problem& problem, Plan& plan);
-
-// The table of Links, for `ends` that name each link's one or two nodes in turn.
-std::vector<int32_t> LinkTable(std::vector<int32_t> ends, int64_t nodes);
-
-// One member's `input`, of shape [A, 2], in full. A member that CheckEnds failed gets sound ones.
-std::vector<int32_t> EndsOf(const Problem& problem, const std::string& input, int64_t member, int64_t nodes);
-
-// Whether each link of `input` joins two different ones of `count` nodes, which are called `what`.
-absl::Status CheckEnds(Problem& problem, const std::string& input, int64_t count, const std::string& what);
 
 }  // namespace pullback::bulk
 

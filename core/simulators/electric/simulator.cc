@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/bulk/bulk_simulator.h"
+#include "core/bulk/link_tables.h"
 #include "core/simulators/control.h"
 #include "core/simulators/electric/layout.h"
 

@@ -42,7 +42,7 @@ Vec<N> Same(Vec<N> numbers) {
   return numbers;
 }
 
-// The first rows of kMotion, with the zero velocity that placing starts from.
+// The rows of kMotion up to kTime, with no time elapsed and the zero velocity that placing starts from.
 Vec<12> Begin(Vec<4> frame, Sym angle, Vec<3> velocity, Sym inverse_mass) {
   const Vec<5> pose{frame[0], frame[1], angle, frame[2], frame[3]};
   return Join(Join(pose, Select(inverse_mass > 0, velocity, Vec<3>{})), Vec<4>{});

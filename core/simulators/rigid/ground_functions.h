@@ -38,7 +38,8 @@ inline Sym Significant(Sym gap, Sym noise) {
   return Select(Abs(gap) < noise, gap - grain * Floor(gap / grain + 0.5), gap);
 }
 
-// The rows of kContact. `carried` is the turn and the normal impulses of the step's last move.
+// The rows of kContact up to kWrench, with no impulses so far. `carried` is the turn and the normal impulses
+// of the step's last move.
 inline Vec<12> Contact(Vec<7> numbers, Vec<3> start, Vec<3> now, Vec<3> kick, Vec<2> gravity, Sym ground,
                        Sym friction, Vec<4> carried, Vec<4> numbers_of_clock) {
   const Box box(numbers);

@@ -18,7 +18,7 @@ PULLBACK_STAGE void Project(IslandRows<Crew, kMode>& r, const bulk::Rows<T> rows
   const auto both = [&](int a, int b) { return Join(r.template Of<3>(rows, a), r.template Of<3>(rows, b)); };
   const auto mismatch = [&](int link) { return r.template Get<2>(kMismatch, link); };
   const auto measure = [&](int link, int a, int b) {
-    r.s.Set(Mismatch<2>{}, mismatch(link), both(a, b), r.template Get<7>(kArmA, link), driven);
+    r.s.Set(Mismatch<2>{}, mismatch(link), both(a, b), r.template Get<kReach>(kArmA, link), driven);
   };
   const auto forward = [&](const Entry& e) {
     r.s.Set(Forward<2>{}, mismatch(e.row), mismatch(e.row), r.Block(e.block), r.Block(e.column),
@@ -89,7 +89,7 @@ PULLBACK_STAGE void PressAlone(IslandRows<Crew, kMode>& r) {
     r.s.InOrder(
         [&] {
           r.s.Set(Press<2>{}, r.template Get<6>(kImpulses, box), velocity, r.template Get<3>(kImpulses, box),
-                  r.template Get<7>(kArms, box), 1.0, r.Get(kEarlier, box), zeros, zeros, zeros,
+                  r.template Get<kNear>(kArms, box), 1.0, r.Get(kEarlier, box), zeros, zeros, zeros,
                   r.Inverse(box), 1.0);
         },
         [&] { r.s.Set(Strike<2>{}, velocity, velocity, r.template Get<3>(kWrench, box), r.Inverse(box)); });
@@ -108,7 +108,7 @@ PULLBACK_STAGE void Sweep(IslandRows<Crew, kMode>& r) {
     r.s.InOrder(
         [&] {
           r.s.Set(Press<2>{}, r.template Get<6>(kImpulses, box), r.template Get<3>(kVelocity, box),
-                  r.template Get<3>(kImpulses, box), r.template Get<9>(kArms, box),
+                  r.template Get<3>(kImpulses, box), r.template Get<kImpulses>(kArms, box),
                   r.template Of<9>(response, box), r.Inverse(box), 10 * r.settings.margin);
         },
         [&] { r.ForBoxes(respond); });

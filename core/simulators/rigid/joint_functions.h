@@ -68,7 +68,14 @@ inline Vec<6> Pin(Vec<3> a, Vec<3> b, Vec<2> ra, Vec<2> rb, Mat<2> pivot, Vec<2>
 
 // How far a move opens a joint, as a share of its smaller box. `before` stands if there is no move.
 inline Vec<1> Strain(Sym before, Vec<3> a, Vec<3> b, Vec<2> ra, Vec<2> rb, Vec<2> target, Sym h, Sym reach) {
-  return {Select(h > 0, h * Norm(Mismatch(a, b, ra, rb, target, h, 1)) / reach, before)};
+  // The first term that MeanVelocity's series leaves out.
+  const auto beyond = [&](Sym omega, const Vec<2>& r) {
+    const Sym cube = h * omega * h * omega * h * omega;
+    return cube * cube * Abs(h * omega) * Norm(r) / 5040;
+  };
+  return {Select(
+      h > 0, (h * Norm(Mismatch(a, b, ra, rb, target, h, 1)) + beyond(a[2], ra) + beyond(b[2], rb)) / reach,
+      before)};
 }
 
 }  // namespace pullback::autodiff

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/bulk/bulk_simulator.h"
+#include "core/bulk/link_tables.h"
 #include "core/simulators/control.h"
 #include "core/simulators/rigid/islands.h"
 #include "core/simulators/rigid/schema.h"
@@ -52,7 +53,7 @@ bool AddSolverArrays(const Problem& problem, bulk::Plan& plan) {
   plan.Add(kResponse, Kind::kWork, boxes, 9 * most.responses);
   plan.Add(kLog, Kind::kScratch, 1, most.log);
   plan.arrays[kLog].only_for_vjp = true;
-  plan.step_work = most.log / 16;
+  plan.step_work = most.log / 16 + 4 * problem.sizes.at("A");
   return true;
 }
 

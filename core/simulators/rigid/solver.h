@@ -29,7 +29,7 @@ class Solver : IslandRows<Crew, kMode> {
   PULLBACK_STAGE void Step(const bulk::Rows<T> state) {
     const auto begin = [&](int b) {
       const bulk::Rows<T> own = state.template At<L>(b);
-      s.Set(Begin<2>{}, Get<12>(kPose, b), Get<4>(kFrame, b), own.Part(4), own.template Part<2>(2),
+      s.Set(Begin<2>{}, Get<kTime>(kPose, b), Get<4>(kFrame, b), own.Part(4), own.template Part<2>(2),
             own.Part(5), Inverse(b).Part(0));
     };
     const auto impact = [&](int i) {
@@ -71,8 +71,8 @@ class Solver : IslandRows<Crew, kMode> {
             elapsed_, dt_);
     };
     const auto arrive = [&](int b) {
-      s.Set(Arrive<2>{}, Get<11>(kEnd, b), Get<11>(kEnd, b), Get<5>(kPose, b), Get<3>(kVelocity, b),
-            Get<3>(kArms, b), Get<3>(kImpulses, b), Inverse(b), elapsed_, dt_);
+      s.Set(Arrive<2>{}, Get<kMotionRows - kEnd>(kEnd, b), Get<kMotionRows - kEnd>(kEnd, b), Get<5>(kPose, b),
+            Get<3>(kVelocity, b), Get<3>(kArms, b), Get<3>(kImpulses, b), Inverse(b), elapsed_, dt_);
     };
     const auto landing = [&](int b) {
       s.Set(Landing<2>{}, time_, time_, Shape(b), Forces(b), elapsed_, dt_);
@@ -86,7 +86,7 @@ class Solver : IslandRows<Crew, kMode> {
       ForJoints([&](int link, int a, int b) {
         const auto strain = Get(kStrain, link);
         bulk::Apply<Mode::kValue, L, Strain<2>>(
-            0, strain, Join(strain, Get<3>(kVelocity, a), Get<3>(kVelocity, b), Get<8>(kArmA, link)));
+            0, strain, Join(strain, Get<3>(kVelocity, a), Get<3>(kVelocity, b), Get<kMismatch>(kArmA, link)));
       });
     }
   }
@@ -119,12 +119,12 @@ class Solver : IslandRows<Crew, kMode> {
   PULLBACK_STAGE void SetUp(Phase phase) {
     const auto clock = Join(bulk::Choice(phase), elapsed_, dt_, this->settings.rounding);
     const auto of_joint = [&](int link, int a, int b) {
-      s.Set(Joint<2>{}, Get<8>(kArmA, link), Shape(a), Shape(b), Get<2>(kAnchorA, link),
+      s.Set(Joint<2>{}, Get<kMismatch>(kArmA, link), Shape(a), Shape(b), Get<2>(kAnchorA, link),
             Get<2>(kAnchorB, link), clock);
     };
     const auto of_contact = [&](int b) {
-      s.Set(Contact<2>{}, Get<12>(kArms, b), Shape(b), Forces(b), Get(kFriction, b), Get<4>(kEndFacing, b),
-            clock);
+      s.Set(Contact<2>{}, Get<kWrench>(kArms, b), Shape(b), Forces(b), Get(kFriction, b),
+            Get<4>(kEndFacing, b), clock);
     };
     s.InOrder([&] { ForJoints(of_joint); }, [&] { ForContacts(of_contact); });
   }

@@ -14,9 +14,11 @@ class BandSolver {
  public:
   PULLBACK_KERNEL explicit BandSolver(const bulk::Group<Crew>& group)
       : group_(group),
-        bands_(SettingsOf(group).bands),
+        bands_(*group.template Table<Bands>(kBands)),
         row_(bands_.margin + bands_.nodes),
         first_(reinterpret_cast<float*>(group.Get(kBandRows).value) + bands_.margin) {}
+
+  PULLBACK_KERNEL bool usable() const { return bands_.count > 0; }
 
   // From kBlock and kDiagonal. Returns the least share of a residual that a solve can leave in float32.
   PULLBACK_STAGE double Assemble() {
@@ -35,7 +37,7 @@ class BandSolver {
             static_cast<float>(unit * diagonal[c * inverse_mass.row + node]);
     }
     const bulk::Rows<double> blocks = group_.Get(kBlock);
-    const int32_t* const places = group_.Table(kBandOfSpring);
+    const int32_t* const places = reinterpret_cast<const int32_t*>(&bands_ + 1);
     for (int spring = 0; spring < blocks.elements; ++spring) {
       float* const place = first_ + places[spring];
       PULLBACK_UNROLL
@@ -54,6 +56,7 @@ class BandSolver {
                                   int& budget) const {
     const bulk::Rows<double> nodes = group_.Get(kMass);
     const double root = std::sqrt(unit_);
+    __builtin_memset(Vector(kResidualRows), 0, D * row_ * sizeof(float));
     for (int c = 0; c < D; ++c) {
       float* const to = Vector(kResidualRows) + c * row_;
       for (int node = 0; node < nodes.elements; ++node)

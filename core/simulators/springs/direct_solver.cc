@@ -198,6 +198,8 @@ class Pool : public DirectSolver {
 }  // namespace
 
 std::shared_ptr<DirectSolver> NewDirectSolver(Meshes meshes, bool eager, int threads) {
+  const auto blocks = static_cast<double>(meshes.ends[0].size() + meshes.nodes);
+  if (blocks * meshes.dimensions * meshes.dimensions > kMostEntries / 4) return nullptr;
   return std::make_shared<Pool>(std::move(meshes), eager, threads);
 }
 

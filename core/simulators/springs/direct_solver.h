@@ -17,7 +17,8 @@ struct Meshes {
 };
 
 // Eigen's sparse factorisations, with each mesh's ordering and symbolic analysis kept for its next solve. If
-// it is `eager`, it asks for no iterations before a factorisation that it can afford.
+// it is `eager`, it asks for no iterations before a factorisation that it can afford. Null if the matrix
+// itself would be too large.
 std::shared_ptr<DirectSolver> NewDirectSolver(Meshes meshes, bool eager, int threads);
 
 }  // namespace pullback::springs

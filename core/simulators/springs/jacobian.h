@@ -32,9 +32,11 @@ class Jacobian {
   PULLBACK_KERNEL void Linearize(Vector x, double inertia) {
     Equations<D>::Linearize(group_, x, inertia);
     if constexpr (Crew::kOnHost) {
-      if (settings_.bands.count > 0 && budget_ > 0) band_rounding_ = bands_.Assemble();
+      if (bands_.usable() && budget_ > 0) band_rounding_ = bands_.Assemble();
     }
   }
+  // A GPU cannot be interrupted, so there a step's solves have an end.
+  PULLBACK_KERNEL bool exhausted() const { return !Crew::kOnHost && spent_ >= 10 * kMostIterations; }
   // Then a solve costs little beside Linearize.
   PULLBACK_KERNEL bool in_bands() const { return band_rounding_ < 0.01; }
 
@@ -146,8 +148,7 @@ class Jacobian {
 
   // Biconjugate gradients, with the masses as preconditioner. For a symmetric matrix the shadow vectors are
   // the plain ones, and it is the method of conjugate gradients.
-  PULLBACK_KERNEL Outcome Iterate(const double* right, double* solution, bool transposed,
-                                  double target) const {
+  PULLBACK_KERNEL Outcome Iterate(const double* right, double* solution, bool transposed, double target) {
     const int sides = settings_.integrator == kDiscreteGradient ? 2 : 1;
     const int shadow = 3 * (sides - 1);  // Each side has a residual, a direction and that direction's image.
     const int64_t numbers = D * inverse_mass_.row;
@@ -173,7 +174,7 @@ class Jacobian {
     double product = left;
     double kept = 0;
     const int most = budget_ < kMostIterations ? budget_ : kMostIterations;
-    for (int iteration = 0; left > target && iteration < most; ++iteration) {
+    for (int iteration = 0; left > target && iteration < most && !exhausted(); ++iteration, ++spent_) {
       if (iteration % 16 == 15 && group_.Interrupted()) break;
       for (int side = 0; side < sides; ++side) turn_direction(side, kept);
       double curvature = 0;
@@ -208,6 +209,7 @@ class Jacobian {
   const bulk::Rows<double> inverse_mass_;
   std::conditional_t<Crew::kOnHost, BandSolver<Crew, D>, bulk::Group<Crew>> bands_;  // Unused on a GPU.
   double band_rounding_ = 1;
+  int64_t spent_ = 0;  // Iterations.
   int budget_ = DirectSolver::kNever;
 };
 

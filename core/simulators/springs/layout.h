@@ -31,7 +31,7 @@ enum Array {
   kPull,  // [D]
   kSpringEnergy,
   // For implicit steps.
-  kBandOfSpring,  // A table.
+  kBands,  // A table: Bands, and then where in its rows each spring's block starts.
   kBandRows,
   // Of each spring.
   kChange,     // [D]: of its span.
@@ -87,7 +87,7 @@ struct Bands {
     return (count + 1) * BlockRows(dimensions) + kVectors * dimensions + 1;
   }
 
-  int count;  // 0 if they are not used.
+  int count;  // 0 for a mesh that has none.
   int offsets[kMost];
   int nodes;   // Padded to whole batches, as is the next.
   int margin;  // Zeros before each row and after the last, for the largest offset to reach into.
@@ -101,7 +101,6 @@ struct Settings {
   double tolerance;
   bool rounds_state;     // To float32.
   DirectSolver* direct;  // Null if all solves are matrix-free.
-  Bands bands;
 };
 
 }  // namespace pullback::springs

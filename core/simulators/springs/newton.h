@@ -45,7 +45,9 @@ class Newton {
                                           [&](int i) { return Load(inverse_mass + i * L::kLanes); });
     double shrinking = 1;
     bool descends = false;
-    for (int iteration = 0; iteration < settings_.max_iterations && !pass_.Interrupted(); ++iteration) {
+    for (int iteration = 0;
+         iteration < settings_.max_iterations && !pass_.Interrupted() && !jacobian_.exhausted();
+         ++iteration) {
       const double allowed = settings_.tolerance * std::fmax(1, LargestOf(kUnknown));
       // Early solves may be rough, and no solve need go far past the tolerance.
       const double share = std::fmin(1e-4, std::fmax(shrinking * shrinking, 1e-7));

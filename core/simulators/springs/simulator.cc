@@ -1,11 +1,12 @@
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/bulk/bulk_simulator.h"
+#include "core/bulk/link_tables.h"
 #include "core/simulators/control.h"
+#include "core/simulators/springs/bands.h"
 #include "core/simulators/springs/direct_solver.h"
 #include "core/simulators/springs/layout.h"
 #include "core/simulators/springs/schema.h"
@@ -56,33 +57,6 @@ void AddImplicitArrays(const Problem& problem, bulk::Plan& plan) {
   plan.Add(kBlockWork, Kind::kScratch, springs, dimensions);
   for (int id = kDamped; id < kKrylov + kKrylovVectors; ++id)
     plan.Add(id, id < kDiagonal ? Kind::kWork : Kind::kScratch, plan.elements, dimensions);
-}
-
-// None unless they would be a third full, on a mesh that is worth it.
-Bands FindBands(const std::vector<int32_t>& ends, int nodes) {
-  std::set<int> offsets;
-  for (size_t i = 0; i < ends.size() && offsets.size() <= Bands::kMost; i += 2)
-    offsets.insert(std::abs(ends[i + 1] - ends[i]));
-  if (nodes < 64 || offsets.empty() || offsets.size() > Bands::kMost ||
-      offsets.size() * nodes > ends.size() / 2 * 3)
-    return {};
-  const auto padded = [](int count) { return (count + 15) / 16 * 16; };
-  Bands bands{
-      .count = static_cast<int>(offsets.size()), .nodes = padded(nodes), .margin = padded(*offsets.rbegin())};
-  std::ranges::copy(offsets, bands.offsets);
-  return bands;
-}
-
-void AddBands(const Bands& bands, const std::vector<int32_t>& ends, int dimensions, bulk::Plan& plan) {
-  const int row = bands.margin + bands.nodes;
-  std::vector<int32_t>& places = plan.tables[kBandOfSpring].emplace_back();
-  for (size_t i = 0; i < ends.size(); i += 2) {
-    const auto band =
-        static_cast<int>(std::ranges::find(bands.offsets, std::abs(ends[i + 1] - ends[i])) - bands.offsets);
-    places.push_back(band * Bands::BlockRows(dimensions) * row + std::min(ends[i], ends[i + 1]));
-  }
-  // Two floats lie in each double.
-  plan.Add(kBandRows, Kind::kScratch, row / 2, bands.Rows(dimensions) + 1);
 }
 
 std::string DescribeFault(const bulk::Fault& fault) {
@@ -143,9 +117,7 @@ class Springs : public bulk::BulkSimulator {
       plan.tables[kEdges].push_back(
           bulk::LinkTable(meshes.ends.emplace_back(bulk::EndsOf(problem, "edges", member, nodes)), nodes));
     const bool on_cpu = device.traits().kind == "cpu";
-    if (implicit && on_cpu && meshes.symmetric && meshes.ends.size() == 1)
-      settings.bands = FindBands(meshes.ends[0], nodes);
-    if (settings.bands.count > 0) AddBands(settings.bands, meshes.ends[0], dimensions, plan);
+    if (implicit && on_cpu) AddBands(meshes, plan);
     const std::string& solver = problem.Choice("linear_solver");
     if (implicit && on_cpu && solver != "iterative") {
       const std::shared_ptr<DirectSolver> direct =
