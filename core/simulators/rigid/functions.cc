@@ -43,9 +43,9 @@ Vec<N> Same(Vec<N> numbers) {
 }
 
 // The rows of kMotion up to kTime, with no time elapsed and the zero velocity that placing starts from.
-Vec<12> Begin(Vec<4> frame, Sym angle, Vec<3> velocity, Sym inverse_mass) {
+Vec<13> Begin(Vec<4> frame, Sym angle, Vec<3> velocity, Sym inverse_mass) {
   const Vec<5> pose{frame[0], frame[1], angle, frame[2], frame[3]};
-  return Join(Join(pose, Select(inverse_mass > 0, velocity, Vec<3>{})), Vec<4>{});
+  return Join(Join(pose, Select(inverse_mass > 0, velocity, Vec<3>{})), Vec<5>{});
 }
 
 // A pose and its turn after a time.
@@ -79,6 +79,17 @@ Vec<3> Strike(Vec<3> velocity, Vec<3> wrench, Vec<2> inverse) { return velocity 
 // `response` has a row for each component of the wrench.
 Vec<3> Respond(Vec<3> velocity, Vec<3> wrench, Mat<3> response) {
   return velocity + Transpose(response) * wrench;
+}
+
+// Twice a box's kinetic energy, that of a speed that rounding alone gives it, and its turn in a step squared.
+Vec<3> Vigour(Vec<3> velocity, Vec<7> numbers, Vec<2> inverse, Sym rounding, Sym dt) {
+  const Box box(numbers);
+  const Sym noise = rounding * (Norm(box.x) + Norm(box.half) * (1 + Abs(box.angle))) / dt;
+  const Sym spin = velocity[2] * velocity[2];
+  return Select(inverse[0] > 0,
+                Vec<3>{Dot(Head<2>(velocity), Head<2>(velocity)) / inverse[0] + spin / inverse[1],
+                       noise * noise / inverse[0], spin * dt * dt},
+                Vec<3>{});
 }
 
 Vec<6> Finish(Vec<3> pose, Vec<3> velocity) {
@@ -117,7 +128,8 @@ std::vector<TracedFunction> TracedFunctions() {
           Function("Backward", 2, Backward),
           Function("Mismatch", 2, Mismatch),
           Function("Pin", 2, Pin),
-          Function("Strain", 2, Strain).ValueOnly()};
+          Function("Opening", 2, Opening).ValueOnly(),
+          Function("Vigour", 2, Vigour).ValueOnly()};
 }
 
 }  // namespace pullback::autodiff

@@ -26,12 +26,14 @@ inline Vec<2> Swing(const Vec<3>& velocity, const Vec<2>& r, Sym h) {
   return (0.5 * h * velocity[2] * velocity[2]) * r;
 }
 
-// That mean velocity itself, by the series of a rotation.
+// That mean velocity itself, by the series of a rotation. Past a radian it is only kept finite.
 inline Vec<2> MeanVelocity(const Vec<3>& velocity, const Vec<2>& r, Sym h) {
-  const Sym square = (h * velocity[2]) * (h * velocity[2]);
+  const Sym angle = Max(Min(h * velocity[2], 1), -1);
+  const Sym square = angle * angle;
   const Sym across = 1 - square * (1.0 / 6 - square * (1.0 / 120));
-  const Sym inwards = 1 - square * (1.0 / 12 - square * (1.0 / 360));
-  return PointVelocity({velocity[0], velocity[1], across * velocity[2]}, r) - inwards * Swing(velocity, r, h);
+  const Sym inwards = angle * (0.5 - square * (1.0 / 24 - square * (1.0 / 720)));
+  return PointVelocity({velocity[0], velocity[1], across * velocity[2]}, r) -
+         (inwards * Select(Abs(angle) < 1, velocity[2], angle / h)) * r;
 }
 
 // An impulse at r with its moment.
@@ -44,15 +46,24 @@ inline Vec<3> Yield(const Vec<2>& inverse, const Vec<3>& wrench) {
   return {inverse[0] * wrench[0], inverse[0] * wrench[1], inverse[1] * wrench[2]};
 }
 
-// The phase, the time into the step, dt, and the relative size of rounding.
+// A gap within its own rounding cannot be closed, and trying would push the boxes along. So it counts as
+// almost none, but keeps its derivative.
+inline Sym Significant(Sym gap, Sym noise) {
+  const Sym grain = 0x1p-30 * noise;
+  return Select(Abs(gap) < noise, gap - grain * Floor(gap / grain + 0.5), gap);
+}
+
+// The phase, the time into the step, 1 if the move is to be straight, dt, and the relative size of rounding.
 struct Clock {
-  explicit Clock(const Vec<4>& n) : phase(n[0]), left(n[2] - n[1]), dt(n[2]), rounding(n[3]) {}
+  explicit Clock(const Vec<5>& n)
+      : phase(n[0]), left(n[3] - n[1]), curves(Equal(n[2], 0)), dt(n[3]), rounding(n[4]) {}
 
   Condition Is(rigid::Phase which) const { return Equal(phase, static_cast<int>(which)); }
   Condition Moves() const { return Is(rigid::kFlying) || Is(rigid::kGliding); }
 
   Sym phase;
   Sym left;  // Of the step.
+  Condition curves;
   Sym dt;
   Sym rounding;
 };

@@ -31,25 +31,16 @@ inline Vec<1> Landing(Sym time, Vec<7> numbers, Vec<3> start, Vec<3> mean, Vec<3
   return {Min(time, Select(Equal(times[0], times[1]), 0.5 * (times[0] + times[1]), Min(times[0], times[1])))};
 }
 
-// A gap within its own rounding cannot be closed, and trying would push the box along. So it counts as almost
-// none, but keeps its derivative.
-inline Sym Significant(Sym gap, Sym noise) {
-  const Sym grain = 0x1p-30 * noise;
-  return Select(Abs(gap) < noise, gap - grain * Floor(gap / grain + 0.5), gap);
-}
-
 // The rows of kContact up to kWrench, with no impulses so far. `carried` is the turn and the normal impulses
 // of the step's last move.
 inline Vec<12> Contact(Vec<7> numbers, Vec<3> start, Vec<3> now, Vec<3> kick, Vec<2> gravity, Sym ground,
-                       Sym friction, Vec<4> carried, Vec<4> numbers_of_clock) {
+                       Sym friction, Vec<4> carried, Vec<5> numbers_of_clock) {
   const Box box(numbers);
   const Clock clock(numbers_of_clock);
   const Sym dt = clock.dt;
   const Sym h = Max(clock.left, 1e-3 * dt);
   const Sym size = Norm(box.half);
   const Sym noise = clock.rounding * (Abs(ground) + size * (1 + 0.1 * Abs(box.angle)));
-  // So little depth is made good by the move itself, which then gives the right derivative at rest.
-  const Sym slop = dt * dt * Norm(gravity) + noise;
   const Sym speed = Abs(now[1]) + Abs(kick[1]) + size * (Abs(now[2]) + Abs(kick[2]));
   const Sym unreachable = -1e3 * (speed + size / dt);
   const Vec<2> facing = Select(clock.Is(rigid::kSettling), Head<2>(carried), box.turn);
@@ -58,12 +49,16 @@ inline Vec<12> Contact(Vec<7> numbers, Vec<3> start, Vec<3> now, Vec<3> kick, Ve
   for (int i = 0; i < 2; ++i) {
     const Vec<2>& r = corners[i];
     const Sym gap = Significant(box.x[1] + r[1] - ground, noise);
-    const Sym placing = Select(gap > 0 || gap < -slop, -gap / dt, 0);
-    const Sym moving = Select(clock.Is(rigid::kFlying) && FallsFast(r, start, kick, gravity, dt), unreachable,
-                              Swing(start, r, h)[1] - Select(gap > 0, gap / h, Max(gap, -slop) / dt));
+    const Sym placing = Select(Abs(gap) < noise, 0, -gap / dt);
+    // A move never asks a corner to rise out of the ground, which friction might forbid with no limit to the
+    // impulse.
+    const Sym resting = Select(clock.curves, Swing(start, r, h)[1], 0) -
+                        Select(gap > 0, gap / h, Select(gap > -noise, gap / dt, 0));
+    const Sym moving =
+        Select(clock.Is(rigid::kFlying) && FallsFast(r, start, kick, gravity, dt), unreachable, resting);
     // Corners that land within a hundredth of a step of each other land together.
-    const Condition lands =
-        gap < slop + dt * (0.01 * speed + Abs(PointVelocity(kick, r)[1]) + 2 * Norm(Swing(now, r, dt)));
+    const Condition lands = gap < noise + dt * (dt * Norm(gravity) + 0.01 * speed +
+                                                Abs(PointVelocity(kick, r)[1]) + 2 * Norm(Swing(now, r, dt)));
     const Condition closed =
         (clock.Is(rigid::kLanding) && lands) || (clock.Is(rigid::kSettling) && carried[2 + i] > 0);
     targets[i] = Select(clock.Is(rigid::kPlacing), placing,
@@ -76,18 +71,20 @@ inline Vec<12> Contact(Vec<7> numbers, Vec<3> start, Vec<3> now, Vec<3> kick, Ve
           -lowest[1],
           targets[0],
           targets[1],
-          Select(clock.Moves(), Swing(start, lowest, h)[0], 0),
+          Select(clock.Moves() && clock.curves, Swing(start, lowest, h)[0], 0),
           Select(clock.Is(rigid::kPlacing), 0, friction),
           Select(near, 1, 0)};
 }
 
 // Finds the ground's impulses on a box anew, and gives them and the wrench of their change. `response` is how
-// the box's velocity answers a wrench. It only steers the search, so `margin` times a lone box's keeps it
-// regular.
+// the box's velocity answers a wrench. It only steers the search, so a thousandth of its size, and `margin`
+// times a lone box's, keep it regular.
 inline Vec<6> Press(Vec<3> velocity, Vec<3> impulses, Vec<3> arms, Vec<3> targets, Sym friction, Sym enabled,
                     Sym earlier, Mat<3> response, Vec<2> inverse, Sym margin) {
   const Mat<3> rows = ContactRows(arms);
-  const Mat<3> regular = response + margin * Mat<3>{inverse[0], 0, 0, 0, inverse[0], 0, 0, 0, inverse[1]};
+  const Sym share = Select(inverse[0] > 0, Max((response(0, 0) + response(1, 1)) / inverse[0], 0), 0);
+  const Mat<3> regular =
+      response + (margin + 1e-3 * share) * Mat<3>{inverse[0], 0, 0, 0, inverse[0], 0, 0, 0, inverse[1]};
   const Vec<3> excess = rows * (velocity - regular * (Transpose(rows) * impulses)) - targets;
   const Condition touches =
       Skippable(enabled > 0 && inverse[0] > 0 && (excess[0] < 0 || excess[1] < 0 || earlier > 0));

@@ -18,7 +18,7 @@ PULLBACK_STAGE void Project(IslandRows<Crew, kMode>& r, const bulk::Rows<T> rows
   const auto both = [&](int a, int b) { return Join(r.template Of<3>(rows, a), r.template Of<3>(rows, b)); };
   const auto mismatch = [&](int link) { return r.template Get<2>(kMismatch, link); };
   const auto measure = [&](int link, int a, int b) {
-    r.s.Set(Mismatch<2>{}, mismatch(link), both(a, b), r.template Get<kReach>(kArmA, link), driven);
+    r.s.Set(Mismatch<2>{}, mismatch(link), both(a, b), r.template Get<kMismatch>(kArmA, link), driven);
   };
   const auto forward = [&](const Entry& e) {
     r.s.Set(Forward<2>{}, mismatch(e.row), mismatch(e.row), r.Block(e.block), r.Block(e.column),

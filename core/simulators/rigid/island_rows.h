@@ -69,6 +69,7 @@ struct IslandRows {
     return Of<N>(joint, link, first);
   }
   PULLBACK_KERNEL Rows<2> Inverse(int box) const { return Of<2>(mobility, box); }
+  PULLBACK_KERNEL auto Shape(int box) const { return Join(Get<5>(kPose, box), Get<2>(kHalfSize, box)); }
   PULLBACK_KERNEL Rows<4> Block(int block) const { return Of<4>(blocks, block); }
   static PULLBACK_KERNEL typename L::Number Value(const Rows<>& rows) { return L::LoadLanes(rows.value); }
 

@@ -131,7 +131,7 @@ int64_t LogSize(const Lists& lists, const Settings& settings, bool has_responses
                                  std::ssize(lists.eliminations)) +
                             responses * (1 + 9 * boxes + 3 * project);
   const int64_t sweep = project + responses * (7 + 3 * boxes) + 9 * boxes;
-  const int64_t solves = settings.has_ground ? 3 + 3 * kMostImpacts : 3;
+  const int64_t solves = settings.has_ground ? 4 + 4 * kMostImpacts : 4;
   return solves * (8 * joints + 40 * boxes + 8 + factorize + (joints == 0 ? 1 : settings.sweeps) * sweep);
 }
 

@@ -13,21 +13,26 @@ inline Vec<2> AtMost(const Vec<2>& vector, Sym length) {
 }
 
 // The rows of kJoint.
-inline Vec<8> Joint(Vec<7> numbers_a, Vec<7> numbers_b, Vec<2> anchor_a, Vec<2> anchor_b,
-                    Vec<4> numbers_of_clock) {
+inline Vec<7> Joint(Vec<7> numbers_a, Vec<7> numbers_b, Vec<2> anchor_a, Vec<2> anchor_b, Vec<2> omegas,
+                    Vec<2> gravity, Vec<5> numbers_of_clock) {
   const Box a(numbers_a);
   const Box b(numbers_b);
   const Clock clock(numbers_of_clock);
   const Vec<2> ra = Rotate(a.turn, anchor_a);
   const Vec<2> rb = Rotate(b.turn, anchor_b);
-  const Vec<2> gap = (b.x - a.x) + (rb - ra);
   const Sym reach = Min(Norm(a.half), Norm(b.half));
-  // The move closes a small gap, and the settling takes back the speed that it used.
-  const Sym slop = 1e-3 * reach + clock.rounding * Norm(a.x);
+  const Sym noise = clock.rounding * (0.1 * (Norm(a.x) + Norm(ra) * Abs(a.angle) + Norm(rb) * Abs(b.angle)) +
+                                      Norm(ra) + Norm(rb) + reach);
+  const Vec<2> exact = (b.x - a.x) + (rb - ra);
+  const Vec<2> gap{Significant(exact[0], noise), Significant(exact[1], noise)};
+  // The move itself closes a gap that takes a small part of its speed.
+  const Sym slop =
+      noise + clock.dt * (3e-3 * reach * (Abs(omegas[0]) + Abs(omegas[1])) + 0.1 * clock.dt * Norm(gravity));
   const Vec<2> placing =
       Select(clock.Is(rigid::kPlacing) && Norm(gap) > slop, AtMost(gap, 0.5 * reach), Vec<2>{});
-  const Vec<2> target = (-1 / clock.dt) * Select(clock.Moves(), AtMost(gap, slop), placing);
-  return Join(Join(ra, rb), Join(target, Vec<2>{Select(clock.Moves(), clock.left, 0), reach}));
+  const Condition curves = clock.Moves() && clock.curves;
+  return Join(Join(ra, rb), Join((-1 / clock.dt) * Select(curves, AtMost(gap, slop), placing),
+                                 Vec<1>{Select(curves, clock.left, 0)}));
 }
 
 // Adds how an impulse at one anchor of a box moves another. `weight` has their signs.
@@ -66,16 +71,12 @@ inline Vec<6> Pin(Vec<3> a, Vec<3> b, Vec<2> ra, Vec<2> rb, Mat<2> pivot, Vec<2>
   return Join(a - Yield(inverse_a, Wrench(impulse, ra)), b + Yield(inverse_b, Wrench(impulse, rb)));
 }
 
-// How far a move opens a joint, as a share of its smaller box. `before` stands if there is no move.
-inline Vec<1> Strain(Sym before, Vec<3> a, Vec<3> b, Vec<2> ra, Vec<2> rb, Vec<2> target, Sym h, Sym reach) {
-  // The first term that MeanVelocity's series leaves out.
-  const auto beyond = [&](Sym omega, const Vec<2>& r) {
-    const Sym cube = h * omega * h * omega * h * omega;
-    return cube * cube * Abs(h * omega) * Norm(r) / 5040;
-  };
-  return {Select(
-      h > 0, (h * Norm(Mismatch(a, b, ra, rb, target, h, 1)) + beyond(a[2], ra) + beyond(b[2], rb)) / reach,
-      before)};
+// A joint's gap, as a share of its smaller box's half diagonal.
+inline Vec<1> Opening(Vec<7> numbers_a, Vec<7> numbers_b, Vec<2> anchor_a, Vec<2> anchor_b) {
+  const Box a(numbers_a);
+  const Box b(numbers_b);
+  return {Norm((b.x - a.x) + (Rotate(b.turn, anchor_b) - Rotate(a.turn, anchor_a))) /
+          Min(Norm(a.half), Norm(b.half))};
 }
 
 }  // namespace pullback::autodiff

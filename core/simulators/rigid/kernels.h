@@ -51,17 +51,16 @@ struct Program {
 
   template <class Crew>
   static PULLBACK_KERNEL void RequireJoints(const bulk::Group<Crew>& group, int64_t step) {
-    constexpr double kMostStrain = 0.05;
-    const auto strains = group.Get(kStrain);
+    const auto verdicts = group.Get(kVerdict);
+    const auto* const openings = verdicts.Part(1).value;
     const int lanes = group.scene().lanes;
-    if (Crew::Max(strains.elements, [&](int link) {
-          return Crew::Wide::LoadLanes(strains.value + link * lanes);
-        }) <= kMostStrain)
+    if (Crew::Max(verdicts.elements,
+                  [&](int64_t box) { return Crew::Wide::LoadLanes(openings + box * lanes); }) == 0)
       return;
     Crew::For(lanes, [&](int lane) {
-      for (int link = 0; link < strains.elements; ++link) {
-        const double strain = strains.value[link * lanes + lane];
-        if (strain > kMostStrain) group.Report(lane, {bulk::FaultKind::kStep, 0, link, step, strain});
+      for (int64_t at = lane; at < verdicts.row; at += lanes) {
+        const auto link = static_cast<int64_t>(verdicts.Part(2).value[at]);
+        if (openings[at] > 0) group.Report(lane, {bulk::FaultKind::kStep, 0, link, step, openings[at]});
       }
     });
   }

@@ -26,6 +26,7 @@ enum Array {
   kMotion,    // [kMotionRows]
   kContact,   // [kContactRows]
   kResponse,  // [9] for each box of its island: how a wrench on that one changes this one's velocity.
+  kVerdict,   // [3]: see Monitor.
   // Of each link.
   kEndsA,
   kEndsB,
@@ -39,28 +40,28 @@ enum Array {
   kFrameB,  // [4]
   kLoads,   // [6]
   kJoint,   // [kJointRows]
-  kStrain,
   // Of the solver.
   kBlocks,  // [4]: each link's block of the joints' factorisation, and then those off its diagonal.
   kIslands,
   kLog,
 };
 
-// An island keeps its two times with its first box.
+// An island keeps kElapsed, kStraight and kTime with its first box.
 enum MotionRow {
   kPose = 0,
   kTurn = 3,
-  kStart = 5,     // The velocity at kElapsed.
-  kVelocity = 8,  // The one that the solver works on.
-  kElapsed = 11,  // The time of the step's last impact, or 0.
-  kTime = 12,     // That of its next, or dt.
+  kStart = 5,      // The velocity at kElapsed.
+  kVelocity = 8,   // The one that the solver works on.
+  kElapsed = 11,   // The time of the step's last impact, or 0.
+  kStraight = 12,  // 1 if the move ignores that anchors and corners swing.
+  kTime = 13,      // That of the next impact, or dt.
   // Where the last move ends: the pose, the velocity less the ground's part, the turn it began with, and that
   // part.
-  kEnd = 13,
-  kEndVelocity = 16,
-  kEndFacing = 19,
-  kEndImpulses = 21,
-  kMotionRows = 24,
+  kEnd = 14,
+  kEndVelocity = 17,
+  kEndFacing = 20,
+  kEndImpulses = 22,
+  kMotionRows = 25,
 };
 
 // Triples are for the two normal impulses and the tangential one.
@@ -80,9 +81,8 @@ enum JointRow {
   kArmB = 2,
   kTarget = 4,  // Of their relative velocity.
   kDuration = 6,
-  kReach = 7,  // The smaller box's half diagonal.
-  kMismatch = 8,
-  kJointRows = 10,
+  kMismatch = 7,
+  kJointRows = 9,
 };
 
 // The impacts that a step takes one by one. Later ones have no restitution.

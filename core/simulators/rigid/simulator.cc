@@ -58,8 +58,7 @@ bool AddSolverArrays(const Problem& problem, bulk::Plan& plan) {
 }
 
 std::string DescribeFault(const bulk::Fault& fault) {
-  return absl::StrCat("the joint of link ", fault.element, " comes apart by ", fault.residual,
-                      " of its box's size; a smaller dt or more solver_iterations may hold it");
+  return absl::StrCat("the joint of link ", fault.element, " comes apart; a smaller dt may hold it");
 }
 
 void AddArrays(int64_t boxes, int64_t links, bulk::Plan& plan) {
@@ -89,7 +88,7 @@ void AddArrays(int64_t boxes, int64_t links, bulk::Plan& plan) {
     plan.AddInput(id, name, links, rows);
   for (const auto& [id, rows] : {std::pair{kFrameA, 4}, {kFrameB, 4}, {kLoads, 6}, {kJoint, kJointRows}})
     plan.Add(id, Kind::kWork, links, rows);
-  plan.Add(kStrain, Kind::kScratch, links);
+  plan.Add(kVerdict, Kind::kScratch, boxes, 3);
 }
 
 class Rigid : public bulk::BulkSimulator {

@@ -2,6 +2,7 @@
 #define PULLBACK_CORE_SIMULATORS_RIGID_SOLVER_H_
 
 #include "core/simulators/rigid/impulses.h"
+#include "core/simulators/rigid/monitor.h"
 #include "core/simulators/rigid/phase.h"
 
 namespace pullback::rigid {
@@ -15,6 +16,7 @@ class Solver : IslandRows<Crew, kMode> {
   using Base::ForJoints;
   using Base::Inverse;
   using Base::s;
+  using Base::Shape;
   using Base::Value;
   using typename Base::L;
   using typename Base::T;
@@ -24,7 +26,9 @@ class Solver : IslandRows<Crew, kMode> {
       : Base(of, lists, logs),
         dt_(of.scene().dt),
         elapsed_(Get(kElapsed, *lists.boxes.In(this->table))),
-        time_(Get(kTime, *lists.boxes.In(this->table))) {}
+        straight_(elapsed_.Part(kStraight - kElapsed)),
+        time_(elapsed_.Part(kTime - kElapsed)),
+        monitor_(*this) {}
 
   PULLBACK_STAGE void Step(const bulk::Rows<T> state) {
     const auto begin = [&](int b) {
@@ -36,9 +40,10 @@ class Solver : IslandRows<Crew, kMode> {
       s.If([&] { return L::Any(Value(time_) < L::Constant(dt_)); },
            [&] { s.InOrder([&] { Land(); }, [&] { Move(i + 1 < kMostImpacts ? kFlying : kGliding); }); });
     };
-    s.InOrder([&] { ForBoxes(begin); }, [&] { SetUp(kPlacing); },
+    s.InOrder([&] { ForBoxes(begin); }, [&] { monitor_.BeforeStep(); }, [&] { SetUp(kPlacing); },
               [&] { s.If([&] { return Misplaced(); }, [&] { Solve(); }); }, [&] { PlaceFrom(kPose, dt_); },
               [&] { Move(kFlying); }, [&] { s.Repeat(kMostImpacts, impact); }, [&] { Settle(); });
+    monitor_.AfterStep();
     s.Close();
   }
 
@@ -66,10 +71,6 @@ class Solver : IslandRows<Crew, kMode> {
   // Finds the mean velocities that keep joints and contacts up to the step's end, and the first impact on the
   // way.
   PULLBACK_STAGE void Move(Phase phase) {
-    const auto coast = [&](int b) {
-      s.Set(Coast<2>{}, Get<3>(kVelocity, b), Get<3>(kStart, b), Inverse(b).Part(2), Get<3>(kKick, b),
-            elapsed_, dt_);
-    };
     const auto arrive = [&](int b) {
       s.Set(Arrive<2>{}, Get<kMotionRows - kEnd>(kEnd, b), Get<kMotionRows - kEnd>(kEnd, b), Get<5>(kPose, b),
             Get<3>(kVelocity, b), Get<3>(kArms, b), Get<3>(kImpulses, b), Inverse(b), elapsed_, dt_);
@@ -77,18 +78,26 @@ class Solver : IslandRows<Crew, kMode> {
     const auto landing = [&](int b) {
       s.Set(Landing<2>{}, time_, time_, Shape(b), Forces(b), elapsed_, dt_);
     };
-    s.InOrder([&] { ForBoxes(coast); }, [&] { SetUp(phase); }, [&] { Solve(); }, [&] { ForBoxes(arrive); },
+    // Following the anchors' arcs diverges where a loop folds flat or a light link is very taut. A straight
+    // move loses some energy instead, and the next step's placing closes what it opens.
+    const auto retry = [&] {
+      s.InOrder([&] { s.Set(Same<1>{}, straight_, monitor_.wild()); }, [&] { TryMove(phase); });
+    };
+    s.InOrder([&] { s.Set(Same<1>{}, straight_, 0.0); }, [&] { TryMove(phase); },
+              [&] { s.If([&] { return monitor_.WentWild(); }, retry); }, [&] { ForBoxes(arrive); },
               [&] { s.Set(Same<1>{}, time_, dt_); },
               [&] {
                 if (phase == kFlying) ForContacts(landing);
               });
-    if constexpr (kMode != Mode::kVjp) {
-      ForJoints([&](int link, int a, int b) {
-        const auto strain = Get(kStrain, link);
-        bulk::Apply<Mode::kValue, L, Strain<2>>(
-            0, strain, Join(strain, Get<3>(kVelocity, a), Get<3>(kVelocity, b), Get<kMismatch>(kArmA, link)));
-      });
-    }
+  }
+
+  PULLBACK_STAGE void TryMove(Phase phase) {
+    const auto coast = [&](int b) {
+      s.Set(Coast<2>{}, Get<3>(kVelocity, b), Get<3>(kStart, b), Inverse(b).Part(2), Get<3>(kKick, b),
+            elapsed_, dt_);
+    };
+    s.InOrder([&] { ForBoxes(coast); }, [&] { monitor_.BeforeMove(); }, [&] { SetUp(phase); },
+              [&] { Solve(); });
   }
 
   PULLBACK_STAGE void Land() {
@@ -117,10 +126,11 @@ class Solver : IslandRows<Crew, kMode> {
   }
 
   PULLBACK_STAGE void SetUp(Phase phase) {
-    const auto clock = Join(bulk::Choice(phase), elapsed_, dt_, this->settings.rounding);
+    const auto clock = Join(bulk::Choice(phase), elapsed_, straight_, dt_, this->settings.rounding);
     const auto of_joint = [&](int link, int a, int b) {
       s.Set(Joint<2>{}, Get<kMismatch>(kArmA, link), Shape(a), Shape(b), Get<2>(kAnchorA, link),
-            Get<2>(kAnchorB, link), clock);
+            Get<2>(kAnchorB, link), Get(kStart, a).Part(2), Get(kStart, b).Part(2), Get<2>(kGravity, a),
+            clock);
     };
     const auto of_contact = [&](int b) {
       s.Set(Contact<2>{}, Get<kWrench>(kArms, b), Shape(b), Forces(b), Get(kFriction, b),
@@ -144,14 +154,15 @@ class Solver : IslandRows<Crew, kMode> {
   PULLBACK_KERNEL bulk::Rows<T, N> Get(Id id, int element) const {
     return Base::template Get<N>(id, element);
   }
-  PULLBACK_KERNEL auto Shape(int box) const { return Join(Get<5>(kPose, box), Get<2>(kHalfSize, box)); }
   PULLBACK_KERNEL auto Forces(int box) const {
     return Join(Get<6>(kStart, box), Get<3>(kKick, box), Get<2>(kGravity, box), Get(kGroundHeight, box));
   }
 
   const double dt_;
   const bulk::Rows<T> elapsed_;
+  const bulk::Rows<T> straight_;
   const bulk::Rows<T> time_;
+  Monitor<Crew, kMode> monitor_;
 };
 
 }  // namespace pullback::rigid
