@@ -1,6 +1,7 @@
 // Parses the command line. This is the only unit that includes CLI11, which is slow to compile.
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -178,6 +179,9 @@ Outcome Run(int argc, char** argv) {
 }
 
 void PrepareProcess() {
+  // A large gradient's buffers are then reused by the next call, and not faulted in afresh.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // A closed pipe is then a failed write, which is reported like any other.
   std::signal(SIGPIPE, SIG_IGN);
   // A socket would take the number of a closed stream and get its text. Writes to this stand-in fail.

@@ -28,6 +28,7 @@ inline constexpr char kMemberFailed[] = "MEMBER_FAILED";
 inline constexpr char kSessionNotFound[] = "SESSION_NOT_FOUND";
 inline constexpr char kTapeNotFound[] = "TAPE_NOT_FOUND";
 inline constexpr char kStaleVersion[] = "STALE_VERSION";
+inline constexpr char kOutOfOrder[] = "OUT_OF_ORDER";
 inline constexpr char kDeviceFailed[] = "DEVICE_FAILED";
 }  // namespace reason
 

@@ -45,6 +45,11 @@ class Tensor {
   double operator[](int64_t offset) const { return (*values_)[offset]; }
 
   Tensor Reshaped(Shape shape) const;
+  Tensor As(DType dtype) const {
+    Tensor same = *this;
+    same.dtype_ = dtype;
+    return same;
+  }
   bool operator==(const Tensor& other) const;
 
  private:

@@ -17,8 +17,11 @@ PULLBACK_STAGE void RequireFinite(const Group<Crew>& group, const Rows<T> state,
                                   int64_t step) {
   using L = typename Crew::Wide;
   const DeviceScene& scene = group.scene();
-  const T zero = SumBatches<Crew>(scene.state_rows * state.row, [&](int64_t at) {
-    return L::Constant(0) * L::LoadLanes(state.value + at);
+  const T zero = SumBatches<Crew>(state.row, [&](int64_t at) {
+    auto sum = L::Constant(0);
+    for (int row = 0; row < scene.state_rows; ++row)
+      sum += L::Constant(0) * L::LoadLanes(state.value + row * state.row + at);
+    return sum;
   });
   if (zero == 0) return;
   Crew::For(scene.lanes, [&](int lane) {
@@ -29,6 +32,19 @@ PULLBACK_STAGE void RequireFinite(const Group<Crew>& group, const Rows<T> state,
       }
     }
   });
+}
+
+// A group's parts of a tape are too short and too far apart for the processor's own prefetcher.
+template <class Crew>
+PULLBACK_KERNEL void Prefetch(const Group<Crew>& group, const std::byte* state, const std::byte* trace) {
+  if constexpr (Crew::kOnHost) {
+    const auto fetch = [&](const std::byte* memory, int64_t stride) {
+      for (int64_t at = 0; at < stride && at < 4096; at += 64)
+        __builtin_prefetch(memory + group.index() * stride + at, 0, 2);
+    };
+    fetch(state, group.scene().state_stride);
+    fetch(trace, group.scene().trace_stride);
+  }
 }
 
 template <class Program>
@@ -47,6 +63,9 @@ struct Kernel {
       case Task::kSteps:
         for (int i = 0, count = static_cast<int>(args.constants[kRecordCount]); i < count; ++i) {
           if (i % kHistory == 0 && pass.Interrupted()) return;
+          if (i + 1 < count)
+            Prefetch(pass, kMode == Mode::kVjp ? records[i + 1].from : records[i + 1].to,
+                     records[i + 1].trace);
           TakeStep(pass, records[i], i % kHistory);
           if (kMode == Mode::kVjp && (i % kHistory == kHistory - 1 || i == count - 1))
             AddWeightGradients<Crew>(pass, i % kHistory + 1);

@@ -24,8 +24,13 @@ struct Grouping {
 
   int64_t groups() const { return (members + each - 1) / each; }
   int64_t number_bytes() const { return dtype == DType::kFloat64 ? 8 : 4; }
-  // The numbers in a row.
-  int64_t Row(int64_t elements) const { return (elements * lanes + batch - 1) / batch * batch; }
+  // The numbers in a row. Rows that are a multiple of 2 KiB apart would evict each other from the CPU's
+  // cache.
+  int64_t Row(int64_t elements) const {
+    const int64_t numbers = (elements * lanes + batch - 1) / batch * batch;
+    const bool collides = batch > lanes && numbers > 0 && numbers * number_bytes() % 2048 == 0;
+    return numbers + (collides ? 64 / number_bytes() : 0);
+  }
   int64_t Bytes(int64_t rows, int64_t elements) const { return rows * Row(elements) * number_bytes(); }
 };
 

@@ -12,7 +12,8 @@ namespace pullback {
 namespace {
 
 absl::Status OutOfOrder(const std::string& field, const std::string& rule) {
-  return Violates(reason::kInvalidValue, field, "given", rule);
+  return Error(absl::StatusCode::kFailedPrecondition, reason::kOutOfOrder, field + " is given, but " + rule,
+               Violation{field, "given", rule});
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "core/rollout/vjp.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <span>
 #include <utility>
@@ -227,6 +228,11 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
   const Shape shape = by_member ? problem.WithMembers(given) : given;
   const int64_t each = ElementCount(given);
   const int64_t full = whole.size() / problem.members;
+  // Weights that differ by member are many, and have nothing to sum.
+  const double most = problem.dtype() == DType::kFloat32 ? FLT_MAX : DBL_MAX;
+  if (ElementCount(shape) == whole.size() && std::ranges::all_of(member_statuses_, &absl::Status::ok) &&
+      std::ranges::all_of(whole.values(), [most](double x) { return std::abs(x) <= most; }))
+    return whole.Reshaped(shape).As(problem.dtype());
   std::vector<double> sums(ElementCount(shape));
   for (int64_t member = 0; member < problem.members; ++member) {
     if (!member_statuses_[member].ok()) continue;

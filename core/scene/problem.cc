@@ -1,6 +1,7 @@
 #include "core/scene/problem.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -55,17 +56,16 @@ std::optional<std::string> BrokenRule(const InputSpec& spec, double value, DType
   return std::nullopt;
 }
 
-// A real input's rules are bounds, so its extremes answer for it.
-bool SpanKeepsRules(const InputSpec& spec, std::span<const double> values, DType dtype) {
-  double least = HUGE_VAL;
-  double most = -HUGE_VAL;
-  bool any_nan = false;
+// A real input's rules are bounds, so a quick pass over its numbers finds whether any breaks one.
+bool KeepsBounds(const InputSpec& spec, std::span<const double> values, DType dtype) {
+  if (spec.integer || spec.range.exclusive_min) return false;
+  const double most = dtype == DType::kFloat32 ? FLT_MAX : DBL_MAX;
+  const double low = std::max(spec.range.min, -most);
+  const double high = std::min(spec.range.max, most);
   for (const double value : values) {
-    least = value < least ? value : least;
-    most = value > most ? value : most;
-    any_nan |= std::isnan(value);
+    if (!(value >= low && value <= high)) return false;
   }
-  return !any_nan && !BrokenRule(spec, least, dtype) && !BrokenRule(spec, most, dtype);
+  return true;
 }
 
 class Binder {
@@ -184,8 +184,7 @@ class Binder {
   absl::Status CheckElements(const BoundInput& input) {
     const int64_t each = ElementCount(input.shape);
     const DType dtype = problem_.dtype();
-    if (!input.spec->integer && SpanKeepsRules(*input.spec, input.values.values(), dtype))
-      return absl::OkStatus();
+    if (KeepsBounds(*input.spec, input.values.values(), dtype)) return absl::OkStatus();
     for (int64_t i = 0; i < input.values.size(); ++i) {
       const std::optional<std::string> rule = BrokenRule(*input.spec, input.values[i], dtype);
       if (!rule) continue;

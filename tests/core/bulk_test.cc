@@ -106,6 +106,32 @@ TEST(BulkLimits, ACancelledCallStopsInsideOneStepOfALargeBatch) {
   EXPECT_EQ(rollout->step(), 1);
 }
 
+TEST_P(Bulk, TanhAndSinAreRightToRoundingOverTheirRange) {
+  Random random(6);
+  std::vector<double> numbers;
+  for (int i = 0; i < 400; ++i)
+    numbers.push_back(static_cast<float>(random.Normal() * std::pow(10, i % 8 - 5)));
+  const auto count = std::ssize(numbers);
+  // In one step the charge gains the control value as its speed, and the box that of its anchor's height.
+  Scene charge = Make("electric", "dt: 1, steps: 1",
+                      "x: [1, 0], electrode_position: [0, 0], strength: 1, signal: [0], policy_w0: [[0]]");
+  charge.batch["policy_b0"] = Tensor({count, 1}, numbers);
+  Scene box = Make("rigid", "dt: 1, steps: 1",
+                   "x: [[0, 0], [0, 0]], half_size: [0.5, 0.5], pinned: [1, 0], links: [0, 1], anchor_a: [1, "
+                   "0], stiffness: 1");
+  box.batch["angle"] = Tensor({count}, numbers);
+  for (const auto& [precision, rounding] : {std::pair{"float32", 4e-7}, {"float64", 1e-15}}) {
+    const SceneValues chosen{.settings = {{"precision", std::string(precision)}}};
+    const Tensor tanh = Run(With(charge, chosen)).at("v");
+    const Tensor turn = Run(With(box, chosen)).at("v");
+    for (int64_t i = 0; i < count; ++i) {
+      EXPECT_NEAR(tanh[2 * i] / std::tanh(numbers[i]), 1, rounding) << numbers[i];
+      EXPECT_NEAR(turn[4 * i + 2], std::cos(numbers[i]), rounding) << numbers[i];
+      EXPECT_NEAR(turn[4 * i + 3], std::sin(numbers[i]), rounding) << numbers[i];
+    }
+  }
+}
+
 TEST_P(Bulk, AChargeLeavesAnElectrodeWithTheEnergyOfTheirPotential) {
   // v²/2 = strength · control · (1/r₀ − 1/r).
   const TensorMap end =

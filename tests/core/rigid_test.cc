@@ -198,6 +198,50 @@ TEST_P(Rigid, AHeavyBodyBouncesAndStandsOnALightFoot) {
               {{"x", Tensor({1, 2, 2}, {0, 0.02, 0, 0.14})}, {"v", Tensor({1, 2, 2}, {0, 0, 0, 0})}}, 1e-8);
 }
 
+TEST_P(Rigid, ALimbThatWedgesOnARoughGroundStopsWithTheTrueGradient) {
+  const Scene scene = OnGround(
+      "dt: 1e-3, steps: 400, solver_iterations: 30",
+      "x: [[0, 0.391], [0.2, 0.391]], half_size: [[0.02, 0.02], [0.2, 0.02]], pinned: [1, 0], "
+      "links: [0, 1], is_joint: 1, anchor_b: [-0.2, 0], gravity: [0, -9.8], friction: 0.5, restitution: 0.5");
+  const Evaluation result = GradientOf(scene, *device_, "angle", 1);
+  // Its corner rests where 0.4 sin θ + 0.02 cos θ is the pivot's height.
+  const double fallen = -result.outputs.at("angle")[1];
+  EXPECT_NEAR(0.4 * std::sin(fallen) + 0.02 * std::cos(fallen), 0.391, 1e-9);
+  EXPECT_NEAR(result.outputs.at("omega")[1], 0, 1e-9);
+  EXPECT_NEAR(result.gradients.at("ground_height")[0] * (0.4 * std::cos(fallen) - 0.02 * std::sin(fallen)), 1,
+              0.03);
+}
+
+TEST_P(Rigid, ALoopThatFoldsFlatGainsNoEnergy) {
+  for (const double tilt : {0.2, 0.5, 0.9, 1.3}) {
+    std::vector<double> x;
+    std::vector<double> angles;
+    for (int side = 0; side < 4; ++side) {
+      angles.push_back(tilt + side * std::numbers::pi / 2);
+      x.insert(x.end(), {0.1 * std::sin(angles.back()), 0.3 - 0.1 * std::cos(angles.back())});
+    }
+    const Scene scene = With(
+        OnGround(
+            "dt: 2e-3, steps: 500",
+            "x: [0, 0], half_size: [0.1, 0.02], links: [[0, 1], [1, 2], [2, 3], [3, 0]], is_joint: 1, "
+            "anchor_a: [0.1, 0], anchor_b: [-0.1, 0], gravity: [0, -9.8], friction: 0.5, restitution: 0.5"),
+        {.inputs = {{"x", Tensor({4, 2}, x)}, {"angle", Tensor({4}, angles)}}});
+    const TensorMap frames = Run(scene, 5);
+    const std::vector<double> energies = Energies(scene, frames);
+    for (size_t i = 1; i < energies.size(); ++i)
+      EXPECT_LT(energies[i] - energies[i - 1], 0.01 * energies[0]) << tilt << " " << i;
+    EXPECT_LT(WidestGap(scene, frames), 1e-3) << tilt;
+  }
+}
+
+TEST_P(Rigid, AChainFarFromTheOriginRestsInFloat32) {
+  const Scene scene = OnGround("dt: 1e-3, steps: 1000, precision: float32",
+                               "x: [[100.1, 0.02], [100.3, 0.02], [100.5, 0.02]], half_size: [0.1, 0.02], "
+                               "links: [[0, 1], [1, 2]], is_joint: 1, anchor_a: [0.1, 0], anchor_b: [-0.1, "
+                               "0], gravity: [2, -9.8], friction: 0.5");
+  EXPECT_NEAR(Run(scene).at("x")[2], 100.3, 1e-5);
+}
+
 TEST_P(Rigid, AStartThatDoesNotFitIsPutRightWithAlmostNoSpeed) {
   const Scene scene = OnGround("dt: 1e-3, steps: 20",
                                "x: [[0, -0.3], [0.3, 0.4]], half_size: [0.05, 0.05], links: [0, 1], "

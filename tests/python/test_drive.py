@@ -91,7 +91,7 @@ def test_a_policy_in_the_client_has_the_gradient_of_one_in_the_server(
 
 def test_a_step_has_the_gradient_of_what_it_was_sent(client: pullback.Client) -> None:
     with client.session(pushed_ball()).drive(wrt=["v", "mass"]) as loop:
-        assert (loop.position, loop.steps) == (0, 10)
+        assert (loop.step_index, loop.steps) == (0, 10)
         assert_close(loop.step(force=[[4, 0]])["x"], [[DT**2, 0]])
         loop.step()
         assert_close(loop.step(force=[0, 4])["v"], [[2 * DT, 2 * DT]])
@@ -181,7 +181,7 @@ def test_failed_members_have_zero_gradients(session: pullback.Session, first: li
         for _ in range(4):
             loop.step()
         loop.back({"x": np.ones((2, 1, 2))})
-        while loop.position > 0:
+        while loop.step_index > 0:
             loop.back()
         gradients = loop.gradients()
     assert_close(gradients["v"], [[0 if first == TOO_FAST else 4e-3] * 2, [0, 0]])
@@ -258,7 +258,7 @@ def test_walking_back_out_of_order(client: pullback.Client) -> None:
         loop.step()
         with fails(grpc.StatusCode.FAILED_PRECONDITION, "this is frame 1"):
             loop.gradients()
-        with fails(match="neither `keep_tape` nor `wrt`"):
+        with fails(grpc.StatusCode.FAILED_PRECONDITION, "neither `keep_tape` nor `wrt`"):
             loop.back()
     assert session.info() == before
 

@@ -31,7 +31,7 @@ class Drive:
     Attributes:
         frame: The outputs at the latest step forward, with no frame axis. Once the forward pass has ended, it
             has the outputs that describe the whole rollout too.
-        position: The step of the current frame. `step` adds one and `back` takes one away.
+        step_index: The step of the current frame. `step` adds one and `back` takes one away.
         steps: The most steps that it may take.
         failures: With `allow_failures`, the error of each member that has failed. Its results are zero.
         state_version: The session's state version, once the forward pass has ended.
@@ -42,7 +42,7 @@ class Drive:
         self, session: Session, opening: _StepRequest, allow_failures: bool, timeout: float | None
     ) -> None:
         self.frame: dict[str, Array] = {}
-        self.position = 0
+        self.step_index = 0
         self.steps = 0
         self.failures: dict[int, Error] = {}
         self.state_version: int | None = None
@@ -82,14 +82,14 @@ class Drive:
 
         Returns the gradients of the values that `step` was given for that step, in their shapes.
         """
-        if self.position == 0:
+        if self.step_index == 0:
             raise _out_of_order("there is no step before frame 0; `gradients` takes its cotangents")
         return self._back(cotangents)
 
     def gradients(self, cotangents: Tensors | None = None) -> Derivatives:
         """At frame 0: adds cotangents to its outputs, returns the gradients of `wrt`, and ends the call."""
-        if self.position > 0:
-            raise _out_of_order(f"`gradients` is for frame 0, but this is frame {self.position}; go `back`")
+        if self.step_index > 0:
+            raise _out_of_order(f"`gradients` is for frame 0, but this is frame {self.step_index}; go `back`")
         gradients = self._back(cotangents)
         self._finish()
         return gradients
@@ -109,7 +109,7 @@ class Drive:
                 self._finish()
 
     def __repr__(self) -> str:
-        return f"<pullback.Drive at step {self.position} of {self.steps}>"
+        return f"<pullback.Drive at step {self.step_index} of {self.steps}>"
 
     def _back(self, cotangents: Tensors | None) -> Derivatives:
         request = Request(service_pb2.StepRequest(back={}))
@@ -130,7 +130,7 @@ class Drive:
         except BaseException:
             self.close()
             raise
-        self.position = message.step
+        self.step_index = message.step
         self.steps = self.steps or message.steps
         if request.message.WhichOneof("action") in ("open", "forward"):
             self.frame = response.arrays(message.outputs)

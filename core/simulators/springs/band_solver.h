@@ -47,7 +47,7 @@ class BandSolver {
               static_cast<float>(unit * blocks.value[i * blocks.row + spring]);
       }
     }
-    return 1e-6 * SumAndScale();
+    return 4e-7 * SumAndScale();
   }
 
   // Adds to `solution` one that leaves `share` of the residual, whose length is `length`, in at most `budget`
@@ -112,8 +112,13 @@ class BandSolver {
     return Crew::Largest(largest);
   }
 
-  // The direction's image. Returns their product.
-  PULLBACK_KERNEL float Multiply() const {
+  struct Products {
+    float with_direction;
+    float with_itself;
+  };
+
+  // Finds the direction's image.
+  PULLBACK_KERNEL Products Multiply() const {
     const Bands bands = bands_;
     const int64_t row = row_;
     const float* const first = first_;
@@ -134,6 +139,7 @@ class BandSolver {
       }
     };
     Number product = L::Constant(0);
+    Number square = product;
     for (int at = 0; at < bands.nodes; at += L::kLanes) {
       Number ahead[D];
       Number behind[D];
@@ -150,10 +156,11 @@ class BandSolver {
       for (int c = 0; c < D; ++c) {
         const Number sum = ahead[c] + behind[c];
         product = L::Fma(sum, Load(direction + c * row + at), product);
+        square = L::Fma(sum, sum, square);
         L::StoreLanes(image + c * row + at, sum);
       }
     }
-    return L::SumLanes(product);
+    return {L::SumLanes(product), L::SumLanes(square)};
   }
 
   // The residual starts with length 1.
@@ -168,32 +175,31 @@ class BandSolver {
     __builtin_memcpy(direction, residual, D * row * sizeof(float));
     for (float left = 1; budget > 0;) {
       if (--budget % 64 == 0 && group_.Interrupted()) return false;
-      const Number length(left / Multiply());
+      const Products products = Multiply();
+      const float step = left / products.with_direction;
+      const Number length(step);
+      // The next residual is at right angles to this one, so its length is known, and one pass does for all
+      // three.
+      const Number kept(step * step * products.with_itself / left - 1);
       Number squares[D];
       PULLBACK_UNROLL
       for (int c = 0; c < D; ++c) squares[c] = L::Constant(0);
       for (int at = 0; at < nodes; at += L::kLanes) {
         PULLBACK_UNROLL
         for (int c = 0; c < D; ++c) {
-          const Number next = Load(residual + c * row + at) - length * Load(image + c * row + at);
-          L::StoreLanes(residual + c * row + at, next);
+          const int64_t i = c * row + at;
+          const Number old = Load(direction + i);
+          const Number next = Load(residual + i) - length * Load(image + i);
           squares[c] = L::Fma(next, next, squares[c]);
+          L::StoreLanes(solution + i, L::Fma(length, old, Load(solution + i)));
+          L::StoreLanes(residual + i, next);
+          L::StoreLanes(direction + i, L::Fma(kept, old, next));
         }
       }
       PULLBACK_UNROLL
       for (int c = 1; c < D; ++c) squares[0] += squares[c];
       const float now = L::SumLanes(squares[0]);
       if (!(now < HUGE_VALF)) return false;
-      const Number kept(now / left);
-      for (int at = 0; at < nodes; at += L::kLanes) {
-        PULLBACK_UNROLL
-        for (int c = 0; c < D; ++c) {
-          const int64_t i = c * row + at;
-          const Number old = Load(direction + i);
-          L::StoreLanes(solution + i, L::Fma(length, old, Load(solution + i)));
-          L::StoreLanes(direction + i, L::Fma(kept, old, Load(residual + i)));
-        }
-      }
       if (now <= target) return true;
       left = now;
     }

@@ -38,7 +38,7 @@ class Jacobian {
   // A GPU cannot be interrupted, so there a step's solves have an end.
   PULLBACK_KERNEL bool exhausted() const { return !Crew::kOnHost && spent_ >= 10 * kMostIterations; }
   // Then a solve costs little beside Linearize.
-  PULLBACK_KERNEL bool in_bands() const { return band_rounding_ < 0.01; }
+  PULLBACK_KERNEL bool in_bands() const { return band_rounding_ < 4e-3; }
 
   // Calls turn(offset in a vector, 1 / mass there) for each batch, and adds up what it gives.
   template <class Turn>

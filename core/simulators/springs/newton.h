@@ -51,9 +51,13 @@ class Newton {
       const double allowed = settings_.tolerance * std::fmax(1, LargestOf(kUnknown));
       // Early solves may be rough, and no solve need go far past the tolerance.
       const double share = std::fmin(1e-4, std::fmax(shrinking * shrinking, 1e-7));
-      const double target = std::fmax(share * size_, 0.01 * std::fmin(size_, lightest * allowed * allowed));
       // After so good an update, the Jacobian has hardly changed.
       if (descends || shrinking > 1e-4 || !jacobian_.in_bands()) jacobian_.Linearize(x_, inertia_);
+      // A residual's size adds up all nodes, so on a large mesh it is far stricter than the tolerance
+      // already.
+      const double enough =
+          (jacobian_.in_bands() ? 0.25 : 0.01) * std::fmin(size_, lightest * allowed * allowed);
+      const double target = std::fmax(share * size_, enough);
       const bool solved = jacobian_.Solve(Numbers(kResidual), Numbers(kUpdate), false, target).solved;
       if (solved && LargestOf(kUpdate) <= allowed && (inertia_ == 0 || size_ == 0)) {
         Combine(kUnknown, kUnknown, -1, kUpdate);
