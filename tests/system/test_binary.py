@@ -64,7 +64,7 @@ def test_no_float32_cuda_kernel_spills(tmp_path):
     if not commands and os.environ.get("PULLBACK_CUDA") != "on":
         pytest.skip("this build has no CUDA")
     kernels = []
-    # Kernels that are written by hand around traced functions are float64 alone.
+    # Kernels that are written by hand around traced functions call routines, and so have stacks.
     by_hand = tuple(f"/{path.parent.name}.cu" for path in ROOT.glob("core/simulators/*/kernels.h"))
     for command in commands:
         if any(name in command for name in by_hand):
