@@ -228,7 +228,9 @@ def test_a_bad_request_names_its_field_and_ends_the_call(
 ) -> None:
     with client.session(pushed_ball(steps=3)).drive(outputs=["x", "impact_time"], keep_tape=True) as loop:
         loop.step()
-        with fails(match=words) as caught:
+        out_of_order = field in ("forward", "cotangents.impact_time")
+        code = grpc.StatusCode.FAILED_PRECONDITION if out_of_order else grpc.StatusCode.INVALID_ARGUMENT
+        with fails(code, words) as caught:
             act(loop)
         assert caught.value.field == field
         with fails(grpc.StatusCode.FAILED_PRECONDITION, "the drive has ended"):
