@@ -110,6 +110,8 @@ v1::Tensor ReadTensor(const Field& field) {
     if (field.Entries().size() > 1) field.Fail("takes no other key beside `file`");
     return ReadNpyFile(*file);
   }
+  if (const auto path = record.Find("path"); path && !path->is_map() && !record.Find("shape"))
+    path->Fail("is a random path; give a file's name as `file`");
   record.RequireOneOf({"normal", "uniform", "path"});
   v1::Tensor tensor;
   for (const Field& size : record.Require("shape").Items()) tensor.add_shape(size.Integer(0));

@@ -78,3 +78,8 @@ def test_a_bad_draw_names_its_field(
     with fails() as caught:
         draw(client, shape, **kind)
     assert caught.value.field == f"batch.signal.{field}"
+
+
+def test_a_file_given_as_a_path_is_pointed_to_the_key_file(client: pullback.Client) -> None:
+    with fails(match="must give a `file`'s path"):
+        client.evaluate({"simulator": "electric", "inputs": {"x": {"path": "x.npy"}}})

@@ -110,7 +110,9 @@ def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object
     keys = check_keys(value, ("file", "shape", *_DRAWS), path).keys()
     if keys == {"file"} and isinstance(value["file"], str | os.PathLike):
         request.put(tensor, real_array(load_array(value["file"], path), path))
-    elif keys - {"shape"} in [{draw} for draw in _DRAWS]:
+    elif keys - {"shape"} in [{draw} for draw in _DRAWS] and not isinstance(
+        value.get("path"), str | os.PathLike
+    ):
         # A bare `normal:` in YAML asks for the defaults.
         draws: dict[str, Any] = {key: {} for key in keys - {"shape"} if value[key] is None}
         _fill_fields(request, tensor, {**value, **draws}, path)
