@@ -108,9 +108,8 @@ TEST(BulkLimits, ACancelledCallStopsInsideOneStepOfALargeBatch) {
 
 TEST_P(Bulk, TanhAndSinAreRightToRoundingOverTheirRange) {
   Random random(6);
-  std::vector<double> numbers;
-  for (int i = 0; i < 400; ++i)
-    numbers.push_back(static_cast<float>(random.Normal() * std::pow(10, i % 8 - 5)));
+  std::vector<double> numbers(400);
+  for (int i = 0; i < 400; ++i) numbers[i] = static_cast<float>(random.Normal() * std::pow(10, i % 8 - 5));
   const auto count = std::ssize(numbers);
   // In one step the charge gains the control value as its speed, and the box that of its anchor's height.
   Scene charge = Make("electric", "dt: 1, steps: 1",

@@ -58,7 +58,8 @@ class Ordering {
       }
     }
     for (const auto& [box, ends] : ends_at) {
-      if ((budget_ -= std::ssize(ends) * std::ssize(ends)) < 0) return false;
+      budget_ -= std::ssize(ends) * std::ssize(ends);
+      if (budget_ < 0) return false;
       for (const int32_t end : ends) {
         for (const int32_t other : ends) neighbours_[end / 2].insert(other / 2);
       }
@@ -87,7 +88,8 @@ class Ordering {
       const int32_t pivot = waiting.extract(waiting.begin()).value().second;
       std::set<int32_t> rows = std::move(neighbours_[pivot]);
       rows.erase(pivot);
-      if ((budget_ -= std::ssize(rows) * std::ssize(rows)) < 0) return false;
+      budget_ -= std::ssize(rows) * std::ssize(rows);
+      if (budget_ < 0) return false;
       block_of_[{pivot, pivot}] = pivot;
       for (const int32_t row : rows) {
         std::set<int32_t>& others = neighbours_[row];

@@ -58,7 +58,9 @@ bool AddSolverArrays(const Problem& problem, bulk::Plan& plan) {
 }
 
 std::string DescribeFault(const bulk::Fault& fault) {
-  return absl::StrCat("the joint of link ", fault.element, " comes apart; a smaller dt may hold it, or more solver_iterations where over 32 boxes are joined");
+  return absl::StrCat(
+      "the joint of link ", fault.element,
+      " comes apart; a smaller dt may hold it, or more solver_iterations where over 32 boxes are joined");
 }
 
 void AddArrays(int64_t boxes, int64_t links, bulk::Plan& plan) {

@@ -28,7 +28,7 @@ class BandSolver {
     for (int node = 0; node < inverse_mass.elements; ++node)
       unit = inverse_mass.value[node] > unit ? inverse_mass.value[node] : unit;
     unit_ = unit;
-    __builtin_memset(Block(0), 0, (bands_.count + 1) * kBlockRows * row_ * sizeof(float));
+    __builtin_memset(Block(0), 0, row_ * (bands_.count + 1) * kBlockRows * sizeof(float));
     for (int node = 0; node < inverse_mass.elements; ++node) {
       Scales()[node] = std::sqrt(static_cast<float>(inverse_mass.value[node] / unit));
       PULLBACK_UNROLL
@@ -82,8 +82,8 @@ class BandSolver {
   }
   static PULLBACK_KERNEL Number Load(const float* place) { return Number::load_unaligned(place); }
   // The block between each node and the one that is the band's offset after it. The diagonal's comes last.
-  PULLBACK_KERNEL float* Block(int band) const { return first_ + band * kBlockRows * row_; }
-  PULLBACK_KERNEL float* Vector(int index) const { return Block(bands_.count + 1) + index * D * row_; }
+  PULLBACK_KERNEL float* Block(int band) const { return first_ + row_ * band * kBlockRows; }
+  PULLBACK_KERNEL float* Vector(int index) const { return Block(bands_.count + 1) + row_ * index * D; }
   PULLBACK_KERNEL float* Scales() const { return Vector(Bands::kVectors); }
 
   // Returns the largest number on the diagonal.

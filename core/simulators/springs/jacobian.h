@@ -174,7 +174,8 @@ class Jacobian {
     double product = left;
     double kept = 0;
     const int most = budget_ < kMostIterations ? budget_ : kMostIterations;
-    for (int iteration = 0; left > target && iteration < most && !exhausted(); ++iteration, ++spent_) {
+    for (int iteration = 0; left > target && iteration < most && !exhausted();
+         ++iteration, spent_ += Crew::kOnHost ? 0 : 1) {
       if (iteration % 16 == 15 && group_.Interrupted()) break;
       for (int side = 0; side < sides; ++side) turn_direction(side, kept);
       double curvature = 0;
@@ -209,7 +210,7 @@ class Jacobian {
   const bulk::Rows<double> inverse_mass_;
   std::conditional_t<Crew::kOnHost, BandSolver<Crew, D>, bulk::Group<Crew>> bands_;  // Unused on a GPU.
   double band_rounding_ = 1;
-  int64_t spent_ = 0;  // Iterations.
+  int spent_ = 0;  // Iterations.
   int budget_ = DirectSolver::kNever;
 };
 
