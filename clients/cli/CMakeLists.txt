@@ -1,12 +1,17 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 
 # The readers and writers, which need no server.
 add_library(pullback_cli STATIC
-  document.cc field.cc files.cc json.cc npy.cc numbers.cc progress_bar.cc saved_inputs.cc scene_file.cc
-  stop_signal.cc study_reader.cc table.cc tensor_reader.cc warnings.cc)
+  document.cc exif.cc field.cc files.cc jpeg_file.cc json.cc npy.cc numbers.cc picture.cc png_file.cc
+  progress_bar.cc saved_inputs.cc scene_file.cc stop_signal.cc study_reader.cc table.cc tensor_file.cc
+  tensor_reader.cc warnings.cc)
 target_link_libraries(pullback_cli PUBLIC pullback_client Threads::Threads
-                                   PRIVATE absl::cleanup absl::strings yaml-cpp)
+                                   PRIVATE absl::cleanup absl::strings JPEG::JPEG PNG::PNG yaml-cpp)
+# A fused multiply-add would give other numbers than the Python client does.
+set_source_files_properties(picture.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
 
 add_executable(pullback check_gradient.cc eval.cc job.cc main.cc optimize.cc serve.cc simulators.cc)
 target_link_libraries(pullback PRIVATE pullback_cli pullback_server absl::str_format CLI11::CLI11)

@@ -9,6 +9,7 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,6 +28,7 @@ struct Source {
   std::string file_name;
   absl::Status status;  // The first fault.
   Locations locations;
+  std::set<std::string> pictures;  // The paths of the tensors that were read from pictures.
 };
 
 class Record;
@@ -46,6 +48,7 @@ class Field {
   void Fail(const std::string& fault) const;
   // Records "FILE:LINE: PATH: must be `expected`, not VALUE".
   void Expected(const std::string& expected) const;
+  void MarkAsPicture() const { source_->pictures.insert(path_); }
 
   double Number() const;
   int64_t Integer(int64_t least = INT64_MIN) const;

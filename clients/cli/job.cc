@@ -6,6 +6,13 @@
 #include "absl/strings/str_cat.h"
 
 namespace pullback::cli {
+namespace {
+
+constexpr char kPictureAdvice[] =
+    "; beside a picture's `file`, `color: grey` gives [H, W], `color: rgb` gives [H, W, 3], and "
+    "`size: [H, W]` resamples it";
+
+}  // namespace
 
 absl::StatusOr<Backend> OpenBackend(const BackendOptions& options) {
   if (options.server) {
@@ -34,8 +41,9 @@ absl::Status Explain(const absl::Status& status, const Job& job, const BackendOp
     const size_t last_part = field.find_last_of(".[");
     field.resize(last_part == std::string::npos ? 0 : last_part);
   }
-  return {status.code(),
-          absl::StrCat(field.empty() ? job.path : job.file.locations.at(field), ": ", status.message())};
+  const bool misshapen_picture = details->reason() == "WRONG_SHAPE" && job.file.pictures.contains(field);
+  return {status.code(), absl::StrCat(field.empty() ? job.path : job.file.locations.at(field), ": ",
+                                      status.message(), misshapen_picture ? kPictureAdvice : "")};
 }
 
 absl::StatusOr<Job> LoadJob(const SceneOptions& options) {

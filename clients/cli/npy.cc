@@ -17,7 +17,6 @@
 namespace pullback::cli {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMaxAxes = 32;
 
 struct Header {
@@ -122,11 +121,19 @@ struct ElementType {
   double (*decode)(const char*);
 };
 
-constexpr ElementType kElementTypes[] = {
-    {"f8", 8, Decode<double>},   {"f4", 4, Decode<float>},    {"f2", 2, DecodeHalf},
-    {"i8", 8, Decode<int64_t>},  {"i4", 4, Decode<int32_t>},  {"i2", 2, Decode<int16_t>},
-    {"i1", 1, Decode<int8_t>},   {"u8", 8, Decode<uint64_t>}, {"u4", 4, Decode<uint32_t>},
-    {"u2", 2, Decode<uint16_t>}, {"u1", 1, Decode<uint8_t>},  {"b1", 1, DecodeBool}};
+constexpr ElementType kElementTypes[] = {{"f8", 8, Decode<double>},
+                                         {"f4", 4, Decode<float>},
+                                         {"f2", 2, DecodeHalf},
+                                         {"i8", 8, Decode<int64_t>},
+                                         {"i4", 4, Decode<int32_t>},
+                                         {"i2", 2, Decode<int16_t>},
+                                         {"i1", 1, Decode<int8_t>},
+                                         {"u8", 8, Decode<uint64_t>},
+                                         {"u4", 4, Decode<uint32_t>},
+                                         {"u2", 2, Decode<uint16_t>},
+                                         {"u1", 1, Decode<uint8_t>},
+                                         {"b1", 1, DecodeBool},
+                                         {"f16", sizeof(long double), Decode<long double>}};
 
 // `descr` is a byte order and a code, such as `<f8`.
 const ElementType* FindElementType(std::string_view descr) {
@@ -147,11 +154,11 @@ size_t RowMajorIndex(size_t position, const std::vector<int64_t>& shape) {
 
 // Leaves the data in `bytes`.
 absl::StatusOr<Header> TakeHeader(std::string_view& bytes) {
-  if (!bytes.starts_with(kMagic)) {
+  if (!bytes.starts_with(kNpyMagic)) {
     return absl::InvalidArgumentError("it is not a .npy file, such as numpy.save writes");
   }
   absl::Status truncated = absl::InvalidArgumentError("it ends inside its header");
-  bytes.remove_prefix(kMagic.size());
+  bytes.remove_prefix(kNpyMagic.size());
   if (bytes.size() < 6) return truncated;
   const int version = static_cast<unsigned char>(bytes[0]);
   if (version < 1 || version > 3) {
@@ -174,9 +181,9 @@ absl::StatusOr<client::Array> ParseNpy(std::string_view bytes) {
   if (!header.ok()) return header.status();
   const ElementType* type = FindElementType(header->descr);
   if (type == nullptr) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("its dtype is ", absl::CEscape(header->descr.substr(0, 16)),
-                     ", but must be a real or integer of at most 64 bits, or bool"));
+    return absl::InvalidArgumentError(absl::StrCat("its dtype is ",
+                                                   absl::CEscape(header->descr.substr(0, 16)),
+                                                   ", but must be a real, an integer or bool"));
   }
   size_t promised = type->bytes;
   bool overflows = false;
@@ -190,7 +197,7 @@ absl::StatusOr<client::Array> ParseNpy(std::string_view bytes) {
   client::Array array{header->shape, std::vector<double>(bytes.size() / type->bytes),
                       type->code == "f4" ? v1::D_TYPE_FLOAT32 : v1::D_TYPE_FLOAT64};
   const bool big_endian = header->descr.starts_with('>');
-  std::array<char, 8> swapped{};
+  std::array<char, sizeof(long double)> swapped{};
   for (size_t i = 0; i < array.values.size(); ++i) {
     const char* element = bytes.data() + i * type->bytes;
     if (big_endian) {

@@ -8,6 +8,8 @@
 
 namespace pullback::cli {
 
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
 // Reads the bytes of a NumPy .npy file of version 1, 2 or 3 that holds reals, integers or booleans, in
 // either byte order and either axis order. The result is row-major.
 absl::StatusOr<client::Array> ParseNpy(std::string_view bytes);

@@ -88,7 +88,9 @@ void ApplySavedInputs(const SavedInputs& saved, SceneFile& file) {
     (*scene.mutable_batch())[name] = client::ToTensor(array);
   }
   for (const auto& [path, location] : saved.locations) {
-    if (path.starts_with("inputs.") || path.starts_with("batch.")) file.locations[path] = location;
+    if (!path.starts_with("inputs.") && !path.starts_with("batch.")) continue;
+    file.locations[path] = location;
+    file.pictures.erase(path);
   }
 }
 

@@ -110,6 +110,7 @@ absl::StatusOr<SceneFile> ParseScene(std::string text, const std::string& file_n
   if (const auto optimizer = file.Find("optimizer")) scene_file.optimizer = ReadOptimizer(*optimizer);
   if (!source.status.ok()) return source.status;
   scene_file.locations = std::move(source.locations);
+  scene_file.pictures = std::move(source.pictures);
   return scene_file;
 }
 

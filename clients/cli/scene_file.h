@@ -2,6 +2,7 @@
 #define PULLBACK_CLIENTS_CLI_SCENE_FILE_H_
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -16,9 +17,10 @@ struct SceneFile {
   v1::EvaluateRequest request;  // Everything but the optimiser.
   std::optional<v1::Optimizer> optimizer;
   Locations locations;
+  std::set<std::string> pictures;  // The paths of the tensors that were read from pictures.
 };
 
-// Reads JSON or YAML. `file_name` is for messages, and .npy files are relative to its folder.
+// Reads JSON or YAML. `file_name` is for messages, and tensors' files are relative to its folder.
 absl::StatusOr<SceneFile> ParseScene(std::string text, const std::string& file_name);
 
 absl::StatusOr<SceneFile> ReadSceneFile(const std::string& path);

@@ -1,17 +1,13 @@
 #include "clients/cli/tensor_reader.h"
 
-#include <filesystem>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "clients/cli/files.h"
-#include "clients/cli/npy.h"
+#include "clients/cli/tensor_file.h"
 
 namespace pullback::cli {
 namespace {
-
-constexpr size_t kMaxNpyBytes = size_t{2} << 30;
 
 void AppendValues(const Field& field, size_t axis, client::Array& array) {
   if (axis == array.shape.size()) {
@@ -27,22 +23,6 @@ void AppendValues(const Field& field, size_t axis, client::Array& array) {
   for (size_t i = 0; i < size && field.source().status.ok(); ++i) {
     AppendValues(field.Item(i), axis + 1, array);
   }
-}
-
-v1::Tensor ReadNpyFile(const Field& field) {
-  const std::string path = std::filesystem::path(field.source().file_name).parent_path() / field.Name();
-  if (!field.source().status.ok()) return {};
-  const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxNpyBytes);
-  if (!bytes.ok()) {
-    field.Fail(std::string(bytes.status().message()));
-    return {};
-  }
-  const absl::StatusOr<client::Array> array = ParseNpy(*bytes);
-  if (!array.ok()) {
-    field.Fail(absl::StrCat("cannot read ", path, ": ", array.status().message()));
-    return {};
-  }
-  return client::ToTensor(*array);
 }
 
 bool IsTensor(const Field& field) { return field.is_list() || field.is_map(); }
@@ -105,13 +85,21 @@ client::Array ReadArray(const Field& field) {
 
 v1::Tensor ReadTensor(const Field& field) {
   if (!field.is_map()) return client::ToTensor(ReadArray(field));
-  const Record record = field.AsRecord({"file", "shape", "normal", "uniform", "path"});
-  if (const auto file = record.Find("file")) {
-    if (field.Entries().size() > 1) field.Fail("takes no other key beside `file`");
-    return ReadNpyFile(*file);
+  const Record record =
+      field.AsRecord({"file", "files", "color", "size", "range", "shape", "normal", "uniform", "path"});
+  if (record.Find("file") || record.Find("files")) {
+    for (const char* key : {"shape", "normal", "uniform", "path"}) {
+      if (const auto entry = record.Find(key)) {
+        entry->Fail("does not go with a file, which takes only `color`, `size` and `range`");
+      }
+    }
+    return client::ToTensor(ReadTensorFiles(field, record));
   }
   if (const auto path = record.Find("path"); path && !path->is_map() && !record.Find("shape"))
     path->Fail("is a random path; give a file's name as `file`");
+  for (const char* key : {"color", "size", "range"}) {
+    if (const auto entry = record.Find(key)) entry->Fail("goes only with `file` or `files`");
+  }
   record.RequireOneOf({"normal", "uniform", "path"});
   v1::Tensor tensor;
   for (const Field& size : record.Require("shape").Items()) tensor.add_shape(size.Integer(0));

@@ -9,7 +9,7 @@ namespace pullback::cli {
 // A number, or nested lists of numbers.
 client::Array ReadArray(const Field& field);
 
-// As ReadArray, or a .npy file, or seeded draws for the server to make.
+// As ReadArray, or files, or seeded draws for the server to make.
 v1::Tensor ReadTensor(const Field& field);
 
 // A map from names to tensors.

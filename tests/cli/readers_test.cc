@@ -239,7 +239,7 @@ TEST(SceneFile, NamesTheLineTheFieldAndTheRule) {
       {"inputs: {x: {shape: [1], normal: {}, uniform: {}}}", "needs either `normal` or `uniform`, not both"},
       {"inputs: {x: {shape: [1.5], normal: {}}}", "inputs.x.shape[0]: must be a whole number from 0 up"},
       {"inputs: {x: {shape: [1], normal: {seed: -1}}}", "inputs.x.normal.seed: must be a whole number"},
-      {"inputs: {x: {file: x.npy, shape: [1]}}", "inputs.x: takes no other key beside `file`"},
+      {"inputs: {x: {file: x.npy, shape: [1]}}", "inputs.x.shape: does not go with a file"},
       {"inputs: {x: {path: x.npy}}", "inputs.x.path: is a random path; give a file's name as `file`"},
       {"inputs: {x: {file: missing.npy}}", "inputs.x.file: cannot read missing.npy: No such file"},
       {"settings: {dt: 0,5}", "settings.5: has no value"},

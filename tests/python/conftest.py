@@ -9,7 +9,7 @@ import pullback
 import pytest
 from pullback.v1 import service_pb2_grpc
 
-pytest.register_assert_rewrite("closed_loop", "support")
+pytest.register_assert_rewrite("closed_loop", "file_samples", "support")
 
 from support import ROOT, Server, free_particle, serving  # noqa: E402
 

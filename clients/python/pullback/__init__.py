@@ -10,6 +10,7 @@ from pullback._report import Report, SimulationWarning
 from pullback._results import Derivatives, Evaluation, Optimization
 from pullback._run import Run
 from pullback._session import Session
+from pullback._tensor_file import load
 
 __all__ = [
     "Client",
@@ -25,6 +26,7 @@ __all__ = [
     "Session",
     "SimulationWarning",
     "connect",
+    "load",
     "load_inputs",
     "load_scene",
     "plot",

@@ -60,7 +60,7 @@ class Connection:
             finally:
                 reply.cancel()
         except grpc.RpcError as error:
-            raise from_rpc(error, self.address) from None
+            raise from_rpc(error, self.address, request.pictures) from None
 
     def converse(
         self, messages: Iterator[Any], response_type: type[MessageT], timeout: float | None

@@ -15,7 +15,7 @@ from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
 from google.protobuf.message import Message
 
 from pullback._errors import invalid, unknown_name
-from pullback._files import load_array
+from pullback._tensor_file import FILE_KEYS, read_tensor_files
 from pullback._tensors import Request, real_array
 from pullback.v1 import scene_pb2, study_pb2, tensor_pb2
 
@@ -107,9 +107,12 @@ def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object
     if not isinstance(value, Mapping):
         request.put(tensor, real_array(value, path))
         return
-    keys = check_keys(value, ("file", "shape", *_DRAWS), path).keys()
-    if keys == {"file"} and isinstance(value["file"], str | os.PathLike):
-        request.put(tensor, real_array(load_array(value["file"], path), path))
+    keys = check_keys(value, (*FILE_KEYS, "shape", *_DRAWS), path).keys()
+    if keys & {"file", "files"} and keys <= set(FILE_KEYS):
+        array, is_picture = read_tensor_files(value, path)
+        request.put(tensor, array)
+        if is_picture:
+            request.pictures.add(path)
     elif keys - {"shape"} in [{draw} for draw in _DRAWS] and not isinstance(
         value.get("path"), str | os.PathLike
     ):
@@ -118,7 +121,10 @@ def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object
         _fill_fields(request, tensor, {**value, **draws}, path)
     else:
         raise invalid(
-            path, value, "must give a `file`'s path, or a `shape` with `normal`, `uniform` or `path`"
+            path,
+            value,
+            "must give a `file` or `files`, with only `color`, `size` and `range`, "
+            "or a `shape` with `normal`, `uniform` or `path`",
         )
 
 

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from pullback._results import Optimization
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
+_PICTURE_ADVICE = (
+    "; beside a picture's `file`, `color: grey` gives [H, W], `color: rgb` gives [H, W, 3], and "
+    "`size: [H, W]` resamples it"
+)
 
 
 class Error(Exception):
@@ -70,11 +74,14 @@ def from_status(status: error_pb2.Status, prefix: str = "") -> Error:
     )
 
 
-def from_rpc(error: grpc.RpcError, address: str) -> Error:
+def from_rpc(error: grpc.RpcError, address: str, pictures: Collection[str] = ()) -> Error:
+    """`pictures` are the paths of the request's tensors that were read from pictures."""
     status = error_pb2.Status()
     trailers: Any = error.trailing_metadata() or ()
     details = error_pb2.StatusDetails.FromString(dict(trailers).get("grpc-status-details-bin", b""))
     if any(detail.Unpack(status) for detail in details.details):
+        if status.reason == "WRONG_SHAPE" and status.violation.field in pictures:
+            status.message += _PICTURE_ADVICE
         return from_status(status)
     message = error.details() or error.code().name
     if error.code() == grpc.StatusCode.UNAVAILABLE:

@@ -1,4 +1,4 @@
-"""Reads scene files, saved inputs and `.npy` files."""
+"""Reads scene files and saved inputs."""
 
 import json
 import re
@@ -30,7 +30,7 @@ class SavedInputs(TypedDict):
 
 def load_scene(path: FilePath) -> dict[str, Any]:
     """Reads a JSON or YAML scene file into a dict, which you may change and use in its place."""
-    with _reading(path):
+    with reading(path):
         scene = _parse(Path(path))
         folder = Path(path).absolute().parent
         for key in scene.keys() - {"settings", "model"}:
@@ -40,7 +40,7 @@ def load_scene(path: FilePath) -> dict[str, Any]:
 
 def load_inputs(path: FilePath) -> SavedInputs:
     """Reads what `pullback optimize --out` saved, as keyword arguments for `update` or `rollout`."""
-    with _reading(path):
+    with reading(path):
         saved = _parse(Path(path))
         if saved.get("format") != "pullback-inputs":
             raise ValueError('it holds no saved inputs: its `format` is not "pullback-inputs"')
@@ -49,20 +49,16 @@ def load_inputs(path: FilePath) -> SavedInputs:
         return {"inputs": _saved_arrays(saved, "inputs"), "batch": _saved_arrays(saved, "batch")}
 
 
-def load_array(path: FilePath, field: str) -> Array:
-    with _reading(path, field), open(path, "rb") as file:
-        return np.lib.format.read_array(file, allow_pickle=False)
-
-
 @contextmanager
-def _reading(path: FilePath, field: str = "") -> Iterator[None]:
+def reading(path: FilePath, field: str = "") -> Iterator[None]:
+    """Turns a failure to read a file into an Error that names it."""
     place = f"{field}: {path}" if field else path
     try:
         yield
     except FileNotFoundError:
         code = grpc.StatusCode.NOT_FOUND
         raise Error(f"{place}: there is no such file", code=code, reason="BAD_FILE", field=field) from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, MemoryError) as error:
         raise Error(f"{place}: {error}", reason="BAD_FILE", field=field) from None
     except RecursionError:
         raise Error(f"{place}: it is nested too deeply", reason="BAD_FILE", field=field) from None
@@ -109,10 +105,14 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _anchor_files(value: object, folder: Path) -> None:
-    """Makes the path in each `{file: ...}` absolute, so that the dict works from any folder."""
+    """Makes the paths in each `file` and `files` absolute, so that the dict works from any folder."""
     if isinstance(value, dict):
         if isinstance(value.get("file"), str):
             value["file"] = str(folder / value["file"])
+        if isinstance(value.get("files"), list):
+            value["files"] = [
+                str(folder / name) if isinstance(name, str) else name for name in value["files"]
+            ]
         value = list(value.values())
     if isinstance(value, list):
         for item in value:

@@ -49,6 +49,7 @@ class Request(Generic[MessageT]):
 
     def __init__(self, message: MessageT) -> None:
         self.message = message
+        self.pictures: set[str] = set()  # The paths of the tensors that were read from pictures.
         self._inline_bytes = 0
         self._attached: list[Array] = []
         self._attached_bytes = 0

@@ -1,0 +1,18 @@
+#ifndef PULLBACK_CLIENTS_CLI_PNG_FILE_H_
+#define PULLBACK_CLIENTS_CLI_PNG_FILE_H_
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "clients/cli/picture.h"
+
+namespace pullback::cli {
+
+inline constexpr std::string_view kPngMagic = "\x89PNG";
+
+// Reads any kind of PNG at its full depth. Gamma and colour profiles are not applied.
+absl::StatusOr<Picture> ParsePng(std::string_view bytes);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_PNG_FILE_H_

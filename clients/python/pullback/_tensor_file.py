@@ -1,0 +1,153 @@
+"""Reads a tensor from `.npy` files, PNGs and JPEGs, whatever their names."""
+
+import math
+import numbers
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from pullback._errors import Error, invalid
+from pullback._files import reading
+from pullback._jpeg import JPEG_MAGIC, parse_jpeg
+from pullback._picture import MAX_PIXELS, PictureOptions, to_array
+from pullback._png import PNG_MAGIC, parse_png
+from pullback._types import Array, FilePath, Options
+
+FILE_KEYS = ("file", "files", "color", "size", "range")
+
+_MAX_FILE_BYTES = 2 << 30
+_MAX_STACKED_NUMBERS = 1 << 28
+_NPY_MAGIC = b"\x93NUMPY"
+_OTHER_FORMATS = (
+    (0, b"GIF8", "a GIF"),
+    (8, b"WEBP", "a WebP picture"),
+    (4, b"ftyp", "a HEIC or AVIF picture, or a video"),
+    (0, b"II*\0", "a TIFF"),
+    (0, b"MM\0*", "a TIFF"),
+    (0, b"BM", "a BMP"),
+    (0, b"PK\3\4", "a ZIP or .npz archive"),
+)
+
+
+class Layer(NamedTuple):
+    array: Array
+    is_picture: bool
+
+
+def load(
+    path: FilePath | Sequence[FilePath],
+    *,
+    color: Literal["grey", "gray", "rgb", "alpha"] | None = None,
+    size: Sequence[int] | None = None,
+    range: Sequence[float] | None = None,
+) -> Array:
+    """Reads a PNG, a JPEG or a `.npy` file as a scene's `{file: ...}` does, or stacks a list of them.
+
+    Args:
+        color: `grey` or `alpha` for [H, W], or `rgb` for [H, W, 3]. By default the pixels decide.
+        size: The height and width to resample a picture to.
+        range: The values of black and of white; 0 and 1 by default.
+    """
+    key = "file" if isinstance(path, str | os.PathLike) else "files"
+    return read_tensor_files({key: path, "color": color, "size": size, "range": range}, "").array
+
+
+def read_tensor_files(keys: Options, field: str) -> Layer:
+    """The array of a mapping that has `file` or `files`."""
+    prefix = f"{field}." if field else ""
+    options = _read_options(keys, prefix)
+    if "file" in keys:
+        if "files" in keys:
+            raise invalid(field, keys, "must give either `file` or `files`, not both")
+        if not isinstance(keys["file"], str | os.PathLike):
+            raise invalid(f"{prefix}file", keys["file"], "must be one path; give a list as `files`")
+        return _read_layer(keys["file"], options, field)
+    paths = keys["files"]
+    if not (
+        paths and isinstance(paths, list | tuple) and all(isinstance(p, str | os.PathLike) for p in paths)
+    ):
+        raise invalid(f"{prefix}files", paths, "must be a list of one or more paths")
+    return _read_stack(paths, options, f"{prefix}files")
+
+
+def read_range(value: object, field: str) -> tuple[float, float]:
+    low, high = map(float, _pair(value, field, "must be [low, high]"))
+    if not math.isfinite(high - low):
+        raise invalid(field, value, "must be finite")
+    return low, high
+
+
+def _pair(value: object, field: str, rule: str) -> list[Any]:
+    items = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(items, list | tuple) or len(items) != 2:
+        raise invalid(field, value, rule)
+    if not all(isinstance(item, numbers.Real) and not isinstance(item, bool) for item in items):
+        raise invalid(field, value, rule)
+    return list(items)
+
+
+def _read_options(keys: Options, prefix: str) -> PictureOptions:
+    color, size, ends = keys.get("color"), keys.get("size"), keys.get("range")
+    if color not in (None, "grey", "gray", "rgb", "alpha"):
+        raise invalid(f"{prefix}color", color, "must be one of grey, gray, rgb, alpha")
+    if size is not None:
+        rule = f"must be [height, width]: whole numbers from 1 up, with at most {MAX_PIXELS} pixels"
+        height, width = _pair(size, f"{prefix}size", rule)
+        if height % 1 or width % 1 or min(height, width) < 1 or int(height) * int(width) > MAX_PIXELS:
+            raise invalid(f"{prefix}size", size, rule)
+        size = int(height), int(width)
+    return PictureOptions(
+        "grey" if color == "gray" else color,
+        size,
+        None if ends is None else read_range(ends, f"{prefix}range"),
+    )
+
+
+def _read_layer(path: FilePath, options: PictureOptions, field: str) -> Layer:
+    with reading(path, field), open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size > _MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
+        start = file.peek(16)
+        if start.startswith(_NPY_MAGIC):
+            if options != PictureOptions():
+                raise ValueError("it is a .npy file, but `color`, `size` and `range` are for pictures")
+            array = np.lib.format.read_array(file, allow_pickle=False)
+            if array.dtype.kind not in "biuf":
+                raise ValueError(f"its dtype is {array.dtype}, but must be a real, an integer or bool")
+            return Layer(array, False)
+        if not start.startswith((PNG_MAGIC, JPEG_MAGIC)):
+            raise ValueError(_other_format(start))
+        parse = parse_png if start.startswith(PNG_MAGIC) else parse_jpeg
+        return Layer(to_array(parse(file.read()), options), True)
+
+
+def _other_format(start: bytes) -> str:
+    for offset, signature, kind in _OTHER_FORMATS:
+        if start.startswith(signature, offset):
+            return f"it is {kind}, but must be a PNG, a JPEG or a .npy file"
+    return "it is not a PNG, a JPEG or a .npy file" if start else "it is empty"
+
+
+def _read_stack(paths: Sequence[FilePath], options: PictureOptions, field: str) -> Layer:
+    layers = []
+    for index, path in enumerate(paths):
+        layers.append(_read_layer(path, options, f"{field}[{index}]"))
+        if layers[-1].array.size * len(paths) > _MAX_STACKED_NUMBERS:
+            raise invalid(field, paths, f"must hold at most {_MAX_STACKED_NUMBERS} numbers in all")
+    # A film in colour may have a frame that is all black.
+    has_color = any(is_picture and array.ndim == 3 for array, is_picture in layers)
+    arrays = [
+        np.dstack([array] * 3) if has_color and is_picture and array.ndim == 2 else array
+        for array, is_picture in layers
+    ]
+    for index, array in enumerate(arrays):
+        if array.shape != arrays[0].shape:
+            place = f"{field}[{index}]"
+            advice = "; `size` gives pictures one shape" if layers[index].is_picture else ""
+            fault = (
+                f"{paths[index]} has shape {list(array.shape)}, but {paths[0]} has {list(arrays[0].shape)}"
+            )
+            raise Error(f"{place}: {fault}{advice}", reason="BAD_FILE", field=place)
+    return Layer(np.stack(arrays), any(layer.is_picture for layer in layers))
