@@ -4,8 +4,10 @@
 // The subcommands, apart from the parsing of their arguments.
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -24,6 +26,12 @@ struct SceneOptions {
   std::optional<std::string> inputs;  // Saved inputs to read over the scene's own.
 };
 
+struct SaveOptions {
+  std::vector<std::pair<std::string, std::string>> saves;   // Names, and paths whose extensions name formats.
+  std::map<std::string, std::pair<double, double>> ranges;  // By name. The empty name stands for the rest.
+  int bits = 8;
+};
+
 struct OptimizeOptions {
   std::optional<std::string> out;
   std::optional<int64_t> iterations;
@@ -40,9 +48,10 @@ using Outcome = absl::StatusOr<int>;
 
 Outcome RunServe(const ServerOptions& options);
 Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name);
-Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene_options);
+Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene_options,
+                const SaveOptions& save_options);
 Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& scene_options,
-                    const OptimizeOptions& options);
+                    const OptimizeOptions& options, const SaveOptions& save_options);
 Outcome RunCheckGradient(const BackendOptions& backend_options, const SceneOptions& scene_options,
                          const CheckGradientOptions& options);
 

@@ -48,9 +48,13 @@ std::string JsonReal(double value) {
 
 std::string JsonArray(const client::Array& array) {
   std::string json;
+  AppendJsonArray(array, json);
+  return json;
+}
+
+void AppendJsonArray(const client::Array& array, std::string& json) {
   size_t next = 0;
   AppendArray(array, 0, next, json);
-  return json;
 }
 
 std::string JsonObject(const JsonMembers& members, int depth) {
@@ -62,12 +66,6 @@ std::string JsonObject(const JsonMembers& members, int depth) {
   }
   absl::StrAppend(&json, "\n", indent, "}");
   return json;
-}
-
-std::string JsonObject(const client::Arrays& arrays, int depth) {
-  JsonMembers members;
-  for (const auto& [name, array] : arrays) members.emplace_back(name, JsonArray(array));
-  return JsonObject(members, depth);
 }
 
 }  // namespace pullback::cli

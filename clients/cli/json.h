@@ -21,10 +21,10 @@ std::string JsonReal(double value);
 
 // Nested lists on one line.
 std::string JsonArray(const client::Array& array);
+void AppendJsonArray(const client::Array& array, std::string& json);
 
 // An object with a line for each member, to stand inside `depth` others.
 std::string JsonObject(const JsonMembers& members, int depth = 0);
-std::string JsonObject(const client::Arrays& arrays, int depth = 0);
 
 }  // namespace pullback::cli
 

@@ -4,6 +4,8 @@
 #include <malloc.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
@@ -18,9 +20,11 @@
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
+#include "absl/strings/str_cat.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/files.h"
 #include "clients/cli/numbers.h"
+#include "clients/cli/save.h"
 #include "grpc/support/log.h"
 
 namespace pullback::cli {
@@ -55,6 +59,34 @@ std::optional<double> ParseFraction(std::string_view text) {
   return number && *number > 0 && *number < 1 ? number : std::nullopt;
 }
 
+using NamedPath = std::pair<std::string, std::string>;
+using NamedRange = std::pair<std::string, std::pair<double, double>>;
+
+std::optional<NamedPath> ParseSave(std::string_view text) {
+  const size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string_view::npos) return std::nullopt;
+  const NamedPath save(text.substr(0, equals), text.substr(equals + 1));
+  return FormatOfPath(save.second) ? std::optional(save) : std::nullopt;
+}
+
+std::optional<NamedRange> ParseRange(std::string_view text) {
+  std::string name;
+  if (const size_t equals = text.find('='); equals != std::string_view::npos) {
+    name = text.substr(0, equals);
+    text.remove_prefix(equals + 1);
+  }
+  const size_t comma = text.find(',');
+  if (comma == std::string_view::npos) return std::nullopt;
+  const std::optional<double> low = ParseNumber(text.substr(0, comma));
+  const std::optional<double> high = ParseNumber(text.substr(comma + 1));
+  if (!low || !high || *low == *high || !std::isfinite(*high - *low)) return std::nullopt;
+  return NamedRange(name, {*low, *high});
+}
+
+std::optional<int> ParseBits(std::string_view text) {
+  return text == "8" || text == "16" ? ParseCount(text) : std::nullopt;
+}
+
 constexpr Syntax<std::string> kName = {"NAME", "a name", ParseText};
 constexpr Syntax<std::string> kPath = {"PATH", "a file's path", ParseText};
 constexpr Syntax<std::string> kAddress = {"HOST:PORT", "an address such as 127.0.0.1:50051", ParseText};
@@ -64,20 +96,32 @@ constexpr Syntax<uint64_t> kSeed = {"N", "a whole number from 0 to 2^64 - 1", Pa
 constexpr Syntax<double> kFraction = {"NUMBER", "a number between 0 and 1", ParseFraction};
 constexpr Syntax<int64_t> kBytes = {"BYTES", "a number of bytes, KiB, MiB or GiB, such as 256MiB",
                                     ParseBytes};
+constexpr Syntax<NamedPath> kSave = {
+    "NAME=PATH", "NAME=PATH, with a path that ends in .npy, .png, .vtp or .vti", ParseSave};
+constexpr Syntax<NamedRange> kRange = {"[NAME=]LOW,HIGH",
+                                       "two different numbers, such as -1,1 or height=-1,1", ParseRange};
+constexpr Syntax<int> kBits = {"8|16", "8 or 16", ParseBits};
+
+// `keep` takes each value.
+template <class Value, class Keep>
+CLI::Option* AddHandler(CLI::App& command, const std::string& name, const Syntax<Value>& syntax, Keep keep,
+                        const std::string& help) {
+  const auto store = [name, syntax, keep](const CLI::results_t& words) {
+    for (const std::string& word : words) {
+      std::optional<Value> parsed = syntax.parse(word);
+      if (!parsed)
+        throw CLI::ValidationError(absl::StrCat(name, " must be ", syntax.rule, ", not `", word, "`"));
+      keep(*std::move(parsed));
+    }
+    return true;
+  };
+  return command.add_option(name, CLI::callback_t(store), help)->type_name(syntax.placeholder);
+}
 
 template <class Value, class Target>
 CLI::Option* AddOption(CLI::App& command, const std::string& name, const Syntax<Value>& syntax,
                        Target& target, const std::string& help) {
-  const auto store = [name, syntax, &target](const CLI::results_t& words) {
-    std::optional<Value> parsed = syntax.parse(words.front());
-    if (!parsed) {
-      throw CLI::ValidationError(name + " must be " + syntax.rule + ", not `" + words.front() + "`");
-    }
-    Value value = *std::move(parsed);
-    target = std::move(value);
-    return true;
-  };
-  return command.add_option(name, CLI::callback_t(store), help)->type_name(syntax.placeholder);
+  return AddHandler(command, name, syntax, [&target](Value value) { target = std::move(value); }, help);
 }
 
 std::vector<CLI::Option*> AddDeviceOptions(CLI::App& command, ServerOptions& options) {
@@ -99,6 +143,29 @@ void AddBackendOptions(CLI::App& command, BackendOptions& options) {
 void AddSceneOptions(CLI::App& command, SceneOptions& options) {
   AddOption(command, "FILE", kPath, options.file, "A scene in JSON or YAML")->type_name("")->required();
   AddOption(command, "--inputs", kPath, options.inputs, "Saved inputs to use in place of the scene's own");
+}
+
+void AddSaveOptions(CLI::App& command, SaveOptions& options, const std::string& subject) {
+  const auto keep_save = [&options](const NamedPath& save) { options.saves.push_back(save); };
+  // CLI11 handles options in the order of their adding, so the saves are known by now.
+  const auto keep_range = [&options](const NamedRange& range) {
+    const auto applies = [&](const NamedPath& save) {
+      return (range.first.empty() || range.first == save.first) &&
+             FormatOfPath(save.second) == FileFormat::kPng;
+    };
+    if (std::ranges::none_of(options.saves, applies)) {
+      throw CLI::ValidationError("--range needs a --save " + (range.first.empty() ? "NAME" : range.first) +
+                                 "=PATH.png");
+    }
+    options.ranges[range.first] = range.second;
+  };
+  AddHandler(command, "--save", kSave, keep_save,
+             "Save " + subject + " as .npy, .png, .vtp or .vti; repeatable")
+      ->take_all();
+  AddHandler(command, "--range", kRange, keep_range,
+             "Black and white in a PNG (0,1 if that fits, or else the extremes)")
+      ->take_all();
+  AddOption(command, "--bits", kBits, options.bits, "The depth of a PNG (8)");
 }
 
 Outcome ReportParseError(const CLI::App& app, const CLI::ParseError& error) {
@@ -126,6 +193,7 @@ Outcome Run(int argc, char** argv) {
   Outcome outcome;
   BackendOptions backend;
   SceneOptions scene;
+  SaveOptions saves;
 
   ServerOptions serve_options{.listen = kDefaultListenAddress};
   CLI::App& serve = *app.add_subcommand("serve", "Run a server until SIGINT or SIGTERM");
@@ -144,8 +212,9 @@ Outcome Run(int argc, char** argv) {
 
   CLI::App& eval = *app.add_subcommand("eval", "Run a scene and print its outputs and gradients as JSON");
   AddSceneOptions(eval, scene);
+  AddSaveOptions(eval, saves, "a result, gradients.NAME or inputs.NAME");
   AddBackendOptions(eval, backend);
-  eval.callback([&] { outcome = RunEval(backend, scene); });
+  eval.callback([&] { outcome = RunEval(backend, scene, saves); });
 
   OptimizeOptions optimize_options;
   CLI::App& optimize =
@@ -154,8 +223,9 @@ Outcome Run(int argc, char** argv) {
   AddOption(optimize, "--out", kPath, optimize_options.out,
             "Where to save the best inputs (FILE's stem + .best.json)");
   AddOption(optimize, "--iterations", kCount, optimize_options.iterations, "The most updates (the scene's)");
+  AddSaveOptions(optimize, saves, "a variable's best value");
   AddBackendOptions(optimize, backend);
-  optimize.callback([&] { outcome = RunOptimize(backend, scene, optimize_options); });
+  optimize.callback([&] { outcome = RunOptimize(backend, scene, optimize_options, saves); });
 
   CheckGradientOptions check_options;
   CLI::App& check =

@@ -174,6 +174,19 @@ absl::StatusOr<Header> TakeHeader(std::string_view& bytes) {
   return *std::move(header);
 }
 
+const char* Descr(v1::DType dtype) {
+  switch (dtype) {
+    case v1::D_TYPE_FLOAT32:
+      return "<f4";
+    case v1::D_TYPE_INT32:
+      return "<i4";
+    case v1::D_TYPE_INT64:
+      return "<i8";
+    default:
+      return "<f8";
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<client::Array> ParseNpy(std::string_view bytes) {
@@ -207,6 +220,19 @@ absl::StatusOr<client::Array> ParseNpy(std::string_view bytes) {
     array.values[header->fortran_order ? RowMajorIndex(i, array.shape) : i] = type->decode(element);
   }
   return array;
+}
+
+std::string FormatNpy(const client::Array& array) {
+  constexpr size_t kPreambleBytes = kNpyMagic.size() + 4;
+  constexpr size_t kAlignment = 64;
+  std::string header =
+      absl::StrCat("{'descr': '", Descr(array.dtype), "', 'fortran_order': False, 'shape': (",
+                   absl::StrJoin(array.shape, ", "), array.shape.size() == 1 ? "," : "", "), }");
+  header.append(kAlignment - 1 - (kPreambleBytes + header.size()) % kAlignment, ' ').append("\n");
+  std::string bytes(kNpyMagic);
+  bytes += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
+  absl::StrAppend(&bytes, header, client::ToTensor(array).data());
+  return bytes;
 }
 
 }  // namespace pullback::cli

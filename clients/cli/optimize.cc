@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
@@ -11,6 +12,7 @@
 #include "clients/cli/files.h"
 #include "clients/cli/job.h"
 #include "clients/cli/progress_bar.h"
+#include "clients/cli/save_plan.h"
 #include "clients/cli/saved_inputs.h"
 #include "clients/cli/stop_signal.h"
 #include "clients/cli/warnings.h"
@@ -45,13 +47,16 @@ class BestInputsFile {
 
   absl::Status Save() {
     if (!unsaved_) return absl::OkStatus();
+    const Clock::time_point start = Clock::now();
     absl::Status status = ReplaceFile(path_, FormatSavedInputs(best_));
     unsaved_ = false;
-    next_save_ = Clock::now() + kSaveInterval;
+    const Clock::time_point end = Clock::now();
+    next_save_ = end + std::max<Clock::duration>(kSaveInterval, kWorkPerSave * (end - start));
     return status;
   }
 
   bool has_best() const { return has_best_; }
+  const SavedInputs& inputs() const { return best_; }
 
   std::string Summary() const {
     return absl::StrCat("saved the inputs of iteration ", best_.iteration, " (loss ", best_.loss, ") in ",
@@ -62,6 +67,8 @@ class BestInputsFile {
   using Clock = std::chrono::steady_clock;
   // A save waits for the disk, which can take longer than a small scene's iteration.
   static constexpr std::chrono::milliseconds kSaveInterval{250};
+  // Large variables are saved less often, so that saving takes a small share of the time.
+  static constexpr int kWorkPerSave = 20;
 
   std::string path_;
   SavedInputs best_;
@@ -102,6 +109,22 @@ absl::StatusOr<v1::OptimizeRequest> TakeRequest(Job& job, const OptimizeOptions&
   return request;
 }
 
+// Goes on after a failure, and adds what it saved to `summary`.
+absl::Status SaveVariables(const SavePlan& plan, const client::Arrays& shared, const client::Arrays& batch,
+                           std::string& summary) {
+  absl::Status status;
+  for (const PlannedSave& save : plan.saves) {
+    const client::Array& array = (save.layout.series_axes > 0 ? batch : shared).at(save.key);
+    const absl::StatusOr<Saved> saved = Save(save.destination, array, save.layout);
+    status.Update(saved.status());
+    if (!saved.ok()) continue;
+    absl::StrAppend(&summary, "; saved ", save.key, " in ", saved->path);
+    if (saved->range)
+      absl::StrAppend(&summary, " (range ", saved->range->first, ",", saved->range->second, ")");
+  }
+  return status;
+}
+
 std::string DescribeStop(const client::Progress& last) {
   const std::string when =
       absl::StrCat(" after ", last.iteration, last.iteration == 1 ? " iteration" : " iterations");
@@ -113,7 +136,7 @@ std::string DescribeStop(const client::Progress& last) {
 }  // namespace
 
 Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& scene_options,
-                    const OptimizeOptions& options) {
+                    const OptimizeOptions& options, const SaveOptions& save_options) {
   absl::StatusOr<Job> job = LoadJob(scene_options);
   if (!job.ok()) return job.status();
   absl::StatusOr<v1::OptimizeRequest> request = TakeRequest(*job, options);
@@ -123,6 +146,8 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
   const StopSignal stop;
   const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
   if (!backend.ok()) return backend.status();
+  const absl::StatusOr<SavePlan> plan = PlanSaves(save_options, backend->client, *request);
+  if (!plan.ok()) return Explain(plan.status(), *job, backend_options);
 
   BestInputsFile best(*out_path, std::move(job->saved));
   const int64_t iterations = request->optimizer().iterations();
@@ -153,10 +178,18 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
   PrintWarnings(best_report);
 
   save_status.Update(best.Save());
-  if (!save_status.ok()) return save_status;
-  const std::string summary =
-      best.has_best() ? "; " + best.Summary()
-                      : (started ? "; nothing beat the start, so " + *out_path + " is as it was" : "");
+  std::string summary;
+  if (save_status.ok() && started) {
+    summary = best.has_best() ? "; " + best.Summary()
+                              : "; nothing beat the start, so " + *out_path + " is as it was";
+  }
+  if (last.ok()) {
+    save_status.Update(SaveVariables(*plan, last->best_inputs, last->best_batch, summary));
+  } else if (best.has_best() && best.inputs().iteration > 0) {
+    save_status.Update(SaveVariables(*plan, best.inputs().inputs, best.inputs().batch, summary));
+  }
+  if (!save_status.ok())
+    return absl::Status(save_status.code(), absl::StrCat(save_status.message(), summary));
   if (!last.ok() && stop.number() != 0) {
     PrintToStderr(absl::StrCat("pullback: interrupted", summary, "\n"));
     return ExitStatusOfSignal(stop.number());

@@ -38,6 +38,10 @@ void TakeBytes(png_structp png, png_bytep out, size_t count) {
   rest.remove_prefix(count);
 }
 
+void AppendBytes(png_structp png, png_bytep bytes, size_t count) {
+  static_cast<std::string*>(png_get_io_ptr(png))->append(reinterpret_cast<const char*>(bytes), count);
+}
+
 int Orientation(png_structp png, png_infop info) {
   png_unknown_chunkp chunks = nullptr;
   if (png_get_unknown_chunks(png, info, &chunks) == 0) return 1;
@@ -93,6 +97,33 @@ absl::StatusOr<Picture> ParsePng(std::string_view bytes) {
     picture.samples[i] = deep ? data[2 * i] << 8 | data[2 * i + 1] : data[i];
   }
   return picture;
+}
+
+absl::StatusOr<std::string> FormatPng(const Picture& picture) {
+  std::string fault;
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &fault, OnError, IgnoreWarning);
+  png_infop info = png_create_info_struct(png);
+  const absl::Cleanup tidy = [&] { png_destroy_write_struct(&png, &info); };
+  if (info == nullptr) return absl::ResourceExhaustedError("out of memory");
+  const bool deep = picture.full > 255;
+  std::vector<png_byte> data;
+  for (const uint16_t sample : picture.samples) {
+    if (deep) data.push_back(sample >> 8);
+    data.push_back(sample & 0xFF);
+  }
+  std::string bytes;
+  const auto write = [&] {
+    png_set_write_fn(png, &bytes, AppendBytes, [](png_structp /*png*/) {});
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
+    png_set_IHDR(png, info, picture.width, picture.height, deep ? 16 : 8,
+                 picture.channels == 3 ? PNG_COLOR_TYPE_RGB : PNG_COLOR_TYPE_GRAY, PNG_INTERLACE_NONE,
+                 PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    png_write_info(png, info);
+    for (size_t at = 0; at < data.size(); at += data.size() / picture.height) png_write_row(png, &data[at]);
+    png_write_end(png, nullptr);
+  };
+  if (!Try(png, write)) return absl::InvalidArgumentError(fault);
+  return bytes;
 }
 
 }  // namespace pullback::cli

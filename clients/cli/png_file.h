@@ -1,6 +1,7 @@
 #ifndef PULLBACK_CLIENTS_CLI_PNG_FILE_H_
 #define PULLBACK_CLIENTS_CLI_PNG_FILE_H_
 
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -12,6 +13,9 @@ inline constexpr std::string_view kPngMagic = "\x89PNG";
 
 // Reads any kind of PNG at its full depth. Gamma and colour profiles are not applied.
 absl::StatusOr<Picture> ParsePng(std::string_view bytes);
+
+// The bytes of a PNG of an upright grey or RGB picture, whose `full` is 255 or 65535.
+absl::StatusOr<std::string> FormatPng(const Picture& picture);
 
 }  // namespace pullback::cli
 

@@ -1,12 +1,14 @@
 #include "clients/cli/saved_inputs.h"
 
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "clients/cli/document.h"
 #include "clients/cli/files.h"
 #include "clients/cli/json.h"
+#include "clients/cli/number_lists.h"
 #include "clients/cli/tensor_reader.h"
 
 namespace pullback::cli {
@@ -14,6 +16,8 @@ namespace {
 
 constexpr char kFormat[] = "pullback-inputs";
 constexpr int kVersion = 1;
+constexpr size_t kMaxBytes = size_t{2} << 30;
+constexpr size_t kMostBytesPerNumber = 26;
 
 // Comes before the check for unknown keys, which another kind of file or a newer one would fail obscurely.
 void CheckFormat(const Field& root) {
@@ -34,19 +38,41 @@ void RemoveInput(const std::string& name, v1::Scene& scene) {
   for (v1::Box& box : *scene.mutable_boxes()) box.mutable_inputs()->erase(name);
 }
 
+// In place, since a variable may have millions of numbers.
+void AppendGroup(const char* key, const client::Arrays& arrays, std::string& json) {
+  absl::StrAppend(&json, ",\n  ", JsonString(key), ": {");
+  const char* separator = "\n    ";
+  for (const auto& [name, array] : arrays) {
+    absl::StrAppend(&json, std::exchange(separator, ",\n    "), JsonString(name), ": ");
+    json.reserve(json.size() + kMostBytesPerNumber * array.values.size());
+    AppendJsonArray(array, json);
+  }
+  json += arrays.empty() ? "}" : "\n  }";
+}
+
 }  // namespace
 
 std::string FormatSavedInputs(const SavedInputs& saved) {
-  const JsonMembers members = {{"format", JsonString(kFormat)},
-                               {"version", absl::StrCat(kVersion)},
-                               {"iteration", absl::StrCat(saved.iteration)},
-                               {"loss", JsonReal(saved.loss)},
-                               {"inputs", JsonObject(saved.inputs, 1)},
-                               {"batch", JsonObject(saved.batch, 1)}};
-  return JsonObject(members) + "\n";
+  std::string json =
+      absl::StrCat("{\n  \"format\": ", JsonString(kFormat), ",\n  \"version\": ", kVersion,
+                   ",\n  \"iteration\": ", saved.iteration, ",\n  \"loss\": ", JsonReal(saved.loss));
+  AppendGroup("inputs", saved.inputs, json);
+  AppendGroup("batch", saved.batch, json);
+  json += "\n}\n";
+  return json;
 }
 
 absl::StatusOr<SavedInputs> ParseSavedInputs(std::string text, const std::string& file_name) {
+  std::optional<LiftedLists> lifted = LiftNumberLists(text);
+  if (lifted) text = std::move(lifted->rest);
+  if (text.size() > kMaxDocumentBytes) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot read ", file_name, ": over ", kMaxDocumentBytes >> 20,
+                     " MiB, it must be plain JSON with rectangular lists of numbers"));
+  }
+  const auto read_array = [&](const Field& entry) {
+    return lifted && entry.is_list() ? lifted->arrays[entry.Item(0).Integer(0)] : ReadArray(entry);
+  };
   const auto root = ParseDocument(std::move(text), file_name);
   if (!root.ok()) return root.status();
   Source source{file_name};
@@ -58,12 +84,12 @@ absl::StatusOr<SavedInputs> ParseSavedInputs(std::string text, const std::string
   if (const auto iteration = record.Find("iteration")) saved.iteration = iteration->Integer(0);
   if (const auto loss = record.Find("loss")) saved.loss = loss->Number();
   if (const auto inputs = record.Find("inputs")) {
-    for (const auto& [name, entry] : inputs->Entries()) saved.inputs[name] = ReadArray(entry);
+    for (const auto& [name, entry] : inputs->Entries()) saved.inputs[name] = read_array(entry);
   }
   if (const auto batch = record.Find("batch")) {
     for (const auto& [name, entry] : batch->Entries()) {
       if (saved.inputs.contains(name)) entry.Fail("is in `inputs` too");
-      saved.batch[name] = ReadArray(entry);
+      saved.batch[name] = read_array(entry);
     }
   }
   if (!source.status.ok()) return source.status;
@@ -72,7 +98,7 @@ absl::StatusOr<SavedInputs> ParseSavedInputs(std::string text, const std::string
 }
 
 absl::StatusOr<SavedInputs> ReadSavedInputs(const std::string& path) {
-  absl::StatusOr<std::string> text = ReadFile(path, kMaxDocumentBytes);
+  absl::StatusOr<std::string> text = ReadFile(path, kMaxBytes);
   if (!text.ok()) return text.status();
   return ParseSavedInputs(*std::move(text), path);
 }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "clients/cli/json.h"
 #include "clients/cli/npy.h"
+#include "clients/cli/number_lists.h"
 #include "clients/cli/numbers.h"
 #include "clients/cli/progress_bar.h"
 #include "clients/cli/saved_inputs.h"
@@ -373,6 +374,24 @@ TEST(SavedInputs, ReadBackExactly) {
   EXPECT_EQ(read.loss, saved.loss);
   EXPECT_EQ(read.inputs, saved.inputs);
   EXPECT_EQ(read.batch, saved.batch);
+}
+
+TEST(SavedInputs, ReadTheSameWithOrWithoutTheirListsLifted) {
+  const auto read = [](const std::string& text) {
+    const absl::StatusOr<SavedInputs> saved = ParseSavedInputs(text, "best.json");
+    return saved.ok() ? FormatSavedInputs(*saved) + saved->locations.at("inputs.z")
+                      : saved.status().ToString();
+  };
+  for (const std::string list :
+       {"[[1, 2.5e-3],\r\n [-0.0,4] ]", "[[[7]]]", "[]", "[[], []]", "[1,]", "[1 2]", "[1, [2]]", "[[1], 2]",
+        "[[1, 2], [3]]", "[null]", "[010]", "[\"1\"]", "[1", "&a [5], \"b\": *a"}) {
+    const std::string text =
+        R"({"format": "pullback-inputs", "version": 1, "inputs": {"[0]": )" + list + ",\n\"z\": [3]}}";
+    EXPECT_EQ(read(text), read(text + " # A comment keeps the lists in place.")) << list;
+  }
+  const LiftedLists lifted = LiftNumberLists("{\"[a]\": [[1],\n[2]], \"b\": [3]}").value();
+  EXPECT_EQ(lifted.rest, "{\"[a]\": [0]\n, \"b\": [1]}");
+  EXPECT_EQ(lifted.arrays, (std::vector<Array>{{{2, 1}, {1, 2}}, {{1}, {3}}}));
 }
 
 TEST(SavedInputs, RefuseOtherFormats) {

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -11,6 +12,7 @@ from pullback.v1 import service_pb2_grpc
 
 pytest.register_assert_rewrite("closed_loop", "file_samples", "support")
 
+from file_samples import Clients  # noqa: E402
 from support import ROOT, Server, free_particle, serving  # noqa: E402
 
 
@@ -37,6 +39,11 @@ def client(server: Server) -> Iterator[pullback.Client]:
 @pytest.fixture
 def session(client: pullback.Client) -> pullback.Session:
     return client.session(free_particle())
+
+
+@pytest.fixture
+def both(binary: str, client: pullback.Client, tmp_path: Path) -> Clients:
+    return Clients(binary, client, tmp_path)
 
 
 @pytest.fixture

@@ -73,10 +73,12 @@ class Clients:
         (self.folder / name).write_bytes(data)
         return name
 
-    def run(self, command: str, scene: dict[str, Any], *options: str) -> subprocess.CompletedProcess[str]:
+    def run(
+        self, command: str, scene: dict[str, Any], *options: str, **keys: Any
+    ) -> subprocess.CompletedProcess[str]:
         path = self.folder / self.write(json.dumps(scene).encode(), "scene.json")
         words = [str(Path(self.binary).resolve()), command, str(path), "--device", "cpu", *options]
-        return subprocess.run(words, cwd=self.folder, capture_output=True, text=True, timeout=120)
+        return subprocess.run(words, cwd=self.folder, capture_output=True, text=True, timeout=120, **keys)
 
     def read(self, **tensor: Any) -> NDArray[Any]:
         """The tensor, on whose every bit the clients must agree."""

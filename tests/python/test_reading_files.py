@@ -18,11 +18,6 @@ PROGRESSIVE = encoded(PHOTO, "JPEG", progressive=True)
 PNG = encoded(PHOTO, "PNG")
 
 
-@pytest.fixture
-def both(binary: str, client: pullback.Client, tmp_path: Path) -> Clients:
-    return Clients(binary, client, tmp_path)
-
-
 @pytest.mark.parametrize("interlaced", [False, True])
 @pytest.mark.parametrize(
     ("channels", "depth"), [(1, 1), (1, 2), (1, 4), *((c, d) for c in (1, 2, 3, 4) for d in (8, 16))]

@@ -9,6 +9,7 @@ from pullback._files import load_inputs, load_scene
 from pullback._report import Report, SimulationWarning
 from pullback._results import Derivatives, Evaluation, Optimization
 from pullback._run import Run
+from pullback._save import save
 from pullback._session import Session
 from pullback._tensor_file import load
 
@@ -30,4 +31,5 @@ __all__ = [
     "load_inputs",
     "load_scene",
     "plot",
+    "save",
 ]

@@ -1,4 +1,4 @@
-"""Reads any kind of PNG at its full depth.
+"""Reads any kind of PNG at its full depth, and writes plain ones.
 
 Pillow's own reader cuts 16-bit colour to 8 bits and passes over some damage, so this takes the chunks apart
 and has Pillow decode only the rows.
@@ -44,6 +44,19 @@ def parse_png(data: bytes) -> Picture:
     if full < 255:
         samples, full = samples * (255 // full), 255
     return Picture(samples, full, exif_orientation(chunks.get(b"eXIf", b"")))
+
+
+def format_png(samples: Array) -> bytes:
+    """`samples` is [H, W] or [H, W, 3], of one byte each or two big-endian ones."""
+    height, width = samples.shape[:2]
+    rows = np.ascontiguousarray(samples).reshape(height, -1).view(np.uint8)
+    # Filter 2 stores each row's difference from the one above, which compresses better.
+    filtered = np.insert(np.diff(rows, axis=0, prepend=np.uint8(0)), 0, 2, axis=1)
+    header = struct.pack(">IIBBHB", width, height, 8 * samples.itemsize, 2 if samples.ndim == 3 else 0, 0, 0)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(filtered.tobytes()), b"IEND"]
+    return _SIGNATURE + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )
 
 
 def _damaged(fault: object) -> ValueError:
