@@ -123,7 +123,7 @@ def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object
         raise invalid(
             path,
             value,
-            "must give a `file` or `files`, with only `color`, `size` and `range`, "
+            "must give a `file`'s path or `files`, with only `color`, `size` and `range`, "
             "or a `shape` with `normal`, `uniform` or `path`",
         )
 
