@@ -21,7 +21,7 @@ class Options:
 @dataclass(frozen=True)
 class Answer:
     loss: float
-    gradient: NDArray[np.float64]
+    gradient: NDArray[np.float32] | NDArray[np.float64]
     # On Pullback's answer, how near a peer's loss and gradient must be, in place of the limits for float32.
     tolerance: float | None = None
     # On Pullback's answer for a batch, how many members' gradients may differ. Each is judged as one row.
