@@ -1,0 +1,1 @@
+"""The `wave` row with one speed and no damping."""
