@@ -1,0 +1,1 @@
+"""Seven views of 512 × 512 pixels through 128³ voxels, and the VJP by their density."""

@@ -1,0 +1,27 @@
+"""The row in Pullback, timed from a Python client through gRPC on loopback."""
+
+from contextlib import AbstractContextManager
+
+from harness import fitting
+from harness.contract import Contender, Options
+
+from rows.volume import problem
+
+
+def prepare(options: Options) -> AbstractContextManager[Contender]:
+    scene = {
+        "simulator": "volume",
+        "settings": {
+            "precision": "float32",
+            "resolution": problem.RESOLUTION,
+            "ray_step": problem.RAY_STEP,
+            "shading": "sum",
+        },
+        "inputs": {
+            "density": problem.density(),
+            "camera_angle": problem.CAMERA_ANGLES,
+            "camera_distance": problem.CAMERA_DISTANCE,
+            "field_of_view": problem.FIELD_OF_VIEW,
+        },
+    }
+    return fitting.prepare(options, scene, output="image", target=problem.targets(), wrt="density")
