@@ -10,5 +10,8 @@ set(PULLBACK_SIMULATORS
   hybrid
   mpm
   rigid
+  smoke
   springs
+  volume
+  wave
 )

@@ -57,24 +57,28 @@ endif()
 add_library(pullback_core STATIC
   base/errors.cc base/machine.cc base/tensor.cc
   bulk/bulk_simulator.cc bulk/layout.cc bulk/link_tables.cc bulk/packing.cc bulk/plan.cc bulk/workspace.cc
-  exec/batching_stream.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
+  cells/cell_stepper.cc cells/layout.cc
+  exec/batching_stream.cc exec/cpu/block_grid.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/memory_pool.cc exec/resident_arrays.cc
   expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
   scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/step_rows.cc rollout/vjp.cc
-  step/staged_simulator.cc step/step_builder.cc step/step_program.cc
+  step/particle_order.cc step/staged_simulator.cc step/step_builder.cc step/step_program.cc
+  step/step_runner.cc
   simulators/control.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
   study/differences.cc study/draw.cc study/expression_term.cc study/moving_target.cc study/optimize.cc
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
-                      PRIVATE Eigen3::Eigen)
-set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
+                      PRIVATE absl::flat_hash_map Eigen3::Eigen)
+set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/cpu/block_grid.cc exec/field_layout.cc
+                            rollout/selection.cc
                             simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(base/tensor.cc cells/layout.cc PROPERTIES COMPILE_OPTIONS -O3)
 # Compares pick the next instruction faster than an indirect jump does.
 set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")

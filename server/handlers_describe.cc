@@ -29,8 +29,10 @@ absl::StatusOr<v1::Session> Handlers::Describe(const Session& session) const {
     (*result.mutable_inputs())[name] = wire::Write(DTypeOf(simulation, input), input.GivenShape());
   }
   result.set_members(simulation.batched ? simulation.members : 0);
-  const ValueMap& clock = snapshot.state.settings.empty() ? simulation.settings : snapshot.state.settings;
-  result.set_current_step(static_cast<int64_t>(std::get<double>(clock.at("start_step"))));
+  const auto clock = snapshot.state.settings.find("start_step");
+  result.set_current_step(clock == snapshot.state.settings.end()
+                              ? simulation.start_step()
+                              : static_cast<int64_t>(std::get<double>(clock->second)));
   result.set_state_version(snapshot.version);
   for (const std::string& id : session.TapeIds()) result.add_tape_ids(id);
   return result;

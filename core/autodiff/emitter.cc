@@ -24,7 +24,7 @@ int ImpliedSkippable(Sym condition) {
 const char* Pattern(Op op) {
   // clang-format off
   switch (op) {
-    case Op::kConstant: case Op::kInput: case Op::kSkippable: return "$0";
+    case Op::kConstant: case Op::kInput: case Op::kDetach: case Op::kSkippable: return "$0";
     case Op::kNegate: return "-$0";
     case Op::kAbs: return "L::Abs($0)";
     case Op::kFloor: return "L::Floor($0)";
@@ -116,8 +116,8 @@ class Emitter {
       if (region_[id] == kUnused) continue;
       const Sym y = graph_.At(id);
       for (int i = 0; i < Arity(y.op()); ++i) {
-        const bool opens_region = region_[id] == kAlways && y.op() == Op::kSelect && i == 1;
-        Need(y.operand(i), opens_region ? ImpliedSkippable(y.operand(0)) : region_[id]);
+        const int own = y.op() == Op::kSelect && i == 1 ? ImpliedSkippable(y.operand(0)) : kAlways;
+        Need(y.operand(i), own != kAlways && own > region_[id] ? own : region_[id]);
       }
     }
   }

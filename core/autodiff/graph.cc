@@ -35,7 +35,7 @@ double Apply(Op op, const std::array<double, 3>& operands) {
   const auto [a, b, c] = operands;
   // clang-format off
   switch (op) {
-    case Op::kConstant: case Op::kInput: case Op::kSkippable: return a;
+    case Op::kConstant: case Op::kInput: case Op::kDetach: case Op::kSkippable: return a;
     case Op::kNegate: return -a;
     case Op::kAbs: return std::abs(a);
     case Op::kFloor: return std::floor(a);
@@ -137,6 +137,7 @@ Sym operator*(Sym a, Sym b) {
 Sym operator/(Sym a, Sym b) { return a.Is(0) || b.Is(1) ? a : Make(Op::kDivide, a, b); }
 
 Sym Fma(Sym a, Sym b, Sym c) { return Make(Op::kFma, a, b, c); }
+Sym Detach(Sym a) { return Make(Op::kDetach, a); }
 Sym Abs(Sym a) { return Make(Op::kAbs, a); }
 Sym Floor(Sym a) { return Make(Op::kFloor, a); }
 Sym Sqrt(Sym a) { return Make(Op::kSqrt, a); }

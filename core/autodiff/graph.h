@@ -13,7 +13,7 @@ namespace pullback::autodiff {
 // clang-format off
 enum class Op {
   kConstant, kInput,
-  kNegate, kAbs, kFloor, kSqrt, kExp, kLog, kLog10, kSin, kCos, kTanh,
+  kDetach, kNegate, kAbs, kFloor, kSqrt, kExp, kLog, kLog10, kSin, kCos, kTanh,
   kAdd, kSubtract, kMultiply, kDivide, kPow, kAtan2,
   kFma, kSelect,
   kLess, kLessEqual, kEqual, kNot, kAnd, kOr, kSkippable,
@@ -103,7 +103,8 @@ inline Sym& operator+=(Sym& a, Sym b) { return a = a + b; }
 
 // a * b + c, rounded the same way in every kernel. A compiler may or may not fuse the plain expression.
 Sym Fma(Sym a, Sym b, Sym c);
-Sym Abs(Sym a);  // Its derivative at 0 is 0.
+Sym Detach(Sym a);  // The same value, with derivative 0.
+Sym Abs(Sym a);     // Its derivative at 0 is 0.
 Sym Floor(Sym a);
 Sym Sqrt(Sym a);  // Its derivative at 0 is 0, and so is that of a zero vector's length.
 Sym Exp(Sym a);

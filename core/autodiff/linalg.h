@@ -102,13 +102,21 @@ Vec<M> Tail(const Vec<N>& a) {
 
 inline Sym Determinant(const Mat<2>& a) { return a(0, 0) * a(1, 1) - a(0, 1) * a(1, 0); }
 
-// The rotation nearest to `a`. Its angle maximises tr(Rᵀa) = cos θ (a₀₀ + a₁₁) + sin θ (a₁₀ − a₀₁). No
-// singular values appear, so the derivative is right where they are equal.
-inline Mat<2> PolarRotation(const Mat<2>& a) {
-  const Vec<2> direction{a(0, 0) + a(1, 1), a(1, 0) - a(0, 1)};
-  const Sym length = Norm(direction);
-  const Vec<2> unit = Select(length > 0, (1 / length) * direction, Vec<2>{1, 0});
-  return {unit[0], -unit[1], unit[1], unit[0]};
+// The derivative of the determinant.
+inline Mat<3> Cofactors(const Mat<3>& a) {
+  return Mat<3>::Of([&](int i) {
+    const auto at = [&](int down, int right) { return a((i / 3 + down) % 3, (i + right) % 3); };
+    return at(1, 1) * at(2, 2) - at(1, 2) * at(2, 1);
+  });
+}
+
+inline Sym Determinant(const Mat<3>& a) { return (a * Transpose(Cofactors(a)))[0]; }
+
+template <int Rows, int Columns>
+Sym SquaredNorm(const Mat<Rows, Columns>& a) {
+  Sym sum;
+  for (const Sym element : a.elements) sum += element * element;
+  return sum;
 }
 
 }  // namespace pullback::autodiff

@@ -34,6 +34,7 @@ enum class Domain {
   kNodes,     // The grid nodes that the last scatter reached, likewise.
   kScalar,    // Plain indices, one at a time. For the few kernels that are written by hand.
   kGroups,    // Whole groups of members, each run by a crew: a CPU thread, or a block of GPU threads.
+  kCells,     // Strips of a regular grid: a chunk of rows on the CPU, and one cell on a GPU.
 };
 
 // How a kernel uses one of its ports. Each write follows the read that it is the transpose of.
@@ -69,27 +70,21 @@ struct Span {
   }
 };
 
+// A run of nodes along the last axis, which is visited whole or not at all.
+inline constexpr int kSegment = 8;
+
 // A square or cubic grid. It always has three axes, of which a plane uses the last two. A grid that is
 // gathered from keeps each node's numbers together, so a row of a stencil is one run of memory. One that was
-// scattered to is a field over the nodes.
+// scattered to is a field: over all nodes on a GPU, and over the occupied segments on the CPU.
 struct GridShape {
   int32_t dimensions;
   int32_t side;        // Nodes along an axis.
-  int32_t row_stride;  // Nodes in a row of the last axis, padded to whole SIMD batches.
+  int32_t row_stride;  // Nodes in a row of the last axis, padded to whole segments.
   int32_t nodes;       // Including the padding.
 
   PULLBACK_KERNEL int32_t Index(int32_t i, int32_t j, int32_t k) const {
     return (i * side + j) * row_stride + k;
   }
-};
-
-// A private tile has a slot of this many numbers for each node: the sum of the stencil rows that start there.
-PULLBACK_KERNEL constexpr int TileSlot(int components) { return kStencilWidth * components <= 8 ? 8 : 12; }
-
-// The nodes that one chunk of elements scattered to, ends included.
-struct NodeBox {
-  int32_t low[3];
-  int32_t high[3];
 };
 
 // A sum that comes out the same in any order, as a GPU's must for checkpoints to replay the forward pass.
@@ -113,11 +108,13 @@ struct KernelArgs {
   Span values[kMaxPorts];
   Span derivatives[kMaxPorts];  // Tangents or adjoints. In a VJP, null where none is wanted.
   double constants[kMaxConstants];
-  Span faults;           // A fault word.
-  Span scatter;          // Where scattered numbers wait for the next kernel over nodes. All zero in between.
-  Span boxes;            // With private tiles: a NodeBox for each chunk.
+  Span faults;  // A fault word.
+  // Where scattered numbers wait for the next kernel over nodes: a GridWork, or with atomics a grid that is
+  // all zero in between.
+  Span scatter;
   Span scatter_scales;   // With atomics: the fixed-point scale of each of a node's components, as doubles.
-  int64_t tile_bytes;    // With private tiles: the size of each chunk's part of `scatter`.
+  Span marks;            // With atomics: a byte for each segment, set where this scatter has reached.
+  Span old_marks;        // Those of the scatter before it, which a kernel over nodes clears.
   uint64_t first_fault;  // (time, check, 0) of this launch's check 0. Port p has kMaxRequirements + p.
   GridShape grid;
   int32_t members;

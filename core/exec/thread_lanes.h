@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "core/exec/kernel.h"
+#include "core/exec/scalar_cells.h"
 #include "core/exec/scalar_math.h"
 #include "core/exec/scalar_thread.h"
 
@@ -81,6 +82,9 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
     constexpr int kComponents = sizeof...(Values) / kStencilWidth;
     const T numbers[] = {values...};
     const int64_t first = RowStart(i, j) * kComponents;
+    uint8_t* const marks = args_.marks.template Of<uint8_t>(member_);
+    marks[RowStart(i, j) / kSegment] = 1;
+    marks[(RowStart(i, j) + kStencilWidth - 1) / kSegment] = 1;
     for (int n = 0; n < kStencilWidth * kComponents; ++n) {
       if constexpr (kMode == Mode::kValue) {
         AddFixedPoint(port, args_.scatter.template Of<FixedPointSum>(member_)[first + n],
@@ -157,7 +161,10 @@ struct GpuMachine {
   using Scalar = ScalarMath<double, Atomics>;
   using Wide = Scalar;
 
-  static PULLBACK_KERNEL void Add(double* sum, double term) { Atomics::Add(sum, term); }
+  template <class T>
+  static PULLBACK_KERNEL void Add(T* sum, T term) {
+    Atomics::Add(sum, term);
+  }
   static PULLBACK_KERNEL void AddLanes(double* sums, double terms) { Atomics::Add(sums, terms); }
   static PULLBACK_KERNEL void Max(uint64_t* most, uint64_t value) { Atomics::Max(most, value); }
 };
@@ -186,12 +193,16 @@ template <class Kernel, class T, Mode kMode, class Atomics>
 PULLBACK_KERNEL void RunThread(const KernelArgs& args, int member, int element) {
   if constexpr (Kernel::kDomain == Domain::kGroups) {
     Kernel::template Run<GpuCrew<T, typename Atomics::Block>, kMode>(args, member);
+  } else if constexpr (Kernel::kDomain == Domain::kCells) {
+    Kernel::template Run<ScalarCells<T, GpuMachine<Atomics>>, kMode>(args, member, element);
   } else if constexpr (Kernel::kDomain == Domain::kScalar) {
     ScalarThread<T, kMode, GpuMachine<Atomics>> thread{args, member, element, 0};
     RunMode<kMode, Kernel>(thread);
   } else {
     ThreadLanes<T, kMode, Atomics> lanes(args, member, element);
     if constexpr (Kernel::kDomain == Domain::kNodes) {
+      if (element % kSegment == 0) args.old_marks.Of<uint8_t>(member)[element / kSegment] = 0;
+      if (args.marks.Of<uint8_t>(member)[element / kSegment] == 0) return;
       lanes.Collect(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort,
                     kMode == Mode::kVjp ? Kernel::kSetNodeComponents : Kernel::kNodeComponents);
     }

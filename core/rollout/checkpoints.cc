@@ -12,6 +12,8 @@ namespace {
 
 // Past this a VJP would look like a hang, so the request is refused instead.
 constexpr int64_t kMostRecomputations = 64;
+// Where steps leap, a tape keeps states no closer than this, since many VJPs read none of them.
+constexpr int64_t kLeastLeap = 64;
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -35,7 +37,7 @@ Reach ReachFor(int64_t windows, int64_t spare) {
 std::optional<CheckpointPlan> TryPlan(int64_t steps, const Footprint& footprint, int64_t budget) {
   const int64_t state = std::max<int64_t>(footprint.state_bytes, 1);
   const int64_t step = state + footprint.trace_bytes;
-  if (budget >= state && (budget - state) / step >= steps) {
+  if ((!footprint.leaps || steps == 0) && budget >= state && (budget - state) / step >= steps) {
     return CheckpointPlan{.keeps_traces = true, .kept = steps + 1, .bytes = state + steps * step};
   }
   if (steps == 0) return std::nullopt;
@@ -46,7 +48,8 @@ std::optional<CheckpointPlan> TryPlan(int64_t steps, const Footprint& footprint,
   for (int64_t window = std::max<int64_t>(std::llround(leanest), 1); window >= 1; window /= 2) {
     const int64_t windows = DivideUp(steps, window);
     const int64_t states = std::min((budget - window * step) / state, windows);
-    for (int64_t kept = states; kept >= 1; kept /= 2) {
+    const int64_t most_kept = footprint.leaps ? DivideUp(steps, kLeastLeap) : states;
+    for (int64_t kept = std::min(states, most_kept); kept >= 1; kept /= 2) {
       const int64_t windows_apart = DivideUp(windows, kept);
       CheckpointPlan plan{.spacing = windows_apart * window, .window = window};
       plan.kept = DivideUp(steps, plan.spacing);

@@ -33,7 +33,7 @@ class Job {
   // By work and not by the clock, so that a repeated request repeats its slices and their CUDA graphs.
   static int64_t StepsPerSlice(const Footprint& footprint, const Device& device) {
     return std::clamp<int64_t>(device.traits().slice_work / std::max<int64_t>(footprint.step_work, 1), 1,
-                               footprint.fuses_steps ? 4096 : 256);
+                               footprint.fuses_steps || footprint.leaps ? 4096 : 256);
   }
 };
 

@@ -39,6 +39,15 @@ absl::Status Rollout::Prepare(const Options& options) {
     derivatives.inputs.insert(name);
     (tangents[name] = *input).values = values;
   }
+  for (const std::string& name : KeysOf(tangents)) {
+    for (const std::string& follower : problem.FollowersOf(name)) {
+      BoundInput tangent = tangents.at(name).InFull();
+      if (tangents.contains(follower))
+        tangent.values = AddScaled(tangent.values, 1, tangents.at(follower).values);
+      derivatives.inputs.insert(follower);
+      tangents[follower] = tangent;
+    }
+  }
   const Runtime& runtime = tape_->runtime;
   if (const std::string& kind = runtime.device().traits().kind;
       std::ranges::count(problem.schema->devices, kind) == 0) {
@@ -105,6 +114,19 @@ void Rollout::Advance() {
   ++step_;
 }
 
+int64_t Rollout::AdvanceBy(int64_t most) {
+  if (!stepper_->footprint().leaps) {
+    Advance();
+    return 1;
+  }
+  const CheckpointPlan& plan = tape_->plan;
+  int64_t end = std::min(step_ + most, simulation().steps());
+  if (next_visit_ < visits_.size()) end = std::min(end, visits_[next_visit_].step);
+  if (step_ / plan.spacing + 1 < plan.kept) end = std::min(end, (step_ / plan.spacing + 1) * plan.spacing);
+  stepper_->Leap(step_, end - step_, StateAt(step_), StateAt(end));
+  return end - std::exchange(step_, end);
+}
+
 absl::Status Rollout::TakeStep(const TensorMap& rows, const Pacer& pacer) {
   if (!any_member_left_) return absl::OkStatus();
   stepper_->SetPacer(pacer);
@@ -129,8 +151,7 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
           simulation().members * ElementCount(simulation().outputs.at(probes()[visit.probe].output).shape);
       values_left -= std::max(readings_.back().values.size(), whole / 16) + 16;
     } else if (step_ < steps && any_member_left_) {
-      Advance();
-      --steps_left;
+      steps_left -= AdvanceBy(steps_left);
     } else {
       done_ = true;
     }
@@ -141,7 +162,7 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
 absl::StatusOr<SceneValues> Rollout::FinalState() {
   const Simulation& problem = simulation();
   SceneValues state;
-  state.settings["start_step"] = problem.Number("start_step") + static_cast<double>(step_);
+  if (problem.has_time()) state.settings["start_step"] = static_cast<double>(problem.start_step() + step_);
   for (const auto& [name, input] : problem.inputs) {
     if (!input.spec->state) continue;
     ASSIGN_OR_RETURN(const Tensor values, stepper_->Output(name, StateAt(step_)));

@@ -62,6 +62,8 @@ class Rollout : public Job {
   std::byte* StateAt(int64_t step) const;
   absl::Status UpdateStatuses();
   void Advance();
+  // Takes at least one step and at most `most`, and returns how many.
+  int64_t AdvanceBy(int64_t most);
 
   std::shared_ptr<Tape> tape_;
   bool keeps_tape_ = false;

@@ -96,6 +96,10 @@ absl::Status AddProbe(const Problem& problem, const std::string& field, const Ou
                       std::vector<int64_t> frames, std::vector<Probe>& probes) {
   const auto found = problem.outputs.find(output.name);
   if (found == problem.outputs.end()) {
+    for (const OutputSpec& spec : problem.schema->further_outputs) {
+      if (spec.name == output.name)
+        return MissingField("inputs." + spec.needs, " for the output " + spec.name);
+    }
     return UnknownName(field, output.name, "output of " + problem.schema->name, KeysOf(problem.outputs));
   }
   const BoundOutput& bound = found->second;

@@ -30,6 +30,8 @@ struct Footprint {
   int64_t fixed_bytes = 0;   // Inputs and working memory.
   int64_t step_work = 0;     // Roughly, the elements that a step updates.
   bool fuses_steps = false;  // One launch runs any number of steps.
+  // Steps leave no trace, and are cheaper to take again than to store. The stepper has Leap.
+  bool leaps = false;
 };
 
 // Which derivatives a stepper carries, and of which inputs.
@@ -49,6 +51,8 @@ class Stepper {
   virtual absl::Status WriteInitialState(std::byte* state) = 0;
   // In the JVP mode it advances the tangents too. The same arguments always give the same bytes.
   virtual void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
+  // Likewise for `count` steps, with the same bytes. For more than one, `from` may be `to`.
+  virtual void Leap(int64_t /*step*/, int64_t /*count*/, std::byte* /*from*/, std::byte* /*to*/) {}
   virtual absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) = 0;
   // Waits for the queued work, and gives each member's first failure.
   virtual absl::StatusOr<std::vector<absl::Status>> MemberStatuses() = 0;
@@ -68,6 +72,10 @@ class Stepper {
                                     const std::byte* state) = 0;
   virtual void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
   virtual absl::StatusOr<Tensor> Gradient(const std::string& name) = 0;
+  // Whether a step is linear in every input that is asked for. LeapBack then takes the adjoint from `step` to
+  // `count` steps before it, and neither that nor a cotangent on state needs any state.
+  virtual bool is_linear() const { return false; }
+  virtual void LeapBack(int64_t /*step*/, int64_t /*count*/) {}
 
   // For an input with the axis `steps`, which these tensors lack. The gradient is whole once `step` is
   // reversed.

@@ -70,6 +70,9 @@ absl::Status Vjp::Prepare(const std::set<std::string>& driven) {
   if (request_.adjoint_norms) norms_.emplace(problem);
   Derivatives derivatives{Mode::kVjp, driven, driven};
   derivatives.inputs.insert(request_.wrt.begin(), request_.wrt.end());
+  for (const std::string& name : request_.wrt) {
+    for (const std::string& follower : problem.FollowersOf(name)) derivatives.inputs.insert(follower);
+  }
   if (request_.adjoint_norms || request_.truncate > 0) {
     for (const std::string& name : RealStateNames(problem)) derivatives.inputs.insert(name);
   }
@@ -139,8 +142,39 @@ absl::Status Vjp::AddCotangents(const std::byte* state) {
 absl::Status Vjp::Reverse(std::byte* from, std::byte* to, std::byte* trace) {
   RETURN_IF_ERROR(AddCotangents(to));
   stepper_->Reverse(--step_, from, to, trace);
+  return EndWindow(from);
+}
+
+// Drops the adjoint if a window of `truncate` steps ends here.
+absl::Status Vjp::EndWindow(const std::byte* state) {
   if (request_.truncate == 0 || step_ == 0 || step_ % request_.truncate != 0) return absl::OkStatus();
-  return DropAdjoint(tape_->simulation, *stepper_, from);
+  return DropAdjoint(tape_->simulation, *stepper_, state);
+}
+
+// Whether reversing the next step, or a cotangent before it, reads the state.
+bool Vjp::NeedsState() const {
+  if (!stepper_->is_linear()) return true;
+  const auto is_state = [&](const Probe& probe) { return tape_->simulation.inputs.contains(probe.output); };
+  for (auto visit = visits_.rbegin(); visit != visits_.rend() && visit->step == step_; ++visit) {
+    if (!is_state(tape_->probes[visit->probe])) return true;
+  }
+  return std::ranges::any_of(tape_->probes, [&](const Probe& probe) {
+    return frame_cotangents_.contains(probe.key) && !is_state(probe);
+  });
+}
+
+absl::StatusOr<int64_t> Vjp::LeapBack(int64_t most) {
+  RETURN_IF_ERROR(AddCotangents(nullptr));
+  int64_t end = std::max<int64_t>(step_ - (norms_ ? 1 : most), visits_.empty() ? 0 : visits_.back().step);
+  if (request_.truncate > 0) end = std::max(end, (step_ - 1) / request_.truncate * request_.truncate);
+  stepper_->LeapBack(step_, step_ - end);
+  const int64_t taken = std::exchange(step_, end) - end;
+  for (; !checkpoints_.empty() && checkpoints_.back().step >= step_; checkpoints_.pop_back()) {
+    if (checkpoints_.back().spare) --spares_used_;
+    in_run_ = false;
+  }
+  RETURN_IF_ERROR(EndWindow(nullptr));
+  return taken;
 }
 
 void Vjp::PlanNextRun() {
@@ -153,46 +187,59 @@ void Vjp::PlanNextRun() {
   in_run_ = true;
 }
 
-// Recomputes one step or reverses one.
-absl::Status Vjp::TakeStep() {
-  const StepStore& kept = tape_->store;
-  if (tape_->plan.keeps_traces)
-    return Reverse(kept.state(step_ - 1), kept.state(step_), kept.trace(step_ - 1));
-  if (!in_run_) PlanNextRun();
+// Moves a run that ends in a new checkpoint on by up to `most` steps, and returns how many.
+int64_t Vjp::Recompute(int64_t most) {
   const Checkpoint start = checkpoints_.back();
-  if (run_end_ < step_) {
-    // Alternates between two states so as to end in the spare one.
-    const auto state_at = [&](int64_t step) {
-      if (step == start.step) return start.state;
-      return (run_end_ - step) % 2 == 0 ? spares_.state(spares_used_) : window_.state(0);
-    };
+  // Alternates between two states so as to end in the spare one.
+  const auto state_at = [&](int64_t step) {
+    if (step == start.step) return start.state;
+    return (run_end_ - step) % 2 == 0 ? spares_.state(spares_used_) : window_.state(0);
+  };
+  const int64_t count = stepper_->footprint().leaps ? std::min(most, run_end_ - run_step_) : 1;
+  if (count > 1) {
+    stepper_->Leap(run_step_, count, state_at(run_step_), state_at(run_step_ + count));
+  } else {
     stepper_->Advance(run_step_, state_at(run_step_), state_at(run_step_ + 1), window_.trace(0));
-    in_run_ = ++run_step_ < run_end_;
-    if (!in_run_) checkpoints_.push_back({run_end_, spares_.state(spares_used_++), true});
-    return absl::OkStatus();
   }
+  run_step_ += count;
+  in_run_ = run_step_ < run_end_;
+  if (!in_run_) checkpoints_.push_back({run_end_, spares_.state(spares_used_++), true});
+  return count;
+}
+
+// Recomputes or reverses at least one step and at most `most`, and returns how many.
+absl::StatusOr<int64_t> Vjp::TakeSteps(int64_t most) {
+  if (!NeedsState()) return LeapBack(most);
+  const StepStore& kept = tape_->store;
+  if (tape_->plan.keeps_traces) {
+    RETURN_IF_ERROR(Reverse(kept.state(step_ - 1), kept.state(step_), kept.trace(step_ - 1)));
+    return 1;
+  }
+  if (!in_run_) PlanNextRun();
+  if (run_end_ < step_) return Recompute(most);
+  const Checkpoint start = checkpoints_.back();
   const bool filling = run_step_ < run_end_;
   const int64_t step = filling ? run_step_++ : step_ - 1;
   const int64_t slot = step - start.step;
   std::byte* const from = slot == 0 ? start.state : window_.state(slot - 1);
   if (filling) {
     stepper_->Advance(step, from, window_.state(slot), window_.trace(slot));
-    return absl::OkStatus();
+    return 1;
   }
   RETURN_IF_ERROR(Reverse(from, window_.state(slot), window_.trace(slot)));
-  if (slot > 0) return absl::OkStatus();
+  if (slot > 0) return 1;
   if (start.spare) --spares_used_;
   checkpoints_.pop_back();
   in_run_ = false;
-  return absl::OkStatus();
+  return 1;
 }
 
 absl::Status Vjp::RunSlice(const Pacer& pacer) {
   stepper_->SetPacer(pacer);
-  for (int64_t left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device()); !done_ && left > 0;
-       --left) {
+  for (int64_t left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device()); !done_ && left > 0;) {
     if (step_ > 0) {
-      RETURN_IF_ERROR(TakeStep());
+      ASSIGN_OR_RETURN(const int64_t taken, TakeSteps(left));
+      left -= taken;
     } else {
       RETURN_IF_ERROR(AddCotangents(tape_->store.state(0)));
       done_ = true;
@@ -213,7 +260,7 @@ absl::Status Vjp::StepBack(TensorMap cotangents, const Pacer& pacer) {
   const int64_t slice = StepsPerSlice(stepper_->footprint(), tape_->runtime.device());
   // It may first have to recompute a long way.
   for (int64_t taken = 1, frame = step_; !done_ && step_ == frame; ++taken) {
-    RETURN_IF_ERROR(TakeStep());
+    RETURN_IF_ERROR(TakeSteps(1).status());
     if (taken % slice != 0) continue;
     RETURN_IF_ERROR(UpdateStatuses());
     if (pacer) RETURN_IF_ERROR(pacer());
@@ -272,7 +319,11 @@ absl::StatusOr<TensorMap> Vjp::Gradients() {
   const Simulation& problem = tape_->simulation;
   return Collect(request_.wrt, [&](const std::string& name) -> absl::StatusOr<Tensor> {
     const BoundInput& input = problem.inputs.at(name);
-    ASSIGN_OR_RETURN(const Tensor whole, stepper_->Gradient(name));
+    ASSIGN_OR_RETURN(Tensor whole, stepper_->Gradient(name));
+    for (const std::string& follower : problem.FollowersOf(name)) {
+      ASSIGN_OR_RETURN(const Tensor through, stepper_->Gradient(follower));
+      whole = AddScaled(whole, 1, through);
+    }
     return Fold(name, whole, input.shape, problem.batched && (input.batched || request_.by_member));
   });
 }

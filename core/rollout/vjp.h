@@ -71,7 +71,11 @@ class Vjp : public Job {
   std::vector<double> CotangentOf(const Visit& visit) const;
   absl::Status AddCotangents(const std::byte* state);
   absl::Status Reverse(std::byte* from, std::byte* to, std::byte* trace);
-  absl::Status TakeStep();
+  absl::Status EndWindow(const std::byte* state);
+  bool NeedsState() const;
+  absl::StatusOr<int64_t> LeapBack(int64_t most);
+  absl::StatusOr<int64_t> TakeSteps(int64_t most);
+  int64_t Recompute(int64_t most);
   void PlanNextRun();
   absl::StatusOr<Tensor> Fold(const std::string& name, const Tensor& whole, const Shape& given,
                               bool by_member);

@@ -251,6 +251,8 @@ class Binder {
     for (const std::string& axis : slot.axes) {
       full.push_back(problem_.sizes[axis] = KnownSize(axis).value_or(schema_.Axis(axis).default_size));
     }
+    if (slot.spec->default_kind == Default::kAbsent && !problem_.inputs.contains(slot.name))
+      return absl::OkStatus();
     const auto [entry, is_default] = problem_.inputs.try_emplace(slot.name);
     BoundInput& input = entry->second;
     if (is_default && slot.spec->default_kind == Default::kRequiredIfAny && full[0] > 0) {
@@ -267,12 +269,18 @@ class Binder {
     }
     RETURN_IF_ERROR(CheckSize(input.field + " in full, [" + absl::StrJoin(slot.axes, ", ") + "],",
                               input.batched || slot.spec->state ? problem_.WithMembers(full) : full));
-    if (is_default)
+    if (is_default && slot.spec->default_kind == Default::kSameAs) {
+      const BoundInput followed = problem_.inputs.at(slot.spec->follows).InFull();
+      input.values = followed.values;
+      input.batched = followed.batched;
+    } else if (is_default) {
       input.values = slot.spec->DefaultValue({full.end() - std::ssize(slot.spec->own), full.end()});
+    }
     return absl::OkStatus();
   }
 
   absl::Status BindOutput(const OutputSpec& spec) {
+    if (!spec.needs.empty() && !problem_.inputs.contains(spec.needs)) return absl::OkStatus();
     BoundOutput& output =
         problem_.outputs[spec.name] = {{}, spec.frameless, spec.integer ? DType::kInt32 : problem_.dtype()};
     for (const std::string& axis : spec.axes)
@@ -296,7 +304,34 @@ std::span<const double> BoundInput::OfMember(int64_t member) const {
 
 Shape BoundInput::GivenShape() const { return batched ? values.shape() : shape; }
 
+BoundInput BoundInput::InFull() const {
+  const int64_t parts = batched ? values.shape()[0] : 1;
+  const int64_t count = ElementCount(full_shape);
+  BoundInput full = *this;
+  full.shape = full_shape;
+  if (values.size() == parts * count) {
+    full.values = values.Reshaped(batched ? Concat({parts}, full_shape) : full_shape);
+    return full;
+  }
+  std::vector<double> repeated;
+  for (int64_t part = 0; part < parts; ++part) {
+    const std::span<const double> own = OfMember(part);
+    while (std::ssize(repeated) < (part + 1) * count) repeated.insert(repeated.end(), own.begin(), own.end());
+  }
+  full.values = Tensor(batched ? Concat({parts}, full_shape) : full_shape, std::move(repeated));
+  return full;
+}
+
+std::vector<std::string> Problem::FollowersOf(const std::string& name) const {
+  std::vector<std::string> followers;
+  for (const auto& [other, input] : inputs) {
+    if (!input.given && input.spec->follows == name) followers.push_back(other);
+  }
+  return followers;
+}
+
 Tensor BoundInput::AsGiven() const {
+  if (values.shape() == GivenShape()) return values.As(spec->integer ? DType::kInt32 : DType::kFloat64);
   std::vector<double> repeated(ElementCount(GivenShape()));
   for (int64_t i = 0; i < std::ssize(repeated); ++i) repeated[i] = values[i % values.size()];
   return {GivenShape(), std::move(repeated), spec->integer ? DType::kInt32 : DType::kFloat64};

@@ -31,6 +31,8 @@ struct BoundInput {
   // The values in `shape`, after the member axis if they have one.
   Tensor AsGiven() const;
   Shape GivenShape() const;
+  // The same input, given in its full shape.
+  BoundInput InFull() const;
 };
 
 struct BoundOutput {
@@ -58,11 +60,16 @@ struct Problem {
   const std::string& Choice(const std::string& setting) const {
     return std::get<std::string>(settings.at(setting));
   }
-  int64_t steps() const { return Count("steps"); }
+  // A simulator with no time has frame 0 alone.
+  bool has_time() const { return settings.contains("steps"); }
+  int64_t steps() const { return has_time() ? Count("steps") : 0; }
+  int64_t start_step() const { return has_time() ? Count("start_step") : 0; }
   DType dtype() const { return Choice("precision") == "float32" ? DType::kFloat32 : DType::kFloat64; }
 
   // `shape` with the member axis in front, if this is a batch.
   Shape WithMembers(const Shape& shape) const { return batched ? Concat({members}, shape) : shape; }
+  // The inputs that were left to be the same as `name`.
+  std::vector<std::string> FollowersOf(const std::string& name) const;
   // The input called `name`, or an error that names `field`.
   absl::StatusOr<const BoundInput*> FindInput(const std::string& field, const std::string& name) const;
   // The same, and an error too if it is an integer.

@@ -61,6 +61,10 @@ std::string InputSpec::DefaultText() const {
       return "identity";
     case Default::kUp:
       return "up";
+    case Default::kSameAs:
+      return follows;
+    case Default::kAbsent:
+      return "none";
     default:
       return NumberText(default_number);
   }
@@ -103,12 +107,16 @@ std::vector<SettingSpec> TimeSettings() {
        .default_value = 0.0,
        .range = {0, 1e15},
        .help = "The clock at the rollout's start, in steps."},
-      {.name = "precision",
-       .type = SettingType::kChoice,
-       .default_value = std::string("float64"),
-       .choices = {"float64", "float32"},
-       .help = "The type that the simulation computes in."},
+      PrecisionSetting(),
   };
+}
+
+SettingSpec PrecisionSetting() {
+  return {.name = "precision",
+          .type = SettingType::kChoice,
+          .default_value = std::string("float64"),
+          .choices = {"float64", "float32"},
+          .help = "The type that the simulation computes in."};
 }
 
 absl::StatusOr<ValueMap> BindSettings(const Schema& schema, const ValueMap& given) {

@@ -55,6 +55,8 @@ enum class Default {
   kNumber,         // Every element is `default_number`.
   kIdentity,       // A matrix.
   kUp,             // The unit vector along axis 1.
+  kSameAs,         // The earlier input `follows`, through which its derivatives then flow.
+  kAbsent,         // The scene has no such input, and none of the outputs that need it.
 };
 
 // An input. A name that ends in # is a numbered family, such as a policy's layers, and so are its axes.
@@ -65,6 +67,7 @@ struct InputSpec {
   std::vector<std::string> own;      // A vector's or matrix's axes.
   Default default_kind = Default::kNumber;
   double default_number = 0;
+  std::string follows;
   bool state = false;      // It is an output too.
   bool frameless = false;  // For state: that output has no frame axis.
   bool integer = false;
@@ -87,6 +90,7 @@ struct OutputSpec {
   bool integer = false;
   std::string unit;
   std::string help;
+  std::string needs;  // An input that may be absent.
 };
 
 struct Schema {
@@ -107,6 +111,7 @@ struct Schema {
 
 // steps, dt, start_step and precision.
 std::vector<SettingSpec> TimeSettings();
+SettingSpec PrecisionSetting();
 
 // Checks `given` against the schema, and fills in the defaults.
 absl::StatusOr<ValueMap> BindSettings(const Schema& schema, const ValueMap& given);

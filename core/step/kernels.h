@@ -95,7 +95,23 @@ struct DenseLayer {
   }
 };
 
-using Kernels = KernelList<SumRows, DenseLayer>;
+// Copies whole numbers, which have no derivatives.
+struct CopyWords {
+  static constexpr const char* kName = "step.copy_words";
+  static constexpr Domain kDomain = Domain::kScalar;
+  enum Port { kIn, kOut };
+
+  template <class Thread>
+  static PULLBACK_KERNEL void Value(const Thread& t) {
+    t.args.values[kOut].template Of<int32_t>(t.member)[t.index] = t.template value<int32_t>(kIn)[t.index];
+  }
+  template <class Thread>
+  static PULLBACK_KERNEL void Jvp(const Thread& /*t*/) {}
+  template <class Thread>
+  static PULLBACK_KERNEL void Vjp(const Thread& /*t*/) {}
+};
+
+using Kernels = KernelList<SumRows, DenseLayer, CopyWords>;
 
 }  // namespace pullback::step
 

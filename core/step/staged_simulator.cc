@@ -1,127 +1,110 @@
 #include "core/step/staged_simulator.h"
 
-#include <span>
+#include <functional>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/rollout/step_rows.h"
-#include "core/step/step_program.h"
+#include "core/step/step_runner.h"
 
 namespace pullback {
 namespace {
 
 using Kind = StepArray::Kind;
 
-constexpr int kFaultTimeShift = kFaultElementBits + kFaultCheckBits;
+using Planner = std::function<absl::StatusOr<StepPlan>(const Problem&)>;
 
-// Runs a step program on a device.
+// Runs a step program on a device. Each state holds the order of its particles, and the derivatives are in
+// that of `derived_`.
 class StagedStepper : public Stepper {
  public:
-  StagedStepper(const Problem& problem, StepPlan plan, ScatterStyle style, const Derivatives& derivatives)
-      : problem_(problem),
-        plan_(std::move(plan)),
-        program_(StepProgram::Compile(plan_, style, derivatives)),
-        blocks_(StepProgram::kFirstResident + plan_.arrays.size()) {}
+  StagedStepper(const Problem& problem, Planner planner, Mode mode)
+      : problem_(problem), planner_(std::move(planner)), mode_(mode), statuses_(problem.members) {}
 
-  absl::Status Prepare(ResidentArrays& resident, const std::set<std::string>& driven) {
-    Device& device = resident.device();
-    ASSIGN_OR_RETURN(workspace_,
-                     device.memory().Allocate(program_.workspace_bytes, "the scene's working memory"));
-    ASSIGN_OR_RETURN(stream_, device.NewStream());
-    RETURN_IF_ERROR(stream_->Zero(workspace_.get(), program_.workspace_bytes));
-    blocks_[StepProgram::kWorkspace] = workspace_.get();
-    for (size_t i = 0; i < plan_.arrays.size(); ++i) {
-      const StepArray& array = plan_.arrays[i];
-      if (array.kind != Kind::kInput && array.kind != Kind::kTable) continue;
-      ASSIGN_OR_RETURN(Buffer buffer,
-                       driven.contains(array.name)
-                           ? UploadDrivenInput(device, *stream_, array.layout, problem_.inputs.at(array.name),
-                                               plan_.members)
-                           : resident.Get(*stream_, array.name, array.layout, array.values, array.parts));
-      blocks_[StepProgram::kFirstResident + i] = resident_.emplace_back(std::move(buffer)).get();
-    }
-    const Precision precision = plan_.dtype == DType::kFloat32 ? Precision::kFloat32 : Precision::kFloat64;
-    for (auto* launches : {&program_.forward, &program_.backward}) {
-      for (StepProgram::Launch& launch : *launches) {
-        ASSIGN_OR_RETURN(launch.entry, device.FindKernel(launch.kernel, precision, launch.mode));
-      }
-    }
+  absl::Status Prepare(ResidentArrays& resident, const Derivatives& derivatives) {
+    ASSIGN_OR_RETURN(StepPlan plan, planner_(problem_));
+    ASSIGN_OR_RETURN(runner_, StepRunner::Open(resident.device(), problem_, derivatives));
+    const ParticleOrder as_given(plan.members, plan.scattering_elements);
+    ASSIGN_OR_RETURN(given_, runner_->Load(as_given, std::move(plan), resident));
+    advancing_ = derived_ = given_;
     return absl::OkStatus();
   }
 
-  Footprint footprint() const override { return program_.footprint; }
+  Footprint footprint() const override { return program().footprint; }
 
   absl::Status WriteInitialState(std::byte* state) override {
-    for (size_t i = 0; i < plan_.arrays.size(); ++i) {
-      const StepArray& array = plan_.arrays[i];
+    for (size_t i = 0; i < plan().arrays.size(); ++i) {
+      const StepArray& array = plan().arrays[i];
       if (array.kind != Kind::kState) continue;
-      RETURN_IF_ERROR(Write(state + program_.offsets[i], array.layout, array.values, array.parts));
+      RETURN_IF_ERROR(Write(state + program().offsets[i], array.layout, array.values, array.parts));
     }
-    return absl::OkStatus();
+    if (!sorts()) return absl::OkStatus();
+    RETURN_IF_ERROR(WriteOrder(state, given_->order));
+    return Sort(state, given_->order);
   }
 
   void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    const bool with_tangents = program_.forward.back().mode == Mode::kJvp;
-    Run(program_.forward, step, step,
-        {from, to, trace, StateDerivative(current_), StateDerivative(1 - current_)});
-    if (with_tangents) current_ = 1 - current_;
+    if (Enters(step, advancing_period_)) status_.Update(AdvanceInOrderOf(from));
+    if (!status_.ok()) return;
+    runner_->Forward(*advancing_, step,
+                     {from, to, trace, StateDerivative(current_), StateDerivative(1 - current_)});
+    if (mode_ == Mode::kJvp) current_ = 1 - current_;
+    if (sorts() && PeriodOf(step + 1) != PeriodOf(step)) status_.Update(Sort(to, advancing_->order));
   }
 
   void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    Run(program_.backward, step, plan_.steps - 1 - step,
-        {from, to, trace, StateDerivative(1 - current_), StateDerivative(current_)});
+    if (Enters(step, reversing_period_)) status_.Update(DeriveInOrderOf(from));
+    if (!status_.ok()) return;
+    runner_->Backward(*derived_, step,
+                      {from, to, trace, StateDerivative(1 - current_), StateDerivative(current_)});
     current_ = 1 - current_;
   }
 
   absl::StatusOr<std::vector<absl::Status>> MemberStatuses() override {
-    std::vector<uint64_t> faults(plan_.members);
-    RETURN_IF_ERROR(stream_->Download(faults.data(), workspace_.get() + program_.faults,
-                                      plan_.members * int64_t{sizeof(uint64_t)}));
-    std::vector<absl::Status> statuses(plan_.members);
-    for (size_t member = 0; member < faults.size(); ++member) {
-      if (faults[member] != 0) statuses[member] = Describe(~faults[member]);
-    }
-    return statuses;
+    RETURN_IF_ERROR(status_);
+    RETURN_IF_ERROR(runner_->UpdateStatuses(*advancing_, *derived_, statuses_));
+    return statuses_;
   }
 
   absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) override {
-    const int array = plan_.Find(name);
-    ASSIGN_OR_RETURN(std::vector<double> values,
-                     Read(state + program_.offsets[array], plan_.arrays[array].layout));
+    ASSIGN_OR_RETURN(const ParticleOrder order, OrderOf(state));
+    const int array = plan().Find(name);
+    ASSIGN_OR_RETURN(std::vector<double> values, ReadAsGiven(array, state + program().offsets[array], order));
     return Whole(name, std::move(values));
   }
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override {
-    const int array = plan_.Find(name);
+    const int array = plan().Find(name);
     if (array < 0) return absl::OkStatus();  // This step does not read it.
-    return Write(Derivative(array), plan_.arrays[array].layout, tangent.values,
-                 tangent.batched ? plan_.members : 1);
+    return Write(Derivative(array), plan().arrays[array].layout, tangent.values,
+                 tangent.batched ? plan().members : 1);
   }
 
   absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* /*state*/) override {
-    return Output(name, StateDerivative(current_));
+    return Gradient(name);
   }
 
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                             const std::byte* /*state*/) override {
-    const int array = plan_.Find(name);
-    const FieldLayout& layout = plan_.arrays[array].layout;
-    ASSIGN_OR_RETURN(std::vector<double> adjoint, Read(Derivative(array), layout));
+    const int array = plan().Find(name);
+    ASSIGN_OR_RETURN(std::vector<double> adjoint, ReadAsGiven(array, Derivative(array), derived_->order));
     for (int64_t i = 0; i < cotangent.size(); ++i) adjoint[i] += cotangent[i];
-    return Write(Derivative(array), layout, Whole(name, std::move(adjoint)), plan_.members);
+    if (IsSorted(array)) adjoint = given_->order.Move(std::move(adjoint), derived_->order);
+    return Write(Derivative(array), plan().arrays[array].layout, Whole(name, std::move(adjoint)),
+                 plan().members);
   }
 
   absl::StatusOr<Tensor> Gradient(const std::string& name) override {
-    const int array = plan_.Find(name);
+    const int array = plan().Find(name);
     const int64_t count = ElementCount(problem_.inputs.at(name).full_shape);
-    if (array < 0) return Whole(name, std::vector<double>(plan_.members * count));
-    ASSIGN_OR_RETURN(std::vector<double> gradient, Read(Derivative(array), plan_.arrays[array].layout));
-    for (const auto& [summed, layout, offset] : program_.accumulators) {
-      for (int64_t member = 0; summed == array && member < plan_.members; ++member) {
-        ASSIGN_OR_RETURN(const std::vector<double> terms,
-                         Read(workspace_.get() + offset + member * layout.bytes(), layout, 1));
+    if (array < 0) return Whole(name, std::vector<double>(plan().members * count));
+    ASSIGN_OR_RETURN(std::vector<double> gradient, ReadAsGiven(array, Derivative(array), derived_->order));
+    for (const auto& [summed, layout, offset] : program().accumulators) {
+      for (int64_t member = 0; summed == array && member < plan().members; ++member) {
+        ASSIGN_OR_RETURN(
+            const std::vector<double> terms,
+            DownloadFields(stream(), runner_->workspace() + offset + member * layout.bytes(), layout, 1));
         for (int64_t i = 0; i < layout.count(); ++i) gradient[member * count + i % count] += terms[i];
       }
     }
@@ -129,79 +112,145 @@ class StagedStepper : public Stepper {
   }
 
   absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override {
-    const int array = plan_.Find(name);
+    const int array = plan().Find(name);
     if (array < 0) return absl::OkStatus();
-    return Rows(array, blocks_[StepProgram::kFirstResident + array]).Write(*stream_, step, values);
+    return Rows(array, given_->resident[array].get()).Write(stream(), step, values);
   }
 
   absl::StatusOr<Tensor> GradientAt(const std::string& name, int64_t step) override {
-    const int array = plan_.Find(name);
-    const Shape shape = Concat({plan_.members}, RowShape(problem_.inputs.at(name)));
+    const int array = plan().Find(name);
+    const Shape shape = Concat({plan().members}, RowShape(problem_.inputs.at(name)));
     if (array < 0) return Tensor(shape, std::vector<double>(ElementCount(shape)));
-    ASSIGN_OR_RETURN(std::vector<double> gradient, Rows(array, Derivative(array)).Read(*stream_, step));
+    ASSIGN_OR_RETURN(std::vector<double> gradient, Rows(array, Derivative(array)).Read(stream(), step));
     return Tensor(shape, std::move(gradient));
   }
 
  private:
-  StepRows Rows(int array, std::byte* fields) const {
-    return {fields, plan_.arrays[array].layout, plan_.members, plan_.steps};
+  const StepPlan& plan() const { return given_->plan; }
+  const StepProgram& program() const { return given_->program; }
+  Stream& stream() const { return runner_->stream(); }
+
+  bool sorts() const { return !plan().sorted_by.empty(); }
+  const std::string& sorted_axis() const { return problem_.inputs.at(plan().sorted_by).spec->leading[0]; }
+  bool IsSorted(int array) const {
+    const auto input = problem_.inputs.find(plan().arrays[array].name);
+    return sorts() && input != problem_.inputs.end() &&
+           input->second.spec->leading == std::vector{sorted_axis()};
   }
 
-  void Run(std::vector<StepProgram::Launch>& launches, int64_t step, uint64_t time,
-           const std::array<std::byte*, StepProgram::kWorkspace>& step_blocks) {
-    std::ranges::copy(step_blocks, blocks_.begin());
-    for (StepProgram::Launch& launch : launches) {
-      if (launch.args.elements == 0) continue;
-      for (const StepProgram::Pointer& pointer : launch.pointers) {
-        auto* const span = reinterpret_cast<Span*>(reinterpret_cast<std::byte*>(&launch.args) + pointer.span);
-        std::byte* const data = blocks_[pointer.block] + pointer.offset + step * pointer.step_stride;
-        // A store would take the line from the other cores' caches even if it changed nothing.
-        if (span->data != data) span->data = data;
-      }
-      launch.args.first_fault =
-          time << kFaultTimeShift | (launch.args.first_fault & ((uint64_t{1} << kFaultTimeShift) - 1));
-      stream_->Launch(launch.entry, launch.args);
+  // The states of one period have one order.
+  int64_t PeriodOf(int64_t step) const { return (problem_.start_step() + step) / kStepsBetweenSorts; }
+  bool Enters(int64_t step, int64_t& period) const {
+    return sorts() && status_.ok() && std::exchange(period, PeriodOf(step)) != PeriodOf(step);
+  }
+
+  absl::StatusOr<ParticleOrder> OrderOf(const std::byte* state) const {
+    std::vector<int32_t> words(1);
+    const auto read = [&] {
+      return stream().Download(words.data(), state + program().order_offset, std::ssize(words) * 4);
+    };
+    RETURN_IF_ERROR(status_);
+    if (sorts()) RETURN_IF_ERROR(read());
+    if (words[0] == 0) return given_->order;
+    words.resize(ParticleOrder::MostStoredWords(plan().members, plan().scattering_elements));
+    RETURN_IF_ERROR(read());
+    return given_->order.FromStored(words);
+  }
+
+  absl::Status WriteOrder(std::byte* state, const ParticleOrder& order) {
+    const std::vector<int32_t> words = order.Stored();
+    return stream().Upload(state + program().order_offset, words.data(), std::ssize(words) * 4);
+  }
+
+  absl::Status Move(int array, std::byte* fields, const ParticleOrder& from, const ParticleOrder& to) {
+    const StepArray& spec = plan().arrays[array];
+    ASSIGN_OR_RETURN(std::vector<double> values,
+                     DownloadFields(stream(), fields, spec.layout, plan().members));
+    return Write(fields, spec.layout, Whole(spec.name, from.Move(std::move(values), to)), plan().members);
+  }
+
+  absl::Status Sort(std::byte* state, const ParticleOrder& order) {
+    const int positions = plan().Find(plan().sorted_by);
+    ASSIGN_OR_RETURN(const std::vector<double> x,
+                     DownloadFields(stream(), state + program().offsets[positions],
+                                    plan().arrays[positions].layout, plan().members));
+    const ParticleOrder better = order.Improved(x, plan().grid);
+    if (better == order) return absl::OkStatus();
+    for (int i = 0; i < std::ssize(plan().arrays); ++i) {
+      if (plan().arrays[i].kind == Kind::kState && IsSorted(i))
+        RETURN_IF_ERROR(Move(i, state + program().offsets[i], order, better));
     }
+    return WriteOrder(state, better);
   }
 
-  absl::Status Describe(uint64_t fault) const {
-    const auto time = static_cast<int64_t>(fault >> kFaultTimeShift);
-    const StepProgram::Check& check =
-        program_.checks[(fault >> kFaultElementBits) % (uint64_t{1} << kFaultCheckBits)];
-    return Error(absl::StatusCode::kFailedPrecondition, check.reason,
-                 absl::StrCat("step ", check.reversed ? plan_.steps - 1 - time : time, ": ", check.before,
-                              " ", fault % (uint64_t{1} << kFaultElementBits), check.after));
+  // Failures so far name particles by the orders that are about to go.
+  absl::StatusOr<std::shared_ptr<LoadedStep>> StepInOrderOf(const std::byte* state) {
+    RETURN_IF_ERROR(MemberStatuses().status());
+    ASSIGN_OR_RETURN(ParticleOrder order, OrderOf(state));
+    for (const std::shared_ptr<LoadedStep>& loaded : {given_, advancing_, derived_}) {
+      if (loaded->order == order) return loaded;
+    }
+    ASSIGN_OR_RETURN(StepPlan plan, planner_(order.Applied(problem_, sorted_axis())));
+    ResidentArrays own(runner_->device());
+    return runner_->Load(std::move(order), std::move(plan), own);
   }
 
-  std::byte* StateDerivative(int which) const { return workspace_.get() + program_.state_derivatives[which]; }
+  absl::Status AdvanceInOrderOf(const std::byte* state) {
+    ASSIGN_OR_RETURN(advancing_, StepInOrderOf(state));
+    return mode_ == Mode::kJvp ? DeriveInOrderOf(state) : absl::OkStatus();
+  }
+
+  absl::Status DeriveInOrderOf(const std::byte* state) {
+    ASSIGN_OR_RETURN(std::shared_ptr<LoadedStep> next, StepInOrderOf(state));
+    for (int i = 0; next != derived_ && i < std::ssize(plan().arrays); ++i) {
+      const bool derived = plan().arrays[i].kind == Kind::kState || program().derivative_offsets[i] >= 0;
+      if (derived && IsSorted(i)) RETURN_IF_ERROR(Move(i, Derivative(i), derived_->order, next->order));
+    }
+    derived_ = std::move(next);
+    return absl::OkStatus();
+  }
+
+  StepRows Rows(int array, std::byte* fields) const {
+    return {fields, plan().arrays[array].layout, plan().members, plan().steps};
+  }
+
+  std::byte* StateDerivative(int which) const {
+    return runner_->workspace() + program().state_derivatives[which];
+  }
 
   std::byte* Derivative(int array) const {
-    if (plan_.arrays[array].kind == Kind::kState) return StateDerivative(current_) + program_.offsets[array];
-    return workspace_.get() + program_.derivative_offsets[array];
+    if (plan().arrays[array].kind == Kind::kState)
+      return StateDerivative(current_) + program().offsets[array];
+    return runner_->workspace() + program().derivative_offsets[array];
   }
 
   Tensor Whole(const std::string& name, std::vector<double> values) const {
-    return {Concat({plan_.members}, problem_.inputs.at(name).full_shape), std::move(values), plan_.dtype};
+    return {Concat({plan().members}, problem_.inputs.at(name).full_shape), std::move(values), plan().dtype};
   }
 
   absl::Status Write(std::byte* fields, const FieldLayout& layout, const Tensor& values, int64_t parts) {
-    return UploadFields(*stream_, fields, layout, values, parts, plan_.members);
+    return UploadFields(stream(), fields, layout, values, parts, plan().members);
   }
 
-  // One field for each member, unless `count` says otherwise.
-  absl::StatusOr<std::vector<double>> Read(const std::byte* fields, const FieldLayout& layout,
-                                           int64_t count = 0) {
-    return DownloadFields(*stream_, fields, layout, count > 0 ? count : plan_.members);
+  absl::StatusOr<std::vector<double>> ReadAsGiven(int array, const std::byte* fields,
+                                                  const ParticleOrder& order) {
+    ASSIGN_OR_RETURN(std::vector<double> values,
+                     DownloadFields(stream(), fields, plan().arrays[array].layout, plan().members));
+    return IsSorted(array) ? order.Move(std::move(values), given_->order) : std::move(values);
   }
 
   const Problem& problem_;
-  const StepPlan plan_;
-  StepProgram program_;
-  std::vector<std::byte*> blocks_;  // By StepProgram::Block.
-  int current_ = 0;                 // Which of the two state derivatives is the current one.
-  Buffer workspace_;
-  std::vector<Buffer> resident_;
-  std::unique_ptr<Stream> stream_;  // After the memory that it uses, so that it goes first.
+  const Planner planner_;
+  const Mode mode_;
+  absl::Status status_;
+  std::vector<absl::Status> statuses_;
+  int current_ = 0;  // Which of the two state derivatives is the current one.
+  int64_t advancing_period_ = -1;
+  int64_t reversing_period_ = -1;
+  std::shared_ptr<LoadedStep> given_;
+  std::shared_ptr<LoadedStep> advancing_;
+  std::shared_ptr<LoadedStep> derived_;
+  std::unique_ptr<StepRunner> runner_;  // After the memory that its stream uses, so that it goes first.
 };
 
 }  // namespace
@@ -220,13 +269,9 @@ absl::StatusOr<Footprint> StagedSimulator::Measure(const Problem& problem, const
 absl::StatusOr<std::unique_ptr<Stepper>> StagedSimulator::NewStepper(const Problem& problem,
                                                                      const Derivatives& derivatives,
                                                                      ResidentArrays& resident) const {
-  ASSIGN_OR_RETURN(StepPlan plan, Plan(problem));
-  for (StepArray& array : plan.arrays) {
-    if (derivatives.driven.contains(array.name)) array.parts = plan.members;
-  }
-  auto stepper = std::make_unique<StagedStepper>(problem, std::move(plan),
-                                                 resident.device().traits().scatter_style, derivatives);
-  RETURN_IF_ERROR(stepper->Prepare(resident, derivatives.driven));
+  auto stepper = std::make_unique<StagedStepper>(
+      problem, [this](const Problem& ordered) { return Plan(ordered); }, derivatives.mode);
+  RETURN_IF_ERROR(stepper->Prepare(resident, derivatives));
   return stepper;
 }
 

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/step/kernels.h"
+#include "core/step/particle_order.h"
 
 namespace pullback {
 namespace {
@@ -15,8 +16,6 @@ using Kind = StepArray::Kind;
 
 // The most terms that one thread sums.
 constexpr int32_t kPieceLength = 128;
-// Rows of a grid start on a whole SIMD batch.
-constexpr int kRowAlignment = 8;
 
 }  // namespace
 
@@ -42,8 +41,8 @@ int StepBuilder::AddTable(const std::string& name, DType dtype, Tensor values, i
 }
 
 void StepBuilder::SetGrid(int dimensions, int side, int64_t scattering_elements, const Tensor& bounds) {
-  // An odd number of batches, so that a stencil's rows fall into different sets of the cache.
-  const int row_stride = ((side + kRowAlignment - 1) / kRowAlignment | 1) * kRowAlignment;
+  // An odd number of segments, so that a stencil's rows fall into different sets of the cache.
+  const int row_stride = ((side + kSegment - 1) / kSegment | 1) * kSegment;
   plan_.grid = {dimensions, side, row_stride, (dimensions == 3 ? side : 1) * side * row_stride};
   plan_.scattering_elements = scattering_elements;
   std::vector<double> scales;
@@ -54,6 +53,10 @@ void StepBuilder::SetGrid(int dimensions, int side, int64_t scattering_elements,
   }
   plan_.scatter_scales =
       AddTable("scatter scales", DType::kFloat64, {bounds.shape(), std::move(scales)}, plan_.members);
+}
+
+void StepBuilder::SortBy(const std::string& positions) {
+  if (plan_.scattering_elements > kOrderedRun) plan_.sorted_by = positions;
 }
 
 int StepBuilder::Array(const std::string& name, int64_t elements, int components, bool writes) {
@@ -92,6 +95,7 @@ void StepBuilder::Run(const KernelSpec& kernel, int64_t elements, const std::str
     if (IsGrid(access)) {
       // A gather reads whole registers, which may reach past the last node.
       array = Array(name, plan_.grid.nodes + kFieldBlock, components, IsWrite(access));
+      if (IsWrite(access)) plan_.arrays[array].kind = IsStencil(access) ? Kind::kScattered : Kind::kGathered;
     } else if (access == Access::kShared) {
       array = Array(name, components, 1, false);
     } else {
@@ -99,7 +103,7 @@ void StepBuilder::Run(const KernelSpec& kernel, int64_t elements, const std::str
     }
     const Kind kind = plan_.arrays[array].kind;
     const bool as_state = access == Access::kState || access == Access::kSetState;
-    if (as_state != (kind == Kind::kState) || (IsWrite(access) && !as_state && kind != Kind::kTemporary) ||
+    if (as_state != (kind == Kind::kState) || (access == Access::kSetField && kind != Kind::kTemporary) ||
         (access == Access::kShared && kind == Kind::kTemporary)) {
       Fail(kernel.name + " uses " + name + " as what it is not");
     }
@@ -237,6 +241,7 @@ absl::StatusOr<StepPlan> StepBuilder::Finish() && {
     }
     if (uses[Access::kState] == 0 || uses[Access::kSetState] != 1) Fail(name + " must be read, and set once");
   }
+  if (std::ranges::count(plan_.stages, Domain::kNodes, &Stage::domain) > 1) Fail("it updates the grid twice");
   RETURN_IF_ERROR(status_);
   return std::move(plan_);
 }

@@ -30,9 +30,12 @@ class StepBuilder {
   // Numbers that are read like an input but have no derivative. Like an input's they repeat to fill the
   // array.
   void SetTable(const std::string& name, Tensor values, bool per_member = false);
+  // A step may scatter to the grid, update it and gather from it once.
   // The grid has `side` nodes along each axis. `bounds` is [members, 4]: no element may scatter more than
   // that to each component of a node. It sets the scale of a GPU's fixed-point sums.
   void SetGrid(int dimensions, int side, int64_t scattering_elements, const Tensor& bounds);
+  // Lets the scattering elements be kept in an order that suits the grid. `positions` names their state.
+  void SortBy(const std::string& positions);
 
   void Run(const KernelSpec& kernel, int64_t elements, const std::string& element_name);
   void RunOnGrid(const KernelSpec& kernel);

@@ -20,6 +20,8 @@ struct StepArray {
     kInput,
     kTable,      // Constant, with no derivative.
     kTemporary,  // Written during the step, into its trace.
+    kScattered,  // The grid before the kernel over nodes.
+    kGathered,   // The grid after it.
   };
 
   std::string name;
@@ -58,6 +60,7 @@ struct StepPlan {
   GridShape grid{};
   int64_t scattering_elements = 0;
   int scatter_scales = -1;  // The array for KernelArgs::scatter_scales.
+  std::string sorted_by;    // The positions of the scattering elements, if their order may change.
 
   // The array's index, or -1.
   int Find(const std::string& name) const {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/base/errors.h"
+#include "core/step/particle_order.h"
 
 namespace pullback {
 namespace {
@@ -18,27 +19,26 @@ using Kind = StepArray::Kind;
 // Enough elements to be worth a thread, and enough chunks for many threads.
 constexpr int64_t kChunkElements = 512;
 constexpr int64_t kMostChunks = 64;
-constexpr int64_t kMostTileBytes = int64_t{256} << 20;
 
 int64_t Take(int64_t& used, int64_t bytes) { return std::exchange(used, used + (bytes + 255) / 256 * 256); }
 
 // A power of two, which most thread counts divide.
-int32_t ChunksFor(int64_t elements, int64_t most = kMostChunks) {
+int32_t ChunksFor(int64_t elements) {
   return static_cast<int32_t>(
-      std::bit_floor<uint64_t>(std::max<int64_t>(std::min(elements / kChunkElements, most), 1)));
+      std::bit_floor<uint64_t>(std::max<int64_t>(std::min(elements / kChunkElements, kMostChunks), 1)));
 }
 
 class Compiler {
  public:
   Compiler(const StepPlan& plan, ScatterStyle style, const Derivatives& derivatives)
-      : plan_(plan), mode_(derivatives.mode) {
+      : plan_(plan), mode_(derivatives.mode), tiled_(style == ScatterStyle::kPrivateTiles) {
     PlaceValues();
-    PlaceScatter(style);
+    PlaceScatter();
     if (mode_ != Mode::kValue) PlaceDerivatives(derivatives.inputs);
     for (const Stage& stage : plan.stages) program_.forward.push_back(MakeLaunch(stage, Mode::kValue));
     if (mode_ == Mode::kJvp) AddDerivativeLaunches(plan.stages, program_.forward);
     if (mode_ == Mode::kVjp) AddDerivativeLaunches(plan.stages | std::views::reverse, program_.backward);
-    program_.footprint.fixed_bytes += program_.workspace_bytes;
+    program_.footprint.fixed_bytes += program_.workspace_bytes + program_.grids_bytes;
   }
 
   StepProgram Finish() && { return std::move(program_); }
@@ -46,9 +46,21 @@ class Compiler {
  private:
   int64_t Workspace(int64_t bytes) { return Take(program_.workspace_bytes, bytes); }
 
+  // With private tiles a trace has only the occupied part of the scattered grid, and none of the other.
+  bool IsSparse(const StepArray& array) const {
+    return tiled_ && (array.kind == Kind::kScattered || array.kind == Kind::kGathered);
+  }
+  int64_t WholeGrid(const StepArray& array) {
+    return Take(program_.grids_bytes, array.layout.bytes() * plan_.members);
+  }
+
   void PlaceValues() {
     Footprint& footprint = program_.footprint;
     for (const StepArray& array : plan_.arrays) {
+      if (IsSparse(array)) {
+        program_.offsets.push_back(array.kind == Kind::kGathered ? WholeGrid(array) : -1);
+        continue;
+      }
       const bool constant = array.kind == Kind::kInput || array.kind == Kind::kTable;
       int64_t& used = constant ? footprint.fixed_bytes
                                : (array.kind == Kind::kState ? footprint.state_bytes : footprint.trace_bytes);
@@ -61,29 +73,32 @@ class Compiler {
       // A step visits only the nodes near its elements.
       if (stage.domain != Domain::kNodes) footprint.step_work += stage.elements * plan_.members;
     }
-    footprint.step_work += plan_.grid.nodes * plan_.members / 16;
+    if (!tiled_) footprint.step_work += plan_.grid.nodes * plan_.members / 16;
+    if (!plan_.sorted_by.empty()) {
+      const int64_t words = ParticleOrder::MostStoredWords(plan_.members, plan_.scattering_elements);
+      program_.order_offset = Take(footprint.state_bytes, words * int64_t{sizeof(int32_t)});
+    }
     program_.derivative_offsets.assign(plan_.arrays.size(), -1);
     program_.faults = Workspace(plan_.members * int64_t{sizeof(uint64_t)});
   }
 
-  void PlaceScatter(ScatterStyle style) {
-    if (plan_.grid.nodes == 0) return;
-    if (style == ScatterStyle::kAtomics) {
-      scatter_bytes_ = int64_t{plan_.grid.nodes} * kNodeComponents * int64_t{sizeof(FixedPointSum)};
-    } else {
-      // The slack after a tile takes the scatters of a SIMD batch's spare lanes.
-      const int slack = plan_.grid.Index(plan_.grid.dimensions == 3 ? kStencilWidth : 0, kStencilWidth, 0);
-      tile_bytes_ =
-          FieldLayout{int64_t{plan_.grid.nodes + slack} * TileSlot(kNodeComponents), 1, plan_.dtype}.bytes();
-      scatter_chunks_ =
-          ChunksFor(plan_.scattering_elements, std::min(kMostChunks, kMostTileBytes / tile_bytes_));
-      scatter_bytes_ = tile_bytes_ * scatter_chunks_;
+  void PlaceScatter() {
+    const auto grid = std::ranges::find(plan_.arrays, Kind::kScattered, &StepArray::kind);
+    if (grid == plan_.arrays.end()) return;
+    if (tiled_) {
+      const BlockGrid::Sizes& sizes = program_.blocks.emplace(BlockGrid::Sizes{
+          plan_.grid, plan_.members, plan_.scattering_elements, ChunksFor(plan_.scattering_elements),
+          grid->layout.components, grid->layout.number_bytes()});
+      program_.blocks_offset = Take(program_.footprint.trace_bytes, sizes.TraceBytes() * plan_.members);
+      // Tiles are taken as they are needed. This is what a dense body takes.
+      program_.footprint.fixed_bytes += (sizes.elements / 64 + 4) * sizes.TileBytes() * plan_.members;
+      return;
     }
+    scatter_bytes_ = int64_t{plan_.grid.nodes} * kNodeComponents * int64_t{sizeof(FixedPointSum)};
     scatter_ = Workspace(scatter_bytes_ * plan_.members);
-    boxes_ = Workspace(BoxBytes() * plan_.members);
+    program_.marks_bytes = plan_.grid.nodes / kSegment;
+    for (int64_t& offset : program_.marks) offset = Workspace(program_.marks_bytes * plan_.members);
   }
-
-  int64_t BoxBytes() const { return scatter_chunks_ * int64_t{sizeof(NodeBox)}; }
 
   bool ReadsActive(const Stage& stage) const {
     return std::ranges::any_of(
@@ -105,8 +120,12 @@ class Compiler {
     for (size_t i = 0; i < plan_.arrays.size(); ++i) {
       const int64_t bytes = plan_.arrays[i].layout.bytes();
       if (!active_[i]) largest_inactive = std::max(largest_inactive, bytes);
-      if (active_[i] && plan_.arrays[i].kind != Kind::kState)
+      if (!active_[i] || plan_.arrays[i].kind == Kind::kState) continue;
+      if (!IsSparse(plan_.arrays[i])) {
         program_.derivative_offsets[i] = Workspace(bytes * plan_.members);
+      } else if (plan_.arrays[i].kind == (mode_ == Mode::kVjp ? Kind::kScattered : Kind::kGathered)) {
+        program_.derivative_offsets[i] = WholeGrid(plan_.arrays[i]);
+      }
     }
     for (int64_t& offset : program_.state_derivatives) offset = Workspace(program_.footprint.state_bytes);
     if (mode_ == Mode::kJvp) zeros_ = Workspace(largest_inactive);
@@ -132,6 +151,8 @@ class Compiler {
     const bool constant = array.kind == Kind::kInput || array.kind == Kind::kTable;
     int block = constant ? StepProgram::kFirstResident + port.array : StepProgram::kTrace;
     if (array.kind == Kind::kState) block = IsWrite(port.access) ? StepProgram::kTo : StepProgram::kFrom;
+    if (IsSparse(array)) block = StepProgram::kGrids;
+    if (program_.offsets[port.array] < 0) return;
     const int64_t number = array.layout.number_bytes();
     Point(launch, span, block, program_.offsets[port.array] + port.offset * number,
           constant && array.parts == 1 ? 0 : array.layout.bytes(), port.step_stride * number);
@@ -146,8 +167,13 @@ class Compiler {
     } else if (array.kind == Kind::kState) {
       Point(launch, span, IsWrite(port.access) ? StepProgram::kToDerivative : StepProgram::kFromDerivative,
             program_.offsets[port.array], array.layout.bytes());
+    } else if (IsSparse(array)) {
+      const int64_t offset = program_.derivative_offsets[port.array];
+      if (offset >= 0) Point(launch, span, StepProgram::kGrids, offset, array.layout.bytes());
     } else if (mode_ == Mode::kVjp && port.access == Access::kShared) {
-      const FieldLayout layout{stage.elements, port.components, plan_.dtype};
+      const bool by_chunk = tiled_ && stage.domain == Domain::kNodes;
+      const FieldLayout layout{by_chunk ? int64_t{launch.args.chunks} * kFieldBlock : stage.elements,
+                               port.components, plan_.dtype};
       program_.accumulators.push_back({port.array, layout, Workspace(layout.bytes() * plan_.members)});
       Point(launch, span, StepProgram::kWorkspace, program_.accumulators.back().offset, layout.bytes());
     } else {
@@ -168,8 +194,9 @@ class Compiler {
     std::vector<StepProgram::Check>& checks = program_.checks;
     args.first_fault = uint64_t{checks.size()} << kFaultElementBits;
     const size_t first_port = checks.size() + kMaxRequirements;
+    const bool sorted = stage.domain == Domain::kElements && stage.elements == plan_.scattering_elements;
     for (const std::string& message : stage.requirements) {
-      checks.push_back({reason::kSimulationFailed, stage.element_name, " " + message, false});
+      checks.push_back({reason::kSimulationFailed, stage.element_name, " " + message, false, sorted});
     }
     checks.resize(first_port);
     const char* const prefix =
@@ -179,16 +206,16 @@ class Compiler {
           port.access == Access::kScatter ? " is out of range at " : " is not finite at ";
       checks.push_back({reason::kNotFinite,
                         prefix + plan_.arrays[port.array].name + verb + stage.element_name,
-                        mode == Mode::kValue ? "; try a smaller dt" : "", mode == Mode::kVjp});
+                        mode == Mode::kValue ? "; try a smaller dt" : "", mode == Mode::kVjp, sorted});
     }
   }
 
   StepProgram::Launch MakeLaunch(const Stage& stage, Mode mode) {
-    StepProgram::Launch launch{stage.kernel, mode, KernelArgs{}};
+    StepProgram::Launch launch{stage.kernel, mode, stage.domain, KernelArgs{}};
     KernelArgs& args = launch.args;
     args.members = static_cast<int32_t>(plan_.members);
     args.elements = static_cast<int32_t>(mode == Mode::kVjp ? stage.vjp_elements : stage.elements);
-    args.chunks = ChunksFor(args.elements);
+    args.chunks = ChunksFor(stage.domain == Domain::kNodes ? plan_.scattering_elements / 2 : args.elements);
     std::ranges::copy(stage.constants, args.constants);
     for (size_t i = 0; i < stage.ports.size(); ++i) {
       const StagePort& port = stage.ports[i];
@@ -199,10 +226,7 @@ class Compiler {
     Point(launch, args.faults, StepProgram::kWorkspace, program_.faults, sizeof(uint64_t));
     if (std::ranges::any_of(stage.ports, IsGrid, &StagePort::access)) {
       args.grid = plan_.grid;
-      args.chunks = scatter_chunks_;
-      args.tile_bytes = tile_bytes_;
-      Point(launch, args.scatter, StepProgram::kWorkspace, scatter_, scatter_bytes_);
-      Point(launch, args.boxes, StepProgram::kWorkspace, boxes_, BoxBytes());
+      if (!tiled_) Point(launch, args.scatter, StepProgram::kWorkspace, scatter_, scatter_bytes_);
       PointAtValues(launch, args.scatter_scales, {plan_.scatter_scales, Access::kField});
     }
     AddChecks(stage, mode, args);
@@ -211,15 +235,13 @@ class Compiler {
 
   const StepPlan& plan_;
   const Mode mode_;
+  const bool tiled_;
   StepProgram program_;
   std::vector<bool> active_;                   // By array.
   std::set<std::pair<int, int64_t>> written_;  // Arrays and offsets, in the pass that is being compiled.
   int64_t zeros_ = 0;                          // The tangent of every inactive array.
   int64_t scatter_ = 0;
   int64_t scatter_bytes_ = 0;  // For each member.
-  int64_t tile_bytes_ = 0;
-  int32_t scatter_chunks_ = 1;
-  int64_t boxes_ = 0;
 };
 
 }  // namespace

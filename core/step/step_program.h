@@ -6,9 +6,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/exec/cpu/block_grid.h"
 #include "core/exec/device.h"
 #include "core/rollout/simulator.h"
 #include "core/step/step_plan.h"
@@ -18,7 +20,7 @@ namespace pullback {
 struct StepProgram {
   // The blocks of memory that a launch points into. Each of the plan's arrays has one after these, for its
   // resident values.
-  enum Block { kFrom, kTo, kTrace, kFromDerivative, kToDerivative, kWorkspace, kFirstResident };
+  enum Block { kFrom, kTo, kTrace, kFromDerivative, kToDerivative, kWorkspace, kGrids, kFirstResident };
 
   // Where a Span of the launch's arguments points.
   struct Pointer {
@@ -31,6 +33,7 @@ struct StepProgram {
   struct Launch {
     std::string kernel;
     Mode mode;
+    Domain domain;
     KernelArgs args;  // Complete but for the pointers and the fault's time.
     std::vector<Pointer> pointers;
     KernelEntry entry = nullptr;  // Left for whoever runs it.
@@ -42,6 +45,7 @@ struct StepProgram {
     std::string before;
     std::string after;
     bool reversed;  // The fault's time counts from the last step.
+    bool sorted;    // The element is a place in the particles' order.
   };
 
   // A shared input's adjoint is kept for each element and summed once at the end, so a step needs no
@@ -69,6 +73,16 @@ struct StepProgram {
   int64_t faults = 0;
   std::array<int64_t, 2> state_derivatives{};
   std::vector<Accumulator> accumulators;
+  std::array<int64_t, 2> marks{};  // With atomics.
+  int64_t marks_bytes = 0;         // For each member.
+
+  // With private tiles. The grids that are gathered from are whole, but only their occupied parts are ever
+  // written or read, so the rest takes no pages.
+  std::optional<BlockGrid::Sizes> blocks;
+  int64_t blocks_offset = 0;  // In a trace.
+  int64_t grids_bytes = 0;
+
+  int64_t order_offset = 0;  // In a state.
 };
 
 }  // namespace pullback

@@ -7,7 +7,7 @@
 
 #include "core/autodiff/derivatives.h"
 #include "core/autodiff/generator.h"
-#include "core/autodiff/linalg.h"
+#include "core/autodiff/polar.h"
 #include "core/simulators/friction.h"
 #include "tests/support/interpret.h"
 

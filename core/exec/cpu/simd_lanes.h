@@ -5,15 +5,15 @@
 
 #include "core/exec/cpu/batch_math.h"
 #include "core/exec/cpu/lane_transfer.h"
+#include "core/exec/cpu/tiles.h"
 #include "core/exec/kernel.h"
 
 namespace pullback {
 
 // What generated code runs on in one CPU task: a SIMD batch of neighbouring elements at a time.
 //
-// A chunk scatters into a private tile, of which it touches only its own box. The next kernel over nodes adds
-// the tiles up in the chunks' order, so no sum depends on the threads. A tile has a slot for a whole stencil
-// row at each node: overlapping rows added in place would each wait for the one before to reach the cache.
+// A chunk scatters into private tiles. The next kernel over nodes adds them up in the chunks' order, so no
+// sum depends on the threads.
 template <class T, Mode kMode, int kPorts, class Arch>
 class SimdLanes : public BatchMath<T, Arch> {
  public:
@@ -36,34 +36,25 @@ class SimdLanes : public BatchMath<T, Arch> {
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kMaxConstants; ++i) constants_[i] = static_cast<T>(args.constants[i]);
-    tile_ = reinterpret_cast<T*>(args.scatter.template Of<std::byte>(member) + chunk * args.tile_bytes);
   }
 
-  // Moves to the batch that starts at `element`, and for a kernel over nodes says where that is.
+  // Moves to the batch that starts at `element`.
   PULLBACK_KERNEL void Seek(int element) { element_ = element; }
-  PULLBACK_KERNEL void SeekNode(int i, int j, int k) {
-    element_ = grid_.Index(i, j, k);
+
+  // For a kernel over nodes: moves to the batch `within` a segment, whose collected numbers a port then has.
+  // The adjoints of shared inputs are summed in one block of elements for each chunk.
+  PULLBACK_KERNEL void SeekNode(int i, int j, int k, int within) {
+    element_ = within;
+    stored_shift_ = int64_t{chunk_} * kFieldBlock;
     node_[0] = i;
     node_[1] = j;
-    node_[2] = k;
+    node_[2] = k + within;
   }
+  PULLBACK_KERNEL void SetValue(int port, T* field) { values_[port] = field; }
+  PULLBACK_KERNEL void SetDerivative(int port, T* field) { derivatives_[port] = field; }
 
-  // Records the nodes that the chunk has scattered to.
   PULLBACK_KERNEL void Finish() const {
-    if (!scattered_) return;
-    NodeBox box{};
-#pragma GCC unroll 3
-    for (int axis = 0; axis < 3; ++axis) {
-      if (axis < 3 - grid_.dimensions) continue;
-      const Ints low = low_[axis];
-      const Ints high = high_[axis] + (kStencilWidth - 1);
-      box.low[axis] = grid_.side;
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (low[lane] < box.low[axis]) box.low[axis] = low[lane];
-        if (high[lane] > box.high[axis]) box.high[axis] = high[lane];
-      }
-    }
-    args_.boxes.template Of<NodeBox>(member_)[chunk_] = box;
+    if (tiles_ != nullptr) tiles_->End();
   }
 
   static constexpr bool kTriesPlain = true;
@@ -85,11 +76,12 @@ class SimdLanes : public BatchMath<T, Arch> {
   PULLBACK_KERNEL void Store(int port, Values... values) const {
     constexpr int kComponents = sizeof...(Values);
     Batch numbers[] = {values...};
+    T* const field = written(port) + stored_shift_ * kComponents;
     if (kMode == Mode::kVjp && (accumulate_ >> port & 1U) != 0) {
 #pragma GCC unroll 16
-      for (int i = 0; i < kComponents; ++i) numbers[i] += Load(written(port), kComponents, i);
+      for (int i = 0; i < kComponents; ++i) numbers[i] += Load(field, kComponents, i);
     }
-    T* const element = Element(written(port), kComponents);
+    T* const element = Element(field, kComponents);
     Batch sum = numbers[0];
 #pragma GCC unroll 16
     for (int i = 0; i < kComponents; ++i) {
@@ -114,10 +106,10 @@ class SimdLanes : public BatchMath<T, Arch> {
       const auto raw =
           reinterpret_cast<Unsigned>(__builtin_convertvector(given[axis - (3 - kDimensions)].data, Ints));
       const auto index = reinterpret_cast<Ints>(raw < last ? raw : last);
-      low_[axis] = index < low_[axis] ? index : low_[axis];
-      high_[axis] = index > high_[axis] ? index : high_[axis];
+      lowest_[axis] = index;
       anchor_ = anchor_ * (axis == 2 ? grid_.row_stride : grid_.side) + index;
     }
+    block_ = {kDimensions};
     gathered_values_ = {};
     gathered_derivatives_ = {};
     scattered_to_ = {};
@@ -129,24 +121,16 @@ class SimdLanes : public BatchMath<T, Arch> {
     constexpr int kComponents = kNumbers / kStencilWidth;
     Row& row = kDerivative ? gathered_derivatives_ : gathered_values_;
     MoveTo(row, kDerivative ? derivative(port) : value(port), kComponents, anchor_, i, j);
-    // Neighbouring elements tend to move on to the next row, which in a VJP may still be in main memory.
-    if (kMode == Mode::kVjp && j == kStencilWidth - 1) {
-      __builtin_prefetch(row.first[0] + int64_t{grid_.row_stride} * kComponents);
-    }
     return LaneTransfer<T, Arch, kNumbers>::Load([&](int lane) { return row.first[lane]; });
   }
 
   template <class... Values>
   PULLBACK_KERNEL void Scatter(int /*port*/, int i, int j, Values... values) {
-    // Lanes past the last element scatter into the slack that follows the tile at its widest slots.
     constexpr int kSlot = TileSlot(sizeof...(Values) / kStencilWidth);
-    const int32_t slack = grid_.nodes * TileSlot(kNodeComponents) / kSlot;
-    const Ints live =
-        __builtin_convertvector(LaneNumbers().data, Ints) < static_cast<int32_t>(elements_ - element_);
-    MoveTo(scattered_to_, tile_, kSlot, live ? anchor_ : slack, i, j);
-    LaneTransfer<T, Arch, sizeof...(Values)>::Add([&](int lane) { return scattered_to_.first[lane]; },
+    if (!scattered_to_.placed) FindSlots(kSlot);
+    const int64_t row = int64_t{block_.TileRow(i, j)} * kSegment * kSlot;
+    LaneTransfer<T, Arch, sizeof...(Values)>::Add([&](int lane) { return scattered_to_.first[lane] + row; },
                                                   Padded(values...));
-    scattered_ = true;
   }
 
   PULLBACK_KERNEL Batch NodeIndex(int axis) const {
@@ -156,7 +140,7 @@ class SimdLanes : public BatchMath<T, Arch> {
   template <class... Values>
   PULLBACK_KERNEL void StoreNode(int port, Values... values) const {
     constexpr int kComponents = sizeof...(Values);
-    LaneTransfer<T, Arch, kComponents>::StorePacked(written(port) + element_ * kComponents,
+    LaneTransfer<T, Arch, kComponents>::StorePacked(written(port) + int64_t{NodeNumber()} * kComponents,
                                                     Padded(values...));
   }
 
@@ -228,9 +212,43 @@ class SimdLanes : public BatchMath<T, Arch> {
     row.j = j;
   }
 
+  // Finds each lane's tile, and in it the slot of the stencil's first row.
+  PULLBACK_KERNEL void FindSlots(int slot) {
+    if (__builtin_expect(tiles_ == nullptr, 0)) {
+      tiles_ = args_.scatter.template Of<GridWork>(member_)->chunks[chunk_];
+      tiles_->Begin(slot * static_cast<int>(sizeof(T)));
+    }
+    Ints key{};
+    Ints within[3] = {};
+#pragma GCC unroll 3
+    for (int axis = 3 - block_.dimensions; axis < 3; ++axis) {
+      key = key << kBlockKeyBits | lowest_[axis] >> block_.Shift(axis);
+      within[axis] = lowest_[axis] & (block_.Extent(axis) - 1);
+    }
+    alignas(Ints) uint32_t found[3][kLanes];
+    *reinterpret_cast<Ints*>(found[0]) = key;
+    *reinterpret_cast<Ints*>(found[1]) = ChunkTiles::Entry(key);
+    *reinterpret_cast<Ints*>(found[2]) = block_.TileRow(within[0], within[1]) * kSegment + within[2];
+    asm("" : "+m"(found));  // Loads are cheaper than extracting the lanes.
+    const int64_t live = elements_ - element_;
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kLanes; ++lane) {
+      const auto wanted = static_cast<int32_t>(found[0][lane]);
+      const size_t entry = found[1][lane];
+      const size_t first = found[2][lane];
+      if (__builtin_expect(tiles_->keys[entry] != wanted, 0)) tiles_->Fetch(wanted);
+      std::byte* const tile = __builtin_expect(lane < live, 1) ? tiles_->tiles[entry] : tiles_->spare;
+      tile[first] = std::byte{1};
+      scattered_to_.first[lane] = Opaque(reinterpret_cast<T*>(tile + kTileMarkBytes) + first * slot);
+    }
+    scattered_to_.placed = true;
+  }
+
+  PULLBACK_KERNEL int NodeNumber() const { return grid_.Index(node_[0], node_[1], node_[2]); }
+
   PULLBACK_KERNEL void Check(int check, Mask holds) const {
     if (__builtin_expect(!xsimd::all(holds), 0))
-      Report(args_, member_, check, static_cast<int>(element_), holds);
+      Report(args_, member_, check, node_[2] < 0 ? static_cast<int>(element_) : NodeNumber(), holds);
   }
 
   [[gnu::noinline, gnu::cold]] static void Report(const KernelArgs& args, int member, int check, int first,
@@ -258,17 +276,17 @@ class SimdLanes : public BatchMath<T, Arch> {
   T* values_[kPorts];
   T* derivatives_[kPorts];
   T constants_[kMaxConstants];
-  T* tile_;
+  ChunkTiles* tiles_ = nullptr;
 
   int64_t element_ = 0;
-  int node_[3] = {};
-  Ints anchor_{};  // Each lane's lowest node.
+  int64_t stored_shift_ = 0;
+  int node_[3] = {0, 0, -1};
+  BlockShape block_{};
+  Ints lowest_[3] = {};  // Each lane's lowest node.
+  Ints anchor_{};        // Its index.
   Row gathered_values_;
   Row gathered_derivatives_;
   Row scattered_to_;
-  bool scattered_ = false;
-  Ints low_[3] = {Ints{} + INT32_MAX, Ints{} + INT32_MAX, Ints{} + INT32_MAX};
-  Ints high_[3] = {};
 };
 
 }  // namespace pullback

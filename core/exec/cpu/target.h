@@ -6,7 +6,9 @@
 
 #include <xsimd/xsimd.hpp>
 
+#include "core/exec/cpu/collect.h"
 #include "core/exec/cpu/crew.h"
+#include "core/exec/cpu/simd_cells.h"
 #include "core/exec/cpu/simd_lanes.h"
 #include "core/exec/kernel.h"
 #include "core/exec/scalar_math.h"
@@ -21,7 +23,10 @@ struct CpuMachine {
   using Scalar = ScalarMath<double, Arch>;
   using Wide = BatchMath<double, Arch>;
 
-  static PULLBACK_KERNEL void Add(double* sum, double term) { *sum += term; }
+  template <class T>
+  static PULLBACK_KERNEL void Add(T* sum, T term) {
+    *sum += term;
+  }
   static PULLBACK_KERNEL void AddLanes(double* sums, typename Wide::Number terms) {
     (Wide::LoadLanes(sums) + terms).store_aligned(sums);
   }
@@ -42,6 +47,8 @@ class CpuTarget {
       return reinterpret_cast<KernelEntry>(&RunScalars<Kernel, T, kMode>);
     } else if constexpr (Kernel::kDomain == Domain::kGroups) {
       return reinterpret_cast<KernelEntry>(&RunGroup<Kernel, T, kMode>);
+    } else if constexpr (Kernel::kDomain == Domain::kCells) {
+      return reinterpret_cast<KernelEntry>(&RunCells<Kernel, T, kMode>);
     } else if constexpr (Kernel::kDomain == Domain::kNodes) {
       return reinterpret_cast<KernelEntry>(&RunNodes<Kernel, T, kMode>);
     } else {
@@ -51,7 +58,6 @@ class CpuTarget {
 
  private:
   static PULLBACK_KERNEL int Min(int a, int b) { return a < b ? a : b; }
-  static PULLBACK_KERNEL int Max(int a, int b) { return a > b ? a : b; }
 
   // Chunks are whole blocks of a field, so threads share no cache line.
   static PULLBACK_KERNEL int ChunkStart(const KernelArgs& args, int chunk) {
@@ -62,6 +68,11 @@ class CpuTarget {
   template <class Kernel, class T, Mode kMode>
   static void RunGroup(const KernelArgs& args, int group, int /*chunk*/) {
     Kernel::template Run<CpuCrew<T, Arch>, kMode>(args, group);
+  }
+
+  template <class Kernel, class T, Mode kMode>
+  [[gnu::flatten]] static void RunCells(const KernelArgs& args, int member, int chunk) {
+    Kernel::template Run<SimdCells<T, Arch, CpuMachine<Arch>>, kMode>(args, member, chunk);
   }
 
   template <class Kernel, class T, Mode kMode>
@@ -84,100 +95,45 @@ class CpuTarget {
     lanes.Finish();
   }
 
-  // The chunks share out the rows of the box around all of their boxes.
+  // The chunks share out the occupied blocks. Scattered derivatives are needed only here, and are not kept.
   template <class Kernel, class T, Mode kMode>
   [[gnu::flatten]] static void RunNodes(const KernelArgs& args, int member, int chunk) {
+    constexpr int kCollected = kMode == Mode::kVjp ? Kernel::kSetNodeComponents : Kernel::kNodeComponents;
     SimdLanes<T, kMode, Kernel::kPorts, Arch> lanes(args, member, chunk);
-    T* const collected = lanes.written(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort);
-    const NodeBox* const boxes = args.boxes.Of<NodeBox>(member);
-    NodeBox all = boxes[0];
-    for (int other = 1; other < args.chunks; ++other) {
-      for (int axis = 0; axis < 2; ++axis) {
-        all.low[axis] = Min(all.low[axis], boxes[other].low[axis]);
-        all.high[axis] = Max(all.high[axis], boxes[other].high[axis]);
+    const GridWork work = *args.scatter.Of<GridWork>(member);
+    const BlockShape shape{args.grid.dimensions};
+    alignas(64) T derivatives[kFieldBlock * kCollected];
+    if (kMode != Mode::kValue)
+      lanes.SetDerivative(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort, derivatives);
+    const int64_t blocks = work.block_count;
+    for (int64_t b = blocks * chunk / args.chunks; b < blocks * (chunk + 1) / args.chunks; ++b) {
+      const NodeBlock block = work.blocks[b];
+      const auto origin = [&](int axis) {
+        return (block.key >> (2 - axis) * kBlockKeyBits & ((1 << kBlockKeyBits) - 1)) << shape.Shift(axis);
+      };
+      int64_t node = int64_t{block.first_segment} * kSegment;
+      for (unsigned rows = block.rows; rows != 0; rows &= rows - 1, node += kSegment) {
+        const int row = __builtin_ctz(rows);
+        const int i = row >> shape.Shift(1);
+        const int j = row & (shape.Extent(1) - 1);
+        T* const values =
+            reinterpret_cast<T*>(work.collected) + FieldOffset(node, Kernel::kNodeComponents, 0);
+        // They lie in the tape.
+        PULLBACK_UNROLL
+        for (int c = 0; c < Kernel::kNodeComponents; ++c)
+          __builtin_prefetch(values + (4 * Kernel::kNodeComponents + c) * kFieldBlock);
+        if (work.parts != nullptr) {
+          CollectSegment<T, Arch, kCollected>(work.parts + block.first_part, block.parts, row,
+                                              shape.TileRow(i, j),
+                                              kMode == Mode::kValue ? values : derivatives);
+        }
+        lanes.SetValue(Kernel::kNodePort, values);
+        for (int within = 0; within < kSegment; within += lanes.kLanes) {
+          lanes.SeekNode(origin(0) + i, origin(1) + j, origin(2), within);
+          RunMode<kMode, Kernel>(lanes);
+        }
       }
     }
-    const int columns = all.high[1] - all.low[1] + 1;
-    const int rows = (all.high[0] - all.low[0] + 1) * columns;
-    for (int row = rows * chunk / args.chunks; row < rows * (chunk + 1) / args.chunks; ++row) {
-      const int i = all.low[0] + row / columns;
-      const int j = all.low[1] + row % columns;
-      const Run run = CollectRow < kMode == Mode::kVjp
-                          ? Kernel::kSetNodeComponents
-                          : Kernel::kNodeComponents > (args, member, i, j, collected);
-      for (int k = run.begin; k < run.end; k += lanes.kLanes) {
-        // The grids are in the tape, and their rows are too short for the processor's own prefetcher.
-        const int64_t ahead = args.grid.Index(i, j + 2, k);
-        const T* const read = lanes.value(Kernel::kNodePort) + ahead * Kernel::kNodeComponents;
-        __builtin_prefetch(read);
-        __builtin_prefetch(read + 64 / sizeof(T));
-        if (kMode == Mode::kValue)
-          __builtin_prefetch(lanes.value(Kernel::kSetNodePort) + ahead * Kernel::kSetNodeComponents);
-        lanes.SeekNode(i, j, k);
-        RunMode<kMode, Kernel>(lanes);
-      }
-    }
-  }
-
-  struct Run {
-    int begin;
-    int end;
-  };
-
-  // The nodes of row (i, j) in `box`, widened to whole batches.
-  static PULLBACK_KERNEL Run RunIn(const NodeBox& box, int i, int j, int lanes) {
-    if (i < box.low[0] || i > box.high[0] || j < box.low[1] || j > box.high[1]) return {INT32_MAX, 0};
-    return {box.low[2] / lanes * lanes, (box.high[2] / lanes + 1) * lanes};
-  }
-
-  // Sums row (i, j) of the tiles into the field `grid`, leaves zeros behind, and returns the nodes that it
-  // covers.
-  template <int kComponents, class T>
-  static PULLBACK_KERNEL Run CollectRow(const KernelArgs& args, int member, int i, int j, T* grid) {
-    using Transfer = LaneTransfer<T, Arch, kStencilWidth * kComponents>;
-    using Batch = xsimd::batch<T, Arch>;
-    constexpr int kLanes = Batch::size;
-    constexpr int64_t kSlot = TileSlot(kComponents);
-    const int64_t row = args.grid.Index(i, j, 0);
-    T* sums = nullptr;  // The row in the first tile that has it, which the others are added to.
-    Run whole{INT32_MAX, 0};
-    for (int chunk = 0; chunk < args.chunks; ++chunk) {
-      const Run run = RunIn(args.boxes.Of<NodeBox>(member)[chunk], i, j, kLanes);
-      if (run.end == 0) continue;
-      whole = {Min(whole.begin, run.begin), Max(whole.end, run.end)};
-      T* const tile =
-          reinterpret_cast<T*>(args.scatter.Of<std::byte>(member) + chunk * args.tile_bytes) + row * kSlot;
-      if (sums == nullptr) {
-        sums = tile;
-        continue;
-      }
-#pragma GCC unroll 4
-      for (int64_t at = run.begin * kSlot; at < run.end * kSlot; at += kLanes) {
-        (Batch::load_aligned(sums + at) + Batch::load_aligned(tile + at)).store_aligned(sums + at);
-        Batch(T{0}).store_aligned(tile + at);
-      }
-    }
-    // A node takes its part of the rows that start on it and on the two nodes before it.
-    typename Transfer::Numbers before;
-    for (Batch& number : before.at) number = Batch(T{0});
-    for (int64_t node = whole.begin; node < whole.end; node += kLanes) {
-      T* const slots = sums + node * kSlot;
-      typename Transfer::Numbers rows =
-          Transfer::Load([slots](int64_t lane) { return slots + lane * kSlot; });
-#pragma GCC unroll 16
-      for (int64_t at = 0; at < kLanes * kSlot; at += kLanes) Batch(T{0}).store_aligned(slots + at);
-#pragma GCC unroll 4
-      for (int c = 0; c < kComponents; ++c) {
-        const int second = kComponents + c;
-        const int third = 2 * kComponents + c;
-        const Batch sum = rows.at[c] + Transfer::template ShiftIn<1>(before.at[second], rows.at[second]) +
-                          Transfer::template ShiftIn<2>(before.at[third], rows.at[third]);
-        sum.store_aligned(grid + FieldOffset(row + node, kComponents, c));
-        before.at[second] = rows.at[second];
-        before.at[third] = rows.at[third];
-      }
-    }
-    return whole;
   }
 };
 

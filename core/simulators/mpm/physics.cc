@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "core/autodiff/polar.h"
 #include "core/autodiff/tracer.h"
 #include "core/simulators/friction.h"
 #include "core/simulators/mpm/material.h"
@@ -91,7 +92,10 @@ Mat<D> Deform(Tracer& k, const Mat<D>& C) {
   const Mat<D> I = Mat<D>::Identity();
   const Sym material = k.Field("material");
   const Condition liquid = Skippable(Equal(material, mpm::kLiquid));
-  const Condition neo_hookean = Skippable(Equal(material, mpm::kNeoHookean));
+  // The CPU has a plain version for one solid. In space it is the one that needs no rotation, which costs far
+  // more than the general version's jumps.
+  const Condition neo_hookean = D == 2 ? Skippable(Equal(material, mpm::kNeoHookean))
+                                       : !Skippable(Equal(material, mpm::kFixedCorotated));
 
   const Mat<D> strained = (I + k.Constant("dt") * C) * k.State<Mat<D>>("F");
   const Sym J = Determinant(strained);
@@ -183,6 +187,11 @@ std::vector<TracedKernel> TracedKernels() {
       {"grid_to_particle_2d", GridToParticle<2>},
       {"moments_2d", Moments<2>},
       {"sensors_2d", Sensors<2>},
+      {"particle_to_grid_3d", ParticleToGrid<3>},
+      {"update_grid_3d", UpdateGrid<3>},
+      {"grid_to_particle_3d", GridToParticle<3>},
+      {"moments_3d", Moments<3>},
+      {"sensors_3d", Sensors<3>},
   };
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
 #include "core/simulators/control.h"
 #include "core/simulators/mpm/schema.h"
 #include "core/step/staged_simulator.h"
@@ -10,6 +12,8 @@
 
 namespace pullback::mpm {
 namespace {
+
+constexpr int64_t kLargestGridInSpace = 512;
 
 int64_t SensorCount(const Problem& problem) { return 2 * problem.sizes.at("D"); }
 
@@ -37,7 +41,13 @@ class Mpm : public StagedSimulator {
  public:
   const Schema& schema() const override { return schema_; }
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
-  absl::Status Check(Problem& problem) const override { return CheckControl(problem, SensorCount(problem)); }
+  absl::Status Check(Problem& problem) const override {
+    if (problem.sizes.at("D") == 3 && problem.Count("grid") > kLargestGridInSpace) {
+      return InvalidValue("settings.grid", problem.Number("grid"),
+                          absl::StrCat("must be at most ", kLargestGridInSpace, " in three dimensions"));
+    }
+    return CheckControl(problem, SensorCount(problem));
+  }
 
  private:
   void BuildStep(StepBuilder& step) const override {
@@ -46,11 +56,13 @@ class Mpm : public StagedSimulator {
     step.SetConstant("dx", 1 / problem.Number("grid"));
     step.SetConstant("sticky", problem.Choice("walls") == "sticky" ? 1 : 0);
     SetGrid(step);
+    step.SortBy("x");
+    const bool plane = problem.sizes.at("D") == 2;
 
     if (ControlReadsSensors(problem)) {
-      step.Run(Moments2dSpec(), particles, "particle");
+      step.Run(plane ? Moments2dSpec() : Moments3dSpec(), particles, "particle");
       step.Total("moments", "total_moments");
-      step.Run(Sensors2dSpec(), 1, "body");
+      step.Run(plane ? Sensors2dSpec() : Sensors3dSpec(), 1, "body");
     }
     if (problem.sizes.at("A") > 0) {
       BuildControl(step, SensorCount(problem));
@@ -58,9 +70,9 @@ class Mpm : public StagedSimulator {
     } else {
       step.SetTable("activation", Tensor(0));
     }
-    step.Run(ParticleToGrid2dSpec(), particles, "particle");
-    step.RunOnGrid(UpdateGrid2dSpec());
-    step.Run(GridToParticle2dSpec(), particles, "particle");
+    step.Run(plane ? ParticleToGrid2dSpec() : ParticleToGrid3dSpec(), particles, "particle");
+    step.RunOnGrid(plane ? UpdateGrid2dSpec() : UpdateGrid3dSpec());
+    step.Run(plane ? GridToParticle2dSpec() : GridToParticle3dSpec(), particles, "particle");
   }
 
   const Schema schema_ = MakeSchema();

@@ -1,0 +1,184 @@
+#include "core/cells/cell_stepper.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace pullback::cells {
+namespace {
+
+constexpr int kFaultTimeShift = kFaultElementBits + kFaultCheckBits;
+// A fault's time is its step. A VJP's count down from here, so that the first to happen is still the least.
+constexpr int64_t kLastTime = (int64_t{1} << (64 - kFaultTimeShift)) - 2;
+
+// Enough cells to be worth a thread.
+constexpr int64_t kChunkCells = 4096;
+constexpr int64_t kMostChunks = 64;
+
+}  // namespace
+
+CellStepper::CellStepper(const Context& context, std::vector<std::string> checked)
+    : problem_(context.problem),
+      mode_(context.derivatives.mode),
+      wanted_(context.derivatives.inputs),
+      checked_(std::move(checked)),
+      vector_bytes_(context.device.traits().vector_bytes),
+      resident_(context.resident) {
+  if (resident_ != nullptr) {
+    absl::StatusOr<std::unique_ptr<Stream>> stream = resident_->device().NewStream();
+    status_ = stream.status();
+    if (stream.ok()) stream_ = *std::move(stream);
+  }
+  faults_ = {Take(problem_.members * int64_t{sizeof(uint64_t)}), sizeof(uint64_t)};
+}
+
+int64_t CellStepper::Bytes(int64_t numbers) const { return (numbers * number_bytes() + 127) / 64 * 64; }
+
+int CellStepper::ChunksFor(int64_t rows, int64_t columns, int64_t least_rows) {
+  const int64_t most = std::min({rows / least_rows, rows * columns / kChunkCells, kMostChunks});
+  return static_cast<int>(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));
+}
+
+std::byte* CellStepper::Take(int64_t bytes) {
+  footprint_.fixed_bytes += bytes;
+  if (resident_ == nullptr || !status_.ok()) return nullptr;
+  absl::StatusOr<Buffer> buffer = resident_->device().memory().Allocate(bytes, "the scene's working memory");
+  status_ = buffer.ok() ? stream_->Zero(buffer->get(), bytes) : buffer.status();
+  return status_.ok() ? buffers_.emplace_back(*std::move(buffer)).get() : nullptr;
+}
+
+Span CellStepper::Reserve(int64_t numbers) {
+  return {Take(Bytes(numbers) * problem_.members), Bytes(numbers)};
+}
+
+Span CellStepper::Input(const std::string& name, const Layout& layout) {
+  const BoundInput& input = problem_.inputs.at(name);
+  const int64_t parts = input.batched ? problem_.members : 1;
+  const int64_t bytes = Bytes(layout.numbers);
+  footprint_.fixed_bytes += bytes * parts;
+  if (resident_ == nullptr || !status_.ok()) return {};
+  const std::vector<int64_t> key =
+      Concat({bytes, parts, number_bytes(), std::bit_cast<int64_t>(layout.scale)}, input.full_shape);
+  absl::StatusOr<Buffer> buffer =
+      resident_->Get(name, key, input.values, bytes * parts,
+                     [&](std::byte* memory) { return Write({memory, bytes}, layout, input, parts); });
+  status_ = buffer.status();
+  return {buffer.ok() ? buffers_.emplace_back(*std::move(buffer)).get() : nullptr, input.batched ? bytes : 0};
+}
+
+Span CellStepper::Derivative(const std::string& name, const Layout& layout) {
+  if (mode_ == Mode::kValue || (mode_ == Mode::kVjp && !Wants(name))) return {};
+  return (derivatives_[name] = {Reserve(layout.numbers), layout}).first;
+}
+
+absl::Status CellStepper::SetTangent(const std::string& name, const BoundInput& tangent) {
+  const auto& [memory, layout] = derivatives_.at(name);
+  return Write(memory, layout, tangent);
+}
+
+absl::StatusOr<Tensor> CellStepper::Gradient(const std::string& name) {
+  const auto& [memory, layout] = derivatives_.at(name);
+  return Read(memory, layout, problem_.inputs.at(name).full_shape);
+}
+
+absl::Status CellStepper::Write(Span to, const Layout& layout, const BoundInput& input) {
+  return Write(to, layout, input, problem_.members);
+}
+
+// The host packs straight into its own memory.
+absl::Status CellStepper::Write(Span to, const Layout& layout, const BoundInput& input, int64_t parts) {
+  RETURN_IF_ERROR(status_);
+  const int64_t bytes = to.member_stride * parts;
+  std::vector<std::byte> staging(on_host() ? 0 : bytes);
+  if (on_host()) RETURN_IF_ERROR(stream_->Zero(to.data, bytes));
+  std::byte* const memory = on_host() ? to.data : staging.data();
+  for (int64_t part = 0; part < parts; ++part)
+    layout.Pack(input.OfMember(part), problem_.dtype(), memory + part * to.member_stride);
+  return on_host() ? absl::OkStatus() : stream_->Upload(to.data, memory, bytes);
+}
+
+absl::StatusOr<Tensor> CellStepper::Read(Span from, const Layout& layout, const Shape& shape) {
+  RETURN_IF_ERROR(status_);
+  std::vector<std::byte> staging(on_host() ? 0 : from.member_stride * problem_.members);
+  if (!on_host()) RETURN_IF_ERROR(stream_->Download(staging.data(), from.data, std::ssize(staging)));
+  const std::byte* const memory = on_host() ? from.data : staging.data();
+  const int64_t each = layout.rows * layout.columns;
+  std::vector<double> values(problem_.members * each);
+  for (int64_t member = 0; member < problem_.members; ++member) {
+    layout.AddUnpacked(memory + member * from.member_stride, problem_.dtype(),
+                       std::span(values).subspan(member * each, each));
+  }
+  return Tensor(Concat({problem_.members}, shape), std::move(values), problem_.dtype());
+}
+
+BoundInput CellStepper::ForEachMember(const Tensor& values) {
+  return {.values = values, .batched = true, .shape = {values.shape().begin() + 1, values.shape().end()}};
+}
+
+absl::Status CellStepper::Add(Span to, const Layout& layout, const Tensor& values) {
+  ASSIGN_OR_RETURN(const Tensor before, Read(to, layout, ForEachMember(values).shape));
+  return Write(to, layout, ForEachMember(AddScaled(before, 1, values)));
+}
+
+absl::Status CellStepper::Zero(Span memory) {
+  RETURN_IF_ERROR(status_);
+  return stream_->Zero(memory.data, memory.member_stride * problem_.members);
+}
+
+void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_list<Span> values,
+                         std::initializer_list<Span> derivatives) {
+  KernelEntry& entry = entries_[{work.kernel, work.mode}];
+  if (entry == nullptr && status_.ok()) {
+    const Precision precision =
+        problem_.dtype() == DType::kFloat32 ? Precision::kFloat32 : Precision::kFloat64;
+    const absl::StatusOr<KernelEntry> found =
+        resident_->device().FindKernel(work.kernel, precision, work.mode);
+    status_ = found.status();
+    entry = found.value_or(nullptr);
+  }
+  if (!status_.ok()) return;
+  const auto from_first = [&](Span span) {
+    return span.data == nullptr
+               ? span
+               : Span{span.data + work.first_member * span.member_stride, span.member_stride};
+  };
+  std::ranges::transform(values, args.values, from_first);
+  std::ranges::transform(derivatives, args.derivatives, from_first);
+  args.faults = from_first(faults_);
+  const bool reversed = work.mode == Mode::kVjp;
+  args.first_fault = static_cast<uint64_t>(reversed ? kLastTime - work.step : work.step) << kFaultTimeShift |
+                     static_cast<uint64_t>(work.mode) * checked_.size() << kFaultElementBits;
+  args.members = static_cast<int32_t>(work.members > 0 ? work.members : problem_.members);
+  args.elements = static_cast<int32_t>(work.cells);
+  args.chunks = work.chunks;
+  stream_->Launch(entry, args);
+}
+
+absl::Status CellStepper::Pace() {
+  if (status_.ok()) status_ = stream_->Zero(faults_.data, 0);
+  if (status_.ok() && pacer_) status_ = pacer_();
+  return status_;
+}
+
+absl::StatusOr<std::vector<absl::Status>> CellStepper::MemberStatuses() {
+  RETURN_IF_ERROR(status_);
+  std::vector<uint64_t> faults(problem_.members);
+  RETURN_IF_ERROR(stream_->Download(faults.data(), faults_.data, problem_.members * faults_.member_stride));
+  std::vector<absl::Status> statuses(problem_.members);
+  for (size_t member = 0; member < faults.size(); ++member) {
+    if (faults[member] == 0) continue;
+    const auto time = static_cast<int64_t>(~faults[member] >> kFaultTimeShift);
+    const uint64_t check = (~faults[member] >> kFaultElementBits) % (uint64_t{1} << kFaultCheckBits);
+    const auto mode = static_cast<Mode>(check / checked_.size());
+    const char* const prefix =
+        mode == Mode::kValue ? "" : (mode == Mode::kJvp ? "the tangent of " : "the gradient of ");
+    statuses[member] = Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
+                             absl::StrCat("step ", mode == Mode::kVjp ? kLastTime - time : time, ": ", prefix,
+                                          checked_[check % checked_.size()], " is not finite"));
+  }
+  return statuses;
+}
+
+}  // namespace pullback::cells

@@ -1,0 +1,63 @@
+#include "core/cells/layout.h"
+
+namespace pullback::cells {
+namespace {
+
+// Calls `move(index, offset)` for each place of a row.
+template <class Move>
+void ForColumns(const Layout& layout, const Move& move) {
+  if (layout.column_places.empty()) {
+    for (int64_t column = 0; column < layout.columns; ++column) move(column, column);
+  }
+  for (const auto [index, offset] : layout.column_places) move(index, offset);
+}
+
+template <class T>
+void PackAs(const Layout& layout, std::span<const double> values, T* memory) {
+  const double scale = layout.scale;
+  const int64_t given = std::ssize(values);
+  for (const auto [index, offset] : layout.row_places) {
+    T* const to = memory + offset;
+    const int64_t first = index * layout.columns % given;
+    const double* const from = values.data() + first;
+    if (first + layout.columns <= given) {
+      ForColumns(layout, [=](int64_t column, int64_t at) { to[at] = static_cast<T>(scale * from[column]); });
+    } else {
+      ForColumns(layout, [=](int64_t column, int64_t at) {
+        to[at] = static_cast<T>(scale * values[(first + column) % given]);
+      });
+    }
+  }
+}
+
+template <class T>
+void AddUnpackedAs(const Layout& layout, const T* memory, std::span<double> values) {
+  const double scale = layout.scale;
+  for (const auto [index, offset] : layout.row_places) {
+    const T* const from = memory + offset;
+    double* const to = values.data() + index * layout.columns;
+    ForColumns(layout, [=](int64_t column, int64_t at) { to[column] += scale * from[at]; });
+  }
+}
+
+}  // namespace
+
+Layout Layout::Plain(int64_t count) { return {.columns = count, .row_places = {{0, 0}}, .numbers = count}; }
+
+void Layout::Pack(std::span<const double> values, DType dtype, std::byte* memory) const {
+  if (dtype == DType::kFloat32) {
+    PackAs(*this, values, reinterpret_cast<float*>(memory));
+  } else {
+    PackAs(*this, values, reinterpret_cast<double*>(memory));
+  }
+}
+
+void Layout::AddUnpacked(const std::byte* memory, DType dtype, std::span<double> values) const {
+  if (dtype == DType::kFloat32) {
+    AddUnpackedAs(*this, reinterpret_cast<const float*>(memory), values);
+  } else {
+    AddUnpackedAs(*this, reinterpret_cast<const double*>(memory), values);
+  }
+}
+
+}  // namespace pullback::cells

@@ -1,0 +1,39 @@
+#ifndef PULLBACK_CORE_CELLS_LAYOUT_H_
+#define PULLBACK_CORE_CELLS_LAYOUT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/base/tensor.h"
+
+namespace pullback::cells {
+
+// How one member's numbers lie in device memory. They are taken as a matrix, and each lies at the sum of a
+// place for its row and one for its column. A row or column may have several places, such as a ghost's.
+struct Layout {
+  struct Place {
+    int32_t index;
+    int32_t offset;
+  };
+
+  // Row-major with no gaps.
+  static Layout Plain(int64_t count);
+
+  // Writes the numbers that have a place, and no others. `values` repeats to fill the matrix.
+  void Pack(std::span<const double> values, DType dtype, std::byte* memory) const;
+  // The transpose of Pack: a number is the sum over its places.
+  void AddUnpacked(const std::byte* memory, DType dtype, std::span<double> values) const;
+
+  int64_t rows = 1;
+  int64_t columns = 1;
+  std::vector<Place> row_places;
+  std::vector<Place> column_places;  // None if they are side by side.
+  int64_t numbers = 0;               // The memory that it takes, gaps included.
+  double scale = 1;                  // Memory holds the numbers times this.
+};
+
+}  // namespace pullback::cells
+
+#endif  // PULLBACK_CORE_CELLS_LAYOUT_H_

@@ -1,0 +1,132 @@
+#ifndef PULLBACK_CORE_SIMULATORS_SMOKE_ADVECTION_H_
+#define PULLBACK_CORE_SIMULATORS_SMOKE_ADVECTION_H_
+
+#include "core/cells/kernel.h"
+#include "core/simulators/smoke/layout.h"
+#include "smoke/functions.h"
+
+namespace pullback::smoke {
+
+// Fills in the ghosts of the part of a row that has just been written.
+template <int C, class T>
+PULLBACK_KERNEL void WrapColumns(const Torus& torus, T* row, cells::Stretch columns) {
+  for (int c = 0; c < C; ++c) {
+    if (columns.begin == 0) row[torus.columns * C + c] = row[c];
+    if (columns.end == torus.columns) row[c - C] = row[(torus.columns - 1) * C + c];
+  }
+}
+
+template <int C, class T>
+PULLBACK_KERNEL void WrapField(const Torus& torus, T* field, int row, cells::Stretch columns) {
+  WrapColumns<C>(torus, field + torus.Cell(row) * C, columns);
+  if (row != 0) return;
+  T* const ghost = field + torus.Cell(torus.rows) * C;
+  for (int n = columns.begin * C; n < columns.end * C; ++n) ghost[n] = field[torus.Cell(0) * C + n];
+  WrapColumns<C>(torus, ghost, columns);
+}
+
+// Advects a field of C numbers along one row.
+template <class L, int C>
+class Advection {
+ public:
+  using T = typename L::Real;
+  using Number = typename L::Number;
+
+  PULLBACK_KERNEL Advection(const Torus& torus, const T* field, int row) : torus_(torus), field_(field) {
+    departure_[2] = Number(static_cast<T>(row));
+    departure_[4] = Number(static_cast<T>(torus.dt));
+  }
+
+  // Moves to the batch at `column`. Lanes past the row's end stand still.
+  PULLBACK_KERNEL void Seek(int column, Number along_rows, Number along_columns) {
+    departure_[3] = L::LaneNumbers() + Number(static_cast<T>(column));
+    departure_[0] = Live(along_rows);
+    departure_[1] = Live(along_columns);
+    Number from[4];
+    Depart<0>::Value<L>(departure_, from);
+    whole_row_ = from[0];
+    column_ = Wrapped(from[1], torus_.columns);
+    cell_ = Wrapped(from[0], torus_.rows) * torus_.stride + column_ + Torus::kMargin;
+    Gather(field_, corners_);
+    corners_[4 * C] = from[2];
+    corners_[4 * C + 1] = from[3];
+  }
+
+  PULLBACK_KERNEL Number Live(Number x) const {
+    return L::Select(departure_[3] < Number(static_cast<T>(torus_.columns)), x, L::Constant(0));
+  }
+
+  PULLBACK_KERNEL void Value(Number* value) const { Sample<C>::template Value<L>(corners_, value); }
+
+  PULLBACK_KERNEL void Jvp(const T* field_tangent, const Number* velocity_tangent, Number* tangent) const {
+    const Number zero = L::Constant(0);
+    const Number seeds[] = {Live(velocity_tangent[0]), Live(velocity_tangent[1]), zero, zero, zero};
+    Number of_corners[4 * C + 2];
+    Depart<0>::Jvp<L>(departure_, seeds, of_corners + 4 * C - 2);
+    Gather(field_tangent, of_corners);
+    Sample<C>::template Jvp<L>(corners_, of_corners, tangent);
+  }
+
+  // Scatters the field's adjoint to `sums`, and gives the velocity's.
+  PULLBACK_KERNEL void Vjp(const Number* adjoint, T* sums, Number* of_velocity) {
+    Number seeds[C];
+    for (int c = 0; c < C; ++c) seeds[c] = Live(adjoint[c]);
+    Number of_corners[4 * C + 2];
+    Sample<C>::template Vjp<L>(corners_, seeds, of_corners);
+    const typename L::Places places((cell_ + (-(column_ & 1) & torus_.odd_sums())) * C);
+    places.template Scatter<2 * C>(sums, of_corners);
+    places.template Scatter<2 * C>(sums + torus_.stride * C, of_corners + 2 * C);
+    Number of_departure[5];
+    Depart<0>::Vjp<L>(departure_, of_corners + 4 * C - 2, of_departure);
+    of_velocity[0] = of_departure[0];
+    of_velocity[1] = of_departure[1];
+    lowest_ = L::Min(lowest_, whole_row_);
+    highest_ = L::Max(highest_, whole_row_);
+  }
+
+  // Widens `reach` to the rows that Vjp has started from.
+  PULLBACK_KERNEL void AddReach(T* reach) const {
+    if constexpr (L::Machine::kOnHost) {
+      T lanes[2][L::kLanes];
+      L::Store(lanes[0], lowest_);
+      L::Store(lanes[1], highest_);
+      for (int lane = 0; lane < L::kLanes; ++lane) {
+        reach[0] = L::Scalar::Min(reach[0], lanes[0][lane]);
+        reach[1] = L::Scalar::Max(reach[1], lanes[1][lane]);
+      }
+    }
+  }
+
+ private:
+  static PULLBACK_KERNEL typename L::Ints Wrapped(Number whole, int period) {
+    const Number in[] = {whole, Number(static_cast<T>(period)), Number(1 / static_cast<T>(period))};
+    Number wrapped;
+    Wrap<0>::Value<L>(in, &wrapped);
+    return L::Index(wrapped, period - 1);
+  }
+
+  PULLBACK_KERNEL void Gather(const T* field, Number* corners) const {
+    const typename L::Places places(cell_ * C);
+    const auto upper = places.template Gather<2 * C>(field);
+    const auto lower = places.template Gather<2 * C>(field + torus_.stride * C);
+    PULLBACK_UNROLL
+    for (int n = 0; n < 2 * C; ++n) {
+      corners[n] = upper.at[n];
+      corners[2 * C + n] = lower.at[n];
+    }
+  }
+
+  const Torus torus_;
+  const T* const field_;
+  Number departure_[5];
+  Number corners_[4 * C + 2];
+  Number whole_row_;
+  typename L::Ints column_;
+  typename L::Ints cell_;
+  Number lowest_ = L::Constant(0x1p100);
+  Number highest_ = L::Constant(-0x1p100);
+};
+
+}  // namespace pullback::smoke
+
+#endif  // PULLBACK_CORE_SIMULATORS_SMOKE_ADVECTION_H_

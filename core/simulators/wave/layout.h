@@ -1,0 +1,44 @@
+#ifndef PULLBACK_CORE_SIMULATORS_WAVE_LAYOUT_H_
+#define PULLBACK_CORE_SIMULATORS_WAVE_LAYOUT_H_
+
+#include <cstdint>
+
+#include "core/exec/kernel.h"
+
+namespace pullback::wave {
+
+// A row is cut into one stretch for each SIMD lane, and batch b holds cell b of every stretch. A cell's four
+// neighbours are then in the same lane of other batches. Cells past the row's end have no speed, and stay 0.
+struct Pool {
+  int32_t rows;
+  int32_t columns;
+  int32_t lanes;
+  int32_t batches;  // In a row.
+  int32_t steps;    // Of this launch.
+
+  PULLBACK_KERNEL int32_t stride() const { return lanes * batches; }
+  PULLBACK_KERNEL int32_t ColumnOffset(int32_t column) const {
+    return column % batches * lanes + column / batches;
+  }
+};
+
+// An adjoint is that of the height, and in place of previous_height's that of the height a step later.
+enum Port {
+  kHeight,
+  kPrevious,
+  kNewHeight,
+  kNewPrevious,
+  kCourant,
+  kDrag,
+  kZeros,  // A row.
+  kScratch,
+};
+
+enum ViewPort { kSurface, kRefraction, kBottom, kImage };
+
+// The rings that a leap needs.
+inline constexpr int kRings = 4;
+
+}  // namespace pullback::wave
+
+#endif  // PULLBACK_CORE_SIMULATORS_WAVE_LAYOUT_H_

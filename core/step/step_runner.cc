@@ -1,0 +1,162 @@
+#include "core/step/step_runner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+#include "core/rollout/step_rows.h"
+#include "core/step/kernels.h"
+
+namespace pullback {
+namespace {
+
+constexpr int kFaultTimeShift = kFaultElementBits + kFaultCheckBits;
+
+// A store would take the line from the other cores' caches even if it changed nothing.
+void Repoint(Span& span, Span to) {
+  if (span.data != to.data) span = to;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<StepRunner>> StepRunner::Open(Device& device, const Problem& problem,
+                                                             const Derivatives& derivatives) {
+  std::unique_ptr<StepRunner> runner(new StepRunner(device, problem, derivatives));
+  ASSIGN_OR_RETURN(runner->stream_, device.NewStream());
+  ASSIGN_OR_RETURN(runner->copy_words_,
+                   device.FindKernel(step::CopyWords::kName, Precision::kFloat32, Mode::kValue));
+  return runner;
+}
+
+absl::Status StepRunner::TakeMemory(const StepProgram& program) {
+  ASSIGN_OR_RETURN(workspace_,
+                   device_.memory().Allocate(program.workspace_bytes, "the scene's working memory"));
+  if (program.blocks) {
+    ASSIGN_OR_RETURN(grids_, device_.memory().Allocate(program.grids_bytes, "the grid"));
+    block_grid_.emplace(*program.blocks, device_.memory());
+  }
+  return stream_->Zero(workspace_.get(), program.workspace_bytes);
+}
+
+absl::StatusOr<std::shared_ptr<LoadedStep>> StepRunner::Load(ParticleOrder order, StepPlan plan,
+                                                             ResidentArrays& resident) {
+  for (StepArray& array : plan.arrays) {
+    if (derivatives_.driven.contains(array.name)) array.parts = plan.members;
+  }
+  StepProgram program = StepProgram::Compile(plan, device_.traits().scatter_style, derivatives_);
+  if (workspace_ == nullptr) RETURN_IF_ERROR(TakeMemory(program));
+  std::vector<Buffer> buffers(plan.arrays.size());
+  for (size_t i = 0; i < plan.arrays.size(); ++i) {
+    const StepArray& array = plan.arrays[i];
+    if (array.kind != StepArray::Kind::kInput && array.kind != StepArray::Kind::kTable) continue;
+    if (derivatives_.driven.contains(array.name) && !driven_.contains(array.name)) {
+      ASSIGN_OR_RETURN(driven_[array.name], UploadDrivenInput(device_, *stream_, array.layout,
+                                                              problem_.inputs.at(array.name), plan.members));
+    }
+    ASSIGN_OR_RETURN(buffers[i],
+                     driven_.contains(array.name)
+                         ? driven_.at(array.name)
+                         : resident.Get(*stream_, array.name, array.layout, array.values, array.parts));
+  }
+  const Precision precision = plan.dtype == DType::kFloat32 ? Precision::kFloat32 : Precision::kFloat64;
+  for (auto* launches : {&program.forward, &program.backward}) {
+    for (StepProgram::Launch& launch : *launches) {
+      ASSIGN_OR_RETURN(launch.entry, device_.FindKernel(launch.kernel, precision, launch.mode));
+    }
+  }
+  return std::make_shared<LoadedStep>(
+      LoadedStep{std::move(order), std::move(plan), std::move(program), std::move(buffers)});
+}
+
+void StepRunner::Launch(const LoadedStep& loaded, StepProgram::Launch& launch, int64_t step,
+                        const StepBlocks& blocks) {
+  KernelArgs& args = launch.args;
+  if (args.elements == 0) return;
+  const auto start = [&](int block) {
+    if (block >= StepProgram::kFirstResident)
+      return loaded.resident[block - StepProgram::kFirstResident].get();
+    if (block == StepProgram::kGrids) return grids_.get();
+    return block == StepProgram::kWorkspace ? workspace_.get() : blocks[block];
+  };
+  for (const StepProgram::Pointer& pointer : launch.pointers) {
+    auto& span = *reinterpret_cast<Span*>(reinterpret_cast<std::byte*>(&args) + pointer.span);
+    Repoint(span, {start(pointer.block) + pointer.offset + step * pointer.step_stride, span.member_stride});
+  }
+  if (args.grid.nodes > 0 && block_grid_) {
+    Repoint(args.scatter, block_grid_->work());
+  } else if (args.grid.nodes > 0) {
+    const StepProgram& program = loaded.program;
+    args.marks = {workspace_.get() + program.marks[current_marks_], program.marks_bytes};
+    args.old_marks = {workspace_.get() + program.marks[1 - current_marks_], program.marks_bytes};
+    if (launch.domain == Domain::kNodes) current_marks_ = 1 - current_marks_;
+  }
+  const uint64_t time = launch.mode == Mode::kVjp ? loaded.plan.steps - 1 - step : step;
+  args.first_fault = time << kFaultTimeShift | (args.first_fault & ((uint64_t{1} << kFaultTimeShift) - 1));
+  stream_->Launch(launch.entry, args);
+}
+
+void StepRunner::Forward(LoadedStep& loaded, int64_t step, const StepBlocks& blocks) {
+  for (StepProgram::Launch& launch : loaded.program.forward) {
+    if (block_grid_ && launch.domain == Domain::kNodes) {
+      if (launch.mode == Mode::kValue) {
+        block_grid_->PlanValues(blocks[StepProgram::kTrace] + loaded.program.blocks_offset);
+      } else {
+        block_grid_->PlanDerivatives();
+      }
+    }
+    Launch(loaded, launch, step, blocks);
+  }
+  if (loaded.plan.sorted_by.empty()) return;
+  KernelArgs args{};
+  args.values[step::CopyWords::kIn].data = blocks[StepProgram::kFrom] + loaded.program.order_offset;
+  args.values[step::CopyWords::kOut].data = blocks[StepProgram::kTo] + loaded.program.order_offset;
+  args.members = 1;
+  args.elements = static_cast<int32_t>(loaded.order.StoredWords());
+  args.chunks = loaded.order.as_given() ? 1 : 8;
+  stream_->Launch(copy_words_, args);
+}
+
+// Updates the grid again, from the trace or else from a fresh scatter.
+void StepRunner::RestoreGrid(LoadedStep& loaded, int64_t step, const StepBlocks& blocks) {
+  std::vector<StepProgram::Launch>& launches = loaded.program.forward;
+  const auto update = std::ranges::find(launches, Domain::kNodes, &StepProgram::Launch::domain);
+  if (!block_grid_->Restore(blocks[StepProgram::kTrace] + loaded.program.blocks_offset)) {
+    StepBlocks scratch = blocks;
+    scratch[StepProgram::kTo] = blocks[StepProgram::kFromDerivative];
+    Launch(loaded, *(update - 1), step, scratch);
+    block_grid_->PlanValues(nullptr);
+  }
+  Launch(loaded, *update, step, blocks);
+}
+
+void StepRunner::Backward(LoadedStep& loaded, int64_t step, const StepBlocks& blocks) {
+  if (block_grid_) RestoreGrid(loaded, step, blocks);
+  for (StepProgram::Launch& launch : loaded.program.backward) {
+    if (block_grid_ && launch.domain == Domain::kNodes) block_grid_->PlanDerivatives();
+    Launch(loaded, launch, step, blocks);
+  }
+}
+
+absl::Status StepRunner::UpdateStatuses(const LoadedStep& forward, const LoadedStep& backward,
+                                        std::vector<absl::Status>& statuses) {
+  if (block_grid_) RETURN_IF_ERROR(block_grid_->status());
+  std::vector<uint64_t> faults(statuses.size());
+  RETURN_IF_ERROR(stream_->Download(faults.data(), workspace_.get() + forward.program.faults,
+                                    std::ssize(faults) * int64_t{sizeof(uint64_t)}));
+  for (int64_t member = 0; member < std::ssize(faults); ++member) {
+    if (faults[member] == 0 || !statuses[member].ok()) continue;
+    const uint64_t fault = ~faults[member];
+    const auto time = static_cast<int64_t>(fault >> kFaultTimeShift);
+    const StepProgram::Check& check =
+        forward.program.checks[(fault >> kFaultElementBits) % (uint64_t{1} << kFaultCheckBits)];
+    auto element = static_cast<int64_t>(fault % (uint64_t{1} << kFaultElementBits));
+    if (check.sorted) element = (check.reversed ? backward : forward).order.GivenIndex(member, element);
+    statuses[member] = Error(absl::StatusCode::kFailedPrecondition, check.reason,
+                             absl::StrCat("step ", check.reversed ? forward.plan.steps - 1 - time : time,
+                                          ": ", check.before, " ", element, check.after));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace pullback

@@ -1,0 +1,74 @@
+#ifndef PULLBACK_CORE_STEP_STEP_RUNNER_H_
+#define PULLBACK_CORE_STEP_STEP_RUNNER_H_
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/exec/cpu/block_grid.h"
+#include "core/step/particle_order.h"
+#include "core/step/step_program.h"
+
+namespace pullback {
+
+// A step for one order of the particles, with its constant arrays on the device and its kernels found. Those
+// of one problem lay out their states, traces and workspace alike.
+struct LoadedStep {
+  ParticleOrder order;
+  StepPlan plan;
+  StepProgram program;
+  std::vector<Buffer> resident;  // By array.
+};
+
+// Launches the kernels of steps, and owns the memory that they work in.
+class StepRunner {
+ public:
+  // By StepProgram::Block.
+  using StepBlocks = std::array<std::byte*, StepProgram::kWorkspace>;
+
+  static absl::StatusOr<std::unique_ptr<StepRunner>> Open(Device& device, const Problem& problem,
+                                                          const Derivatives& derivatives);
+
+  // The first step that is loaded sizes the working memory.
+  absl::StatusOr<std::shared_ptr<LoadedStep>> Load(ParticleOrder order, StepPlan plan,
+                                                   ResidentArrays& resident);
+
+  void Forward(LoadedStep& loaded, int64_t step, const StepBlocks& blocks);
+  // It may use the derivative that it is about to write as a state in between.
+  void Backward(LoadedStep& loaded, int64_t step, const StepBlocks& blocks);
+
+  // Waits for the queued work, and adds each member's first failure. Those since the last call must be from
+  // these two steps.
+  absl::Status UpdateStatuses(const LoadedStep& forward, const LoadedStep& backward,
+                              std::vector<absl::Status>& statuses);
+
+  Device& device() const { return device_; }
+  Stream& stream() const { return *stream_; }
+  std::byte* workspace() const { return workspace_.get(); }
+
+ private:
+  StepRunner(Device& device, const Problem& problem, Derivatives derivatives)
+      : device_(device), problem_(problem), derivatives_(std::move(derivatives)) {}
+
+  absl::Status TakeMemory(const StepProgram& program);
+  void Launch(const LoadedStep& loaded, StepProgram::Launch& launch, int64_t step, const StepBlocks& blocks);
+  void RestoreGrid(LoadedStep& loaded, int64_t step, const StepBlocks& blocks);
+
+  Device& device_;
+  const Problem& problem_;
+  const Derivatives derivatives_;
+  Buffer workspace_;
+  Buffer grids_;
+  std::map<std::string, Buffer> driven_;
+  std::optional<BlockGrid> block_grid_;
+  int current_marks_ = 0;
+  KernelEntry copy_words_ = nullptr;
+  std::unique_ptr<Stream> stream_;  // After the memory that it uses, so that it goes first.
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_STEP_STEP_RUNNER_H_
