@@ -41,6 +41,10 @@ add_custom_target(pullback_generated_kernels DEPENDS ${generated_headers})
 file(CONFIGURE OUTPUT ${generated}/simulators.inc CONTENT "${registry}")
 
 set(kernel_flags -O2 -ffp-contract=fast -fno-math-errno)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Small arrays of SIMD batches stay in registers.
+  list(APPEND kernel_flags --param=sra-max-scalarization-size-Ospeed=1024)
+endif()
 pullback_add_kernels(pullback_baseline_kernels BaselineKernels core/exec/cpu/target.h
                      "CpuTarget<xsimd::default_arch>" cc)
 set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${kernel_flags}")

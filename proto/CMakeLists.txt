@@ -16,3 +16,4 @@ add_custom_command(
 add_library(pullback_proto STATIC attachment.cc ${sources})
 target_link_libraries(pullback_proto PUBLIC pullback_options absl::statusor absl::strings gRPC::grpc++
                                             protobuf::libprotobuf)
+set_source_files_properties(attachment.cc PROPERTIES COMPILE_OPTIONS -O3)

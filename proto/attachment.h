@@ -4,6 +4,7 @@
 // Sends and receives messages whose tensors may be of any size. Inside a process every tensor holds its
 // bytes in `data`; attachments exist only on the wire, between WriteMessage and ReadMessage.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -68,6 +69,8 @@ absl::StatusOr<bool> ReadMessage(Stream& stream, Message& message, uint64_t max_
                                         ", but must be at most " + std::to_string(max_bytes));
   }
   std::string bytes = message.attachment().chunk();
+  // The size is only a claim so far.
+  bytes.reserve(std::min<uint64_t>(size, 16 * kMaxChunkBytes));
   Message next;
   while (bytes.size() < size && stream.Read(&next) && !next.attachment().chunk().empty()) {
     bytes += next.attachment().chunk();

@@ -63,6 +63,8 @@ class RunningServer : public Server {
     grpc::ServerBuilder builder;
     builder.RegisterService(service_.get());
     builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+    // With gRPC's default of 2, nearly every call starts a thread and ends one.
+    builder.SetSyncServerOption(grpc::ServerBuilder::SyncServerOption::MAX_POLLERS, 8);
     // Otherwise a second server on the port would silently take half of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     // A Step call waits for its client, so it would never end if the client's machine went without a word.

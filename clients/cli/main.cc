@@ -252,6 +252,7 @@ void PrepareProcess() {
   // A large gradient's buffers are then reused by the next call, and not faulted in afresh.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_TOP_PAD, 64 << 20);
   // A closed pipe is then a failed write, which is reported like any other.
   std::signal(SIGPIPE, SIG_IGN);
   // A socket would take the number of a closed stream and get its text. Writes to this stand-in fail.

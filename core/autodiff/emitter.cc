@@ -169,7 +169,8 @@ class Emitter {
       const std::string& preamble = routine_.sources.at(y.id()).preamble;
       if (!preamble.empty() && preambles_.insert(preamble).second) out_ << "    " << preamble << "\n";
     }
-    out_ << "    const auto " << Name(y) << " = " << Expression(y) << ";\n";
+    // Not const: GCC keeps a const object of class type in memory, and then fuses no multiplication by it.
+    out_ << "    auto " << Name(y) << " = " << Expression(y) << ";\n";
     printed_[y.id()] = true;
   }
 

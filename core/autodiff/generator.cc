@@ -44,6 +44,13 @@ class RoutineBuilder {
       side.insert(side.end(), transfer.values.begin(), transfer.values.end());
       if (!Writes(transfer)) AddSources(transfer, /*derivative=*/false, transfer.values);
     }
+    // After the rows come the weights and the short forms of what is scattered.
+    std::vector<Sym>& results = mode == Mode::kVjp ? inputs : outputs;
+    results.insert(results.end(), record_.weights.begin(), record_.weights.end());
+    for (const Tracer::Affine& affine : record_.affines) {
+      if (IsScattered(affine, mode))
+        results.insert(results.end(), affine.numbers.begin(), affine.numbers.end());
+    }
     if (mode == Mode::kValue) {
       AddSinks(mode, outputs);
       return;
@@ -65,6 +72,10 @@ class RoutineBuilder {
  private:
   Access AccessOf(const Tracer::Transfer& transfer) const { return record_.ports[transfer.port].access; }
   bool Writes(const Tracer::Transfer& transfer) const { return IsWrite(AccessOf(transfer)); }
+
+  bool IsScattered(const Tracer::Affine& affine, Mode mode) const {
+    return IsWrite(record_.ports[affine.port].access) != (mode == Mode::kVjp);
+  }
 
   static std::string Offset(const Tracer::Transfer& transfer) {
     return Text(transfer.offset[0], ", ", transfer.offset[1]);
@@ -115,17 +126,34 @@ class RoutineBuilder {
       Sink sink;
       sink.arguments.assign(next, next + std::ssize(transfer.values));
       next += std::ssize(transfer.values);
-      if (IsStencil(access)) {
-        sink.call = Text("k.Scatter(", transfer.port, ", ", Offset(transfer));
-      } else {
-        sink.call = Text(IsGrid(access) ? "k.StoreNode(" : "k.Store(", transfer.port);
-      }
+      if (IsStencil(access)) continue;
+      sink.call = Text(IsGrid(access) ? "k.StoreNode(" : "k.Store(", transfer.port);
       if (access == Access::kField || access == Access::kShared) {
         sink.only_if = graph_.NewInput();
         routine_.sources[sink.only_if->id()] = {Text("k.Wants(", transfer.port, ")")};
       }
       routine_.sinks.push_back(sink);
     }
+    const auto of_weights = next;
+    next += std::ssize(record_.weights);
+    for (const Tracer::Affine& affine : record_.affines) {
+      if (!IsScattered(affine, mode)) continue;
+      AddScatter(affine.port, record_.weights, {next, next + std::ssize(affine.numbers)});
+      next += std::ssize(affine.numbers);
+      // A node's weight is a product, so its tangent has a term for each axis.
+      for (int first = 0; mode == Mode::kJvp && first < std::ssize(record_.weights); first += kStencilWidth) {
+        std::vector<Sym> weights = record_.weights;
+        std::copy_n(of_weights + first, kStencilWidth, weights.begin() + first);
+        AddScatter(affine.port, weights, affine.numbers);
+      }
+    }
+  }
+
+  void AddScatter(int port, std::vector<Sym> weights, const std::vector<Sym>& numbers) {
+    weights.insert(weights.end(), numbers.begin(), numbers.end());
+    routine_.sinks.push_back(
+        {Text("k.template Scatter<", record_.anchor.size(), ", ", record_.ports[port].components, ">(", port),
+         weights});
   }
 
   Graph& graph_;

@@ -30,6 +30,12 @@ class Tracer {
     std::array<int, 3> offset;  // From the anchor.
     std::vector<Sym> values;
   };
+  // A value and then its slope along each axis, which are scattered; or the moments that were gathered, whose
+  // adjoints are. Executors scatter from this form, which is far shorter than the stencil's rows.
+  struct Affine {
+    int port;
+    std::vector<Sym> numbers;
+  };
   struct Requirement {
     Condition holds;
     std::string message;
@@ -41,6 +47,8 @@ class Tracer {
     std::vector<Sym> constants;
     std::vector<Sym> node_index;
     std::vector<Sym> anchor;
+    std::vector<Sym> weights;  // Axis after axis.
+    std::vector<Affine> affines;
     std::vector<Requirement> requirements;
   };
 
@@ -73,19 +81,32 @@ class Tracer {
   // A number that has no derivative, such as dt.
   Sym Constant(const std::string& name);
 
-  // Places this element's stencil: kStencilWidth nodes along each axis, from the whole numbers `lowest` on.
+  // Places this element's stencil: kStencilWidth nodes along each axis, from the whole numbers `lowest` on. A
+  // node's weight w is the product of one from each row of `weights`, and its position counts from the
+  // middle.
   template <int D>
-  void Anchor(const Vec<D>& lowest) {
+  void Anchor(const Vec<D>& lowest, const Mat<D, kStencilWidth>& weights) {
     record_.anchor.assign(lowest.elements.begin(), lowest.elements.end());
+    record_.weights.assign(weights.elements.begin(), weights.elements.end());
   }
-  // Reads a grid at a node of the stencil, and adds to one there. A node holds up to four numbers.
-  template <class T, size_t D>
-  T Gather(const std::string& grid, const std::array<int, D>& offset) {
-    return Read<T>(grid, Access::kGather, Padded(offset));
+
+  // A node holds C numbers, up to four.
+  template <int C, int D>
+  struct Moments {
+    Vec<C> mean;      // Σ w u
+    Mat<C, D> first;  // Σ w u positionᵀ
+  };
+  template <int C, int D>
+  Moments<C, D> Gather(const std::string& grid) {
+    const Moments<C, D> moments = GatherFrom<C, D>(grid, 0, {});
+    AddAffine(moments.mean, moments.first);
+    return moments;
   }
-  template <class T, size_t D>
-  void Scatter(const std::string& grid, const std::array<int, D>& offset, const T& value) {
-    Write(grid, Access::kScatter, value, Padded(offset));
+  // Adds w (value + slope · position) to each node.
+  template <int C, int D>
+  void Scatter(const std::string& grid, const Vec<C>& value, const Mat<C, D>& slope) {
+    ScatterFrom<C, D>(grid, value, slope, 0, {});
+    AddAffine(value, slope);
   }
 
   // For a kernel over grid nodes: the node's index, what was scattered to it, and what will be gathered.
@@ -111,15 +132,48 @@ class Tracer {
 
  private:
   // Grids always have three axes, of which a plane uses the last two.
-  template <size_t D>
-  static std::array<int, 3> Padded(const std::array<int, D>& offset) {
-    std::array<int, 3> padded{};
-    for (size_t axis = 0; axis < D; ++axis) padded[3 - D + axis] = offset[axis];
-    return padded;
+  using Offset = std::array<int, 3>;
+
+  template <int D>
+  static Mat<1, D> Position(int axis, int node) {
+    return Mat<1, D>::Of([&](int i) { return i == axis ? node - 1 : 0; });
+  }
+
+  // These two go an axis at a time, which keeps their derivatives short.
+  template <int C, int D>
+  Moments<C, D> GatherFrom(const std::string& grid, int axis, Offset offset) {
+    if (axis == D) return {Read<Vec<C>>(grid, Access::kGather, offset)};
+    Moments<C, D> sum;
+    for (int& node = offset[3 - D + axis]; node < kStencilWidth; ++node) {
+      const Sym weight = record_.weights[axis * kStencilWidth + node];
+      const Moments<C, D> inner = GatherFrom<C, D>(grid, axis + 1, offset);
+      sum.mean += weight * inner.mean;
+      sum.first += weight * inner.first + (weight * inner.mean) * Position<D>(axis, node);
+    }
+    return sum;
+  }
+
+  template <int C, int D>
+  void ScatterFrom(const std::string& grid, const Vec<C>& value, const Mat<C, D>& slope, int axis,
+                   Offset offset) {
+    if (axis == D) return Write(grid, Access::kScatter, value, offset);
+    for (int& node = offset[3 - D + axis]; node < kStencilWidth; ++node) {
+      const Sym weight = record_.weights[axis * kStencilWidth + node];
+      const Vec<C> there = value + slope * Transpose(Position<D>(axis, node));
+      ScatterFrom<C, D>(grid, weight * there, weight * slope, axis + 1, offset);
+    }
+  }
+
+  template <int C, int D>
+  void AddAffine(const Vec<C>& value, const Mat<C, D>& slope) {
+    const Mat<D, C> by_axis = Transpose(slope);
+    Affine& affine = record_.affines.emplace_back(Affine{record_.transfers.back().port});
+    affine.numbers.assign(value.elements.begin(), value.elements.end());
+    affine.numbers.insert(affine.numbers.end(), by_axis.elements.begin(), by_axis.elements.end());
   }
 
   template <class T>
-  T Read(const std::string& name, Access access, const std::array<int, 3>& offset = {}) {
+  T Read(const std::string& name, Access access, const Offset& offset = {}) {
     if constexpr (std::is_same_v<T, Sym>) {
       return Read<Vec<1>>(name, access, offset)[0];
     } else {
@@ -129,7 +183,7 @@ class Tracer {
   }
 
   template <class T>
-  void Write(const std::string& name, Access access, const T& value, const std::array<int, 3>& offset = {}) {
+  void Write(const std::string& name, Access access, const T& value, const Offset& offset = {}) {
     if constexpr (std::is_same_v<T, Sym>) {
       Write(name, access, Vec<1>{value}, offset);
     } else {
@@ -140,7 +194,7 @@ class Tracer {
 
   // The values of a new transfer, or of one node in a stencil's row: inputs for a read, and zeros for a
   // write.
-  std::span<Sym> Use(const std::string& name, Access access, int components, std::array<int, 3> offset);
+  std::span<Sym> Use(const std::string& name, Access access, int components, Offset offset);
 
   Graph graph_;
   Record record_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -94,7 +95,25 @@ double RelativeDifference(const Tensor& tensor, const Tensor& reference) {
   return difference / scale;
 }
 
+bool AllWithin(std::span<const double> values, double low, double high) {
+  using Pair = double __attribute__((vector_size(16)));
+  decltype(Pair{} < 0) within = {-1, -1};
+  size_t i = 0;
+  for (; i + 2 <= values.size(); i += 2) {
+    const Pair pair = {values[i], values[i + 1]};
+    within &= (pair >= low) & (pair <= high);
+  }
+  return within[0] != 0 && within[1] != 0 && (i == values.size() || (values[i] >= low && values[i] <= high));
+}
+
+bool AllFinite(std::span<const double> values, DType dtype) {
+  // Those that round to a finite float32.
+  const double most = dtype == DType::kFloat32 ? 0x1.fffffefffffffp127 : std::numeric_limits<double>::max();
+  return AllWithin(values, -most, most);
+}
+
 absl::Status CheckFinite(const std::string& field, const Tensor& tensor, DType dtype) {
+  if (AllFinite(tensor.values(), dtype)) return absl::OkStatus();
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (std::isfinite(RoundTo(dtype, tensor[i]))) continue;
     return InvalidValue(field + IndexText(tensor.shape(), i), tensor[i],

@@ -60,6 +60,10 @@ class Tensor {
 
 using TensorMap = std::map<std::string, Tensor>;
 
+// Quick passes over many numbers. Both are false for NaN.
+bool AllWithin(std::span<const double> values, double low, double high);
+bool AllFinite(std::span<const double> values, DType dtype);
+
 // Errors that name `field`, unless the tensor has this shape, or is finite when rounded to `dtype`.
 absl::Status CheckShape(const std::string& field, const Tensor& tensor, const Shape& shape);
 absl::Status CheckFinite(const std::string& field, const Tensor& tensor, DType dtype = DType::kFloat64);

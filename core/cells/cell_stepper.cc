@@ -31,7 +31,7 @@ CellStepper::CellStepper(const Context& context, std::vector<std::string> checke
     status_ = stream.status();
     if (stream.ok()) stream_ = *std::move(stream);
   }
-  faults_ = {Take(problem_.members * int64_t{sizeof(uint64_t)}), sizeof(uint64_t)};
+  faults_ = {Take(problem_.members * int64_t{sizeof(uint64_t)}, true), sizeof(uint64_t)};
 }
 
 int64_t CellStepper::Bytes(int64_t numbers) const { return (numbers * number_bytes() + 127) / 64 * 64; }
@@ -41,16 +41,20 @@ int CellStepper::ChunksFor(int64_t rows, int64_t columns, int64_t least_rows) {
   return static_cast<int>(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));
 }
 
-std::byte* CellStepper::Take(int64_t bytes) {
+std::byte* CellStepper::Take(int64_t bytes, bool zeroed) {
   footprint_.fixed_bytes += bytes;
   if (resident_ == nullptr || !status_.ok()) return nullptr;
   absl::StatusOr<Buffer> buffer = resident_->device().memory().Allocate(bytes, "the scene's working memory");
-  status_ = buffer.ok() ? stream_->Zero(buffer->get(), bytes) : buffer.status();
+  status_ = buffer.ok() && zeroed ? stream_->Zero(buffer->get(), bytes) : buffer.status();
   return status_.ok() ? buffers_.emplace_back(*std::move(buffer)).get() : nullptr;
 }
 
 Span CellStepper::Reserve(int64_t numbers) {
-  return {Take(Bytes(numbers) * problem_.members), Bytes(numbers)};
+  return {*untouched_.insert(Take(Bytes(numbers) * problem_.members, true)).first, Bytes(numbers)};
+}
+
+Span CellStepper::Scratch(int64_t numbers) {
+  return {Take(Bytes(numbers) * problem_.members, false), Bytes(numbers)};
 }
 
 Span CellStepper::Input(const std::string& name, const Layout& layout) {
@@ -92,7 +96,8 @@ absl::Status CellStepper::Write(Span to, const Layout& layout, const BoundInput&
   RETURN_IF_ERROR(status_);
   const int64_t bytes = to.member_stride * parts;
   std::vector<std::byte> staging(on_host() ? 0 : bytes);
-  if (on_host()) RETURN_IF_ERROR(stream_->Zero(to.data, bytes));
+  const bool is_zero = untouched_.erase(to.data) > 0;
+  if (on_host() && !is_zero && layout.has_gaps()) RETURN_IF_ERROR(stream_->Zero(to.data, bytes));
   std::byte* const memory = on_host() ? to.data : staging.data();
   for (int64_t part = 0; part < parts; ++part)
     layout.Pack(input.OfMember(part), problem_.dtype(), memory + part * to.member_stride);
@@ -118,6 +123,7 @@ BoundInput CellStepper::ForEachMember(const Tensor& values) {
 }
 
 absl::Status CellStepper::Add(Span to, const Layout& layout, const Tensor& values) {
+  if (untouched_.contains(to.data)) return Write(to, layout, ForEachMember(values));
   ASSIGN_OR_RETURN(const Tensor before, Read(to, layout, ForEachMember(values).shape));
   return Write(to, layout, ForEachMember(AddScaled(before, 1, values)));
 }
@@ -139,6 +145,7 @@ void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_li
     entry = found.value_or(nullptr);
   }
   if (!status_.ok()) return;
+  untouched_.clear();
   const auto from_first = [&](Span span) {
     return span.data == nullptr
                ? span

@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <map>
 #include <memory>
-#include <span>
+#include <set>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -58,6 +58,8 @@ class CellStepper : public Stepper {
 
   // Working memory for each member, which starts as zeros.
   Span Reserve(int64_t numbers);
+  // Likewise, with unspecified contents.
+  Span Scratch(int64_t numbers);
   // An input, resident on the device.
   Span Input(const std::string& name, const Layout& layout);
   // Room for an input's tangent or adjoint, which SetTangent and Gradient then serve. A VJP gets null for an
@@ -99,7 +101,7 @@ class CellStepper : public Stepper {
  private:
   void Launch(const Work& work, KernelArgs& args, std::initializer_list<Span> values,
               std::initializer_list<Span> derivatives);
-  std::byte* Take(int64_t bytes);
+  std::byte* Take(int64_t bytes, bool zeroed);
   absl::Status Write(Span to, const Layout& layout, const BoundInput& input, int64_t parts);
 
   const std::set<std::string> wanted_;
@@ -109,6 +111,7 @@ class CellStepper : public Stepper {
   absl::Status status_;
   Pacer pacer_;
   Span faults_{};
+  std::set<std::byte*> untouched_;  // Reserved memory that is known to be zero still.
   std::map<std::string, std::pair<Span, Layout>> derivatives_;
   std::map<std::pair<const char*, Mode>, KernelEntry> entries_;
   std::vector<Buffer> buffers_;

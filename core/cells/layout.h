@@ -26,6 +26,8 @@ struct Layout {
   // The transpose of Pack: a number is the sum over its places.
   void AddUnpacked(const std::byte* memory, DType dtype, std::span<double> values) const;
 
+  bool has_gaps() const { return numbers > rows * columns; }
+
   int64_t rows = 1;
   int64_t columns = 1;
   std::vector<Place> row_places;

@@ -14,6 +14,7 @@
 #define PULLBACK_ROUTINE __host__ __device__ __noinline__
 #define PULLBACK_STAGE __host__ __device__ __noinline__
 #define PULLBACK_UNROLL
+#define PULLBACK_LAMBDA
 #else
 #define PULLBACK_KERNEL inline __attribute__((always_inline))
 #define PULLBACK_ROUTINE __attribute__((noinline))
@@ -21,6 +22,15 @@
 #define PULLBACK_STAGE __attribute__((noinline, flatten))
 // For a short loop of fixed length, which nvcc unrolls by itself.
 #define PULLBACK_UNROLL _Pragma("GCC unroll 16")
+// After the parameters of a lambda that is a hot loop's body.
+#define PULLBACK_LAMBDA __attribute__((always_inline))
+#endif
+
+// For a longer loop that indexes what must stay in a GPU's registers.
+#ifdef __CUDA_ARCH__
+#define PULLBACK_UNROLL_FULLY _Pragma("unroll")
+#else
+#define PULLBACK_UNROLL_FULLY
 #endif
 
 namespace pullback {

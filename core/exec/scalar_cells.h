@@ -45,7 +45,7 @@ struct ScalarCells : ScalarMath<T, TargetMachine> {
     return condition ? index : otherwise;
   }
 
-  // For each lane, the place of a run of numbers. SimdCells may read a whole register's worth from there.
+  // For each lane, the place of a run of numbers. SimdCells may read up to three more.
   struct Places {
     PULLBACK_KERNEL explicit Places(Ints first) : offset(first) {}
 

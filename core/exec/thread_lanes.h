@@ -68,7 +68,7 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
     anchor_ = args_.grid.Index(index[0], index[1], index[2]);
   }
 
-  // These two move row (i, j) of the stencil: its nodes' numbers, node after node.
+  // Row (i, j) of the stencil: its nodes' numbers, node after node.
   template <int kNumbers, bool kDerivative>
   PULLBACK_KERNEL Row<kNumbers> Gather(int port, int i, int j) const {
     const T* const grid = kDerivative ? derivative(port) : value(port);
@@ -77,20 +77,35 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
     return row;
   }
 
-  template <class... Values>
-  PULLBACK_KERNEL void Scatter(int port, int i, int j, Values... values) const {
-    constexpr int kComponents = sizeof...(Values) / kStencilWidth;
+  // The weights of each axis, a value of C numbers, and its slope along each axis.
+  template <int D, int C, class... Values>
+  PULLBACK_KERNEL void Scatter(int port, Values... values) const {
     const T numbers[] = {values...};
-    const int64_t first = RowStart(i, j) * kComponents;
+    const T* const weights = numbers + (D - 2) * kStencilWidth;  // Of the last two axes.
+    const T* const value = numbers + D * kStencilWidth;
+    const T* const slopes = value + (D - 1) * C;
     uint8_t* const marks = args_.marks.template Of<uint8_t>(member_);
-    marks[RowStart(i, j) / kSegment] = 1;
-    marks[(RowStart(i, j) + kStencilWidth - 1) / kSegment] = 1;
-    for (int n = 0; n < kStencilWidth * kComponents; ++n) {
-      if constexpr (kMode == Mode::kValue) {
-        AddFixedPoint(port, args_.scatter.template Of<FixedPointSum>(member_)[first + n],
-                      numbers[n] * Scale(n % kComponents));
-      } else {
-        Atomics::Add(args_.scatter.template Of<T>(member_) + first + n, numbers[n]);
+    PULLBACK_UNROLL_FULLY
+    for (int row = 0; row < (D == 3 ? kStencilWidth : 1) * kStencilWidth; ++row) {
+      const int i = row / kStencilWidth;
+      const int j = row % kStencilWidth;
+      const int64_t first = RowStart(i, j);
+      marks[first / kSegment] = 1;
+      marks[(first + kStencilWidth - 1) / kSegment] = 1;
+      PULLBACK_UNROLL_FULLY
+      for (int n = 0; n < kStencilWidth * C; ++n) {
+        const int k = n / C;
+        const int c = n % C;
+        const T in_plane = D == 3 ? value[c] + static_cast<T>(i - 1) * value[C + c] : value[c];
+        const T weight = (D == 3 ? numbers[i] : 1) * weights[j] * weights[kStencilWidth + k];
+        const T term =
+            weight * (in_plane + static_cast<T>(j - 1) * slopes[c] + static_cast<T>(k - 1) * slopes[C + c]);
+        if constexpr (kMode == Mode::kValue) {
+          AddFixedPoint(port, args_.scatter.template Of<FixedPointSum>(member_)[first * C + n],
+                        term * Scale(c));
+        } else {
+          Atomics::Add(args_.scatter.template Of<T>(member_) + first * C + n, term);
+        }
       }
     }
   }

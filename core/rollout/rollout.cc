@@ -1,7 +1,6 @@
 #include "core/rollout/rollout.h"
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 #include <string>
 
@@ -92,12 +91,15 @@ absl::StatusOr<Tensor> Rollout::Read(const Probe& probe) {
   RETURN_IF_ERROR(UpdateStatuses());
   ASSIGN_OR_RETURN(const Tensor whole, reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
                                                        : stepper_->Output(probe.output, StateAt(step_)));
+  const bool sound = std::ranges::all_of(tape_->member_statuses, &absl::Status::ok);
+  if (sound && probe.pick.is_whole() && AllFinite(whole.values(), probe.dtype))
+    return whole.Reshaped(problem.WithMembers(probe.pick.shape())).As(probe.dtype);
   std::vector<double> values = probe.pick.Apply(whole.values(), problem.members);
   const int64_t each = ElementCount(probe.pick.shape());
   for (int64_t member = 0; member < problem.members; ++member) {
     const std::span<double> own = std::span(values).subspan(member * each, each);
     absl::Status& status = tape_->member_statuses[member];
-    if (!std::ranges::all_of(own, [&](double x) { return std::isfinite(RoundTo(probe.dtype, x)); })) {
+    if (!AllFinite(own, probe.dtype)) {
       status.Update(Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                           absl::StrCat("step ", step_, ": ", reads_tangents_ ? "the tangent of " : "",
                                        probe.output, " is not finite")));
@@ -178,13 +180,18 @@ absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer) {
   RETURN_IF_ERROR(CheckResultsFit(problem, probes));
   std::vector<std::vector<double>> values;
   values.reserve(probes.size());
-  for (const Probe& probe : probes) values.emplace_back(ElementCount(probe.ResultShape(problem)));
+  // A result of one frame is its reading, and is not copied.
+  for (const Probe& probe : probes)
+    values.emplace_back(probe.frames.size() == 1 ? 0 : ElementCount(probe.ResultShape(problem)));
+  TensorMap results;
 
   const auto store = [&] {
     for (const auto& [visit, reading] : rollout.TakeReadings()) {
       const int64_t each = reading.size() / problem.members;
       const int64_t frames = std::ssize(probes[visit.probe].frames);
-      for (int64_t member = 0; member < problem.members; ++member) {
+      if (frames == 1)
+        results[probes[visit.probe].key] = reading.Reshaped(probes[visit.probe].ResultShape(problem));
+      for (int64_t member = 0; frames > 1 && member < problem.members; ++member) {
         std::copy_n(reading.values().begin() + member * each, each,
                     values[visit.probe].begin() + (member * frames + visit.frame) * each);
       }
@@ -196,9 +203,8 @@ absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer) {
   }));
   store();
 
-  TensorMap results;
   for (size_t i = 0; i < probes.size(); ++i) {
-    results[probes[i].key] = Tensor(probes[i].ResultShape(problem), std::move(values[i]), probes[i].dtype);
+    results.try_emplace(probes[i].key, probes[i].ResultShape(problem), std::move(values[i]), probes[i].dtype);
   }
   return results;
 }

@@ -22,6 +22,8 @@ class Pick {
 
   const Shape& shape() const { return shape_; }
   // On `parts` tensors, one after another.
+  // Whether it picks everything as it is.
+  bool is_whole() const { return elements_.empty() && !mean_; }
   std::vector<double> Apply(std::span<const double> source, int64_t parts) const;
   std::vector<double> ApplyTranspose(std::span<const double> picked, int64_t parts) const;
 

@@ -1,8 +1,6 @@
 #include "core/rollout/vjp.h"
 
 #include <algorithm>
-#include <cfloat>
-#include <cmath>
 #include <span>
 #include <utility>
 
@@ -107,15 +105,17 @@ absl::Status Vjp::UpdateStatuses() {
   return absl::OkStatus();
 }
 
-absl::Status Vjp::AddCotangent(const Probe& probe, const std::vector<double>& frame, const std::byte* state) {
+absl::Status Vjp::AddCotangent(const Probe& probe, const Tensor& frame, const std::byte* state) {
   const Simulation& problem = tape_->simulation;
   const Shape shape = Concat({problem.members}, problem.outputs.at(probe.output).shape);
-  return stepper_->AddCotangent(probe.output,
-                                Tensor(shape, probe.pick.ApplyTranspose(frame, problem.members)), state);
+  if (probe.pick.is_whole()) return stepper_->AddCotangent(probe.output, frame.Reshaped(shape), state);
+  return stepper_->AddCotangent(
+      probe.output, Tensor(shape, probe.pick.ApplyTranspose(frame.values(), problem.members)), state);
 }
 
-std::vector<double> Vjp::CotangentOf(const Visit& visit) const {
+Tensor Vjp::CotangentOf(const Visit& visit) const {
   const Probe& probe = tape_->probes[visit.probe];
+  if (probe.frames.size() == 1) return request_.cotangents.at(probe.key);
   const std::vector<double>& given = request_.cotangents.at(probe.key).values();
   const int64_t each = ElementCount(probe.pick.shape());
   std::vector<double> frame;
@@ -123,7 +123,8 @@ std::vector<double> Vjp::CotangentOf(const Visit& visit) const {
     const auto first = given.begin() + (member * std::ssize(probe.frames) + visit.frame) * each;
     frame.insert(frame.end(), first, first + each);
   }
-  return frame;
+  const Shape shape = {std::ssize(frame)};
+  return {shape, std::move(frame)};
 }
 
 // Those of `step_`, which complete its adjoint. An output that is not state has a derivative that depends on
@@ -133,7 +134,7 @@ absl::Status Vjp::AddCotangents(const std::byte* state) {
   for (; !visits_.empty() && visits_.back().step == step_; visits_.pop_back())
     RETURN_IF_ERROR(AddCotangent(probes[visits_.back().probe], CotangentOf(visits_.back()), state));
   for (const auto& [key, cotangent] : std::exchange(frame_cotangents_, {}))
-    RETURN_IF_ERROR(AddCotangent(*std::ranges::find(probes, key, &Probe::key), cotangent.values(), state));
+    RETURN_IF_ERROR(AddCotangent(*std::ranges::find(probes, key, &Probe::key), cotangent, state));
   if (!norms_) return absl::OkStatus();
   RETURN_IF_ERROR(UpdateStatuses());
   return norms_->Record(step_, *stepper_, member_statuses_);
@@ -276,9 +277,8 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
   const int64_t each = ElementCount(given);
   const int64_t full = whole.size() / problem.members;
   // Weights that differ by member are many, and have nothing to sum.
-  const double most = problem.dtype() == DType::kFloat32 ? FLT_MAX : DBL_MAX;
   if (ElementCount(shape) == whole.size() && std::ranges::all_of(member_statuses_, &absl::Status::ok) &&
-      std::ranges::all_of(whole.values(), [most](double x) { return std::abs(x) <= most; }))
+      AllFinite(whole.values(), problem.dtype()))
     return whole.Reshaped(shape).As(problem.dtype());
   std::vector<double> sums(ElementCount(shape));
   for (int64_t member = 0; member < problem.members; ++member) {
@@ -287,9 +287,7 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
     for (int64_t first = 0; first < full; first += each) {
       for (int64_t i = 0; i < each; ++i) sum[i] += whole[member * full + first + i];
     }
-    if (std::ranges::all_of(sum,
-                            [dtype = problem.dtype()](double x) { return std::isfinite(RoundTo(dtype, x)); }))
-      continue;
+    if (AllFinite(sum, problem.dtype())) continue;
     absl::Status error = Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                                absl::StrCat("step ", step_, ": the gradient of ", name, " is not finite"));
     if (norms_) error = norms_->Explain(member, error);

@@ -67,8 +67,8 @@ class Vjp : public Job {
 
   absl::Status Prepare(const std::set<std::string>& driven);
   absl::Status UpdateStatuses();
-  absl::Status AddCotangent(const Probe& probe, const std::vector<double>& frame, const std::byte* state);
-  std::vector<double> CotangentOf(const Visit& visit) const;
+  absl::Status AddCotangent(const Probe& probe, const Tensor& frame, const std::byte* state);
+  Tensor CotangentOf(const Visit& visit) const;
   absl::Status AddCotangents(const std::byte* state);
   absl::Status Reverse(std::byte* from, std::byte* to, std::byte* trace);
   absl::Status EndWindow(const std::byte* state);

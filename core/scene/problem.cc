@@ -60,12 +60,7 @@ std::optional<std::string> BrokenRule(const InputSpec& spec, double value, DType
 bool KeepsBounds(const InputSpec& spec, std::span<const double> values, DType dtype) {
   if (spec.integer || spec.range.exclusive_min) return false;
   const double most = dtype == DType::kFloat32 ? FLT_MAX : DBL_MAX;
-  const double low = std::max(spec.range.min, -most);
-  const double high = std::min(spec.range.max, most);
-  for (const double value : values) {
-    if (!(value >= low && value <= high)) return false;
-  }
-  return true;
+  return AllWithin(values, std::max(spec.range.min, -most), std::min(spec.range.max, most));
 }
 
 class Binder {

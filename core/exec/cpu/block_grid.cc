@@ -49,7 +49,6 @@ struct BlockGrid::Chunk : ChunkTiles {
   };
 
   BlockGrid* grid;
-  bool is_last;
   int64_t row_bytes = 0;
   size_t used = 0;
   std::vector<Tile> owned;
@@ -69,7 +68,7 @@ struct BlockGrid::Member {
 
 // Tiles are cleared here and not when they are read, so they are then in the cache of the thread that adds to
 // them.
-void ChunkTiles::Begin(int slot_bytes) {
+void ChunkTiles::Begin() {
   auto& chunk = static_cast<BlockGrid::Chunk&>(*this);
   for (const BlockGrid::Chunk::Tile& tile : std::span(chunk.owned).first(chunk.used)) {
     keys[Entry(tile.key)] = -1;
@@ -83,8 +82,6 @@ void ChunkTiles::Begin(int slot_bytes) {
   }
   chunk.used = 0;
   chunk.by_key.erase(chunk.by_key.begin(), chunk.by_key.end());
-  chunk.row_bytes = int64_t{slot_bytes} * kSegment;
-  if (chunk.is_last && spare == nullptr) spare = chunk.grid->NewTile();
 }
 
 void ChunkTiles::Fetch(int32_t key) {
@@ -142,8 +139,7 @@ int64_t BlockGrid::Sizes::TraceBytes() const {
 }
 
 int64_t BlockGrid::Sizes::TileBytes() const {
-  return kTileMarkBytes +
-         number_bytes * BlockShape{grid.dimensions}.TileRows() * kSegment * TileSlot(kNodeComponents);
+  return kTileMarkBytes + number_bytes * BlockShape{grid.dimensions}.TileRows() * kTileRowNumbers;
 }
 
 BlockGrid::BlockGrid(const Sizes& sizes, MemoryPool& memory)
@@ -153,9 +149,8 @@ BlockGrid::BlockGrid(const Sizes& sizes, MemoryPool& memory)
     member.chunks.resize(sizes.chunks);
     for (Chunk& chunk : member.chunks) {
       std::ranges::fill(chunk.keys, -1);
-      chunk.spare = nullptr;
       chunk.grid = this;
-      chunk.is_last = &chunk == &member.chunks.back();
+      chunk.row_bytes = kTileRowNumbers * sizes.number_bytes;
       member.pointers.push_back(&chunk);
     }
     work_[m].chunks = member.pointers.data();

@@ -19,66 +19,66 @@ struct Vector {
 // Moves N numbers for each lane between memory, where a lane's numbers lie together, and registers, where a
 // batch holds one number of every lane. `address(lane)` is where that lane's numbers start.
 //
-// They move in blocks of whole registers, so up to a register's worth of numbers past the N are touched too.
+// They are read in blocks of four, so up to three numbers past the N are read too.
 template <class T, class Arch, int N>
 class LaneTransfer {
  public:
   using Batch = xsimd::batch<T, Arch>;
   static constexpr int kLanes = Batch::size;
   struct Numbers {
-    Batch at[(N + kLanes - 1) / kLanes * kLanes];
+    Batch at[(N + 3) / 4 * 4];
   };
 
   template <class Address>
   static PULLBACK_KERNEL Numbers Load(const Address& address) {
+    constexpr int kBlock = kLanes < 4 ? kLanes : 4;
     Numbers numbers;
 #pragma GCC unroll 8
-    for (int first = 0; first < N; first += kLanes) {
+    for (int first = 0; first < N; first += kBlock) {
       Batch* const block = numbers.at + first;
-      if constexpr (kLanes == 8) {
-        if (N - first <= 4) {
 #pragma GCC unroll 4
-          for (int lane = 0; lane < 4; ++lane)
-            block[lane] = Join(address(lane) + first, address(lane + 4) + first);
-          TransposeQuads(block);
-          continue;
+      for (int lane = 0; lane < kBlock; ++lane) {
+        if constexpr (kLanes == 8) {
+          block[lane] = Join(address(lane) + first, address(lane + 4) + first);
+        } else {
+          block[lane] = Batch::load_unaligned(address(lane) + first);
         }
       }
-#pragma GCC unroll 8
-      for (int lane = 0; lane < kLanes; ++lane) block[lane] = Batch::load_unaligned(address(lane) + first);
-      Transpose(block, /*halves_first=*/true);
+      if constexpr (kLanes == 2) {
+        TransposePairs(block);
+      } else {
+        TransposeQuads(block);
+      }
     }
     return numbers;
   }
 
-  // Lanes go one after another, so they may share an address. What lands past the N numbers is zero.
+  // Adds four batches. Lanes go one after another, so they may share an address.
   template <class Address>
-  static PULLBACK_KERNEL void Add(const Address& address, Numbers numbers) {
+  static PULLBACK_KERNEL void AddQuads(const Address& address, const Batch* numbers) {
+    Batch rows[] = {numbers[0], numbers[1], numbers[2], numbers[3]};
+    ToQuads(rows);
 #pragma GCC unroll 8
-    for (int first = 0; first < N; first += kLanes) {
-      Batch* const block = numbers.at + first;
+    for (int lane = 0; lane < kLanes; ++lane) {
       if constexpr (kLanes == 8) {
-        if (N - first == 1) {
-          alignas(Batch) T last[kLanes];
-          block[0].store_aligned(last);
-          asm("" : "+m"(last));  // Loads are cheaper than extracting the lanes.
-#pragma GCC unroll 8
-          for (int lane = 0; lane < kLanes; ++lane) address(lane)[first] += last[lane];
-          continue;
-        }
-        if (N - first <= 4) {
-          TransposeQuads(block);
-#pragma GCC unroll 8
-          for (int lane = 0; lane < kLanes; ++lane)
-            *reinterpret_cast<Quad*>(address(lane) + first) += Half(block[lane % 4], lane / 4);
-          continue;
-        }
+        *reinterpret_cast<Quad*>(address(lane)) += Half(rows[lane % 4], lane / 4);
+      } else {
+#pragma GCC unroll 2
+        for (int part = 0; part < 4 / kLanes; ++part)
+          *reinterpret_cast<Register*>(address(lane) + part * kLanes) += rows[lane * 4 / kLanes + part].data;
       }
-      Transpose(block, /*halves_first=*/false);
-#pragma GCC unroll 8
-      for (int lane = 0; lane < kLanes; ++lane)
-        *reinterpret_cast<Register*>(address(lane) + first) += block[lane].data;
     }
+  }
+
+  // Writes four batches, with each lane's four numbers together at QuadOffset(lane).
+  static PULLBACK_KERNEL void StoreQuads(T* to, const Batch* numbers) {
+    Batch rows[] = {numbers[0], numbers[1], numbers[2], numbers[3]};
+    ToQuads(rows);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < 4; ++i) rows[i].store_aligned(to + i * kLanes);
+  }
+  static PULLBACK_KERNEL int64_t QuadOffset(int64_t lane) {
+    return kLanes == 8 ? (lane & 3) * 8 + (lane & 4) : lane * 4;
   }
 
   // Writes exactly N numbers for each lane, one lane after another from `to` on.
@@ -159,30 +159,21 @@ class LaneTransfer {
     rows[3] = Shuffle<2, 3, 6, 7>(c, d);
   }
 
-  static PULLBACK_KERNEL void SwapHalves(Batch* rows) {
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      const Register a = rows[i];
-      const Register b = rows[i + 4];
-      rows[i] = __builtin_shufflevector(a, b, 0, 1, 2, 3, 8, 9, 10, 11);
-      rows[i + 4] = __builtin_shufflevector(a, b, 4, 5, 6, 7, 12, 13, 14, 15);
-    }
+  static PULLBACK_KERNEL void TransposePairs(Batch* rows) {
+    const Register a = rows[0];
+    const Register b = rows[1];
+    rows[0] = __builtin_shufflevector(a, b, 0, 2);
+    rows[1] = __builtin_shufflevector(a, b, 1, 3);
   }
 
-  // Swapping halves beside the loads or stores lets the compiler drop the shuffles of unused numbers.
-  static PULLBACK_KERNEL void Transpose(Batch* rows, bool halves_first) {
+  static PULLBACK_KERNEL void ToQuads(Batch* rows) {
     if constexpr (kLanes == 2) {
-      const Register a = rows[0];
-      const Register b = rows[1];
-      rows[0] = __builtin_shufflevector(a, b, 0, 2);
-      rows[1] = __builtin_shufflevector(a, b, 1, 3);
-    } else if constexpr (kLanes == 4) {
-      TransposeQuads(rows);
+      Batch pairs[] = {rows[0], rows[1], rows[2], rows[3]};
+      TransposePairs(pairs);
+      TransposePairs(pairs + 2);
+      for (int i = 0; i < 4; ++i) rows[i] = pairs[i / 2 + i % 2 * 2];
     } else {
-      if (halves_first) SwapHalves(rows);
       TransposeQuads(rows);
-      TransposeQuads(rows + 4);
-      if (!halves_first) SwapHalves(rows);
     }
   }
 };

@@ -91,10 +91,7 @@ struct SimdCells : BatchMath<T, Arch> {
         for (int lane = 0; lane < kLanes; ++lane)
           *reinterpret_cast<Pair*>(data + at[lane]) += reinterpret_cast<const Pair*>(pairs)[lane];
       } else {
-        Numbers<N> numbers{};
-        PULLBACK_UNROLL
-        for (int n = 0; n < N; ++n) numbers.at[n] = run[n];
-        LaneTransfer<T, Arch, N>::Add([&](int lane) { return data + at[lane]; }, numbers);
+        LaneTransfer<T, Arch, N>::AddQuads([&](int lane) { return data + at[lane]; }, run);
       }
     }
 

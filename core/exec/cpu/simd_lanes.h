@@ -5,7 +5,7 @@
 
 #include "core/exec/cpu/batch_math.h"
 #include "core/exec/cpu/lane_transfer.h"
-#include "core/exec/cpu/tiles.h"
+#include "core/exec/cpu/tile_sums.h"
 #include "core/exec/kernel.h"
 
 namespace pullback {
@@ -109,13 +109,11 @@ class SimdLanes : public BatchMath<T, Arch> {
       lowest_[axis] = index;
       anchor_ = anchor_ * (axis == 2 ? grid_.row_stride : grid_.side) + index;
     }
-    block_ = {kDimensions};
     gathered_values_ = {};
     gathered_derivatives_ = {};
-    scattered_to_ = {};
   }
 
-  // These two move row (i, j) of the stencil: its nodes' numbers, node after node.
+  // Row (i, j) of the stencil: its nodes' numbers, node after node.
   template <int kNumbers, bool kDerivative>
   PULLBACK_KERNEL auto Gather(int port, int i, int j) {
     constexpr int kComponents = kNumbers / kStencilWidth;
@@ -124,13 +122,42 @@ class SimdLanes : public BatchMath<T, Arch> {
     return LaneTransfer<T, Arch, kNumbers>::Load([&](int lane) { return row.first[lane]; });
   }
 
-  template <class... Values>
-  PULLBACK_KERNEL void Scatter(int /*port*/, int i, int j, Values... values) {
-    constexpr int kSlot = TileSlot(sizeof...(Values) / kStencilWidth);
-    if (!scattered_to_.placed) FindSlots(kSlot);
-    const int64_t row = int64_t{block_.TileRow(i, j)} * kSegment * kSlot;
-    LaneTransfer<T, Arch, sizeof...(Values)>::Add([&](int lane) { return scattered_to_.first[lane] + row; },
-                                                  Padded(values...));
+  // The weights of each axis, a value of C numbers, and its slope along each axis.
+  template <int D, int C, class... Values>
+  PULLBACK_KERNEL void Scatter(int /*port*/, Values... values) {
+    constexpr BlockShape kBlock{D};
+    if (__builtin_expect(tiles_ == nullptr, 0)) {
+      tiles_ = args_.scatter.template Of<GridWork>(member_)->chunks[chunk_];
+      tiles_->Begin();
+    }
+    Ints key{};
+    Ints within[3] = {};
+#pragma GCC unroll 3
+    for (int axis = 3 - D; axis < 3; ++axis) {
+      key = key << kBlockKeyBits | lowest_[axis] >> kBlock.Shift(axis);
+      within[axis] = lowest_[axis] & (kBlock.Extent(axis) - 1);
+    }
+    const Ints row = kBlock.TileRow(within[0], within[1]);
+    const Ints places[] = {key, ChunkTiles::Entry(key), row * kSegment + within[2], row * kTileRowNumbers,
+                           within[2]};
+    alignas(Ints) uint32_t found[5][kLanes];
+#pragma GCC unroll 5
+    for (int n = 0; n < 5; ++n) *reinterpret_cast<Ints*>(found[n]) = places[n];
+    asm("" : "+m"(found));  // Loads are cheaper than extracting the lanes.
+    struct Slot {
+      T* row;
+      int64_t slot;
+    };
+    Batch numbers[] = {values...};
+    const int live = static_cast<int>(elements_ - element_ < kLanes ? elements_ - element_ : kLanes);
+    ChunkTiles* const tiles = tiles_;
+    TileSums<T, Arch>::template Scatter<D, C>(numbers, live, [&](int lane) PULLBACK_LAMBDA {
+      const auto wanted = static_cast<int32_t>(found[0][lane]);
+      if (__builtin_expect(tiles->keys[found[1][lane]] != wanted, 0)) tiles->Fetch(wanted);
+      std::byte* const tile = tiles->tiles[found[1][lane]];
+      tile[found[2][lane]] = std::byte{1};
+      return Slot{reinterpret_cast<T*>(tile + kTileMarkBytes) + found[3][lane], found[4][lane]};
+    });
   }
 
   PULLBACK_KERNEL Batch NodeIndex(int axis) const {
@@ -158,7 +185,7 @@ class SimdLanes : public BatchMath<T, Arch> {
     constexpr int kCount = sizeof...(Values);
     typename LaneTransfer<T, Arch, kCount>::Numbers numbers{{values...}};
 #pragma GCC unroll 8
-    for (int i = kCount; i % kLanes != 0; ++i) numbers.at[i] = Constant(0);
+    for (int i = kCount; i % 4 != 0; ++i) numbers.at[i] = Constant(0);
     return numbers;
   }
 
@@ -212,38 +239,6 @@ class SimdLanes : public BatchMath<T, Arch> {
     row.j = j;
   }
 
-  // Finds each lane's tile, and in it the slot of the stencil's first row.
-  PULLBACK_KERNEL void FindSlots(int slot) {
-    if (__builtin_expect(tiles_ == nullptr, 0)) {
-      tiles_ = args_.scatter.template Of<GridWork>(member_)->chunks[chunk_];
-      tiles_->Begin(slot * static_cast<int>(sizeof(T)));
-    }
-    Ints key{};
-    Ints within[3] = {};
-#pragma GCC unroll 3
-    for (int axis = 3 - block_.dimensions; axis < 3; ++axis) {
-      key = key << kBlockKeyBits | lowest_[axis] >> block_.Shift(axis);
-      within[axis] = lowest_[axis] & (block_.Extent(axis) - 1);
-    }
-    alignas(Ints) uint32_t found[3][kLanes];
-    *reinterpret_cast<Ints*>(found[0]) = key;
-    *reinterpret_cast<Ints*>(found[1]) = ChunkTiles::Entry(key);
-    *reinterpret_cast<Ints*>(found[2]) = block_.TileRow(within[0], within[1]) * kSegment + within[2];
-    asm("" : "+m"(found));  // Loads are cheaper than extracting the lanes.
-    const int64_t live = elements_ - element_;
-#pragma GCC unroll 8
-    for (int lane = 0; lane < kLanes; ++lane) {
-      const auto wanted = static_cast<int32_t>(found[0][lane]);
-      const size_t entry = found[1][lane];
-      const size_t first = found[2][lane];
-      if (__builtin_expect(tiles_->keys[entry] != wanted, 0)) tiles_->Fetch(wanted);
-      std::byte* const tile = __builtin_expect(lane < live, 1) ? tiles_->tiles[entry] : tiles_->spare;
-      tile[first] = std::byte{1};
-      scattered_to_.first[lane] = Opaque(reinterpret_cast<T*>(tile + kTileMarkBytes) + first * slot);
-    }
-    scattered_to_.placed = true;
-  }
-
   PULLBACK_KERNEL int NodeNumber() const { return grid_.Index(node_[0], node_[1], node_[2]); }
 
   PULLBACK_KERNEL void Check(int check, Mask holds) const {
@@ -281,12 +276,10 @@ class SimdLanes : public BatchMath<T, Arch> {
   int64_t element_ = 0;
   int64_t stored_shift_ = 0;
   int node_[3] = {0, 0, -1};
-  BlockShape block_{};
   Ints lowest_[3] = {};  // Each lane's lowest node.
   Ints anchor_{};        // Its index.
   Row gathered_values_;
   Row gathered_derivatives_;
-  Row scattered_to_;
 };
 
 }  // namespace pullback

@@ -6,7 +6,6 @@
 
 #include <xsimd/xsimd.hpp>
 
-#include "core/exec/cpu/collect.h"
 #include "core/exec/cpu/crew.h"
 #include "core/exec/cpu/simd_cells.h"
 #include "core/exec/cpu/simd_lanes.h"
@@ -123,9 +122,9 @@ class CpuTarget {
         for (int c = 0; c < Kernel::kNodeComponents; ++c)
           __builtin_prefetch(values + (4 * Kernel::kNodeComponents + c) * kFieldBlock);
         if (work.parts != nullptr) {
-          CollectSegment<T, Arch, kCollected>(work.parts + block.first_part, block.parts, row,
-                                              shape.TileRow(i, j),
-                                              kMode == Mode::kValue ? values : derivatives);
+          TileSums<T, Arch>::template Collect<kCollected>(work.parts + block.first_part, block.parts, row,
+                                                          shape.TileRow(i, j),
+                                                          kMode == Mode::kValue ? values : derivatives);
         }
         lanes.SetValue(Kernel::kNodePort, values);
         for (int within = 0; within < kSegment; within += lanes.kLanes) {

@@ -17,8 +17,12 @@ namespace pullback {
 
 inline constexpr int kBlockRows = 16;
 
-// The numbers in a slot.
-PULLBACK_KERNEL constexpr int TileSlot(int components) { return kStencilWidth * components <= 8 ? 8 : 12; }
+// A slot has four numbers for each of its three nodes. A row holds the first two nodes of all its slots and
+// then the third, which keeps both parts aligned.
+inline constexpr int kTileRowNumbers = kSegment * kStencilWidth * kNodeComponents;
+PULLBACK_KERNEL constexpr int64_t SlotOffset(int64_t slot, int node) {
+  return (node < 2 ? 2 * slot + node : int64_t{2} * kSegment + slot) * kNodeComponents;
+}
 
 // A block's rows are 4 × 4 in space and 1 × 16 in a plane.
 struct BlockShape {
@@ -54,14 +58,13 @@ struct ChunkTiles {
   }
 
   // A task calls these before and after it scatters.
-  void Begin(int slot_bytes);
+  void Begin();
   void End();
   // Brings a block's tile into the cache.
   void Fetch(int32_t key);
 
   int32_t keys[kEntries];
   std::byte* tiles[kEntries];
-  std::byte* spare;  // For the lanes past the last element.
 };
 
 // What one tile adds to one block's nodes.

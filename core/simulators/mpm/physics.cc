@@ -1,7 +1,6 @@
 // MLS-MPM with quadratic B-splines in the unit box; docs/mpm.md states the equations. These functions run
 // at build time, and the generator derives each kernel's value, JVP and VJP code from their traces.
 
-#include <array>
 #include <vector>
 
 #include "core/autodiff/polar.h"
@@ -14,63 +13,21 @@ namespace {
 
 constexpr int kWallCells = 3;
 
-// The 3^D nodes around a particle. Lengths are in cells, from the middle node.
+// Places the stencil of 3^D nodes, and returns the particle's position in cells from the middle one.
 template <int D>
-class Stencil {
- public:
-  Stencil(Tracer& k, const Vec<D>& x) {
-    const Sym n = k.Constant("grid");
-    const Vec<D> shifted = Vec<D>::Of([&](int axis) { return Fma(n, x[axis], -0.5); });
-    lowest_ = Vec<D>::Of([&](int axis) { return Floor(shifted[axis]); });
-    particle_ = Vec<D>::Of([&](int axis) { return shifted[axis] - lowest_[axis] - 0.5; });
-    k.Anchor(lowest_);
-    for (int axis = 0; axis < D; ++axis) {
-      const Sym above = shifted[axis] - lowest_[axis];
-      const Sym below = 1 - above;
-      splines_[axis] = {0.5 * (below * below), 0.75 - particle_[axis] * particle_[axis],
-                        0.5 * (above * above)};
-    }
-  }
-
-  // Adds w (value + slope · position) to each node. The weight is a product over the axes, so this and
-  // Gather go an axis at a time, which keeps their derivatives short.
-  void Scatter(Tracer& k, const char* grid, const Vec<D + 1>& value, const Mat<D + 1, D>& slope, int axis = 0,
-               std::array<int, D> node = {}) const {
-    if (axis == D) return k.Scatter(grid, node, value);
-    for (node[axis] = 0; node[axis] < kStencilWidth; ++node[axis]) {
-      const Sym weight = splines_[axis][node[axis]];
-      Scatter(k, grid, weight * (value + slope * Position(axis, node)), weight * slope, axis + 1, node);
-    }
-  }
-
-  struct Moments {
-    Vec<D> mean;   // Σ w u
-    Mat<D> first;  // Σ w u positionᵀ
-  };
-  Moments Gather(Tracer& k, const char* grid, int axis = 0, std::array<int, D> node = {}) const {
-    if (axis == D) return {k.Gather<Vec<D>>(grid, node)};
-    Moments sum;
-    for (node[axis] = 0; node[axis] < kStencilWidth; ++node[axis]) {
-      const Sym weight = splines_[axis][node[axis]];
-      const Moments inner = Gather(k, grid, axis + 1, node);
-      sum.mean += weight * inner.mean;
-      sum.first += weight * inner.first + Outer(weight * inner.mean, Position(axis, node));
-    }
-    return sum;
-  }
-
-  const Vec<D>& particle() const { return particle_; }
-
- private:
-  // The node's position along one axis.
-  static Vec<D> Position(int axis, const std::array<int, D>& node) {
-    return Vec<D>::Of([&](int i) { return i == axis ? node[axis] - 1 : 0; });
-  }
-
-  Vec<D> lowest_;
-  Vec<D> particle_;
-  std::array<std::array<Sym, 3>, D> splines_;
-};
+Vec<D> PlaceStencil(Tracer& k, const Vec<D>& x) {
+  const Sym n = k.Constant("grid");
+  const Vec<D> shifted = Vec<D>::Of([&](int axis) { return Fma(n, x[axis], -0.5); });
+  const Vec<D> lowest = Vec<D>::Of([&](int axis) { return Floor(shifted[axis]); });
+  const Vec<D> above = shifted - lowest;
+  k.Anchor(lowest, Mat<D, kStencilWidth>::Of([&](int i) {
+             const Sym t = above[i / kStencilWidth];
+             const Vec<kStencilWidth> spline{0.5 * ((1 - t) * (1 - t)), 0.75 - (t - 0.5) * (t - 0.5),
+                                             0.5 * (t * t)};
+             return spline[i % kStencilWidth];
+           }));
+  return Vec<D>::Of([&](int axis) { return above[axis] - 0.5; });
+}
 
 // Whether a stencil at `x` reaches past the grid. False for NaN, which has an error of its own.
 template <int D>
@@ -113,23 +70,24 @@ Mat<D> Deform(Tracer& k, const Mat<D>& C) {
 
   const Vec<D> fibre = F * k.Field<Vec<D>>("muscle_direction");
   const Mat<D> muscle = k.Field("activation") * k.Shared("muscle_strength") * Outer(fibre, fibre);
-  return passive + Select(Skippable(k.Field("actuator") >= 0), muscle, Mat<D>{});
+  const Condition actuated = k.Field("actuator") >= 0;
+  return passive + Select(D == 2 ? Skippable(actuated) : actuated, muscle, Mat<D>{});
 }
 
 template <int D>
 void ParticleToGrid(Tracer& k) {
   const Vec<D> x = k.State<Vec<D>>("x");
   k.Require(!IsOutside(k, x), "is outside the grid: x must be half a cell inside the unit box");
-  const Stencil<D> stencil(k, x);
+  const Vec<D> particle = PlaceStencil(k, x);
   const Sym n = k.Constant("grid");
   const Sym mass = k.Field("mass");
   const Mat<D> C = k.State<Mat<D>>("C");
   const Mat<D> stress = Deform(k, C);
 
   const Mat<D> per_cell = mass * k.Constant("dx") * C - 4 * n * k.Constant("dt") * k.Field("volume") * stress;
-  const Vec<D> at_middle = mass * k.State<Vec<D>>("v") - per_cell * stencil.particle();
+  const Vec<D> at_middle = mass * k.State<Vec<D>>("v") - per_cell * particle;
   const auto slope = Mat<D + 1, D>::Of([&](int i) { return i < D * D ? per_cell[i] : Sym(0); });
-  stencil.Scatter(k, "momentum", Join(at_middle, Vec<1>{mass}), slope);
+  k.Scatter("momentum", Join(at_middle, Vec<1>{mass}), slope);
 }
 
 template <int D>
@@ -155,10 +113,10 @@ void UpdateGrid(Tracer& k) {
 template <int D>
 void GridToParticle(Tracer& k) {
   const Vec<D> x = k.State<Vec<D>>("x");
-  const Stencil<D> stencil(k, x);
-  const auto [v, about_middle] = stencil.Gather(k, "velocity");
+  const Vec<D> particle = PlaceStencil(k, x);
+  const auto [v, about_middle] = k.Gather<D, D>("velocity");
   k.SetState("v", v);
-  k.SetState("C", 4 * k.Constant("grid") * (about_middle - Outer(v, stencil.particle())));
+  k.SetState("C", 4 * k.Constant("grid") * (about_middle - Outer(v, particle)));
   const Vec<D> moved = x + k.Constant("dt") * v;
   k.Require(!IsOutside(k, moved), "has left the grid; try a smaller dt");
   k.SetState("x", moved);

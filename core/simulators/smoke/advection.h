@@ -59,8 +59,8 @@ class Advection {
   PULLBACK_KERNEL void Value(Number* value) const { Sample<C>::template Value<L>(corners_, value); }
 
   PULLBACK_KERNEL void Jvp(const T* field_tangent, const Number* velocity_tangent, Number* tangent) const {
-    const Number zero = L::Constant(0);
-    const Number seeds[] = {Live(velocity_tangent[0]), Live(velocity_tangent[1]), zero, zero, zero};
+    Number zero = L::Constant(0);
+    Number seeds[] = {Live(velocity_tangent[0]), Live(velocity_tangent[1]), zero, zero, zero};
     Number of_corners[4 * C + 2];
     Depart<0>::Jvp<L>(departure_, seeds, of_corners + 4 * C - 2);
     Gather(field_tangent, of_corners);
@@ -73,7 +73,7 @@ class Advection {
     for (int c = 0; c < C; ++c) seeds[c] = Live(adjoint[c]);
     Number of_corners[4 * C + 2];
     Sample<C>::template Vjp<L>(corners_, seeds, of_corners);
-    const typename L::Places places((cell_ + (-(column_ & 1) & torus_.odd_sums())) * C);
+    typename L::Places places((cell_ + (-(column_ & 1) & torus_.odd_sums())) * C);
     places.template Scatter<2 * C>(sums, of_corners);
     places.template Scatter<2 * C>(sums + torus_.stride * C, of_corners + 2 * C);
     Number of_departure[5];
@@ -99,16 +99,16 @@ class Advection {
 
  private:
   static PULLBACK_KERNEL typename L::Ints Wrapped(Number whole, int period) {
-    const Number in[] = {whole, Number(static_cast<T>(period)), Number(1 / static_cast<T>(period))};
+    Number in[] = {whole, Number(static_cast<T>(period)), Number(1 / static_cast<T>(period))};
     Number wrapped;
     Wrap<0>::Value<L>(in, &wrapped);
     return L::Index(wrapped, period - 1);
   }
 
   PULLBACK_KERNEL void Gather(const T* field, Number* corners) const {
-    const typename L::Places places(cell_ * C);
-    const auto upper = places.template Gather<2 * C>(field);
-    const auto lower = places.template Gather<2 * C>(field + torus_.stride * C);
+    typename L::Places places(cell_ * C);
+    auto upper = places.template Gather<2 * C>(field);
+    auto lower = places.template Gather<2 * C>(field + torus_.stride * C);
     PULLBACK_UNROLL
     for (int n = 0; n < 2 * C; ++n) {
       corners[n] = upper.at[n];

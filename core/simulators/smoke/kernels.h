@@ -15,7 +15,7 @@ struct Open {
     rows.ForgetReach(kDensityCheck);
     rows.ForgetReach(kVelocityCheck);
     cells::ForStrips<L>(args, task, rows.torus().rows, rows.torus().columns,
-                        [&](int row, cells::Stretch columns) { rows.Open(row, columns); });
+                        [&](int row, cells::Stretch columns) PULLBACK_LAMBDA { rows.Open(row, columns); });
   }
 };
 
@@ -34,13 +34,13 @@ struct Stages {
     const cells::Rings<T> rings(rows.value(kScratch), L::Machine::kOnHost ? task : 0, kRings, torus.stride,
                                 own, torus.stages);
     // What passes between launches is a whole field. With no sweeps the pressure is the source, all zeros.
-    const auto result = [&](int stage, int row) {
+    const auto result = [&](int stage, int row) PULLBACK_LAMBDA {
       if (stage >= torus.first_stage && stage < torus.first_stage + torus.stages - 1)
         return rings.Row(stage == 0 ? 2 : stage % 2, row) + Torus::kMargin;
       if (stage <= 0) return rows.Row(kSource, 0, row);
       return rows.Row(stage < torus.first_stage ? kPressure : kNewPressure, 0, row);
     };
-    const auto run = [&](int stage, int row, cells::Stretch columns) {
+    const auto run = [&](int stage, int row, cells::Stretch columns) PULLBACK_LAMBDA {
       if (stage == 0 && torus.sweeps > 0) return rows.FirstSweep(row, columns, result(0, row));
       const typename StepRows<L, kMode>::Around before{result(stage - 1, row - 1), result(stage - 1, row),
                                                        result(stage - 1, row + 1)};
@@ -48,12 +48,13 @@ struct Stages {
       rows.Sweep(columns, before, result(0, row), result(stage, row));
     };
     if constexpr (L::Machine::kOnHost) {
-      cells::ForWavefront(own, torus.stages, [&](int level, int row) {
+      cells::ForWavefront(own, torus.stages, [&](int level, int row) PULLBACK_LAMBDA {
         run(torus.first_stage + level, row, {0, torus.columns});
       });
     } else {
       cells::ForStrips<L>(args, task, torus.rows, torus.columns,
-                          [&](int row, cells::Stretch columns) { run(torus.first_stage, row, columns); });
+                          [&](int row, cells::Stretch columns)
+                              PULLBACK_LAMBDA { run(torus.first_stage, row, columns); });
     }
   }
 };
@@ -69,7 +70,7 @@ struct Collect {
       const StepRows<L, kMode> rows(args, member, task);
       cells::FiniteCheck<L> finite[2];
       cells::ForStrips<L>(args, task, rows.torus().rows, rows.torus().columns,
-                          [&](int row, cells::Stretch columns) {
+                          [&](int row, cells::Stretch columns) PULLBACK_LAMBDA {
                             Row<L, 1>(rows, kDensityCheck, row, columns, finite[kDensityCheck]);
                             Row<L, 2>(rows, kVelocityCheck, row, columns, finite[kVelocityCheck]);
                           });
@@ -97,7 +98,7 @@ struct Collect {
     const int begin = columns.begin * C;
     const int end = columns.end * C;
     for (int n = begin; C == 1 && n < end; n += L::kLanes) L::Store(adjoint + n, L::Constant(0));
-    const auto take = [&](T* even) {
+    const auto take = [&](T* even) PULLBACK_LAMBDA {
       T* const odd = even + torus.odd_sums() * C;
       T ghost[C];
       for (int c = 0; c < C && begin == 0; ++c) {

@@ -67,7 +67,7 @@ class StepRows {
     T* const out[] = {Row(kUnprojected, 0, row), Row(kUnprojected, 1, row)};
     Advection<L, C> advection(torus_, value(kMode == Mode::kVjp ? kDensity : kVelocity), row);
     for (int column = columns.begin; column < columns.end; column += L::kLanes) {
-      const auto u = L::LoadPairs(velocity + 2 * column);
+      auto u = L::LoadPairs(velocity + 2 * column);
       advection.Seek(column, u.at[0], u.at[1]);
       Number result[2];
       if constexpr (kMode == Mode::kValue) {
@@ -75,9 +75,9 @@ class StepRows {
       } else if constexpr (kMode == Mode::kJvp) {
         advection.Jvp(of_field, L::LoadPairs(of_velocity + 2 * (first + column)).at, result);
       } else {
-        const Number adjoint = L::Load(of_field + first + column);
+        Number adjoint = L::Load(of_field + first + column);
         advection.Vjp(&adjoint, sums, result);
-        const auto direct = L::LoadPairs(of_velocity + 2 * (first + column));
+        auto direct = L::LoadPairs(of_velocity + 2 * (first + column));
         result[0] = result[0] + direct.at[0];
         result[1] = result[1] + direct.at[1];
       }
@@ -135,7 +135,7 @@ class StepRows {
       if constexpr (kMode == Mode::kValue) {
         advection.Seek(column, projected[0], projected[1]);
       } else {
-        const auto u = L::LoadPairs(velocity + 2 * column);
+        auto u = L::LoadPairs(velocity + 2 * column);
         advection.Seek(column, u.at[0], u.at[1]);
       }
       if constexpr (kMode == Mode::kVjp) {

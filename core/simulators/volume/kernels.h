@@ -14,7 +14,7 @@ struct Render {
   static PULLBACK_KERNEL void Run(const KernelArgs& args, int member, int task) {
     using T = typename L::Real;
     const auto band = cells::ParametersOf<Band>(args);
-    const auto run = [&](int column, cells::Stretch rows) {
+    const auto run = [&](int column, cells::Stretch rows) PULLBACK_LAMBDA {
       Column<L, kMode>(args, member, band, column, {band.first_row + rows.begin, band.first_row + rows.end},
                        band.spare() + (L::Machine::kOnHost ? task * kFieldBlock : 0));
     };
@@ -36,8 +36,8 @@ struct Render {
     using T = typename L::Real;
     using Number = typename L::Number;
     using One = typename L::Scalar;
-    const auto value = [&](int port) { return args.values[port].Of<T>(member); };
-    const auto derivative = [&](int port) { return args.derivatives[port].Of<T>(member); };
+    const auto value = [&](int port) PULLBACK_LAMBDA { return args.values[port].Of<T>(member); };
+    const auto derivative = [&](int port) PULLBACK_LAMBDA { return args.derivatives[port].Of<T>(member); };
     const T angle = value(kAngle)[band.view];
     T camera[] = {0, 0, *value(kDistance), *value(kFieldOfView)};
     Heading<0>::Value<One>(&angle, camera);
@@ -45,17 +45,17 @@ struct Render {
     for (int row = rows.begin; row < rows.end; row += L::kLanes) {
       const int64_t first = (int64_t{band.view} * band.resolution + row) * band.resolution + column;
       const int live = rows.end - row < L::kLanes ? rows.end - row : L::kLanes;
-      const auto load = [&](int port) {
+      const auto load = [&](int port) PULLBACK_LAMBDA {
         T lanes[L::kLanes] = {};
         for (int64_t lane = 0; lane < live; ++lane) lanes[lane] = value(port)[first + lane * band.resolution];
         return L::Load(lanes);
       };
-      const auto store = [&](int port, Number pixels) {
+      const auto store = [&](int port, Number pixels) PULLBACK_LAMBDA {
         T lanes[L::kLanes];
         L::Store(lanes, pixels);
         for (int64_t lane = 0; lane < live; ++lane) value(port)[first + lane * band.resolution] = lanes[lane];
       };
-      const Rays<L> rays(band, camera, row, column, spare);
+      Rays<L> rays(band, camera, row, column, spare);
       Number pixels;
       if constexpr (kMode == Mode::kValue) {
         pixels = rays.Depth(value(kDensity));
@@ -69,14 +69,14 @@ struct Render {
         Heading<0>::Jvp<One>(&angle, derivative(kAngle) + band.view, of_camera);
         pixels = rays.Tangent(value(kDensity), derivative(kDensity), of_camera);
         if (band.absorbs != 0) {
-          const Number depth = rays.Depth(value(kDensity));
+          Number depth = rays.Depth(value(kDensity));
           Absorb<0>::Jvp<L>(&depth, &pixels, &pixels);
         }
         store(kImage, pixels);
       } else {
         pixels = load(kImage);
         if (band.absorbs != 0) {
-          const Number depth = load(kDepth);
+          Number depth = load(kDepth);
           Absorb<0>::Vjp<L>(&depth, &pixels, &pixels);
         }
         if (derivative(kDensity) != nullptr) rays.AddToDensity(pixels, derivative(kDensity));

@@ -19,8 +19,8 @@ class Rays {
   PULLBACK_KERNEL Rays(const Band& band, const T* camera, int row, int column, int spare)
       : x_stride_(band.x_stride()), z_stride_(band.z_stride()), spare_(spare) {
     const auto pixel = Number(2 / static_cast<T>(band.resolution));
-    const Number rows = L::LaneNumbers() + Number(static_cast<T>(row));
-    const Number middle(static_cast<T>(band.resolution - 1) / 2);
+    Number rows = L::LaneNumbers() + Number(static_cast<T>(row));
+    Number middle(static_cast<T>(band.resolution - 1) / 2);
     for (int n = 0; n < 4; ++n) arguments_[n] = Number(camera[n]);
     arguments_[4] = (Number(static_cast<T>(column)) - middle) * pixel;
     arguments_[5] = (middle - rows) * pixel;
@@ -43,7 +43,7 @@ class Rays {
 
   PULLBACK_KERNEL Number Depth(const T* density) const {
     Number sum = L::Constant(0);
-    March<false>([&](Number /*index*/, const typename L::Places& places, Number* cell) {
+    March<false>([&](Number /*index*/, const typename L::Places& places, Number* cell) PULLBACK_LAMBDA {
       Number sample;
       Gather(density, places, cell);
       Sample<0>::Value<L>(cell, &sample);
@@ -58,7 +58,7 @@ class Rays {
     Number of_ray[6];
     Ray<0>::Jvp<L>(arguments_, of_arguments, of_ray);
     Number sum = L::Constant(0);
-    March<false>([&](Number index, const typename L::Places& places, Number* cell) {
+    March<false>([&](Number index, const typename L::Places& places, Number* cell) PULLBACK_LAMBDA {
       Number of_cell[11];
       Number tangent;
       Gather(density, places, cell);
@@ -72,8 +72,8 @@ class Rays {
 
   // The density's adjoint does not depend on the density.
   PULLBACK_KERNEL void AddToDensity(Number adjoint, T* of_density) const {
-    const Number seed = adjoint * arguments_[6];
-    March<true>([&](Number /*index*/, const typename L::Places& places, Number* cell) {
+    Number seed = adjoint * arguments_[6];
+    March<true>([&](Number /*index*/, const typename L::Places& places, Number* cell) PULLBACK_LAMBDA {
       Number of_cell[11];
       PULLBACK_UNROLL
       for (int n = 0; n < 8; ++n) cell[n] = L::Constant(0);
@@ -85,10 +85,10 @@ class Rays {
 
   // Summed over the lanes.
   PULLBACK_KERNEL void CameraAdjoint(Number adjoint, const T* density, T* of_camera) const {
-    const Number seed = adjoint * arguments_[6];
+    Number seed = adjoint * arguments_[6];
     Number of_ray[6];
     for (Number& sum : of_ray) sum = L::Constant(0);
-    March<false>([&](Number index, const typename L::Places& places, Number* cell) {
+    March<false>([&](Number index, const typename L::Places& places, Number* cell) PULLBACK_LAMBDA {
       Number of_cell[11];
       Gather(density, places, cell);
       Sample<0>::Vjp<L>(cell, &seed, of_cell);
@@ -107,8 +107,8 @@ class Rays {
   static constexpr int kWithin = 8;  // In Sample's arguments, after the corners.
 
   PULLBACK_KERNEL void Gather(const T* density, const typename L::Places& places, Number* cell) const {
-    const auto low = places.template Gather<4>(density);
-    const auto high = places.template Gather<4>(density + x_stride_);
+    auto low = places.template Gather<4>(density);
+    auto high = places.template Gather<4>(density + x_stride_);
     PULLBACK_UNROLL
     for (int n = 0; n < 4; ++n) {
       cell[n] = low.at[n];
@@ -121,17 +121,17 @@ class Rays {
   // other's sums.
   template <bool kStaggered, class Visit>
   PULLBACK_KERNEL void March(const Visit& visit) const {
-    const Number most(static_cast<T>(most_));
+    Number most(static_cast<T>(most_));
     Number taken =
         kStaggered ? L::Floor(L::LaneNumbers() * most * L::Constant(1.0 / L::kLanes)) : L::Constant(0);
     for (int n = 0; n < most_; ++n) {
-      const Number index = first_ + taken;
+      Number index = first_ + taken;
       Number cell[11];
       typename L::Ints whole[3];
       PULLBACK_UNROLL
       for (int axis = 0; axis < 3; ++axis) {
-        const Number position = L::Fma(index, ray_[3 + axis], ray_[axis]);
-        const Number floor = L::Floor(position);
+        Number position = L::Fma(index, ray_[3 + axis], ray_[axis]);
+        Number floor = L::Floor(position);
         cell[kWithin + axis] = position - floor;
         whole[axis] = L::Index(floor, last_cell_[axis]);
       }

@@ -41,7 +41,7 @@ VolumeStepper::VolumeStepper(const Context& context)
            .absorbs = problem_.Choice("shading") == "absorption" ? 1 : 0};
   images_ = cells::Layout::Plain(ElementCount(problem_.outputs.at("image").shape));
   footprint_.state_bytes = Bytes(band_.absorbs * images_.numbers) * problem_.members;
-  image_ = Reserve(images_.numbers);
+  image_ = Scratch(images_.numbers);
   for (int port = 0; port < 4; ++port) {
     const cells::Layout layout =
         port == kDensity ? DensityLayout() : cells::Layout::Plain(port == kAngle ? views_ : 1);

@@ -30,10 +30,11 @@ struct Cells {
   // The value, and then the Laplacian.
   PULLBACK_KERNEL void Read(const Span& field, Number* to) const {
     const ThreeRows<T> rows = RowsAround(pool, field.Of<T>(member), args.values[kZeros].Of<T>(member), row);
-    ForLaplacians<L>(pool, rows, {batch, batch + 1}, [to](int64_t /*at*/, Number value, Number laplacian) {
-      to[0] = value;
-      to[1] = laplacian;
-    });
+    ForLaplacians<L>(pool, rows, {batch, batch + 1},
+                     [to](int64_t /*at*/, Number value, Number laplacian) PULLBACK_LAMBDA {
+                       to[0] = value;
+                       to[1] = laplacian;
+                     });
   }
 
   // The arguments of Step, or their tangents.
@@ -61,10 +62,11 @@ struct Cells {
 template <class L, class Visit>
 PULLBACK_KERNEL void ForCells(const KernelArgs& args, int member, int task, const Visit& visit) {
   const auto pool = cells::ParametersOf<Pool>(args);
-  cells::ForStrips<L>(args, task, pool.rows, pool.batches, [&](int row, cells::Stretch batches) {
-    for (int batch = batches.begin; batch < batches.end; ++batch)
-      visit(Cells<L>{args, member, pool, row, batch});
-  });
+  cells::ForStrips<L>(args, task, pool.rows, pool.batches,
+                      [&](int row, cells::Stretch batches) PULLBACK_LAMBDA {
+                        for (int batch = batches.begin; batch < batches.end; ++batch)
+                          visit(Cells<L>{args, member, pool, row, batch});
+                      });
 }
 
 // One step, or its JVP. Its VJP is only that by the speed and the damping, which are summed for each cell.
@@ -76,7 +78,7 @@ struct Single {
   static PULLBACK_KERNEL void Run(const KernelArgs& args, int member, int task) {
     using Number = typename L::Number;
     cells::FiniteCheck<L> finite;
-    ForCells<L>(args, member, task, [&](const Cells<L>& cells) {
+    ForCells<L>(args, member, task, [&](const Cells<L>& cells) PULLBACK_LAMBDA {
       Number in[6];
       Number derivatives[6];
       Number height;
@@ -110,7 +112,7 @@ struct Shares {
   template <class L, Mode kMode>
   static PULLBACK_KERNEL void Run(const KernelArgs& args, int member, int task) {
     if constexpr (kMode == Mode::kVjp) {
-      ForCells<L>(args, member, task, [&](const Cells<L>& cells) {
+      ForCells<L>(args, member, task, [&](const Cells<L>& cells) PULLBACK_LAMBDA {
         L::Store(cells.At(args.derivatives[kScratch]),
                  MediumAt<L>(args, member, cells.pool, cells.row)
                      .Share(cells.batch * L::kLanes, L::Load(cells.At(args.derivatives[kHeight])),
@@ -128,7 +130,7 @@ struct SingleBack {
   static PULLBACK_KERNEL void Run(const KernelArgs& args, int member, int task) {
     if constexpr (kMode == Mode::kVjp) {
       cells::FiniteCheck<L> finite;
-      ForCells<L>(args, member, task, [&](const Cells<L>& cells) {
+      ForCells<L>(args, member, task, [&](const Cells<L>& cells) PULLBACK_LAMBDA {
         typename L::Number shares[2];
         cells.Read(args.derivatives[kScratch], shares);
         const auto adjoint = L::Load(cells.At(args.derivatives[kHeight]));
@@ -147,10 +149,11 @@ struct View {
   template <class L, Mode kMode>
   static PULLBACK_KERNEL void Run(const KernelArgs& args, int member, int task) {
     const auto pool = cells::ParametersOf<Pool>(args);
-    cells::ForStrips<L>(args, task, pool.rows, pool.columns, [&](int row, cells::Stretch columns) {
-      for (int column = columns.begin; column < columns.end; ++column)
-        ViewCell<typename L::Scalar, kMode>(args, member, pool, row, column);
-    });
+    cells::ForStrips<L>(args, task, pool.rows, pool.columns,
+                        [&](int row, cells::Stretch columns) PULLBACK_LAMBDA {
+                          for (int column = columns.begin; column < columns.end; ++column)
+                            ViewCell<typename L::Scalar, kMode>(args, member, pool, row, column);
+                        });
   }
 };
 

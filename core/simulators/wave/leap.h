@@ -22,7 +22,7 @@ class LeapTask {
         zeros_(args.values[kZeros].Of<T>(member)) {}
 
   PULLBACK_KERNEL void Run() {
-    cells::ForWavefront(own_, pool_.steps + 1, [&](int level, int row) {
+    cells::ForWavefront(own_, pool_.steps + 1, [&](int level, int row) PULLBACK_LAMBDA {
       if (row < 0 || row >= pool_.rows) return;
       if constexpr (kMode == Mode::kValue) {
         Forward(level, row);
@@ -65,8 +65,8 @@ class LeapTask {
     T* const height = Given(kNewHeight, row);
     T* const previous = Given(kNewPrevious, row);
     cells::FiniteCheck<L> finite = finite_;
-    Sweep(rows, [&](int64_t at, Number value, Number laplacian) {
-      const Number result = next(at, value, laplacian);
+    Sweep(rows, [&](int64_t at, Number value, Number laplacian) PULLBACK_LAMBDA {
+      Number result = next(at, value, laplacian);
       L::Store(previous + at, L::Load(field + at));
       L::Store(height + at, result);
       finite.Add(result);
@@ -75,32 +75,31 @@ class LeapTask {
   }
 
   PULLBACK_KERNEL void Forward(int level, int row) {
-    const Medium<L> medium = MediumAt<L>(args_, member_, pool_, row);
-    const ThreeRows<T> rows = Around(row, [&](int r) { return Field(level - 1, r); });
+    Medium<L> medium = MediumAt<L>(args_, member_, pool_, row);
+    const ThreeRows<T> rows = Around(row, [&](int r) PULLBACK_LAMBDA { return Field(level - 1, r); });
     T* const carried = rings_.Row(kOthers, row);
-    const auto advance = [=](int64_t at, Number height, Number laplacian) {
+    const auto advance = [=](int64_t at, Number height, Number laplacian) PULLBACK_LAMBDA {
       return medium.Advance(at, height, L::Load(carried + at), laplacian);
     };
     if (level == 0) {
-      Sweep(rows, [=](int64_t at, Number height, Number laplacian) {
-        L::Store(carried + at, advance(at, height, laplacian).carried);
-      });
+      Sweep(rows, [=](int64_t at, Number height, Number laplacian)
+                      PULLBACK_LAMBDA { L::Store(carried + at, advance(at, height, laplacian).carried); });
     } else if (level < pool_.steps) {
       T* const next = Field(level, row);
-      Sweep(rows, [=](int64_t at, Number height, Number laplacian) {
-        const auto advanced = advance(at, height, laplacian);
+      Sweep(rows, [=](int64_t at, Number height, Number laplacian) PULLBACK_LAMBDA {
+        auto advanced = advance(at, height, laplacian);
         L::Store(next + at, advanced.height);
         L::Store(carried + at, advanced.carried);
       });
     } else {
-      Finish(row, rows, [=](int64_t at, Number height, Number laplacian) {
+      Finish(row, rows, [=](int64_t at, Number height, Number laplacian) PULLBACK_LAMBDA {
         return advance(at, height, laplacian).height;
       });
     }
   }
 
   PULLBACK_KERNEL void Back(int level, int row) {
-    const Medium<L> medium = MediumAt<L>(args_, member_, pool_, row);
+    Medium<L> medium = MediumAt<L>(args_, member_, pool_, row);
     T* const shares = rings_.Row(kOthers + level % 2, row);
     const T* const adjoint = Field(level - 1, row);
     if (level == 0) {
@@ -111,15 +110,16 @@ class LeapTask {
       return;
     }
     const T* const later = Field(level - 2, row);
-    const ThreeRows<T> rows = Around(row, [&](int r) { return rings_.Row(kOthers + (level - 1) % 2, r); });
-    const auto step_back = [=](int64_t at, Number /*share*/, Number laplacian) {
+    const ThreeRows<T> rows =
+        Around(row, [&](int r) PULLBACK_LAMBDA { return rings_.Row(kOthers + (level - 1) % 2, r); });
+    const auto step_back = [=](int64_t at, Number /*share*/, Number laplacian) PULLBACK_LAMBDA {
       return Medium<L>::StepBack(L::Load(adjoint + at), L::Load(later + at), laplacian);
     };
     if (level == pool_.steps) return Finish(row, rows, step_back);
     T* const next = Field(level, row);
-    Sweep(rows, [=](int64_t at, Number share, Number laplacian) {
-      const Number earlier = step_back(at, share, laplacian);
-      const Number earlier_share = medium.Share(at, earlier, L::Load(adjoint + at));
+    Sweep(rows, [=](int64_t at, Number share, Number laplacian) PULLBACK_LAMBDA {
+      Number earlier = step_back(at, share, laplacian);
+      Number earlier_share = medium.Share(at, earlier, L::Load(adjoint + at));
       L::Store(next + at, earlier);
       L::Store(shares + at, earlier_share);
     });

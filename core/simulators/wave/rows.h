@@ -35,10 +35,10 @@ PULLBACK_KERNEL void ForLaplacians(const Pool& pool, const ThreeRows<typename L:
   Number left =
       at > 0 ? L::Load(rows.middle + at - L::kLanes) : L::FromLowerLane(L::Load(rows.middle + last));
   Number centre = L::Load(rows.middle + at);
-  const Number beyond =
+  Number beyond =
       end < last ? L::Load(rows.middle + end + L::kLanes) : L::FromHigherLane(L::Load(rows.middle));
-  const auto take = [&](Number right) {
-    const Number in[] = {centre, L::Load(rows.above + at), L::Load(rows.below + at), left, right};
+  const auto take = [&](Number right) PULLBACK_LAMBDA {
+    Number in[] = {centre, L::Load(rows.above + at), L::Load(rows.below + at), left, right};
     Number laplacian;
     Laplacian<0>::Value<L>(in, &laplacian);
     visit(at, centre, laplacian);
@@ -64,14 +64,14 @@ struct Medium {
   };
 
   PULLBACK_KERNEL Advanced Advance(int64_t at, Number height, Number carried, Number laplacian) const {
-    const Number in[] = {height, carried, laplacian, L::Load(courant + at), drag};
+    Number in[] = {height, carried, laplacian, L::Load(courant + at), drag};
     Number out[2];
     wave::Advance<0>::Value<L>(in, out);
     return {out[0], out[1]};
   }
 
   PULLBACK_KERNEL Number Share(int64_t at, Number adjoint, Number later_adjoint) const {
-    const Number in[] = {adjoint, later_adjoint, L::Load(courant + at), drag};
+    Number in[] = {adjoint, later_adjoint, L::Load(courant + at), drag};
     Number share;
     wave::Share<0>::Value<L>(in, &share);
     return share;

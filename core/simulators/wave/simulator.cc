@@ -40,15 +40,16 @@ Schema MakeSchema() {
 }
 
 absl::Status CheckStability(const Problem& problem, int64_t member) {
-  const double fastest = std::ranges::max(problem.inputs.at("speed").OfMember(member));
+  const std::span<const double> speeds = problem.inputs.at("speed").OfMember(member);
   const double damping = problem.inputs.at("damping").OfMember(member)[0];
   const double reach = problem.Number("dx") * std::sqrt(0.5);
-  // (√(α² + dx²/2) − α)/c, in a form that does not cancel.
-  const double limit = reach * (reach / (std::hypot(damping, reach) + damping)) / fastest;
+  // √(α² + dx²/2) − α, in a form that does not cancel.
+  const double most_travel = reach * (reach / (std::hypot(damping, reach) + damping));
   // The limit itself passes, however the caller rounded it.
-  if (problem.Number("dt") <= limit * (1 + 1e-14)) return absl::OkStatus();
+  if (AllWithin(speeds, 0, most_travel / problem.Number("dt") * (1 + 1e-14))) return absl::OkStatus();
+  const double fastest = std::ranges::max(speeds);
   return InvalidValue("settings.dt", problem.Number("dt"),
-                      absl::StrCat("must be at most ", NumberText(limit),
+                      absl::StrCat("must be at most ", NumberText(most_travel / fastest),
                                    " for a stable step, with a top speed of ", NumberText(fastest)));
 }
 

@@ -54,10 +54,11 @@ WaveStepper::WaveStepper(const Context& context)
   courant_ = Input("speed", courant);
   drag_ = Input("damping", SummedOver(1, per_cell));
   zeros_ = Reserve(pool_.stride());
-  scratch_ = on_host() ? Reserve(chunks_ * cells::Rings<float>::Numbers(kRings, pool_.stride())) : Span{};
-  between_ = {NewFields(), NewFields()};
-  if (mode_ != Mode::kValue) derivatives_ = {NewFields(), NewFields()};
-  if (mode_ == Mode::kVjp) shares_ = Reserve(plane_.numbers);
+  scratch_ = on_host() ? Scratch(chunks_ * cells::Rings<float>::Numbers(kRings, pool_.stride())) : Span{};
+  between_ = {SpareFields(), SpareFields()};
+  if (mode_ != Mode::kValue)
+    derivatives_ = {Fields{Reserve(plane_.numbers), Reserve(plane_.numbers)}, SpareFields()};
+  if (mode_ == Mode::kVjp) shares_ = Scratch(plane_.numbers);
   courant_derivative_ = Derivative("speed", courant);
   drag_derivative_ = Derivative(
       "damping", SummedOver(mode_ == Mode::kVjp && Wants("damping") ? plane_.numbers : 1, per_cell));
@@ -71,7 +72,7 @@ void WaveStepper::PrepareView() {
   for (int32_t row = 0; row < pool_.rows; ++row) bottom.row_places.push_back({row, row * stride});
   const double per_difference = 0.5 / problem_.Number("dx");
   picture_ = cells::Layout::Plain(cells * 3);
-  image_ = Reserve(picture_.numbers);
+  image_ = Scratch(picture_.numbers);
   bottom_ = Input("bottom", bottom);
   refraction_ = Input("refraction", SummedOver(1, per_difference));
   bottom_derivative_ = Derivative("bottom", bottom);

@@ -38,7 +38,7 @@ class WaveStepper : public cells::CellStepper {
   };
 
   Fields FieldsOf(const std::byte* state) const;
-  Fields NewFields() { return {Reserve(plane_.numbers), Reserve(plane_.numbers)}; }
+  Fields SpareFields() { return {Scratch(plane_.numbers), Scratch(plane_.numbers)}; }
   void PrepareView();
   void RunSteps(const char* kernel, Mode mode, int64_t step, int64_t count, Fields from, Fields to,
                 Fields derivatives, Fields new_derivatives);
