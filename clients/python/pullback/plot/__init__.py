@@ -1,7 +1,9 @@
 """Pictures of results. They need the extra `pullback[plot]`, which is imported only when one is drawn."""
 
 from pullback.plot._animation import animation
+from pullback.plot._bodies import bodies
 from pullback.plot._electric import electric
+from pullback.plot._field import field
 from pullback.plot._loss import loss
 from pullback.plot._norms import adjoint_norms
 from pullback.plot._paths import balls, terrain
@@ -9,4 +11,16 @@ from pullback.plot._rigid import rigid
 from pullback.plot._springs import springs
 from pullback.plot._states import states
 
-__all__ = ["adjoint_norms", "animation", "balls", "electric", "loss", "rigid", "springs", "states", "terrain"]
+__all__ = [
+    "adjoint_norms",
+    "animation",
+    "balls",
+    "bodies",
+    "electric",
+    "field",
+    "loss",
+    "rigid",
+    "springs",
+    "states",
+    "terrain",
+]

@@ -17,7 +17,7 @@ from pullback._types import Array, FilePath
 from pullback.plot._extra import plot_extra
 
 PAPER, GRID, INK, PLAIN, FIRST_COLOR = range(5)
-_FIXED_PALETTE = [(255, 255, 255), (228, 231, 235), (55, 62, 72), (160, 170, 184)]
+FIXED_PALETTE = [(255, 255, 255), (228, 231, 235), (55, 62, 72), (160, 170, 184)]
 _RAMP_LEVELS = 32
 MARGIN = 24  # Pixels around a panel, for its title and its axis.
 _FARTHEST = 1e5  # Pixels. Pillow's coordinates overflow, and a run may have exploded.
@@ -107,7 +107,7 @@ def shades(color: ArrayLike | None, counts: set[int], element: str) -> tuple[Arr
     else:
         colors = colormaps["tab10"](np.arange(10), bytes=True)
         indices = np.where(values < 0, PLAIN, FIRST_COLOR + values % len(colors))
-    return indices.astype(np.uint8), np.vstack([_FIXED_PALETTE, colors[:, :3]]).astype(np.uint8).tobytes()
+    return indices.astype(np.uint8), np.vstack([FIXED_PALETTE, colors[:, :3]]).astype(np.uint8).tobytes()
 
 
 def backdrop(view: View, title: str, *, ruled: bool = True) -> Array:

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from pullback._run import Run
 from pullback._types import Array, FilePath
+from pullback.plot._camera import camera, floor_under
 from pullback.plot._film import GRID, INK, check_options, positions, shades, titled
 from pullback.plot._sketch import Pen, check_numbers, common_shape, each, pairs, require, sketch, view_of
 
-_ELEVATION = np.radians(20)
 _MOST_DOTTED_NODES = 60  # More would hide the springs.
 
 
@@ -55,10 +55,10 @@ def springs(
 
     floor = None
     if dimensions == 3:
-        camera = _camera(azimuth)
+        axes = camera(azimuth)
         if ground is not None:
-            floor, ground = _floor(films, ground) @ camera[:, :2], None
-        films = {title: x @ camera for title, x in films.items()}
+            floor, ground = floor_under(films, ground) @ axes[:, :2], None
+        films = {title: x @ axes for title, x in films.items()}
     shown = [x[..., :2] for x in films.values()]
     view = view_of(shown if floor is None else [*shown, floor], ground, bounds, size)
 
@@ -75,19 +75,3 @@ def springs(
         pen.discs(x[pinned, :2], 4, INK)
 
     sketch(films, draw, view, palette, path, fps, ruled=dimensions == 2)
-
-
-def _camera(azimuth: float) -> Array:
-    """Its columns point right, up and at the viewer."""
-    turn = np.radians(azimuth)
-    right, level = np.array([np.cos(turn), 0, -np.sin(turn)]), np.array([np.sin(turn), 0, np.cos(turn)])
-    towards = np.cos(_ELEVATION) * level + [0, np.sin(_ELEVATION), 0]
-    return np.column_stack([right, np.cross(towards, right), towards])
-
-
-def _floor(films: Mapping[str, Array], height: float) -> Array:
-    """The corners of the ground under all of the motion."""
-    points = np.vstack([x.reshape(-1, 3) for x in films.values()])
-    border = 0.1 * (np.ptp(points, axis=0).max() or 1)
-    (left, _, back), (right, _, front) = points.min(axis=0) - border, points.max(axis=0) + border
-    return np.array([[x, height, z] for x, z in [(left, back), (right, back), (right, front), (left, front)]])
