@@ -96,14 +96,12 @@ double RelativeDifference(const Tensor& tensor, const Tensor& reference) {
 }
 
 bool AllWithin(std::span<const double> values, double low, double high) {
-  using Pair = double __attribute__((vector_size(16)));
-  decltype(Pair{} < 0) within = {-1, -1};
-  size_t i = 0;
-  for (; i + 2 <= values.size(); i += 2) {
-    const Pair pair = {values[i], values[i + 1]};
-    within &= (pair >= low) & (pair <= high);
-  }
-  return within[0] != 0 && within[1] != 0 && (i == values.size() || (values[i] >= low && values[i] <= high));
+  using Pair = double __attribute__((vector_size(16), aligned(8), may_alias));
+  const auto* const pairs = reinterpret_cast<const Pair*>(values.data());
+  decltype(Pair{} < 0) passed{};  // A comparison that holds is −1.
+  for (size_t i = 0; i < values.size() / 2; ++i) passed -= (pairs[i] >= low) + (pairs[i] <= high);
+  if (values.size() % 2 == 1) passed[0] += values.back() >= low && values.back() <= high ? 2 : 0;
+  return passed[0] + passed[1] == 2 * std::ssize(values);
 }
 
 bool AllFinite(std::span<const double> values, DType dtype) {

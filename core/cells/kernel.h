@@ -60,28 +60,19 @@ class Rings {
  public:
   static constexpr int kMostLevels = 14;
 
-  static constexpr int64_t Numbers(int arrays, int stride) {
-    return int64_t{arrays} * (kMostLevels + 2) * stride;
-  }
+  static constexpr int64_t Numbers(int arrays, int stride) { return int64_t{arrays} * kLargest * stride; }
 
-  PULLBACK_KERNEL Rings(T* scratch, int chunk, int arrays, int stride, Stretch own, int levels)
-      : first_(scratch + chunk * Numbers(arrays, stride)),
-        stride_(stride),
-        size_(levels + 2),
-        lowest_(own.begin - levels - 1),
-        reciprocal_((uint64_t{1} << 32U) / size_ + 1) {}
+  PULLBACK_KERNEL Rings(T* scratch, int chunk, int arrays, int stride, int levels)
+      : first_(scratch + chunk * Numbers(arrays, stride)), stride_(stride), size_(levels + 2 <= kLargest / 2 ? kLargest / 2 : kLargest) {}
 
-  PULLBACK_KERNEL T* Row(int array, int row) const {
-    const uint64_t index = row - lowest_;
-    return first_ + (array * size_ + index - (index * reciprocal_ >> 32U) * size_) * stride_;
-  }
+  PULLBACK_KERNEL T* Row(int array, int row) const { return first_ + (array * size_ + (row & (size_ - 1))) * stride_; }
 
  private:
+  static constexpr int kLargest = kMostLevels + 2;
+
   T* first_;
-  uint64_t stride_;
-  uint64_t size_;
-  int lowest_;
-  uint64_t reciprocal_;  // A division would cost as much as a short row.
+  int64_t stride_;
+  int size_;  // A power of two.
 };
 
 // Finds out whether numbers are finite, at the cost of one operation each.

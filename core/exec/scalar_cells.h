@@ -41,13 +41,11 @@ struct ScalarCells : ScalarMath<T, TargetMachine> {
   static PULLBACK_KERNEL Ints Index(T whole, int32_t last) {
     return whole > 0 ? (whole < static_cast<T>(last) ? static_cast<int32_t>(whole) : last) : 0;
   }
-  static PULLBACK_KERNEL Ints Choose(bool condition, Ints index, int32_t otherwise) {
-    return condition ? index : otherwise;
-  }
 
   // For each lane, the place of a run of numbers. SimdCells may read up to three more.
   struct Places {
-    PULLBACK_KERNEL explicit Places(Ints first) : offset(first) {}
+    PULLBACK_KERNEL void Set(Ints first) { offset = first; }
+    PULLBACK_KERNEL int32_t Of(int /*lane*/) const { return offset; }
 
     template <int N>
     PULLBACK_KERNEL Numbers<N> Gather(const T* data) const {

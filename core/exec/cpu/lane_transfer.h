@@ -5,16 +5,9 @@
 #include <xsimd/xsimd.hpp>
 
 #include "core/exec/kernel.h"
+#include "core/exec/vector.h"
 
 namespace pullback {
-
-// A compiler vector, for the shuffles and integer conversions that xsimd lacks. GCC keeps the attribute of a
-// dependent type only in a typedef.
-template <class T, int kSize>
-struct Vector {
-  // NOLINTNEXTLINE(modernize-use-using)
-  typedef T Type __attribute__((vector_size(kSize * sizeof(T)), aligned(sizeof(T)), may_alias));
-};
 
 // Moves N numbers for each lane between memory, where a lane's numbers lie together, and registers, where a
 // batch holds one number of every lane. `address(lane)` is where that lane's numbers start.
@@ -79,6 +72,23 @@ class LaneTransfer {
   }
   static PULLBACK_KERNEL int64_t QuadOffset(int64_t lane) {
     return kLanes == 8 ? (lane & 3) * 8 + (lane & 4) : lane * 4;
+  }
+
+  // Fills a vector of four numbers or eight.
+  template <class Wide>
+  static PULLBACK_KERNEL void RepeatQuad(const T* quad, Wide& to) {
+#ifdef __AVX__
+    if constexpr (sizeof(Wide) == 32 && sizeof(T) == 4) {
+      to = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(quad));
+      return;
+    }
+#endif
+    const auto* const from = reinterpret_cast<const Quad*>(quad);
+    if constexpr (sizeof(Wide) == sizeof(Quad)) {
+      to = *from;
+    } else {
+      to = __builtin_shufflevector(*from, *from, 0, 1, 2, 3, 4, 5, 6, 7);
+    }
   }
 
   // Writes exactly N numbers for each lane, one lane after another from `to` on.

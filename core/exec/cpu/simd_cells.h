@@ -23,6 +23,7 @@ struct SimdCells : BatchMath<T, Arch> {
   using typename Math::Number;
   using Ints = typename Vector<int32_t, kLanes>::Type;
 
+  using Quads = LaneTransfer<T, Arch, 4>;
   template <int N>
   using Numbers = typename LaneTransfer<T, Arch, N>::Numbers;
 
@@ -59,23 +60,17 @@ struct SimdCells : BatchMath<T, Arch> {
     const Unsigned most = Unsigned{} + static_cast<uint32_t>(last);
     return reinterpret_cast<Ints>(raw < most ? raw : most);
   }
-  static PULLBACK_KERNEL Ints Choose(Mask condition, Ints index, int32_t otherwise) {
-    using Bits = typename Vector<xsimd::as_integer_t<T>, kLanes>::Type;
-    const Ints mask = __builtin_convertvector(reinterpret_cast<Bits>(condition.data), Ints);
-    return mask < 0 ? index : Ints{} + otherwise;
-  }
 
   struct Places {
-    PULLBACK_KERNEL explicit Places(Ints first) {
+    PULLBACK_KERNEL void Set(Ints first) {
       *reinterpret_cast<Ints*>(offsets) = first;
       asm("" : "+m"(offsets));  // Loads are cheaper than extracting the lanes.
-      PULLBACK_UNROLL
-      for (int lane = 0; lane < kLanes; ++lane) at[lane] = offsets[lane];
     }
+    PULLBACK_KERNEL size_t Of(int lane) const { return offsets[lane]; }
 
     template <int N>
     PULLBACK_KERNEL Numbers<N> Gather(const T* data) const {
-      return LaneTransfer<T, Arch, N>::Load([&](int lane) { return data + at[lane]; });
+      return LaneTransfer<T, Arch, N>::Load([&](int lane) { return data + Of(lane); });
     }
 
     // It touches nothing but the runs.
@@ -89,14 +84,13 @@ struct SimdCells : BatchMath<T, Arch> {
         asm("" : "+m"(pairs));
         PULLBACK_UNROLL
         for (int lane = 0; lane < kLanes; ++lane)
-          *reinterpret_cast<Pair*>(data + at[lane]) += reinterpret_cast<const Pair*>(pairs)[lane];
+          *reinterpret_cast<Pair*>(data + Of(lane)) += reinterpret_cast<const Pair*>(pairs)[lane];
       } else {
-        LaneTransfer<T, Arch, N>::AddQuads([&](int lane) { return data + at[lane]; }, run);
+        LaneTransfer<T, Arch, N>::AddQuads([&](int lane) { return data + Of(lane); }, run);
       }
     }
 
     alignas(Ints) uint32_t offsets[kLanes];
-    size_t at[kLanes];
   };
 
  private:

@@ -92,7 +92,7 @@ class TileSums {
     Nodes parts[D + 1];
     Nodes along = *weight(D - 1, k) - Nodes{};
     PULLBACK_UNROLL
-    for (int part = 0; part <= D; ++part) Repeat(value + part * kLanes * kNodeComponents, parts[part]);
+    for (int part = 0; part <= D; ++part) Transfer::RepeatQuad(value + part * kLanes * kNodeComponents, parts[part]);
     if constexpr (kNodes == 2) {
       along = __builtin_shufflevector(along, *weight(D - 1, 1) - Nodes{}, 0, 1, 2, 3, 12, 13, 14, 15);
       parts[0] += Nodes{-1, -1, -1, -1, 0, 0, 0, 0} * parts[D];
@@ -115,17 +115,6 @@ class TileSums {
       *reinterpret_cast<Nodes*>(plane + kTileRowNumbers) += *weight(D - 2, 1) * middle;
       *reinterpret_cast<Nodes*>(plane + int64_t{2} * kTileRowNumbers) += *weight(D - 2, 2) * (middle + slope);
     }
-  }
-
-  template <class Nodes>
-  static PULLBACK_KERNEL void Repeat(const T* quad, Nodes& to) {
-#ifdef __AVX__
-    if constexpr (sizeof(Nodes) > sizeof(Quad)) {
-      to = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(quad));
-      return;
-    }
-#endif
-    if constexpr (sizeof(Nodes) == sizeof(Quad)) to = *reinterpret_cast<const Quad*>(quad);
   }
 };
 

@@ -37,19 +37,30 @@ class Advection {
     departure_[4] = Number(static_cast<T>(torus.dt));
   }
 
-  // Moves to the batch at `column`. Lanes past the row's end stand still.
-  PULLBACK_KERNEL void Seek(int column, Number along_rows, Number along_columns) {
-    departure_[3] = L::LaneNumbers() + Number(static_cast<T>(column));
-    departure_[0] = Live(along_rows);
-    departure_[1] = Live(along_columns);
-    Number from[4];
-    Depart<0>::Value<L>(departure_, from);
-    whole_row_ = from[0];
-    column_ = Wrapped(from[1], torus_.columns);
-    cell_ = Wrapped(from[0], torus_.rows) * torus_.stride + column_ + Torus::kMargin;
-    Gather(field_, corners_);
-    corners_[4 * C] = from[2];
-    corners_[4 * C + 1] = from[3];
+  // Calls `velocity(column, u)` for each batch, and then `visit(column)`, in which the functions below serve that
+  // batch. A run of batches finds its cells first: that is a long chain of operations, and the processor can
+  // overlap only a few of them with the gathers that wait for it. Lanes past the row's end stand still.
+  template <bool kScatters, class Velocity, class Visit>
+  PULLBACK_KERNEL void Along(cells::Stretch columns, const Velocity& velocity, const Visit& visit) {
+    constexpr int kRun = L::Machine::kOnHost ? 16 : 1;
+    Origin origins[kRun];
+    for (int first = columns.begin; first < columns.end; first += kRun * L::kLanes) {
+      const int end = columns.end < first + kRun * L::kLanes ? columns.end : first + kRun * L::kLanes;
+      Origin* origin = origins;
+      for (int column = first; column < end; column += L::kLanes) {
+        Seek(column);
+        velocity(column, departure_);
+        Find<kScatters>(*origin++);
+      }
+      origin_ = origins;
+      for (int column = first; column < end; column += L::kLanes, ++origin_) {
+        Seek(column);
+        Gather(field_, corners_);
+        corners_[4 * C] = origin_->within[0];
+        corners_[4 * C + 1] = origin_->within[1];
+        visit(column);
+      }
+    }
   }
 
   PULLBACK_KERNEL Number Live(Number x) const {
@@ -73,15 +84,12 @@ class Advection {
     for (int c = 0; c < C; ++c) seeds[c] = Live(adjoint[c]);
     Number of_corners[4 * C + 2];
     Sample<C>::template Vjp<L>(corners_, seeds, of_corners);
-    typename L::Places places((cell_ + (-(column_ & 1) & torus_.odd_sums())) * C);
-    places.template Scatter<2 * C>(sums, of_corners);
-    places.template Scatter<2 * C>(sums + torus_.stride * C, of_corners + 2 * C);
+    origin_->sums.template Scatter<2 * C>(sums, of_corners);
+    origin_->sums.template Scatter<2 * C>(sums + torus_.stride * C, of_corners + 2 * C);
     Number of_departure[5];
     Depart<0>::Vjp<L>(departure_, of_corners + 4 * C - 2, of_departure);
     of_velocity[0] = of_departure[0];
     of_velocity[1] = of_departure[1];
-    lowest_ = L::Min(lowest_, whole_row_);
-    highest_ = L::Max(highest_, whole_row_);
   }
 
   // Widens `reach` to the rows that Vjp has started from.
@@ -98,6 +106,32 @@ class Advection {
   }
 
  private:
+  struct Origin {
+    Number within[2];
+    typename L::Places field;
+    typename L::Places sums;
+  };
+
+  PULLBACK_KERNEL void Seek(int column) { departure_[3] = L::LaneNumbers() + Number(static_cast<T>(column)); }
+
+  template <bool kScatters>
+  PULLBACK_KERNEL void Find(Origin& origin) {
+    departure_[0] = Live(departure_[0]);
+    departure_[1] = Live(departure_[1]);
+    Number from[4];
+    Depart<0>::Value<L>(departure_, from);
+    origin.within[0] = from[2];
+    origin.within[1] = from[3];
+    const auto column = Wrapped(from[1], torus_.columns);
+    const auto cell = Wrapped(from[0], torus_.rows) * torus_.stride + column + Torus::kMargin;
+    origin.field.Set(cell * C);
+    if constexpr (kScatters) {
+      origin.sums.Set((cell + (-(column & 1) & torus_.odd_sums())) * C);
+      lowest_ = L::Min(lowest_, from[0]);
+      highest_ = L::Max(highest_, from[0]);
+    }
+  }
+
   static PULLBACK_KERNEL typename L::Ints Wrapped(Number whole, int period) {
     Number in[] = {whole, Number(static_cast<T>(period)), Number(1 / static_cast<T>(period))};
     Number wrapped;
@@ -106,9 +140,8 @@ class Advection {
   }
 
   PULLBACK_KERNEL void Gather(const T* field, Number* corners) const {
-    typename L::Places places(cell_ * C);
-    auto upper = places.template Gather<2 * C>(field);
-    auto lower = places.template Gather<2 * C>(field + torus_.stride * C);
+    auto upper = origin_->field.template Gather<2 * C>(field);
+    auto lower = origin_->field.template Gather<2 * C>(field + torus_.stride * C);
     PULLBACK_UNROLL
     for (int n = 0; n < 2 * C; ++n) {
       corners[n] = upper.at[n];
@@ -120,9 +153,7 @@ class Advection {
   const T* const field_;
   Number departure_[5];
   Number corners_[4 * C + 2];
-  Number whole_row_;
-  typename L::Ints column_;
-  typename L::Ints cell_;
+  const Origin* origin_ = nullptr;
   Number lowest_ = L::Constant(0x1p100);
   Number highest_ = L::Constant(-0x1p100);
 };

@@ -31,8 +31,7 @@ struct Stages {
     const StepRows<L, kMode> rows(args, member, task);
     const Torus& torus = rows.torus();
     const cells::Stretch own = cells::RowsOfChunk(args, L::Machine::kOnHost ? task : 0, torus.rows);
-    const cells::Rings<T> rings(rows.value(kScratch), L::Machine::kOnHost ? task : 0, kRings, torus.stride,
-                                own, torus.stages);
+    const cells::Rings<T> rings(rows.value(kScratch), L::Machine::kOnHost ? task : 0, kRings, torus.stride, torus.stages);
     // What passes between launches is a whole field. With no sweeps the pressure is the source, all zeros.
     const auto result = [&](int stage, int row) PULLBACK_LAMBDA {
       if (stage >= torus.first_stage && stage < torus.first_stage + torus.stages - 1)

@@ -66,9 +66,8 @@ class StepRows {
     T* const sums = Sums<1>(kDensitySums);
     T* const out[] = {Row(kUnprojected, 0, row), Row(kUnprojected, 1, row)};
     Advection<L, C> advection(torus_, value(kMode == Mode::kVjp ? kDensity : kVelocity), row);
-    for (int column = columns.begin; column < columns.end; column += L::kLanes) {
-      auto u = L::LoadPairs(velocity + 2 * column);
-      advection.Seek(column, u.at[0], u.at[1]);
+    const auto read_velocity = [&](int column, Number* u) PULLBACK_LAMBDA { LoadVelocity(velocity, column, u); };
+    advection.template Along<kMode == Mode::kVjp>(columns, read_velocity, [&](int column) PULLBACK_LAMBDA {
       Number result[2];
       if constexpr (kMode == Mode::kValue) {
         advection.Value(result);
@@ -83,7 +82,7 @@ class StepRows {
       }
       L::Store(out[0] + column, result[0]);
       L::Store(out[1] + column, result[1]);
-    }
+    });
     WrapColumns<1>(torus_, out[1], columns);
     if constexpr (kMode == Mode::kVjp) advection.AddReach(Reach(kDensityCheck, copy_));
   }
@@ -125,31 +124,35 @@ class StepRows {
     T* const sums = Sums<2>(kVelocitySums);
     Advection<L, C> advection(torus_, value(kMode == Mode::kVjp ? kVelocity : kDensity), row);
     cells::FiniteCheck<L> finite[2];
-    for (int column = columns.begin; column < columns.end; column += L::kLanes) {
+    const auto project = [&](int column, Number* projected) PULLBACK_LAMBDA {
       Number in[6];
-      Number projected[2];
       pressure.Load(column, in);
       in[4] = L::Load(unprojected[0] + column);
       in[5] = L::Load(unprojected[1] + column);
       Project<0>::Value<L>(in, projected);
-      if constexpr (kMode == Mode::kValue) {
-        advection.Seek(column, projected[0], projected[1]);
-      } else {
-        auto u = L::LoadPairs(velocity + 2 * column);
-        advection.Seek(column, u.at[0], u.at[1]);
+      if constexpr (kMode != Mode::kVjp) {
+        L::StorePairs(new_velocity + 2 * (first + column), projected[0], projected[1]);
+        finite[kVelocityCheck].Add(advection.Live(projected[0] + projected[1]));
       }
+    };
+    const auto read_velocity = [&](int column, Number* u) PULLBACK_LAMBDA {
+      if constexpr (kMode == Mode::kValue) return project(column, u);
+      LoadVelocity(velocity, column, u);
+    };
+    advection.template Along<kMode == Mode::kVjp>(columns, read_velocity, [&](int column) PULLBACK_LAMBDA {
+      Number projected[2];
+      if constexpr (kMode != Mode::kValue) project(column, projected);
       if constexpr (kMode == Mode::kVjp) {
         advection.Vjp(projected, sums, projected);
+        L::StorePairs(new_velocity + 2 * (first + column), projected[0], projected[1]);
       } else {
         Number density;
         if constexpr (kMode == Mode::kValue) advection.Value(&density);
         if constexpr (kMode == Mode::kJvp) advection.Jvp(of_density, projected, &density);
         L::Store(new_density + first + column, density);
         finite[kDensityCheck].Add(density);
-        finite[kVelocityCheck].Add(advection.Live(projected[0] + projected[1]));
       }
-      L::StorePairs(new_velocity + 2 * (first + column), projected[0], projected[1]);
-    }
+    });
     if constexpr (kMode == Mode::kVjp) {
       advection.AddReach(Reach(kVelocityCheck, copy_));
     } else {
@@ -161,6 +164,12 @@ class StepRows {
   }
 
  private:
+  static PULLBACK_KERNEL void LoadVelocity(const T* row, int column, Number* u) {
+    auto pairs = L::LoadPairs(row + 2 * column);
+    u[0] = pairs.at[0];
+    u[1] = pairs.at[1];
+  }
+
   template <int C>
   PULLBACK_KERNEL T* Sums(int port) const {
     return kMode == Mode::kVjp ? value(port) + copy_ * torus_.copy_cells() * C : nullptr;

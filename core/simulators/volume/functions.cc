@@ -46,7 +46,7 @@ Vec<1> Absorb(Sym depth) { return {1 - Exp(-depth)}; }
 std::vector<TracedFunction> TracedFunctions() {
   return {Function("Heading", 0, Heading), Function("Ray", 0, Ray).Inlined(),
           Function("Clip", 0, Clip).ValueOnly().Inlined(), Function("Sample", 0, Interpolate<3, 1>).Inlined(),
-          Function("Absorb", 0, Absorb)};
+          Function("SampleFace", 0, Interpolate<2, 1>), Function("Absorb", 0, Absorb)};
 }
 
 }  // namespace pullback::autodiff

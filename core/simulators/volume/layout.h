@@ -10,10 +10,12 @@ namespace pullback::volume {
 // Voxels of zeros on each side. Samples reach the inner ones, and the outer ones take their rounding errors.
 inline constexpr int kGhosts = 2;
 
-// A band of rows of one view.
+// A band of rows in the upper half of one view. Cameras are level with the middle of the cube, so the rays of the
+// lower half are their mirror images, and each pair shares its cells and weights.
 //
-// The density is held as [x][z][y][2]: each voxel with the next along z. A sample's eight corners are then
-// two runs of four numbers, and the rays of a column of pixels, which fan out along y, share cache lines.
+// The density's upper half is held as [x][z][y][4]: a voxel, its mirror image, and the same two of the next along
+// z. The corners of a pair of samples are then two runs of eight numbers, and the rays of a column of pixels, which
+// fan out along y, share cache lines.
 struct Band {
   double ray_step;
   int32_t voxels[3];
@@ -23,13 +25,14 @@ struct Band {
   int32_t rows;
   int32_t absorbs;
   int32_t parity;  // In a VJP on the CPU: whether the even or the odd strips of columns run.
-  int32_t unused;
+  int32_t unused;  // Launches are compared as bytes.
 
-  PULLBACK_KERNEL int32_t z_stride() const { return 2 * (voxels[1] + 2 * kGhosts); }
+  // Counting ghosts: the first voxel along y that is held, and how many are.
+  PULLBACK_KERNEL int32_t first_y() const { return (voxels[1] + 2 * kGhosts - 1) / 2 - 1; }
+  PULLBACK_KERNEL int32_t held_y() const { return voxels[1] + 2 * kGhosts - first_y(); }
+  PULLBACK_KERNEL int32_t z_stride() const { return 4 * held_y(); }
   // An odd number of rows, so that neighbours along x fall into different sets of the cache.
   PULLBACK_KERNEL int32_t x_stride() const { return ((voxels[2] + 2 * kGhosts - 1) | 1) * z_stride(); }
-  // Lanes that have no sample go to a cell of their chunk's from here on, which is zero in the density.
-  PULLBACK_KERNEL int32_t spare() const { return (voxels[0] + 2 * kGhosts) * x_stride(); }
 };
 
 inline constexpr int kMostStrips = 64;

@@ -65,14 +65,19 @@ cells::Layout VolumeStepper::DensityLayout() const {
   const auto [x_count, y_count, z_count] = band_.voxels;
   cells::Layout layout{.rows = x_count,
                        .columns = int64_t{y_count} * z_count,
-                       .numbers = band_.spare() + band_.x_stride() + (kMostStrips + 1) * kFieldBlock};
+                       .numbers = int64_t{x_count + 2 * kGhosts} * band_.x_stride()};
   for (int32_t x = 0; x < x_count; ++x) layout.row_places.push_back({x, (x + kGhosts) * band_.x_stride()});
   layout.column_places.reserve(2 * layout.columns);
-  for (int32_t y = 0; y < y_count; ++y) {
+  for (int32_t held = 0; held < band_.held_y(); ++held) {
     for (int32_t z = 0; z < z_count; ++z) {
-      const int32_t own = (z + kGhosts) * band_.z_stride() + 2 * (y + kGhosts);
-      layout.column_places.push_back({y * z_count + z, own - band_.z_stride() + 1});
-      layout.column_places.push_back({y * z_count + z, own});
+      for (int32_t side = 0; side < 2; ++side) {
+        const int32_t upper = band_.first_y() + held - kGhosts;
+        const int32_t y = side == 0 ? upper : y_count - 1 - upper;
+        if (y < 0 || y >= y_count) continue;
+        const int32_t own = (z + kGhosts) * band_.z_stride() + 4 * held + side;
+        layout.column_places.push_back({y * z_count + z, own - band_.z_stride() + 2});
+        layout.column_places.push_back({y * z_count + z, own});
+      }
     }
   }
   return layout;
@@ -91,9 +96,10 @@ cells::Layout VolumeStepper::CameraSums(const std::string& name) const {
 absl::Status VolumeStepper::Render(Mode mode, const std::byte* state) {
   constexpr int64_t kFewestRows = 8;
   const int64_t side = band_.resolution;
+  const int64_t half = (side + 1) / 2;
   const int64_t row_samples = side * (std::llround(2 / band_.ray_step) + 16);
   const int64_t rows =
-      std::min(side, std::max<int64_t>(launch_samples_ / row_samples / kFewestRows, 1) * kFewestRows);
+      std::min(half, std::max<int64_t>(launch_samples_ / row_samples / kFewestRows, 1) * kFewestRows);
   const int64_t members = std::max<int64_t>(launch_samples_ / (rows * row_samples), 1);
   const bool in_strips = on_host() && mode == Mode::kVjp;
   const int chunks = in_strips ? most_strips_ / 2 : ChunksFor(side, rows * row_samples / side, 1);
@@ -113,8 +119,8 @@ absl::Status VolumeStepper::Render(Mode mode, const std::byte* state) {
   };
   for (int64_t member = 0; member < problem_.members; member += members) {
     for (band_.view = 0; band_.view < views_; ++band_.view) {
-      for (band_.first_row = 0; band_.first_row < side; band_.first_row += band_.rows) {
-        band_.rows = static_cast<int32_t>(std::min(rows, side - band_.first_row));
+      for (band_.first_row = 0; band_.first_row < half; band_.first_row += band_.rows) {
+        band_.rows = static_cast<int32_t>(std::min(rows, half - band_.first_row));
         RETURN_IF_ERROR(render_band(member));
       }
     }

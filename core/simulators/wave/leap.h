@@ -18,7 +18,7 @@ class LeapTask {
         member_(member),
         pool_(cells::ParametersOf<Pool>(args)),
         own_(cells::RowsOfChunk(args, chunk, pool_.rows)),
-        rings_(args.values[kScratch].Of<T>(member), chunk, kRings, pool_.stride(), own_, pool_.steps + 1),
+        rings_(args.values[kScratch].Of<T>(member), chunk, kRings, pool_.stride(), pool_.steps + 1),
         zeros_(args.values[kZeros].Of<T>(member)) {}
 
   PULLBACK_KERNEL void Run() {

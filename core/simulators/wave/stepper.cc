@@ -15,8 +15,8 @@ constexpr char kSingleBack[] = "wave.SingleBack";
 constexpr char kView[] = "wave.View";
 
 // A chunk also computes rows beyond its own, as many as a leap has steps.
-constexpr int64_t kChunkRows = 64;
-constexpr int64_t kLeapSteps = 8;
+constexpr int64_t kChunkRows = 128;
+constexpr int64_t kLeapSteps = 5;
 
 cells::Layout PlaneOf(const Pool& pool) {
   cells::Layout plane{
@@ -42,8 +42,8 @@ WaveStepper::WaveStepper(const Context& context)
   const auto columns = static_cast<int32_t>(shape_[1]);
   pool_ = {rows, columns, lanes(), (columns + lanes() - 1) / lanes(), 1};
   plane_ = PlaneOf(pool_);
-  chunks_ = ChunksFor(rows, columns, getenv("CR") ? atoi(getenv("CR")) : kChunkRows);
-  most_steps_ = on_host() && mode_ != Mode::kJvp ? (getenv("LS") ? atoi(getenv("LS")) : kLeapSteps) : 1;
+  chunks_ = ChunksFor(rows, columns, kChunkRows);
+  most_steps_ = on_host() && mode_ != Mode::kJvp ? kLeapSteps : 1;
   footprint_.state_bytes = 2 * Bytes(plane_.numbers) * problem_.members;
   footprint_.step_work = plane_.numbers * problem_.members / 32 + problem_.members;
   footprint_.leaps = true;
