@@ -78,11 +78,10 @@ add_library(pullback_core STATIC
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE absl::flat_hash_map Eigen3::Eigen)
-set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/cpu/block_grid.cc exec/field_layout.cc
-                            rollout/selection.cc
+set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
                             simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
-set_source_files_properties(base/tensor.cc cells/layout.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc PROPERTIES COMPILE_OPTIONS -O3)
 # Compares pick the next instruction faster than an indirect jump does.
 set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")

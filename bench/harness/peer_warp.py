@@ -20,7 +20,7 @@ _CLANG_FLAGS = (
     # Past these limits, LLVM stops telling a kernel's local variables from its arrays, and cannot vectorise.
     "-mllvm=-capture-tracking-max-uses-to-explore=5000 -mllvm=-alias-set-saturation-threshold=5000",
 )
-# The peers that use these write out their own way back.
+# Most peers write out their own way back.
 MODULE_OPTIONS = {
     "enable_backward": False,
     "fast_math": True,

@@ -24,6 +24,7 @@ struct ScalarCells : ScalarMath<T, TargetMachine> {
 
   static PULLBACK_KERNEL T Load(const T* data) { return *data; }
   static PULLBACK_KERNEL void Store(T* data, T x) { *data = x; }
+  static PULLBACK_KERNEL void Prefetch(const T* /*data*/) {}
   // Two numbers for each lane, lane after lane.
   static PULLBACK_KERNEL Numbers<2> LoadPairs(const T* data) { return {{data[0], data[1]}}; }
   static PULLBACK_KERNEL void StorePairs(T* data, T first, T second) {

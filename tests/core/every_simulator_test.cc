@@ -22,6 +22,12 @@ std::vector<Scene> Samples(const Device& device) {
   return scenes;
 }
 
+std::vector<Scene> SamplesWithTime(const Device& device) {
+  std::vector<Scene> scenes = Samples(device);
+  std::erase_if(scenes, [](const Scene& scene) { return !Must(Bind(scene)).has_time(); });
+  return scenes;
+}
+
 std::string Describe(const Scene& scene) {
   std::string text = scene.simulator;
   for (const auto& [name, value] : scene.settings) {
@@ -145,6 +151,7 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
       }
       Scene batch = scene;
       batch.Apply({.batch = {{name, Tensor(Concat({kMembers}, given.shape()), values)}}});
+      const Simulation batched = Must(Bind(batch));
       VjpRequest request = AskForEverything(batch);
       const TensorMap summed = Must(RunScene(batch, On(*device_), request)).gradients;
       request.by_member = true;
@@ -160,7 +167,8 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
         ExpectSameBytes(RowOfEach(together.outputs, member), alone.outputs);
         ExpectSameGradients(RowOfEach(together.gradients, member), alone.gradients);
         for (const auto& [input, gradient] : alone.gradients) {
-          if (input != name) sums[input] = member == 0 ? gradient : AddScaled(sums[input], 1, gradient);
+          const bool shared = !batched.inputs.at(input).batched;
+          if (shared) sums[input] = member == 0 ? gradient : AddScaled(sums[input], 1, gradient);
         }
       }
       ExpectClose(summed, sums, 1e-12);
@@ -169,7 +177,7 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
 }
 
 TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
-  for (const Scene& scene : Samples(*device_)) {
+  for (const Scene& scene : SamplesWithTime(*device_)) {
     SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     const auto is_by_step = [&](const std::string& name) {
@@ -221,7 +229,7 @@ TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
 }
 
 TEST_P(EverySimulator, GradientsDoNotDependOnTheTapeBudget) {
-  for (const Scene& scene : Samples(*device_)) {
+  for (const Scene& scene : SamplesWithTime(*device_)) {
     SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     const Footprint footprint = Must(simulation.simulator->Measure(simulation, *device_));

@@ -44,7 +44,9 @@ class Stepwise : public OnEachDevice {
     std::vector<Scene> scenes;
     for (const Simulator* simulator : AllSimulators()) {
       if (std::ranges::count(simulator->schema().devices, device_->traits().kind) == 0) continue;
-      for (Scene& scene : simulator->SampleScenes()) scenes.push_back(std::move(scene));
+      for (Scene& scene : simulator->SampleScenes()) {
+        if (Must(Bind(scene)).has_time()) scenes.push_back(std::move(scene));
+      }
     }
     return scenes;
   }

@@ -1,19 +1,13 @@
 """Warp's kernels. A grid holds momentum, then mass."""
 
 import warp as wp
+from harness.peer_warp import MODULE_OPTIONS
 
 from rows.mpm2d.problem import DT, EMPTY_MASS, GRAVITY, GRID, LAME_LAMBDA, LAME_MU, NODES_Y, WALL_NODES
 
 CELLS = float(GRID)
 
-# The option fast_math reaches only CUDA; the CPU takes Clang's flag.
-wp.set_module_options(
-    {
-        "fast_math": True,
-        "optimization_level": 3,
-        "cpu_compiler_flags": f"{wp.config.cpu_compiler_flags} -ffast-math -Wno-nan-infinity-disabled",
-    }
-)
+wp.set_module_options({**MODULE_OPTIONS, "enable_backward": True})
 
 
 @wp.func

@@ -5,6 +5,7 @@ the tape. The stages are not functions, because the adjoint would run each of th
 """
 
 import warp as wp
+from harness.peer_warp import MODULE_OPTIONS
 
 from rows.robot import problem
 from rows.robot.problem import CLOCK_WAVES, FEATURES, HIDDEN, NODES, SPRINGS, STEPS
@@ -27,15 +28,7 @@ SHARE_OF_MEAN = real(1 / NODES)
 STEP_STIFFNESS = real(problem.DT * problem.STIFFNESS)
 STEP_GRAVITY = Vector(0, -problem.DT * problem.GRAVITY)
 
-# The option fast_math reaches only CUDA; the CPU takes Clang's flag.
-wp.set_module_options(
-    {
-        "fast_math": True,
-        "optimization_level": 3,
-        "cpu_compiler_flags": f"{wp.config.cpu_compiler_flags} -ffast-math -Wno-nan-infinity-disabled",
-        "max_unroll": 0,
-    }
-)
+wp.set_module_options({**MODULE_OPTIONS, "enable_backward": True, "max_unroll": 0})
 
 
 @wp.func

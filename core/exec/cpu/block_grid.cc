@@ -48,6 +48,9 @@ struct BlockGrid::Chunk : ChunkTiles {
     TilePart part;
   };
 
+  template <int D>
+  void ListParts();
+
   BlockGrid* grid;
   int64_t row_bytes = 0;
   size_t used = 0;
@@ -96,32 +99,41 @@ void ChunkTiles::Fetch(int32_t key) {
   tiles[Entry(key)] = memory;
 }
 
-void ChunkTiles::End() {
-  auto& chunk = static_cast<BlockGrid::Chunk&>(*this);
-  const BlockShape shape{chunk.grid->sizes_.grid.dimensions};
-  chunk.parts.clear();
-  for (BlockGrid::Chunk::Tile& tile : std::span(chunk.owned).first(chunk.used)) {
+template <int D>
+void BlockGrid::Chunk::ListParts() {
+  constexpr BlockShape kShape{D};
+  parts.clear();
+  for (Tile& tile : std::span(owned).first(used)) {
     uint64_t starts = 0;
     uint64_t late_starts = 0;  // In the last two slots, from which stencils reach the next block.
-    for (int row = 0; row <= shape.TileRow(shape.Extent(0) - 1, shape.Extent(1) - 1); ++row) {
+    for (int row = 0; row <= kShape.TileRow(kShape.Extent(0) - 1, kShape.Extent(1) - 1); ++row) {
       uint64_t marks = 0;
       std::memcpy(&marks, tile.memory + int64_t{row} * kSegment, kSegment);
       starts |= static_cast<uint64_t>(marks != 0) << row;
       late_starts |= static_cast<uint64_t>(marks >> 48U != 0) << row;
     }
-    tile.rows = Widened(shape, starts);
+    tile.rows = Widened(kShape, starts);
     for (int k = 0; k < (late_starts != 0 ? 2 : 1); ++k) {
-      const uint64_t reached = k == 0 ? tile.rows : Widened(shape, late_starts);
-      for (int next = 0; next < (shape.dimensions == 3 ? 4 : 2); ++next) {
+      const uint64_t reached = k == 0 ? tile.rows : Widened(kShape, late_starts);
+      for (int next = 0; next < (kShape.dimensions == 3 ? 4 : 2); ++next) {
         const int i = next / 2;
         const int j = next % 2;
-        const uint16_t rows = RowsIn(shape, reached, i, j);
+        const uint16_t rows = RowsIn(kShape, reached, i, j);
         if (rows == 0) continue;
-        const int first_row = shape.TileRow(i * shape.Extent(0), j * shape.Extent(1));
-        chunk.parts.push_back({tile.key + (i << 2 * kBlockKeyBits | j << kBlockKeyBits | k),
-                               {tile.memory + kTileMarkBytes + first_row * chunk.row_bytes, rows, k == 1}});
+        const int first_row = kShape.TileRow(i * kShape.Extent(0), j * kShape.Extent(1));
+        parts.push_back({tile.key + (i << 2 * kBlockKeyBits | j << kBlockKeyBits | k),
+                         {tile.memory + kTileMarkBytes + first_row * row_bytes, rows, k == 1}});
       }
     }
+  }
+}
+
+void ChunkTiles::End() {
+  auto& chunk = static_cast<BlockGrid::Chunk&>(*this);
+  if (chunk.grid->sizes_.grid.dimensions == 2) {
+    chunk.ListParts<2>();
+  } else {
+    chunk.ListParts<3>();
   }
 }
 

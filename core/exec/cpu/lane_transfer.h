@@ -176,6 +176,7 @@ class LaneTransfer {
     rows[1] = __builtin_shufflevector(a, b, 1, 3);
   }
 
+  // Turns four batches into each lane's four numbers, in the order of QuadOffset.
   static PULLBACK_KERNEL void ToQuads(Batch* rows) {
     if constexpr (kLanes == 2) {
       Batch pairs[] = {rows[0], rows[1], rows[2], rows[3]};

@@ -29,6 +29,7 @@ struct SimdCells : BatchMath<T, Arch> {
 
   static PULLBACK_KERNEL Number Load(const T* data) { return Number::load_unaligned(data); }
   static PULLBACK_KERNEL void Store(T* data, Number x) { x.store_unaligned(data); }
+  static PULLBACK_KERNEL void Prefetch(const T* data) { __builtin_prefetch(data, 0, 2); }
   static PULLBACK_KERNEL Numbers<2> LoadPairs(const T* data) {
     const Number low = Load(data);
     const Number high = Load(data + kLanes);

@@ -4,6 +4,7 @@
 // Into tiles and out of them. Here a register holds the numbers of one node or two, not one number of each
 // lane.
 
+#include <utility>
 #include <xsimd/xsimd.hpp>
 
 #include "core/exec/cpu/lane_transfer.h"
@@ -22,31 +23,40 @@ class TileSums {
   // starts.
   template <int D, int C, class Find>
   static PULLBACK_KERNEL void Scatter(const Batch* numbers, int lanes, const Find& find) {
-    alignas(Batch) T weights[D * kStencilWidth][kLanes];
-    alignas(Batch) T nodes[D + 1][kLanes * kNodeComponents];
+    // The weights but the last axis's, then for each lane the value, its slopes and that axis's weights.
+    alignas(Batch) T weights[(D - 1) * kStencilWidth][kLanes];
+    alignas(Batch) T quads[D + 2][kLanes * kNodeComponents];
     PULLBACK_UNROLL
-    for (int n = 0; n < D * kStencilWidth; ++n) numbers[n].store_aligned(weights[n]);
+    for (int n = 0; n < (D - 1) * kStencilWidth; ++n) numbers[n].store_aligned(weights[n]);
     PULLBACK_UNROLL
     for (int part = 0; part <= D; ++part) {
-      Batch node[kNodeComponents];
-      PULLBACK_UNROLL
-      for (int c = 0; c < kNodeComponents; ++c)
-        node[c] = c < C ? numbers[D * kStencilWidth + part * C + c] : Batch(T{0});
-      Transfer::StoreQuads(nodes[part], node);
+      const Batch* const node = numbers + D * kStencilWidth + part * C;
+      Batch quad[] = {node[0], node[1], node[2 % C], C == 3 ? Batch(T{0}) : node[3 % C]};
+      Transfer::StoreQuads(quads[part], quad);
     }
-    asm("" : "+m"(weights), "+m"(nodes));  // Loads are cheaper than extracting the lanes.
+    const Batch* const along = numbers + (D - 1) * kStencilWidth;
+    Batch quad[] = {along[0], along[1], along[2], Batch(T{0})};
+    Transfer::StoreQuads(quads[D + 1], quad);
+    asm("" : "+m"(weights), "+m"(quads));  // Loads are cheaper than extracting the lanes.
+
+#pragma GCC unroll 2
     for (int lane = 0; lane < lanes; ++lane) {
       const auto [row, slot] = find(lane);
-      const auto weight = [&](int axis, int node)
-                              PULLBACK_LAMBDA { return &weights[axis * kStencilWidth + node][lane]; };
-      const T* const value = nodes[0] + Transfer::QuadOffset(lane);
-      if constexpr (kLanes == 8) {
-        AddNodes<D, 2>(row + SlotOffset(slot, 0), value, 0, weight);
+      const T* const own = quads[0] + Transfer::QuadOffset(lane);
+      const T* const weight = weights[0] + lane;
+      T* const first = row + SlotOffset(C, slot, 0);
+      if constexpr (C == 2 && kLanes == 8) {
+        AddNodes<D, 0, 0, 1, 1, 2, 2, 3, 3>(first, own, weight);
+      } else if constexpr (C == 2) {
+        AddNodes<D, 0, 0, 1, 1>(first, own, weight);
+        AddNodes<D, 2, 2, 3, 3>(first + kNodeComponents, own, weight);
+      } else if constexpr (kLanes == 8) {
+        AddNodes<D, 0, 0, 0, 0, 1, 1, 1, 1>(first, own, weight);
       } else {
-        AddNodes<D, 1>(row + SlotOffset(slot, 0), value, 0, weight);
-        AddNodes<D, 1>(row + SlotOffset(slot, 1), value, 1, weight);
+        AddNodes<D, 0, 0, 0, 0>(first, own, weight);
+        AddNodes<D, 1, 1, 1, 1>(first + kNodeComponents, own, weight);
       }
-      AddNodes<D, 1>(row + SlotOffset(slot, 2), value, 2, weight);
+      if constexpr (C > 2) AddNodes<D, 2, 2, 2, 2>(row + SlotOffset(C, slot, 2), own, weight);
     }
   }
 
@@ -58,7 +68,7 @@ class TileSums {
       if ((part->rows >> row & 1) == 0) continue;
       const T* const slots = reinterpret_cast<const T*>(part->slots) + int64_t{tile_row} * kTileRowNumbers;
       const auto at = [slots](int slot, int node) {
-        return reinterpret_cast<const Quad*>(slots + SlotOffset(slot, node));
+        return reinterpret_cast<const Quad*>(slots + SlotOffset(C, slot, node));
       };
       if (part->spills) {
         sums[0] += *at(kSegment - 1, 1) + *at(kSegment - 2, 2);
@@ -85,20 +95,27 @@ class TileSums {
   using Transfer = LaneTransfer<T, Arch, kNodeComponents>;
   using Quad = typename Vector<T, kNodeComponents>::Type;
 
-  // For one element, adds `kNodes` nodes from node k on, in each row of its stencil.
-  template <int D, int kNodes, class Weight>
-  static PULLBACK_KERNEL void AddNodes(T* to, const T* value, int k, const Weight& weight) {
-    using Nodes = typename Vector<T, kNodes * kNodeComponents>::Type;
-    Nodes parts[D + 1];
-    Nodes along = *weight(D - 1, k) - Nodes{};
+  // For one element, adds a register to each row of its stencil. `kNode` is the node of each of its numbers.
+  template <int D, int... kNode>
+  static PULLBACK_KERNEL void AddNodes(T* to, const T* quads, const T* weights) {
+    AddNodes<D, kNode...>(to, quads, weights, std::make_integer_sequence<int, sizeof...(kNode)>{});
+  }
+
+  template <int D, int... kNode, int... kPlace>
+  static PULLBACK_KERNEL void AddNodes(T* to, const T* quads, const T* weights,
+                                       std::integer_sequence<int, kPlace...> /*places*/) {
+    using Nodes = typename Vector<T, sizeof...(kNode)>::Type;
+    const auto weight = [weights](int axis, int node) PULLBACK_LAMBDA {
+      return weights + int64_t{axis * kStencilWidth + node} * kLanes;
+    };
+    Nodes parts[D + 2];
     PULLBACK_UNROLL
-    for (int part = 0; part <= D; ++part) Transfer::RepeatQuad(value + part * kLanes * kNodeComponents, parts[part]);
-    if constexpr (kNodes == 2) {
-      along = __builtin_shufflevector(along, *weight(D - 1, 1) - Nodes{}, 0, 1, 2, 3, 12, 13, 14, 15);
-      parts[0] += Nodes{-1, -1, -1, -1, 0, 0, 0, 0} * parts[D];
-    } else if (k != 1) {
-      parts[0] = k == 0 ? parts[0] - parts[D] : parts[0] + parts[D];
-    }
+    for (int64_t part = 0; part < D + 2; ++part)
+      Transfer::RepeatQuad(quads + part * kLanes * kNodeComponents, parts[part]);
+    // A shuffle is quickest within halves of a register, and both hold the weights.
+    Nodes along = __builtin_shufflevector(parts[D + 1], parts[D + 1],
+                                          (kNode + (sizeof(T) == 4 ? kPlace / 4 * 4 : 0))...);
+    parts[0] += Nodes{static_cast<T>(kNode - 1)...} * parts[D];
     PULLBACK_UNROLL
     for (int part = 0; part < D; ++part) parts[part] *= along;
     PULLBACK_UNROLL

@@ -18,9 +18,10 @@ namespace pullback {
 inline constexpr int kBlockRows = 16;
 
 // A slot has four numbers for each of its three nodes. A row holds the first two nodes of all its slots and
-// then the third, which keeps both parts aligned.
+// then the third, which keeps both parts aligned. Nodes of two numbers all fit in the first part.
 inline constexpr int kTileRowNumbers = kSegment * kStencilWidth * kNodeComponents;
-PULLBACK_KERNEL constexpr int64_t SlotOffset(int64_t slot, int node) {
+PULLBACK_KERNEL constexpr int64_t SlotOffset(int components, int64_t slot, int64_t node) {
+  if (components == 2) return slot * 2 * kNodeComponents + node * 2;
   return (node < 2 ? 2 * slot + node : int64_t{2} * kSegment + slot) * kNodeComponents;
 }
 

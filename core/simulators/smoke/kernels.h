@@ -31,7 +31,8 @@ struct Stages {
     const StepRows<L, kMode> rows(args, member, task);
     const Torus& torus = rows.torus();
     const cells::Stretch own = cells::RowsOfChunk(args, L::Machine::kOnHost ? task : 0, torus.rows);
-    const cells::Rings<T> rings(rows.value(kScratch), L::Machine::kOnHost ? task : 0, kRings, torus.stride, torus.stages);
+    const cells::Rings<T> rings(rows.value(kScratch), L::Machine::kOnHost ? task : 0, kRings, torus.stride,
+                                torus.stages);
     // What passes between launches is a whole field. With no sweeps the pressure is the source, all zeros.
     const auto result = [&](int stage, int row) PULLBACK_LAMBDA {
       if (stage >= torus.first_stage && stage < torus.first_stage + torus.stages - 1)
@@ -67,14 +68,11 @@ struct Collect {
   static PULLBACK_KERNEL void Run(const KernelArgs& args, int member, int task) {
     if constexpr (kMode == Mode::kVjp) {
       const StepRows<L, kMode> rows(args, member, task);
-      cells::FiniteCheck<L> finite[2];
       cells::ForStrips<L>(args, task, rows.torus().rows, rows.torus().columns,
                           [&](int row, cells::Stretch columns) PULLBACK_LAMBDA {
-                            Row<L, 1>(rows, kDensityCheck, row, columns, finite[kDensityCheck]);
-                            Row<L, 2>(rows, kVelocityCheck, row, columns, finite[kVelocityCheck]);
+                            Row<L, 1>(rows, kDensityCheck, row, columns);
+                            Row<L, 2>(rows, kVelocityCheck, row, columns);
                           });
-      finite[kVelocityCheck].Report(args, member, kVelocityCheck);
-      finite[kDensityCheck].Report(args, member, kDensityCheck);
     }
   }
 
@@ -90,7 +88,7 @@ struct Collect {
   // The density's adjoint is all scattered, and the velocity's has its direct part already.
   template <class L, int C>
   static PULLBACK_KERNEL void Row(const StepRows<L, Mode::kVjp>& rows, int check, int row,
-                                  cells::Stretch columns, cells::FiniteCheck<L>& finite) {
+                                  cells::Stretch columns) {
     using T = typename L::Real;
     const Torus torus = rows.torus();
     T* const adjoint = rows.derivative(C == 1 ? kDensity : kVelocity) + torus.Cell(row) * C;
@@ -120,7 +118,6 @@ struct Collect {
       take(sums + torus.Cell(row) * C);
       if (row == 0) take(sums + torus.Cell(torus.rows) * C);
     }
-    for (int n = begin; n < end; n += L::kLanes) finite.Add(L::Load(adjoint + n));
   }
 };
 

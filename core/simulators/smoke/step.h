@@ -66,8 +66,16 @@ class StepRows {
     T* const sums = Sums<1>(kDensitySums);
     T* const out[] = {Row(kUnprojected, 0, row), Row(kUnprojected, 1, row)};
     Advection<L, C> advection(torus_, value(kMode == Mode::kVjp ? kDensity : kVelocity), row);
-    const auto read_velocity = [&](int column, Number* u) PULLBACK_LAMBDA { LoadVelocity(velocity, column, u); };
+    const auto read_velocity = [&](int column, Number* u)
+                                   PULLBACK_LAMBDA { LoadVelocity(velocity, column, u); };
+    // What lies in the tape, and is read or written next.
+    const T* const later_velocity = value(kMode == Mode::kVjp ? kVelocity : kNewVelocity) + 2 * first;
+    const T* const later_density =
+        kMode == Mode::kVjp ? value(kDensity) + torus_.Cell(row + 4) : value(kNewDensity) + first;
+    cells::FiniteCheck<L> finite[2];
     advection.template Along<kMode == Mode::kVjp>(columns, read_velocity, [&](int column) PULLBACK_LAMBDA {
+      L::Prefetch(later_velocity + 2 * column);
+      L::Prefetch(later_density + column);
       Number result[2];
       if constexpr (kMode == Mode::kValue) {
         advection.Value(result);
@@ -79,12 +87,17 @@ class StepRows {
         auto direct = L::LoadPairs(of_velocity + 2 * (first + column));
         result[0] = result[0] + direct.at[0];
         result[1] = result[1] + direct.at[1];
+        finite[kDensityCheck].Add(advection.Live(adjoint));
+        finite[kVelocityCheck].Add(advection.Live(direct.at[0] + direct.at[1]));
       }
       L::Store(out[0] + column, result[0]);
       L::Store(out[1] + column, result[1]);
     });
     WrapColumns<1>(torus_, out[1], columns);
-    if constexpr (kMode == Mode::kVjp) advection.AddReach(Reach(kDensityCheck, copy_));
+    if constexpr (kMode == Mode::kVjp) {
+      advection.AddReach(Reach(kDensityCheck, copy_));
+      for (int check = 0; check < 2; ++check) finite[check].Report(args_, member_, check);
+    }
   }
 
   // From no pressure, the first sweep gives the source itself.
@@ -158,8 +171,7 @@ class StepRows {
     } else {
       WrapField<1>(torus_, new_density, row, columns);
       WrapField<2>(torus_, new_velocity, row, columns);
-      finite[kVelocityCheck].Report(args_, member_, kVelocityCheck);
-      finite[kDensityCheck].Report(args_, member_, kDensityCheck);
+      for (int check = 0; check < 2; ++check) finite[check].Report(args_, member_, check);
     }
   }
 

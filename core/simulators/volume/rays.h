@@ -7,8 +7,8 @@
 
 namespace pullback::volume {
 
-// The rays of a batch of pixels, one under another, clipped to the grid. Whatever comes in twos is for a ray and
-// then for its mirror image.
+// The rays of a batch of pixels, one under another, clipped to the grid. Whatever comes in twos is for a ray
+// and then for its mirror image.
 template <class L>
 class Rays {
  public:
@@ -23,7 +23,10 @@ class Rays {
 
   // `camera` is the heading, the distance and the field of view.
   PULLBACK_KERNEL Rays(const Band& band, const T* camera, int row, int column)
-      : x_stride_(band.x_stride()), z_stride_(band.z_stride()) {
+      : x_stride_(band.x_stride()),
+        z_stride_(band.z_stride()),
+        ahead_(static_cast<int32_t>(T{2.5} * camera[1]) * x_stride_ -
+               static_cast<int32_t>(T{2.5} * camera[0]) * z_stride_) {
     Number pixel(2 / static_cast<T>(band.resolution));
     Number rows = L::LaneNumbers() + Number(static_cast<T>(row));
     Number middle(static_cast<T>(band.resolution - 1) / 2);
@@ -48,6 +51,8 @@ class Rays {
   PULLBACK_KERNEL int samples(int lane) const { return static_cast<int>(samples_[lane]); }
   PULLBACK_KERNEL int most_samples() const { return most_; }
   PULLBACK_KERNEL int32_t x_stride() const { return x_stride_; }
+  // From a cell to one about two voxels to its right in the view, which later columns will reach.
+  PULLBACK_KERNEL int32_t ahead() const { return ahead_; }
   PULLBACK_KERNEL Number step() const { return arguments_[6]; }
 
   // Past a ray's last sample it is some cell of the grid.
@@ -77,7 +82,8 @@ class Rays {
     });
   }
 
-  PULLBACK_KERNEL void Tangents(const T* density, const T* of_density, const T* of_camera, Number* tangents) const {
+  PULLBACK_KERNEL void Tangents(const T* density, const T* of_density, const T* of_camera,
+                                Number* tangents) const {
     Number of_arguments[kArguments];
     for (int n = 0; n < kArguments; ++n) of_arguments[n] = Number(n < 4 ? of_camera[n] : T{0});
     Number of_ray[6];
@@ -105,7 +111,8 @@ class Rays {
       T weights[kSampled];
       Sample<0>::Vjp<L>(corners, &length, weights);
       for (int n = 0; n < 16; ++n)
-        L::Machine::Add(of_density + cell.place.Of(0) + n / 8 * x_stride_ + n % 8, weights[n / 2] * adjoints[n % 2]);
+        L::Machine::Add(of_density + cell.place.Of(0) + n / 8 * x_stride_ + n % 8,
+                        weights[n / 2] * adjoints[n % 2]);
     });
   }
 
@@ -162,6 +169,7 @@ class Rays {
 
   const int32_t x_stride_;
   const int32_t z_stride_;
+  const int32_t ahead_;
   int32_t last_cell_[3];
   Number arguments_[kArguments];
   Number ray_[9];  // And then the voxels, for Clip.

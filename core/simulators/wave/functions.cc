@@ -10,13 +10,14 @@ namespace pullback::autodiff {
 namespace {
 
 Vec<1> Laplacian(Sym centre, Vec<4> around) {
-  return {Fma(-4, centre, (around[0] + around[1]) + (around[2] + around[3]))};
+  return {(around[0] + around[1]) + ((around[2] + around[3]) - 4 * centre)};
 }
 
 // Returns h′, and what h will take from the step after it, h + c α dt ∇²h. `carried` is the same of h_old.
 Vec<2> Advance(Sym height, Sym carried, Sym laplacian, Sym courant, Sym drag) {
-  const Sym pull = courant * laplacian;
-  return {Fma(pull, courant + drag, Fma(2, height, -carried)), Fma(pull, drag, height)};
+  const Sym viscous = courant * drag;
+  return {Fma(laplacian, Fma(courant, courant, viscous), 2 * height - carried),
+          Fma(laplacian, viscous, height)};
 }
 
 Vec<1> Step(Sym height, Sym laplacian, Sym previous, Sym previous_laplacian, Sym courant, Sym drag) {
@@ -25,8 +26,8 @@ Vec<1> Step(Sym height, Sym laplacian, Sym previous, Sym previous_laplacian, Sym
 }
 
 // The Laplacian is its own transpose, so a step back takes that of this: h's share in the two steps after it.
-Vec<1> Share(Sym adjoint, Sym later_adjoint, Sym courant, Sym drag) {
-  return {courant * Fma(courant + drag, adjoint, -(drag * later_adjoint))};
+Vec<1> Share(Sym adjoint, Sym later_adjoint, Sym courant, Sym minus_drag) {
+  return {Fma(adjoint, courant * (courant - minus_drag), courant * minus_drag * later_adjoint)};
 }
 
 // Where a cell sees the bottom. `around` is the heights before and after it on each axis.

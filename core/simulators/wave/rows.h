@@ -46,7 +46,7 @@ PULLBACK_KERNEL void ForLaplacians(const Pool& pool, const ThreeRows<typename L:
     centre = right;
   };
 #ifndef __CUDACC__
-#pragma GCC unroll 2
+#pragma GCC unroll 4
 #endif
   for (; at < end; at += L::kLanes) take(L::Load(rows.middle + at + L::kLanes));
   take(beyond);
@@ -71,14 +71,14 @@ struct Medium {
   }
 
   PULLBACK_KERNEL Number Share(int64_t at, Number adjoint, Number later_adjoint) const {
-    Number in[] = {adjoint, later_adjoint, L::Load(courant + at), drag};
+    Number in[] = {adjoint, later_adjoint, L::Load(courant + at), -drag};
     Number share;
     wave::Share<0>::Value<L>(in, &share);
     return share;
   }
 
   static PULLBACK_KERNEL Number StepBack(Number adjoint, Number later_adjoint, Number shares_laplacian) {
-    return L::Fma(L::Constant(2), adjoint, -later_adjoint) + shares_laplacian;
+    return (L::Constant(2) * adjoint - later_adjoint) + shares_laplacian;
   }
 
   const T* courant;
