@@ -3,7 +3,7 @@ simulator: smoke
 settings: {precision: float32, steps: 100, dt: 1, pressure_iterations: 6}
 inputs:
   density: {file: fields/chequerboard.png}
-  velocity: {shape: [128, 128, 2], uniform: {low: 0, high: 0}}  # At rest, with a value for each cell.
+  velocity: {shape: [128, 128, 2], fill: 0}  # At rest, with a value for each cell.
 outputs: [density]
 objective:
   - {kind: squared_distance, output: density, target: {file: fields/cat.png}}

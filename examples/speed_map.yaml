@@ -3,7 +3,7 @@
 simulator: wave
 settings: {precision: float32, steps: 480, dt: 0.55, dx: 1}
 inputs:
-  speed: {shape: [256, 256], uniform: {low: 1, high: 1}}  # The first guess.
+  speed: {shape: [256, 256], fill: 1}  # The first guess.
 batch:
   height:
     files: [fields/pulse_0.png, fields/pulse_1.png, fields/pulse_2.png,

@@ -2,7 +2,7 @@
 simulator: volume
 settings: {precision: float32, resolution: 512, ray_step: 0.0078125, shading: absorption}
 inputs:
-  density: {shape: [128, 128, 128], uniform: {low: 0, high: 0}}  # Empty, with a value for each voxel.
+  density: {shape: [128, 128, 128], fill: 0}  # Empty, with a value for each voxel.
   camera_angle: [0, 0.4488, 0.8976, 1.3464, 1.7952, 2.244, 2.6928]  # Sevenths of half a turn.
   camera_distance: 2
   field_of_view: 0.27

@@ -2,7 +2,7 @@
 simulator: wave
 settings: {precision: float32, steps: 256, dt: 0.5, dx: 1}
 inputs:
-  height: {shape: [256, 256], uniform: {low: 0, high: 0}}  # Flat, with a value for each cell.
+  height: {shape: [256, 256], fill: 0}  # Flat, with a value for each cell.
   speed: 1
   damping: 0.001
 outputs: [height]

@@ -41,7 +41,7 @@ class Steps {
   }
 
   absl::Status ReadFrame() {
-    ASSIGN_OR_RETURN(const TensorMap frame, drive_.Frame());
+    ASSIGN_OR_RETURN(const TensorMap frame, drive_.Frame(pacer_));
     wire::Write(frame, *response_.mutable_outputs());
     return drive_.step() == simulation_.steps() ? Stop() : absl::OkStatus();
   }

@@ -85,10 +85,10 @@ client::Array ReadArray(const Field& field) {
 
 v1::Tensor ReadTensor(const Field& field) {
   if (!field.is_map()) return client::ToTensor(ReadArray(field));
-  const Record record =
-      field.AsRecord({"file", "files", "color", "size", "range", "shape", "normal", "uniform", "path"});
+  const Record record = field.AsRecord(
+      {"file", "files", "color", "size", "range", "shape", "fill", "normal", "uniform", "path"});
   if (record.Find("file") || record.Find("files")) {
-    for (const char* key : {"shape", "normal", "uniform", "path"}) {
+    for (const char* key : {"shape", "fill", "normal", "uniform", "path"}) {
       if (const auto entry = record.Find(key)) {
         entry->Fail("does not go with a file, which takes only `color`, `size` and `range`");
       }
@@ -100,12 +100,17 @@ v1::Tensor ReadTensor(const Field& field) {
   for (const char* key : {"color", "size", "range"}) {
     if (const auto entry = record.Find(key)) entry->Fail("goes only with `file` or `files`");
   }
-  record.RequireOneOf({"normal", "uniform", "path"});
+  record.RequireOneOf({"normal", "uniform", "path", "fill"});
   v1::Tensor tensor;
   for (const Field& size : record.Require("shape").Items()) tensor.add_shape(size.Integer(0));
   if (const auto normal = record.Find("normal")) *tensor.mutable_normal() = ReadNormal(*normal);
   if (const auto uniform = record.Find("uniform")) *tensor.mutable_uniform() = ReadUniform(*uniform);
   if (const auto path = record.Find("path")) *tensor.mutable_path() = ReadPath(*path);
+  // As a draw with no spread, it is not sent number by number.
+  if (const auto fill = record.Find("fill")) {
+    tensor.mutable_uniform()->set_low(fill->Number());
+    tensor.mutable_uniform()->set_high(fill->Number());
+  }
   return tensor;
 }
 

@@ -33,7 +33,8 @@ inline Mat<3> PolarRotation(const Mat<3>& a) {
     }
     return t;
   };
-  // The start is exact for a scaled rotation. Only an inverted matrix can have a second root close by.
+  // The start is exact for a scaled rotation. Unless A is inverted, its error is under the gap to the next
+  // root.
   Sym t = refine(Sqrt(I + 2 * Sqrt(3 * K)), 2);
   t = Detach(Select(Skippable(J <= 0), refine(t, 7), t));
   // A step of Newton's method has the root's own derivative.

@@ -5,13 +5,13 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/exec/fault.h"
 
 namespace pullback::cells {
 namespace {
 
-constexpr int kFaultTimeShift = kFaultElementBits + kFaultCheckBits;
 // A fault's time is its step. A VJP's count down from here, so that the first to happen is still the least.
-constexpr int64_t kLastTime = (int64_t{1} << (64 - kFaultTimeShift)) - 2;
+constexpr int64_t kLastTime = (int64_t{1} << (64 - Fault::kTimeShift)) - 2;
 
 // Enough cells to be worth a thread.
 constexpr int64_t kChunkCells = 4096;
@@ -155,8 +155,9 @@ void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_li
   std::ranges::transform(derivatives, args.derivatives, from_first);
   args.faults = from_first(faults_);
   const bool reversed = work.mode == Mode::kVjp;
-  args.first_fault = static_cast<uint64_t>(reversed ? kLastTime - work.step : work.step) << kFaultTimeShift |
-                     static_cast<uint64_t>(work.mode) * checked_.size() << kFaultElementBits;
+  args.first_fault =
+      Fault{reversed ? kLastTime - work.step : work.step, static_cast<uint64_t>(work.mode) * checked_.size()}
+          .Packed();
   args.members = static_cast<int32_t>(work.members > 0 ? work.members : problem_.members);
   args.elements = static_cast<int32_t>(work.cells);
   args.chunks = work.chunks;
@@ -164,6 +165,7 @@ void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_li
 }
 
 absl::Status CellStepper::Pace() {
+  // Clearing nothing still finishes the queued work.
   if (status_.ok()) status_ = stream_->Zero(faults_.data, 0);
   if (status_.ok() && pacer_) status_ = pacer_();
   return status_;
@@ -176,8 +178,7 @@ absl::StatusOr<std::vector<absl::Status>> CellStepper::MemberStatuses() {
   std::vector<absl::Status> statuses(problem_.members);
   for (size_t member = 0; member < faults.size(); ++member) {
     if (faults[member] == 0) continue;
-    const auto time = static_cast<int64_t>(~faults[member] >> kFaultTimeShift);
-    const uint64_t check = (~faults[member] >> kFaultElementBits) % (uint64_t{1} << kFaultCheckBits);
+    const auto [time, check, element] = Fault::Of(faults[member]);
     const auto mode = static_cast<Mode>(check / checked_.size());
     const char* const prefix =
         mode == Mode::kValue ? "" : (mode == Mode::kJvp ? "the tangent of " : "the gradient of ");

@@ -8,6 +8,7 @@ template <class Move>
 void ForColumns(const Layout& layout, const Move& move) {
   if (layout.column_places.empty()) {
     for (int64_t column = 0; column < layout.columns; ++column) move(column, column);
+    for (int64_t term = 1; term < layout.terms; ++term) move(0, term);
   }
   for (const auto [index, offset] : layout.column_places) move(index, offset);
 }

@@ -32,6 +32,7 @@ struct Layout {
   int64_t columns = 1;
   std::vector<Place> row_places;
   std::vector<Place> column_places;  // None if they are side by side.
+  int64_t terms = 1;                 // For one number: how many places it has side by side.
   int64_t numbers = 0;               // The memory that it takes, gaps included.
   double scale = 1;                  // Memory holds the numbers times this.
 };

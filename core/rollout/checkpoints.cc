@@ -12,8 +12,8 @@ namespace {
 
 // Past this a VJP would look like a hang, so the request is refused instead.
 constexpr int64_t kMostRecomputations = 64;
-// Where steps leap, a tape keeps states no closer than this, since many VJPs read none of them.
-constexpr int64_t kLeastLeap = 64;
+// Where steps leap, a tape keeps at most one state for this many, since many VJPs read none of them.
+constexpr int64_t kStepsForAState = 64;
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -48,7 +48,7 @@ std::optional<CheckpointPlan> TryPlan(int64_t steps, const Footprint& footprint,
   for (int64_t window = std::max<int64_t>(std::llround(leanest), 1); window >= 1; window /= 2) {
     const int64_t windows = DivideUp(steps, window);
     const int64_t states = std::min((budget - window * step) / state, windows);
-    const int64_t most_kept = footprint.leaps ? DivideUp(steps, kLeastLeap) : states;
+    const int64_t most_kept = footprint.leaps ? DivideUp(steps, kStepsForAState) : states;
     for (int64_t kept = std::min(states, most_kept); kept >= 1; kept /= 2) {
       const int64_t windows_apart = DivideUp(windows, kept);
       CheckpointPlan plan{.spacing = windows_apart * window, .window = window};

@@ -56,11 +56,11 @@ const std::vector<absl::Status>& Drive::member_statuses() const {
   return vjp_ != nullptr ? vjp_->member_statuses() : final_statuses_;
 }
 
-absl::StatusOr<TensorMap> Drive::Read(bool frameless) {
+absl::StatusOr<TensorMap> Drive::Read(bool frameless, const Pacer& pacer) {
   TensorMap outputs;
   for (const Probe& probe : probes_) {
     if (probe.frameless != frameless) continue;
-    ASSIGN_OR_RETURN(outputs[probe.key], rollout_->Read(probe));
+    ASSIGN_OR_RETURN(outputs[probe.key], rollout_->Read(probe, pacer));
   }
   return outputs;
 }
@@ -116,7 +116,7 @@ absl::Status Drive::Forward(TensorMap inputs, const Pacer& pacer) {
 absl::StatusOr<Drive::Ending> Drive::Stop() {
   if (stopped()) return OutOfOrder("stop", "the forward pass has ended");
   Ending ending;
-  ASSIGN_OR_RETURN(ending.frameless, Read(true));
+  ASSIGN_OR_RETURN(ending.frameless, Read(true, {}));
   ASSIGN_OR_RETURN(ending.report, rollout_->MakeReport());
   final_statuses_ = rollout_->member_statuses();
   if (std::ranges::all_of(final_statuses_, &absl::Status::ok)) {

@@ -41,7 +41,7 @@ class Drive {
   const std::vector<absl::Status>& member_statuses() const;
 
   // Until it has stopped: the current frame's outputs.
-  absl::StatusOr<TensorMap> Frame() { return Read(false); }
+  absl::StatusOr<TensorMap> Frame(const Pacer& pacer) { return Read(false, pacer); }
   // Each input is [members, row], less any leading axes.
   absl::Status Forward(TensorMap inputs, const Pacer& pacer);
   absl::StatusOr<Ending> Stop();
@@ -57,7 +57,7 @@ class Drive {
   absl::Status ChooseDriven(const std::vector<std::string>& names);
   absl::Status CheckInput(const std::string& name, const Tensor& values) const;
   TensorMap Repeat(const TensorMap& inputs) const;
-  absl::StatusOr<TensorMap> Read(bool frameless);
+  absl::StatusOr<TensorMap> Read(bool frameless, const Pacer& pacer);
   absl::Status StartVjp(const Pacer& pacer);
 
   Simulation simulation_;

@@ -86,7 +86,8 @@ absl::Status Rollout::UpdateStatuses() {
   return simulation().batched ? absl::OkStatus() : statuses[0];
 }
 
-absl::StatusOr<Tensor> Rollout::Read(const Probe& probe) {
+absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
+  stepper_->SetPacer(pacer);
   const Simulation& problem = simulation();
   RETURN_IF_ERROR(UpdateStatuses());
   ASSIGN_OR_RETURN(const Tensor whole, reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
@@ -146,7 +147,7 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
     // With no member left, only the zero readings remain to be made.
     if (next_visit_ < visits_.size() && (visits_[next_visit_].step == step_ || !any_member_left_)) {
       const Visit& visit = visits_[next_visit_++];
-      ASSIGN_OR_RETURN(Tensor values, Read(probes()[visit.probe]));
+      ASSIGN_OR_RETURN(Tensor values, Read(probes()[visit.probe], pacer));
       readings_.push_back({visit, std::move(values)});
       // A mean is small but costs as much to read as the whole output.
       const int64_t whole =

@@ -48,7 +48,7 @@ class Rollout : public Job {
   // In place of RunSlice, for a caller that steers: one step with these rows of driven inputs, each
   // [members, row], and a probe's result just now.
   absl::Status TakeStep(const TensorMap& rows, const Pacer& pacer);
-  absl::StatusOr<Tensor> Read(const Probe& probe);
+  absl::StatusOr<Tensor> Read(const Probe& probe, const Pacer& pacer);
 
   // Once it is done: the tape if one was asked for, and the state as inputs for a rollout that goes on.
   std::shared_ptr<const Tape> tape() const { return keeps_tape_ ? tape_ : nullptr; }

@@ -78,13 +78,20 @@ absl::Status Vjp::Prepare(const std::set<std::string>& driven) {
   RETURN_IF_ERROR(UpdateStatuses());
   if (plan.keeps_traces) return absl::OkStatus();
 
+  for (int64_t i = 0; i * plan.spacing < step_; ++i) {
+    checkpoints_.push_back({i * plan.spacing, tape_->store.state(i), false});
+  }
+  // A linear VJP may never need it.
+  return stepper_->is_linear() ? absl::OkStatus() : TakeWindow();
+}
+
+absl::Status Vjp::TakeWindow() {
+  const CheckpointPlan& plan = tape_->plan;
   Device& device = tape_->runtime.device();
   ASSIGN_OR_RETURN(window_,
                    StepStore::Allocate(device, stepper_->footprint(), plan.window, plan.window, "the VJP"));
   ASSIGN_OR_RETURN(spares_, StepStore::Allocate(device, stepper_->footprint(), plan.spare, 0, "the VJP"));
-  for (int64_t i = 0; i * plan.spacing < step_; ++i) {
-    checkpoints_.push_back({i * plan.spacing, tape_->store.state(i), false});
-  }
+  has_window_ = true;
   return absl::OkStatus();
 }
 
@@ -216,6 +223,7 @@ absl::StatusOr<int64_t> Vjp::TakeSteps(int64_t most) {
     RETURN_IF_ERROR(Reverse(kept.state(step_ - 1), kept.state(step_), kept.trace(step_ - 1)));
     return 1;
   }
+  if (!has_window_) RETURN_IF_ERROR(TakeWindow());
   if (!in_run_) PlanNextRun();
   if (run_end_ < step_) return Recompute(most);
   const Checkpoint start = checkpoints_.back();

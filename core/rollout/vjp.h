@@ -66,6 +66,7 @@ class Vjp : public Job {
   Vjp() = default;
 
   absl::Status Prepare(const std::set<std::string>& driven);
+  absl::Status TakeWindow();
   absl::Status UpdateStatuses();
   absl::Status AddCotangent(const Probe& probe, const Tensor& frame, const std::byte* state);
   Tensor CotangentOf(const Visit& visit) const;
@@ -92,6 +93,7 @@ class Vjp : public Job {
   std::vector<Visit> visits_;   // Those with a cotangent that is yet to be added.
   TensorMap frame_cotangents_;  // Likewise, from StepBack.
   std::optional<AdjointNorms> norms_;
+  bool has_window_ = false;
   bool done_ = false;
 
   int64_t step_ = 0;                     // The adjoint is that of the state at this step.

@@ -141,7 +141,7 @@ void BuildControl(StepBuilder& step, int64_t sensors) {
   const int64_t used_sensors = ControlReadsSensors(problem) ? sensors : 0;
   const int64_t signals = problem.sizes.at("S");
   std::string features = "features";
-  step.SetTable("clock", ClockWaves(problem));
+  step.SetTable("clock", ClockWaves);
   step.Declare(features, waves + used_sensors + signals);
   step.Add("clock", true, features, 0, waves);
   step.Add("sensors", false, features, waves, used_sensors);

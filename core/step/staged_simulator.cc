@@ -13,7 +13,7 @@ namespace {
 
 using Kind = StepArray::Kind;
 
-using Planner = std::function<absl::StatusOr<StepPlan>(const Problem&)>;
+using Planner = std::function<absl::StatusOr<StepPlan>(const Problem&, const StepPlan* earlier)>;
 
 // Runs a step program on a device. Each state holds the order of its particles, and the derivatives are in
 // that of `derived_`.
@@ -23,10 +23,10 @@ class StagedStepper : public Stepper {
       : problem_(problem), planner_(std::move(planner)), mode_(mode), statuses_(problem.members) {}
 
   absl::Status Prepare(ResidentArrays& resident, const Derivatives& derivatives) {
-    ASSIGN_OR_RETURN(StepPlan plan, planner_(problem_));
+    ASSIGN_OR_RETURN(StepPlan plan, planner_(problem_, nullptr));
     ASSIGN_OR_RETURN(runner_, StepRunner::Open(resident.device(), problem_, derivatives));
     const ParticleOrder as_given(plan.members, plan.scattering_elements);
-    ASSIGN_OR_RETURN(given_, runner_->Load(as_given, std::move(plan), resident));
+    ASSIGN_OR_RETURN(given_, runner_->Load(as_given, std::move(plan), resident, nullptr));
     advancing_ = derived_ = given_;
     return absl::OkStatus();
   }
@@ -190,9 +190,9 @@ class StagedStepper : public Stepper {
     for (const std::shared_ptr<LoadedStep>& loaded : {given_, advancing_, derived_}) {
       if (loaded->order == order) return loaded;
     }
-    ASSIGN_OR_RETURN(StepPlan plan, planner_(order.Applied(problem_, sorted_axis())));
+    ASSIGN_OR_RETURN(StepPlan plan, planner_(order.Applied(problem_, sorted_axis()), &given_->plan));
     ResidentArrays own(runner_->device());
-    return runner_->Load(std::move(order), std::move(plan), own);
+    return runner_->Load(std::move(order), std::move(plan), own, given_.get());
   }
 
   absl::Status AdvanceInOrderOf(const std::byte* state) {
@@ -255,14 +255,14 @@ class StagedStepper : public Stepper {
 
 }  // namespace
 
-absl::StatusOr<StepPlan> StagedSimulator::Plan(const Problem& problem) const {
-  StepBuilder step(problem);
+absl::StatusOr<StepPlan> StagedSimulator::Plan(const Problem& problem, const StepPlan* earlier) const {
+  StepBuilder step(problem, earlier);
   BuildStep(step);
   return std::move(step).Finish();
 }
 
 absl::StatusOr<Footprint> StagedSimulator::Measure(const Problem& problem, const Device& device) const {
-  ASSIGN_OR_RETURN(const StepPlan plan, Plan(problem));
+  ASSIGN_OR_RETURN(const StepPlan plan, Plan(problem, nullptr));
   return StepProgram::Compile(plan, device.traits().scatter_style, {}).footprint;
 }
 
@@ -270,7 +270,8 @@ absl::StatusOr<std::unique_ptr<Stepper>> StagedSimulator::NewStepper(const Probl
                                                                      const Derivatives& derivatives,
                                                                      ResidentArrays& resident) const {
   auto stepper = std::make_unique<StagedStepper>(
-      problem, [this](const Problem& ordered) { return Plan(ordered); }, derivatives.mode);
+      problem, [this](const Problem& ordered, const StepPlan* earlier) { return Plan(ordered, earlier); },
+      derivatives.mode);
   RETURN_IF_ERROR(stepper->Prepare(resident, derivatives));
   return stepper;
 }

@@ -19,8 +19,8 @@ constexpr int32_t kPieceLength = 128;
 
 }  // namespace
 
-StepBuilder::StepBuilder(const Problem& problem)
-    : problem_(problem), plan_{problem.members, problem.steps(), problem.dtype()} {
+StepBuilder::StepBuilder(const Problem& problem, const StepPlan* earlier)
+    : problem_(problem), earlier_(earlier), plan_{problem.members, problem.steps(), problem.dtype()} {
   for (const auto& [name, value] : problem.settings) {
     if (const auto* number = std::get_if<double>(&value)) constants_[name] = *number;
   }
@@ -32,6 +32,11 @@ void StepBuilder::Fail(const std::string& message) {
 
 void StepBuilder::SetTable(const std::string& name, Tensor values, bool per_member) {
   tables_[name] = {std::move(values), per_member};
+}
+
+void StepBuilder::SetTable(const std::string& name, Tensor (*make)(const Problem&)) {
+  const int known = earlier_ != nullptr ? earlier_->Find(name) : -1;
+  SetTable(name, known >= 0 ? earlier_->arrays[known].values : make(problem_));
 }
 
 int StepBuilder::AddTable(const std::string& name, DType dtype, Tensor values, int64_t parts) {

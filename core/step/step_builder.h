@@ -21,7 +21,8 @@ namespace pullback {
 // list.
 class StepBuilder {
  public:
-  explicit StepBuilder(const Problem& problem);
+  // `earlier` is the plan of the same problem with its elements in another order, if there is one.
+  StepBuilder(const Problem& problem, const StepPlan* earlier);
 
   const Problem& problem() const { return problem_; }
 
@@ -30,6 +31,8 @@ class StepBuilder {
   // Numbers that are read like an input but have no derivative. Like an input's they repeat to fill the
   // array.
   void SetTable(const std::string& name, Tensor values, bool per_member = false);
+  // Likewise for a long table that does not depend on the elements' order, and is made only once.
+  void SetTable(const std::string& name, Tensor (*make)(const Problem&));
   // A step may scatter to the grid, update it and gather from it once.
   // The grid has `side` nodes along each axis. `bounds` is [members, 4]: no element may scatter more than
   // that to each component of a node. It sets the scale of a GPU's fixed-point sums.
@@ -69,6 +72,7 @@ class StepBuilder {
   void Fail(const std::string& message);
 
   const Problem& problem_;
+  const StepPlan* earlier_;
   StepPlan plan_;
   std::map<std::string, double> constants_;
   std::map<std::string, std::pair<Tensor, bool>> tables_;

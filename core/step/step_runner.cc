@@ -5,13 +5,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/exec/fault.h"
 #include "core/rollout/step_rows.h"
 #include "core/step/kernels.h"
 
 namespace pullback {
 namespace {
-
-constexpr int kFaultTimeShift = kFaultElementBits + kFaultCheckBits;
 
 // A store would take the line from the other cores' caches even if it changed nothing.
 void Repoint(Span& span, Span to) {
@@ -40,7 +39,8 @@ absl::Status StepRunner::TakeMemory(const StepProgram& program) {
 }
 
 absl::StatusOr<std::shared_ptr<LoadedStep>> StepRunner::Load(ParticleOrder order, StepPlan plan,
-                                                             ResidentArrays& resident) {
+                                                             ResidentArrays& resident,
+                                                             const LoadedStep* other) {
   for (StepArray& array : plan.arrays) {
     if (derivatives_.driven.contains(array.name)) array.parts = plan.members;
   }
@@ -50,14 +50,15 @@ absl::StatusOr<std::shared_ptr<LoadedStep>> StepRunner::Load(ParticleOrder order
   for (size_t i = 0; i < plan.arrays.size(); ++i) {
     const StepArray& array = plan.arrays[i];
     if (array.kind != StepArray::Kind::kInput && array.kind != StepArray::Kind::kTable) continue;
-    if (derivatives_.driven.contains(array.name) && !driven_.contains(array.name)) {
-      ASSIGN_OR_RETURN(driven_[array.name], UploadDrivenInput(device_, *stream_, array.layout,
-                                                              problem_.inputs.at(array.name), plan.members));
+    if (other != nullptr && other->plan.arrays[i].values == array.values) {
+      buffers[i] = other->resident[i];
+      continue;
     }
-    ASSIGN_OR_RETURN(buffers[i],
-                     driven_.contains(array.name)
-                         ? driven_.at(array.name)
-                         : resident.Get(*stream_, array.name, array.layout, array.values, array.parts));
+    ASSIGN_OR_RETURN(
+        buffers[i],
+        derivatives_.driven.contains(array.name)
+            ? UploadDrivenInput(device_, *stream_, array.layout, problem_.inputs.at(array.name), plan.members)
+            : resident.Get(*stream_, array.name, array.layout, array.values, array.parts));
   }
   const Precision precision = plan.dtype == DType::kFloat32 ? Precision::kFloat32 : Precision::kFloat64;
   for (auto* launches : {&program.forward, &program.backward}) {
@@ -91,8 +92,8 @@ void StepRunner::Launch(const LoadedStep& loaded, StepProgram::Launch& launch, i
     args.old_marks = {workspace_.get() + program.marks[1 - current_marks_], program.marks_bytes};
     if (launch.domain == Domain::kNodes) current_marks_ = 1 - current_marks_;
   }
-  const uint64_t time = launch.mode == Mode::kVjp ? loaded.plan.steps - 1 - step : step;
-  args.first_fault = time << kFaultTimeShift | (args.first_fault & ((uint64_t{1} << kFaultTimeShift) - 1));
+  const int64_t time = launch.mode == Mode::kVjp ? loaded.plan.steps - 1 - step : step;
+  args.first_fault = Fault{time, Fault::Of(~args.first_fault).check}.Packed();
   stream_->Launch(launch.entry, args);
 }
 
@@ -146,11 +147,8 @@ absl::Status StepRunner::UpdateStatuses(const LoadedStep& forward, const LoadedS
                                     std::ssize(faults) * int64_t{sizeof(uint64_t)}));
   for (int64_t member = 0; member < std::ssize(faults); ++member) {
     if (faults[member] == 0 || !statuses[member].ok()) continue;
-    const uint64_t fault = ~faults[member];
-    const auto time = static_cast<int64_t>(fault >> kFaultTimeShift);
-    const StepProgram::Check& check =
-        forward.program.checks[(fault >> kFaultElementBits) % (uint64_t{1} << kFaultCheckBits)];
-    auto element = static_cast<int64_t>(fault % (uint64_t{1} << kFaultElementBits));
+    auto [time, number, element] = Fault::Of(faults[member]);
+    const StepProgram::Check& check = forward.program.checks[number];
     if (check.sorted) element = (check.reversed ? backward : forward).order.GivenIndex(member, element);
     statuses[member] = Error(absl::StatusCode::kFailedPrecondition, check.reason,
                              absl::StrCat("step ", check.reversed ? forward.plan.steps - 1 - time : time,

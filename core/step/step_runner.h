@@ -2,7 +2,6 @@
 #define PULLBACK_CORE_STEP_STEP_RUNNER_H_
 
 #include <array>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,9 +31,10 @@ class StepRunner {
   static absl::StatusOr<std::unique_ptr<StepRunner>> Open(Device& device, const Problem& problem,
                                                           const Derivatives& derivatives);
 
-  // The first step that is loaded sizes the working memory.
+  // The first step that is loaded sizes the working memory. Each later one is given an `other`, and shares
+  // the arrays that are the same in it.
   absl::StatusOr<std::shared_ptr<LoadedStep>> Load(ParticleOrder order, StepPlan plan,
-                                                   ResidentArrays& resident);
+                                                   ResidentArrays& resident, const LoadedStep* other);
 
   void Forward(LoadedStep& loaded, int64_t step, const StepBlocks& blocks);
   // It may use the derivative that it is about to write as a state in between.
@@ -62,7 +62,6 @@ class StepRunner {
   const Derivatives derivatives_;
   Buffer workspace_;
   Buffer grids_;
-  std::map<std::string, Buffer> driven_;
   std::optional<BlockGrid> block_grid_;
   int current_marks_ = 0;
   KernelEntry copy_words_ = nullptr;

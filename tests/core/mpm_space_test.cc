@@ -155,6 +155,16 @@ TEST(ParticleOrder, SortsStrewnParticlesOnceAndMovesValuesWithThem) {
   EXPECT_EQ(sorted.Move(moved, given), x.values());
 }
 
+TEST(ParticleOrder, SharesTheArraysThatItDoesNotChange) {
+  // The default actuation takes 32 MB.
+  const Simulation simulation =
+      Must(Bind(With(Cloud(1600, 2, 128, 1e5), {.inputs = {{"actuator", Tensor(39)}}})));
+  const std::unique_ptr<Device> device = OpenDevice("cpu");
+  const auto rollout = Must(Rollout::Start(simulation, {}, On(*device), {}));
+  ASSERT_EQ(rollout->TakeStep({}, {}), absl::OkStatus());
+  EXPECT_LT(device->memory().used(), 40 << 20);
+}
+
 // A drift of one block in the first period makes the next sort differ.
 TEST_P(MpmInSpace, SortedParticlesKeepTheirNumbersAndDerivatives) {
   const Scene scene =

@@ -91,7 +91,7 @@ TEST_P(Stepwise, ADriveMatchesARolloutOfTheSameInputs) {
           Drive::Start(simulation, {.outputs = selection.outputs, .wrt = KeysOf(whole.gradients)}, runtime));
       for (int64_t step = 0; step < simulation.steps(); ++step) {
         ASSERT_EQ(drive.Forward(RowsOf(simulation, controls, step), {}), absl::OkStatus());
-        ExpectSameBytes(Must(drive.Frame()), RowsOf(simulation, whole.outputs, step + 1));
+        ExpectSameBytes(Must(drive.Frame({})), RowsOf(simulation, whole.outputs, step + 1));
       }
       Must(drive.Stop());
       for (int64_t frame = simulation.steps(); frame >= 0; --frame) {
@@ -130,6 +130,9 @@ TEST_P(Stepwise, ATruncatedGradientIsTheSumOverShortRollouts) {
     std::erase_if(request.wrt, [&](const std::string& name) {
       return simulation.inputs.at(name).spec->state || HasStepRows(simulation.inputs.at(name));
     });
+    // With no input but its state, a simulator has only the norms to check.
+    const bool has_parameters = !request.wrt.empty();
+    if (!has_parameters) request.wrt = RealStateNames(simulation);
     request.truncate = window;
     request.adjoint_norms = true;
     const Evaluation truncated = Must(RunScene(scene, Tight(simulation), request, selection));
@@ -156,7 +159,7 @@ TEST_P(Stepwise, ATruncatedGradientIsTheSumOverShortRollouts) {
       EXPECT_NEAR(norms[last] / std::sqrt(squares), 1, Tolerance(simulation));
       EXPECT_NEAR(norms[first + 1] / alone.adjoint_norms.value_or(Tensor())[1], 1, Tolerance(simulation));
     }
-    ExpectClose(truncated.gradients, sums, Tolerance(simulation));
+    if (has_parameters) ExpectClose(truncated.gradients, sums, Tolerance(simulation));
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/base/random.h"
 #include "core/exec/cpu/cpu_device.h"
+#include "core/rollout/drive.h"
 #include "tests/support/event_fixtures.h"
 
 namespace pullback {
@@ -99,6 +100,12 @@ TEST_P(Volume, AUniformCubeAbsorbsByBeersLaw) {
   EXPECT_NEAR(run.gradients.at("camera_distance")[0], 0, 1e-12);
 }
 
+TEST_P(Volume, AThinVolumeAbsorbsItsDepthInFloat32) {
+  Scene scene = View(Tensor({4, 4, 4}, std::vector<double>(64, 1e-8)), {1, 0.125, 0, 3.01, 1});
+  scene.Apply({.settings = {{"shading", std::string("absorption")}, {"precision", std::string("float32")}}});
+  EXPECT_NEAR(Must(RunScene(scene, On(*device_))).outputs.at("image")[0], 1e-8, 1e-13);
+}
+
 TEST_P(Volume, ClippedRaysMatchAPlainMarch) {
   for (const Shape& shape : {Shape{1, 1, 1}, {3, 2, 5}, {4, 7, 2}}) {
     const Tensor density = Random(1).Normal(shape);
@@ -141,6 +148,8 @@ TEST(VolumeOnTheCpu, ALongRenderingCanBeCancelled) {
   const std::unique_ptr<Device> device = OpenDevice("cpu");
   EXPECT_TRUE(absl::IsCancelled(
       Evaluate(simulation, Must(MakeProbes(simulation, {})), {}, nullptr, On(*device), pacer).status()));
+  calls = 0;
+  EXPECT_TRUE(absl::IsCancelled(Must(Drive::Start(simulation, {}, On(*device))).Frame(pacer).status()));
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ FIELDS = ROOT / "examples/fields"
 
 
 def shrink(scene: Scene, side: int) -> Scene:
-    """Resamples a scene's pictures and uniform fields."""
+    """Resamples a scene's pictures and filled fields."""
     targets = [term["target"] for term in scene["objective"]]
     for tensor in [*scene["inputs"].values(), *scene.get("batch", {}).values(), *targets]:
         if isinstance(tensor, dict) and "shape" in tensor:

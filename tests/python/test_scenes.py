@@ -92,6 +92,13 @@ def test_npy_files_lie_beside_the_scene(client: pullback.Client, tmp_path: Path)
         client.session(path)
 
 
+def test_a_filled_tensor_has_its_shape_and_one_value(session: pullback.Session) -> None:
+    session.update(inputs={"C": {"shape": [2, 2], "fill": 0.1}})
+    assert session.inputs("C")["C"].tolist() == [[0.1, 0.1], [0.1, 0.1]]
+    with pytest.raises(pullback.Error, match=r"inputs\.C\.fill"):
+        session.update(inputs={"C": {"shape": [2, 2], "fill": [1, 2]}})
+
+
 def test_uniform_draws_keep_to_their_range(session: pullback.Session) -> None:
     session.update(inputs={"C": {"shape": [2, 2], "uniform": {"low": 5, "high": 6, "seed": 2}}})
     drawn = session.inputs("C")["C"]

@@ -107,12 +107,19 @@ def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object
     if not isinstance(value, Mapping):
         request.put(tensor, real_array(value, path))
         return
-    keys = check_keys(value, (*FILE_KEYS, "shape", *_DRAWS), path).keys()
+    keys = check_keys(value, (*FILE_KEYS, "shape", "fill", *_DRAWS), path).keys()
     if keys & {"file", "files"} and keys <= set(FILE_KEYS):
         array, is_picture = read_tensor_files(value, path)
         request.put(tensor, array)
         if is_picture:
             request.pictures.add(path)
+    elif keys == {"shape", "fill"}:
+        number = real_array(value["fill"], f"{path}.fill")
+        if number.ndim or not np.isfinite(number):
+            raise invalid(f"{path}.fill", value["fill"], "must be one finite number")
+        # As a draw with no spread, it is not sent number by number.
+        draw = {"low": float(number), "high": float(number)}
+        _fill_fields(request, tensor, {"shape": value["shape"], "uniform": draw}, path)
     elif keys - {"shape"} in [{draw} for draw in _DRAWS] and not isinstance(
         value.get("path"), str | os.PathLike
     ):
@@ -124,7 +131,7 @@ def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object
             path,
             value,
             "must give a `file`'s path or `files`, with only `color`, `size` and `range`, "
-            "or a `shape` with `normal`, `uniform` or `path`",
+            "or a `shape` with `fill`, `normal`, `uniform` or `path`",
         )
 
 

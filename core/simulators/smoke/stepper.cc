@@ -95,7 +95,7 @@ void SmokeStepper::RunStep(Mode mode, int64_t step, Fields from, Fields to) {
     run(kStages);
     std::swap(pressures_[0], pressures_[1]);
     unpaced += cells * problem_.members * torus_.stages;
-    if (unpaced > kPacedCells && !Pace().ok()) return;
+    if (unpaced >= kPacedCells && !Pace().ok()) return;
     unpaced %= kPacedCells;
   }
   if (mode == Mode::kVjp) run(kCollect);

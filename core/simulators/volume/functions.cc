@@ -39,14 +39,22 @@ Vec<2> Clip(Vec<3> camera, Vec<3> step, Vec<3> voxels) {
   return {Floor(enters) + 1, Floor(leaves)};
 }
 
-Vec<1> Absorb(Sym depth) { return {1 - Exp(-depth)}; }
+// 1 − exp(−depth), which would cancel where the depth is small. There it is Taylor's series.
+Vec<1> Absorb(Sym depth) {
+  Sym series = 1;
+  for (int power = 9; power > 1; --power) series = 1 - (1.0 / power) * depth * series;
+  return {Select(Abs(depth) < 0.05, depth * series, 1 - Exp(-depth))};
+}
 
 }  // namespace
 
 std::vector<TracedFunction> TracedFunctions() {
-  return {Function("Heading", 0, Heading), Function("Ray", 0, Ray).Inlined(),
-          Function("Clip", 0, Clip).ValueOnly().Inlined(), Function("Sample", 0, Interpolate<3, 1>).Inlined(),
-          Function("SampleFace", 0, Interpolate<2, 1>), Function("Absorb", 0, Absorb)};
+  return {Function("Heading", 0, Heading),
+          Function("Ray", 0, Ray).Inlined(),
+          Function("Clip", 0, Clip).ValueOnly().Inlined(),
+          Function("Sample", 0, Interpolate<3, 1>).Inlined(),
+          Function("SampleFace", 0, Interpolate<2, 1>),
+          Function("Absorb", 0, Absorb)};
 }
 
 }  // namespace pullback::autodiff

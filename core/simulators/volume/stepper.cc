@@ -85,21 +85,20 @@ cells::Layout VolumeStepper::DensityLayout() const {
 
 cells::Layout VolumeStepper::CameraSums(const std::string& name) const {
   const bool by_view = name == kInputs[kAngle];
-  cells::Layout layout{.rows = by_view ? views_ : 1, .numbers = views_ * band_.resolution};
+  cells::Layout layout{
+      .rows = by_view ? views_ : 1, .terms = band_.resolution, .numbers = views_ * band_.resolution};
   for (int32_t view = 0; view < views_; ++view)
     layout.row_places.push_back({by_view ? view : 0, view * band_.resolution});
-  for (int32_t column = 0; column < band_.resolution; ++column) layout.column_places.push_back({0, column});
   return layout;
 }
 
 // A launch takes as many rows, and then members, as have about `launch_samples_` samples at most.
 absl::Status VolumeStepper::Render(Mode mode, const std::byte* state) {
-  constexpr int64_t kFewestRows = 8;
   const int64_t side = band_.resolution;
   const int64_t half = (side + 1) / 2;
   const int64_t row_samples = side * (std::llround(2 / band_.ray_step) + 16);
-  const int64_t rows =
-      std::min(half, std::max<int64_t>(launch_samples_ / row_samples / kFewestRows, 1) * kFewestRows);
+  const int64_t fitting = std::max<int64_t>(launch_samples_ / row_samples, 1);
+  const int64_t rows = std::min(half, fitting < lanes() ? fitting : fitting / lanes() * lanes());
   const int64_t members = std::max<int64_t>(launch_samples_ / (rows * row_samples), 1);
   const bool in_strips = on_host() && mode == Mode::kVjp;
   const int chunks = in_strips ? most_strips_ / 2 : ChunksFor(side, rows * row_samples / side, 1);

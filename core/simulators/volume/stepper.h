@@ -9,7 +9,8 @@
 
 namespace pullback::volume {
 
-// There are no steps. The one state is the depths that absorption's VJP needs, which rendering leaves there.
+// There are no steps. The one state is the depths that absorption's VJP needs, which Output leaves there,
+// though it is given the state as const. A cotangent is only ever for an output that was read.
 class VolumeStepper : public cells::CellStepper {
  public:
   explicit VolumeStepper(const Context& context);

@@ -29,9 +29,7 @@ cells::Layout PlaneOf(const Pool& pool) {
 
 // One number, whose adjoint is summed for each of `cells`.
 cells::Layout SummedOver(int64_t cells, double scale) {
-  cells::Layout sum{.row_places = {{0, 0}}, .numbers = cells, .scale = scale};
-  for (int32_t cell = 0; cell < cells; ++cell) sum.column_places.push_back({0, cell});
-  return sum;
+  return {.row_places = {{0, 0}}, .terms = cells, .numbers = cells, .scale = scale};
 }
 
 }  // namespace
