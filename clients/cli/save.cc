@@ -85,10 +85,11 @@ absl::StatusOr<Series> PlanSeries(const Destination& destination, const Shape& s
                   shape.end());
   auto own_axes = std::ssize(own);
   if (format == FileFormat::kPng) {
-    if (shape.size() < 2 || (shape.size() > 2 && shape.back() == 2)) {
-      return refuse("a PNG takes [..., H, W] or [..., H, W, 3], and no vectors of 2");
+    const int64_t channels = shape.size() > 2 && !layout.scalar ? shape.back() : 1;
+    if (shape.size() < 2 || channels == 2 || channels == 4) {
+      return refuse("a PNG takes [..., H, W] or [..., H, W, 3], and no vectors of 2 or 4");
     }
-    own_axes = shape.size() > 2 && shape.back() == 3 ? 3 : 2;
+    own_axes = channels == 3 ? 3 : 2;
   } else if (format == FileFormat::kVtp) {
     if (own.size() != 2 || (own[1] != 2 && own[1] != 3))
       return refuse("a .vtp takes [N, 2 or 3] in each frame");
@@ -111,7 +112,8 @@ Picture ToPicture(const client::Array& array, const Range& range, int bits) {
                   .full = (1 << bits) - 1};
   picture.samples.reserve(array.values.size());
   for (const double value : array.values) {
-    const double share = (value - range.first) / (range.second - range.first);
+    // In halves, so that no difference overflows.
+    const double share = (value / 2 - range.first / 2) / (range.second / 2 - range.first / 2);
     picture.samples.push_back(
         static_cast<uint16_t>(std::rint(std::fmin(std::fmax(share, 0), 1) * picture.full)));
   }
@@ -177,7 +179,11 @@ absl::StatusOr<Saved> Save(const Destination& destination, const client::Array& 
   }
   if (format == FileFormat::kPng) return SavePictures(destination, array, *series);
   return SaveVtk(*series, layout.times, [&](int64_t index) {
-    if (format == FileFormat::kVti) return FormatVti(destination.name, series->Slice(array, index));
+    if (format == FileFormat::kVti) {
+      client::Array field = series->Slice(array, index);
+      if (layout.scalar && field.shape.size() == 3) field.shape.push_back(1);
+      return FormatVti(destination.name, field);
+    }
     client::Arrays slices;
     for (const auto& [name, data] : point_data) slices[name] = series->Slice(*data, index);
     return FormatVtp(series->Slice(array, index), slices);

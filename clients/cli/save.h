@@ -33,6 +33,7 @@ struct Destination {
 struct Layout {
   size_t series_axes = 0;     // How many of the first axes are the member and the frame.
   std::vector<double> times;  // Of each frame; empty if there is no such axis.
+  bool scalar = false;        // The last axis runs through space, however short it is.
 };
 
 struct Saved {

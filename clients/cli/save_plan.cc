@@ -7,6 +7,7 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
@@ -107,6 +108,24 @@ absl::StatusOr<Candidates> OutputCandidates(const client::Client& client, const 
   return candidates;
 }
 
+// A vector's axis is D or a number. Any other runs through space, unless the tensor is a row for each step.
+absl::Status MarkScalars(const client::Client& client, const v1::Session& session,
+                         const v1::Selection& selection, Candidates& candidates) {
+  const absl::StatusOr<v1::Simulator> simulator = client.DescribeSimulator(session.simulator());
+  if (!simulator.ok()) return simulator.status();
+  for (auto& [key, candidate] : candidates) {
+    PlannedSave& save = candidate.save;
+    const bool is_output = save.group == "outputs";
+    const std::string name = is_output ? RequestOf(save.key, selection).name() : save.key;
+    for (const v1::TensorSchema& tensor : is_output ? simulator->outputs() : simulator->inputs()) {
+      if (tensor.name() != name || tensor.axes().empty()) continue;
+      const std::string& last = *tensor.axes().rbegin();
+      save.layout.scalar = tensor.axes(0) != "steps" && last != "D" && !absl::ascii_isdigit(last[0]);
+    }
+  }
+  return absl::OkStatus();
+}
+
 // `prefix` may stand before a candidate's name.
 absl::StatusOr<SavePlan> Choose(const SaveOptions& options, const Candidates& candidates,
                                 const std::string& prefix) {
@@ -159,6 +178,8 @@ absl::StatusOr<SavePlan> PlanSaves(const SaveOptions& options, const client::Cli
   absl::StatusOr<Candidates> candidates = OutputCandidates(client, request, *description);
   if (!candidates.ok()) return candidates.status();
   AddInputsAndGradients(request, *description, *candidates);
+  if (absl::Status status = MarkScalars(client, *description, request.selection(), *candidates); !status.ok())
+    return status;
   absl::StatusOr<SavePlan> plan = Choose(options, *candidates, "outputs.");
   if (!plan.ok()) return plan;
 
@@ -185,6 +206,7 @@ absl::StatusOr<SavePlan> PlanSaves(const SaveOptions& options, const client::Cli
     if (!description->inputs().contains(variable.input())) return SavePlan();
     candidates[variable.input()] = InputCandidate(variable.input(), *description, request.scene());
   }
+  if (absl::Status status = MarkScalars(client, *description, {}, candidates); !status.ok()) return status;
   return Choose(options, candidates, "inputs.");
 }
 

@@ -69,6 +69,7 @@ std::string FormatVtp(const client::Array& positions, const client::Arrays& poin
 }
 
 size_t GridAxes(const std::vector<int64_t>& shape) {
+  if (shape.size() == 4 && shape.back() == 1) return 3;
   return shape.size() - (shape.size() >= 3 && (shape.back() == 2 || shape.back() == 3) ? 1 : 0);
 }
 

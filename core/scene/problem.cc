@@ -51,7 +51,8 @@ std::optional<std::string> BrokenRule(const InputSpec& spec, double value, DType
   // Kernels multiply positive inputs by tiny weights and divide by them, which takes half of the exponents.
   const double most = dtype == DType::kFloat32 ? 1e18 : 1e150;
   if (spec.range.exclusive_min && spec.range.min == 0 && (value > most || value * most < 1)) {
-    return absl::StrCat("must be from ", 1 / most, " to ", most, " in this precision");
+    return absl::StrCat("must be from ", 1 / most, " to ", std::min(most, spec.range.max),
+                        " in this precision");
   }
   return std::nullopt;
 }
@@ -70,6 +71,11 @@ class Binder {
 
   absl::StatusOr<Problem> Bind() && {
     ASSIGN_OR_RETURN(problem_.settings, BindSettings(schema_, scene_.settings));
+    for (const auto& [name, value] : problem_.settings) {
+      const auto* const number = std::get_if<double>(&value);
+      if (number != nullptr)
+        RETURN_IF_ERROR(CheckFinite("settings." + name, Tensor(*number), problem_.dtype()));
+    }
     if (!scene_.model.empty() && !schema_.takes_model) {
       return Violates(reason::kInvalidValue, "model", "given", schema_.name + " takes no model");
     }

@@ -47,6 +47,15 @@ TEST_P(Smoke, AWindOfWholeCellsRollsTheDensityRoundTheTorus) {
   ExpectClose(Must(RunScene(scene, On(*device_))).outputs, {{"density", Tensor({1, 5, 9}, rolled)}}, 0);
 }
 
+TEST_P(Smoke, ASlowWindMovesEveryColumnAlikeInFloat32) {
+  std::vector<double> stripes(4096);
+  for (size_t j = 1; j < stripes.size(); j += 2) stripes[j] = 1;
+  Scene scene = Fluid(1, 1, 0, {{"density", Tensor({4096}, stripes)}, {"velocity", Tensor({2}, {0, 1e-4})}});
+  scene.settings["precision"] = std::string("float32");
+  EXPECT_NEAR(Must(RunScene(scene, On(*device_))).outputs.at("density")[4094], 1e-4, 1e-7);
+  ExpectError(Bind(With(scene, {.settings = {{"dt", 1e39}}})).status(), reason::kInvalidValue, "settings.dt");
+}
+
 // Of u₁ = sin θj, K sweeps leave 1 − sin²θ/4 · Σ ρᵏ, where a sweep multiplies by ρ = (1 + cos θ)/2.
 TEST_P(Smoke, TheProjectionLowersDivergenceAsJacobisMethodSays) {
   constexpr int kColumns = 13;
@@ -81,7 +90,7 @@ TEST_P(Smoke, AnyFiniteVelocityRunsOrFailsByName) {
         Fluid(2, 1, 3, {{"density", random.Normal({4, 5})}, {"velocity", random.Normal({4, 5, 2}, 0, 1e9)}});
     scene.settings["precision"] = std::string(precision);
     EXPECT_TRUE(RunScene(scene, On(*device_), AskForEverything(scene)).ok());
-    scene.settings["dt"] = 1e305;
+    scene.settings["dt"] = Must(Bind(scene)).dtype() == DType::kFloat32 ? 1e35 : 1e305;
     ExpectError(RunScene(scene, On(*device_)).status(), reason::kNotFinite, "step 0: velocity is not finite");
   }
 }

@@ -291,3 +291,23 @@ def test_save_writes_through_a_link_and_keeps_permissions(tmp_path: Path) -> Non
     pullback.save(tmp_path / "link.npy", [1, 2])
     assert np.load(tmp_path / "real.npy").tolist() == [1, 2]
     assert (tmp_path / "real.npy").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_short_axis_of_cells_is_no_vector(both: Clients, tmp_path: Path) -> None:
+    density = np.arange(12.0).reshape(2, 2, 3)
+    cameras = {"camera_angle": [0, 1], "camera_distance": 2, "field_of_view": 0.2}
+    scene = {
+        "simulator": "volume",
+        "settings": {"resolution": 3, "ray_step": 0.1},
+        "inputs": {"density": density.tolist(), **cameras},
+    }
+    saved(both, scene, "--save", f"image={tmp_path}/view.png", "--save", f"inputs.density={tmp_path}/d.vti")
+    assert [pullback.load(tmp_path / name).shape for name in names(tmp_path, "view*")] == [(3, 3), (3, 3)]
+    assert vtk_arrays(tmp_path / "d.vti")["inputs.density"].tolist() == density.T.reshape(-1, 1).tolist()
+    with pytest.raises(pullback.Error, match="vectors of 2 or 4"):
+        pullback.save(tmp_path / "rgba.png", np.zeros((5, 6, 4)))
+
+
+def test_a_picture_spans_the_widest_range(tmp_path: Path) -> None:
+    pullback.save(tmp_path / "wide.png", [[-1e308, 0, 1e308]])
+    assert (pullback.load(tmp_path / "wide.png") * 255).round().tolist() == [[0, 128, 255]]

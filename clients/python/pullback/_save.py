@@ -73,8 +73,8 @@ def _misshapen(array: Array, rule: str) -> Error:
 
 
 def _save_pictures(path: Path, array: Array, ends: Sequence[float] | None, bits: int) -> list[Path]:
-    if array.ndim < 2 or (array.ndim > 2 and array.shape[-1] == 2):
-        raise _misshapen(array, "a PNG takes [..., H, W] or [..., H, W, 3], and no vectors of 2")
+    if array.ndim < 2 or (array.ndim > 2 and array.shape[-1] in (2, 4)):
+        raise _misshapen(array, "a PNG takes [..., H, W] or [..., H, W, 3], and no vectors of 2 or 4")
     if bits not in (8, 16):
         raise invalid("bits", bits, "must be 8 or 16")
     if not np.isfinite(array).all():
@@ -84,7 +84,8 @@ def _save_pictures(path: Path, array: Array, ends: Sequence[float] | None, bits:
         raise invalid("range", ends, "must have two different ends")
 
     def picture(index: tuple[int, ...]) -> bytes:
-        shares = np.clip((array[index].astype(np.float64) - low) / (high - low), 0, 1)
+        # In halves, so that no difference overflows.
+        shares = np.clip((array[index].astype(np.float64) / 2 - low / 2) / (high / 2 - low / 2), 0, 1)
         return format_png(np.rint(shares * (2**bits - 1)).astype(np.uint8 if bits == 8 else ">u2"))
 
     own_axes = 3 if array.ndim > 2 and array.shape[-1] == 3 else 2

@@ -32,6 +32,8 @@ def format_vtp(positions: Array, point_data: Mapping[str, Array]) -> bytes:
 
 def grid_axes(shape: tuple[int, ...]) -> int:
     """How many axes of a field run through space. A last one of 2 or 3, after two others, is a vector's."""
+    if shape[3:] == (1,):
+        return 3
     return len(shape) - (len(shape) >= 3 and shape[-1] in (2, 3))
 
 

@@ -33,13 +33,13 @@ class Advection {
   using Number = typename L::Number;
 
   PULLBACK_KERNEL Advection(const Torus& torus, const T* field, int row) : torus_(torus), field_(field) {
-    departure_[2] = Number(static_cast<T>(row));
+    cell_[0] = Number(static_cast<T>(row));
     departure_[4] = Number(static_cast<T>(torus.dt));
   }
 
-  // Calls `velocity(column, u)` for each batch, and then `visit(column)`, in which the functions below serve that
-  // batch. A run of batches finds its cells first: that is a long chain of operations, and the processor can
-  // overlap only a few of them with the gathers that wait for it. Lanes past the row's end stand still.
+  // Calls `velocity(column, u)` for each batch, and then `visit(column)`, in which the functions below serve
+  // that batch. A run of batches finds its cells first: that is a long chain of operations, and the processor
+  // can overlap only a few of them with the gathers that wait for it. Lanes past the row's end stand still.
   template <bool kScatters, class Velocity, class Visit>
   PULLBACK_KERNEL void Along(cells::Stretch columns, const Velocity& velocity, const Visit& visit) {
     constexpr int kRun = L::Machine::kOnHost ? 16 : 1;
@@ -64,7 +64,7 @@ class Advection {
   }
 
   PULLBACK_KERNEL Number Live(Number x) const {
-    return L::Select(departure_[3] < Number(static_cast<T>(torus_.columns)), x, L::Constant(0));
+    return L::Select(cell_[1] < Number(static_cast<T>(torus_.columns)), x, L::Constant(0));
   }
 
   PULLBACK_KERNEL void Value(Number* value) const { Sample<C>::template Value<L>(corners_, value); }
@@ -112,14 +112,18 @@ class Advection {
     typename L::Places sums;
   };
 
-  PULLBACK_KERNEL void Seek(int column) { departure_[3] = L::LaneNumbers() + Number(static_cast<T>(column)); }
+  PULLBACK_KERNEL void Seek(int column) { cell_[1] = L::LaneNumbers() + Number(static_cast<T>(column)); }
 
   template <bool kScatters>
   PULLBACK_KERNEL void Find(Origin& origin) {
     departure_[0] = Live(departure_[0]);
     departure_[1] = Live(departure_[1]);
+    // In float32 a small shift would be lost beside a large index, so there the index is added afterwards.
+    constexpr bool kRelative = sizeof(T) == 4;
+    for (int axis = 0; axis < 2; ++axis) departure_[2 + axis] = kRelative ? L::Constant(0) : cell_[axis];
     Number from[4];
     Depart<0>::Value<L>(departure_, from);
+    for (int axis = 0; kRelative && axis < 2; ++axis) from[axis] += cell_[axis];
     origin.within[0] = from[2];
     origin.within[1] = from[3];
     const auto column = Wrapped(from[1], torus_.columns);
@@ -151,6 +155,7 @@ class Advection {
 
   const Torus torus_;
   const T* const field_;
+  Number cell_[2];
   Number departure_[5];
   Number corners_[4 * C + 2];
   const Origin* origin_ = nullptr;

@@ -50,7 +50,8 @@ absl::Status CheckStability(const Problem& problem, int64_t member) {
   const double fastest = std::ranges::max(speeds);
   return InvalidValue("settings.dt", problem.Number("dt"),
                       absl::StrCat("must be at most ", NumberText(most_travel / fastest),
-                                   " for a stable step, with a top speed of ", NumberText(fastest)));
+                                   " for a stable step, with a top speed of ", NumberText(fastest), " in ",
+                                   problem.inputs.at("speed").field));
 }
 
 class Wave : public cells::CellSimulator<WaveStepper> {
