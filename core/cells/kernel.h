@@ -60,12 +60,18 @@ class Rings {
  public:
   static constexpr int kMostLevels = 14;
 
-  static constexpr int64_t Numbers(int arrays, int stride) { return int64_t{arrays} * kLargest * stride; }
+  static PULLBACK_KERNEL int64_t Numbers(int arrays, int stride) {
+    return int64_t{arrays} * kLargest * stride;
+  }
 
   PULLBACK_KERNEL Rings(T* scratch, int chunk, int arrays, int stride, int levels)
-      : first_(scratch + chunk * Numbers(arrays, stride)), stride_(stride), size_(levels + 2 <= kLargest / 2 ? kLargest / 2 : kLargest) {}
+      : first_(scratch + chunk * Numbers(arrays, stride)),
+        stride_(stride),
+        size_(levels + 2 <= kLargest / 2 ? kLargest / 2 : kLargest) {}
 
-  PULLBACK_KERNEL T* Row(int array, int row) const { return first_ + (array * size_ + (row & (size_ - 1))) * stride_; }
+  PULLBACK_KERNEL T* Row(int array, int row) const {
+    return first_ + (array * size_ + (row & (size_ - 1))) * stride_;
+  }
 
  private:
   static constexpr int kLargest = kMostLevels + 2;

@@ -58,7 +58,7 @@ def test_asking_for_cuda_without_a_gpu_is_an_error():
     assert re.search("no NVIDIA driver" if required else "no NVIDIA driver|no CUDA", run.stderr)
 
 
-def test_no_float32_cuda_kernel_spills(tmp_path):
+def test_float32_cuda_kernels_spill_only_where_the_docs_say(tmp_path):
     units = json.loads((ROOT / "build/compile_commands.json").read_text())
     commands = [unit["command"] for unit in units if unit["file"].endswith(".cu")]
     if not commands and os.environ.get("PULLBACK_CUDA") != "on":
@@ -77,7 +77,9 @@ def test_no_float32_cuda_kernel_spills(tmp_path):
             r"'(\w+EfLNS_4Mode\w+)' for '(sm_\d+)'.*?(\d+) bytes stack frame", run.stderr, re.S
         )
     assert {architecture for _, architecture, _ in kernels} == {"sm_80", "sm_90"}
-    assert [kernel for kernel in kernels if kernel[2] != "0"] == []
+    # The derivatives of three materials in space need more than a thread's 255 registers.
+    allowed = {name: 640 if re.search(r"ParticleToGrid3d\w+ModeE[12]", name) else 0 for name, _, _ in kernels}
+    assert [kernel for kernel in kernels if int(kernel[2]) > allowed[kernel[0]]] == []
 
 
 def test_the_api_page_gets_a_gradient_from_grpcurl():
