@@ -30,7 +30,7 @@ bool IsSuffix(const Shape& shape, const Shape& full) {
   return shape.size() <= full.size() && std::equal(shape.rbegin(), shape.rend(), full.rbegin());
 }
 
-std::string ShapeText(const Shape& shape) { return "[" + absl::StrJoin(shape, ", ") + "]"; }
+std::string ShapeText(const Shape& shape) { return absl::StrCat("[", absl::StrJoin(shape, ", "), "]"); }
 
 std::string IndexText(const Shape& shape, int64_t offset) {
   std::string text;
