@@ -61,7 +61,7 @@ template <int kWidth>
     using P = Pair;
     // clang-format off
     switch (instruction.op) {
-      case Op::kConstant: case Op::kInput: case Op::kSkippable: wide([](P x, P, P) { return x; }); break;
+      case Op::kConstant: case Op::kInput: case Op::kDetach: case Op::kSkippable: wide([](P x, P, P) { return x; }); break;
       case Op::kNegate: wide([](P x, P, P) { return -x; }); break;
       case Op::kAbs: wide([](P x, P, P) { return P{std::abs(x[0]), std::abs(x[1])}; }); break;
       case Op::kSqrt: wide([](P x, P, P) { return P{std::sqrt(x[0]), std::sqrt(x[1])}; }); break;
