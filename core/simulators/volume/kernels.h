@@ -36,7 +36,9 @@ struct Pixels {
     }
   }
 
-  PULLBACK_KERNEL int64_t At(int pixel_row) const { return (int64_t{view} * side + pixel_row) * side + column; }
+  PULLBACK_KERNEL int64_t At(int pixel_row) const {
+    return (int64_t{view} * side + pixel_row) * side + column;
+  }
 
   int side;
   int view;
@@ -70,7 +72,8 @@ struct Render {
 
  private:
   template <class L>
-  static PULLBACK_KERNEL void Depths(const Rays<L>& rays, const typename L::Real* density, typename L::Number* depths) {
+  static PULLBACK_KERNEL void Depths(const Rays<L>& rays, const typename L::Real* density,
+                                     typename L::Number* depths) {
     if constexpr (L::Machine::kOnHost) {
       Runs<L>::Depths(rays, density, depths);
     } else {
@@ -79,7 +82,8 @@ struct Render {
   }
 
   template <class L>
-  static PULLBACK_KERNEL void AddToDensity(const Rays<L>& rays, const typename L::Number* adjoints, typename L::Real* sums) {
+  static PULLBACK_KERNEL void AddToDensity(const Rays<L>& rays, const typename L::Number* adjoints,
+                                           typename L::Real* sums) {
     if constexpr (L::Machine::kOnHost) {
       Runs<L>::AddToDensity(rays, adjoints, sums);
     } else {
@@ -100,7 +104,8 @@ struct Render {
     Heading<0>::Value<One>(&angle, camera);
 
     for (int row = rows.begin; row < rows.end; row += L::kLanes) {
-      const Pixels<L> pixels{band.resolution, band.view, row, column, rows.end - row < L::kLanes ? rows.end - row : L::kLanes};
+      const Pixels<L> pixels{band.resolution, band.view, row, column,
+                             rows.end - row < L::kLanes ? rows.end - row : L::kLanes};
       Rays<L> rays(band, camera, row, column);
       Number values[2];
       Number depths[2];
@@ -114,15 +119,18 @@ struct Render {
         Heading<0>::Jvp<One>(&angle, derivative(kAngle) + band.view, of_camera);
         rays.Tangents(value(kDensity), derivative(kDensity), of_camera, values);
         if (band.absorbs != 0) Depths(rays, value(kDensity), depths);
-        for (int side = 0; side < 2 * band.absorbs; ++side) Absorb<0>::Jvp<L>(depths + side, values + side, values + side);
+        for (int side = 0; side < 2 * band.absorbs; ++side)
+          Absorb<0>::Jvp<L>(depths + side, values + side, values + side);
         pixels.Store(value(kImage), values);
       } else {
         if (rays.most_samples() == 0) continue;
         pixels.Load(value(kImage), values);
         if (band.absorbs != 0) pixels.Load(value(kDepth), depths);
-        for (int side = 0; side < 2 * band.absorbs; ++side) Absorb<0>::Vjp<L>(depths + side, values + side, values + side);
+        for (int side = 0; side < 2 * band.absorbs; ++side)
+          Absorb<0>::Vjp<L>(depths + side, values + side, values + side);
         if (derivative(kDensity) != nullptr) AddToDensity(rays, values, derivative(kDensity));
-        if (derivative(kAngle) == nullptr && derivative(kDistance) == nullptr && derivative(kFieldOfView) == nullptr)
+        if (derivative(kAngle) == nullptr && derivative(kDistance) == nullptr &&
+            derivative(kFieldOfView) == nullptr)
           continue;
         T of_camera[4];
         rays.CameraAdjoint(values, value(kDensity), of_camera);

@@ -10,12 +10,12 @@ namespace pullback::volume {
 // Voxels of zeros on each side. Samples reach the inner ones, and the outer ones take their rounding errors.
 inline constexpr int kGhosts = 2;
 
-// A band of rows in the upper half of one view. Cameras are level with the middle of the cube, so the rays of the
-// lower half are their mirror images, and each pair shares its cells and weights.
+// A band of rows in the upper half of one view. Cameras are level with the middle of the cube, so the rays of
+// the lower half are their mirror images, and each pair shares its cells and weights.
 //
-// The density's upper half is held as [x][z][y][4]: a voxel, its mirror image, and the same two of the next along
-// z. The corners of a pair of samples are then two runs of eight numbers, and the rays of a column of pixels, which
-// fan out along y, share cache lines.
+// The density's upper half is held as [x][z][y][4]: a voxel, its mirror image, and the same two of the next
+// along z. The corners of a pair of samples are then two runs of eight numbers, and the rays of a column of
+// pixels, which fan out along y, share cache lines.
 struct Band {
   double ray_step;
   int32_t voxels[3];
