@@ -7,11 +7,15 @@ from pullback.v1 import schema_pb2 as _schema_pb2
 from pullback.v1 import study_pb2 as _study_pb2
 from pullback.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+JACOBIAN_MODE_FORWARD: JacobianMode
+JACOBIAN_MODE_REVERSE: JacobianMode
+JACOBIAN_MODE_UNSPECIFIED: JacobianMode
 
 class CheckGradientRequest(_message.Message):
     __slots__ = ["attachment", "cotangents", "objective", "scene", "seed", "selection", "session_id", "tolerance", "wrt"]
@@ -113,14 +117,36 @@ class Device(_message.Message):
     def __init__(self, kind: _Optional[str] = ..., description: _Optional[str] = ..., memory_limit: _Optional[int] = ..., memory_used: _Optional[int] = ...) -> None: ...
 
 class EstimateRequest(_message.Message):
-    __slots__ = ["attachment", "scene", "selection"]
+    __slots__ = ["attachment", "changes", "scene", "selection", "session_id", "unknown_batch", "unknown_inputs"]
+    class UnknownBatchEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _schema_pb2.TensorLayout
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_schema_pb2.TensorLayout, _Mapping]] = ...) -> None: ...
+    class UnknownInputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _schema_pb2.TensorLayout
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_schema_pb2.TensorLayout, _Mapping]] = ...) -> None: ...
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
     SCENE_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_BATCH_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_INPUTS_FIELD_NUMBER: _ClassVar[int]
     attachment: _tensor_pb2.Attachment
+    changes: _scene_pb2.SceneChanges
     scene: _scene_pb2.Scene
     selection: _scene_pb2.Selection
-    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    session_id: str
+    unknown_batch: _containers.MessageMap[str, _schema_pb2.TensorLayout]
+    unknown_inputs: _containers.MessageMap[str, _schema_pb2.TensorLayout]
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., session_id: _Optional[str] = ..., changes: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., unknown_inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., unknown_batch: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class EstimateResponse(_message.Message):
     __slots__ = ["inputs", "outputs", "recomputations", "rollout_bytes", "tape_bytes"]
@@ -249,17 +275,19 @@ class GetServerInfoResponse(_message.Message):
     def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., tape_memory: _Optional[int] = ..., max_values: _Optional[int] = ...) -> None: ...
 
 class GetSessionRequest(_message.Message):
-    __slots__ = ["inputs", "plain_numbers", "session_id"]
+    __slots__ = ["current_state", "inputs", "plain_numbers", "session_id"]
+    CURRENT_STATE_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    current_state: bool
     inputs: _containers.RepeatedScalarFieldContainer[str]
     plain_numbers: bool
     session_id: str
-    def __init__(self, session_id: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., plain_numbers: bool = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., current_state: bool = ..., plain_numbers: bool = ...) -> None: ...
 
 class GetSessionResponse(_message.Message):
-    __slots__ = ["attachment", "inputs", "session"]
+    __slots__ = ["attachment", "current_state", "inputs", "session"]
     class InputsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -268,15 +296,78 @@ class GetSessionResponse(_message.Message):
         value: _tensor_pb2.Tensor
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    CURRENT_STATE_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     attachment: _tensor_pb2.Attachment
+    current_state: _scene_pb2.SceneChanges
     inputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
     session: Session
-    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., current_state: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class JacobianRequest(_message.Message):
+    __slots__ = ["attachment", "changes", "mode", "plain_numbers", "scene", "selection", "session_id", "wrt"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    MODE_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    SCENE_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    WRT_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    changes: _scene_pb2.SceneChanges
+    mode: JacobianMode
+    plain_numbers: bool
+    scene: _scene_pb2.Scene
+    selection: _scene_pb2.Selection
+    session_id: str
+    wrt: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., session_id: _Optional[str] = ..., changes: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., wrt: _Optional[_Iterable[str]] = ..., mode: _Optional[_Union[JacobianMode, str]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class JacobianResponse(_message.Message):
+    __slots__ = ["attachment", "jacobians", "member_statuses", "outputs", "report"]
+    class JacobiansEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: Jacobians
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[Jacobians, _Mapping]] = ...) -> None: ...
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    JACOBIANS_FIELD_NUMBER: _ClassVar[int]
+    MEMBER_STATUSES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    jacobians: _containers.MessageMap[str, Jacobians]
+    member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
+    outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    report: _report_pb2.Report
+    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., jacobians: _Optional[_Mapping[str, Jacobians]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class Jacobians(_message.Message):
+    __slots__ = ["by_input"]
+    class ByInputEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    BY_INPUT_FIELD_NUMBER: _ClassVar[int]
+    by_input: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    def __init__(self, by_input: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ...) -> None: ...
 
 class JvpRequest(_message.Message):
-    __slots__ = ["attachment", "plain_numbers", "session_id", "tangents", "tape_id"]
+    __slots__ = ["attachment", "directions", "plain_numbers", "session_id", "tangents", "tape_id"]
     class TangentsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -285,16 +376,18 @@ class JvpRequest(_message.Message):
         value: _tensor_pb2.Tensor
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
     PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     TANGENTS_FIELD_NUMBER: _ClassVar[int]
     TAPE_ID_FIELD_NUMBER: _ClassVar[int]
     attachment: _tensor_pb2.Attachment
+    directions: int
     plain_numbers: bool
     session_id: str
     tangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
     tape_id: str
-    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ..., tangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ..., tangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., directions: _Optional[int] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class JvpResponse(_message.Message):
     __slots__ = ["attachment", "member_statuses", "tangents"]
@@ -581,7 +674,7 @@ class UpdateSessionResponse(_message.Message):
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
 
 class VjpRequest(_message.Message):
-    __slots__ = ["adjoint_norms", "attachment", "by_member", "cotangents", "plain_numbers", "session_id", "tape_id", "truncate", "wrt"]
+    __slots__ = ["adjoint_norms", "attachment", "by_member", "cotangents", "delete_tape", "directions", "plain_numbers", "session_id", "tape_id", "truncate", "wrt"]
     class CotangentsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -593,6 +686,8 @@ class VjpRequest(_message.Message):
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     BY_MEMBER_FIELD_NUMBER: _ClassVar[int]
     COTANGENTS_FIELD_NUMBER: _ClassVar[int]
+    DELETE_TAPE_FIELD_NUMBER: _ClassVar[int]
+    DIRECTIONS_FIELD_NUMBER: _ClassVar[int]
     PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     TAPE_ID_FIELD_NUMBER: _ClassVar[int]
@@ -602,12 +697,14 @@ class VjpRequest(_message.Message):
     attachment: _tensor_pb2.Attachment
     by_member: bool
     cotangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    delete_tape: bool
+    directions: int
     plain_numbers: bool
     session_id: str
     tape_id: str
     truncate: int
     wrt: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., adjoint_norms: bool = ..., truncate: _Optional[int] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, session_id: _Optional[str] = ..., tape_id: _Optional[str] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., adjoint_norms: bool = ..., truncate: _Optional[int] = ..., directions: _Optional[int] = ..., delete_tape: bool = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class VjpResponse(_message.Message):
     __slots__ = ["adjoint_norms", "attachment", "gradients", "member_statuses"]
@@ -627,3 +724,6 @@ class VjpResponse(_message.Message):
     gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
     member_statuses: _containers.RepeatedCompositeFieldContainer[_error_pb2.Status]
     def __init__(self, gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., adjoint_norms: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class JacobianMode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []

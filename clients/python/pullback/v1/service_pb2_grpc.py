@@ -82,6 +82,11 @@ class PullbackServiceStub(object):
                 request_serializer=pullback_dot_v1_dot_service__pb2.JvpRequest.SerializeToString,
                 response_deserializer=pullback_dot_v1_dot_service__pb2.JvpResponse.FromString,
                 )
+        self.Jacobian = channel.stream_stream(
+                '/pullback.v1.PullbackService/Jacobian',
+                request_serializer=pullback_dot_v1_dot_service__pb2.JacobianRequest.SerializeToString,
+                response_deserializer=pullback_dot_v1_dot_service__pb2.JacobianResponse.FromString,
+                )
         self.Step = channel.stream_stream(
                 '/pullback.v1.PullbackService/Step',
                 request_serializer=pullback_dot_v1_dot_service__pb2.StepRequest.SerializeToString,
@@ -200,6 +205,13 @@ class PullbackServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Jacobian(self, request_iterator, context):
+        """Runs a scene, and gives the derivative of every number in its results by every number in some inputs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Step(self, request_iterator, context):
         """Lets a controller in the client drive a session, and then walk back through it. Several requests, each of
         which has one response.
@@ -296,6 +308,11 @@ def add_PullbackServiceServicer_to_server(servicer, server):
                     servicer.Jvp,
                     request_deserializer=pullback_dot_v1_dot_service__pb2.JvpRequest.FromString,
                     response_serializer=pullback_dot_v1_dot_service__pb2.JvpResponse.SerializeToString,
+            ),
+            'Jacobian': grpc.stream_stream_rpc_method_handler(
+                    servicer.Jacobian,
+                    request_deserializer=pullback_dot_v1_dot_service__pb2.JacobianRequest.FromString,
+                    response_serializer=pullback_dot_v1_dot_service__pb2.JacobianResponse.SerializeToString,
             ),
             'Step': grpc.stream_stream_rpc_method_handler(
                     servicer.Step,
@@ -547,6 +564,23 @@ class PullbackService(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/pullback.v1.PullbackService/Jvp',
             pullback_dot_v1_dot_service__pb2.JvpRequest.SerializeToString,
             pullback_dot_v1_dot_service__pb2.JvpResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Jacobian(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/pullback.v1.PullbackService/Jacobian',
+            pullback_dot_v1_dot_service__pb2.JacobianRequest.SerializeToString,
+            pullback_dot_v1_dot_service__pb2.JacobianResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
