@@ -6,6 +6,7 @@ from pullback._client import Client, connect
 from pullback._drive import Drive
 from pullback._errors import Error
 from pullback._files import load_inputs, load_scene
+from pullback._local import LocalClient, local
 from pullback._report import Report, SimulationWarning
 from pullback._results import Derivatives, Evaluation, Optimization
 from pullback._run import Run
@@ -21,6 +22,7 @@ __all__ = [
     "Evaluation",
     "GradientCheck",
     "GradientComparison",
+    "LocalClient",
     "Optimization",
     "Report",
     "Run",
@@ -30,6 +32,7 @@ __all__ = [
     "load",
     "load_inputs",
     "load_scene",
+    "local",
     "plot",
     "save",
 ]
