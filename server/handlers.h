@@ -53,6 +53,7 @@ class Handlers {
   absl::Status Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call);
   absl::Status Handle(const v1::VjpRequest& request, Call<v1::VjpResponse>& call);
   absl::Status Handle(const v1::JvpRequest& request, Call<v1::JvpResponse>& call);
+  absl::Status Handle(const v1::JacobianRequest& request, Call<v1::JacobianResponse>& call);
   absl::Status Handle(const v1::StepRequest& first, Dialogue<v1::StepRequest, v1::StepResponse>& call);
   absl::Status Handle(const v1::EvaluateRequest& request, Call<v1::EvaluateResponse>& call);
   absl::Status Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call);
@@ -70,7 +71,11 @@ class Handlers {
   }
   // The scene of a request that gives either a scene or a session.
   template <class Request>
-  absl::StatusOr<PlacedScene> SceneOf(const Request& request, wire::RequestReader& reader) const;
+  absl::StatusOr<PlacedScene> SceneOf(const Request& request, wire::RequestReader& reader) const {
+    return SceneOf(request.has_scene() ? &request.scene() : nullptr, request.session_id(), reader);
+  }
+  absl::StatusOr<PlacedScene> SceneOf(const v1::Scene* scene, const std::string& session_id,
+                                      wire::RequestReader& reader) const;
   absl::StatusOr<v1::Session> Describe(const Session& session) const;
 
   Devices& devices_;

@@ -5,6 +5,7 @@
 
 #include "core/simulators/registry.h"
 #include "core/study/evaluate.h"
+#include "core/study/jacobian.h"
 #include "server/handlers.h"
 #include "server/wire.h"
 
@@ -87,21 +88,6 @@ absl::StatusOr<VjpRequest> ReadVjp(const Request& request, wire::RequestReader& 
 
 }  // namespace
 
-template <class Request>
-absl::StatusOr<Handlers::PlacedScene> Handlers::SceneOf(const Request& request,
-                                                        wire::RequestReader& reader) const {
-  if (request.session_id().empty()) {
-    ASSIGN_OR_RETURN(Scene scene, reader.ReadScene(request.scene()));
-    ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
-    return PlacedScene{std::move(scene), reader.draws(), NewRuntime(simulator->schema())};
-  }
-  if (request.has_scene())
-    return Violates(reason::kInvalidValue, "scene", "given", "`session_id` stands in its place");
-  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
-  ASSIGN_OR_RETURN(Session::Snapshot snapshot, session->Read());
-  return PlacedScene{std::move(snapshot.scene), std::move(snapshot.draws), session->runtime()};
-}
-
 absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
   ASSIGN_OR_RETURN(const SceneValues changes, wire::RequestReader().ReadChanges(request.changes()));
@@ -140,7 +126,14 @@ absl::Status Handlers::Handle(const v1::VjpRequest& request, Call<v1::VjpRespons
   wire::RequestReader reader;
   ASSIGN_OR_RETURN(VjpRequest vjp, ReadVjp(request, reader));
   if (vjp.wrt.empty()) return MissingField("wrt");
-  ASSIGN_OR_RETURN(const Evaluation evaluation, RunVjp(tape, std::move(vjp), call.pacer));
+  ASSIGN_OR_RETURN(const Evaluation evaluation, request.directions() == 0
+                                                    ? RunVjp(tape, std::move(vjp), call.pacer)
+                                                    : RunVjps(tape, vjp, request.directions(), call.pacer));
+  if (request.delete_tape()) {
+    // Another call may have freed either meanwhile.
+    const auto session = sessions_.Find(request.session_id());
+    if (session.ok()) (*session)->DeleteTape(request.tape_id()).IgnoreError();
+  }
   v1::VjpResponse response;
   if (evaluation.adjoint_norms) *response.mutable_adjoint_norms() = wire::Write(*evaluation.adjoint_norms);
   wire::Write(evaluation.gradients, *response.mutable_gradients());
@@ -153,10 +146,33 @@ absl::Status Handlers::Handle(const v1::JvpRequest& request, Call<v1::JvpRespons
   ASSIGN_OR_RETURN(const TensorMap tangents,
                    wire::RequestReader().ReadTensors("tangents", request.tangents()));
   ASSIGN_OR_RETURN(const Evaluation evaluation,
-                   RunJvp(tape->simulation, tape->probes, tangents, tape->runtime, call.pacer));
+                   request.directions() == 0
+                       ? RunJvp(tape->simulation, tape->probes, tangents, tape->runtime, call.pacer)
+                       : RunJvps(*tape, tangents, request.directions(), call.pacer));
   v1::JvpResponse response;
   wire::Write(evaluation.outputs, *response.mutable_tangents());
   wire::Write(tape->simulation, evaluation.member_statuses, *response.mutable_member_statuses());
+  return call.send(std::move(response));
+}
+
+absl::Status Handlers::Handle(const v1::JacobianRequest& request, Call<v1::JacobianResponse>& call) {
+  wire::RequestReader reader;
+  ASSIGN_OR_RETURN(PlacedScene placed, SceneOf(request, reader));
+  ASSIGN_OR_RETURN(const SceneValues changes, reader.ReadChanges(request.changes()));
+  placed.scene.Apply(changes);
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(placed.scene));
+  ASSIGN_OR_RETURN(const std::vector<Probe> probes,
+                   MakeProbes(simulation, wire::ReadSelection(request.selection())));
+  ASSIGN_OR_RETURN(const JacobianMode mode, wire::ReadMode(request.mode()));
+  ASSIGN_OR_RETURN(const Jacobians result,
+                   RunJacobians(simulation, probes, {request.wrt().begin(), request.wrt().end()}, mode,
+                                placed.runtime, call.pacer));
+  v1::JacobianResponse response;
+  wire::Write(result.rollout.outputs, *response.mutable_outputs());
+  for (const auto& [key, blocks] : result.blocks)
+    wire::Write(blocks, *(*response.mutable_jacobians())[key].mutable_by_input());
+  wire::Write(simulation, result.rollout.member_statuses, *response.mutable_member_statuses());
+  *response.mutable_report() = wire::Write(result.rollout.report);
   return call.send(std::move(response));
 }
 

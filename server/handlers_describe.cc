@@ -14,7 +14,31 @@ DType DTypeOf(const Problem& problem, const BoundInput& input) {
   return input.spec->integer ? DType::kInt32 : problem.dtype();
 }
 
+absl::StatusOr<v1::EstimateResponse> ShapesOf(const Problem& problem, const v1::Selection& selection) {
+  ASSIGN_OR_RETURN(const std::vector<Probe> probes, MakeProbes(problem, wire::ReadSelection(selection)));
+  v1::EstimateResponse response;
+  for (const auto& [name, input] : problem.inputs)
+    (*response.mutable_inputs())[name] = wire::Write(DTypeOf(problem, input), input.full_shape);
+  for (const Probe& probe : probes)
+    (*response.mutable_outputs())[probe.key] = wire::Write(probe.dtype, probe.ResultShape(problem));
+  return response;
+}
+
 }  // namespace
+
+absl::StatusOr<Handlers::PlacedScene> Handlers::SceneOf(const v1::Scene* scene, const std::string& session_id,
+                                                        wire::RequestReader& reader) const {
+  if (session_id.empty()) {
+    ASSIGN_OR_RETURN(Scene read, reader.ReadScene(scene != nullptr ? *scene : v1::Scene::default_instance()));
+    ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(read.simulator));
+    return PlacedScene{std::move(read), reader.draws(), NewRuntime(simulator->schema())};
+  }
+  if (scene != nullptr)
+    return Violates(reason::kInvalidValue, "scene", "given", "`session_id` stands in its place");
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(session_id));
+  ASSIGN_OR_RETURN(Session::Snapshot snapshot, session->Read());
+  return PlacedScene{std::move(snapshot.scene), std::move(snapshot.draws), session->runtime()};
+}
 
 absl::StatusOr<v1::Session> Handlers::Describe(const Session& session) const {
   ASSIGN_OR_RETURN(Session::Snapshot snapshot, session.Read());
@@ -71,19 +95,20 @@ absl::Status Handlers::Handle(const v1::GetServerInfoRequest& /*request*/,
 }
 
 absl::Status Handlers::Handle(const v1::EstimateRequest& request, Call<v1::EstimateResponse>& call) {
-  ASSIGN_OR_RETURN(const Scene scene, wire::RequestReader().ReadScene(request.scene()));
-  ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
-  ASSIGN_OR_RETURN(const std::vector<Probe> probes,
-                   MakeProbes(simulation, wire::ReadSelection(request.selection())));
+  wire::RequestReader reader;
+  ASSIGN_OR_RETURN(PlacedScene placed, SceneOf(request, reader));
+  ASSIGN_OR_RETURN(const SceneValues changes, reader.ReadChanges(request.changes()));
+  placed.scene.Apply(changes);
+  if (!request.unknown_inputs().empty() || !request.unknown_batch().empty()) {
+    ASSIGN_OR_RETURN(const UnknownInputs unknown, reader.ReadUnknown(request));
+    ASSIGN_OR_RETURN(const Problem outline, BindOutline(std::move(placed.scene), unknown));
+    ASSIGN_OR_RETURN(v1::EstimateResponse shapes, ShapesOf(outline, request.selection()));
+    return call.send(std::move(shapes));
+  }
+  ASSIGN_OR_RETURN(const Simulation simulation, Bind(placed.scene));
+  ASSIGN_OR_RETURN(v1::EstimateResponse response, ShapesOf(simulation, request.selection()));
   ASSIGN_OR_RETURN(const Footprint footprint,
-                   simulation.simulator->Measure(simulation, devices_.For(*simulation.schema)));
-  v1::EstimateResponse response;
-  for (const auto& [name, input] : simulation.inputs) {
-    (*response.mutable_inputs())[name] = wire::Write(DTypeOf(simulation, input), input.full_shape);
-  }
-  for (const Probe& probe : probes) {
-    (*response.mutable_outputs())[probe.key] = wire::Write(probe.dtype, probe.ResultShape(simulation));
-  }
+                   simulation.simulator->Measure(simulation, placed.runtime.device()));
   response.set_rollout_bytes(footprint.fixed_bytes + 2 * footprint.state_bytes + footprint.trace_bytes);
   // A scene that is too large for a tape can still be rolled out, so the estimate says what it would take.
   const int64_t budget = std::max(tape_memory_, LeastTapeBytes(simulation.steps(), footprint));
@@ -118,6 +143,7 @@ absl::Status Handlers::Handle(const v1::GetSessionRequest& request, Call<v1::Get
     ASSIGN_OR_RETURN(const BoundInput* input, simulation.FindInput("inputs", name));
     if (!response.inputs().contains(name)) (*response.mutable_inputs())[name] = wire::Write(input->AsGiven());
   }
+  if (request.current_state()) *response.mutable_current_state() = wire::Write(snapshot.state);
   return call.send(std::move(response));
 }
 

@@ -100,6 +100,7 @@ class Service : public v1::PullbackService::Service {
   PULLBACK_STREAM_BOTH(Rollout)
   PULLBACK_STREAM_BOTH(Vjp)
   PULLBACK_STREAM_BOTH(Jvp)
+  PULLBACK_STREAM_BOTH(Jacobian)
   PULLBACK_STREAM_BOTH(Step)
   PULLBACK_STREAM_BOTH(Evaluate)
   PULLBACK_STREAM_BOTH(Optimize)

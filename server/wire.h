@@ -12,7 +12,9 @@
 #include "core/rollout/report.h"
 #include "core/rollout/selection.h"
 #include "core/scene/scene.h"
+#include "core/simulators/outline.h"
 #include "core/study/gradient_check.h"
+#include "core/study/jacobian.h"
 #include "core/study/optimize.h"
 #include "pullback/v1/service.pb.h"
 
@@ -32,6 +34,7 @@ class RequestReader {
   absl::StatusOr<std::vector<Term>> ReadObjective(const Repeated<v1::Term>& terms, bool batch_mean = false);
   absl::StatusOr<Optimization> ReadOptimization(const v1::OptimizeRequest& request);
   absl::StatusOr<GradientCheck> ReadGradientCheck(const v1::CheckGradientRequest& request);
+  absl::StatusOr<UnknownInputs> ReadUnknown(const v1::EstimateRequest& request);
 
   // Of the inputs that ReadScene or ReadChanges drew.
   const Draws& draws() const { return draws_; }
@@ -51,6 +54,7 @@ class RequestReader {
 
 std::vector<OutputRequest> ReadOutputs(const Repeated<v1::Output>& outputs);
 Selection ReadSelection(const v1::Selection& selection);
+absl::StatusOr<JacobianMode> ReadMode(v1::JacobianMode mode);
 
 template <class Request>
 std::optional<uint64_t> ExpectedVersion(const Request& request) {
@@ -62,6 +66,7 @@ v1::Tensor Write(const Tensor& tensor);
 void Write(const TensorMap& tensors, Tensors& out);
 v1::TensorLayout Write(DType dtype, const Shape& shape);
 google::protobuf::Value Write(const Value& setting);
+v1::SceneChanges Write(const SceneValues& values);
 v1::Status Write(const absl::Status& status);
 v1::Simulator Write(const Schema& schema);
 v1::Report Write(const Report& report);

@@ -43,6 +43,16 @@ int DrawsIn(const v1::Tensor& tensor) {
   return (tensor.has_normal() ? 1 : 0) + (tensor.has_uniform() ? 1 : 0) + (tensor.has_path() ? 1 : 0);
 }
 
+absl::Status CheckAxes(const std::string& field, const Shape& shape) {
+  const auto malformed = [&](const std::string& rule) {
+    return Violates(reason::kMalformedRequest, field, "a tensor", rule);
+  };
+  if (shape.size() > kMaxAxes) return malformed(absl::StrCat("may have at most ", kMaxAxes, " axes"));
+  if (std::ranges::all_of(shape, [](int64_t size) { return size >= 0 && size <= INT32_MAX; }))
+    return absl::OkStatus();
+  return malformed("its shape " + ShapeText(shape) + " has a negative or absurd size");
+}
+
 absl::Status CheckTarget(const std::string& field, const v1::Term& term) {
   const bool follows_input = !term.target_input().empty();
   const auto refuse = [&](const std::string& key, const std::string& rule) {
@@ -133,10 +143,7 @@ absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const
     return Violates(reason::kMalformedRequest, field, "a tensor", rule);
   };
   Shape shape = ToVector(tensor.shape());
-  if (shape.size() > kMaxAxes) return malformed(absl::StrCat("may have at most ", kMaxAxes, " axes"));
-  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0 || size > INT32_MAX; })) {
-    return malformed("its shape " + ShapeText(shape) + " has a negative or absurd size");
-  }
+  RETURN_IF_ERROR(CheckAxes(field, shape));
   if (tensor.has_attachment_offset() && ElementCount(shape) > 0) {
     return malformed("its attachment_offset points into no attachment");
   }
@@ -262,6 +269,26 @@ absl::StatusOr<GradientCheck> RequestReader::ReadGradientCheck(const v1::CheckGr
   ASSIGN_OR_RETURN(check.cotangents, ReadTensors("cotangents", request.cotangents()));
   if (request.has_tolerance()) check.tolerance = request.tolerance();
   return check;
+}
+
+absl::StatusOr<UnknownInputs> RequestReader::ReadUnknown(const v1::EstimateRequest& request) {
+  UnknownInputs unknown;
+  for (const bool batched : {false, true}) {
+    for (const auto& [name, layout] : batched ? request.unknown_batch() : request.unknown_inputs()) {
+      const std::string field = absl::StrCat(batched ? "unknown_batch." : "unknown_inputs.", name);
+      const Shape& shape = (batched ? unknown.batch : unknown.inputs)[name] = ToVector(layout.shape());
+      RETURN_IF_ERROR(CheckAxes(field, shape));
+      RETURN_IF_ERROR(Count(field, shape));
+    }
+  }
+  return unknown;
+}
+
+absl::StatusOr<JacobianMode> ReadMode(v1::JacobianMode mode) {
+  if (mode == v1::JACOBIAN_MODE_UNSPECIFIED) return JacobianMode::kFewestPasses;
+  if (mode == v1::JACOBIAN_MODE_FORWARD) return JacobianMode::kForward;
+  if (mode == v1::JACOBIAN_MODE_REVERSE) return JacobianMode::kReverse;
+  return InvalidValue("mode", mode, "must be forward or reverse, or be left out");
 }
 
 std::vector<OutputRequest> ReadOutputs(const Repeated<v1::Output>& outputs) {

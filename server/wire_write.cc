@@ -84,6 +84,15 @@ google::protobuf::Value Write(const Value& setting) {
   return result;
 }
 
+v1::SceneChanges Write(const SceneValues& values) {
+  v1::SceneChanges changes;
+  for (const auto& [name, value] : values.settings)
+    (*changes.mutable_settings()->mutable_fields())[name] = Write(value);
+  Write(values.inputs, *changes.mutable_inputs());
+  Write(values.batch, *changes.mutable_batch());
+  return changes;
+}
+
 v1::Status Write(const absl::Status& status) {
   v1::Status result;
   result.set_code(static_cast<int32_t>(status.code()));
