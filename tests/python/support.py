@@ -119,3 +119,38 @@ def eventually(condition: Callable[[], object]) -> bool:
             return False
         time.sleep(0.01)
     return True
+
+
+class Restartable:
+    """A server that a test may kill, and start again at the same address."""
+
+    def __init__(self, binary: str) -> None:
+        self.address = "127.0.0.1:0"
+        self._binary = binary
+        self.start()
+
+    def start(self) -> None:
+        command = [self._binary, "serve", "--threads", "1", "--listen", self.address]
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        assert self._process.stdout is not None
+        self.address = self._process.stdout.readline().split()[-1]
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+    def restart(self) -> None:
+        self.kill()
+        self.start()
+
+
+@contextmanager
+def counting(server: Server, *methods: str) -> Iterator[dict[str, float]]:
+    """Afterwards, how many calls of each method succeeded meanwhile."""
+
+    def totals() -> dict[str, float]:
+        return {method: server.calls(method, "OK") for method in methods}
+
+    before, counts = totals(), dict[str, float]()
+    yield counts
+    counts.update({method: count - before[method] for method, count in totals().items()})

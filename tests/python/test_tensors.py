@@ -98,11 +98,14 @@ def test_many_middling_tensors_still_make_small_messages() -> None:
     for name, array in arrays.items():
         request.put(request.message.cotangents[name], array)
     messages = list(request.stream())
-    assert messages[0].cotangents["t0"].data
-    assert max(message.ByteSize() for message in messages) < 2**20 + 1024
+    parsed = [service_pb2.VjpRequest.FromString(message) for message in messages]
+    assert parsed[0].cotangents["t0"].data
+    assert max(map(len, messages)) < 2**20 + 1024
+    assert [part.SerializeToString() for part in parsed[1:]] == messages[1:]
+    assert Request.of(request.whole()).whole() == request.whole()
 
-    (response,) = join_chunks(iter(messages))
+    (response,) = join_chunks(iter(messages), service_pb2.VjpRequest)
     for name, array in response.arrays(response.message.cotangents).items():
         assert np.array_equal(array, arrays[name]) and array.flags.aligned and array.flags.writeable
     with fails(StatusCode.DATA_LOSS):
-        list(join_chunks(iter(messages[:-1])))
+        list(join_chunks(iter(messages[:-1]), service_pb2.VjpRequest))

@@ -10,9 +10,12 @@ from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
 from pullback._encoding import fill
 from pullback._errors import Error, member_failures
+from pullback._history import Recipe
+from pullback._jacobian import Mode, run_jacobian
 from pullback._optimization import run_optimization
+from pullback._recovery import Handle
 from pullback._report import read_report, warn
-from pullback._results import Evaluation, Optimization
+from pullback._results import Evaluation, Jacobians, Optimization
 from pullback._scene import put_scene
 from pullback._session import Session
 from pullback._tensors import Request
@@ -20,9 +23,12 @@ from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tens
 from pullback.v1 import schema_pb2, service_pb2
 
 
-def connect(address: str, *, timeout: float = 5.0) -> Client:
-    """Connects to the server at `HOST:PORT`. Raises UNAVAILABLE unless it answers in `timeout` seconds."""
-    connection = Connection(address)
+def connect(address: str, *, timeout: float = 5.0, recovery_timeout: float = 60.0) -> Client:
+    """Connects to the server at `HOST:PORT`. Raises UNAVAILABLE unless it answers in `timeout` seconds.
+
+    If the server goes away later, `pullback.torch` and `pullback.jax` wait `recovery_timeout` seconds for it.
+    """
+    connection = Connection(address, recovery_timeout)
     try:
         connection.call(
             Request(service_pb2.GetServerInfoRequest()), service_pb2.GetServerInfoResponse, timeout
@@ -63,6 +69,7 @@ class Client:
 
     def sessions(self) -> list[service_pb2.Session]:
         """The `Session.info` of each session on the server, whichever client made it."""
+        self._connection.finish_releases()
         request = Request(service_pb2.ListSessionsRequest())
         return list(self._connection.call(request, service_pb2.ListSessionsResponse).message.sessions)
 
@@ -71,7 +78,9 @@ class Client:
         request = Request(service_pb2.CreateSessionRequest())
         defaults = put_scene(request, scene)
         response = self._connection.call(request, service_pb2.CreateSessionResponse)
-        return Session(self._connection, response.message.session.id, defaults)
+        return Session(
+            Handle(self._connection, response.message.session.id, Recipe(request.whole())), defaults
+        )
 
     def estimate(
         self, scene: SceneLike, *, outputs: Outputs | None = None, frames: Frames | None = None
@@ -121,6 +130,27 @@ class Client:
         warn(evaluation.report)
         return evaluation
 
+    def jacobian(
+        self,
+        scene: SceneLike,
+        *,
+        wrt: Iterable[str] | None = None,
+        outputs: Outputs | None = None,
+        frames: Frames | None = None,
+        mode: Mode | None = None,
+        allow_failures: bool = False,
+        timeout: float | None = None,
+    ) -> Jacobians:
+        """Runs a scene, and gives the derivative of each number in its outputs by each in `wrt`, in one call.
+
+        `mode` is `forward`, a JVP for each number in the inputs, or `reverse`, a VJP for each in the outputs.
+        By default it is whichever takes fewer.
+        """
+        request = Request(service_pb2.JacobianRequest())
+        defaults = put_scene(request, scene)
+        defaults.fill_selection(request, outputs, frames)
+        return run_jacobian(self._connection, request, defaults, wrt, mode, allow_failures, timeout)
+
     def optimize(
         self,
         scene: SceneLike,
@@ -130,6 +160,7 @@ class Client:
         truncate: int | None = None,
         batch_mean: bool | None = None,
         on_progress: Callable[[Optimization], object] | None = None,
+        progress: bool = False,
         timeout: float | None = None,
     ) -> Optimization:
         """Minimises an objective on the server, and at the end issues the best iteration's warnings.
@@ -141,13 +172,14 @@ class Client:
             truncate: As in `Run.vjp`.
             batch_mean: The objective takes the mean over the members of a batch, not their sum.
             on_progress: Called at the start and after each update. If it raises, the call is cancelled.
+            progress: Shows a progress bar with the loss.
             timeout: Seconds after which the call is cancelled.
         """
         request = Request(service_pb2.OptimizeRequest())
         defaults = put_scene(request, scene)
         defaults.fill(request, objective=objective, truncate=truncate, batch_mean=batch_mean)
         defaults.fill_optimizer(request, optimizer)
-        optimization = run_optimization(self._connection, request, on_progress, timeout)
+        optimization = run_optimization(self._connection, request, on_progress, progress, timeout)
         warn(optimization.best_report)
         return optimization
 

@@ -21,58 +21,79 @@ _SERVICE = service_pb2.DESCRIPTOR.services_by_name["PullbackService"]
 _CHANNEL_OPTIONS = [
     # With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
     ("grpc.use_local_subchannel_pool", 1),
+    # gRPC's own back-off grows to two minutes, long after a server has restarted.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
     # Reads a reply's stream on the caller's thread, which halves the time of a small call.
     ("SingleThreadedUnaryStream", 1),
 ]
 
+_Jobs = queue.SimpleQueue[Callable[[], None] | None]
+
+
+class Lease:
+    """Frees something on the server once: when asked to, or else when its owner is collected."""
+
+    def __init__(self, owner: object, jobs: _Jobs, release: Callable[[], None]) -> None:
+        self._release = release
+        self._finalizer = weakref.finalize(owner, jobs.put, release)
+        self._finalizer.atexit = False
+
+    def end(self) -> None:
+        if self._finalizer.detach():
+            self._release()
+
+    def end_soon(self) -> None:
+        """Safe inside a finaliser."""
+        self._finalizer()
+
+    def forget(self) -> None:
+        """For a thing that the server has freed already."""
+        self._finalizer.detach()
+
 
 class Connection:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, recovery_timeout: float = 0.0) -> None:
+        _claim_grpc()
         self.address = address
+        self.recovery_timeout = recovery_timeout
         self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._methods: dict[tuple[str, str], Any] = {}
         self._closed = False
         self._session_ids: set[str] = set()
         # A finaliser may run inside any allocation, even while gRPC holds its locks. So it only puts a job
         # on this queue, whose `put` is reentrant and never blocks, and a thread makes the call.
-        self._jobs: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._jobs: _Jobs = queue.SimpleQueue()
         threading.Thread(target=_run_jobs, args=(self._jobs,), name="pullback-release", daemon=True).start()
         self._stop_jobs = weakref.finalize(self, self._jobs.put, None)
-        _connections[self] = os.getpid()
+        _connections.add(self)
 
     def stream(
         self, request: Request[Any], response_type: type[MessageT], timeout: float | None = None
     ) -> Generator[Response[MessageT], None, None]:
         """Makes the call that answers with `response_type`. Closing the generator cancels it."""
-        name, method = self._method(response_type)
+        name = response_type.__name__.removesuffix("Response")
+        # On the wire a stream of one message is a unary request, which gRPC sends with no extra thread.
+        if not request.is_one_message:
+            kind, sent = "stream_stream", request.stream()
+        else:
+            kind = "unary_stream" if _SERVICE.methods_by_name[name].server_streaming else "unary_unary"
+            sent = request.message.SerializeToString()
         try:
-            # On the wire a stream of one message is a unary request, which gRPC sends with no extra thread.
-            if not request.is_one_message:
-                reply = self._channel.stream_stream(*method)(request.stream(), timeout=timeout)
-            elif _SERVICE.methods_by_name[name].server_streaming:
-                reply = self._channel.unary_stream(*method)(request.message, timeout=timeout)
-            else:
-                yield from join_chunks(
-                    iter([self._channel.unary_unary(*method)(request.message, timeout=timeout)])
-                )
-                return
-            try:
-                yield from join_chunks(reply)
-            finally:
-                reply.cancel()
+            reply = self._method(name, kind)(sent, timeout=timeout)
+            yield from _responses(iter([reply]) if kind == "unary_unary" else reply, response_type)
         except grpc.RpcError as error:
-            raise from_rpc(error, self.address, request.pictures) from None
+            raise from_rpc(_untied(error), self.address, request.pictures) from None
 
     def converse(
-        self, messages: Iterator[Any], response_type: type[MessageT], timeout: float | None
+        self, messages: Iterator[bytes], response_type: type[MessageT], timeout: float | None
     ) -> Generator[Response[MessageT], None, None]:
         """As `stream`, for a call with several requests. gRPC waits for `messages` on a thread of its own."""
-        reply = self._channel.stream_stream(*self._method(response_type)[1])(messages, timeout=timeout)
+        method = self._method(response_type.__name__.removesuffix("Response"), "stream_stream")
         try:
-            yield from join_chunks(reply)
+            yield from _responses(method(messages, timeout=timeout), response_type)
         except grpc.RpcError as error:
-            raise from_rpc(error, self.address) from None
-        finally:
-            reply.cancel()
+            raise from_rpc(_untied(error), self.address) from None
 
     def call(
         self, request: Request[Any], response_type: type[MessageT], timeout: float | None = None
@@ -81,38 +102,46 @@ class Connection:
         (response,) = self.stream(request, response_type, timeout)
         return response
 
-    def own_session(self, owner: object, session_id: str) -> Callable[[], None]:
-        """Frees the session when `owner` is collected, the connection closes or the result is called."""
+    def own_session(self, owner: object, session_id: str) -> Lease:
+        """Closing the connection frees the session too."""
         self._session_ids.add(session_id)
-        return self._own(owner, functools.partial(self._delete_session, session_id))
+        return Lease(owner, self._jobs, functools.partial(self._delete_session, session_id))
 
-    def own_tape(self, owner: object, session_id: str, tape_id: str) -> Callable[[], None]:
-        """Frees the tape when `owner` is collected or the result is called."""
-        return self._own(owner, functools.partial(self.delete_tape, session_id, tape_id))
+    def own_tape(self, owner: object, session_id: str, tape_id: str) -> Lease:
+        return Lease(owner, self._jobs, functools.partial(self._delete_tape, session_id, tape_id))
 
-    def delete_tape(self, session_id: str, tape_id: str) -> None:
-        if session_id in self._session_ids:
-            request = service_pb2.DeleteTapeRequest(session_id=session_id, tape_id=tape_id)
-            self._release(Request(request), service_pb2.DeleteTapeResponse)
+    def finish_releases(self) -> None:
+        """Waits until what was collected so far is freed, so that the server's lists no longer show it."""
+        self.check_usable()
+        done = threading.Event()
+        self._jobs.put(done.set)
+        done.wait(_RELEASE_SECONDS)
+
+    def check_usable(self) -> None:
+        _claim_grpc()
+        if self._closed:
+            raise Error("the client is closed", code=grpc.StatusCode.FAILED_PRECONDITION, reason="CLOSED")
 
     def close(self) -> None:
+        if _is_forked():
+            return  # The sessions and the socket are the parent's.
         for session_id in self._session_ids.copy():
             self._delete_session(session_id)
         self._closed = True
         self._stop_jobs()
         self._channel.close()
 
-    def _method(self, response_type: type[MessageT]) -> tuple[str, tuple[str, Any, Any]]:
-        """The name of the call that answers with `response_type`, and what gRPC needs to make it."""
-        if self._closed:
-            raise Error("the client is closed", code=grpc.StatusCode.FAILED_PRECONDITION, reason="CLOSED")
-        name = response_type.__name__.removesuffix("Response")
-        request_type = getattr(service_pb2, f"{name}Request")
-        return name, (
-            f"/{_SERVICE.full_name}/{name}",
-            request_type.SerializeToString,
-            response_type.FromString,
-        )
+    def _method(self, name: str, kind: str) -> Any:
+        """What makes a call, with bytes in and out."""
+        self.check_usable()
+        if (name, kind) not in self._methods:
+            self._methods[name, kind] = getattr(self._channel, kind)(f"/{_SERVICE.full_name}/{name}")
+        return self._methods[name, kind]
+
+    def _delete_tape(self, session_id: str, tape_id: str) -> None:
+        if session_id in self._session_ids:
+            request = service_pb2.DeleteTapeRequest(session_id=session_id, tape_id=tape_id)
+            self._release(Request(request), service_pb2.DeleteTapeResponse)
 
     def _delete_session(self, session_id: str) -> None:
         if session_id in self._session_ids:
@@ -126,29 +155,51 @@ class Connection:
         with contextlib.suppress(Error, ValueError):
             self.call(request, response_type, _RELEASE_SECONDS)
 
-    def _own(self, owner: object, release: Callable[[], None]) -> Callable[[], None]:
-        finalizer = weakref.finalize(owner, self._jobs.put, release)
-        finalizer.atexit = False
 
-        def release_now() -> None:
-            if finalizer.detach():
-                release()
+def _responses(reply: Any, response_type: type[MessageT]) -> Iterator[Response[MessageT]]:
+    try:
+        for response in join_chunks(reply, response_type):
+            yield response
+            _claim_grpc()  # The caller may have forked with the stream open.
+    finally:
+        if hasattr(reply, "cancel") and not _is_forked():
+            reply.cancel()
 
-        return release_now
+
+def _untied(error: grpc.RpcError) -> grpc.RpcError:
+    """gRPC's errors hold themselves through their tracebacks, and so the callers' tensors and tapes."""
+    return error.with_traceback(None)
 
 
-def _run_jobs(jobs: queue.SimpleQueue[Callable[[], None] | None]) -> None:
+def _run_jobs(jobs: _Jobs) -> None:
     while job := jobs.get():
         job()
         del job  # It would keep the connection alive through the wait.
 
 
-# Each connection with the process that made it: a forked child must not free its parent's sessions.
-_connections: weakref.WeakKeyDictionary[Connection, int] = weakref.WeakKeyDictionary()
+_connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+_grpc_process: int | None = None
+
+
+def _is_forked() -> bool:
+    return _grpc_process not in (None, os.getpid())
+
+
+def _claim_grpc() -> None:
+    """gRPC's threads do not survive a fork, and without them even a new channel may wait for ever."""
+    global _grpc_process
+    if _is_forked():
+        raise Error(
+            "this process was forked after its parent had connected, and gRPC does not survive that: "
+            'start workers with multiprocessing.get_context("spawn") and connect in each, '
+            "or fork before the first connect",
+            code=grpc.StatusCode.FAILED_PRECONDITION,
+            reason="FORKED",
+        )
+    _grpc_process = os.getpid()
 
 
 @atexit.register
 def _close_connections() -> None:
-    for connection, process in list(_connections.items()):
-        if process == os.getpid():
-            connection.close()
+    for connection in list(_connections):
+        connection.close()

@@ -6,13 +6,14 @@ import contextlib
 import queue
 import weakref
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import grpc
 from numpy.typing import ArrayLike
 
 from pullback._encoding import fill
 from pullback._errors import Error, member_failures
+from pullback._history import History
 from pullback._report import Report, read_report, warn
 from pullback._results import Derivatives
 from pullback._tensors import Request
@@ -137,6 +138,8 @@ class Drive:
         if message.HasField("summary"):
             self.frame = self.frame | response.arrays(message.summary.outputs)
             self.state_version = message.summary.state_version
+            if not self.failures:
+                self._session._handle.note(History.moved_untraceably)
             self.report = read_report(message.summary.report)
             warn(self.report)
         return response.arrays(message.gradients)
@@ -147,7 +150,7 @@ class Drive:
         next(self._responses, None)
 
 
-def _messages(requests: queue.SimpleQueue[_StepRequest | None]) -> Iterator[Any]:
+def _messages(requests: queue.SimpleQueue[_StepRequest | None]) -> Iterator[bytes]:
     while request := requests.get():
         yield from request.stream()
 

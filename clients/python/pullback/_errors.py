@@ -1,4 +1,4 @@
-"""The one exception type, made from a failed call, a failed member or a bad argument."""
+"""The exceptions, made from a failed call, a failed member or a bad argument."""
 
 import difflib
 import reprlib
@@ -20,7 +20,7 @@ _PICTURE_ADVICE = (
 
 
 class Error(Exception):
-    """A failure, whether the server or this client found it.
+    """A failure, whether the server or this client found it. Its `code` and `reason` choose its subclass.
 
     Attributes:
         code: The gRPC status code.
@@ -30,6 +30,18 @@ class Error(Exception):
         rule: The rule that the value breaks.
         optimization: If `optimize` failed midway, its last progress with the best inputs so far; else None.
     """
+
+    def __new__(
+        cls,
+        message: str,
+        *,
+        code: grpc.StatusCode = grpc.StatusCode.INVALID_ARGUMENT,
+        reason: str = "",
+        **details: str,
+    ) -> "Error":
+        if cls is Error:
+            cls = SimulationError if reason in _SIMULATION_REASONS else _SUBCLASSES.get(code, Error)
+        return super().__new__(cls, message)
 
     def __init__(
         self,
@@ -48,6 +60,51 @@ class Error(Exception):
         self.value = value
         self.rule = rule
         self.optimization: Optimization | None = None
+
+
+class InvalidArgumentError(Error):
+    """A scene, a file or an argument is at fault. See `field`, `value` and `rule`."""
+
+
+class SimulationError(Error):
+    """The physics could not go on, or a number stopped being finite."""
+
+
+class FailedPreconditionError(Error):
+    """The call cannot be made now: the client is closed, the run has no tape, or the like."""
+
+
+class NotFoundError(Error):
+    """The server has no such session or tape."""
+
+
+class StaleVersionError(Error):
+    """The session has moved on from the state version that the call expected."""
+
+
+class ResourceExhaustedError(Error):
+    """The request is past a limit, or the server is out of memory."""
+
+
+class UnavailableError(Error, ConnectionError):
+    """The server cannot be reached, or stopped during the call."""
+
+
+class DeadlineExceededError(Error, TimeoutError):
+    """The call's `timeout` passed."""
+
+
+_SIMULATION_REASONS = ("SIMULATION_FAILED", "NOT_FINITE", "MEMBER_FAILED")
+_SUBCLASSES: dict[grpc.StatusCode, type[Error]] = {
+    grpc.StatusCode.INVALID_ARGUMENT: InvalidArgumentError,
+    grpc.StatusCode.FAILED_PRECONDITION: FailedPreconditionError,
+    grpc.StatusCode.NOT_FOUND: NotFoundError,
+    grpc.StatusCode.ABORTED: StaleVersionError,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: ResourceExhaustedError,
+    grpc.StatusCode.UNAVAILABLE: UnavailableError,
+    grpc.StatusCode.CANCELLED: UnavailableError,
+    grpc.StatusCode.DEADLINE_EXCEEDED: DeadlineExceededError,
+}
 
 
 def invalid(field: str, value: object, rule: str) -> Error:
@@ -89,11 +146,15 @@ def from_rpc(error: grpc.RpcError, address: str, pictures: Collection[str] = ())
     return Error(message, code=error.code())
 
 
-def member_failures(statuses: Iterable[error_pb2.Status], *, allowed: bool) -> dict[int, Error]:
-    """The errors of a batch's failed members, by member. Raises the first unless they are allowed."""
+def member_failures(statuses: Iterable[error_pb2.Status], *, allowed: bool | None) -> dict[int, Error]:
+    """The errors of a batch's failed members, by member. Raises the first unless they are allowed.
+
+    None is for a call that has no `allow_failures`.
+    """
     failed = {member: status for member, status in enumerate(statuses) if status.code != 0}
     if failed and not allowed:
         first = min(failed)
         others = f" and {len(failed) - 1} more" if len(failed) > 1 else ""
-        raise from_status(failed[first], f"member {first}{others} failed (see allow_failures): ")
+        advice = "" if allowed is None else " (see allow_failures)"
+        raise from_status(failed[first], f"member {first}{others} failed{advice}: ")
     return {member: from_status(status) for member, status in failed.items()}

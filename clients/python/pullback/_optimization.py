@@ -7,6 +7,7 @@ import numpy as np
 
 from pullback._connection import Connection
 from pullback._errors import Error
+from pullback._progress import progress_bar
 from pullback._report import read_report
 from pullback._results import Optimization
 from pullback._tensors import Request, Response
@@ -18,12 +19,22 @@ def run_optimization(
     connection: Connection,
     request: Request[service_pb2.OptimizeRequest],
     on_progress: Callable[[Optimization], object] | None,
+    progress: bool,
     timeout: float | None,
 ) -> Optimization:
     state = None
-    with contextlib.closing(connection.stream(request, service_pb2.OptimizeResponse, timeout)) as responses:
+    optimizer = request.message.optimizer
+    with (
+        progress_bar(
+            progress, "it", optimizer.iterations if optimizer.HasField("iterations") else None
+        ) as bar,
+        contextlib.closing(connection.stream(request, service_pb2.OptimizeResponse, timeout)) as responses,
+    ):
         try:
             for state in _states(responses):
+                if bar is not None:
+                    bar.set_postfix(loss=state.loss, best=state.best_loss, refresh=False)
+                    bar.update(state.iteration - bar.n)
                 if on_progress is not None:
                     on_progress(state)
         except Error as error:

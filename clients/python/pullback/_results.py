@@ -27,6 +27,31 @@ class Derivatives(dict[str, Array]):
         self.failures = dict(failures or {})
 
 
+class Jacobians(dict[str, dict[str, Array]]):
+    """What `jacobian` gives: `jacobians[output][input]` has the output's axes and then the input's.
+
+    In a batch the member axis comes once, first.
+
+    Attributes:
+        outputs: The outputs themselves.
+        failures: With `allow_failures`, the error of each member that failed. Its Jacobians are zero.
+        report: The events and warnings.
+    """
+
+    def __init__(
+        self,
+        blocks: Mapping[str, dict[str, Array]],
+        *,
+        outputs: dict[str, Array],
+        failures: dict[int, Error],
+        report: Report,
+    ) -> None:
+        super().__init__(blocks)
+        self.outputs = outputs
+        self.failures = failures
+        self.report = report
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluation:
     """What `Client.evaluate` gives.

@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import grpc
-import numpy as np
 
 from pullback._encoding import fill
 from pullback._errors import Error, member_failures
 from pullback._report import read_report
 from pullback._results import Derivatives
-from pullback._tensors import Request, Response, numpy_dtype
+from pullback._tensors import Request
 from pullback._types import Array, Tensors
 from pullback.v1 import service_pb2
 
@@ -34,16 +33,17 @@ class Run:
     def __init__(
         self,
         session: Session,
-        responses: Iterable[Response[service_pb2.RolloutResponse]],
+        session_id: str,
+        gathered: tuple[dict[str, Array], Array, service_pb2.RolloutSummary],
         allow_failures: bool,
     ) -> None:
-        self.outputs, self.frames, summary = _gather_frames(responses)
+        self.outputs, self.frames, summary = gathered
         self.state_version: int = summary.state_version
         self.report = read_report(summary.report)
         self._session = session  # The tape lasts only as long as its session.
-        self._tape_id = summary.tape_id
+        self._session_id, self._tape_id = session_id, summary.tape_id
         if self._tape_id:
-            self._free_tape = session._connection.own_tape(self, session.id, self._tape_id)
+            self._lease = session._connection.own_tape(self, session_id, self._tape_id)
         try:
             self.failures = member_failures(summary.member_statuses, allowed=allow_failures)
         except Error:
@@ -58,6 +58,7 @@ class Run:
         by_member: bool | None = None,
         adjoint_norms: bool | None = None,
         truncate: int | None = None,
+        keep_tape: bool = True,
         allow_failures: bool = False,
         timeout: float | None = None,
     ) -> Derivatives:
@@ -69,11 +70,12 @@ class Run:
             by_member: Gives a shared input's gradient for each member of a batch, not their sum.
             adjoint_norms: Fills the result's `adjoint_norms`: [steps + 1], after the member axis of a batch.
             truncate: Cuts the rollout into windows of this many steps, which no gradient crosses. 0 is none.
+            keep_tape: If false, frees the tape in the same call, which saves the call that `close` makes.
             allow_failures: Reports failed members in the result's `failures` and does not raise. A sum over
                 a failed member is an error even so.
             timeout: Seconds after which the call is cancelled.
         """
-        request = Request(service_pb2.VjpRequest(session_id=self._session.id, tape_id=self._tape()))
+        request = Request(service_pb2.VjpRequest(session_id=self._session_id, tape_id=self._tape()))
         self._session._defaults.fill(request, cotangents=cotangents, wrt=wrt, by_member=by_member)
         self._session._defaults.fill(request, adjoint_norms=adjoint_norms, truncate=truncate)
         for key in ("cotangents", "wrt"):
@@ -81,7 +83,11 @@ class Run:
                 raise Error(
                     f"vjp needs `{key}`, as an argument or in the scene", reason="MISSING_FIELD", field=key
                 )
+        request.message.delete_tape = not keep_tape
         response = self._session._connection.call(request, service_pb2.VjpResponse, timeout)
+        if not keep_tape:
+            self._tape_id = ""
+            self._lease.forget()
         failures = member_failures(response.message.member_statuses, allowed=allow_failures)
         gradients = response.arrays(response.message.gradients)
         return Derivatives(gradients, failures, response.optional_array("adjoint_norms"))
@@ -93,7 +99,7 @@ class Run:
 
         Each tangent has the shape that its input was given in; one that is left out is zero.
         """
-        request = Request(service_pb2.JvpRequest(session_id=self._session.id, tape_id=self._tape()))
+        request = Request(service_pb2.JvpRequest(session_id=self._session_id, tape_id=self._tape()))
         fill(request, request.message, tangents=tangents)
         response = self._session._connection.call(request, service_pb2.JvpResponse, timeout)
         failures = member_failures(response.message.member_statuses, allowed=allow_failures)
@@ -103,7 +109,7 @@ class Run:
         """Frees the tape. The outputs stay."""
         if self._tape_id:
             self._tape_id = ""
-            self._free_tape()
+            self._lease.end()
 
     def __enter__(self) -> Run:
         return self
@@ -123,25 +129,3 @@ class Run:
                 reason="NO_TAPE",
             )
         return self._tape_id
-
-
-def _gather_frames(
-    responses: Iterable[Response[service_pb2.RolloutResponse]],
-) -> tuple[dict[str, Array], Array, service_pb2.RolloutSummary]:
-    """Copies each frame into its place as it comes, and returns the outputs, their steps and the summary."""
-    for response in responses:
-        if response.message.HasField("header"):
-            header = response.message.header
-            outputs = {
-                name: np.zeros(tuple(layout.shape), numpy_dtype(layout.dtype))
-                for name, layout in sorted(header.outputs.items())
-            }
-            steps = np.zeros(header.frames, np.int64)
-        for frame in response.message.frames:
-            steps[frame.index] = frame.step
-            place = (slice(None), frame.index) if header.members else frame.index
-            for name, tensor in frame.outputs.items():
-                outputs[name][place] = response.view(tensor)
-    summary = response.message.summary
-    outputs.update(response.arrays(summary.outputs))
-    return outputs, steps, summary

@@ -3,34 +3,37 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
+from typing import Any
 
 from pullback._check import GradientCheck, read_check
-from pullback._connection import Connection
 from pullback._drive import Drive
 from pullback._encoding import fill
+from pullback._frames import FrameStream, gather_frames
+from pullback._jacobian import Mode, run_jacobian
 from pullback._optimization import run_optimization
+from pullback._recovery import Handle
 from pullback._report import warn
-from pullback._results import Optimization
+from pullback._results import Jacobians, Optimization
 from pullback._run import Run
 from pullback._scene import Defaults
-from pullback._tensors import Request
+from pullback._tensors import Request, Response
 from pullback._types import Array, Frames, Objective, Options, Outputs, Tensors
 from pullback.v1 import service_pb2
 
 
 class Session:
-    """What `Client.session` gives. It is freed by `close`, a `with` block or garbage collection.
+    """What `Client.session` gives. It is freed by `close`, a `with` block or garbage collection."""
 
-    Attributes:
-        id: Its name on the server.
-    """
-
-    def __init__(self, connection: Connection, session_id: str, defaults: Defaults) -> None:
-        self.id = session_id
-        self._connection = connection
+    def __init__(self, handle: Handle, defaults: Defaults) -> None:
+        self._handle = handle
+        self._connection = handle.connection
         self._defaults = defaults
-        self._free = connection.own_session(self, session_id)
+
+    @property
+    def id(self) -> str:
+        """Its name on the server, which changes if `pullback.torch` or `pullback.jax` makes it again."""
+        return self._handle.id
 
     def rollout(
         self,
@@ -44,6 +47,7 @@ class Session:
         keep_tape: bool = False,
         expected_state_version: int | None = None,
         allow_failures: bool = False,
+        progress: bool = False,
         timeout: float | None = None,
     ) -> Run:
         """Runs the scene. If every member reaches the end, that becomes the session's current state.
@@ -58,19 +62,53 @@ class Session:
             keep_tape: Keeps what `Run.vjp` and `Run.jvp` need.
             expected_state_version: Fails with ABORTED unless the session's state version is this.
             allow_failures: Reports failed members of a batch in `Run.failures` and does not raise.
+            progress: Shows a progress bar of the frames.
             timeout: Seconds after which the call is cancelled.
         """
-        request = Request(service_pb2.RolloutRequest(session_id=self.id))
-        message = request.message
-        fill(request, message, resume=resume, keep_tape=keep_tape)
-        fill(request, message, expected_state_version=expected_state_version)
-        fill(request, message.changes, inputs=inputs, batch=batch, settings=settings)
-        self._defaults.fill_selection(request, outputs, frames)
-        responses = self._connection.stream(request, service_pb2.RolloutResponse, timeout)
-        with contextlib.closing(responses):
-            run = Run(self, responses, allow_failures)
+        request = self._rollout_request(inputs, batch, settings, outputs, frames)
+        fill(request, request.message, resume=resume, keep_tape=keep_tape)
+        fill(request, request.message, expected_state_version=expected_state_version)
+        gathered = gather_frames(self._stream(request, timeout), progress)
+        run = Run(self, request.message.session_id, gathered, allow_failures)
         warn(run.report)
         return run
+
+    def frames(
+        self,
+        frames: Frames | None = "all",
+        *,
+        inputs: Tensors | None = None,
+        batch: Tensors | None = None,
+        settings: Options | None = None,
+        outputs: Outputs | None = None,
+        resume: bool = False,
+        expected_state_version: int | None = None,
+        allow_failures: bool = False,
+        timeout: float | None = None,
+    ) -> FrameStream:
+        """As `rollout`, but gives each frame as it comes and keeps none, so memory stays flat."""
+        request = self._rollout_request(inputs, batch, settings, outputs, frames)
+        fill(request, request.message, resume=resume, expected_state_version=expected_state_version)
+        return FrameStream(self._stream(request, timeout), allow_failures)
+
+    def jacobian(
+        self,
+        *,
+        wrt: Iterable[str] | None = None,
+        inputs: Tensors | None = None,
+        batch: Tensors | None = None,
+        settings: Options | None = None,
+        outputs: Outputs | None = None,
+        frames: Frames | None = None,
+        mode: Mode | None = None,
+        allow_failures: bool = False,
+        timeout: float | None = None,
+    ) -> Jacobians:
+        """As `Client.jacobian`, with changes as in `rollout`. The session is not changed."""
+        request = Request(service_pb2.JacobianRequest(session_id=self.id))
+        fill(request, request.message.changes, inputs=inputs, batch=batch, settings=settings)
+        self._defaults.fill_selection(request, outputs, frames)
+        return run_jacobian(self._connection, request, self._defaults, wrt, mode, allow_failures, timeout)
 
     def drive(
         self,
@@ -105,6 +143,8 @@ class Session:
         fill(request, opening, expected_state_version=expected_state_version)
         fill(request, opening, **self._defaults.resolve(outputs=outputs, by_member=by_member))
         fill(request, opening.changes, inputs=inputs, batch=batch, settings=settings)
+        if resume:
+            self._handle.check_state()
         return Drive(self, request, allow_failures, timeout)
 
     def update(
@@ -124,10 +164,13 @@ class Session:
         request = Request(service_pb2.UpdateSessionRequest(session_id=self.id))
         fill(request, request.message, reset_state=reset_state, expected_state_version=expected_state_version)
         fill(request, request.message.changes, inputs=inputs, batch=batch, settings=settings)
-        return self._connection.call(request, service_pb2.UpdateSessionResponse).message.session
+        info = self._connection.call(request, service_pb2.UpdateSessionResponse).message.session
+        self._handle.note(lambda history: history.updated(request.whole()))
+        return info
 
     def info(self) -> service_pb2.Session:
         """The session's settings, input shapes, clock, state version and tapes, as they are now."""
+        self._connection.finish_releases()
         request = Request(service_pb2.GetSessionRequest(session_id=self.id))
         return self._connection.call(request, service_pb2.GetSessionResponse).message.session
 
@@ -138,6 +181,18 @@ class Session:
         response = self._connection.call(request, service_pb2.GetSessionResponse)
         return response.arrays(response.message.inputs)
 
+    def state(self) -> dict[str, Any]:
+        """The current state, as arguments: `rollout(**state)` starts where `rollout(resume=True)` would."""
+        self._handle.check_state()
+        request = Request(service_pb2.GetSessionRequest(session_id=self.id, current_state=True))
+        response = self._connection.call(request, service_pb2.GetSessionResponse)
+        state = response.message.current_state
+        return {
+            "settings": {name: int(value.number_value) for name, value in state.settings.fields.items()},
+            "inputs": response.arrays(state.inputs),
+            "batch": response.arrays(state.batch),
+        }
+
     def optimize(
         self,
         *,
@@ -146,13 +201,14 @@ class Session:
         truncate: int | None = None,
         batch_mean: bool | None = None,
         on_progress: Callable[[Optimization], object] | None = None,
+        progress: bool = False,
         timeout: float | None = None,
     ) -> Optimization:
         """As `Client.optimize`, from the session's scene. The session is not changed."""
         request = Request(service_pb2.OptimizeRequest(session_id=self.id))
         self._defaults.fill(request, objective=objective, truncate=truncate, batch_mean=batch_mean)
         self._defaults.fill_optimizer(request, optimizer)
-        optimization = run_optimization(self._connection, request, on_progress, timeout)
+        optimization = run_optimization(self._connection, request, on_progress, progress, timeout)
         warn(optimization.best_report)
         return optimization
 
@@ -179,7 +235,7 @@ class Session:
 
     def close(self) -> None:
         """Frees the session and its tapes."""
-        self._free()
+        self._handle.close()
 
     def __enter__(self) -> Session:
         return self
@@ -189,3 +245,29 @@ class Session:
 
     def __repr__(self) -> str:
         return f"<pullback.Session {self.id} at {self._connection.address}>"
+
+    def _rollout_request(
+        self,
+        inputs: Tensors | None,
+        batch: Tensors | None,
+        settings: Options | None,
+        outputs: Outputs | None,
+        frames: Frames | None,
+    ) -> Request[service_pb2.RolloutRequest]:
+        request = Request(service_pb2.RolloutRequest(session_id=self.id))
+        fill(request, request.message.changes, inputs=inputs, batch=batch, settings=settings)
+        self._defaults.fill_selection(request, outputs, frames)
+        return request
+
+    def _stream(
+        self, request: Request[service_pb2.RolloutRequest], timeout: float | None
+    ) -> Generator[Response[service_pb2.RolloutResponse], None, None]:
+        if request.message.resume:
+            self._handle.check_state()
+        responses = self._connection.stream(request, service_pb2.RolloutResponse, timeout)
+        with contextlib.closing(responses):
+            for response in responses:
+                summary = response.message.summary
+                if response.message.HasField("summary") and not any(s.code for s in summary.member_statuses):
+                    self._handle.note(lambda history: history.rolled_out(request))
+                yield response

@@ -1,5 +1,7 @@
 """Moves arrays into and out of messages: inline while a message is small, else in its attachment."""
 
+import copy
+import itertools
 import math
 import numbers
 from collections.abc import Iterator, Mapping
@@ -10,6 +12,7 @@ import grpc
 import numpy as np
 from google.protobuf.message import Message
 
+from pullback._chunks import read_chunk, write_chunk
 from pullback._errors import Error, invalid
 from pullback._types import Array
 from pullback.v1 import tensor_pb2
@@ -54,35 +57,75 @@ class Request(Generic[MessageT]):
         self._attached: list[Array] = []
         self._attached_bytes = 0
 
+    @classmethod
+    def of(cls, whole: MessageT) -> "Request[MessageT]":
+        """A request for a copy of a message whose tensors all hold their own bytes."""
+        request = cls(copy.deepcopy(whole))
+        request._inline_bytes = whole.ByteSize()
+        if request._inline_bytes > _CHUNK_BYTES:
+            request._inline_bytes = 0
+            for tensor in _tensors_in(request.message):
+                if data := tensor.data:
+                    tensor.ClearField("data")
+                    request._put_bytes(tensor, np.frombuffer(data, np.uint8))
+        return request
+
+    def whole(self) -> MessageT:
+        """The inverse of `of`: a message to keep and not to change, which no longer depends on any array."""
+        if not self._attached:
+            return self.message
+        message = copy.deepcopy(self.message)
+        offsets = itertools.accumulate((data.size for data in self._attached), initial=0)
+        attached = dict(zip(offsets, self._attached, strict=False))
+        for tensor in _tensors_in(message):
+            if tensor.HasField("attachment_offset"):
+                tensor.data = attached[tensor.attachment_offset].tobytes()
+                tensor.ClearField("attachment_offset")
+        message.ClearField("attachment")
+        return message
+
     def put(self, tensor: tensor_pb2.Tensor, array: Array) -> None:
         """Makes `tensor`, which is a part of the message, stand for `array`."""
         fitting = (name for name, dtype in _DTYPES.items() if np.can_cast(array.dtype, dtype))
         tensor.dtype = next(fitting, tensor_pb2.D_TYPE_FLOAT64)
-        tensor.shape.extend(array.shape)
+        tensor.shape[:] = array.shape
         elements = np.ascontiguousarray(array, _DTYPES[tensor.dtype]).reshape(-1)
-        if self._inline_bytes + elements.nbytes <= _CHUNK_BYTES:
-            tensor.data = elements.tobytes()
-            self._inline_bytes += elements.nbytes
+        self._put_bytes(tensor, elements.view(np.uint8))
+
+    def _put_bytes(self, tensor: tensor_pb2.Tensor, data: Array) -> None:
+        if self._inline_bytes + data.size <= _CHUNK_BYTES or not data.size:
+            tensor.data = data.tobytes()
+            self._inline_bytes += data.size
         else:
             tensor.attachment_offset = self._attached_bytes
-            self._attached.append(elements.view(np.uint8))
-            self._attached_bytes += elements.nbytes
+            self._attached.append(data)
+            self._attached_bytes += data.size
 
     @property
     def is_one_message(self) -> bool:
         return not self._attached
 
-    def stream(self) -> Iterator[MessageT]:
-        """The message and then its chunks, each cut from its array only when gRPC wants it."""
+    def stream(self) -> Iterator[bytes]:
+        """The message and then its chunks, serialised. Each is cut from its array only when gRPC wants it."""
         message: Any = self.message
         if self._attached:
             message.attachment.size = self._attached_bytes
-        yield message
+        yield message.SerializeToString()
         for data in self._attached:
             for start in range(0, data.size, _CHUNK_BYTES):
-                part = type(message)()
-                part.attachment.chunk = data[start : start + _CHUNK_BYTES].tobytes()
-                yield part
+                yield write_chunk(data[start : start + _CHUNK_BYTES].data)
+
+
+def _tensors_in(message: Message) -> Iterator[tensor_pb2.Tensor]:
+    if isinstance(message, tensor_pb2.Tensor):
+        yield message
+    for field, value in message.ListFields():
+        if field.message_type is None or not field.message_type.full_name.startswith("pullback."):
+            continue
+        parts = value.values() if isinstance(value, Mapping) else value
+        for part in [value] if isinstance(value, Message) else parts:
+            if isinstance(part, Message):
+                yield from _tensors_in(part)
 
 
 @dataclass(frozen=True)
@@ -90,7 +133,7 @@ class Response(Generic[MessageT]):
     """A message that has come, and the bytes of its attachment."""
 
     message: MessageT
-    attachment: bytearray
+    attachment: memoryview
 
     def arrays(self, tensors: Mapping[str, tensor_pb2.Tensor]) -> dict[str, Array]:
         """Writable arrays for a map in the message. Large ones share the attachment's memory."""
@@ -111,20 +154,20 @@ class Response(Generic[MessageT]):
         return elements.reshape(shape)
 
 
-def join_chunks(messages: Iterator[Any]) -> Iterator[Response[Any]]:
+def join_chunks(messages: Iterator[bytes], response_type: type[MessageT]) -> Iterator[Response[MessageT]]:
     """Gathers each message of a response stream with the chunks that follow it."""
-    for message in messages:
+    for serialised in messages:
+        message: Any = response_type.FromString(serialised)
         size = message.attachment.size if hasattr(message, "attachment") else 0
-        attachment = bytearray(size)
+        attachment = np.empty(size, np.uint8).data
         filled = 0
         while filled < size:
-            part = next(messages, None)
-            chunk = b"" if part is None else part.attachment.chunk
+            chunk = read_chunk(next(messages, b""), response_type)
             if not 0 < len(chunk) <= size - filled:
                 raise Error(
                     f"the server's attachment of {size} bytes broke off after {filled}",
                     code=grpc.StatusCode.DATA_LOSS,
                 )
-            memoryview(attachment)[filled : filled + len(chunk)] = chunk
+            attachment[filled : filled + len(chunk)] = chunk
             filled += len(chunk)
         yield Response(message, attachment)

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
 FilePath: TypeAlias = str | os.PathLike[str]
 
 # These take the forms of the scene file's keys.

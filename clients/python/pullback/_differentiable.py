@@ -1,0 +1,288 @@
+"""A rollout as a differentiable function of numpy arrays: all that PyTorch's and JAX's adapters share."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import grpc
+import numpy as np
+
+from pullback._encoding import fill
+from pullback._errors import Error, invalid, member_failures
+from pullback._frames import gather_frames
+from pullback._history import Recipe, merged
+from pullback._report import read_report, warn
+from pullback._session import Session
+from pullback._stacking import Argument, Directions, Stacking, leading_axes
+from pullback._tape import Tape
+from pullback._tensors import Request, Response, numpy_dtype
+from pullback._types import Array, Frames, Options, Outputs, Shape
+from pullback.v1 import service_pb2
+
+TensorT = TypeVar("TensorT")
+
+
+class Function(Generic[TensorT]):
+    """One call of a framework's `rollout`. Its arrays have leading axes as `_stacking` describes.
+
+    Attributes:
+        tensors: The inputs that the framework traces, until its adapter takes them.
+        arguments: Their shapes and groups.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        traced: Callable[[object], TensorT | None],
+        *,
+        inputs: Options | None,
+        batch: Options | None,
+        settings: Options | None,
+        outputs: Outputs | None,
+        frames: Frames | None,
+        resume: bool = False,
+        truncate: int | None,
+        timeout: float | None,
+    ) -> None:
+        """`traced` gives an input as the framework's tensor, or None if it is a constant."""
+        if not isinstance(session, Session):
+            raise invalid("session", session, "must be a Session, from client.session(scene)")
+        self.session = session
+        self.tensors: dict[str, TensorT] = {}
+        self.arguments: dict[str, Argument] = {}
+        self._timeout = timeout
+        constants = [
+            self._split(field, given, traced) for field, given in (("inputs", inputs), ("batch", batch))
+        ]
+        for name in set(inputs or ()) & set(batch or ()):
+            raise invalid(f"batch.{name}", "in `inputs` too", "must be given once")
+        self._constants = session._rollout_request(
+            constants[0], constants[1], settings, outputs, frames
+        ).whole()
+        backward = Request(service_pb2.VjpRequest())
+        session._defaults.fill(backward, truncate=truncate)
+        self._truncate = backward.message.truncate
+        if resume:
+            # Spelt out, the state goes with the tape, and a repeat of the call cannot advance it twice.
+            state = Request(service_pb2.RolloutRequest())
+            fill(state, state.message.changes, **session._handle.persevere(session.state))
+            self._constants.changes.CopyFrom(merged(state.whole().changes, self._constants.changes))
+        for name in self.arguments:
+            self._constants.changes.inputs.pop(name, None)
+            self._constants.changes.batch.pop(name, None)
+
+    def take_tensors(self) -> list[TensorT]:
+        """In the order of `arguments`. This object may outlive them."""
+        tensors, self.tensors = self.tensors, {}
+        return list(tensors.values())
+
+    def layouts(self) -> dict[str, tuple[Shape, np.dtype[Any]]]:
+        """The outputs' shapes and dtypes, from the arguments' shapes alone."""
+        message = service_pb2.EstimateRequest(
+            changes=self._constants.changes, selection=self._constants.selection
+        )
+        for name, argument in self.arguments.items():
+            (message.unknown_batch if argument.batched else message.unknown_inputs)[name].shape[:] = (
+                argument.shape
+            )
+
+        def ask() -> service_pb2.EstimateResponse:
+            message.session_id = self.session.id
+            return self.session._connection.call(Request.of(message), service_pb2.EstimateResponse).message
+
+        layouts = self.session._handle.persevere(ask).outputs
+        return {key: (tuple(layouts[key].shape), numpy_dtype(layouts[key].dtype)) for key in sorted(layouts)}
+
+    def forward(
+        self, arrays: Mapping[str, Array], differentiable: Collection[str], *, keep_tape: bool
+    ) -> tuple[dict[str, Array], Pass]:
+        handle = self.session._handle
+
+        def attempt() -> tuple[dict[str, Array], Pass]:
+            stacking = Stacking(self.arguments, arrays)
+            recipe = handle.history.recipe
+            request = self._request(stacking, arrays, differentiable, recipe)
+            request.message.keep_tape = keep_tape
+            responses = handle.connection.stream(request, service_pb2.RolloutResponse, self._timeout)
+            sent, _, summary = gather_frames(responses)
+            tape = Tape(handle.connection, recipe, request.whole())
+            if keep_tape:
+                tape.hold(request.message.session_id, summary.tape_id)
+            try:
+                member_failures(summary.member_statuses, allowed=None)
+                handle.note(lambda history: history.moved_by(tape.rollout))
+                warn(read_report(summary.report))
+            except BaseException:
+                tape.release()
+                raise
+            # Whole numbers come last, or torch's gradcheck takes one output for another.
+            sent = dict(sorted(sent.items(), key=lambda item: item[1].dtype.kind != "f"))
+            shapes = {key: stacking.output_shape(array.shape) for key, array in sent.items()}
+            outputs = {key: array.reshape(stacking.lead + shapes[key]) for key, array in sent.items()}
+            return outputs, self._pass(stacking, tape, shapes)
+
+        return handle.persevere(attempt)
+
+    def without_tape(
+        self,
+        arrays: Mapping[str, Array],
+        differentiable: Collection[str],
+        recipe: Recipe,
+        output_shapes: Mapping[str, Shape],
+    ) -> Pass:
+        """A pass that ran earlier, on the scene of `recipe`. Its tape is made when it is used."""
+        stacking = Stacking(self.arguments, arrays)
+        request = self.session._handle.persevere(
+            lambda: self._request(stacking, arrays, differentiable, recipe)
+        )
+        return self._pass(stacking, Tape(self.session._connection, recipe, request.whole()), output_shapes)
+
+    def _pass(self, stacking: Stacking, tape: Tape, output_shapes: Mapping[str, Shape]) -> Pass:
+        return Pass(tape, self.arguments, output_shapes, stacking, self._truncate, self._timeout)
+
+    def _split(
+        self, field: str, given: Options | None, traced: Callable[[object], TensorT | None]
+    ) -> Options:
+        """Takes the traced ones of `given`, and returns the rest."""
+        if not isinstance(given, Mapping | None) or not all(isinstance(name, str) for name in given or ()):
+            raise invalid(field, given, "must be a mapping from names to values")
+        constants = {}
+        for name, value in (given or {}).items():
+            try:
+                tensor: Any = traced(value)
+            except (TypeError, ValueError, RuntimeError) as error:
+                raise invalid(
+                    f"{field}.{name}", value, f"must be an array of real numbers: {error}"
+                ) from None
+            if tensor is None:
+                constants[name] = value
+            else:
+                self.tensors[name] = tensor
+                self.arguments[name] = Argument(tuple(tensor.shape), batched=field == "batch")
+                if field == "batch" and not tensor.ndim:
+                    raise invalid(f"batch.{name}", "one number", "must have the member as first axis")
+        return constants
+
+    def _request(
+        self, stacking: Stacking, arrays: Mapping[str, Array], differentiable: Collection[str], recipe: Recipe
+    ) -> Request[service_pb2.RolloutRequest]:
+        request = Request.of(self._repeat_batch(stacking, recipe) if stacking.is_stacked else self._constants)
+        request.message.session_id = self.session.id
+        given: dict[str, dict[str, Array]] = {"inputs": {}, "batch": {}}
+        for name, argument in self.arguments.items():
+            if stacking.is_batched(name, differentiable):
+                whole = np.broadcast_to(arrays[name], stacking.lead + argument.shape)
+                given["batch"][name] = stacking.spread(name, whole.reshape(stacking.count, *argument.shape))
+            else:
+                given["inputs"][name] = arrays[name].reshape(argument.shape)
+        fill(request, request.message.changes, **given)
+        return request
+
+    def _repeat_batch(self, stacking: Stacking, recipe: Recipe) -> service_pb2.RolloutRequest:
+        """The constants, with the call's own batch repeated for each place along the leading axes."""
+        message = copy.deepcopy(self._constants)
+        changes = message.changes
+        own = {}
+        for name, tensor in changes.batch.items():
+            if not tensor.data and all(tensor.shape):
+                raise invalid(f"batch.{name}", "a draw", "must be an array under vmap")
+            own[name] = Response(message, memoryview(b"")).view(tensor)
+        if kept := recipe.batched_names() - {*changes.inputs, *changes.batch, *self.arguments}:
+            if recipe is not self.session._handle.history.recipe:
+                raise stale_pass()
+            own |= self.session.inputs(*kept)
+        shapes = {name: array.shape for name, array in own.items()}
+        shapes |= {name: argument.shape for name, argument in self.arguments.items() if argument.batched}
+        for name, shape in shapes.items():
+            if not shape or shape[0] != (stacking.members or shape[0]):
+                rule = f"must have {stacking.members or 'the'} members on its first axis"
+                raise invalid(f"batch.{name}", f"of shape {list(shape)}", rule)
+            stacking.members = shape[0]
+        for name, array in own.items():
+            tensor = changes.batch[name]
+            Request(message).put(tensor, array[:0])
+            tensor.shape[0], tensor.data = len(array) * stacking.count, array.tobytes() * stacking.count
+        return message
+
+
+def stale_pass() -> Error:
+    return Error(
+        "the tape of this forward pass is gone and its session has been updated since, so it cannot be made "
+        "again: run the forward pass anew",
+        code=grpc.StatusCode.FAILED_PRECONDITION,
+        reason="NO_TAPE",
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """A forward pass that has run, and its derivatives.
+
+    Their `lead` is the pass's own leading axes, with one of size 1 for each `vmap` that it was outside of.
+    """
+
+    tape: Tape
+    arguments: Mapping[str, Argument]
+    output_shapes: Mapping[str, Shape]
+    stacking: Stacking
+    truncate: int
+    timeout: float | None
+
+    def vjp(
+        self, lead: Shape, cotangents: Mapping[str, Array], wrt: Collection[str], *, last: bool = False
+    ) -> dict[str, Array]:
+        """With `last`, frees the tape."""
+        shapes, stacking = self.output_shapes, self.stacking
+        directions = Directions(lead, [leading_axes(array, shapes[key]) for key, array in cotangents.items()])
+        seeds = {}
+        for key, array in cotangents.items():
+            stacked = directions.stack(array, shapes[key])
+            seeds[key] = stacked.reshape(directions.count, *stacking.sent_shape(shapes[key]))
+        request = Request(service_pb2.VjpRequest(wrt=wrt, truncate=self.truncate))
+        self._seed(request, "cotangents", seeds, directions)
+
+        def call(session_id: str, tape_id: str, frees: bool) -> Response[service_pb2.VjpResponse]:
+            message = request.message
+            message.session_id, message.tape_id, message.delete_tape = session_id, tape_id, frees
+            return self.tape.connection.call(request, service_pb2.VjpResponse, self.timeout)
+
+        response = self.tape.use(call, last=last)
+        member_failures(response.message.member_statuses, allowed=None)
+        gradients = response.arrays(response.message.gradients)
+        return {
+            name: directions.unstack(
+                stacking.collect(name, gradient, directions.count), self.arguments[name].shape
+            )
+            for name, gradient in gradients.items()
+        }
+
+    def jvp(self, lead: Shape, tangents: Mapping[str, Array]) -> dict[str, Array]:
+        shapes = {name: argument.shape for name, argument in self.arguments.items()}
+        directions = Directions(lead, [leading_axes(array, shapes[name]) for name, array in tangents.items()])
+        seeds = {
+            name: self.stacking.spread(name, directions.stack(array, shapes[name]))
+            for name, array in tangents.items()
+        }
+        request = Request(service_pb2.JvpRequest())
+        self._seed(request, "tangents", seeds, directions)
+
+        def call(session_id: str, tape_id: str, _: bool) -> Response[service_pb2.JvpResponse]:
+            request.message.session_id, request.message.tape_id = session_id, tape_id
+            return self.tape.connection.call(request, service_pb2.JvpResponse, self.timeout)
+
+        response = self.tape.use(call)
+        member_failures(response.message.member_statuses, allowed=None)
+        results = response.arrays(response.message.tangents)
+        return {key: directions.unstack(array, self.output_shapes[key]) for key, array in results.items()}
+
+    @staticmethod
+    def _seed(request: Request[Any], field: str, seeds: Mapping[str, Array], directions: Directions) -> None:
+        # One direction goes without its axis, so that an error gives the index that the user knows.
+        if directions.count == 1:
+            seeds = {name: array[0] for name, array in seeds.items()}
+        else:
+            request.message.directions = directions.count
+        fill(request, request.message, **{field: seeds})

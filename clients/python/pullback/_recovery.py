@@ -1,0 +1,141 @@
+"""Makes sessions again after a server has lost them, and waits for one that is restarting."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import grpc
+
+from pullback._connection import Connection, Lease
+from pullback._errors import Error, NotFoundError, UnavailableError
+from pullback._history import History, Recipe
+from pullback._tensors import MessageT, Request
+from pullback.v1 import service_pb2
+
+_T = TypeVar("_T")
+
+_PAUSE_SECONDS = 0.1
+# Behind a balancer that spreads one client's calls, a session is lost as soon as it is made.
+_MOST_LOSSES = 5
+
+_log = logging.getLogger("pullback")
+
+
+def persevere(connection: Connection, attempt: Callable[[], _T]) -> _T:
+    """Repeats `attempt` while the server is away or has lost something, which the next attempt must mend."""
+    losses, deadline = 0, None
+    while True:
+        try:
+            return attempt()
+        except NotFoundError:
+            losses += 1
+            if losses == _MOST_LOSSES:
+                raise
+        except UnavailableError as error:
+            if deadline is None and connection.recovery_timeout > 0:
+                deadline = time.monotonic() + connection.recovery_timeout
+                _log.warning("%s; trying for %g seconds", str(error), connection.recovery_timeout)
+            if deadline is None or time.monotonic() >= deadline:
+                raise
+            time.sleep(_PAUSE_SECONDS)
+
+
+def again(message: MessageT, session_id: str) -> Request[MessageT]:
+    """A request that was kept, for another session."""
+    request: Request[Any] = Request.of(message)
+    request.message.session_id = session_id
+    if "expected_state_version" in message.DESCRIPTOR.fields_by_name:
+        request.message.ClearField("expected_state_version")
+    return request
+
+
+def cook(connection: Connection, recipe: Recipe, owner: object) -> tuple[str, Lease]:
+    """Makes a session, and returns its id."""
+    created = connection.call(Request.of(recipe.creation), service_pb2.CreateSessionResponse)
+    session_id = created.message.session.id
+    lease = connection.own_session(owner, session_id)
+    try:
+        if recipe.changes.ByteSize():
+            update = service_pb2.UpdateSessionRequest(changes=recipe.changes)
+            connection.call(again(update, session_id), service_pb2.UpdateSessionResponse)
+    except BaseException:
+        lease.end_soon()
+        raise
+    return session_id, lease
+
+
+class Handle:
+    """A session's place on its server, and its history. The session is freed when this is collected."""
+
+    def __init__(self, connection: Connection, session_id: str, recipe: Recipe) -> None:
+        self.connection = connection
+        self.id = session_id
+        self.history = History(recipe, recipe)
+        self._lease = connection.own_session(self, session_id)
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def note(self, change: Callable[[History], History]) -> None:
+        with self._lock:
+            self.history = change(self.history)
+
+    def check_state(self) -> None:
+        """Before a call that goes on from the current state."""
+        if self.history.state_is_lost:
+            raise Error(
+                "the server lost the session's current state, and the calls that led to it were a drive, "
+                "or too large or many to keep: roll out from the start, or call update(reset_state=True)",
+                code=grpc.StatusCode.FAILED_PRECONDITION,
+                reason="STATE_LOST",
+                field="resume",
+            )
+
+    def persevere(self, call: Callable[[], _T]) -> _T:
+        """Repeats `call`, which must be safe to repeat, and restores the session if it is gone."""
+
+        def attempt() -> _T:
+            self.connection.check_usable()
+            if self._closed:
+                raise Error(
+                    "the session is closed", code=grpc.StatusCode.FAILED_PRECONDITION, reason="CLOSED"
+                )
+            used = self.id
+            try:
+                return call()
+            except NotFoundError:
+                self._restore(used)
+                raise
+
+        return persevere(self.connection, attempt)
+
+    def close(self) -> None:
+        self._closed = True
+        self._lease.end()
+
+    def _restore(self, lost_id: str) -> None:
+        with self._lock:
+            if self.id != lost_id or self._closed:
+                return
+            history = self.history
+            session_id, lease = cook(self.connection, history.base, self)
+            try:
+                for entry in history.journal or ():
+                    self._replay(again(entry, session_id))
+            except BaseException:
+                lease.end_soon()
+                raise
+            self._lease.end_soon()
+            self.id, self._lease = session_id, lease
+            self.history = replace(history, state_is_lost=history.journal is None)
+        _log.info("the server had lost session %s, which is now %s", lost_id, session_id)
+
+    def _replay(self, request: Request[Any]) -> None:
+        if isinstance(request.message, service_pb2.UpdateSessionRequest):
+            self.connection.call(request, service_pb2.UpdateSessionResponse)
+            return
+        request.message.keep_tape = False
+        for _ in self.connection.stream(request, service_pb2.RolloutResponse):
+            pass
