@@ -21,7 +21,6 @@ v1::CheckGradientRequest MakeRequest(v1::EvaluateRequest from_file, const CheckG
   request.mutable_cotangents()->swap(*from_file.mutable_cotangents());
   request.mutable_objective()->Swap(from_file.mutable_objective());
   request.mutable_wrt()->Swap(from_file.mutable_wrt());
-  if (!options.wrt.empty()) request.mutable_wrt()->Assign(options.wrt.begin(), options.wrt.end());
   if (options.tolerance) request.set_tolerance(*options.tolerance);
   request.set_seed(options.seed);
   return request;
@@ -67,9 +66,14 @@ Outcome RunCheckGradient(const BackendOptions& backend_options, const SceneOptio
                          const CheckGradientOptions& options) {
   absl::StatusOr<Job> job = LoadJob(scene_options);
   if (!job.ok()) return job.status();
-  if (!options.wrt.empty()) job->file.locations["wrt"] = "--wrt";
+  if (!options.wrt.empty()) {
+    job->file.request.mutable_wrt()->Assign(options.wrt.begin(), options.wrt.end());
+    ExtractLocations(job->file.locations, "wrt");
+    job->file.locations["wrt"] = "--wrt";
+  }
   const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
   if (!backend.ok()) return backend.status();
+  if (absl::Status status = CompleteJob(*backend, backend_options, *job); !status.ok()) return status;
   const absl::StatusOr<v1::CheckGradientResponse> check =
       backend->client.CheckGradient(MakeRequest(std::move(job->file.request), options));
   if (!check.ok()) return Explain(check.status(), *job, backend_options);

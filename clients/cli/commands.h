@@ -48,6 +48,7 @@ using Outcome = absl::StatusOr<int>;
 
 Outcome RunServe(const ServerOptions& options);
 Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name);
+Outcome RunSchema(const BackendOptions& backend_options);
 Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene_options,
                 const SaveOptions& save_options);
 Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& scene_options,

@@ -189,6 +189,43 @@ std::string JoinSurrogatePairs(const std::string& json) {
   return joined.append(json, copied);
 }
 
+// The length of the quoted text at the start of `text`, or 1 if its line does not close the quote.
+size_t QuotedLength(std::string_view text) {
+  for (size_t at = 1; at < text.size() && text[at] != '\n'; ++at) {
+    if (text[at] == text[0]) return at + 1;
+    if (text[at] == '\\' && text[0] == '"') ++at;
+  }
+  return 1;
+}
+
+// Puts spaces in place of the comments and tabs of a file that starts as JSON does, so its lines keep their
+// numbers. In any other file it stops at the first value, because // and /* are plain text in YAML.
+std::optional<Refusal> BlankJsonComments(std::string& text) {
+  bool is_json = false;
+  for (size_t at = 0; at < text.size();) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    const bool after_space = at == 0 || absl::ascii_isspace(text[at - 1]);
+    size_t blank = rest[0] == '\t' && is_json ? 1 : 0;
+    if (rest.starts_with("//") || (rest[0] == '#' && after_space)) {
+      blank = std::min(rest.find('\n'), rest.size());
+    } else if (rest.starts_with("/*")) {
+      const size_t end = rest.find("*/", 2);
+      if (end == std::string_view::npos) {
+        return Refusal{1 + static_cast<int>(std::ranges::count(text.substr(0, at), '\n')),
+                       "a comment that starts with /* is never closed"};
+      }
+      blank = end + 2;
+    } else if (!is_json && !absl::ascii_isspace(rest[0])) {
+      if (rest[0] != '{') break;
+      is_json = true;
+      std::replace(&text[0], &text[at], '\t', ' ');
+    }
+    std::replace_if(&text[at], &text[at + blank], [](char c) { return c != '\n'; }, ' ');
+    at += rest[0] == '"' || rest[0] == '\'' ? QuotedLength(rest) : std::max<size_t>(blank, 1);
+  }
+  return std::nullopt;
+}
+
 // Turns yaml-cpp's complaint about `text` into a line and a reason.
 Refusal ExplainSyntaxError(const YAML::Exception& error, const std::string& text) {
   std::istringstream lines(text);
@@ -199,7 +236,7 @@ Refusal ExplainSyntaxError(const YAML::Exception& error, const std::string& text
     // The parser stumbles over these only later, or says little of them.
     const absl::string_view content = absl::StripLeadingAsciiWhitespace(line);
     if (absl::StartsWith(content, "//") || absl::StartsWith(content, "/*")) {
-      return {number, "not valid JSON or YAML: a comment must start with #"};
+      return {number, "not valid JSON or YAML: a comment in YAML must start with #"};
     }
     if (absl::StartsWith(content, "```"))
       return {number, "not valid JSON or YAML: remove the Markdown fence"};
@@ -235,8 +272,10 @@ absl::StatusOr<std::shared_ptr<const DocumentNode>> ParseDocument(std::string te
   if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
   absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
   if (const std::optional<Refusal> refusal = Screen(text)) return refuse(*refusal);
+  if (const std::optional<Refusal> refusal = BlankJsonComments(text)) return refuse(*refusal);
   // Without a marker at the start, yaml-cpp holds all of a JSON file's tokens in case they prove to be a key.
-  if (text.starts_with('{')) text = "--- " + JoinSurrogatePairs(text);
+  if (absl::StartsWith(absl::StripLeadingAsciiWhitespace(text), "{"))
+    text = "--- " + JoinSurrogatePairs(text);
   // Without a marker at the end, yaml-cpp lets an unclosed quote swallow the rest of the file.
   std::istringstream stream(text + "\n...\n");
   TreeBuilder builder;

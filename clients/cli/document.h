@@ -23,8 +23,9 @@ struct DocumentNode {
       children;  // A list's items, or a map's keys and values in turn.
 };
 
-// Parses one JSON or YAML document in UTF-8, or in UTF-16 with a byte-order mark. The tree is shallow and
-// of bounded size even with its aliases followed, so it is safe to walk by recursion.
+// Parses one JSON or YAML document in UTF-8, or in UTF-16 with a byte-order mark. JSON may have comments and
+// trailing commas. The tree is shallow and of bounded size even with its aliases followed, so it is safe to
+// walk by recursion.
 absl::StatusOr<std::shared_ptr<const DocumentNode>> ParseDocument(std::string text,
                                                                   const std::string& file_name);
 

@@ -115,12 +115,13 @@ std::string FormatResult(const client::EvaluateResult& result, const client::Arr
   return JsonObject(members) + "\n";
 }
 
-void ReportFailedMembers(const client::MemberStatuses& statuses) {
+void ReportFailedMembers(const client::MemberStatuses& statuses, const Job& job) {
   constexpr int kMostListed = 10;
   int failed = 0;
   for (size_t member = 0; member < statuses.size(); ++member) {
     if (statuses[member].code() == 0 || ++failed > kMostListed) continue;
-    PrintToStderr(absl::StrCat("pullback: member ", member, " failed: ", statuses[member].message(), "\n"));
+    PrintToStderr(
+        absl::StrCat("pullback: member ", member, " failed: ", LocatedMessage(statuses[member], job), "\n"));
   }
   if (failed > kMostListed) {
     PrintToStderr(absl::StrCat("pullback: ", failed, " members failed in all; see member_statuses\n"));
@@ -135,6 +136,7 @@ Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene
   if (!job.ok()) return job.status();
   const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
   if (!backend.ok()) return backend.status();
+  if (absl::Status status = CompleteJob(*backend, backend_options, *job); !status.ok()) return status;
   const absl::StatusOr<SavePlan> plan = PlanSaves(save_options, backend->client, job->file.request);
   if (!plan.ok()) return Explain(plan.status(), *job, backend_options);
   const absl::StatusOr<client::EvaluateResult> result =
@@ -143,7 +145,7 @@ Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene
   Receipts receipts;
   absl::Status save_status = SaveAll(*plan, *result, receipts);
   if (absl::Status status = Print(FormatResult(*result, plan->inputs, receipts)); !status.ok()) return status;
-  ReportFailedMembers(result->member_statuses);
+  ReportFailedMembers(result->member_statuses, *job);
   PrintWarnings(result->report);
   if (!save_status.ok()) return save_status;
   return EXIT_SUCCESS;

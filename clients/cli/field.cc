@@ -59,7 +59,30 @@ std::string Nearest(const std::string& name, std::initializer_list<std::string_v
       std::ranges::min(known, {}, [&](std::string_view key) { return EditDistance(lower, key); }));
 }
 
+// The format's own words are all in lower case.
+const std::string_view* FindWord(std::initializer_list<std::string_view> words, const std::string& text) {
+  return std::ranges::find(words, absl::AsciiStrToLower(text));
+}
+
 }  // namespace
+
+Locations::const_iterator FindEnclosing(const Locations& locations, std::string path) {
+  while (!path.empty() && !locations.contains(path)) {
+    const size_t last_part = path.find_last_of(".[");
+    path.resize(last_part == std::string::npos ? 0 : last_part);
+  }
+  return locations.find(path);
+}
+
+Locations ExtractLocations(Locations& locations, const std::string& path) {
+  Locations extracted;
+  for (auto next = locations.lower_bound(path); next != locations.end() && next->first.starts_with(path);) {
+    const auto entry = next++;
+    const char after = entry->first[path.size()];
+    if (after == '\0' || after == '.' || after == '[') extracted.insert(locations.extract(entry));
+  }
+  return extracted;
+}
 
 std::string Field::Location() const { return absl::StrCat(source_->file_name, ":", line_); }
 
@@ -115,7 +138,7 @@ std::string Field::Name() const {
 }
 
 size_t Field::Choice(std::initializer_list<std::string_view> choices) const {
-  const auto* found = std::ranges::find(choices, node_->text);
+  const auto* found = FindWord(choices, node_->text);
   if (found != choices.end()) return found - choices.begin();
   std::string listed;
   for (const std::string_view choice : choices) {
@@ -128,17 +151,16 @@ size_t Field::Choice(std::initializer_list<std::string_view> choices) const {
 Field Field::Item(size_t index) const {
   const DocumentNode& item = *node_->children[index];
   // The parser places a missing value at whatever follows it.
-  return {item, *source_, absl::StrCat(path_, "[", index, "]"),
-          item.kind == DocumentNode::Kind::kNull ? line_ : item.line};
+  Field field(item, *source_, absl::StrCat(path_, "[", index, "]"),
+              item.kind == DocumentNode::Kind::kNull ? line_ : item.line);
+  if (field.line_ != line_) source_->locations.emplace(field.path_, field.Location());
+  return field;
 }
 
 std::vector<Field> Field::Items() const {
   if (!is_list()) Expected("a list");
   std::vector<Field> items;
-  for (size_t i = 0; source_->status.ok() && i < node_->children.size(); ++i) {
-    const Field& item = items.emplace_back(Item(i));
-    if (!item.TryNumber()) source_->locations.emplace(item.path_, item.Location());
-  }
+  for (size_t i = 0; source_->status.ok() && i < node_->children.size(); ++i) items.push_back(Item(i));
   return items;
 }
 
@@ -147,7 +169,8 @@ std::vector<Field> Field::NonEmptyItems() const {
   return Items();
 }
 
-std::vector<std::pair<std::string, Field>> Field::Entries() const {
+std::vector<std::pair<std::string, Field>> Field::Entries(
+    std::initializer_list<std::string_view> keys) const {
   if (!is_map() && node_->kind != DocumentNode::Kind::kNull) Expected("a map of keys and values");
   std::vector<std::pair<std::string, Field>> entries;
   std::set<std::string> seen;
@@ -155,14 +178,16 @@ std::vector<std::pair<std::string, Field>> Field::Entries() const {
   for (size_t i = 0; source_->status.ok() && i + 1 < node_->children.size(); i += 2) {
     const DocumentNode& key = *node_->children[i];
     const DocumentNode& value = *node_->children[i + 1];
-    Field entry(value, *source_, absl::StrCat(path_, path_.empty() ? "" : ".", Excerpt(key.text)), key.line);
+    const std::string_view* word = FindWord(keys, key.text);
+    const std::string name(word == keys.end() ? key.text : *word);
+    Field entry(value, *source_, absl::StrCat(path_, path_.empty() ? "" : ".", Excerpt(name)), key.line);
     if (!IsName(key)) {
       Field(key, *source_, path_, key.line).Fail("has a key that is " + Describe(key) + ", not a name");
-    } else if (!seen.insert(key.text).second) {
+    } else if (!seen.insert(name).second) {
       entry.Fail("is given twice");
     } else if (key.text != "<<") {
       source_->locations.emplace(entry.path_, entry.Location());
-      entries.emplace_back(key.text, std::move(entry));
+      entries.emplace_back(name, std::move(entry));
     } else if (entry.is_list()) {
       for (const auto& map : value.children) merged.push_back(map.get());
     } else {
@@ -170,7 +195,7 @@ std::vector<std::pair<std::string, Field>> Field::Entries() const {
     }
   }
   for (const DocumentNode* map : merged) {
-    for (auto& entry : Field(*map, *source_, path_, line_).Entries()) {
+    for (auto& entry : Field(*map, *source_, path_, line_).Entries(keys)) {
       if (seen.insert(entry.first).second) entries.push_back(std::move(entry));
     }
   }
@@ -178,7 +203,7 @@ std::vector<std::pair<std::string, Field>> Field::Entries() const {
 }
 
 Record Field::AsRecord(std::initializer_list<std::string_view> keys) const {
-  Record record(*this);
+  Record record(*this, keys);
   for (const auto& [key, entry] : record.entries_) {
     if (std::ranges::find(keys, key) != keys.end()) continue;
     entry.Fail(absl::StrCat("unknown key; the nearest known one is `", Nearest(key, keys), "`"));

@@ -23,6 +23,12 @@ namespace pullback::cli {
 // Where fields were written: from a path such as `inputs.mass` to a place such as `scene.yaml:7`.
 using Locations = std::map<std::string, std::string>;
 
+// The place of `path`, or else of the nearest field that encloses it; `locations.end()` if there is none.
+Locations::const_iterator FindEnclosing(const Locations& locations, std::string path);
+
+// Removes and returns the places of `path` and of all that it holds.
+Locations ExtractLocations(Locations& locations, const std::string& path);
+
 // The file that is being read.
 struct Source {
   std::string file_name;
@@ -55,7 +61,7 @@ class Field {
   uint64_t Unsigned() const;
   bool Bool() const;
   std::string Name() const;
-  // The index of the value among `choices`.
+  // The index of the value among `choices`, in any letter case.
   size_t Choice(std::initializer_list<std::string_view> choices) const;
 
   // Empty unless the value is of that type. They record nothing.
@@ -65,12 +71,13 @@ class Field {
   std::vector<Field> Items() const;
   // For lists whose absence has a meaning, such as "all", that an empty one must not slip into.
   std::vector<Field> NonEmptyItems() const;
-  // One item of a list, with no note of its location: tensors have millions.
+  // One item of a list. Its location is noted only if the list starts on another line: tensors have millions.
   Field Item(size_t index) const;
 
-  // A map's entries, with YAML's `<<` merged in. A key with no value is an empty map.
-  std::vector<std::pair<std::string, Field>> Entries() const;
-  // A map that may have only these keys.
+  // A map's entries, with YAML's `<<` merged in. A key with no value is an empty map. One that is
+  // among `keys` in another letter case is given as it is spelt there.
+  std::vector<std::pair<std::string, Field>> Entries(std::initializer_list<std::string_view> keys = {}) const;
+  // A map that may have only these keys, in any letter case.
   Record AsRecord(std::initializer_list<std::string_view> keys) const;
 
  private:
@@ -95,7 +102,8 @@ class Record {
 
  private:
   friend class Field;
-  explicit Record(const Field& map) : map_(map), entries_(map.Entries()) {}
+  Record(const Field& map, std::initializer_list<std::string_view> keys)
+      : map_(map), entries_(map.Entries(keys)) {}
 
   Field map_;
   std::vector<std::pair<std::string, Field>> entries_;

@@ -2,8 +2,10 @@
 
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "clients/cli/scene_names.h"
 
 namespace pullback::cli {
 namespace {
@@ -26,24 +28,26 @@ absl::StatusOr<Backend> OpenBackend(const BackendOptions& options) {
   return Backend{*std::move(server), std::move(client)};
 }
 
+std::string LocatedMessage(const v1::Status& details, const Job& job) {
+  const v1::Violation& violation = details.violation();
+  if (violation.field().empty()) return details.message();
+  // An unknown key is the value of the map that holds it.
+  const auto place = FindEnclosing(job.file.locations, details.reason() == "UNKNOWN_NAME"
+                                                           ? violation.field() + "." + violation.value()
+                                                           : violation.field());
+  if (place == job.file.locations.end()) return absl::StrCat(job.path, ": ", details.message());
+  const bool misshapen_picture =
+      details.reason() == "WRONG_SHAPE" && job.file.pictures.contains(place->first);
+  return absl::StrCat(place->second, ": ", details.message(), misshapen_picture ? kPictureAdvice : "");
+}
+
 absl::Status Explain(const absl::Status& status, const Job& job, const BackendOptions& options) {
   const std::optional<v1::Status> details = client::ErrorDetails(status);
   if (!details && options.server && (absl::IsUnavailable(status) || absl::IsCancelled(status))) {
     return {status.code(), absl::StrCat("lost the server at ", *options.server, ": ", status.message())};
   }
-  if (!details || details->violation().field().empty()) return status;
-  // An unknown key is the value of the map that holds it.
-  std::string field = details->violation().field();
-  const std::string entry = field + "." + details->violation().value();
-  if (details->reason() == "UNKNOWN_NAME" && job.file.locations.contains(entry)) field = entry;
-  // The nearest enclosing field stands in for one that has no line, such as `inputs.mass[3]`.
-  while (!field.empty() && !job.file.locations.contains(field)) {
-    const size_t last_part = field.find_last_of(".[");
-    field.resize(last_part == std::string::npos ? 0 : last_part);
-  }
-  const bool misshapen_picture = details->reason() == "WRONG_SHAPE" && job.file.pictures.contains(field);
-  return {status.code(), absl::StrCat(field.empty() ? job.path : job.file.locations.at(field), ": ",
-                                      status.message(), misshapen_picture ? kPictureAdvice : "")};
+  if (!details) return status;
+  return {status.code(), LocatedMessage(*details, job)};
 }
 
 absl::StatusOr<Job> LoadJob(const SceneOptions& options) {
@@ -54,9 +58,16 @@ absl::StatusOr<Job> LoadJob(const SceneOptions& options) {
     absl::StatusOr<SavedInputs> saved = ReadSavedInputs(*options.inputs);
     if (!saved.ok()) return saved.status();
     job.saved = *std::move(saved);
-    ApplySavedInputs(job.saved, job.file);
   }
   return job;
+}
+
+absl::Status CompleteJob(const Backend& backend, const BackendOptions& options, Job& job) {
+  const absl::StatusOr<std::vector<v1::Simulator>> simulators = backend.client.ListSimulators();
+  if (!simulators.ok()) return Explain(simulators.status(), job, options);
+  if (absl::Status status = RespellNames(*simulators, job.file); !status.ok()) return status;
+  ApplySavedInputs(job.saved, job.file);
+  return absl::OkStatus();
 }
 
 }  // namespace pullback::cli

@@ -22,7 +22,7 @@ struct Backend {
 
 absl::StatusOr<Backend> OpenBackend(const BackendOptions& options);
 
-// A scene file with any saved inputs read over it.
+// A scene file, and any saved inputs to read over it.
 struct Job {
   std::string path;
   SceneFile file;
@@ -30,6 +30,12 @@ struct Job {
 };
 
 absl::StatusOr<Job> LoadJob(const SceneOptions& options);
+
+// Spells the scene's names as the server does, and then reads the saved inputs over its own.
+absl::Status CompleteJob(const Backend& backend, const BackendOptions& options, Job& job);
+
+// Puts the file and line of the field at fault, if there is one, before the message of `details`.
+std::string LocatedMessage(const v1::Status& details, const Job& job);
 
 // Adds to a failed call's message what the server cannot know: where a field was written, or which server
 // was lost.

@@ -210,6 +210,10 @@ Outcome Run(int argc, char** argv) {
   AddBackendOptions(simulators, backend);
   simulators.callback([&] { outcome = RunSimulators(backend, simulator); });
 
+  CLI::App& schema = *app.add_subcommand("schema", "Print the JSON Schema of scene files, for an editor");
+  AddBackendOptions(schema, backend);
+  schema.callback([&] { outcome = RunSchema(backend); });
+
   CLI::App& eval = *app.add_subcommand("eval", "Run a scene and print its outputs and gradients as JSON");
   AddSceneOptions(eval, scene);
   AddSaveOptions(eval, saves, "a result, gradients.NAME or inputs.NAME");

@@ -54,7 +54,7 @@ std::optional<LiftedLists> LiftNumberLists(std::string_view text) {
   while (!text.empty()) {
     const char c = text.front();
     // After any of these, a bracket may not be a list's.
-    if (c == '\\' || (!in_string && (c == '#' || c == '\''))) return std::nullopt;
+    if (c == '\\' || (!in_string && (c == '#' || c == '/' || c == '\''))) return std::nullopt;
     if (in_string || c != '[') {
       in_string ^= c == '"';
       lifted.rest += c;

@@ -88,19 +88,21 @@ absl::StatusOr<std::string> ChooseOutPath(const std::string& scene_path, const O
   return path;
 }
 
+absl::Status CheckOptimizable(const Job& job) {
+  if (!job.file.request.objective().empty() && job.file.optimizer) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(job.path, ": the file needs an `",
+                                                 job.file.optimizer ? "objective" : "optimizer",
+                                                 "` to be optimised"));
+}
+
 // Takes the scene out of `job`.
-absl::StatusOr<v1::OptimizeRequest> TakeRequest(Job& job, const OptimizeOptions& options) {
-  if (job.file.request.objective().empty() || !job.file.optimizer) {
-    return absl::InvalidArgumentError(absl::StrCat(job.path, ": the file needs an `",
-                                                   job.file.optimizer ? "objective" : "optimizer",
-                                                   "` to be optimised"));
-  }
+v1::OptimizeRequest TakeRequest(Job& job, const OptimizeOptions& options) {
   v1::OptimizeRequest request;
   request.mutable_scene()->Swap(job.file.request.mutable_scene());
   request.mutable_objective()->Swap(job.file.request.mutable_objective());
   request.set_truncate(job.file.request.truncate());
   request.set_batch_mean(job.file.request.batch_mean());
-  v1::Optimizer& optimizer = *request.mutable_optimizer() = *job.file.optimizer;
+  v1::Optimizer& optimizer = *request.mutable_optimizer() = job.file.optimizer.value_or(v1::Optimizer());
   if (!optimizer.has_iterations()) optimizer.set_iterations(kDefaultIterations);
   if (options.iterations) {
     optimizer.set_iterations(*options.iterations);
@@ -139,19 +141,20 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
                     const OptimizeOptions& options, const SaveOptions& save_options) {
   absl::StatusOr<Job> job = LoadJob(scene_options);
   if (!job.ok()) return job.status();
-  absl::StatusOr<v1::OptimizeRequest> request = TakeRequest(*job, options);
-  if (!request.ok()) return request.status();
+  if (absl::Status status = CheckOptimizable(*job); !status.ok()) return status;
   const absl::StatusOr<std::string> out_path = ChooseOutPath(job->path, options);
   if (!out_path.ok()) return out_path.status();
   const StopSignal stop;
   const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
   if (!backend.ok()) return backend.status();
-  const absl::StatusOr<SavePlan> plan = PlanSaves(save_options, backend->client, *request);
+  if (absl::Status status = CompleteJob(*backend, backend_options, *job); !status.ok()) return status;
+  v1::OptimizeRequest request = TakeRequest(*job, options);
+  const absl::StatusOr<SavePlan> plan = PlanSaves(save_options, backend->client, request);
   if (!plan.ok()) return Explain(plan.status(), *job, backend_options);
 
   BestInputsFile best(*out_path, std::move(job->saved));
-  const int64_t iterations = request->optimizer().iterations();
-  const bool resamples = !request->optimizer().resample().empty();
+  const int64_t iterations = request.optimizer().iterations();
+  const bool resamples = !request.optimizer().resample().empty();
   std::optional<ProgressBar> bar;
   absl::Status save_status;
   v1::Report best_report;
@@ -171,7 +174,7 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
     return save_status.ok();
   };
   const absl::StatusOr<client::Progress> last =
-      backend->client.Optimize(*std::move(request), on_progress, stop.token());
+      backend->client.Optimize(std::move(request), on_progress, stop.token());
   const bool started = bar.has_value();
   bar.reset();
   // Also after a failure or a signal, since the best inputs are saved then too.

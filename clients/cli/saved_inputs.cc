@@ -21,7 +21,7 @@ constexpr size_t kMostBytesPerNumber = 26;
 
 // Comes before the check for unknown keys, which another kind of file or a newer one would fail obscurely.
 void CheckFormat(const Field& root) {
-  const auto entries = root.Entries();
+  const auto entries = root.Entries({"format", "version"});
   const std::map<std::string, Field> fields(entries.begin(), entries.end());
   if (!fields.contains("format") || fields.at("format").node().text != kFormat) {
     root.Fail(absl::StrCat("does not hold saved inputs: its `format` must be \"", kFormat, "\""));
@@ -113,8 +113,10 @@ void ApplySavedInputs(const SavedInputs& saved, SceneFile& file) {
     RemoveInput(name, scene);
     (*scene.mutable_batch())[name] = client::ToTensor(array);
   }
+  // A field comes before those that it holds.
   for (const auto& [path, location] : saved.locations) {
     if (!path.starts_with("inputs.") && !path.starts_with("batch.")) continue;
+    ExtractLocations(file.locations, path);
     file.locations[path] = location;
     file.pictures.erase(path);
   }

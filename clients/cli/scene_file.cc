@@ -59,6 +59,8 @@ v1::Box ReadBox(const Field& field) {
   return box;
 }
 
+bool HasPositions(const client::Tensors& tensors) { return tensors.contains("x") || tensors.contains("X"); }
+
 v1::Scene ReadScene(const Record& file) {
   v1::Scene scene;
   scene.set_simulator(file.Require("simulator").Name());
@@ -70,7 +72,7 @@ v1::Scene ReadScene(const Record& file) {
     for (const Field& box : boxes->Items()) *scene.add_boxes() = ReadBox(box);
   }
   // Elsewhere `x` beside boxes stands for a saved input, which replaces their positions.
-  if (!scene.boxes().empty() && (scene.inputs().contains("x") || scene.batch().contains("x"))) {
+  if (!scene.boxes().empty() && (HasPositions(scene.inputs()) || HasPositions(scene.batch()))) {
     file.Require("boxes").Fail("take the place of the input `x`, so the file must not give both");
   }
   return scene;
@@ -103,9 +105,9 @@ absl::StatusOr<SceneFile> ParseScene(std::string text, const std::string& file_n
   if (!root.ok()) return root.status();
   Source source{file_name};
   const Record file = Field(**root, source)
-                          .AsRecord({"simulator", "settings", "inputs", "batch", "boxes", "model", "outputs",
-                                     "frames", "cotangents", "wrt", "by_member", "adjoint_norms", "truncate",
-                                     "objective", "batch_mean", "optimizer"});
+                          .AsRecord({"$schema", "simulator", "settings", "inputs", "batch", "boxes", "model",
+                                     "outputs", "frames", "cotangents", "wrt", "by_member", "adjoint_norms",
+                                     "truncate", "objective", "batch_mean", "optimizer"});
   SceneFile scene_file{ReadRequest(file)};
   if (const auto optimizer = file.Find("optimizer")) scene_file.optimizer = ReadOptimizer(*optimizer);
   if (!source.status.ok()) return source.status;

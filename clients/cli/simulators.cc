@@ -1,4 +1,3 @@
-#include <cmath>
 #include <cstdlib>
 #include <string>
 
@@ -7,42 +6,13 @@
 #include "clients/cli/commands.h"
 #include "clients/cli/files.h"
 #include "clients/cli/job.h"
-#include "clients/cli/numbers.h"
+#include "clients/cli/scene_schema.h"
+#include "clients/cli/schema_text.h"
+#include "clients/cli/spelling.h"
 #include "clients/cli/table.h"
 
 namespace pullback::cli {
 namespace {
-
-// A count reads better as 1000000 than as 1e+06.
-std::string FormatLimit(double value) {
-  const bool whole = value == std::trunc(value) && std::abs(value) < 1e15;
-  return whole ? absl::StrCat(static_cast<int64_t>(value)) : FormatNumber(value);
-}
-
-std::string FormatRange(const v1::Range& range) {
-  const std::string min = FormatLimit(range.min());
-  const std::string max = FormatLimit(range.max());
-  if (range.has_min() && range.has_max()) {
-    return absl::StrCat(range.exclusive_min() ? "> " : "", min, " to ", max);
-  }
-  if (range.has_min()) return (range.exclusive_min() ? "> " : ">= ") + min;
-  return range.has_max() ? "<= " + max : "";
-}
-
-std::string FormatDefault(const v1::SettingSchema& setting) {
-  const google::protobuf::Value& value = setting.default_value();
-  if (value.has_number_value()) return FormatLimit(value.number_value());
-  if (value.has_bool_value()) return value.bool_value() ? "true" : "false";
-  return value.has_string_value() ? value.string_value() : "required";
-}
-
-std::string FormatShape(const v1::TensorSchema& tensor, int optional_axes) {
-  std::string axes;
-  for (int i = 0; i < tensor.axes_size(); ++i) {
-    absl::StrAppend(&axes, i > 0 ? ", " : "", tensor.axes(i), i < optional_axes ? "?" : "");
-  }
-  return absl::StrCat("[", axes, tensor.integer() ? "] int" : "]");
-}
 
 std::string FormatList(const std::vector<v1::Simulator>& simulators) {
   Table table = {{"SIMULATOR", "DEVICES", "DESCRIPTION"}};
@@ -80,14 +50,14 @@ std::string FormatSchema(const v1::Simulator& simulator) {
 }
 
 absl::StatusOr<std::string> Describe(const client::Client& client, const std::optional<std::string>& name) {
-  if (name) {
-    const absl::StatusOr<v1::Simulator> simulator = client.DescribeSimulator(*name);
-    if (!simulator.ok()) return simulator.status();
-    return FormatSchema(*simulator);
-  }
   const absl::StatusOr<std::vector<v1::Simulator>> simulators = client.ListSimulators();
   if (!simulators.ok()) return simulators.status();
-  return FormatList(*simulators);
+  if (!name) return FormatList(*simulators);
+  const Names matches = Matches(*name, NamesOf(*simulators));
+  const absl::StatusOr<v1::Simulator> simulator =
+      client.DescribeSimulator(matches.size() == 1 ? *matches.begin() : *name);
+  if (!simulator.ok()) return simulator.status();
+  return FormatSchema(*simulator);
 }
 
 }  // namespace
@@ -98,6 +68,15 @@ Outcome RunSimulators(const BackendOptions& backend_options, const std::optional
   const absl::StatusOr<std::string> text = Describe(backend->client, name);
   if (!text.ok()) return text.status();
   if (absl::Status status = Print(*text); !status.ok()) return status;
+  return EXIT_SUCCESS;
+}
+
+Outcome RunSchema(const BackendOptions& backend_options) {
+  const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
+  if (!backend.ok()) return backend.status();
+  const absl::StatusOr<std::vector<v1::Simulator>> simulators = backend->client.ListSimulators();
+  if (!simulators.ok()) return simulators.status();
+  if (absl::Status status = Print(FormatSceneSchema(*simulators)); !status.ok()) return status;
   return EXIT_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 #include "clients/cli/study_reader.h"
 
+#include "absl/strings/match.h"
 #include "clients/cli/tensor_reader.h"
 
 namespace pullback::cli {
@@ -13,7 +14,7 @@ void ReadFrames(const Record& record, Message& message) {
     for (const Field& step : frames->NonEmptyItems()) message.add_frames(step.Integer());
   } else if (frames->is_map()) {
     message.set_every(frames->AsRecord({"every"}).Require("every").Integer(1));
-  } else if (frames->node().text == "all") {
+  } else if (absl::EqualsIgnoreCase(frames->node().text, "all")) {
     message.set_every(1);
   } else {
     frames->Expected("a list of steps, `all` or {every: N}");

@@ -15,6 +15,7 @@
 #include "clients/cli/npy.h"
 #include "clients/cli/picture.h"
 #include "clients/cli/png_file.h"
+#include "clients/cli/spelling.h"
 
 namespace pullback::cli {
 namespace {
@@ -64,16 +65,17 @@ absl::StatusOr<client::Array> ParseArray(std::string_view bytes, const PictureOp
 }
 
 Layer ReadLayer(const Field& name, const PictureOptions& options) {
-  const std::string path = std::filesystem::path(name.source().file_name).parent_path() / name.Name();
+  const absl::StatusOr<std::string> path =
+      FindFile(std::filesystem::path(name.source().file_name).parent_path(), name.Name());
   if (!name.source().status.ok()) return {};
-  const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxFileBytes);
+  const absl::StatusOr<std::string> bytes = path.ok() ? ReadFile(*path, kMaxFileBytes) : path.status();
   if (!bytes.ok()) {
     name.Fail(std::string(bytes.status().message()));
     return {};
   }
   absl::StatusOr<client::Array> array = ParseArray(*bytes, options);
   if (!array.ok()) {
-    name.Fail(absl::StrCat("cannot read ", path, ": ", array.status().message()));
+    name.Fail(absl::StrCat("cannot read ", *path, ": ", array.status().message()));
     return {};
   }
   return {*std::move(array), !bytes->starts_with(kNpyMagic)};

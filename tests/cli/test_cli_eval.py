@@ -10,6 +10,18 @@ from cli_harness import DX_DG, DX_DV, ROOT, evaluate, free_particle, refusal, ru
 from numpy.testing import assert_allclose
 
 
+def test_the_names_of_a_simulator_and_of_wrt_may_be_in_any_case(tmp_path: Path) -> None:
+    assert run("simulators", "MPM").stdout.startswith("mpm: ")
+    checked = run("check-gradient", write_scene(tmp_path, free_particle()), "--wrt", "Gravity")
+    assert checked.returncode == 0 and checked.stdout.splitlines()[1].startswith("gravity ")
+
+
+def test_a_failed_member_is_named_with_its_line(tmp_path: Path) -> None:
+    path = tmp_path / "scene.json"
+    path.write_text(json.dumps(free_particle())[:-1] + ', "batch": {"mass": [1,\n-1]}}')
+    assert f"member 1 failed: {path}:2: batch.mass[1] is -1" in run("eval", path).stderr
+
+
 def test_a_free_particle_and_its_gradients_match_the_closed_form(tmp_path: Path) -> None:
     scene = free_particle(outputs=["x"], cotangents={"x": [[[1, 3]]]}, wrt=["x", "v", "gravity"])
     answer = evaluate(write_scene(tmp_path, scene))
