@@ -69,16 +69,29 @@ class Clients:
     client: pullback.Client
     folder: Path
 
-    def write(self, data: bytes, name: str = "sample") -> str:
-        (self.folder / name).write_bytes(data)
+    def write(self, data: bytes | str, name: str = "sample") -> str:
+        (self.folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
         return name
 
     def run(
-        self, command: str, scene: dict[str, Any], *options: str, **keys: Any
+        self, command: str, scene: dict[str, Any] | str, *options: str, **keys: Any
     ) -> subprocess.CompletedProcess[str]:
-        path = self.folder / self.write(json.dumps(scene).encode(), "scene.json")
+        """Runs the command line on a scene, or on a file in the folder."""
+        path = self.folder / (
+            scene if isinstance(scene, str) else self.write(json.dumps(scene), "scene.json")
+        )
         words = [str(Path(self.binary).resolve()), command, str(path), "--device", "cpu", *options]
         return subprocess.run(words, cwd=self.folder, capture_output=True, text=True, timeout=120, **keys)
+
+    def evaluate(self, name: str) -> pullback.Evaluation:
+        """The results of a scene file, on whose every name and bit the clients must agree."""
+        done = self.run("eval", name)
+        assert (done.returncode, done.stderr) == (0, "")
+        printed, result = json.loads(done.stdout), self.client.evaluate(self.folder / name)
+        assert printed.get("loss") == result.loss
+        for group in ("outputs", "gradients"):
+            assert printed[group] == {key: array.tolist() for key, array in getattr(result, group).items()}
+        return result
 
     def read(self, **tensor: Any) -> NDArray[Any]:
         """The tensor, on whose every bit the clients must agree."""

@@ -142,7 +142,18 @@ def test_a_volume_may_have_any_real_dtype(both: Clients, dtype: str, order: Any)
     assert_close(both.read(file="volume.npy"), volume.astype(float), 0)
 
 
+def npy(array: Any) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
 BAD_FILES = {
+    "npy-complex": (npy([[1j]]), "must be a real, an integer or bool"),
+    "npy-text": (npy([["1"]]), "must be a real, an integer or bool"),
+    "npy-appended": (npy([[1]]) + npy([[2]]), "its header promises shape [1, 1]"),
+    "npy-bad-header": (npy([[1]]).replace(b"(1, 1)", b"(1, 1("), "does not describe a plain array"),
+    "npz": (b"PK\3\4", "it is a ZIP or .npz archive"),
     "empty": (b"", "it is empty"),
     "text": (b"1,2,3\n", "not a PNG, a JPEG or a .npy file"),
     "gif": (encoded(PHOTO, "GIF"), "it is a GIF"),

@@ -46,32 +46,32 @@ def test_yaml_words_are_not_booleans(tmp_path: Path) -> None:
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("simulator: mpm\ninputs:\n  v: 1\n  v: 2\n", "line 4: the key 'v' is given twice"),
-        ('{"inputs": {"v": 1, "v": 2}}', "the key 'v' is given twice"),
-        ("simulator: mpm\ninputs: {v: [1, 2}\n", "line 2"),
-        ("simulator: !!python/name:print", "line 1"),
-        ("inputs: &loop [*loop]", "nested"),
+        ("simulator: mpm\ninputs:\n  v: 1\n  v: 2\n", r"inputs\.v: is given twice"),
+        ('{"inputs": {"v": 1, "v": 2}}', "v: is given twice"),
+        ("simulator: mpm\ninputs: {v: [1, 2}\n", "a list lacks"),
+        ("simulator: !!python/name:print", "tags"),
+        ("inputs: &loop [*loop]", "alias"),
         ("\0", "character"),
-        ("inputs: {v: [0, -010]}", "line 1: the number -010 must not have a leading zero"),
+        ("inputs: {v: [0, -010]}", "the number -010 must not have a leading zero"),
         ("inputs: {v: 01.5}", "leading zero"),
         ('{"frames": [010]}', "leading zero"),
-        ("inputs: {x: [[0.5, true]]}", r"inputs\.x\[0\]\[1\] must not be true or false"),
-        ('{"batch": {"mean": false}}', r"batch\.mean must not be true"),
-        ("objective: [{weight: true}]", r"objective\[0\]\.weight must not be true"),
-        ("frames:", "frames has no value"),
-        ('{"outputs": null}', "outputs has no value"),
-        ("settings: {steps: }", r"settings\.steps has no value"),
-        ("outputs: [{name: x, elements: }]", r"outputs\[0\]\.elements has no value"),
-        ("inputs: {<<: {v: 1, v: 2}}", "the key 'v' is given twice"),
-        ("inputs: {<<: 3}", "line 1"),
-        ("model: {events: [{set: {v: 0, v: 1}}]}", "the key 'v' is given twice"),
-        ("model: {flow: {v: clamp(a, b, c)}}", r"model\.flow has an expression with a comma"),
-        ("", "mapping"),
-        ("[1, 2]", "mapping"),
+        ("inputs: {x: [[0.5, true]]}", r"inputs\.x\[0\]\[1\]: must not be true or false"),
+        ('{"batch": {"mean": false}}', r"batch\.mean: must not be true"),
+        ("objective: [{weight: true}]", r"objective\[0\]\.weight: must not be true"),
+        ("frames:", "frames: has no value"),
+        ('{"outputs": null}', "outputs: has no value"),
+        ("settings: {steps: }", r"settings\.steps: has no value"),
+        ("outputs: [{name: x, elements: }]", r"outputs\[0\]\.elements: has no value"),
+        ("inputs: {<<: {v: 1, v: 2}}", "v: is given twice"),
+        ("inputs: {<<: 3}", "must be a map"),
+        ("model: {events: [{set: {v: 0, v: 1}}]}", "v: is given twice"),
+        ("model: {flow: {v: clamp(a, b, c)}}", r"model\.flow: has an expression with a comma"),
+        ("", "empty"),
+        ("[1, 2]", "must be a map"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(tmp_path: Path, text: str, cause: str) -> None:
-    with fails(match=rf"scene\.yaml: .*{cause}"):
+    with fails(match=rf"scene\.yaml:\d: .*{cause}"):
         pullback.load_scene(write(tmp_path / "scene.yaml", text))
 
 
@@ -109,9 +109,9 @@ def test_uniform_draws_keep_to_their_range(session: pullback.Session) -> None:
     ("keys", "field", "nearest"),
     [
         ({"setings": {}}, "scene", "settings"),
-        ({"boxes": [{"corner": [0, 0], "Size": [1, 1]}]}, "boxes[0]", "size"),
+        ({"boxes": [{"corner": [0, 0], "sise": [1, 1]}]}, "boxes[0]", "size"),
         ({"inputs": {"x": {"shape": [1, 2], "normal": {"sd": 1}}}}, "inputs.x.normal", "std"),
-        ({"inputs": {"x": {"fiel": "x.npy"}}}, "inputs.x", "file"),
+        ({"inputs": {"x": {"ffile": "x.npy"}}}, "inputs.x", "file"),
         ({"outputs": ["v", {"name": "x", "lable": "y"}]}, "outputs[1]", "label"),
         ({"frames": {"evry": 2}}, "frames", "every"),
         ({"objective": [{"kind": "linear", "wieght": 1}]}, "objective[0]", "weight"),
@@ -206,7 +206,7 @@ def test_a_mapping_may_be_bare_and_a_switch_boolean(client: pullback.Client, tmp
         ({"objective": [{"kind": "linear", "output": "x", "frames": []}]}, "objective[0].frames"),
         ({"optimizer": {"variables": []}}, "optimizer.variables"),
         ({"optimizer": {"variables": [{"input": "v", "elements": []}]}}, "optimizer.variables[0].elements"),
-        ({"boxes": [{"corner": [0, 0], "size": [1, 1], "count": []}]}, "boxes[0].count"),
+        ({"boxes": [{"corner": [0, 0], "size": [1, 1], "count": []}], "inputs": {}}, "boxes[0].count"),
     ],
 )
 def test_an_empty_list_is_refused(

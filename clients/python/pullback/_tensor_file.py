@@ -11,15 +11,16 @@ import numpy as np
 from pullback._errors import Error, invalid
 from pullback._files import reading
 from pullback._jpeg import JPEG_MAGIC, parse_jpeg
+from pullback._npy import NPY_MAGIC, read_npy
 from pullback._picture import MAX_PIXELS, PictureOptions, to_array
 from pullback._png import PNG_MAGIC, parse_png
+from pullback._spelling import find_file
 from pullback._types import Array, FilePath, Options
 
 FILE_KEYS = ("file", "files", "color", "size", "range")
 
 _MAX_FILE_BYTES = 2 << 30
 _MAX_STACKED_NUMBERS = 1 << 28
-_NPY_MAGIC = b"\x93NUMPY"
 _OTHER_FORMATS = (
     (0, b"GIF8", "a GIF"),
     (8, b"WEBP", "a WebP picture"),
@@ -106,17 +107,14 @@ def _read_options(keys: Options, prefix: str) -> PictureOptions:
 
 
 def _read_layer(path: FilePath, options: PictureOptions, field: str) -> Layer:
-    with reading(path, field), open(path, "rb") as file:
+    with reading(path, field), open(find_file(path), "rb") as file:
         if os.fstat(file.fileno()).st_size > _MAX_FILE_BYTES:
             raise ValueError(f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
         start = file.peek(16)
-        if start.startswith(_NPY_MAGIC):
+        if start.startswith(NPY_MAGIC):
             if options != PictureOptions():
                 raise ValueError("it is a .npy file, but `color`, `size` and `range` are for pictures")
-            array = np.lib.format.read_array(file, allow_pickle=False)
-            if array.dtype.kind not in "biuf":
-                raise ValueError(f"its dtype is {array.dtype}, but must be a real, an integer or bool")
-            return Layer(array, False)
+            return Layer(read_npy(file), False)
         if not start.startswith((PNG_MAGIC, JPEG_MAGIC)):
             raise ValueError(_other_format(start))
         parse = parse_png if start.startswith(PNG_MAGIC) else parse_jpeg
