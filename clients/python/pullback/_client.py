@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import grpc
 
 from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
+from pullback._document import locate
 from pullback._encoding import fill
 from pullback._errors import Error, member_failures
 from pullback._history import Recipe
@@ -16,7 +18,7 @@ from pullback._optimization import run_optimization
 from pullback._recovery import Handle
 from pullback._report import read_report, warn
 from pullback._results import Evaluation, Jacobians, Optimization
-from pullback._scene import put_scene
+from pullback._scene import Defaults, put_scene
 from pullback._session import Session
 from pullback._tensors import Request
 from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tensors
@@ -51,6 +53,7 @@ class Client:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._simulators: Sequence[schema_pb2.Simulator] = ()
 
     def info(self) -> service_pb2.GetServerInfoResponse:
         """The server's version, devices and limits."""
@@ -76,7 +79,7 @@ class Client:
     def session(self, scene: SceneLike) -> Session:
         """Makes a scene resident on the server."""
         request = Request(service_pb2.CreateSessionRequest())
-        defaults = put_scene(request, scene)
+        defaults = self._put_scene(request, scene)
         response = self._connection.call(request, service_pb2.CreateSessionResponse)
         return Session(
             Handle(self._connection, response.message.session.id, Recipe(request.whole())), defaults
@@ -87,7 +90,7 @@ class Client:
     ) -> service_pb2.EstimateResponse:
         """Checks a scene and gives its shapes and memory, without running it."""
         request = Request(service_pb2.EstimateRequest())
-        put_scene(request, scene).fill_selection(request, outputs, frames)
+        self._put_scene(request, scene).fill_selection(request, outputs, frames)
         return self._connection.call(request, service_pb2.EstimateResponse).message
 
     def evaluate(
@@ -112,15 +115,19 @@ class Client:
         their sum. The other arguments are those of `Session.rollout` and `Run.vjp`.
         """
         request = Request(service_pb2.EvaluateRequest())
-        defaults = put_scene(request, scene)
+        defaults = self._put_scene(request, scene, timeout)
         defaults.fill_selection(request, outputs, frames)
         defaults.fill_loss(request, cotangents, objective, wrt)
         defaults.fill(request, by_member=by_member, batch_mean=batch_mean)
         defaults.fill(request, adjoint_norms=adjoint_norms, truncate=truncate)
         response = self._connection.call(request, service_pb2.EvaluateResponse, timeout)
         message = response.message
+        try:
+            failures = member_failures(message.member_statuses, allowed=allow_failures)
+        except Error as error:
+            raise locate(error, request.sources) from None
         evaluation = Evaluation(
-            failures=member_failures(message.member_statuses, allowed=allow_failures),
+            failures=failures,
             outputs=response.arrays(message.outputs),
             gradients=response.arrays(message.gradients),
             loss=message.loss if message.HasField("loss") else None,
@@ -147,7 +154,7 @@ class Client:
         By default it is whichever takes fewer.
         """
         request = Request(service_pb2.JacobianRequest())
-        defaults = put_scene(request, scene)
+        defaults = self._put_scene(request, scene, timeout)
         defaults.fill_selection(request, outputs, frames)
         return run_jacobian(self._connection, request, defaults, wrt, mode, allow_failures, timeout)
 
@@ -176,7 +183,7 @@ class Client:
             timeout: Seconds after which the call is cancelled.
         """
         request = Request(service_pb2.OptimizeRequest())
-        defaults = put_scene(request, scene)
+        defaults = self._put_scene(request, scene, timeout)
         defaults.fill(request, objective=objective, truncate=truncate, batch_mean=batch_mean)
         defaults.fill_optimizer(request, optimizer)
         optimization = run_optimization(self._connection, request, on_progress, progress, timeout)
@@ -203,7 +210,7 @@ class Client:
         error that passes.
         """
         request = Request(service_pb2.CheckGradientRequest())
-        defaults = put_scene(request, scene)
+        defaults = self._put_scene(request, scene, timeout)
         defaults.fill_selection(request, outputs, frames)
         defaults.fill_check(request, cotangents, objective, wrt)
         fill(request, request.message, tolerance=tolerance, seed=seed)
@@ -223,3 +230,11 @@ class Client:
 
     def __repr__(self) -> str:
         return f"<pullback.Client {self._connection.address}>"
+
+    def _put_scene(self, request: Request[Any], scene: SceneLike, timeout: float | None = None) -> Defaults:
+        """The first scene asks for the simulators' names, so that each may spell them in any letter case."""
+        if not self._simulators:
+            listing = Request(service_pb2.ListSimulatorsRequest())
+            reply = self._connection.call(listing, service_pb2.ListSimulatorsResponse, timeout)
+            self._simulators = list(reply.message.simulators)
+        return put_scene(request, scene, self._simulators)

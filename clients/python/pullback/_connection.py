@@ -12,6 +12,7 @@ from typing import Any
 
 import grpc
 
+from pullback._document import locate
 from pullback._errors import Error, from_rpc
 from pullback._tensors import MessageT, Request, Response, join_chunks
 from pullback.v1 import service_pb2
@@ -83,7 +84,7 @@ class Connection:
             reply = self._method(name, kind)(sent, timeout=timeout)
             yield from _responses(iter([reply]) if kind == "unary_unary" else reply, response_type)
         except grpc.RpcError as error:
-            raise from_rpc(_untied(error), self.address, request.pictures) from None
+            raise locate(from_rpc(_untied(error), self.address, request.pictures), request.sources) from None
 
     def converse(
         self, messages: Iterator[bytes], response_type: type[MessageT], timeout: float | None

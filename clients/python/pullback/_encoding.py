@@ -14,7 +14,8 @@ from google.protobuf import struct_pb2
 from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
 from google.protobuf.message import Message
 
-from pullback._errors import invalid, unknown_name
+from pullback._document import locate
+from pullback._errors import Error, invalid, unknown_name
 from pullback._tensor_file import FILE_KEYS, read_tensor_files
 from pullback._tensors import Request, real_array
 from pullback.v1 import scene_pb2, study_pb2, tensor_pb2
@@ -30,11 +31,16 @@ _SHORT_FORMS: dict[type[Message], str] = {
 _NON_EMPTY_LISTS = ("count", "driven", "elements", "frames", "outputs", "variables")
 
 _DRAWS = ("normal", "uniform", "path")
+_MAX_AXES = 32
 
 
 def fill(request: Request[Any], message: Message, /, **values: object) -> None:
     """Sets fields of `message`, which is `request`'s message or a part of it. None leaves a field unset."""
-    _fill_fields(request, message, values, "")
+    try:
+        _fill_fields(request, message, values, "")
+    except Error as error:
+        locate(error, request.sources)
+        raise
 
 
 def check_keys(values: object, known: Collection[str], path: str) -> Mapping[str, Any]:
@@ -105,7 +111,11 @@ def _fill_list(request: Request[Any], target: Any, field: FieldDescriptor, value
 
 def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object, path: str) -> None:
     if not isinstance(value, Mapping):
-        request.put(tensor, real_array(value, path))
+        try:
+            request.put(tensor, real_array(value, path))
+        except Error:
+            _check_items(value, _first_shape(value), path)
+            raise
         return
     keys = check_keys(value, (*FILE_KEYS, "shape", "fill", *_DRAWS), path).keys()
     if keys & {"file", "files"} and keys <= set(FILE_KEYS):
@@ -135,6 +145,31 @@ def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object
         )
 
 
+def _first_shape(value: object) -> list[int]:
+    """The shape of nested lists, to judge by their first items."""
+    shape: list[int] = []
+    while isinstance(value, list) and len(shape) < _MAX_AXES:
+        shape.append(len(value))
+        value = value[0] if value else None
+    return shape
+
+
+def _check_items(value: object, shape: list[int], path: str) -> None:
+    """Names the item that keeps nested lists from being an array. It is slow, so it follows a failure."""
+    if not isinstance(value, list | str | numbers.Real):
+        return
+    if shape and isinstance(value, list) and len(value) == shape[0]:
+        for index, item in enumerate(value):
+            _check_items(item, shape[1:], f"{path}[{index}]")
+    elif shape or isinstance(value, list):
+        form = f"a list of {shape[0]}" if shape else "a number"
+        raise invalid(
+            path, value, f"must be {form} like the first item, so that the lists are rectangular"
+        ) from None
+    elif isinstance(value, str):
+        raise invalid(path, value, "must hold only real numbers, such as 2, -0.5 or 1e-3") from None
+
+
 def _frame_spacing(value: object, path: str) -> int:
     if value == "all":
         return 1
@@ -147,6 +182,8 @@ def _scalar(field: FieldDescriptor, value: object, path: str) -> object:
     if field.enum_type is not None:
         return _enum_number(field.enum_type, value, path)
     if field.type == FieldDescriptor.TYPE_STRING:
+        if field.name == "label" and type(value) is int:  # YAML reads `label: 7` as a number.
+            return str(value)
         if not isinstance(value, str):
             raise invalid(
                 path, value, "must be an expression" if field.name == "expression" else "must be a name"

@@ -13,6 +13,7 @@ import numpy as np
 from google.protobuf.message import Message
 
 from pullback._chunks import read_chunk, write_chunk
+from pullback._document import Document
 from pullback._errors import Error, invalid
 from pullback._types import Array
 from pullback.v1 import tensor_pb2
@@ -53,6 +54,7 @@ class Request(Generic[MessageT]):
     def __init__(self, message: MessageT) -> None:
         self.message = message
         self.pictures: set[str] = set()  # The paths of the tensors that were read from pictures.
+        self.sources: dict[str, Document] = {}  # The scene file that each of these paths came from.
         self._inline_bytes = 0
         self._attached: list[Array] = []
         self._attached_bytes = 0
