@@ -103,9 +103,9 @@ def test_only_drawing_needs_the_extra(tmp_path: Path) -> None:
     assert done.stderr.splitlines()[-1].startswith("ImportError: pictures need the client's `plot` extra")
 
 
-def test_an_animation_must_be_named_as_a_gif(tmp_path: Path) -> None:
-    for name in ("a.mp4", "a.gif.png", "a"):
-        with fails(match=r"path .* must end in \.gif"):
+def test_an_animation_must_be_named_as_a_gif_or_a_png(tmp_path: Path) -> None:
+    for name in ("a.mp4", "a.gif.jpg", "a"):
+        with fails(match=r"path .* must end in \.gif or \.png"):
             pullback.plot.animation(CROSSING, tmp_path / name)
     assert not list(tmp_path.iterdir())
     pullback.plot.animation(CROSSING, str(tmp_path / "a.GIF"))

@@ -129,9 +129,9 @@ def test_bad_inputs_are_named(
 
 def test_a_run_that_cannot_be_drawn_leaves_no_file(client: pullback.Client, tmp_path: Path) -> None:
     path = tmp_path / "a.png"
-    with fails(match=r"\[frame, particle, 2\]"):
-        pullback.plot.balls(*film(client, "balls", {"x": [[0, 0, 0]], "radius": 1}), path)
-    with fails(match=r"\[frame, particle, 2\]"):
+    with fails(match="must suit a run in 3D"):
+        pullback.plot.balls(*film(client, "balls", {"x": [[0, 0, 0]], "radius": 1}), Figure().subplots())
+    with fails(match=r"\[frame, particle, 2 or 3\]"):
         pullback.plot.terrain(*film(client, "bounce", THROWS, batch={"drag": [0, 1]}), path)
     with fails(match="must include `x`"):
         pullback.plot.terrain(*film(client, "bounce", THROWS, outputs=["v"]), path)

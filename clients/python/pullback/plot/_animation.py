@@ -5,25 +5,26 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback._run import Run
 from pullback._types import Array, FilePath
-from pullback.plot._film import View, backdrop, check_options, positions, save, shades, titled
+from pullback.plot._checks import Result
+from pullback.plot._film import PAPER, View, backdrop, check_options, positions, save, shades, titled
+from pullback.plot._picture import Picture, arranged
 
 
 def animation(
-    runs: Run | ArrayLike | Mapping[str, Run | ArrayLike],
-    path: FilePath,
+    runs: Result | ArrayLike | Mapping[str, Result | ArrayLike],
+    path: FilePath | None = None,
     *,
     color: ArrayLike | None = None,
     size: int = 440,
     fps: float = 25,
-) -> None:
-    """Saves a looping GIF of particles. In 3D it looks along the last axis.
+) -> Picture:
+    """Animates particles. In 3D it looks along the last axis.
 
     Args:
         runs: A run with the output `x`, or positions [frame, particle, axis], or a dict of them by title to
             show side by side on one scale. A shorter one holds its last frame.
-        path: The file to write, which must end in `.gif`.
+        path: A looping GIF to write, or a PNG of the last frame.
         color: A value for each particle. Integers are categories, with negative ones grey, and real
             numbers lie on a ramp.
         size: The longer side of a panel, in pixels.
@@ -41,9 +42,9 @@ def animation(
         for panel, x, dot in zip(panels, films.values(), dots, strict=True):
             pixels = view.pixels(x[min(frame, len(x) - 1)])[:, None] + dot
             panel[pixels[..., 1], pixels[..., 0]] = indices[:, None]
-        return np.hstack(panels)
+        return arranged(panels, PAPER)
 
-    save(map(picture, range(max(len(x) for x in films.values()))), palette, path, fps)
+    return save(map(picture, range(max(len(x) for x in films.values()))), palette, path, fps)
 
 
 def _dot(x: Array, view: View) -> Array:

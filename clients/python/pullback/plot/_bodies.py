@@ -1,15 +1,17 @@
 """Animates particles in 3D as solids: the nearest wins each pixel, and the slope of the depth shades it."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback._errors import invalid
-from pullback._run import Run
 from pullback._types import Array, FilePath
 from pullback.plot._camera import camera, floor_under
+from pullback.plot._checks import Result
 from pullback.plot._film import FIRST_COLOR, GRID, PAPER, PLAIN, check_options, positions, shades, titled
+from pullback.plot._picture import Picture
 from pullback.plot._sketch import Pen, check_numbers, sketch, view_of
 
 _BRIGHTNESS = np.linspace(0.45, 1.1, 6)  # With the 32 colours of a ramp, these just fit in a GIF's palette.
@@ -19,21 +21,21 @@ _FLOOR_LINES = 8
 
 
 def bodies(
-    runs: Run | ArrayLike | Mapping[str, Run | ArrayLike],
-    path: FilePath,
+    runs: Result | ArrayLike | Mapping[str, Result | ArrayLike],
+    path: FilePath | None = None,
     *,
     color: ArrayLike | None = None,
     ground: float | None = None,
     azimuth: float = 30,
     size: int = 440,
     fps: float = 25,
-) -> None:
-    """Saves a looping GIF of particles in 3D, shaded and seen from a little above.
+) -> Picture:
+    """Animates particles in 3D, shaded and seen from a little above.
 
     Args:
         runs: A run with the output `x`, or positions [frame, particle, 3], or a dict of them by title to
             show on one scale. Wide panels are stacked. A shorter run holds its last frame.
-        path: The file to write, which must end in `.gif`.
+        path: A looping GIF to write, or a PNG of the last frame.
         color: A value for each particle, as in `animation`.
         ground: The height at which to draw a ruled floor, with shadows on it.
         azimuth: The camera's turn about the vertical, in degrees from looking along the last axis.
@@ -75,7 +77,7 @@ def bodies(
         panel[covered] = (np.broadcast_to(darkest, len(x))[owner] + light)[covered]
         pen.image.frombytes(panel.tobytes())
 
-    sketch(films, draw, view, colors[:FIRST_COLOR].tobytes() + lit.tobytes(), path, fps, ruled=False)
+    return sketch(films, draw, view, colors[:FIRST_COLOR].tobytes() + lit.tobytes(), path, fps, ruled=False)
 
 
 def _spacing(x: Array) -> float:
@@ -87,21 +89,26 @@ def _spacing(x: Array) -> float:
 def _nearest(pixels: Array, nearness: Array, shape: tuple[int, ...], radius: int) -> Array:
     """The nearest particle whose disc covers each pixel, or -1."""
     far_first = np.argsort(nearness, kind="stable")
-    centres = np.full(shape, -1)
+    centres = np.full(shape, -1, np.int32)
     np.maximum.at(centres, (pixels[far_first, 1], pixels[far_first, 0]), np.arange(len(pixels)))
-    ranks = centres.copy()
+    # A disc is a stack of rows. `spans[k]` is the nearest within k pixels to either side.
+    spans = [centres]
     # The panel's margin is wider than a disc, so nothing rolls round.
-    for offset in np.argwhere(np.ones((2 * radius + 1,) * 2)) - radius:
-        if offset @ offset <= radius**2:
-            np.maximum(ranks, np.roll(centres, tuple(offset), axis=(0, 1)), out=ranks)
+    for reach in range(1, radius + 1):
+        sides = np.maximum(np.roll(centres, reach, axis=1), np.roll(centres, -reach, axis=1))
+        spans.append(np.maximum(spans[-1], sides))
+    ranks = centres.copy()
+    for row in range(-radius, radius + 1):
+        np.maximum(ranks, np.roll(spans[math.isqrt(radius**2 - row**2)], row, axis=0), out=ranks)
     return np.where(ranks >= 0, far_first[ranks], -1)
 
 
 def _light(nearness: Array, covered: Array, radius: int) -> Array:
     """Each pixel's index into the brightnesses. The depth is blurred first, to hide single particles."""
     sums = np.array([nearness * covered, covered])
-    for axis in (1, 2, 1, 2):
-        sums = np.sum([np.roll(sums, shift, axis) for shift in range(-radius, radius + 1)], axis=0)
+    for _ in range(4):  # Twice along each axis, as differences of running sums.
+        running = np.pad(sums, [(0, 0), (0, 0), (radius + 1, radius)]).cumsum(axis=2)
+        sums = (running[..., 2 * radius + 1 :] - running[..., : -2 * radius - 1]).swapaxes(1, 2)
     down, right = np.gradient(sums[0] / np.maximum(sums[1], 1))
     normals = np.dstack([-right, down, np.ones_like(right)])
     facing = np.clip(normals @ _LIGHT / np.linalg.norm(normals, axis=-1), 0, 1)

@@ -3,49 +3,58 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback._errors import invalid
-from pullback._run import Run
 from pullback._tensors import real_array
 from pullback._types import Array, FilePath
+from pullback.plot._checks import Result
 from pullback.plot._extra import plot_extra
+from pullback.plot._picture import Picture, still
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 SOLID, OUTLINE, PLAIN = "#dcdfe4", "#555c68", "#a0aab8"
 
 
-@contextmanager
-def canvas(to: FilePath | Axes) -> Iterator[Axes]:
-    """The caller's own axes, or new ones that are saved to a file at the end."""
-    if not isinstance(to, str | os.PathLike):
-        yield to
-        return
-    with plot_extra():
-        from matplotlib.figure import Figure
+class Canvas:
+    """The caller's own axes, or new ones that become a picture, and a file if `to` is a path."""
 
-    figure = Figure(figsize=(7, 4.5))
-    yield figure.subplots()
-    figure.savefig(to, dpi=110, bbox_inches="tight")
+    def __init__(self, to: FilePath | Axes | None, dimensions: int = 2) -> None:
+        self._figure: Figure | None = None
+        self._path: FilePath | None = None
+        self.axes: Axes
+        if to is None or isinstance(to, str | os.PathLike):
+            with plot_extra():
+                import matplotlib.figure
+
+            self._figure, self._path = matplotlib.figure.Figure(figsize=(7, 4.5)), to
+            self.axes = self._figure.add_subplot(projection="3d" if dimensions == 3 else None)
+        elif (to.name == "3d") != (dimensions == 3):
+            raise invalid("the projection of to", to.name, f"must suit a run in {dimensions}D")
+        else:
+            self.axes = to
+
+    def finish(self) -> Picture | None:
+        return None if self._figure is None else still(self._figure, self._path)
 
 
-def output(run: Run, name: str) -> Array:
+def output(run: Result, name: str) -> Array:
     if name not in run.outputs:
         raise invalid("run.outputs", list(run.outputs), f"must include `{name}`")
     return run.outputs[name]
 
 
-def plane_paths(run: Run) -> Array:
+def particle_paths(run: Result) -> Array:
     x = output(run, "x")
-    if x.ndim != 3 or x.shape[2] != 2 or x.size == 0:
-        raise invalid("the shape of the output x", x.shape, "must be [frame, particle, 2]")
+    if x.ndim != 3 or x.shape[2] not in (2, 3) or x.size == 0:
+        raise invalid("the shape of the output x", x.shape, "must be [frame, particle, 2 or 3]")
     return x
 
 
@@ -78,3 +87,9 @@ def colors(color: ArrayLike | None, count: int) -> list[str]:
     if values.dtype.kind == "f" or values.shape not in ((), (count,)):
         raise invalid("color", color, f"must be an integer, or {count} of them")
     return [PLAIN if value < 0 else f"C{value % 10}" for value in np.broadcast_to(values, count).astype(int)]
+
+
+def path_style(count: int) -> dict[str, Any]:
+    """A crowd's paths are faint, so that its density shows."""
+    width, alpha = (1.2, 1.0) if count <= 20 else (0.5, 0.25)
+    return {"linewidth": width, "alpha": alpha, "label": "_path"}

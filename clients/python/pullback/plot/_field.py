@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback._errors import invalid
-from pullback._run import Run
 from pullback._types import Array, FilePath
+from pullback.plot._checks import Result
 from pullback.plot._extra import plot_extra
 from pullback.plot._film import (
     FIRST_COLOR,
     FIXED_PALETTE,
     MARGIN,
+    PAPER,
     View,
     backdrop,
     check_options,
@@ -21,13 +22,14 @@ from pullback.plot._film import (
     save,
     titled,
 )
+from pullback.plot._picture import Picture, arranged
 
 _MOST_LEVELS = 256 - FIRST_COLOR
 
 
 def field(
-    runs: Run | ArrayLike | Mapping[str, Run | ArrayLike],
-    path: FilePath,
+    runs: Result | ArrayLike | Mapping[str, Result | ArrayLike],
+    path: FilePath | None = None,
     *,
     output: str | None = None,
     range: ArrayLike | None = None,
@@ -35,13 +37,13 @@ def field(
     levels: int = 64,
     size: int = 256,
     fps: float = 25,
-) -> None:
-    """Saves a looping GIF of a field, with row 0 at the top.
+) -> Picture:
+    """Animates a field, with row 0 at the top.
 
     Args:
         runs: A run, or values [frame, row, column], or colours [frame, row, column, 3] from 0 to 1, or a
             dict of them by title to show side by side. A shorter one holds its last frame.
-        path: The file to write, which must end in `.gif`.
+        path: A looping GIF to write, or a PNG of the last frame.
         output: Which output of a run to show. It may be left out if the run has only one.
         range: The values at the two ends of the colour map. By default, the least and greatest of all.
         colormap: The name of one of matplotlib's colour maps.
@@ -73,14 +75,14 @@ def field(
         panels = [empty.copy() for empty in backdrops]
         for panel, clip in zip(panels, clips, strict=True):
             panel[MARGIN:-MARGIN, MARGIN:-MARGIN] = clip[min(frame, len(clip) - 1)]
-        return np.hstack(panels)
+        return arranged(panels, PAPER)
 
     palette = np.vstack([FIXED_PALETTE, colors]).astype(np.uint8).tobytes()
-    save(map(picture, np.arange(max(map(len, clips))).tolist()), palette, path, fps)
+    return save(map(picture, np.arange(max(map(len, clips))).tolist()), palette, path, fps)
 
 
-def _film(run: Run | ArrayLike, output: str | None, name: str) -> Array:
-    if isinstance(run, Run) and output is None:
+def _film(run: Result | ArrayLike, output: str | None, name: str) -> Array:
+    if isinstance(run, Result) and output is None:
         if len(run.outputs) != 1:
             raise invalid("output", output, f"must name one of {', '.join(run.outputs)}")
         (output,) = run.outputs

@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback._errors import invalid
-from pullback._run import Run
 from pullback._tensors import real_array
 from pullback._types import Array, FilePath
+from pullback.plot._checks import Result
 from pullback.plot._extra import plot_extra
+from pullback.plot._picture import Picture, check_path
 
 PAPER, GRID, INK, PLAIN, FIRST_COLOR = range(5)
 FIXED_PALETTE = [(255, 255, 255), (228, 231, 235), (55, 62, 72), (160, 170, 184)]
@@ -22,12 +22,11 @@ _RAMP_LEVELS = 32
 MARGIN = 24  # Pixels around a panel, for its title and its axis.
 _FARTHEST = 1e5  # Pixels. Pillow's coordinates overflow, and a run may have exploded.
 
-Subject = Run | ArrayLike
+Subject = Result | ArrayLike
 
 
-def check_options(path: FilePath, size: int, fps: float) -> None:
-    if Path(path).suffix.lower() != ".gif":
-        raise invalid("path", Path(path).name, "must end in .gif, the only format of an animation")
+def check_options(path: FilePath | None, size: int, fps: float) -> None:
+    check_path(path)
     if not 0 < fps <= 50:
         raise invalid("fps", fps, "must be over 0 and at most 50, the fastest that GIF players go")
     if size < 16:
@@ -51,9 +50,9 @@ def finite(value: ArrayLike, field: str) -> Array:
 
 def motion(run: Subject, name: str, field: str) -> Array:
     """A run's output, or the array that stands in for it."""
-    if isinstance(run, Run) and name not in run.outputs:
+    if isinstance(run, Result) and name not in run.outputs:
         raise invalid(f"{field}.outputs", list(run.outputs), f"must include `{name}`")
-    return finite(run.outputs[name] if isinstance(run, Run) else run, field)
+    return finite(run.outputs[name] if isinstance(run, Result) else run, field)
 
 
 def positions(run: Subject, field: str, element: str) -> Array:
@@ -132,10 +131,13 @@ def backdrop(view: View, title: str, *, ruled: bool = True) -> Array:
     return np.array(image)
 
 
-def save(frames: Iterable[Array], palette: bytes, path: FilePath, fps: float) -> None:
+def save(frames: Iterable[Array], palette: bytes, path: FilePath | None, fps: float) -> Picture:
     from PIL import Image
 
     images = [Image.fromarray(frame) for frame in frames]
     for image in images:
         image.putpalette(palette)
-    images[0].save(path, "GIF", save_all=True, append_images=images[1:], duration=1000 / fps, loop=0)
+    picture = Picture(images, fps)
+    if path is not None:
+        picture.save(path)
+    return picture

@@ -7,10 +7,11 @@ from pullback._errors import invalid
 from pullback._tensors import real_array
 from pullback._types import FilePath
 from pullback.plot._extra import plot_extra
+from pullback.plot._picture import Picture, still
 
 
-def loss(losses: ArrayLike, path: FilePath, *, title: str = "") -> None:
-    """Saves a plot of the loss at each iteration, in the format that `path` names, such as PNG.
+def loss(losses: ArrayLike, path: FilePath | None = None, *, title: str = "") -> Picture:
+    """Plots the loss at each iteration, and writes it to any `path` in the format that it names.
 
     The scale is logarithmic if the losses are positive and span over two decades.
     """
@@ -31,4 +32,4 @@ def loss(losses: ArrayLike, path: FilePath, *, title: str = "") -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
-    figure.savefig(path, dpi=110)
+    return still(figure, path)

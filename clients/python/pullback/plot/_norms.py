@@ -7,10 +7,11 @@ from pullback._errors import invalid
 from pullback._tensors import real_array
 from pullback._types import FilePath
 from pullback.plot._extra import plot_extra
+from pullback.plot._picture import Picture, still
 
 
-def adjoint_norms(norms: ArrayLike, path: FilePath, *, title: str = "") -> None:
-    """Saves a plot of a VJP's `adjoint_norms` on a logarithmic scale, with a line for each member of a batch.
+def adjoint_norms(norms: ArrayLike, path: FilePath | None = None, *, title: str = "") -> Picture:
+    """Plots a VJP's `adjoint_norms` on a logarithmic scale, with a line for each member of a batch.
 
     The gradient flows from right to left. Frames whose norm is zero are gaps.
     """
@@ -33,4 +34,4 @@ def adjoint_norms(norms: ArrayLike, path: FilePath, *, title: str = "") -> None:
     axes.yaxis.set_major_formatter("$10^{{{x:.0f}}}$")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
-    figure.savefig(path, dpi=110)
+    return still(figure, path)

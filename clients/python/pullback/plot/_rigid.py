@@ -6,26 +6,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback._errors import invalid
-from pullback._run import Run
 from pullback._types import Array, FilePath
+from pullback.plot._checks import Result
 from pullback.plot._film import INK, PAPER, Subject, check_options, motion, shades, titled
+from pullback.plot._picture import Picture
 from pullback.plot._sketch import Pen, check_numbers, common_shape, each, pairs, require, sketch, view_of
 
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 
 
 def rigid(
-    runs: Run | Mapping[str, Run],
+    runs: Result | Mapping[str, Result],
     inputs: Mapping[str, ArrayLike],
-    path: FilePath,
+    path: FilePath | None = None,
     *,
     color: ArrayLike | None = None,
     ground: float | None = None,
     bounds: ArrayLike | None = None,
     size: int = 440,
     fps: float = 25,
-) -> None:
-    """Saves a looping GIF of a `rigid` run. Later boxes are in front, joints are rings and springs lines.
+) -> Picture:
+    """Animates a `rigid` run. Later boxes are in front, joints are rings and springs lines.
 
     The runs need the outputs `x` and `angle`. `color` has a value for each box; by default pinned ones are
     grey and others blue. The other arguments are those of `springs`.
@@ -63,12 +64,12 @@ def rigid(
         pen.lines(ends[~is_joint], INK)
         pen.discs(ends[is_joint].reshape(-1, 2), 2, PAPER, INK)
 
-    sketch(films, draw, view, palette, path, fps)
+    return sketch(films, draw, view, palette, path, fps)
 
 
 def _poses(run: Subject, field: str) -> Array:
     """[frame, box, 3]: the centre and the angle."""
-    if not isinstance(run, Run):
+    if not isinstance(run, Result):
         raise invalid(field, run, "must be a run")
     x, angle = motion(run, "x", field), motion(run, "angle", field)
     if x.ndim != 3 or x.shape != (*angle.shape, 2) or x.size == 0:

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from pullback._errors import invalid
 from pullback._tensors import real_array
 from pullback._types import Array, FilePath
-from pullback.plot._film import GRID, INK, MARGIN, View, backdrop, finite, save
+from pullback.plot._film import GRID, INK, MARGIN, PAPER, View, backdrop, finite, save
+from pullback.plot._picture import Picture, arranged
 
 
 class Pen:
@@ -99,12 +100,12 @@ def sketch(
     draw: Callable[[Pen, Array], None],
     view: View,
     palette: bytes,
-    path: FilePath,
+    path: FilePath | None,
     fps: float,
     *,
     ruled: bool = True,
-) -> None:
-    """Saves a panel for each title. `draw` gets a film's frames up to the one to show."""
+) -> Picture:
+    """Animates a panel for each title. `draw` gets a film's frames up to the one to show."""
     backdrops = {title: backdrop(view, title, ruled=ruled) for title in films}
     width, height = view.high - view.low
     inside = np.s_[MARGIN - 1 : 1 - MARGIN, MARGIN - 1 : 1 - MARGIN]
@@ -117,6 +118,6 @@ def sketch(
         return clipped
 
     def picture(frame: int) -> Array:
-        return np.concatenate([panel(title, frame) for title in films], axis=0 if width > 1.5 * height else 1)
+        return arranged([panel(title, frame) for title in films], PAPER, stacked=width > 1.5 * height)
 
-    save(map(picture, range(max(len(film) for film in films.values()))), palette, path, fps)
+    return save(map(picture, range(max(len(film) for film in films.values()))), palette, path, fps)

@@ -5,19 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback._run import Run
 from pullback._types import Array, FilePath
 from pullback.plot._camera import camera, floor_under
+from pullback.plot._checks import Result
 from pullback.plot._film import GRID, INK, check_options, positions, shades, titled
+from pullback.plot._picture import Picture
 from pullback.plot._sketch import Pen, check_numbers, common_shape, each, pairs, require, sketch, view_of
 
 _MOST_DOTTED_NODES = 60  # More would hide the springs.
 
 
 def springs(
-    runs: Run | ArrayLike | Mapping[str, Run | ArrayLike],
+    runs: Result | ArrayLike | Mapping[str, Result | ArrayLike],
     inputs: Mapping[str, ArrayLike],
-    path: FilePath,
+    path: FilePath | None = None,
     *,
     color: ArrayLike | None = None,
     ground: float | None = None,
@@ -25,14 +26,14 @@ def springs(
     azimuth: float = 30,
     size: int = 440,
     fps: float = 25,
-) -> None:
-    """Saves a looping GIF of a `springs` run. Pinned nodes are large dots.
+) -> Picture:
+    """Animates a `springs` run. Pinned nodes are large dots.
 
     Args:
         runs: A run with the output `x`, or positions [frame, node, axis], or a dict of them by title to show
             on one scale. Wide panels are stacked. A shorter run holds its last frame.
         inputs: The runs' inputs, as `Session.inputs` gives them.
-        path: The file to write, which must end in `.gif`.
+        path: A looping GIF to write, or a PNG of the last frame.
         color: A value for each spring, as in `animation`. By default actuated ones are orange, others blue.
         ground: The height at which to draw a ground.
         bounds: What to show, as [[left, bottom], [right, top]]. By default, all of the motion.
@@ -74,4 +75,4 @@ def springs(
             pen.discs(x[:, :2], 2, INK)
         pen.discs(x[pinned, :2], 4, INK)
 
-    sketch(films, draw, view, palette, path, fps, ruled=dimensions == 2)
+    return sketch(films, draw, view, palette, path, fps, ruled=dimensions == 2)

@@ -1,0 +1,179 @@
+"""For each simulator, what a picture reads from it and which function draws that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pullback.plot._animation import animation
+from pullback.plot._bodies import bodies
+from pullback.plot._checks import refusal
+from pullback.plot._electric import electric
+from pullback.plot._extra import plot_extra
+from pullback.plot._field import field
+from pullback.plot._paths import balls, terrain
+from pullback.plot._picture import MOST_IN_A_LINE, Picture, still, tiled
+from pullback.plot._rigid import rigid
+from pullback.plot._springs import springs
+from pullback.plot._states import states
+from pullback.plot._take import Arrays, Member, Take
+
+Members = Mapping[str, Member]
+Options = dict[str, Any]
+
+_FILM_FRAMES, _CURVE_FRAMES = 50, 400
+_SMALL_PANEL = 220  # Pixels, so that a row of members fits in a notebook.
+_AZIMUTH = 30
+
+
+def _mpm(take: Take, frames: int | None, options: Options) -> Picture:
+    members = take.film(["x"], {"actuator": 1, "material": 1}, frames or _FILM_FRAMES)
+
+    def render(some: Members, inputs: Arrays) -> Picture:
+        liquid, muscle = inputs.get("material", np.array(1)) == 0, inputs.get("actuator", np.array(-1))
+        solid = -1 if liquid.any() or (muscle >= 0).any() else 0
+        color = np.where(liquid, 0, np.where(muscle >= 0, 1 + muscle % 6, solid))
+        if _dimensions(some) == 2:
+            return animation(some, **_with(options, members, color=color))
+        # Bodies come to rest about half a cell into the wall, which is three cells deep.
+        return bodies(some, **_with(options, members, color=color, ground=2.5 / take.settings["grid"]))
+
+    return _by_scenery(members, render)
+
+
+def _jointed(
+    function: Callable[..., Picture],
+    outputs: list[str],
+    ranks: Mapping[str, int],
+    take: Take,
+    frames: int | None,
+    options: Options,
+) -> Picture:
+    members = take.film(outputs, {**ranks, "pinned": 1, "ground_height": 0}, frames or _FILM_FRAMES)
+
+    def render(some: Members, inputs: Arrays) -> Picture:
+        ground = None if take.settings["ground"] == "none" else float(inputs["ground_height"])
+        return function(some, inputs, **_with(options, members, ground=ground))
+
+    return _by_scenery(members, render)
+
+
+def _electric(take: Take, frames: int | None, options: Options) -> Picture:
+    members = take.film(["x"], {"electrode_position": 2}, frames or _FILM_FRAMES)
+    return _by_scenery(members, partial(electric, **_with(options, members, azimuth=_AZIMUTH)))
+
+
+def _wave(take: Take, frames: int | None, options: Options) -> Picture:
+    output = options.get("output") or ("image" if take.has("bottom") else "height")
+    members = take.film([output], {}, frames or _FILM_FRAMES)
+    if output == "image":
+        return field(members, **_with(options, members))
+    # A pulse is far higher than the waves that it sends out, which the whole range would hide.
+    heights = np.abs([member.outputs[output] for member in members.values()])
+    top = float(np.quantile(heights, 0.995) or heights.max() or 1)
+    return field(members, **_with(options, members, range=(-top, top), colormap="RdBu_r"))
+
+
+def _smoke(take: Take, frames: int | None, options: Options) -> Picture:
+    members = take.film(["density"], {}, frames or _FILM_FRAMES)
+    return field(members, **_with(options, members, colormap="bone"))
+
+
+def _volume(take: Take, frames: int | None, options: Options) -> Picture:
+    """It has no time, so its views are the frames."""
+    views = {title: member.outputs["image"][0] for title, member in take.film(["image"], {}, 1).items()}
+    fps = float(np.clip(len(next(iter(views.values()))) / 3, 1, 25))
+    return field(views, **_with(options, views, colormap="magma", fps=fps))
+
+
+def _bounce(take: Take, frames: int | None, options: Options) -> Picture:
+    ranks = {"ground_height": 0, "bump_height": 1, "bump_center": 2, "bump_width": 1}
+    return _paths(terrain, take.film(["x"], ranks, frames or _CURVE_FRAMES, exact=True), options)
+
+
+def _balls(take: Take, frames: int | None, options: Options) -> Picture:
+    ranks = {"radius": 1, "wall_normal": 2, "wall_offset": 1, "peg_position": 2, "peg_radius": 1}
+    exact = take.settings["contact"] == "exact"
+    return _paths(balls, take.film(["x"], ranks, frames or _CURVE_FRAMES, exact=exact), options)
+
+
+def _paths(function: Callable[..., object], members: Members, options: Options) -> Picture:
+    with plot_extra():
+        from matplotlib.figure import Figure
+
+    projection = "3d" if _dimensions(members) == 3 else None
+    pictures = []
+    for title, member in members.items():
+        figure = Figure(figsize=(7, 4.5) if len(members) == 1 else (4, 3))
+        function(member, member.inputs, figure.add_subplot(title=title, projection=projection), **options)
+        pictures.append(still(figure))
+    return tiled(pictures)
+
+
+def _hybrid(take: Take, frames: int | None, options: Options) -> Picture:
+    """Each state has axes of its own, because their units differ."""
+    with plot_extra():
+        from matplotlib.figure import Figure
+
+    given = dict(options)
+    names = given.pop("names", None)
+    names = [names] if isinstance(names, str) else names and list(names)
+    members = take.film(names and [*names, "events", "event_time"], {}, frames or _CURVE_FRAMES, exact=True)
+    first = next(iter(members.values()))
+    names = names or [
+        name for name, values in first.outputs.items() if values.dtype.kind == "f" and name != "event_time"
+    ]
+    if not names:
+        raise refusal("names", None, "must list the states to draw, as the scene's `outputs` has none")
+    pictures = []
+    for title, member in members.items():
+        figure = Figure(figsize=(max(3, 7 / min(len(members), MOST_IN_A_LINE)), 1 + 1.2 * len(names)))
+        column = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
+        for name, axes in zip(names, column, strict=True):
+            clock = {"dt": member.settings["dt"], "start_step": member.settings["start_step"]}
+            states(member, [name], axes, **clock, **given)
+            axes.label_outer()
+        column[0].set_title(title)
+        pictures.append(still(figure))
+    return tiled(pictures)
+
+
+def _by_scenery(members: Members, render: Callable[[Members, Arrays], Picture]) -> Picture:
+    """Members share one view, unless what stands around them differs."""
+    first, *others = (member.inputs for member in members.values())
+    if all(np.array_equal(first[name], inputs[name]) for inputs in others for name in first):
+        return render(members, first)
+    return tiled([render({title: member}, member.inputs) for title, member in members.items()])
+
+
+def _with(options: Options, panels: Mapping[str, object], **defaults: Any) -> Options:
+    """The caller's options, over the defaults."""
+    if len(panels) > 2:
+        defaults["size"] = _SMALL_PANEL
+    return defaults | options
+
+
+def _dimensions(members: Members) -> int:
+    return int(next(iter(members.values())).outputs["x"].shape[-1])
+
+
+DRAWINGS: dict[str, Callable[[Take, int | None, Options], Picture]] = {
+    "balls": _balls,
+    "bounce": _bounce,
+    "electric": _electric,
+    "hybrid": _hybrid,
+    "mpm": _mpm,
+    "rigid": partial(
+        _jointed,
+        rigid,
+        ["x", "angle"],
+        {"half_size": 2, "links": 2, "anchor_a": 2, "anchor_b": 2, "is_joint": 1},
+    ),
+    "smoke": _smoke,
+    "springs": partial(_jointed, springs, ["x"], {"edges": 2, "actuation_gain": 1}),
+    "volume": _volume,
+    "wave": _wave,
+}

@@ -1,0 +1,127 @@
+"""Runs a session for a picture, and splits the result into the members to show."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pullback
+from pullback.plot._checks import refusal
+
+Arrays = dict[str, NDArray[Any]]
+
+_MOST_MEMBERS = 8
+
+
+@dataclass(frozen=True)
+class Member:
+    """One member's part of a run, or all of a run that has no batch."""
+
+    outputs: Arrays
+    frames: NDArray[Any]
+    inputs: Arrays
+    settings: Mapping[str, Any]
+
+
+class Take:
+    """One look at a session."""
+
+    def __init__(self, session: pullback.Session, members: Iterable[int] | None) -> None:
+        self._session = session
+        self._info = session.info()
+        self._shown = _chosen(members, self._info.members)
+        self.simulator = self._info.simulator
+        self.settings: dict[str, Any] = dict(self._info.settings.items())
+
+    def has(self, name: str) -> bool:
+        return name in self._info.inputs and all(self._info.inputs[name].shape)
+
+    def film(
+        self, outputs: list[str] | None, ranks: Mapping[str, int], frames: int, *, exact: bool = False
+    ) -> dict[str, Member]:
+        """The members to show, by title.
+
+        Args:
+            outputs: The outputs to draw.
+            ranks: The inputs to draw, each with the number of axes in its full shape.
+            frames: About how many frames to take.
+            exact: The motion does not depend on `dt`, so steps may be cut up to give that many.
+        """
+        steps = int(self.settings.get("steps", 0))
+        parts = math.ceil(frames / steps) if exact and steps else 1
+        forced = parts > 1 and self.simulator == "balls"
+        try:
+            shared, batch = self._inputs({**ranks, "force": 3} if forced else ranks)
+            changes = self._finer(parts, shared, batch) if parts > 1 else {}
+            every = {"every": max(1, steps * parts // frames)} if steps else [0]
+            run = self._session.rollout(outputs=outputs, frames=every, allow_failures=True, **changes)
+        finally:
+            # The state that finer steps leave has a clock that the scene's own `dt` would misread.
+            self._session.update(reset_state=True)
+        settings = self.settings | changes.get("settings", {})
+        if not self._info.members:
+            return {"": Member(run.outputs, run.frames, shared, settings)}
+        for member in self._shown:
+            if member in run.failures:
+                raise run.failures[member]
+        return {
+            f"Member {member}": Member(
+                _of(run.outputs, member), run.frames, shared | _of(batch, member), settings
+            )
+            for member in self._shown
+        }
+
+    def _inputs(self, ranks: Mapping[str, int]) -> tuple[Arrays, Arrays]:
+        """Those that members share, and those that have a member axis."""
+        names = [name for name in ranks if name in self._info.inputs]
+        values = self._session.inputs(*names) if names else {}
+        batch = {name: value for name, value in values.items() if self._is_batched(name, value, ranks[name])}
+        return {name: value for name, value in values.items() if name not in batch}, batch
+
+    def _is_batched(self, name: str, value: NDArray[Any], rank: int) -> bool:
+        if not self._info.members or value.shape[:1] != (self._info.members,):
+            return False
+        if value.ndim > rank:
+            return True
+        # Two radii may be those of two balls or of two members. Sharing a shared input changes nothing.
+        try:
+            end = self._session.rollout(inputs={name: value}, outputs=["x"], allow_failures=True)
+        except pullback.Error as error:
+            if not error.field:
+                raise
+            return True
+        return not np.array_equal(end.outputs["x"], self._positions)
+
+    @cached_property
+    def _positions(self) -> NDArray[Any]:
+        return self._session.rollout(outputs=["x"], allow_failures=True).outputs["x"]
+
+    def _finer(self, parts: int, shared: Arrays, batch: Arrays) -> dict[str, Any]:
+        """The changes that cut each step into `parts`."""
+        clock = {name: int(self.settings[name]) * parts for name in ("steps", "start_step")}
+        changes: dict[str, Any] = {"settings": clock | {"dt": self.settings["dt"] / parts}}
+        for key, values, rank in (("inputs", shared, 3), ("batch", batch, 4)):
+            if "force" in values and values["force"].ndim == rank:
+                changes[key] = {"force": np.repeat(values["force"], parts, axis=-3)}
+        return changes
+
+
+def _chosen(members: Iterable[int] | None, count: int) -> list[int]:
+    if members is None:
+        return list(range(min(count, _MOST_MEMBERS)))
+    if not count:
+        raise refusal("members", members, "must be left out, as the scene has no batch")
+    chosen = list(members) if isinstance(members, Iterable) else []
+    if not chosen or not all(isinstance(one, int | np.integer) and 0 <= one < count for one in chosen):
+        raise refusal("members", members, f"must list one or more integers from 0 to {count - 1}")
+    return chosen
+
+
+def _of(arrays: Arrays, member: int) -> Arrays:
+    return {name: array[member] for name, array in arrays.items()}
