@@ -63,7 +63,7 @@ def main() -> int:
     print(f"Hardware: {machine.describe(options.device)}. Device: {options.device}.")
     print(f"Medians of {arguments.rounds} interleaved rounds.")
     if arguments.rows:
-        print("A row's round is one rollout and one VJP.")
+        print("A row's round is one rollout and one VJP, but in call-large one call.")
         print("Warm-up is imports, set-up, compilation and a first run.")
     if options.server_flags:
         print(f"Server flags: `{shlex.join(options.server_flags)}`.")

@@ -10,19 +10,21 @@ LOSS_TOLERANCE = 1e-4
 GRADIENT_TOLERANCE = 1e-2
 
 
-def disagreement(answer: Answer, reference: Answer) -> str | None:
+def disagreement(answer: Answer, reference: Answer, whose: str = "Pullback's") -> str | None:
     """Says how the answers differ, or None if they agree. A NaN agrees with nothing."""
-    if not abs(answer.loss - reference.loss) <= (reference.tolerance or LOSS_TOLERANCE) * abs(reference.loss):
-        return f"its loss is {answer.loss:.7g} and Pullback's is {reference.loss:.7g}"
+    if reference.loss is not None:
+        loss = np.nan if answer.loss is None else answer.loss
+        if not abs(loss - reference.loss) <= (reference.tolerance or LOSS_TOLERANCE) * abs(reference.loss):
+            return f"its loss is {loss:.7g} and {whose} is {reference.loss:.7g}"
     if answer.gradient.shape != reference.gradient.shape:
-        return f"its gradient has shape {answer.gradient.shape} and Pullback's has {reference.gradient.shape}"
+        return f"its gradient has shape {answer.gradient.shape} and {whose} has {reference.gradient.shape}"
     tolerance = reference.tolerance or GRADIENT_TOLERANCE
     if reference.strays:
         return _too_many_strays(answer, reference, tolerance)
     distance = np.linalg.norm(answer.gradient - reference.gradient)
     length = np.linalg.norm(reference.gradient)
     if not distance <= tolerance * length:
-        return f"its gradient is {distance:.3g} from Pullback's, whose length is {length:.3g}"
+        return f"its gradient is {distance:.3g} from {whose}, whose length is {length:.3g}"
     return None
 
 

@@ -20,7 +20,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Answer:
-    loss: float
+    # None in a row that only moves values, which then stand in for the gradient.
+    loss: float | None
     gradient: NDArray[np.float32] | NDArray[np.float64]
     # On Pullback's answer, how near a peer's loss and gradient must be, in place of the limits for float32.
     tolerance: float | None = None
@@ -35,6 +36,8 @@ class Contender:
     run: Callable[[], Answer]
     # The process whose peak memory counts, when that is not the worker itself.
     server_pid: int | None = field(default=None, kw_only=True)
+    # A closed form, which every run must match. It is compared outside the timer.
+    expected: Answer | None = field(default=None, kw_only=True)
 
 
 Prepare = Callable[[Options], AbstractContextManager[Contender]]

@@ -12,7 +12,9 @@ def markdown(row: str, results: list[Result]) -> str:
     blocks = [f"## {row}"]
     if counted := [result for result in results if not result.failure]:
         blocks.append(table(COLUMNS, [_cells(result, reference) for result in counted], text_columns={0, 1}))
-        blocks.append(f"Loss {reference.samples[0].answer.loss:.7g}, checked with the gradient on every run.")
+        loss = reference.samples[0].answer.loss
+        checked = "The values are checked" if loss is None else f"Loss {loss:.7g}, checked with the gradient"
+        blocks.append(f"{checked} on every run.")
     blocks += [f"{result.contender} does not count: {result.failure}" for result in results if result.failure]
     return "\n\n".join(blocks)
 

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
 from harness import machine, server
+from harness.agreement import disagreement
 from harness.contract import Answer, Options, Prepare
 
 STOP_SECONDS = 2 * server.STOP_SECONDS
 
 
 class WorkerError(Exception):
-    """The contender raised, died or ran out of time."""
+    """The contender raised, died, missed its closed form or ran out of time."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ def _answer_requests(module: str, options: Options, pipe: Connection) -> None:
             while True:
                 answer = contender.run()
                 seconds = time.perf_counter() - start
+                if contender.expected and (fault := disagreement(answer, contender.expected, "the truth's")):
+                    raise WorkerError(fault)
                 memory = machine.peak_memory_bytes(contender.server_pid or os.getpid())
                 pipe.send(Sample(contender.version, seconds, answer, memory))
                 pipe.recv()

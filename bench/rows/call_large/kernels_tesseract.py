@@ -1,0 +1,16 @@
+"""A Tesseract's API: the identity."""
+
+from pydantic import BaseModel
+from tesseract_core.runtime import Array, Float64
+
+
+class InputSchema(BaseModel):
+    values: Array[(None, None), Float64]
+
+
+class OutputSchema(BaseModel):
+    values: Array[(None, None), Float64]
+
+
+def apply(inputs):
+    return {"values": inputs.values}
