@@ -1,5 +1,6 @@
 """Scenes as Tesseracts, through Tesseract's own client, in process and over HTTP."""
 
+import gc
 import os
 import re
 import shlex
@@ -9,6 +10,7 @@ import types
 from pathlib import Path
 
 import numpy as np
+import pullback
 import pytest
 from guides import blocks, languages
 from pullback.tesseract import Adapter
@@ -91,7 +93,7 @@ def test_the_jvp(ball):
 
 
 @pytest.mark.parametrize("names", [["x"], ["restitution"], ["x", "restitution"]])
-def test_the_jacobian_by_few_inputs_and_by_many(ball, names):
+def test_the_jacobian(ball, names):
     expected = {"x": [[[[[1, 0]], [[0, BY_HEIGHT]]]]], "restitution": [[[0, BY_RESTITUTION]]]}
     (jacobian,) = ball.jacobian(DROP, names, ["x"]).values()
     assert sorted(jacobian) == sorted(names)
@@ -145,14 +147,21 @@ def test_a_batch_of_a_stepped_scene_has_exact_derivatives(client):
 
 
 def test_chosen_inputs_labels_and_float32(client):
-    scene = free_particle(outputs=[{"name": "x", "mean": True, "label": "centre"}])
+    scene = free_particle(outputs=["v", {"name": "x", "mean": True, "label": "centre"}])
     scene["settings"]["precision"] = "float32"
     particle = in_process(client, scene, inputs=["v", "material"])
     centre = particle.apply({"v": np.array([0.5, 0.25]), "material": np.array([2])})["centre"]
     assert centre.dtype == np.float32
     assert_close(centre, [position(STEPS, [0.5, 0.25])], 1e-5)
+    assert_close(particle.jacobian({}, ["v"], ["centre"])["centre"]["v"], [STEPS * DT * np.eye(2)], 1e-5)
     with pytest.raises(Exception, match="gravity"):
         particle.apply({"gravity": GRAVITY})
+
+
+def test_a_private_server_stays_for_the_tesseract(binary):
+    particle = in_process(pullback.local(binary=binary), free_particle())
+    gc.collect()
+    assert_close(particle.apply({})["x"], [[position(STEPS)]])
 
 
 def test_a_models_own_names(client):

@@ -160,7 +160,6 @@ def test_paths_in_3d_have_axis_1_up(client):
     ("arguments", "cause"),
     [
         ({"path": "a.mp4"}, "path"),
-        ({"client": None}, "client"),
         ({"subject": 7}, "subject"),
         ({"frames": 0}, "frames"),
         ({"frames": "all"}, "frames"),
@@ -174,6 +173,12 @@ def test_paths_in_3d_have_axis_1_up(client):
 def test_a_bad_argument_is_named(client, arguments, cause):
     with fails(match=cause):
         draw(**{"subject": batched(SMOKE, velocity=[[0, 1], [1, 0]]), "client": client} | arguments)
+
+
+def test_a_run_of_no_steps_is_drawn(client):
+    for sample in (HYBRID, SMOKE, balls(3), bounce(3)):
+        picture = draw(sample | {"settings": sample["settings"] | {"steps": 0}}, client=client)
+        assert len(picture.frames) == 1
 
 
 def test_a_png_is_of_any_one_frame(client, tmp_path):
@@ -207,7 +212,8 @@ def test_a_notebook_shows_stills_and_plays_animations(client):
         assert np.array_equal(pixels(opened(shown["image/png"])), pixels(still.frames[0]))
 
 
-def test_the_pages_snippets_run(server, tmp_path):
+def test_the_pages_snippets_run(server, binary, tmp_path, monkeypatch):
+    monkeypatch.setenv("PULLBACK_BINARY", binary)
     assert languages("docs/pictures.md") == {"python"}
     script = "\n".join(blocks("docs/pictures.md", "python", server.address))
     (tmp_path / "examples").symlink_to(ROOT / "examples")

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-import grpc
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,7 +24,6 @@ __all__ = ["Adapter"]
 
 Arrays = dict[str, NDArray[Any]]
 
-_CALLERS_FAULTS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
 _API = (
     "InputSchema",
     "OutputSchema",
@@ -57,17 +55,23 @@ class Adapter:
             scene = pullback.load_scene(scene)
         self._client = client  # Closing it would free the session.
         self._session = client.session(scene)
-        self._batched = set(scene.get("batch") or ())
+        info = self._session.info()
+        self._batched = {_spelt(name, info.inputs) for name in scene.get("batch") or ()}
         if inputs is None:
-            inputs = [name for key in ("inputs", "batch", "wrt") for name in scene.get(key) or ()]
+            inputs = [
+                _spelt(name, info.inputs)
+                for key in ("inputs", "batch", "wrt")
+                for name in scene.get(key) or ()
+            ]
         names = list(dict.fromkeys([inputs] if isinstance(inputs, str) else inputs))
         values = self._session.inputs(*names) if names else {}
         self._layouts: dict[str, dict[str, Any]] = {
             name: {"shape": tuple(layout.shape), "dtype": _dtype_name(layout.dtype)}
             for name, layout in sorted(client.estimate(scene).outputs.items())
         }
+        self._outputs = list(scene.get("outputs") or self._layouts)
 
-        simulator = client.describe(scene["simulator"])
+        simulator = client.describe(info.simulator)
         input_help = {tensor.name: tensor.help for tensor in simulator.inputs}
         output_help = {tensor.name: tensor.help for tensor in simulator.outputs}
         input_fields = {name: _input_field(values[name], input_help.get(name)) for name in names}
@@ -84,30 +88,23 @@ class Adapter:
 
     def apply(self, inputs: BaseModel) -> Arrays:
         """Runs the scene from its start."""
-        with self._rollout(inputs, keep_tape=False) as run:
-            return dict(run.outputs)
+        with _reported():
+            return dict(self._session.rollout(**self._changes(inputs)).outputs)
 
     def jacobian(
         self, inputs: BaseModel, jac_inputs: Collection[str], jac_outputs: Collection[str]
     ) -> dict[str, Arrays]:
-        """Takes a JVP for each number in the inputs or a VJP for each in the outputs, whichever are fewer."""
-        points = {name: np.asarray(getattr(inputs, name)) for name in jac_inputs}
-        with self._rollout(inputs, keep_tape=True) as run:
-            results = {key: run.outputs[key] for key in jac_outputs}
-            blocks: dict[str, Arrays] = {
-                key: {name: np.zeros(y.shape + x.shape, y.dtype) for name, x in points.items()}
-                for key, y in results.items()
+        """Runs the scene, and takes the whole Jacobians in the same call."""
+        outputs = [one for one in self._outputs if _spelt(_key(one), self._layouts) in jac_outputs]
+        with _reported():
+            blocks = self._session.jacobian(wrt=list(jac_inputs), outputs=outputs, **self._changes(inputs))
+        return {
+            key: {
+                name: _by_all_members(block, blocks.outputs[key].ndim) if name in self._batched else block
+                for name, block in blocks[key].items()
             }
-            if sum(x.size for x in points.values()) <= sum(y.size for y in results.values()):
-                for name, index, tangent in _unit_vectors(points):
-                    column = run.jvp({name: tangent})
-                    for key in results:
-                        blocks[key][name][(slice(None),) * column[key].ndim + index] = column[key]
-            else:
-                for key, index, cotangent in _unit_vectors(results):
-                    for name, row in _vjp(run, {key: cotangent}, points).items():
-                        blocks[key][name][index] = row
-        return blocks
+            for key in jac_outputs
+        }
 
     def jacobian_vector_product(
         self,
@@ -117,7 +114,7 @@ class Adapter:
         tangent_vector: Mapping[str, NDArray[Any]],
     ) -> Arrays:
         """Runs the scene, and pushes tangents of its inputs forward."""
-        with self._rollout(inputs, keep_tape=True) as run:
+        with _reported(), self._session.rollout(keep_tape=True, **self._changes(inputs)) as run:
             tangents = run.jvp({name: tangent_vector[name] for name in jvp_inputs})
         return {key: tangents[key] for key in jvp_outputs}
 
@@ -129,39 +126,49 @@ class Adapter:
         cotangent_vector: Mapping[str, NDArray[Any]],
     ) -> Arrays:
         """Runs the scene, and pulls cotangents of its outputs back."""
-        with self._rollout(inputs, keep_tape=True) as run:
-            return _vjp(run, {key: cotangent_vector[key] for key in vjp_outputs}, vjp_inputs)
+        cotangents = {key: cotangent_vector[key] for key in vjp_outputs}
+        with _reported(), self._session.rollout(keep_tape=True, **self._changes(inputs)) as run:
+            # The scene's training aids are off, or this would not be the transpose of the JVP.
+            return dict(run.vjp(cotangents, wrt=vjp_inputs, by_member=False, adjoint_norms=False, truncate=0))
 
     def abstract_eval(self, abstract_inputs: BaseModel) -> dict[str, dict[str, Any]]:
         """The outputs' shapes and types, which the scene fixes."""
         return {name: dict(layout) for name, layout in self._layouts.items()}
 
-    @contextmanager
-    def _rollout(self, inputs: BaseModel, *, keep_tape: bool) -> Iterator[pullback.Run]:
+    def _changes(self, inputs: BaseModel) -> dict[str, Any]:
+        """The session already has the inputs that the caller left out."""
         given = {name: getattr(inputs, name) for name in inputs.model_fields_set}
-        try:
-            with self._session.rollout(
-                inputs={name: value for name, value in given.items() if name not in self._batched},
-                batch={name: value for name, value in given.items() if name in self._batched},
-                keep_tape=keep_tape,
-            ) as run:
-                yield run
-        except pullback.Error as error:
-            # Of any other exception, a caller over HTTP would see only "Internal Server Error".
-            raise HTTPException(422 if error.code in _CALLERS_FAULTS else 500, str(error)) from error
+        return {
+            "inputs": {name: value for name, value in given.items() if name not in self._batched},
+            "batch": {name: value for name, value in given.items() if name in self._batched},
+        }
 
 
-def _vjp(run: pullback.Run, cotangents: Arrays, wrt: Iterable[str]) -> Arrays:
-    """The scene's training aids are off, or this would not be the transpose of the JVP."""
-    return dict(run.vjp(cotangents, wrt=list(wrt), by_member=False, adjoint_norms=False, truncate=0))
+@contextmanager
+def _reported() -> Iterator[None]:
+    """Of any other exception, a caller over HTTP would see only "Internal Server Error"."""
+    try:
+        yield
+    except pullback.Error as error:
+        refused = isinstance(error, pullback.InvalidArgumentError | pullback.SimulationError)
+        raise HTTPException(400 if refused else 500, str(error)) from error
 
 
-def _unit_vectors(arrays: Arrays) -> Iterator[tuple[str, tuple[int, ...], NDArray[Any]]]:
-    for name, array in arrays.items():
-        for index in np.ndindex(array.shape):
-            vector = np.zeros_like(array)
-            vector[index] = 1
-            yield name, index, vector
+def _key(output: str | Mapping[str, Any]) -> str:
+    return output if isinstance(output, str) else str(output.get("label") or output["name"])
+
+
+def _spelt(name: str, known: Collection[str]) -> str:
+    """As the server has it. A scene file may give a name in another letter case."""
+    return name if name in known else next((one for one in known if one.lower() == name.lower()), name)
+
+
+def _by_all_members(block: NDArray[Any], output_axes: int) -> NDArray[Any]:
+    """Gives the input a member axis of its own, with zeros where it is another member's."""
+    members = len(block)
+    full = np.zeros((*block.shape[:output_axes], members, *block.shape[output_axes:]), block.dtype)
+    np.moveaxis(full, output_axes, 1)[range(members), range(members)] = block
+    return full
 
 
 def _dtype_name(dtype: int) -> str:

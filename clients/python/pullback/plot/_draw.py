@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import pullback
@@ -27,7 +28,7 @@ def draw(
     Args:
         subject: A session, whose current state is then its start, or a scene's path or dict.
         path: A GIF or a PNG to write. A PNG of an animation is its last frame.
-        client: Where to run a scene.
+        client: Where to run a scene. By default a private server is started, and stopped again.
         members: Which members of a batch get a panel. By default, the first eight.
         frames: About how many frames to take: by default 50 for an animation, and 400 for curves.
         options: For the function that draws this simulator, such as `color`, `size` or `azimuth`.
@@ -38,9 +39,7 @@ def draw(
     if not isinstance(subject, pullback.Session):
         if not isinstance(subject, Mapping | str | os.PathLike):
             raise refusal("subject", subject, "must be a session, or a scene's path or dict")
-        if client is None:
-            raise refusal("client", client, "must be given to draw a scene, which has to run somewhere")
-        with client.session(subject) as session:
+        with nullcontext(client) if client else pullback.local() as host, host.session(subject) as session:
             return draw(session, path, members=members, frames=frames, **options)
 
     take = Take(subject, members)
