@@ -5,11 +5,11 @@ from tesseract_core.runtime import Array, Float64
 
 
 class InputSchema(BaseModel):
-    values: Array[(None, None), Float64]
+    values: Array[(None, None, 2), Float64]
 
 
 class OutputSchema(BaseModel):
-    values: Array[(None, None), Float64]
+    values: Array[(None, None, 2), Float64]
 
 
 def apply(inputs):

@@ -4,7 +4,7 @@ import numpy as np
 from harness.contract import Answer
 from numpy.typing import NDArray
 
-VALUES = np.random.default_rng(1).standard_normal((1000, 1000))
+VALUES = np.random.default_rng(1).standard_normal((500, 1000, 2))
 
 
 def answer(values: NDArray[np.float64]) -> Answer:

@@ -1,4 +1,7 @@
-"""The row in Pullback: a rollout of no steps, which gives back the heights of the water that it is sent."""
+"""The row in Pullback: a rollout of no steps, which gives back the velocity that it is sent.
+
+Of all the simulators, `smoke` holds the least other state beside such an input.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +14,10 @@ from harness.contract import Answer, Contender, Options
 from rows.call_large import problem
 
 SCENE = {
-    "simulator": "wave",
-    "settings": {"steps": 0, "dt": 0.5, "dx": 1},
-    "inputs": {"height": np.zeros_like(problem.VALUES), "speed": 1},
-    "outputs": ["height"],
+    "simulator": "smoke",
+    "settings": {"steps": 0, "dt": 0.5},
+    "inputs": {"density": np.zeros(problem.VALUES.shape[:2]), "velocity": [0, 0]},
+    "outputs": ["velocity"],
 }
 
 
@@ -27,6 +30,6 @@ def prepare(options: Options) -> Iterator[Contender]:
     ):
 
         def run() -> Answer:
-            return problem.answer(session.rollout(inputs={"height": problem.VALUES}).outputs["height"][0])
+            return problem.answer(session.rollout(inputs={"velocity": problem.VALUES}).outputs["velocity"][0])
 
         yield Contender(client.info().version, run, server_pid=running.pid, expected=problem.EXPECTED)
