@@ -1,0 +1,103 @@
+// Package pullback is the client of Pullback, a gRPC service for differentiable physics.
+//
+// Tensors of any size travel within gRPC's default limits. A call's context cancels it on the server too, and
+// its failure is an [*Error]. Results are [frame, ...], or [member, frame, ...] for a batch.
+package pullback
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	pb "example.com/pullback/pullbackv1"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+)
+
+const releaseTimeout = 5 * time.Second
+
+// Client is a connection to one server. Goroutines may share it and its sessions.
+type Client struct {
+	connection *grpc.ClientConn
+	sessions   sync.Map // The open *Session values, as keys.
+}
+
+// Connect fails unless a Pullback server answers at the address. It uses plain text unless an option gives credentials.
+func Connect(ctx context.Context, address string, options ...grpc.DialOption) (*Client, error) {
+	options = append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)
+	connection, err := grpc.NewClient(address, options...)
+	if err != nil {
+		return nil, &Error{Code: codes.InvalidArgument, Message: err.Error(), Field: "address", Value: address}
+	}
+	client := &Client{connection: connection}
+	if _, err := client.Info(ctx); err != nil {
+		_ = connection.Close()
+		return nil, err
+	}
+	return client, nil
+}
+
+// Close frees the client's sessions and ends its calls.
+func (c *Client) Close() error {
+	var err error
+	for session := range c.sessions.Range {
+		// A server that does not answer would cost each of the others a timeout too.
+		if err = session.(*Session).Close(); err != nil {
+			break
+		}
+	}
+	c.sessions.Clear()
+	if closing := c.connection.Close(); status.Code(closing) != codes.Canceled {
+		return errors.Join(err, closing)
+	}
+	return err
+}
+
+// Stub gives the generated client on the same connection, for calls that this package does not wrap.
+func (c *Client) Stub() pb.PullbackServiceClient { return pb.NewPullbackServiceClient(c.connection) }
+
+// Info gives the server's version, devices and limits.
+func (c *Client) Info(ctx context.Context) (*pb.GetServerInfoResponse, error) {
+	return call[pb.GetServerInfoResponse](ctx, c, &pb.GetServerInfoRequest{})
+}
+
+// Simulators gives every simulator's schema.
+func (c *Client) Simulators(ctx context.Context) ([]*pb.Simulator, error) {
+	response, err := call[pb.ListSimulatorsResponse](ctx, c, &pb.ListSimulatorsRequest{})
+	return response.GetSimulators(), err
+}
+
+// Describe gives one simulator's schema.
+func (c *Client) Describe(ctx context.Context, name string) (*pb.Simulator, error) {
+	response, err := call[pb.DescribeSimulatorResponse](ctx, c, &pb.DescribeSimulatorRequest{Name: name})
+	return response.GetSimulator(), err
+}
+
+// Sessions lists the server's sessions, including those of other clients.
+func (c *Client) Sessions(ctx context.Context) ([]*pb.Session, error) {
+	response, err := call[pb.ListSessionsResponse](ctx, c, &pb.ListSessionsRequest{})
+	return response.GetSessions(), err
+}
+
+// Estimate checks a scene and gives its shapes and memory, without running it.
+func (c *Client) Estimate(ctx context.Context, scene Scene, selection Selection) (*pb.EstimateResponse, error) {
+	message, err := scene.message()
+	if err != nil {
+		return nil, err
+	}
+	return call[pb.EstimateResponse](ctx, c, &pb.EstimateRequest{Scene: message, Selection: selection.message()})
+}
+
+// release frees something on the server, even if the context of the work that used it has ended.
+func release[T any, P message[T]](c *Client, request proto.Message) error {
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
+	defer cancel()
+	if _, err := call[T, P](ctx, c, request); status.Code(err) != codes.NotFound {
+		return err
+	}
+	return nil
+}
