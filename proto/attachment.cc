@@ -99,13 +99,11 @@ absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::
     return absl::InvalidArgumentError(absl::StrCat(shape_text, " needs ", *count * element_bytes,
                                                    " bytes of data, not ", tensor.data().size()));
   }
-  std::vector<double> elements(*count);
-  const char* bytes = tensor.data().data();
-  WithElementType(tensor.dtype(), [&](auto element) {
-    for (size_t i = 0; i < elements.size(); ++i) {
-      std::memcpy(&element, bytes + i * sizeof(element), sizeof(element));
-      elements[i] = static_cast<double>(element);
-    }
+  std::vector<double> elements;
+  WithElementType(tensor.dtype(), [&]<class T>(T /*zero*/) {
+    // A string's bytes are aligned for any of these.
+    const auto* const first = reinterpret_cast<const T*>(tensor.data().data());
+    elements.assign(first, first + *count);
   });
   return elements;
 }
@@ -115,6 +113,11 @@ v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape,
   v1::Tensor tensor;
   tensor.set_dtype(dtype);
   tensor.mutable_shape()->Add(shape.begin(), shape.end());
+  if (dtype == v1::D_TYPE_FLOAT64) {
+    tensor.mutable_data()->assign(reinterpret_cast<const char*>(elements.data()),
+                                  elements.size() * sizeof(double));
+    return tensor;
+  }
   tensor.mutable_data()->resize(elements.size() * ElementBytes(dtype));
   char* bytes = tensor.mutable_data()->data();
   WithElementType(dtype, [&](auto element) {
@@ -139,23 +142,28 @@ std::vector<std::string> DetachTensors(Message& message) {
   return parts;
 }
 
-absl::Status AttachTensors(Message& message, std::string_view attachment) {
+absl::Status AttachTensors(Message& message, std::string attachment) {
   if (attachment.empty()) return absl::OkStatus();
   absl::Status status;
   // Tensors may not share bytes, or a small request could stand for a huge one.
-  uint64_t unclaimed = attachment.size();
+  const uint64_t size = attachment.size();
+  uint64_t unclaimed = size;
   ForEachTensor(message, [&](v1::Tensor& tensor) {
     if (!tensor.has_attachment_offset()) return;
     const uint64_t offset = tensor.attachment_offset();
     const uint64_t bytes = ElementCount(tensor.shape()).value_or(0) * ElementBytes(tensor.dtype());
-    if (offset > attachment.size() || bytes > attachment.size() - offset || bytes > unclaimed) {
+    if (offset > size || bytes > size - offset || bytes > unclaimed) {
       status.Update(absl::InvalidArgumentError(
           absl::StrCat("attachment_offset is ", offset, " for a tensor of ", bytes,
-                       " bytes, but the attachment's ", attachment.size(), " bytes have no room for it")));
+                       " bytes, but the attachment's ", size, " bytes have no room for it")));
       return;
     }
     unclaimed -= bytes;
-    tensor.set_data(attachment.data() + offset, bytes);
+    if (bytes == size) {
+      tensor.mutable_data()->swap(attachment);
+    } else if (bytes > 0) {
+      tensor.set_data(attachment.data() + offset, bytes);
+    }
     tensor.clear_attachment_offset();
   });
   return status;

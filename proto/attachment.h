@@ -10,6 +10,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -38,7 +39,7 @@ v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape,
 std::vector<std::string> DetachTensors(google::protobuf::Message& message);
 
 // Gives each tensor that points into `attachment` its bytes.
-absl::Status AttachTensors(google::protobuf::Message& message, std::string_view attachment);
+absl::Status AttachTensors(google::protobuf::Message& message, std::string attachment);
 
 // Writes `message` and then its attachment. Returns false if the stream has closed.
 template <class Stream, class Message>
@@ -80,7 +81,7 @@ absl::StatusOr<bool> ReadMessage(Stream& stream, Message& message, uint64_t max_
                                       std::to_string(bytes.size()) + " bytes came");
   }
   message.clear_attachment();
-  if (absl::Status status = AttachTensors(message, bytes); !status.ok()) return status;
+  if (absl::Status status = AttachTensors(message, std::move(bytes)); !status.ok()) return status;
   return true;
 }
 

@@ -6,6 +6,7 @@
 #include "core/simulators/registry.h"
 #include "core/study/evaluate.h"
 #include "core/study/jacobian.h"
+#include "proto/attachment.h"
 #include "server/handlers.h"
 #include "server/wire.h"
 
@@ -28,14 +29,16 @@ class FrameStream {
     header.set_members(simulation.batched ? simulation.members : 0);
   }
 
-  // The last frames wait for the summary, so that a short rollout takes one message.
+  // The last frames wait for the summary, so that a short rollout takes one message. Large ones do not, so
+  // that the client takes them in while the final state is read.
   absl::Status Run() {
     while (!rollout_.done()) {
       RETURN_IF_ERROR(call_.pacer());
       const absl::Status status = rollout_.RunSlice(call_.pacer);
       for (const Reading& reading : rollout_.TakeReadings()) Add(reading);
       // The frames before a failure are sound, and show what led to it.
-      if (response_.frames_size() > 0 && !(status.ok() && rollout_.done())) {
+      const bool waits = status.ok() && rollout_.done() && response_.ByteSizeLong() <= kMaxChunkBytes;
+      if (response_.frames_size() > 0 && !waits) {
         RETURN_IF_ERROR(call_.send(std::exchange(response_, {})));
       }
       RETURN_IF_ERROR(status);

@@ -12,6 +12,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "server/devices.h"
 #include "server/handlers.h"
 #include "server/metrics.h"
@@ -58,6 +59,8 @@ class RunningServer : public Server {
       ASSIGN_OR_RETURN(const int port, metrics_.Listen(endpoint.host, endpoint.port));
       metrics_address_ = absl::StrCat(endpoint.host, ":", port);
     }
+    // Debian's Abseil is built to look for deadlocks, at a cost to every lock that gRPC takes.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;

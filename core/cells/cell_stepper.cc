@@ -109,12 +109,10 @@ absl::StatusOr<Tensor> CellStepper::Read(Span from, const Layout& layout, const 
   std::vector<std::byte> staging(on_host() ? 0 : from.member_stride * problem_.members);
   if (!on_host()) RETURN_IF_ERROR(stream_->Download(staging.data(), from.data, std::ssize(staging)));
   const std::byte* const memory = on_host() ? from.data : staging.data();
-  const int64_t each = layout.rows * layout.columns;
-  std::vector<double> values(problem_.members * each);
-  for (int64_t member = 0; member < problem_.members; ++member) {
-    layout.AddUnpacked(memory + member * from.member_stride, problem_.dtype(),
-                       std::span(values).subspan(member * each, each));
-  }
+  std::vector<double> values;
+  values.reserve(problem_.members * layout.rows * layout.columns);
+  for (int64_t member = 0; member < problem_.members; ++member)
+    layout.Unpack(memory + member * from.member_stride, problem_.dtype(), values);
   return Tensor(Concat({problem_.members}, shape), std::move(values), problem_.dtype());
 }
 

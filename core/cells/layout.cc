@@ -1,5 +1,7 @@
 #include "core/cells/layout.h"
 
+#include <algorithm>
+
 namespace pullback::cells {
 namespace {
 
@@ -32,13 +34,17 @@ void PackAs(const Layout& layout, std::span<const double> values, T* memory) {
 }
 
 template <class T>
-void AddUnpackedAs(const Layout& layout, const T* memory, std::span<double> values) {
+void UnpackAs(const Layout& layout, const T* memory, std::vector<double>& values) {
   const double scale = layout.scale;
+  const int64_t start = std::ssize(values);
   for (const auto [index, offset] : layout.row_places) {
+    // A row is cleared just before its first use, and is then still in the cache.
+    values.resize(std::max(std::ssize(values), start + (index + 1) * layout.columns));
     const T* const from = memory + offset;
-    double* const to = values.data() + index * layout.columns;
+    double* const to = values.data() + start + index * layout.columns;
     ForColumns(layout, [=](int64_t column, int64_t at) { to[column] += scale * from[at]; });
   }
+  values.resize(start + layout.rows * layout.columns);
 }
 
 }  // namespace
@@ -53,11 +59,11 @@ void Layout::Pack(std::span<const double> values, DType dtype, std::byte* memory
   }
 }
 
-void Layout::AddUnpacked(const std::byte* memory, DType dtype, std::span<double> values) const {
+void Layout::Unpack(const std::byte* memory, DType dtype, std::vector<double>& values) const {
   if (dtype == DType::kFloat32) {
-    AddUnpackedAs(*this, reinterpret_cast<const float*>(memory), values);
+    UnpackAs(*this, reinterpret_cast<const float*>(memory), values);
   } else {
-    AddUnpackedAs(*this, reinterpret_cast<const double*>(memory), values);
+    UnpackAs(*this, reinterpret_cast<const double*>(memory), values);
   }
 }
 

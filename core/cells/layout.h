@@ -23,8 +23,8 @@ struct Layout {
 
   // Writes the numbers that have a place, and no others. `values` repeats to fill the matrix.
   void Pack(std::span<const double> values, DType dtype, std::byte* memory) const;
-  // The transpose of Pack: a number is the sum over its places.
-  void AddUnpacked(const std::byte* memory, DType dtype, std::span<double> values) const;
+  // The transpose of Pack, which it appends to `values`: a number is the sum over its places.
+  void Unpack(const std::byte* memory, DType dtype, std::vector<double>& values) const;
 
   bool has_gaps() const { return numbers > rows * columns; }
 

@@ -92,6 +92,8 @@ absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
   RETURN_IF_ERROR(UpdateStatuses());
   ASSIGN_OR_RETURN(const Tensor whole, reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
                                                        : stepper_->Output(probe.output, StateAt(step_)));
+  if (step_ == problem.steps() && !reads_tangents_ && problem.inputs.contains(probe.output))
+    last_outputs_[probe.output] = whole;
   const bool sound = std::ranges::all_of(tape_->member_statuses, &absl::Status::ok);
   if (sound && probe.pick.is_whole() && AllFinite(whole.values(), probe.dtype))
     return whole.Reshaped(problem.WithMembers(probe.pick.shape())).As(probe.dtype);
@@ -168,9 +170,11 @@ absl::StatusOr<SceneValues> Rollout::FinalState() {
   if (problem.has_time()) state.settings["start_step"] = static_cast<double>(problem.start_step() + step_);
   for (const auto& [name, input] : problem.inputs) {
     if (!input.spec->state) continue;
-    ASSIGN_OR_RETURN(const Tensor values, stepper_->Output(name, StateAt(step_)));
+    if (!last_outputs_.contains(name)) {
+      ASSIGN_OR_RETURN(last_outputs_[name], stepper_->Output(name, StateAt(step_)));
+    }
     (problem.batched ? state.batch : state.inputs)[name] =
-        values.Reshaped(problem.WithMembers(input.full_shape));
+        last_outputs_.at(name).Reshaped(problem.WithMembers(input.full_shape));
   }
   return state;
 }

@@ -76,6 +76,8 @@ class Rollout : public Job {
   bool any_member_left_ = true;
   bool done_ = false;
   std::vector<Reading> readings_;
+  TensorMap
+      last_outputs_;  // Those that were read at the last step, whole, which FinalState need not read again.
 };
 
 // Runs `rollout` to its end, and gathers its readings into whole results by their probes' keys.

@@ -1,6 +1,7 @@
 """Moves arrays into and out of messages: inline while a message is small, else in its attachment."""
 
 import copy
+import functools
 import itertools
 import math
 import numbers
@@ -33,6 +34,12 @@ _DTYPES: dict[tensor_pb2.DType, np.dtype[Any]] = {
 
 def numpy_dtype(dtype: tensor_pb2.DType) -> np.dtype[Any]:
     return _DTYPES[dtype or tensor_pb2.D_TYPE_FLOAT64]
+
+
+@functools.cache
+def _wire_dtype(given: np.dtype[Any]) -> tensor_pb2.DType:
+    fitting = (name for name, dtype in _DTYPES.items() if np.can_cast(given, dtype))
+    return next(fitting, tensor_pb2.D_TYPE_FLOAT64)
 
 
 def real_array(value: object, field: str) -> Array:
@@ -88,10 +95,9 @@ class Request(Generic[MessageT]):
 
     def put(self, tensor: tensor_pb2.Tensor, array: Array) -> None:
         """Makes `tensor`, which is a part of the message, stand for `array`."""
-        fitting = (name for name, dtype in _DTYPES.items() if np.can_cast(array.dtype, dtype))
-        tensor.dtype = next(fitting, tensor_pb2.D_TYPE_FLOAT64)
+        tensor.dtype = wire_dtype = _wire_dtype(array.dtype)
         tensor.shape[:] = array.shape
-        elements = np.ascontiguousarray(array, _DTYPES[tensor.dtype]).reshape(-1)
+        elements = np.ascontiguousarray(array, _DTYPES[wire_dtype]).reshape(-1)
         self._put_bytes(tensor, elements.view(np.uint8))
 
     def _put_bytes(self, tensor: tensor_pb2.Tensor, data: Array) -> None:
@@ -140,7 +146,7 @@ class Response(Generic[MessageT]):
     def arrays(self, tensors: Mapping[str, tensor_pb2.Tensor]) -> dict[str, Array]:
         """Writable arrays for a map in the message. Large ones share the attachment's memory."""
         views = {name: self.view(tensors[name]) for name in sorted(tensors)}
-        return {name: np.require(view, requirements=["ALIGNED", "WRITEABLE"]) for name, view in views.items()}
+        return {name: view if view.flags.behaved else view.copy() for name, view in views.items()}
 
     def optional_array(self, field: str) -> Array | None:
         """Likewise for one of the message's own fields, if it is set."""
