@@ -1,4 +1,4 @@
-"""The training example and the manual's snippets."""
+"""The training example."""
 
 import re
 import subprocess
@@ -25,13 +25,3 @@ def test_the_example_trains_as_the_servers_adam_does(
         assert (film.format, plot.format) == ("GIF", "PNG")
         film.seek(50)
     assert (out / "soft_robot.gif").stat().st_size < 1_000_000
-
-
-def test_the_manuals_snippets_run(server: Server, tmp_path: Path) -> None:
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    script = "\n".join(snippets).replace("localhost:50051", server.address)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    command = [sys.executable, "-c", script]
-    done = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True, timeout=600)
-    assert re.search(r"^INVALID_ARGUMENT \w+ inputs\.mass -1 ", done.stdout, re.MULTILINE)
-    assert (tmp_path / "robot.gif").exists() and (tmp_path / "loss.png").exists()

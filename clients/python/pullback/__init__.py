@@ -65,6 +65,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from pullback import jax as jax
+    from pullback import tesseract as tesseract
     from pullback import torch as torch
 else:
 
