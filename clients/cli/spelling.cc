@@ -40,7 +40,7 @@ std::string DescribeAmbiguity(const std::string& name, const Names& matches) {
 }
 
 absl::StatusOr<std::string> FindFile(const fs::path& folder, const std::string& name) {
-  const std::string given = folder / name;
+  std::string given = folder / name;
   std::error_code unreadable;
   if (fs::exists(given, unreadable)) return given;
   const fs::path wanted = absl::StrReplaceAll(name, {{"\\", "/"}});

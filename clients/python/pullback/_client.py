@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import grpc
@@ -19,6 +19,7 @@ from pullback._recovery import Handle
 from pullback._report import read_report, warn
 from pullback._results import Evaluation, Jacobians, Optimization
 from pullback._scene import Defaults, put_scene
+from pullback._scene_names import Speller
 from pullback._session import Session
 from pullback._tensors import Request
 from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tensors
@@ -53,7 +54,7 @@ class Client:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._simulators: Sequence[schema_pb2.Simulator] = ()
+        self._speller: Speller | None = None
 
     def info(self) -> service_pb2.GetServerInfoResponse:
         """The server's version, devices and limits."""
@@ -233,8 +234,8 @@ class Client:
 
     def _put_scene(self, request: Request[Any], scene: SceneLike, timeout: float | None = None) -> Defaults:
         """The first scene asks for the simulators' names, so that each may spell them in any letter case."""
-        if not self._simulators:
+        if self._speller is None:
             listing = Request(service_pb2.ListSimulatorsRequest())
             reply = self._connection.call(listing, service_pb2.ListSimulatorsResponse, timeout)
-            self._simulators = list(reply.message.simulators)
-        return put_scene(request, scene, self._simulators)
+            self._speller = Speller(reply.message.simulators)
+        return put_scene(request, scene, self._speller)

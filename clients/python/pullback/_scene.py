@@ -10,11 +10,11 @@ from pullback._document import Document
 from pullback._encoding import check_keys, fill, non_empty
 from pullback._errors import Error, invalid
 from pullback._files import read_scene
-from pullback._scene_names import respell_names
+from pullback._scene_names import Speller
 from pullback._spelling import lower_keys
 from pullback._tensors import Request
 from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tensors
-from pullback.v1 import schema_pb2, service_pb2
+from pullback.v1 import service_pb2
 
 _SCENE_KEYS = ("simulator", "settings", "inputs", "batch", "boxes", "model")
 _DEFAULT_KEYS = (
@@ -99,13 +99,8 @@ class Defaults:
             request.sources.update(dict.fromkeys(paths, self._document))
 
 
-def put_scene(
-    request: Request[Any], scene: SceneLike, simulators: Iterable[schema_pb2.Simulator] = ()
-) -> Defaults:
-    """Sets the request's `scene`, and returns the keys that are left over.
-
-    Its names may be in any letter case if `simulators`, which the server lists, has the scene's.
-    """
+def put_scene(request: Request[Any], scene: SceneLike, speller: Speller) -> Defaults:
+    """Sets the request's `scene`, and returns the keys that are left over."""
     document = None
     if isinstance(scene, str | os.PathLike):
         scene, document = read_scene(scene)
@@ -113,7 +108,7 @@ def put_scene(
         values = check_keys(lower_keys(scene), ("$schema", *_SCENE_KEYS, *_DEFAULT_KEYS), "")
         if not values.get("simulator"):
             raise Error("the scene must name its `simulator`", reason="MISSING_FIELD", field="simulator")
-        values = respell_names(values, simulators)
+        values = speller.respell(values)
     if document:
         request.sources.update(dict.fromkeys(_SCENE_KEYS, document))
     fill(request, request.message.scene, **{key: values.get(key) for key in _SCENE_KEYS})

@@ -20,26 +20,38 @@ _WORD = re.compile(r"(?<![\w.])([A-Za-z_][\w.]*)(\s*\()?", re.ASCII)
 _OWN_WORDS = {"pi", "and", "or", "not"}
 
 
-def respell_names(scene: Options, simulators: Iterable[schema_pb2.Simulator]) -> dict[str, Any]:
-    """A copy of `scene`, whose own keys are in lower case already. Raises if a name could be several."""
-    by_name = {simulator.name: simulator for simulator in simulators}
-    respelt: dict[str, Any] = _record(simulator=_name(by_name))(scene, "")
-    if not isinstance(respelt.get("simulator"), str) or respelt["simulator"] not in by_name:
-        return respelt
-    simulator = by_name[respelt["simulator"]]
-    inputs = {tensor.name for tensor in simulator.inputs}
-    outputs = {tensor.name for tensor in simulator.outputs}
-    if simulator.takes_model and isinstance(scene.get("model"), Mapping):
-        respelt["model"] = _respell_model(scene["model"])
-        outputs |= _states(respelt["model"])
-        inputs |= _variables(respelt["model"])
-        # A model may have inputs that its equations do not read, such as an M beside their m.
-        given = _texts(scene.get("inputs")) | _texts(scene.get("batch"))
-        inputs |= {name for name in given if given.issuperset(matches(name, inputs))}
+class Speller:
+    """Knows a server's simulators. It makes their rules once, since a small call has little time to spare."""
+
+    def __init__(self, simulators: Iterable[schema_pb2.Simulator]) -> None:
+        self._simulators = {simulator.name: simulator for simulator in simulators}
+        self._rules = {name: _scene(simulator) for name, simulator in self._simulators.items()}
+
+    def respell(self, scene: Options) -> Options:
+        """A copy of `scene`, whose own keys are in lower case already. Raises if a name could be several."""
+        name = _name(self._simulators)(scene.get("simulator"), "simulator")
+        if not isinstance(name, str) or name not in self._simulators:
+            return scene
+        respelt, simulator, rule = {**scene, "simulator": name}, self._simulators[name], self._rules[name]
+        if simulator.takes_model and isinstance(scene.get("model"), Mapping):
+            model = respelt["model"] = _respell_model(scene["model"])
+            inputs = _variables(model) | {tensor.name for tensor in simulator.inputs}
+            # A model may have inputs that its equations do not read, such as an M beside their m.
+            given = _texts(scene.get("inputs")) | _texts(scene.get("batch"))
+            inputs |= {key for key in given if given.issuperset(matches(key, inputs))}
+            rule = _scene(simulator, inputs, _states(model))
+        return dict(rule(respelt, ""))
+
+
+def _scene(
+    simulator: schema_pb2.Simulator, more_inputs: Iterable[str] = (), more_outputs: Iterable[str] = ()
+) -> _Rule:
+    inputs = {tensor.name for tensor in simulator.inputs}.union(more_inputs)
+    outputs = {tensor.name for tensor in simulator.outputs}.union(more_outputs)
     an_input, an_output, expression = _name(inputs), _name(outputs), _expression(inputs, outputs)
     term = _record(expression, expression=expression, output=an_output, input=an_input, target_input=an_input)
-    respelt = _record(
-        settings=_map({setting.name: _name(setting.choices) for setting in simulator.settings}),
+    rule = _record(
+        settings=_map({setting.name: _name(set(setting.choices)) for setting in simulator.settings}),
         inputs=_keys(inputs),
         batch=_keys(inputs),
         boxes=_each(_record(inputs=_keys(inputs))),
@@ -47,9 +59,16 @@ def respell_names(scene: Options, simulators: Iterable[schema_pb2.Simulator]) ->
         outputs=_each(_record(an_output, name=an_output)),
         objective=_each(term, expression),
         optimizer=_record(variables=_each(_record(an_input, input=an_input)), resample=_each(an_input)),
-    )(respelt, "")
-    results = _texts([_result_key(output) for output in _items(respelt.get("outputs"))])
-    return dict(_record(cotangents=_keys(results or outputs))(respelt, ""))
+    )
+
+    def respell(scene: Any, path: str) -> Any:
+        respelt = rule(scene, path)
+        if "cotangents" in respelt:
+            results = _texts([_result_key(output) for output in _items(respelt.get("outputs"))])
+            respelt["cotangents"] = _keys(results or outputs)(respelt["cotangents"], "cotangents")
+        return respelt
+
+    return respell
 
 
 def _respell_model(model: Options) -> Any:
@@ -110,11 +129,12 @@ def _name(known: Collection[str]) -> _Rule:
 
 
 def _expression(inputs: set[str], outputs: set[str]) -> _Rule:
+    qualified = {f"inputs.{name}" for name in inputs} | {f"outputs.{name}" for name in outputs}
+    variable = _name(inputs | outputs | qualified | _OWN_WORDS)
+
     def respell(text: Any, path: str) -> Any:
         if not isinstance(text, str):
             return text
-        qualified = {f"inputs.{name}" for name in inputs} | {f"outputs.{name}" for name in outputs}
-        variable = _name(inputs | outputs | qualified | _OWN_WORDS)
         return _WORD.sub(lambda word: word[0].lower() if word[2] else variable(word[1], path), text)
 
     return respell
@@ -124,7 +144,7 @@ def _keys(known: Collection[str]) -> _Rule:
     """For a mapping whose keys are names."""
 
     def respell(mapping: Any, path: str) -> Any:
-        if not isinstance(mapping, Mapping):
+        if not isinstance(mapping, Mapping) or all(key in known for key in mapping):
             return mapping
         names: dict[str, str] = {}
         for key in sorted(_texts(mapping).difference(known)):
@@ -151,7 +171,8 @@ def _record(short_form: _Rule = _keep, /, **rules: _Rule) -> _Rule:
 
 def _map(rules: Mapping[str, _Rule]) -> _Rule:
     """As `_record`, with the keys respelt first."""
-    return lambda value, path: _record(**rules)(_keys(rules)(value, path), path)
+    keys, values = _keys(rules), _record(**rules)
+    return lambda value, path: values(keys(value, path), path)
 
 
 def _each(rule: _Rule, short_form: _Rule = _keep) -> _Rule:
