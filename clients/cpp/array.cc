@@ -1,13 +1,29 @@
 #include "clients/cpp/array.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "proto/attachment.h"
 
 namespace pullback::client {
+namespace {
 
-v1::Tensor ToTensor(const Array& array) { return MakeTensor(array.dtype, array.shape, array.values); }
+bool FitsItsType(const Array& array) {
+  if (array.dtype != v1::D_TYPE_INT32 && array.dtype != v1::D_TYPE_INT64) return true;
+  const double limit = array.dtype == v1::D_TYPE_INT32 ? 0x1p31 : 0x1p63;
+  return std::ranges::all_of(array.values, [limit](double value) {
+    return value >= -limit && value < limit && value == std::trunc(value);
+  });
+}
+
+}  // namespace
+
+v1::Tensor ToTensor(const Array& array) {
+  // Values that an integer type would change go as they are, for the server to judge.
+  return MakeTensor(FitsItsType(array) ? array.dtype : v1::D_TYPE_FLOAT64, array.shape, array.values);
+}
 
 Tensors ToTensors(const Arrays& arrays) {
   Tensors tensors;

@@ -20,11 +20,11 @@ using Stub = v1::PullbackService::Stub;
 constexpr std::chrono::seconds kCloseTimeout{5};
 
 template <class Request, class Response>
-absl::StatusOr<Response> CallUnary(
-    Stub& stub, grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
-    const Request& request, std::optional<std::chrono::milliseconds> timeout = std::nullopt) {
-  grpc::ClientContext context;
-  if (timeout) context.set_deadline(std::chrono::system_clock::now() + *timeout);
+absl::StatusOr<Response> CallUnary(Stub& stub,
+                                   grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                                Response*),
+                                   const Request& request, const CallOptions& options) {
+  Context context(options);
   Response response;
   const grpc::Status status = (stub.*method)(&context, request, &response);
   if (!status.ok()) return FromGrpc(status);
@@ -78,8 +78,8 @@ absl::StatusOr<Response> ReceiveOne(grpc::ClientContext& context, Stream& stream
 template <class Request, class Response>
 absl::StatusOr<Response> CallChunked(
     Stub& stub, std::unique_ptr<grpc::ClientWriter<Request>> (Stub::*method)(grpc::ClientContext*, Response*),
-    Request request) {
-  grpc::ClientContext context;
+    Request request, const CallOptions& options) {
+  Context context(options);
   Response response;
   const auto stream = (stub.*method)(&context, &response);
   Send(*stream, std::move(request));
@@ -92,8 +92,8 @@ template <class Request, class Response>
 absl::StatusOr<Response> CallChunked(
     Stub& stub,
     std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (Stub::*method)(grpc::ClientContext*),
-    Request request) {
-  grpc::ClientContext context;
+    Request request, const CallOptions& options) {
+  Context context(options);
   const auto stream = (stub.*method)(&context);
   Send(*stream, std::move(request));
   return ReceiveOne<Response>(context, *stream);
@@ -106,6 +106,13 @@ absl::Status UnpackNorms(const Response& response, std::optional<Array>& norms) 
   if (!unpacked.ok()) return BadResponse(unpacked.status().message());
   norms = *std::move(unpacked);
   return absl::OkStatus();
+}
+
+void ReadSummary(const v1::RolloutSummary& summary, RolloutResult& result) {
+  result.tape_id = summary.tape_id();
+  result.state_version = summary.state_version();
+  result.member_statuses = ToVector(summary.member_statuses());
+  result.report = summary.report();
 }
 
 // Puts the frames of a rollout's responses in their places in whole outputs.
@@ -158,10 +165,7 @@ class RolloutAssembler {
 
   absl::Status AddSummary(const v1::RolloutSummary& summary) {
     has_summary_ = true;
-    result_.tape_id = summary.tape_id();
-    result_.state_version = summary.state_version();
-    result_.member_statuses = ToVector(summary.member_statuses());
-    result_.report = summary.report();
+    ReadSummary(summary, result_);
     // An output with no frame axis lies in memory like one with a single frame.
     return Place(summary.outputs(), 0, 1);
   }
@@ -207,12 +211,50 @@ absl::Status Advance(const v1::Progress& message, Progress& progress) {
 }
 
 absl::StatusOr<v1::GetSessionResponse> GetSession(Stub& stub, const std::string& id,
-                                                  const std::vector<std::string>& inputs) {
-  v1::GetSessionRequest request;
+                                                  v1::GetSessionRequest request, const CallOptions& options) {
   request.set_session_id(id);
-  request.mutable_inputs()->Add(inputs.begin(), inputs.end());
-  grpc::ClientContext context;
+  Context context(options);
   return ReceiveOne<v1::GetSessionResponse>(context, *stub.GetSession(&context, request));
+}
+
+template <class Receiver>
+absl::Status CallRollout(Stub& stub, v1::RolloutRequest request, const CallOptions& options,
+                         const Receiver& receive) {
+  Context context(options);
+  const auto stream = stub.Rollout(&context);
+  Send(*stream, std::move(request));
+  return ReceiveAll<v1::RolloutResponse>(context, *stream, receive);
+}
+
+absl::StatusOr<JacobianResult> CallJacobian(Stub& stub, v1::JacobianRequest request,
+                                            const CallOptions& options) {
+  const auto response = CallChunked(stub, &Stub::Jacobian, std::move(request), options);
+  if (!response.ok()) return response.status();
+  JacobianResult result{.member_statuses = ToVector(response->member_statuses()),
+                        .report = response->report()};
+  absl::Status status = Unpack(response->outputs(), result.outputs);
+  for (const auto& [output, jacobians] : response->jacobians()) {
+    status.Update(Unpack(jacobians.by_input(), result.jacobians[output]));
+  }
+  if (!status.ok()) return status;
+  return result;
+}
+
+absl::StatusOr<Progress> CallOptimize(Stub& stub, v1::OptimizeRequest request,
+                                      const ProgressCallback& on_progress, const CallOptions& options) {
+  Context context(options);
+  const auto stream = stub.Optimize(&context);
+  Send(*stream, std::move(request));
+  Progress progress;
+  absl::Status status =
+      ReceiveAll<v1::OptimizeResponse>(context, *stream, [&](const v1::OptimizeResponse& response) {
+        absl::Status advanced = Advance(response.progress(), progress);
+        if (!advanced.ok() || !on_progress || on_progress(progress)) return advanced;
+        return absl::CancelledError("the progress callback cancelled the optimisation");
+      });
+  if (!status.ok()) return status;
+  if (progress.stop_reason.empty()) return BadResponse("it ends early");
+  return progress;
 }
 
 }  // namespace
@@ -220,8 +262,8 @@ absl::StatusOr<v1::GetSessionResponse> GetSession(Stub& stub, const std::string&
 Session::Session(std::shared_ptr<Connection> connection, std::string id)
     : connection_(std::move(connection)), id_(std::move(id)) {}
 
-Session::Session(Session&& other) noexcept
-    : connection_(std::move(other.connection_)), id_(std::exchange(other.id_, {})) {}
+// `other` keeps its connection, and so fails as a closed session does.
+Session::Session(Session&& other) noexcept : Session(other.connection_, std::exchange(other.id_, {})) {}
 
 Session& Session::operator=(Session&& other) noexcept {
   Session taken(std::move(other));
@@ -236,38 +278,77 @@ absl::Status Session::Close() {
   if (id_.empty()) return absl::OkStatus();
   v1::DeleteSessionRequest request;
   request.set_session_id(std::exchange(id_, {}));
-  return CallUnary(connection_->stub, &Stub::DeleteSession, request, kCloseTimeout).status();
+  return CallUnary(connection_->stub, &Stub::DeleteSession, request, {.timeout = kCloseTimeout}).status();
 }
 
-absl::StatusOr<v1::Session> Session::Describe() const {
-  const auto response = GetSession(connection_->stub, id_, {});
+absl::StatusOr<v1::Session> Session::Describe(const CallOptions& options) const {
+  const auto response = GetSession(connection_->stub, id_, {}, options);
   if (!response.ok()) return response.status();
   return response->session();
 }
 
-absl::StatusOr<Arrays> Session::ReadInputs(const std::vector<std::string>& names) const {
-  const auto response = GetSession(connection_->stub, id_, names);
+absl::StatusOr<Arrays> Session::ReadInputs(const std::vector<std::string>& names,
+                                           const CallOptions& options) const {
+  v1::GetSessionRequest request;
+  request.mutable_inputs()->Add(names.begin(), names.end());
+  const auto response = GetSession(connection_->stub, id_, std::move(request), options);
   if (!response.ok()) return response.status();
   return FromTensors(response->inputs());
 }
 
-absl::StatusOr<v1::Session> Session::Update(v1::UpdateSessionRequest request) {
+absl::StatusOr<v1::SceneChanges> Session::CurrentState(const CallOptions& options) const {
+  v1::GetSessionRequest request;
+  request.set_current_state(true);
+  auto response = GetSession(connection_->stub, id_, std::move(request), options);
+  if (!response.ok()) return response.status();
+  return std::move(*response->mutable_current_state());
+}
+
+absl::StatusOr<v1::Session> Session::Update(v1::UpdateSessionRequest request, const CallOptions& options) {
   request.set_session_id(id_);
-  const auto response = CallChunked(connection_->stub, &Stub::UpdateSession, std::move(request));
+  const auto response = CallChunked(connection_->stub, &Stub::UpdateSession, std::move(request), options);
   if (!response.ok()) return response.status();
   return response->session();
 }
 
-absl::StatusOr<RolloutResult> Session::Rollout(v1::RolloutRequest request) {
+absl::StatusOr<v1::EstimateResponse> Session::Estimate(v1::EstimateRequest request,
+                                                       const CallOptions& options) const {
   request.set_session_id(id_);
-  grpc::ClientContext context;
-  const auto stream = connection_->stub.Rollout(&context);
-  Send(*stream, std::move(request));
+  return CallChunked(connection_->stub, &Stub::Estimate, std::move(request), options);
+}
+
+absl::StatusOr<RolloutResult> Session::Rollout(v1::RolloutRequest request, const CallOptions& options) {
+  request.set_session_id(id_);
   RolloutAssembler assembler;
-  absl::Status status = ReceiveAll<v1::RolloutResponse>(
-      context, *stream, [&](const v1::RolloutResponse& response) { return assembler.Add(response); });
+  absl::Status status =
+      CallRollout(connection_->stub, std::move(request), options,
+                  [&](const v1::RolloutResponse& response) { return assembler.Add(response); });
   if (!status.ok()) return status;
   return std::move(assembler).Finish();
+}
+
+absl::StatusOr<RolloutResult> Session::Frames(v1::RolloutRequest request, const FrameCallback& on_frame,
+                                              const CallOptions& options) {
+  request.set_session_id(id_);
+  RolloutResult result;
+  bool has_summary = false;
+  const auto receive = [&](const v1::RolloutResponse& response) {
+    for (const v1::Frame& message : response.frames()) {
+      Frame frame{.index = message.index(), .step = message.step()};
+      if (absl::Status status = Unpack(message.outputs(), frame.outputs); !status.ok()) return status;
+      result.steps.push_back(frame.step);
+      if (on_frame && !on_frame(frame))
+        return absl::CancelledError("the frame callback cancelled the rollout");
+    }
+    if (!response.has_summary()) return absl::OkStatus();
+    has_summary = true;
+    ReadSummary(response.summary(), result);
+    return Unpack(response.summary().outputs(), result.outputs);
+  };
+  absl::Status status = CallRollout(connection_->stub, std::move(request), options, receive);
+  if (!status.ok()) return status;
+  if (!has_summary) return BadResponse("it ends early");
+  return result;
 }
 
 absl::StatusOr<VjpResult> Session::Vjp(const std::string& tape_id, const Arrays& cotangents,
@@ -280,9 +361,9 @@ absl::StatusOr<VjpResult> Session::Vjp(const std::string& tape_id, const Arrays&
   return Vjp(std::move(request));
 }
 
-absl::StatusOr<VjpResult> Session::Vjp(v1::VjpRequest request) const {
+absl::StatusOr<VjpResult> Session::Vjp(v1::VjpRequest request, const CallOptions& options) const {
   request.set_session_id(id_);
-  const auto response = CallChunked(connection_->stub, &Stub::Vjp, std::move(request));
+  const auto response = CallChunked(connection_->stub, &Stub::Vjp, std::move(request), options);
   if (!response.ok()) return response.status();
   VjpResult result{.member_statuses = ToVector(response->member_statuses())};
   absl::Status status = Unpack(response->gradients(), result.gradients);
@@ -291,39 +372,62 @@ absl::StatusOr<VjpResult> Session::Vjp(v1::VjpRequest request) const {
   return result;
 }
 
-absl::StatusOr<Drive> Session::Drive(v1::StepOpen open) {
+absl::StatusOr<Drive> Session::Drive(v1::StepOpen open, const CallOptions& options) {
   open.set_session_id(id_);
   v1::StepRequest request;
   *request.mutable_open() = std::move(open);
-  client::Drive drive(connection_);
+  client::Drive drive(connection_, options);
   if (absl::Status status = drive.Exchange(std::move(request)).status(); !status.ok()) return status;
   return drive;
 }
 
 absl::StatusOr<JvpResult> Session::Jvp(const std::string& tape_id, const Arrays& tangents) const {
   v1::JvpRequest request;
-  request.set_session_id(id_);
   request.set_tape_id(tape_id);
   *request.mutable_tangents() = ToTensors(tangents);
-  const auto response = CallChunked(connection_->stub, &Stub::Jvp, std::move(request));
+  return Jvp(std::move(request));
+}
+
+absl::StatusOr<JvpResult> Session::Jvp(v1::JvpRequest request, const CallOptions& options) const {
+  request.set_session_id(id_);
+  const auto response = CallChunked(connection_->stub, &Stub::Jvp, std::move(request), options);
   if (!response.ok()) return response.status();
   JvpResult result{.member_statuses = ToVector(response->member_statuses())};
   if (absl::Status status = Unpack(response->tangents(), result.tangents); !status.ok()) return status;
   return result;
 }
 
-absl::Status Session::DeleteTape(const std::string& tape_id) {
+absl::StatusOr<JacobianResult> Session::Jacobian(v1::JacobianRequest request,
+                                                 const CallOptions& options) const {
+  request.set_session_id(id_);
+  return CallJacobian(connection_->stub, std::move(request), options);
+}
+
+absl::StatusOr<Progress> Session::Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
+                                           const CallOptions& options) const {
+  request.set_session_id(id_);
+  return CallOptimize(connection_->stub, std::move(request), on_progress, options);
+}
+
+absl::StatusOr<v1::CheckGradientResponse> Session::CheckGradient(v1::CheckGradientRequest request,
+                                                                 const CallOptions& options) const {
+  request.set_session_id(id_);
+  return CallChunked(connection_->stub, &Stub::CheckGradient, std::move(request), options);
+}
+
+absl::Status Session::DeleteTape(const std::string& tape_id, const CallOptions& options) {
   v1::DeleteTapeRequest request;
   request.set_session_id(id_);
   request.set_tape_id(tape_id);
-  return CallUnary(connection_->stub, &Stub::DeleteTape, request).status();
+  return CallUnary(connection_->stub, &Stub::DeleteTape, request, options).status();
 }
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, std::chrono::milliseconds timeout) {
   Client client(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()));
   // Unlike waiting for the channel, a call fails as soon as the connection is refused.
-  const absl::Status status =
-      CallUnary(client.connection_->stub, &Stub::GetServerInfo, v1::GetServerInfoRequest(), timeout).status();
+  const absl::Status status = CallUnary(client.connection_->stub, &Stub::GetServerInfo,
+                                        v1::GetServerInfoRequest(), {.timeout = timeout})
+                                  .status();
   if (status.ok()) return client;
   const std::string cause = absl::IsDeadlineExceeded(status)
                                 ? absl::StrCat("no answer in ", timeout.count(), " ms")
@@ -335,47 +439,55 @@ absl::StatusOr<Client> Client::Connect(const std::string& address, std::chrono::
 Client::Client(const std::shared_ptr<grpc::Channel>& channel)
     : connection_(std::make_shared<Connection>(channel)) {}
 
-absl::StatusOr<std::vector<v1::Simulator>> Client::ListSimulators() const {
-  const auto response = CallUnary(connection_->stub, &Stub::ListSimulators, v1::ListSimulatorsRequest());
+absl::StatusOr<std::vector<v1::Simulator>> Client::ListSimulators(const CallOptions& options) const {
+  const auto response =
+      CallUnary(connection_->stub, &Stub::ListSimulators, v1::ListSimulatorsRequest(), options);
   if (!response.ok()) return response.status();
   return ToVector(response->simulators());
 }
 
-absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const std::string& name) const {
+absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const std::string& name,
+                                                        const CallOptions& options) const {
   v1::DescribeSimulatorRequest request;
   request.set_name(name);
-  const auto response = CallUnary(connection_->stub, &Stub::DescribeSimulator, request);
+  const auto response = CallUnary(connection_->stub, &Stub::DescribeSimulator, request, options);
   if (!response.ok()) return response.status();
   return response->simulator();
 }
 
-absl::StatusOr<v1::GetServerInfoResponse> Client::GetServerInfo() const {
-  return CallUnary(connection_->stub, &Stub::GetServerInfo, v1::GetServerInfoRequest());
+absl::StatusOr<v1::GetServerInfoResponse> Client::GetServerInfo(const CallOptions& options) const {
+  return CallUnary(connection_->stub, &Stub::GetServerInfo, v1::GetServerInfoRequest(), options);
 }
 
 absl::StatusOr<v1::EstimateResponse> Client::Estimate(v1::Scene scene, v1::Selection selection) const {
   v1::EstimateRequest request;
   *request.mutable_scene() = std::move(scene);
   *request.mutable_selection() = std::move(selection);
-  return CallChunked(connection_->stub, &Stub::Estimate, std::move(request));
+  return Estimate(std::move(request));
 }
 
-absl::StatusOr<Session> Client::CreateSession(v1::Scene scene) const {
+absl::StatusOr<v1::EstimateResponse> Client::Estimate(v1::EstimateRequest request,
+                                                      const CallOptions& options) const {
+  return CallChunked(connection_->stub, &Stub::Estimate, std::move(request), options);
+}
+
+absl::StatusOr<Session> Client::CreateSession(v1::Scene scene, const CallOptions& options) const {
   v1::CreateSessionRequest request;
   *request.mutable_scene() = std::move(scene);
-  const auto response = CallChunked(connection_->stub, &Stub::CreateSession, std::move(request));
+  const auto response = CallChunked(connection_->stub, &Stub::CreateSession, std::move(request), options);
   if (!response.ok()) return response.status();
   return Session(connection_, response->session().id());
 }
 
-absl::StatusOr<std::vector<v1::Session>> Client::ListSessions() const {
-  const auto response = CallUnary(connection_->stub, &Stub::ListSessions, v1::ListSessionsRequest());
+absl::StatusOr<std::vector<v1::Session>> Client::ListSessions(const CallOptions& options) const {
+  const auto response = CallUnary(connection_->stub, &Stub::ListSessions, v1::ListSessionsRequest(), options);
   if (!response.ok()) return response.status();
   return ToVector(response->sessions());
 }
 
-absl::StatusOr<EvaluateResult> Client::Evaluate(v1::EvaluateRequest request) const {
-  const auto response = CallChunked(connection_->stub, &Stub::Evaluate, std::move(request));
+absl::StatusOr<EvaluateResult> Client::Evaluate(v1::EvaluateRequest request,
+                                                const CallOptions& options) const {
+  const auto response = CallChunked(connection_->stub, &Stub::Evaluate, std::move(request), options);
   if (!response.ok()) return response.status();
   EvaluateResult result{.member_statuses = ToVector(response->member_statuses()),
                         .report = response->report()};
@@ -387,26 +499,24 @@ absl::StatusOr<EvaluateResult> Client::Evaluate(v1::EvaluateRequest request) con
   return result;
 }
 
-absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
-                                          const std::stop_token& stop) const {
-  grpc::ClientContext context;
-  const auto stream = connection_->stub.Optimize(&context);
-  const std::stop_callback cancel_on_stop(stop, [&] { context.TryCancel(); });
-  Send(*stream, std::move(request));
-  Progress progress;
-  absl::Status status =
-      ReceiveAll<v1::OptimizeResponse>(context, *stream, [&](const v1::OptimizeResponse& response) {
-        absl::Status advanced = Advance(response.progress(), progress);
-        if (!advanced.ok() || !on_progress || on_progress(progress)) return advanced;
-        return absl::CancelledError("the progress callback cancelled the optimisation");
-      });
-  if (!status.ok()) return status;
-  if (progress.stop_reason.empty()) return BadResponse("it ends early");
-  return progress;
+absl::StatusOr<JacobianResult> Client::Jacobian(v1::JacobianRequest request,
+                                                const CallOptions& options) const {
+  return CallJacobian(connection_->stub, std::move(request), options);
 }
 
-absl::StatusOr<v1::CheckGradientResponse> Client::CheckGradient(v1::CheckGradientRequest request) const {
-  return CallChunked(connection_->stub, &Stub::CheckGradient, std::move(request));
+absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
+                                          const std::stop_token& stop) const {
+  return Optimize(std::move(request), on_progress, CallOptions{.stop = stop});
+}
+
+absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
+                                          const CallOptions& options) const {
+  return CallOptimize(connection_->stub, std::move(request), on_progress, options);
+}
+
+absl::StatusOr<v1::CheckGradientResponse> Client::CheckGradient(v1::CheckGradientRequest request,
+                                                                const CallOptions& options) const {
+  return CallChunked(connection_->stub, &Stub::CheckGradient, std::move(request), options);
 }
 
 std::optional<v1::Status> ErrorDetails(const absl::Status& status) {

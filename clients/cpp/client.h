@@ -3,6 +3,7 @@
 
 // A thin, blocking client. Requests are the protocol's own messages and results hold Arrays. Tensors of any
 // size travel within gRPC's default limits, provided that they hold `data`, as those from ToTensor do.
+// requests.h has short ways to write the messages.
 //
 //   absl::StatusOr<Client> client = Client::Connect("localhost:50051");
 //   absl::StatusOr<Session> session = client->CreateSession(scene);
@@ -14,6 +15,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -23,7 +25,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "clients/cpp/array.h"
+#include "clients/cpp/call_options.h"
 #include "clients/cpp/drive.h"
+#include "clients/cpp/requests.h"
 #include "pullback/v1/service.pb.h"
 
 namespace grpc {
@@ -47,6 +51,16 @@ struct RolloutResult {
   v1::Report report;
 };
 
+// The outputs at one step, without their frame axis.
+struct Frame {
+  int64_t index = 0;
+  int64_t step = 0;
+  Arrays outputs;
+};
+
+// Sees each frame, and returns false to cancel.
+using FrameCallback = std::function<bool(const Frame&)>;
+
 struct VjpResult {
   Arrays gradients;
   MemberStatuses member_statuses;
@@ -56,6 +70,13 @@ struct VjpResult {
 struct JvpResult {
   Arrays tangents;
   MemberStatuses member_statuses;
+};
+
+struct JacobianResult {
+  Arrays outputs;
+  std::map<std::string, Arrays> jacobians;  // By output and then input, with the axes of both in that order.
+  MemberStatuses member_statuses;
+  v1::Report report;
 };
 
 struct EvaluateResult {
@@ -94,20 +115,35 @@ class Session {
   // Empty once the session is closed.
   const std::string& id() const { return id_; }
 
-  absl::StatusOr<v1::Session> Describe() const;
+  absl::StatusOr<v1::Session> Describe(const CallOptions& options = {}) const;
   // The values of inputs, with boxes and random draws worked out.
-  absl::StatusOr<Arrays> ReadInputs(const std::vector<std::string>& names) const;
+  absl::StatusOr<Arrays> ReadInputs(const std::vector<std::string>& names,
+                                    const CallOptions& options = {}) const;
+  // The changes with which a rollout of this scene, on any server, starts where `resume` would.
+  absl::StatusOr<v1::SceneChanges> CurrentState(const CallOptions& options = {}) const;
 
-  // These four fill in the request's `session_id`.
-  absl::StatusOr<v1::Session> Update(v1::UpdateSessionRequest request);
-  absl::StatusOr<RolloutResult> Rollout(v1::RolloutRequest request = {});
-  absl::StatusOr<VjpResult> Vjp(v1::VjpRequest request) const;
-  absl::StatusOr<client::Drive> Drive(v1::StepOpen open = {});
+  // These fill in the request's `session_id`.
+  absl::StatusOr<v1::Session> Update(v1::UpdateSessionRequest request, const CallOptions& options = {});
+  absl::StatusOr<v1::EstimateResponse> Estimate(v1::EstimateRequest request = {},
+                                                const CallOptions& options = {}) const;
+  absl::StatusOr<RolloutResult> Rollout(v1::RolloutRequest request = {}, const CallOptions& options = {});
+  // A rollout whose frames go to `on_frame` as they come. The result has only the outputs with no frame axis.
+  absl::StatusOr<RolloutResult> Frames(v1::RolloutRequest request, const FrameCallback& on_frame,
+                                       const CallOptions& options = {});
+  absl::StatusOr<VjpResult> Vjp(v1::VjpRequest request, const CallOptions& options = {}) const;
+  absl::StatusOr<JvpResult> Jvp(v1::JvpRequest request, const CallOptions& options = {}) const;
+  absl::StatusOr<JacobianResult> Jacobian(v1::JacobianRequest request, const CallOptions& options = {}) const;
+  absl::StatusOr<Progress> Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress = {},
+                                    const CallOptions& options = {}) const;
+  absl::StatusOr<v1::CheckGradientResponse> CheckGradient(v1::CheckGradientRequest request,
+                                                          const CallOptions& options = {}) const;
+  // `options` hold for the whole drive.
+  absl::StatusOr<client::Drive> Drive(v1::StepOpen open = {}, const CallOptions& options = {});
 
   absl::StatusOr<VjpResult> Vjp(const std::string& tape_id, const Arrays& cotangents,
                                 const std::vector<std::string>& wrt, bool by_member = false) const;
   absl::StatusOr<JvpResult> Jvp(const std::string& tape_id, const Arrays& tangents) const;
-  absl::Status DeleteTape(const std::string& tape_id);
+  absl::Status DeleteTape(const std::string& tape_id, const CallOptions& options = {});
 
   // Frees the session now, for callers who want to know whether that worked.
   absl::Status Close();
@@ -129,20 +165,27 @@ class Client {
   // For channels with credentials or arguments of their own, and for a server in this process.
   explicit Client(const std::shared_ptr<grpc::Channel>& channel);
 
-  absl::StatusOr<std::vector<v1::Simulator>> ListSimulators() const;
-  absl::StatusOr<v1::Simulator> DescribeSimulator(const std::string& name) const;
-  absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo() const;
+  absl::StatusOr<std::vector<v1::Simulator>> ListSimulators(const CallOptions& options = {}) const;
+  absl::StatusOr<v1::Simulator> DescribeSimulator(const std::string& name,
+                                                  const CallOptions& options = {}) const;
+  absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const CallOptions& options = {}) const;
   absl::StatusOr<v1::EstimateResponse> Estimate(v1::Scene scene, v1::Selection selection = {}) const;
+  absl::StatusOr<v1::EstimateResponse> Estimate(v1::EstimateRequest request,
+                                                const CallOptions& options = {}) const;
 
-  absl::StatusOr<Session> CreateSession(v1::Scene scene) const;
-  absl::StatusOr<std::vector<v1::Session>> ListSessions() const;
+  absl::StatusOr<Session> CreateSession(v1::Scene scene, const CallOptions& options = {}) const;
+  absl::StatusOr<std::vector<v1::Session>> ListSessions(const CallOptions& options = {}) const;
 
-  absl::StatusOr<EvaluateResult> Evaluate(v1::EvaluateRequest request) const;
+  absl::StatusOr<EvaluateResult> Evaluate(v1::EvaluateRequest request, const CallOptions& options = {}) const;
+  absl::StatusOr<JacobianResult> Jacobian(v1::JacobianRequest request, const CallOptions& options = {}) const;
   // Returns the last iteration's progress. Fails with CANCELLED if `on_progress` cancels, or if another
   // thread requests `stop`, which does not wait for the iteration to end.
   absl::StatusOr<Progress> Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress = {},
                                     const std::stop_token& stop = {}) const;
-  absl::StatusOr<v1::CheckGradientResponse> CheckGradient(v1::CheckGradientRequest request) const;
+  absl::StatusOr<Progress> Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
+                                    const CallOptions& options) const;
+  absl::StatusOr<v1::CheckGradientResponse> CheckGradient(v1::CheckGradientRequest request,
+                                                          const CallOptions& options = {}) const;
 
  private:
   std::shared_ptr<Connection> connection_;

@@ -3,7 +3,9 @@
 
 // What the client's sources share. It is no part of the client's interface.
 
+#include <chrono>
 #include <memory>
+#include <stop_token>
 #include <utility>
 #include <vector>
 
@@ -11,6 +13,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "clients/cpp/array.h"
+#include "clients/cpp/call_options.h"
 #include "grpcpp/channel.h"
 #include "pullback/v1/service.grpc.pb.h"
 
@@ -19,6 +22,26 @@ namespace pullback::client {
 struct Connection {
   explicit Connection(const std::shared_ptr<grpc::Channel>& channel) : stub(channel) {}
   v1::PullbackService::Stub stub;
+};
+
+// The context of one call, which ends as its options say.
+class Context : public grpc::ClientContext {
+ public:
+  explicit Context(const CallOptions& options) : on_stop_(options.stop, Cancel{this}) {
+    // A longer one would overflow the clock.
+    constexpr std::chrono::hours kForever{24 * 365 * 100};
+    if (options.timeout && *options.timeout < kForever) {
+      set_deadline(std::chrono::system_clock::now() + *options.timeout);
+    }
+  }
+
+ private:
+  struct Cancel {
+    void operator()() const { context->TryCancel(); }
+    grpc::ClientContext* context;
+  };
+
+  std::stop_callback<Cancel> on_stop_;
 };
 
 inline constexpr char kDetailsPayload[] = "type.googleapis.com/pullback.v1.Status";

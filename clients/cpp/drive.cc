@@ -9,8 +9,8 @@ namespace pullback::client {
 
 class Drive::Stream {
  public:
-  explicit Stream(std::shared_ptr<Connection> connection)
-      : connection_(std::move(connection)), stream_(connection_->stub.Step(&context_)) {}
+  Stream(std::shared_ptr<Connection> connection, const CallOptions& options)
+      : connection_(std::move(connection)), context_(options), stream_(connection_->stub.Step(&context_)) {}
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
@@ -39,12 +39,12 @@ class Drive::Stream {
 
  private:
   std::shared_ptr<Connection> connection_;
-  grpc::ClientContext context_;
+  Context context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::StepRequest, v1::StepResponse>> stream_;
 };
 
-Drive::Drive(std::shared_ptr<Connection> connection)
-    : stream_(std::make_unique<Stream>(std::move(connection))) {}
+Drive::Drive(std::shared_ptr<Connection> connection, const CallOptions& options)
+    : stream_(std::make_unique<Stream>(std::move(connection), options)) {}
 Drive::Drive(Drive&& other) noexcept = default;
 Drive& Drive::operator=(Drive&& other) noexcept = default;
 Drive::~Drive() = default;

@@ -15,6 +15,7 @@
 
 #include "absl/status/statusor.h"
 #include "clients/cpp/array.h"
+#include "clients/cpp/call_options.h"
 #include "pullback/v1/service.pb.h"
 
 namespace pullback::client {
@@ -50,7 +51,7 @@ class Drive {
   friend class Session;
   class Stream;
 
-  explicit Drive(std::shared_ptr<Connection> connection);
+  Drive(std::shared_ptr<Connection> connection, const CallOptions& options);
   // Returns the response's gradients.
   absl::StatusOr<Arrays> Exchange(v1::StepRequest request);
 

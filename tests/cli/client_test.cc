@@ -2,6 +2,7 @@
 
 #include "clients/cpp/client.h"
 
+#include <chrono>
 #include <memory>
 #include <numeric>
 #include <string>
@@ -66,6 +67,25 @@ TEST(Array, KeepsItsShapeAndTypeThroughATensor) {
   EXPECT_FALSE(FromTensor(ToTensor({{3}, {1, 2}})).ok());
 }
 
+TEST(Array, SendsValuesThatItsIntegerTypeWouldChangeAsTheyAre) {
+  for (const double value : {0.5, 0x1p31, -1e300}) {
+    EXPECT_EQ(FromTensor(ToTensor({{}, {value}, v1::D_TYPE_INT32})).value(), Scalar(value));
+  }
+}
+
+TEST_F(ClientTest, WritesWhatASceneFileDoes) {
+  v1::RolloutRequest request;
+  *request.mutable_selection() = Select({"x"}, {2, 5});
+  *request.mutable_changes() = MakeChanges({{"v", Vector({0, 1})}}, {{"precision", "float32"}, {"steps", 5}});
+  const v1::Scene scene = MakeScene("mpm", {{"grid", 16}, {"dt", kDt}, {"steps", 10}},
+                                    {{"x", {{1, 2}, {0.5, 0.5}}}, {"gravity", Vector({0, -2})}});
+  const RolloutResult run = client_.CreateSession(scene).value().Rollout(request).value();
+  EXPECT_EQ(run.outputs.at("x").dtype, v1::D_TYPE_FLOAT32);
+  EXPECT_NEAR(run.outputs.at("x").values.at(3), 0.5 + 5 * kDt - 2 * 15 * kDt * kDt, 1e-6);
+  EXPECT_EQ(run.outputs, client_.CreateSession(scene_).value().Rollout(request).value().outputs);
+  EXPECT_TRUE(MakeScene("", {{"flag", true}}, {}).settings().fields().at("flag").bool_value());
+}
+
 TEST_F(ClientTest, DescribesTheServerAndAScene) {
   EXPECT_EQ(client_.GetServerInfo().value().version(), PULLBACK_VERSION);
   const std::string name = client_.ListSimulators().value().at(0).name();
@@ -124,6 +144,99 @@ TEST_F(ClientTest, DifferentiatesOnATapeUntilItIsDeleted) {
              {{1, 1, 2}, {0, 55 * kDt * kDt}});
   ASSERT_TRUE(session.DeleteTape(tape).ok());
   EXPECT_EQ(session.Vjp(tape, cotangents, {"v"}).status().code(), absl::StatusCode::kNotFound);
+}
+
+TEST_F(ClientTest, StreamsFramesUntilItIsToldToStop) {
+  Session session = client_.CreateSession(scene_).value();
+  v1::RolloutRequest request = TapedRollout();
+  request.mutable_selection()->set_every(5);
+  std::vector<Frame> frames;
+  const auto keep = [&](const Frame& frame) {
+    frames.push_back(frame);
+    return true;
+  };
+  const RolloutResult run = session.Frames(request, keep).value();
+  ASSERT_EQ(frames.size(), 3);
+  EXPECT_EQ(frames[1].index, 1);
+  EXPECT_EQ(frames[1].step, 5);
+  ExpectNear(frames[1].outputs.at("x"), {{1, 2}, {0.55, 0.497}});
+  EXPECT_EQ(run.steps, (std::vector<int64_t>{0, 5, 10}));
+  EXPECT_TRUE(run.outputs.empty());
+  EXPECT_TRUE(session.DeleteTape(run.tape_id).ok());
+
+  int calls = 0;
+  EXPECT_TRUE(absl::IsCancelled(session.Frames(request, [&](const Frame&) { return ++calls < 2; }).status()));
+  EXPECT_EQ(calls, 2);
+}
+
+TEST_F(ClientTest, GivesJacobiansOfASceneAndOfASession) {
+  v1::JacobianRequest request;
+  *request.mutable_selection() = Select({"x", "v"});
+  request.add_wrt("v");
+  request.add_wrt("gravity");
+  const JacobianResult of_session = client_.CreateSession(scene_).value().Jacobian(request).value();
+  const auto diagonal = [](double value) { return Array{{1, 1, 2, 2}, {value, 0, 0, value}}; };
+  ExpectNear(of_session.outputs.at("x"), {{1, 1, 2}, {0.6, 0.489}});
+  ExpectNear(of_session.jacobians.at("x").at("v"), diagonal(10 * kDt));
+  ExpectNear(of_session.jacobians.at("x").at("gravity"), diagonal(55 * kDt * kDt));
+  ExpectNear(of_session.jacobians.at("v").at("v"), diagonal(1));
+  *request.mutable_scene() = scene_;
+  EXPECT_EQ(client_.Jacobian(request).value().jacobians, of_session.jacobians);
+}
+
+TEST_F(ClientTest, PushesSeveralTangentsAtOnce) {
+  Session session = client_.CreateSession(scene_).value();
+  v1::JvpRequest request;
+  request.set_tape_id(session.Rollout(TapedRollout()).value().tape_id);
+  *request.mutable_tangents() = ToTensors({{"v", {{2, 2}, {1, 0, 0, 3}}}});
+  request.set_directions(2);
+  ExpectNear(session.Jvp(request).value().tangents.at("x"), {{2, 1, 1, 2}, {10 * kDt, 0, 0, 30 * kDt}});
+}
+
+TEST_F(ClientTest, CarriesTheCurrentStateToAnotherSession) {
+  Session session = client_.CreateSession(scene_).value();
+  ASSERT_TRUE(session.Rollout().ok());
+  v1::RolloutRequest request;
+  *request.mutable_changes() = session.CurrentState().value();
+  const RolloutResult run = client_.CreateSession(scene_).value().Rollout(request).value();
+  ExpectNear(run.outputs.at("x"), {{1, 1, 2}, {0.5 + 20 * kDt, 0.5 - 2 * 210 * kDt * kDt}});
+}
+
+TEST_F(ClientTest, StudiesASessionsScene) {
+  const Session session = client_.CreateSession(scene_).value();
+  EXPECT_EQ(session.Estimate().value().outputs().at("x").shape_size(), 3);
+  v1::CheckGradientRequest check;
+  check.add_wrt("v");
+  EXPECT_TRUE(session.CheckGradient(check).value().passed());
+  v1::OptimizeRequest request = OptimizeRequest(1);
+  request.clear_scene();
+  ExpectNear(session.Optimize(request).value().best_inputs.at("v"), Vector({0.25, 0.505}));
+}
+
+TEST_F(ClientTest, EndsCallsOfEachKindAtTheirDeadlineOrWhenStopped) {
+  Session session = client_.CreateSession(scene_).value();
+  std::stop_source stopped;
+  stopped.request_stop();
+  for (const auto& [options, code] :
+       {std::pair{CallOptions{.timeout = std::chrono::seconds(-1)}, absl::StatusCode::kDeadlineExceeded},
+        std::pair{CallOptions{.stop = stopped.get_token()}, absl::StatusCode::kCancelled},
+        std::pair{CallOptions{.timeout = std::chrono::milliseconds::max()}, absl::StatusCode::kOk}}) {
+    EXPECT_EQ(client_.GetServerInfo(options).status().code(), code);
+    EXPECT_EQ(client_.CreateSession(scene_, options).status().code(), code);
+    EXPECT_EQ(client_.Evaluate(file_.request, options).status().code(), code);
+    EXPECT_EQ(client_.Optimize(OptimizeRequest(1), {}, options).status().code(), code);
+    EXPECT_EQ(session.Describe(options).status().code(), code);
+    EXPECT_EQ(session.Rollout({}, options).status().code(), code);
+    EXPECT_EQ(session.Drive({}, options).status().code(), code);
+  }
+}
+
+TEST_F(ClientTest, RefusesCallsOnASessionThatWasClosedOrMoved) {
+  Session first = client_.CreateSession(scene_).value();
+  Session second = std::move(first);
+  EXPECT_FALSE(first.Rollout().ok());  // NOLINT(bugprone-use-after-move)
+  ASSERT_TRUE(second.Close().ok());
+  EXPECT_FALSE(second.Rollout().ok());
 }
 
 TEST_F(ClientTest, UpdatesASession) {
