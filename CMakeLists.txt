@@ -25,14 +25,15 @@ if(PULLBACK_CUDA)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 endif()
 
-# What every target of the project compiles with. Includes are relative to the repository's root.
+# What every target of the project compiles with. Includes are relative to the repository's root. None of it
+# reaches users of the installed libraries.
 add_library(pullback_options INTERFACE)
-target_include_directories(pullback_options INTERFACE ${PROJECT_SOURCE_DIR})
-target_include_directories(pullback_options SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
-target_compile_definitions(pullback_options INTERFACE PULLBACK_VERSION="${PROJECT_VERSION}")
+target_include_directories(pullback_options INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_include_directories(pullback_options SYSTEM INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/generated>)
+target_compile_definitions(pullback_options INTERFACE $<BUILD_INTERFACE:PULLBACK_VERSION="${PROJECT_VERSION}">)
 target_compile_options(pullback_options INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
-  "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PULLBACK_WERROR}>>:-Werror>")
+  "$<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>>"
+  "$<BUILD_INTERFACE:$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${PULLBACK_WERROR}>>:-Werror>>")
 
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
@@ -51,3 +52,6 @@ if(GTest_FOUND)
   add_subdirectory(tests EXCLUDE_FROM_ALL)
   add_subdirectory(tests/cli EXCLUDE_FROM_ALL)
 endif()
+
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)

@@ -78,7 +78,7 @@ add_library(pullback_core STATIC
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
-                      PRIVATE absl::flat_hash_map Eigen3::Eigen)
+                      PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen>)
 set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
                             simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
