@@ -29,6 +29,6 @@ def prepare(options: Options) -> Iterator[Contender]:
         def run() -> Answer:
             with session.rollout(inputs=problem.INPUTS, keep_tape=True) as rollout:
                 loss, cotangent = problem.loss_and_cotangent(rollout.outputs["x"])
-                return problem.answer(loss, rollout.vjp({"x": cotangent}))
+                return problem.answer(loss, rollout.vjp({"x": cotangent}, keep_tape=False))
 
         yield Contender(client.info().version, run, server_pid=running.pid, expected=problem.EXPECTED)
