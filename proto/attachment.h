@@ -69,7 +69,7 @@ absl::StatusOr<bool> ReadMessage(Stream& stream, Message& message, uint64_t max_
     return absl::ResourceExhaustedError("attachment.size is " + std::to_string(size) +
                                         ", but must be at most " + std::to_string(max_bytes));
   }
-  std::string bytes = message.attachment().chunk();
+  std::string bytes = std::move(*message.mutable_attachment()->mutable_chunk());
   // The size is only a claim so far.
   bytes.reserve(std::min<uint64_t>(size, 16 * kMaxChunkBytes));
   Message next;

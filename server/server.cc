@@ -21,8 +21,9 @@
 namespace pullback {
 namespace {
 
-// Tensors go in chunks, but a request's lists of plain numbers and indices cannot.
+// Lists of plain numbers and indices cannot go in chunks, and a client may send a middling attachment whole.
 constexpr int kMaxRequestBytes = 64 << 20;
+constexpr int kWindowBytes = 8 << 20;
 constexpr int kKeepaliveMilliseconds = 60'000;
 
 struct Endpoint {
@@ -70,6 +71,8 @@ class RunningServer : public Server {
     builder.SetSyncServerOption(grpc::ServerBuilder::SyncServerOption::MAX_POLLERS, 8);
     // Otherwise a second server on the port would silently take half of the connections.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    // gRPC's own window starts at 64 KiB, and a large request would wait for it to open again and again.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
     // A Step call waits for its client, so it would never end if the client's machine went without a word.
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);

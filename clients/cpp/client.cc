@@ -423,7 +423,11 @@ absl::Status Session::DeleteTape(const std::string& tape_id, const CallOptions& 
 }
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, std::chrono::milliseconds timeout) {
-  Client client(grpc::CreateChannel(address, grpc::InsecureChannelCredentials()));
+  grpc::ChannelArguments arguments;
+  // A proxy's loopback is not ours.
+  if (address.starts_with("localhost:") || address.starts_with("127.") || address.starts_with("[::1]:"))
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  Client client(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
   // Unlike waiting for the channel, a call fails as soon as the connection is refused.
   const absl::Status status = CallUnary(client.connection_->stub, &Stub::GetServerInfo,
                                         v1::GetServerInfoRequest(), {.timeout = timeout})

@@ -50,7 +50,9 @@ std::byte* CellStepper::Take(int64_t bytes, bool zeroed) {
 }
 
 Span CellStepper::Reserve(int64_t numbers) {
-  return {*untouched_.insert(Take(Bytes(numbers) * problem_.members, true)).first, Bytes(numbers)};
+  const Span memory = Scratch(numbers);
+  untouched_[memory.data] = memory.member_stride * problem_.members;
+  return memory;
 }
 
 Span CellStepper::Scratch(int64_t numbers) {
@@ -96,16 +98,16 @@ absl::Status CellStepper::Write(Span to, const Layout& layout, const BoundInput&
   RETURN_IF_ERROR(status_);
   const int64_t bytes = to.member_stride * parts;
   std::vector<std::byte> staging(on_host() ? 0 : bytes);
-  const bool is_zero = untouched_.erase(to.data) > 0;
-  if (on_host() && !is_zero && layout.has_gaps()) RETURN_IF_ERROR(stream_->Zero(to.data, bytes));
+  const int64_t cleared = untouched_.erase(to.data) > 0 || layout.has_gaps() ? to.member_stride : 0;
   std::byte* const memory = on_host() ? to.data : staging.data();
   for (int64_t part = 0; part < parts; ++part)
-    layout.Pack(input.OfMember(part), problem_.dtype(), memory + part * to.member_stride);
+    layout.Pack(input.OfMember(part), problem_.dtype(), memory + part * to.member_stride, cleared);
   return on_host() ? absl::OkStatus() : stream_->Upload(to.data, memory, bytes);
 }
 
 absl::StatusOr<Tensor> CellStepper::Read(Span from, const Layout& layout, const Shape& shape) {
   RETURN_IF_ERROR(status_);
+  if (untouched_.contains(from.data)) RETURN_IF_ERROR(Zero(from));
   std::vector<std::byte> staging(on_host() ? 0 : from.member_stride * problem_.members);
   if (!on_host()) RETURN_IF_ERROR(stream_->Download(staging.data(), from.data, std::ssize(staging)));
   const std::byte* const memory = on_host() ? from.data : staging.data();
@@ -142,8 +144,10 @@ void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_li
     status_ = found.status();
     entry = found.value_or(nullptr);
   }
+  for (const auto& [memory, bytes] : std::exchange(untouched_, {})) {
+    if (status_.ok()) status_ = stream_->Zero(memory, bytes);
+  }
   if (!status_.ok()) return;
-  untouched_.clear();
   const auto from_first = [&](Span span) {
     return span.data == nullptr
                ? span

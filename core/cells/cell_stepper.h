@@ -111,7 +111,9 @@ class CellStepper : public Stepper {
   absl::Status status_;
   Pacer pacer_;
   Span faults_{};
-  std::set<std::byte*> untouched_;  // Reserved memory that is known to be zero still.
+  // Reserved memory and its size, which is cleared only before a launch or a read, since a write may come
+  // first.
+  std::map<std::byte*, int64_t> untouched_;
   std::map<std::string, std::pair<Span, Layout>> derivatives_;
   std::map<std::pair<const char*, Mode>, KernelEntry> entries_;
   std::vector<Buffer> buffers_;

@@ -1,6 +1,7 @@
 #include "core/cells/layout.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pullback::cells {
 namespace {
@@ -13,13 +14,25 @@ void ForColumns(const Layout& layout, const Move& move) {
     for (int64_t term = 1; term < layout.terms; ++term) move(0, term);
   }
   for (const auto [index, offset] : layout.column_places) move(index, offset);
+  for (const auto [index, offset] : layout.ghost_columns) move(index, offset);
 }
 
 template <class T>
-void PackAs(const Layout& layout, std::span<const double> values, T* memory) {
+void PackAs(const Layout& layout, std::span<const double> values, T* memory, int64_t cleared_bytes) {
   const double scale = layout.scale;
   const int64_t given = std::ssize(values);
+  int64_t width = layout.column_places.empty() ? std::max(layout.columns, layout.terms) : 0;
+  for (const auto& places : {std::span(layout.column_places), std::span(layout.ghost_columns)}) {
+    for (const Layout::Place& place : places) width = std::max<int64_t>(width, place.offset + 1);
+  }
+  T* clean = memory;
+  const auto clear_up_to = [&](int64_t offset) {
+    T* const end = std::max(clean, memory + std::min<int64_t>(offset, cleared_bytes / sizeof(T)));
+    std::fill(std::exchange(clean, end), end, T{});
+  };
   for (const auto [index, offset] : layout.row_places) {
+    // Row by row, so that memory is passed over once.
+    clear_up_to(offset + width);
     T* const to = memory + offset;
     const int64_t first = index * layout.columns % given;
     const double* const from = values.data() + first;
@@ -31,6 +44,7 @@ void PackAs(const Layout& layout, std::span<const double> values, T* memory) {
       });
     }
   }
+  clear_up_to(cleared_bytes);
 }
 
 template <class T>
@@ -51,11 +65,12 @@ void UnpackAs(const Layout& layout, const T* memory, std::vector<double>& values
 
 Layout Layout::Plain(int64_t count) { return {.columns = count, .row_places = {{0, 0}}, .numbers = count}; }
 
-void Layout::Pack(std::span<const double> values, DType dtype, std::byte* memory) const {
+void Layout::Pack(std::span<const double> values, DType dtype, std::byte* memory,
+                  int64_t cleared_bytes) const {
   if (dtype == DType::kFloat32) {
-    PackAs(*this, values, reinterpret_cast<float*>(memory));
+    PackAs(*this, values, reinterpret_cast<float*>(memory), cleared_bytes);
   } else {
-    PackAs(*this, values, reinterpret_cast<double*>(memory));
+    PackAs(*this, values, reinterpret_cast<double*>(memory), cleared_bytes);
   }
 }
 

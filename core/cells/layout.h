@@ -21,8 +21,9 @@ struct Layout {
   // Row-major with no gaps.
   static Layout Plain(int64_t count);
 
-  // Writes the numbers that have a place, and no others. `values` repeats to fill the matrix.
-  void Pack(std::span<const double> values, DType dtype, std::byte* memory) const;
+  // Writes the numbers that have a place, and zeros in the rest of the first `cleared_bytes`. `values`
+  // repeats to fill the matrix.
+  void Pack(std::span<const double> values, DType dtype, std::byte* memory, int64_t cleared_bytes) const;
   // The transpose of Pack, which it appends to `values`: a number is the sum over its places.
   void Unpack(const std::byte* memory, DType dtype, std::vector<double>& values) const;
 
@@ -32,6 +33,7 @@ struct Layout {
   int64_t columns = 1;
   std::vector<Place> row_places;
   std::vector<Place> column_places;  // None if they are side by side.
+  std::vector<Place> ghost_columns;  // Besides those.
   int64_t terms = 1;                 // For one number: how many places it has side by side.
   int64_t numbers = 0;               // The memory that it takes, gaps included.
   double scale = 1;                  // Memory holds the numbers times this.

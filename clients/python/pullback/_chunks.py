@@ -6,8 +6,8 @@ _ATTACHMENT_TAG = 15 << 3 | 2
 _CHUNK_TAG = 2 << 3 | 2
 
 
-def write_chunk(chunk: memoryview) -> bytes:
-    return b"".join((_header(len(chunk)), chunk))
+def write_chunk(*parts: memoryview, after: bytes = b"") -> bytes:
+    return b"".join((after, _header(sum(map(len, parts))), *parts))
 
 
 def read_chunk(serialised: bytes, message_type: Any) -> memoryview:

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import os
 import queue
+import re
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
@@ -18,6 +19,8 @@ from pullback._tensors import MessageT, Request, Response, join_chunks
 from pullback.v1 import service_pb2
 
 _RELEASE_SECONDS = 5.0
+# A proxy's loopback is not ours.
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):")
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["PullbackService"]
 _CHANNEL_OPTIONS = [
     # With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
@@ -25,6 +28,8 @@ _CHANNEL_OPTIONS = [
     # gRPC's own back-off grows to two minutes, long after a server has restarted.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    # gRPC's own window starts at 64 KiB, and a large reply would wait for it to open again and again.
+    ("grpc.http2.lookahead_bytes", 8 << 20),
     # Reads a reply's stream on the caller's thread, which halves the time of a small call.
     ("SingleThreadedUnaryStream", 1),
 ]
@@ -58,7 +63,9 @@ class Connection:
         _claim_grpc()
         self.address = address
         self.recovery_timeout = recovery_timeout
-        self._channel = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+        self._channel = grpc.insecure_channel(
+            address, [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _LOOPBACK.match(address)))]
+        )
         self._methods: dict[tuple[str, str], Any] = {}
         self._closed = False
         self._session_ids: set[str] = set()
@@ -75,11 +82,11 @@ class Connection:
         """Makes the call that answers with `response_type`. Closing the generator cancels it."""
         name = response_type.__name__.removesuffix("Response")
         # On the wire a stream of one message is a unary request, which gRPC sends with no extra thread.
-        if not request.is_one_message:
+        sent: object = request.as_one_message()
+        if sent is None:
             kind, sent = "stream_stream", request.stream()
         else:
             kind = "unary_stream" if _SERVICE.methods_by_name[name].server_streaming else "unary_unary"
-            sent = request.message.SerializeToString()
         try:
             reply = self._method(name, kind)(sent, timeout=timeout)
             yield from _responses(iter([reply]) if kind == "unary_unary" else reply, response_type)

@@ -4,14 +4,15 @@ That notation is the messages' own fields with a few short forms, so this walks 
 field in the contract needs no code here.
 """
 
+import functools
 import numbers
 import os
-from collections.abc import Collection, Iterable, Mapping, MutableMapping, MutableSequence
+from collections.abc import Collection, Iterable, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
 from google.protobuf import struct_pb2
-from google.protobuf.descriptor import EnumDescriptor, FieldDescriptor
+from google.protobuf.descriptor import Descriptor, EnumDescriptor, FieldDescriptor
 from google.protobuf.message import Message
 
 from pullback._document import locate
@@ -37,7 +38,9 @@ _MAX_AXES = 32
 def fill(request: Request[Any], message: Message, /, **values: object) -> None:
     """Sets fields of `message`, which is `request`'s message or a part of it. None leaves a field unset."""
     try:
-        _fill_fields(request, message, values, "")
+        for name, value in values.items():
+            if value is not None:
+                _fill_field(request, message, name, value, name)
     except Error as error:
         locate(error, request.sources)
         raise
@@ -71,27 +74,33 @@ def _fill_message(request: Request[Any], message: Message, value: object, path: 
 
 
 def _fill_fields(request: Request[Any], message: Any, values: object, path: str) -> None:
-    fields = message.DESCRIPTOR.fields_by_name
+    for name, value in check_keys(values, _keys(message.DESCRIPTOR), path).items():
+        if value is not None:
+            _fill_field(request, message, name, value, _join(path, name))
+
+
+@functools.cache
+def _keys(kind: Descriptor) -> tuple[str, ...]:
     # A scene spells the field `every` as a form of `frames`, and `mean_tensor` as a form of `mean`.
-    keys = [name for name in fields if name != "every" and not name.endswith("_tensor")]
-    for name, value in check_keys(values, keys, path).items():
-        if value is None:
-            continue
-        place = _join(path, name)
-        if f"{name}_tensor" in fields and not np.isscalar(value):
-            name = f"{name}_tensor"
-        field, target = fields[name], getattr(message, name)
-        if name == "frames" and isinstance(value, str | Mapping):
-            message.every = _frame_spacing(value, place)
-        elif isinstance(target, Message):
-            _fill_message(request, target, value, place)
-        elif isinstance(target, MutableMapping):
-            for key, item in _mapping(value, place).items():
-                _fill_message(request, target[key], item, _join(place, key))
-        elif isinstance(target, MutableSequence):
-            _fill_list(request, target, field, value, place)
-        else:
-            setattr(message, name, _scalar(field, value, place))
+    return tuple(name for name in kind.fields_by_name if name != "every" and not name.endswith("_tensor"))
+
+
+def _fill_field(request: Request[Any], message: Any, name: str, value: Any, place: str) -> None:
+    fields = message.DESCRIPTOR.fields_by_name
+    if f"{name}_tensor" in fields and not np.isscalar(value):
+        name = f"{name}_tensor"
+    target = getattr(message, name)
+    if isinstance(target, (int, float, str)):
+        setattr(message, name, _scalar(fields[name], value, place))
+    elif name == "frames" and isinstance(value, str | Mapping):
+        message.every = _frame_spacing(value, place)
+    elif isinstance(target, Message):
+        _fill_message(request, target, value, place)
+    elif isinstance(target, MutableMapping):
+        for key, item in _mapping(value, place).items():
+            _fill_tensor(request, target[key], item, _join(place, key))
+    else:
+        _fill_list(request, target, fields[name], value, place)
 
 
 def _fill_list(request: Request[Any], target: Any, field: FieldDescriptor, value: object, path: str) -> None:
@@ -110,7 +119,7 @@ def _fill_list(request: Request[Any], target: Any, field: FieldDescriptor, value
 
 
 def _fill_tensor(request: Request[Any], tensor: tensor_pb2.Tensor, value: object, path: str) -> None:
-    if not isinstance(value, Mapping):
+    if type(value) is np.ndarray or not isinstance(value, Mapping):
         try:
             request.put(tensor, real_array(value, path))
         except Error:

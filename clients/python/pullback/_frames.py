@@ -89,27 +89,29 @@ def gather_frames(
     responses: _Responses, progress: bool = False
 ) -> tuple[dict[str, Array], Array, service_pb2.RolloutSummary]:
     """Copies each frame into its place as it comes, and returns the outputs, their steps and the summary."""
+    outputs: dict[str, Array] = {}
     with contextlib.closing(responses), progress_bar(progress, "frame") as bar:
         for response in responses:
             if response.message.HasField("header"):
                 header = response.message.header
-                outputs = {
-                    name: np.zeros(tuple(layout.shape), numpy_dtype(layout.dtype))
-                    for name, layout in sorted(header.outputs.items())
-                }
+                shapes = {name: layout.shape[:] for name, layout in header.outputs.items()}
                 steps = np.zeros(header.frames, np.int64)
             for frame in response.message.frames:
                 steps[frame.index] = frame.step
-                if header.frames == 1:
-                    for name, array in response.arrays(frame.outputs).items():
-                        outputs[name] = array.reshape(outputs[name].shape)
+                if len(steps) == 1:
+                    outputs = {
+                        key: array.reshape(shapes[key])
+                        for key, array in response.arrays(frame.outputs).items()
+                    }
                     continue
                 place = (slice(None), frame.index) if header.members else frame.index
                 for name, tensor in frame.outputs.items():
+                    if name not in outputs:
+                        outputs[name] = np.zeros(shapes[name], numpy_dtype(tensor.dtype))
                     outputs[name][place] = response.view(tensor)
             if bar is not None:
                 bar.total = header.frames
                 bar.update(len(response.message.frames))
     summary = response.message.summary
     outputs.update(response.arrays(summary.outputs))
-    return outputs, steps, summary
+    return dict(sorted(outputs.items())), steps, summary

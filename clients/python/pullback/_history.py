@@ -64,7 +64,7 @@ class History:
 
     def rolled_out(self, request: Request[service_pb2.RolloutRequest]) -> History:
         """For a caller that keeps no copy of the request: one of large arrays would slow every rollout."""
-        return self.moved_by(request.message) if request.is_one_message else self.moved_untraceably()
+        return self.moved_by(request.message) if request.is_small else self.moved_untraceably()
 
     def moved_by(self, rollout: service_pb2.RolloutRequest) -> History:
         return self._with(rollout) if rollout.resume else History(self.recipe, self.recipe, (rollout,))

@@ -62,6 +62,8 @@ def read_report(message: report_pb2.Report) -> Report:
 
 def warn(report: Report) -> None:
     """Issues the report's warnings, at the user's line."""
+    if not report.warnings:
+        return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1

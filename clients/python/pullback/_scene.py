@@ -90,9 +90,10 @@ class Defaults:
 
     def _take(self, request: Request[Any], /, **arguments: object) -> dict[str, Any]:
         """As `resolve`, and lets an error in `request` name the line of a value that is the scene's."""
-        unset = (key for key, value in arguments.items() if value is None)
-        self._note_source(request, (key for key in unset if self._values[key] is not None))
-        return self.resolve(**arguments)
+        values = self.resolve(**arguments)
+        if self._document:
+            self._note_source(request, (key for key in values if values[key] is not arguments[key]))
+        return values
 
     def _note_source(self, request: Request[Any], paths: Iterable[str]) -> None:
         if self._document:

@@ -3,7 +3,6 @@
 import copy
 import functools
 import itertools
-import math
 import numbers
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -22,6 +21,9 @@ from pullback.v1 import tensor_pb2
 MessageT = TypeVar("MessageT", bound=Message)
 
 _CHUNK_BYTES = 1 << 20
+# gRPC for Python takes a stream's messages through two further threads, which is slower than one message.
+_MOST_BYTES_AT_ONCE = 32 << 20
+_NOTHING = memoryview(b"")
 
 # An array travels as the first of these that holds its values.
 _DTYPES: dict[tensor_pb2.DType, np.dtype[Any]] = {
@@ -48,6 +50,12 @@ def real_array(value: object, field: str) -> Array:
         array = np.asarray(value)
     except ValueError:
         raise invalid(field, value, "must be rectangular: its rows differ in length") from None
+    except (RuntimeError, TypeError) as error:
+        rule = (
+            "must be numbers that numpy can read: detach a tensor and move it to the CPU, or for its "
+            f"gradient use pullback.torch or pullback.jax ({str(error).splitlines()[0]})"
+        )
+        raise invalid(field, value, rule) from None
     if array.dtype.kind == "f" or np.can_cast(array.dtype, np.float64):
         return array
     if array.dtype == object and all(isinstance(element, numbers.Real) for element in array.flat):
@@ -97,8 +105,13 @@ class Request(Generic[MessageT]):
         """Makes `tensor`, which is a part of the message, stand for `array`."""
         tensor.dtype = wire_dtype = _wire_dtype(array.dtype)
         tensor.shape[:] = array.shape
-        elements = np.ascontiguousarray(array, _DTYPES[wire_dtype]).reshape(-1)
-        self._put_bytes(tensor, elements.view(np.uint8))
+        if self._inline_bytes + array.nbytes <= _CHUNK_BYTES and array.dtype == _DTYPES[wire_dtype]:
+            tensor.data = array.tobytes()
+            self._inline_bytes += array.nbytes
+        else:
+            self._put_bytes(
+                tensor, np.ascontiguousarray(array, _DTYPES[wire_dtype]).reshape(-1).view(np.uint8)
+            )
 
     def _put_bytes(self, tensor: tensor_pb2.Tensor, data: Array) -> None:
         if self._inline_bytes + data.size <= _CHUNK_BYTES or not data.size:
@@ -110,8 +123,20 @@ class Request(Generic[MessageT]):
             self._attached_bytes += data.size
 
     @property
-    def is_one_message(self) -> bool:
+    def is_small(self) -> bool:
         return not self._attached
+
+    def as_one_message(self) -> bytes | None:
+        """The message with its whole attachment inside it, unless that is too large for the server."""
+        message: Any = self.message
+        if not self._attached:
+            return self.message.SerializeToString()
+        if self._attached_bytes + message.ByteSize() > _MOST_BYTES_AT_ONCE:
+            return None
+        message.attachment.size = self._attached_bytes
+        _keep_large_blocks()
+        # A parser merges messages that follow each other.
+        return write_chunk(*(data.data for data in self._attached), after=message.SerializeToString())
 
     def stream(self) -> Iterator[bytes]:
         """The message and then its chunks, serialised. Each is cut from its array only when gRPC wants it."""
@@ -122,6 +147,12 @@ class Request(Generic[MessageT]):
         for data in self._attached:
             for start in range(0, data.size, _CHUNK_BYTES):
                 yield write_chunk(data[start : start + _CHUNK_BYTES].data)
+
+
+@functools.cache
+def _keep_large_blocks() -> None:
+    """Freeing one large block teaches glibc to reuse such blocks, and not to fault them in for each call."""
+    bytes(30 << 20)
 
 
 def _tensors_in(message: Message) -> Iterator[tensor_pb2.Tensor]:
@@ -136,7 +167,7 @@ def _tensors_in(message: Message) -> Iterator[tensor_pb2.Tensor]:
                 yield from _tensors_in(part)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Response(Generic[MessageT]):
     """A message that has come, and the bytes of its attachment."""
 
@@ -157,9 +188,7 @@ class Response(Generic[MessageT]):
     def view(self, tensor: tensor_pb2.Tensor) -> Array:
         """A tensor's elements where they lie, which may be read-only or unaligned."""
         data = self.attachment if tensor.HasField("attachment_offset") else tensor.data
-        shape = tuple(tensor.shape)
-        elements = np.frombuffer(data, numpy_dtype(tensor.dtype), math.prod(shape), tensor.attachment_offset)
-        return elements.reshape(shape)
+        return np.ndarray(tensor.shape[:], numpy_dtype(tensor.dtype), data, tensor.attachment_offset)
 
 
 def join_chunks(messages: Iterator[bytes], response_type: type[MessageT]) -> Iterator[Response[MessageT]]:
@@ -167,7 +196,7 @@ def join_chunks(messages: Iterator[bytes], response_type: type[MessageT]) -> Ite
     for serialised in messages:
         message: Any = response_type.FromString(serialised)
         size = message.attachment.size if hasattr(message, "attachment") else 0
-        attachment = np.empty(size, np.uint8).data
+        attachment = np.empty(size, np.uint8).data if size else _NOTHING
         filled = 0
         while filled < size:
             chunk = read_chunk(next(messages, b""), response_type)

@@ -61,8 +61,7 @@ cells::Layout SmokeStepper::LayoutOf(const std::string& name, bool with_ghosts) 
   cells::Layout layout{.rows = torus_.rows, .columns = numbers, .numbers = int64_t{torus_.cells()} * each};
   for (int32_t row = 0; row < torus_.rows + (with_ghosts ? 1 : 0); ++row)
     layout.row_places.push_back({row % torus_.rows, torus_.Cell(row) * each});
-  for (int32_t n = 0; with_ghosts && n < numbers + each; ++n)
-    layout.column_places.push_back({n % numbers, n});
+  for (int32_t n = 0; with_ghosts && n < each; ++n) layout.ghost_columns.push_back({n, numbers + n});
   return layout;
 }
 
