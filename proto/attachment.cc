@@ -134,7 +134,9 @@ std::vector<std::string> DetachTensors(Message& message) {
   if (message.ByteSizeLong() <= kMaxChunkBytes) return parts;
   uint64_t offset = 0;
   ForEachTensor(message, [&](v1::Tensor& tensor) {
-    if (tensor.data().empty()) return;
+    // One of the wrong size stays, since an attachment would not show that.
+    const uint64_t bytes = ElementCount(tensor.shape()).value_or(0) * ElementBytes(tensor.dtype());
+    if (tensor.data().empty() || tensor.data().size() != bytes) return;
     tensor.set_attachment_offset(offset);
     offset += tensor.data().size();
     parts.push_back(std::exchange(*tensor.mutable_data(), {}));

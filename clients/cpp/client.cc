@@ -333,6 +333,7 @@ absl::StatusOr<RolloutResult> Session::Frames(v1::RolloutRequest request, const 
   RolloutResult result;
   bool has_summary = false;
   const auto receive = [&](const v1::RolloutResponse& response) {
+    result.tape_id = response.summary().tape_id();
     for (const v1::Frame& message : response.frames()) {
       Frame frame{.index = message.index(), .step = message.step()};
       if (absl::Status status = Unpack(message.outputs(), frame.outputs); !status.ok()) return status;
@@ -346,6 +347,8 @@ absl::StatusOr<RolloutResult> Session::Frames(v1::RolloutRequest request, const 
     return Unpack(response.summary().outputs(), result.outputs);
   };
   absl::Status status = CallRollout(connection_->stub, std::move(request), options, receive);
+  // The last frames come with the tape's id, which the caller will never learn.
+  if (!status.ok() && !result.tape_id.empty()) DeleteTape(result.tape_id).IgnoreError();
   if (!status.ok()) return status;
   if (!has_summary) return BadResponse("it ends early");
   return result;

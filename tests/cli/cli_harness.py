@@ -35,9 +35,11 @@ def write_scene(folder: Path, scene: dict[str, Any]) -> Path:
     return path
 
 
-def run(*arguments: str | Path, **options: Any) -> subprocess.CompletedProcess[str]:
+def run(
+    *arguments: str | Path, under: tuple[str, ...] = (), **options: Any
+) -> subprocess.CompletedProcess[str]:
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    return subprocess.run([BINARY, *arguments], text=True, timeout=TIMEOUT, **options)
+    return subprocess.run([*under, BINARY, *arguments], text=True, timeout=TIMEOUT, **options)
 
 
 def evaluate(*arguments: str | Path) -> Any:

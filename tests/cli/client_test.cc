@@ -167,6 +167,12 @@ TEST_F(ClientTest, StreamsFramesUntilItIsToldToStop) {
   int calls = 0;
   EXPECT_TRUE(absl::IsCancelled(session.Frames(request, [&](const Frame&) { return ++calls < 2; }).status()));
   EXPECT_EQ(calls, 2);
+  EXPECT_TRUE(client_.ListSessions().value().at(0).tape_ids().empty());
+}
+
+TEST_F(ClientTest, RefusesALargeArrayWithMoreValuesThanItsShape) {
+  (*scene_.mutable_inputs())["x"] = ToTensor({{100'000, 2}, std::vector(400'000, 0.5)});
+  EXPECT_TRUE(absl::IsInvalidArgument(client_.CreateSession(scene_).status()));
 }
 
 TEST_F(ClientTest, GivesJacobiansOfASceneAndOfASession) {

@@ -139,7 +139,7 @@ def test_a_failed_write_is_a_failure(tmp_path: Path) -> None:
     os.close(reader)
     with os.fdopen(writer, "w") as broken:
         assert "Broken pipe" in refusal("eval", scene, stdout=broken)
-    assert "standard output" in refusal("eval", scene, stdout=None, preexec_fn=lambda: os.close(1))
+    assert "standard output" in refusal("eval", scene, under=("sh", "-c", '"$@" >&-', "sh"))
 
 
 def test_saved_inputs_of_a_newer_version_are_refused(tmp_path: Path) -> None:

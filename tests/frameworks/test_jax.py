@@ -1,5 +1,7 @@
 """pullback.jax against closed forms, check_grads and a server that loses things."""
 
+import gc
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -157,6 +159,45 @@ def test_large_arrays_pass_through_compiled_code(bounce):
     x = np.tile([0, 1.25], (300_000, 1))
     slopes = jax.jit(jax.grad(lambda x: pullback.jax.rollout(bounce, inputs={"x": x})["x"][0, :, 1].sum()))(x)
     assert_close(slopes, np.tile([0, 0.28], (300_000, 1)))
+
+
+def test_reordered_residuals_keep_their_gradients(bounce):
+    starts = np.array([[1.0, 1.1], [1.2, 1.3]])
+    for axis in (0, 1):
+        _, pull = jax.vmap(jax.vmap(lambda start: jax.vjp(lambda h: height_in(bounce)(h, 0.8), start)))(
+            starts
+        )
+        slopes = jax.vmap(jax.vmap(lambda pull: pull(1.0)[0]), axis, axis)(pull)
+        assert_close(slopes, one_bounce.by_start(starts, 0.8))
+
+
+def test_eager_transforms_do_not_keep_the_session(client):
+    session = client.session(one_bounce.scene())
+    jax.vmap(jax.jacrev(place_in(session)), (0, None))(STARTS, 0.8)
+    session_id = session.id
+    del session
+    gc.collect()
+    assert session_id not in [info.id for info in client.sessions()]
+
+
+@compiled_or_not
+def test_failures_may_give_nan_member_by_member(client, bounce, prepare):
+    def square(restitution):
+        return (
+            pullback.jax.rollout(bounce, inputs={"restitution": restitution}, nan_on_failure=True)["x"][
+                0, 0, 1
+            ]
+            ** 2
+        )
+
+    both = jax.value_and_grad(square)
+    with pytest.warns(pullback.SimulationWarning, match="must be at least 0"):
+        assert np.isnan(prepare(both)(-1.0)).all()
+    assert_close(prepare(jax.vmap(both))(np.array([-1, 0.8])), [[np.nan, 0.75**2], [np.nan, 2 * 0.75 * 1.5]])
+    assert np.isnan(prepare(jax.vmap(both))(np.array([-1.0, np.nan]))).all()
+    assert not tapes(client)
+    with pytest.raises(pullback.InvalidArgumentError, match="drag"):
+        pullback.jax.rollout(bounce, inputs={"drag": -1}, nan_on_failure=True)
 
 
 def test_errors_name_the_field(bounce):

@@ -1,5 +1,9 @@
 """pullback.torch against closed forms, gradcheck and a server that loses things."""
 
+import copy
+import os
+import pickle
+import signal
 import threading
 
 import numpy as np
@@ -87,10 +91,10 @@ def test_ten_thousand_iterations_leave_no_tapes(client, bounce):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_outputs_and_gradients_have_the_dtype_that_went_in(client, dtype):
+def test_narrow_inputs_give_float32_and_gradients_of_their_own_dtype(client, dtype):
     restitution = variable(0.75, dtype)
     outputs = pullback.torch.rollout(client.session(one_bounce.scene()), inputs={"restitution": restitution})
-    assert outputs["x"].dtype == dtype
+    assert outputs["x"].dtype == torch.float32
     assert outputs["impacts"].dtype == torch.int32 and outputs["impacts"].tolist() == [1]
     outputs["x"][0, 0, 1].backward()
     assert restitution.grad.dtype == dtype and restitution.grad == 1.5
@@ -145,6 +149,71 @@ def test_checkpointing_gives_the_gradient_and_leaves_nothing(client, bounce):
     assert not tapes(client)
 
 
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_resume_is_refused_where_it_would_be_repeated_or_batched(session, use_reentrant):
+    def place(gravity):
+        return pullback.torch.rollout(session, inputs={"gravity": gravity}, resume=True)["x"].square().sum()
+
+    with fails(StatusCode.FAILED_PRECONDITION, "resume does not work in a checkpoint"):
+        checkpoint(place, variable(GRAVITY), use_reentrant=use_reentrant).backward()
+    with fails(StatusCode.FAILED_PRECONDITION, "resume does not work under vmap"):
+        torch.func.vmap(place)(torch.zeros(3, 2))
+
+
+def test_a_compiled_function_may_hold_a_rollout_but_a_recorded_one_may_not(bounce):
+    restitution = variable(0.8)
+    torch.compile(lambda e: height(bounce, 1.25, e * 1) ** 2, backend="eager")(restitution).backward()
+    assert_close(restitution.grad, 2 * 0.75 * 1.5)
+    with fails(StatusCode.UNIMPLEMENTED, "for a constant"):
+        torch.func.linearize(lambda e: height(bounce, 1.25, e), restitution.detach())
+
+
+def test_a_model_may_hold_a_session_and_give_its_own_types(bounce):
+    model = torch.nn.ParameterDict({"restitution": variable(0.8)})
+    twin, session = copy.deepcopy((model, bounce))
+    options = {"frames": torch.arange(2), "settings": {"steps": torch.tensor(1)}}
+    pullback.torch.rollout(session, inputs=twin, **options)["x"][1, 0, 1].backward()
+    assert_close(twin["restitution"].grad, 1.5)
+    with fails(match="settings.dt.*only inputs"):
+        pullback.torch.rollout(bounce, settings={"dt": variable(0.8)})
+    with pytest.raises(TypeError, match="keep its scene"):
+        pickle.dumps(bounce)
+
+
+def test_failures_may_give_nan_in_both_modes(session):
+    def place(v):
+        return pullback.torch.rollout(session, inputs={"v": v}, nan_on_failure=True)["x"][0, 0, 0]
+
+    throws = torch.tensor([[1, 0], TOO_FAST], dtype=torch.float64)
+    with pytest.warns(pullback.SimulationWarning, match="FAILED") as seen:
+        for derivative in (torch.func.grad(place), torch.func.jacfwd(place)):
+            assert derivative(throws[1]).isnan().all()
+            assert_close(torch.func.vmap(derivative)(throws), [[STEPS * DT, 0], [np.nan, np.nan]])
+    assert sum(warning.category is pullback.SimulationWarning for warning in seen) == 1
+
+
+def test_a_timeout_holds_for_every_call(restartable):
+    with pullback.connect(restartable.address) as client:
+        session = client.session(one_bounce.scene())
+        restartable.process.send_signal(signal.SIGSTOP)
+        os.waitpid(restartable.process.pid, os.WUNTRACED)
+        with pytest.raises(pullback.DeadlineExceededError):
+            pullback.torch.rollout(session, resume=True, timeout=0.1)
+        restartable.process.send_signal(signal.SIGCONT)
+
+
+def test_a_training_sessions_own_calls_recover_too(restartable):
+    with pullback.connect(restartable.address) as client:
+        session = client.session(one_bounce.scene(outputs=["x"]))
+        height(session, 1.25, 0.8)
+        restartable.restart()
+        session.update(inputs={"restitution": 0.7})
+        restartable.restart()
+        assert_close(session.rollout().outputs["x"][0, 0, 1], one_bounce.height(1.25, 0.7))
+        restartable.restart()
+        assert_close(session.jacobian(wrt=["restitution"])["x"]["restitution"], [[[0, 1.5]]])
+
+
 def test_errors_name_the_field(client, bounce):
     with pytest.raises(pullback.InvalidArgumentError, match=r"inputs\.restitution"):
         height(bounce, 1.25, variable(-1.0))
@@ -158,6 +227,8 @@ def test_errors_name_the_field(client, bounce):
         (height(bounce, 1.25, variable(0.8)) * torch.nan).backward()
     with pytest.raises(pullback.SimulationError, match="member 1 failed: "):
         pullback.torch.rollout(client.session(free_particle()), batch={"v": variable([[0, 0], TOO_FAST])})
+    with pytest.raises(pullback.InvalidArgumentError, match=r"inputs\.restitution.*pullback\.torch"):
+        bounce.rollout(inputs={"restitution": variable(0.8)})
     bounce.close()
     with pytest.raises(pullback.FailedPreconditionError, match="session is closed"):
         height(bounce, 1.25, 0.8)
@@ -234,11 +305,21 @@ def test_a_resumed_rollout_has_the_same_starting_state_after_restarts(restartabl
         assert_close(gravity.grad, 2 * position(90) * DT**2 * 30 * 31 / 2)
 
 
-def test_a_state_that_cannot_be_made_again_is_an_error(restartable):
+def drive(session):
+    with session.drive() as loop:
+        loop.step()
+
+
+def leave_after_a_large_frame(session):
+    with session.frames([1], inputs={"x": {"shape": [100_000, 2], "fill": 1}}) as frames:
+        next(frames)
+
+
+@pytest.mark.parametrize("move", [drive, leave_after_a_large_frame])
+def test_a_state_that_cannot_be_made_again_is_an_error(restartable, move):
     with pullback.connect(restartable.address) as client:
         session = client.session(one_bounce.scene(outputs=["x"]))
-        with session.drive() as loop:
-            loop.step()
+        move(session)
         restartable.restart()
         for resume in (pullback.torch.rollout, pullback.Session.rollout):
             with fails(StatusCode.FAILED_PRECONDITION, "lost the session's current state"):

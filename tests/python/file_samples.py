@@ -74,13 +74,18 @@ class Clients:
         return name
 
     def run(
-        self, command: str, scene: dict[str, Any] | str, *options: str, **keys: Any
+        self,
+        command: str,
+        scene: dict[str, Any] | str,
+        *options: str,
+        under: tuple[str, ...] = (),
+        **keys: Any,
     ) -> subprocess.CompletedProcess[str]:
         """Runs the command line on a scene, or on a file in the folder."""
         path = self.folder / (
             scene if isinstance(scene, str) else self.write(json.dumps(scene), "scene.json")
         )
-        words = [str(Path(self.binary).resolve()), command, str(path), "--device", "cpu", *options]
+        words = [*under, str(Path(self.binary).resolve()), command, str(path), "--device", "cpu", *options]
         return subprocess.run(words, cwd=self.folder, capture_output=True, text=True, timeout=120, **keys)
 
     def evaluate(self, name: str) -> pullback.Evaluation:

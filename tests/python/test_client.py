@@ -2,14 +2,18 @@
 
 import pickle
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pullback
+import pytest
 from grpc import StatusCode
 from support import (
     DT,
     STEPS,
+    Restartable,
+    Server,
     assert_close,
     fails,
     fall,
@@ -24,8 +28,29 @@ def test_a_refused_connection_names_the_address() -> None:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"
         with fails(StatusCode.UNAVAILABLE, f"cannot reach a Pullback server at {address}") as caught:
-            pullback.connect(address, timeout=60)
-    assert "no answer" not in str(caught.value)
+            pullback.connect(address, timeout=1)
+    assert "refused" in str(caught.value)
+
+
+def test_connect_waits_for_a_server_that_is_starting(binary: str) -> None:
+    server = Restartable(binary)
+    server.kill()
+    start = threading.Timer(0.2, server.start)
+    start.start()
+    try:
+        with pullback.connect(server.address, timeout=60) as client:
+            assert client.info().version
+    finally:
+        start.join()
+        server.kill()
+
+
+def test_a_proxy_is_not_asked_for_loopback(server: Server, monkeypatch: pytest.MonkeyPatch) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_grpc_proxy", "example.invalid")
+        with pullback.connect(server.address, timeout=60) as client:
+            assert client.info().version
 
 
 def test_a_silent_server_is_unavailable() -> None:

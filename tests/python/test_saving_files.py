@@ -2,7 +2,6 @@
 
 import base64
 import json
-import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -207,12 +206,9 @@ def test_a_bad_save_is_refused_before_the_work(
 
 
 def test_a_failed_write_keeps_the_old_file_and_prints_the_tensor(both: Clients) -> None:
-    def limit_files() -> None:
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
-
+    limited = ("env", "--ignore-signal=XFSZ", "prlimit", "--fsize=500")
     both.write(b"old", "x.npy")
-    done = both.run("eval", muscle_block(), "--save=x=x.npy", "--save=inputs.v=v.npy", preexec_fn=limit_files)
+    done = both.run("eval", muscle_block(), "--save=x=x.npy", "--save=inputs.v=v.npy", under=limited)
     assert done.returncode == 1 and "cannot write x.npy" in done.stderr
     assert np.shape(json.loads(done.stdout)["outputs"]["x"]) == (1, 36, 2)
     assert (both.folder / "x.npy").read_bytes() == b"old"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,9 +12,9 @@ from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
 from pullback._document import locate
 from pullback._encoding import fill
-from pullback._errors import Error, member_failures
+from pullback._errors import DeadlineExceededError, Error, UnavailableError, member_failures
 from pullback._history import Recipe
-from pullback._jacobian import Mode, run_jacobian
+from pullback._jacobian import Mode, fill_jacobian, run_jacobian
 from pullback._optimization import run_optimization
 from pullback._recovery import Handle
 from pullback._report import read_report, warn
@@ -25,6 +26,8 @@ from pullback._tensors import Request
 from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tensors
 from pullback.v1 import schema_pb2, service_pb2
 
+_PAUSE_SECONDS = 0.05
+
 
 def connect(address: str, *, timeout: float = 5.0, recovery_timeout: float = 60.0) -> Client:
     """Connects to the server at `HOST:PORT`. Raises UNAVAILABLE unless it answers in `timeout` seconds.
@@ -33,16 +36,29 @@ def connect(address: str, *, timeout: float = 5.0, recovery_timeout: float = 60.
     """
     connection = Connection(address, recovery_timeout)
     try:
-        connection.call(
-            Request(service_pb2.GetServerInfoRequest()), service_pb2.GetServerInfoResponse, timeout
-        )
-    except Error as error:
+        _await_server(connection, timeout)
+    except BaseException:
         connection.close()
-        if error.code == grpc.StatusCode.DEADLINE_EXCEEDED:
-            message = f"cannot reach a Pullback server at {address}: no answer in {timeout:g} seconds"
-            raise Error(message, code=grpc.StatusCode.UNAVAILABLE) from None
         raise
     return Client(connection)
+
+
+def _await_server(connection: Connection, timeout: float) -> None:
+    """One that refuses the connection may still be starting."""
+    deadline = time.monotonic() + timeout
+    message = f"cannot reach a Pullback server at {connection.address}: no answer in {timeout:g} seconds"
+    while (left := deadline - time.monotonic()) > 0:
+        try:
+            connection.call(
+                Request(service_pb2.GetServerInfoRequest()), service_pb2.GetServerInfoResponse, left
+            )
+            return
+        except UnavailableError as error:
+            message = str(error)
+            time.sleep(_PAUSE_SECONDS)
+        except DeadlineExceededError:
+            break
+    raise Error(message, code=grpc.StatusCode.UNAVAILABLE)
 
 
 class Client:
@@ -157,7 +173,8 @@ class Client:
         request = Request(service_pb2.JacobianRequest())
         defaults = self._put_scene(request, scene, timeout)
         defaults.fill_selection(request, outputs, frames)
-        return run_jacobian(self._connection, request, defaults, wrt, mode, allow_failures, timeout)
+        fill_jacobian(request, defaults, wrt, mode)
+        return run_jacobian(self._connection, request, allow_failures, timeout)
 
     def optimize(
         self,

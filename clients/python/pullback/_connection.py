@@ -9,6 +9,7 @@ import re
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import grpc
@@ -33,6 +34,9 @@ _CHANNEL_OPTIONS = [
     # Reads a reply's stream on the caller's thread, which halves the time of a small call.
     ("SingleThreadedUnaryStream", 1),
 ]
+
+# For the calls that have none of their own.
+DEFAULT_TIMEOUT: ContextVar[float | None] = ContextVar("timeout", default=None)
 
 _Jobs = queue.SimpleQueue[Callable[[], None] | None]
 
@@ -82,6 +86,7 @@ class Connection:
         """Makes the call that answers with `response_type`. Closing the generator cancels it."""
         name = response_type.__name__.removesuffix("Response")
         # On the wire a stream of one message is a unary request, which gRPC sends with no extra thread.
+        timeout = DEFAULT_TIMEOUT.get() if timeout is None else timeout
         sent: object = request.as_one_message()
         if sent is None:
             kind, sent = "stream_stream", request.stream()
@@ -91,6 +96,7 @@ class Connection:
             reply = self._method(name, kind)(sent, timeout=timeout)
             yield from _responses(iter([reply]) if kind == "unary_unary" else reply, response_type)
         except grpc.RpcError as error:
+            self.check_usable()  # Another thread may have closed it.
             raise locate(from_rpc(_untied(error), self.address, request.pictures), request.sources) from None
 
     def converse(

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import grpc
 import numpy as np
 
 from pullback._encoding import fill
-from pullback._errors import Error, invalid, member_failures
+from pullback._errors import Error, invalid
 from pullback._frames import gather_frames
-from pullback._history import Recipe, merged
-from pullback._report import read_report, warn
+from pullback._history import History, Recipe, merged
+from pullback._pass import CallOptions, Pass, failed_members, may_give_nan, spoil
+from pullback._recovery import ABANDONED
+from pullback._report import SimulationWarning, read_report
 from pullback._session import Session
-from pullback._stacking import Argument, Directions, Stacking, leading_axes
+from pullback._stacking import Argument, Stacking
 from pullback._tape import Tape
 from pullback._tensors import Request, Response, numpy_dtype
 from pullback._types import Array, Frames, Options, Outputs, Shape
@@ -45,15 +46,22 @@ class Function(Generic[TensorT]):
         frames: Frames | None,
         resume: bool = False,
         truncate: int | None,
+        nan_on_failure: bool,
         timeout: float | None,
     ) -> None:
         """`traced` gives an input as the framework's tensor, or None if it is a constant."""
         if not isinstance(session, Session):
             raise invalid("session", session, "must be a Session, from client.session(scene)")
+        # A ParameterDict is no Mapping.
+        inputs, batch = (
+            dict(given.items()) if given is not None and hasattr(given, "items") else given
+            for given in (inputs, batch)
+        )
+        session._handle.is_training = True
         self.session = session
         self.tensors: dict[str, TensorT] = {}
         self.arguments: dict[str, Argument] = {}
-        self._timeout = timeout
+        self._resume = resume
         constants = [
             self._split(field, given, traced) for field, given in (("inputs", inputs), ("batch", batch))
         ]
@@ -64,11 +72,11 @@ class Function(Generic[TensorT]):
         ).whole()
         backward = Request(service_pb2.VjpRequest())
         session._defaults.fill(backward, truncate=truncate)
-        self._truncate = backward.message.truncate
+        self._options = CallOptions(backward.message.truncate, timeout, nan_on_failure)
         if resume:
             # Spelt out, the state goes with the tape, and a repeat of the call cannot advance it twice.
             state = Request(service_pb2.RolloutRequest())
-            fill(state, state.message.changes, **session._handle.persevere(session.state))
+            fill(state, state.message.changes, **session._handle.persevere(session.state, timeout))
             self._constants.changes.CopyFrom(merged(state.whole().changes, self._constants.changes))
         for name in self.arguments:
             self._constants.changes.inputs.pop(name, None)
@@ -93,38 +101,32 @@ class Function(Generic[TensorT]):
             message.session_id = self.session.id
             return self.session._connection.call(Request.of(message), service_pb2.EstimateResponse).message
 
-        layouts = self.session._handle.persevere(ask).outputs
+        layouts = self.session._handle.persevere(ask, self._options.timeout).outputs
         return {key: (tuple(layouts[key].shape), numpy_dtype(layouts[key].dtype)) for key in sorted(layouts)}
 
     def forward(
         self, arrays: Mapping[str, Array], differentiable: Collection[str], *, keep_tape: bool
     ) -> tuple[dict[str, Array], Pass]:
         handle = self.session._handle
-
-        def attempt() -> tuple[dict[str, Array], Pass]:
-            stacking = Stacking(self.arguments, arrays)
-            recipe = handle.history.recipe
-            request = self._request(stacking, arrays, differentiable, recipe)
-            request.message.keep_tape = keep_tape
-            responses = handle.connection.stream(request, service_pb2.RolloutResponse, self._timeout)
-            sent, _, summary = gather_frames(responses)
-            tape = Tape(handle.connection, recipe, request.whole())
-            if keep_tape:
-                tape.hold(request.message.session_id, summary.tape_id)
-            try:
-                member_failures(summary.member_statuses, allowed=None)
-                handle.note(lambda history: history.moved_by(tape.rollout))
-                warn(read_report(summary.report))
-            except BaseException:
-                tape.release()
+        try:
+            return handle.persevere(
+                lambda: self._roll_out(arrays, differentiable, keep_tape), self._options.timeout
+            )
+        except Error as error:
+            if not (self._options.nan_on_failure and may_give_nan(error)):
                 raise
-            # Whole numbers come last, or torch's gradcheck takes one output for another.
-            sent = dict(sorted(sent.items(), key=lambda item: item[1].dtype.kind != "f"))
-            shapes = {key: stacking.output_shape(array.shape) for key, array in sent.items()}
-            outputs = {key: array.reshape(stacking.lead + shapes[key]) for key, array in sent.items()}
-            return outputs, self._pass(stacking, tape, shapes)
-
-        return handle.persevere(attempt)
+            layouts = self.layouts()  # It raises what no values of the arguments would mend.
+            handle.warn_once([SimulationWarning(str(error), reason="FAILED")])
+        stacking = Stacking(self.arguments, arrays)
+        outputs = {
+            key: spoil(np.zeros(stacking.lead + shape, dtype), np.array(True))
+            for key, (shape, dtype) in layouts.items()
+        }
+        shapes = {key: layouts[key][0] for key in _real_first(outputs)}
+        tape = Tape(handle.connection, handle.history.recipe, self._constants)
+        return _real_first(outputs), Pass(
+            tape, self.arguments, shapes, stacking, self._options, has_failed=True
+        )
 
     def without_tape(
         self,
@@ -136,12 +138,46 @@ class Function(Generic[TensorT]):
         """A pass that ran earlier, on the scene of `recipe`. Its tape is made when it is used."""
         stacking = Stacking(self.arguments, arrays)
         request = self.session._handle.persevere(
-            lambda: self._request(stacking, arrays, differentiable, recipe)
+            lambda: self._request(stacking, arrays, differentiable, recipe), self._options.timeout
         )
-        return self._pass(stacking, Tape(self.session._connection, recipe, request.whole()), output_shapes)
+        tape = Tape(self.session._connection, recipe, request.whole())
+        return Pass(tape, self.arguments, output_shapes, stacking, self._options)
 
-    def _pass(self, stacking: Stacking, tape: Tape, output_shapes: Mapping[str, Shape]) -> Pass:
-        return Pass(tape, self.arguments, output_shapes, stacking, self._truncate, self._timeout)
+    def _roll_out(
+        self, arrays: Mapping[str, Array], differentiable: Collection[str], keep_tape: bool
+    ) -> tuple[dict[str, Array], Pass]:
+        handle = self.session._handle
+        stacking, recipe = Stacking(self.arguments, arrays), handle.history.recipe
+        if self._resume and stacking.lead:
+            raise cannot_resume("under vmap, which makes a batch of the session's state")
+        request = self._request(stacking, arrays, differentiable, recipe)
+        request.message.keep_tape = keep_tape
+        try:
+            sent, _, summary = gather_frames(handle.connection.stream(request, service_pb2.RolloutResponse))
+        except ABANDONED:
+            handle.note(History.moved_untraceably)
+            raise
+        tape = Tape(handle.connection, recipe, request.whole())
+        if keep_tape:
+            tape.hold(request.message.session_id, summary.tape_id)
+        try:
+            failed = failed_members(summary.member_statuses, self._options)
+            if failed.any():
+                handle.warn_once(
+                    [SimulationWarning(summary.member_statuses[failed.argmax()].message, reason="FAILED")]
+                )
+            else:
+                handle.note(lambda history: history.moved_by(tape.rollout))
+            handle.warn_once(read_report(summary.report).warnings)
+        except BaseException:
+            tape.release()
+            raise
+        sent = _real_first(sent)
+        shapes = {key: stacking.output_shape(array.shape) for key, array in sent.items()}
+        outputs = {
+            key: spoil(array, failed).reshape(stacking.lead + shapes[key]) for key, array in sent.items()
+        }
+        return outputs, Pass(tape, self.arguments, shapes, stacking, self._options)
 
     def _split(
         self, field: str, given: Options | None, traced: Callable[[object], TensorT | None]
@@ -208,6 +244,16 @@ class Function(Generic[TensorT]):
         return message
 
 
+def _real_first(outputs: Mapping[str, Array]) -> dict[str, Array]:
+    """Otherwise torch's gradcheck takes one output for another."""
+    return dict(sorted(outputs.items(), key=lambda item: item[1].dtype.kind != "f"))
+
+
+def cannot_resume(where: str) -> Error:
+    message = f"resume does not work {where}: read session.state() outside it, and pass that in"
+    return Error(message, code=grpc.StatusCode.FAILED_PRECONDITION, reason="OUT_OF_ORDER", field="resume")
+
+
 def stale_pass() -> Error:
     return Error(
         "the tape of this forward pass is gone and its session has been updated since, so it cannot be made "
@@ -215,74 +261,3 @@ def stale_pass() -> Error:
         code=grpc.StatusCode.FAILED_PRECONDITION,
         reason="NO_TAPE",
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Pass:
-    """A forward pass that has run, and its derivatives.
-
-    Their `lead` is the pass's own leading axes, with one of size 1 for each `vmap` that it was outside of.
-    """
-
-    tape: Tape
-    arguments: Mapping[str, Argument]
-    output_shapes: Mapping[str, Shape]
-    stacking: Stacking
-    truncate: int
-    timeout: float | None
-
-    def vjp(
-        self, lead: Shape, cotangents: Mapping[str, Array], wrt: Collection[str], *, last: bool = False
-    ) -> dict[str, Array]:
-        """With `last`, frees the tape."""
-        shapes, stacking = self.output_shapes, self.stacking
-        directions = Directions(lead, [leading_axes(array, shapes[key]) for key, array in cotangents.items()])
-        seeds = {}
-        for key, array in cotangents.items():
-            stacked = directions.stack(array, shapes[key])
-            seeds[key] = stacked.reshape(directions.count, *stacking.sent_shape(shapes[key]))
-        request = Request(service_pb2.VjpRequest(wrt=wrt, truncate=self.truncate))
-        self._seed(request, "cotangents", seeds, directions)
-
-        def call(session_id: str, tape_id: str, frees: bool) -> Response[service_pb2.VjpResponse]:
-            message = request.message
-            message.session_id, message.tape_id, message.delete_tape = session_id, tape_id, frees
-            return self.tape.connection.call(request, service_pb2.VjpResponse, self.timeout)
-
-        response = self.tape.use(call, last=last)
-        member_failures(response.message.member_statuses, allowed=None)
-        gradients = response.arrays(response.message.gradients)
-        return {
-            name: directions.unstack(
-                stacking.collect(name, gradient, directions.count), self.arguments[name].shape
-            )
-            for name, gradient in gradients.items()
-        }
-
-    def jvp(self, lead: Shape, tangents: Mapping[str, Array]) -> dict[str, Array]:
-        shapes = {name: argument.shape for name, argument in self.arguments.items()}
-        directions = Directions(lead, [leading_axes(array, shapes[name]) for name, array in tangents.items()])
-        seeds = {
-            name: self.stacking.spread(name, directions.stack(array, shapes[name]))
-            for name, array in tangents.items()
-        }
-        request = Request(service_pb2.JvpRequest())
-        self._seed(request, "tangents", seeds, directions)
-
-        def call(session_id: str, tape_id: str, _: bool) -> Response[service_pb2.JvpResponse]:
-            request.message.session_id, request.message.tape_id = session_id, tape_id
-            return self.tape.connection.call(request, service_pb2.JvpResponse, self.timeout)
-
-        response = self.tape.use(call)
-        member_failures(response.message.member_statuses, allowed=None)
-        results = response.arrays(response.message.tangents)
-        return {key: directions.unstack(array, self.output_shapes[key]) for key, array in results.items()}
-
-    @staticmethod
-    def _seed(request: Request[Any], field: str, seeds: Mapping[str, Array], directions: Directions) -> None:
-        # One direction goes without its axis, so that an error gives the index that the user knows.
-        if directions.count == 1:
-            seeds = {name: array[0] for name, array in seeds.items()}
-        else:
-            request.message.directions = directions.count
-        fill(request, request.message, **{field: seeds})

@@ -4,6 +4,7 @@ That notation is the messages' own fields with a few short forms, so this walks 
 field in the contract needs no code here.
 """
 
+import contextlib
 import functools
 import numbers
 import os
@@ -104,8 +105,7 @@ def _fill_field(request: Request[Any], message: Any, name: str, value: Any, plac
 
 
 def _fill_list(request: Request[Any], target: Any, field: FieldDescriptor, value: object, path: str) -> None:
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
+    value = _untensored(value, path)
     if field.name == "objective" and isinstance(value, str):
         value = [value]
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
@@ -230,8 +230,7 @@ def _enum_number(enum: EnumDescriptor, value: object, path: str) -> int:
 
 def _plain(value: object, path: str) -> Any:
     """`value` in the built-in types that a Struct takes."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+    value = _untensored(value, path)
     if isinstance(value, Mapping):
         return {key: _plain(item, _join(path, key)) for key, item in _mapping(value, path).items()}
     if isinstance(value, list | tuple):
@@ -239,6 +238,16 @@ def _plain(value: object, path: str) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise invalid(path, value, "must be a number, a name, true, false, a list or a mapping")
+
+
+def _untensored(value: Any, path: str) -> Any:
+    """An array of numpy, PyTorch or JAX as plain numbers."""
+    if not hasattr(value, "tolist"):
+        return value
+    with contextlib.suppress(TypeError, RuntimeError):
+        if not getattr(value, "requires_grad", False):
+            return value.tolist()
+    raise invalid(path, value, "must be a constant: only inputs can be traced or have derivatives")
 
 
 def _mapping(value: object, path: str) -> Mapping[str, Any]:

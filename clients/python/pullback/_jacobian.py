@@ -15,17 +15,22 @@ from pullback.v1 import service_pb2
 Mode: TypeAlias = Literal["forward", "reverse"]
 
 
-def run_jacobian(
-    connection: Connection,
+def fill_jacobian(
     request: Request[service_pb2.JacobianRequest],
     defaults: Defaults,
     wrt: Iterable[str] | None,
     mode: Mode | None,
+) -> None:
+    defaults.fill(request, wrt=wrt)
+    fill(request, request.message, mode=mode)
+
+
+def run_jacobian(
+    connection: Connection,
+    request: Request[service_pb2.JacobianRequest],
     allow_failures: bool,
     timeout: float | None,
 ) -> Jacobians:
-    defaults.fill(request, wrt=wrt)
-    fill(request, request.message, mode=mode)
     response = connection.call(request, service_pb2.JacobianResponse, timeout)
     message = response.message
     jacobians = Jacobians(

@@ -3,15 +3,16 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import grpc
 
-from pullback._connection import Connection, Lease
-from pullback._errors import Error, NotFoundError, UnavailableError
+from pullback._connection import DEFAULT_TIMEOUT, Connection, Lease
+from pullback._errors import DeadlineExceededError, Error, NotFoundError, UnavailableError
 from pullback._history import History, Recipe
+from pullback._report import SimulationWarning, issue
 from pullback._tensors import MessageT, Request
 from pullback.v1 import service_pb2
 
@@ -21,11 +22,25 @@ _PAUSE_SECONDS = 0.1
 # Behind a balancer that spreads one client's calls, a session is lost as soon as it is made.
 _MOST_LOSSES = 5
 
+# After these, nobody knows whether the server finished the call.
+ABANDONED = (DeadlineExceededError, GeneratorExit, KeyboardInterrupt)
+
 _log = logging.getLogger("pullback")
 
 
-def persevere(connection: Connection, attempt: Callable[[], _T]) -> _T:
-    """Repeats `attempt` while the server is away or has lost something, which the next attempt must mend."""
+def persevere(connection: Connection, attempt: Callable[[], _T], timeout: float | None) -> _T:
+    """Repeats `attempt` while the server is away or has lost something, which the next attempt must mend.
+
+    `timeout` holds for each call that it makes.
+    """
+    before = DEFAULT_TIMEOUT.set(DEFAULT_TIMEOUT.get() if timeout is None else timeout)
+    try:
+        return _repeat(connection, attempt)
+    finally:
+        DEFAULT_TIMEOUT.reset(before)
+
+
+def _repeat(connection: Connection, attempt: Callable[[], _T]) -> _T:
     losses, deadline = 0, None
     while True:
         try:
@@ -75,25 +90,34 @@ class Handle:
         self.id = session_id
         self.history = History(recipe, recipe)
         self._lease = connection.own_session(self, session_id)
+        self.is_training = False  # An adapter has used it, so its own calls recover too.
         self._closed = False
+        self._warned: set[str] = set()
         self._lock = threading.Lock()
 
     def note(self, change: Callable[[History], History]) -> None:
         with self._lock:
             self.history = change(self.history)
 
+    def warn_once(self, warnings: Iterable[SimulationWarning]) -> None:
+        """For each reason: a training loop would repeat them, each time with other numbers."""
+        for warning in warnings:
+            if warning.reason not in self._warned:
+                issue(warning)
+                self._warned.add(warning.reason)
+
     def check_state(self) -> None:
         """Before a call that goes on from the current state."""
         if self.history.state_is_lost:
             raise Error(
                 "the server lost the session's current state, and the calls that led to it were a drive, "
-                "or too large or many to keep: roll out from the start, or call update(reset_state=True)",
+                "cut short, or too large or many to keep: roll out from the start, or reset the state",
                 code=grpc.StatusCode.FAILED_PRECONDITION,
                 reason="STATE_LOST",
                 field="resume",
             )
 
-    def persevere(self, call: Callable[[], _T]) -> _T:
+    def persevere(self, call: Callable[[], _T], timeout: float | None) -> _T:
         """Repeats `call`, which must be safe to repeat, and restores the session if it is gone."""
 
         def attempt() -> _T:
@@ -109,7 +133,7 @@ class Handle:
                 self._restore(used)
                 raise
 
-        return persevere(self.connection, attempt)
+        return persevere(self.connection, attempt, timeout)
 
     def close(self) -> None:
         self._closed = True

@@ -61,11 +61,13 @@ def read_report(message: report_pb2.Report) -> Report:
 
 
 def warn(report: Report) -> None:
-    """Issues the report's warnings, at the user's line."""
-    if not report.warnings:
-        return
+    for warning in report.warnings:
+        issue(warning)
+
+
+def issue(warning: SimulationWarning) -> None:
+    """Issues a warning at the user's line."""
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    for warning in report.warnings:
-        warnings.warn(warning, stacklevel=level)
+    warnings.warn(warning, stacklevel=level)

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Generator, Iterable
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
 from pullback._check import GradientCheck, read_check
 from pullback._drive import Drive
 from pullback._encoding import fill
 from pullback._frames import FrameStream, gather_frames
-from pullback._jacobian import Mode, run_jacobian
+from pullback._history import History
+from pullback._jacobian import Mode, fill_jacobian, run_jacobian
 from pullback._optimization import run_optimization
-from pullback._recovery import Handle
+from pullback._recovery import ABANDONED, Handle
 from pullback._report import warn
 from pullback._results import Jacobians, Optimization
 from pullback._run import Run
 from pullback._scene import Defaults
-from pullback._tensors import Request, Response
+from pullback._tensors import MessageT, Request, Response
 from pullback._types import Array, Frames, Objective, Options, Outputs, Tensors
 from pullback.v1 import service_pb2
+
+_T = TypeVar("_T")
 
 
 class Session:
@@ -68,7 +71,9 @@ class Session:
         request = self._rollout_request(inputs, batch, settings, outputs, frames)
         fill(request, request.message, resume=resume, keep_tape=keep_tape)
         fill(request, request.message, expected_state_version=expected_state_version)
-        gathered = gather_frames(self._stream(request, timeout), progress)
+        gathered = self._recovering(
+            request, lambda: gather_frames(self._stream(request, timeout), progress), timeout
+        )
         run = Run(self, request.message.session_id, gathered, allow_failures)
         warn(run.report)
         return run
@@ -108,7 +113,10 @@ class Session:
         request = Request(service_pb2.JacobianRequest(session_id=self.id))
         fill(request, request.message.changes, inputs=inputs, batch=batch, settings=settings)
         self._defaults.fill_selection(request, outputs, frames)
-        return run_jacobian(self._connection, request, self._defaults, wrt, mode, allow_failures, timeout)
+        fill_jacobian(request, self._defaults, wrt, mode)
+        return self._recovering(
+            request, lambda: run_jacobian(self._connection, request, allow_failures, timeout), timeout
+        )
 
     def drive(
         self,
@@ -164,7 +172,7 @@ class Session:
         request = Request(service_pb2.UpdateSessionRequest(session_id=self.id))
         fill(request, request.message, reset_state=reset_state, expected_state_version=expected_state_version)
         fill(request, request.message.changes, inputs=inputs, batch=batch, settings=settings)
-        info = self._connection.call(request, service_pb2.UpdateSessionResponse).message.session
+        info = self._call(request, service_pb2.UpdateSessionResponse).message.session
         self._handle.note(lambda history: history.updated(request.whole()))
         return info
 
@@ -172,20 +180,20 @@ class Session:
         """The session's settings, input shapes, clock, state version and tapes, as they are now."""
         self._connection.finish_releases()
         request = Request(service_pb2.GetSessionRequest(session_id=self.id))
-        return self._connection.call(request, service_pb2.GetSessionResponse).message.session
+        return self._call(request, service_pb2.GetSessionResponse).message.session
 
     def inputs(self, *names: str) -> dict[str, Array]:
         """Reads the named inputs, or all that `info` lists, with boxes and random draws worked out."""
         request = Request(service_pb2.GetSessionRequest(session_id=self.id))
         fill(request, request.message, inputs=names or list(self.info().inputs))
-        response = self._connection.call(request, service_pb2.GetSessionResponse)
+        response = self._call(request, service_pb2.GetSessionResponse)
         return response.arrays(response.message.inputs)
 
     def state(self) -> dict[str, Any]:
         """The current state, as arguments: `rollout(**state)` starts where `rollout(resume=True)` would."""
-        self._handle.check_state()
         request = Request(service_pb2.GetSessionRequest(session_id=self.id, current_state=True))
-        response = self._connection.call(request, service_pb2.GetSessionResponse)
+        response = self._call(request, service_pb2.GetSessionResponse)
+        self._handle.check_state()
         state = response.message.current_state
         return {
             "settings": {name: int(value.number_value) for name, value in state.settings.fields.items()},
@@ -243,6 +251,13 @@ class Session:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __deepcopy__(self, memo: object) -> Session:
+        """Copies of a model share its session."""
+        return self
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Session cannot be pickled: keep its scene, and make a session in each process")
+
     def __repr__(self) -> str:
         return f"<pullback.Session {self.id} at {self._connection.address}>"
 
@@ -265,9 +280,36 @@ class Session:
         if request.message.resume:
             self._handle.check_state()
         responses = self._connection.stream(request, service_pb2.RolloutResponse, timeout)
-        with contextlib.closing(responses):
-            for response in responses:
-                summary = response.message.summary
-                if response.message.HasField("summary") and not any(s.code for s in summary.member_statuses):
-                    self._handle.note(lambda history: history.rolled_out(request))
-                yield response
+        has_ended = False
+        try:
+            with contextlib.closing(responses):
+                for response in responses:
+                    has_ended = response.message.HasField("summary")
+                    if has_ended and not any(
+                        status.code for status in response.message.summary.member_statuses
+                    ):
+                        self._handle.note(lambda history: history.rolled_out(request))
+                    yield response
+        except ABANDONED:
+            if not has_ended:
+                self._handle.note(History.moved_untraceably)
+            raise
+
+    def _call(self, request: Request[Any], response_type: type[MessageT]) -> Response[MessageT]:
+        return self._recovering(request, lambda: self._connection.call(request, response_type))
+
+    def _recovering(self, request: Request[Any], call: Callable[[], _T], timeout: float | None = None) -> _T:
+        """So that a training loop that also updates or logs survives a restart."""
+        message = request.message
+        if (
+            not self._handle.is_training
+            or getattr(message, "resume", False)
+            or getattr(message, "expected_state_version", 0)
+        ):
+            return call()
+
+        def attempt() -> _T:
+            message.session_id = self.id
+            return call()
+
+        return self._handle.persevere(attempt, timeout)

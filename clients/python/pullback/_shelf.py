@@ -6,12 +6,12 @@ import weakref
 
 import numpy as np
 
-from pullback._differentiable import Pass
 from pullback._history import Recipe
+from pullback._pass import Pass
 from pullback._recovery import Handle
 from pullback._types import Array
 
-TOKEN_SHAPE = (2,)  # The numbers of the pass and of its scene.
+TOKEN_SHAPE = (3,)  # The numbers of the pass, of its scene and of a place along its leading axes.
 
 # Compiled code does not say when it will never run a backward pass. A tape dropped too soon is rebuilt.
 _MOST_UNOWNED = 64
@@ -27,7 +27,7 @@ class Shelf:
         self._lock = threading.Lock()
 
     def put(self, done: Pass, *, is_owned: bool) -> Array:
-        """Returns its token. One that is owned stays until `drop`."""
+        """Returns its tokens. One that is owned stays until `drop`."""
         number, tape = next(_numbers) % 2**32, done.tape
         with self._lock:
             scene = next((key for key, recipe in self._recipes.items() if recipe is tape.recipe), number)
@@ -40,18 +40,22 @@ class Shelf:
                     if is_repeat or place >= _MOST_UNOWNED:
                         self._drop(key)
             (self._owned if is_owned else self._unowned)[number] = done
-        return np.array([number, scene], np.uint32)
+        return _tokens(number, scene, done.stacking.count).reshape(done.stacking.lead + TOKEN_SHAPE)
 
     def find(self, tokens: Array) -> Pass | None:
-        """The pass that gave all of these tokens, one for each place along its leading axes."""
-        numbers = tokens.reshape(-1, *TOKEN_SHAPE)[:, 0]
-        done = self._owned.get(int(numbers[0])) or self._unowned.get(int(numbers[0]))
-        is_whole = done is not None and done.stacking.count == len(numbers) and (numbers == numbers[0]).all()
-        return done if is_whole else None
+        """The pass that gave just these tokens, in this order."""
+        number, scene = int(tokens.flat[0]), int(tokens.flat[1])
+        done = self._owned.get(number) or self._unowned.get(number)
+        if done is None or not np.array_equal(
+            tokens.reshape(-1, *TOKEN_SHAPE), _tokens(number, scene, done.stacking.count)
+        ):
+            return None
+        return done
 
     def recipe_of(self, tokens: Array) -> Recipe | None:
         """The scene that their pass ran on, if that is still known."""
-        return self._recipes.get(int(tokens.flat[1]))
+        scenes = np.unique(tokens[..., 1])
+        return self._recipes.get(int(scenes[0])) if len(scenes) == 1 else None
 
     def drop(self, tokens: Array) -> None:
         """Safe inside a finaliser."""
@@ -61,6 +65,10 @@ class Shelf:
         done = self._owned.pop(number, None) or self._unowned.pop(number, None)
         if done is not None:
             done.tape.release()
+
+
+def _tokens(number: int, scene: int, count: int) -> Array:
+    return np.stack(np.broadcast_arrays(number, scene, np.arange(count)), -1).astype(np.uint32)
 
 
 _shelves: weakref.WeakKeyDictionary[Handle, Shelf] = weakref.WeakKeyDictionary()

@@ -89,17 +89,17 @@ class Directions:
     """How one derivative's call orders its leading axes: the directions, and then the members."""
 
     def __init__(self, member_lead: Shape, seed_leads: Collection[Shape]) -> None:
-        self._lead: Shape = np.broadcast_shapes(member_lead, *seed_leads)
-        self._order = sorted(range(len(self._lead)), key=lambda axis: member_lead[axis] != 1)
+        self.lead: Shape = np.broadcast_shapes(member_lead, *seed_leads)
+        self._order = sorted(range(len(self.lead)), key=lambda axis: member_lead[axis] != 1)
         self._members = math.prod(member_lead)
-        self.count = math.prod(self._lead) // self._members
+        self.count = math.prod(self.lead) // self._members
 
     def stack(self, array: Array, shape: Shape) -> Array:
         """[*lead, *shape] as [direction, count, *shape]."""
-        ordered = np.moveaxis(np.broadcast_to(array, self._lead + shape), self._order, range(len(self._lead)))
+        ordered = np.moveaxis(np.broadcast_to(array, self.lead + shape), self._order, range(len(self.lead)))
         return ordered.reshape(self.count, self._members, *shape)
 
     def unstack(self, array: Array, shape: Shape) -> Array:
         """The inverse of `stack`."""
-        ordered = array.reshape(tuple(self._lead[axis] for axis in self._order) + shape)
-        return np.moveaxis(ordered, range(len(self._lead)), self._order)
+        ordered = array.reshape(tuple(self.lead[axis] for axis in self._order) + shape)
+        return np.moveaxis(ordered, range(len(self.lead)), self._order)

@@ -32,7 +32,7 @@ class Tape:
     def hold(self, session_id: str, tape_id: str) -> None:
         self._held = session_id, tape_id, self.connection.own_tape(self, session_id, tape_id)
 
-    def use(self, call: Callable[[str, str, bool], _T], *, last: bool = False) -> _T:
+    def use(self, call: Callable[[str, str, bool], _T], timeout: float | None, *, last: bool = False) -> _T:
         """Gives `call` the ids of a session and a tape, and whether it must have the server free the tape."""
 
         def attempt() -> _T:
@@ -48,7 +48,7 @@ class Tape:
             return result
 
         try:
-            return persevere(self.connection, attempt)
+            return persevere(self.connection, attempt, timeout)
         finally:
             if last or self._is_released:
                 self.release()

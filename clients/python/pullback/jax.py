@@ -13,6 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.custom_batching import custom_vmap
 from jax.custom_derivatives import SymbolicZero
 
 from pullback._differentiable import Function, stale_pass
@@ -34,12 +35,15 @@ def rollout(
     outputs: Outputs | None = None,
     frames: Frames | None = None,
     truncate: int | None = None,
+    nan_on_failure: bool = False,
     timeout: float | None = None,
 ) -> dict[str, jax.Array]:
     """As `Session.rollout`, but gives the outputs as JAX arrays that depend on those in `inputs` and `batch`.
 
     `vmap` is sent as one batch, and `jacrev` as one call on the forward pass's tape. If the server has lost
     the tape or the session, they are made again. `truncate` is that of `Run.vjp`.
+
+    With `nan_on_failure`, values that are out of range or make the simulation fail give NaN and no error.
     """
     function = Function(
         session,
@@ -50,6 +54,7 @@ def rollout(
         outputs=outputs,
         frames=frames,
         truncate=truncate,
+        nan_on_failure=nan_on_failure,
         timeout=timeout,
     )
     call = _Call(function)
@@ -84,10 +89,24 @@ def _to_numpy(arrays: _Arrays) -> dict[str, Array]:
 
 
 def _callback(compute: Callable[..., Any], layouts: Any, *arguments: Any) -> Any:
+    """Under `vmap` alone it calls `compute` itself: JAX would compile a callback each time, and keep it."""
+
     def cast(*given: Any) -> Any:
         return jax.tree.map(lambda array, layout: np.asarray(array, layout.dtype), compute(*given), layouts)
 
-    return jax.pure_callback(cast, layouts, *arguments, vmap_method="expand_dims")
+    if not _is_traced(arguments):
+        return jax.tree.map(jnp.asarray, cast(*arguments))
+    call = custom_vmap(lambda *given: jax.pure_callback(cast, layouts, *given))
+
+    @call.def_vmap
+    def add_axis(size: int, is_mapped: Any, *given: Any) -> Any:
+        led = jax.tree.map(lambda array, mapped: array if mapped else array[None], list(given), is_mapped)
+        wider = jax.tree.map(
+            lambda layout: jax.ShapeDtypeStruct((size, *layout.shape), layout.dtype), layouts
+        )
+        return _callback(compute, wider, *led), jax.tree.map(lambda _: True, layouts)
+
+    return call(*arguments)
 
 
 @jax.tree_util.register_static
@@ -100,7 +119,7 @@ class _Plan:
 
 
 class _Call:
-    """Values that are not traced go straight to the server, with no compilation and with typed errors."""
+    """Values that are not traced go straight to the server, with no compilation and no call for shapes."""
 
     def __init__(self, function: Function[jax.Array]) -> None:
         self._function = function
@@ -122,8 +141,7 @@ class _Call:
 
         def compute(arrays: _Arrays) -> tuple[_Arrays, Array]:
             outputs, done = self._function.forward(_to_numpy(arrays), plan.wrt, keep_tape=True)
-            token = self._shelf.put(done, is_owned=plan.is_eager)
-            return outputs, np.broadcast_to(token, done.stacking.lead + TOKEN_SHAPE)
+            return outputs, self._shelf.put(done, is_owned=plan.is_eager)
 
         if plan.is_eager:
             outputs, numbers = compute(arrays)
@@ -160,14 +178,8 @@ class _Call:
                 if not plan.is_eager:
                     self._shelf.drop(tokens)
 
-        if _is_traced((token, arrays, seeds)):
-            layouts = {
-                name: jax.ShapeDtypeStruct(arrays[name].shape, arrays[name].dtype) for name in plan.wrt
-            }
-            gradients = _callback(compute, layouts, token, arrays, seeds)
-        else:
-            computed = compute(token, arrays, seeds)
-            gradients = {name: jnp.asarray(computed[name], arrays[name].dtype) for name in plan.wrt}
+        layouts = {name: jax.ShapeDtypeStruct(arrays[name].shape, arrays[name].dtype) for name in plan.wrt}
+        gradients = _callback(compute, layouts, token, arrays, seeds)
         return ({name: gradients.get(name) for name in arrays},)
 
     @functools.cached_property

@@ -15,8 +15,9 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from pullback._differentiable import Function, Pass
+from pullback._differentiable import Function, cannot_resume
 from pullback._errors import Error
+from pullback._pass import Pass
 from pullback._session import Session
 from pullback._types import Array, Frames, Options, Outputs
 
@@ -33,17 +34,21 @@ def rollout(
     frames: Frames | None = None,
     resume: bool = False,
     truncate: int | None = None,
+    nan_on_failure: bool = False,
     timeout: float | None = None,
 ) -> dict[str, torch.Tensor]:
     """As `Session.rollout`, but gives the outputs as tensors that depend on those in `inputs` and `batch`.
 
-    Real outputs have the dtype and device of the real tensors that went in. The tape is freed when PyTorch
-    frees the graph. If the server has lost the tape or the session, they are made again. With `resume`, the
-    state that it starts from is a constant. `truncate` is that of `Run.vjp`.
+    Real outputs have the device and dtype, float32 at least, of the real tensors that went in. The tape is
+    freed with the graph. If the server has lost the tape or the session, they are made again. With `resume`,
+    the state that it starts from is a constant. `truncate` is that of `Run.vjp`.
+
+    With `nan_on_failure`, values that are out of range or make the simulation fail give NaN and no error.
     """
-    function = Function(
+    # The server is nothing that torch.compile can trace.
+    run = torch.compiler.disable(_rollout) if torch.compiler.is_compiling() else _rollout
+    results: dict[str, torch.Tensor] = run(
         session,
-        _as_tensor,
         inputs=inputs,
         batch=batch,
         settings=settings,
@@ -51,8 +56,22 @@ def rollout(
         frames=frames,
         resume=resume,
         truncate=truncate,
+        nan_on_failure=nan_on_failure,
         timeout=timeout,
     )
+    return results
+
+
+def _rollout(session: Session, **options: Any) -> dict[str, torch.Tensor]:
+    if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None:
+        raise Error(
+            "make_fx, and so torch.func.linearize, would take a rollout for a constant: use torch.func.jvp",
+            code=grpc.StatusCode.UNIMPLEMENTED,
+            reason="NOT_TRACEABLE",
+        )
+    if options["resume"] and torch._C._current_graph_task_id() != -1:
+        raise cannot_resume("in a checkpoint, whose second run would find that the state has moved")
+    function = Function(session, _as_tensor, **options)
     call = _Call(function)
     _, *results = _Rollout.run(call, *function.take_tensors())
     return dict(zip(call.done.output_shapes, results, strict=True))
@@ -96,7 +115,9 @@ def _result_type(tensors: Sequence[torch.Tensor]) -> tuple[torch.dtype, torch.de
     real = [tensor for tensor in tensors if tensor.is_floating_point()]
     if not real:
         return None
-    return functools.reduce(torch.promote_types, (tensor.dtype for tensor in real)), real[0].device
+    return functools.reduce(torch.promote_types, (tensor.dtype for tensor in real), torch.float32), real[
+        0
+    ].device
 
 
 def _to_numpy(tensor: torch.Tensor) -> Array:
@@ -219,7 +240,8 @@ class _Derivative(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *seeds: object) -> Any:
         raise Error(
-            "a rollout has first derivatives only: this one is being differentiated again",
+            "a rollout has first derivatives only: this one is being differentiated again, as "
+            "torch.autograd.functional.jvp does and torch.func.jvp does not",
             code=grpc.StatusCode.UNIMPLEMENTED,
             reason="SECOND_DERIVATIVE",
         )
