@@ -86,6 +86,15 @@ def test_errors_have_types_and_survive_pickling(client, session):
     assert issubclass(pullback.UnavailableError, ConnectionError)
 
 
+@pytest.mark.parametrize("timeout", [0, -1])
+def test_a_call_with_no_time_left_is_not_made(session, timeout):
+    before = session.info()
+    for _ in range(20):
+        with pytest.raises(pullback.DeadlineExceededError, match="timeout"):
+            session.rollout(resume=True, timeout=timeout)
+    assert session.info() == before
+
+
 def test_odd_arrays_are_read_as_their_numbers(session):
     x = np.array([[0.25, 0.5, 0.75], [0.5, 0.5, 0.375]])
     clean = session.rollout(inputs={"x": x.T.copy()}).outputs["x"]

@@ -85,8 +85,8 @@ class Connection:
     ) -> Generator[Response[MessageT], None, None]:
         """Makes the call that answers with `response_type`. Closing the generator cancels it."""
         name = response_type.__name__.removesuffix("Response")
+        timeout = _unspent(DEFAULT_TIMEOUT.get() if timeout is None else timeout)
         # On the wire a stream of one message is a unary request, which gRPC sends with no extra thread.
-        timeout = DEFAULT_TIMEOUT.get() if timeout is None else timeout
         sent: object = request.as_one_message()
         if sent is None:
             kind, sent = "stream_stream", request.stream()
@@ -105,7 +105,7 @@ class Connection:
         """As `stream`, for a call with several requests. gRPC waits for `messages` on a thread of its own."""
         method = self._method(response_type.__name__.removesuffix("Response"), "stream_stream")
         try:
-            yield from _responses(method(messages, timeout=timeout), response_type)
+            yield from _responses(method(messages, timeout=_unspent(timeout)), response_type)
         except grpc.RpcError as error:
             raise from_rpc(_untied(error), self.address) from None
 
@@ -168,6 +168,13 @@ class Connection:
         # gRPC raises ValueError if another thread has just closed the channel.
         with contextlib.suppress(Error, ValueError):
             self.call(request, response_type, _RELEASE_SECONDS)
+
+
+def _unspent(timeout: float | None) -> float | None:
+    """gRPC rounds a deadline up to the next millisecond, in which a quick call might take effect."""
+    if timeout is not None and timeout <= 0:
+        raise Error(f"timeout: {timeout} s leaves no time for the call", code=grpc.StatusCode.DEADLINE_EXCEEDED)
+    return timeout
 
 
 def _responses(reply: Any, response_type: type[MessageT]) -> Iterator[Response[MessageT]]:
