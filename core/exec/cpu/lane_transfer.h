@@ -74,17 +74,17 @@ class LaneTransfer {
     return kLanes == 8 ? (lane & 3) * 8 + (lane & 4) : lane * 4;
   }
 
-  // Fills a vector of four numbers or eight.
-  template <class Wide>
-  static PULLBACK_KERNEL void RepeatQuad(const T* quad, Wide& to) {
+  // Fills a vector of four numbers or eight. A deduced type would lose its loose alignment.
+  template <int kNumbers>
+  static PULLBACK_KERNEL void RepeatQuad(const T* quad, typename Vector<T, kNumbers>::Type& to) {
 #ifdef __AVX__
-    if constexpr (sizeof(Wide) == 32 && sizeof(T) == 4) {
+    if constexpr (kNumbers == 8 && sizeof(T) == 4) {
       to = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(quad));
       return;
     }
 #endif
     const auto* const from = reinterpret_cast<const Quad*>(quad);
-    if constexpr (sizeof(Wide) == sizeof(Quad)) {
+    if constexpr (kNumbers == 4) {
       to = *from;
     } else {
       to = __builtin_shufflevector(*from, *from, 0, 1, 2, 3, 4, 5, 6, 7);

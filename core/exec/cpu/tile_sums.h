@@ -111,7 +111,7 @@ class TileSums {
     Nodes parts[D + 2];
     PULLBACK_UNROLL
     for (int64_t part = 0; part < D + 2; ++part)
-      Transfer::RepeatQuad(quads + part * kLanes * kNodeComponents, parts[part]);
+      Transfer::template RepeatQuad<sizeof...(kNode)>(quads + part * kLanes * kNodeComponents, parts[part]);
     // A shuffle is quickest within halves of a register, and both hold the weights.
     Nodes along = __builtin_shufflevector(parts[D + 1], parts[D + 1],
                                           (kNode + (sizeof(T) == 4 ? kPlace / 4 * 4 : 0))...);
