@@ -58,9 +58,8 @@ class Runs {
 
   struct Located {
     PULLBACK_KERNEL void Weights(int lane, Run& weights) const {
-      // Aligned, unlike a Run, since a template's argument is taken to be.
-      T quads __attribute__((vector_size(sizeof(Run))));
-      Transfer::RepeatQuad(face + Transfer::QuadOffset(lane), quads);
+      Run quads;
+      Transfer::template RepeatQuad<8>(face + Transfer::QuadOffset(lane), quads);
       weights = __builtin_shufflevector(quads, quads, 0, 0, 1, 1, 6, 6, 7, 7);
     }
 
