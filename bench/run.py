@@ -30,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--binary", type=Path, default=DEFAULT_BINARY, help="(default: build/bin/pullback)")
     parser.add_argument("--server-flags", default="", help="for the server: --server-flags='--threads 1'")
     parser.add_argument("--timeout", type=float, default=600, help="seconds for any one run (default: 600)")
+    parser.add_argument("--soak-seconds", type=float, default=600, help="the length of soak (default: 600)")
     arguments = parser.parse_args()
 
     chosen = arguments.names or names
@@ -54,7 +55,10 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     options = Options(
-        arguments.device, arguments.binary.resolve(), tuple(shlex.split(arguments.server_flags))
+        arguments.device,
+        arguments.binary.resolve(),
+        tuple(shlex.split(arguments.server_flags)),
+        arguments.soak_seconds,
     )
     # Leave by an exception, so that the workers are stopped on the way out.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):

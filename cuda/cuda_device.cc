@@ -2,6 +2,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -18,23 +20,47 @@ std::vector<KernelTable> CudaKernels();
 
 namespace {
 
-absl::Status Check(cudaError_t result, const char* doing) {
-  if (result == cudaSuccess) return absl::OkStatus();
-  cudaGetLastError();  // Clears an error that does not poison the device.
-  const bool no_room = result == cudaErrorMemoryAllocation;
-  return Error(no_room ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
-               no_room ? reason::kOutOfMemory : reason::kDeviceFailed,
-               absl::StrCat("CUDA failed while ", doing, ": ", cudaGetErrorString(result)));
-}
+// After one of these, every call on the GPU fails until the process ends.
+constexpr std::array kStickyErrors = {
+    cudaErrorIllegalAddress,      cudaErrorLaunchTimeout,       cudaErrorAssert,
+    cudaErrorHardwareStackError,  cudaErrorIllegalInstruction,  cudaErrorMisalignedAddress,
+    cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,           cudaErrorLaunchFailure,
+    cudaErrorECCUncorrectable,    cudaErrorNvlinkUncorrectable, cudaErrorUnknown};
 
-class CudaAllocator : public Allocator {
+// One GPU. CUDA's current device belongs to a thread, and a thread serves any GPU, so each use selects it.
+struct Gpu {
+  int ordinal;
+  Device* device;  // Null while it is being opened.
+
+  absl::Status Select() const { return Check(cudaSetDevice(ordinal), "selecting it"); }
+
+  absl::Status Check(cudaError_t result, const char* doing) const {
+    if (result == cudaSuccess) return absl::OkStatus();
+    cudaGetLastError();  // Clears an error that does not poison the device.
+    const bool no_room = result == cudaErrorMemoryAllocation;
+    absl::Status error = Error(
+        no_room ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
+        no_room ? reason::kOutOfMemory : reason::kDeviceFailed,
+        absl::StrCat("CUDA failed on GPU ", ordinal, " while ", doing, ": ", cudaGetErrorString(result)));
+    if (device != nullptr && std::ranges::count(kStickyErrors, result) > 0) device->Poison(error);
+    return error;
+  }
+};
+
+class CudaAllocator : public Allocator, Gpu {
  public:
+  explicit CudaAllocator(Gpu gpu) : Gpu(gpu) {}
+
   absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
     void* data = nullptr;
+    RETURN_IF_ERROR(Select());
     RETURN_IF_ERROR(Check(cudaMalloc(&data, bytes), "allocating memory"));
     return static_cast<std::byte*>(data);
   }
-  void Free(std::byte* data, int64_t /*bytes*/) override { cudaFree(data); }
+  void Free(std::byte* data, int64_t /*bytes*/) override {
+    cudaSetDevice(ordinal);
+    cudaFree(data);
+  }
 };
 
 struct CudaGraph : LaunchGraph {
@@ -55,9 +81,10 @@ cudaKernelNodeParams Describe(const QueuedLaunch& launch, void** argument) {
   return params;
 }
 
-class CudaStream : public BatchingStream {
+class CudaStream : public BatchingStream, Gpu {
  public:
-  CudaStream(GraphCache& graphs, cudaStream_t stream) : BatchingStream(graphs), stream_(stream) {}
+  CudaStream(Gpu gpu, GraphCache& graphs, cudaStream_t stream)
+      : BatchingStream(graphs), Gpu(gpu), stream_(stream) {}
   ~CudaStream() override {
     // After a failed launch, earlier ones may still be using memory that is about to be reused.
     cudaStreamSynchronize(stream_);
@@ -68,6 +95,7 @@ class CudaStream : public BatchingStream {
   absl::Status Wait() const { return Check(cudaStreamSynchronize(stream_), "running kernels"); }
 
   absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) override {
+    RETURN_IF_ERROR(Select());
     for (const QueuedLaunch& launch : launches) {
       void* argument = const_cast<KernelArgs*>(&launch.args);
       const cudaKernelNodeParams params = Describe(launch, &argument);
@@ -82,6 +110,7 @@ class CudaStream : public BatchingStream {
   absl::StatusOr<std::unique_ptr<LaunchGraph>> BuildGraph(
       const std::vector<QueuedLaunch>& launches) override {
     cudaGraph_t handle = nullptr;
+    RETURN_IF_ERROR(Select());
     RETURN_IF_ERROR(Check(cudaGraphCreate(&handle, 0), "building a graph"));
     const std::unique_ptr<CUgraph_st, cudaError_t (*)(cudaGraph_t)> graph(handle, cudaGraphDestroy);
     cudaGraphNode_t previous = nullptr;
@@ -101,18 +130,21 @@ class CudaStream : public BatchingStream {
   }
 
   absl::Status RunGraph(LaunchGraph& graph) override {
+    RETURN_IF_ERROR(Select());
     RETURN_IF_ERROR(
         Check(cudaGraphLaunch(static_cast<CudaGraph&>(graph).executable, stream_), "launching a graph"));
     return Wait();
   }
 
   absl::Status Fill(std::byte* device, int64_t bytes) override {
+    RETURN_IF_ERROR(Select());
     RETURN_IF_ERROR(Check(cudaMemsetAsync(device, 0, bytes, stream_), "clearing memory"));
     return Wait();
   }
 
   absl::Status Copy(void* to, const void* from, int64_t bytes) override {
     if (bytes == 0) return absl::OkStatus();
+    RETURN_IF_ERROR(Select());
     RETURN_IF_ERROR(Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory"));
     return Wait();
   }
@@ -122,23 +154,31 @@ class CudaStream : public BatchingStream {
 
 class CudaDevice : public Device {
  public:
-  CudaDevice(std::string description, int64_t memory_limit)
-      : Device({"cuda", std::move(description), ScatterStyle::kAtomics, int64_t{1} << 26}, CudaKernels(),
-               std::make_unique<CudaAllocator>(), memory_limit) {}
+  CudaDevice(int ordinal, std::string description, int64_t memory_limit)
+      : Device({.kind = "cuda",
+                .description = std::move(description),
+                .scatter_style = ScatterStyle::kAtomics,
+                .slice_work = int64_t{1} << 26,
+                .ordinal = ordinal},
+               CudaKernels(), std::make_unique<CudaAllocator>(Gpu{ordinal, this}), memory_limit),
+        gpu_{ordinal, this} {}
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
     cudaStream_t stream = nullptr;
-    RETURN_IF_ERROR(Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
-    return std::make_unique<CudaStream>(graphs_, stream);
+    RETURN_IF_ERROR(gpu_.Select());
+    RETURN_IF_ERROR(
+        gpu_.Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
+    return std::make_unique<CudaStream>(gpu_, graphs_, stream);
   }
 
  private:
+  Gpu gpu_;
   GraphCache graphs_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit) {
+absl::StatusOr<int> CountCudaDevices() {
   int driver = 0;
   if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
     return absl::UnavailableError("no GPU: there is no NVIDIA driver");
@@ -147,13 +187,20 @@ absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit) {
   if (const cudaError_t result = cudaGetDeviceCount(&count); result != cudaSuccess) {
     return absl::UnavailableError(absl::StrCat("no GPU: ", cudaGetErrorString(result)));
   }
+  return count;
+}
+
+absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int ordinal) {
+  RETURN_IF_ERROR(CountCudaDevices().status());
+  const Gpu gpu{ordinal, nullptr};
+  RETURN_IF_ERROR(gpu.Select());
   cudaDeviceProp properties{};
-  RETURN_IF_ERROR(Check(cudaGetDeviceProperties(&properties, 0), "opening the GPU"));
+  RETURN_IF_ERROR(gpu.Check(cudaGetDeviceProperties(&properties, ordinal), "opening the GPU"));
   size_t free = 0;
   size_t total = 0;
-  RETURN_IF_ERROR(Check(cudaMemGetInfo(&free, &total), "opening the GPU"));
+  RETURN_IF_ERROR(gpu.Check(cudaMemGetInfo(&free, &total), "opening the GPU"));
   return std::make_unique<CudaDevice>(
-      absl::StrCat(properties.name, ", sm_", properties.major, properties.minor),
+      ordinal, absl::StrCat(properties.name, ", sm_", properties.major, properties.minor),
       memory_limit > 0 ? memory_limit : static_cast<int64_t>(free / 10 * 9));
 }
 

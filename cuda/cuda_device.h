@@ -9,8 +9,11 @@
 
 namespace pullback {
 
-// The first visible GPU, or why there is none. A `memory_limit` of 0 is nine tenths of its free memory.
-absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit);
+// The number of visible GPUs, or why there is none.
+absl::StatusOr<int> CountCudaDevices();
+
+// One of them. A `memory_limit` of 0 is nine tenths of its free memory.
+absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int ordinal = 0);
 
 }  // namespace pullback
 

@@ -2,8 +2,10 @@
 
 namespace pullback {
 
-absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t /*memory_limit*/) {
-  return absl::UnavailableError("this build has no CUDA");
+absl::StatusOr<int> CountCudaDevices() { return absl::UnavailableError("this build has no CUDA"); }
+
+absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t /*memory_limit*/, int /*ordinal*/) {
+  return CountCudaDevices().status();
 }
 
 }  // namespace pullback

@@ -60,15 +60,13 @@ bool WriteMessage(Stream& stream, Message message) {
   return true;
 }
 
-// Reads a message and its attachment of at most `max_bytes`. Returns false at the end of the stream.
+// Reads a message and its attachment, whose size `admit` may refuse. Returns false at the end of the stream.
 template <class Stream, class Message>
-absl::StatusOr<bool> ReadMessage(Stream& stream, Message& message, uint64_t max_bytes = UINT64_MAX) {
+absl::StatusOr<bool> ReadMessage(Stream& stream, Message& message,
+                                 const std::function<absl::Status(uint64_t)>& admit = nullptr) {
   if (!stream.Read(&message)) return false;
   const uint64_t size = message.attachment().size();
-  if (size > max_bytes) {
-    return absl::ResourceExhaustedError("attachment.size is " + std::to_string(size) +
-                                        ", but must be at most " + std::to_string(max_bytes));
-  }
+  if (absl::Status status = admit ? admit(size) : absl::OkStatus(); !status.ok()) return status;
   std::string bytes = std::move(*message.mutable_attachment()->mutable_chunk());
   // The size is only a claim so far.
   bytes.reserve(std::min<uint64_t>(size, 16 * kMaxChunkBytes));

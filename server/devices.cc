@@ -3,63 +3,112 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/base/errors.h"
 #include "core/base/machine.h"
 #include "core/exec/cpu/cpu_device.h"
 #include "core/exec/cpu/team.h"
+#include "core/simulators/registry.h"
 #include "core/study/device_check.h"
 #include "cuda/cuda_device.h"
 
 namespace pullback {
 namespace {
 
-absl::StatusOr<std::unique_ptr<Device>> OpenCheckedGpu(int64_t memory_limit) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Device> gpu, NewCudaDevice(memory_limit));
-  RETURN_IF_ERROR(
-      Prefixed(CheckDevice(*gpu, *NewCpuDevice({.threads = 1})), "the GPU failed its start-up check: "));
+absl::StatusOr<std::unique_ptr<Device>> OpenCheckedGpu(int64_t memory_limit, int ordinal) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Device> gpu, NewCudaDevice(memory_limit, ordinal));
+  RETURN_IF_ERROR(Prefixed(CheckDevice(*gpu, *NewCpuDevice({.threads = 1})),
+                           absl::StrCat("GPU ", ordinal, " failed its start-up check: ")));
   return gpu;
+}
+
+ChosenDevices OpenGpus(int64_t memory_limit) {
+  const absl::StatusOr<int> count = CountCudaDevices();
+  if (!count.ok()) return {{}, {std::string(count.status().message())}};
+  ChosenDevices chosen;
+  for (int ordinal = 0; ordinal < *count; ++ordinal) {
+    absl::StatusOr<std::unique_ptr<Device>> gpu = OpenCheckedGpu(memory_limit, ordinal);
+    if (gpu.ok()) {
+      chosen.devices.push_back(*std::move(gpu));
+    } else {
+      chosen.remarks.emplace_back(gpu.status().message());
+    }
+  }
+  return chosen;
 }
 
 }  // namespace
 
-absl::StatusOr<ChosenDevice> ChooseDevice(const ServerOptions& options) {
+absl::StatusOr<ChosenDevices> ChooseDevices(const ServerOptions& options) {
   if (options.threads < 0 || options.threads > Team::kMaxThreads) {
     return InvalidValue("--threads", options.threads, "must be at most " + std::to_string(Team::kMaxThreads));
   }
   if (options.device != "auto" && options.device != "cpu" && options.device != "cuda") {
     return Violates(reason::kInvalidValue, "--device", options.device, "must be auto, cpu or cuda");
   }
-  std::string remark;
-  if (options.device != "cpu") {
-    absl::StatusOr<std::unique_ptr<Device>> gpu = OpenCheckedGpu(options.device_memory);
-    if (gpu.ok()) return ChosenDevice{*std::move(gpu)};
-    if (options.device == "cuda") return Prefixed(gpu.status(), "--device cuda: ");
-    remark = std::string(gpu.status().message());
+  ChosenDevices chosen = options.device == "cpu" ? ChosenDevices{} : OpenGpus(options.device_memory);
+  if (!chosen.devices.empty()) return chosen;
+  if (options.device == "cuda")
+    return absl::UnavailableError("--device cuda: " + absl::StrJoin(chosen.remarks, "; "));
+  chosen.devices.push_back(NewCpuDevice({.threads = options.threads, .memory_limit = options.device_memory}));
+  return chosen;
+}
+
+Devices::Devices(std::vector<std::unique_ptr<Device>> chosen, const ServerOptions& options)
+    : tape_memory_(options.tape_memory) {
+  for (std::unique_ptr<Device>& device : chosen) Add(std::move(device));
+  if (entries_.front().name == "cpu") return;
+  // A limit that suits a GPU may be more than the machine has.
+  Add(NewCpuDevice(
+      {.threads = options.threads, .memory_limit = std::min(options.device_memory, AvailableMemory() / 2)}));
+}
+
+void Devices::Add(std::unique_ptr<Device> device) {
+  const Device::Traits& traits = device->traits();
+  const auto is_taken = [this](const std::string& name) {
+    return std::ranges::count(entries_, name, &Entry::name) > 0;
+  };
+  std::string name = traits.kind;
+  for (int ordinal = traits.ordinal; name == "cuda" || is_taken(name); ++ordinal)
+    name = absl::StrCat(traits.kind, ":", ordinal);
+  Entry& entry = entries_.emplace_back(Entry{std::move(device), name});
+  for (const Simulator* simulator : AllSimulators()) {
+    if (std::ranges::count(simulator->schema().devices, traits.kind) > 0)
+      entry.steps[simulator->schema().name] = 0;
   }
-  return ChosenDevice{NewCpuDevice({.threads = options.threads, .memory_limit = options.device_memory}),
-                      remark};
 }
 
-Devices::Devices(std::unique_ptr<Device> chosen, const ServerOptions& options)
-    : chosen_(std::move(chosen)), options_(options) {}
-
-Device& Devices::For(const Schema& schema) {
-  return std::ranges::count(schema.devices, chosen_->traits().kind) > 0 ? *chosen_ : Cpu();
+absl::StatusOr<Runtime> Devices::Place(const Schema& schema) {
+  const auto merit = [](const Entry& entry) {
+    const MemoryPool& memory = entry.device->memory();
+    return std::tuple(entry.name != "cpu", entry.device->failure().ok(), memory.limit() - memory.used());
+  };
+  Entry* best = &entries_.back();
+  for (Entry& entry : entries_) {
+    if (entry.steps.contains(schema.name) && merit(entry) > merit(*best)) best = &entry;
+  }
+  RETURN_IF_ERROR(CheckSound(*best->device));
+  return Runtime{std::make_shared<ResidentArrays>(*best->device), tape_memory_, &best->steps.at(schema.name)};
 }
 
-std::vector<Device*> Devices::All() {
-  if (&Cpu() == chosen_.get()) return {chosen_.get()};
-  return {chosen_.get(), &Cpu()};
+const std::string& Devices::NameOf(const Device& device) const {
+  return std::ranges::find(entries_, &device, [](const Entry& entry) { return entry.device.get(); })->name;
 }
 
-Device& Devices::Cpu() {
-  if (chosen_->traits().kind == "cpu") return *chosen_;
-  std::call_once(cpu_opened_, [this] {
-    // A limit that suits the GPU may be more than the machine has.
-    const int64_t limit = std::min(options_.device_memory, AvailableMemory() / 2);
-    cpu_beside_ = NewCpuDevice({.threads = options_.threads, .memory_limit = limit});
-  });
-  return *cpu_beside_;
+double Devices::ChosenMemory() const {
+  double bytes = 0;
+  for (const Entry& entry : entries_) {
+    if (entry.name != "cpu" || entries_.size() == 1)
+      bytes += static_cast<double>(entry.device->memory().limit());
+  }
+  return bytes;
+}
+
+absl::Status CheckSound(const Device& device) {
+  return Prefixed(device.failure(),
+                  "the device has failed, and is of no use until the server restarts; its sessions can still "
+                  "be exported: ");
 }
 
 }  // namespace pullback

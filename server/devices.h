@@ -1,46 +1,57 @@
 #ifndef PULLBACK_SERVER_DEVICES_H_
 #define PULLBACK_SERVER_DEVICES_H_
 
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/exec/device.h"
+#include "core/rollout/job.h"
 #include "core/scene/schema.h"
-#include "server/server.h"
+#include "server/options.h"
 
 namespace pullback {
 
-struct ChosenDevice {
-  std::unique_ptr<Device> device;
-  std::string remark;  // Why `auto` passed over the GPU, if it did.
+struct ChosenDevices {
+  std::vector<std::unique_ptr<Device>> devices;  // The GPUs, or the CPU.
+  std::vector<std::string> remarks;              // Why GPUs were passed over.
 };
 
-// Opens the device that the options name. A GPU must first match the CPU on the sample scenes.
-absl::StatusOr<ChosenDevice> ChooseDevice(const ServerOptions& options);
+// Opens the devices that the options name. A GPU must first match the CPU on the sample scenes.
+absl::StatusOr<ChosenDevices> ChooseDevices(const ServerOptions& options);
 
-// A server's devices: the chosen one and, beside a GPU, the CPU. Safe to share between threads.
+// A server's devices: the chosen ones and, after GPUs, the CPU. Safe to share between threads.
 class Devices {
  public:
-  Devices(std::unique_ptr<Device> chosen, const ServerOptions& options);
+  struct Entry {
+    std::unique_ptr<Device> device;
+    std::string name;                                   // "cpu", "cuda:0" and so on.
+    std::map<std::string, std::atomic<int64_t>> steps;  // By the simulators that run on it.
+  };
 
-  const Device& chosen() const { return *chosen_; }
-  // The chosen device if the simulator runs on it, and else the CPU.
-  Device& For(const Schema& schema);
-  // The chosen one first.
-  std::vector<Device*> All();
+  Devices(std::vector<std::unique_ptr<Device>> chosen, const ServerOptions& options);
+
+  // On the sound GPU with the most free memory, or on the CPU for a simulator that has no GPU version.
+  absl::StatusOr<Runtime> Place(const Schema& schema);
+
+  const std::deque<Entry>& all() const { return entries_; }
+  const std::string& NameOf(const Device& device) const;
+  double ChosenMemory() const;  // Without that of a CPU beside GPUs.
 
  private:
-  Device& Cpu();
+  void Add(std::unique_ptr<Device> device);
 
-  const std::unique_ptr<Device> chosen_;
-  const ServerOptions options_;
-  // Opened when it is first needed, because it starts a thread for each core.
-  std::unique_ptr<Device> cpu_beside_;
-  std::once_flag cpu_opened_;
+  const int64_t tape_memory_;
+  std::deque<Entry> entries_;
 };
+
+// An error that says so, if the device is of no more use.
+absl::Status CheckSound(const Device& device);
 
 }  // namespace pullback
 

@@ -4,12 +4,18 @@
 #include <cstdint>
 #include <functional>
 #include <future>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "pullback/v1/service.pb.h"
+#include "server/admission.h"
+#include "server/caller.h"
 #include "server/devices.h"
 #include "server/sessions.h"
+#include "server/snapshot.h"
+#include "server/users.h"
 
 namespace pullback {
 
@@ -20,8 +26,10 @@ class RequestReader;
 // What a handler has of its call. The transport is not its concern.
 template <class Response>
 struct Call {
-  Pacer pacer;                                 // Fails once the call is cancelled or late.
+  Caller& caller;
   std::function<absl::Status(Response)> send;  // Fails once the client has gone.
+
+  const Pacer& pacer = caller.pacer();
 };
 
 // A call with several requests.
@@ -30,24 +38,34 @@ struct Dialogue : Call<Response> {
   std::function<absl::StatusOr<bool>(Request&)> receive;  // Waits for the next. False once there is none.
 };
 
+// These two reserve what they make from a request before they make it.
+wire::RequestReader NewReader(Caller& caller);
+absl::StatusOr<Simulation> BindFor(Caller& caller, const Scene& scene);
+
 // One function for each call: it converts the request, delegates to the core, and converts back.
 class Handlers {
  public:
-  Handlers(Devices& devices, int64_t tape_memory) : devices_(devices), tape_memory_(tape_memory) {}
+  Handlers(Devices& devices, Users& users, Sessions& sessions, int64_t tape_memory)
+      : devices_(devices), users_(users), sessions_(sessions), tape_memory_(tape_memory) {}
 
   // Once. The port is known only when the server has started, so a call that needs it waits for this.
   void set_address(std::string address) { address_promise_.set_value(std::move(address)); }
-  const Sessions& sessions() const { return sessions_; }
+  // Brings back a saved session, whatever its owner's budget, and returns its revision.
+  absl::StatusOr<uint64_t> Restore(const std::string& id, Snapshot snapshot);
 
   absl::Status Handle(const v1::ListSimulatorsRequest& request, Call<v1::ListSimulatorsResponse>& call);
   absl::Status Handle(const v1::DescribeSimulatorRequest& request, Call<v1::DescribeSimulatorResponse>& call);
   absl::Status Handle(const v1::GetServerInfoRequest& request, Call<v1::GetServerInfoResponse>& call);
   absl::Status Handle(const v1::EstimateRequest& request, Call<v1::EstimateResponse>& call);
+
   absl::Status Handle(const v1::CreateSessionRequest& request, Call<v1::CreateSessionResponse>& call);
   absl::Status Handle(const v1::GetSessionRequest& request, Call<v1::GetSessionResponse>& call);
   absl::Status Handle(const v1::ListSessionsRequest& request, Call<v1::ListSessionsResponse>& call);
   absl::Status Handle(const v1::UpdateSessionRequest& request, Call<v1::UpdateSessionResponse>& call);
   absl::Status Handle(const v1::DeleteSessionRequest& request, Call<v1::DeleteSessionResponse>& call);
+  absl::Status Handle(const v1::ExportSessionRequest& request, Call<v1::ExportSessionResponse>& call);
+  absl::Status Handle(const v1::ImportSessionRequest& first,
+                      Dialogue<v1::ImportSessionRequest, v1::ImportSessionResponse>& call);
   absl::Status Handle(const v1::DeleteTapeRequest& request, Call<v1::DeleteTapeResponse>& call);
 
   absl::Status Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call);
@@ -61,28 +79,39 @@ class Handlers {
 
  private:
   struct PlacedScene {
-    Scene scene;
-    Draws draws;
+    Session::Departure start;  // Of the session, or else just the request's scene and draws.
     Runtime runtime;
+    std::shared_ptr<Session> session;
+
+    Scene& scene() { return start.contents.scene; }
   };
 
-  Runtime NewRuntime(const Schema& schema) const {
-    return {std::make_shared<ResidentArrays>(devices_.For(schema)), tape_memory_};
+  absl::StatusOr<Runtime> Admit(Caller& caller, const Simulation& simulation, const Demand& demand,
+                                Runtime runtime) const {
+    return pullback::Admit(caller, simulation, demand, std::move(runtime), users_.limits().max_work);
   }
+  // The caller's own session, against which the call counts from now on.
+  absl::StatusOr<std::shared_ptr<Session>> Use(Caller& caller, const std::string& id) const;
   // The scene of a request that gives either a scene or a session.
   template <class Request>
-  absl::StatusOr<PlacedScene> SceneOf(const Request& request, wire::RequestReader& reader) const {
-    return SceneOf(request.has_scene() ? &request.scene() : nullptr, request.session_id(), reader);
+  absl::StatusOr<PlacedScene> SceneOf(Caller& caller, const Request& request,
+                                      wire::RequestReader& reader) const {
+    return SceneOf(caller, request.has_scene() ? &request.scene() : nullptr, request.session_id(), reader);
   }
-  absl::StatusOr<PlacedScene> SceneOf(const v1::Scene* scene, const std::string& session_id,
+  absl::StatusOr<PlacedScene> SceneOf(Caller& caller, const v1::Scene* scene, const std::string& session_id,
                                       wire::RequestReader& reader) const;
+  template <class Response>
+  absl::Status Open(Session::Contents contents, Call<Response>& call);
+  v1::Session Describe(const Session& session, const Session::Contents& contents,
+                       const Simulation& simulation) const;
   absl::StatusOr<v1::Session> Describe(const Session& session) const;
 
   Devices& devices_;
+  Users& users_;
+  Sessions& sessions_;
   const int64_t tape_memory_;
   std::promise<std::string> address_promise_;
   const std::shared_future<std::string> address_ = address_promise_.get_future();
-  Sessions sessions_;
 };
 
 }  // namespace pullback

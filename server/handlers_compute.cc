@@ -1,9 +1,8 @@
-// The calls that run simulations.
+// The calls that roll a session out, and differentiate its tapes.
 
 #include <algorithm>
 #include <utility>
 
-#include "core/simulators/registry.h"
 #include "core/study/evaluate.h"
 #include "core/study/jacobian.h"
 #include "proto/attachment.h"
@@ -73,35 +72,30 @@ class FrameStream {
   TensorMap frameless_;
 };
 
-template <class Request>
-absl::StatusOr<std::shared_ptr<const Tape>> TapeOf(const Request& request, const Sessions& sessions) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions.Find(request.session_id()));
-  return session->FindTape(request.tape_id());
-}
-
-template <class Request>
-absl::StatusOr<VjpRequest> ReadVjp(const Request& request, wire::RequestReader& reader) {
-  ASSIGN_OR_RETURN(TensorMap cotangents, reader.ReadTensors("cotangents", request.cotangents()));
-  return VjpRequest{std::move(cotangents),
-                    {request.wrt().begin(), request.wrt().end()},
-                    request.by_member(),
-                    request.adjoint_norms(),
-                    request.truncate()};
+// The core refuses a count that is out of range, and a reply that is too large, in its own words.
+Demand DemandOfPasses(int64_t directions, double numbers_in_each) {
+  const double passes = directions >= 1 && directions <= kMaxDirections ? static_cast<double>(directions) : 1;
+  const double numbers = passes * numbers_in_each;
+  return {.passes = passes, .reply_numbers = numbers > kMaxValues ? 0 : numbers};
 }
 
 }  // namespace
 
 absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::RolloutResponse>& call) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(request.session_id()));
-  ASSIGN_OR_RETURN(const SceneValues changes, wire::RequestReader().ReadChanges(request.changes()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Use(call.caller, request.session_id()));
+  ASSIGN_OR_RETURN(const SceneValues changes, NewReader(call.caller).ReadChanges(request.changes()));
   ASSIGN_OR_RETURN(const Session::Departure start,
                    session->Depart(changes, request.resume(), wire::ExpectedVersion(request)));
-  ASSIGN_OR_RETURN(const Simulation simulation, Bind(start.snapshot.scene));
+  ASSIGN_OR_RETURN(const Simulation simulation, BindFor(call.caller, start.contents.scene));
   ASSIGN_OR_RETURN(std::vector<Probe> probes,
                    MakeProbes(simulation, wire::ReadSelection(request.selection())));
   ASSIGN_OR_RETURN(
+      const Runtime runtime,
+      Admit(call.caller, simulation, {.probes = {probes}, .streams = true, .records = request.keep_tape()},
+            session->runtime()));
+  ASSIGN_OR_RETURN(
       const std::unique_ptr<Rollout> rollout,
-      Rollout::Start(simulation, std::move(probes), session->runtime(), {.keep_tape = request.keep_tape()}));
+      Rollout::Start(simulation, std::move(probes), runtime, {.keep_tape = request.keep_tape()}));
   FrameStream frames(*rollout, call);
   RETURN_IF_ERROR(frames.Run());
 
@@ -125,29 +119,40 @@ absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::Rollou
 }
 
 absl::Status Handlers::Handle(const v1::VjpRequest& request, Call<v1::VjpResponse>& call) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Tape> tape, TapeOf(request, sessions_));
-  wire::RequestReader reader;
-  ASSIGN_OR_RETURN(VjpRequest vjp, ReadVjp(request, reader));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Use(call.caller, request.session_id()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Tape> tape, session->FindTape(request.tape_id()));
+  ASSIGN_OR_RETURN(VjpRequest vjp, NewReader(call.caller).ReadVjp(request));
   if (vjp.wrt.empty()) return MissingField("wrt");
+  Demand demand = DemandOfPasses(request.directions(), GradientNumbers(tape->simulation, vjp));
+  demand.probes = {tape->probes};
+  demand.streams = true;
+  demand.reverses = tape.get();
+  demand.moving = vjp.wrt;
+  RETURN_IF_ERROR(Admit(call.caller, tape->simulation, demand, tape->runtime).status());
   ASSIGN_OR_RETURN(const Evaluation evaluation, request.directions() == 0
                                                     ? RunVjp(tape, std::move(vjp), call.pacer)
                                                     : RunVjps(tape, vjp, request.directions(), call.pacer));
-  if (request.delete_tape()) {
-    // Another call may have freed either meanwhile.
-    const auto session = sessions_.Find(request.session_id());
-    if (session.ok()) (*session)->DeleteTape(request.tape_id()).IgnoreError();
-  }
+  RETURN_IF_ERROR(call.pacer());
   v1::VjpResponse response;
   if (evaluation.adjoint_norms) *response.mutable_adjoint_norms() = wire::Write(*evaluation.adjoint_norms);
   wire::Write(evaluation.gradients, *response.mutable_gradients());
   wire::Write(tape->simulation, evaluation.member_statuses, *response.mutable_member_statuses());
-  return call.send(std::move(response));
+  RETURN_IF_ERROR(call.send(std::move(response)));
+  // Another call may have freed it meanwhile.
+  if (request.delete_tape()) session->DeleteTape(request.tape_id()).IgnoreError();
+  return absl::OkStatus();
 }
 
 absl::Status Handlers::Handle(const v1::JvpRequest& request, Call<v1::JvpResponse>& call) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Tape> tape, TapeOf(request, sessions_));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Use(call.caller, request.session_id()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Tape> tape, session->FindTape(request.tape_id()));
   ASSIGN_OR_RETURN(const TensorMap tangents,
-                   wire::RequestReader().ReadTensors("tangents", request.tangents()));
+                   NewReader(call.caller).ReadTensors("tangents", request.tangents()));
+  Demand demand = DemandOfPasses(request.directions(), ResultNumbers(tape->simulation, tape->probes));
+  demand.probes = {tape->probes};
+  demand.streams = true;
+  demand.moving = KeysOf(tangents);
+  RETURN_IF_ERROR(Admit(call.caller, tape->simulation, demand, tape->runtime).status());
   ASSIGN_OR_RETURN(const Evaluation evaluation,
                    request.directions() == 0
                        ? RunJvp(tape->simulation, tape->probes, tangents, tape->runtime, call.pacer)
@@ -155,81 +160,6 @@ absl::Status Handlers::Handle(const v1::JvpRequest& request, Call<v1::JvpRespons
   v1::JvpResponse response;
   wire::Write(evaluation.outputs, *response.mutable_tangents());
   wire::Write(tape->simulation, evaluation.member_statuses, *response.mutable_member_statuses());
-  return call.send(std::move(response));
-}
-
-absl::Status Handlers::Handle(const v1::JacobianRequest& request, Call<v1::JacobianResponse>& call) {
-  wire::RequestReader reader;
-  ASSIGN_OR_RETURN(PlacedScene placed, SceneOf(request, reader));
-  ASSIGN_OR_RETURN(const SceneValues changes, reader.ReadChanges(request.changes()));
-  placed.scene.Apply(changes);
-  ASSIGN_OR_RETURN(const Simulation simulation, Bind(placed.scene));
-  ASSIGN_OR_RETURN(const std::vector<Probe> probes,
-                   MakeProbes(simulation, wire::ReadSelection(request.selection())));
-  ASSIGN_OR_RETURN(const JacobianMode mode, wire::ReadMode(request.mode()));
-  ASSIGN_OR_RETURN(const Jacobians result,
-                   RunJacobians(simulation, probes, {request.wrt().begin(), request.wrt().end()}, mode,
-                                placed.runtime, call.pacer));
-  v1::JacobianResponse response;
-  wire::Write(result.rollout.outputs, *response.mutable_outputs());
-  for (const auto& [key, blocks] : result.blocks)
-    wire::Write(blocks, *(*response.mutable_jacobians())[key].mutable_by_input());
-  wire::Write(simulation, result.rollout.member_statuses, *response.mutable_member_statuses());
-  *response.mutable_report() = wire::Write(result.rollout.report);
-  return call.send(std::move(response));
-}
-
-absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::EvaluateResponse>& call) {
-  wire::RequestReader reader;
-  ASSIGN_OR_RETURN(const Scene scene, reader.ReadScene(request.scene()));
-  ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
-  ASSIGN_OR_RETURN(std::vector<Probe> probes,
-                   MakeProbes(simulation, wire::ReadSelection(request.selection())));
-  ASSIGN_OR_RETURN(VjpRequest vjp, ReadVjp(request, reader));
-  std::optional<Objective> objective;
-  if (!request.objective().empty()) {
-    ASSIGN_OR_RETURN(const std::vector<Term> terms,
-                     reader.ReadObjective(request.objective(), request.batch_mean()));
-    ASSIGN_OR_RETURN(objective, Objective::Make(simulation, terms));
-  }
-  ASSIGN_OR_RETURN(const Evaluation evaluation,
-                   Evaluate(simulation, std::move(probes), std::move(vjp), objective ? &*objective : nullptr,
-                            NewRuntime(*simulation.schema), call.pacer));
-  v1::EvaluateResponse response;
-  wire::Write(evaluation.outputs, *response.mutable_outputs());
-  wire::Write(evaluation.gradients, *response.mutable_gradients());
-  wire::Write(simulation, evaluation.member_statuses, *response.mutable_member_statuses());
-  *response.mutable_report() = wire::Write(evaluation.report);
-  if (evaluation.adjoint_norms) *response.mutable_adjoint_norms() = wire::Write(*evaluation.adjoint_norms);
-  if (evaluation.objective) response.set_loss(evaluation.objective->loss);
-  return call.send(std::move(response));
-}
-
-absl::Status Handlers::Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call) {
-  wire::RequestReader reader;
-  ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader));
-  ASSIGN_OR_RETURN(Optimization optimization, reader.ReadOptimization(request));
-  optimization.draws = placed.draws;
-  return Optimize(placed.scene, optimization, placed.runtime, call.pacer, [&](const Progress& progress) {
-    v1::OptimizeResponse response;
-    *response.mutable_progress() = wire::Write(progress);
-    return call.send(std::move(response));
-  });
-}
-
-absl::Status Handlers::Handle(const v1::CheckGradientRequest& request,
-                              Call<v1::CheckGradientResponse>& call) {
-  wire::RequestReader reader;
-  ASSIGN_OR_RETURN(const PlacedScene placed, SceneOf(request, reader));
-  ASSIGN_OR_RETURN(const GradientCheck check, reader.ReadGradientCheck(request));
-  Report report;
-  ASSIGN_OR_RETURN(const std::vector<GradientComparison> comparisons,
-                   CheckGradient(placed.scene, check, placed.runtime, call.pacer, &report));
-  v1::CheckGradientResponse response;
-  *response.mutable_report() = wire::Write(report);
-  response.set_passed(std::ranges::all_of(comparisons, &GradientComparison::passed));
-  for (const GradientComparison& comparison : comparisons)
-    *response.add_comparisons() = wire::Write(comparison);
   return call.send(std::move(response));
 }
 

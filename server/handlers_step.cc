@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "core/rollout/drive.h"
-#include "core/simulators/registry.h"
 #include "server/handlers.h"
+#include "server/held_bytes.h"
 #include "server/wire.h"
 
 namespace pullback {
@@ -16,8 +16,16 @@ namespace {
 class Steps {
  public:
   Steps(Session& session, const Session::Departure& start, const Simulation& simulation, Drive& drive,
-        const Pacer& pacer)
-      : session_(session), start_(start), simulation_(simulation), drive_(drive), pacer_(pacer) {}
+        Caller& caller)
+      : session_(session),
+        start_(start),
+        simulation_(simulation),
+        drive_(drive),
+        caller_(caller),
+        pacer_(caller.pacer()) {}
+
+  // Of the inputs that the last request gave, which a tape keeps.
+  double given_bytes() const { return given_bytes_; }
 
   absl::StatusOr<v1::StepResponse> Open() {
     response_.set_steps(simulation_.steps());
@@ -26,6 +34,7 @@ class Steps {
   }
 
   absl::StatusOr<v1::StepResponse> Answer(const v1::StepRequest& request) {
+    given_bytes_ = 0;
     RETURN_IF_ERROR(Act(request));
     return TakeResponse();
   }
@@ -47,7 +56,9 @@ class Steps {
   }
 
   absl::Status Forward(const v1::StepForward& forward) {
-    ASSIGN_OR_RETURN(TensorMap inputs, wire::RequestReader().ReadTensors("inputs", forward.inputs()));
+    ASSIGN_OR_RETURN(TensorMap inputs, NewReader(caller_).ReadTensors("inputs", forward.inputs()));
+    given_bytes_ = HeldBytes(inputs);
+    RETURN_IF_ERROR(caller_.Reserve("the inputs of the steps so far", given_bytes_));
     RETURN_IF_ERROR(drive_.Forward(std::move(inputs), pacer_));
     return ReadFrame();
   }
@@ -64,8 +75,7 @@ class Steps {
   }
 
   absl::Status Back(const v1::StepBack& back) {
-    ASSIGN_OR_RETURN(TensorMap cotangents,
-                     wire::RequestReader().ReadTensors("cotangents", back.cotangents()));
+    ASSIGN_OR_RETURN(TensorMap cotangents, NewReader(caller_).ReadTensors("cotangents", back.cotangents()));
     if (!drive_.stopped()) {
       RETURN_IF_ERROR(drive_.CheckBack(cotangents));
       RETURN_IF_ERROR(Stop());
@@ -86,7 +96,9 @@ class Steps {
   const Session::Departure& start_;
   const Simulation& simulation_;
   Drive& drive_;
+  Caller& caller_;
   const Pacer& pacer_;
+  double given_bytes_ = 0;
   v1::StepResponse response_;
 };
 
@@ -98,24 +110,49 @@ Drive::Options ReadOptions(const v1::StepOpen& open) {
           .by_member = open.by_member()};
 }
 
+// The call's demand, which the probes must outlive.
+Demand DemandOf(const Problem& problem, const Drive::Options& options, const std::vector<Probe>& probes) {
+  Demand demand{
+      .probes = {probes},
+      .records = options.keep_tape || !options.wrt.empty(),
+      .moving = options.wrt,
+      .passes = 0,  // The client sets the pace, and may stop at any step.
+      .reply_numbers = GradientNumbers(problem, {.wrt = options.wrt, .by_member = options.by_member})};
+  for (const auto& [name, input] : problem.inputs) {
+    const bool has_steps = !input.spec->leading.empty() && input.spec->leading[0] == "steps";
+    if (options.driven.empty() ? has_steps : std::ranges::count(options.driven, name) > 0)
+      demand.moving.push_back(name);
+  }
+  return demand;
+}
+
 }  // namespace
 
 absl::Status Handlers::Handle(const v1::StepRequest& first,
                               Dialogue<v1::StepRequest, v1::StepResponse>& call) {
   if (!first.has_open()) return MissingField("open", " as the first request");
   const v1::StepOpen& open = first.open();
-  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, sessions_.Find(open.session_id()));
-  ASSIGN_OR_RETURN(const SceneValues changes, wire::RequestReader().ReadChanges(open.changes()));
+  Caller& caller = call.caller;
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Use(caller, open.session_id()));
+  ASSIGN_OR_RETURN(const SceneValues changes, NewReader(caller).ReadChanges(open.changes()));
   ASSIGN_OR_RETURN(const Session::Departure start,
                    session->Depart(changes, open.resume(), wire::ExpectedVersion(open)));
-  ASSIGN_OR_RETURN(const Simulation simulation, Bind(start.snapshot.scene));
-  ASSIGN_OR_RETURN(Drive drive, Drive::Start(simulation, ReadOptions(open), session->runtime()));
-  Steps steps(*session, start, simulation, drive, call.pacer);
+  ASSIGN_OR_RETURN(const Simulation simulation, BindFor(caller, start.contents.scene));
+  const Drive::Options options = ReadOptions(open);
+  ASSIGN_OR_RETURN(const std::vector<Probe> probes, MakeProbes(simulation, {options.outputs}));
+  const Demand demand = DemandOf(simulation, options, probes);
+  ASSIGN_OR_RETURN(const Runtime runtime, Admit(caller, simulation, demand, session->runtime()));
+  ASSIGN_OR_RETURN(Drive drive, Drive::Start(simulation, options, runtime));
+  Steps steps(*session, start, simulation, drive, caller);
+  double kept_bytes = caller.host_bytes();
   ASSIGN_OR_RETURN(v1::StepResponse response, steps.Open());
   while (true) {
     if (open.plain_numbers()) wire::UsePlainNumbers(response);
     RETURN_IF_ERROR(call.send(std::exchange(response, {})));
     if (drive.done()) return absl::OkStatus();
+    if (demand.records) kept_bytes += steps.given_bytes();
+    caller.KeepOnly(kept_bytes);
+    caller.turn().Restart();
     v1::StepRequest request;
     ASSIGN_OR_RETURN(const bool received, call.receive(request));
     RETURN_IF_ERROR(call.pacer());

@@ -2,29 +2,36 @@
 #define PULLBACK_SERVER_METRICS_H_
 
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
 namespace pullback {
 
-// The server's Prometheus metrics; docs/api.md lists them. Safe to share between threads.
+// Serves Prometheus metrics; docs/monitoring.md lists them. Safe to share between threads.
 class Metrics {
  public:
-  struct Levels {
-    double sessions;
-    double tapes;
-    double device_bytes;
+  // A number that is kept elsewhere. It is a counter if its name ends in _total, and else a gauge.
+  struct Reading {
+    std::string name;
+    std::string help;
+    double value;
+    std::map<std::string, std::string> labels;
   };
 
-  // `read_levels` is called on each scrape.
-  explicit Metrics(std::function<Levels()> read_levels);
+  // `read` is called on each scrape.
+  explicit Metrics(std::function<std::vector<Reading>()> read);
   ~Metrics();
 
   // Serves /metrics on HOST:PORT, and returns the port that was bound.
   absl::StatusOr<int> Listen(const std::string& host, int port);
-  void RecordCall(const char* method, absl::StatusCode code, double seconds);
+  // `waited` is for a call that asked for a turn to compute.
+  void RecordCall(const std::string& method, absl::StatusCode code, double seconds,
+                  std::optional<double> waited);
 
  private:
   struct State;

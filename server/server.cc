@@ -2,36 +2,43 @@
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/impl/service_type.h>
-#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <algorithm>
 #include <chrono>
+#include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
-#include "server/devices.h"
-#include "server/handlers.h"
-#include "server/metrics.h"
+#include "server/periodic.h"
 #include "server/service.h"
 
 namespace pullback {
 namespace {
 
+using std::chrono::milliseconds;
+
 // Lists of plain numbers and indices cannot go in chunks, and a client may send a middling attachment whole.
 constexpr int kMaxRequestBytes = 64 << 20;
 constexpr int kWindowBytes = 8 << 20;
-constexpr int kKeepaliveMilliseconds = 60'000;
+constexpr int kMostPollers = 8;
+constexpr milliseconds kChorePause(250);
+// For a call to see that the server is ending it, and to say so to its client.
+constexpr milliseconds kLastWord(500);
 
 struct Endpoint {
   std::string host;
-  int port;
+  int port = 0;
 };
 
 absl::StatusOr<Endpoint> ParseEndpoint(const std::string& flag, const std::string& address) {
+  if (address.empty()) return Endpoint{};
   const size_t colon = address.rfind(':');
   int port = -1;
   if (colon == 0 || colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||
@@ -41,103 +48,182 @@ absl::StatusOr<Endpoint> ParseEndpoint(const std::string& flag, const std::strin
   return Endpoint{address.substr(0, colon), port};
 }
 
+milliseconds Milliseconds(double seconds) {
+  return std::chrono::ceil<milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+void ConfigureTransport(grpc::ServerBuilder& builder, const Limits& limits, double keepalive) {
+  builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+  // gRPC would inflate a message before any limit could see its size.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  // Bounds what gRPC holds of messages that have not come whole. The spare threads refuse further calls.
+  builder.SetResourceQuota(
+      grpc::ResourceQuota()
+          .Resize(std::max<int64_t>(limits.host_memory / 4, int64_t{4} * kMaxRequestBytes))
+          .SetMaxThreads(std::min(limits.max_calls, INT32_MAX / 2) + 8 * kMostPollers));
+  // With gRPC's default of 2, nearly every call starts a thread and ends one.
+  builder.SetSyncServerOption(grpc::ServerBuilder::SyncServerOption::MAX_POLLERS, kMostPollers);
+  // Otherwise a second server on the port would silently take half of the connections.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // gRPC's own window starts at 64 KiB, and a large request would wait for it to open again and again.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
+  // A call that waits for its client would never end if the client's machine went without a word.
+  const auto ping = static_cast<int>(
+      std::min<int64_t>(keepalive > 0 ? Milliseconds(keepalive).count() : INT32_MAX, INT32_MAX));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, ping);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, ping);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // By default gRPC drops a client that pings through a long silent call.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+}
+
 class RunningServer : public Server {
  public:
-  RunningServer(ChosenDevice chosen, const ServerOptions& options)
-      : devices_(std::move(chosen.device), options),
-        device_remark_(std::move(chosen.remark)),
-        handlers_(devices_, options.tape_memory),
-        metrics_([this] { return ReadLevels(); }),
-        service_(NewService(handlers_, metrics_)) {}
+  RunningServer(ChosenDevices chosen, const ServerOptions& options)
+      : log_(options.log_level),
+        remarks_(std::move(chosen.remarks)),
+        household_(std::move(chosen.devices), options, log_),
+        metrics_([this] { return household_.Read(); }) {}
 
-  ~RunningServer() override {
-    if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now());
+  ~RunningServer() override { Shut(0).IgnoreError(); }
+
+  absl::Status Open(const ServerOptions& options) {
+    ASSIGN_OR_RETURN(const Endpoint endpoint, ParseEndpoint("--listen", options.listen));
+    ASSIGN_OR_RETURN(const Endpoint scraped, ParseEndpoint("--metrics-listen", options.metrics_listen));
+    ASSIGN_OR_RETURN(gate_, Gate::Open(options.access, endpoint.host, log_));
+    if (!options.state_dir.empty())
+      RETURN_IF_ERROR(Prefixed(household_.Restore(options.state_dir), "--state-dir: "));
+    if (!scraped.host.empty()) {
+      ASSIGN_OR_RETURN(const int port, metrics_.Listen(scraped.host, scraped.port));
+      metrics_address_ = absl::StrCat(scraped.host, ":", port);
+    }
+    RETURN_IF_ERROR(Listen(options, endpoint));
+    chores_.emplace(kChorePause, log_, [this] { DoChores(); });
+    if (!options.state_dir.empty()) StartSaving(Milliseconds(options.save_interval));
+    log_.Write(LogLevel::kInfo, "started", {{"version", PULLBACK_VERSION}, {"address", address_}});
+    return absl::OkStatus();
   }
 
-  absl::Status Listen(const ServerOptions& options) {
-    if (!options.metrics_listen.empty()) {
-      ASSIGN_OR_RETURN(const Endpoint endpoint, ParseEndpoint("--metrics-listen", options.metrics_listen));
-      ASSIGN_OR_RETURN(const int port, metrics_.Listen(endpoint.host, endpoint.port));
-      metrics_address_ = absl::StrCat(endpoint.host, ":", port);
+  absl::Status Stop(double grace) override { return Shut(grace); }
+
+  std::string address() const override { return address_; }
+  std::string metrics_address() const override { return metrics_address_; }
+  std::string device_description() const override {
+    std::vector<std::string> parts;
+    const std::deque<Devices::Entry>& devices = household_.devices().all();
+    for (const Devices::Entry& entry : devices) {
+      const Device::Traits& traits = entry.device->traits();
+      if (traits.kind == devices.front().device->traits().kind)
+        parts.push_back(absl::StrCat(entry.name, " (", traits.description, ")"));
     }
+    parts.insert(parts.end(), remarks_.begin(), remarks_.end());
+    return absl::StrJoin(parts, "; ");
+  }
+  std::shared_ptr<grpc::Channel> InProcessChannel() override { return server_->InProcessChannel({}); }
+
+ private:
+  absl::Status Listen(const ServerOptions& options, Endpoint endpoint) {
     // Debian's Abseil is built to look for deadlocks, at a cost to every lock that gRPC takes.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    const ServiceParts parts{gate_, household_, metrics_, log_, cancelling_};
+    service_ = NewService(parts);
     grpc::ServerBuilder builder;
     builder.RegisterService(service_.get());
-    builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-    // With gRPC's default of 2, nearly every call starts a thread and ends one.
-    builder.SetSyncServerOption(grpc::ServerBuilder::SyncServerOption::MAX_POLLERS, 8);
-    // Otherwise a second server on the port would silently take half of the connections.
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    // gRPC's own window starts at 64 KiB, and a large request would wait for it to open again and again.
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
-    // A Step call waits for its client, so it would never end if the client's machine went without a word.
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-    Endpoint endpoint{};
-    if (!options.listen.empty()) {
-      ASSIGN_OR_RETURN(endpoint, ParseEndpoint("--listen", options.listen));
-      builder.AddListeningPort(options.listen, grpc::InsecureServerCredentials(), &endpoint.port);
-    }
+    std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
+    guards.push_back(NewReflectionGuard(parts));
+    builder.experimental().SetInterceptorCreators(std::move(guards));
+    ConfigureTransport(builder, household_.users().limits(), options.keepalive);
+    if (!options.listen.empty())
+      builder.AddListeningPort(options.listen, gate_.credentials(), &endpoint.port);
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) {
       return absl::UnavailableError("--listen: cannot listen on " + options.listen + "; is the port in use?");
     }
     if (!options.listen.empty()) address_ = absl::StrCat(endpoint.host, ":", endpoint.port);
-    handlers_.set_address(address_);
+    household_.handlers().set_address(address_);
     server_->GetHealthCheckService()->SetServingStatus("pullback.v1.PullbackService", true);
     return absl::OkStatus();
   }
 
-  std::string address() const override { return address_; }
-  std::string metrics_address() const override { return metrics_address_; }
-  std::string device_description() const override {
-    const Device::Traits& traits = devices_.chosen().traits();
-    return absl::StrCat(traits.kind, " (", traits.description, ")", device_remark_.empty() ? "" : "; ",
-                        device_remark_);
-  }
-  std::shared_ptr<grpc::Channel> InProcessChannel() override { return server_->InProcessChannel({}); }
-
- private:
-  Metrics::Levels ReadLevels() {
-    Metrics::Levels levels{};
-    for (Device* device : devices_.All()) levels.device_bytes += static_cast<double>(device->memory().used());
-    for (const std::shared_ptr<Session>& session : handlers_.sessions().All()) {
-      levels.sessions += 1;
-      levels.tapes += static_cast<double>(session->TapeIds().size());
+  void DoChores() {
+    for (const Devices::Entry& entry : household_.devices().all()) {
+      const absl::Status failure = entry.device->failure();
+      if (failure.ok() || !failed_devices_.insert(entry.name).second) continue;
+      server_->GetHealthCheckService()->SetServingStatus(false);
+      log_.Write(LogLevel::kError, "device_failed",
+                 {{"device", entry.name}, {"message", std::string(failure.message())}});
     }
-    return levels;
+    household_.Expire();
+    gate_.Refresh(log_);
   }
 
-  Devices devices_;
-  std::string device_remark_;
-  Handlers handlers_;
+  // On a thread of its own, since a disk may take any time.
+  void StartSaving(milliseconds interval) {
+    const milliseconds pause = interval.count() > 0 ? std::min(interval, kChorePause) : kChorePause;
+    saver_.emplace(pause, log_, [this, interval, last = std::chrono::steady_clock::now()]() mutable {
+      household_.Prune();
+      if (interval.count() == 0 || std::chrono::steady_clock::now() - last < interval) return;
+      household_.Save().IgnoreError();  // It is logged and counted.
+      last = std::chrono::steady_clock::now();
+    });
+  }
+
+  absl::Status Shut(double grace) {
+    if (server_ == nullptr || std::exchange(stopped_, true)) return absl::OkStatus();
+    const auto deadline = std::chrono::steady_clock::now() + Milliseconds(grace);
+    Users& users = household_.users();
+    server_->GetHealthCheckService()->Shutdown();
+    users.Close();
+    log_.Write(LogLevel::kInfo, "stopping", {{"open_calls", static_cast<double>(users.open_calls())}});
+    // Whoever stops the server may lose patience before the grace is over.
+    if (grace > 0 && users.open_calls() > 0) household_.Save().IgnoreError();
+    users.WaitForCalls(deadline);
+    cancelling_ = true;
+    if (grace > 0) users.WaitForCalls(std::chrono::steady_clock::now() + kLastWord);
+    server_->Shutdown(std::chrono::system_clock::now() + (grace > 0 ? kLastWord / 5 : milliseconds(0)));
+    chores_.reset();
+    saver_.reset();
+    RETURN_IF_ERROR(Prefixed(household_.Save(), "--state-dir: not all sessions were saved: "));
+    log_.Write(LogLevel::kInfo, "stopped");
+    return absl::OkStatus();
+  }
+
+  Log log_;
+  const std::vector<std::string> remarks_;
+  Household household_;
+  Gate gate_;
   Metrics metrics_;
+  std::atomic<bool> cancelling_ = false;
+  bool stopped_ = false;
   std::unique_ptr<grpc::Service> service_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;
   std::string metrics_address_;
+  std::set<std::string> failed_devices_;
+  std::optional<Periodic> chores_;
+  std::optional<Periodic> saver_;
 };
 
-absl::StatusOr<std::unique_ptr<Server>> StartOn(ChosenDevice device, const ServerOptions& options) {
-  auto server = std::make_unique<RunningServer>(std::move(device), options);
-  RETURN_IF_ERROR(server->Listen(options));
+absl::StatusOr<std::unique_ptr<Server>> StartOn(ChosenDevices devices, const ServerOptions& options) {
+  auto server = std::make_unique<RunningServer>(std::move(devices), options);
+  RETURN_IF_ERROR(server->Open(options));
   return server;
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
-  ASSIGN_OR_RETURN(ChosenDevice device, ChooseDevice(options));
-  return StartOn(std::move(device), options);
+  ASSIGN_OR_RETURN(ChosenDevices devices, ChooseDevices(options));
+  return StartOn(std::move(devices), options);
 }
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
-                                                      std::unique_ptr<Device> device) {
-  return StartOn({std::move(device)}, options);
+                                                      std::vector<std::unique_ptr<Device>> devices) {
+  return StartOn({std::move(devices)}, options);
 }
 
 }  // namespace pullback

@@ -1,22 +1,36 @@
 #include "server/service.h"
 
+#include <grpcpp/support/method_handler.h>
+#include <grpcpp/support/sync_stream.h>
+
+#include <algorithm>
 #include <chrono>
+#include <cmath>
+#include <deque>
 #include <exception>
 #include <new>
+#include <optional>
 #include <string>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "grpcpp/impl/codegen/proto_utils.h"
 #include "proto/attachment.h"
-#include "pullback/v1/service.grpc.pb.h"
-#include "server/handlers.h"
-#include "server/metrics.h"
+#include "server/request_stream.h"
 #include "server/wire.h"
 
 namespace pullback {
 namespace {
 
 using Context = grpc::ServerContext;
+// On the wire every kind of call is a two-way stream of bytes. Taken as that, none is read or parsed before
+// its caller is known and its memory reserved.
+using Stream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+
+constexpr char kRequestIdKey[] = "x-request-id";
+constexpr char kSeenVersionKey[] = "x-seen-state-version";
+constexpr size_t kMostBytesWithStatus = 16 << 10;
 
 grpc::Status ToGrpc(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
@@ -27,131 +41,207 @@ grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), details.message(), details.SerializeAsString()};
 }
 
-absl::Status Interruption(const Context& context) {
-  if (std::chrono::system_clock::now() >= context.deadline())
-    return absl::DeadlineExceededError("the deadline has passed");
-  return absl::CancelledError("the call was cancelled");
+// The caller's own, if it is fit for a log.
+std::string RequestId(const Context& context) {
+  const auto given = context.client_metadata().find(kRequestIdKey);
+  if (given != context.client_metadata().end() && !given->second.empty() && given->second.size() <= 64 &&
+      std::ranges::all_of(given->second, absl::ascii_isgraph)) {
+    return {given->second.data(), given->second.size()};
+  }
+  return NewId().substr(0, 16);
 }
 
-// gRPC passes a request as a pointer or a stream, and a response likewise.
-template <class Request>
-absl::Status Receive(const Request* given, Request& request) {
-  request = *given;
-  return absl::OkStatus();
+absl::StatusOr<uint64_t> SeenVersion(const Context& context) {
+  const auto given = context.client_metadata().find(kSeenVersionKey);
+  if (given == context.client_metadata().end()) return 0;
+  const std::string text(given->second.data(), given->second.size());
+  if (uint64_t version = 0; absl::SimpleAtoi(text, &version)) return version;
+  return Violates(reason::kInvalidValue, kSeenVersionKey, text, "must be a whole number");
 }
 
-template <class Stream, class Request>
-absl::StatusOr<bool> ReceiveNext(Stream* stream, Request& request) {
-  const absl::StatusOr<bool> received = ReadMessage(*stream, request, kMaxValues * sizeof(double));
-  if (received.ok()) return *received;
-  const bool too_large = absl::IsResourceExhausted(received.status());
-  return Prefixed(received.status(), "", too_large ? reason::kTooLarge : reason::kMalformedRequest);
+LogLevel LevelOf(const absl::Status& status) {
+  if (absl::IsInternal(status) || absl::IsUnknown(status)) return LogLevel::kError;
+  return absl::IsResourceExhausted(status) || absl::IsUnauthenticated(status) ? LogLevel::kWarning
+                                                                              : LogLevel::kInfo;
 }
 
-template <class Stream, class Request>
-absl::Status Receive(Stream* stream, Request& request) {
-  ASSIGN_OR_RETURN(const bool received, ReceiveNext(stream, request));
-  return received ? absl::OkStatus()
-                  : MissingField("a request", ", but the stream held none that could be read");
+double Seconds(std::chrono::steady_clock::duration time) {
+  return std::chrono::duration<double>(time).count();
 }
 
-template <class Response>
-bool Send(Response* out, Response response) {
-  *out = std::move(response);
-  return true;
-}
-
-template <class Stream, class Response>
-bool Send(Stream* stream, Response response) {
-  return WriteMessage(*stream, std::move(response));
-}
-
-class Service : public v1::PullbackService::Service {
+// For WriteMessage.
+class ResponseStream {
  public:
-  Service(Handlers& handlers, Metrics& metrics) : handlers_(handlers), metrics_(metrics) {}
+  ResponseStream(Stream& stream, bool has_one) : stream_(stream), has_one_(has_one) {}
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types.
-#define PULLBACK_CALL(Name, In, Out)                                               \
-  grpc::Status Name(Context* context, In* in, Out* out) override {                 \
-    return Serve<v1::Name##Request, v1::Name##Response>(#Name, *context, in, out); \
+  bool Write(const google::protobuf::Message& message) {
+    grpc::ByteBuffer bytes;
+    bool own = false;
+    if (!grpc::SerializationTraits<google::protobuf::Message>::Serialize(message, &bytes, &own).ok())
+      return false;
+    grpc::WriteOptions options;
+    // It then goes out with the status, after the call has stopped counting. So it must be small enough that
+    // it never waits for the reader.
+    if (has_one_ && bytes.Length() <= kMostBytesWithStatus) options.set_last_message();
+    return stream_.Write(bytes, options);
   }
-#define PULLBACK_UNARY(Name) PULLBACK_CALL(Name, const v1::Name##Request, v1::Name##Response)
-#define PULLBACK_STREAM_IN(Name) \
-  PULLBACK_CALL(Name, grpc::ServerReader<v1::Name##Request>, v1::Name##Response)
-#define PULLBACK_STREAM_OUT(Name) \
-  PULLBACK_CALL(Name, const v1::Name##Request, grpc::ServerWriter<v1::Name##Response>)
-#define PULLBACK_STREAM_BOTH(Name)                                                                      \
-  grpc::Status Name(Context* context,                                                                   \
-                    grpc::ServerReaderWriter<v1::Name##Response, v1::Name##Request>* stream) override { \
-    return Serve<v1::Name##Request, v1::Name##Response>(#Name, *context, stream, stream);               \
-  }
-  // NOLINTEND(bugprone-macro-parentheses)
-
-  PULLBACK_UNARY(ListSimulators)
-  PULLBACK_UNARY(DescribeSimulator)
-  PULLBACK_UNARY(GetServerInfo)
-  PULLBACK_STREAM_IN(Estimate)
-  PULLBACK_STREAM_IN(CreateSession)
-  PULLBACK_STREAM_OUT(GetSession)
-  PULLBACK_UNARY(ListSessions)
-  PULLBACK_STREAM_IN(UpdateSession)
-  PULLBACK_UNARY(DeleteSession)
-  PULLBACK_UNARY(DeleteTape)
-  PULLBACK_STREAM_BOTH(Rollout)
-  PULLBACK_STREAM_BOTH(Vjp)
-  PULLBACK_STREAM_BOTH(Jvp)
-  PULLBACK_STREAM_BOTH(Jacobian)
-  PULLBACK_STREAM_BOTH(Step)
-  PULLBACK_STREAM_BOTH(Evaluate)
-  PULLBACK_STREAM_BOTH(Optimize)
-  PULLBACK_STREAM_IN(CheckGradient)
 
  private:
-  template <class Request, class Response, class In, class Out>
-  grpc::Status Serve(const char* method, Context& context, In* in, Out* out) {
-    return Guard(method, [&] {
-      Request request;
-      RETURN_IF_ERROR(Receive(in, request));
-      Dialogue<Request, Response> call;
-      if constexpr (requires { in->Read(&request); }) {
-        call.receive = [&](Request& next) { return ReceiveNext(in, next); };
-      }
-      call.pacer = [&] { return context.IsCancelled() ? Interruption(context) : absl::OkStatus(); };
-      call.send = [&](Response response) {
-        if constexpr (requires { request.plain_numbers(); }) {
-          if (request.plain_numbers()) wire::UsePlainNumbers(response);
-        }
-        return Send(out, std::move(response)) ? absl::OkStatus() : Interruption(context);
-      };
-      return handlers_.Handle(request, call);
+  Stream& stream_;
+  const bool has_one_;
+};
+
+// What the log says of a call.
+struct CallRecord {
+  std::string user;
+  std::string session;
+  std::optional<double> waited;
+};
+
+class Service : public grpc::Service {
+ public:
+  explicit Service(const ServiceParts& parts) : parts_(parts) {
+    Add<v1::ListSimulatorsRequest, v1::ListSimulatorsResponse>();
+    Add<v1::DescribeSimulatorRequest, v1::DescribeSimulatorResponse>();
+    Add<v1::GetServerInfoRequest, v1::GetServerInfoResponse>();
+    Add<v1::EstimateRequest, v1::EstimateResponse>();
+    Add<v1::CreateSessionRequest, v1::CreateSessionResponse>();
+    Add<v1::GetSessionRequest, v1::GetSessionResponse>();
+    Add<v1::ListSessionsRequest, v1::ListSessionsResponse>();
+    Add<v1::UpdateSessionRequest, v1::UpdateSessionResponse>();
+    Add<v1::DeleteSessionRequest, v1::DeleteSessionResponse>();
+    Add<v1::ExportSessionRequest, v1::ExportSessionResponse>();
+    Add<v1::ImportSessionRequest, v1::ImportSessionResponse>();
+    Add<v1::DeleteTapeRequest, v1::DeleteTapeResponse>();
+    Add<v1::RolloutRequest, v1::RolloutResponse>();
+    Add<v1::VjpRequest, v1::VjpResponse>();
+    Add<v1::JvpRequest, v1::JvpResponse>();
+    Add<v1::JacobianRequest, v1::JacobianResponse>();
+    Add<v1::StepRequest, v1::StepResponse>();
+    Add<v1::EvaluateRequest, v1::EvaluateResponse>();
+    Add<v1::OptimizeRequest, v1::OptimizeResponse>();
+    Add<v1::CheckGradientRequest, v1::CheckGradientResponse>();
+  }
+
+ private:
+  template <class Request, class Response>
+  void Add() {
+    const std::string& type = Request::descriptor()->name();
+    const google::protobuf::MethodDescriptor* const method =
+        Request::descriptor()->file()->service(0)->FindMethodByName(type.substr(0, type.rfind("Request")));
+    AddStream(*method, [this, method](Context& context, Stream& stream, Caller& caller, CallRecord& record) {
+      return Serve<Request, Response>(*method, context, stream, caller, record);
     });
   }
 
-  // Records the call, and keeps an exception from ending the server.
-  grpc::Status Guard(const char* method, absl::FunctionRef<absl::Status()> serve) {
+  using Body = std::function<absl::Status(Context&, Stream&, Caller&, CallRecord&)>;
+
+  void AddStream(const google::protobuf::MethodDescriptor& method, const Body& body) {
+    const std::string& path = paths_.emplace_back("/" + method.service()->full_name() + "/" + method.name());
+    const auto serve = [&method, body](Service* self, Context* context, Stream* stream) {
+      return self->Guard(method.name(), *context, *stream, body);
+    };
+    AddMethod(new grpc::internal::RpcServiceMethod(
+        path.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING,
+        new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(serve, this)));
+  }
+
+  absl::Status Interruption(const Context& context) const {
+    if (parts_.cancelling) return ShuttingDown();
+    if (std::chrono::system_clock::now() >= context.deadline())
+      return absl::DeadlineExceededError("the deadline has passed");
+    return absl::CancelledError("the call was cancelled");
+  }
+
+  absl::Status CheckInterrupted(const Context& context) const {
+    return parts_.cancelling || context.IsCancelled() ? Interruption(context) : absl::OkStatus();
+  }
+
+  template <class Request, class Response>
+  absl::Status Serve(const google::protobuf::MethodDescriptor& method, Context& context, Stream& stream,
+                     Caller& caller, CallRecord& record) {
+    RequestStream requests([&](grpc::ByteBuffer* bytes) { return stream.Read(bytes); }, caller);
+    ResponseStream responses(stream, !method.server_streaming());
+    Request request;
+    Dialogue<Request, Response> call{{caller}};
+    call.receive = [&](Request& next) -> absl::StatusOr<bool> {
+      absl::StatusOr<bool> received = requests.Next(next);
+      // To a reader, a stream that broke looks like one that ended.
+      if (!received.value_or(false)) RETURN_IF_ERROR(CheckInterrupted(context));
+      return received;
+    };
+    call.send = [&](Response&& response) {
+      if constexpr (requires { request.plain_numbers(); }) {
+        if (request.plain_numbers()) wire::UsePlainNumbers(response);
+      }
+      if constexpr (requires { response.session().id(); }) record.session = response.session().id();
+      caller.turn().Leave();
+      if constexpr (requires { response.attachment(); }) {
+        return WriteMessage(responses, std::move(response)) ? absl::OkStatus() : Interruption(context);
+      } else {
+        return responses.Write(response) ? absl::OkStatus() : Interruption(context);
+      }
+    };
+    ASSIGN_OR_RETURN(const bool received, call.receive(request));
+    if (!received) return MissingField("a request", ", but the stream held none that could be read");
+    if constexpr (requires { request.session_id(); }) record.session = request.session_id();
+    if constexpr (requires { request.open(); }) record.session = request.open().session_id();
+    return parts_.household.handlers().Handle(request, call);
+  }
+
+  absl::Status Enter(Context& context, Stream& stream, const Body& body, CallRecord& record) {
+    ASSIGN_OR_RETURN(record.user, parts_.gate.Identify(context));
+    ASSIGN_OR_RETURN(Users::Visit visit, parts_.household.users().Enter(record.user));
+    ASSIGN_OR_RETURN(const uint64_t seen_version, SeenVersion(context));
+    Caller caller(
+        std::move(visit), parts_.household.scheduler(), [&] { return CheckInterrupted(context); },
+        seen_version);
+    absl::Status status = body(context, stream, caller, record);
+    if (const auto waited = caller.turn().waited()) record.waited = Seconds(*waited);
+    return status;
+  }
+
+  grpc::Status Guard(const std::string& method, Context& context, Stream& stream, const Body& body) {
     const auto start = std::chrono::steady_clock::now();
+    const std::string id = RequestId(context);
+    context.AddTrailingMetadata(kRequestIdKey, id);
+    CallRecord record;
     absl::Status status;
     try {
-      status = serve();
+      status = Enter(context, stream, body, record);
     } catch (const std::bad_alloc&) {
       status = Error(absl::StatusCode::kResourceExhausted, reason::kOutOfMemory,
                      "the server is out of host memory");
     } catch (const std::exception& error) {
       status = absl::InternalError(std::string("unexpected error: ") + error.what());
     }
-    metrics_.RecordCall(method, status.code(),
-                        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    const double seconds = Seconds(std::chrono::steady_clock::now() - start);
+    parts_.metrics.RecordCall(method, status.code(), seconds, record.waited);
+    if (parts_.log.Takes(LevelOf(status))) {
+      const auto microseconds = [](double time) { return std::round(time * 1e6) / 1e6; };
+      parts_.log.Write(LevelOf(status), "call",
+                       {{"request_id", id},
+                        {"method", method},
+                        {"code", absl::StatusCodeToString(status.code())},
+                        {"seconds", microseconds(seconds)},
+                        {"waited", microseconds(record.waited.value_or(0))},
+                        {"user", record.user.substr(0, 64)},
+                        {"peer", context.peer()},
+                        {"session", record.session.substr(0, 32)},
+                        {"reason", ReasonOf(status)},
+                        {"message", std::string(status.message())}});
+    }
     return ToGrpc(status);
   }
 
-  Handlers& handlers_;
-  Metrics& metrics_;
+  const ServiceParts parts_;
+  std::deque<std::string> paths_;  // gRPC keeps only pointers to them.
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewService(Handlers& handlers, Metrics& metrics) {
-  return std::make_unique<Service>(handlers, metrics);
+std::unique_ptr<grpc::Service> NewService(const ServiceParts& parts) {
+  return std::make_unique<Service>(parts);
 }
 
 }  // namespace pullback

@@ -1,20 +1,35 @@
 #ifndef PULLBACK_SERVER_SERVICE_H_
 #define PULLBACK_SERVER_SERVICE_H_
 
+#include <grpcpp/impl/service_type.h>
+#include <grpcpp/support/server_interceptor.h>
+
+#include <atomic>
 #include <memory>
 
-namespace grpc {
-class Service;
-}
+#include "server/gate.h"
+#include "server/household.h"
+#include "server/log.h"
+#include "server/metrics.h"
 
 namespace pullback {
 
-class Handlers;
-class Metrics;
+// These must outlive the service.
+struct ServiceParts {
+  const Gate& gate;
+  Household& household;
+  Metrics& metrics;
+  Log& log;
+  const std::atomic<bool>& cancelling;  // The server is ending the calls that outlasted its grace.
+};
 
-// The gRPC transport over `handlers`: chunking, cancellation, error details and metrics, the same for every
-// call.
-std::unique_ptr<grpc::Service> NewService(Handlers& handlers, Metrics& metrics);
+// The gRPC side of the handlers. Every call passes one place, which authenticates it, counts it, keeps its
+// exceptions from ending the server, and records it.
+std::unique_ptr<grpc::Service> NewService(const ServiceParts& parts);
+
+// Puts gRPC's own reflection service behind the same checks.
+std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> NewReflectionGuard(
+    const ServiceParts& parts);
 
 }  // namespace pullback
 

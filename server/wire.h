@@ -6,11 +6,13 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/rollout/report.h"
 #include "core/rollout/selection.h"
+#include "core/rollout/vjp.h"
 #include "core/scene/scene.h"
 #include "core/simulators/outline.h"
 #include "core/study/gradient_check.h"
@@ -28,6 +30,9 @@ using Repeated = google::protobuf::RepeatedPtrField<Message>;
 // any number of random draws.
 class RequestReader {
  public:
+  // `admit` is asked before each tensor is made.
+  explicit RequestReader(AdmitNumbers admit) : admit_(std::move(admit)) {}
+
   absl::StatusOr<TensorMap> ReadTensors(const std::string& field, const Tensors& tensors);
   absl::StatusOr<Scene> ReadScene(const v1::Scene& scene);
   absl::StatusOr<SceneValues> ReadChanges(const v1::SceneChanges& changes);
@@ -35,6 +40,15 @@ class RequestReader {
   absl::StatusOr<Optimization> ReadOptimization(const v1::OptimizeRequest& request);
   absl::StatusOr<GradientCheck> ReadGradientCheck(const v1::CheckGradientRequest& request);
   absl::StatusOr<UnknownInputs> ReadUnknown(const v1::EstimateRequest& request);
+  template <class Request>
+  absl::StatusOr<VjpRequest> ReadVjp(const Request& request) {
+    ASSIGN_OR_RETURN(TensorMap cotangents, ReadTensors("cotangents", request.cotangents()));
+    return VjpRequest{std::move(cotangents),
+                      {request.wrt().begin(), request.wrt().end()},
+                      request.by_member(),
+                      request.adjoint_norms(),
+                      request.truncate()};
+  }
 
   // Of the inputs that ReadScene or ReadChanges drew.
   const Draws& draws() const { return draws_; }
@@ -48,6 +62,7 @@ class RequestReader {
                              Tensor& parameter);
   absl::Status Count(const std::string& field, const Shape& shape);
 
+  AdmitNumbers admit_;
   int64_t values_ = 0;
   Draws draws_;
 };
@@ -65,7 +80,6 @@ std::optional<uint64_t> ExpectedVersion(const Request& request) {
 v1::Tensor Write(const Tensor& tensor);
 void Write(const TensorMap& tensors, Tensors& out);
 v1::TensorLayout Write(DType dtype, const Shape& shape);
-google::protobuf::Value Write(const Value& setting);
 v1::SceneChanges Write(const SceneValues& values);
 v1::Status Write(const absl::Status& status);
 v1::Simulator Write(const Schema& schema);

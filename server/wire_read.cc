@@ -8,6 +8,7 @@
 #include "core/simulators/registry.h"
 #include "proto/attachment.h"
 #include "server/wire.h"
+#include "server/wire_values.h"
 
 namespace pullback::wire {
 namespace {
@@ -17,26 +18,6 @@ constexpr int kMaxAxes = 16;
 template <class Field>
 auto ToVector(const Field& field) {
   return std::vector<typename Field::value_type>(field.begin(), field.end());
-}
-
-ValueMap ReadStruct(const google::protobuf::Struct& fields);
-
-// The protobuf parser limits the depth.
-Value ReadValue(const google::protobuf::Value& value) {
-  if (value.has_number_value()) return value.number_value();
-  if (value.has_string_value()) return value.string_value();
-  if (value.has_bool_value()) return value.bool_value();
-  if (value.has_struct_value()) return ReadStruct(value.struct_value());
-  if (!value.has_list_value()) return {};
-  std::vector<Value> items;
-  for (const google::protobuf::Value& item : value.list_value().values()) items.push_back(ReadValue(item));
-  return items;
-}
-
-ValueMap ReadStruct(const google::protobuf::Struct& fields) {
-  ValueMap values;
-  for (const auto& [name, value] : fields.fields()) values[name] = ReadValue(value);
-  return values;
 }
 
 int DrawsIn(const v1::Tensor& tensor) {
@@ -89,7 +70,7 @@ absl::Status CheckKind(const std::string& field, const v1::Term& term) {
 absl::Status RequestReader::Count(const std::string& field, const Shape& shape) {
   RETURN_IF_ERROR(CheckSize(field, shape));
   values_ += ElementCount(shape);
-  if (values_ <= kMaxValues) return absl::OkStatus();
+  if (values_ <= kMaxValues) return Prefixed(admit_(ElementCount(shape)), field + ": ");
   return Violates(reason::kTooLarge, field, "of shape " + ShapeText(shape),
                   absl::StrCat("a request may hold at most ", kMaxValues, " numbers in all"));
 }
@@ -147,7 +128,8 @@ absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const
   if (tensor.has_attachment_offset() && ElementCount(shape) > 0) {
     return malformed("its attachment_offset points into no attachment");
   }
-  RETURN_IF_ERROR(Count(field, shape));
+  const bool plain_vector = shape.empty() && tensor.values_size() > 1;
+  RETURN_IF_ERROR(Count(field, plain_vector ? Shape{tensor.values_size()} : shape));
   const int sources = DrawsIn(tensor) + (tensor.data().empty() && tensor.values().empty() ? 0 : 1);
   if (sources > 1) return malformed("must have just one of data, values, normal, uniform and path");
   if (DrawsIn(tensor) > 0) {
@@ -193,7 +175,8 @@ absl::StatusOr<Scene> RequestReader::ReadScene(const v1::Scene& scene) {
     boxes.push_back({ToVector(box.corner()), ToVector(box.size()), box.spacing(), ToVector(box.count()),
                      std::move(inputs)});
   }
-  RETURN_IF_ERROR(FillBoxes(simulator->schema(), boxes, result));
+  RETURN_IF_ERROR(FillBoxes(simulator->schema(), boxes, result,
+                            [this](int64_t count) { return Prefixed(admit_(count), "boxes: "); }));
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include "core/base/errors.h"
 #include "proto/attachment.h"
 #include "server/wire.h"
+#include "server/wire_values.h"
 
 namespace pullback::wire {
 namespace {
@@ -27,7 +28,7 @@ v1::SettingSchema Write(const SettingSpec& spec) {
   v1::SettingSchema result;
   result.set_name(spec.name);
   result.set_type(kTypeNames.at(static_cast<size_t>(spec.type)));
-  if (spec.default_value) *result.mutable_default_value() = wire::Write(*spec.default_value);
+  if (spec.default_value) *result.mutable_default_value() = WriteValue(*spec.default_value);
   *result.mutable_range() = Write(spec.range);
   for (const std::string& choice : spec.choices) result.add_choices(choice);
   result.set_unit(spec.unit);
@@ -75,19 +76,9 @@ v1::TensorLayout Write(DType dtype, const Shape& shape) {
   return layout;
 }
 
-google::protobuf::Value Write(const Value& setting) {
-  google::protobuf::Value result;
-  result.set_null_value(google::protobuf::NULL_VALUE);
-  if (const auto* truth = std::get_if<bool>(&setting)) result.set_bool_value(*truth);
-  if (const auto* number = std::get_if<double>(&setting)) result.set_number_value(*number);
-  if (const auto* text = std::get_if<std::string>(&setting)) result.set_string_value(*text);
-  return result;
-}
-
 v1::SceneChanges Write(const SceneValues& values) {
   v1::SceneChanges changes;
-  for (const auto& [name, value] : values.settings)
-    (*changes.mutable_settings()->mutable_fields())[name] = Write(value);
+  if (!values.settings.empty()) *changes.mutable_settings() = WriteStruct(values.settings);
   Write(values.inputs, *changes.mutable_inputs());
   Write(values.batch, *changes.mutable_batch());
   return changes;

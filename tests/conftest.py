@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("closed_loop", "file_samples", "support")
 
 from file_samples import Clients  # noqa: E402
 from support import ROOT, Server, free_particle, serving  # noqa: E402
+from team import make_keys  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +29,11 @@ def server(binary: str) -> Iterator[Server]:
         assert process.poll() is None, "the server died"
         process.terminate()
         process.wait(60)
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return make_keys(tmp_path_factory.mktemp("keys"))
 
 
 @pytest.fixture

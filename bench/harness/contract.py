@@ -16,6 +16,7 @@ class Options:
     device: str
     binary: Path
     server_flags: tuple[str, ...] = ()
+    soak_seconds: float = 600
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import platform
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 
@@ -13,6 +14,15 @@ def core_count() -> int:
 
 def peak_memory_bytes(pid: int) -> int:
     return _bytes_field(f"/proc/{pid}/status", "VmHWM")
+
+
+def memory_bytes(pid: int) -> int:
+    return _bytes_field(f"/proc/{pid}/status", "VmRSS")
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all threads, to the nanosecond, by the id of the process's CPU clock."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def describe(device: str) -> str:

@@ -14,7 +14,8 @@ target_link_libraries(pullback_cli PUBLIC pullback_client Threads::Threads
 # A fused multiply-add would give other numbers than the Python client does.
 set_source_files_properties(picture.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
 
-add_executable(pullback check_gradient.cc eval.cc job.cc main.cc optimize.cc save_plan.cc serve.cc simulators.cc)
+add_executable(pullback check_gradient.cc eval.cc job.cc main.cc optimize.cc save_plan.cc serve.cc sessions.cc
+                        simulators.cc)
 target_link_libraries(pullback PRIVATE pullback_cli pullback_server absl::str_format CLI11::CLI11)
 # CLI11 takes twice as long to compile when it is optimised, and it runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)

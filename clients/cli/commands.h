@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "clients/cpp/connect_options.h"
 #include "server/server.h"
 
 namespace pullback::cli {
@@ -18,6 +19,7 @@ namespace pullback::cli {
 // Where the work runs.
 struct BackendOptions {
   std::optional<std::string> server;  // A server's address. Without one, a server starts in this process.
+  client::ConnectOptions connect;
   ServerOptions in_process;
 };
 
@@ -35,6 +37,15 @@ struct SaveOptions {
 struct OptimizeOptions {
   std::optional<std::string> out;
   std::optional<int64_t> iterations;
+  double reconnect = 60;  // The seconds to wait for a server that has gone.
+};
+
+// At most one action. With none, the sessions are listed.
+struct SessionsOptions {
+  std::optional<std::string> export_id;
+  std::string out;
+  std::optional<std::string> import_path;
+  std::vector<std::string> delete_ids;
 };
 
 struct CheckGradientOptions {
@@ -46,9 +57,10 @@ struct CheckGradientOptions {
 // The process's exit status, or a failure that is still to be reported.
 using Outcome = absl::StatusOr<int>;
 
-Outcome RunServe(const ServerOptions& options);
+Outcome RunServe(const ServerOptions& options, double grace);
 Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name);
 Outcome RunSchema(const BackendOptions& backend_options);
+Outcome RunSessions(const BackendOptions& backend_options, const SessionsOptions& options);
 Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene_options,
                 const SaveOptions& save_options);
 Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& scene_options,

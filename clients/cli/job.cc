@@ -18,7 +18,7 @@ constexpr char kPictureAdvice[] =
 
 absl::StatusOr<Backend> OpenBackend(const BackendOptions& options) {
   if (options.server) {
-    absl::StatusOr<client::Client> client = client::Client::Connect(*options.server);
+    absl::StatusOr<client::Client> client = client::Client::Connect(*options.server, options.connect);
     if (!client.ok()) return client.status();
     return Backend{nullptr, *std::move(client)};
   }

@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <csignal>
 #include <cstdlib>
@@ -54,6 +56,20 @@ std::optional<int> ParseCount(std::string_view text) {
   return count && *count >= 0 && *count <= INT32_MAX ? std::optional(static_cast<int>(*count)) : std::nullopt;
 }
 
+std::optional<int> ParsePositiveCount(std::string_view text) {
+  return ParseCount(text) > 0 ? ParseCount(text) : std::nullopt;
+}
+
+std::optional<double> ParsePositive(std::string_view text) {
+  return ParseNumber(text) > 0 && std::isfinite(*ParseNumber(text)) ? ParseNumber(text) : std::nullopt;
+}
+
+std::optional<LogLevel> ParseLogLevel(std::string_view text) {
+  constexpr std::array<std::string_view, 4> kNames = {"info", "warning", "error", "off"};
+  const auto* const name = std::ranges::find(kNames, text);
+  return name == kNames.end() ? std::nullopt : std::optional(static_cast<LogLevel>(name - kNames.begin()));
+}
+
 std::optional<double> ParseFraction(std::string_view text) {
   const std::optional<double> number = ParseNumber(text);
   return number && *number > 0 && *number < 1 ? number : std::nullopt;
@@ -88,10 +104,15 @@ std::optional<int> ParseBits(std::string_view text) {
 }
 
 constexpr Syntax<std::string> kName = {"NAME", "a name", ParseText};
+constexpr Syntax<std::string> kId = {"ID", "a session's id", ParseText};
 constexpr Syntax<std::string> kPath = {"PATH", "a file's path", ParseText};
 constexpr Syntax<std::string> kAddress = {"HOST:PORT", "an address such as 127.0.0.1:50051", ParseText};
 constexpr Syntax<std::string> kDevice = {"auto|cpu|cuda", "auto, cpu or cuda", ParseDevice};
 constexpr Syntax<int> kCount = {"N", "a whole number from 0 to 2^31 - 1", ParseCount};
+constexpr Syntax<int> kPositiveCount = {"N", "a whole number from 1 to 2^31 - 1", ParsePositiveCount};
+constexpr Syntax<double> kPositive = {"NUMBER", "a number above 0", ParsePositive};
+constexpr Syntax<double> kTime = {"TIME", "a time such as 500ms, 30s, 10m, 24h or 7d", ParseSeconds};
+constexpr Syntax<LogLevel> kLogLevel = {"LEVEL", "info, warning, error or off", ParseLogLevel};
 constexpr Syntax<uint64_t> kSeed = {"N", "a whole number from 0 to 2^64 - 1", ParseUnsigned};
 constexpr Syntax<double> kFraction = {"NUMBER", "a number between 0 and 1", ParseFraction};
 constexpr Syntax<int64_t> kBytes = {"BYTES", "a number of bytes, KiB, MiB or GiB, such as 256MiB",
@@ -131,12 +152,102 @@ std::vector<CLI::Option*> AddDeviceOptions(CLI::App& command, ServerOptions& opt
       AddOption(command, "--tape-memory", kBytes, options.tape_memory,
                 "Memory for one rollout's checkpoints (1GiB)"),
       AddOption(command, "--device-memory", kBytes, options.device_memory,
-                "Memory for all scenes and tapes (most of the device's)")};
+                "Memory for a device's scenes and tapes (most of it)"),
+      AddOption(command, "--host-memory", kBytes, options.limits.host_memory,
+                "Memory for requests, replies and sessions (3/8 of the host's)"),
+      AddOption(command, "--max-work", kPositive, options.limits.max_work,
+                "Element updates in one call (1e14)")};
+}
+
+void AddLimitOptions(CLI::App& command, Limits& limits) {
+  command.option_defaults()->group("Sharing");
+  AddOption(command, "--user-memory", kBytes, limits.user_memory,
+            "A user's host memory, and again device memory (half of each)");
+  AddOption(command, "--session-memory", kBytes, limits.session_memory,
+            "Likewise for a session (its user's)");
+  AddOption(command, "--max-calls", kPositiveCount, limits.max_calls, "Open calls (1024)");
+  AddOption(command, "--user-calls", kPositiveCount, limits.user_calls,
+            "A user's open calls (a quarter of those)");
+  AddOption(command, "--user-sessions", kPositiveCount, limits.user_sessions, "A user's sessions (2048)");
+  AddOption(command, "--jobs", kPositiveCount, limits.jobs,
+            "Long calls that compute at once (one for each core)");
+  AddOption(command, "--session-idle", kTime, limits.session_idle,
+            "An unused session expires after this; 0 is never (24h)");
+  AddOption(command, "--tape-idle", kTime, limits.tape_idle, "Likewise for a tape (1h)");
+}
+
+void AddAccessOptions(CLI::App& command, AccessOptions& access) {
+  command.option_defaults()->group("Access");
+  AddOption(command, "--tls-cert", kPath, access.tls_cert, "Serve TLS with this certificate chain, in PEM");
+  AddOption(command, "--tls-key", kPath, access.tls_key, "Its private key");
+  AddOption(command, "--tls-client-ca", kPath, access.tls_client_ca,
+            "Require clients' certificates, from these authorities");
+  AddOption(command, "--token-file", kPath, access.token_file,
+            "Require a bearer token, from lines of USER TOKEN");
+  command.add_flag("--allow-unauthenticated", access.allow_unauthenticated,
+                   "Listen beyond loopback with neither");
+}
+
+void AddServeOptions(CLI::App& command, ServerOptions& options, double& grace) {
+  AddOption(command, "--listen", kAddress, options.listen,
+            std::string("Where to serve gRPC; port 0 picks a free one (") + kDefaultListenAddress + ")");
+  AddOption(command, "--metrics-listen", kAddress, options.metrics_listen,
+            "Where to serve Prometheus metrics (nowhere)");
+  AddDeviceOptions(command, options);
+  AddLimitOptions(command, options.limits);
+  AddAccessOptions(command, options.access);
+  command.option_defaults()->group("Running");
+  AddOption(command, "--state-dir", kPath, options.state_dir, "Keep sessions in this folder across restarts");
+  AddOption(command, "--save-interval", kTime, options.save_interval,
+            "Save them this often; 0 is only at the end (30s)");
+  AddOption(command, "--grace", kTime, grace, "What calls get to finish after SIGTERM (25s)");
+  AddOption(command, "--keepalive", kTime, options.keepalive,
+            "Ping clients this often, and wait as long; 0 is never (60s)");
+  AddOption(command, "--log-level", kLogLevel, options.log_level,
+            "info, warning, error or off, as JSON on stderr (info)");
+}
+
+// A token has no flag, since every user of the machine could read it there.
+client::ConnectOptions AccessFromEnvironment() {
+  const auto variable = [](const char* name) {
+    const char* const value = std::getenv(name);
+    return std::string(value != nullptr ? value : "");
+  };
+  return {.token = variable("PULLBACK_TOKEN"),
+          .tls_ca = variable("PULLBACK_TLS_CA"),
+          .tls_cert = variable("PULLBACK_TLS_CERT"),
+          .tls_key = variable("PULLBACK_TLS_KEY")};
+}
+
+CLI::Option* AddServerOption(CLI::App& command, BackendOptions& options, const std::string& help) {
+  CLI::Option* server =
+      AddOption(command, "--server", kAddress, options.server, help + "; its token is $PULLBACK_TOKEN");
+  client::ConnectOptions& connect = options.connect;
+  command.add_flag("--tls", connect.tls, "Reach it with TLS, and trust the system's authorities")
+      ->needs(server);
+  AddOption(command, "--tls-ca", kPath, connect.tls_ca, "Trust these instead ($PULLBACK_TLS_CA)")
+      ->needs(server);
+  AddOption(command, "--tls-cert", kPath, connect.tls_cert, "This client's certificate ($PULLBACK_TLS_CERT)")
+      ->needs(server);
+  AddOption(command, "--tls-key", kPath, connect.tls_key, "Its private key ($PULLBACK_TLS_KEY)")
+      ->needs(server);
+  return server;
+}
+
+void AddSessionsOptions(CLI::App& command, SessionsOptions& options) {
+  CLI::Option* exports =
+      AddOption(command, "--export", kId, options.export_id, "Save this session's snapshot");
+  AddOption(command, "--out", kPath, options.out, "Where (ID.snapshot)")->needs(exports);
+  CLI::Option* imports = AddOption(command, "--import", kPath, options.import_path,
+                                   "Make a session from a snapshot, and print its id")
+                             ->excludes(exports);
+  command.add_option("--delete", options.delete_ids, "Free these sessions")
+      ->type_name("ID")
+      ->excludes(exports, imports);
 }
 
 void AddBackendOptions(CLI::App& command, BackendOptions& options) {
-  CLI::Option* server =
-      AddOption(command, "--server", kAddress, options.server, "Use this server, not one in this process");
+  CLI::Option* server = AddServerOption(command, options, "Use this server, not one in this process");
   for (CLI::Option* option : AddDeviceOptions(command, options.in_process)) option->excludes(server);
 }
 
@@ -191,18 +302,15 @@ Outcome Run(int argc, char** argv) {
   app.require_subcommand(1);
   app.get_formatter()->column_width(34);
   Outcome outcome;
-  BackendOptions backend;
+  BackendOptions backend{.connect = AccessFromEnvironment()};
   SceneOptions scene;
   SaveOptions saves;
 
-  ServerOptions serve_options{.listen = kDefaultListenAddress};
+  ServerOptions serve_options{.listen = kDefaultListenAddress, .log_level = LogLevel::kInfo};
+  double grace = 25;  // Kubernetes waits for 30 seconds.
   CLI::App& serve = *app.add_subcommand("serve", "Run a server until SIGINT or SIGTERM");
-  AddOption(serve, "--listen", kAddress, serve_options.listen,
-            std::string("Where to serve gRPC; port 0 picks a free one (") + kDefaultListenAddress + ")");
-  AddOption(serve, "--metrics-listen", kAddress, serve_options.metrics_listen,
-            "Where to serve Prometheus metrics (nowhere)");
-  AddDeviceOptions(serve, serve_options);
-  serve.callback([&] { outcome = RunServe(serve_options); });
+  AddServeOptions(serve, serve_options, grace);
+  serve.callback([&] { outcome = RunServe(serve_options, grace); });
 
   std::optional<std::string> simulator;
   CLI::App& simulators = *app.add_subcommand("simulators", "List the simulators, or describe one");
@@ -213,6 +321,13 @@ Outcome Run(int argc, char** argv) {
   CLI::App& schema = *app.add_subcommand("schema", "Print the JSON Schema of scene files, for an editor");
   AddBackendOptions(schema, backend);
   schema.callback([&] { outcome = RunSchema(backend); });
+
+  SessionsOptions sessions_options;
+  CLI::App& sessions =
+      *app.add_subcommand("sessions", "List, export, import or delete your sessions on a server");
+  AddServerOption(sessions, backend, "The server")->required();
+  AddSessionsOptions(sessions, sessions_options);
+  sessions.callback([&] { outcome = RunSessions(backend, sessions_options); });
 
   CLI::App& eval = *app.add_subcommand("eval", "Run a scene and print its outputs and gradients as JSON");
   AddSceneOptions(eval, scene);
@@ -229,6 +344,8 @@ Outcome Run(int argc, char** argv) {
   AddOption(optimize, "--iterations", kCount, optimize_options.iterations, "The most updates (the scene's)");
   AddSaveOptions(optimize, saves, "a variable's best value");
   AddBackendOptions(optimize, backend);
+  AddOption(optimize, "--reconnect", kTime, optimize_options.reconnect,
+            "Wait this long for a lost server, and go on (60s)");
   optimize.callback([&] { outcome = RunOptimize(backend, scene, optimize_options, saves); });
 
   CheckGradientOptions check_options;
@@ -257,8 +374,11 @@ void PrepareProcess() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   mallopt(M_TOP_PAD, 64 << 20);
-  // A closed pipe is then a failed write, which is reported like any other.
+  // Each arena maps 64 MiB, and under a cap on the address space those of idle threads would use it up.
+  if (rlimit cap{}; getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 1);
+  // A closed pipe, or a cap on a file's size, is then a failed write, which is reported like any other.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   // A socket would take the number of a closed stream and get its text. Writes to this stand-in fail.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);

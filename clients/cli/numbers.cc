@@ -1,9 +1,11 @@
 #include "clients/cli/numbers.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace pullback::cli {
 namespace {
@@ -62,6 +64,16 @@ std::optional<int64_t> ParseBytes(std::string_view text) {
   }
   const std::optional<int64_t> bytes = ParseInteger(text);
   return bytes && *bytes >= 0 ? bytes : std::nullopt;
+}
+
+std::optional<double> ParseSeconds(std::string_view text) {
+  constexpr double kDay = 24 * 3600;
+  constexpr std::array<std::pair<std::string_view, double>, 6> kUnits = {
+      {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", kDay}, {"", 1}}};
+  const auto& [unit, scale] =
+      *std::ranges::find_if(kUnits, [&](const auto& entry) { return text.ends_with(entry.first); });
+  const double seconds = ParseNumber(text.substr(0, text.size() - unit.size())).value_or(-1) * scale;
+  return seconds >= 0 && seconds <= 3660 * kDay ? std::optional(seconds) : std::nullopt;
 }
 
 std::string FormatNumber(double value) {

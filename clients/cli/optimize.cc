@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -127,6 +128,39 @@ absl::Status SaveVariables(const SavePlan& plan, const client::Arrays& shared, c
   return status;
 }
 
+// In a session, which keeps the optimiser's state while the connection or the server is away.
+absl::StatusOr<client::Progress> OptimizeRemotely(const client::Client& client, v1::OptimizeRequest request,
+                                                  const client::ProgressCallback& on_progress,
+                                                  double patience, const std::stop_token& stop) {
+  using Clock = std::chrono::steady_clock;
+  const absl::StatusOr<client::Session> session =
+      client.CreateSession(std::move(*request.mutable_scene()), {.stop = stop});
+  if (!session.ok()) return session.status();
+  request.clear_scene();
+  request.set_resume(true);
+  std::optional<Clock::time_point> lost;
+  int64_t furthest = -1;
+  const auto see = [&](const client::Progress& progress) {
+    // An iteration that breaks the call every time must not be tried for ever.
+    if (progress.iteration > furthest) lost.reset();
+    furthest = std::max(furthest, progress.iteration);
+    return on_progress(progress);
+  };
+  while (true) {
+    absl::StatusOr<client::Progress> last = session->Optimize(request, see, {.stop = stop});
+    if (lost && absl::IsNotFound(last.status()))
+      return absl::NotFoundError("the server came back with no save of this run; go on with --inputs");
+    if (!absl::IsUnavailable(last.status())) return last;
+    if (!lost && patience > 0)
+      PrintToStderr(absl::StrCat("pullback: lost the server; trying for ", patience, " seconds\n"));
+    lost = lost.value_or(Clock::now());
+    if (std::chrono::duration<double>(Clock::now() - *lost).count() >= patience) return last;
+    // A server that is stopping is still connected.
+    if (client.WaitForServer(std::chrono::milliseconds(250)))
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+}
+
 std::string DescribeStop(const client::Progress& last) {
   const std::string when =
       absl::StrCat(" after ", last.iteration, last.iteration == 1 ? " iteration" : " iterations");
@@ -174,7 +208,9 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
     return save_status.ok();
   };
   const absl::StatusOr<client::Progress> last =
-      backend->client.Optimize(std::move(request), on_progress, stop.token());
+      backend_options.server ? OptimizeRemotely(backend->client, std::move(request), on_progress,
+                                                options.reconnect, stop.token())
+                             : backend->client.Optimize(std::move(request), on_progress, stop.token());
   const bool started = bar.has_value();
   bar.reset();
   // Also after a failure or a signal, since the best inputs are saved then too.

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <string>
 
@@ -20,17 +21,19 @@ bool StderrIsStdout() {
 
 }  // namespace
 
-Outcome RunServe(const ServerOptions& options) {
+Outcome RunServe(const ServerOptions& options, double grace) {
   const StopSignal stop;
   const absl::StatusOr<std::unique_ptr<Server>> started = Server::Start(options);
   if (!started.ok()) return started.status();
-  const Server& server = **started;
+  Server& server = **started;
   const std::string device = "device: " + server.device_description() + "\n";
   std::string banner = "listening on " + server.address() + "\n";
   if (!server.metrics_address().empty()) banner += "metrics on " + server.metrics_address() + "\n";
   if (absl::Status status = Print(banner + device); !status.ok()) return status;
   if (options.device == "auto" && !StderrIsStdout()) PrintToStderr(device);
   stop.Wait();
+  // Someone at a terminal means now.
+  if (absl::Status status = server.Stop(stop.number() == SIGINT ? 0 : grace); !status.ok()) return status;
   return EXIT_SUCCESS;
 }
 

@@ -13,6 +13,9 @@ sigset_t StopSignals() {
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
+  // `nohup` has it ignored, which blocking it would undo.
+  struct sigaction hangup{};
+  if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
   return signals;
 }
 
@@ -33,6 +36,8 @@ StopSignal::~StopSignal() {
 void StopSignal::Watch() {
   const sigset_t signals = StopSignals();
   for (int number = 0; sigwait(&signals, &number) == 0 && !closing_;) {
+    // A terminal that closes may send several.
+    if (number == SIGHUP && number_ != 0) continue;
     if (number_.exchange(number) != 0) std::_Exit(ExitStatusOfSignal(number));
     number_.notify_all();
     stop_.request_stop();

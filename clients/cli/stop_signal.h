@@ -7,8 +7,8 @@
 
 namespace pullback::cli {
 
-// Turns the first SIGINT or SIGTERM into a request to stop. A second one ends the process, in case stopping
-// hangs. Make it before any other thread starts, since threads inherit the mask that it sets.
+// Turns the first SIGINT, SIGTERM or SIGHUP into a request to stop. A second one ends the process, in case
+// stopping hangs. Make it before any other thread starts, since threads inherit the mask that it sets.
 class StopSignal {
  public:
   StopSignal();

@@ -6,8 +6,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "clients/cpp/connection.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
 #include "proto/attachment.h"
 
 namespace pullback::client {
@@ -20,13 +18,13 @@ using Stub = v1::PullbackService::Stub;
 constexpr std::chrono::seconds kCloseTimeout{5};
 
 template <class Request, class Response>
-absl::StatusOr<Response> CallUnary(Stub& stub,
+absl::StatusOr<Response> CallUnary(Connection& connection,
                                    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                                 Response*),
                                    const Request& request, const CallOptions& options) {
-  Context context(options);
+  Context context(connection, options);
   Response response;
-  const grpc::Status status = (stub.*method)(&context, request, &response);
+  const grpc::Status status = (connection.stub.*method)(&context, request, &response);
   if (!status.ok()) return FromGrpc(status);
   return response;
 }
@@ -77,11 +75,12 @@ absl::StatusOr<Response> ReceiveOne(grpc::ClientContext& context, Stream& stream
 // A call whose request may have an attachment.
 template <class Request, class Response>
 absl::StatusOr<Response> CallChunked(
-    Stub& stub, std::unique_ptr<grpc::ClientWriter<Request>> (Stub::*method)(grpc::ClientContext*, Response*),
+    Connection& connection,
+    std::unique_ptr<grpc::ClientWriter<Request>> (Stub::*method)(grpc::ClientContext*, Response*),
     Request request, const CallOptions& options) {
-  Context context(options);
+  Context context(connection, options);
   Response response;
-  const auto stream = (stub.*method)(&context, &response);
+  const auto stream = (connection.stub.*method)(&context, &response);
   Send(*stream, std::move(request));
   if (const grpc::Status status = stream->Finish(); !status.ok()) return FromGrpc(status);
   return response;
@@ -90,11 +89,11 @@ absl::StatusOr<Response> CallChunked(
 // A call whose request and response may both have one.
 template <class Request, class Response>
 absl::StatusOr<Response> CallChunked(
-    Stub& stub,
+    Connection& connection,
     std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (Stub::*method)(grpc::ClientContext*),
     Request request, const CallOptions& options) {
-  Context context(options);
-  const auto stream = (stub.*method)(&context);
+  Context context(connection, options);
+  const auto stream = (connection.stub.*method)(&context);
   Send(*stream, std::move(request));
   return ReceiveOne<Response>(context, *stream);
 }
@@ -210,25 +209,25 @@ absl::Status Advance(const v1::Progress& message, Progress& progress) {
   return status;
 }
 
-absl::StatusOr<v1::GetSessionResponse> GetSession(Stub& stub, const std::string& id,
+absl::StatusOr<v1::GetSessionResponse> GetSession(Connection& connection, const std::string& id,
                                                   v1::GetSessionRequest request, const CallOptions& options) {
   request.set_session_id(id);
-  Context context(options);
-  return ReceiveOne<v1::GetSessionResponse>(context, *stub.GetSession(&context, request));
+  Context context(connection, options);
+  return ReceiveOne<v1::GetSessionResponse>(context, *connection.stub.GetSession(&context, request));
 }
 
 template <class Receiver>
-absl::Status CallRollout(Stub& stub, v1::RolloutRequest request, const CallOptions& options,
+absl::Status CallRollout(Connection& connection, v1::RolloutRequest request, const CallOptions& options,
                          const Receiver& receive) {
-  Context context(options);
-  const auto stream = stub.Rollout(&context);
+  Context context(connection, options);
+  const auto stream = connection.stub.Rollout(&context);
   Send(*stream, std::move(request));
   return ReceiveAll<v1::RolloutResponse>(context, *stream, receive);
 }
 
-absl::StatusOr<JacobianResult> CallJacobian(Stub& stub, v1::JacobianRequest request,
+absl::StatusOr<JacobianResult> CallJacobian(Connection& connection, v1::JacobianRequest request,
                                             const CallOptions& options) {
-  const auto response = CallChunked(stub, &Stub::Jacobian, std::move(request), options);
+  const auto response = CallChunked(connection, &Stub::Jacobian, std::move(request), options);
   if (!response.ok()) return response.status();
   JacobianResult result{.member_statuses = ToVector(response->member_statuses()),
                         .report = response->report()};
@@ -240,10 +239,10 @@ absl::StatusOr<JacobianResult> CallJacobian(Stub& stub, v1::JacobianRequest requ
   return result;
 }
 
-absl::StatusOr<Progress> CallOptimize(Stub& stub, v1::OptimizeRequest request,
+absl::StatusOr<Progress> CallOptimize(Connection& connection, v1::OptimizeRequest request,
                                       const ProgressCallback& on_progress, const CallOptions& options) {
-  Context context(options);
-  const auto stream = stub.Optimize(&context);
+  Context context(connection, options);
+  const auto stream = connection.stub.Optimize(&context);
   Send(*stream, std::move(request));
   Progress progress;
   absl::Status status =
@@ -278,11 +277,24 @@ absl::Status Session::Close() {
   if (id_.empty()) return absl::OkStatus();
   v1::DeleteSessionRequest request;
   request.set_session_id(std::exchange(id_, {}));
-  return CallUnary(connection_->stub, &Stub::DeleteSession, request, {.timeout = kCloseTimeout}).status();
+  return CallUnary(*connection_, &Stub::DeleteSession, request, {.timeout = kCloseTimeout}).status();
+}
+
+std::string Session::Release() { return std::exchange(id_, {}); }
+
+absl::StatusOr<std::string> Session::Export(const CallOptions& options) const {
+  v1::ExportSessionRequest request;
+  request.set_session_id(id_);
+  Context context(*connection_, options);
+  const auto stream = connection_->stub.ExportSession(&context, request);
+  std::string snapshot;
+  for (v1::ExportSessionResponse response; stream->Read(&response);) snapshot += response.chunk();
+  if (const grpc::Status status = stream->Finish(); !status.ok()) return FromGrpc(status);
+  return snapshot;
 }
 
 absl::StatusOr<v1::Session> Session::Describe(const CallOptions& options) const {
-  const auto response = GetSession(connection_->stub, id_, {}, options);
+  const auto response = GetSession(*connection_, id_, {}, options);
   if (!response.ok()) return response.status();
   return response->session();
 }
@@ -291,7 +303,7 @@ absl::StatusOr<Arrays> Session::ReadInputs(const std::vector<std::string>& names
                                            const CallOptions& options) const {
   v1::GetSessionRequest request;
   request.mutable_inputs()->Add(names.begin(), names.end());
-  const auto response = GetSession(connection_->stub, id_, std::move(request), options);
+  const auto response = GetSession(*connection_, id_, std::move(request), options);
   if (!response.ok()) return response.status();
   return FromTensors(response->inputs());
 }
@@ -299,14 +311,14 @@ absl::StatusOr<Arrays> Session::ReadInputs(const std::vector<std::string>& names
 absl::StatusOr<v1::SceneChanges> Session::CurrentState(const CallOptions& options) const {
   v1::GetSessionRequest request;
   request.set_current_state(true);
-  auto response = GetSession(connection_->stub, id_, std::move(request), options);
+  auto response = GetSession(*connection_, id_, std::move(request), options);
   if (!response.ok()) return response.status();
   return std::move(*response->mutable_current_state());
 }
 
 absl::StatusOr<v1::Session> Session::Update(v1::UpdateSessionRequest request, const CallOptions& options) {
   request.set_session_id(id_);
-  const auto response = CallChunked(connection_->stub, &Stub::UpdateSession, std::move(request), options);
+  const auto response = CallChunked(*connection_, &Stub::UpdateSession, std::move(request), options);
   if (!response.ok()) return response.status();
   return response->session();
 }
@@ -314,14 +326,14 @@ absl::StatusOr<v1::Session> Session::Update(v1::UpdateSessionRequest request, co
 absl::StatusOr<v1::EstimateResponse> Session::Estimate(v1::EstimateRequest request,
                                                        const CallOptions& options) const {
   request.set_session_id(id_);
-  return CallChunked(connection_->stub, &Stub::Estimate, std::move(request), options);
+  return CallChunked(*connection_, &Stub::Estimate, std::move(request), options);
 }
 
 absl::StatusOr<RolloutResult> Session::Rollout(v1::RolloutRequest request, const CallOptions& options) {
   request.set_session_id(id_);
   RolloutAssembler assembler;
   absl::Status status =
-      CallRollout(connection_->stub, std::move(request), options,
+      CallRollout(*connection_, std::move(request), options,
                   [&](const v1::RolloutResponse& response) { return assembler.Add(response); });
   if (!status.ok()) return status;
   return std::move(assembler).Finish();
@@ -346,7 +358,7 @@ absl::StatusOr<RolloutResult> Session::Frames(v1::RolloutRequest request, const 
     ReadSummary(response.summary(), result);
     return Unpack(response.summary().outputs(), result.outputs);
   };
-  absl::Status status = CallRollout(connection_->stub, std::move(request), options, receive);
+  absl::Status status = CallRollout(*connection_, std::move(request), options, receive);
   // The last frames come with the tape's id, which the caller will never learn.
   if (!status.ok() && !result.tape_id.empty()) DeleteTape(result.tape_id).IgnoreError();
   if (!status.ok()) return status;
@@ -366,7 +378,7 @@ absl::StatusOr<VjpResult> Session::Vjp(const std::string& tape_id, const Arrays&
 
 absl::StatusOr<VjpResult> Session::Vjp(v1::VjpRequest request, const CallOptions& options) const {
   request.set_session_id(id_);
-  const auto response = CallChunked(connection_->stub, &Stub::Vjp, std::move(request), options);
+  const auto response = CallChunked(*connection_, &Stub::Vjp, std::move(request), options);
   if (!response.ok()) return response.status();
   VjpResult result{.member_statuses = ToVector(response->member_statuses())};
   absl::Status status = Unpack(response->gradients(), result.gradients);
@@ -393,7 +405,7 @@ absl::StatusOr<JvpResult> Session::Jvp(const std::string& tape_id, const Arrays&
 
 absl::StatusOr<JvpResult> Session::Jvp(v1::JvpRequest request, const CallOptions& options) const {
   request.set_session_id(id_);
-  const auto response = CallChunked(connection_->stub, &Stub::Jvp, std::move(request), options);
+  const auto response = CallChunked(*connection_, &Stub::Jvp, std::move(request), options);
   if (!response.ok()) return response.status();
   JvpResult result{.member_statuses = ToVector(response->member_statuses())};
   if (absl::Status status = Unpack(response->tangents(), result.tangents); !status.ok()) return status;
@@ -403,52 +415,57 @@ absl::StatusOr<JvpResult> Session::Jvp(v1::JvpRequest request, const CallOptions
 absl::StatusOr<JacobianResult> Session::Jacobian(v1::JacobianRequest request,
                                                  const CallOptions& options) const {
   request.set_session_id(id_);
-  return CallJacobian(connection_->stub, std::move(request), options);
+  return CallJacobian(*connection_, std::move(request), options);
 }
 
 absl::StatusOr<Progress> Session::Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
                                            const CallOptions& options) const {
   request.set_session_id(id_);
-  return CallOptimize(connection_->stub, std::move(request), on_progress, options);
+  return CallOptimize(*connection_, std::move(request), on_progress, options);
 }
 
 absl::StatusOr<v1::CheckGradientResponse> Session::CheckGradient(v1::CheckGradientRequest request,
                                                                  const CallOptions& options) const {
   request.set_session_id(id_);
-  return CallChunked(connection_->stub, &Stub::CheckGradient, std::move(request), options);
+  return CallChunked(*connection_, &Stub::CheckGradient, std::move(request), options);
 }
 
 absl::Status Session::DeleteTape(const std::string& tape_id, const CallOptions& options) {
   v1::DeleteTapeRequest request;
   request.set_session_id(id_);
   request.set_tape_id(tape_id);
-  return CallUnary(connection_->stub, &Stub::DeleteTape, request, options).status();
+  return CallUnary(*connection_, &Stub::DeleteTape, request, options).status();
+}
+
+absl::StatusOr<Client> Client::Connect(const std::string& address, const ConnectOptions& options) {
+  absl::StatusOr<std::shared_ptr<Connection>> connection = OpenConnection(address, options);
+  if (!connection.ok()) return connection.status();
+  Client client(*std::move(connection));
+  // Unlike waiting for the channel, a call fails as soon as the connection is refused.
+  absl::Status status = client.GetServerInfo({.timeout = options.timeout}).status();
+  if (status.ok()) return client;
+  if (ErrorDetails(status)) return status;
+  std::string cause = absl::IsDeadlineExceeded(status)
+                          ? absl::StrCat("no answer in ", options.timeout.count(), " ms")
+                      : absl::IsUnimplemented(status) ? "another service is there"
+                                                      : std::string(status.message());
+  return absl::UnavailableError(absl::StrCat("cannot reach a Pullback server at ", address, ": ",
+                                             WithAdvice(std::move(cause), options)));
 }
 
 absl::StatusOr<Client> Client::Connect(const std::string& address, std::chrono::milliseconds timeout) {
-  grpc::ChannelArguments arguments;
-  // A proxy's loopback is not ours.
-  if (address.starts_with("localhost:") || address.starts_with("127.") || address.starts_with("[::1]:"))
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  Client client(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
-  // Unlike waiting for the channel, a call fails as soon as the connection is refused.
-  const absl::Status status = CallUnary(client.connection_->stub, &Stub::GetServerInfo,
-                                        v1::GetServerInfoRequest(), {.timeout = timeout})
-                                  .status();
-  if (status.ok()) return client;
-  const std::string cause = absl::IsDeadlineExceeded(status)
-                                ? absl::StrCat("no answer in ", timeout.count(), " ms")
-                            : absl::IsUnimplemented(status) ? "another service is there"
-                                                            : std::string(status.message());
-  return absl::UnavailableError(absl::StrCat("cannot reach a Pullback server at ", address, ": ", cause));
+  return Connect(address, ConnectOptions{.timeout = timeout});
 }
 
 Client::Client(const std::shared_ptr<grpc::Channel>& channel)
     : connection_(std::make_shared<Connection>(channel)) {}
 
+bool Client::WaitForServer(std::chrono::milliseconds timeout) const {
+  return connection_->channel->WaitForConnected(std::chrono::system_clock::now() + timeout);
+}
+
 absl::StatusOr<std::vector<v1::Simulator>> Client::ListSimulators(const CallOptions& options) const {
-  const auto response =
-      CallUnary(connection_->stub, &Stub::ListSimulators, v1::ListSimulatorsRequest(), options);
+  const auto response = CallUnary(*connection_, &Stub::ListSimulators, v1::ListSimulatorsRequest(), options);
   if (!response.ok()) return response.status();
   return ToVector(response->simulators());
 }
@@ -457,13 +474,13 @@ absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const std::string& name,
                                                         const CallOptions& options) const {
   v1::DescribeSimulatorRequest request;
   request.set_name(name);
-  const auto response = CallUnary(connection_->stub, &Stub::DescribeSimulator, request, options);
+  const auto response = CallUnary(*connection_, &Stub::DescribeSimulator, request, options);
   if (!response.ok()) return response.status();
   return response->simulator();
 }
 
 absl::StatusOr<v1::GetServerInfoResponse> Client::GetServerInfo(const CallOptions& options) const {
-  return CallUnary(connection_->stub, &Stub::GetServerInfo, v1::GetServerInfoRequest(), options);
+  return CallUnary(*connection_, &Stub::GetServerInfo, v1::GetServerInfoRequest(), options);
 }
 
 absl::StatusOr<v1::EstimateResponse> Client::Estimate(v1::Scene scene, v1::Selection selection) const {
@@ -475,26 +492,45 @@ absl::StatusOr<v1::EstimateResponse> Client::Estimate(v1::Scene scene, v1::Selec
 
 absl::StatusOr<v1::EstimateResponse> Client::Estimate(v1::EstimateRequest request,
                                                       const CallOptions& options) const {
-  return CallChunked(connection_->stub, &Stub::Estimate, std::move(request), options);
+  return CallChunked(*connection_, &Stub::Estimate, std::move(request), options);
 }
 
 absl::StatusOr<Session> Client::CreateSession(v1::Scene scene, const CallOptions& options) const {
   v1::CreateSessionRequest request;
   *request.mutable_scene() = std::move(scene);
-  const auto response = CallChunked(connection_->stub, &Stub::CreateSession, std::move(request), options);
+  const auto response = CallChunked(*connection_, &Stub::CreateSession, std::move(request), options);
   if (!response.ok()) return response.status();
   return Session(connection_, response->session().id());
 }
 
+absl::StatusOr<Session> Client::ImportSession(std::string_view snapshot, const CallOptions& options) const {
+  Context context(*connection_, options);
+  v1::ImportSessionResponse response;
+  const auto stream = connection_->stub.ImportSession(&context, &response);
+  v1::ImportSessionRequest request;
+  do {
+    request.set_chunk(std::string(snapshot.substr(0, kMaxChunkBytes)));
+    snapshot.remove_prefix(request.chunk().size());
+  } while (stream->Write(request) && !snapshot.empty());
+  stream->WritesDone();
+  if (const grpc::Status status = stream->Finish(); !status.ok()) return FromGrpc(status);
+  return Session(connection_, response.session().id());
+}
+
+absl::StatusOr<Session> Client::AttachSession(const std::string& id, const CallOptions& options) const {
+  if (absl::Status status = GetSession(*connection_, id, {}, options).status(); !status.ok()) return status;
+  return Session(connection_, id);
+}
+
 absl::StatusOr<std::vector<v1::Session>> Client::ListSessions(const CallOptions& options) const {
-  const auto response = CallUnary(connection_->stub, &Stub::ListSessions, v1::ListSessionsRequest(), options);
+  const auto response = CallUnary(*connection_, &Stub::ListSessions, v1::ListSessionsRequest(), options);
   if (!response.ok()) return response.status();
   return ToVector(response->sessions());
 }
 
 absl::StatusOr<EvaluateResult> Client::Evaluate(v1::EvaluateRequest request,
                                                 const CallOptions& options) const {
-  const auto response = CallChunked(connection_->stub, &Stub::Evaluate, std::move(request), options);
+  const auto response = CallChunked(*connection_, &Stub::Evaluate, std::move(request), options);
   if (!response.ok()) return response.status();
   EvaluateResult result{.member_statuses = ToVector(response->member_statuses()),
                         .report = response->report()};
@@ -508,7 +544,7 @@ absl::StatusOr<EvaluateResult> Client::Evaluate(v1::EvaluateRequest request,
 
 absl::StatusOr<JacobianResult> Client::Jacobian(v1::JacobianRequest request,
                                                 const CallOptions& options) const {
-  return CallJacobian(connection_->stub, std::move(request), options);
+  return CallJacobian(*connection_, std::move(request), options);
 }
 
 absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
@@ -518,12 +554,12 @@ absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const Pro
 
 absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const ProgressCallback& on_progress,
                                           const CallOptions& options) const {
-  return CallOptimize(connection_->stub, std::move(request), on_progress, options);
+  return CallOptimize(*connection_, std::move(request), on_progress, options);
 }
 
 absl::StatusOr<v1::CheckGradientResponse> Client::CheckGradient(v1::CheckGradientRequest request,
                                                                 const CallOptions& options) const {
-  return CallChunked(connection_->stub, &Stub::CheckGradient, std::move(request), options);
+  return CallChunked(*connection_, &Stub::CheckGradient, std::move(request), options);
 }
 
 std::optional<v1::Status> ErrorDetails(const absl::Status& status) {

@@ -20,12 +20,15 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "clients/cpp/array.h"
 #include "clients/cpp/call_options.h"
+#include "clients/cpp/connect_options.h"
 #include "clients/cpp/drive.h"
 #include "clients/cpp/requests.h"
 #include "pullback/v1/service.pb.h"
@@ -145,6 +148,11 @@ class Session {
   absl::StatusOr<JvpResult> Jvp(const std::string& tape_id, const Arrays& tangents) const;
   absl::Status DeleteTape(const std::string& tape_id, const CallOptions& options = {});
 
+  // A snapshot for Client::ImportSession, with all but the tapes.
+  absl::StatusOr<std::string> Export(const CallOptions& options = {}) const;
+
+  // Leaves the session on the server, for Client::AttachSession, and returns its id.
+  std::string Release();
   // Frees the session now, for callers who want to know whether that worked.
   absl::Status Close();
 
@@ -159,11 +167,14 @@ class Session {
 // Cheap to copy and safe to share between threads. Its sessions may outlive it.
 class Client {
  public:
-  // Connects in plain text, and fails with UNAVAILABLE unless a Pullback server answers within `timeout`.
-  static absl::StatusOr<Client> Connect(const std::string& address,
-                                        std::chrono::milliseconds timeout = std::chrono::seconds(5));
+  // Fails with UNAVAILABLE unless a Pullback server answers in time, and with UNAUTHENTICATED if it refuses.
+  static absl::StatusOr<Client> Connect(const std::string& address, const ConnectOptions& options = {});
+  static absl::StatusOr<Client> Connect(const std::string& address, std::chrono::milliseconds timeout);
   // For channels with credentials or arguments of their own, and for a server in this process.
   explicit Client(const std::shared_ptr<grpc::Channel>& channel);
+
+  // After UNAVAILABLE, wait with this: during a mere sleep, gRPC hardly works on a new connection.
+  bool WaitForServer(std::chrono::milliseconds timeout) const;
 
   absl::StatusOr<std::vector<v1::Simulator>> ListSimulators(const CallOptions& options = {}) const;
   absl::StatusOr<v1::Simulator> DescribeSimulator(const std::string& name,
@@ -174,6 +185,9 @@ class Client {
                                                 const CallOptions& options = {}) const;
 
   absl::StatusOr<Session> CreateSession(v1::Scene scene, const CallOptions& options = {}) const;
+  absl::StatusOr<Session> ImportSession(std::string_view snapshot, const CallOptions& options = {}) const;
+  // Takes up a session that is on the server. As any other, it is freed unless it is released.
+  absl::StatusOr<Session> AttachSession(const std::string& id, const CallOptions& options = {}) const;
   absl::StatusOr<std::vector<v1::Session>> ListSessions(const CallOptions& options = {}) const;
 
   absl::StatusOr<EvaluateResult> Evaluate(v1::EvaluateRequest request, const CallOptions& options = {}) const;
@@ -188,6 +202,8 @@ class Client {
                                                           const CallOptions& options = {}) const;
 
  private:
+  explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
   std::shared_ptr<Connection> connection_;
 };
 

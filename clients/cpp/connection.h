@@ -6,6 +6,7 @@
 #include <chrono>
 #include <memory>
 #include <stop_token>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -14,20 +15,31 @@
 #include "absl/strings/str_cat.h"
 #include "clients/cpp/array.h"
 #include "clients/cpp/call_options.h"
+#include "clients/cpp/connect_options.h"
 #include "grpcpp/channel.h"
 #include "pullback/v1/service.grpc.pb.h"
 
 namespace pullback::client {
 
 struct Connection {
-  explicit Connection(const std::shared_ptr<grpc::Channel>& channel) : stub(channel) {}
+  explicit Connection(const std::shared_ptr<grpc::Channel>& channel, std::string token = "")
+      : channel(channel), stub(channel), token(std::move(token)) {}
+  const std::shared_ptr<grpc::Channel> channel;
   v1::PullbackService::Stub stub;
+  const std::string token;
 };
+
+// Adds advice to gRPC's words for a connection that failed.
+std::string WithAdvice(std::string cause, const ConnectOptions& options);
+// Makes no call yet.
+absl::StatusOr<std::shared_ptr<Connection>> OpenConnection(const std::string& address,
+                                                           const ConnectOptions& options);
 
 // The context of one call, which ends as its options say.
 class Context : public grpc::ClientContext {
  public:
-  explicit Context(const CallOptions& options) : on_stop_(options.stop, Cancel{this}) {
+  Context(const Connection& connection, const CallOptions& options) : on_stop_(options.stop, Cancel{this}) {
+    if (!connection.token.empty()) AddMetadata("authorization", "Bearer " + connection.token);
     // A longer one would overflow the clock.
     constexpr std::chrono::hours kForever{24 * 365 * 100};
     if (options.timeout && *options.timeout < kForever) {

@@ -10,7 +10,9 @@ namespace pullback::client {
 class Drive::Stream {
  public:
   Stream(std::shared_ptr<Connection> connection, const CallOptions& options)
-      : connection_(std::move(connection)), context_(options), stream_(connection_->stub.Step(&context_)) {}
+      : connection_(std::move(connection)),
+        context_(*connection_, options),
+        stream_(connection_->stub.Step(&context_)) {}
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 )
@@ -26,9 +27,14 @@ type Client struct {
 	sessions   sync.Map // The open *Session values, as keys.
 }
 
-// Connect fails unless a Pullback server answers at the address. It uses plain text unless an option gives credentials.
+// Connect fails unless a Pullback server answers at the address. It uses plain text and no token, unless options
+// such as [WithTLS] and [WithToken] say otherwise.
 func Connect(ctx context.Context, address string, options ...grpc.DialOption) (*Client, error) {
-	options = append([]grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}, options...)
+	options = append([]grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		// Pings keep a long silent call alive through routers, and find a server that has gone without a word.
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute, Timeout: time.Minute}),
+	}, options...)
 	connection, err := grpc.NewClient(address, options...)
 	if err != nil {
 		return nil, &Error{Code: codes.InvalidArgument, Message: err.Error(), Field: "address", Value: address}
@@ -77,7 +83,7 @@ func (c *Client) Describe(ctx context.Context, name string) (*pb.Simulator, erro
 	return response.GetSimulator(), err
 }
 
-// Sessions lists the server's sessions, including those of other clients.
+// Sessions lists this user's sessions, including those of other clients.
 func (c *Client) Sessions(ctx context.Context) ([]*pb.Session, error) {
 	response, err := call[pb.ListSessionsResponse](ctx, c, &pb.ListSessionsRequest{})
 	return response.GetSessions(), err

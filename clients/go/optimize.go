@@ -13,6 +13,7 @@ type OptimizeOptions struct {
 	Optimizer  *Optimizer
 	Truncate   int                  // As in VJPOptions.
 	BatchMean  bool                 // The objective takes the mean over the members of a batch, not their sum.
+	Resume     bool                 // Goes on from the optimiser's state, if the session keeps one.
 	OnProgress func(Progress) error // Sees each iteration. Its error cancels the call, and is returned as it is.
 }
 
@@ -37,14 +38,14 @@ func (c *Client) Optimize(ctx context.Context, scene Scene, options OptimizeOpti
 	return c.optimize(ctx, &pb.OptimizeRequest{Scene: message}, options)
 }
 
-// Optimize is [Client.Optimize] from the session's scene. The session is not changed.
+// Optimize is [Client.Optimize] from the session's scene, which it does not change. The session keeps the optimiser's state.
 func (s *Session) Optimize(ctx context.Context, options OptimizeOptions) (Progress, error) {
 	return s.client.optimize(ctx, &pb.OptimizeRequest{SessionId: s.id}, options)
 }
 
 func (c *Client) optimize(ctx context.Context, request *pb.OptimizeRequest, options OptimizeOptions) (Progress, error) {
 	request.Objective, request.Optimizer = cloneAll(options.Objective), proto.CloneOf(options.Optimizer)
-	request.Truncate, request.BatchMean = int64(options.Truncate), options.BatchMean
+	request.Truncate, request.BatchMean, request.Resume = int64(options.Truncate), options.BatchMean, options.Resume
 	var progress Progress
 	for response, err := range responses[pb.OptimizeResponse](ctx, c, request) {
 		if err != nil {

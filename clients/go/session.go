@@ -24,9 +24,27 @@ func (c *Client) NewSession(ctx context.Context, scene Scene) (*Session, error) 
 	if err != nil {
 		return nil, err
 	}
-	session := &Session{client: c, id: response.GetSession().GetId()}
+	return c.own(response.GetSession().GetId()), nil
+}
+
+// Attach takes up a session that is on the server. As any other, it is freed unless it is released.
+func (c *Client) Attach(ctx context.Context, id string) (*Session, error) {
+	if _, err := call[pb.GetSessionResponse](ctx, c, &pb.GetSessionRequest{SessionId: id}); err != nil {
+		return nil, err
+	}
+	return c.own(id), nil
+}
+
+func (c *Client) own(id string) *Session {
+	session := &Session{client: c, id: id}
 	c.sessions.Store(session, nil)
-	return session, nil
+	return session
+}
+
+// Release leaves the session on the server whatever is closed, and gives its id for [Client.Attach].
+func (s *Session) Release() string {
+	s.client.sessions.Delete(s)
+	return s.id
 }
 
 // ID gives the session's name on the server.

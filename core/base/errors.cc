@@ -55,9 +55,13 @@ absl::Status Error(absl::StatusCode code, const char* reason, const std::string&
   absl::Status status(code, Shortened(message, 800));
   status.SetPayload(kReasonKey, absl::Cord(reason));
   if (violation) {
-    status.SetPayload(kFieldKey, absl::Cord(Shortened(violation->field, 100)));
-    status.SetPayload(kValueKey, absl::Cord(Shortened(violation->value, 100)));
-    status.SetPayload(kRuleKey, absl::Cord(Shortened(violation->rule, 400)));
+    // From a view: Clang and GCC give Cord's constructor from a string different symbols.
+    const auto put = [&](const char* key, absl::string_view text) {
+      status.SetPayload(key, absl::Cord(text));
+    };
+    put(kFieldKey, Shortened(violation->field, 100));
+    put(kValueKey, Shortened(violation->value, 100));
+    put(kRuleKey, Shortened(violation->rule, 400));
   }
   return status;
 }

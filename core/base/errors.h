@@ -26,10 +26,17 @@ inline constexpr char kNotFinite[] = "NOT_FINITE";
 inline constexpr char kSimulationFailed[] = "SIMULATION_FAILED";
 inline constexpr char kMemberFailed[] = "MEMBER_FAILED";
 inline constexpr char kSessionNotFound[] = "SESSION_NOT_FOUND";
+inline constexpr char kSessionRolledBack[] = "SESSION_ROLLED_BACK";
 inline constexpr char kTapeNotFound[] = "TAPE_NOT_FOUND";
 inline constexpr char kStaleVersion[] = "STALE_VERSION";
 inline constexpr char kOutOfOrder[] = "OUT_OF_ORDER";
 inline constexpr char kDeviceFailed[] = "DEVICE_FAILED";
+inline constexpr char kTooMany[] = "TOO_MANY";
+inline constexpr char kUnauthenticated[] = "UNAUTHENTICATED";
+inline constexpr char kShuttingDown[] = "SHUTTING_DOWN";
+inline constexpr char kDamagedSnapshot[] = "DAMAGED_SNAPSHOT";
+inline constexpr char kNewerSnapshot[] = "NEWER_SNAPSHOT";
+inline constexpr char kOtherOptimization[] = "OTHER_OPTIMIZATION";
 }  // namespace reason
 
 struct Violation {

@@ -1,6 +1,7 @@
 #include "core/base/machine.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,9 +21,14 @@ int AvailableCores() {
 }
 
 int64_t AvailableMemory() {
-  const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
-  int64_t limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit) : installed;
+  int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
+  if (int64_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) bytes = std::min(bytes, limit);
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    // These also count libraries, stacks and what malloc has mapped ahead.
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0)
+      bytes = static_cast<int64_t>(std::min<rlim_t>(bytes, limit.rlim_cur / 4 * 3));
+  }
+  return bytes;
 }
 
 }  // namespace pullback

@@ -1,7 +1,7 @@
 #ifndef PULLBACK_CORE_BASE_MACHINE_H_
 #define PULLBACK_CORE_BASE_MACHINE_H_
 
-// What this process may use, by the hardware, its affinity mask and its container's limits.
+// What this process may use, by the hardware, its affinity mask, and its own and its container's limits.
 
 #include <cstdint>
 

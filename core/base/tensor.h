@@ -2,6 +2,7 @@
 #define PULLBACK_CORE_BASE_TENSOR_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -14,6 +15,9 @@ namespace pullback {
 
 // The most numbers in one tensor, and in one request or reply.
 inline constexpr int64_t kMaxValues = int64_t{1} << 27;
+
+// Asked before this many numbers are made from a smaller request, and may refuse. If empty, all are allowed.
+using AdmitNumbers = std::function<absl::Status(int64_t count)>;
 
 using Shape = std::vector<int64_t>;
 

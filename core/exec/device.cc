@@ -14,4 +14,14 @@ absl::StatusOr<KernelEntry> Device::FindKernel(const std::string& name, Precisio
   return absl::UnimplementedError("the kernel " + name + " is not built for " + traits_.kind);
 }
 
+void Device::Poison(const absl::Status& cause) {
+  const std::lock_guard lock(failure_mutex_);
+  failure_.Update(cause);
+}
+
+absl::Status Device::failure() const {
+  const std::lock_guard lock(failure_mutex_);
+  return failure_;
+}
+
 }  // namespace pullback

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
@@ -44,6 +45,7 @@ class Device {
     int64_t slice_work = int64_t{1} << 20;  // The element updates that take it some milliseconds.
     int threads = 1;                        // On the CPU, the most tasks of one launch that run at once.
     int vector_bytes = 0;                   // On the CPU, the size of a SIMD batch.
+    int ordinal = 0;                        // Of a GPU, among those that the process sees.
   };
 
   Device(Traits traits, std::vector<KernelTable> kernels, std::unique_ptr<Allocator> allocator,
@@ -59,10 +61,17 @@ class Device {
   const Traits& traits() const { return traits_; }
   MemoryPool& memory() { return memory_; }
 
+  // Marks the device as of no more use to this process. The first cause is kept.
+  void Poison(const absl::Status& cause);
+  // That cause, or OK.
+  absl::Status failure() const;
+
  private:
   Traits traits_;
   std::vector<KernelTable> kernels_;
   MemoryPool memory_;
+  mutable std::mutex failure_mutex_;
+  absl::Status failure_;
 };
 
 }  // namespace pullback

@@ -44,10 +44,14 @@ absl::StatusOr<Buffer> ResidentArrays::Get(const std::string& name, const std::v
   Entry& entry = entries_[name];
   if (entry.layout == layout && entry.values == values) return entry.buffer;
   // Freed first, so that the new values land at the same address if nothing else holds it.
+  bytes_ -= entry.bytes;
+  numbers_ -= entry.numbers;
   entry = {};
   ASSIGN_OR_RETURN(Buffer buffer, device_.memory().Allocate(bytes, name.c_str()));
   RETURN_IF_ERROR(write(buffer.get()));
-  entry = {layout, values, buffer};
+  entry = {layout, values, buffer, bytes, values.size()};
+  bytes_ += bytes;
+  numbers_ += entry.numbers;
   return buffer;
 }
 

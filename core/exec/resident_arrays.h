@@ -1,6 +1,7 @@
 #ifndef PULLBACK_CORE_EXEC_RESIDENT_ARRAYS_H_
 #define PULLBACK_CORE_EXEC_RESIDENT_ARRAYS_H_
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <mutex>
@@ -30,6 +31,10 @@ class ResidentArrays {
   explicit ResidentArrays(Device& device) : device_(device) {}
 
   Device& device() const { return device_; }
+  // The device memory that they take. It does not wait for an upload.
+  int64_t bytes() const { return bytes_; }
+  // That of the values that they were made from, which are kept to compare with.
+  int64_t host_bytes() const { return numbers_ * int64_t{sizeof(double)}; }
   // `values` as `parts` fields, one after another.
   absl::StatusOr<Buffer> Get(Stream& stream, const std::string& name, const FieldLayout& layout,
                              const Tensor& values, int64_t parts);
@@ -43,11 +48,15 @@ class ResidentArrays {
     std::vector<int64_t> layout;
     Tensor values;
     Buffer buffer;
+    int64_t bytes = 0;
+    int64_t numbers = 0;
   };
 
   Device& device_;
   std::mutex mutex_;
   std::map<std::string, Entry> entries_;
+  std::atomic<int64_t> bytes_ = 0;
+  std::atomic<int64_t> numbers_ = 0;
 };
 
 }  // namespace pullback

@@ -2,6 +2,7 @@
 #define PULLBACK_CORE_ROLLOUT_JOB_H_
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
@@ -16,8 +17,12 @@ namespace pullback {
 struct Runtime {
   std::shared_ptr<ResidentArrays> resident;  // And through them, the device.
   int64_t tape_memory;
+  std::atomic<int64_t>* steps = nullptr;  // Counts each member's steps: forward, again and backward.
 
   Device& device() const { return resident->device(); }
+  void CountSteps(int64_t count) const {
+    if (steps != nullptr) steps->fetch_add(count, std::memory_order_relaxed);
+  }
 };
 
 // Work that runs in slices of some milliseconds. Between them it may wait, move to another thread or be

@@ -137,6 +137,7 @@ absl::Status Rollout::TakeStep(const TensorMap& rows, const Pacer& pacer) {
   stepper_->SetPacer(pacer);
   for (const auto& [name, values] : rows) RETURN_IF_ERROR(stepper_->SetInputAt(name, step_, values));
   Advance();
+  tape_->runtime.CountSteps(simulation().members);
   return UpdateStatuses();
 }
 
@@ -145,6 +146,7 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
   const int64_t steps = simulation().steps();
   int64_t steps_left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device());
   int64_t values_left = kValuesPerSlice;
+  const int64_t first_step = step_;
   while (!done_ && steps_left > 0 && values_left > 0) {
     // With no member left, only the zero readings remain to be made.
     if (next_visit_ < visits_.size() && (visits_[next_visit_].step == step_ || !any_member_left_)) {
@@ -161,6 +163,7 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
       done_ = true;
     }
   }
+  tape_->runtime.CountSteps((step_ - first_step) * simulation().members);
   return UpdateStatuses();
 }
 

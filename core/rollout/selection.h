@@ -21,9 +21,10 @@ class Pick {
                                    std::vector<int64_t> elements, bool mean);
 
   const Shape& shape() const { return shape_; }
-  // On `parts` tensors, one after another.
+  size_t listed_elements() const { return elements_.size(); }
   // Whether it picks everything as it is.
   bool is_whole() const { return elements_.empty() && !mean_; }
+  // On `parts` tensors, one after another.
   std::vector<double> Apply(std::span<const double> source, int64_t parts) const;
   std::vector<double> ApplyTranspose(std::span<const double> picked, int64_t parts) const;
 

@@ -22,12 +22,13 @@ class StepStore {
     StepStore store;
     store.footprint_ = footprint;
     store.states_ = states;
-    ASSIGN_OR_RETURN(
-        store.buffer_,
-        device.memory().Allocate(states * footprint.state_bytes + traces * footprint.trace_bytes, purpose));
+    store.bytes_ = states * footprint.state_bytes + traces * footprint.trace_bytes;
+    ASSIGN_OR_RETURN(store.buffer_, device.memory().Allocate(store.bytes_, purpose));
     return store;
   }
 
+  const Footprint& footprint() const { return footprint_; }
+  int64_t bytes() const { return bytes_; }
   std::byte* state(int64_t index) const { return buffer_.get() + index * footprint_.state_bytes; }
   std::byte* trace(int64_t index) const { return state(states_) + index * footprint_.trace_bytes; }
 
@@ -35,6 +36,7 @@ class StepStore {
   Buffer buffer_;
   Footprint footprint_;
   int64_t states_ = 0;
+  int64_t bytes_ = 0;
 };
 
 // A finished rollout: its inputs as they were, what it reported, and its checkpoints. Nothing writes to a

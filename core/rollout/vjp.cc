@@ -248,6 +248,7 @@ absl::Status Vjp::RunSlice(const Pacer& pacer) {
   for (int64_t left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device()); !done_ && left > 0;) {
     if (step_ > 0) {
       ASSIGN_OR_RETURN(const int64_t taken, TakeSteps(left));
+      tape_->runtime.CountSteps(taken * tape_->simulation.members);
       left -= taken;
     } else {
       RETURN_IF_ERROR(AddCotangents(tape_->store.state(0)));
@@ -270,6 +271,7 @@ absl::Status Vjp::StepBack(TensorMap cotangents, const Pacer& pacer) {
   // It may first have to recompute a long way.
   for (int64_t taken = 1, frame = step_; !done_ && step_ == frame; ++taken) {
     RETURN_IF_ERROR(TakeSteps(1).status());
+    tape_->runtime.CountSteps(tape_->simulation.members);
     if (taken % slice != 0) continue;
     RETURN_IF_ERROR(UpdateStatuses());
     if (pacer) RETURN_IF_ERROR(pacer());

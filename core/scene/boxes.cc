@@ -86,7 +86,8 @@ absl::Status FillInput(const InputSpec& spec, const std::vector<Box>& boxes, con
 
 }  // namespace
 
-absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scene& scene) {
+absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scene& scene,
+                       const AdmitNumbers& admit) {
   if (boxes.empty()) return absl::OkStatus();
   const InputSpec* const x = schema.FindInput("x");
   if (x == nullptr || x->leading.size() != 1) {
@@ -98,7 +99,7 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
   }
 
   const int64_t dimensions = std::ssize(boxes[0].corner);
-  std::vector<double> points;
+  std::vector<Shape> lattices;
   Shape starts = {0};
   std::set<std::string> names;
   for (size_t i = 0; i < boxes.size(); ++i) {
@@ -109,7 +110,7 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
     if (const Range range = schema.Axis(x->leading[0]).range; !range.Contains(particles)) {
       return Violates(reason::kTooLarge, "boxes", NumberText(particles) + " particles", range.Rule());
     }
-    AppendPoints(boxes[i], lattice, points);
+    lattices.push_back(lattice);
     for (const std::string& name : KeysOf(boxes[i].inputs)) {
       if (std::ranges::count(per_particle, name) == 0) {
         return UnknownName(FieldOf(i) + ".inputs", name, "per-particle input of " + schema.name,
@@ -123,7 +124,11 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
   for (const std::string& name : names)
     each += ElementCount(Shape(schema.FindInput(name)->own.size(), dimensions));
   RETURN_IF_ERROR(CheckSize("boxes", {starts.back(), each}));
+  if (admit) RETURN_IF_ERROR(admit(starts.back() * each));
   const Shape shape = {starts.back(), dimensions};
+  std::vector<double> points;
+  points.reserve(ElementCount(shape));
+  for (size_t i = 0; i < boxes.size(); ++i) AppendPoints(boxes[i], lattices[i], points);
   if (!scene.batch.contains("x")) scene.inputs.try_emplace("x", shape, std::move(points));
   const Shape& given = (scene.batch.contains("x") ? scene.batch : scene.inputs)["x"].shape();
   if (!IsSuffix(shape, given)) {

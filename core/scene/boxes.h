@@ -21,7 +21,8 @@ struct Box {
 
 // Writes the boxes' particles into `scene` as `x`, unless it has an `x` of that many, and their own inputs
 // over the scene's.
-absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scene& scene);
+absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scene& scene,
+                       const AdmitNumbers& admit = nullptr);
 
 }  // namespace pullback
 

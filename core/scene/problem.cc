@@ -66,8 +66,8 @@ bool KeepsBounds(const InputSpec& spec, std::span<const double> values, DType dt
 
 class Binder {
  public:
-  Binder(std::shared_ptr<const Schema> schema, const Scene& scene)
-      : schema_(*schema), scene_(scene), problem_{std::move(schema)} {}
+  Binder(std::shared_ptr<const Schema> schema, const Scene& scene, const AdmitNumbers& admit)
+      : schema_(*schema), scene_(scene), admit_(admit), problem_{std::move(schema)} {}
 
   absl::StatusOr<Problem> Bind() && {
     ASSIGN_OR_RETURN(problem_.settings, BindSettings(schema_, scene_.settings));
@@ -236,7 +236,9 @@ class Binder {
     if (std::ranges::all_of(statuses, &absl::Status::ok)) return absl::OkStatus();
     for (auto& [name, input] : problem_.inputs) {
       if (!input.batched) continue;
+      if (admit_) RETURN_IF_ERROR(admit_(input.values.size()));
       std::vector<double> values;
+      values.reserve(input.values.size());
       for (int64_t member = 0; member < problem_.members; ++member) {
         const std::span<const double> part = input.OfMember(statuses[member].ok() ? member : sound);
         values.insert(values.end(), part.begin(), part.end());
@@ -271,6 +273,7 @@ class Binder {
     RETURN_IF_ERROR(CheckSize(input.field + " in full, [" + absl::StrJoin(slot.axes, ", ") + "],",
                               input.batched || slot.spec->state ? problem_.WithMembers(full) : full));
     if (is_default && slot.spec->default_kind == Default::kSameAs) {
+      if (admit_) RETURN_IF_ERROR(admit_(ElementCount(problem_.WithMembers(full))));
       const BoundInput followed = problem_.inputs.at(slot.spec->follows).InFull();
       input.values = followed.values;
       input.batched = followed.batched;
@@ -292,6 +295,7 @@ class Binder {
 
   const Schema& schema_;
   const Scene& scene_;
+  const AdmitNumbers& admit_;
   Problem problem_;
 };
 
@@ -315,6 +319,7 @@ BoundInput BoundInput::InFull() const {
     return full;
   }
   std::vector<double> repeated;
+  repeated.reserve(parts * count);
   for (int64_t part = 0; part < parts; ++part) {
     const std::span<const double> own = OfMember(part);
     while (std::ssize(repeated) < (part + 1) * count) repeated.insert(repeated.end(), own.begin(), own.end());
@@ -352,8 +357,9 @@ absl::StatusOr<const BoundInput*> Problem::FindRealInput(const std::string& fiel
   return Violates(reason::kInvalidValue, field, name, "that input holds integers, which have no gradient");
 }
 
-absl::StatusOr<Problem> BindToSchema(std::shared_ptr<const Schema> schema, const Scene& scene) {
-  return Binder(std::move(schema), scene).Bind();
+absl::StatusOr<Problem> BindToSchema(std::shared_ptr<const Schema> schema, const Scene& scene,
+                                     const AdmitNumbers& admit) {
+  return Binder(std::move(schema), scene, admit).Bind();
 }
 
 }  // namespace pullback

@@ -65,6 +65,7 @@ struct Problem {
   int64_t steps() const { return has_time() ? Count("steps") : 0; }
   int64_t start_step() const { return has_time() ? Count("start_step") : 0; }
   DType dtype() const { return Choice("precision") == "float32" ? DType::kFloat32 : DType::kFloat64; }
+  DType DTypeOf(const BoundInput& input) const { return input.spec->integer ? DType::kInt32 : dtype(); }
 
   // `shape` with the member axis in front, if this is a batch.
   Shape WithMembers(const Shape& shape) const { return batched ? Concat({members}, shape) : shape; }
@@ -76,7 +77,8 @@ struct Problem {
   absl::StatusOr<const BoundInput*> FindRealInput(const std::string& field, const std::string& name) const;
 };
 
-absl::StatusOr<Problem> BindToSchema(std::shared_ptr<const Schema> schema, const Scene& scene);
+absl::StatusOr<Problem> BindToSchema(std::shared_ptr<const Schema> schema, const Scene& scene,
+                                     const AdmitNumbers& admit = nullptr);
 
 }  // namespace pullback
 

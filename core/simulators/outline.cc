@@ -26,14 +26,14 @@ absl::StatusOr<TensorMap> StandIns(const Schema& schema, const std::string& grou
 
 }  // namespace
 
-absl::StatusOr<Problem> BindOutline(Scene scene, const UnknownInputs& unknown) {
+absl::StatusOr<Problem> BindOutline(Scene scene, const UnknownInputs& unknown, const AdmitNumbers& admit) {
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
   SceneValues changes;
   ASSIGN_OR_RETURN(changes.inputs, StandIns(simulator->schema(), "inputs.", unknown.inputs));
   ASSIGN_OR_RETURN(changes.batch, StandIns(simulator->schema(), "batch.", unknown.batch));
   scene.Apply(changes);
   ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
-  return BindToSchema(std::move(schema), scene);
+  return BindToSchema(std::move(schema), scene, admit);
 }
 
 }  // namespace pullback

@@ -17,7 +17,8 @@ struct UnknownInputs {
 };
 
 // The result's sizes are right, but it must not be run: its simulator's own rules are not checked.
-absl::StatusOr<Problem> BindOutline(Scene scene, const UnknownInputs& unknown);
+absl::StatusOr<Problem> BindOutline(Scene scene, const UnknownInputs& unknown,
+                                    const AdmitNumbers& admit = nullptr);
 
 }  // namespace pullback
 

@@ -33,10 +33,10 @@ absl::StatusOr<const Simulator*> FindSimulator(const std::string& name) {
   return UnknownName("simulator", name, "known simulator", names);
 }
 
-absl::StatusOr<Simulation> Bind(const Scene& scene) {
+absl::StatusOr<Simulation> Bind(const Scene& scene, const AdmitNumbers& admit) {
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
   ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
-  ASSIGN_OR_RETURN(Problem problem, BindToSchema(std::move(schema), scene));
+  ASSIGN_OR_RETURN(Problem problem, BindToSchema(std::move(schema), scene, admit));
   RETURN_IF_ERROR(simulator->Check(problem));
   if (std::ranges::none_of(problem.member_statuses, &absl::Status::ok)) return problem.member_statuses[0];
   return Simulation{std::move(problem), simulator};

@@ -15,7 +15,7 @@ const std::vector<const Simulator*>& AllSimulators();
 absl::StatusOr<const Simulator*> FindSimulator(const std::string& name);
 
 // Checks a scene against all of its simulator's rules.
-absl::StatusOr<Simulation> Bind(const Scene& scene);
+absl::StatusOr<Simulation> Bind(const Scene& scene, const AdmitNumbers& admit = nullptr);
 
 }  // namespace pullback
 

@@ -11,9 +11,6 @@ namespace {
 
 using Statuses = std::vector<absl::Status>;
 
-// Each pass costs something even if it has no numbers.
-constexpr int64_t kMaxDirections = int64_t{1} << 20;
-
 void MergeStatuses(const Statuses& latest, Statuses& statuses) {
   statuses.resize(latest.size());
   for (size_t member = 0; member < latest.size(); ++member) statuses[member].Update(latest[member]);

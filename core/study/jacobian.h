@@ -13,6 +13,9 @@
 
 namespace pullback {
 
+// Each pass costs something even if it has no numbers.
+inline constexpr int64_t kMaxDirections = int64_t{1} << 20;
+
 // As RunVjp and RunJvp, where each seed and each result has a further first axis of `directions`.
 absl::StatusOr<Evaluation> RunVjps(const std::shared_ptr<const Tape>& tape, const VjpRequest& request,
                                    int64_t directions, const Pacer& pacer);

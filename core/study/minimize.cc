@@ -1,6 +1,7 @@
 #include "core/study/minimize.h"
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <cmath>
 #include <deque>
 #include <limits>
@@ -15,8 +16,14 @@ namespace {
 
 using Vector = Eigen::VectorXd;
 
+constexpr size_t kMemory = 10;  // The steps that L-BFGS remembers.
+
 Eigen::Map<const Vector> View(const std::vector<double>& values) {
   return {values.data(), std::ssize(values)};
+}
+
+Tensor Copy(const Eigen::Ref<const Vector>& vector) {
+  return {{vector.size()}, {vector.begin(), vector.end()}};
 }
 
 absl::Status CheckOptions(const MinimizerOptions& options) {
@@ -52,12 +59,14 @@ class Minimizer {
         square_(mean_) {}
 
   absl::Status Run() {
-    ASSIGN_OR_RETURN(current_, EvaluateInBox(View(problem_.start)));
-    for (int64_t iteration = 0;; ++iteration) {
+    const MinimizerState* const resume = problem_.resume;
+    if (resume != nullptr) RETURN_IF_ERROR(Recall(*resume));
+    ASSIGN_OR_RETURN(current_, EvaluateInBox(View(resume != nullptr ? resume->x.values() : problem_.start)));
+    for (int64_t iteration = resume != nullptr ? resume->iteration : 0;; ++iteration) {
       const double norm = Free(View(current_.gradient)).stableNorm();
-      Stop stop = iteration == options_.iterations ? Stop::kIterations : Stop::kNotYet;
+      Stop stop = iteration >= options_.iterations ? Stop::kIterations : Stop::kNotYet;
       if (norm <= options_.tolerance && !problem_.noisy) stop = Stop::kConverged;
-      RETURN_IF_ERROR(problem_.report({iteration, current_, norm, stop}));
+      RETURN_IF_ERROR(problem_.report({iteration, current_, norm, stop, [&] { return State(iteration); }}));
       if (stop != Stop::kNotYet) return absl::OkStatus();
       const absl::StatusOr<bool> moved =
           options_.method == Method::kLbfgs ? StepLbfgs() : StepFirstOrder(iteration + 1);
@@ -71,6 +80,38 @@ class Minimizer {
     Vector step;
     Vector gradient_change;
   };
+
+  MinimizerState State(int64_t iteration) const {
+    MinimizerState state{iteration, Copy(View(current_.x))};
+    if (options_.method == Method::kAdam) state.memory = {Copy(mean_), Copy(square_)};
+    for (const Curvature& pair : history_) {
+      state.memory.push_back(Copy(pair.step));
+      state.memory.push_back(Copy(pair.gradient_change));
+    }
+    return state;
+  }
+
+  // The state may have come from a file.
+  absl::Status Recall(const MinimizerState& state) {
+    const std::vector<Tensor>& memory = state.memory;
+    const auto fits = [&](const Tensor& vector) { return vector.size() == mean_.size(); };
+    const bool adam = options_.method == Method::kAdam;
+    if (!fits(state.x) || !std::ranges::all_of(memory, fits) || memory.size() % 2 != 0 ||
+        memory.size() > 2 * kMemory || (adam && memory.size() != 2)) {
+      return Error(absl::StatusCode::kFailedPrecondition, reason::kOtherOptimization,
+                   "resume is true, but the kept state is not of these variables and this method");
+    }
+    for (size_t i = 0; i < memory.size(); i += 2) {
+      Curvature pair{View(memory[i].values()), View(memory[i + 1].values())};
+      if (adam) {
+        mean_ = std::move(pair.step);
+        square_ = std::move(pair.gradient_change);
+      } else {
+        history_.push_back(std::move(pair));
+      }
+    }
+    return absl::OkStatus();
+  }
 
   absl::StatusOr<Sample> EvaluateInBox(const Vector& x) const {
     const Vector inside = x.cwiseMax(View(problem_.lower)).cwiseMin(View(problem_.upper));
@@ -165,7 +206,6 @@ class Minimizer {
   }
 
   absl::StatusOr<bool> StepLbfgs() {
-    constexpr size_t kMemory = 10;
     ASSIGN_OR_RETURN(std::optional<Sample> next, SearchLine(LbfgsDirection()));
     if (!next && !history_.empty()) {
       history_.clear();

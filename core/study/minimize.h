@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/base/tensor.h"
 
 namespace pullback {
 
@@ -34,11 +35,20 @@ struct Sample {
 
 enum class Stop { kNotYet, kIterations, kConverged, kNoDescent };
 
+// All that a method needs to go on from an iterate. The tensors are vectors of one length.
+struct MinimizerState {
+  int64_t iteration = 0;
+  Tensor x;
+  // Adam's averages of the gradient and its square, or L-BFGS's steps and gradient changes in turn.
+  std::vector<Tensor> memory;
+};
+
 struct Iterate {
   int64_t iteration;
   const Sample& sample;
   double gradient_norm;  // Less the parts that push against a bound.
   Stop stop;
+  std::function<MinimizerState()> state;  // Makes a copy. Empty if there was no descent.
 };
 
 struct Minimization {
@@ -51,6 +61,8 @@ struct Minimization {
   // Called for the start and after each update. An error stops the work.
   std::function<absl::Status(const Iterate&)> report;
   bool noisy = false;  // Each sample is of another function, so a small gradient is no reason to stop.
+  // Stands in place of `start`. Its iterate is sampled and reported again.
+  const MinimizerState* resume = nullptr;
 };
 
 absl::Status Minimize(const Minimization& problem, const MinimizerOptions& options);

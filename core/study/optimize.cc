@@ -15,8 +15,6 @@ namespace pullback {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// L-BFGS keeps some 40 vectors of this length.
-constexpr int64_t kMaxVariables = int64_t{1} << 24;
 
 // Maps the minimiser's vector to elements of inputs.
 class Variables {
@@ -161,7 +159,12 @@ absl::Status Optimize(const Scene& scene, const Optimization& optimization, cons
   RETURN_IF_ERROR(CheckTrainingAids(start, optimization));
 
   const VjpRequest request{.wrt = variables.names(), .truncate = optimization.truncate};
-  int64_t samples = 0;  // The methods that may resample take one for each iteration.
+  OptimizerState best{.best_loss = kInfinity};
+  if (optimization.resume) {
+    best = *optimization.resume;
+    minimization.resume = &optimization.resume->minimizer;
+  }
+  int64_t samples = best.minimizer.iteration;  // The methods that may resample take one for each iteration.
   minimization.evaluate = [&](const std::vector<double>& x) -> absl::StatusOr<Sample> {
     Scene moved = scene;
     moved.Apply(variables.InputsAt(x));
@@ -172,16 +175,20 @@ absl::Status Optimize(const Scene& scene, const Optimization& optimization, cons
     return Sample{x, evaluation.objective->loss, variables.Gradient(evaluation.gradients, x.size()),
                   evaluation.report};
   };
-  Progress progress;
+  bool first = true;
   minimization.report = [&](const Iterate& iterate) {
-    progress = {iterate.iteration,       iterate.sample.loss, iterate.gradient_norm, progress.best_loss,
-                progress.best_iteration, std::nullopt,        iterate.stop};
-    progress.report = std::any_cast<const Report&>(iterate.sample.note);
+    const Sample& sample = iterate.sample;
     // The lowest of noisy losses would only be the luckiest draw.
-    if (progress.loss < progress.best_loss || minimization.noisy) {
-      progress.best_loss = progress.loss;
-      progress.best_iteration = progress.iteration;
-      progress.best = variables.InputsAt(iterate.sample.x);
+    const bool improved = sample.loss < best.best_loss || minimization.noisy;
+    if (improved) best = {{}, sample.loss, iterate.iteration, Tensor({std::ssize(sample.x)}, sample.x)};
+    Progress progress{
+        iterate.iteration,   sample.loss,  iterate.gradient_norm, best.best_loss,
+        best.best_iteration, std::nullopt, iterate.stop,          std::any_cast<const Report&>(sample.note)};
+    if (std::exchange(first, false) || improved) progress.best = variables.InputsAt(best.best_x.values());
+    if (iterate.state) {
+      progress.state = [&] {
+        return OptimizerState{iterate.state(), best.best_loss, best.best_iteration, best.best_x};
+      };
     }
     return on_progress(progress);
   };

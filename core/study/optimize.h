@@ -17,11 +17,22 @@
 
 namespace pullback {
 
+// L-BFGS keeps some 40 vectors of this length.
+inline constexpr int64_t kMaxVariables = int64_t{1} << 24;
+
 struct Variable {
   std::string input;
   std::vector<int64_t> elements;  // Along the first axis of the input as it was given. All if empty.
   Tensor lower{-std::numeric_limits<double>::infinity()};
   Tensor upper{std::numeric_limits<double>::infinity()};
+};
+
+// Where an optimisation stands after an iteration. Going on from it gives the bytes of an unbroken run.
+struct OptimizerState {
+  MinimizerState minimizer;
+  double best_loss = 0;
+  int64_t best_iteration = 0;
+  Tensor best_x;
 };
 
 struct Optimization {
@@ -32,6 +43,7 @@ struct Optimization {
   std::vector<std::string>
       resample;  // Inputs to draw afresh for each iteration. The latest is then the best.
   Draws draws;   // Of all the scene's inputs that were drawn.
+  std::optional<OptimizerState> resume;
 };
 
 struct Progress {
@@ -40,9 +52,11 @@ struct Progress {
   double gradient_norm = 0;
   double best_loss = std::numeric_limits<double>::infinity();
   int64_t best_iteration = 0;
-  std::optional<SceneValues> best;  // The variables' inputs, whole, if this iteration is the best so far.
+  // The variables' inputs at `best_iteration`, whole, if that is this one or this one is resumed.
+  std::optional<SceneValues> best;
   Stop stop = Stop::kNotYet;
-  Report report;  // Of this iteration's own rollout.
+  Report report;                          // Of this iteration's own rollout.
+  std::function<OptimizerState()> state;  // While it is being reported. Empty if there was no descent.
 };
 
 absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,

@@ -126,7 +126,7 @@ def test_losing_the_server_keeps_the_best_so_far(tmp_path: Path) -> None:
     scene = write_scene(tmp_path, throw(**ENDLESS))
     with (
         serving() as (server, address),
-        background("optimize", scene, "--server", address, cwd=tmp_path) as process,
+        background("optimize", scene, "--server", address, "--reconnect", "200ms", cwd=tmp_path) as process,
     ):
         assert process.stderr
         assert process.stderr.readline().startswith("iteration 0/")

@@ -1,6 +1,7 @@
 """`pullback serve`, `pullback simulators`, and the options that the subcommands share."""
 
 import http.client
+import json
 import re
 import signal
 import socket
@@ -23,7 +24,10 @@ def test_a_server_announces_itself_and_stops_cleanly(number: int) -> None:
         connection.close()
         server.send_signal(number)
         assert server.wait(TIMEOUT) == 0
-        assert (server.stdout.read(), server.stderr.read()) == ("", device)
+        assert server.stdout.read() == ""
+        lines = server.stderr.readlines()
+        lines.remove(device)
+        assert [json.loads(line)["event"] for line in lines] == ["started", "stopping", "stopped"]
 
 
 def test_a_remote_server_gives_the_same_answer(tmp_path: Path) -> None:

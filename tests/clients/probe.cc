@@ -38,6 +38,11 @@ absl::Status PrintGradient(const Client& client) {
                                                                  {"gravity", {{2}, {0, -10}}},
                                                                  {"restitution", {{}, {0.8}}}}));
   if (!ball.ok()) return ball.status();
+  const absl::StatusOr<std::string> snapshot = ball->Export();
+  if (!snapshot.ok()) return snapshot.status();
+  ball = client.ImportSession(*snapshot);
+  if (ball.ok()) ball = client.AttachSession(ball->Release());
+  if (!ball.ok()) return ball.status();
   v1::RolloutRequest request;
   request.set_keep_tape(true);
   const absl::StatusOr<RolloutResult> run = ball->Rollout(request);
@@ -70,9 +75,19 @@ absl::Status StepWater(const Client& client, const std::string& from, const std:
   return file.flush() ? absl::OkStatus() : absl::InvalidArgumentError("cannot write " + to);
 }
 
+std::string Variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
 absl::Status Probe(const std::vector<std::string>& arguments) {
   if (arguments.size() != 3) return absl::InvalidArgumentError("usage: probe ADDRESS HEIGHT_IN HEIGHT_OUT");
-  const absl::StatusOr<Client> client = Client::Connect(arguments[0], std::chrono::seconds(60));
+  const absl::StatusOr<Client> client =
+      Client::Connect(arguments[0], {.timeout = std::chrono::seconds(60),
+                                     .token = Variable("PULLBACK_TOKEN"),
+                                     .tls_ca = Variable("PULLBACK_TLS_CA"),
+                                     .tls_cert = Variable("PULLBACK_TLS_CERT"),
+                                     .tls_key = Variable("PULLBACK_TLS_KEY")});
   if (!client.ok()) return client.status();
   if (absl::Status status = PrintGradient(*client); !status.ok()) return status;
   return StepWater(*client, arguments[1], arguments[2]);

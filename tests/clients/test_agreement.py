@@ -2,13 +2,16 @@
 
 A probe is a program in its client's language, with the arguments ADDRESS HEIGHT_IN HEIGHT_OUT. It prints the
 gradient of BALL as a JSON list. Then it gives WATER the raw float64 heights in one file, and writes those of
-a step later to the other.
+a step later to the other. It takes its token and TLS files from the PULLBACK_ variables, and runs BALL in a
+session that it has exported and imported, released and attached to.
 """
 
 import json
 
 import numpy as np
-from support import ROOT, assert_close
+import pytest
+from support import ROOT, assert_close, serving
+from team import TOKENS, certified, tls_flags
 from toolchains import run
 
 PROBES = {
@@ -82,3 +85,34 @@ def test_all_clients_get_the_same_gradient_and_move_a_large_tensor(server, clien
     assert gradients == dict.fromkeys(["Python", "grpcurl", *PROBES], gradients["Python"])
     assert_close(heights["Python"], one_step(height))
     assert [name for name, result in heights.items() if not np.array_equal(result, heights["Python"])] == []
+
+
+@pytest.mark.parametrize("language", [*PROBES, "command line"])
+def test_each_client_passes_mutual_tls_and_a_token_and_is_refused_without(binary, keys, tmp_path, language):
+    flags = "--token-file", keys / "tokens", "--tls-client-ca", keys / "ca.pem", *tls_flags(keys)
+    np.zeros((SIDE, SIDE)).tofile(tmp_path / "height")
+    with serving(binary, *flags) as (_, server):
+        address = server.address.replace("127.0.0.1", "localhost")
+
+        def probe(name, token):
+            files = {f"PULLBACK_{key.upper()}": str(path) for key, path in certified(keys, name).items()}
+            if language in PROBES:
+                return run(
+                    *PROBES[language],
+                    address,
+                    tmp_path / "height",
+                    tmp_path / "out",
+                    PULLBACK_TOKEN=token,
+                    **files,
+                )
+            return run(binary, "sessions", "--server", address, PULLBACK_TOKEN=token, **files)
+
+        output = probe("ada", TOKENS["ada"])
+        if language in PROBES:
+            assert_close(json.loads(output), closed_form_gradient())
+            assert server.calls("ImportSession", "OK") == 1
+        assert server.gauge("pullback_sessions") == 0
+        with pytest.raises(AssertionError, match="the bearer token is not one of this server's"):
+            probe("ada", "wrong")
+        with pytest.raises(AssertionError, match=r"cannot reach|needs a client certificate"):
+            probe("eve", TOKENS["ada"])

@@ -1,13 +1,20 @@
-// A GPU server runs the simulators that have no GPU version on a CPU beside it.
+// A GPU server spreads sessions over its GPUs, and runs the simulators that have no GPU version on a CPU.
 
 #include <arpa/inet.h>
+#include <google/protobuf/wrappers.pb.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "clients/cli/scene_file.h"
 #include "clients/cpp/client.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/impl/codegen/client_unary_call.h"
+#include "grpcpp/impl/codegen/proto_utils.h"
 #include "server/server.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/gpu_like_device.h"
 
 namespace pullback {
 namespace {
@@ -57,7 +64,7 @@ class GpuServer : public testing::Test {
   }
 
   const std::unique_ptr<Server> server_ =
-      Must(Server::Start({.threads = 3, .device_memory = 1 << 26}, OpenDevice("gpu_like")));
+      Must(Server::Start({.threads = 3, .device_memory = 1 << 26}, OpenDevices("gpu_like")));
   const client::Client client_{server_->InProcessChannel()};
 };
 
@@ -76,7 +83,7 @@ TEST_F(GpuServer, PlacesASessionByItsSimulator) {
 }
 
 TEST(GpuServerMetrics, CountTheMemoryOfBothDevices) {
-  const auto server = Must(Server::Start({.metrics_listen = "127.0.0.1:0"}, OpenDevice("gpu_like")));
+  const auto server = Must(Server::Start({.metrics_listen = "127.0.0.1:0"}, OpenDevices("gpu_like")));
   const client::Client both(server->InProcessChannel());
   const client::Session on_cpu =
       Must(both.CreateSession(Must(cli::ParseScene(kCpuOnly, "")).request.scene()));
@@ -84,8 +91,11 @@ TEST(GpuServerMetrics, CountTheMemoryOfBothDevices) {
       Must(both.CreateSession(Must(cli::ParseScene(kEitherDevice, "")).request.scene()));
   const v1::GetServerInfoResponse info = Must(both.GetServerInfo());
   ASSERT_GT(std::min(info.devices(0).memory_used(), info.devices(1).memory_used()), 0);
-  EXPECT_EQ(ReadGauge(server->metrics_address(), "pullback_device_memory_bytes"),
-            info.devices(0).memory_used() + info.devices(1).memory_used());
+  for (const v1::Device& device : info.devices()) {
+    EXPECT_EQ(ReadGauge(server->metrics_address(),
+                        "pullback_device_memory_bytes{device=\"" + device.name() + "\"}"),
+              device.memory_used());
+  }
 }
 
 TEST_F(GpuServer, AnswersStatelessCallsAsACpuServerDoes) {
@@ -110,6 +120,72 @@ TEST_F(GpuServer, AnswersStatelessCallsAsACpuServerDoes) {
   const client::Progress last = Must(client_.Optimize(optimize));
   EXPECT_NEAR(last.best_inputs.at("restitution").values.at(0), 0.7, 1e-9);
   EXPECT_EQ(last.best_report.events(), 1);
+}
+
+class TwoGpus : public testing::Test {
+ protected:
+  TwoGpus() {
+    std::vector<std::unique_ptr<Device>> devices = OpenDevices("gpu_like", 2);
+    first_ = static_cast<GpuLikeDevice*>(devices[0].get());
+    server_ = Must(Server::Start({.metrics_listen = "127.0.0.1:0"}, std::move(devices)));
+  }
+
+  client::Client client() const { return client::Client(server_->InProcessChannel()); }
+  client::Session Open(int particles) const {
+    const client::Array x{{particles, 2}, std::vector<double>(size_t{2} * particles, 0.5)};
+    return Must(client().CreateSession(
+        client::MakeScene("mpm", {{"grid", 16}, {"dt", 0.01}, {"steps", 1}}, {{"x", x}})));
+  }
+  static std::string DeviceOf(const client::Session& session) { return Must(session.Describe()).device(); }
+
+  bool IsServing() const {
+    // On the wire these are the health check's messages.
+    const google::protobuf::StringValue service;
+    google::protobuf::Int32Value status;
+    grpc::ClientContext context;
+    const grpc::internal::RpcMethod check("/grpc.health.v1.Health/Check",
+                                          grpc::internal::RpcMethod::NORMAL_RPC);
+    EXPECT_TRUE(grpc::internal::BlockingUnaryCall(server_->InProcessChannel().get(), check, &context, service,
+                                                  &status)
+                    .ok());
+    return status.value() == 1;
+  }
+
+  GpuLikeDevice* first_;
+  std::unique_ptr<Server> server_;
+};
+
+TEST_F(TwoGpus, ASessionGoesWhereTheMostMemoryIsFree) {
+  client::Session large = Open(20'000);
+  const client::Session small = Open(1);
+  const std::string taken = DeviceOf(large);
+  EXPECT_THAT((std::vector{taken, DeviceOf(small)}), testing::UnorderedElementsAre("cuda:0", "cuda:1"));
+  EXPECT_EQ(DeviceOf(Open(1)), DeviceOf(small));
+  ASSERT_EQ(large.Close(), absl::OkStatus());
+  EXPECT_EQ(DeviceOf(Open(1)), taken);
+}
+
+TEST_F(TwoGpus, APoisonedOneFailsItsSessionsAndTheHealthCheck) {
+  client::Session lost = Open(1);
+  client::Session spared = Open(1);
+  if (DeviceOf(lost) != "cuda:0") std::swap(lost, spared);
+  const client::Arrays expected = Must(spared.Rollout()).outputs;
+  ASSERT_TRUE(IsServing());
+
+  first_->Break();
+  EXPECT_EQ(client::ErrorDetails(lost.Rollout().status())->reason(), "DEVICE_FAILED");
+  EXPECT_THAT(std::string(lost.Rollout().status().message()),
+              testing::ContainsRegex("until the server restarts.*exported: the device broke"));
+  for (int tries = 0; tries < 6000 && IsServing(); ++tries)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  EXPECT_FALSE(IsServing());
+  EXPECT_EQ(Must(client().GetServerInfo()).devices(0).failure(), "the device broke");
+  EXPECT_EQ(ReadGauge(server_->metrics_address(), "pullback_device_failed{device=\"cuda:0\"}"), 1);
+
+  EXPECT_EQ(Must(spared.Rollout()).outputs, expected);
+  client::Session rescued = Must(client().ImportSession(Must(lost.Export())));
+  EXPECT_EQ(DeviceOf(rescued), "cuda:1");
+  EXPECT_EQ(Must(rescued.Rollout()).outputs, expected);
 }
 
 }  // namespace

@@ -240,14 +240,14 @@ TEST(Devices, ASimulatorIsRefusedOnOneThatItDoesNotRunOn) {
 
 TEST(Sessions, ARolloutThatEndsAfterAnUpdateDoesNotUndoIt) {
   const std::unique_ptr<Device> device = NewCpuDevice({});
-  Session session("id", FreeParticle(1), {}, On(*device));
+  Session session("id", "", {FreeParticle(1)}, On(*device), std::make_shared<Budget>("", "", Bytes{}));
   const Session::Departure start = Must(session.Depart({}, /*resume=*/false, std::nullopt));
   const SceneValues end{.settings = {{"start_step", 1.0}}};
   ASSERT_TRUE(session.Update({}, {}, /*reset_state=*/true, std::nullopt).ok());
   Must(session.MoveState(start, end));
-  EXPECT_TRUE(Must(session.Read()).state.settings.empty());
+  EXPECT_TRUE(session.Read().state.settings.empty());
   Must(session.MoveState(Must(session.Depart({}, /*resume=*/false, std::nullopt)), end));
-  EXPECT_FALSE(Must(session.Read()).state.settings.empty());
+  EXPECT_FALSE(session.Read().state.settings.empty());
 }
 
 TEST(GpuStreams, ARepeatedRequestIsReplayedAsGraphsWithItsNewInputs) {

@@ -240,10 +240,11 @@ def test_a_dropped_tape_is_rebuilt_from_the_inputs_and_scene_of_its_time(client,
     (tape_id,) = bounce.info().tape_ids
     stub.DeleteTape(service_pb2.DeleteTapeRequest(session_id=bounce.id, tape_id=tape_id))
     version = bounce.update(inputs={"restitution": 0.5}).state_version
+    before = {info.id for info in client.sessions()}
     y.backward()
     assert_close(start.grad, 0.28)
     assert bounce.info().state_version == version
-    assert [info.id for info in client.sessions()] == [bounce.id]
+    assert {info.id for info in client.sessions()} <= before
 
 
 def test_a_large_input_is_kept_as_it_was(client, stub):

@@ -1,11 +1,12 @@
 """Scenes, closed forms and small tools that the tests share."""
 
+import os
 import subprocess
 import threading
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,9 @@ ROOT = Path(__file__).resolve().parents[2]
 
 DT, STEPS = 1e-3, 100
 START, VELOCITY, GRAVITY = np.array([0.4, 0.6]), np.array([1.0, 0.5]), np.array([0.5, -10.0])
+# A sanitiser maps terabytes, and holds freed memory back.
+measures_memory = pytest.mark.skipif("PULLBACK_SANITIZED" in os.environ, reason="the server is sanitised")
+
 TOO_FAST = [900.0, 0.0]  # Leaves the grid in one step.
 
 
@@ -33,6 +37,12 @@ class Server:
         with direct.open(f"http://{self.metrics_address}/metrics", timeout=60) as response:
             return str(response.read().decode())
 
+    def gauge(self, name: str) -> float:
+        """The sum over its labels."""
+        lines = [line for line in self.metrics().splitlines() if line.startswith((f"{name} ", f"{name}{{"))]
+        assert lines, f"there is no metric {name}"
+        return sum(float(line.split()[-1]) for line in lines)
+
     def calls(self, method: str, code: str) -> float:
         """The count of finished calls, from the Prometheus endpoint."""
         labels = ("pullback_calls_total{", f'method="{method}"', f'code="{code}"')
@@ -41,9 +51,20 @@ class Server:
 
 
 @contextmanager
-def serving(binary: str, *options: str) -> Iterator[tuple[subprocess.Popen[str], Server]]:
-    command = [binary, "serve", "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+def serving(
+    binary: str, *options: object, listen: str = "127.0.0.1:0", log: Path | None = None, **popen: Any
+) -> Iterator[tuple[subprocess.Popen[str], Server]]:
+    command = [binary, "serve", "--listen", listen, "--metrics-listen", "127.0.0.1:0", *map(str, options)]
+    with (
+        open(log, "w") if log else nullcontext() as errors,
+        subprocess.Popen(
+            command if log else [*command, "--log-level=error"],
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            **popen,
+        ) as process,
+    ):
         try:
             assert process.stdout is not None
             watchdog = threading.Timer(120, process.kill)
@@ -62,6 +83,17 @@ def free_particle(**keys: Any) -> dict[str, Any]:
         "simulator": "mpm",
         "settings": {"grid": 32, "dt": DT, "steps": STEPS},
         "inputs": {"x": [START], "v": VELOCITY, "gravity": GRAVITY},
+        **keys,
+    }
+
+
+def endless_scene(**keys: Any) -> dict[str, Any]:
+    """Particles at rest, for hours of computing."""
+    box = {"corner": [0.2, 0.2], "size": [0.6, 0.6], "count": [200, 200]}
+    return {
+        "simulator": "mpm",
+        "settings": {"grid": 128, "dt": DT, "steps": 10_000_000},
+        "boxes": [box],
         **keys,
     }
 

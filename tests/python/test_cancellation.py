@@ -6,15 +6,12 @@ import grpc
 import pullback
 import pytest
 from pullback.v1 import scene_pb2, service_pb2
-from support import DT, STEPS, Server, assert_close, eventually, fails, free_particle, position
+from support import STEPS, Server, assert_close, endless_scene, eventually, fails, free_particle, position
 
 
 @pytest.fixture
 def endless(client: pullback.Client) -> pullback.Session:
-    """Particles at rest, for hours of computing."""
-    box = {"corner": [0.2, 0.2], "size": [0.6, 0.6], "count": [200, 200]}
-    settings = {"grid": 128, "dt": DT, "steps": 10_000_000}
-    return client.session({"simulator": "mpm", "settings": settings, "boxes": [box]})
+    return client.session(endless_scene())
 
 
 def ended_rollouts(server: Server) -> float:

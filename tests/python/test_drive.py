@@ -332,7 +332,10 @@ def test_a_drive_outlives_its_session(client: pullback.Client) -> None:
 
 
 def test_the_server_stops_with_an_idle_drive_open(binary: str) -> None:
-    with serving(binary) as (process, server), pullback.connect(server.address, timeout=60) as client:
+    with (
+        serving(binary, "--grace", "100ms") as (process, server),
+        pullback.connect(server.address, timeout=60) as client,
+    ):
         loop = client.session(pushed_ball()).drive(wrt=["v"])
         loop.step()
         process.terminate()

@@ -7,7 +7,8 @@
 namespace pullback {
 
 Scene SceneOf(const std::string& yaml) {
-  return Must(wire::RequestReader().ReadScene(Must(cli::ParseScene(yaml, "scene")).request.scene()));
+  wire::RequestReader reader([](int64_t /*count*/) { return absl::OkStatus(); });
+  return Must(reader.ReadScene(Must(cli::ParseScene(yaml, "scene")).request.scene()));
 }
 
 Scene With(Scene scene, const SceneValues& changes) {

@@ -24,6 +24,12 @@ std::unique_ptr<Device> OpenDevice(const std::string& name) {
   return NewCpuDevice({.threads = 2, .baseline = name == "baseline"});
 }
 
+std::vector<std::unique_ptr<Device>> OpenDevices(const std::string& name, int count) {
+  std::vector<std::unique_ptr<Device>> devices(count);
+  for (std::unique_ptr<Device>& device : devices) device = OpenDevice(name);
+  return devices;
+}
+
 absl::StatusOr<Evaluation> RunScene(const Scene& scene, const Runtime& runtime, const VjpRequest& request,
                                     const Selection& selection) {
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));

@@ -25,6 +25,7 @@ T Must(absl::StatusOr<T> result) {
 // "cpu", "baseline" and "gpu_like", and "cuda" where there is a GPU.
 const std::vector<std::string>& TestDevices();
 std::unique_ptr<Device> OpenDevice(const std::string& name);
+std::vector<std::unique_ptr<Device>> OpenDevices(const std::string& name, int count = 1);
 
 // A test that runs on each of TestDevices().
 class OnEachDevice : public testing::TestWithParam<std::string> {

@@ -21,10 +21,20 @@ namespace pullback {
 std::vector<KernelTable> GpuLikeKernels();
 
 struct GpuLikeDevice::Hardware {
-  // Runs `work` with the device's memory open, or only the blocks that hold one of `places`.
+  // With a protection key, where the CPU has them, a thread opens the memory with no system call.
+  static int Key() {
+    static const int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    return key;
+  }
+
+  // Runs `work` with the device's memory open, or at least the blocks that hold one of `places`.
   void Use(const std::function<void()>& work, std::initializer_list<const void*> places = {}) {
     const std::lock_guard lock(mutex);
     const auto protect = [&](int access) {
+      if (Key() >= 0) {
+        pkey_set(Key(), access == PROT_NONE ? PKEY_DISABLE_ACCESS : 0);
+        return;
+      }
       for (const auto& [data, bytes] : blocks) {
         const auto holds = [&, end = data + bytes, begin = data](const void* place) {
           return place >= begin && place < end;
@@ -56,6 +66,7 @@ class PoisonedAllocator : public Allocator {
     // The page after the block stays closed.
     void* const data = mmap(nullptr, bytes + kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED) return absl::ResourceExhaustedError("mmap failed");
+    if (Hardware::Key() >= 0) pkey_mprotect(data, bytes, PROT_READ | PROT_WRITE, Hardware::Key());
     hardware_->Use([&] { hardware_->blocks[static_cast<std::byte*>(data)] = bytes; }, {data});
     Recycle(static_cast<std::byte*>(data), bytes);
     return static_cast<std::byte*>(data);
@@ -76,7 +87,8 @@ class PoisonedAllocator : public Allocator {
 
 class GpuLikeStream : public BatchingStream {
  public:
-  GpuLikeStream(GraphCache& graphs, Hardware& hardware) : BatchingStream(graphs), hardware_(hardware) {}
+  GpuLikeStream(Device& device, GraphCache& graphs, Hardware& hardware)
+      : BatchingStream(graphs), device_(device), hardware_(hardware) {}
 
  private:
   struct Graph : LaunchGraph {
@@ -84,8 +96,10 @@ class GpuLikeStream : public BatchingStream {
   };
 
   absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) override {
-    if (hardware_.broken)
-      return Error(absl::StatusCode::kInternal, reason::kDeviceFailed, "the device broke");
+    if (hardware_.broken) {
+      device_.Poison(Error(absl::StatusCode::kInternal, reason::kDeviceFailed, "the device broke"));
+      return device_.failure();
+    }
     hardware_.Use([&] {
       for (const auto& [kernel, args] : launches) {
         std::vector<int> threads(static_cast<size_t>(args.members) * args.elements);
@@ -122,6 +136,7 @@ class GpuLikeStream : public BatchingStream {
     return absl::OkStatus();
   }
 
+  Device& device_;
   Hardware& hardware_;
 };
 
@@ -135,7 +150,7 @@ GpuLikeDevice::GpuLikeDevice(const std::shared_ptr<Hardware>& hardware)
       hardware_(hardware) {}
 
 absl::StatusOr<std::unique_ptr<Stream>> GpuLikeDevice::NewStream() {
-  return std::make_unique<GpuLikeStream>(graphs_, *hardware_);
+  return std::make_unique<GpuLikeStream>(*this, graphs_, *hardware_);
 }
 
 int64_t GpuLikeDevice::graph_replays() const { return hardware_->graph_replays; }

@@ -102,7 +102,7 @@ MAY_INCLUDE = {
     "core": r"core/|absl/|Eigen/|xsimd/",
     "cuda": r"core/|cuda/|absl/|cuda_runtime",
     "proto": r"proto/|pullback/v1/|absl/|google/",
-    "server": r"core/|cuda/|server/|proto/|pullback/v1/|absl/|google/|grpcpp/|prometheus/",
+    "server": r"core/|cuda/|server/|proto/|pullback/v1/|absl/|google/|grpc(pp)?/|openssl/|arpa/|prometheus/",
     "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
     "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
 }

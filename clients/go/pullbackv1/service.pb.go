@@ -297,7 +297,11 @@ type Device struct {
 	// The bytes that scenes and tapes may take on it.
 	MemoryLimit uint64 `protobuf:"varint,3,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
 	// The bytes that they take now.
-	MemoryUsed    uint64 `protobuf:"varint,4,opt,name=memory_used,json=memoryUsed,proto3" json:"memory_used,omitempty"`
+	MemoryUsed uint64 `protobuf:"varint,4,opt,name=memory_used,json=memoryUsed,proto3" json:"memory_used,omitempty"`
+	// Names it in sessions and metrics: `cpu`, `cuda:0`, `cuda:1` and so on.
+	Name string `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	// Why it is of no more use, if it has failed.
+	Failure       string `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -360,6 +364,138 @@ func (x *Device) GetMemoryUsed() uint64 {
 	return 0
 }
 
+func (x *Device) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Device) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+// What a server allows. docs/operations.md has the flags that set these.
+type Limits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The bytes of host memory that sessions and calls may take together.
+	HostMemory uint64 `protobuf:"varint,1,opt,name=host_memory,json=hostMemory,proto3" json:"host_memory,omitempty"`
+	// The bytes of host memory that one user may take.
+	UserHostMemory uint64 `protobuf:"varint,2,opt,name=user_host_memory,json=userHostMemory,proto3" json:"user_host_memory,omitempty"`
+	// The bytes of device memory that one user may take.
+	UserDeviceMemory uint64 `protobuf:"varint,3,opt,name=user_device_memory,json=userDeviceMemory,proto3" json:"user_device_memory,omitempty"`
+	// The bytes that one session may take on the host, and again on its device; 0 if only the user's limits hold.
+	SessionMemory uint64 `protobuf:"varint,4,opt,name=session_memory,json=sessionMemory,proto3" json:"session_memory,omitempty"`
+	// The most open calls of one user.
+	UserCalls int64 `protobuf:"varint,5,opt,name=user_calls,json=userCalls,proto3" json:"user_calls,omitempty"`
+	// The most sessions of one user.
+	UserSessions int64 `protobuf:"varint,6,opt,name=user_sessions,json=userSessions,proto3" json:"user_sessions,omitempty"`
+	// The most element updates in one call, or in one iteration of an optimisation.
+	Work float64 `protobuf:"fixed64,7,opt,name=work,proto3" json:"work,omitempty"`
+	// An unused session expires after this many seconds; 0 is never.
+	SessionIdleSeconds float64 `protobuf:"fixed64,8,opt,name=session_idle_seconds,json=sessionIdleSeconds,proto3" json:"session_idle_seconds,omitempty"`
+	// Likewise for a tape.
+	TapeIdleSeconds float64 `protobuf:"fixed64,9,opt,name=tape_idle_seconds,json=tapeIdleSeconds,proto3" json:"tape_idle_seconds,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Limits) Reset() {
+	*x = Limits{}
+	mi := &file_pullback_v1_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limits) ProtoMessage() {}
+
+func (x *Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limits.ProtoReflect.Descriptor instead.
+func (*Limits) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Limits) GetHostMemory() uint64 {
+	if x != nil {
+		return x.HostMemory
+	}
+	return 0
+}
+
+func (x *Limits) GetUserHostMemory() uint64 {
+	if x != nil {
+		return x.UserHostMemory
+	}
+	return 0
+}
+
+func (x *Limits) GetUserDeviceMemory() uint64 {
+	if x != nil {
+		return x.UserDeviceMemory
+	}
+	return 0
+}
+
+func (x *Limits) GetSessionMemory() uint64 {
+	if x != nil {
+		return x.SessionMemory
+	}
+	return 0
+}
+
+func (x *Limits) GetUserCalls() int64 {
+	if x != nil {
+		return x.UserCalls
+	}
+	return 0
+}
+
+func (x *Limits) GetUserSessions() int64 {
+	if x != nil {
+		return x.UserSessions
+	}
+	return 0
+}
+
+func (x *Limits) GetWork() float64 {
+	if x != nil {
+		return x.Work
+	}
+	return 0
+}
+
+func (x *Limits) GetSessionIdleSeconds() float64 {
+	if x != nil {
+		return x.SessionIdleSeconds
+	}
+	return 0
+}
+
+func (x *Limits) GetTapeIdleSeconds() float64 {
+	if x != nil {
+		return x.TapeIdleSeconds
+	}
+	return 0
+}
+
 // Facts about the server.
 type GetServerInfoResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -370,14 +506,18 @@ type GetServerInfoResponse struct {
 	// The bytes that one rollout's checkpoints may take.
 	TapeMemory uint64 `protobuf:"varint,3,opt,name=tape_memory,json=tapeMemory,proto3" json:"tape_memory,omitempty"`
 	// The most numbers in one request, or in one response that is not a stream of frames.
-	MaxValues     uint64 `protobuf:"varint,4,opt,name=max_values,json=maxValues,proto3" json:"max_values,omitempty"`
+	MaxValues uint64 `protobuf:"varint,4,opt,name=max_values,json=maxValues,proto3" json:"max_values,omitempty"`
+	// The budgets.
+	Limits *Limits `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
+	// Who the caller is; empty on a server with no authentication.
+	User          string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetServerInfoResponse) Reset() {
 	*x = GetServerInfoResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[6]
+	mi := &file_pullback_v1_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +529,7 @@ func (x *GetServerInfoResponse) String() string {
 func (*GetServerInfoResponse) ProtoMessage() {}
 
 func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[6]
+	mi := &file_pullback_v1_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +542,7 @@ func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetServerInfoResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{6}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetServerInfoResponse) GetVersion() string {
@@ -433,6 +573,20 @@ func (x *GetServerInfoResponse) GetMaxValues() uint64 {
 	return 0
 }
 
+func (x *GetServerInfoResponse) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *GetServerInfoResponse) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 // A scene to size up.
 type EstimateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -457,7 +611,7 @@ type EstimateRequest struct {
 
 func (x *EstimateRequest) Reset() {
 	*x = EstimateRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[7]
+	mi := &file_pullback_v1_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +623,7 @@ func (x *EstimateRequest) String() string {
 func (*EstimateRequest) ProtoMessage() {}
 
 func (x *EstimateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[7]
+	mi := &file_pullback_v1_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +636,7 @@ func (x *EstimateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstimateRequest.ProtoReflect.Descriptor instead.
 func (*EstimateRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{7}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EstimateRequest) GetScene() *Scene {
@@ -547,13 +701,15 @@ type EstimateResponse struct {
 	TapeBytes uint64 `protobuf:"varint,4,opt,name=tape_bytes,json=tapeBytes,proto3" json:"tape_bytes,omitempty"`
 	// The most times that a VJP computes a step again.
 	Recomputations int64 `protobuf:"varint,5,opt,name=recomputations,proto3" json:"recomputations,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The element updates in a rollout, as `Limits.work` counts them.
+	Work          float64 `protobuf:"fixed64,6,opt,name=work,proto3" json:"work,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EstimateResponse) Reset() {
 	*x = EstimateResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[8]
+	mi := &file_pullback_v1_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +721,7 @@ func (x *EstimateResponse) String() string {
 func (*EstimateResponse) ProtoMessage() {}
 
 func (x *EstimateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[8]
+	mi := &file_pullback_v1_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +734,7 @@ func (x *EstimateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstimateResponse.ProtoReflect.Descriptor instead.
 func (*EstimateResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EstimateResponse) GetInputs() map[string]*TensorLayout {
@@ -616,6 +772,13 @@ func (x *EstimateResponse) GetRecomputations() int64 {
 	return 0
 }
 
+func (x *EstimateResponse) GetWork() float64 {
+	if x != nil {
+		return x.Work
+	}
+	return 0
+}
+
 // A scene on a server.
 type Session struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -636,14 +799,20 @@ type Session struct {
 	// Grows whenever the current state or the scene changes.
 	StateVersion uint64 `protobuf:"varint,8,opt,name=state_version,json=stateVersion,proto3" json:"state_version,omitempty"`
 	// The tapes that it holds.
-	TapeIds       []string `protobuf:"bytes,9,rep,name=tape_ids,json=tapeIds,proto3" json:"tape_ids,omitempty"`
+	TapeIds []string `protobuf:"bytes,9,rep,name=tape_ids,json=tapeIds,proto3" json:"tape_ids,omitempty"`
+	// The name of the device that holds it.
+	Device string `protobuf:"bytes,10,opt,name=device,proto3" json:"device,omitempty"`
+	// The iteration from which an Optimize call with `resume` would go on, if there is one.
+	OptimizerIteration *int64 `protobuf:"varint,11,opt,name=optimizer_iteration,json=optimizerIteration,proto3,oneof" json:"optimizer_iteration,omitempty"`
+	// The inputs that differ between members.
+	Batch         []string `protobuf:"bytes,12,rep,name=batch,proto3" json:"batch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_pullback_v1_service_proto_msgTypes[9]
+	mi := &file_pullback_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +824,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[9]
+	mi := &file_pullback_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +837,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Session) GetId() string {
@@ -734,6 +903,27 @@ func (x *Session) GetTapeIds() []string {
 	return nil
 }
 
+func (x *Session) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *Session) GetOptimizerIteration() int64 {
+	if x != nil && x.OptimizerIteration != nil {
+		return *x.OptimizerIteration
+	}
+	return 0
+}
+
+func (x *Session) GetBatch() []string {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
 // A scene to keep.
 type CreateSessionRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -747,7 +937,7 @@ type CreateSessionRequest struct {
 
 func (x *CreateSessionRequest) Reset() {
 	*x = CreateSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[10]
+	mi := &file_pullback_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +949,7 @@ func (x *CreateSessionRequest) String() string {
 func (*CreateSessionRequest) ProtoMessage() {}
 
 func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[10]
+	mi := &file_pullback_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +962,7 @@ func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionRequest.ProtoReflect.Descriptor instead.
 func (*CreateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateSessionRequest) GetScene() *Scene {
@@ -800,7 +990,7 @@ type CreateSessionResponse struct {
 
 func (x *CreateSessionResponse) Reset() {
 	*x = CreateSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[11]
+	mi := &file_pullback_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +1002,7 @@ func (x *CreateSessionResponse) String() string {
 func (*CreateSessionResponse) ProtoMessage() {}
 
 func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[11]
+	mi := &file_pullback_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +1015,7 @@ func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionResponse.ProtoReflect.Descriptor instead.
 func (*CreateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CreateSessionResponse) GetSession() *Session {
@@ -852,7 +1042,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[12]
+	mi := &file_pullback_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +1054,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[12]
+	mi := &file_pullback_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +1067,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetSessionRequest) GetSessionId() string {
@@ -925,7 +1115,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[13]
+	mi := &file_pullback_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1127,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[13]
+	mi := &file_pullback_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1140,7 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetSessionResponse) GetSession() *Session {
@@ -990,7 +1180,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[14]
+	mi := &file_pullback_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1192,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[14]
+	mi := &file_pullback_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1205,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 // The sessions.
@@ -1029,7 +1219,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[15]
+	mi := &file_pullback_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1041,7 +1231,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[15]
+	mi := &file_pullback_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1054,7 +1244,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -1083,7 +1273,7 @@ type UpdateSessionRequest struct {
 
 func (x *UpdateSessionRequest) Reset() {
 	*x = UpdateSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[16]
+	mi := &file_pullback_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1285,7 @@ func (x *UpdateSessionRequest) String() string {
 func (*UpdateSessionRequest) ProtoMessage() {}
 
 func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[16]
+	mi := &file_pullback_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1298,7 @@ func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UpdateSessionRequest) GetSessionId() string {
@@ -1157,7 +1347,7 @@ type UpdateSessionResponse struct {
 
 func (x *UpdateSessionResponse) Reset() {
 	*x = UpdateSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[17]
+	mi := &file_pullback_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1359,7 @@ func (x *UpdateSessionResponse) String() string {
 func (*UpdateSessionResponse) ProtoMessage() {}
 
 func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[17]
+	mi := &file_pullback_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1372,7 @@ func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionResponse.ProtoReflect.Descriptor instead.
 func (*UpdateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *UpdateSessionResponse) GetSession() *Session {
@@ -1203,7 +1393,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[18]
+	mi := &file_pullback_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1215,7 +1405,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[18]
+	mi := &file_pullback_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1228,7 +1418,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *DeleteSessionRequest) GetSessionId() string {
@@ -1247,7 +1437,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[19]
+	mi := &file_pullback_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1449,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[19]
+	mi := &file_pullback_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1462,191 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{20}
+}
+
+// Asks for a snapshot.
+type ExportSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session.
+	SessionId     string `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportSessionRequest) Reset() {
+	*x = ExportSessionRequest{}
+	mi := &file_pullback_v1_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportSessionRequest) ProtoMessage() {}
+
+func (x *ExportSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportSessionRequest.ProtoReflect.Descriptor instead.
+func (*ExportSessionRequest) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ExportSessionRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+// A part of a snapshot.
+type ExportSessionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its next bytes, at most 1 MiB.
+	Chunk         []byte `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExportSessionResponse) Reset() {
+	*x = ExportSessionResponse{}
+	mi := &file_pullback_v1_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExportSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExportSessionResponse) ProtoMessage() {}
+
+func (x *ExportSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExportSessionResponse.ProtoReflect.Descriptor instead.
+func (*ExportSessionResponse) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ExportSessionResponse) GetChunk() []byte {
+	if x != nil {
+		return x.Chunk
+	}
+	return nil
+}
+
+// A part of a snapshot.
+type ImportSessionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its next bytes.
+	Chunk         []byte `protobuf:"bytes,1,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportSessionRequest) Reset() {
+	*x = ImportSessionRequest{}
+	mi := &file_pullback_v1_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportSessionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportSessionRequest) ProtoMessage() {}
+
+func (x *ImportSessionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportSessionRequest.ProtoReflect.Descriptor instead.
+func (*ImportSessionRequest) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ImportSessionRequest) GetChunk() []byte {
+	if x != nil {
+		return x.Chunk
+	}
+	return nil
+}
+
+// The new session, which has an id of its own and belongs to the caller.
+type ImportSessionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The session.
+	Session       *Session `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ImportSessionResponse) Reset() {
+	*x = ImportSessionResponse{}
+	mi := &file_pullback_v1_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ImportSessionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ImportSessionResponse) ProtoMessage() {}
+
+func (x *ImportSessionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ImportSessionResponse.ProtoReflect.Descriptor instead.
+func (*ImportSessionResponse) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ImportSessionResponse) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
 }
 
 // Names a tape to free.
@@ -1288,7 +1662,7 @@ type DeleteTapeRequest struct {
 
 func (x *DeleteTapeRequest) Reset() {
 	*x = DeleteTapeRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[20]
+	mi := &file_pullback_v1_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1674,7 @@ func (x *DeleteTapeRequest) String() string {
 func (*DeleteTapeRequest) ProtoMessage() {}
 
 func (x *DeleteTapeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[20]
+	mi := &file_pullback_v1_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1687,7 @@ func (x *DeleteTapeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTapeRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTapeRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{20}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DeleteTapeRequest) GetSessionId() string {
@@ -1339,7 +1713,7 @@ type DeleteTapeResponse struct {
 
 func (x *DeleteTapeResponse) Reset() {
 	*x = DeleteTapeResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[21]
+	mi := &file_pullback_v1_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1725,7 @@ func (x *DeleteTapeResponse) String() string {
 func (*DeleteTapeResponse) ProtoMessage() {}
 
 func (x *DeleteTapeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[21]
+	mi := &file_pullback_v1_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1738,7 @@ func (x *DeleteTapeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTapeResponse.ProtoReflect.Descriptor instead.
 func (*DeleteTapeResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{21}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{26}
 }
 
 // Runs a session. If every member reaches the end, that becomes the session's current state.
@@ -1378,7 +1752,7 @@ type RolloutRequest struct {
 	Selection *Selection `protobuf:"bytes,3,opt,name=selection,proto3" json:"selection,omitempty"`
 	// Starts from the session's current state and clock, not from the scene's start.
 	Resume bool `protobuf:"varint,4,opt,name=resume,proto3" json:"resume,omitempty"`
-	// Keeps a tape for Vjp and Jvp, until DeleteTape or DeleteSession.
+	// Keeps a tape for Vjp and Jvp, until it or its session is deleted or expires.
 	KeepTape bool `protobuf:"varint,5,opt,name=keep_tape,json=keepTape,proto3" json:"keep_tape,omitempty"`
 	// Fails with ABORTED unless the session's `state_version` is this, so a retry cannot advance it twice.
 	ExpectedStateVersion *uint64 `protobuf:"varint,6,opt,name=expected_state_version,json=expectedStateVersion,proto3,oneof" json:"expected_state_version,omitempty"`
@@ -1392,7 +1766,7 @@ type RolloutRequest struct {
 
 func (x *RolloutRequest) Reset() {
 	*x = RolloutRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[22]
+	mi := &file_pullback_v1_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1778,7 @@ func (x *RolloutRequest) String() string {
 func (*RolloutRequest) ProtoMessage() {}
 
 func (x *RolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[22]
+	mi := &file_pullback_v1_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1791,7 @@ func (x *RolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutRequest.ProtoReflect.Descriptor instead.
 func (*RolloutRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RolloutRequest) GetSessionId() string {
@@ -1492,7 +1866,7 @@ type RolloutHeader struct {
 
 func (x *RolloutHeader) Reset() {
 	*x = RolloutHeader{}
-	mi := &file_pullback_v1_service_proto_msgTypes[23]
+	mi := &file_pullback_v1_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1878,7 @@ func (x *RolloutHeader) String() string {
 func (*RolloutHeader) ProtoMessage() {}
 
 func (x *RolloutHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[23]
+	mi := &file_pullback_v1_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1891,7 @@ func (x *RolloutHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutHeader.ProtoReflect.Descriptor instead.
 func (*RolloutHeader) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RolloutHeader) GetOutputs() map[string]*TensorLayout {
@@ -1556,7 +1930,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_pullback_v1_service_proto_msgTypes[24]
+	mi := &file_pullback_v1_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1568,7 +1942,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[24]
+	mi := &file_pullback_v1_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1581,7 +1955,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{24}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Frame) GetIndex() int64 {
@@ -1624,7 +1998,7 @@ type RolloutSummary struct {
 
 func (x *RolloutSummary) Reset() {
 	*x = RolloutSummary{}
-	mi := &file_pullback_v1_service_proto_msgTypes[25]
+	mi := &file_pullback_v1_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +2010,7 @@ func (x *RolloutSummary) String() string {
 func (*RolloutSummary) ProtoMessage() {}
 
 func (x *RolloutSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[25]
+	mi := &file_pullback_v1_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +2023,7 @@ func (x *RolloutSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutSummary.ProtoReflect.Descriptor instead.
 func (*RolloutSummary) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{25}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RolloutSummary) GetTapeId() string {
@@ -1704,7 +2078,7 @@ type RolloutResponse struct {
 
 func (x *RolloutResponse) Reset() {
 	*x = RolloutResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[26]
+	mi := &file_pullback_v1_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1716,7 +2090,7 @@ func (x *RolloutResponse) String() string {
 func (*RolloutResponse) ProtoMessage() {}
 
 func (x *RolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[26]
+	mi := &file_pullback_v1_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1729,7 +2103,7 @@ func (x *RolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutResponse.ProtoReflect.Descriptor instead.
 func (*RolloutResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{26}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RolloutResponse) GetHeader() *RolloutHeader {
@@ -1793,7 +2167,7 @@ type VjpRequest struct {
 
 func (x *VjpRequest) Reset() {
 	*x = VjpRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[27]
+	mi := &file_pullback_v1_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +2179,7 @@ func (x *VjpRequest) String() string {
 func (*VjpRequest) ProtoMessage() {}
 
 func (x *VjpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[27]
+	mi := &file_pullback_v1_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +2192,7 @@ func (x *VjpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VjpRequest.ProtoReflect.Descriptor instead.
 func (*VjpRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{27}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *VjpRequest) GetSessionId() string {
@@ -1916,7 +2290,7 @@ type VjpResponse struct {
 
 func (x *VjpResponse) Reset() {
 	*x = VjpResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[28]
+	mi := &file_pullback_v1_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2302,7 @@ func (x *VjpResponse) String() string {
 func (*VjpResponse) ProtoMessage() {}
 
 func (x *VjpResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[28]
+	mi := &file_pullback_v1_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2315,7 @@ func (x *VjpResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VjpResponse.ProtoReflect.Descriptor instead.
 func (*VjpResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{28}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *VjpResponse) GetGradients() map[string]*Tensor {
@@ -1993,7 +2367,7 @@ type JvpRequest struct {
 
 func (x *JvpRequest) Reset() {
 	*x = JvpRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[29]
+	mi := &file_pullback_v1_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2005,7 +2379,7 @@ func (x *JvpRequest) String() string {
 func (*JvpRequest) ProtoMessage() {}
 
 func (x *JvpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[29]
+	mi := &file_pullback_v1_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2018,7 +2392,7 @@ func (x *JvpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JvpRequest.ProtoReflect.Descriptor instead.
 func (*JvpRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{29}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *JvpRequest) GetSessionId() string {
@@ -2078,7 +2452,7 @@ type JvpResponse struct {
 
 func (x *JvpResponse) Reset() {
 	*x = JvpResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[30]
+	mi := &file_pullback_v1_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2090,7 +2464,7 @@ func (x *JvpResponse) String() string {
 func (*JvpResponse) ProtoMessage() {}
 
 func (x *JvpResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[30]
+	mi := &file_pullback_v1_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2103,7 +2477,7 @@ func (x *JvpResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JvpResponse.ProtoReflect.Descriptor instead.
 func (*JvpResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{30}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *JvpResponse) GetTangents() map[string]*Tensor {
@@ -2152,7 +2526,7 @@ type JacobianRequest struct {
 
 func (x *JacobianRequest) Reset() {
 	*x = JacobianRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[31]
+	mi := &file_pullback_v1_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2164,7 +2538,7 @@ func (x *JacobianRequest) String() string {
 func (*JacobianRequest) ProtoMessage() {}
 
 func (x *JacobianRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[31]
+	mi := &file_pullback_v1_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2177,7 +2551,7 @@ func (x *JacobianRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JacobianRequest.ProtoReflect.Descriptor instead.
 func (*JacobianRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{31}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *JacobianRequest) GetScene() *Scene {
@@ -2248,7 +2622,7 @@ type Jacobians struct {
 
 func (x *Jacobians) Reset() {
 	*x = Jacobians{}
-	mi := &file_pullback_v1_service_proto_msgTypes[32]
+	mi := &file_pullback_v1_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2634,7 @@ func (x *Jacobians) String() string {
 func (*Jacobians) ProtoMessage() {}
 
 func (x *Jacobians) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[32]
+	mi := &file_pullback_v1_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2647,7 @@ func (x *Jacobians) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Jacobians.ProtoReflect.Descriptor instead.
 func (*Jacobians) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{32}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Jacobians) GetByInput() map[string]*Tensor {
@@ -2302,7 +2676,7 @@ type JacobianResponse struct {
 
 func (x *JacobianResponse) Reset() {
 	*x = JacobianResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[33]
+	mi := &file_pullback_v1_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2314,7 +2688,7 @@ func (x *JacobianResponse) String() string {
 func (*JacobianResponse) ProtoMessage() {}
 
 func (x *JacobianResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[33]
+	mi := &file_pullback_v1_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2327,7 +2701,7 @@ func (x *JacobianResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JacobianResponse.ProtoReflect.Descriptor instead.
 func (*JacobianResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{33}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *JacobianResponse) GetOutputs() map[string]*Tensor {
@@ -2394,7 +2768,7 @@ type StepOpen struct {
 
 func (x *StepOpen) Reset() {
 	*x = StepOpen{}
-	mi := &file_pullback_v1_service_proto_msgTypes[34]
+	mi := &file_pullback_v1_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2406,7 +2780,7 @@ func (x *StepOpen) String() string {
 func (*StepOpen) ProtoMessage() {}
 
 func (x *StepOpen) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[34]
+	mi := &file_pullback_v1_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2419,7 +2793,7 @@ func (x *StepOpen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepOpen.ProtoReflect.Descriptor instead.
 func (*StepOpen) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{34}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *StepOpen) GetSessionId() string {
@@ -2504,7 +2878,7 @@ type StepForward struct {
 
 func (x *StepForward) Reset() {
 	*x = StepForward{}
-	mi := &file_pullback_v1_service_proto_msgTypes[35]
+	mi := &file_pullback_v1_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2516,7 +2890,7 @@ func (x *StepForward) String() string {
 func (*StepForward) ProtoMessage() {}
 
 func (x *StepForward) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[35]
+	mi := &file_pullback_v1_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2529,7 +2903,7 @@ func (x *StepForward) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepForward.ProtoReflect.Descriptor instead.
 func (*StepForward) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{35}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *StepForward) GetInputs() map[string]*Tensor {
@@ -2548,7 +2922,7 @@ type StepStop struct {
 
 func (x *StepStop) Reset() {
 	*x = StepStop{}
-	mi := &file_pullback_v1_service_proto_msgTypes[36]
+	mi := &file_pullback_v1_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2560,7 +2934,7 @@ func (x *StepStop) String() string {
 func (*StepStop) ProtoMessage() {}
 
 func (x *StepStop) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[36]
+	mi := &file_pullback_v1_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2573,7 +2947,7 @@ func (x *StepStop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStop.ProtoReflect.Descriptor instead.
 func (*StepStop) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{36}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{41}
 }
 
 // Adds cotangents to the current frame, and goes back one step. At frame 0 it ends the call instead. It ends the
@@ -2589,7 +2963,7 @@ type StepBack struct {
 
 func (x *StepBack) Reset() {
 	*x = StepBack{}
-	mi := &file_pullback_v1_service_proto_msgTypes[37]
+	mi := &file_pullback_v1_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2601,7 +2975,7 @@ func (x *StepBack) String() string {
 func (*StepBack) ProtoMessage() {}
 
 func (x *StepBack) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[37]
+	mi := &file_pullback_v1_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2614,7 +2988,7 @@ func (x *StepBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepBack.ProtoReflect.Descriptor instead.
 func (*StepBack) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{37}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *StepBack) GetCotangents() map[string]*Tensor {
@@ -2644,7 +3018,7 @@ type StepRequest struct {
 
 func (x *StepRequest) Reset() {
 	*x = StepRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[38]
+	mi := &file_pullback_v1_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2656,7 +3030,7 @@ func (x *StepRequest) String() string {
 func (*StepRequest) ProtoMessage() {}
 
 func (x *StepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[38]
+	mi := &file_pullback_v1_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2669,7 +3043,7 @@ func (x *StepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRequest.ProtoReflect.Descriptor instead.
 func (*StepRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{38}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *StepRequest) GetAction() isStepRequest_Action {
@@ -2779,7 +3153,7 @@ type StepResponse struct {
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[39]
+	mi := &file_pullback_v1_service_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2791,7 +3165,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[39]
+	mi := &file_pullback_v1_service_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2804,7 +3178,7 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{39}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *StepResponse) GetStep() int64 {
@@ -2887,7 +3261,7 @@ type EvaluateRequest struct {
 
 func (x *EvaluateRequest) Reset() {
 	*x = EvaluateRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[40]
+	mi := &file_pullback_v1_service_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2899,7 +3273,7 @@ func (x *EvaluateRequest) String() string {
 func (*EvaluateRequest) ProtoMessage() {}
 
 func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[40]
+	mi := &file_pullback_v1_service_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2912,7 +3286,7 @@ func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateRequest.ProtoReflect.Descriptor instead.
 func (*EvaluateRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{40}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *EvaluateRequest) GetScene() *Scene {
@@ -3015,7 +3389,7 @@ type EvaluateResponse struct {
 
 func (x *EvaluateResponse) Reset() {
 	*x = EvaluateResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[41]
+	mi := &file_pullback_v1_service_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3027,7 +3401,7 @@ func (x *EvaluateResponse) String() string {
 func (*EvaluateResponse) ProtoMessage() {}
 
 func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[41]
+	mi := &file_pullback_v1_service_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3040,7 +3414,7 @@ func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateResponse.ProtoReflect.Descriptor instead.
 func (*EvaluateResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{41}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *EvaluateResponse) GetOutputs() map[string]*Tensor {
@@ -3097,7 +3471,8 @@ type OptimizeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The scene, whose inputs are the starting point. Set this or `session_id`.
 	Scene *Scene `protobuf:"bytes,1,opt,name=scene,proto3" json:"scene,omitempty"`
-	// A session whose scene to start from. The session is not changed.
+	// A session whose scene to start from. It keeps the optimiser's state after each iteration, until it is updated or
+	// optimised afresh. Its scene, current state and `state_version` do not change.
 	SessionId string `protobuf:"bytes,2,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
 	// The loss.
 	Objective []*Term `protobuf:"bytes,3,rep,name=objective,proto3" json:"objective,omitempty"`
@@ -3107,6 +3482,12 @@ type OptimizeRequest struct {
 	Truncate int64 `protobuf:"varint,5,opt,name=truncate,proto3" json:"truncate,omitempty"`
 	// The objective takes the mean over the members of a batch, not their sum.
 	BatchMean bool `protobuf:"varint,6,opt,name=batch_mean,json=batchMean,proto3" json:"batch_mean,omitempty"`
+	// Goes on from the state that the session keeps, if it has one, and reports that iteration again first. The
+	// objective, variables, method and `resample` must be as they were. `iterations` counts from the very start.
+	Resume bool `protobuf:"varint,7,opt,name=resume,proto3" json:"resume,omitempty"`
+	// A name of up to 64 bytes that no other run has. If the session's state is from a call with this name, the call goes
+	// on from it as with `resume`. So after a lost connection, the same request can be sent again.
+	RunId string `protobuf:"bytes,8,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// Returns tensors in `values`, as long as a response stays under 1 MiB.
 	PlainNumbers bool `protobuf:"varint,14,opt,name=plain_numbers,json=plainNumbers,proto3" json:"plain_numbers,omitempty"`
 	// The bytes of large tensors.
@@ -3117,7 +3498,7 @@ type OptimizeRequest struct {
 
 func (x *OptimizeRequest) Reset() {
 	*x = OptimizeRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[42]
+	mi := &file_pullback_v1_service_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3129,7 +3510,7 @@ func (x *OptimizeRequest) String() string {
 func (*OptimizeRequest) ProtoMessage() {}
 
 func (x *OptimizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[42]
+	mi := &file_pullback_v1_service_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3142,7 +3523,7 @@ func (x *OptimizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptimizeRequest.ProtoReflect.Descriptor instead.
 func (*OptimizeRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{42}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *OptimizeRequest) GetScene() *Scene {
@@ -3187,6 +3568,20 @@ func (x *OptimizeRequest) GetBatchMean() bool {
 	return false
 }
 
+func (x *OptimizeRequest) GetResume() bool {
+	if x != nil {
+		return x.Resume
+	}
+	return false
+}
+
+func (x *OptimizeRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
 func (x *OptimizeRequest) GetPlainNumbers() bool {
 	if x != nil {
 		return x.PlainNumbers
@@ -3214,7 +3609,7 @@ type OptimizeResponse struct {
 
 func (x *OptimizeResponse) Reset() {
 	*x = OptimizeResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[43]
+	mi := &file_pullback_v1_service_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3226,7 +3621,7 @@ func (x *OptimizeResponse) String() string {
 func (*OptimizeResponse) ProtoMessage() {}
 
 func (x *OptimizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[43]
+	mi := &file_pullback_v1_service_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3239,7 +3634,7 @@ func (x *OptimizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptimizeResponse.ProtoReflect.Descriptor instead.
 func (*OptimizeResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{43}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *OptimizeResponse) GetProgress() *Progress {
@@ -3283,7 +3678,7 @@ type CheckGradientRequest struct {
 
 func (x *CheckGradientRequest) Reset() {
 	*x = CheckGradientRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[44]
+	mi := &file_pullback_v1_service_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3295,7 +3690,7 @@ func (x *CheckGradientRequest) String() string {
 func (*CheckGradientRequest) ProtoMessage() {}
 
 func (x *CheckGradientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[44]
+	mi := &file_pullback_v1_service_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3308,7 +3703,7 @@ func (x *CheckGradientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckGradientRequest.ProtoReflect.Descriptor instead.
 func (*CheckGradientRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{44}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CheckGradientRequest) GetScene() *Scene {
@@ -3389,7 +3784,7 @@ type CheckGradientResponse struct {
 
 func (x *CheckGradientResponse) Reset() {
 	*x = CheckGradientResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[45]
+	mi := &file_pullback_v1_service_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3401,7 +3796,7 @@ func (x *CheckGradientResponse) String() string {
 func (*CheckGradientResponse) ProtoMessage() {}
 
 func (x *CheckGradientResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[45]
+	mi := &file_pullback_v1_service_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3414,7 +3809,7 @@ func (x *CheckGradientResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckGradientResponse.ProtoReflect.Descriptor instead.
 func (*CheckGradientResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{45}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *CheckGradientResponse) GetPassed() bool {
@@ -3452,20 +3847,36 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"Q\n" +
 	"\x19DescribeSimulatorResponse\x124\n" +
 	"\tsimulator\x18\x01 \x01(\v2\x16.pullback.v1.SimulatorR\tsimulator\"\x16\n" +
-	"\x14GetServerInfoRequest\"\x82\x01\n" +
+	"\x14GetServerInfoRequest\"\xb0\x01\n" +
 	"\x06Device\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +
 	"\fmemory_limit\x18\x03 \x01(\x04R\vmemoryLimit\x12\x1f\n" +
 	"\vmemory_used\x18\x04 \x01(\x04R\n" +
-	"memoryUsed\"\xa0\x01\n" +
+	"memoryUsed\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12\x18\n" +
+	"\afailure\x18\x06 \x01(\tR\afailure\"\xde\x02\n" +
+	"\x06Limits\x12\x1f\n" +
+	"\vhost_memory\x18\x01 \x01(\x04R\n" +
+	"hostMemory\x12(\n" +
+	"\x10user_host_memory\x18\x02 \x01(\x04R\x0euserHostMemory\x12,\n" +
+	"\x12user_device_memory\x18\x03 \x01(\x04R\x10userDeviceMemory\x12%\n" +
+	"\x0esession_memory\x18\x04 \x01(\x04R\rsessionMemory\x12\x1d\n" +
+	"\n" +
+	"user_calls\x18\x05 \x01(\x03R\tuserCalls\x12#\n" +
+	"\ruser_sessions\x18\x06 \x01(\x03R\fuserSessions\x12\x12\n" +
+	"\x04work\x18\a \x01(\x01R\x04work\x120\n" +
+	"\x14session_idle_seconds\x18\b \x01(\x01R\x12sessionIdleSeconds\x12*\n" +
+	"\x11tape_idle_seconds\x18\t \x01(\x01R\x0ftapeIdleSeconds\"\xe1\x01\n" +
 	"\x15GetServerInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12-\n" +
 	"\adevices\x18\x02 \x03(\v2\x13.pullback.v1.DeviceR\adevices\x12\x1f\n" +
 	"\vtape_memory\x18\x03 \x01(\x04R\n" +
 	"tapeMemory\x12\x1d\n" +
 	"\n" +
-	"max_values\x18\x04 \x01(\x04R\tmaxValues\"\xe4\x04\n" +
+	"max_values\x18\x04 \x01(\x04R\tmaxValues\x12+\n" +
+	"\x06limits\x18\x05 \x01(\v2\x13.pullback.v1.LimitsR\x06limits\x12\x12\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\"\xe4\x04\n" +
 	"\x0fEstimateRequest\x12(\n" +
 	"\x05scene\x18\x01 \x01(\v2\x12.pullback.v1.SceneR\x05scene\x124\n" +
 	"\tselection\x18\x02 \x01(\v2\x16.pullback.v1.SelectionR\tselection\x12\x1d\n" +
@@ -3482,20 +3893,21 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x19.pullback.v1.TensorLayoutR\x05value:\x028\x01\x1aZ\n" +
 	"\x11UnknownBatchEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.pullback.v1.TensorLayoutR\x05value:\x028\x01\"\xb4\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.pullback.v1.TensorLayoutR\x05value:\x028\x01\"\xc8\x03\n" +
 	"\x10EstimateResponse\x12A\n" +
 	"\x06inputs\x18\x01 \x03(\v2).pullback.v1.EstimateResponse.InputsEntryR\x06inputs\x12D\n" +
 	"\aoutputs\x18\x02 \x03(\v2*.pullback.v1.EstimateResponse.OutputsEntryR\aoutputs\x12#\n" +
 	"\rrollout_bytes\x18\x03 \x01(\x04R\frolloutBytes\x12\x1d\n" +
 	"\n" +
 	"tape_bytes\x18\x04 \x01(\x04R\ttapeBytes\x12&\n" +
-	"\x0erecomputations\x18\x05 \x01(\x03R\x0erecomputations\x1aT\n" +
+	"\x0erecomputations\x18\x05 \x01(\x03R\x0erecomputations\x12\x12\n" +
+	"\x04work\x18\x06 \x01(\x01R\x04work\x1aT\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
 	"\x05value\x18\x02 \x01(\v2\x19.pullback.v1.TensorLayoutR\x05value:\x028\x01\x1aU\n" +
 	"\fOutputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.pullback.v1.TensorLayoutR\x05value:\x028\x01\"\x93\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.pullback.v1.TensorLayoutR\x05value:\x028\x01\"\x8f\x04\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1c\n" +
@@ -3505,10 +3917,15 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\amembers\x18\x06 \x01(\x03R\amembers\x12!\n" +
 	"\fcurrent_step\x18\a \x01(\x03R\vcurrentStep\x12#\n" +
 	"\rstate_version\x18\b \x01(\x04R\fstateVersion\x12\x19\n" +
-	"\btape_ids\x18\t \x03(\tR\atapeIds\x1aT\n" +
+	"\btape_ids\x18\t \x03(\tR\atapeIds\x12\x16\n" +
+	"\x06device\x18\n" +
+	" \x01(\tR\x06device\x124\n" +
+	"\x13optimizer_iteration\x18\v \x01(\x03H\x00R\x12optimizerIteration\x88\x01\x01\x12\x14\n" +
+	"\x05batch\x18\f \x03(\tR\x05batch\x1aT\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.pullback.v1.TensorLayoutR\x05value:\x028\x01\"y\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.pullback.v1.TensorLayoutR\x05value:\x028\x01B\x16\n" +
+	"\x14_optimizer_iteration\"y\n" +
 	"\x14CreateSessionRequest\x12(\n" +
 	"\x05scene\x18\x01 \x01(\v2\x12.pullback.v1.SceneR\x05scene\x127\n" +
 	"\n" +
@@ -3551,7 +3968,16 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\x14DeleteSessionRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\"\x17\n" +
-	"\x15DeleteSessionResponse\"K\n" +
+	"\x15DeleteSessionResponse\"5\n" +
+	"\x14ExportSessionRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\"-\n" +
+	"\x15ExportSessionResponse\x12\x14\n" +
+	"\x05chunk\x18\x01 \x01(\fR\x05chunk\",\n" +
+	"\x14ImportSessionRequest\x12\x14\n" +
+	"\x05chunk\x18\x01 \x01(\fR\x05chunk\"G\n" +
+	"\x15ImportSessionResponse\x12.\n" +
+	"\asession\x18\x01 \x01(\v2\x14.pullback.v1.SessionR\asession\"K\n" +
 	"\x11DeleteTapeRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x17\n" +
@@ -3778,7 +4204,7 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\x0eGradientsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01B\a\n" +
-	"\x05_loss\"\xda\x02\n" +
+	"\x05_loss\"\x89\x03\n" +
 	"\x0fOptimizeRequest\x12(\n" +
 	"\x05scene\x18\x01 \x01(\v2\x12.pullback.v1.SceneR\x05scene\x12\x1d\n" +
 	"\n" +
@@ -3787,7 +4213,9 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\toptimizer\x18\x04 \x01(\v2\x16.pullback.v1.OptimizerR\toptimizer\x12\x1a\n" +
 	"\btruncate\x18\x05 \x01(\x03R\btruncate\x12\x1d\n" +
 	"\n" +
-	"batch_mean\x18\x06 \x01(\bR\tbatchMean\x12#\n" +
+	"batch_mean\x18\x06 \x01(\bR\tbatchMean\x12\x16\n" +
+	"\x06resume\x18\a \x01(\bR\x06resume\x12\x15\n" +
+	"\x06run_id\x18\b \x01(\tR\x05runId\x12#\n" +
 	"\rplain_numbers\x18\x0e \x01(\bR\fplainNumbers\x127\n" +
 	"\n" +
 	"attachment\x18\x0f \x01(\v2\x17.pullback.v1.AttachmentR\n" +
@@ -3824,7 +4252,7 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\fJacobianMode\x12\x1d\n" +
 	"\x19JACOBIAN_MODE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15JACOBIAN_MODE_FORWARD\x10\x01\x12\x19\n" +
-	"\x15JACOBIAN_MODE_REVERSE\x10\x022\xbc\v\n" +
+	"\x15JACOBIAN_MODE_REVERSE\x10\x022\xf0\f\n" +
 	"\x0fPullbackService\x12Y\n" +
 	"\x0eListSimulators\x12\".pullback.v1.ListSimulatorsRequest\x1a#.pullback.v1.ListSimulatorsResponse\x12b\n" +
 	"\x11DescribeSimulator\x12%.pullback.v1.DescribeSimulatorRequest\x1a&.pullback.v1.DescribeSimulatorResponse\x12V\n" +
@@ -3835,7 +4263,9 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"GetSession\x12\x1e.pullback.v1.GetSessionRequest\x1a\x1f.pullback.v1.GetSessionResponse0\x01\x12S\n" +
 	"\fListSessions\x12 .pullback.v1.ListSessionsRequest\x1a!.pullback.v1.ListSessionsResponse\x12X\n" +
 	"\rUpdateSession\x12!.pullback.v1.UpdateSessionRequest\x1a\".pullback.v1.UpdateSessionResponse(\x01\x12V\n" +
-	"\rDeleteSession\x12!.pullback.v1.DeleteSessionRequest\x1a\".pullback.v1.DeleteSessionResponse\x12M\n" +
+	"\rDeleteSession\x12!.pullback.v1.DeleteSessionRequest\x1a\".pullback.v1.DeleteSessionResponse\x12X\n" +
+	"\rExportSession\x12!.pullback.v1.ExportSessionRequest\x1a\".pullback.v1.ExportSessionResponse0\x01\x12X\n" +
+	"\rImportSession\x12!.pullback.v1.ImportSessionRequest\x1a\".pullback.v1.ImportSessionResponse(\x01\x12M\n" +
 	"\n" +
 	"DeleteTape\x12\x1e.pullback.v1.DeleteTapeRequest\x1a\x1f.pullback.v1.DeleteTapeResponse\x12H\n" +
 	"\aRollout\x12\x1b.pullback.v1.RolloutRequest\x1a\x1c.pullback.v1.RolloutResponse(\x010\x01\x12<\n" +
@@ -3860,7 +4290,7 @@ func file_pullback_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_pullback_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pullback_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
+var file_pullback_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 75)
 var file_pullback_v1_service_proto_goTypes = []any{
 	(JacobianMode)(0),                 // 0: pullback.v1.JacobianMode
 	(*ListSimulatorsRequest)(nil),     // 1: pullback.v1.ListSimulatorsRequest
@@ -3869,248 +4299,259 @@ var file_pullback_v1_service_proto_goTypes = []any{
 	(*DescribeSimulatorResponse)(nil), // 4: pullback.v1.DescribeSimulatorResponse
 	(*GetServerInfoRequest)(nil),      // 5: pullback.v1.GetServerInfoRequest
 	(*Device)(nil),                    // 6: pullback.v1.Device
-	(*GetServerInfoResponse)(nil),     // 7: pullback.v1.GetServerInfoResponse
-	(*EstimateRequest)(nil),           // 8: pullback.v1.EstimateRequest
-	(*EstimateResponse)(nil),          // 9: pullback.v1.EstimateResponse
-	(*Session)(nil),                   // 10: pullback.v1.Session
-	(*CreateSessionRequest)(nil),      // 11: pullback.v1.CreateSessionRequest
-	(*CreateSessionResponse)(nil),     // 12: pullback.v1.CreateSessionResponse
-	(*GetSessionRequest)(nil),         // 13: pullback.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),        // 14: pullback.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),       // 15: pullback.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),      // 16: pullback.v1.ListSessionsResponse
-	(*UpdateSessionRequest)(nil),      // 17: pullback.v1.UpdateSessionRequest
-	(*UpdateSessionResponse)(nil),     // 18: pullback.v1.UpdateSessionResponse
-	(*DeleteSessionRequest)(nil),      // 19: pullback.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil),     // 20: pullback.v1.DeleteSessionResponse
-	(*DeleteTapeRequest)(nil),         // 21: pullback.v1.DeleteTapeRequest
-	(*DeleteTapeResponse)(nil),        // 22: pullback.v1.DeleteTapeResponse
-	(*RolloutRequest)(nil),            // 23: pullback.v1.RolloutRequest
-	(*RolloutHeader)(nil),             // 24: pullback.v1.RolloutHeader
-	(*Frame)(nil),                     // 25: pullback.v1.Frame
-	(*RolloutSummary)(nil),            // 26: pullback.v1.RolloutSummary
-	(*RolloutResponse)(nil),           // 27: pullback.v1.RolloutResponse
-	(*VjpRequest)(nil),                // 28: pullback.v1.VjpRequest
-	(*VjpResponse)(nil),               // 29: pullback.v1.VjpResponse
-	(*JvpRequest)(nil),                // 30: pullback.v1.JvpRequest
-	(*JvpResponse)(nil),               // 31: pullback.v1.JvpResponse
-	(*JacobianRequest)(nil),           // 32: pullback.v1.JacobianRequest
-	(*Jacobians)(nil),                 // 33: pullback.v1.Jacobians
-	(*JacobianResponse)(nil),          // 34: pullback.v1.JacobianResponse
-	(*StepOpen)(nil),                  // 35: pullback.v1.StepOpen
-	(*StepForward)(nil),               // 36: pullback.v1.StepForward
-	(*StepStop)(nil),                  // 37: pullback.v1.StepStop
-	(*StepBack)(nil),                  // 38: pullback.v1.StepBack
-	(*StepRequest)(nil),               // 39: pullback.v1.StepRequest
-	(*StepResponse)(nil),              // 40: pullback.v1.StepResponse
-	(*EvaluateRequest)(nil),           // 41: pullback.v1.EvaluateRequest
-	(*EvaluateResponse)(nil),          // 42: pullback.v1.EvaluateResponse
-	(*OptimizeRequest)(nil),           // 43: pullback.v1.OptimizeRequest
-	(*OptimizeResponse)(nil),          // 44: pullback.v1.OptimizeResponse
-	(*CheckGradientRequest)(nil),      // 45: pullback.v1.CheckGradientRequest
-	(*CheckGradientResponse)(nil),     // 46: pullback.v1.CheckGradientResponse
-	nil,                               // 47: pullback.v1.EstimateRequest.UnknownInputsEntry
-	nil,                               // 48: pullback.v1.EstimateRequest.UnknownBatchEntry
-	nil,                               // 49: pullback.v1.EstimateResponse.InputsEntry
-	nil,                               // 50: pullback.v1.EstimateResponse.OutputsEntry
-	nil,                               // 51: pullback.v1.Session.InputsEntry
-	nil,                               // 52: pullback.v1.GetSessionResponse.InputsEntry
-	nil,                               // 53: pullback.v1.RolloutHeader.OutputsEntry
-	nil,                               // 54: pullback.v1.Frame.OutputsEntry
-	nil,                               // 55: pullback.v1.RolloutSummary.OutputsEntry
-	nil,                               // 56: pullback.v1.VjpRequest.CotangentsEntry
-	nil,                               // 57: pullback.v1.VjpResponse.GradientsEntry
-	nil,                               // 58: pullback.v1.JvpRequest.TangentsEntry
-	nil,                               // 59: pullback.v1.JvpResponse.TangentsEntry
-	nil,                               // 60: pullback.v1.Jacobians.ByInputEntry
-	nil,                               // 61: pullback.v1.JacobianResponse.OutputsEntry
-	nil,                               // 62: pullback.v1.JacobianResponse.JacobiansEntry
-	nil,                               // 63: pullback.v1.StepForward.InputsEntry
-	nil,                               // 64: pullback.v1.StepBack.CotangentsEntry
-	nil,                               // 65: pullback.v1.StepResponse.OutputsEntry
-	nil,                               // 66: pullback.v1.StepResponse.GradientsEntry
-	nil,                               // 67: pullback.v1.EvaluateRequest.CotangentsEntry
-	nil,                               // 68: pullback.v1.EvaluateResponse.OutputsEntry
-	nil,                               // 69: pullback.v1.EvaluateResponse.GradientsEntry
-	nil,                               // 70: pullback.v1.CheckGradientRequest.CotangentsEntry
-	(*Simulator)(nil),                 // 71: pullback.v1.Simulator
-	(*Scene)(nil),                     // 72: pullback.v1.Scene
-	(*Selection)(nil),                 // 73: pullback.v1.Selection
-	(*SceneChanges)(nil),              // 74: pullback.v1.SceneChanges
-	(*Attachment)(nil),                // 75: pullback.v1.Attachment
-	(*structpb.Struct)(nil),           // 76: google.protobuf.Struct
-	(*Status)(nil),                    // 77: pullback.v1.Status
-	(*Report)(nil),                    // 78: pullback.v1.Report
-	(*Tensor)(nil),                    // 79: pullback.v1.Tensor
-	(*Output)(nil),                    // 80: pullback.v1.Output
-	(*Term)(nil),                      // 81: pullback.v1.Term
-	(*Optimizer)(nil),                 // 82: pullback.v1.Optimizer
-	(*Progress)(nil),                  // 83: pullback.v1.Progress
-	(*GradientComparison)(nil),        // 84: pullback.v1.GradientComparison
-	(*TensorLayout)(nil),              // 85: pullback.v1.TensorLayout
+	(*Limits)(nil),                    // 7: pullback.v1.Limits
+	(*GetServerInfoResponse)(nil),     // 8: pullback.v1.GetServerInfoResponse
+	(*EstimateRequest)(nil),           // 9: pullback.v1.EstimateRequest
+	(*EstimateResponse)(nil),          // 10: pullback.v1.EstimateResponse
+	(*Session)(nil),                   // 11: pullback.v1.Session
+	(*CreateSessionRequest)(nil),      // 12: pullback.v1.CreateSessionRequest
+	(*CreateSessionResponse)(nil),     // 13: pullback.v1.CreateSessionResponse
+	(*GetSessionRequest)(nil),         // 14: pullback.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),        // 15: pullback.v1.GetSessionResponse
+	(*ListSessionsRequest)(nil),       // 16: pullback.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),      // 17: pullback.v1.ListSessionsResponse
+	(*UpdateSessionRequest)(nil),      // 18: pullback.v1.UpdateSessionRequest
+	(*UpdateSessionResponse)(nil),     // 19: pullback.v1.UpdateSessionResponse
+	(*DeleteSessionRequest)(nil),      // 20: pullback.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),     // 21: pullback.v1.DeleteSessionResponse
+	(*ExportSessionRequest)(nil),      // 22: pullback.v1.ExportSessionRequest
+	(*ExportSessionResponse)(nil),     // 23: pullback.v1.ExportSessionResponse
+	(*ImportSessionRequest)(nil),      // 24: pullback.v1.ImportSessionRequest
+	(*ImportSessionResponse)(nil),     // 25: pullback.v1.ImportSessionResponse
+	(*DeleteTapeRequest)(nil),         // 26: pullback.v1.DeleteTapeRequest
+	(*DeleteTapeResponse)(nil),        // 27: pullback.v1.DeleteTapeResponse
+	(*RolloutRequest)(nil),            // 28: pullback.v1.RolloutRequest
+	(*RolloutHeader)(nil),             // 29: pullback.v1.RolloutHeader
+	(*Frame)(nil),                     // 30: pullback.v1.Frame
+	(*RolloutSummary)(nil),            // 31: pullback.v1.RolloutSummary
+	(*RolloutResponse)(nil),           // 32: pullback.v1.RolloutResponse
+	(*VjpRequest)(nil),                // 33: pullback.v1.VjpRequest
+	(*VjpResponse)(nil),               // 34: pullback.v1.VjpResponse
+	(*JvpRequest)(nil),                // 35: pullback.v1.JvpRequest
+	(*JvpResponse)(nil),               // 36: pullback.v1.JvpResponse
+	(*JacobianRequest)(nil),           // 37: pullback.v1.JacobianRequest
+	(*Jacobians)(nil),                 // 38: pullback.v1.Jacobians
+	(*JacobianResponse)(nil),          // 39: pullback.v1.JacobianResponse
+	(*StepOpen)(nil),                  // 40: pullback.v1.StepOpen
+	(*StepForward)(nil),               // 41: pullback.v1.StepForward
+	(*StepStop)(nil),                  // 42: pullback.v1.StepStop
+	(*StepBack)(nil),                  // 43: pullback.v1.StepBack
+	(*StepRequest)(nil),               // 44: pullback.v1.StepRequest
+	(*StepResponse)(nil),              // 45: pullback.v1.StepResponse
+	(*EvaluateRequest)(nil),           // 46: pullback.v1.EvaluateRequest
+	(*EvaluateResponse)(nil),          // 47: pullback.v1.EvaluateResponse
+	(*OptimizeRequest)(nil),           // 48: pullback.v1.OptimizeRequest
+	(*OptimizeResponse)(nil),          // 49: pullback.v1.OptimizeResponse
+	(*CheckGradientRequest)(nil),      // 50: pullback.v1.CheckGradientRequest
+	(*CheckGradientResponse)(nil),     // 51: pullback.v1.CheckGradientResponse
+	nil,                               // 52: pullback.v1.EstimateRequest.UnknownInputsEntry
+	nil,                               // 53: pullback.v1.EstimateRequest.UnknownBatchEntry
+	nil,                               // 54: pullback.v1.EstimateResponse.InputsEntry
+	nil,                               // 55: pullback.v1.EstimateResponse.OutputsEntry
+	nil,                               // 56: pullback.v1.Session.InputsEntry
+	nil,                               // 57: pullback.v1.GetSessionResponse.InputsEntry
+	nil,                               // 58: pullback.v1.RolloutHeader.OutputsEntry
+	nil,                               // 59: pullback.v1.Frame.OutputsEntry
+	nil,                               // 60: pullback.v1.RolloutSummary.OutputsEntry
+	nil,                               // 61: pullback.v1.VjpRequest.CotangentsEntry
+	nil,                               // 62: pullback.v1.VjpResponse.GradientsEntry
+	nil,                               // 63: pullback.v1.JvpRequest.TangentsEntry
+	nil,                               // 64: pullback.v1.JvpResponse.TangentsEntry
+	nil,                               // 65: pullback.v1.Jacobians.ByInputEntry
+	nil,                               // 66: pullback.v1.JacobianResponse.OutputsEntry
+	nil,                               // 67: pullback.v1.JacobianResponse.JacobiansEntry
+	nil,                               // 68: pullback.v1.StepForward.InputsEntry
+	nil,                               // 69: pullback.v1.StepBack.CotangentsEntry
+	nil,                               // 70: pullback.v1.StepResponse.OutputsEntry
+	nil,                               // 71: pullback.v1.StepResponse.GradientsEntry
+	nil,                               // 72: pullback.v1.EvaluateRequest.CotangentsEntry
+	nil,                               // 73: pullback.v1.EvaluateResponse.OutputsEntry
+	nil,                               // 74: pullback.v1.EvaluateResponse.GradientsEntry
+	nil,                               // 75: pullback.v1.CheckGradientRequest.CotangentsEntry
+	(*Simulator)(nil),                 // 76: pullback.v1.Simulator
+	(*Scene)(nil),                     // 77: pullback.v1.Scene
+	(*Selection)(nil),                 // 78: pullback.v1.Selection
+	(*SceneChanges)(nil),              // 79: pullback.v1.SceneChanges
+	(*Attachment)(nil),                // 80: pullback.v1.Attachment
+	(*structpb.Struct)(nil),           // 81: google.protobuf.Struct
+	(*Status)(nil),                    // 82: pullback.v1.Status
+	(*Report)(nil),                    // 83: pullback.v1.Report
+	(*Tensor)(nil),                    // 84: pullback.v1.Tensor
+	(*Output)(nil),                    // 85: pullback.v1.Output
+	(*Term)(nil),                      // 86: pullback.v1.Term
+	(*Optimizer)(nil),                 // 87: pullback.v1.Optimizer
+	(*Progress)(nil),                  // 88: pullback.v1.Progress
+	(*GradientComparison)(nil),        // 89: pullback.v1.GradientComparison
+	(*TensorLayout)(nil),              // 90: pullback.v1.TensorLayout
 }
 var file_pullback_v1_service_proto_depIdxs = []int32{
-	71,  // 0: pullback.v1.ListSimulatorsResponse.simulators:type_name -> pullback.v1.Simulator
-	71,  // 1: pullback.v1.DescribeSimulatorResponse.simulator:type_name -> pullback.v1.Simulator
+	76,  // 0: pullback.v1.ListSimulatorsResponse.simulators:type_name -> pullback.v1.Simulator
+	76,  // 1: pullback.v1.DescribeSimulatorResponse.simulator:type_name -> pullback.v1.Simulator
 	6,   // 2: pullback.v1.GetServerInfoResponse.devices:type_name -> pullback.v1.Device
-	72,  // 3: pullback.v1.EstimateRequest.scene:type_name -> pullback.v1.Scene
-	73,  // 4: pullback.v1.EstimateRequest.selection:type_name -> pullback.v1.Selection
-	74,  // 5: pullback.v1.EstimateRequest.changes:type_name -> pullback.v1.SceneChanges
-	47,  // 6: pullback.v1.EstimateRequest.unknown_inputs:type_name -> pullback.v1.EstimateRequest.UnknownInputsEntry
-	48,  // 7: pullback.v1.EstimateRequest.unknown_batch:type_name -> pullback.v1.EstimateRequest.UnknownBatchEntry
-	75,  // 8: pullback.v1.EstimateRequest.attachment:type_name -> pullback.v1.Attachment
-	49,  // 9: pullback.v1.EstimateResponse.inputs:type_name -> pullback.v1.EstimateResponse.InputsEntry
-	50,  // 10: pullback.v1.EstimateResponse.outputs:type_name -> pullback.v1.EstimateResponse.OutputsEntry
-	76,  // 11: pullback.v1.Session.settings:type_name -> google.protobuf.Struct
-	51,  // 12: pullback.v1.Session.inputs:type_name -> pullback.v1.Session.InputsEntry
-	72,  // 13: pullback.v1.CreateSessionRequest.scene:type_name -> pullback.v1.Scene
-	75,  // 14: pullback.v1.CreateSessionRequest.attachment:type_name -> pullback.v1.Attachment
-	10,  // 15: pullback.v1.CreateSessionResponse.session:type_name -> pullback.v1.Session
-	10,  // 16: pullback.v1.GetSessionResponse.session:type_name -> pullback.v1.Session
-	52,  // 17: pullback.v1.GetSessionResponse.inputs:type_name -> pullback.v1.GetSessionResponse.InputsEntry
-	74,  // 18: pullback.v1.GetSessionResponse.current_state:type_name -> pullback.v1.SceneChanges
-	75,  // 19: pullback.v1.GetSessionResponse.attachment:type_name -> pullback.v1.Attachment
-	10,  // 20: pullback.v1.ListSessionsResponse.sessions:type_name -> pullback.v1.Session
-	74,  // 21: pullback.v1.UpdateSessionRequest.changes:type_name -> pullback.v1.SceneChanges
-	75,  // 22: pullback.v1.UpdateSessionRequest.attachment:type_name -> pullback.v1.Attachment
-	10,  // 23: pullback.v1.UpdateSessionResponse.session:type_name -> pullback.v1.Session
-	74,  // 24: pullback.v1.RolloutRequest.changes:type_name -> pullback.v1.SceneChanges
-	73,  // 25: pullback.v1.RolloutRequest.selection:type_name -> pullback.v1.Selection
-	75,  // 26: pullback.v1.RolloutRequest.attachment:type_name -> pullback.v1.Attachment
-	53,  // 27: pullback.v1.RolloutHeader.outputs:type_name -> pullback.v1.RolloutHeader.OutputsEntry
-	54,  // 28: pullback.v1.Frame.outputs:type_name -> pullback.v1.Frame.OutputsEntry
-	77,  // 29: pullback.v1.RolloutSummary.member_statuses:type_name -> pullback.v1.Status
-	55,  // 30: pullback.v1.RolloutSummary.outputs:type_name -> pullback.v1.RolloutSummary.OutputsEntry
-	78,  // 31: pullback.v1.RolloutSummary.report:type_name -> pullback.v1.Report
-	24,  // 32: pullback.v1.RolloutResponse.header:type_name -> pullback.v1.RolloutHeader
-	25,  // 33: pullback.v1.RolloutResponse.frames:type_name -> pullback.v1.Frame
-	26,  // 34: pullback.v1.RolloutResponse.summary:type_name -> pullback.v1.RolloutSummary
-	75,  // 35: pullback.v1.RolloutResponse.attachment:type_name -> pullback.v1.Attachment
-	56,  // 36: pullback.v1.VjpRequest.cotangents:type_name -> pullback.v1.VjpRequest.CotangentsEntry
-	75,  // 37: pullback.v1.VjpRequest.attachment:type_name -> pullback.v1.Attachment
-	57,  // 38: pullback.v1.VjpResponse.gradients:type_name -> pullback.v1.VjpResponse.GradientsEntry
-	77,  // 39: pullback.v1.VjpResponse.member_statuses:type_name -> pullback.v1.Status
-	79,  // 40: pullback.v1.VjpResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	75,  // 41: pullback.v1.VjpResponse.attachment:type_name -> pullback.v1.Attachment
-	58,  // 42: pullback.v1.JvpRequest.tangents:type_name -> pullback.v1.JvpRequest.TangentsEntry
-	75,  // 43: pullback.v1.JvpRequest.attachment:type_name -> pullback.v1.Attachment
-	59,  // 44: pullback.v1.JvpResponse.tangents:type_name -> pullback.v1.JvpResponse.TangentsEntry
-	77,  // 45: pullback.v1.JvpResponse.member_statuses:type_name -> pullback.v1.Status
-	75,  // 46: pullback.v1.JvpResponse.attachment:type_name -> pullback.v1.Attachment
-	72,  // 47: pullback.v1.JacobianRequest.scene:type_name -> pullback.v1.Scene
-	74,  // 48: pullback.v1.JacobianRequest.changes:type_name -> pullback.v1.SceneChanges
-	73,  // 49: pullback.v1.JacobianRequest.selection:type_name -> pullback.v1.Selection
-	0,   // 50: pullback.v1.JacobianRequest.mode:type_name -> pullback.v1.JacobianMode
-	75,  // 51: pullback.v1.JacobianRequest.attachment:type_name -> pullback.v1.Attachment
-	60,  // 52: pullback.v1.Jacobians.by_input:type_name -> pullback.v1.Jacobians.ByInputEntry
-	61,  // 53: pullback.v1.JacobianResponse.outputs:type_name -> pullback.v1.JacobianResponse.OutputsEntry
-	62,  // 54: pullback.v1.JacobianResponse.jacobians:type_name -> pullback.v1.JacobianResponse.JacobiansEntry
-	77,  // 55: pullback.v1.JacobianResponse.member_statuses:type_name -> pullback.v1.Status
-	78,  // 56: pullback.v1.JacobianResponse.report:type_name -> pullback.v1.Report
-	75,  // 57: pullback.v1.JacobianResponse.attachment:type_name -> pullback.v1.Attachment
-	74,  // 58: pullback.v1.StepOpen.changes:type_name -> pullback.v1.SceneChanges
-	80,  // 59: pullback.v1.StepOpen.outputs:type_name -> pullback.v1.Output
-	63,  // 60: pullback.v1.StepForward.inputs:type_name -> pullback.v1.StepForward.InputsEntry
-	64,  // 61: pullback.v1.StepBack.cotangents:type_name -> pullback.v1.StepBack.CotangentsEntry
-	35,  // 62: pullback.v1.StepRequest.open:type_name -> pullback.v1.StepOpen
-	36,  // 63: pullback.v1.StepRequest.forward:type_name -> pullback.v1.StepForward
-	37,  // 64: pullback.v1.StepRequest.stop:type_name -> pullback.v1.StepStop
-	38,  // 65: pullback.v1.StepRequest.back:type_name -> pullback.v1.StepBack
-	75,  // 66: pullback.v1.StepRequest.attachment:type_name -> pullback.v1.Attachment
-	65,  // 67: pullback.v1.StepResponse.outputs:type_name -> pullback.v1.StepResponse.OutputsEntry
-	66,  // 68: pullback.v1.StepResponse.gradients:type_name -> pullback.v1.StepResponse.GradientsEntry
-	77,  // 69: pullback.v1.StepResponse.member_statuses:type_name -> pullback.v1.Status
-	26,  // 70: pullback.v1.StepResponse.summary:type_name -> pullback.v1.RolloutSummary
-	75,  // 71: pullback.v1.StepResponse.attachment:type_name -> pullback.v1.Attachment
-	72,  // 72: pullback.v1.EvaluateRequest.scene:type_name -> pullback.v1.Scene
-	73,  // 73: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
-	67,  // 74: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
-	81,  // 75: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
-	75,  // 76: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
-	68,  // 77: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
-	69,  // 78: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
-	77,  // 79: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
-	78,  // 80: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
-	79,  // 81: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	75,  // 82: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
-	72,  // 83: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
-	81,  // 84: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
-	82,  // 85: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
-	75,  // 86: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
-	83,  // 87: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
-	75,  // 88: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
-	72,  // 89: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
-	73,  // 90: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
-	70,  // 91: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
-	81,  // 92: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
-	75,  // 93: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
-	84,  // 94: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
-	78,  // 95: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
-	85,  // 96: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
-	85,  // 97: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
-	85,  // 98: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	85,  // 99: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	85,  // 100: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	79,  // 101: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
-	85,  // 102: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	79,  // 103: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 104: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 105: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 106: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 107: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 108: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 109: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 110: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	33,  // 111: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
-	79,  // 112: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 113: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 114: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 115: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 116: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 117: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 118: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	79,  // 119: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	1,   // 120: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
-	3,   // 121: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
-	5,   // 122: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
-	8,   // 123: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
-	11,  // 124: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
-	13,  // 125: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
-	15,  // 126: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
-	17,  // 127: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
-	19,  // 128: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
-	21,  // 129: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
-	23,  // 130: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
-	28,  // 131: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
-	30,  // 132: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
-	32,  // 133: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
-	39,  // 134: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
-	41,  // 135: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
-	43,  // 136: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
-	45,  // 137: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
-	2,   // 138: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
-	4,   // 139: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
-	7,   // 140: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
-	9,   // 141: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
-	12,  // 142: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
-	14,  // 143: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
-	16,  // 144: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
-	18,  // 145: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
-	20,  // 146: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
-	22,  // 147: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
-	27,  // 148: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
-	29,  // 149: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
-	31,  // 150: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
-	34,  // 151: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
-	40,  // 152: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
-	42,  // 153: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
-	44,  // 154: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
-	46,  // 155: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
-	138, // [138:156] is the sub-list for method output_type
-	120, // [120:138] is the sub-list for method input_type
-	120, // [120:120] is the sub-list for extension type_name
-	120, // [120:120] is the sub-list for extension extendee
-	0,   // [0:120] is the sub-list for field type_name
+	7,   // 3: pullback.v1.GetServerInfoResponse.limits:type_name -> pullback.v1.Limits
+	77,  // 4: pullback.v1.EstimateRequest.scene:type_name -> pullback.v1.Scene
+	78,  // 5: pullback.v1.EstimateRequest.selection:type_name -> pullback.v1.Selection
+	79,  // 6: pullback.v1.EstimateRequest.changes:type_name -> pullback.v1.SceneChanges
+	52,  // 7: pullback.v1.EstimateRequest.unknown_inputs:type_name -> pullback.v1.EstimateRequest.UnknownInputsEntry
+	53,  // 8: pullback.v1.EstimateRequest.unknown_batch:type_name -> pullback.v1.EstimateRequest.UnknownBatchEntry
+	80,  // 9: pullback.v1.EstimateRequest.attachment:type_name -> pullback.v1.Attachment
+	54,  // 10: pullback.v1.EstimateResponse.inputs:type_name -> pullback.v1.EstimateResponse.InputsEntry
+	55,  // 11: pullback.v1.EstimateResponse.outputs:type_name -> pullback.v1.EstimateResponse.OutputsEntry
+	81,  // 12: pullback.v1.Session.settings:type_name -> google.protobuf.Struct
+	56,  // 13: pullback.v1.Session.inputs:type_name -> pullback.v1.Session.InputsEntry
+	77,  // 14: pullback.v1.CreateSessionRequest.scene:type_name -> pullback.v1.Scene
+	80,  // 15: pullback.v1.CreateSessionRequest.attachment:type_name -> pullback.v1.Attachment
+	11,  // 16: pullback.v1.CreateSessionResponse.session:type_name -> pullback.v1.Session
+	11,  // 17: pullback.v1.GetSessionResponse.session:type_name -> pullback.v1.Session
+	57,  // 18: pullback.v1.GetSessionResponse.inputs:type_name -> pullback.v1.GetSessionResponse.InputsEntry
+	79,  // 19: pullback.v1.GetSessionResponse.current_state:type_name -> pullback.v1.SceneChanges
+	80,  // 20: pullback.v1.GetSessionResponse.attachment:type_name -> pullback.v1.Attachment
+	11,  // 21: pullback.v1.ListSessionsResponse.sessions:type_name -> pullback.v1.Session
+	79,  // 22: pullback.v1.UpdateSessionRequest.changes:type_name -> pullback.v1.SceneChanges
+	80,  // 23: pullback.v1.UpdateSessionRequest.attachment:type_name -> pullback.v1.Attachment
+	11,  // 24: pullback.v1.UpdateSessionResponse.session:type_name -> pullback.v1.Session
+	11,  // 25: pullback.v1.ImportSessionResponse.session:type_name -> pullback.v1.Session
+	79,  // 26: pullback.v1.RolloutRequest.changes:type_name -> pullback.v1.SceneChanges
+	78,  // 27: pullback.v1.RolloutRequest.selection:type_name -> pullback.v1.Selection
+	80,  // 28: pullback.v1.RolloutRequest.attachment:type_name -> pullback.v1.Attachment
+	58,  // 29: pullback.v1.RolloutHeader.outputs:type_name -> pullback.v1.RolloutHeader.OutputsEntry
+	59,  // 30: pullback.v1.Frame.outputs:type_name -> pullback.v1.Frame.OutputsEntry
+	82,  // 31: pullback.v1.RolloutSummary.member_statuses:type_name -> pullback.v1.Status
+	60,  // 32: pullback.v1.RolloutSummary.outputs:type_name -> pullback.v1.RolloutSummary.OutputsEntry
+	83,  // 33: pullback.v1.RolloutSummary.report:type_name -> pullback.v1.Report
+	29,  // 34: pullback.v1.RolloutResponse.header:type_name -> pullback.v1.RolloutHeader
+	30,  // 35: pullback.v1.RolloutResponse.frames:type_name -> pullback.v1.Frame
+	31,  // 36: pullback.v1.RolloutResponse.summary:type_name -> pullback.v1.RolloutSummary
+	80,  // 37: pullback.v1.RolloutResponse.attachment:type_name -> pullback.v1.Attachment
+	61,  // 38: pullback.v1.VjpRequest.cotangents:type_name -> pullback.v1.VjpRequest.CotangentsEntry
+	80,  // 39: pullback.v1.VjpRequest.attachment:type_name -> pullback.v1.Attachment
+	62,  // 40: pullback.v1.VjpResponse.gradients:type_name -> pullback.v1.VjpResponse.GradientsEntry
+	82,  // 41: pullback.v1.VjpResponse.member_statuses:type_name -> pullback.v1.Status
+	84,  // 42: pullback.v1.VjpResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	80,  // 43: pullback.v1.VjpResponse.attachment:type_name -> pullback.v1.Attachment
+	63,  // 44: pullback.v1.JvpRequest.tangents:type_name -> pullback.v1.JvpRequest.TangentsEntry
+	80,  // 45: pullback.v1.JvpRequest.attachment:type_name -> pullback.v1.Attachment
+	64,  // 46: pullback.v1.JvpResponse.tangents:type_name -> pullback.v1.JvpResponse.TangentsEntry
+	82,  // 47: pullback.v1.JvpResponse.member_statuses:type_name -> pullback.v1.Status
+	80,  // 48: pullback.v1.JvpResponse.attachment:type_name -> pullback.v1.Attachment
+	77,  // 49: pullback.v1.JacobianRequest.scene:type_name -> pullback.v1.Scene
+	79,  // 50: pullback.v1.JacobianRequest.changes:type_name -> pullback.v1.SceneChanges
+	78,  // 51: pullback.v1.JacobianRequest.selection:type_name -> pullback.v1.Selection
+	0,   // 52: pullback.v1.JacobianRequest.mode:type_name -> pullback.v1.JacobianMode
+	80,  // 53: pullback.v1.JacobianRequest.attachment:type_name -> pullback.v1.Attachment
+	65,  // 54: pullback.v1.Jacobians.by_input:type_name -> pullback.v1.Jacobians.ByInputEntry
+	66,  // 55: pullback.v1.JacobianResponse.outputs:type_name -> pullback.v1.JacobianResponse.OutputsEntry
+	67,  // 56: pullback.v1.JacobianResponse.jacobians:type_name -> pullback.v1.JacobianResponse.JacobiansEntry
+	82,  // 57: pullback.v1.JacobianResponse.member_statuses:type_name -> pullback.v1.Status
+	83,  // 58: pullback.v1.JacobianResponse.report:type_name -> pullback.v1.Report
+	80,  // 59: pullback.v1.JacobianResponse.attachment:type_name -> pullback.v1.Attachment
+	79,  // 60: pullback.v1.StepOpen.changes:type_name -> pullback.v1.SceneChanges
+	85,  // 61: pullback.v1.StepOpen.outputs:type_name -> pullback.v1.Output
+	68,  // 62: pullback.v1.StepForward.inputs:type_name -> pullback.v1.StepForward.InputsEntry
+	69,  // 63: pullback.v1.StepBack.cotangents:type_name -> pullback.v1.StepBack.CotangentsEntry
+	40,  // 64: pullback.v1.StepRequest.open:type_name -> pullback.v1.StepOpen
+	41,  // 65: pullback.v1.StepRequest.forward:type_name -> pullback.v1.StepForward
+	42,  // 66: pullback.v1.StepRequest.stop:type_name -> pullback.v1.StepStop
+	43,  // 67: pullback.v1.StepRequest.back:type_name -> pullback.v1.StepBack
+	80,  // 68: pullback.v1.StepRequest.attachment:type_name -> pullback.v1.Attachment
+	70,  // 69: pullback.v1.StepResponse.outputs:type_name -> pullback.v1.StepResponse.OutputsEntry
+	71,  // 70: pullback.v1.StepResponse.gradients:type_name -> pullback.v1.StepResponse.GradientsEntry
+	82,  // 71: pullback.v1.StepResponse.member_statuses:type_name -> pullback.v1.Status
+	31,  // 72: pullback.v1.StepResponse.summary:type_name -> pullback.v1.RolloutSummary
+	80,  // 73: pullback.v1.StepResponse.attachment:type_name -> pullback.v1.Attachment
+	77,  // 74: pullback.v1.EvaluateRequest.scene:type_name -> pullback.v1.Scene
+	78,  // 75: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
+	72,  // 76: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
+	86,  // 77: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
+	80,  // 78: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
+	73,  // 79: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
+	74,  // 80: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
+	82,  // 81: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
+	83,  // 82: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
+	84,  // 83: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	80,  // 84: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
+	77,  // 85: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
+	86,  // 86: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
+	87,  // 87: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
+	80,  // 88: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
+	88,  // 89: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
+	80,  // 90: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
+	77,  // 91: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
+	78,  // 92: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
+	75,  // 93: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
+	86,  // 94: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
+	80,  // 95: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
+	89,  // 96: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
+	83,  // 97: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
+	90,  // 98: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
+	90,  // 99: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
+	90,  // 100: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	90,  // 101: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	90,  // 102: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	84,  // 103: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
+	90,  // 104: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	84,  // 105: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 106: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 107: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 108: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 109: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 110: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 111: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 112: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	38,  // 113: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
+	84,  // 114: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 115: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 116: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 117: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 118: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 119: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 120: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	84,  // 121: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	1,   // 122: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
+	3,   // 123: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
+	5,   // 124: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
+	9,   // 125: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
+	12,  // 126: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
+	14,  // 127: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
+	16,  // 128: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
+	18,  // 129: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
+	20,  // 130: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
+	22,  // 131: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
+	24,  // 132: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
+	26,  // 133: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
+	28,  // 134: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
+	33,  // 135: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
+	35,  // 136: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
+	37,  // 137: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
+	44,  // 138: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
+	46,  // 139: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
+	48,  // 140: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
+	50,  // 141: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
+	2,   // 142: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
+	4,   // 143: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
+	8,   // 144: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
+	10,  // 145: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
+	13,  // 146: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
+	15,  // 147: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
+	17,  // 148: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
+	19,  // 149: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
+	21,  // 150: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
+	23,  // 151: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
+	25,  // 152: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
+	27,  // 153: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
+	32,  // 154: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
+	34,  // 155: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
+	36,  // 156: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
+	39,  // 157: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
+	45,  // 158: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
+	47,  // 159: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
+	49,  // 160: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
+	51,  // 161: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
+	142, // [142:162] is the sub-list for method output_type
+	122, // [122:142] is the sub-list for method input_type
+	122, // [122:122] is the sub-list for extension type_name
+	122, // [122:122] is the sub-list for extension extendee
+	0,   // [0:122] is the sub-list for field type_name
 }
 
 func init() { file_pullback_v1_service_proto_init() }
@@ -4124,24 +4565,25 @@ func file_pullback_v1_service_proto_init() {
 	file_pullback_v1_schema_proto_init()
 	file_pullback_v1_study_proto_init()
 	file_pullback_v1_tensor_proto_init()
-	file_pullback_v1_service_proto_msgTypes[16].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[22].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[34].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[38].OneofWrappers = []any{
+	file_pullback_v1_service_proto_msgTypes[10].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[17].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[27].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[39].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[43].OneofWrappers = []any{
 		(*StepRequest_Open)(nil),
 		(*StepRequest_Forward)(nil),
 		(*StepRequest_Stop)(nil),
 		(*StepRequest_Back)(nil),
 	}
-	file_pullback_v1_service_proto_msgTypes[41].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[44].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[46].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[49].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pullback_v1_service_proto_rawDesc), len(file_pullback_v1_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   70,
+			NumMessages:   75,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,8 @@ const (
 	PullbackService_ListSessions_FullMethodName      = "/pullback.v1.PullbackService/ListSessions"
 	PullbackService_UpdateSession_FullMethodName     = "/pullback.v1.PullbackService/UpdateSession"
 	PullbackService_DeleteSession_FullMethodName     = "/pullback.v1.PullbackService/DeleteSession"
+	PullbackService_ExportSession_FullMethodName     = "/pullback.v1.PullbackService/ExportSession"
+	PullbackService_ImportSession_FullMethodName     = "/pullback.v1.PullbackService/ImportSession"
 	PullbackService_DeleteTape_FullMethodName        = "/pullback.v1.PullbackService/DeleteTape"
 	PullbackService_Rollout_FullMethodName           = "/pullback.v1.PullbackService/Rollout"
 	PullbackService_Vjp_FullMethodName               = "/pullback.v1.PullbackService/Vjp"
@@ -58,12 +60,16 @@ type PullbackServiceClient interface {
 	CreateSession(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[CreateSessionRequest, CreateSessionResponse], error)
 	// Describes a session, and reads its inputs.
 	GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetSessionResponse], error)
-	// Lists the sessions.
+	// Lists the caller's sessions.
 	ListSessions(ctx context.Context, in *ListSessionsRequest, opts ...grpc.CallOption) (*ListSessionsResponse, error)
 	// Changes a session's scene. Its tapes are not affected.
 	UpdateSession(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UpdateSessionRequest, UpdateSessionResponse], error)
 	// Frees a session and its tapes.
 	DeleteSession(ctx context.Context, in *DeleteSessionRequest, opts ...grpc.CallOption) (*DeleteSessionResponse, error)
+	// Gives a snapshot of a session, without its tapes. Several responses: the snapshot's bytes in order.
+	ExportSession(ctx context.Context, in *ExportSessionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportSessionResponse], error)
+	// Makes a new session from a snapshot. Several requests: the snapshot's bytes in order.
+	ImportSession(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportSessionRequest, ImportSessionResponse], error)
 	// Frees a tape.
 	DeleteTape(ctx context.Context, in *DeleteTapeRequest, opts ...grpc.CallOption) (*DeleteTapeResponse, error)
 	// Runs a session's scene. Several responses: a header, frames as they are computed, a summary.
@@ -201,6 +207,38 @@ func (c *pullbackServiceClient) DeleteSession(ctx context.Context, in *DeleteSes
 	return out, nil
 }
 
+func (c *pullbackServiceClient) ExportSession(ctx context.Context, in *ExportSessionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportSessionResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[4], PullbackService_ExportSession_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExportSessionRequest, ExportSessionResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PullbackService_ExportSessionClient = grpc.ServerStreamingClient[ExportSessionResponse]
+
+func (c *pullbackServiceClient) ImportSession(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportSessionRequest, ImportSessionResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[5], PullbackService_ImportSession_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ImportSessionRequest, ImportSessionResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PullbackService_ImportSessionClient = grpc.ClientStreamingClient[ImportSessionRequest, ImportSessionResponse]
+
 func (c *pullbackServiceClient) DeleteTape(ctx context.Context, in *DeleteTapeRequest, opts ...grpc.CallOption) (*DeleteTapeResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteTapeResponse)
@@ -213,7 +251,7 @@ func (c *pullbackServiceClient) DeleteTape(ctx context.Context, in *DeleteTapeRe
 
 func (c *pullbackServiceClient) Rollout(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RolloutRequest, RolloutResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[4], PullbackService_Rollout_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[6], PullbackService_Rollout_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -226,7 +264,7 @@ type PullbackService_RolloutClient = grpc.BidiStreamingClient[RolloutRequest, Ro
 
 func (c *pullbackServiceClient) Vjp(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[VjpRequest, VjpResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[5], PullbackService_Vjp_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[7], PullbackService_Vjp_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -239,7 +277,7 @@ type PullbackService_VjpClient = grpc.BidiStreamingClient[VjpRequest, VjpRespons
 
 func (c *pullbackServiceClient) Jvp(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[JvpRequest, JvpResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[6], PullbackService_Jvp_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[8], PullbackService_Jvp_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -252,7 +290,7 @@ type PullbackService_JvpClient = grpc.BidiStreamingClient[JvpRequest, JvpRespons
 
 func (c *pullbackServiceClient) Jacobian(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[JacobianRequest, JacobianResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[7], PullbackService_Jacobian_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[9], PullbackService_Jacobian_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -265,7 +303,7 @@ type PullbackService_JacobianClient = grpc.BidiStreamingClient[JacobianRequest, 
 
 func (c *pullbackServiceClient) Step(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StepRequest, StepResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[8], PullbackService_Step_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[10], PullbackService_Step_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -278,7 +316,7 @@ type PullbackService_StepClient = grpc.BidiStreamingClient[StepRequest, StepResp
 
 func (c *pullbackServiceClient) Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[EvaluateRequest, EvaluateResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[9], PullbackService_Evaluate_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[11], PullbackService_Evaluate_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -291,7 +329,7 @@ type PullbackService_EvaluateClient = grpc.BidiStreamingClient[EvaluateRequest, 
 
 func (c *pullbackServiceClient) Optimize(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[OptimizeRequest, OptimizeResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[10], PullbackService_Optimize_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[12], PullbackService_Optimize_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -304,7 +342,7 @@ type PullbackService_OptimizeClient = grpc.BidiStreamingClient[OptimizeRequest, 
 
 func (c *pullbackServiceClient) CheckGradient(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[CheckGradientRequest, CheckGradientResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[11], PullbackService_CheckGradient_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[13], PullbackService_CheckGradient_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -334,12 +372,16 @@ type PullbackServiceServer interface {
 	CreateSession(grpc.ClientStreamingServer[CreateSessionRequest, CreateSessionResponse]) error
 	// Describes a session, and reads its inputs.
 	GetSession(*GetSessionRequest, grpc.ServerStreamingServer[GetSessionResponse]) error
-	// Lists the sessions.
+	// Lists the caller's sessions.
 	ListSessions(context.Context, *ListSessionsRequest) (*ListSessionsResponse, error)
 	// Changes a session's scene. Its tapes are not affected.
 	UpdateSession(grpc.ClientStreamingServer[UpdateSessionRequest, UpdateSessionResponse]) error
 	// Frees a session and its tapes.
 	DeleteSession(context.Context, *DeleteSessionRequest) (*DeleteSessionResponse, error)
+	// Gives a snapshot of a session, without its tapes. Several responses: the snapshot's bytes in order.
+	ExportSession(*ExportSessionRequest, grpc.ServerStreamingServer[ExportSessionResponse]) error
+	// Makes a new session from a snapshot. Several requests: the snapshot's bytes in order.
+	ImportSession(grpc.ClientStreamingServer[ImportSessionRequest, ImportSessionResponse]) error
 	// Frees a tape.
 	DeleteTape(context.Context, *DeleteTapeRequest) (*DeleteTapeResponse, error)
 	// Runs a session's scene. Several responses: a header, frames as they are computed, a summary.
@@ -395,6 +437,12 @@ func (UnimplementedPullbackServiceServer) UpdateSession(grpc.ClientStreamingServ
 }
 func (UnimplementedPullbackServiceServer) DeleteSession(context.Context, *DeleteSessionRequest) (*DeleteSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteSession not implemented")
+}
+func (UnimplementedPullbackServiceServer) ExportSession(*ExportSessionRequest, grpc.ServerStreamingServer[ExportSessionResponse]) error {
+	return status.Error(codes.Unimplemented, "method ExportSession not implemented")
+}
+func (UnimplementedPullbackServiceServer) ImportSession(grpc.ClientStreamingServer[ImportSessionRequest, ImportSessionResponse]) error {
+	return status.Error(codes.Unimplemented, "method ImportSession not implemented")
 }
 func (UnimplementedPullbackServiceServer) DeleteTape(context.Context, *DeleteTapeRequest) (*DeleteTapeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteTape not implemented")
@@ -566,6 +614,24 @@ func _PullbackService_DeleteSession_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PullbackService_ExportSession_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExportSessionRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PullbackServiceServer).ExportSession(m, &grpc.GenericServerStream[ExportSessionRequest, ExportSessionResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PullbackService_ExportSessionServer = grpc.ServerStreamingServer[ExportSessionResponse]
+
+func _PullbackService_ImportSession_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PullbackServiceServer).ImportSession(&grpc.GenericServerStream[ImportSessionRequest, ImportSessionResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PullbackService_ImportSessionServer = grpc.ClientStreamingServer[ImportSessionRequest, ImportSessionResponse]
+
 func _PullbackService_DeleteTape_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteTapeRequest)
 	if err := dec(in); err != nil {
@@ -691,6 +757,16 @@ var PullbackService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "UpdateSession",
 			Handler:       _PullbackService_UpdateSession_Handler,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "ExportSession",
+			Handler:       _PullbackService_ExportSession_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ImportSession",
+			Handler:       _PullbackService_ImportSession_Handler,
 			ClientStreams: true,
 		},
 		{

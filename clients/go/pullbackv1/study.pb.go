@@ -486,7 +486,8 @@ type Progress struct {
 	BestLoss float64 `protobuf:"fixed64,4,opt,name=best_loss,json=bestLoss,proto3" json:"best_loss,omitempty"`
 	// The iteration that had the lowest loss, or with `resample` the latest.
 	BestIteration int64 `protobuf:"varint,5,opt,name=best_iteration,json=bestIteration,proto3" json:"best_iteration,omitempty"`
-	// Set when this iteration is the best so far: the variables that all members share, whole.
+	// Set when this iteration is the best so far, or the first after `resume`: the variables of `best_iteration` that
+	// all members share, whole.
 	BestInputs map[string]*Tensor `protobuf:"bytes,6,rep,name=best_inputs,json=bestInputs,proto3" json:"best_inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set with `best_inputs`: the variables that differ between members.
 	BestBatch map[string]*Tensor `protobuf:"bytes,7,rep,name=best_batch,json=bestBatch,proto3" json:"best_batch,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`

@@ -17,6 +17,7 @@ from pullback._errors import (
     ResourceExhaustedError,
     SimulationError,
     StaleVersionError,
+    UnauthenticatedError,
     UnavailableError,
 )
 from pullback._files import load_inputs, load_scene
@@ -53,6 +54,7 @@ __all__ = [
     "SimulationError",
     "SimulationWarning",
     "StaleVersionError",
+    "UnauthenticatedError",
     "UnavailableError",
     "connect",
     "load",

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import grpc
 
+from pullback._access import Access, read_access, with_advice
 from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
 from pullback._document import locate
 from pullback._encoding import fill
-from pullback._errors import DeadlineExceededError, Error, UnavailableError, member_failures
-from pullback._history import Recipe
+from pullback._errors import DeadlineExceededError, Error, UnavailableError, invalid, member_failures
+from pullback._history import Recipe, Snapshot
 from pullback._jacobian import Mode, fill_jacobian, run_jacobian
 from pullback._optimization import run_optimization
 from pullback._recovery import Handle
@@ -22,28 +24,48 @@ from pullback._results import Evaluation, Jacobians, Optimization
 from pullback._scene import Defaults, put_scene
 from pullback._scene_names import Speller
 from pullback._session import Session
+from pullback._snapshots import export_session, import_session
 from pullback._tensors import Request
-from pullback._types import Frames, Objective, Options, Outputs, SceneLike, Tensors
+from pullback._types import FilePath, Frames, Objective, Options, Outputs, SceneLike, Tensors
 from pullback.v1 import schema_pb2, service_pb2
 
 _PAUSE_SECONDS = 0.05
 
 
-def connect(address: str, *, timeout: float = 5.0, recovery_timeout: float = 60.0) -> Client:
-    """Connects to the server at `HOST:PORT`. Raises UNAVAILABLE unless it answers in `timeout` seconds.
+def connect(
+    address: str,
+    *,
+    timeout: float = 5.0,
+    recovery_timeout: float = 60.0,
+    token: str | None = None,
+    tls: bool = False,
+    tls_ca: FilePath | None = None,
+    tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
+) -> Client:
+    """Connects to the server at `HOST:PORT`.
 
-    If the server goes away later, `pullback.torch` and `pullback.jax` wait `recovery_timeout` seconds for it.
+    Args:
+        timeout: Raises UNAVAILABLE unless the server answers in this many seconds.
+        recovery_timeout: If it goes away later, `Session.optimize`, `pullback.torch` and `pullback.jax` wait
+            this many seconds for it.
+        token: A bearer token; by default `$PULLBACK_TOKEN`.
+        tls: Uses TLS, and trusts the public authorities. Each of the files below implies it.
+        tls_ca: The PEM file of the authorities to trust instead; by default `$PULLBACK_TLS_CA`.
+        tls_cert: That of this client's certificate, for mutual TLS; by default `$PULLBACK_TLS_CERT`.
+        tls_key: That of its key; by default `$PULLBACK_TLS_KEY`.
     """
-    connection = Connection(address, recovery_timeout)
+    access = read_access(token, tls, tls_ca, tls_cert, tls_key)
+    connection = Connection(address, access, recovery_timeout)
     try:
-        _await_server(connection, timeout)
+        _await_server(connection, timeout, access)
     except BaseException:
         connection.close()
         raise
     return Client(connection)
 
 
-def _await_server(connection: Connection, timeout: float) -> None:
+def _await_server(connection: Connection, timeout: float, access: Access) -> None:
     """One that refuses the connection may still be starting."""
     deadline = time.monotonic() + timeout
     message = f"cannot reach a Pullback server at {connection.address}: no answer in {timeout:g} seconds"
@@ -54,11 +76,13 @@ def _await_server(connection: Connection, timeout: float) -> None:
             )
             return
         except UnavailableError as error:
-            message = str(error)
+            # Of a name's several addresses, one that refuses says the least.
+            if with_advice(message, access) == message:
+                message = str(error)
             time.sleep(_PAUSE_SECONDS)
         except DeadlineExceededError:
             break
-    raise Error(message, code=grpc.StatusCode.UNAVAILABLE)
+    raise Error(with_advice(message, access), code=grpc.StatusCode.UNAVAILABLE)
 
 
 class Client:
@@ -88,19 +112,47 @@ class Client:
         return self._connection.call(request, service_pb2.DescribeSimulatorResponse).message.simulator
 
     def sessions(self) -> list[service_pb2.Session]:
-        """The `Session.info` of each session on the server, whichever client made it."""
+        """The `Session.info` of each of this user's sessions, whichever client made it."""
         self._connection.finish_releases()
         request = Request(service_pb2.ListSessionsRequest())
         return list(self._connection.call(request, service_pb2.ListSessionsResponse).message.sessions)
 
-    def session(self, scene: SceneLike) -> Session:
-        """Makes a scene resident on the server."""
+    def session(self, scene: SceneLike, *, keep: bool = False) -> Session:
+        """Makes a scene resident on the server.
+
+        With `keep` the session outlives this client and this process, until its own `close` or its expiry.
+        """
         request = Request(service_pb2.CreateSessionRequest())
         defaults = self._put_scene(request, scene)
         response = self._connection.call(request, service_pb2.CreateSessionResponse)
-        return Session(
-            Handle(self._connection, response.message.session.id, Recipe(request.whole())), defaults
-        )
+        recipe = Recipe(request.whole())
+        return Session(Handle(self._connection, response.message.session.id, recipe, keep), defaults)
+
+    def attach(self, session_id: str, scene: SceneLike | None = None) -> Session:
+        """Takes up a session that is on the server, and keeps it. `scene` only gives the calls' defaults."""
+        defaults = self._defaults_of(scene)
+        request = Request(service_pb2.GetSessionRequest())
+        fill(request, request.message, session_id=session_id)
+        info = self._connection.call(request, service_pb2.GetSessionResponse).message.session
+        return self._adopt(info, export_session(self._connection, session_id), defaults, keep=True)
+
+    def import_session(
+        self,
+        snapshot: bytes | FilePath,
+        scene: SceneLike | None = None,
+        *,
+        keep: bool = False,
+        timeout: float | None = None,
+    ) -> Session:
+        """Makes a new session from what `Session.export` gave or saved. `scene` is as in `attach`."""
+        defaults = self._defaults_of(scene)
+        try:
+            data = snapshot if isinstance(snapshot, bytes) else Path(snapshot).read_bytes()
+        except OSError as error:
+            raise invalid(
+                "snapshot", str(snapshot), f"must be a file that can be read ({error.strerror})"
+            ) from None
+        return self._adopt(import_session(self._connection, data, timeout), data, defaults, keep)
 
     def estimate(
         self, scene: SceneLike, *, outputs: Outputs | None = None, frames: Frames | None = None
@@ -237,7 +289,7 @@ class Client:
         return check
 
     def close(self) -> None:
-        """Frees the sessions that this client made, and disconnects."""
+        """Frees the sessions that this client made and does not keep, and disconnects."""
         self._connection.close()
 
     def __enter__(self) -> Client:
@@ -248,6 +300,15 @@ class Client:
 
     def __repr__(self) -> str:
         return f"<pullback.Client {self._connection.address}>"
+
+    def _adopt(self, info: service_pb2.Session, data: bytes, defaults: Defaults, keep: bool) -> Session:
+        recipe = Recipe(Snapshot(data, frozenset(info.batch)))
+        return Session(Handle(self._connection, info.id, recipe, keep), defaults)
+
+    def _defaults_of(self, scene: SceneLike | None) -> Defaults:
+        if scene is None:
+            return Defaults({})
+        return self._put_scene(Request(service_pb2.CreateSessionRequest()), scene)
 
     def _put_scene(self, request: Request[Any], scene: SceneLike, timeout: float | None = None) -> Defaults:
         """The first scene asks for the simulators' names, so that each may spell them in any letter case."""

@@ -14,6 +14,7 @@ from typing import Any
 
 import grpc
 
+from pullback._access import Access
 from pullback._document import locate
 from pullback._errors import Error, from_rpc
 from pullback._tensors import MessageT, Request, Response, join_chunks
@@ -31,6 +32,10 @@ _CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 1000),
     # gRPC's own window starts at 64 KiB, and a large reply would wait for it to open again and again.
     ("grpc.http2.lookahead_bytes", 8 << 20),
+    # Pings keep a long silent call alive through routers, and find a server that has gone without a word.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
     # Reads a reply's stream on the caller's thread, which halves the time of a small call.
     ("SingleThreadedUnaryStream", 1),
 ]
@@ -42,11 +47,13 @@ _Jobs = queue.SimpleQueue[Callable[[], None] | None]
 
 
 class Lease:
-    """Frees something on the server once: when asked to, or else when its owner is collected."""
+    """Frees something on the server once: when asked to or, unless `lasting`, when its owner goes."""
 
-    def __init__(self, owner: object, jobs: _Jobs, release: Callable[[], None]) -> None:
-        self._release = release
-        self._finalizer = weakref.finalize(owner, jobs.put, release)
+    def __init__(
+        self, owner: object, jobs: _Jobs, release: Callable[[], None], lasting: bool = False
+    ) -> None:
+        self._jobs, self._release = jobs, release
+        self._finalizer = weakref.finalize(owner, (lambda _: None) if lasting else jobs.put, release)
         self._finalizer.atexit = False
 
     def end(self) -> None:
@@ -55,7 +62,8 @@ class Lease:
 
     def end_soon(self) -> None:
         """Safe inside a finaliser."""
-        self._finalizer()
+        if self._finalizer.detach():
+            self._jobs.put(self._release)
 
     def forget(self) -> None:
         """For a thing that the server has freed already."""
@@ -63,16 +71,22 @@ class Lease:
 
 
 class Connection:
-    def __init__(self, address: str, recovery_timeout: float = 0.0) -> None:
+    def __init__(self, address: str, access: Access, recovery_timeout: float = 0.0) -> None:
         _claim_grpc()
         self.address = address
         self.recovery_timeout = recovery_timeout
-        self._channel = grpc.insecure_channel(
-            address, [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _LOOPBACK.match(address)))]
-        )
+        options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _LOOPBACK.match(address)))]
+        if access.credentials is None:
+            self._channel = grpc.insecure_channel(address, options)
+        else:
+            self._channel = grpc.secure_channel(address, access.credentials, options)
+        self._headers = access.headers
         self._methods: dict[tuple[str, str], Any] = {}
         self._closed = False
-        self._session_ids: set[str] = set()
+        # The open sessions, with the latest state version that each has shown. A server that was killed may
+        # return with an earlier one, and then refuses calls that would take it for this.
+        self._versions: dict[str, int] = {}
+        self._kept_ids: set[str] = set()
         # A finaliser may run inside any allocation, even while gRPC holds its locks. So it only puts a job
         # on this queue, whose `put` is reentrant and never blocks, and a thread makes the call.
         self._jobs: _Jobs = queue.SimpleQueue()
@@ -92,20 +106,28 @@ class Connection:
             kind, sent = "stream_stream", request.stream()
         else:
             kind = "unary_stream" if _SERVICE.methods_by_name[name].server_streaming else "unary_unary"
+        session_id = getattr(request.message, "session_id", "")
         try:
-            reply = self._method(name, kind)(sent, timeout=timeout)
-            yield from _responses(iter([reply]) if kind == "unary_unary" else reply, response_type)
+            reply = self._method(name, kind)(sent, timeout=timeout, metadata=self._metadata(session_id))
+            yield from self._responses(
+                iter([reply]) if kind == "unary_unary" else reply, response_type, session_id
+            )
         except grpc.RpcError as error:
             self.check_usable()  # Another thread may have closed it.
             raise locate(from_rpc(_untied(error), self.address, request.pictures), request.sources) from None
 
     def converse(
-        self, messages: Iterator[bytes], response_type: type[MessageT], timeout: float | None
+        self,
+        messages: Iterator[bytes],
+        response_type: type[MessageT],
+        timeout: float | None,
+        session_id: str = "",
     ) -> Generator[Response[MessageT], None, None]:
         """As `stream`, for a call with several requests. gRPC waits for `messages` on a thread of its own."""
         method = self._method(response_type.__name__.removesuffix("Response"), "stream_stream")
         try:
-            yield from _responses(method(messages, timeout=_unspent(timeout)), response_type)
+            reply = method(messages, timeout=_unspent(timeout), metadata=self._metadata(session_id))
+            yield from self._responses(reply, response_type, session_id)
         except grpc.RpcError as error:
             raise from_rpc(_untied(error), self.address) from None
 
@@ -116,10 +138,13 @@ class Connection:
         (response,) = self.stream(request, response_type, timeout)
         return response
 
-    def own_session(self, owner: object, session_id: str) -> Lease:
-        """Closing the connection frees the session too."""
-        self._session_ids.add(session_id)
-        return Lease(owner, self._jobs, functools.partial(self._delete_session, session_id))
+    def own_session(self, owner: object, session_id: str, keep: bool = False) -> Lease:
+        """Closing the connection frees the session too. With `keep`, only `Lease.end` does."""
+        self._versions[session_id] = 0
+        if keep:
+            self._kept_ids.add(session_id)
+        release = functools.partial(self._delete_session, session_id)
+        return Lease(owner, self._jobs, release, lasting=keep)
 
     def own_tape(self, owner: object, session_id: str, tape_id: str) -> Lease:
         return Lease(owner, self._jobs, functools.partial(self._delete_tape, session_id, tape_id))
@@ -139,7 +164,7 @@ class Connection:
     def close(self) -> None:
         if _is_forked():
             return  # The sessions and the socket are the parent's.
-        for session_id in self._session_ids.copy():
+        for session_id in self._versions.keys() - self._kept_ids:
             self._delete_session(session_id)
         self._closed = True
         self._stop_jobs()
@@ -152,16 +177,35 @@ class Connection:
             self._methods[name, kind] = getattr(self._channel, kind)(f"/{_SERVICE.full_name}/{name}")
         return self._methods[name, kind]
 
+    def _metadata(self, session_id: str) -> tuple[tuple[str, str], ...]:
+        version = self._versions.get(session_id)
+        return (*self._headers, ("x-seen-state-version", str(version))) if version else self._headers
+
+    def _responses(
+        self, reply: Any, response_type: type[MessageT], session_id: str
+    ) -> Iterator[Response[MessageT]]:
+        try:
+            for response in join_chunks(reply, response_type):
+                version = _version_in(response.message)
+                if version > self._versions.get(session_id, version):
+                    self._versions[session_id] = version
+                yield response
+                _claim_grpc()  # The caller may have forked with the stream open.
+        finally:
+            if hasattr(reply, "cancel") and not _is_forked():
+                reply.cancel()
+
     def _delete_tape(self, session_id: str, tape_id: str) -> None:
-        if session_id in self._session_ids:
+        if session_id in self._versions:
             request = service_pb2.DeleteTapeRequest(session_id=session_id, tape_id=tape_id)
             self._release(Request(request), service_pb2.DeleteTapeResponse)
 
     def _delete_session(self, session_id: str) -> None:
-        if session_id in self._session_ids:
+        if session_id in self._versions:
             request = service_pb2.DeleteSessionRequest(session_id=session_id)
             self._release(Request(request), service_pb2.DeleteSessionResponse)
-            self._session_ids.discard(session_id)
+            self._versions.pop(session_id, None)
+            self._kept_ids.discard(session_id)
 
     def _release(self, request: Request[Any], response_type: type[MessageT]) -> None:
         # The thing may be gone already, or its server may be; neither should hide the error that led here.
@@ -173,18 +217,16 @@ class Connection:
 def _unspent(timeout: float | None) -> float | None:
     """gRPC rounds a deadline up to the next millisecond, in which a quick call might take effect."""
     if timeout is not None and timeout <= 0:
-        raise Error(f"timeout: {timeout} s leaves no time for the call", code=grpc.StatusCode.DEADLINE_EXCEEDED)
+        raise Error(
+            f"timeout: {timeout} s leaves no time for the call", code=grpc.StatusCode.DEADLINE_EXCEEDED
+        )
     return timeout
 
 
-def _responses(reply: Any, response_type: type[MessageT]) -> Iterator[Response[MessageT]]:
-    try:
-        for response in join_chunks(reply, response_type):
-            yield response
-            _claim_grpc()  # The caller may have forked with the stream open.
-    finally:
-        if hasattr(reply, "cancel") and not _is_forked():
-            reply.cancel()
+def _version_in(message: object) -> int:
+    if isinstance(message, service_pb2.RolloutResponse | service_pb2.StepResponse):
+        return message.summary.state_version
+    return message.session.state_version if isinstance(message, service_pb2.UpdateSessionResponse) else 0
 
 
 def _untied(error: grpc.RpcError) -> grpc.RpcError:

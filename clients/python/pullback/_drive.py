@@ -54,7 +54,7 @@ class Drive:
         # gRPC's thread waits on the queue, and must be let go even if nobody closes this.
         self._end_requests = weakref.finalize(self, self._requests.put, None)
         self._responses = session._connection.converse(
-            _messages(self._requests), service_pb2.StepResponse, timeout
+            _messages(self._requests), service_pb2.StepResponse, timeout, session.id
         )
         self._exchange(opening)
 

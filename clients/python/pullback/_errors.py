@@ -28,6 +28,7 @@ class Error(Exception):
         field: The path of the field at fault, such as `inputs.mass[3]`; empty if there is none.
         value: The value that the field had.
         rule: The rule that the value breaks.
+        request_id: What the server's log calls the failed call; empty if the call did not reach it.
         optimization: If `optimize` failed midway, its last progress with the best inputs so far; else None.
     """
 
@@ -59,6 +60,7 @@ class Error(Exception):
         self.field = field
         self.value = value
         self.rule = rule
+        self.request_id = ""
         self.optimization: Optimization | None = None
 
 
@@ -86,6 +88,10 @@ class ResourceExhaustedError(Error):
     """The request is past a limit, or the server is out of memory."""
 
 
+class UnauthenticatedError(Error):
+    """The server needs a token or a client certificate, or does not know this one."""
+
+
 class UnavailableError(Error, ConnectionError):
     """The server cannot be reached, or stopped during the call."""
 
@@ -101,6 +107,7 @@ _SUBCLASSES: dict[grpc.StatusCode, type[Error]] = {
     grpc.StatusCode.NOT_FOUND: NotFoundError,
     grpc.StatusCode.ABORTED: StaleVersionError,
     grpc.StatusCode.RESOURCE_EXHAUSTED: ResourceExhaustedError,
+    grpc.StatusCode.UNAUTHENTICATED: UnauthenticatedError,
     grpc.StatusCode.UNAVAILABLE: UnavailableError,
     grpc.StatusCode.CANCELLED: UnavailableError,
     grpc.StatusCode.DEADLINE_EXCEEDED: DeadlineExceededError,
@@ -134,12 +141,15 @@ def from_status(status: error_pb2.Status, prefix: str = "") -> Error:
 def from_rpc(error: grpc.RpcError, address: str, pictures: Collection[str] = ()) -> Error:
     """`pictures` are the paths of the request's tensors that were read from pictures."""
     status = error_pb2.Status()
-    trailers: Any = error.trailing_metadata() or ()
-    details = error_pb2.StatusDetails.FromString(dict(trailers).get("grpc-status-details-bin", b""))
+    pairs: Any = error.trailing_metadata() or ()
+    trailers = dict(pairs)
+    details = error_pb2.StatusDetails.FromString(trailers.get("grpc-status-details-bin", b""))
     if any(detail.Unpack(status) for detail in details.details):
         if status.reason == "WRONG_SHAPE" and status.violation.field in pictures:
             status.message += _PICTURE_ADVICE
-        return from_status(status)
+        failure = from_status(status)
+        failure.request_id = trailers.get("x-request-id", "")
+        return failure
     message = error.details() or error.code().name
     if error.code() == grpc.StatusCode.UNAVAILABLE:
         message = f"cannot reach a Pullback server at {address}: {message}"

@@ -27,14 +27,24 @@ def merged(earlier: scene_pb2.SceneChanges, later: scene_pb2.SceneChanges) -> sc
 
 
 @dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Stands for the scene of a session that this client did not make."""
+
+    data: bytes
+    batched_names: frozenset[str]
+
+
+@dataclass(frozen=True, eq=False)
 class Recipe:
     """A session's scene at one time: as it was made, and its updates since."""
 
-    creation: service_pb2.CreateSessionRequest
+    creation: service_pb2.CreateSessionRequest | Snapshot
     changes: scene_pb2.SceneChanges = field(default_factory=scene_pb2.SceneChanges)
 
     def batched_names(self) -> set[str]:
-        return set(self.creation.scene.batch) - set(self.changes.inputs) | set(self.changes.batch)
+        made = self.creation
+        batched = made.batched_names if isinstance(made, Snapshot) else made.scene.batch
+        return set(batched) - set(self.changes.inputs) | set(self.changes.batch)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from typing import Literal
 
 import grpc
 
+from pullback._access import Access
 from pullback._client import Client
 from pullback._connection import Connection
 from pullback._errors import Error, invalid
@@ -25,6 +26,8 @@ from pullback._errors import Error, invalid
 _PACKAGE = Path(__file__).resolve().parent
 _BANNER = "listening on "
 _STOP_SECONDS = 10.0
+# Nobody else waits for its memory, or reads its log.
+_PRIVATE = ("--listen=127.0.0.1:0", "--session-idle=0", "--tape-idle=0", "--grace=0", "--log-level=off")
 # Runs the server until a line or the end of its input comes, as it does however this process dies. Linux's
 # parent-death signal would not do: it is sent when the thread that started the child ends. USR1 ends the
 # server at once, with no farewell for gRPC to log, and TERM is for a server that inherits USR1 as ignored.
@@ -71,7 +74,7 @@ def local(
         "device-memory": device_memory,
     }
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    server = _Server([_find_binary(binary), "serve", "--listen=127.0.0.1:0", *flags])
+    server = _Server([_find_binary(binary), "serve", *_PRIVATE, *flags])
     try:
         return LocalClient(server, server.await_address(timeout))
     except BaseException:
@@ -83,7 +86,7 @@ class LocalClient(Client):
     """What `local` gives: a client that owns its server."""
 
     def __init__(self, server: _Server, address: str) -> None:
-        connection = Connection(address)
+        connection = Connection(address, Access())
         super().__init__(connection)
         self._server_address = address
         # Sessions and runs hold the connection, and may outlive the client.

@@ -1,13 +1,16 @@
 """Follows an optimisation's stream of progress."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import time
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator
 
 import numpy as np
 
 from pullback._connection import Connection
-from pullback._errors import Error
+from pullback._errors import Error, UnavailableError
 from pullback._progress import progress_bar
+from pullback._recovery import Outage
 from pullback._report import read_report
 from pullback._results import Optimization
 from pullback._tensors import Request, Response
@@ -28,7 +31,7 @@ def run_optimization(
         progress_bar(
             progress, "it", optimizer.iterations if optimizer.HasField("iterations") else None
         ) as bar,
-        contextlib.closing(connection.stream(request, service_pb2.OptimizeResponse, timeout)) as responses,
+        contextlib.closing(_responses(connection, request, timeout)) as responses,
     ):
         try:
             for state in _states(responses):
@@ -44,20 +47,42 @@ def run_optimization(
     return state
 
 
+def _responses(
+    connection: Connection, request: Request[service_pb2.OptimizeRequest], timeout: float | None
+) -> Generator[Response[service_pb2.OptimizeResponse], None, None]:
+    """A session keeps the optimiser's state, so after a lost connection its call goes on."""
+    start, left, outage = time.monotonic(), timeout, Outage(connection)
+    request.message.run_id, furthest = uuid.uuid4().hex, -1
+    while True:
+        try:
+            with contextlib.closing(connection.stream(request, service_pb2.OptimizeResponse, left)) as stream:
+                for response in stream:
+                    # An iteration that breaks the call every time must not be tried for ever.
+                    if response.message.progress.iteration > furthest:
+                        furthest, outage = response.message.progress.iteration, Outage(connection)
+                    yield response
+            return
+        except UnavailableError as error:
+            if not request.message.session_id or not outage.wait(error):
+                raise
+        left = None if timeout is None else max(timeout - (time.monotonic() - start), 0)
+
+
 def _states(responses: Iterable[Response[service_pb2.OptimizeResponse]]) -> Iterator[Optimization]:
     # Each state views a prefix of this buffer, so a long run does not copy its history at every step.
     losses: Array = np.empty(0)
     best_inputs: dict[str, Array] = {}
     best_batch: dict[str, Array] = {}
+    best_report = None
     for response in responses:
         progress = response.message.progress
         if progress.iteration >= losses.size:
-            losses = np.resize(losses, 2 * progress.iteration + 1)
+            losses = np.append(losses, np.full(2 * progress.iteration + 1 - losses.size, np.nan))
         losses[progress.iteration] = progress.loss
         best_inputs = response.arrays(progress.best_inputs) or best_inputs
         best_batch = response.arrays(progress.best_batch) or best_batch
         report = read_report(progress.report)
-        if progress.best_iteration == progress.iteration:
+        if best_report is None or progress.best_iteration == progress.iteration:
             best_report = report
         yield Optimization(
             iteration=progress.iteration,

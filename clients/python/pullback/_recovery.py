@@ -11,8 +11,9 @@ import grpc
 
 from pullback._connection import DEFAULT_TIMEOUT, Connection, Lease
 from pullback._errors import DeadlineExceededError, Error, NotFoundError, UnavailableError
-from pullback._history import History, Recipe
+from pullback._history import History, Recipe, Snapshot
 from pullback._report import SimulationWarning, issue
+from pullback._snapshots import import_session
 from pullback._tensors import MessageT, Request
 from pullback.v1 import service_pb2
 
@@ -40,8 +41,26 @@ def persevere(connection: Connection, attempt: Callable[[], _T], timeout: float 
         DEFAULT_TIMEOUT.reset(before)
 
 
+class Outage:
+    """A time in which the server is away."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._seconds = connection.recovery_timeout
+        self._deadline: float | None = None
+
+    def wait(self, error: UnavailableError) -> bool:
+        """Pauses before the next attempt. False if it has lasted too long."""
+        if self._deadline is None and self._seconds > 0:
+            self._deadline = time.monotonic() + self._seconds
+            _log.warning("%s; trying for %g seconds", str(error), self._seconds)
+        if self._deadline is None or time.monotonic() >= self._deadline:
+            return False
+        time.sleep(_PAUSE_SECONDS)
+        return True
+
+
 def _repeat(connection: Connection, attempt: Callable[[], _T]) -> _T:
-    losses, deadline = 0, None
+    losses, outage = 0, Outage(connection)
     while True:
         try:
             return attempt()
@@ -50,12 +69,8 @@ def _repeat(connection: Connection, attempt: Callable[[], _T]) -> _T:
             if losses == _MOST_LOSSES:
                 raise
         except UnavailableError as error:
-            if deadline is None and connection.recovery_timeout > 0:
-                deadline = time.monotonic() + connection.recovery_timeout
-                _log.warning("%s; trying for %g seconds", str(error), connection.recovery_timeout)
-            if deadline is None or time.monotonic() >= deadline:
+            if not outage.wait(error):
                 raise
-            time.sleep(_PAUSE_SECONDS)
 
 
 def again(message: MessageT, session_id: str) -> Request[MessageT]:
@@ -67,14 +82,17 @@ def again(message: MessageT, session_id: str) -> Request[MessageT]:
     return request
 
 
-def cook(connection: Connection, recipe: Recipe, owner: object) -> tuple[str, Lease]:
-    """Makes a session, and returns its id."""
-    created = connection.call(Request.of(recipe.creation), service_pb2.CreateSessionResponse)
-    session_id = created.message.session.id
-    lease = connection.own_session(owner, session_id)
+def cook(connection: Connection, recipe: Recipe, owner: object, keep: bool = False) -> tuple[str, Lease]:
+    """Makes a session that stands at its scene's start, and returns its id."""
+    made = recipe.creation
+    if isinstance(made, Snapshot):
+        session_id = import_session(connection, made.data, DEFAULT_TIMEOUT.get()).id
+    else:
+        session_id = connection.call(Request.of(made), service_pb2.CreateSessionResponse).message.session.id
+    lease = connection.own_session(owner, session_id, keep)
     try:
-        if recipe.changes.ByteSize():
-            update = service_pb2.UpdateSessionRequest(changes=recipe.changes)
+        if recipe.changes.ByteSize() or isinstance(made, Snapshot):
+            update = service_pb2.UpdateSessionRequest(changes=recipe.changes, reset_state=True)
             connection.call(again(update, session_id), service_pb2.UpdateSessionResponse)
     except BaseException:
         lease.end_soon()
@@ -83,13 +101,14 @@ def cook(connection: Connection, recipe: Recipe, owner: object) -> tuple[str, Le
 
 
 class Handle:
-    """A session's place on its server, and its history. The session is freed when this is collected."""
+    """A session's place on its server, and its history. Unless it is kept, it goes when this does."""
 
-    def __init__(self, connection: Connection, session_id: str, recipe: Recipe) -> None:
+    def __init__(self, connection: Connection, session_id: str, recipe: Recipe, keep: bool) -> None:
         self.connection = connection
         self.id = session_id
-        self.history = History(recipe, recipe)
-        self._lease = connection.own_session(self, session_id)
+        self.history = History(recipe, recipe, None if isinstance(recipe.creation, Snapshot) else ())
+        self._keep = keep
+        self._lease = connection.own_session(self, session_id, keep)
         self.is_training = False  # An adapter has used it, so its own calls recover too.
         self._closed = False
         self._warned: set[str] = set()
@@ -111,7 +130,8 @@ class Handle:
         if self.history.state_is_lost:
             raise Error(
                 "the server lost the session's current state, and the calls that led to it were a drive, "
-                "cut short, or too large or many to keep: roll out from the start, or reset the state",
+                "another client's, cut short, or too large or many to keep: roll out from the start, or "
+                "reset the state",
                 code=grpc.StatusCode.FAILED_PRECONDITION,
                 reason="STATE_LOST",
                 field="resume",
@@ -144,7 +164,7 @@ class Handle:
             if self.id != lost_id or self._closed:
                 return
             history = self.history
-            session_id, lease = cook(self.connection, history.base, self)
+            session_id, lease = cook(self.connection, history.base, self, self._keep)
             try:
                 for entry in history.journal or ():
                     self._replay(again(entry, session_id))
@@ -154,7 +174,9 @@ class Handle:
             self._lease.end_soon()
             self.id, self._lease = session_id, lease
             self.history = replace(history, state_is_lost=history.journal is None)
-        _log.info("the server had lost session %s, which is now %s", lost_id, session_id)
+        # The owner of a kept session may have written its id down.
+        level = logging.WARNING if self._keep else logging.INFO
+        _log.log(level, "the server had lost session %s, which is now %s", lost_id, session_id)
 
     def _replay(self, request: Request[Any]) -> None:
         if isinstance(request.message, service_pb2.UpdateSessionRequest):

@@ -81,14 +81,14 @@ class Optimization:
         iteration: The number of updates so far.
         loss: The loss there.
         gradient_norm: The gradient's length there, before clipping.
-        losses: The loss at the start and after each update.
+        losses: The loss at the start and after each update. It is NaN for those that a resumed call missed.
         best_iteration: The iteration that had the lowest loss, or with `resample` the latest.
         best_loss: Its loss.
         best_inputs: The variables there that all members share.
         best_batch: The variables there that differ between members.
         stop_reason: `iterations`, `converged` or `no_descent`; empty until the end.
         report: The events and warnings of this iteration.
-        best_report: Those of the best iteration.
+        best_report: Those of the best iteration that the call saw.
     """
 
     iteration: int

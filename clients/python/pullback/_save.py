@@ -54,7 +54,7 @@ def save(
     if extension == ".npy":
         file = io.BytesIO()
         np.save(file, values)
-        return [_replace(target, file.getvalue())]
+        return [replace_file(target, file.getvalue())]
     if not values.size:
         raise _misshapen(values, "only a .npy file can be empty")
     if extension == ".png":
@@ -130,7 +130,7 @@ def _save_vtk(
     clock = np.broadcast_to(np.arange(frames) if times is None else times, axes).ravel()
     entries = [(float(clock[index]), index // frames, file.name) for index, file in enumerate(paths)]
     # It comes last, so that it never names a file that is not there.
-    return [*paths, _replace(path.with_suffix(".pvd"), format_pvd(entries))]
+    return [*paths, replace_file(path.with_suffix(".pvd"), format_pvd(entries))]
 
 
 def _save_series(
@@ -140,11 +140,11 @@ def _save_series(
     paths = []
     for index in np.ndindex(*axes):
         numbers = [f"_{i:0{max(4, len(str(n - 1)))}}" for i, n in zip(index, axes, strict=True) if n > 1]
-        paths.append(_replace(path.with_stem(path.stem + "".join(numbers)), contents(index)))
+        paths.append(replace_file(path.with_stem(path.stem + "".join(numbers)), contents(index)))
     return paths
 
 
-def _replace(path: Path, contents: bytes) -> Path:
+def replace_file(path: Path, contents: bytes) -> Path:
     """A reader, or a crash, finds either all of the old contents or all of the new."""
     target = Path(os.path.realpath(path))  # Renaming over a symbolic link would replace the link.
     temporary = target.with_name(f"{uuid.uuid4().hex}.tmp")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Generator, Iterable
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from pullback._check import GradientCheck, read_check
@@ -17,16 +18,18 @@ from pullback._recovery import ABANDONED, Handle
 from pullback._report import warn
 from pullback._results import Jacobians, Optimization
 from pullback._run import Run
+from pullback._save import replace_file
 from pullback._scene import Defaults
+from pullback._snapshots import export_session
 from pullback._tensors import MessageT, Request, Response
-from pullback._types import Array, Frames, Objective, Options, Outputs, Tensors
+from pullback._types import Array, FilePath, Frames, Objective, Options, Outputs, Tensors
 from pullback.v1 import service_pb2
 
 _T = TypeVar("_T")
 
 
 class Session:
-    """What `Client.session` gives. It is freed by `close`, a `with` block or garbage collection."""
+    """What `Client.session` gives. It is freed by `close`, a `with` block or, unless kept, collection."""
 
     def __init__(self, handle: Handle, defaults: Defaults) -> None:
         self._handle = handle
@@ -208,12 +211,19 @@ class Session:
         optimizer: Options | None = None,
         truncate: int | None = None,
         batch_mean: bool | None = None,
+        resume: bool = False,
         on_progress: Callable[[Optimization], object] | None = None,
         progress: bool = False,
         timeout: float | None = None,
     ) -> Optimization:
-        """As `Client.optimize`, from the session's scene. The session is not changed."""
+        """As `Client.optimize`, from the session's scene, which it does not change.
+
+        The session keeps the optimiser's state, so the call goes on after a lost connection. With `resume`
+        it starts from the state that an earlier call left, if there is one. `iterations` counts from the
+        very start.
+        """
         request = Request(service_pb2.OptimizeRequest(session_id=self.id))
+        fill(request, request.message, resume=resume)
         self._defaults.fill(request, objective=objective, truncate=truncate, batch_mean=batch_mean)
         self._defaults.fill_optimizer(request, optimizer)
         optimization = run_optimization(self._connection, request, on_progress, progress, timeout)
@@ -240,6 +250,13 @@ class Session:
         check = read_check(self._connection.call(request, service_pb2.CheckGradientResponse, timeout).message)
         warn(check.report)
         return check
+
+    def export(self, path: FilePath | None = None, *, timeout: float | None = None) -> bytes:
+        """A snapshot for `Client.import_session`, with all but the tapes. It is also saved at `path`."""
+        data = export_session(self._connection, self.id, timeout)
+        if path is not None:
+            replace_file(Path(path), data)
+        return data
 
     def close(self) -> None:
         """Frees the session and its tapes."""

@@ -1,5 +1,6 @@
 import type { ChannelCredentials, ChannelOptions } from "@grpc/grpc-js";
 
+import { credentialsOf, metadataOf, type Tls } from "./access.js";
 import { Connection, methods } from "./connection.js";
 import { readFailures, required } from "./errors.js";
 import { jacobian, type JacobianResult } from "./jacobian.js";
@@ -23,8 +24,14 @@ import type { VjpResult } from "./run.js";
 import { Session } from "./session.js";
 import type { Tensors } from "./wire.js";
 
+const CHUNK_BYTES = 1 << 20;
+
 export interface ConnectOptions extends CallOptions {
-  /** Plain text by default. */
+  /** A bearer token. */
+  token?: string;
+  /** Plain text by default. `true` trusts Node's authorities. */
+  tls?: Tls | boolean;
+  /** Stands in place of `tls`. */
   credentials?: ChannelCredentials;
   channelOptions?: ChannelOptions;
 }
@@ -40,9 +47,9 @@ export interface Evaluation extends VjpResult {
 /** Fails unless a Pullback server answers at `address`. */
 export async function connect(
   address: string,
-  { signal, credentials, channelOptions }: ConnectOptions = {},
+  { signal, token, tls, credentials = credentialsOf(tls), channelOptions }: ConnectOptions = {},
 ): Promise<Client> {
-  const client = new Client(new Connection(address, credentials, channelOptions));
+  const client = new Client(new Connection(address, credentials, metadataOf(token), channelOptions));
   try {
     await client.info({ signal });
   } catch (error) {
@@ -65,6 +72,21 @@ export class Client implements AsyncDisposable {
   async session(scene: Scene, { signal }: CallOptions = {}): Promise<Session> {
     const { message } = await this.#connection.call(methods.createSession, { scene }, signal);
     return new Session(this.#connection, required(message, "session").id);
+  }
+
+  /** Makes a new session from what `Session.export` gave. */
+  async importSession(snapshot: Uint8Array, { signal }: CallOptions = {}): Promise<Session> {
+    const requests = Array.from({ length: Math.ceil(snapshot.length / CHUNK_BYTES) || 1 }, (_, index) => ({
+      chunk: snapshot.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES),
+    }));
+    const { message } = await this.#connection.call(methods.importSession, requests, signal);
+    return new Session(this.#connection, required(message, "session").id);
+  }
+
+  /** Takes up a session that is on the server. As any other, it is freed unless it is released. */
+  async attach(sessionId: string, { signal }: CallOptions = {}): Promise<Session> {
+    await this.#connection.call(methods.getSession, { sessionId }, signal);
+    return new Session(this.#connection, sessionId);
   }
 
   /** Runs a scene and its VJP in one stateless call. */
@@ -120,7 +142,7 @@ export class Client implements AsyncDisposable {
     );
   }
 
-  /** The server's sessions, including those of other clients. */
+  /** This user's sessions, including those of other clients. */
   async sessions({ signal }: CallOptions = {}): Promise<SessionInfo[]> {
     return (await this.#connection.call(methods.listSessions, {}, signal)).message.sessions;
   }

@@ -22,24 +22,36 @@ type Method<Output extends DescMessage> = Pick<DescMethod, "name" | "input"> & {
 
 const RELEASE_MILLISECONDS = 5000;
 const READ_AHEAD_BYTES = 64 << 20;
+const CHANNEL_OPTIONS = {
+  // With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
+  "grpc.use_local_subchannel_pool": 1,
+  "grpc.max_reconnect_backoff_ms": 1000,
+  // Pings keep a long silent call alive through routers, and find a server that has gone without a word.
+  "grpc.keepalive_time_ms": 60_000,
+  "grpc.keepalive_timeout_ms": 60_000,
+};
 
 /** The channel to one server. */
 export class Connection {
   /** The ids of the sessions that are open. */
   readonly sessions = new Set<string>();
+  /** Those of them that are to stay on the server. */
+  readonly released = new Set<string>();
   readonly #address: string;
+  readonly #metadata: grpc.Metadata;
   readonly #client: grpc.Client;
   readonly #calls = new Set<grpc.ClientDuplexStream<object, unknown>>();
   #closed = false;
 
   constructor(
     address: string,
-    credentials = grpc.credentials.createInsecure(),
+    credentials: grpc.ChannelCredentials,
+    metadata: grpc.Metadata,
     options: grpc.ChannelOptions = {},
   ) {
     this.#address = address;
-    // With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
-    this.#client = new grpc.Client(address, credentials, { "grpc.use_local_subchannel_pool": 1, ...options });
+    this.#metadata = metadata;
+    this.#client = new grpc.Client(address, credentials, { ...CHANNEL_OPTIONS, ...options });
   }
 
   /** Makes a call, and gathers each response with its chunks. Leaving the loop cancels the call. */
@@ -63,7 +75,7 @@ export class Connection {
     }
   }
 
-  /** Makes a call that has one response. */
+  /** Makes a call that has one response. A list of requests is sent in turn, as they are. */
   async call<Output extends DescMessage>(
     method: Method<Output>,
     request: object,
@@ -76,7 +88,8 @@ export class Connection {
   }
 
   async deleteSession(sessionId: string): Promise<void> {
-    if (this.sessions.delete(sessionId)) await this.#release(methods.deleteSession, { sessionId });
+    if (this.sessions.delete(sessionId) && !this.released.delete(sessionId))
+      await this.#release(methods.deleteSession, { sessionId });
   }
 
   async deleteTape(sessionId: string, tapeId: string): Promise<void> {
@@ -105,13 +118,16 @@ export class Connection {
     if (this.#closed)
       throw new PullbackError(Code.FAILED_PRECONDITION, "the client is closed", { reason: "CLOSED" });
     const attachment = new Attachment();
-    const first = encode(input, request, "", attachment);
+    const [first, ...others] = Array.isArray(request)
+      ? (request as [object, ...object[]])
+      : [encode(input, request, "", attachment)];
 
     // On the wire every kind of call is a two-way stream.
     const call = this.#client.makeBidiStreamRequest(
       `/${PullbackService.typeName}/${name}`,
       (fields: object) => asBuffer(toBinary(input, create(input, { ...fields }))),
       (bytes) => bytes,
+      this.#metadata,
     );
     const ended = new Promise<grpc.StatusObject>((resolve) => call.once("status", resolve));
     const cancel = () => {
@@ -121,6 +137,8 @@ export class Connection {
     this.#calls.add(call);
     try {
       send(call, first, attachment);
+      for (const other of others) call.write(other);
+      call.end();
       for await (const bytes of received(call)) {
         signal?.throwIfAborted();
         yield fromBinary(output, bytes);
@@ -141,7 +159,6 @@ export class Connection {
 function send(call: grpc.ClientWritableStream<object>, first: object, attachment: Attachment): void {
   call.write(attachment.size ? { ...first, attachment: { size: BigInt(attachment.size) } } : first);
   for (const chunk of attachment.chunks()) call.write({ attachment: { chunk } });
-  call.end();
 }
 
 /** The messages of a call. It reads ahead, because grpc-js drops those that are unread when a call fails. */

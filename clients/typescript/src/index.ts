@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
+export type { Tls } from "./access.js";
 export { type Client, connect, type ConnectOptions, type Evaluation } from "./client.js";
 export { Code, type Failures, PullbackError } from "./errors.js";
 export type { JacobianResult } from "./jacobian.js";

@@ -25,6 +25,7 @@ export class Session implements AsyncDisposable {
     this.id = id;
     this.#connection = connection;
     connection.sessions.add(id);
+    connection.released.delete(id);
   }
 
   /** Runs the scene and gathers its frames. If every member reaches the end, that becomes the current state. */
@@ -42,8 +43,8 @@ export class Session implements AsyncDisposable {
     return jacobian(this.#connection, { sessionId: this.id }, options);
   }
 
-  /** As `Client.optimize`, from the session's scene. The session is not changed. */
-  optimize(options: OptimizeOptions): Promise<Progress> {
+  /** As `Client.optimize`, from the session's scene. With `resume` it goes on from the optimiser's state, if the session keeps one. */
+  optimize(options: OptimizeOptions & { resume?: boolean }): Promise<Progress> {
     return optimize(this.#connection, { sessionId: this.id }, options);
   }
 
@@ -66,6 +67,25 @@ export class Session implements AsyncDisposable {
     const inputs = names ?? Object.keys((await this.info({ signal })).inputs);
     const response = await this.#connection.call(methods.getSession, { sessionId: this.id, inputs }, signal);
     return response.tensors(response.message.inputs);
+  }
+
+  /** A snapshot for `Client.importSession`, with all but the tapes. */
+  async export({ signal }: CallOptions = {}): Promise<Uint8Array> {
+    const chunks = [];
+    for await (const { message } of this.#connection.responses(
+      methods.exportSession,
+      { sessionId: this.id },
+      signal,
+    )) {
+      chunks.push(message.chunk);
+    }
+    return Buffer.concat(chunks);
+  }
+
+  /** Leaves the session on the server whatever is closed, and gives its id for `Client.attach`. */
+  release(): string {
+    this.#connection.released.add(this.id);
+    return this.id;
   }
 
   /** Frees the session and its tapes. */

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"os"
 
 	"example.com/pullback"
+	"google.golang.org/grpc"
 )
 
 const side = 1024
@@ -18,7 +20,12 @@ func main() {
 		log.Fatal("usage: probe ADDRESS HEIGHT_IN HEIGHT_OUT")
 	}
 	ctx := context.Background()
-	client := must(pullback.Connect(ctx, os.Args[1]))
+	options := []grpc.DialOption{pullback.WithToken(os.Getenv("PULLBACK_TOKEN"))}
+	if ca := os.Getenv("PULLBACK_TLS_CA"); ca != "" {
+		files := pullback.TLS{CA: ca, Cert: os.Getenv("PULLBACK_TLS_CERT"), Key: os.Getenv("PULLBACK_TLS_KEY")}
+		options = append(options, must(pullback.WithTLS(files)))
+	}
+	client := must(pullback.Connect(ctx, os.Args[1], options...))
 	defer client.Close()
 
 	ball := must(client.NewSession(ctx, pullback.Scene{
@@ -29,6 +36,9 @@ func main() {
 			"gravity": pullback.Vector(0, -10), "restitution": pullback.Scalar(0.8),
 		},
 	}))
+	var snapshot bytes.Buffer
+	must(0, ball.Export(ctx, &snapshot))
+	ball = must(client.Attach(ctx, must(client.Import(ctx, &snapshot)).Release()))
 	run := must(ball.Rollout(ctx, pullback.RolloutOptions{KeepTape: true}))
 	gradients := must(run.VJP(ctx, pullback.VJPOptions{
 		Cotangents: pullback.Tensors{"x": pullback.New([]float64{1, 1}, 1, 1, 2)}, Wrt: []string{"v", "restitution"},
@@ -42,8 +52,8 @@ func main() {
 		Settings:  pullback.Settings{"steps": 1, "dt": 0.5, "dx": 1},
 		Inputs:    pullback.Tensors{"height": pullback.New(height, side, side), "speed": pullback.Scalar(1)},
 	}, pullback.EvaluateOptions{Selection: pullback.Selection{Outputs: pullback.Outputs("height")}}))
-	bytes := must(binary.Append(nil, binary.LittleEndian, water.Outputs["height"].Values()))
-	if err := os.WriteFile(os.Args[3], bytes, 0o644); err != nil {
+	raw := must(binary.Append(nil, binary.LittleEndian, water.Outputs["height"].Values()))
+	if err := os.WriteFile(os.Args[3], raw, 0o644); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -105,16 +105,20 @@ class DescribeSimulatorResponse(_message.Message):
     def __init__(self, simulator: _Optional[_Union[_schema_pb2.Simulator, _Mapping]] = ...) -> None: ...
 
 class Device(_message.Message):
-    __slots__ = ["description", "kind", "memory_limit", "memory_used"]
+    __slots__ = ["description", "failure", "kind", "memory_limit", "memory_used", "name"]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     MEMORY_LIMIT_FIELD_NUMBER: _ClassVar[int]
     MEMORY_USED_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     description: str
+    failure: str
     kind: str
     memory_limit: int
     memory_used: int
-    def __init__(self, kind: _Optional[str] = ..., description: _Optional[str] = ..., memory_limit: _Optional[int] = ..., memory_used: _Optional[int] = ...) -> None: ...
+    name: str
+    def __init__(self, kind: _Optional[str] = ..., description: _Optional[str] = ..., memory_limit: _Optional[int] = ..., memory_used: _Optional[int] = ..., name: _Optional[str] = ..., failure: _Optional[str] = ...) -> None: ...
 
 class EstimateRequest(_message.Message):
     __slots__ = ["attachment", "changes", "scene", "selection", "session_id", "unknown_batch", "unknown_inputs"]
@@ -149,7 +153,7 @@ class EstimateRequest(_message.Message):
     def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., session_id: _Optional[str] = ..., changes: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., unknown_inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., unknown_batch: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class EstimateResponse(_message.Message):
-    __slots__ = ["inputs", "outputs", "recomputations", "rollout_bytes", "tape_bytes"]
+    __slots__ = ["inputs", "outputs", "recomputations", "rollout_bytes", "tape_bytes", "work"]
     class InputsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -169,12 +173,14 @@ class EstimateResponse(_message.Message):
     RECOMPUTATIONS_FIELD_NUMBER: _ClassVar[int]
     ROLLOUT_BYTES_FIELD_NUMBER: _ClassVar[int]
     TAPE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    WORK_FIELD_NUMBER: _ClassVar[int]
     inputs: _containers.MessageMap[str, _schema_pb2.TensorLayout]
     outputs: _containers.MessageMap[str, _schema_pb2.TensorLayout]
     recomputations: int
     rollout_bytes: int
     tape_bytes: int
-    def __init__(self, inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., outputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., rollout_bytes: _Optional[int] = ..., tape_bytes: _Optional[int] = ..., recomputations: _Optional[int] = ...) -> None: ...
+    work: float
+    def __init__(self, inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., outputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., rollout_bytes: _Optional[int] = ..., tape_bytes: _Optional[int] = ..., recomputations: _Optional[int] = ..., work: _Optional[float] = ...) -> None: ...
 
 class EvaluateRequest(_message.Message):
     __slots__ = ["adjoint_norms", "attachment", "batch_mean", "by_member", "cotangents", "objective", "plain_numbers", "scene", "selection", "truncate", "wrt"]
@@ -241,6 +247,18 @@ class EvaluateResponse(_message.Message):
     report: _report_pb2.Report
     def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., loss: _Optional[float] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ..., adjoint_norms: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
+class ExportSessionRequest(_message.Message):
+    __slots__ = ["session_id"]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
+    session_id: str
+    def __init__(self, session_id: _Optional[str] = ...) -> None: ...
+
+class ExportSessionResponse(_message.Message):
+    __slots__ = ["chunk"]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    chunk: bytes
+    def __init__(self, chunk: _Optional[bytes] = ...) -> None: ...
+
 class Frame(_message.Message):
     __slots__ = ["index", "outputs", "step"]
     class OutputsEntry(_message.Message):
@@ -263,16 +281,20 @@ class GetServerInfoRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetServerInfoResponse(_message.Message):
-    __slots__ = ["devices", "max_values", "tape_memory", "version"]
+    __slots__ = ["devices", "limits", "max_values", "tape_memory", "user", "version"]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
     MAX_VALUES_FIELD_NUMBER: _ClassVar[int]
     TAPE_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     devices: _containers.RepeatedCompositeFieldContainer[Device]
+    limits: Limits
     max_values: int
     tape_memory: int
+    user: str
     version: str
-    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., tape_memory: _Optional[int] = ..., max_values: _Optional[int] = ...) -> None: ...
+    def __init__(self, version: _Optional[str] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., tape_memory: _Optional[int] = ..., max_values: _Optional[int] = ..., limits: _Optional[_Union[Limits, _Mapping]] = ..., user: _Optional[str] = ...) -> None: ...
 
 class GetSessionRequest(_message.Message):
     __slots__ = ["current_state", "inputs", "plain_numbers", "session_id"]
@@ -304,6 +326,18 @@ class GetSessionResponse(_message.Message):
     inputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
     session: Session
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., current_state: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class ImportSessionRequest(_message.Message):
+    __slots__ = ["chunk"]
+    CHUNK_FIELD_NUMBER: _ClassVar[int]
+    chunk: bytes
+    def __init__(self, chunk: _Optional[bytes] = ...) -> None: ...
+
+class ImportSessionResponse(_message.Message):
+    __slots__ = ["session"]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
 
 class JacobianRequest(_message.Message):
     __slots__ = ["attachment", "changes", "mode", "plain_numbers", "scene", "selection", "session_id", "wrt"]
@@ -406,6 +440,28 @@ class JvpResponse(_message.Message):
     tangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
     def __init__(self, tangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
+class Limits(_message.Message):
+    __slots__ = ["host_memory", "session_idle_seconds", "session_memory", "tape_idle_seconds", "user_calls", "user_device_memory", "user_host_memory", "user_sessions", "work"]
+    HOST_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    SESSION_IDLE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    SESSION_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    TAPE_IDLE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    USER_CALLS_FIELD_NUMBER: _ClassVar[int]
+    USER_DEVICE_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    USER_HOST_MEMORY_FIELD_NUMBER: _ClassVar[int]
+    USER_SESSIONS_FIELD_NUMBER: _ClassVar[int]
+    WORK_FIELD_NUMBER: _ClassVar[int]
+    host_memory: int
+    session_idle_seconds: float
+    session_memory: int
+    tape_idle_seconds: float
+    user_calls: int
+    user_device_memory: int
+    user_host_memory: int
+    user_sessions: int
+    work: float
+    def __init__(self, host_memory: _Optional[int] = ..., user_host_memory: _Optional[int] = ..., user_device_memory: _Optional[int] = ..., session_memory: _Optional[int] = ..., user_calls: _Optional[int] = ..., user_sessions: _Optional[int] = ..., work: _Optional[float] = ..., session_idle_seconds: _Optional[float] = ..., tape_idle_seconds: _Optional[float] = ...) -> None: ...
+
 class ListSessionsRequest(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
@@ -427,12 +483,14 @@ class ListSimulatorsResponse(_message.Message):
     def __init__(self, simulators: _Optional[_Iterable[_Union[_schema_pb2.Simulator, _Mapping]]] = ...) -> None: ...
 
 class OptimizeRequest(_message.Message):
-    __slots__ = ["attachment", "batch_mean", "objective", "optimizer", "plain_numbers", "scene", "session_id", "truncate"]
+    __slots__ = ["attachment", "batch_mean", "objective", "optimizer", "plain_numbers", "resume", "run_id", "scene", "session_id", "truncate"]
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     BATCH_MEAN_FIELD_NUMBER: _ClassVar[int]
     OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
     OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
     PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    RESUME_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
     SCENE_FIELD_NUMBER: _ClassVar[int]
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     TRUNCATE_FIELD_NUMBER: _ClassVar[int]
@@ -441,10 +499,12 @@ class OptimizeRequest(_message.Message):
     objective: _containers.RepeatedCompositeFieldContainer[_study_pb2.Term]
     optimizer: _study_pb2.Optimizer
     plain_numbers: bool
+    resume: bool
+    run_id: str
     scene: _scene_pb2.Scene
     session_id: str
     truncate: int
-    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., session_id: _Optional[str] = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., optimizer: _Optional[_Union[_study_pb2.Optimizer, _Mapping]] = ..., truncate: _Optional[int] = ..., batch_mean: bool = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., session_id: _Optional[str] = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., optimizer: _Optional[_Union[_study_pb2.Optimizer, _Mapping]] = ..., truncate: _Optional[int] = ..., batch_mean: bool = ..., resume: bool = ..., run_id: _Optional[str] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class OptimizeResponse(_message.Message):
     __slots__ = ["attachment", "progress"]
@@ -525,7 +585,7 @@ class RolloutSummary(_message.Message):
     def __init__(self, tape_id: _Optional[str] = ..., state_version: _Optional[int] = ..., member_statuses: _Optional[_Iterable[_Union[_error_pb2.Status, _Mapping]]] = ..., outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ...) -> None: ...
 
 class Session(_message.Message):
-    __slots__ = ["address", "current_step", "id", "inputs", "members", "settings", "simulator", "state_version", "tape_ids"]
+    __slots__ = ["address", "batch", "current_step", "device", "id", "inputs", "members", "optimizer_iteration", "settings", "simulator", "state_version", "tape_ids"]
     class InputsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -534,24 +594,30 @@ class Session(_message.Message):
         value: _schema_pb2.TensorLayout
         def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_schema_pb2.TensorLayout, _Mapping]] = ...) -> None: ...
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FIELD_NUMBER: _ClassVar[int]
     CURRENT_STEP_FIELD_NUMBER: _ClassVar[int]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZER_ITERATION_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     SIMULATOR_FIELD_NUMBER: _ClassVar[int]
     STATE_VERSION_FIELD_NUMBER: _ClassVar[int]
     TAPE_IDS_FIELD_NUMBER: _ClassVar[int]
     address: str
+    batch: _containers.RepeatedScalarFieldContainer[str]
     current_step: int
+    device: str
     id: str
     inputs: _containers.MessageMap[str, _schema_pb2.TensorLayout]
     members: int
+    optimizer_iteration: int
     settings: _struct_pb2.Struct
     simulator: str
     state_version: int
     tape_ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, id: _Optional[str] = ..., address: _Optional[str] = ..., simulator: _Optional[str] = ..., settings: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., members: _Optional[int] = ..., current_step: _Optional[int] = ..., state_version: _Optional[int] = ..., tape_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., address: _Optional[str] = ..., simulator: _Optional[str] = ..., settings: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., members: _Optional[int] = ..., current_step: _Optional[int] = ..., state_version: _Optional[int] = ..., tape_ids: _Optional[_Iterable[str]] = ..., device: _Optional[str] = ..., optimizer_iteration: _Optional[int] = ..., batch: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class StepBack(_message.Message):
     __slots__ = ["cotangents"]

@@ -62,6 +62,16 @@ class PullbackServiceStub(object):
                 request_serializer=pullback_dot_v1_dot_service__pb2.DeleteSessionRequest.SerializeToString,
                 response_deserializer=pullback_dot_v1_dot_service__pb2.DeleteSessionResponse.FromString,
                 )
+        self.ExportSession = channel.unary_stream(
+                '/pullback.v1.PullbackService/ExportSession',
+                request_serializer=pullback_dot_v1_dot_service__pb2.ExportSessionRequest.SerializeToString,
+                response_deserializer=pullback_dot_v1_dot_service__pb2.ExportSessionResponse.FromString,
+                )
+        self.ImportSession = channel.stream_unary(
+                '/pullback.v1.PullbackService/ImportSession',
+                request_serializer=pullback_dot_v1_dot_service__pb2.ImportSessionRequest.SerializeToString,
+                response_deserializer=pullback_dot_v1_dot_service__pb2.ImportSessionResponse.FromString,
+                )
         self.DeleteTape = channel.unary_unary(
                 '/pullback.v1.PullbackService/DeleteTape',
                 request_serializer=pullback_dot_v1_dot_service__pb2.DeleteTapeRequest.SerializeToString,
@@ -157,7 +167,7 @@ class PullbackServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListSessions(self, request, context):
-        """Lists the sessions.
+        """Lists the caller's sessions.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -172,6 +182,20 @@ class PullbackServiceServicer(object):
 
     def DeleteSession(self, request, context):
         """Frees a session and its tapes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportSession(self, request, context):
+        """Gives a snapshot of a session, without its tapes. Several responses: the snapshot's bytes in order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportSession(self, request_iterator, context):
+        """Makes a new session from a snapshot. Several requests: the snapshot's bytes in order.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -288,6 +312,16 @@ def add_PullbackServiceServicer_to_server(servicer, server):
                     servicer.DeleteSession,
                     request_deserializer=pullback_dot_v1_dot_service__pb2.DeleteSessionRequest.FromString,
                     response_serializer=pullback_dot_v1_dot_service__pb2.DeleteSessionResponse.SerializeToString,
+            ),
+            'ExportSession': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportSession,
+                    request_deserializer=pullback_dot_v1_dot_service__pb2.ExportSessionRequest.FromString,
+                    response_serializer=pullback_dot_v1_dot_service__pb2.ExportSessionResponse.SerializeToString,
+            ),
+            'ImportSession': grpc.stream_unary_rpc_method_handler(
+                    servicer.ImportSession,
+                    request_deserializer=pullback_dot_v1_dot_service__pb2.ImportSessionRequest.FromString,
+                    response_serializer=pullback_dot_v1_dot_service__pb2.ImportSessionResponse.SerializeToString,
             ),
             'DeleteTape': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteTape,
@@ -496,6 +530,40 @@ class PullbackService(object):
         return grpc.experimental.unary_unary(request, target, '/pullback.v1.PullbackService/DeleteSession',
             pullback_dot_v1_dot_service__pb2.DeleteSessionRequest.SerializeToString,
             pullback_dot_v1_dot_service__pb2.DeleteSessionResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ExportSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/pullback.v1.PullbackService/ExportSession',
+            pullback_dot_v1_dot_service__pb2.ExportSessionRequest.SerializeToString,
+            pullback_dot_v1_dot_service__pb2.ExportSessionResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ImportSession(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(request_iterator, target, '/pullback.v1.PullbackService/ImportSession',
+            pullback_dot_v1_dot_service__pb2.ImportSessionRequest.SerializeToString,
+            pullback_dot_v1_dot_service__pb2.ImportSessionResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -277,7 +277,8 @@ export type Progress = Message<"pullback.v1.Progress"> & {
   bestIteration: bigint;
 
   /**
-   * Set when this iteration is the best so far: the variables that all members share, whole.
+   * Set when this iteration is the best so far, or the first after `resume`: the variables of `best_iteration` that
+   * all members share, whole.
    *
    * @generated from field: map<string, pullback.v1.Tensor> best_inputs = 6;
    */

@@ -1,0 +1,22 @@
+#ifndef PULLBACK_CLIENTS_CPP_CONNECT_OPTIONS_H_
+#define PULLBACK_CLIENTS_CPP_CONNECT_OPTIONS_H_
+
+#include <chrono>
+#include <string>
+
+namespace pullback::client {
+
+// By default a connection is in plain text, with no token.
+struct ConnectOptions {
+  std::chrono::milliseconds timeout = std::chrono::seconds(5);  // For the server's first answer.
+  std::string token = {};                                       // A bearer token.
+  bool tls = false;  // Trusts the system's authorities. Each of the files below implies it.
+  // Paths of PEM files: the authorities to trust instead, and this client's certificate and its key.
+  std::string tls_ca = {};
+  std::string tls_cert = {};
+  std::string tls_key = {};
+};
+
+}  // namespace pullback::client
+
+#endif  // PULLBACK_CLIENTS_CPP_CONNECT_OPTIONS_H_

@@ -1,0 +1,85 @@
+#include "clients/cpp/connection.h"
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "absl/strings/ascii.h"
+#include "grpcpp/create_channel.h"
+#include "grpcpp/security/credentials.h"
+
+namespace pullback::client {
+namespace {
+
+bool UsesTls(const ConnectOptions& options) {
+  return options.tls || !(options.tls_ca.empty() && options.tls_cert.empty() && options.tls_key.empty());
+}
+
+// gRPC would report a fault in the file as a server that it cannot reach.
+absl::Status ReadPem(const char* name, const std::string& path, const char* kind, std::string& text) {
+  if (path.empty()) return absl::OkStatus();
+  std::ifstream file(path);
+  if (!file) return absl::InvalidArgumentError(absl::StrCat(name, ": cannot read ", path));
+  text = (std::ostringstream() << file.rdbuf()).str();
+  if (text.find(absl::StrCat(kind, "-----")) != std::string::npos &&
+      text.find("ENCRYPTED") == std::string::npos)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(name, ": ", path, " must hold a ",
+                                                 absl::AsciiStrToLower(kind), " in PEM, with no password"));
+}
+
+absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsOf(const ConnectOptions& options) {
+  if (!UsesTls(options)) return grpc::InsecureChannelCredentials();
+  if (options.tls_cert.empty() != options.tls_key.empty())
+    return absl::InvalidArgumentError("tls_cert and tls_key must be given together");
+  grpc::SslCredentialsOptions tls;
+  absl::Status status = ReadPem("tls_ca", options.tls_ca, "CERTIFICATE", tls.pem_root_certs);
+  status.Update(ReadPem("tls_cert", options.tls_cert, "CERTIFICATE", tls.pem_cert_chain));
+  status.Update(ReadPem("tls_key", options.tls_key, "PRIVATE KEY", tls.pem_private_key));
+  if (!status.ok()) return status;
+  return grpc::SslCredentials(tls);
+}
+
+grpc::ChannelArguments ArgumentsFor(const std::string& address) {
+  grpc::ChannelArguments arguments;
+  // A proxy's loopback is not ours.
+  if (address.starts_with("localhost:") || address.starts_with("127.") || address.starts_with("[::1]:"))
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // Pings keep a long silent call alive through routers, and find a server that has gone without a word.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // gRPC's own back-off grows to two minutes, and its shared pool would pass that on to a new client.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  return arguments;
+}
+
+}  // namespace
+
+std::string WithAdvice(std::string cause, const ConnectOptions& options) {
+  const auto says = [&](const char* words) { return cause.find(words) != std::string::npos; };
+  if (says("Socket closed") || says("reset by peer"))
+    return cause + (UsesTls(options) ? "; does it trust this client's certificate?" : "; does it serve TLS?");
+  if (says("wrong version number")) return cause + "; it serves no TLS, so name no authority or certificate";
+  if (says("certificate verify failed"))
+    return cause + "; its certificate has expired, or is not from the authority that this client trusts";
+  if (says("is not in peer certificate")) return cause + "; connect by a name that its certificate has";
+  if (says("empty address list") && !options.tls_key.empty())
+    return "is " + options.tls_key + " the key of " + options.tls_cert + "?";
+  return cause;
+}
+
+absl::StatusOr<std::shared_ptr<Connection>> OpenConnection(const std::string& address,
+                                                           const ConnectOptions& options) {
+  std::string token(absl::StripAsciiWhitespace(options.token));
+  if (!std::ranges::all_of(token, absl::ascii_isgraph))
+    return absl::InvalidArgumentError("token must be one word of printable ASCII");
+  const auto credentials = CredentialsOf(options);
+  if (!credentials.ok()) return credentials.status();
+  return std::make_shared<Connection>(grpc::CreateCustomChannel(address, *credentials, ArgumentsFor(address)),
+                                      std::move(token));
+}
+
+}  // namespace pullback::client

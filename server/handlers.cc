@@ -1,0 +1,40 @@
+// What the handlers share.
+
+#include "server/handlers.h"
+
+#include "core/simulators/registry.h"
+#include "server/wire.h"
+
+namespace pullback {
+
+wire::RequestReader NewReader(Caller& caller) { return wire::RequestReader(caller.NumbersOf("the request")); }
+
+absl::StatusOr<Simulation> BindFor(Caller& caller, const Scene& scene) {
+  RETURN_IF_ERROR(caller.pacer()());
+  return Bind(scene, caller.NumbersOf("the scene"));
+}
+
+absl::StatusOr<std::shared_ptr<Session>> Handlers::Use(Caller& caller, const std::string& id) const {
+  ASSIGN_OR_RETURN(std::shared_ptr<Session> session, sessions_.Use(caller.user().name, id));
+  RETURN_IF_ERROR(session->CheckHasReached(caller.seen_version()));
+  RETURN_IF_ERROR(caller.ChargeTo(session->budget()));
+  return session;
+}
+
+absl::StatusOr<Handlers::PlacedScene> Handlers::SceneOf(Caller& caller, const v1::Scene* scene,
+                                                        const std::string& session_id,
+                                                        wire::RequestReader& reader) const {
+  if (session_id.empty()) {
+    ASSIGN_OR_RETURN(Scene read, reader.ReadScene(scene != nullptr ? *scene : v1::Scene::default_instance()));
+    ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(read.simulator));
+    ASSIGN_OR_RETURN(Runtime runtime, devices_.Place(simulator->schema()));
+    return PlacedScene{{{std::move(read), reader.draws()}}, std::move(runtime)};
+  }
+  if (scene != nullptr)
+    return Violates(reason::kInvalidValue, "scene", "given", "`session_id` stands in its place");
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Use(caller, session_id));
+  ASSIGN_OR_RETURN(Session::Departure start, session->Depart());
+  return PlacedScene{std::move(start), session->runtime(), session};
+}
+
+}  // namespace pullback

@@ -1,0 +1,61 @@
+#ifndef PULLBACK_SERVER_HOUSEHOLD_H_
+#define PULLBACK_SERVER_HOUSEHOLD_H_
+
+// All that a server holds, apart from its transport.
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/devices.h"
+#include "server/handlers.h"
+#include "server/log.h"
+#include "server/metrics.h"
+#include "server/options.h"
+#include "server/scheduler.h"
+#include "server/sessions.h"
+#include "server/state_dir.h"
+#include "server/users.h"
+
+namespace pullback {
+
+// Safe to share between threads, once it has restored its sessions.
+class Household {
+ public:
+  Household(std::vector<std::unique_ptr<Device>> devices, const ServerOptions& options, Log& log);
+
+  const Devices& devices() const { return devices_; }
+  Users& users() { return users_; }
+  Scheduler& scheduler() { return scheduler_; }
+  Sessions& sessions() { return sessions_; }
+  Handlers& handlers() { return handlers_; }
+
+  // Brings back the sessions in this folder, and keeps them there from now on.
+  absl::Status Restore(const std::string& state_dir);
+  // These two do nothing without that folder. Prune only removes the files of sessions that have gone.
+  absl::Status Save();
+  void Prune();
+  // Frees the sessions and tapes that have been idle too long.
+  void Expire();
+
+  std::vector<Metrics::Reading> Read() const;
+
+ private:
+  Log& log_;
+  Devices devices_;
+  Users users_;
+  Scheduler scheduler_;
+  Sessions sessions_;
+  Handlers handlers_;
+  std::unique_ptr<StateDir> state_dir_;
+  std::mutex saving_;
+  std::atomic<int64_t> expired_sessions_ = 0;
+  std::atomic<int64_t> expired_tapes_ = 0;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_SERVER_HOUSEHOLD_H_
