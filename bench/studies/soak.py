@@ -164,7 +164,6 @@ class _Relay(contextlib.AbstractContextManager["_Relay"]):
         threading.Thread(target=self._serve, daemon=True).start()
 
     def reset(self) -> None:
-        self._listener.close()
         while self._ends:
             with contextlib.suppress(OSError), self._ends.pop() as end:
                 end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -172,11 +171,17 @@ class _Relay(contextlib.AbstractContextManager["_Relay"]):
 
     def __exit__(self, *exception: object) -> None:
         self.reset()
+        with self._listener:
+            self._listener.shutdown(socket.SHUT_RDWR)
 
     def _serve(self) -> None:
         self._ends.append(self._listener.accept()[0])
-        threading.Thread(target=self._copy, args=tuple(self._ends), daemon=True).start()
-        self._copy(*self._ends[::-1])
+        for ends in (tuple(self._ends), tuple(self._ends[::-1])):
+            threading.Thread(target=self._copy, args=ends, daemon=True).start()
+        # It holds its port, or its client's next try might reach another relay there.
+        with contextlib.suppress(OSError):
+            while True:
+                self._listener.accept()[0].close()
 
     @staticmethod
     def _copy(source: socket.socket, sink: socket.socket) -> None:
