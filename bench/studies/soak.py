@@ -155,15 +155,18 @@ class Client:
 
 
 class _Relay(contextlib.AbstractContextManager["_Relay"]):
-    """Carries one connection to the server, and can end it with no farewell."""
+    """Carries a client's connections to the server, and can end them with no farewell."""
 
     def __init__(self, address: str) -> None:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self._ends = [socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])))]
+        self._server = "127.0.0.1", int(address.rpartition(":")[2])
+        self._ends: list[socket.socket] = []
+        self._carries = True
         threading.Thread(target=self._serve, daemon=True).start()
 
     def reset(self) -> None:
+        self._carries = False
         while self._ends:
             with contextlib.suppress(OSError), self._ends.pop() as end:
                 end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -171,17 +174,20 @@ class _Relay(contextlib.AbstractContextManager["_Relay"]):
 
     def __exit__(self, *exception: object) -> None:
         self.reset()
-        with self._listener:
-            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.shutdown(socket.SHUT_RDWR)
 
     def _serve(self) -> None:
-        self._ends.append(self._listener.accept()[0])
-        for ends in (tuple(self._ends), tuple(self._ends[::-1])):
-            threading.Thread(target=self._copy, args=ends, daemon=True).start()
-        # It holds its port, or its client's next try might reach another relay there.
-        with contextlib.suppress(OSError):
+        """It holds its port to the end, or its client's next try might reach another relay there."""
+        with contextlib.suppress(OSError), self._listener:
             while True:
-                self._listener.accept()[0].close()
+                client = self._listener.accept()[0]
+                if not self._carries:
+                    client.close()
+                    continue
+                ends = client, socket.create_connection(self._server)
+                self._ends += ends
+                for pair in (ends, ends[::-1]):
+                    threading.Thread(target=self._copy, args=pair, daemon=True).start()
 
     @staticmethod
     def _copy(source: socket.socket, sink: socket.socket) -> None:
