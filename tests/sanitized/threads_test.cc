@@ -11,6 +11,7 @@
 
 #include "core/base/errors.h"
 #include "core/exec/cpu/cpu_device.h"
+#include "core/simulators/registry.h"
 #include "server/caller.h"
 #include "server/sessions.h"
 
@@ -141,6 +142,9 @@ TEST(Users, CountCallsAndDrain) {
 
 class ManySessions : public testing::Test {
  protected:
+  // The schemas are made on first use, in code whose guards TSan cannot see.
+  void SetUp() override { ASSERT_FALSE(AllSimulators().empty()); }
+
   std::shared_ptr<Session> New(const std::string& owner) {
     Scene scene;
     scene.simulator = "mpm";
