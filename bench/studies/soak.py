@@ -7,12 +7,10 @@ import collections
 import contextlib
 import json
 import random
-import socket
 import statistics
-import struct
 import tempfile
-import threading
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -23,6 +21,7 @@ import numpy as np
 import pullback
 from harness import machine, report, server
 from harness.contract import Options
+from harness.relay import Relay
 from numpy.typing import NDArray
 
 CLIENTS = 64
@@ -78,6 +77,7 @@ class Client:
         self._address, self._token = address, _token(number % USERS)
         self._random = random.Random(number)
         self._queries = queries
+        self.slowest_connection = 0.0
         self._client = pullback.connect(address, token=self._token, timeout=60)
 
     def run(self, end: float) -> collections.Counter[str]:
@@ -136,15 +136,20 @@ class Client:
 
     def dropped_connection(self) -> None:
         """It leaves a session, a tape and a stream that is open."""
+        start = time.monotonic()
         with (
-            _Relay(self._address) as relay,
+            Relay(self._address) as relay,
             pullback.connect(relay.address, token=self._token, timeout=60) as client,
         ):
+            self.slowest_connection = max(self.slowest_connection, time.monotonic() - start)
+            if relay.connections != 1:
+                raise AssertionError(f"a client took {relay.connections} tries to connect")
             session = client.session(ENDLESS)
             run = session.rollout(settings={"steps": 5}, keep_tape=True)
             frames = session.frames({"every": 10})
             next(frames)
-            relay.reset()
+            relay.refuses = True
+            relay.cut()
             del run
 
     @staticmethod
@@ -152,48 +157,6 @@ class Client:
         with session.rollout(keep_tape=True) as run:
             _require_same(run.outputs, query.outputs)
             _require_same(run.vjp(query.scene["cotangents"]), query.gradients)
-
-
-class _Relay(contextlib.AbstractContextManager["_Relay"]):
-    """Carries a client's connections to the server, and can end them with no farewell."""
-
-    def __init__(self, address: str) -> None:
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self._server = "127.0.0.1", int(address.rpartition(":")[2])
-        self._ends: list[socket.socket] = []
-        self._carries = True
-        threading.Thread(target=self._serve, daemon=True).start()
-
-    def reset(self) -> None:
-        self._carries = False
-        while self._ends:
-            with contextlib.suppress(OSError), self._ends.pop() as end:
-                end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-                end.shutdown(socket.SHUT_RD)
-
-    def __exit__(self, *exception: object) -> None:
-        self.reset()
-        self._listener.shutdown(socket.SHUT_RDWR)
-
-    def _serve(self) -> None:
-        """It holds its port to the end, or its client's next try might reach another relay there."""
-        with contextlib.suppress(OSError), self._listener:
-            while True:
-                client = self._listener.accept()[0]
-                if not self._carries:
-                    client.close()
-                    continue
-                ends = client, socket.create_connection(self._server)
-                self._ends += ends
-                for pair in (ends, ends[::-1]):
-                    threading.Thread(target=self._copy, args=pair, daemon=True).start()
-
-    @staticmethod
-    def _copy(source: socket.socket, sink: socket.socket) -> None:
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
-                sink.sendall(data)
 
 
 def _token(user: int) -> str:
@@ -223,6 +186,7 @@ def _left_after(running: server.Server, seconds: float) -> dict[str, float]:
 
 
 def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
+    warnings.simplefilter("ignore", pullback.SimulationWarning)
     queries, seconds = _ask_a_quiet_server(options), options.soak_seconds
     idle = min(30, 2 * seconds)
     with tempfile.TemporaryDirectory() as folder:
@@ -258,5 +222,6 @@ def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
     return (
         f"{table}\n\n{CLIENTS} clients made {calls:,.0f} calls in {seconds:g} s on {len(queries)} scenes. "
         "Every good answer had the quiet server's bytes, and no session, tape or reserved byte was left. "
+        f"The slowest new connection took {report.duration(max(c.slowest_connection for c in clients))}. "
         + sizes
     )

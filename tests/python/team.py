@@ -1,11 +1,7 @@
 """Certificates, tokens and other things for the tests of a shared server."""
 
-import contextlib
 import json
-import socket
-import struct
 import subprocess
-import threading
 from pathlib import Path
 
 import grpc
@@ -56,41 +52,3 @@ def events(log, name):
 
 def peak_bytes(process):
     return int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) << 10
-
-
-class Link:
-    """A relay to a server on loopback, which a test can cut or silence."""
-
-    def __init__(self, address):
-        self._port = int(address.rpartition(":")[2])
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self.silent = False
-        self._sockets = []
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def cut(self):
-        while self._sockets:
-            with contextlib.suppress(OSError), self._sockets.pop() as end:
-                end.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-                end.shutdown(socket.SHUT_RDWR)
-
-    def close(self):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-        self.cut()
-
-    def _accept(self):
-        with contextlib.suppress(OSError):
-            while True:
-                ends = self._listener.accept()[0], socket.create_connection(("127.0.0.1", self._port))
-                self._sockets += ends
-                for pair in (ends, ends[::-1]):
-                    pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=self._relay, args=pair, daemon=True).start()
-
-    def _relay(self, source, sink):
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
-                if not self.silent:
-                    sink.sendall(data)

@@ -7,6 +7,7 @@ import grpc
 import numpy as np
 import pullback
 import pytest
+from harness.relay import Relay
 from pullback.v1 import service_pb2, service_pb2_grpc
 from support import (
     STEPS,
@@ -19,7 +20,7 @@ from support import (
     position,
     serving,
 )
-from team import Link, peak_bytes
+from team import peak_bytes
 
 # Each of its frames has 2 MiB.
 WAVES = {
@@ -105,7 +106,7 @@ def test_3_gib_stream_in_flat_memory_and_a_stalled_reader_holds_nothing(binary):
 def test_the_call_of_a_client_that_goes_silent_is_ended(binary):
     with (
         serving(binary, "--keepalive", "300ms") as (_, server),
-        contextlib.closing(Link(server.address)) as link,
+        contextlib.closing(Relay(server.address)) as link,
         pullback.connect(link.address) as client,
     ):
         loop = client.session(free_particle()).drive(keep_tape=True)

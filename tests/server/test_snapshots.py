@@ -10,9 +10,9 @@ import numpy as np
 import pullback
 import pytest
 import stored
+from harness.relay import Relay
 from sample_scenes import SAMPLES
 from support import STEPS, assert_close, fails, free_particle, muscle_block, position
-from team import Link
 
 # Written by the first release with this format. Never replace it: add one for each new version.
 VERSION_1 = Path(__file__).with_name("snapshot-v1.bin")
@@ -94,7 +94,7 @@ def test_an_optimisation_goes_on_through_a_lost_connection(server, client):
             link.cut()
 
     calls = server.calls("Optimize", "CANCELLED")
-    with contextlib.closing(Link(server.address)) as link, pullback.connect(link.address) as far:
+    with contextlib.closing(Relay(server.address)) as link, pullback.connect(link.address) as far:
         result = far.session(scene).optimize(on_progress=cut)
     assert server.calls("Optimize", "CANCELLED") > calls
     stored.assert_same_optimum(result, client.optimize(scene))
