@@ -12,7 +12,8 @@ add_custom_command(
 add_library(pullback_server STATIC
   admission.cc budget.cc caller.cc devices.cc digest.cc files.cc fingerprint.cc gate.cc
   handlers.cc handlers_compute.cc
-  handlers_describe.cc handlers_sessions.cc handlers_step.cc handlers_study.cc held_bytes.cc household.cc log.cc
+  handlers_describe.cc handlers_sessions.cc handlers_step.cc handlers_study.cc handlers_sweep.cc
+  held_bytes.cc household.cc log.cc
   metrics.cc parsed_size.cc reflection_guard.cc request_stream.cc scheduler.cc server.cc service.cc session.cc
   sessions.cc snapshot.cc snapshot_record.cc state_dir.cc tokens.cc users.cc wire_read.cc wire_values.cc wire_write.cc
   ${record}.cc)

@@ -91,6 +91,21 @@ double GradientNumbers(const Problem& problem, const VjpRequest& request) {
   return numbers;
 }
 
+double OptimizerNumbers(const Problem& problem, const Optimization& optimization) {
+  constexpr double kLbfgsVectors = 90;
+  constexpr double kFirstOrderVectors = 20;
+  return std::min<double>(GradientNumbers(problem, VjpOf(optimization)), kMaxVariables) *
+         (optimization.options.method == Method::kLbfgs ? kLbfgsVectors : kFirstOrderVectors);
+}
+
+Demand DemandOfEvaluation(const Problem& problem, std::span<const Probe> probes, const VjpRequest& request) {
+  return {.probes = {probes},
+          .records = !request.wrt.empty(),
+          .moving = request.wrt,
+          .passes = request.wrt.empty() ? 1.0 : 2.0,
+          .reply_numbers = GradientNumbers(problem, request)};
+}
+
 Need NeedOf(const Problem& problem, const Footprint& footprint, const Demand& demand) {
   double moving = 0;
   for (const auto& [name, input] : problem.inputs) {

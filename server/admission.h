@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "core/rollout/tape.h"
 #include "core/rollout/vjp.h"
+#include "core/study/optimize.h"
 #include "server/budget.h"
 #include "server/caller.h"
 
@@ -42,6 +43,11 @@ Need NeedOf(const Problem& problem, const Footprint& footprint, const Demand& de
 // The numbers in all results of these probes, and in what a VJP gives.
 double ResultNumbers(const Problem& problem, std::span<const Probe> probes);
 double GradientNumbers(const Problem& problem, const VjpRequest& request);
+// Those that an optimiser holds, with the copies that a session keeps.
+double OptimizerNumbers(const Problem& problem, const Optimization& optimization);
+
+// Of a rollout, and a VJP if `request` has a `wrt`.
+Demand DemandOfEvaluation(const Problem& problem, std::span<const Probe> probes, const VjpRequest& request);
 
 // Reserves the memory, and waits for a turn. Where memory is short, the result has less of it for a tape.
 absl::StatusOr<Runtime> Admit(Caller& caller, const Simulation& simulation, const Demand& demand,

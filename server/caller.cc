@@ -47,11 +47,29 @@ AdmitNumbers Caller::NumbersOf(std::string what) {
 
 absl::Status Caller::ReserveRun(Bytes bytes) {
   counts_ = true;
-  return Resize("the simulation", {wanted_.host + bytes.host, wanted_.device + bytes.device});
+  rehearses_ = false;
+  RETURN_IF_ERROR(Resize("the simulation", {wanted_.host + bytes.host, wanted_.device + bytes.device}));
+  return has_stand_ins_ ? absl::AbortedError("the rehearsal is over") : absl::OkStatus();
 }
 
-void Caller::KeepOnly(double host_bytes) {
-  wanted_.host = std::min(wanted_.host, host_bytes);
+absl::Status Caller::Rehearse(const std::function<absl::Status()>& work) {
+  const Bytes before = wanted_;
+  rehearses_ = true;
+  absl::Status status = work();
+  rehearses_ = false;
+  // Any other fault may be the stand-ins' own.
+  if (!std::exchange(has_stand_ins_, false) || absl::IsResourceExhausted(status)) return status;
+  KeepOnly(before);
+  return work();
+}
+
+bool Caller::MayStandIn() {
+  has_stand_ins_ = has_stand_ins_ || rehearses_;
+  return rehearses_;
+}
+
+void Caller::KeepOnly(Bytes bytes) {
+  wanted_ = {std::min(wanted_.host, bytes.host), std::min(wanted_.device, bytes.device)};
   if (counts_) memory_.Force(wanted_);
 }
 

@@ -1,6 +1,7 @@
 #ifndef PULLBACK_SERVER_CALLER_H_
 #define PULLBACK_SERVER_CALLER_H_
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -35,12 +36,19 @@ class Caller {
   AdmitNumbers NumbersOf(std::string what);
   // For a simulation, which always counts.
   absl::Status ReserveRun(Bytes bytes);
-  double host_bytes() const { return wanted_.host; }
-  // Gives back the host memory above this.
-  void KeepOnly(double host_bytes);
+  Bytes held() const { return wanted_; }
+  // Gives back the memory above this.
+  void KeepOnly(Bytes bytes);
   // The call's memory counts as that session's from now on.
   absl::Status ChargeTo(std::shared_ptr<Budget> session);
   Bytes Room() const { return memory_.budget().Room(); }
+
+  // Drawing takes seconds, and a refusal should not. So `work` first runs with stand-ins for large draws, as
+  // far as ReserveRun, and again in earnest if it took any and was not refused. It must have no effect until
+  // then.
+  absl::Status Rehearse(const std::function<absl::Status()>& work);
+  // Whether the caller of this may take a stand-in.
+  bool MayStandIn();
 
  private:
   absl::Status Resize(std::string_view what, Bytes bytes);
@@ -54,6 +62,8 @@ class Caller {
   Reservation memory_;
   Bytes wanted_;
   bool counts_ = false;
+  bool rehearses_ = false;
+  bool has_stand_ins_ = false;
 };
 
 }  // namespace pullback

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <openssl/pem.h>
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -76,6 +77,12 @@ absl::Status Unauthenticated(const std::string& message) {
   return Error(absl::StatusCode::kUnauthenticated, reason::kUnauthenticated, message);
 }
 
+bool HasTls(const grpc::AuthContext* peer) {
+  return peer != nullptr &&
+         std::ranges::count(peer->FindPropertyValues(GRPC_TRANSPORT_SECURITY_TYPE_PROPERTY_NAME),
+                            grpc::string_ref(GRPC_SSL_TRANSPORT_SECURITY_TYPE)) > 0;
+}
+
 std::string CertifiedName(const grpc::AuthContext* peer) {
   if (peer == nullptr) return "";
   std::vector<grpc::string_ref> names = peer->FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME);
@@ -97,6 +104,7 @@ absl::StatusOr<Gate> Gate::Open(const AccessOptions& options, const std::string&
   if (tls) {
     ASSIGN_OR_RETURN(gate.credentials_, ReadTls(options, log));
   }
+  gate.needs_tls_ = tls;
   gate.needs_certificate_ = !options.tls_client_ca.empty();
   if (options.token_file.empty()) return gate;
   absl::StatusOr<std::unique_ptr<Tokens>> tokens = Tokens::Read(options.token_file);
@@ -110,6 +118,8 @@ absl::StatusOr<Gate> Gate::Open(const AccessOptions& options, const std::string&
 }
 
 absl::StatusOr<std::string> Gate::Identify(const grpc::ServerContextBase& context) const {
+  if (needs_tls_ && !HasTls(context.auth_context().get()))
+    return Unauthenticated("this port serves only the health check");
   std::string name;
   if (needs_certificate_) {
     name = CertifiedName(context.auth_context().get());

@@ -28,6 +28,7 @@ class Gate {
 
  private:
   std::shared_ptr<grpc::ServerCredentials> credentials_ = grpc::InsecureServerCredentials();
+  bool needs_tls_ = false;
   bool needs_certificate_ = false;
   std::unique_ptr<Tokens> tokens_;
 };

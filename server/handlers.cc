@@ -7,7 +7,9 @@
 
 namespace pullback {
 
-wire::RequestReader NewReader(Caller& caller) { return wire::RequestReader(caller.NumbersOf("the request")); }
+wire::RequestReader NewReader(Caller& caller) {
+  return wire::RequestReader(caller.NumbersOf("the request"), [&caller] { return caller.MayStandIn(); });
+}
 
 absl::StatusOr<Simulation> BindFor(Caller& caller, const Scene& scene) {
   RETURN_IF_ERROR(caller.pacer()());

@@ -75,6 +75,7 @@ class Handlers {
   absl::Status Handle(const v1::StepRequest& first, Dialogue<v1::StepRequest, v1::StepResponse>& call);
   absl::Status Handle(const v1::EvaluateRequest& request, Call<v1::EvaluateResponse>& call);
   absl::Status Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call);
+  absl::Status Handle(const v1::SweepRequest& first, Dialogue<v1::SweepRequest, v1::SweepResponse>& call);
   absl::Status Handle(const v1::CheckGradientRequest& request, Call<v1::CheckGradientResponse>& call);
 
  private:

@@ -178,13 +178,13 @@ absl::Status Handlers::Handle(const v1::ImportSessionRequest& first,
   v1::ImportSessionRequest next = first;
   for (bool received = true; received;) {
     // As it grows, the string is held twice.
-    caller.KeepOnly(0);
+    caller.KeepOnly({});
     RETURN_IF_ERROR(
         caller.Reserve("the snapshot", 3 * static_cast<double>(bytes.size() + next.chunk().size())));
     bytes += next.chunk();
     ASSIGN_OR_RETURN(received, call.receive(next));
   }
-  caller.KeepOnly(static_cast<double>(bytes.capacity()));
+  caller.KeepOnly({static_cast<double>(bytes.capacity())});
   RETURN_IF_ERROR(call.pacer());
   ASSIGN_OR_RETURN(Snapshot snapshot, ReadSnapshot(bytes, caller.NumbersOf("the snapshot")));
   return Open(std::move(snapshot.contents), call);

@@ -144,14 +144,14 @@ absl::Status Handlers::Handle(const v1::StepRequest& first,
   ASSIGN_OR_RETURN(const Runtime runtime, Admit(caller, simulation, demand, session->runtime()));
   ASSIGN_OR_RETURN(Drive drive, Drive::Start(simulation, options, runtime));
   Steps steps(*session, start, simulation, drive, caller);
-  double kept_bytes = caller.host_bytes();
+  Bytes kept = caller.held();
   ASSIGN_OR_RETURN(v1::StepResponse response, steps.Open());
   while (true) {
     if (open.plain_numbers()) wire::UsePlainNumbers(response);
     RETURN_IF_ERROR(call.send(std::exchange(response, {})));
     if (drive.done()) return absl::OkStatus();
-    if (demand.records) kept_bytes += steps.given_bytes();
-    caller.KeepOnly(kept_bytes);
+    if (demand.records) kept.host += steps.given_bytes();
+    caller.KeepOnly(kept);
     caller.turn().Restart();
     v1::StepRequest request;
     ASSIGN_OR_RETURN(const bool received, call.receive(request));

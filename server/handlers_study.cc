@@ -12,9 +12,6 @@
 namespace pullback {
 namespace {
 
-// The vectors that a method holds, with the copies that the session keeps.
-constexpr double kLbfgsVectors = 90;
-constexpr double kFirstOrderVectors = 20;
 // A JVP, and the differences at several distances.
 constexpr double kCheckPassesForAnInput = 20;
 constexpr size_t kMaxRunIdBytes = 64;
@@ -39,9 +36,7 @@ Demand DemandOfOptimization(const Problem& problem, const Optimization& optimiza
   Demand demand{.probes = {objective.probes()}, .records = true, .passes = 2};
   for (const Variable& variable : optimization.variables) demand.moving.push_back(variable.input);
   demand.reply_numbers = GradientNumbers(problem, {.wrt = demand.moving});
-  demand.further_numbers =
-      std::min<double>(demand.reply_numbers, kMaxVariables) *
-      (optimization.options.method == Method::kLbfgs ? kLbfgsVectors : kFirstOrderVectors);
+  demand.further_numbers = OptimizerNumbers(problem, optimization);
   return demand;
 }
 
@@ -102,11 +97,7 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
   ASSIGN_OR_RETURN(std::vector<Probe> probes,
                    MakeProbes(simulation, wire::ReadSelection(request.selection())));
   ASSIGN_OR_RETURN(VjpRequest vjp, reader.ReadVjp(request));
-  Demand demand{.probes = {probes},
-                .records = !vjp.wrt.empty(),
-                .moving = vjp.wrt,
-                .passes = vjp.wrt.empty() ? 1.0 : 2.0,
-                .reply_numbers = GradientNumbers(simulation, vjp)};
+  Demand demand = DemandOfEvaluation(simulation, probes, vjp);
   std::optional<Objective> objective;
   if (!request.objective().empty()) {
     ASSIGN_OR_RETURN(const std::vector<Term> terms,

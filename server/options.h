@@ -37,6 +37,8 @@ enum class LogLevel { kInfo, kWarning, kError, kOff };
 struct ServerOptions {
   std::string listen;           // HOST:PORT, where port 0 picks a free one. Empty: in-process calls only.
   std::string metrics_listen;   // HOST:PORT for Prometheus. Empty: no endpoint.
+  std::string health_listen;    // HOST:PORT for the health check with no TLS. Empty: only `listen` has it.
+  std::string advertise;        // HOST:PORT that sessions give as their address. Empty: `listen`.
   std::string device = "auto";  // auto, cpu or cuda.
   int threads = 0;              // CPU threads for one simulation. 0: every core that the process may use.
   int64_t tape_memory = int64_t{1} << 30;  // Bytes for one rollout's checkpoints.

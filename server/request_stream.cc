@@ -44,7 +44,7 @@ absl::Status RequestStream::AdmitAttachment(uint64_t size) {
     status_ = caller_.Reserve("the attachment", 2 * static_cast<double>(size));
   }
   in_attachment_ = true;
-  before_chunks_ = caller_.host_bytes();
+  before_chunks_ = caller_.held();
   return status_;
 }
 

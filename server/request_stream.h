@@ -48,7 +48,7 @@ class RequestStream {
   Caller& caller_;
   absl::Status status_;
   bool in_attachment_ = false;
-  double before_chunks_ = 0;  // What the caller held then.
+  Bytes before_chunks_;  // What the caller held then.
 };
 
 }  // namespace pullback

@@ -92,6 +92,11 @@ class RunningServer : public Server {
   absl::Status Open(const ServerOptions& options) {
     ASSIGN_OR_RETURN(const Endpoint endpoint, ParseEndpoint("--listen", options.listen));
     ASSIGN_OR_RETURN(const Endpoint scraped, ParseEndpoint("--metrics-listen", options.metrics_listen));
+    RETURN_IF_ERROR(ParseEndpoint("--advertise", options.advertise).status());
+    ASSIGN_OR_RETURN(const Endpoint probed, ParseEndpoint("--health-listen", options.health_listen));
+    if (!probed.host.empty() && options.access.tls_cert.empty())
+      return absl::InvalidArgumentError(
+          "--health-listen needs --tls-cert; with no TLS, probe --listen itself");
     ASSIGN_OR_RETURN(gate_, Gate::Open(options.access, endpoint.host, log_));
     if (!options.state_dir.empty())
       RETURN_IF_ERROR(Prefixed(household_.Restore(options.state_dir), "--state-dir: "));
@@ -139,12 +144,17 @@ class RunningServer : public Server {
     ConfigureTransport(builder, household_.users().limits(), options.keepalive);
     if (!options.listen.empty())
       builder.AddListeningPort(options.listen, gate_.credentials(), &endpoint.port);
+    // The gate refuses every other call there.
+    if (!options.health_listen.empty())
+      builder.AddListeningPort(options.health_listen, grpc::InsecureServerCredentials());
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) {
-      return absl::UnavailableError("--listen: cannot listen on " + options.listen + "; is the port in use?");
+      const std::string other = options.health_listen.empty() ? "" : " or " + options.health_listen;
+      return absl::UnavailableError("--listen: cannot listen on " + options.listen + other +
+                                    "; is the port in use?");
     }
     if (!options.listen.empty()) address_ = absl::StrCat(endpoint.host, ":", endpoint.port);
-    household_.handlers().set_address(address_);
+    household_.handlers().set_address(options.advertise.empty() ? address_ : options.advertise);
     server_->GetHealthCheckService()->SetServingStatus("pullback.v1.PullbackService", true);
     return absl::OkStatus();
   }

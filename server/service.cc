@@ -11,6 +11,7 @@
 #include <new>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -98,6 +99,15 @@ struct CallRecord {
   std::optional<double> waited;
 };
 
+template <class Type, class... Types>
+constexpr bool kIsOneOf = (std::is_same_v<Type, Types> || ...);
+
+// The calls that change and send nothing before their simulation is admitted.
+template <class Request>
+constexpr bool kAdmitsFirst =
+    kIsOneOf<Request, v1::CreateSessionRequest, v1::RolloutRequest, v1::JacobianRequest, v1::StepRequest,
+             v1::EvaluateRequest, v1::OptimizeRequest, v1::CheckGradientRequest>;
+
 class Service : public grpc::Service {
  public:
   explicit Service(const ServiceParts& parts) : parts_(parts) {
@@ -120,6 +130,7 @@ class Service : public grpc::Service {
     Add<v1::StepRequest, v1::StepResponse>();
     Add<v1::EvaluateRequest, v1::EvaluateResponse>();
     Add<v1::OptimizeRequest, v1::OptimizeResponse>();
+    Add<v1::SweepRequest, v1::SweepResponse>();
     Add<v1::CheckGradientRequest, v1::CheckGradientResponse>();
   }
 
@@ -185,8 +196,9 @@ class Service : public grpc::Service {
     ASSIGN_OR_RETURN(const bool received, call.receive(request));
     if (!received) return MissingField("a request", ", but the stream held none that could be read");
     if constexpr (requires { request.session_id(); }) record.session = request.session_id();
-    if constexpr (requires { request.open(); }) record.session = request.open().session_id();
-    return parts_.household.handlers().Handle(request, call);
+    if constexpr (requires { request.open().session_id(); }) record.session = request.open().session_id();
+    const auto handle = [&] { return parts_.household.handlers().Handle(request, call); };
+    return kAdmitsFirst<Request> ? caller.Rehearse(handle) : handle();
   }
 
   absl::Status Enter(Context& context, Stream& stream, const Body& body, CallRecord& record) {

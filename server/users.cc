@@ -76,6 +76,11 @@ void Users::Close() {
   closed_ = true;
 }
 
+bool Users::closed() const {
+  const std::lock_guard lock(mutex_);
+  return closed_;
+}
+
 bool Users::WaitForCalls(std::chrono::steady_clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   return call_ended_.wait_until(lock, deadline, [this] { return calls_ == 0; });

@@ -41,6 +41,7 @@ class Users {
 
   // From now on Enter fails.
   void Close();
+  bool closed() const;
   // Returns whether all calls ended in time.
   bool WaitForCalls(std::chrono::steady_clock::time_point deadline);
 

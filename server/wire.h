@@ -4,6 +4,7 @@
 // Conversions between the protocol's messages and the core's types.
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -30,14 +31,19 @@ using Repeated = google::protobuf::RepeatedPtrField<Message>;
 // any number of random draws.
 class RequestReader {
  public:
-  // `admit` is asked before each tensor is made.
-  explicit RequestReader(AdmitNumbers admit) : admit_(std::move(admit)) {}
+  // `admit` is asked before each tensor is made, and `may_stand_in` before a large draw.
+  explicit RequestReader(AdmitNumbers admit, std::function<bool()> may_stand_in = nullptr)
+      : admit_(std::move(admit)), may_stand_in_(std::move(may_stand_in)) {}
 
   absl::StatusOr<TensorMap> ReadTensors(const std::string& field, const Tensors& tensors);
   absl::StatusOr<Scene> ReadScene(const v1::Scene& scene);
   absl::StatusOr<SceneValues> ReadChanges(const v1::SceneChanges& changes);
   absl::StatusOr<std::vector<Term>> ReadObjective(const Repeated<v1::Term>& terms, bool batch_mean = false);
   absl::StatusOr<Optimization> ReadOptimization(const v1::OptimizeRequest& request);
+  // With no objective.
+  absl::StatusOr<Optimization> ReadOptimizer(const v1::Optimizer& optimizer);
+  absl::StatusOr<Tensor> ReadTensor(const std::string& field, const v1::Tensor& tensor,
+                                    std::optional<Draw>* draw = nullptr);
   absl::StatusOr<GradientCheck> ReadGradientCheck(const v1::CheckGradientRequest& request);
   absl::StatusOr<UnknownInputs> ReadUnknown(const v1::EstimateRequest& request);
   template <class Request>
@@ -54,8 +60,6 @@ class RequestReader {
   const Draws& draws() const { return draws_; }
 
  private:
-  absl::StatusOr<Tensor> ReadTensor(const std::string& field, const v1::Tensor& tensor,
-                                    std::optional<Draw>* draw = nullptr);
   absl::StatusOr<TensorMap> ReadInputs(const std::string& field, const Tensors& tensors);
   absl::StatusOr<Draw> ReadDraw(const std::string& field, const v1::Tensor& tensor);
   absl::Status ReadParameter(const std::string& field, bool given, const v1::Tensor& tensor, bool has_number,
@@ -63,6 +67,7 @@ class RequestReader {
   absl::Status Count(const std::string& field, const Shape& shape);
 
   AdmitNumbers admit_;
+  std::function<bool()> may_stand_in_;
   int64_t values_ = 0;
   Draws draws_;
 };
@@ -84,6 +89,8 @@ v1::SceneChanges Write(const SceneValues& values);
 v1::Status Write(const absl::Status& status);
 v1::Simulator Write(const Schema& schema);
 v1::Report Write(const Report& report);
+v1::Warning Write(const Warning& warning);
+const char* Write(Stop stop);
 v1::Progress Write(const Progress& progress);
 v1::GradientComparison Write(const GradientComparison& comparison);
 // Nothing, unless the problem is a batch.

@@ -14,6 +14,7 @@ namespace pullback::wire {
 namespace {
 
 constexpr int kMaxAxes = 16;
+constexpr int64_t kQuickToDraw = 1 << 18;
 
 template <class Field>
 auto ToVector(const Field& field) {
@@ -136,7 +137,7 @@ absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const
     ASSIGN_OR_RETURN(const Draw recipe, ReadDraw(field, tensor));
     RETURN_IF_ERROR(recipe.Check(field));
     if (draw != nullptr) *draw = recipe;
-    return recipe.Make();
+    return values_ > kQuickToDraw && may_stand_in_ && may_stand_in_() ? recipe.StandIn() : recipe.Make();
   }
   absl::StatusOr<std::vector<double>> values = ReadElements(tensor, shape);
   if (!values.ok()) return malformed(std::string(values.status().message()));
@@ -215,9 +216,15 @@ absl::StatusOr<std::vector<Term>> RequestReader::ReadObjective(const Repeated<v1
 }
 
 absl::StatusOr<Optimization> RequestReader::ReadOptimization(const v1::OptimizeRequest& request) {
-  const v1::Optimizer& optimizer = request.optimizer();
-  Optimization result{.truncate = request.truncate(), .resample = ToVector(optimizer.resample())};
-  ASSIGN_OR_RETURN(result.objective, ReadObjective(request.objective(), request.batch_mean()));
+  ASSIGN_OR_RETURN(std::vector<Term> objective, ReadObjective(request.objective(), request.batch_mean()));
+  ASSIGN_OR_RETURN(Optimization result, ReadOptimizer(request.optimizer()));
+  result.objective = std::move(objective);
+  result.truncate = request.truncate();
+  return result;
+}
+
+absl::StatusOr<Optimization> RequestReader::ReadOptimizer(const v1::Optimizer& optimizer) {
+  Optimization result{.resample = ToVector(optimizer.resample())};
   for (const v1::Variable& variable : optimizer.variables()) {
     const std::string field = absl::StrCat("optimizer.variables[", result.variables.size(), "]");
     Variable& added =

@@ -113,22 +113,29 @@ v1::Simulator Write(const Schema& schema) {
   return result;
 }
 
+v1::Warning Write(const Warning& warning) {
+  v1::Warning result;
+  result.set_reason(warning.reason);
+  result.set_message(warning.message);
+  result.set_member(warning.member);
+  result.set_count(warning.count);
+  return result;
+}
+
+const char* Write(Stop stop) {
+  constexpr std::array kReasons = {"", "iterations", "converged", "no_descent"};
+  return kReasons.at(static_cast<size_t>(stop));
+}
+
 v1::Report Write(const Report& report) {
   v1::Report result;
   if (report.events) result.set_events(*report.events);
   if (report.smallest_approach_speed) result.set_smallest_approach_speed(*report.smallest_approach_speed);
-  for (const Warning& warning : report.warnings) {
-    v1::Warning& entry = *result.add_warnings();
-    entry.set_reason(warning.reason);
-    entry.set_message(warning.message);
-    entry.set_member(warning.member);
-    entry.set_count(warning.count);
-  }
+  for (const Warning& warning : report.warnings) *result.add_warnings() = Write(warning);
   return result;
 }
 
 v1::Progress Write(const Progress& progress) {
-  constexpr std::array kStopReasons = {"", "iterations", "converged", "no_descent"};
   v1::Progress result;
   result.set_iteration(progress.iteration);
   result.set_loss(progress.loss);
@@ -140,7 +147,7 @@ v1::Progress Write(const Progress& progress) {
     Write(progress.best->batch, *result.mutable_best_batch());
   }
   *result.mutable_report() = Write(progress.report);
-  result.set_stop_reason(kStopReasons.at(static_cast<size_t>(progress.stop)));
+  result.set_stop_reason(Write(progress.stop));
   return result;
 }
 

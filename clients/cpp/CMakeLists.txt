@@ -1,3 +1,4 @@
-add_library(pullback_client STATIC array.cc calls.cc client.cc connection.cc drive.cc requests.cc session.cc)
+add_library(pullback_client STATIC array.cc calls.cc client.cc connection.cc drive.cc requests.cc session.cc
+                                   sweep.cc)
 target_link_libraries(pullback_client PUBLIC pullback_proto absl::status absl::statusor
                                       PRIVATE absl::cord absl::strings)

@@ -13,7 +13,7 @@ absl::StatusOr<Client> Client::Connect(const std::string& address, const Connect
   if (!connection.ok()) return connection.status();
   Client client(*std::move(connection));
   // Unlike waiting for the channel, a call fails as soon as the connection is refused.
-  absl::Status status = client.GetServerInfo({.timeout = options.timeout}).status();
+  absl::Status status = client.GetServerInfo({options.timeout, options.stop}).status();
   if (status.ok()) return client;
   if (ErrorDetails(status)) return status;
   std::string cause = absl::IsDeadlineExceeded(status)
@@ -131,6 +131,10 @@ absl::StatusOr<Progress> Client::Optimize(v1::OptimizeRequest request, const Pro
 absl::StatusOr<v1::CheckGradientResponse> Client::CheckGradient(v1::CheckGradientRequest request,
                                                                 const CallOptions& options) const {
   return CallChunked(*connection_, &Stub::CheckGradient, std::move(request), options);
+}
+
+absl::StatusOr<Sweep> Client::Sweep(v1::SweepOpen open, const CallOptions& options) const {
+  return client::Sweep::Open(connection_, std::move(open), options);
 }
 
 std::optional<v1::Status> ErrorDetails(const absl::Status& status) {

@@ -31,6 +31,7 @@
 #include "clients/cpp/connect_options.h"
 #include "clients/cpp/drive.h"
 #include "clients/cpp/requests.h"
+#include "clients/cpp/sweep.h"
 #include "pullback/v1/service.pb.h"
 
 namespace grpc {
@@ -200,6 +201,8 @@ class Client {
                                     const CallOptions& options) const;
   absl::StatusOr<v1::CheckGradientResponse> CheckGradient(v1::CheckGradientRequest request,
                                                           const CallOptions& options = {}) const;
+  // `options` hold for the whole call.
+  absl::StatusOr<client::Sweep> Sweep(v1::SweepOpen open, const CallOptions& options = {}) const;
 
  private:
   explicit Client(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}

@@ -2,6 +2,7 @@
 #define PULLBACK_CLIENTS_CPP_CONNECT_OPTIONS_H_
 
 #include <chrono>
+#include <stop_token>
 #include <string>
 
 namespace pullback::client {
@@ -15,6 +16,9 @@ struct ConnectOptions {
   std::string tls_ca = {};
   std::string tls_cert = {};
   std::string tls_key = {};
+  // The name that the server's certificate must have, if the address is only one of that name's.
+  std::string authority = {};
+  std::stop_token stop = {};  // Ends the wait for the first answer.
 };
 
 }  // namespace pullback::client

@@ -78,7 +78,12 @@ absl::StatusOr<std::shared_ptr<Connection>> OpenConnection(const std::string& ad
     return absl::InvalidArgumentError("token must be one word of printable ASCII");
   const auto credentials = CredentialsOf(options);
   if (!credentials.ok()) return credentials.status();
-  return std::make_shared<Connection>(grpc::CreateCustomChannel(address, *credentials, ArgumentsFor(address)),
+  grpc::ChannelArguments arguments = ArgumentsFor(address);
+  if (!options.authority.empty()) {
+    arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, options.authority);
+    arguments.SetSslTargetNameOverride(options.authority);
+  }
+  return std::make_shared<Connection>(grpc::CreateCustomChannel(address, *credentials, arguments),
                                       std::move(token));
 }
 

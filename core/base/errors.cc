@@ -32,20 +32,10 @@ std::string Payload(const absl::Status& status, const char* key) {
   return std::string(status.GetPayload(key).value_or(absl::Cord()));
 }
 
-size_t EditDistance(const std::string& a, const std::string& b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 0; j < b.size(); ++j) {
-      const bool differs = absl::ascii_tolower(letter) != absl::ascii_tolower(b[j]);
-      diagonal =
-          std::exchange(row[j + 1], std::min({diagonal + (differs ? 1 : 0), row[j] + 1, row[j + 1] + 1}));
-    }
-  }
+size_t Unlikeness(const std::string& a, const std::string& b) {
   // A name that holds the other, as lame_mu holds mu, is nearer than its length says.
   const bool nested = std::min(a.size(), b.size()) > 1 && (a.find(b) != a.npos || b.find(a) != b.npos);
-  return nested ? std::min<size_t>(row.back(), 1) : row.back();
+  return std::min<size_t>(EditDistance(a, b), nested ? 1 : SIZE_MAX);
 }
 
 }  // namespace
@@ -87,7 +77,7 @@ absl::Status UnknownName(const std::string& field, const std::string& name, cons
                          const std::vector<std::string>& known) {
   const std::string shown = Shortened(name, 60);
   std::string message = absl::StrCat(field, ": \"", shown, "\" is no ", kind);
-  const auto distance = [&](const std::string& other) { return EditDistance(shown, Shortened(other, 60)); };
+  const auto distance = [&](const std::string& other) { return Unlikeness(shown, Shortened(other, 60)); };
   const auto nearest = std::ranges::min_element(known, {}, distance);
   // A name that differs from the nearest one in most letters is no misspelling of it.
   if (nearest != known.end() && 2 * distance(*nearest) <= std::max(shown.size(), nearest->size())) {
@@ -110,6 +100,20 @@ std::string ReasonOf(const absl::Status& status) { return Payload(status, kReaso
 std::optional<Violation> ViolationOf(const absl::Status& status) {
   if (!status.GetPayload(kFieldKey)) return std::nullopt;
   return Violation{Payload(status, kFieldKey), Payload(status, kValueKey), Payload(status, kRuleKey)};
+}
+
+size_t EditDistance(const std::string& a, const std::string& b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 0; j < b.size(); ++j) {
+      const bool differs = absl::ascii_tolower(letter) != absl::ascii_tolower(b[j]);
+      diagonal =
+          std::exchange(row[j + 1], std::min({diagonal + (differs ? 1 : 0), row[j] + 1, row[j + 1] + 1}));
+    }
+  }
+  return row.back();
 }
 
 std::string NumberText(double value) {

@@ -64,6 +64,9 @@ absl::Status Prefixed(const absl::Status& status, const std::string& prefix, con
 std::string ReasonOf(const absl::Status& status);
 std::optional<Violation> ViolationOf(const absl::Status& status);
 
+// The letters to add, drop or change, whatever their case.
+size_t EditDistance(const std::string& a, const std::string& b);
+
 // The shortest text that reads back as `value`.
 std::string NumberText(double value);
 

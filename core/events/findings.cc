@@ -55,9 +55,10 @@ Report Summarize(const Problem& problem, const std::string& body_name, std::span
       Warning& warning = warnings[edge];
       if (!warning.reason.empty()) {
         ++warning.count;
+        if (warning.members.back() != member) warning.members.push_back(member);
         continue;
       }
-      warning = {kWordings[edge].reason, "", member};
+      warning = {kWordings[edge].reason, "", member, 1, {member}};
       if (problem.batched) absl::StrAppend(&warning.message, "member ", member, ", ");
       if (!body_name.empty()) absl::StrAppend(&warning.message, body_name, " ", i % bodies, ", ");
       absl::StrAppend(&warning.message, "t = ", found.first_time[edge], ": ", kWordings[edge].text);

@@ -13,7 +13,8 @@ struct Warning {
   std::string reason;
   std::string message;  // Names the first place where it applies.
   int64_t member = 0;
-  int64_t count = 1;  // Of the particles or members that it applies to.
+  int64_t count = 1;             // Of the particles or members that it applies to.
+  std::vector<int64_t> members;  // Those whose events it is about. Empty if it is about the scene.
 };
 
 // What a rollout met, over all members that did not fail.

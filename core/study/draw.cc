@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -125,7 +126,17 @@ void Fill(const PathDraw& path, const Shape& shape, Random& random, std::vector<
   }
 }
 
+double Typical(const NormalDraw& normal) { return normal.mean[0]; }
+double Typical(const UniformDraw& uniform) { return std::midpoint(uniform.low[0], uniform.high[0]); }
+double Typical(const PathDraw& path) { return Typical(path.box); }
+
 }  // namespace
+
+Tensor Draw::StandIn() const {
+  const int64_t count = ElementCount(shape);
+  const auto typical = [](const auto& own) { return Typical(own); };
+  return {shape, std::vector(count, count > 0 ? std::visit(typical, kind) : 0)};
+}
 
 absl::Status Draw::Check(const std::string& field) const {
   return std::visit([&](const auto& own) { return CheckKind(field, own, shape); }, kind);

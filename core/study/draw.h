@@ -43,6 +43,8 @@ struct Draw {
   absl::Status Check(const std::string& field) const;
   // After Check. Iteration 0 uses the seed as it is.
   Tensor Make(int64_t iteration = 0) const;
+  // As Make, but of one typical number, and so many times quicker.
+  Tensor StandIn() const;
 };
 
 // By the names of the inputs that they made.

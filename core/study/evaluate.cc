@@ -4,11 +4,10 @@
 #include <utility>
 
 namespace pullback {
-namespace {
 
-absl::Status CheckRequest(const Simulation& simulation, const std::vector<Probe>& probes,
-                          const VjpRequest& request, bool has_objective) {
-  RETURN_IF_ERROR(CheckVjpRequest(simulation, probes, request));
+absl::Status CheckEvaluation(const Problem& problem, const std::vector<Probe>& probes,
+                             const VjpRequest& request, bool has_objective) {
+  RETURN_IF_ERROR(CheckVjpRequest(problem, probes, request));
   if (request.adjoint_norms && request.wrt.empty()) return MissingField("wrt", " with `adjoint_norms`");
   if (has_objective && !request.cotangents.empty()) {
     return Violates(reason::kInvalidValue, "cotangents", "given", "`objective` stands in their place");
@@ -19,8 +18,7 @@ absl::Status CheckRequest(const Simulation& simulation, const std::vector<Probe>
   return absl::OkStatus();
 }
 
-// Adds what the terms on inputs contribute.
-absl::Status AddInputTerms(const Simulation& simulation, Evaluation& evaluation) {
+absl::Status AddInputTerms(const Problem& problem, Evaluation& evaluation) {
   for (const auto& [name, direct] : evaluation.objective->input_gradients) {
     const auto found = evaluation.gradients.find(name);
     if (found == evaluation.gradients.end()) continue;
@@ -30,15 +28,13 @@ absl::Status AddInputTerms(const Simulation& simulation, Evaluation& evaluation)
           "the objective has a term on the shared input " + name + ", which belongs to no member");
     }
     found->second = AddScaled(found->second, 1, direct);
-    if (!CheckFinite(name, found->second, simulation.dtype()).ok()) {
+    if (!CheckFinite(name, found->second, problem.dtype()).ok()) {
       return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                    "the gradient of " + name + " is not finite");
     }
   }
   return absl::OkStatus();
 }
-
-}  // namespace
 
 absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request, const Pacer& pacer) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Vjp> vjp, Vjp::Start(std::move(tape), std::move(request)));
@@ -60,7 +56,7 @@ absl::StatusOr<Evaluation> RunJvp(const Simulation& simulation, const std::vecto
 absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Probe> probes,
                                     VjpRequest request, const Objective* objective, const Runtime& runtime,
                                     const Pacer& pacer) {
-  RETURN_IF_ERROR(CheckRequest(simulation, probes, request, objective != nullptr));
+  RETURN_IF_ERROR(CheckEvaluation(simulation, probes, request, objective != nullptr));
   const size_t reported = probes.size();
   if (objective != nullptr)
     probes.insert(probes.end(), objective->probes().begin(), objective->probes().end());

@@ -27,6 +27,12 @@ absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest r
 absl::StatusOr<Evaluation> RunJvp(const Simulation& simulation, const std::vector<Probe>& probes,
                                   const TensorMap& tangents, const Runtime& runtime, const Pacer& pacer);
 
+// Whether Evaluate would take these.
+absl::Status CheckEvaluation(const Problem& problem, const std::vector<Probe>& probes,
+                             const VjpRequest& request, bool has_objective);
+// Adds to the gradients what the objective's terms on inputs contribute.
+absl::Status AddInputTerms(const Problem& problem, Evaluation& evaluation);
+
 // A rollout, and a VJP if `request` has a `wrt`. An `objective` takes the place of the request's cotangents.
 absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Probe> probes,
                                     VjpRequest request, const Objective* objective, const Runtime& runtime,

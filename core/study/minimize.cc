@@ -50,29 +50,34 @@ absl::Status CheckOptions(const MinimizerOptions& options) {
   return absl::OkStatus();
 }
 
-class Minimizer {
+class Descent : public Minimizer {
  public:
-  Minimizer(const Minimization& problem, const MinimizerOptions& options)
-      : problem_(problem),
+  Descent(Minimization problem, const MinimizerOptions& options)
+      : problem_(std::move(problem)),
         options_(options),
-        mean_(Vector::Zero(std::ssize(problem.start))),
+        mean_(Vector::Zero(std::ssize(problem_.start))),
         square_(mean_) {}
 
-  absl::Status Run() {
+  absl::Status Begin() {
     const MinimizerState* const resume = problem_.resume;
-    if (resume != nullptr) RETURN_IF_ERROR(Recall(*resume));
-    ASSIGN_OR_RETURN(current_, EvaluateInBox(View(resume != nullptr ? resume->x.values() : problem_.start)));
-    for (int64_t iteration = resume != nullptr ? resume->iteration : 0;; ++iteration) {
-      const double norm = Free(View(current_.gradient)).stableNorm();
-      Stop stop = iteration >= options_.iterations ? Stop::kIterations : Stop::kNotYet;
-      if (norm <= options_.tolerance && !problem_.noisy) stop = Stop::kConverged;
-      RETURN_IF_ERROR(problem_.report({iteration, current_, norm, stop, [&] { return State(iteration); }}));
-      if (stop != Stop::kNotYet) return absl::OkStatus();
-      const absl::StatusOr<bool> moved =
-          options_.method == Method::kLbfgs ? StepLbfgs() : StepFirstOrder(iteration + 1);
-      if (!moved.ok()) return Prefixed(moved.status(), absl::StrCat("iteration ", iteration + 1, ": "));
-      if (!*moved) return problem_.report({iteration + 1, current_, norm, Stop::kNoDescent});
-    }
+    if (resume == nullptr) return Want(View(problem_.start));
+    RETURN_IF_ERROR(Recall(*resume));
+    iteration_ = resume->iteration;
+    return Want(View(resume->x.values()));
+  }
+
+  const std::vector<double>* wanted() const override { return wanted_ ? &*wanted_ : nullptr; }
+
+  absl::Status Take(absl::StatusOr<Sample> sample) override {
+    wanted_.reset();
+    if (!sample.ok() && !(line_ && IsOutsideDomain(sample.status()))) return InUpdate(sample.status());
+    if (!line_) return Arrive(*std::move(sample));
+    if (Judge(std::move(sample)) && WantTrial()) return absl::OkStatus();
+    std::optional<Sample> next = std::move(line_->best);
+    if (!next) return SearchAfresh();
+    history_.push_back({View(next->x) - View(current_.x), View(next->gradient) - View(current_.gradient)});
+    if (history_.size() > kMemory) history_.pop_front();
+    return Arrive(*std::move(next));
   }
 
  private:
@@ -80,6 +85,34 @@ class Minimizer {
     Vector step;
     Vector gradient_change;
   };
+
+  // A search that bisects for the weak Wolfe conditions, along the path that the box bends.
+  struct Line {
+    Vector direction;
+    std::optional<Sample> best;
+    int trials = 0;
+    double length = 1;
+    double too_short = 0;
+    double too_long = std::numeric_limits<double>::infinity();
+
+    void Bisect() { length = std::isinf(too_long) ? 4 * length : (too_short + too_long) / 2; }
+  };
+
+  absl::Status InUpdate(const absl::Status& status) const {
+    return updating_ ? Prefixed(status, absl::StrCat("iteration ", iteration_, ": ")) : status;
+  }
+
+  absl::Status Arrive(Sample sample) {
+    current_ = std::move(sample);
+    norm_ = Free(View(current_.gradient)).stableNorm();
+    Stop stop = iteration_ >= options_.iterations ? Stop::kIterations : Stop::kNotYet;
+    if (norm_ <= options_.tolerance && !problem_.noisy) stop = Stop::kConverged;
+    RETURN_IF_ERROR(problem_.report({iteration_, current_, norm_, stop, [&] { return State(iteration_); }}));
+    if (stop != Stop::kNotYet) return absl::OkStatus();
+    ++iteration_;
+    updating_ = true;
+    return options_.method == Method::kLbfgs ? Search() : InUpdate(StepFirstOrder());
+  }
 
   MinimizerState State(int64_t iteration) const {
     MinimizerState state{iteration, Copy(View(current_.x))};
@@ -113,13 +146,14 @@ class Minimizer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Sample> EvaluateInBox(const Vector& x) const {
+  absl::Status Want(const Vector& x) {
     const Vector inside = x.cwiseMax(View(problem_.lower)).cwiseMin(View(problem_.upper));
     if (!x.allFinite()) {
       return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                    "the update is not finite; try a smaller learning_rate");
     }
-    return problem_.evaluate({inside.begin(), inside.end()});
+    wanted_.emplace(inside.begin(), inside.end());
+    return absl::OkStatus();
   }
 
   // Zeroes the variables that sit on a bound which the gradient pushes them through.
@@ -132,7 +166,7 @@ class Minimizer {
     return vector;
   }
 
-  absl::StatusOr<bool> StepFirstOrder(int64_t iteration) {
+  absl::Status StepFirstOrder() {
     Vector direction = Free(View(current_.gradient));
     if (const double norm = direction.stableNorm(); options_.clip_norm && norm > *options_.clip_norm) {
       direction *= *options_.clip_norm / norm;
@@ -146,12 +180,11 @@ class Minimizer {
                      "the gradient's square is not finite; set clip_norm or scale the objective");
       }
       const auto unbiased = [&](const Vector& average, double beta) -> Eigen::ArrayXd {
-        return average / (1 - std::pow(beta, iteration));
+        return average / (1 - std::pow(beta, iteration_));
       };
       direction = unbiased(mean_, options_.beta1) / (unbiased(square_, options_.beta2).sqrt() + kEpsilon);
     }
-    ASSIGN_OR_RETURN(current_, EvaluateInBox(View(current_.x) - options_.learning_rate * direction));
-    return true;
+    return Want(View(current_.x) - options_.learning_rate * direction);
   }
 
   // The two-loop recursion, on the free variables.
@@ -177,49 +210,57 @@ class Minimizer {
     return direction;
   }
 
-  // Bisects for the weak Wolfe conditions, along the path that the box bends. Empty if nothing is lower.
-  absl::StatusOr<std::optional<Sample>> SearchLine(const Vector& direction) const {
-    constexpr int kTrials = 30;
-    constexpr double kDecrease = 1e-4;
-    constexpr double kFlatten = 0.9;
-    std::optional<Sample> best;
-    double too_short = 0;
-    double too_long = std::numeric_limits<double>::infinity();
-    double length = 1;
-    for (int trial = 0; trial < kTrials; ++trial) {
-      absl::StatusOr<Sample> sample = EvaluateInBox(View(current_.x) + length * direction);
-      if (!sample.ok() && !IsOutsideDomain(sample.status())) return sample.status();
-      if (sample.ok() && sample->x == (best ? best->x : current_.x)) break;
-      const Vector step = sample.ok() ? Vector(View(sample->x) - View(current_.x)) : direction;
-      const double slope = View(current_.gradient).dot(step);
-      if (sample.ok() && sample->loss < (best ? best->loss : current_.loss) &&
-          sample->loss <= current_.loss + kDecrease * slope) {
-        best = *std::move(sample);
-        if (View(best->gradient).dot(step) >= kFlatten * slope) break;
-        too_short = length;
-      } else {
-        too_long = length;
-      }
-      length = std::isinf(too_long) ? 4 * length : (too_short + too_long) / 2;
-    }
-    return best;
+  absl::Status Search() {
+    line_ = Line{LbfgsDirection()};
+    return WantTrial() ? absl::OkStatus() : SearchAfresh();
   }
 
-  absl::StatusOr<bool> StepLbfgs() {
-    ASSIGN_OR_RETURN(std::optional<Sample> next, SearchLine(LbfgsDirection()));
-    if (!next && !history_.empty()) {
-      history_.clear();
-      ASSIGN_OR_RETURN(next, SearchLine(LbfgsDirection()));
+  // After a line with nothing lower on it.
+  absl::Status SearchAfresh() {
+    if (history_.empty()) return problem_.report({iteration_, current_, norm_, Stop::kNoDescent});
+    history_.clear();
+    return Search();
+  }
+
+  // False once the trials are spent.
+  bool WantTrial() {
+    constexpr int kTrials = 30;
+    Line& line = *line_;
+    while (line.trials++ < kTrials) {
+      if (Want(View(current_.x) + line.length * line.direction).ok()) return true;
+      line.too_long = line.length;
+      line.Bisect();
     }
-    if (!next) return false;
-    history_.push_back({View(next->x) - View(current_.x), View(next->gradient) - View(current_.gradient)});
-    if (history_.size() > kMemory) history_.pop_front();
-    current_ = *std::move(next);
+    return false;
+  }
+
+  // Returns whether the search goes on.
+  bool Judge(absl::StatusOr<Sample> sample) {
+    constexpr double kDecrease = 1e-4;
+    constexpr double kFlatten = 0.9;
+    Line& line = *line_;
+    const Sample& lowest = line.best ? *line.best : current_;
+    if (sample.ok() && sample->x == lowest.x) return false;
+    const Vector step = sample.ok() ? Vector(View(sample->x) - View(current_.x)) : line.direction;
+    const double slope = View(current_.gradient).dot(step);
+    if (sample.ok() && sample->loss < lowest.loss && sample->loss <= current_.loss + kDecrease * slope) {
+      line.best = *std::move(sample);
+      if (View(line.best->gradient).dot(step) >= kFlatten * slope) return false;
+      line.too_short = line.length;
+    } else {
+      line.too_long = line.length;
+    }
+    line.Bisect();
     return true;
   }
 
-  const Minimization& problem_;
-  const MinimizerOptions& options_;
+  const Minimization problem_;
+  const MinimizerOptions options_;
+  std::optional<std::vector<double>> wanted_;
+  int64_t iteration_ = 0;  // That which the wanted sample is for.
+  bool updating_ = false;  // The first sample has come.
+  std::optional<Line> line_;
+  double norm_ = 0;
   Sample current_;
   Vector mean_;  // Adam's running averages of the gradient and its square.
   Vector square_;
@@ -228,9 +269,12 @@ class Minimizer {
 
 }  // namespace
 
-absl::Status Minimize(const Minimization& problem, const MinimizerOptions& options) {
+absl::StatusOr<std::unique_ptr<Minimizer>> Minimizer::Start(Minimization problem,
+                                                            const MinimizerOptions& options) {
   RETURN_IF_ERROR(CheckOptions(options));
-  return Minimizer(problem, options).Run();
+  auto descent = std::make_unique<Descent>(std::move(problem), options);
+  RETURN_IF_ERROR(descent->Begin());
+  return descent;
 }
 
 }  // namespace pullback

@@ -6,6 +6,7 @@
 #include <any>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -55,9 +56,6 @@ struct Minimization {
   std::vector<double> start;  // It is moved into the box first.
   std::vector<double> lower;
   std::vector<double> upper;
-  // FAILED_PRECONDITION and INVALID_ARGUMENT say that there is no value at x. A line search steps back from
-  // such a point.
-  std::function<absl::StatusOr<Sample>(const std::vector<double>& x)> evaluate;
   // Called for the start and after each update. An error stops the work.
   std::function<absl::Status(const Iterate&)> report;
   bool noisy = false;  // Each sample is of another function, so a small gradient is no reason to stop.
@@ -65,7 +63,19 @@ struct Minimization {
   const MinimizerState* resume = nullptr;
 };
 
-absl::Status Minimize(const Minimization& problem, const MinimizerOptions& options);
+// It asks for one sample at a time, so that a caller can take those of many minimisers together.
+class Minimizer {
+ public:
+  static absl::StatusOr<std::unique_ptr<Minimizer>> Start(Minimization problem,
+                                                          const MinimizerOptions& options);
+  virtual ~Minimizer() = default;
+
+  // Where it wants the next sample. Null once it has stopped.
+  virtual const std::vector<double>* wanted() const = 0;
+  // FAILED_PRECONDITION and INVALID_ARGUMENT say that there is no value there, and a line search steps back
+  // from such a point. After an error the minimiser is of no more use.
+  virtual absl::Status Take(absl::StatusOr<Sample> sample) = 0;
+};
 
 }  // namespace pullback
 

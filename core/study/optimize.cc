@@ -4,12 +4,12 @@
 #include <any>
 #include <map>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/simulators/registry.h"
-#include "core/study/evaluate.h"
 
 namespace pullback {
 namespace {
@@ -62,8 +62,6 @@ class Variables {
     }
     return absl::OkStatus();
   }
-
-  std::vector<std::string> names() const { return KeysOf(inputs_); }
 
   SceneValues InputsAt(const std::vector<double>& x) const {
     SceneValues changes;
@@ -134,65 +132,106 @@ absl::Status CheckTrainingAids(const Problem& problem, const Optimization& optim
   return absl::OkStatus();
 }
 
-void Resample(const Optimization& optimization, int64_t iteration, Scene& scene) {
-  for (const auto& [name, draw] : optimization.draws) {
-    if (std::ranges::count(optimization.resample, name) == 0) continue;
-    (scene.batch.contains(name) ? scene.batch : scene.inputs)[name] = draw.Make(iteration);
+class Run : public OptimizationRun {
+ public:
+  Run(const Optimization& optimization, ProgressHandler on_progress)
+      : optimization_(optimization),
+        on_progress_(std::move(on_progress)),
+        best_(optimization.resume.value_or(OptimizerState{.best_loss = kInfinity})),
+        samples_(best_.minimizer.iteration) {}
+
+  absl::Status Begin(const Problem& start) {
+    if (optimization_.variables.empty()) return MissingField("optimizer.variables");
+    Minimization minimization{.report = [this](const Iterate& iterate) { return Tell(iterate); },
+                              .noisy = !optimization_.resample.empty()};
+    for (size_t i = 0; i < optimization_.variables.size(); ++i) {
+      RETURN_IF_ERROR(variables_.Add(start, absl::StrCat("optimizer.variables[", i, "]"),
+                                     optimization_.variables[i], minimization));
+    }
+    RETURN_IF_ERROR(CheckTrainingAids(start, optimization_));
+    for (const std::string& name : optimization_.resample) is_batched_[name] = start.inputs.at(name).batched;
+    if (optimization_.resume) minimization.resume = &optimization_.resume->minimizer;
+    ASSIGN_OR_RETURN(minimizer_, Minimizer::Start(std::move(minimization), optimization_.options));
+    return absl::OkStatus();
   }
-}
+
+  bool done() const override { return minimizer_->wanted() == nullptr; }
+
+  SceneValues Wanted() const override {
+    SceneValues changes = variables_.InputsAt(*minimizer_->wanted());
+    for (const auto& [name, batched] : is_batched_)
+      (batched ? changes.batch : changes.inputs)[name] = optimization_.draws.at(name).Make(samples_);
+    return changes;
+  }
+
+  absl::Status Take(const absl::StatusOr<Evaluation>& evaluation) override {
+    ++samples_;
+    if (!evaluation.ok()) return minimizer_->Take(evaluation.status());
+    const std::vector<double>& x = *minimizer_->wanted();
+    return minimizer_->Take(Sample{x, evaluation->objective->loss,
+                                   variables_.Gradient(evaluation->gradients, x.size()), evaluation->report});
+  }
+
+ private:
+  absl::Status Tell(const Iterate& iterate) {
+    const Sample& sample = iterate.sample;
+    // The lowest of noisy losses would only be the luckiest draw.
+    const bool improved = sample.loss < best_.best_loss || !optimization_.resample.empty();
+    if (improved) best_ = {{}, sample.loss, iterate.iteration, Tensor({std::ssize(sample.x)}, sample.x)};
+    Progress progress{
+        iterate.iteration,    sample.loss,  iterate.gradient_norm, best_.best_loss,
+        best_.best_iteration, std::nullopt, iterate.stop,          std::any_cast<const Report&>(sample.note)};
+    if (std::exchange(is_first_, false) || improved)
+      progress.best = variables_.InputsAt(best_.best_x.values());
+    if (iterate.state) {
+      progress.state = [&] {
+        return OptimizerState{iterate.state(), best_.best_loss, best_.best_iteration, best_.best_x};
+      };
+    }
+    return on_progress_(progress);
+  }
+
+  const Optimization& optimization_;
+  const ProgressHandler on_progress_;
+  Variables variables_;
+  std::map<std::string, bool> is_batched_;  // By the inputs to draw afresh.
+  std::unique_ptr<Minimizer> minimizer_;
+  OptimizerState best_;
+  int64_t samples_;  // The methods that may resample take one for each iteration.
+  bool is_first_ = true;
+};
 
 }  // namespace
 
+absl::StatusOr<std::unique_ptr<OptimizationRun>> OptimizationRun::Start(const Problem& start,
+                                                                        const Optimization& optimization,
+                                                                        ProgressHandler on_progress) {
+  auto run = std::make_unique<Run>(optimization, std::move(on_progress));
+  RETURN_IF_ERROR(run->Begin(start));
+  return run;
+}
+
+VjpRequest VjpOf(const Optimization& optimization) {
+  std::set<std::string> names;
+  for (const Variable& variable : optimization.variables) names.insert(variable.input);
+  return {.wrt = {names.begin(), names.end()}, .truncate = optimization.truncate};
+}
+
 absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,
-                      const Pacer& pacer, const std::function<absl::Status(const Progress&)>& on_progress) {
+                      const Pacer& pacer, const ProgressHandler& on_progress) {
   ASSIGN_OR_RETURN(const Simulation start, Bind(scene));
   RETURN_IF_ERROR(RequireAllMembers(start.member_statuses, "the objective"));
   ASSIGN_OR_RETURN(const Objective objective, Objective::Make(start, optimization.objective));
-  if (optimization.variables.empty()) return MissingField("optimizer.variables");
-  Variables variables;
-  Minimization minimization{.noisy = !optimization.resample.empty()};
-  for (size_t i = 0; i < optimization.variables.size(); ++i) {
-    RETURN_IF_ERROR(variables.Add(start, absl::StrCat("optimizer.variables[", i, "]"),
-                                  optimization.variables[i], minimization));
-  }
-
-  RETURN_IF_ERROR(CheckTrainingAids(start, optimization));
-
-  const VjpRequest request{.wrt = variables.names(), .truncate = optimization.truncate};
-  OptimizerState best{.best_loss = kInfinity};
-  if (optimization.resume) {
-    best = *optimization.resume;
-    minimization.resume = &optimization.resume->minimizer;
-  }
-  int64_t samples = best.minimizer.iteration;  // The methods that may resample take one for each iteration.
-  minimization.evaluate = [&](const std::vector<double>& x) -> absl::StatusOr<Sample> {
+  ASSIGN_OR_RETURN(const auto run, OptimizationRun::Start(start, optimization, on_progress));
+  const VjpRequest request = VjpOf(optimization);
+  while (!run->done()) {
     Scene moved = scene;
-    moved.Apply(variables.InputsAt(x));
-    Resample(optimization, samples++, moved);
-    ASSIGN_OR_RETURN(const Simulation simulation, Bind(moved));
-    ASSIGN_OR_RETURN(const Evaluation evaluation,
-                     Evaluate(simulation, {}, request, &objective, runtime, pacer));
-    return Sample{x, evaluation.objective->loss, variables.Gradient(evaluation.gradients, x.size()),
-                  evaluation.report};
-  };
-  bool first = true;
-  minimization.report = [&](const Iterate& iterate) {
-    const Sample& sample = iterate.sample;
-    // The lowest of noisy losses would only be the luckiest draw.
-    const bool improved = sample.loss < best.best_loss || minimization.noisy;
-    if (improved) best = {{}, sample.loss, iterate.iteration, Tensor({std::ssize(sample.x)}, sample.x)};
-    Progress progress{
-        iterate.iteration,   sample.loss,  iterate.gradient_norm, best.best_loss,
-        best.best_iteration, std::nullopt, iterate.stop,          std::any_cast<const Report&>(sample.note)};
-    if (std::exchange(first, false) || improved) progress.best = variables.InputsAt(best.best_x.values());
-    if (iterate.state) {
-      progress.state = [&] {
-        return OptimizerState{iterate.state(), best.best_loss, best.best_iteration, best.best_x};
-      };
-    }
-    return on_progress(progress);
-  };
-  return Minimize(minimization, optimization.options);
+    moved.Apply(run->Wanted());
+    const absl::StatusOr<Simulation> simulation = Bind(moved);
+    RETURN_IF_ERROR(run->Take(simulation.ok() ? Evaluate(*simulation, {}, request, &objective, runtime, pacer)
+                                              : simulation.status()));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace pullback

@@ -6,12 +6,14 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/rollout/job.h"
 #include "core/study/draw.h"
+#include "core/study/evaluate.h"
 #include "core/study/minimize.h"
 #include "core/study/objective.h"
 
@@ -59,8 +61,27 @@ struct Progress {
   std::function<OptimizerState()> state;  // While it is being reported. Empty if there was no descent.
 };
 
+using ProgressHandler = std::function<absl::Status(const Progress&)>;
+
+// One optimisation, whose evaluations are left to the caller.
+class OptimizationRun {
+ public:
+  // `optimization` must outlive it.
+  static absl::StatusOr<std::unique_ptr<OptimizationRun>> Start(const Problem& start,
+                                                                const Optimization& optimization,
+                                                                ProgressHandler on_progress);
+  virtual ~OptimizationRun() = default;
+
+  virtual bool done() const = 0;
+  // The changes to the scene for which it wants the objective next, with the gradients of VjpOf.
+  virtual SceneValues Wanted() const = 0;
+  virtual absl::Status Take(const absl::StatusOr<Evaluation>& evaluation) = 0;
+};
+
+VjpRequest VjpOf(const Optimization& optimization);
+
 absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,
-                      const Pacer& pacer, const std::function<absl::Status(const Progress&)>& on_progress);
+                      const Pacer& pacer, const ProgressHandler& on_progress);
 
 }  // namespace pullback
 

@@ -24,7 +24,11 @@ Outcome Descend(const Function& function, const std::vector<double>& start, cons
     outcome.stop = iterate.stop;
     return absl::OkStatus();
   };
-  EXPECT_EQ(Minimize({start, {-INFINITY, -INFINITY}, upper, function, report}, options), absl::OkStatus());
+  const auto minimizer = Minimizer::Start({start, {-INFINITY, -INFINITY}, upper, report}, options).value();
+  absl::Status status;
+  while (status.ok() && minimizer->wanted() != nullptr)
+    status = minimizer->Take(function(*minimizer->wanted()));
+  EXPECT_EQ(status, absl::OkStatus());
   return outcome;
 }
 

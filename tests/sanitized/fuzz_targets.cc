@@ -32,7 +32,7 @@ void Send(Sandbox& sandbox, const std::string& bytes, std::string& session, std:
   Request request;
   if (!request.ParseFromString(bytes)) return;
   if constexpr (requires { request.session_id(); }) request.set_session_id(session);
-  if constexpr (requires { request.open(); }) request.mutable_open()->set_session_id(session);
+  if constexpr (requires { request.open().session_id(); }) request.mutable_open()->set_session_id(session);
   if constexpr (requires { request.tape_id(); }) request.set_tape_id(tape);
   const absl::StatusOr<Response> response = sandbox.Call<Response>(request);
   if (!response.ok()) return;
@@ -54,7 +54,8 @@ void SendAll(Sandbox& sandbox, const std::vector<std::string>& parts, std::strin
       {'s', Send<v1::EstimateRequest, v1::EstimateResponse>},
       {'t', Send<v1::StepRequest, v1::StepResponse>},
       {'u', Send<v1::UpdateSessionRequest, v1::UpdateSessionResponse>},
-      {'v', Send<v1::VjpRequest, v1::VjpResponse>}};
+      {'v', Send<v1::VjpRequest, v1::VjpResponse>},
+      {'w', Send<v1::SweepRequest, v1::SweepResponse>}};
   std::string tape;
   for (const std::string& part : parts) {
     if (kCalls.contains(part[0])) kCalls.at(part[0])(sandbox, part.substr(1), session, tape);

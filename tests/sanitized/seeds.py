@@ -43,6 +43,19 @@ def optimize_request(whole, method):
     return request.message
 
 
+def sweep_request(whole, optimize, optimizer):
+    name = min(whole.wrt or whole.scene.inputs, default="x")
+    column = name + "[0]" * len(whole.scene.inputs[name].shape if name in whole.scene.inputs else ())
+    request = pb.SweepRequest(
+        open={"request": whole, "optimizer": optimizer, "columns": [column]},
+        designs={"shape": [3, 1], "values": [0.4, -1, 0.5]},
+    )
+    if optimizer:
+        request.open.request.ClearField("cotangents")
+        request.open.request.objective.extend(optimize.objective)
+    return request
+
+
 def seeds_of_scene(client, scene):
     whole = evaluate_request(client, scene)
     create = pb.CreateSessionRequest(scene=whole.scene)
@@ -63,6 +76,8 @@ def seeds_of_scene(client, scene):
         ),
     )
     yield "request", calls(c=create, t=pb.StepRequest(open={"wrt": whole.wrt}))
+    for optimizer in (None, optimize.optimizer):
+        yield "request", calls(w=sweep_request(whole, optimize, optimizer))
     with client.session(scene) as session:
         session.rollout()
         optimize.session_id = session.id

@@ -122,7 +122,9 @@ def test_a_user_cannot_see_or_use_the_sessions_and_tapes_of_another(request, key
             assert caught.value.code() == Code.NOT_FOUND, method.name
             return caught.value.details().replace(session_id, "ID")
 
-        methods = [m for m in SERVICE.methods if {"session_id", "open"} & set(m.input_type.fields_by_name)]
+        methods = [
+            m for m in SERVICE.methods if "session_id" in m.input_type.fields_by_name or m.name == "Step"
+        ]
         assert len(methods) == 13
         for method in methods:
             assert refusal(method, hers.id) == refusal(method, "0" * 32)

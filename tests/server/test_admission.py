@@ -176,3 +176,17 @@ def test_the_changes_of_a_call_count_for_as_long_as_its_session_keeps_them(binar
         session.rollout(inputs={"density": np.ones((100, 100, 100))})
         assert eventually(lambda: server.gauge("pullback_open_calls") == 0)
         assert server.gauge("pullback_host_memory_bytes") > 0.9 * 8 * 100**3
+
+
+def test_a_large_draw_is_real_in_every_call_that_first_tries_a_stand_in(client):
+    scene = water(600, frames=[0], outputs=["height"])
+    drawn = {"height": scene["inputs"]["height"]}
+    with client.session(scene) as session:
+        height = session.inputs("height")["height"]
+        assert 0.99 < height.std() < 1.01
+        assert_close(client.evaluate(scene).outputs["height"][0], height)
+        assert_close(session.rollout(inputs=drawn).outputs["height"][0], height)
+        with session.drive(inputs=drawn) as drive:
+            assert_close(drive.frame["height"], height)
+        session.update(inputs=drawn)
+        assert_close(session.inputs("height")["height"], height)

@@ -784,7 +784,7 @@ type Session struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Names it in later calls.
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// The server that holds it.
+	// The server that holds it: its `--advertise`, or else where it listens.
 	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	// Its simulator.
 	Simulator string `protobuf:"bytes,3,opt,name=simulator,proto3" json:"simulator,omitempty"`
@@ -3651,6 +3651,408 @@ func (x *OptimizeResponse) GetAttachment() *Attachment {
 	return nil
 }
 
+// Starts a Sweep call.
+type SweepOpen struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What to do with each design, as if its values stood in this request's scene.
+	Request *EvaluateRequest `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// If set, each design is first optimised on the request's objective, and then evaluated at its best.
+	Optimizer *Optimizer `protobuf:"bytes,2,opt,name=optimizer,proto3" json:"optimizer,omitempty"`
+	// What a design's values stand for: a shared input, such as `restitution`, or one of its numbers, such as `x[0][1]`.
+	Columns       []string `protobuf:"bytes,3,rep,name=columns,proto3" json:"columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SweepOpen) Reset() {
+	*x = SweepOpen{}
+	mi := &file_pullback_v1_service_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SweepOpen) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SweepOpen) ProtoMessage() {}
+
+func (x *SweepOpen) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SweepOpen.ProtoReflect.Descriptor instead.
+func (*SweepOpen) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *SweepOpen) GetRequest() *EvaluateRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *SweepOpen) GetOptimizer() *Optimizer {
+	if x != nil {
+		return x.Optimizer
+	}
+	return nil
+}
+
+func (x *SweepOpen) GetColumns() []string {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+// One request of a Sweep call. A client may send the next before the results of the last have come.
+type SweepRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first request, and only that.
+	Open *SweepOpen `protobuf:"bytes,1,opt,name=open,proto3" json:"open,omitempty"`
+	// [design, column].
+	Designs *Tensor `protobuf:"bytes,2,opt,name=designs,proto3" json:"designs,omitempty"`
+	// On the first request: returns tensors in `values`, as long as a response stays under 1 MiB.
+	PlainNumbers bool `protobuf:"varint,14,opt,name=plain_numbers,json=plainNumbers,proto3" json:"plain_numbers,omitempty"`
+	// The bytes of large tensors.
+	Attachment    *Attachment `protobuf:"bytes,15,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SweepRequest) Reset() {
+	*x = SweepRequest{}
+	mi := &file_pullback_v1_service_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SweepRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SweepRequest) ProtoMessage() {}
+
+func (x *SweepRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SweepRequest.ProtoReflect.Descriptor instead.
+func (*SweepRequest) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *SweepRequest) GetOpen() *SweepOpen {
+	if x != nil {
+		return x.Open
+	}
+	return nil
+}
+
+func (x *SweepRequest) GetDesigns() *Tensor {
+	if x != nil {
+		return x.Designs
+	}
+	return nil
+}
+
+func (x *SweepRequest) GetPlainNumbers() bool {
+	if x != nil {
+		return x.PlainNumbers
+	}
+	return false
+}
+
+func (x *SweepRequest) GetAttachment() *Attachment {
+	if x != nil {
+		return x.Attachment
+	}
+	return nil
+}
+
+// What runs a sweep.
+type SweepHeader struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The server's release.
+	Version string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	// The kind of device, such as `cpu (AVX2)`.
+	Device string `protobuf:"bytes,2,opt,name=device,proto3" json:"device,omitempty"`
+	// This many designs fill the device's lanes and threads, so a request should hold a multiple of it.
+	Pack          int64 `protobuf:"varint,3,opt,name=pack,proto3" json:"pack,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SweepHeader) Reset() {
+	*x = SweepHeader{}
+	mi := &file_pullback_v1_service_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SweepHeader) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SweepHeader) ProtoMessage() {}
+
+func (x *SweepHeader) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SweepHeader.ProtoReflect.Descriptor instead.
+func (*SweepHeader) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{51}
+}
+
+func (x *SweepHeader) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *SweepHeader) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *SweepHeader) GetPack() int64 {
+	if x != nil {
+		return x.Pack
+	}
+	return 0
+}
+
+// How one design went. None of it depends on the designs beside it.
+type DesignResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Set if it failed.
+	Status *Status `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`
+	// The objective's value, if there is one.
+	Loss *float64 `protobuf:"fixed64,2,opt,name=loss,proto3,oneof" json:"loss,omitempty"`
+	// The reasons of the warnings about its events.
+	Warnings []string `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// With an optimiser: the updates that it made.
+	Iterations int64 `protobuf:"varint,4,opt,name=iterations,proto3" json:"iterations,omitempty"`
+	// With an optimiser: why it stopped, as in Progress.
+	StopReason    string `protobuf:"bytes,5,opt,name=stop_reason,json=stopReason,proto3" json:"stop_reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DesignResult) Reset() {
+	*x = DesignResult{}
+	mi := &file_pullback_v1_service_proto_msgTypes[52]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DesignResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DesignResult) ProtoMessage() {}
+
+func (x *DesignResult) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[52]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DesignResult.ProtoReflect.Descriptor instead.
+func (*DesignResult) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{52}
+}
+
+func (x *DesignResult) GetStatus() *Status {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *DesignResult) GetLoss() float64 {
+	if x != nil && x.Loss != nil {
+		return *x.Loss
+	}
+	return 0
+}
+
+func (x *DesignResult) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *DesignResult) GetIterations() int64 {
+	if x != nil {
+		return x.Iterations
+	}
+	return 0
+}
+
+func (x *DesignResult) GetStopReason() string {
+	if x != nil {
+		return x.StopReason
+	}
+	return ""
+}
+
+// The results of the next designs. Each tensor has a first axis over them, with zeros for one that failed. There are
+// no tensors if all did.
+type SweepResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first response, and only that.
+	Header *SweepHeader `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	// At most 1,024.
+	Designs []*DesignResult `protobuf:"bytes,2,rep,name=designs,proto3" json:"designs,omitempty"`
+	// As in EvaluateResponse.
+	Outputs map[string]*Tensor `protobuf:"bytes,3,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in EvaluateResponse.
+	Gradients map[string]*Tensor `protobuf:"bytes,4,rep,name=gradients,proto3" json:"gradients,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in EvaluateResponse.
+	AdjointNorms *Tensor `protobuf:"bytes,5,opt,name=adjoint_norms,json=adjointNorms,proto3" json:"adjoint_norms,omitempty"`
+	// With an optimiser: the shared inputs that the design or the optimiser changed, whole.
+	BestInputs map[string]*Tensor `protobuf:"bytes,6,rep,name=best_inputs,json=bestInputs,proto3" json:"best_inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// With an optimiser: the variables that differ between the members of the scene's own batch.
+	BestBatch map[string]*Tensor `protobuf:"bytes,7,rep,name=best_batch,json=bestBatch,proto3" json:"best_batch,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Warnings about the scene, which hold for some or all of these designs.
+	Warnings []*Warning `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The bytes of large tensors.
+	Attachment    *Attachment `protobuf:"bytes,15,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SweepResponse) Reset() {
+	*x = SweepResponse{}
+	mi := &file_pullback_v1_service_proto_msgTypes[53]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SweepResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SweepResponse) ProtoMessage() {}
+
+func (x *SweepResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[53]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SweepResponse.ProtoReflect.Descriptor instead.
+func (*SweepResponse) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{53}
+}
+
+func (x *SweepResponse) GetHeader() *SweepHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *SweepResponse) GetDesigns() []*DesignResult {
+	if x != nil {
+		return x.Designs
+	}
+	return nil
+}
+
+func (x *SweepResponse) GetOutputs() map[string]*Tensor {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *SweepResponse) GetGradients() map[string]*Tensor {
+	if x != nil {
+		return x.Gradients
+	}
+	return nil
+}
+
+func (x *SweepResponse) GetAdjointNorms() *Tensor {
+	if x != nil {
+		return x.AdjointNorms
+	}
+	return nil
+}
+
+func (x *SweepResponse) GetBestInputs() map[string]*Tensor {
+	if x != nil {
+		return x.BestInputs
+	}
+	return nil
+}
+
+func (x *SweepResponse) GetBestBatch() map[string]*Tensor {
+	if x != nil {
+		return x.BestBatch
+	}
+	return nil
+}
+
+func (x *SweepResponse) GetWarnings() []*Warning {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *SweepResponse) GetAttachment() *Attachment {
+	if x != nil {
+		return x.Attachment
+	}
+	return nil
+}
+
 // A gradient to check. The check runs in float64, whatever the scene's precision.
 type CheckGradientRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3678,7 +4080,7 @@ type CheckGradientRequest struct {
 
 func (x *CheckGradientRequest) Reset() {
 	*x = CheckGradientRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[49]
+	mi := &file_pullback_v1_service_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3690,7 +4092,7 @@ func (x *CheckGradientRequest) String() string {
 func (*CheckGradientRequest) ProtoMessage() {}
 
 func (x *CheckGradientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[49]
+	mi := &file_pullback_v1_service_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3703,7 +4105,7 @@ func (x *CheckGradientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckGradientRequest.ProtoReflect.Descriptor instead.
 func (*CheckGradientRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{49}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *CheckGradientRequest) GetScene() *Scene {
@@ -3784,7 +4186,7 @@ type CheckGradientResponse struct {
 
 func (x *CheckGradientResponse) Reset() {
 	*x = CheckGradientResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[50]
+	mi := &file_pullback_v1_service_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3796,7 +4198,7 @@ func (x *CheckGradientResponse) String() string {
 func (*CheckGradientResponse) ProtoMessage() {}
 
 func (x *CheckGradientResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[50]
+	mi := &file_pullback_v1_service_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3809,7 +4211,7 @@ func (x *CheckGradientResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckGradientResponse.ProtoReflect.Descriptor instead.
 func (*CheckGradientResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{50}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *CheckGradientResponse) GetPassed() bool {
@@ -4224,7 +4626,58 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\bprogress\x18\x01 \x01(\v2\x15.pullback.v1.ProgressR\bprogress\x127\n" +
 	"\n" +
 	"attachment\x18\x0f \x01(\v2\x17.pullback.v1.AttachmentR\n" +
-	"attachment\"\xfd\x03\n" +
+	"attachment\"\x93\x01\n" +
+	"\tSweepOpen\x126\n" +
+	"\arequest\x18\x01 \x01(\v2\x1c.pullback.v1.EvaluateRequestR\arequest\x124\n" +
+	"\toptimizer\x18\x02 \x01(\v2\x16.pullback.v1.OptimizerR\toptimizer\x12\x18\n" +
+	"\acolumns\x18\x03 \x03(\tR\acolumns\"\xc7\x01\n" +
+	"\fSweepRequest\x12*\n" +
+	"\x04open\x18\x01 \x01(\v2\x16.pullback.v1.SweepOpenR\x04open\x12-\n" +
+	"\adesigns\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\adesigns\x12#\n" +
+	"\rplain_numbers\x18\x0e \x01(\bR\fplainNumbers\x127\n" +
+	"\n" +
+	"attachment\x18\x0f \x01(\v2\x17.pullback.v1.AttachmentR\n" +
+	"attachment\"S\n" +
+	"\vSweepHeader\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
+	"\x06device\x18\x02 \x01(\tR\x06device\x12\x12\n" +
+	"\x04pack\x18\x03 \x01(\x03R\x04pack\"\xba\x01\n" +
+	"\fDesignResult\x12+\n" +
+	"\x06status\x18\x01 \x01(\v2\x13.pullback.v1.StatusR\x06status\x12\x17\n" +
+	"\x04loss\x18\x02 \x01(\x01H\x00R\x04loss\x88\x01\x01\x12\x1a\n" +
+	"\bwarnings\x18\x03 \x03(\tR\bwarnings\x12\x1e\n" +
+	"\n" +
+	"iterations\x18\x04 \x01(\x03R\n" +
+	"iterations\x12\x1f\n" +
+	"\vstop_reason\x18\x05 \x01(\tR\n" +
+	"stopReasonB\a\n" +
+	"\x05_loss\"\x89\a\n" +
+	"\rSweepResponse\x120\n" +
+	"\x06header\x18\x01 \x01(\v2\x18.pullback.v1.SweepHeaderR\x06header\x123\n" +
+	"\adesigns\x18\x02 \x03(\v2\x19.pullback.v1.DesignResultR\adesigns\x12A\n" +
+	"\aoutputs\x18\x03 \x03(\v2'.pullback.v1.SweepResponse.OutputsEntryR\aoutputs\x12G\n" +
+	"\tgradients\x18\x04 \x03(\v2).pullback.v1.SweepResponse.GradientsEntryR\tgradients\x128\n" +
+	"\radjoint_norms\x18\x05 \x01(\v2\x13.pullback.v1.TensorR\fadjointNorms\x12K\n" +
+	"\vbest_inputs\x18\x06 \x03(\v2*.pullback.v1.SweepResponse.BestInputsEntryR\n" +
+	"bestInputs\x12H\n" +
+	"\n" +
+	"best_batch\x18\a \x03(\v2).pullback.v1.SweepResponse.BestBatchEntryR\tbestBatch\x120\n" +
+	"\bwarnings\x18\b \x03(\v2\x14.pullback.v1.WarningR\bwarnings\x127\n" +
+	"\n" +
+	"attachment\x18\x0f \x01(\v2\x17.pullback.v1.AttachmentR\n" +
+	"attachment\x1aO\n" +
+	"\fOutputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\x1aQ\n" +
+	"\x0eGradientsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\x1aR\n" +
+	"\x0fBestInputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\x1aQ\n" +
+	"\x0eBestBatchEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\"\xfd\x03\n" +
 	"\x14CheckGradientRequest\x12(\n" +
 	"\x05scene\x18\x01 \x01(\v2\x12.pullback.v1.SceneR\x05scene\x12\x1d\n" +
 	"\n" +
@@ -4252,7 +4705,7 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\fJacobianMode\x12\x1d\n" +
 	"\x19JACOBIAN_MODE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15JACOBIAN_MODE_FORWARD\x10\x01\x12\x19\n" +
-	"\x15JACOBIAN_MODE_REVERSE\x10\x022\xf0\f\n" +
+	"\x15JACOBIAN_MODE_REVERSE\x10\x022\xb4\r\n" +
 	"\x0fPullbackService\x12Y\n" +
 	"\x0eListSimulators\x12\".pullback.v1.ListSimulatorsRequest\x1a#.pullback.v1.ListSimulatorsResponse\x12b\n" +
 	"\x11DescribeSimulator\x12%.pullback.v1.DescribeSimulatorRequest\x1a&.pullback.v1.DescribeSimulatorResponse\x12V\n" +
@@ -4274,7 +4727,8 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\bJacobian\x12\x1c.pullback.v1.JacobianRequest\x1a\x1d.pullback.v1.JacobianResponse(\x010\x01\x12?\n" +
 	"\x04Step\x12\x18.pullback.v1.StepRequest\x1a\x19.pullback.v1.StepResponse(\x010\x01\x12K\n" +
 	"\bEvaluate\x12\x1c.pullback.v1.EvaluateRequest\x1a\x1d.pullback.v1.EvaluateResponse(\x010\x01\x12K\n" +
-	"\bOptimize\x12\x1c.pullback.v1.OptimizeRequest\x1a\x1d.pullback.v1.OptimizeResponse(\x010\x01\x12X\n" +
+	"\bOptimize\x12\x1c.pullback.v1.OptimizeRequest\x1a\x1d.pullback.v1.OptimizeResponse(\x010\x01\x12B\n" +
+	"\x05Sweep\x12\x19.pullback.v1.SweepRequest\x1a\x1a.pullback.v1.SweepResponse(\x010\x01\x12X\n" +
 	"\rCheckGradient\x12!.pullback.v1.CheckGradientRequest\x1a\".pullback.v1.CheckGradientResponse(\x01b\x06proto3"
 
 var (
@@ -4290,7 +4744,7 @@ func file_pullback_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_pullback_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pullback_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 75)
+var file_pullback_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 84)
 var file_pullback_v1_service_proto_goTypes = []any{
 	(JacobianMode)(0),                 // 0: pullback.v1.JacobianMode
 	(*ListSimulatorsRequest)(nil),     // 1: pullback.v1.ListSimulatorsRequest
@@ -4342,216 +4796,247 @@ var file_pullback_v1_service_proto_goTypes = []any{
 	(*EvaluateResponse)(nil),          // 47: pullback.v1.EvaluateResponse
 	(*OptimizeRequest)(nil),           // 48: pullback.v1.OptimizeRequest
 	(*OptimizeResponse)(nil),          // 49: pullback.v1.OptimizeResponse
-	(*CheckGradientRequest)(nil),      // 50: pullback.v1.CheckGradientRequest
-	(*CheckGradientResponse)(nil),     // 51: pullback.v1.CheckGradientResponse
-	nil,                               // 52: pullback.v1.EstimateRequest.UnknownInputsEntry
-	nil,                               // 53: pullback.v1.EstimateRequest.UnknownBatchEntry
-	nil,                               // 54: pullback.v1.EstimateResponse.InputsEntry
-	nil,                               // 55: pullback.v1.EstimateResponse.OutputsEntry
-	nil,                               // 56: pullback.v1.Session.InputsEntry
-	nil,                               // 57: pullback.v1.GetSessionResponse.InputsEntry
-	nil,                               // 58: pullback.v1.RolloutHeader.OutputsEntry
-	nil,                               // 59: pullback.v1.Frame.OutputsEntry
-	nil,                               // 60: pullback.v1.RolloutSummary.OutputsEntry
-	nil,                               // 61: pullback.v1.VjpRequest.CotangentsEntry
-	nil,                               // 62: pullback.v1.VjpResponse.GradientsEntry
-	nil,                               // 63: pullback.v1.JvpRequest.TangentsEntry
-	nil,                               // 64: pullback.v1.JvpResponse.TangentsEntry
-	nil,                               // 65: pullback.v1.Jacobians.ByInputEntry
-	nil,                               // 66: pullback.v1.JacobianResponse.OutputsEntry
-	nil,                               // 67: pullback.v1.JacobianResponse.JacobiansEntry
-	nil,                               // 68: pullback.v1.StepForward.InputsEntry
-	nil,                               // 69: pullback.v1.StepBack.CotangentsEntry
-	nil,                               // 70: pullback.v1.StepResponse.OutputsEntry
-	nil,                               // 71: pullback.v1.StepResponse.GradientsEntry
-	nil,                               // 72: pullback.v1.EvaluateRequest.CotangentsEntry
-	nil,                               // 73: pullback.v1.EvaluateResponse.OutputsEntry
-	nil,                               // 74: pullback.v1.EvaluateResponse.GradientsEntry
-	nil,                               // 75: pullback.v1.CheckGradientRequest.CotangentsEntry
-	(*Simulator)(nil),                 // 76: pullback.v1.Simulator
-	(*Scene)(nil),                     // 77: pullback.v1.Scene
-	(*Selection)(nil),                 // 78: pullback.v1.Selection
-	(*SceneChanges)(nil),              // 79: pullback.v1.SceneChanges
-	(*Attachment)(nil),                // 80: pullback.v1.Attachment
-	(*structpb.Struct)(nil),           // 81: google.protobuf.Struct
-	(*Status)(nil),                    // 82: pullback.v1.Status
-	(*Report)(nil),                    // 83: pullback.v1.Report
-	(*Tensor)(nil),                    // 84: pullback.v1.Tensor
-	(*Output)(nil),                    // 85: pullback.v1.Output
-	(*Term)(nil),                      // 86: pullback.v1.Term
-	(*Optimizer)(nil),                 // 87: pullback.v1.Optimizer
-	(*Progress)(nil),                  // 88: pullback.v1.Progress
-	(*GradientComparison)(nil),        // 89: pullback.v1.GradientComparison
-	(*TensorLayout)(nil),              // 90: pullback.v1.TensorLayout
+	(*SweepOpen)(nil),                 // 50: pullback.v1.SweepOpen
+	(*SweepRequest)(nil),              // 51: pullback.v1.SweepRequest
+	(*SweepHeader)(nil),               // 52: pullback.v1.SweepHeader
+	(*DesignResult)(nil),              // 53: pullback.v1.DesignResult
+	(*SweepResponse)(nil),             // 54: pullback.v1.SweepResponse
+	(*CheckGradientRequest)(nil),      // 55: pullback.v1.CheckGradientRequest
+	(*CheckGradientResponse)(nil),     // 56: pullback.v1.CheckGradientResponse
+	nil,                               // 57: pullback.v1.EstimateRequest.UnknownInputsEntry
+	nil,                               // 58: pullback.v1.EstimateRequest.UnknownBatchEntry
+	nil,                               // 59: pullback.v1.EstimateResponse.InputsEntry
+	nil,                               // 60: pullback.v1.EstimateResponse.OutputsEntry
+	nil,                               // 61: pullback.v1.Session.InputsEntry
+	nil,                               // 62: pullback.v1.GetSessionResponse.InputsEntry
+	nil,                               // 63: pullback.v1.RolloutHeader.OutputsEntry
+	nil,                               // 64: pullback.v1.Frame.OutputsEntry
+	nil,                               // 65: pullback.v1.RolloutSummary.OutputsEntry
+	nil,                               // 66: pullback.v1.VjpRequest.CotangentsEntry
+	nil,                               // 67: pullback.v1.VjpResponse.GradientsEntry
+	nil,                               // 68: pullback.v1.JvpRequest.TangentsEntry
+	nil,                               // 69: pullback.v1.JvpResponse.TangentsEntry
+	nil,                               // 70: pullback.v1.Jacobians.ByInputEntry
+	nil,                               // 71: pullback.v1.JacobianResponse.OutputsEntry
+	nil,                               // 72: pullback.v1.JacobianResponse.JacobiansEntry
+	nil,                               // 73: pullback.v1.StepForward.InputsEntry
+	nil,                               // 74: pullback.v1.StepBack.CotangentsEntry
+	nil,                               // 75: pullback.v1.StepResponse.OutputsEntry
+	nil,                               // 76: pullback.v1.StepResponse.GradientsEntry
+	nil,                               // 77: pullback.v1.EvaluateRequest.CotangentsEntry
+	nil,                               // 78: pullback.v1.EvaluateResponse.OutputsEntry
+	nil,                               // 79: pullback.v1.EvaluateResponse.GradientsEntry
+	nil,                               // 80: pullback.v1.SweepResponse.OutputsEntry
+	nil,                               // 81: pullback.v1.SweepResponse.GradientsEntry
+	nil,                               // 82: pullback.v1.SweepResponse.BestInputsEntry
+	nil,                               // 83: pullback.v1.SweepResponse.BestBatchEntry
+	nil,                               // 84: pullback.v1.CheckGradientRequest.CotangentsEntry
+	(*Simulator)(nil),                 // 85: pullback.v1.Simulator
+	(*Scene)(nil),                     // 86: pullback.v1.Scene
+	(*Selection)(nil),                 // 87: pullback.v1.Selection
+	(*SceneChanges)(nil),              // 88: pullback.v1.SceneChanges
+	(*Attachment)(nil),                // 89: pullback.v1.Attachment
+	(*structpb.Struct)(nil),           // 90: google.protobuf.Struct
+	(*Status)(nil),                    // 91: pullback.v1.Status
+	(*Report)(nil),                    // 92: pullback.v1.Report
+	(*Tensor)(nil),                    // 93: pullback.v1.Tensor
+	(*Output)(nil),                    // 94: pullback.v1.Output
+	(*Term)(nil),                      // 95: pullback.v1.Term
+	(*Optimizer)(nil),                 // 96: pullback.v1.Optimizer
+	(*Progress)(nil),                  // 97: pullback.v1.Progress
+	(*Warning)(nil),                   // 98: pullback.v1.Warning
+	(*GradientComparison)(nil),        // 99: pullback.v1.GradientComparison
+	(*TensorLayout)(nil),              // 100: pullback.v1.TensorLayout
 }
 var file_pullback_v1_service_proto_depIdxs = []int32{
-	76,  // 0: pullback.v1.ListSimulatorsResponse.simulators:type_name -> pullback.v1.Simulator
-	76,  // 1: pullback.v1.DescribeSimulatorResponse.simulator:type_name -> pullback.v1.Simulator
+	85,  // 0: pullback.v1.ListSimulatorsResponse.simulators:type_name -> pullback.v1.Simulator
+	85,  // 1: pullback.v1.DescribeSimulatorResponse.simulator:type_name -> pullback.v1.Simulator
 	6,   // 2: pullback.v1.GetServerInfoResponse.devices:type_name -> pullback.v1.Device
 	7,   // 3: pullback.v1.GetServerInfoResponse.limits:type_name -> pullback.v1.Limits
-	77,  // 4: pullback.v1.EstimateRequest.scene:type_name -> pullback.v1.Scene
-	78,  // 5: pullback.v1.EstimateRequest.selection:type_name -> pullback.v1.Selection
-	79,  // 6: pullback.v1.EstimateRequest.changes:type_name -> pullback.v1.SceneChanges
-	52,  // 7: pullback.v1.EstimateRequest.unknown_inputs:type_name -> pullback.v1.EstimateRequest.UnknownInputsEntry
-	53,  // 8: pullback.v1.EstimateRequest.unknown_batch:type_name -> pullback.v1.EstimateRequest.UnknownBatchEntry
-	80,  // 9: pullback.v1.EstimateRequest.attachment:type_name -> pullback.v1.Attachment
-	54,  // 10: pullback.v1.EstimateResponse.inputs:type_name -> pullback.v1.EstimateResponse.InputsEntry
-	55,  // 11: pullback.v1.EstimateResponse.outputs:type_name -> pullback.v1.EstimateResponse.OutputsEntry
-	81,  // 12: pullback.v1.Session.settings:type_name -> google.protobuf.Struct
-	56,  // 13: pullback.v1.Session.inputs:type_name -> pullback.v1.Session.InputsEntry
-	77,  // 14: pullback.v1.CreateSessionRequest.scene:type_name -> pullback.v1.Scene
-	80,  // 15: pullback.v1.CreateSessionRequest.attachment:type_name -> pullback.v1.Attachment
+	86,  // 4: pullback.v1.EstimateRequest.scene:type_name -> pullback.v1.Scene
+	87,  // 5: pullback.v1.EstimateRequest.selection:type_name -> pullback.v1.Selection
+	88,  // 6: pullback.v1.EstimateRequest.changes:type_name -> pullback.v1.SceneChanges
+	57,  // 7: pullback.v1.EstimateRequest.unknown_inputs:type_name -> pullback.v1.EstimateRequest.UnknownInputsEntry
+	58,  // 8: pullback.v1.EstimateRequest.unknown_batch:type_name -> pullback.v1.EstimateRequest.UnknownBatchEntry
+	89,  // 9: pullback.v1.EstimateRequest.attachment:type_name -> pullback.v1.Attachment
+	59,  // 10: pullback.v1.EstimateResponse.inputs:type_name -> pullback.v1.EstimateResponse.InputsEntry
+	60,  // 11: pullback.v1.EstimateResponse.outputs:type_name -> pullback.v1.EstimateResponse.OutputsEntry
+	90,  // 12: pullback.v1.Session.settings:type_name -> google.protobuf.Struct
+	61,  // 13: pullback.v1.Session.inputs:type_name -> pullback.v1.Session.InputsEntry
+	86,  // 14: pullback.v1.CreateSessionRequest.scene:type_name -> pullback.v1.Scene
+	89,  // 15: pullback.v1.CreateSessionRequest.attachment:type_name -> pullback.v1.Attachment
 	11,  // 16: pullback.v1.CreateSessionResponse.session:type_name -> pullback.v1.Session
 	11,  // 17: pullback.v1.GetSessionResponse.session:type_name -> pullback.v1.Session
-	57,  // 18: pullback.v1.GetSessionResponse.inputs:type_name -> pullback.v1.GetSessionResponse.InputsEntry
-	79,  // 19: pullback.v1.GetSessionResponse.current_state:type_name -> pullback.v1.SceneChanges
-	80,  // 20: pullback.v1.GetSessionResponse.attachment:type_name -> pullback.v1.Attachment
+	62,  // 18: pullback.v1.GetSessionResponse.inputs:type_name -> pullback.v1.GetSessionResponse.InputsEntry
+	88,  // 19: pullback.v1.GetSessionResponse.current_state:type_name -> pullback.v1.SceneChanges
+	89,  // 20: pullback.v1.GetSessionResponse.attachment:type_name -> pullback.v1.Attachment
 	11,  // 21: pullback.v1.ListSessionsResponse.sessions:type_name -> pullback.v1.Session
-	79,  // 22: pullback.v1.UpdateSessionRequest.changes:type_name -> pullback.v1.SceneChanges
-	80,  // 23: pullback.v1.UpdateSessionRequest.attachment:type_name -> pullback.v1.Attachment
+	88,  // 22: pullback.v1.UpdateSessionRequest.changes:type_name -> pullback.v1.SceneChanges
+	89,  // 23: pullback.v1.UpdateSessionRequest.attachment:type_name -> pullback.v1.Attachment
 	11,  // 24: pullback.v1.UpdateSessionResponse.session:type_name -> pullback.v1.Session
 	11,  // 25: pullback.v1.ImportSessionResponse.session:type_name -> pullback.v1.Session
-	79,  // 26: pullback.v1.RolloutRequest.changes:type_name -> pullback.v1.SceneChanges
-	78,  // 27: pullback.v1.RolloutRequest.selection:type_name -> pullback.v1.Selection
-	80,  // 28: pullback.v1.RolloutRequest.attachment:type_name -> pullback.v1.Attachment
-	58,  // 29: pullback.v1.RolloutHeader.outputs:type_name -> pullback.v1.RolloutHeader.OutputsEntry
-	59,  // 30: pullback.v1.Frame.outputs:type_name -> pullback.v1.Frame.OutputsEntry
-	82,  // 31: pullback.v1.RolloutSummary.member_statuses:type_name -> pullback.v1.Status
-	60,  // 32: pullback.v1.RolloutSummary.outputs:type_name -> pullback.v1.RolloutSummary.OutputsEntry
-	83,  // 33: pullback.v1.RolloutSummary.report:type_name -> pullback.v1.Report
+	88,  // 26: pullback.v1.RolloutRequest.changes:type_name -> pullback.v1.SceneChanges
+	87,  // 27: pullback.v1.RolloutRequest.selection:type_name -> pullback.v1.Selection
+	89,  // 28: pullback.v1.RolloutRequest.attachment:type_name -> pullback.v1.Attachment
+	63,  // 29: pullback.v1.RolloutHeader.outputs:type_name -> pullback.v1.RolloutHeader.OutputsEntry
+	64,  // 30: pullback.v1.Frame.outputs:type_name -> pullback.v1.Frame.OutputsEntry
+	91,  // 31: pullback.v1.RolloutSummary.member_statuses:type_name -> pullback.v1.Status
+	65,  // 32: pullback.v1.RolloutSummary.outputs:type_name -> pullback.v1.RolloutSummary.OutputsEntry
+	92,  // 33: pullback.v1.RolloutSummary.report:type_name -> pullback.v1.Report
 	29,  // 34: pullback.v1.RolloutResponse.header:type_name -> pullback.v1.RolloutHeader
 	30,  // 35: pullback.v1.RolloutResponse.frames:type_name -> pullback.v1.Frame
 	31,  // 36: pullback.v1.RolloutResponse.summary:type_name -> pullback.v1.RolloutSummary
-	80,  // 37: pullback.v1.RolloutResponse.attachment:type_name -> pullback.v1.Attachment
-	61,  // 38: pullback.v1.VjpRequest.cotangents:type_name -> pullback.v1.VjpRequest.CotangentsEntry
-	80,  // 39: pullback.v1.VjpRequest.attachment:type_name -> pullback.v1.Attachment
-	62,  // 40: pullback.v1.VjpResponse.gradients:type_name -> pullback.v1.VjpResponse.GradientsEntry
-	82,  // 41: pullback.v1.VjpResponse.member_statuses:type_name -> pullback.v1.Status
-	84,  // 42: pullback.v1.VjpResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	80,  // 43: pullback.v1.VjpResponse.attachment:type_name -> pullback.v1.Attachment
-	63,  // 44: pullback.v1.JvpRequest.tangents:type_name -> pullback.v1.JvpRequest.TangentsEntry
-	80,  // 45: pullback.v1.JvpRequest.attachment:type_name -> pullback.v1.Attachment
-	64,  // 46: pullback.v1.JvpResponse.tangents:type_name -> pullback.v1.JvpResponse.TangentsEntry
-	82,  // 47: pullback.v1.JvpResponse.member_statuses:type_name -> pullback.v1.Status
-	80,  // 48: pullback.v1.JvpResponse.attachment:type_name -> pullback.v1.Attachment
-	77,  // 49: pullback.v1.JacobianRequest.scene:type_name -> pullback.v1.Scene
-	79,  // 50: pullback.v1.JacobianRequest.changes:type_name -> pullback.v1.SceneChanges
-	78,  // 51: pullback.v1.JacobianRequest.selection:type_name -> pullback.v1.Selection
+	89,  // 37: pullback.v1.RolloutResponse.attachment:type_name -> pullback.v1.Attachment
+	66,  // 38: pullback.v1.VjpRequest.cotangents:type_name -> pullback.v1.VjpRequest.CotangentsEntry
+	89,  // 39: pullback.v1.VjpRequest.attachment:type_name -> pullback.v1.Attachment
+	67,  // 40: pullback.v1.VjpResponse.gradients:type_name -> pullback.v1.VjpResponse.GradientsEntry
+	91,  // 41: pullback.v1.VjpResponse.member_statuses:type_name -> pullback.v1.Status
+	93,  // 42: pullback.v1.VjpResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	89,  // 43: pullback.v1.VjpResponse.attachment:type_name -> pullback.v1.Attachment
+	68,  // 44: pullback.v1.JvpRequest.tangents:type_name -> pullback.v1.JvpRequest.TangentsEntry
+	89,  // 45: pullback.v1.JvpRequest.attachment:type_name -> pullback.v1.Attachment
+	69,  // 46: pullback.v1.JvpResponse.tangents:type_name -> pullback.v1.JvpResponse.TangentsEntry
+	91,  // 47: pullback.v1.JvpResponse.member_statuses:type_name -> pullback.v1.Status
+	89,  // 48: pullback.v1.JvpResponse.attachment:type_name -> pullback.v1.Attachment
+	86,  // 49: pullback.v1.JacobianRequest.scene:type_name -> pullback.v1.Scene
+	88,  // 50: pullback.v1.JacobianRequest.changes:type_name -> pullback.v1.SceneChanges
+	87,  // 51: pullback.v1.JacobianRequest.selection:type_name -> pullback.v1.Selection
 	0,   // 52: pullback.v1.JacobianRequest.mode:type_name -> pullback.v1.JacobianMode
-	80,  // 53: pullback.v1.JacobianRequest.attachment:type_name -> pullback.v1.Attachment
-	65,  // 54: pullback.v1.Jacobians.by_input:type_name -> pullback.v1.Jacobians.ByInputEntry
-	66,  // 55: pullback.v1.JacobianResponse.outputs:type_name -> pullback.v1.JacobianResponse.OutputsEntry
-	67,  // 56: pullback.v1.JacobianResponse.jacobians:type_name -> pullback.v1.JacobianResponse.JacobiansEntry
-	82,  // 57: pullback.v1.JacobianResponse.member_statuses:type_name -> pullback.v1.Status
-	83,  // 58: pullback.v1.JacobianResponse.report:type_name -> pullback.v1.Report
-	80,  // 59: pullback.v1.JacobianResponse.attachment:type_name -> pullback.v1.Attachment
-	79,  // 60: pullback.v1.StepOpen.changes:type_name -> pullback.v1.SceneChanges
-	85,  // 61: pullback.v1.StepOpen.outputs:type_name -> pullback.v1.Output
-	68,  // 62: pullback.v1.StepForward.inputs:type_name -> pullback.v1.StepForward.InputsEntry
-	69,  // 63: pullback.v1.StepBack.cotangents:type_name -> pullback.v1.StepBack.CotangentsEntry
+	89,  // 53: pullback.v1.JacobianRequest.attachment:type_name -> pullback.v1.Attachment
+	70,  // 54: pullback.v1.Jacobians.by_input:type_name -> pullback.v1.Jacobians.ByInputEntry
+	71,  // 55: pullback.v1.JacobianResponse.outputs:type_name -> pullback.v1.JacobianResponse.OutputsEntry
+	72,  // 56: pullback.v1.JacobianResponse.jacobians:type_name -> pullback.v1.JacobianResponse.JacobiansEntry
+	91,  // 57: pullback.v1.JacobianResponse.member_statuses:type_name -> pullback.v1.Status
+	92,  // 58: pullback.v1.JacobianResponse.report:type_name -> pullback.v1.Report
+	89,  // 59: pullback.v1.JacobianResponse.attachment:type_name -> pullback.v1.Attachment
+	88,  // 60: pullback.v1.StepOpen.changes:type_name -> pullback.v1.SceneChanges
+	94,  // 61: pullback.v1.StepOpen.outputs:type_name -> pullback.v1.Output
+	73,  // 62: pullback.v1.StepForward.inputs:type_name -> pullback.v1.StepForward.InputsEntry
+	74,  // 63: pullback.v1.StepBack.cotangents:type_name -> pullback.v1.StepBack.CotangentsEntry
 	40,  // 64: pullback.v1.StepRequest.open:type_name -> pullback.v1.StepOpen
 	41,  // 65: pullback.v1.StepRequest.forward:type_name -> pullback.v1.StepForward
 	42,  // 66: pullback.v1.StepRequest.stop:type_name -> pullback.v1.StepStop
 	43,  // 67: pullback.v1.StepRequest.back:type_name -> pullback.v1.StepBack
-	80,  // 68: pullback.v1.StepRequest.attachment:type_name -> pullback.v1.Attachment
-	70,  // 69: pullback.v1.StepResponse.outputs:type_name -> pullback.v1.StepResponse.OutputsEntry
-	71,  // 70: pullback.v1.StepResponse.gradients:type_name -> pullback.v1.StepResponse.GradientsEntry
-	82,  // 71: pullback.v1.StepResponse.member_statuses:type_name -> pullback.v1.Status
+	89,  // 68: pullback.v1.StepRequest.attachment:type_name -> pullback.v1.Attachment
+	75,  // 69: pullback.v1.StepResponse.outputs:type_name -> pullback.v1.StepResponse.OutputsEntry
+	76,  // 70: pullback.v1.StepResponse.gradients:type_name -> pullback.v1.StepResponse.GradientsEntry
+	91,  // 71: pullback.v1.StepResponse.member_statuses:type_name -> pullback.v1.Status
 	31,  // 72: pullback.v1.StepResponse.summary:type_name -> pullback.v1.RolloutSummary
-	80,  // 73: pullback.v1.StepResponse.attachment:type_name -> pullback.v1.Attachment
-	77,  // 74: pullback.v1.EvaluateRequest.scene:type_name -> pullback.v1.Scene
-	78,  // 75: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
-	72,  // 76: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
-	86,  // 77: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
-	80,  // 78: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
-	73,  // 79: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
-	74,  // 80: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
-	82,  // 81: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
-	83,  // 82: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
-	84,  // 83: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	80,  // 84: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
-	77,  // 85: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
-	86,  // 86: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
-	87,  // 87: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
-	80,  // 88: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
-	88,  // 89: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
-	80,  // 90: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
-	77,  // 91: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
-	78,  // 92: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
-	75,  // 93: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
-	86,  // 94: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
-	80,  // 95: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
-	89,  // 96: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
-	83,  // 97: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
-	90,  // 98: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
-	90,  // 99: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
-	90,  // 100: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	90,  // 101: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	90,  // 102: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	84,  // 103: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
-	90,  // 104: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	84,  // 105: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 106: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 107: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 108: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 109: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 110: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 111: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 112: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	38,  // 113: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
-	84,  // 114: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 115: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 116: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 117: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 118: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 119: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 120: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	84,  // 121: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	1,   // 122: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
-	3,   // 123: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
-	5,   // 124: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
-	9,   // 125: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
-	12,  // 126: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
-	14,  // 127: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
-	16,  // 128: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
-	18,  // 129: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
-	20,  // 130: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
-	22,  // 131: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
-	24,  // 132: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
-	26,  // 133: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
-	28,  // 134: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
-	33,  // 135: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
-	35,  // 136: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
-	37,  // 137: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
-	44,  // 138: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
-	46,  // 139: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
-	48,  // 140: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
-	50,  // 141: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
-	2,   // 142: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
-	4,   // 143: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
-	8,   // 144: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
-	10,  // 145: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
-	13,  // 146: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
-	15,  // 147: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
-	17,  // 148: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
-	19,  // 149: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
-	21,  // 150: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
-	23,  // 151: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
-	25,  // 152: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
-	27,  // 153: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
-	32,  // 154: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
-	34,  // 155: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
-	36,  // 156: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
-	39,  // 157: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
-	45,  // 158: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
-	47,  // 159: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
-	49,  // 160: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
-	51,  // 161: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
-	142, // [142:162] is the sub-list for method output_type
-	122, // [122:142] is the sub-list for method input_type
-	122, // [122:122] is the sub-list for extension type_name
-	122, // [122:122] is the sub-list for extension extendee
-	0,   // [0:122] is the sub-list for field type_name
+	89,  // 73: pullback.v1.StepResponse.attachment:type_name -> pullback.v1.Attachment
+	86,  // 74: pullback.v1.EvaluateRequest.scene:type_name -> pullback.v1.Scene
+	87,  // 75: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
+	77,  // 76: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
+	95,  // 77: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
+	89,  // 78: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
+	78,  // 79: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
+	79,  // 80: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
+	91,  // 81: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
+	92,  // 82: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
+	93,  // 83: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	89,  // 84: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
+	86,  // 85: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
+	95,  // 86: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
+	96,  // 87: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
+	89,  // 88: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
+	97,  // 89: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
+	89,  // 90: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
+	46,  // 91: pullback.v1.SweepOpen.request:type_name -> pullback.v1.EvaluateRequest
+	96,  // 92: pullback.v1.SweepOpen.optimizer:type_name -> pullback.v1.Optimizer
+	50,  // 93: pullback.v1.SweepRequest.open:type_name -> pullback.v1.SweepOpen
+	93,  // 94: pullback.v1.SweepRequest.designs:type_name -> pullback.v1.Tensor
+	89,  // 95: pullback.v1.SweepRequest.attachment:type_name -> pullback.v1.Attachment
+	91,  // 96: pullback.v1.DesignResult.status:type_name -> pullback.v1.Status
+	52,  // 97: pullback.v1.SweepResponse.header:type_name -> pullback.v1.SweepHeader
+	53,  // 98: pullback.v1.SweepResponse.designs:type_name -> pullback.v1.DesignResult
+	80,  // 99: pullback.v1.SweepResponse.outputs:type_name -> pullback.v1.SweepResponse.OutputsEntry
+	81,  // 100: pullback.v1.SweepResponse.gradients:type_name -> pullback.v1.SweepResponse.GradientsEntry
+	93,  // 101: pullback.v1.SweepResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	82,  // 102: pullback.v1.SweepResponse.best_inputs:type_name -> pullback.v1.SweepResponse.BestInputsEntry
+	83,  // 103: pullback.v1.SweepResponse.best_batch:type_name -> pullback.v1.SweepResponse.BestBatchEntry
+	98,  // 104: pullback.v1.SweepResponse.warnings:type_name -> pullback.v1.Warning
+	89,  // 105: pullback.v1.SweepResponse.attachment:type_name -> pullback.v1.Attachment
+	86,  // 106: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
+	87,  // 107: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
+	84,  // 108: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
+	95,  // 109: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
+	89,  // 110: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
+	99,  // 111: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
+	92,  // 112: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
+	100, // 113: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 114: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 115: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 116: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 117: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	93,  // 118: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
+	100, // 119: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	93,  // 120: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 121: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 122: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 123: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 124: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 125: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 126: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 127: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	38,  // 128: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
+	93,  // 129: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 130: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 131: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 132: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 133: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 134: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 135: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 136: pullback.v1.SweepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 137: pullback.v1.SweepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 138: pullback.v1.SweepResponse.BestInputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 139: pullback.v1.SweepResponse.BestBatchEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 140: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	1,   // 141: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
+	3,   // 142: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
+	5,   // 143: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
+	9,   // 144: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
+	12,  // 145: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
+	14,  // 146: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
+	16,  // 147: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
+	18,  // 148: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
+	20,  // 149: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
+	22,  // 150: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
+	24,  // 151: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
+	26,  // 152: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
+	28,  // 153: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
+	33,  // 154: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
+	35,  // 155: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
+	37,  // 156: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
+	44,  // 157: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
+	46,  // 158: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
+	48,  // 159: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
+	51,  // 160: pullback.v1.PullbackService.Sweep:input_type -> pullback.v1.SweepRequest
+	55,  // 161: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
+	2,   // 162: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
+	4,   // 163: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
+	8,   // 164: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
+	10,  // 165: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
+	13,  // 166: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
+	15,  // 167: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
+	17,  // 168: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
+	19,  // 169: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
+	21,  // 170: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
+	23,  // 171: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
+	25,  // 172: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
+	27,  // 173: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
+	32,  // 174: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
+	34,  // 175: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
+	36,  // 176: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
+	39,  // 177: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
+	45,  // 178: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
+	47,  // 179: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
+	49,  // 180: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
+	54,  // 181: pullback.v1.PullbackService.Sweep:output_type -> pullback.v1.SweepResponse
+	56,  // 182: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
+	162, // [162:183] is the sub-list for method output_type
+	141, // [141:162] is the sub-list for method input_type
+	141, // [141:141] is the sub-list for extension type_name
+	141, // [141:141] is the sub-list for extension extendee
+	0,   // [0:141] is the sub-list for field type_name
 }
 
 func init() { file_pullback_v1_service_proto_init() }
@@ -4576,14 +5061,15 @@ func file_pullback_v1_service_proto_init() {
 		(*StepRequest_Back)(nil),
 	}
 	file_pullback_v1_service_proto_msgTypes[46].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[49].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[52].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[54].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pullback_v1_service_proto_rawDesc), len(file_pullback_v1_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   75,
+			NumMessages:   84,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

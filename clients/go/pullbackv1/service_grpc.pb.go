@@ -38,6 +38,7 @@ const (
 	PullbackService_Step_FullMethodName              = "/pullback.v1.PullbackService/Step"
 	PullbackService_Evaluate_FullMethodName          = "/pullback.v1.PullbackService/Evaluate"
 	PullbackService_Optimize_FullMethodName          = "/pullback.v1.PullbackService/Optimize"
+	PullbackService_Sweep_FullMethodName             = "/pullback.v1.PullbackService/Sweep"
 	PullbackService_CheckGradient_FullMethodName     = "/pullback.v1.PullbackService/CheckGradient"
 )
 
@@ -87,6 +88,9 @@ type PullbackServiceClient interface {
 	Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[EvaluateRequest, EvaluateResponse], error)
 	// Minimises an objective. Several responses: one for each iteration.
 	Optimize(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[OptimizeRequest, OptimizeResponse], error)
+	// Runs many designs of one scene, with no session. Several requests: one that opens the call, and then blocks of
+	// designs. Several responses: a header, and then the designs' results in their order.
+	Sweep(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SweepRequest, SweepResponse], error)
 	// Compares the VJP with the JVP and with finite differences.
 	CheckGradient(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[CheckGradientRequest, CheckGradientResponse], error)
 }
@@ -340,9 +344,22 @@ func (c *pullbackServiceClient) Optimize(ctx context.Context, opts ...grpc.CallO
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PullbackService_OptimizeClient = grpc.BidiStreamingClient[OptimizeRequest, OptimizeResponse]
 
+func (c *pullbackServiceClient) Sweep(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SweepRequest, SweepResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[13], PullbackService_Sweep_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SweepRequest, SweepResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PullbackService_SweepClient = grpc.BidiStreamingClient[SweepRequest, SweepResponse]
+
 func (c *pullbackServiceClient) CheckGradient(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[CheckGradientRequest, CheckGradientResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[13], PullbackService_CheckGradient_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[14], PullbackService_CheckGradient_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -399,6 +416,9 @@ type PullbackServiceServer interface {
 	Evaluate(grpc.BidiStreamingServer[EvaluateRequest, EvaluateResponse]) error
 	// Minimises an objective. Several responses: one for each iteration.
 	Optimize(grpc.BidiStreamingServer[OptimizeRequest, OptimizeResponse]) error
+	// Runs many designs of one scene, with no session. Several requests: one that opens the call, and then blocks of
+	// designs. Several responses: a header, and then the designs' results in their order.
+	Sweep(grpc.BidiStreamingServer[SweepRequest, SweepResponse]) error
 	// Compares the VJP with the JVP and with finite differences.
 	CheckGradient(grpc.ClientStreamingServer[CheckGradientRequest, CheckGradientResponse]) error
 	mustEmbedUnimplementedPullbackServiceServer()
@@ -467,6 +487,9 @@ func (UnimplementedPullbackServiceServer) Evaluate(grpc.BidiStreamingServer[Eval
 }
 func (UnimplementedPullbackServiceServer) Optimize(grpc.BidiStreamingServer[OptimizeRequest, OptimizeResponse]) error {
 	return status.Error(codes.Unimplemented, "method Optimize not implemented")
+}
+func (UnimplementedPullbackServiceServer) Sweep(grpc.BidiStreamingServer[SweepRequest, SweepResponse]) error {
+	return status.Error(codes.Unimplemented, "method Sweep not implemented")
 }
 func (UnimplementedPullbackServiceServer) CheckGradient(grpc.ClientStreamingServer[CheckGradientRequest, CheckGradientResponse]) error {
 	return status.Error(codes.Unimplemented, "method CheckGradient not implemented")
@@ -699,6 +722,13 @@ func _PullbackService_Optimize_Handler(srv interface{}, stream grpc.ServerStream
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PullbackService_OptimizeServer = grpc.BidiStreamingServer[OptimizeRequest, OptimizeResponse]
 
+func _PullbackService_Sweep_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PullbackServiceServer).Sweep(&grpc.GenericServerStream[SweepRequest, SweepResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PullbackService_SweepServer = grpc.BidiStreamingServer[SweepRequest, SweepResponse]
+
 func _PullbackService_CheckGradient_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PullbackServiceServer).CheckGradient(&grpc.GenericServerStream[CheckGradientRequest, CheckGradientResponse]{ServerStream: stream})
 }
@@ -808,6 +838,12 @@ var PullbackService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Optimize",
 			Handler:       _PullbackService_Optimize_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Sweep",
+			Handler:       _PullbackService_Sweep_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

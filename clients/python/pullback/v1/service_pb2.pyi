@@ -104,6 +104,20 @@ class DescribeSimulatorResponse(_message.Message):
     simulator: _schema_pb2.Simulator
     def __init__(self, simulator: _Optional[_Union[_schema_pb2.Simulator, _Mapping]] = ...) -> None: ...
 
+class DesignResult(_message.Message):
+    __slots__ = ["iterations", "loss", "status", "stop_reason", "warnings"]
+    ITERATIONS_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    STOP_REASON_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    iterations: int
+    loss: float
+    status: _error_pb2.Status
+    stop_reason: str
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, status: _Optional[_Union[_error_pb2.Status, _Mapping]] = ..., loss: _Optional[float] = ..., warnings: _Optional[_Iterable[str]] = ..., iterations: _Optional[int] = ..., stop_reason: _Optional[str] = ...) -> None: ...
+
 class Device(_message.Message):
     __slots__ = ["description", "failure", "kind", "memory_limit", "memory_used", "name"]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -718,6 +732,88 @@ class StepResponse(_message.Message):
 class StepStop(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
+
+class SweepHeader(_message.Message):
+    __slots__ = ["device", "pack", "version"]
+    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    PACK_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    device: str
+    pack: int
+    version: str
+    def __init__(self, version: _Optional[str] = ..., device: _Optional[str] = ..., pack: _Optional[int] = ...) -> None: ...
+
+class SweepOpen(_message.Message):
+    __slots__ = ["columns", "optimizer", "request"]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    optimizer: _study_pb2.Optimizer
+    request: EvaluateRequest
+    def __init__(self, request: _Optional[_Union[EvaluateRequest, _Mapping]] = ..., optimizer: _Optional[_Union[_study_pb2.Optimizer, _Mapping]] = ..., columns: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class SweepRequest(_message.Message):
+    __slots__ = ["attachment", "designs", "open", "plain_numbers"]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    DESIGNS_FIELD_NUMBER: _ClassVar[int]
+    OPEN_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    designs: _tensor_pb2.Tensor
+    open: SweepOpen
+    plain_numbers: bool
+    def __init__(self, open: _Optional[_Union[SweepOpen, _Mapping]] = ..., designs: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class SweepResponse(_message.Message):
+    __slots__ = ["adjoint_norms", "attachment", "best_batch", "best_inputs", "designs", "gradients", "header", "outputs", "warnings"]
+    class BestBatchEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    class BestInputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    class GradientsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ADJOINT_NORMS_FIELD_NUMBER: _ClassVar[int]
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    BEST_BATCH_FIELD_NUMBER: _ClassVar[int]
+    BEST_INPUTS_FIELD_NUMBER: _ClassVar[int]
+    DESIGNS_FIELD_NUMBER: _ClassVar[int]
+    GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    HEADER_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    adjoint_norms: _tensor_pb2.Tensor
+    attachment: _tensor_pb2.Attachment
+    best_batch: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    best_inputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    designs: _containers.RepeatedCompositeFieldContainer[DesignResult]
+    gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    header: SweepHeader
+    outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    warnings: _containers.RepeatedCompositeFieldContainer[_report_pb2.Warning]
+    def __init__(self, header: _Optional[_Union[SweepHeader, _Mapping]] = ..., designs: _Optional[_Iterable[_Union[DesignResult, _Mapping]]] = ..., outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., adjoint_norms: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., best_inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., best_batch: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., warnings: _Optional[_Iterable[_Union[_report_pb2.Warning, _Mapping]]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class UpdateSessionRequest(_message.Message):
     __slots__ = ["attachment", "changes", "expected_state_version", "reset_state", "session_id"]

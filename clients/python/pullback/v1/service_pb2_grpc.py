@@ -112,6 +112,11 @@ class PullbackServiceStub(object):
                 request_serializer=pullback_dot_v1_dot_service__pb2.OptimizeRequest.SerializeToString,
                 response_deserializer=pullback_dot_v1_dot_service__pb2.OptimizeResponse.FromString,
                 )
+        self.Sweep = channel.stream_stream(
+                '/pullback.v1.PullbackService/Sweep',
+                request_serializer=pullback_dot_v1_dot_service__pb2.SweepRequest.SerializeToString,
+                response_deserializer=pullback_dot_v1_dot_service__pb2.SweepResponse.FromString,
+                )
         self.CheckGradient = channel.stream_unary(
                 '/pullback.v1.PullbackService/CheckGradient',
                 request_serializer=pullback_dot_v1_dot_service__pb2.CheckGradientRequest.SerializeToString,
@@ -258,6 +263,14 @@ class PullbackServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Sweep(self, request_iterator, context):
+        """Runs many designs of one scene, with no session. Several requests: one that opens the call, and then blocks of
+        designs. Several responses: a header, and then the designs' results in their order.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CheckGradient(self, request_iterator, context):
         """Compares the VJP with the JVP and with finite differences.
         """
@@ -362,6 +375,11 @@ def add_PullbackServiceServicer_to_server(servicer, server):
                     servicer.Optimize,
                     request_deserializer=pullback_dot_v1_dot_service__pb2.OptimizeRequest.FromString,
                     response_serializer=pullback_dot_v1_dot_service__pb2.OptimizeResponse.SerializeToString,
+            ),
+            'Sweep': grpc.stream_stream_rpc_method_handler(
+                    servicer.Sweep,
+                    request_deserializer=pullback_dot_v1_dot_service__pb2.SweepRequest.FromString,
+                    response_serializer=pullback_dot_v1_dot_service__pb2.SweepResponse.SerializeToString,
             ),
             'CheckGradient': grpc.stream_unary_rpc_method_handler(
                     servicer.CheckGradient,
@@ -700,6 +718,23 @@ class PullbackService(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/pullback.v1.PullbackService/Optimize',
             pullback_dot_v1_dot_service__pb2.OptimizeRequest.SerializeToString,
             pullback_dot_v1_dot_service__pb2.OptimizeResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Sweep(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/pullback.v1.PullbackService/Sweep',
+            pullback_dot_v1_dot_service__pb2.SweepRequest.SerializeToString,
+            pullback_dot_v1_dot_service__pb2.SweepResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
