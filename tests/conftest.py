@@ -10,10 +10,11 @@ import pullback
 import pytest
 from pullback.v1 import service_pb2_grpc
 
-pytest.register_assert_rewrite("closed_loop", "file_samples", "support")
+pytest.register_assert_rewrite("closed_loop", "file_samples", "support", "sweeps")
 
 from file_samples import Clients  # noqa: E402
 from support import ROOT, Server, free_particle, serving  # noqa: E402
+from sweeps import Bench  # noqa: E402
 from team import make_keys  # noqa: E402
 
 
@@ -50,6 +51,11 @@ def session(client: pullback.Client) -> pullback.Session:
 @pytest.fixture
 def both(binary: str, client: pullback.Client, tmp_path: Path) -> Clients:
     return Clients(binary, client, tmp_path)
+
+
+@pytest.fixture
+def cli(binary: str, tmp_path: Path) -> Bench:
+    return Bench(binary, tmp_path)
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 #include "clients/cli/document.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
@@ -15,6 +13,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "clients/cli/encoding.h"
 #include "yaml-cpp/eventhandler.h"
 #include "yaml-cpp/exceptions.h"
 #include "yaml-cpp/parser.h"
@@ -26,23 +25,6 @@ namespace {
 constexpr size_t kMaxDepth = 24;
 constexpr size_t kMaxAliasedValues = 4'000'000;
 constexpr size_t kTextBytesPerValue = 32;
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
-
-// Empty unless `text` is valid in `encoding`.
-std::optional<std::string> ToUtf8(std::string text, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  std::string converted(2 * text.size(), '\0');
-  char* in = text.data();
-  char* out = converted.data();
-  size_t in_left = text.size();
-  size_t out_left = converted.size();
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left != 0) return std::nullopt;
-  converted.resize(converted.size() - out_left);
-  return converted;
-}
 
 // An exception is the only way for a handler to stop yaml-cpp. None leaves this file.
 struct Refusal {
@@ -70,7 +52,7 @@ class TreeBuilder : public YAML::EventHandler {
 
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
-    if (!std::ranges::all_of(text, absl::ascii_isascii) && !ToUtf8(text, "UTF-8")) {
+    if (!IsUtf8(text)) {
       throw Refusal{mark.line + 1, "the text is not UTF-8"};
     }
     Subtree scalar =

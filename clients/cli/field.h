@@ -35,6 +35,8 @@ struct Source {
   absl::Status status;  // The first fault.
   Locations locations;
   std::set<std::string> pictures;  // The paths of the tensors that were read from pictures.
+  std::map<std::string, std::string>
+      files;  // Those that tensors were read from, by their names in the scene.
 };
 
 class Record;
@@ -55,6 +57,7 @@ class Field {
   // Records "FILE:LINE: PATH: must be `expected`, not VALUE".
   void Expected(const std::string& expected) const;
   void MarkAsPicture() const { source_->pictures.insert(path_); }
+  void NoteFile(const std::string& path) const { source_->files[node_->text] = path; }
 
   double Number() const;
   int64_t Integer(int64_t least = INT64_MIN) const;

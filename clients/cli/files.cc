@@ -9,13 +9,68 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <random>
 #include <system_error>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 
 namespace pullback::cli {
 namespace {
+
+enum class Commit { kNone, kReplace, kCreate };
+
+constexpr size_t kBufferBytes = size_t{1} << 20;
+
+auto Whole(std::string_view contents) {
+  return [contents](const Sink& sink) { return sink(contents); };
+}
+
+// Writes a temporary file beside `path`, and then gives it that name as `commit` says.
+absl::Status WriteBeside(const std::string& path, const std::function<absl::Status(const Sink&)>& produce,
+                         Commit commit) {
+  // Renaming over a symbolic link would replace the link, not the file that it names.
+  std::error_code error;
+  const std::string target = std::filesystem::weakly_canonical(path, error);
+  if (error) return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": ", error.message()));
+  struct stat existing{};
+  const bool exists = stat(target.c_str(), &existing) == 0;
+  if (exists && !S_ISREG(existing.st_mode)) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": it is not a regular file"));
+  }
+  if (exists && access(target.c_str(), W_OK) != 0) return SystemError("write", path);
+
+  // Containers that share a volume may all have one process id.
+  const std::string temporary = absl::StrCat(target, ".", absl::Hex(std::random_device()()), ".tmp");
+  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                              exists ? existing.st_mode & 0777 : 0666);
+  if (descriptor < 0) return SystemError("write", path);
+  const absl::Cleanup tidy = [&] {
+    close(descriptor);
+    unlink(temporary.c_str());
+  };
+  std::string buffer;
+  absl::Status status = produce([&](std::string_view part) {
+    if (buffer.size() + part.size() < kBufferBytes) {
+      buffer += part;
+      return absl::OkStatus();
+    }
+    const bool written = WriteAll(descriptor, std::exchange(buffer, {})) && WriteAll(descriptor, part);
+    return written ? absl::OkStatus() : SystemError("write", path);
+  });
+  if (!status.ok()) return status;
+  if (!WriteAll(descriptor, buffer)) return SystemError("write", path);
+  if (commit == Commit::kNone) return absl::OkStatus();
+  if (fsync(descriptor) != 0) return SystemError("write", path);
+  // Where there are no hard links, a look must do.
+  if (commit == Commit::kCreate &&
+      (link(temporary.c_str(), target.c_str()) == 0 || access(target.c_str(), F_OK) == 0))
+    return absl::OkStatus();
+  return std::rename(temporary.c_str(), target.c_str()) == 0 ? absl::OkStatus() : SystemError("write", path);
+}
+
+}  // namespace
 
 absl::Status SystemError(const char* action, const std::string& subject) {
   const int number = errno;
@@ -31,36 +86,6 @@ bool WriteAll(int descriptor, std::string_view bytes) {
   }
   return true;
 }
-
-// Writes a temporary file beside `path`, and if `commit` is set renames it over `path`.
-absl::Status WriteBeside(const std::string& path, std::string_view contents, bool commit) {
-  // Renaming over a symbolic link would replace the link, not the file that it names.
-  std::error_code error;
-  const std::string target = std::filesystem::weakly_canonical(path, error);
-  if (error) return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": ", error.message()));
-  struct stat existing{};
-  const bool exists = stat(target.c_str(), &existing) == 0;
-  if (exists && !S_ISREG(existing.st_mode)) {
-    return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": it is not a regular file"));
-  }
-  if (exists && access(target.c_str(), W_OK) != 0) return SystemError("write", path);
-
-  const std::string temporary = absl::StrCat(target, ".", getpid(), ".tmp");
-  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-                              exists ? existing.st_mode & 0777 : 0666);
-  if (descriptor < 0) return SystemError("write", path);
-  const absl::Cleanup tidy = [&] {
-    close(descriptor);
-    unlink(temporary.c_str());
-  };
-  if (!WriteAll(descriptor, contents)) return SystemError("write", path);
-  if (commit && (fsync(descriptor) != 0 || std::rename(temporary.c_str(), target.c_str()) != 0)) {
-    return SystemError("write", path);
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -79,11 +104,19 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) 
 }
 
 absl::Status ReplaceFile(const std::string& path, std::string_view contents) {
-  return WriteBeside(path, contents, /*commit=*/true);
+  return WriteBeside(path, Whole(contents), Commit::kReplace);
+}
+
+absl::Status ReplaceFile(const std::string& path, const std::function<absl::Status(const Sink&)>& produce) {
+  return WriteBeside(path, produce, Commit::kReplace);
+}
+
+absl::Status CreateFile(const std::string& path, std::string_view contents) {
+  return WriteBeside(path, Whole(contents), Commit::kCreate);
 }
 
 absl::Status CheckReplaceable(const std::string& path) {
-  return WriteBeside(path, "A few bytes find a full disk.", /*commit=*/false);
+  return WriteBeside(path, Whole("A few bytes find a full disk."), Commit::kNone);
 }
 
 absl::Status Print(std::string_view text) {

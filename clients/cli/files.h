@@ -2,6 +2,7 @@
 #define PULLBACK_CLIENTS_CLI_FILES_H_
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,18 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 
 // Replaces a file's contents so that a reader, or a crash, finds either all of the old or all of the new.
 absl::Status ReplaceFile(const std::string& path, std::string_view contents);
+
+// Likewise for contents that `produce` gives a part at a time.
+using Sink = std::function<absl::Status(std::string_view)>;
+absl::Status ReplaceFile(const std::string& path, const std::function<absl::Status(const Sink&)>& produce);
+
+// Likewise, but a file that is there stays as it is, even if another machine has only just made it.
+absl::Status CreateFile(const std::string& path, std::string_view contents);
+
+// "cannot ACTION SUBJECT", and why, from errno.
+absl::Status SystemError(const char* action, const std::string& subject);
+// On failure, errno says why.
+bool WriteAll(int descriptor, std::string_view bytes);
 
 // Finds out whether ReplaceFile would work, and changes nothing.
 absl::Status CheckReplaceable(const std::string& path);

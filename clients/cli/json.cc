@@ -1,9 +1,11 @@
 #include "clients/cli/json.h"
 
+#include <algorithm>
+#include <array>
+#include <charconv>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "clients/cli/numbers.h"
 
 namespace pullback::cli {
 namespace {
@@ -13,8 +15,7 @@ void AppendArray(const client::Array& array, size_t axis, size_t& next, std::str
   if (axis == array.shape.size()) {
     const double value = array.values[next++];
     const bool integer = array.dtype == v1::D_TYPE_INT32 || array.dtype == v1::D_TYPE_INT64;
-    json += integer ? absl::StrCat(static_cast<int64_t>(value)) : JsonReal(value);
-    return;
+    return integer ? absl::StrAppend(&json, static_cast<int64_t>(value)) : AppendJsonReal(value, json);
   }
   json += '[';
   for (int64_t i = 0; i < array.shape[axis]; ++i) {
@@ -40,10 +41,17 @@ std::string JsonString(std::string_view text) {
 }
 
 std::string JsonReal(double value) {
-  if (!std::isfinite(value)) return "null";
-  std::string text = FormatNumber(value);
-  if (text.find_first_of(".e") == std::string::npos) text += ".0";
-  return text;
+  std::string json;
+  AppendJsonReal(value, json);
+  return json;
+}
+
+void AppendJsonReal(double value, std::string& json) {
+  if (!std::isfinite(value)) return absl::StrAppend(&json, "null");
+  std::array<char, 32> text;
+  char* const end = std::to_chars(text.data(), text.data() + text.size(), value).ptr;
+  json.append(text.data(), end);
+  if (std::none_of(text.data(), end, [](char c) { return c == '.' || c == 'e'; })) json += ".0";
 }
 
 std::string JsonArray(const client::Array& array) {
@@ -55,6 +63,11 @@ std::string JsonArray(const client::Array& array) {
 void AppendJsonArray(const client::Array& array, std::string& json) {
   size_t next = 0;
   AppendArray(array, 0, next, json);
+}
+
+void AppendJsonRow(const client::Array& array, int64_t row, std::string& json) {
+  size_t next = array.values.size() / array.shape[0] * row;
+  AppendArray(array, 1, next, json);
 }
 
 std::string JsonObject(const JsonMembers& members, int depth) {

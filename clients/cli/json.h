@@ -18,10 +18,13 @@ std::string JsonString(std::string_view text);
 // The shortest text that reads back as the same double, and as a real. JSON has only `null` for a value
 // that is not finite.
 std::string JsonReal(double value);
+void AppendJsonReal(double value, std::string& json);
 
 // Nested lists on one line.
 std::string JsonArray(const client::Array& array);
 void AppendJsonArray(const client::Array& array, std::string& json);
+// Of one entry along its first axis.
+void AppendJsonRow(const client::Array& array, int64_t row, std::string& json);
 
 // An object with a line for each member, to stand inside `depth` others.
 std::string JsonObject(const JsonMembers& members, int depth = 0);

@@ -6,8 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
@@ -25,7 +23,7 @@
 #include "absl/strings/str_cat.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/files.h"
-#include "clients/cli/numbers.h"
+#include "clients/cli/option_syntax.h"
 #include "clients/cli/save.h"
 #include "grpc/support/log.h"
 
@@ -34,94 +32,6 @@ namespace {
 
 constexpr int kUsageError = 2;
 constexpr char kDefaultListenAddress[] = "127.0.0.1:50051";
-
-// What an option's value looks like. CLI11's own conversions would read 010 as 8 and -1 as 2^64 - 1.
-template <class Value>
-struct Syntax {
-  const char* placeholder;
-  const char* rule;
-  std::optional<Value> (*parse)(std::string_view);
-};
-
-std::optional<std::string> ParseText(std::string_view text) {
-  return text.empty() ? std::nullopt : std::optional<std::string>(text);
-}
-
-std::optional<std::string> ParseDevice(std::string_view text) {
-  return text == "auto" || text == "cpu" || text == "cuda" ? ParseText(text) : std::nullopt;
-}
-
-std::optional<int> ParseCount(std::string_view text) {
-  const std::optional<int64_t> count = ParseInteger(text);
-  return count && *count >= 0 && *count <= INT32_MAX ? std::optional(static_cast<int>(*count)) : std::nullopt;
-}
-
-std::optional<int> ParsePositiveCount(std::string_view text) {
-  return ParseCount(text) > 0 ? ParseCount(text) : std::nullopt;
-}
-
-std::optional<double> ParsePositive(std::string_view text) {
-  return ParseNumber(text) > 0 && std::isfinite(*ParseNumber(text)) ? ParseNumber(text) : std::nullopt;
-}
-
-std::optional<LogLevel> ParseLogLevel(std::string_view text) {
-  constexpr std::array<std::string_view, 4> kNames = {"info", "warning", "error", "off"};
-  const auto* const name = std::ranges::find(kNames, text);
-  return name == kNames.end() ? std::nullopt : std::optional(static_cast<LogLevel>(name - kNames.begin()));
-}
-
-std::optional<double> ParseFraction(std::string_view text) {
-  const std::optional<double> number = ParseNumber(text);
-  return number && *number > 0 && *number < 1 ? number : std::nullopt;
-}
-
-using NamedPath = std::pair<std::string, std::string>;
-using NamedRange = std::pair<std::string, std::pair<double, double>>;
-
-std::optional<NamedPath> ParseSave(std::string_view text) {
-  const size_t equals = text.find('=');
-  if (equals == 0 || equals == std::string_view::npos) return std::nullopt;
-  const NamedPath save(text.substr(0, equals), text.substr(equals + 1));
-  return FormatOfPath(save.second) ? std::optional(save) : std::nullopt;
-}
-
-std::optional<NamedRange> ParseRange(std::string_view text) {
-  std::string name;
-  if (const size_t equals = text.find('='); equals != std::string_view::npos) {
-    name = text.substr(0, equals);
-    text.remove_prefix(equals + 1);
-  }
-  const size_t comma = text.find(',');
-  if (comma == std::string_view::npos) return std::nullopt;
-  const std::optional<double> low = ParseNumber(text.substr(0, comma));
-  const std::optional<double> high = ParseNumber(text.substr(comma + 1));
-  if (!low || !high || *low == *high || !std::isfinite(*high - *low)) return std::nullopt;
-  return NamedRange(name, {*low, *high});
-}
-
-std::optional<int> ParseBits(std::string_view text) {
-  return text == "8" || text == "16" ? ParseCount(text) : std::nullopt;
-}
-
-constexpr Syntax<std::string> kName = {"NAME", "a name", ParseText};
-constexpr Syntax<std::string> kId = {"ID", "a session's id", ParseText};
-constexpr Syntax<std::string> kPath = {"PATH", "a file's path", ParseText};
-constexpr Syntax<std::string> kAddress = {"HOST:PORT", "an address such as 127.0.0.1:50051", ParseText};
-constexpr Syntax<std::string> kDevice = {"auto|cpu|cuda", "auto, cpu or cuda", ParseDevice};
-constexpr Syntax<int> kCount = {"N", "a whole number from 0 to 2^31 - 1", ParseCount};
-constexpr Syntax<int> kPositiveCount = {"N", "a whole number from 1 to 2^31 - 1", ParsePositiveCount};
-constexpr Syntax<double> kPositive = {"NUMBER", "a number above 0", ParsePositive};
-constexpr Syntax<double> kTime = {"TIME", "a time such as 500ms, 30s, 10m, 24h or 7d", ParseSeconds};
-constexpr Syntax<LogLevel> kLogLevel = {"LEVEL", "info, warning, error or off", ParseLogLevel};
-constexpr Syntax<uint64_t> kSeed = {"N", "a whole number from 0 to 2^64 - 1", ParseUnsigned};
-constexpr Syntax<double> kFraction = {"NUMBER", "a number between 0 and 1", ParseFraction};
-constexpr Syntax<int64_t> kBytes = {"BYTES", "a number of bytes, KiB, MiB or GiB, such as 256MiB",
-                                    ParseBytes};
-constexpr Syntax<NamedPath> kSave = {
-    "NAME=PATH", "NAME=PATH, with a path that ends in .npy, .png, .vtp or .vti", ParseSave};
-constexpr Syntax<NamedRange> kRange = {"[NAME=]LOW,HIGH",
-                                       "two different numbers, such as -1,1 or height=-1,1", ParseRange};
-constexpr Syntax<int> kBits = {"8|16", "8 or 16", ParseBits};
 
 // `keep` takes each value.
 template <class Value, class Keep>
@@ -193,6 +103,10 @@ void AddServeOptions(CLI::App& command, ServerOptions& options, double& grace) {
             std::string("Where to serve gRPC; port 0 picks a free one (") + kDefaultListenAddress + ")");
   AddOption(command, "--metrics-listen", kAddress, options.metrics_listen,
             "Where to serve Prometheus metrics (nowhere)");
+  AddOption(command, "--health-listen", kAddress, options.health_listen,
+            "Where to serve the health check with no TLS too, for probes (nowhere)");
+  AddOption(command, "--advertise", kAddress, options.advertise,
+            "The address that sessions give as theirs (--listen)");
   AddDeviceOptions(command, options);
   AddLimitOptions(command, options.limits);
   AddAccessOptions(command, options.access);
@@ -219,10 +133,7 @@ client::ConnectOptions AccessFromEnvironment() {
           .tls_key = variable("PULLBACK_TLS_KEY")};
 }
 
-CLI::Option* AddServerOption(CLI::App& command, BackendOptions& options, const std::string& help) {
-  CLI::Option* server =
-      AddOption(command, "--server", kAddress, options.server, help + "; its token is $PULLBACK_TOKEN");
-  client::ConnectOptions& connect = options.connect;
+CLI::Option* AddTlsOptions(CLI::App& command, CLI::Option* server, client::ConnectOptions& connect) {
   command.add_flag("--tls", connect.tls, "Reach it with TLS, and trust the system's authorities")
       ->needs(server);
   AddOption(command, "--tls-ca", kPath, connect.tls_ca, "Trust these instead ($PULLBACK_TLS_CA)")
@@ -232,6 +143,13 @@ CLI::Option* AddServerOption(CLI::App& command, BackendOptions& options, const s
   AddOption(command, "--tls-key", kPath, connect.tls_key, "Its private key ($PULLBACK_TLS_KEY)")
       ->needs(server);
   return server;
+}
+
+CLI::Option* AddServerOption(CLI::App& command, BackendOptions& options, const std::string& help) {
+  return AddTlsOptions(
+      command,
+      AddOption(command, "--server", kAddress, options.server, help + "; its token is $PULLBACK_TOKEN"),
+      options.connect);
 }
 
 void AddSessionsOptions(CLI::App& command, SessionsOptions& options) {
@@ -277,6 +195,50 @@ void AddSaveOptions(CLI::App& command, SaveOptions& options, const std::string& 
              "Black and white in a PNG (0,1 if that fits, or else the extremes)")
       ->take_all();
   AddOption(command, "--bits", kBits, options.bits, "The depth of a PNG (8)");
+}
+
+void AddSweepOptions(CLI::App& command, BackendOptions& backend, SweepOptions& options) {
+  AddOption(command, "--designs", kPath, options.designs, "A CSV table, in place of the file's designs");
+  AddOption(command, "--out", kFolder, options.out, "Where the results go; a second run resumes")->required();
+  AddOption(command, "--shard", kShard, options.shard, "Only the designs whose index is I modulo N (0/1)");
+  AddOption(command, "--calls", kCalls, options.calls, "Calls at once to each server (1)");
+  const auto keep = [&options](const std::string& name) { options.servers.push_back(name); };
+  CLI::Option* servers =
+      AddHandler(command, "--server", kAddress, keep,
+                 "Use every address of these names, between commas; the token is $PULLBACK_TOKEN")
+          ->delimiter(',')
+          ->take_all();
+  AddTlsOptions(command, servers, backend.connect);
+  AddOption(command, "--reconnect", kTime, options.reconnect, "Go on this long with no server (60s)")
+      ->needs(servers);
+  for (CLI::Option* option : AddDeviceOptions(command, backend.in_process)) option->excludes(servers);
+}
+
+void AddReportOptions(CLI::App& command, ReportOptions& options) {
+  AddOption(command, "DIR", kFolder, options.folder, "The --out of a sweep")->type_name("")->required();
+  AddOption(command, "--best", kPositiveCount, options.best, "The designs to list (5)");
+  AddOption(command, "--by", kName, options.by, "Rank by this column, such as outputs.x[0][0][1] (loss)");
+  command.add_flag("--highest", options.highest, "The best has the highest value, not the lowest");
+  AddOption(command, "--csv", kPath, options.csv, "Write all results as a table");
+  AddOption(command, "--jsonl", kPath, options.jsonl, "Write all results' lines, in order");
+  AddOption(command, "--best-inputs", kPath, options.best_inputs,
+            "Write the best optimised design, for --inputs");
+}
+
+void AddJobOptions(CLI::App& command, JobOptions& options) {
+  AddOption(command, "--designs", kPath, options.designs, "A CSV table, in place of the file's designs");
+  AddOption(command, "--shards", kPositiveCount, options.shards, "The Job's indexes")->required();
+  AddOption(command, "--parallelism", kPositiveCount, options.parallelism, "The most pods at once (all)");
+  AddOption(command, "--retries", kCount, options.retries, "For each shard (4)");
+  AddOption(command, "--name", kName, options.name,
+            "Of the Job and its folder (FILE's stem and a fingerprint)");
+  AddOption(command, "--image", kName, options.image, "The container image (pullback:" PULLBACK_VERSION ")");
+  AddOption(command, "--claim", kName, options.claim, "The claim of the shared volume (pullback-results)");
+  AddOption(command, "--files", kFolder, options.files,
+            "The sweep's files are in this folder of that volume");
+  AddOption(command, "--threads", kPositiveCount, options.threads, "A pod's cores (1)");
+  AddOption(command, "--memory", kPodMemory, options.memory, "A pod's memory (2GiB)");
+  command.add_flag("--gpu", options.gpu, "Give each pod a GPU");
 }
 
 Outcome ReportParseError(const CLI::App& app, const CLI::ParseError& error) {
@@ -360,6 +322,24 @@ Outcome Run(int argc, char** argv) {
   AddOption(check, "--seed", kSeed, check_options.seed, "Selects the random directions (0)");
   AddBackendOptions(check, backend);
   check.callback([&] { outcome = RunCheckGradient(backend, scene, check_options); });
+
+  SweepOptions sweep_options;
+  CLI::App& sweep = *app.add_subcommand("sweep", "Evaluate or optimise many designs of a scene");
+  AddSceneOptions(sweep, scene);
+  AddSweepOptions(sweep, backend, sweep_options);
+  sweep.callback([&] { outcome = RunSweep(backend, scene, sweep_options); });
+
+  ReportOptions report_options;
+  CLI::App& report =
+      *app.add_subcommand("report", "Merge a sweep's shards, and list the best and the missing designs");
+  AddReportOptions(report, report_options);
+  report.callback([&] { outcome = RunReport(report_options); });
+
+  JobOptions job_options;
+  CLI::App& job = *app.add_subcommand("job", "Print a sweep as a Kubernetes Job");
+  AddSceneOptions(job, scene);
+  AddJobOptions(job, job_options);
+  job.callback([&] { outcome = RunJob(scene, job_options); });
 
   try {
     app.parse(argc, argv);

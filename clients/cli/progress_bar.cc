@@ -15,6 +15,7 @@
 namespace pullback::cli {
 namespace {
 
+constexpr char kClearToEndOfLine[] = "\x1b[K";
 constexpr std::chrono::milliseconds kRedrawInterval{100};
 // A log gets about this many lines, and more only to show that slow work is alive.
 constexpr int64_t kPlainLines = 100;
@@ -56,6 +57,11 @@ std::string FormatProgressBar(int64_t done, int64_t total, const std::string& no
   return line.substr(0, std::max(columns - 1, 0));
 }
 
+void PrintNotice(const std::string& text) {
+  PrintToStderr(absl::StrCat(StderrIsTerminal() ? absl::StrCat("\r", kClearToEndOfLine) : "",
+                             "pullback: ", text, "\n"));
+}
+
 ProgressBar::ProgressBar(std::string unit, int64_t total)
     : unit_(std::move(unit)), total_(total), on_terminal_(StderrIsTerminal()) {}
 
@@ -83,7 +89,6 @@ bool ProgressBar::IsDue() const {
 }
 
 void ProgressBar::Show(std::optional<double> seconds_left) {
-  constexpr char kClearToEndOfLine[] = "\x1b[K";
   PrintToStderr(
       on_terminal_
           ? absl::StrCat("\r", FormatProgressBar(done_, total_, note_, seconds_left, TerminalColumns()),

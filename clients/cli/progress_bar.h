@@ -13,6 +13,9 @@ namespace pullback::cli {
 std::string FormatProgressBar(int64_t done, int64_t total, const std::string& note,
                               std::optional<double> seconds_left, int columns);
 
+// Prints a line on standard error, in place of any bar that is there. Safe on any thread.
+void PrintNotice(const std::string& text);
+
 // Shows progress on standard error: one line that is redrawn on a terminal, and plain lines elsewhere.
 class ProgressBar {
  public:

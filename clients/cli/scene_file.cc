@@ -107,12 +107,14 @@ absl::StatusOr<SceneFile> ParseScene(std::string text, const std::string& file_n
   const Record file = Field(**root, source)
                           .AsRecord({"$schema", "simulator", "settings", "inputs", "batch", "boxes", "model",
                                      "outputs", "frames", "cotangents", "wrt", "by_member", "adjoint_norms",
-                                     "truncate", "objective", "batch_mean", "optimizer"});
+                                     "truncate", "objective", "batch_mean", "optimizer", "sweep"});
   SceneFile scene_file{ReadRequest(file)};
   if (const auto optimizer = file.Find("optimizer")) scene_file.optimizer = ReadOptimizer(*optimizer);
+  if (const auto sweep = file.Find("sweep")) scene_file.sweep = ReadSweepPlan(*sweep);
   if (!source.status.ok()) return source.status;
   scene_file.locations = std::move(source.locations);
   scene_file.pictures = std::move(source.pictures);
+  scene_file.files = std::move(source.files);
   return scene_file;
 }
 

@@ -74,6 +74,7 @@ class Speller {
     RespellResults();
     RespellObjective();
     if (file_.optimizer) RespellOptimizer(*file_.optimizer);
+    file_.input_names = inputs_;
     return status_;
   }
 

@@ -31,7 +31,8 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
     "truncate": {"description": "Cuts the gradient into windows of this many steps; 0 does not.", "type": "integer", "minimum": 0, "default": 0},
     "objective": {"description": "A loss, in place of cotangents: an expression, or terms to sum.", "type": ["array", "string"], "items": {"$ref": "#/definitions/term"}},
     "batch_mean": {"description": "Makes the loss the mean over members, not their sum.", "type": "boolean", "default": false},
-    "optimizer": {"$ref": "#/definitions/optimizer"}
+    "optimizer": {"$ref": "#/definitions/optimizer"},
+    "sweep": {"$ref": "#/definitions/sweep"}
   },
   "additionalProperties": false,
   "allOf": @RULES@,
@@ -170,6 +171,32 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
         "beta1": {"description": "Adam's decay of the gradient's mean.", "type": "number", "default": 0.9},
         "beta2": {"description": "Adam's decay of the gradient's square.", "type": "number", "default": 0.999},
         "resample": {"description": "Inputs to draw afresh on each iteration.", "type": "array", "items": {"type": "string"}}
+      },
+      "additionalProperties": false
+    },
+    "sweep": {
+      "description": "The designs of `pullback sweep`.",
+      "type": ["object", "null"],
+      "properties": {
+        "vary": {"description": "Values or a range for each input or element, such as x[0][1]. An index of * stands for each.", "type": "object", "minProperties": 1, "additionalProperties": {"$ref": "#/definitions/axis"}},
+        "sampling": {"description": "How designs are chosen.", "enum": ["grid", "random", "latin_hypercube", "sobol"], "default": "grid"},
+        "count": {"description": "The number of designs, unless they are a grid.", "type": "integer", "minimum": 1},
+        "seed": {"description": "Selects the samples.", "type": "integer", "minimum": 0, "default": 0},
+        "table": {"description": "In place of vary: a CSV file, relative to the scene file.", "type": "string"},
+        "optimize": {"description": "Optimises each design, if the file has an optimizer.", "type": "boolean", "default": true}
+      },
+      "additionalProperties": false
+    },
+    "axis": {
+      "type": ["array", "object"],
+      "minItems": 1,
+      "items": {"type": "number"},
+      "required": ["low", "high"],
+      "properties": {
+        "low": {"description": "The lowest value.", "type": "number"},
+        "high": {"description": "The highest value.", "type": "number"},
+        "count": {"description": "In a grid, the number of values.", "type": "integer", "minimum": 1},
+        "log": {"description": "Spreads the values' logarithms evenly.", "type": "boolean", "default": false}
       },
       "additionalProperties": false
     },

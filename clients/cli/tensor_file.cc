@@ -73,6 +73,7 @@ Layer ReadLayer(const Field& name, const PictureOptions& options) {
     name.Fail(std::string(bytes.status().message()));
     return {};
   }
+  name.NoteFile(*path);
   absl::StatusOr<client::Array> array = ParseArray(*bytes, options);
   if (!array.ok()) {
     name.Fail(absl::StrCat("cannot read ", *path, ": ", array.status().message()));

@@ -61,7 +61,7 @@ def test_the_binary_accepts(words, binary, tmp_path):
             process.kill()
         assert greeting.startswith("listening on ")
     else:
-        command += ["--iterations", "0"] if words[1] == "optimize" else []
+        command += {"optimize": ["--iterations", "0"], "sweep": ["--shard", "0/32"]}.get(words[1], [])
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
         assert done.returncode == 0, done.stderr
 

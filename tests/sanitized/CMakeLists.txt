@@ -48,13 +48,13 @@ list(FILTER core EXCLUDE REGEX "simulators/.*/(physics|functions)\\.cc$|_main\\.
 pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
 
 file(GLOB server CONFIGURE_DEPENDS ${root}/server/*.cc)
-set(readers document field json npy number_lists numbers scene_file study_reader tensor_reader)
+set(readers document field json npy number_lists numbers scene_file study_reader sweep_plan tensor_reader)
 list(TRANSFORM readers REPLACE ".+" "${root}/clients/cli/\\0.cc")
 pullback_checked(server <pullback/v1/service.pb.h> ${server} ${readers} ${root}/proto/attachment.cc)
 
 set(unchecked ${BUILD}/server/libpullback_server.a ${BUILD}/clients/cli/libpullback_cli.a ${BUILD}/clients/cpp/libpullback_client.a
               ${BUILD}/proto/libpullback_proto.a)
-file(GLOB commands ${BUILD}/clients/cli/CMakeFiles/pullback.dir/*.o)
+file(GLOB_RECURSE commands ${BUILD}/clients/cli/CMakeFiles/pullback.dir/*.o)
 add_executable(pullback ${commands})
 target_link_libraries(pullback PRIVATE core server ${unchecked})
 

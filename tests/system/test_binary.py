@@ -106,6 +106,8 @@ MAY_INCLUDE = {
     "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
     "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
 }
+# Unlike the readers, which are installed for users, sweeps are linked only with the server.
+SWEEPS_MAY_INCLUDE = r"|server/digest\.h|core/base/errors\.h|boost/|rapidjson/"
 
 
 @pytest.mark.parametrize("folder", MAY_INCLUDE)
@@ -113,7 +115,6 @@ def test_dependencies_run_one_way(folder):
     sources = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cc", ".cuh")]
     assert sources
     for path in sources:
+        allowed = MAY_INCLUDE[folder] + SWEEPS_MAY_INCLUDE * (path.parent.name == "sweep")
         for header in re.findall(r'#include [<"](\w[\w-]*/.*|cuda_.*)[">]', path.read_text()):
-            assert re.match(rf"sys/|\w+/(specs|functions)\.h|{MAY_INCLUDE[folder]}", header), (
-                f"{path} includes {header}"
-            )
+            assert re.match(rf"sys/|\w+/(specs|functions)\.h|{allowed}", header), f"{path} includes {header}"

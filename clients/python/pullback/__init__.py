@@ -28,6 +28,7 @@ from pullback._results import Derivatives, Evaluation, Jacobians, Optimization
 from pullback._run import Run
 from pullback._save import save
 from pullback._session import Session
+from pullback._sweep import load_sweep
 from pullback._tensor_file import load
 
 __all__ = [
@@ -60,6 +61,7 @@ __all__ = [
     "load",
     "load_inputs",
     "load_scene",
+    "load_sweep",
     "local",
     "plot",
     "save",

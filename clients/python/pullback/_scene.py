@@ -106,7 +106,7 @@ def put_scene(request: Request[Any], scene: SceneLike, speller: Speller) -> Defa
     if isinstance(scene, str | os.PathLike):
         scene, document = read_scene(scene)
     with document.locating() if document else contextlib.nullcontext():
-        values = check_keys(lower_keys(scene), ("$schema", *_SCENE_KEYS, *_DEFAULT_KEYS), "")
+        values = check_keys(lower_keys(scene), ("$schema", "sweep", *_SCENE_KEYS, *_DEFAULT_KEYS), "")
         if not values.get("simulator"):
             raise Error("the scene must name its `simulator`", reason="MISSING_FIELD", field="simulator")
         values = speller.respell(values)

@@ -5,6 +5,7 @@ from pullback.plot._bodies import bodies
 from pullback.plot._draw import draw
 from pullback.plot._electric import electric
 from pullback.plot._field import field
+from pullback.plot._landscape import landscape
 from pullback.plot._loss import loss
 from pullback.plot._norms import adjoint_norms
 from pullback.plot._paths import balls, terrain
@@ -22,6 +23,7 @@ __all__ = [
     "draw",
     "electric",
     "field",
+    "landscape",
     "loss",
     "rigid",
     "springs",

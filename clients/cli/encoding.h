@@ -1,0 +1,18 @@
+#ifndef PULLBACK_CLIENTS_CLI_ENCODING_H_
+#define PULLBACK_CLIENTS_CLI_ENCODING_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pullback::cli {
+
+inline constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+
+// Empty unless `text` is valid in `encoding`.
+std::optional<std::string> ToUtf8(std::string text, const char* encoding);
+bool IsUtf8(const std::string& text);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_ENCODING_H_

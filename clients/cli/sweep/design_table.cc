@@ -1,0 +1,152 @@
+#include "clients/cli/sweep/design_table.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "clients/cli/encoding.h"
+#include "clients/cli/files.h"
+#include "clients/cli/sweep/table_numbers.h"
+#include "clients/cli/sweep_plan.h"
+#include "server/digest.h"
+
+namespace pullback::cli {
+namespace {
+
+// The designs in a temporary file, so that a table of any length takes no memory.
+class Spool {
+ public:
+  bool ok() const { return file_ != nullptr && std::ferror(file_.get()) == 0; }
+
+  void Write(const Design& design) {
+    Put(design.values.data(), design.values.size() * sizeof(double));
+    for (const std::string& label : design.labels) {
+      const uint64_t size = label.size();
+      Put(&size, sizeof(size));
+      Put(label.data(), size);
+    }
+    last_ = {-1, design.values, design.labels};
+  }
+
+  // Returns a digest of the designs. Read gives only the labels that are kept.
+  std::string Finish(std::vector<bool> keeps_label) {
+    keeps_label_ = std::move(keeps_label);
+    if (std::fseek(file_.get(), 0, SEEK_SET) != 0) file_.reset();
+    return digest_.Finish();
+  }
+
+  absl::StatusOr<Design> Read(int64_t index) {
+    bool whole = true;
+    for (; whole && last_.index < index; ++last_.index) {
+      whole = Get(last_.values.data(), last_.values.size() * sizeof(double));
+      for (std::string& label : last_.labels) {
+        uint64_t size = 0;
+        whole = whole && Get(&size, sizeof(size));
+        label.resize(size);
+        whole = whole && Get(label.data(), size);
+      }
+    }
+    if (!whole) return SystemError("read", "a temporary file");
+    Design design{index, last_.values};
+    for (size_t i = 0; i < keeps_label_.size(); ++i) {
+      if (keeps_label_[i]) design.labels.push_back(last_.labels[i]);
+    }
+    return design;
+  }
+
+ private:
+  struct Close {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+
+  void Put(const void* data, size_t size) {
+    std::fwrite(data, 1, size, file_.get());
+    digest_.Add({static_cast<const char*>(data), size});
+  }
+  bool Get(void* data, size_t size) { return std::fread(data, 1, size, file_.get()) == size; }
+
+  std::unique_ptr<std::FILE, Close> file_{std::tmpfile()};
+  Digest digest_;
+  Design last_;
+  std::vector<bool> keeps_label_;
+};
+
+absl::StatusOr<Design> ReadRow(std::vector<std::string> cells, int64_t row, const TableHeader& header,
+                               TableNumbers& numbers) {
+  while (cells.back().empty()) cells.pop_back();
+  if (cells.size() > header.columns.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("it has ", cells.size(), " cells, but the header has ", header.columns.size(),
+                     "; a cell that holds the separator needs quotation marks"));
+  }
+  cells.resize(header.columns.size());
+  Design design;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (!IsUtf8(cells[i]))
+      return absl::InvalidArgumentError("its text is not UTF-8; save the table as CSV UTF-8");
+    if (header.columns[i].is_input) {
+      const absl::StatusOr<double> value = numbers.Read(cells[i], row);
+      if (!value.ok())
+        return absl::InvalidArgumentError(
+            absl::StrCat(header.columns[i].name, " ", value.status().message()));
+      design.values.push_back(*value);
+    } else {
+      design.labels.push_back(std::move(cells[i]));
+    }
+  }
+  return design;
+}
+
+absl::StatusOr<Designs> ReadRows(CsvReader& reader, const TableHeader& header,
+                                 const std::shared_ptr<Spool>& spool) {
+  const auto fault = [](int64_t row, absl::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat("row ", row, ": ", cause));
+  };
+  const int64_t header_row = reader.row();
+  Designs designs{.at = [spool](int64_t index) { return spool->Read(index); }};
+  TableNumbers numbers(header.usual_decimal_mark);
+  std::vector<bool> is_used(header.columns.size());
+  while (true) {
+    absl::StatusOr<std::vector<std::string>> cells = reader.Next();
+    if (!cells.ok()) return fault(reader.row(), cells.status().message());
+    if (cells->empty()) break;
+    for (size_t i = 0; i < std::min(cells->size(), is_used.size()); ++i)
+      is_used[i] = is_used[i] || !(*cells)[i].empty();
+    const absl::StatusOr<Design> design = ReadRow(*std::move(cells), reader.row(), header, numbers);
+    if (!design.ok()) return fault(reader.row(), design.status().message());
+    if (++designs.count > kMaxDesigns)
+      return fault(reader.row(), absl::StrCat("a sweep has at most ", kMaxDesigns, " designs"));
+    spool->Write(*design);
+  }
+  if (const auto doubt = numbers.doubt()) return fault(doubt->row, doubt->cause);
+  if (designs.count == 0) return fault(header_row, "the header has no designs under it");
+  std::vector<bool> keeps_label;
+  for (size_t i = 0; i < header.columns.size(); ++i) {
+    const auto& [name, is_input] = header.columns[i];
+    const bool is_kept = !name.empty() || is_used[i];
+    if (!is_input) keeps_label.push_back(is_kept);
+    if (is_kept)
+      (is_input ? designs.columns : designs.labels)
+          .push_back(name.empty() ? absl::StrCat("column ", i + 1) : name);
+  }
+  designs.identity = spool->Finish(std::move(keeps_label));
+  return designs;
+}
+
+}  // namespace
+
+absl::StatusOr<Designs> ReadDesignTable(const std::string& path, const Vocabulary& vocabulary) {
+  absl::StatusOr<CsvReader> reader = CsvReader::Open(path);
+  if (!reader.ok()) return reader.status();
+  const auto spool = std::make_shared<Spool>();
+  if (!spool->ok()) return SystemError("write", "a temporary file");
+  const absl::StatusOr<TableHeader> header = ReadTableHeader(*reader, vocabulary);
+  absl::StatusOr<Designs> designs = header.ok() ? ReadRows(*reader, *header, spool) : header.status();
+  if (!designs.ok()) return absl::InvalidArgumentError(absl::StrCat(path, ": ", designs.status().message()));
+  if (!spool->ok()) return SystemError("write", "a temporary file");
+  return designs;
+}
+
+}  // namespace pullback::cli

@@ -1,0 +1,102 @@
+#include "clients/cli/sweep/export.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "clients/cli/files.h"
+#include "clients/cli/saved_inputs.h"
+#include "clients/cli/sweep/csv.h"
+#include "core/base/errors.h"
+
+namespace pullback::cli {
+namespace {
+
+constexpr std::array<std::string_view, 5> kFirstKeys = {"index", "status", "loss", "iterations",
+                                                        "stop_reason"};
+constexpr std::array<std::string_view, 5> kLastKeys = {"warnings", "reason", "message", "version", "device"};
+
+// All designs that succeed have the same cells, but for their warnings.
+absl::StatusOr<std::vector<std::string>> PathsOf(Results& results) {
+  ResultLine model;
+  for (const Results::Place& place : results.places()) {
+    ASSIGN_OR_RETURN(model, results.LineAt(place, true));
+    if (model.status == "OK") break;
+  }
+  std::vector<std::string> paths;
+  for (const ResultLine::Cell& cell : model.cells) {
+    if (std::ranges::count(kLastKeys, cell.path) == 0) paths.push_back(cell.path);
+  }
+  if (paths.empty()) paths = {"index", "status"};
+  paths.insert(paths.end(), kLastKeys.begin(), kLastKeys.end());
+  return paths;
+}
+
+// A line's cells are in the order of `paths`, less any.
+std::string FormatRow(const std::vector<std::string>& paths, const ResultLine& line) {
+  std::string row;
+  auto cell = line.cells.begin();
+  for (const std::string& path : paths) {
+    if (cell != line.cells.end() && cell->path == path) {
+      row += cell->is_number ? cell->text : CsvText(cell->text);
+      ++cell;
+    }
+    row += ',';
+  }
+  row.back() = '\n';
+  return row;
+}
+
+}  // namespace
+
+std::string HeadingOf(const std::string& path) {
+  if (!path.starts_with("design.") && !path.starts_with("labels.")) return path;
+  const std::string name = path.substr(path.find('.') + 1);
+  const bool is_taken = std::ranges::count(kFirstKeys, name) + std::ranges::count(kLastKeys, name) > 0 ||
+                        name.find('.') != std::string::npos;
+  return is_taken ? path : name;
+}
+
+absl::Status WriteCsv(Results& results, const std::string& path) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths, PathsOf(results));
+  return ReplaceFile(path, [&](const Sink& sink) {
+    std::string header;
+    for (const std::string& cell : paths) absl::StrAppend(&header, CsvText(HeadingOf(cell)), ",");
+    header.back() = '\n';
+    RETURN_IF_ERROR(sink(header));
+    for (const Results::Place& place : results.places()) {
+      ASSIGN_OR_RETURN(const ResultLine line, results.LineAt(place, true));
+      RETURN_IF_ERROR(sink(FormatRow(paths, line)));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status WriteLines(Results& results, const std::string& path) {
+  return ReplaceFile(path, [&](const Sink& sink) {
+    for (const Results::Place& place : results.places()) {
+      ASSIGN_OR_RETURN(const std::string text, results.TextAt(place));
+      RETURN_IF_ERROR(sink(text + "\n"));
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status WriteBestInputs(Results& results, const Results::Place& place, const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, results.TextAt(place));
+  ASSIGN_OR_RETURN(const ResultLine line, results.LineAt(place, false));
+  const std::string inputs = MemberOf(text, "best_inputs");
+  const std::string batch = MemberOf(text, "best_batch");
+  if (inputs.empty())
+    return absl::InvalidArgumentError("--best-inputs needs a sweep that optimised its designs");
+  std::string json = R"({"format": "pullback-inputs", "version": 1)";
+  for (const ResultLine::Cell& cell : line.cells) {
+    if (cell.path == "loss") json += ", \"loss\": " + cell.text;
+    if (cell.path == "iterations") json += ", \"iteration\": " + cell.text;
+  }
+  absl::StrAppend(&json, ", \"inputs\": ", inputs, ", \"batch\": ", batch.empty() ? "{}" : batch, "}");
+  ASSIGN_OR_RETURN(const SavedInputs saved, ParseSavedInputs(json, path));
+  return ReplaceFile(path, FormatSavedInputs(saved));
+}
+
+}  // namespace pullback::cli

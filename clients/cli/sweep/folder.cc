@@ -1,0 +1,119 @@
+#include "clients/cli/sweep/folder.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "clients/cli/field.h"
+#include "clients/cli/files.h"
+#include "clients/cli/json.h"
+#include "clients/cli/numbers.h"
+#include "clients/cli/sweep_plan.h"
+#include "core/base/errors.h"
+
+namespace pullback::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr char kFormat[] = "pullback-sweep";
+constexpr int kVersion = 1;
+constexpr char kManifest[] = "/sweep.json";
+
+std::string Format(const Manifest& manifest) {
+  return JsonObject({{"format", JsonString(kFormat)},
+                     {"version", absl::StrCat(kVersion)},
+                     {"simulator", JsonString(manifest.simulator)},
+                     {"designs", absl::StrCat(manifest.designs)},
+                     {"fingerprint", JsonString(manifest.fingerprint)}}) +
+         "\n";
+}
+
+}  // namespace
+
+std::string Shard::Name() const { return absl::StrCat("shard-", index, "-of-", count); }
+
+std::optional<Shard> ParseShard(std::string_view text) {
+  const size_t slash = text.find('/');
+  if (slash == std::string_view::npos) return std::nullopt;
+  const Shard shard{ParseInteger(text.substr(0, slash)).value_or(-1),
+                    ParseInteger(text.substr(slash + 1)).value_or(0)};
+  if (shard.index < 0 || shard.index >= shard.count || shard.count > kMaxDesigns) return std::nullopt;
+  return shard;
+}
+
+std::optional<Shard> ShardOfFile(const std::string& path) {
+  const std::string stem = fs::path(path).stem();
+  const std::optional<Shard> shard = ParseShard(absl::StrReplaceAll(stem, {{"shard-", ""}, {"-of-", "/"}}));
+  return shard && shard->Name() == stem ? shard : std::nullopt;
+}
+
+absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
+  Source source{folder + kManifest};
+  ASSIGN_OR_RETURN(std::string text, ReadFile(source.file_name, kMaxDocumentBytes));
+  ASSIGN_OR_RETURN(const auto root, ParseDocument(std::move(text), source.file_name));
+  const Field whole(*root, source);
+  // Before the keys are checked, since a later version may have others.
+  for (const auto& [key, value] : whole.Entries()) {
+    if (key == "format" && value.Name() != kFormat) value.Expected(kFormat);
+    if (key == "version" && value.Integer(1) > kVersion) value.Fail("is of a later release; use that one");
+  }
+  const Record record = whole.AsRecord({"format", "version", "simulator", "designs", "fingerprint"});
+  Manifest manifest{record.Require("fingerprint").Name(), record.Require("simulator").Name(),
+                    record.Require("designs").Integer(1)};
+  if (manifest.designs > kMaxDesigns)
+    record.Require("designs").Expected(absl::StrCat("at most ", kMaxDesigns));
+  RETURN_IF_ERROR(source.status);
+  return manifest;
+}
+
+absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  // In this order, since another shard that starts now writes its manifest first.
+  const absl::StatusOr<std::vector<std::string>> files = ResultFiles(folder);
+  if (!files.ok())
+    return error ? absl::InvalidArgumentError("cannot make the folder " + folder + ": " + error.message())
+                 : files.status();
+  if (!fs::exists(folder + kManifest, error)) {
+    if (!files->empty())
+      return absl::FailedPreconditionError(
+          files->front() +
+          " is not of this sweep, for there is no sweep.json beside it; choose another --out");
+    RETURN_IF_ERROR(CreateFile(folder + kManifest, Format(manifest)));
+  }
+  ASSIGN_OR_RETURN(const Manifest held, ReadManifest(folder));
+  if (held.fingerprint == manifest.fingerprint) return absl::OkStatus();
+  const bool looks_alike = held.designs == manifest.designs && held.simulator == manifest.simulator;
+  return absl::FailedPreconditionError(
+      absl::StrCat(folder, " holds a different sweep, ",
+                   looks_alike ? "with another scene, request or designs"
+                               : absl::StrCat("of ", held.designs, " designs of ", held.simulator),
+                   "; choose another --out"));
+}
+
+absl::StatusOr<std::vector<std::string>> ResultFiles(const std::string& folder) {
+  std::error_code error;
+  std::vector<std::string> paths;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (entry.path().extension() == ".jsonl" && !entry.path().filename().string().starts_with('.'))
+      paths.push_back(entry.path());
+  }
+  if (error) return absl::InvalidArgumentError("cannot read the folder " + folder + ": " + error.message());
+  std::ranges::sort(paths);
+  return paths;
+}
+
+absl::Status ForEachLine(const std::string& path,
+                         const std::function<absl::Status(const std::string&, int64_t)>& take) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return SystemError("read", path);
+  int64_t offset = 0;
+  for (std::string line; std::getline(file, line); offset += std::ssize(line) + 1)
+    RETURN_IF_ERROR(take(line, offset));
+  return file.bad() ? SystemError("read", path) : absl::OkStatus();
+}
+
+}  // namespace pullback::cli

@@ -1,0 +1,49 @@
+#ifndef PULLBACK_CLIENTS_CLI_SWEEP_FOLDER_H_
+#define PULLBACK_CLIENTS_CLI_SWEEP_FOLDER_H_
+
+// The folder that holds a sweep's results; docs/sweeps.md gives the format.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace pullback::cli {
+
+struct Shard {
+  int64_t index = 0;
+  int64_t count = 1;
+
+  bool Owns(int64_t design) const { return design % count == index; }
+  std::string Name() const;
+};
+
+// As "2/4".
+std::optional<Shard> ParseShard(std::string_view text);
+// The shard whose file of results this is, if its name says.
+std::optional<Shard> ShardOfFile(const std::string& path);
+
+// What sweep.json says.
+struct Manifest {
+  std::string fingerprint;
+  std::string simulator;
+  int64_t designs = 0;
+};
+
+absl::StatusOr<Manifest> ReadManifest(const std::string& folder);
+// Makes the folder and its manifest if need be, and fails if it holds another sweep.
+absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest);
+
+// The paths of the files of results, in order.
+absl::StatusOr<std::vector<std::string>> ResultFiles(const std::string& folder);
+// Gives each line without its end, and where it starts.
+absl::Status ForEachLine(const std::string& path,
+                         const std::function<absl::Status(const std::string&, int64_t)>& take);
+
+}  // namespace pullback::cli
+
+#endif  // PULLBACK_CLIENTS_CLI_SWEEP_FOLDER_H_

@@ -1,0 +1,150 @@
+#include "clients/cli/sweep/setup.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "clients/cli/sweep/column_names.h"
+#include "clients/cli/sweep/design_table.h"
+#include "clients/cli/sweep/sampling.h"
+#include "core/base/errors.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "server/digest.h"
+
+namespace pullback::cli {
+namespace {
+
+constexpr size_t kMaxColumns = 1 << 16;
+
+absl::Status PlanFault(const Job& job, const std::string& path, absl::string_view fault) {
+  const auto place = FindEnclosing(job.file.locations, path);
+  return absl::InvalidArgumentError(
+      absl::StrCat(place == job.file.locations.end() ? job.path : place->second, ": ", path, ": ", fault));
+}
+
+// An input that only a column gives is one number.
+absl::StatusOr<v1::EstimateResponse> ShapesOf(const SweepSetup& setup,
+                                              const std::vector<ColumnName>& columns) {
+  v1::EstimateRequest request;
+  *request.mutable_scene() = setup.job.file.request.scene();
+  for (const ColumnName& column : columns) {
+    if (column.indices.empty() && !request.scene().inputs().contains(column.input))
+      (*request.mutable_unknown_inputs())[column.input];
+  }
+  absl::StatusOr<v1::EstimateResponse> shapes = setup.backend.client.Estimate(std::move(request));
+  return shapes.ok() ? shapes : Explain(shapes.status(), setup.job, {});
+}
+
+// Adds an axis for each index that a * stands for, from `first` on. `sizes` are those of the column's axes.
+void Expand(ColumnName column, size_t first, std::span<const int64_t> sizes, const SweepPlan::Axis& axis,
+            std::vector<SweepPlan::Axis>& axes) {
+  while (first < column.indices.size() && column.indices[first] != "*") ++first;
+  if (first == column.indices.size()) {
+    axes.emplace_back(axis).column = column.Text();
+    return;
+  }
+  for (int64_t i = 0; i < sizes[first] && axes.size() <= kMaxColumns; ++i) {
+    column.indices[first] = absl::StrCat(i);
+    Expand(column, first + 1, sizes, axis, axes);
+  }
+}
+
+absl::StatusOr<Designs> Sample(const SweepSetup& setup) {
+  const Job& job = setup.job;
+  SweepPlan plan = job.file.sweep;
+  std::vector<ColumnName> columns;
+  for (const SweepPlan::Axis& axis : plan.axes) {
+    const std::optional<ColumnName> column = ParseColumnName(axis.column, job.file.input_names);
+    if (!column) {
+      const std::optional<std::string> near = NearestInput(axis.column, job.file.input_names);
+      return PlanFault(
+          job, "sweep.vary." + axis.column,
+          "must name an input or an element, as x[0][1] does" + (near ? "; the nearest is " + *near : ""));
+    }
+    columns.push_back(*column);
+  }
+  std::optional<v1::EstimateResponse> shapes;
+  const std::vector<SweepPlan::Axis> written = std::exchange(plan.axes, {});
+  for (size_t i = 0; i < columns.size(); ++i) {
+    std::vector<int64_t> shape;
+    const size_t rank = columns[i].indices.size();
+    if (std::ranges::count(columns[i].indices, "*") > 0) {
+      if (!shapes) {
+        ASSIGN_OR_RETURN(shapes, ShapesOf(setup, columns));
+      }
+      const v1::TensorLayout& layout = (*shapes->mutable_inputs())[columns[i].input];
+      shape.assign(layout.shape().begin(), layout.shape().end());
+      if (shape.size() < rank || std::ranges::count(shape, 0) > 0)
+        return PlanFault(job, "sweep.vary." + written[i].column, "the scene's input has no such elements");
+    }
+    Expand(columns[i], 0, std::span(shape).last(std::min(rank, shape.size())), written[i], plan.axes);
+  }
+  if (plan.axes.size() > kMaxColumns)
+    return PlanFault(job, "sweep.vary", absl::StrCat("has more than ", kMaxColumns, " columns"));
+  absl::StatusOr<Designs> designs = SampleDesigns(plan);
+  return designs.ok() ? designs : PlanFault(job, "sweep.vary", designs.status().message());
+}
+
+absl::StatusOr<Designs> ReadDesigns(const SweepSetup& setup) {
+  const Job& job = setup.job;
+  const absl::StatusOr<v1::Simulator> simulator =
+      setup.backend.client.DescribeSimulator(job.file.request.scene().simulator());
+  if (!simulator.ok()) return Explain(simulator.status(), job, {});
+  Vocabulary vocabulary{job.file.input_names, NamesOf(simulator->settings())};
+  // Many tables have such a column, and that input only carries a rollout on.
+  vocabulary.inputs.erase("status");
+  if (!setup.table.empty()) return ReadDesignTable(setup.table, vocabulary);
+  if (!job.file.sweep.axes.empty()) return Sample(setup);
+  return absl::InvalidArgumentError(
+      job.path + ": it has no designs; give `sweep` a `vary` or a `table`, or use --designs");
+}
+
+// Folders of earlier releases hold this, so the same sweep must always give the same.
+std::string FingerprintOf(const v1::SweepOpen& open, const Designs& designs) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream sink(&bytes);
+    google::protobuf::io::CodedOutputStream stream(&sink);
+    stream.SetSerializationDeterministic(true);
+    open.SerializeToCodedStream(&stream);
+  }
+  Digest digest;
+  for (const std::string& part : {bytes, designs.identity, absl::StrCat(designs.count)})
+    digest.Add(Digest::Of(part));
+  for (const std::string& label : designs.labels) digest.Add(Digest::Of(label));
+  return absl::BytesToHexString(digest.Finish());
+}
+
+absl::Status CheckWithServer(const SweepSetup& setup) {
+  absl::Status status = setup.backend.client.Sweep(setup.open).status();
+  const std::optional<v1::Status> details = client::ErrorDetails(status);
+  if (!details || details->violation().field() != "a column")
+    return status.ok() ? status : Explain(status, setup.job, {});
+  if (setup.table.empty()) return PlanFault(setup.job, "sweep.vary", status.message());
+  return absl::InvalidArgumentError(absl::StrCat(setup.table, ": in the header row, ", status.message()));
+}
+
+}  // namespace
+
+absl::StatusOr<SweepSetup> SetUpSweep(const ServerOptions& server, const SceneOptions& scene,
+                                      const std::string& table) {
+  ASSIGN_OR_RETURN(Job job, LoadJob(scene));
+  ASSIGN_OR_RETURN(Backend backend, OpenBackend({.in_process = server}));
+  SweepSetup setup{std::move(job), std::move(backend)};
+  RETURN_IF_ERROR(CompleteJob(setup.backend, {}, setup.job));
+  const SceneFile& file = setup.job.file;
+  setup.table = table.empty() ? file.sweep.table : table;
+  ASSIGN_OR_RETURN(setup.designs, ReadDesigns(setup));
+  *setup.open.mutable_request() = file.request;
+  if (file.optimizer && file.sweep.optimizes) *setup.open.mutable_optimizer() = *file.optimizer;
+  for (const std::string& column : setup.designs.columns) setup.open.add_columns(column);
+  RETURN_IF_ERROR(CheckWithServer(setup));
+  setup.manifest = {FingerprintOf(setup.open, setup.designs), file.request.scene().simulator(),
+                    setup.designs.count};
+  return setup;
+}
+
+}  // namespace pullback::cli

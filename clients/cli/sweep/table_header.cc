@@ -1,0 +1,126 @@
+#include "clients/cli/sweep/table_header.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "clients/cli/encoding.h"
+#include "clients/cli/sweep/column_names.h"
+#include "clients/cli/sweep/table_numbers.h"
+
+namespace pullback::cli {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+constexpr int kMostTitleRows = 50;
+
+struct Candidate {
+  char separator = 0;
+  int64_t row = 0;
+  Cells cells;
+  Cells next;  // The row after it.
+  int64_t inputs = 0;
+
+  bool HasNumberUnder(size_t column) const { return column < next.size() && ParseCell(next[column]); }
+};
+
+// The first row that names an input and has a number under it, since a title may name one too. Or else the
+// last that names one.
+Candidate FindHeader(CsvReader& reader, char separator, const Names& inputs) {
+  reader.Rewind(separator);
+  Candidate found;
+  Cells cells = reader.Next().value_or(Cells());
+  for (int rows = 0; rows <= kMostTitleRows && !cells.empty(); ++rows) {
+    const int64_t number = reader.row();
+    Candidate row{separator, number, std::move(cells), reader.Next().value_or(Cells())};
+    cells = row.next;
+    bool has_numbers = false;
+    for (size_t i = 0; i < row.cells.size(); ++i) {
+      if (!ParseColumnName(row.cells[i], inputs)) continue;
+      ++row.inputs;
+      has_numbers = has_numbers || row.HasNumberUnder(i);
+    }
+    if (has_numbers && row.inputs >= found.inputs) return row;
+    if (row.inputs > 0 && row.inputs >= found.inputs) found = std::move(row);
+  }
+  return found;
+}
+
+// A column that was meant to set something must not pass for a label.
+absl::Status CheckLabel(const std::string& label, bool holds_numbers, const Vocabulary& vocabulary) {
+  const auto refuse = [&](const std::string& why) {
+    return absl::InvalidArgumentError("the column `" + label + "` " + why +
+                                      ". If it is only a label, rename it");
+  };
+  if (!IsUtf8(label)) return absl::InvalidArgumentError("its text is not UTF-8; save the table as CSV UTF-8");
+  if (!holds_numbers) return absl::OkStatus();
+  if (const auto setting = ParseColumnName(label, vocabulary.settings))
+    return refuse("names the setting " + setting->input + ", but designs differ only in their inputs");
+  if (const auto input = NearestInput(label, vocabulary.inputs))
+    return refuse("is much like the input " + *input +
+                  ", but must be exactly that, or an element as in x[0][1]");
+  const size_t bracket = label.find('[');
+  if (bracket != std::string::npos && ParseColumnName("x" + label.substr(bracket), {"x"}))
+    return refuse("has an index, but names none of the inputs " + absl::StrJoin(vocabulary.inputs, ", "));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TableHeader> Interpret(const Candidate& row, const Vocabulary& vocabulary) {
+  TableHeader header{.usual_decimal_mark = row.separator == ';' && row.cells.size() > 1 ? ',' : '.'};
+  std::set<std::string> names;
+  for (size_t i = 0; i < row.cells.size(); ++i) {
+    const std::optional<ColumnName> column = ParseColumnName(row.cells[i], vocabulary.inputs);
+    const std::string name = column ? column->Text() : row.cells[i];
+    header.columns.push_back({name, column.has_value()});
+    if (name.empty()) continue;
+    if (!names.insert(name).second)
+      return absl::InvalidArgumentError("two columns are called `" + name + "`");
+    if (column) continue;
+    if (absl::Status status = CheckLabel(name, row.HasNumberUnder(i), vocabulary); !status.ok())
+      return status;
+  }
+  while (header.columns.back().name.empty()) header.columns.pop_back();
+  return header;
+}
+
+absl::Status NoHeader(CsvReader& reader, const Names& inputs) {
+  for (const char separator : {';', '\t', ','}) {
+    reader.Rewind(separator);
+    for (int rows = 0; rows <= kMostTitleRows; ++rows) {
+      for (const std::string& cell : reader.Next().value_or(Cells())) {
+        if (const auto input = NearestInput(cell, inputs);
+            input && cell.find_first_of(",;\t") == std::string::npos) {
+          return absl::InvalidArgumentError(
+              absl::StrCat("row ", reader.row(), ": `", cell, "` is no input; the nearest is ", *input));
+        }
+      }
+    }
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("rows 1 to ", std::max<int64_t>(reader.row(), 1),
+                   ": none is a header that names an input: ", absl::StrJoin(inputs, ", ")));
+}
+
+}  // namespace
+
+absl::StatusOr<TableHeader> ReadTableHeader(CsvReader& reader, const Vocabulary& vocabulary) {
+  Candidate best;
+  // A lone column's commas are decimal, so the comma comes last.
+  for (const char separator : {';', '\t', '|', ','}) {
+    Candidate row = FindHeader(reader, separator, vocabulary.inputs);
+    if (std::pair(row.inputs, row.cells.size()) > std::pair(best.inputs, best.cells.size()))
+      best = std::move(row);
+  }
+  if (best.inputs == 0) return NoHeader(reader, vocabulary.inputs);
+  reader.Rewind(best.separator);
+  while (reader.row() < best.row && !reader.Next().value_or(Cells()).empty()) continue;
+  absl::StatusOr<TableHeader> header = Interpret(best, vocabulary);
+  if (header.ok()) return header;
+  return absl::InvalidArgumentError(absl::StrCat("row ", best.row, ": ", header.status().message()));
+}
+
+}  // namespace pullback::cli

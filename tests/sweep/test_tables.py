@@ -1,0 +1,101 @@
+"""Designs from tables, as spreadsheets save them."""
+
+import csv
+
+import pytest
+from support import assert_close
+from sweeps import DROP, height
+
+CLEAN = "name,restitution,x[0][0],tangential_loss\n007,0.5,-1.25,0\nGröße,0.625,1000,0\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+TABLES = {
+    "semicolons and decimal commas": SEMICOLONS,
+    "semicolons and decimal points": CLEAN.replace(",", ";"),
+    "a byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR alone, and none at the end": CLEAN.replace("\n", "\r")[:-1],
+    "tabs in UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "a title": "Restitution;;;\nmade by A, B and C\ngravity;-9,81\n;;;\n" + SEMICOLONS,
+    "Excel's own line": "sep=;\n" + SEMICOLONS,
+    "empty rows": "\n,,,\n" + CLEAN.replace("\n", "\n\n , ,,\n"),
+    "spaces and capitals": CLEAN.replace(
+        "restitution,x[0][0],tangential_loss", ' RESTITUTION ," X [0, 0]",Tangential Loss'
+    ),
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "quoted decimal commas": CLEAN.replace("0.5", '"0,5"')
+    .replace("-1.25", '"\u22121,25"')
+    .replace("0.625", '"6,25E-1"'),
+}
+
+
+def sweep(cli, table, **options):
+    return cli.sweep(DROP, "--designs", cli.write("designs.csv", table), **options)
+
+
+@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+def test_it_reads_as_the_clean_table(cli, table):
+    results = sweep(cli, table)
+    assert [result["labels"] for result in results] == [{"name": "007"}, {"name": "Größe"}]
+    assert_close(
+        [result["outputs"]["x"] for result in results], [[[[-1.25, height(0.5)]]], [[[1000, height(0.625)]]]]
+    )
+    sweep(cli, CLEAN, out="clean")
+    assert cli.lines() == cli.lines("clean")
+
+
+def test_a_lone_column_may_have_decimal_commas_and_come_from_a_pipe(cli):
+    results = cli.sweep(DROP, "--designs", "/dev/stdin", input="restitution\n0,5\n1\n")
+    assert [result["design"] for result in results] == [{"restitution": 0.5}, {"restitution": 1}]
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("", "none is a header that names an input"),
+        ("restitution\n", "row 1: the header has no designs"),
+        ("name,restitution\na,0.5\n\nb,\n", "row 4: restitution is empty"),
+        ("restitution\n0.5\n50%\n", "row 3: restitution is `50%`"),
+        ("restitution\nnan\n", "row 2: restitution is `nan`"),
+        ("restitution,x[0][0]\n0,5,1\n", "row 2: it has 3 cells, but the header has 2"),
+        ("restitution;x[0][0]\n0,5;1.000\n", "row 2: x[0][0] is `1.000`, but `0,5` in row 2"),
+        (
+            "restitution;x[0][0]\n1;30.000\n",
+            "row 2: `30.000` may have a decimal mark or one between thousands",
+        ),
+        ('restitution,x[0][0]\n1,"1,250"\n', "row 2: `1,250` may have"),
+        ("restitution;x[0][0]\n1;1.000,5\n", "no mark between thousands"),
+        ("restitution,Restitution\n1,1\n", "row 1: two columns are called `restitution`"),
+        ("x[0][0],restitutoin\n1,1\n", "row 1: the column `restitutoin` is much like the input restitution"),
+        ("restitutoin\n1\n", "row 1: `restitutoin` is no input; the nearest is restitution"),
+        ("x[0][0],restitution (%)\n1,50\n", "is much like the input restitution"),
+        ("restitution,dt\n1,1\n", "names the setting dt"),
+        ("restitution,pos[0][1]\n1,1\n", "has an index, but names none of the inputs"),
+        ("x[2][0]\n1\n", "in the header row, a column is x[2][0]"),
+        ('restitution,name\n1,a\n1,"b\n', "row 3: a quotation mark is never closed"),
+        ("restitution,name\n1,Größe\n".encode("cp1252"), "row 2: its text is not UTF-8"),
+        (b"PK\3\4", "it is a workbook"),
+    ],
+)
+def test_a_fault_is_refused_with_its_row_and_cause(cli, table, words):
+    message = cli.refusal(
+        "sweep", cli.write("scene.yaml", DROP), "--designs", cli.write("designs.csv", table), "--out", "out"
+    )
+    assert message.startswith("pullback: designs.csv: ") and words in message
+
+
+def test_labels_stay_text(cli):
+    labels = ["007", "1e3", '=HYPERLINK("x")', "-5", 'a, "b"\nc', ""]
+    with open(cli.folder / "designs.csv", "w", newline="") as file:
+        csv.writer(file).writerows(
+            [("", "status", "restitution"), *((i, label, 0.5) for i, label in enumerate(labels))]
+        )
+    results = cli.sweep({**DROP, "sweep": {"table": "designs.csv"}})
+    assert [result["labels"] for result in results] == [
+        {"column 1": str(i), "status": label} for i, label in enumerate(labels)
+    ]
+    cli.run("report", "out", "--csv", "results.csv")
+    with open(cli.folder / "results.csv", newline="") as file:
+        rows = list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))
+    assert [row["labels.status"] for row in rows] == [
+        "'" * label.startswith(("=", "-")) + label for label in labels
+    ]
+    assert [(row["status"], row["restitution"]) for row in rows] == [("OK", 0.5)] * len(labels)
