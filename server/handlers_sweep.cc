@@ -124,8 +124,9 @@ class SweepCall {
       : call_(call), caller_(call.caller), users_(users), runtime_(std::move(runtime)) {}
 
   absl::Status Open(const SweepTask& task) {
-    ASSIGN_OR_RETURN(sweep_, Sweep::Start(task, caller_.NumbersOf("the scene"),
-                                          std::bind_front(&SweepCall::AdmitRun, this), call_.pacer));
+    const RunHost host{std::bind_front(&SweepCall::BindRun, this),
+                       std::bind_front(&SweepCall::AdmitRun, this), call_.pacer};
+    ASSIGN_OR_RETURN(sweep_, Sweep::Start(task, caller_.NumbersOf("the scene"), host));
     const Device::Traits& device = runtime_.device().traits();
     design_bytes_ = BytesOfDesign(*sweep_, task);
     packing_ = PackingOf(sweep_->outline(), device, design_bytes_);
@@ -169,9 +170,13 @@ class SweepCall {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<Simulation> BindRun(const Scene& scene) {
+    caller_.KeepOnly(before_run_);
+    return BindFor(caller_, scene);
+  }
+
   absl::StatusOr<Runtime> AdmitRun(const Simulation& simulation, const std::vector<Probe>& probes,
                                    const VjpRequest& vjp) {
-    caller_.KeepOnly(before_run_);
     return Admit(caller_, simulation, DemandOfEvaluation(simulation, probes, vjp), runtime_,
                  users_.limits().max_work);
   }

@@ -20,6 +20,7 @@
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/files.h"
@@ -202,7 +203,9 @@ void AddSweepOptions(CLI::App& command, BackendOptions& backend, SweepOptions& o
   AddOption(command, "--out", kFolder, options.out, "Where the results go; a second run resumes")->required();
   AddOption(command, "--shard", kShard, options.shard, "Only the designs whose index is I modulo N (0/1)");
   AddOption(command, "--calls", kCalls, options.calls, "Calls at once to each server (1)");
-  const auto keep = [&options](const std::string& name) { options.servers.push_back(name); };
+  const auto keep = [&options](const std::string& name) {
+    options.servers.emplace_back(absl::StripAsciiWhitespace(name));
+  };
   CLI::Option* servers =
       AddHandler(command, "--server", kAddress, keep,
                  "Use every address of these names, between commas; the token is $PULLBACK_TOKEN")

@@ -48,7 +48,8 @@ inline std::optional<int> ParseCalls(std::string_view text) {
 }
 
 inline std::optional<int64_t> ParsePodMemory(std::string_view text) {
-  const std::optional<int64_t> bytes = ParseBytes(text);
+  // Kubernetes writes 4Gi.
+  const std::optional<int64_t> bytes = ParseBytes(std::string(text) + (text.ends_with('i') ? "B" : ""));
   return bytes >= int64_t{1} << 26 && bytes <= int64_t{1} << 46 ? bytes : std::nullopt;
 }
 
@@ -117,7 +118,8 @@ inline constexpr Syntax<NamedRange> kRange = {
 inline constexpr Syntax<std::string> kFolder = {"DIR", "a folder's path", ParseText};
 inline constexpr Syntax<Shard> kShard = {"I/N", "I/N with I from 0 to N - 1, such as 0/4", ParseShard};
 inline constexpr Syntax<int> kCalls = {"N", "a whole number from 1 to 256", ParseCalls};
-inline constexpr Syntax<int64_t> kPodMemory = {"BYTES", "from 64MiB to 65536GiB", ParsePodMemory};
+inline constexpr Syntax<int64_t> kPodMemory = {"BYTES", "at least 64MiB, in MiB or GiB, such as 4GiB",
+                                               ParsePodMemory};
 inline constexpr Syntax<int> kBits = {"8|16", "8 or 16", ParseBits};
 
 }  // namespace pullback::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -96,10 +97,13 @@ double RelativeDifference(const Tensor& tensor, const Tensor& reference) {
 }
 
 bool AllWithin(std::span<const double> values, double low, double high) {
-  using Pair = double __attribute__((vector_size(16), aligned(8), may_alias));
-  const auto* const pairs = reinterpret_cast<const Pair*>(values.data());
+  using Pair = double __attribute__((vector_size(16)));
   decltype(Pair{} < 0) passed{};  // A comparison that holds is −1.
-  for (size_t i = 0; i < values.size() / 2; ++i) passed -= (pairs[i] >= low) + (pairs[i] <= high);
+  for (size_t i = 0; i < values.size() / 2; ++i) {
+    Pair pair;
+    std::memcpy(&pair, &values[2 * i], sizeof(pair));
+    passed -= (pair >= low) + (pair <= high);
+  }
   if (values.size() % 2 == 1) passed[0] += values.back() >= low && values.back() <= high ? 2 : 0;
   return passed[0] + passed[1] == 2 * std::ssize(values);
 }

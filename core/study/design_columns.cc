@@ -38,9 +38,11 @@ absl::StatusOr<Tensor> Spread(const std::string& text, const BoundInput& input, 
                               const AdmitNumbers& admit) {
   const Shape& full = input.full_shape;
   if (axes < input.shape.size() || axes > full.size()) {
+    const size_t least = input.shape.size();
     return Refuse(reason::kWrongShape, text,
-                  absl::StrCat("that input has shape ", ShapeText(full), ", so takes ", full.size(),
-                               full.size() == 1 ? " index" : " indices"));
+                  absl::StrCat("that input has shape ", ShapeText(full), ", so takes ",
+                               least < full.size() ? absl::StrCat(least, " to ") : "", full.size(),
+                               least == 1 && full.size() == 1 ? " index" : " indices"));
   }
   BoundInput spread = input;
   spread.shape.assign(full.end() - static_cast<std::ptrdiff_t>(axes), full.end());

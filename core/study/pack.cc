@@ -4,7 +4,6 @@
 #include <iterator>
 #include <utility>
 
-#include "core/simulators/registry.h"
 #include "core/study/domain.h"
 
 namespace pullback {
@@ -58,8 +57,8 @@ TensorMap Stack(std::span<const TensorMap* const> parts) {
   return stacked;
 }
 
-PackEvaluator::PackEvaluator(Task task, AdmitRun admit, Pacer pacer)
-    : task_(std::move(task)), all_probes_(task_.probes), admit_(std::move(admit)), pacer_(std::move(pacer)) {
+PackEvaluator::PackEvaluator(Task task, RunHost host)
+    : task_(std::move(task)), all_probes_(task_.probes), host_(std::move(host)) {
   if (task_.objective) std::ranges::copy(task_.objective->probes(), std::back_inserter(all_probes_));
 }
 
@@ -68,6 +67,15 @@ absl::StatusOr<Evaluations> PackEvaluator::Run(std::span<const SceneValues> vari
   results.reserve(variants.size());
   if (!variants.empty()) RETURN_IF_ERROR(Append(variants, results));
   return results;
+}
+
+absl::Status PackEvaluator::CheckRoom(const SceneValues& variant) const {
+  Scene scene = task_.scene;
+  scene.Apply(variant);
+  const absl::StatusOr<Simulation> simulation = host_.bind(scene);
+  absl::Status status =
+      simulation.ok() ? host_.admit(*simulation, all_probes_, task_.vjp).status() : simulation.status();
+  return IsOutsideDomain(status) ? absl::OkStatus() : status;
 }
 
 absl::Status PackEvaluator::Append(std::span<const SceneValues> variants, Evaluations& results) {
@@ -94,36 +102,34 @@ absl::Status PackEvaluator::Append(std::span<const SceneValues> variants, Evalua
 }
 
 absl::StatusOr<Evaluation> PackEvaluator::RunAlone(const SceneValues& variant) const {
-  RETURN_IF_ERROR(pacer_());
   Scene scene = task_.scene;
   scene.Apply(variant);
-  ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
-  ASSIGN_OR_RETURN(const Runtime runtime, admit_(simulation, all_probes_, task_.vjp));
+  ASSIGN_OR_RETURN(const Simulation simulation, host_.bind(scene));
+  ASSIGN_OR_RETURN(const Runtime runtime, host_.admit(simulation, all_probes_, task_.vjp));
   ASSIGN_OR_RETURN(Evaluation evaluation,
                    Evaluate(simulation, task_.probes, task_.vjp,
-                            task_.objective ? &*task_.objective : nullptr, runtime, pacer_));
+                            task_.objective ? &*task_.objective : nullptr, runtime, host_.pacer));
   RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "a design's result"));
   if (evaluation.objective) evaluation.objective->cotangents.clear();
   return evaluation;
 }
 
 absl::StatusOr<Evaluations> PackEvaluator::RunTogether(std::span<const SceneValues> variants) {
-  RETURN_IF_ERROR(pacer_());
   std::vector<const TensorMap*> inputs;
   for (const SceneValues& variant : variants) inputs.push_back(&variant.inputs);
   Scene scene = task_.scene;
   scene.Apply({.batch = Stack(inputs)});
-  ASSIGN_OR_RETURN(const Simulation batch, Bind(scene));
+  ASSIGN_OR_RETURN(const Simulation batch, host_.bind(scene));
   RETURN_IF_ERROR(CheckResultsFit(batch, all_probes_));
   const VjpRequest outline{.wrt = task_.vjp.wrt, .by_member = true, .adjoint_norms = task_.vjp.adjoint_norms};
-  ASSIGN_OR_RETURN(const Runtime runtime, admit_(batch, all_probes_, outline));
+  ASSIGN_OR_RETURN(const Runtime runtime, host_.admit(batch, all_probes_, outline));
   ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,
                    Rollout::Start(batch, all_probes_, runtime, {.keep_tape = !outline.wrt.empty()}));
-  ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, pacer_));
+  ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, host_.pacer));
   Evaluations members;
   members.reserve(variants.size());
   for (int64_t member = 0; member < batch.members; ++member) {
-    RETURN_IF_ERROR(task_.objective ? pacer_() : absl::OkStatus());
+    RETURN_IF_ERROR(task_.objective ? host_.pacer() : absl::OkStatus());
     const absl::Status& status = rollout->member_statuses()[member];
     members.push_back(status.ok() ? ReadMember(batch, results, member) : status);
   }
@@ -133,7 +139,7 @@ absl::StatusOr<Evaluations> PackEvaluator::RunTogether(std::span<const SceneValu
   if (tape == nullptr || std::ranges::none_of(members, [](const auto& member) { return member.ok(); }))
     return members;
 
-  ASSIGN_OR_RETURN(const Evaluation backward, RunVjp(std::move(tape), CotangentsOf(members), pacer_));
+  ASSIGN_OR_RETURN(const Evaluation backward, RunVjp(std::move(tape), CotangentsOf(members), host_.pacer));
   for (int64_t member = 0; member < batch.members; ++member) {
     if (!members[member].ok()) continue;
     Evaluation& own = *members[member];

@@ -12,9 +12,14 @@
 
 namespace pullback {
 
-// Asked before each run, of which there is one at a time. RESOURCE_EXHAUSTED halves a pack.
-using AdmitRun =
-    std::function<absl::StatusOr<Runtime>(const Simulation&, const std::vector<Probe>&, const VjpRequest&)>;
+// What grants runs their memory. There is one run at a time, and RESOURCE_EXHAUSTED halves a pack.
+struct RunHost {
+  // A run starts with this, and the one before it is over.
+  std::function<absl::StatusOr<Simulation>(const Scene&)> bind;
+  std::function<absl::StatusOr<Runtime>(const Simulation&, const std::vector<Probe>&, const VjpRequest&)>
+      admit;
+  Pacer pacer;
+};
 
 using Evaluations = std::vector<absl::StatusOr<Evaluation>>;
 
@@ -29,12 +34,15 @@ class PackEvaluator {
     std::optional<Objective> objective;
   };
 
-  PackEvaluator(Task task, AdmitRun admit, Pacer pacer);
+  PackEvaluator(Task task, RunHost host);
 
   const Task& task() const { return task_; }
   // The variants change the same inputs. One fails alone if its values are at fault; any other error ends
   // all.
   absl::StatusOr<Evaluations> Run(std::span<const SceneValues> variants);
+
+  // Fails if there is no room to run even this one.
+  absl::Status CheckRoom(const SceneValues& variant) const;
 
  private:
   absl::Status Append(std::span<const SceneValues> variants, Evaluations& results);
@@ -45,8 +53,7 @@ class PackEvaluator {
 
   Task task_;
   std::vector<Probe> all_probes_;  // With the objective's.
-  const AdmitRun admit_;
-  const Pacer pacer_;
+  const RunHost host_;
 };
 
 // Tensors of one shape, along a new first axis. A null stands for zeros, and at least one is not null.

@@ -1,8 +1,11 @@
 #include "core/study/sweep.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/simulators/outline.h"
+#include "core/simulators/registry.h"
 
 namespace pullback {
 namespace {
@@ -18,23 +21,57 @@ absl::StatusOr<PackEvaluator::Task> MakeTask(const Scene& scene, const Problem& 
   return task;
 }
 
+std::string InputOf(const std::string& column) { return column.substr(0, column.find('[')); }
+
+// Variables and terms index an input as the scene gave it, so further axes would change their meaning.
+absl::Status CheckShapesKept(const SweepTask& task, const TensorMap& given) {
+  const std::vector<std::string> variables =
+      task.optimization ? VjpOf(*task.optimization).wrt : std::vector<std::string>();
+  for (const std::string& column : task.columns) {
+    const std::string name = InputOf(column);
+    const Shape& shape = task.scene.inputs.at(name).shape();
+    if (!given.contains(name) || given.at(name).shape() == shape) continue;
+    if (std::ranges::count(variables, name) + std::ranges::count(task.objective, name, &Term::input) == 0)
+      continue;
+    return Violates(
+        reason::kWrongShape, "a column", column,
+        absl::StrCat("a variable or a term reads that input in the scene's shape, ",
+                     ShapeText(given.at(name).shape()), "; give it as ", ShapeText(shape), " there too"));
+  }
+  return absl::OkStatus();
+}
+
+// A design's numbers may mend any other fault of the scene as it stands, but not one in how it is joined.
+absl::Status CheckTopology(const SweepTask& task, const Problem& outline, const AdmitNumbers& admit) {
+  absl::Status status = Bind(task.scene, admit).status();
+  const std::string field = InputOf(ViolationOf(status).value_or(Violation{}).field);
+  for (const auto& [name, input] : outline.inputs) {
+    if (input.spec->integer && input.field == field && std::ranges::count(task.columns, name, InputOf) == 0)
+      return status;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Sweep>> Sweep::Start(SweepTask task, const AdmitNumbers& admit_numbers,
-                                                    const AdmitRun& admit_run, const Pacer& pacer) {
+                                                    const RunHost& host) {
+  const TensorMap given = task.scene.inputs;
   ASSIGN_OR_RETURN(DesignColumns columns, DesignColumns::Make(task.columns, task.scene, admit_numbers));
   ASSIGN_OR_RETURN(const Problem outline, BindOutline(task.scene, {}, admit_numbers));
+  RETURN_IF_ERROR(CheckShapesKept(task, given));
+  RETURN_IF_ERROR(CheckTopology(task, outline, admit_numbers));
   std::unique_ptr<Sweep> sweep(new Sweep(std::move(columns)));
   ASSIGN_OR_RETURN(std::vector<Probe> probes, MakeProbes(outline, task.selection));
   RETURN_IF_ERROR(CheckResultsFit(outline, probes));
   ASSIGN_OR_RETURN(PackEvaluator::Task evaluation,
                    MakeTask(task.scene, outline, std::move(probes), task.vjp, task.objective));
-  sweep->evaluator_.emplace(std::move(evaluation), admit_run, pacer);
+  sweep->evaluator_.emplace(std::move(evaluation), host);
   if (!task.optimization) return sweep;
 
   if (task.objective.empty()) return MissingField("objective", " with an `optimizer`");
   Optimization& optimization = sweep->optimization_.emplace(*std::move(task.optimization));
-  for (const std::string& column : task.columns) optimization.draws.erase(column.substr(0, column.find('[')));
+  for (const std::string& column : task.columns) optimization.draws.erase(InputOf(column));
   if (admit_numbers) {
     // The check below spells the variables out, with their bounds.
     for (const Variable& variable : optimization.variables) {
@@ -46,7 +83,7 @@ absl::StatusOr<std::unique_ptr<Sweep>> Sweep::Start(SweepTask task, const AdmitN
   RETURN_IF_ERROR(OptimizationRun::Start(outline, optimization, nullptr).status());
   ASSIGN_OR_RETURN(PackEvaluator::Task sampling,
                    MakeTask(task.scene, outline, {}, VjpOf(optimization), task.objective));
-  sweep->sampler_.emplace(std::move(sampling), admit_run, pacer);
+  sweep->sampler_.emplace(std::move(sampling), host);
   return sweep;
 }
 
@@ -81,6 +118,8 @@ absl::StatusOr<std::unique_ptr<OptimizationRun>> Sweep::StartRun(DesignResult& r
 }
 
 absl::Status Sweep::OptimizeAll(std::vector<DesignResult>& results) {
+  // Now, and not after hours of optimising.
+  if (!results.empty()) RETURN_IF_ERROR(evaluator_->CheckRoom(results[0].best));
   std::vector<std::pair<DesignResult*, std::unique_ptr<OptimizationRun>>> runs;
   for (DesignResult& result : results) {
     absl::StatusOr<std::unique_ptr<OptimizationRun>> run = StartRun(result);

@@ -36,7 +36,7 @@ class Sweep {
  public:
   // Refuses what is at fault whatever the designs.
   static absl::StatusOr<std::unique_ptr<Sweep>> Start(SweepTask task, const AdmitNumbers& admit_numbers,
-                                                      const AdmitRun& admit_run, const Pacer& pacer);
+                                                      const RunHost& host);
 
   int64_t columns() const { return columns_.size(); }
   // It has the shapes of every design.

@@ -18,7 +18,8 @@ std::vector<DesignResult> RunPacks(const SweepTask& task, const std::vector<doub
     if (most_members != nullptr) *most_members = std::max(*most_members, simulation.members);
     return On(device);
   };
-  const std::unique_ptr<Sweep> sweep = Must(Sweep::Start(task, nullptr, admit, Never));
+  const std::unique_ptr<Sweep> sweep =
+      Must(Sweep::Start(task, nullptr, {[](const Scene& scene) { return Bind(scene); }, admit, Never}));
   std::vector<DesignResult> results;
   const size_t numbers = pack * task.columns.size();
   for (size_t first = 0; first < rows.size(); first += numbers) {

@@ -85,7 +85,9 @@ def test_the_binary_serves_with_the_manifests_flags(binary, keys, overlay, tmp_p
                 if not process.stdout.readline():
                     message = process.stderr.read()
                     assert (
-                        environment(pod)["DEVICE"] == "cuda" and process.wait() == 1 and "--device cuda: " in message
+                        environment(pod)["DEVICE"] == "cuda"
+                        and process.wait() == 1
+                        and "--device cuda: " in message
                     ), message
                     continue
                 (probed,) = {

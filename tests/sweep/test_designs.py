@@ -68,7 +68,7 @@ def test_a_design_is_what_eval_gives_with_its_values_written_in(cli):
 def test_a_design_fails_or_warns_alone(cli):
     results = cli.sweep(varied({"restitution": [0.5, -1], "x[0][1]": [1.25, 3.2]}))
     assert [result["status"] for result in results] == ["OK", "OK", "INVALID_ARGUMENT", "INVALID_ARGUMENT"]
-    assert [result.get("warnings") for result in results] == [None, "EVENT_AT_END", None, None]
+    assert [result.get("warnings") for result in results] == [None, ["EVENT_AT_END"], None, None]
     assert results[2]["message"].startswith("inputs.restitution is -1, but")
     assert results[2]["outputs"] == results[2]["gradients"] == {}
 
@@ -105,6 +105,7 @@ def test_each_design_is_optimised_and_the_best_can_be_used(cli, batch):
     [
         ({}, "it has no designs"),
         ({"vary": {"restitutoin": [1]}}, "scene.yaml:1: sweep.vary.restitutoin: must name an input"),
+        ({"vary": {"dt": [1]}}, "sweep.vary.dt: is a setting"),
         ({"vary": {"restitution": RANGE}}, "count"),
         ({"vary": {"restitution": 1}}, "a list of values, or a range"),
         ({"vary": {"restitution": [1]}, "count": 5}, "sweep.count: needs a `sampling`"),
@@ -121,3 +122,32 @@ def test_each_design_is_optimised_and_the_best_can_be_used(cli, batch):
 def test_a_fault_is_named_before_anything_is_written(cli, sweep, words):
     assert words in cli.refusal("sweep", cli.write("scene.yaml", {**DROP, "sweep": sweep}), "--out", "out")
     assert not (cli.folder / "out").exists()
+
+
+def test_what_would_spoil_every_design_is_refused(cli):
+    scene = {**varied({"restitution[0]": [0.5]}), "cotangents": {}, "objective": "x[0][1]"}
+    scene["optimizer"] = {"variables": ["restitution"]}
+    assert "give it as [1] there too" in cli.refusal("sweep", cli.write("a.json", scene), "--out", "out")
+    springs = {
+        "simulator": "springs",
+        "settings": {"steps": 1, "dt": 0.1},
+        "sweep": {"vary": {"stiffness": [1]}},
+    }
+    springs["inputs"] = {"x": [[0, 0], [1, 0]], "edges": [[0, 5]], "rest_length": 1}
+    assert "inputs.edges[0]" in cli.refusal("job", cli.write("b.json", springs), "--shards", "1")
+
+
+def test_the_best_inputs_keep_those_that_the_sweep_was_given(cli):
+    scene = {**varied({"restitution": [0.5]}), "cotangents": {}, "objective": "(x[0][1] - 0.6)^2"}
+    scene["optimizer"] = {"variables": ["restitution"], "iterations": 2}
+    given = {
+        "format": "pullback-inputs",
+        "version": 1,
+        "iteration": 0,
+        "loss": 0,
+        "inputs": {"gravity": [0, -12]},
+        "batch": {},
+    }
+    (result,) = cli.sweep(scene, "--inputs", cli.write("given.json", given))
+    assert "starting restitution" in cli.run("report", "out", "--best-inputs", "best.json").stdout
+    assert json.loads(cli.run("eval", "scene.yaml", "--inputs", "best.json").stdout)["loss"] == result["loss"]

@@ -124,3 +124,9 @@ def test_a_small_server_takes_smaller_packs_and_its_limits_fail_no_design(cli, s
     _, tiny = start("--max-work", "10")
     assert "--max-work" in cli.refusal("sweep", "scene.yaml", "--out", "none", "--server", tiny.address)
     assert cli.lines("none") == []
+
+
+def test_a_server_that_always_lacks_the_memory_ends_it(cli, start):
+    _, server = start("--device-memory", "64KiB")
+    message = cli.refusal(*sweep_on(cli, server.address), "--reconnect", "2s")
+    assert "memory" in message and cli.lines() == []

@@ -35,6 +35,18 @@ def test_a_second_run_resumes_and_another_sweep_is_refused(cli):
     assert "is not of this sweep" in cli.refusal("sweep", "scene.yaml", "--out", "foreign")
 
 
+def test_a_shard_that_was_copied_from_another_sweep_is_refused(cli):
+    cli.sweep(GRID, "--shard", "0/2")
+    cli.sweep(GRID | {"wrt": ["x"]}, "--shard", "1/2", out="other")
+    shutil.copytree(cli.folder / "other", cli.folder / "out", dirs_exist_ok=True)
+    words = "shard-0-of-2.jsonl has results of a different sweep"
+    assert words in cli.refusal("report", "out") and words in cli.refusal(
+        "sweep", "scene.yaml", "--out", "out"
+    )
+    with pytest.raises(pullback.Error, match=words):
+        pullback.load_sweep(cli.folder / "out")
+
+
 def test_one_changed_cell_makes_a_different_sweep(cli):
     cli.sweep(DROP, "--designs", cli.write("a.csv", "name,restitution\na,0.5\n"))
     cli.sweep(DROP, "--designs", cli.write("same.csv", "name;Restitution\na;0,50\n"))
@@ -145,7 +157,7 @@ def test_the_landscapes_star_is_on_the_best_design(cli, axes):
         star(value="los")
 
 
-@pytest.mark.parametrize("name", ["sobol", "latin_hypercube", "random", "table"])
+@pytest.mark.parametrize("name", ["sobol", "latin_hypercube", "random", "table", "model"])
 def test_a_folder_of_version_1_opens_and_resumes(cli, name):
     shutil.copytree(STORED / name, cli.folder / "out")
     stored = cli.results()
@@ -154,5 +166,5 @@ def test_a_folder_of_version_1_opens_and_resumes(cli, name):
     cli.run("sweep", STORED / f"{name}.yaml", "--out", "out")
     for result, old in zip(cli.results(), stored, strict=True):
         assert result["design"] == old["design"]
-        assert_close(result["outputs"]["x"], old["outputs"]["x"])
+        assert_close(result["loss"], old["loss"], 1e-7)
     assert json.loads((cli.folder / "out/sweep.json").read_text())["version"] == 1

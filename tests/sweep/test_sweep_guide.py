@@ -29,7 +29,7 @@ def test_the_best_start_sorts_fresh_particles_better_than_the_worst(cli):
         command, cwd=cli.folder, env=os.environ | {"PULLBACK_BINARY": cli.binary}, text=True, timeout=600
     )
     _, best, _, median, most = map(int, re.findall(r"\d+", printed))
-    assert best <= median < most and best < 2000
+    assert best < median < most and best < 800
 
 
 def test_every_flag_is_in_the_docs(cli):

@@ -64,10 +64,14 @@ def test_a_lone_column_may_have_decimal_commas_and_come_from_a_pipe(cli):
         ('restitution,x[0][0]\n1,"1,250"\n', "row 2: `1,250` may have"),
         ("restitution;x[0][0]\n1;1.000,5\n", "no mark between thousands"),
         ("restitution,Restitution\n1,1\n", "row 1: two columns are called `restitution`"),
-        ("x[0][0],restitutoin\n1,1\n", "row 1: the column `restitutoin` is much like the input restitution"),
+        ("x[0][0],restitutoin\n1,1\n", "row 2: the column `restitutoin` is much like the input restitution"),
         ("restitutoin\n1\n", "row 1: `restitutoin` is no input; the nearest is restitution"),
         ("x[0][0],restitution (%)\n1,50\n", "is much like the input restitution"),
-        ("restitution,dt\n1,1\n", "names the setting dt"),
+        ("restitution,dt\n1,\n1,1\n", "row 3: the column `dt` names the setting dt"),
+        ("restitution,tangential_loss (%)\n1,10%\n", "is much like the input tangential_loss"),
+        ("name\tx[0][1]\na\t1.250\nb\t900\n", "row 2: `1.250` may have"),
+        ("name,restitution\na,0.2\nb,0.3\nTotal:,0.5\n", "row 4: it looks like a total"),
+        ('restitution,name\n1,"a\n1,b\n1,"c\n', "row 2: a quotation mark is closed only"),
         ("restitution,pos[0][1]\n1,1\n", "has an index, but names none of the inputs"),
         ("x[2][0]\n1\n", "in the header row, a column is x[2][0]"),
         ('restitution,name\n1,a\n1,"b\n', "row 3: a quotation mark is never closed"),
@@ -99,3 +103,12 @@ def test_labels_stay_text(cli):
         "'" * label.startswith(("=", "-")) + label for label in labels
     ]
     assert [(row["status"], row["restitution"]) for row in rows] == [("OK", 0.5)] * len(labels)
+
+
+def test_a_reports_rows_can_be_run_again_and_it_replaces_no_other_table(cli):
+    first = sweep(cli, CLEAN)
+    assert "no report wrote" in cli.refusal("report", "out", "--csv", "designs.csv")
+    for _ in range(2):
+        cli.run("report", "out", "--csv", "results.csv")
+    again = cli.sweep(DROP, "--designs", "results.csv", out="again")
+    assert [result["outputs"] for result in again] == [result["outputs"] for result in first]

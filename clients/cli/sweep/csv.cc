@@ -28,6 +28,8 @@ std::string Trimmed(absl::string_view cell) {
   return std::string(cell);
 }
 
+bool EndsCell(int c, char separator) { return c == separator || c == '\r' || c == '\n' || c == kEnd; }
+
 bool IsUtf16(std::string_view start) {
   return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
 }
@@ -82,7 +84,12 @@ absl::Status CsvReader::ReadRow(std::vector<std::string>& cells) {
     std::string& cell = cells.back();
     if (quoted && c == '"') {
       quoted = in.sgetc() == '"';
-      if (quoted) cell += static_cast<char>(in.sbumpc());
+      if (quoted) {
+        cell += static_cast<char>(in.sbumpc());
+      } else if (cell.find_first_of("\r\n") != std::string::npos && !EndsCell(in.sgetc(), separator_)) {
+        return absl::InvalidArgumentError(
+            "a quotation mark is closed only in the middle of a later row's cell");
+      }
     } else if (!quoted && c == '"' && std::ranges::all_of(cell, absl::ascii_isblank)) {
       quoted = true;
     } else if (!quoted && c == separator_) {

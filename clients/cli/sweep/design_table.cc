@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cstdio>
 #include <memory>
+#include <set>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "clients/cli/encoding.h"
 #include "clients/cli/files.h"
 #include "clients/cli/sweep/table_numbers.h"
@@ -73,6 +76,21 @@ class Spool {
   std::vector<bool> keeps_label_;
 };
 
+bool StartsWithNumber(const std::string& cell) {
+  const size_t digit = cell.find_first_of("0123456789");
+  return digit != std::string::npos && ParseCell(cell.substr(0, digit + 1));
+}
+
+// Whether a spreadsheet's last row is not a design, though it has numbers.
+bool IsSummary(const Design& design) {
+  static const std::set<std::string> kWords = {"average", "gesamt", "grand total", "mean", "mittelwert",
+                                               "moyenne", "somme",  "sum",         "suma", "summe",
+                                               "total",   "totale", "totals"};
+  return std::ranges::any_of(design.labels, [](const std::string& label) {
+    return kWords.contains(absl::AsciiStrToLower(absl::StripSuffix(label, ":")));
+  });
+}
+
 absl::StatusOr<Design> ReadRow(std::vector<std::string> cells, int64_t row, const TableHeader& header,
                                TableNumbers& numbers) {
   while (cells.back().empty()) cells.pop_back();
@@ -92,6 +110,9 @@ absl::StatusOr<Design> ReadRow(std::vector<std::string> cells, int64_t row, cons
         return absl::InvalidArgumentError(
             absl::StrCat(header.columns[i].name, " ", value.status().message()));
       design.values.push_back(*value);
+    } else if (!header.columns[i].suspicion.empty() && StartsWithNumber(cells[i])) {
+      return absl::InvalidArgumentError("the column `" + header.columns[i].name + "` " +
+                                        header.columns[i].suspicion + ". If it is only a label, rename it");
     } else {
       design.labels.push_back(std::move(cells[i]));
     }
@@ -108,6 +129,7 @@ absl::StatusOr<Designs> ReadRows(CsvReader& reader, const TableHeader& header,
   Designs designs{.at = [spool](int64_t index) { return spool->Read(index); }};
   TableNumbers numbers(header.usual_decimal_mark);
   std::vector<bool> is_used(header.columns.size());
+  int64_t summary_row = 0;
   while (true) {
     absl::StatusOr<std::vector<std::string>> cells = reader.Next();
     if (!cells.ok()) return fault(reader.row(), cells.status().message());
@@ -119,12 +141,15 @@ absl::StatusOr<Designs> ReadRows(CsvReader& reader, const TableHeader& header,
     if (++designs.count > kMaxDesigns)
       return fault(reader.row(), absl::StrCat("a sweep has at most ", kMaxDesigns, " designs"));
     spool->Write(*design);
+    summary_row = designs.count > 1 && IsSummary(*design) ? reader.row() : 0;
   }
+  if (summary_row != 0)
+    return fault(summary_row, "it looks like a total of the others; remove it, or give it another label");
   if (const auto doubt = numbers.doubt()) return fault(doubt->row, doubt->cause);
   if (designs.count == 0) return fault(header_row, "the header has no designs under it");
   std::vector<bool> keeps_label;
   for (size_t i = 0; i < header.columns.size(); ++i) {
-    const auto& [name, is_input] = header.columns[i];
+    const auto& [name, is_input, suspicion] = header.columns[i];
     const bool is_kept = !name.empty() || is_used[i];
     if (!is_input) keeps_label.push_back(is_kept);
     if (is_kept)

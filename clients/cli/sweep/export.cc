@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
+#include <fstream>
 
 #include "absl/strings/str_cat.h"
 #include "clients/cli/files.h"
@@ -12,8 +14,8 @@
 namespace pullback::cli {
 namespace {
 
-constexpr std::array<std::string_view, 5> kFirstKeys = {"index", "status", "loss", "iterations",
-                                                        "stop_reason"};
+constexpr std::array<std::string_view, 6> kFirstKeys = {"index",      "status",      "loss",
+                                                        "iterations", "stop_reason", "adjoint_norms"};
 constexpr std::array<std::string_view, 5> kLastKeys = {"warnings", "reason", "message", "version", "device"};
 
 // All designs that succeed have the same cells, but for their warnings.
@@ -58,6 +60,10 @@ std::string HeadingOf(const std::string& path) {
 }
 
 absl::Status WriteCsv(Results& results, const std::string& path) {
+  // It may be the table of designs.
+  if (std::string start; std::getline(std::ifstream(path), start, ',') && start != CsvText("index"))
+    return absl::InvalidArgumentError("cannot write " + path +
+                                      ": it holds a table that no report wrote; remove it first");
   ASSIGN_OR_RETURN(const std::vector<std::string> paths, PathsOf(results));
   return ReplaceFile(path, [&](const Sink& sink) {
     std::string header;
@@ -95,7 +101,13 @@ absl::Status WriteBestInputs(Results& results, const Results::Place& place, cons
     if (cell.path == "iterations") json += ", \"iteration\": " + cell.text;
   }
   absl::StrAppend(&json, ", \"inputs\": ", inputs, ", \"batch\": ", batch.empty() ? "{}" : batch, "}");
-  ASSIGN_OR_RETURN(const SavedInputs saved, ParseSavedInputs(json, path));
+  ASSIGN_OR_RETURN(SavedInputs saved, ParseSavedInputs(json, path));
+  const std::string given_path = results.folder() + kGivenInputs;
+  if (std::error_code error; std::filesystem::exists(given_path, error)) {
+    ASSIGN_OR_RETURN(SavedInputs given, ReadSavedInputs(given_path));
+    saved.inputs.merge(given.inputs);
+    saved.batch.merge(given.batch);
+  }
   return ReplaceFile(path, FormatSavedInputs(saved));
 }
 

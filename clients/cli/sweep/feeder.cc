@@ -91,7 +91,7 @@ class Feeder {
 
   absl::Status Deliver(WorkQueue::Claim& claim, const v1::SweepResponse& response) {
     ASSIGN_OR_RETURN(const std::vector<std::string> lines,
-                     FormatResultLines(work_.designs, claim.left(), call_.header(), response));
+                     FormatResultLines(work_.designs, work_.stamp, claim.left(), call_.header(), response));
     std::vector<bool> failed;
     for (const v1::DesignResult& design : response.designs()) failed.push_back(design.status().code() != 0);
     work_.on_results(response, claim.left());

@@ -14,6 +14,7 @@ namespace pullback::cli {
 struct SweepWork {
   const v1::SweepOpen& open;
   const Designs& designs;
+  std::string stamp;
   WorkQueue& queue;
   std::function<void(const v1::SweepResponse&, std::span<const Design>)> on_results;  // On any thread.
 };

@@ -22,9 +22,10 @@ constexpr char kFormat[] = "pullback-sweep";
 constexpr int kVersion = 1;
 constexpr char kManifest[] = "/sweep.json";
 
-std::string Format(const Manifest& manifest) {
+std::string Format(const Manifest& manifest, const std::string& scene) {
   return JsonObject({{"format", JsonString(kFormat)},
                      {"version", absl::StrCat(kVersion)},
+                     {"scene", JsonString(fs::path(scene).filename().string())},
                      {"simulator", JsonString(manifest.simulator)},
                      {"designs", absl::StrCat(manifest.designs)},
                      {"fingerprint", JsonString(manifest.fingerprint)}}) +
@@ -55,21 +56,22 @@ absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
   ASSIGN_OR_RETURN(std::string text, ReadFile(source.file_name, kMaxDocumentBytes));
   ASSIGN_OR_RETURN(const auto root, ParseDocument(std::move(text), source.file_name));
   const Field whole(*root, source);
-  // Before the keys are checked, since a later version may have others.
+  Manifest manifest;
+  // A later release may add keys.
   for (const auto& [key, value] : whole.Entries()) {
     if (key == "format" && value.Name() != kFormat) value.Expected(kFormat);
     if (key == "version" && value.Integer(1) > kVersion) value.Fail("is of a later release; use that one");
+    if (key == "fingerprint") manifest.fingerprint = value.Name();
+    if (key == "simulator") manifest.simulator = value.Name();
+    if (key == "designs") manifest.designs = value.Integer(1);
   }
-  const Record record = whole.AsRecord({"format", "version", "simulator", "designs", "fingerprint"});
-  Manifest manifest{record.Require("fingerprint").Name(), record.Require("simulator").Name(),
-                    record.Require("designs").Integer(1)};
-  if (manifest.designs > kMaxDesigns)
-    record.Require("designs").Expected(absl::StrCat("at most ", kMaxDesigns));
+  if (manifest.fingerprint.empty() || manifest.designs < 1 || manifest.designs > kMaxDesigns)
+    whole.Fail("is not the manifest of a sweep");
   RETURN_IF_ERROR(source.status);
   return manifest;
 }
 
-absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest) {
+absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest, const std::string& scene) {
   std::error_code error;
   fs::create_directories(folder, error);
   // In this order, since another shard that starts now writes its manifest first.
@@ -82,7 +84,7 @@ absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest) {
       return absl::FailedPreconditionError(
           files->front() +
           " is not of this sweep, for there is no sweep.json beside it; choose another --out");
-    RETURN_IF_ERROR(CreateFile(folder + kManifest, Format(manifest)));
+    RETURN_IF_ERROR(CreateFile(folder + kManifest, Format(manifest, scene)));
   }
   ASSIGN_OR_RETURN(const Manifest held, ReadManifest(folder));
   if (held.fingerprint == manifest.fingerprint) return absl::OkStatus();
@@ -92,6 +94,12 @@ absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest) {
                    looks_alike ? "with another scene, request or designs"
                                : absl::StrCat("of ", held.designs, " designs of ", held.simulator),
                    "; choose another --out"));
+}
+
+absl::Status CheckStamp(const std::string& stamp, const Manifest& manifest, const std::string& path) {
+  if (stamp == manifest.Stamp()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      path + " has results of a different sweep than the sweep.json beside it; move it away");
 }
 
 absl::StatusOr<std::vector<std::string>> ResultFiles(const std::string& folder) {

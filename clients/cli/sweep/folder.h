@@ -32,11 +32,20 @@ struct Manifest {
   std::string fingerprint;
   std::string simulator;
   int64_t designs = 0;
+
+  // What each line has of the fingerprint, since its file may be copied to another folder.
+  std::string Stamp() const { return fingerprint.substr(0, 12); }
 };
+
+// Beside it: the saved inputs that the sweep was given, if any.
+inline constexpr char kGivenInputs[] = "/inputs.json";
 
 absl::StatusOr<Manifest> ReadManifest(const std::string& folder);
 // Makes the folder and its manifest if need be, and fails if it holds another sweep.
-absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest);
+// `scene` is the path of the sweep's file.
+absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest, const std::string& scene);
+// Fails unless a line of the file at `path` that has this stamp is of the manifest's sweep.
+absl::Status CheckStamp(const std::string& stamp, const Manifest& manifest, const std::string& path);
 
 // The paths of the files of results, in order.
 absl::StatusOr<std::vector<std::string>> ResultFiles(const std::string& folder);

@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxConfigMapBytes = 1'000'000;
+constexpr size_t kMaxClaimLength = 253;
 constexpr size_t kMaxNameLength = 52;  // A pod's host name adds its index, and has at most 63 characters.
 constexpr int kMaxShards = 100'000;    // Beyond it Kubernetes wants a limit on failed indexes.
 
@@ -138,14 +139,15 @@ absl::StatusOr<Packed> Pack(const Luggage& luggage) {
 
 bool IsLetterOrDigit(char c) { return absl::ascii_islower(c) || absl::ascii_isdigit(c); }
 
-absl::Status CheckName(const std::string& name) {
-  if (name.size() <= kMaxNameLength && IsLetterOrDigit(name.front()) && IsLetterOrDigit(name.back()) &&
-      std::ranges::all_of(name, [](char c) { return IsLetterOrDigit(c) || c == '-'; })) {
+absl::Status CheckName(const char* flag, const std::string& name, size_t most, std::string_view marks) {
+  const auto is_allowed = [&](char c) {
+    return IsLetterOrDigit(c) || marks.find(c) != std::string_view::npos;
+  };
+  if (name.size() <= most && IsLetterOrDigit(name.front()) && IsLetterOrDigit(name.back()) &&
+      std::ranges::all_of(name, is_allowed))
     return absl::OkStatus();
-  }
-  return absl::InvalidArgumentError(absl::StrCat("--name must have at most ", kMaxNameLength,
-                                                 " small letters, digits and inner hyphens, not `", name,
-                                                 "`"));
+  return absl::InvalidArgumentError(absl::StrCat(
+      flag, " must have at most ", most, " small letters, digits and inner hyphens, not `", name, "`"));
 }
 
 // So that another sweep gets another Job and folder, and the same one resumes.
@@ -188,7 +190,8 @@ Outcome RunJob(const SceneOptions& scene, const JobOptions& options) {
                                                    " designs"));
   }
   const std::string name = options.name.value_or(DefaultName(scene.file, setup.manifest));
-  RETURN_IF_ERROR(CheckName(name));
+  RETURN_IF_ERROR(CheckName("--name", name, kMaxNameLength, "-"));
+  RETURN_IF_ERROR(CheckName("--claim", options.claim, kMaxClaimLength, "-."));
   ASSIGN_OR_RETURN(const Luggage luggage, LuggageOf(setup, scene));
   ASSIGN_OR_RETURN(const Packed packed, options.files ? Packed{} : Pack(luggage));
   RETURN_IF_ERROR(Print(absl::StrReplaceAll(

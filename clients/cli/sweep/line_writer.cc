@@ -47,11 +47,11 @@ std::vector<std::string> KeysFor(const std::vector<std::string>& names) {
 
 class LineWriter {
  public:
-  LineWriter(const Designs& all, const v1::SweepHeader& header)
+  LineWriter(const Designs& all, const std::string& stamp, const v1::SweepHeader& header)
       : columns_(KeysFor(all.columns)),
         labels_(KeysFor(all.labels)),
-        ending_(", \"version\": " + JsonString(header.version()) +
-                ", \"device\": " + JsonString(header.device()) + "}\n") {}
+        ending_(", \"version\": " + JsonString(header.version()) + ", \"device\": " +
+                JsonString(header.device()) + ", \"sweep\": " + JsonString(stamp) + "}\n") {}
 
   absl::Status Read(const v1::SweepResponse& response) {
     const int64_t rows = response.designs_size();
@@ -104,8 +104,9 @@ class LineWriter {
     AppendGroup("outputs", outputs_, row, line);
     AppendGroup("gradients", gradients_, row, line);
     if (norms_) AppendJsonRow(*norms_, row, line += ", \"adjoint_norms\": ");
-    if (!result.warnings().empty())
-      absl::StrAppend(&line, ", \"warnings\": ", JsonString(absl::StrJoin(result.warnings(), " ")));
+    if (result.warnings().empty()) return;
+    const auto quote = [](std::string* json, const std::string& reason) { *json += JsonString(reason); };
+    absl::StrAppend(&line, ", \"warnings\": [", absl::StrJoin(result.warnings(), ", ", quote), "]");
   }
 
   const std::vector<std::string> columns_;
@@ -120,13 +121,13 @@ class LineWriter {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> FormatResultLines(const Designs& all,
+absl::StatusOr<std::vector<std::string>> FormatResultLines(const Designs& all, const std::string& stamp,
                                                            std::span<const Design> designs,
                                                            const v1::SweepHeader& header,
                                                            const v1::SweepResponse& response) {
   if (response.designs().empty() || response.designs_size() > std::ssize(designs))
     return absl::InternalError("the server's results are not those of the designs");
-  LineWriter writer(all, header);
+  LineWriter writer(all, stamp, header);
   RETURN_IF_ERROR(writer.Read(response));
   std::vector<std::string> lines(response.designs_size());
   for (int row = 0; row < response.designs_size(); ++row) {

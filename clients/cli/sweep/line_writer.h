@@ -12,7 +12,7 @@
 namespace pullback::cli {
 
 // A line of JSON for each result in `response`, with its end. They are of the first of `designs`.
-absl::StatusOr<std::vector<std::string>> FormatResultLines(const Designs& all,
+absl::StatusOr<std::vector<std::string>> FormatResultLines(const Designs& all, const std::string& stamp,
                                                            std::span<const Design> designs,
                                                            const v1::SweepHeader& header,
                                                            const v1::SweepResponse& response);

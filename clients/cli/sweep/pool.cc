@@ -19,6 +19,8 @@ constexpr auto kLookUpPause = 2s;
 constexpr auto kRetryPause = 500ms;
 // A call that is refused fails sooner.
 constexpr auto kSettlingTime = 2s;
+// After these, a server counts as gone until it gives results, however long its calls last.
+constexpr int kMostRefusals = 3;
 
 void Sleep(std::chrono::milliseconds time, const std::stop_token& stop) {
   std::mutex mutex;
@@ -114,7 +116,9 @@ void Pool::Work(Worker& worker, const std::stop_token& stop) {
     const std::lock_guard lock(mutex_);
     if (!has_delivered) worker.opened = Clock::now();
     worker.has_delivered = has_delivered;
-    if (has_delivered) worker.failure = absl::OkStatus();
+    if (!has_delivered) return;
+    worker.failure = absl::OkStatus();
+    worker.refusals = 0;
   };
   for (; !stop.stop_requested(); Sleep(kRetryPause, stop)) {
     const absl::StatusOr<client::Client> client = client::Client::Connect(worker.address, connect);
@@ -131,6 +135,7 @@ bool Pool::NoteFailure(Worker& worker, const absl::Status& status) {
       is_named ? status : absl::Status(status.code(), absl::StrCat(worker.address, ": ", status.message()));
   if (std::exchange(worker.failure, status).ok() && (workers_.size() > 1 || MayPass(status)))
     PrintNotice(absl::StrCat(was_open ? "lost " : "", failure_.message()));
+  if (was_open && !absl::IsUnavailable(status) && client::ErrorDetails(status)) ++worker.refusals;
   worker.has_left = !listed_.contains(worker.address);
   return !worker.has_left;
 }
@@ -150,8 +155,9 @@ void Pool::Check() {
   bool has_hope = workers_.empty();
   bool is_trying = failure_.ok();
   for (const Worker& worker : workers_) {
-    if (worker.opened && (worker.has_delivered || now - *worker.opened > kSettlingTime)) last_sound_ = now;
-    is_trying = is_trying || worker.opened || worker.failure.ok();
+    const bool is_open = worker.opened && worker.refusals < kMostRefusals;
+    if (is_open && (worker.has_delivered || now - *worker.opened > kSettlingTime)) last_sound_ = now;
+    is_trying = is_trying || is_open || worker.failure.ok();
     has_hope = has_hope || MayPass(worker.failure);
   }
   if (is_trying) return;

@@ -42,6 +42,7 @@ class Pool {
     std::optional<Clock::time_point> opened;
     bool has_delivered = false;
     bool has_left = false;
+    int refusals = 0;      // Failures with a reason, since it last gave results.
     absl::Status failure;  // The latest, since it last gave results.
     std::jthread thread;
   };

@@ -155,7 +155,8 @@ absl::StatusOr<std::string> DescribeBest(Results& results, const Summary& summar
       const bool is_shown = cell.path.starts_with("labels.") || cell.path == "iterations" ||
                             cell.path == "stop_reason" || (shows_values && is_value(cell));
       if (!is_shown || HeadingOf(cell.path) == by) continue;
-      headings.push_back(HeadingOf(cell.path));
+      headings.push_back((is_value(cell) && Find(line, "stop_reason") != nullptr ? "starting " : "") +
+                         HeadingOf(cell.path));
       row.push_back(Shown(cell));
     }
     headings.emplace_back("warnings");
@@ -172,7 +173,8 @@ absl::Status CheckDestination(const std::optional<std::string>& path, const std:
   std::error_code error;
   const std::filesystem::path whole =
       std::filesystem::weakly_canonical(std::filesystem::absolute(*path), error);
-  if ((whole.extension() == ".jsonl" || whole.filename() == "sweep.json") &&
+  if ((whole.extension() == ".jsonl" || whole.filename() == "sweep.json" ||
+       whole.filename() == "inputs.json") &&
       std::filesystem::equivalent(whole.parent_path(), folder, error))
     return absl::InvalidArgumentError("cannot write " + *path +
                                       ": in the sweep's folder, that name is the sweep's own");

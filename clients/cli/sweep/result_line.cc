@@ -51,6 +51,11 @@ class Flattener : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Flatten
     return true;
   }
   bool Add(std::string_view text, bool is_number) {
+    if (path_ == "warnings") {
+      if (cells_.empty() || cells_.back().path != path_) cells_.push_back({path_, "", false});
+      cells_.back().text.append(cells_.back().text.empty() ? "" : " ").append(text);
+      return true;
+    }
     Advance();
     if (deep_ || levels_.size() == 1) cells_.push_back({path_, std::string(text), is_number});
     return true;
@@ -89,7 +94,9 @@ std::optional<ResultLine> ParseResultLine(std::string_view text, bool deep) {
   for (const ResultLine::Cell& cell : line.cells) {
     if (cell.path == "index" && !absl::SimpleAtoi(cell.text, &line.index)) return std::nullopt;
     if (cell.path == "status") line.status = cell.text;
+    if (cell.path == "sweep") line.stamp = cell.text;
   }
+  std::erase_if(line.cells, [](const ResultLine::Cell& cell) { return cell.path == "sweep"; });
   if (line.index < 0 || line.status.empty()) return std::nullopt;
   return line;
 }

@@ -19,10 +19,12 @@ struct ResultLine {
 
   int64_t index = -1;
   std::string status;
+  std::string stamp;
   std::vector<Cell> cells;
 };
 
 // Empty unless it is a whole line of a result. Only the top level's cells are kept, unless `deep`.
+// The warnings are one cell, with spaces between them.
 std::optional<ResultLine> ParseResultLine(std::string_view text, bool deep);
 
 // The JSON of a line's member that is a map of tensors. Empty if it has none.

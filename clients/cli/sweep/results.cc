@@ -15,6 +15,7 @@ constexpr size_t kMostOpenFiles = 200;
 
 absl::StatusOr<Results> Results::Read(const std::string& folder) {
   Results results;
+  results.folder_ = folder;
   ASSIGN_OR_RETURN(results.manifest_, ReadManifest(folder));
   ASSIGN_OR_RETURN(results.paths_, ResultFiles(folder));
   std::set<int64_t> shardings;
@@ -22,6 +23,7 @@ absl::StatusOr<Results> Results::Read(const std::string& folder) {
     shardings.insert(ShardOfFile(results.paths_[file]).value_or(Shard{0, 0}).count);
     RETURN_IF_ERROR(ForEachLine(results.paths_[file], [&](const std::string& text, int64_t offset) {
       const std::optional<ResultLine> line = ParseResultLine(text, false);
+      if (line) RETURN_IF_ERROR(CheckStamp(line->stamp, results.manifest_, results.paths_[file]));
       if (line && line->index < results.manifest_.designs) {
         results.places_.push_back({line->index, offset, file});
       } else {

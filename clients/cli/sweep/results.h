@@ -25,6 +25,7 @@ class Results {
 
   static absl::StatusOr<Results> Read(const std::string& folder);
 
+  const std::string& folder() const { return folder_; }
   const Manifest& manifest() const { return manifest_; }
   // One for each design that has a result, in their order.
   const std::vector<Place>& places() const { return places_; }
@@ -38,6 +39,7 @@ class Results {
   absl::StatusOr<ResultLine> LineAt(const Place& place, bool deep);
 
  private:
+  std::string folder_;
   Manifest manifest_;
   std::vector<std::string> paths_;
   std::map<int32_t, std::ifstream> open_;

@@ -71,7 +71,8 @@ absl::Status Follow(WorkQueue& queue, ShardFile& file, Pool* pool, const StopSig
 absl::Status Work(const SweepSetup& setup, const BackendOptions& backend, const SweepOptions& options,
                   WorkQueue& queue, ShardFile& file, const StopSignal& stop) {
   Remarks remarks;
-  const SweepWork work{setup.open, setup.designs, queue, std::bind_front(&Remarks::Take, &remarks)};
+  const SweepWork work{setup.open, setup.designs, setup.manifest.Stamp(), queue,
+                       std::bind_front(&Remarks::Take, &remarks)};
   if (!options.servers.empty()) {
     Pool pool({options.servers, backend.connect, options.calls, options.reconnect}, work);
     return Follow(queue, file, &pool, stop);
@@ -99,8 +100,10 @@ Outcome RunSweep(const BackendOptions& backend, const SceneOptions& scene, const
   const ServerOptions checker{.device = "cpu", .threads = 1};
   ASSIGN_OR_RETURN(const SweepSetup setup, SetUpSweep(options.servers.empty() ? backend.in_process : checker,
                                                       scene, options.designs));
-  RETURN_IF_ERROR(ClaimFolder(options.out, setup.manifest));
-  ASSIGN_OR_RETURN(const auto file, ShardFile::Open(options.out, options.shard, setup.designs.count));
+  RETURN_IF_ERROR(ClaimFolder(options.out, setup.manifest, scene.file));
+  if (scene.inputs)
+    RETURN_IF_ERROR(CreateFile(options.out + kGivenInputs, FormatSavedInputs(setup.job.saved)));
+  ASSIGN_OR_RETURN(const auto file, ShardFile::Open(options.out, options.shard, setup.manifest));
   if (!setup.designs.labels.empty())
     PrintNotice("these columns name no input, and only label the designs: " +
                 absl::StrJoin(setup.designs.labels, ", "));

@@ -52,12 +52,15 @@ void Expand(ColumnName column, size_t first, std::span<const int64_t> sizes, con
   }
 }
 
-absl::StatusOr<Designs> Sample(const SweepSetup& setup) {
+absl::StatusOr<Designs> Sample(const SweepSetup& setup, const Names& settings) {
   const Job& job = setup.job;
   SweepPlan plan = job.file.sweep;
   std::vector<ColumnName> columns;
   for (const SweepPlan::Axis& axis : plan.axes) {
     const std::optional<ColumnName> column = ParseColumnName(axis.column, job.file.input_names);
+    if (!column && ParseColumnName(axis.column, settings))
+      return PlanFault(job, "sweep.vary." + axis.column,
+                       "is a setting, but designs differ only in their inputs");
     if (!column) {
       const std::optional<std::string> near = NearestInput(axis.column, job.file.input_names);
       return PlanFault(
@@ -97,7 +100,7 @@ absl::StatusOr<Designs> ReadDesigns(const SweepSetup& setup) {
   // Many tables have such a column, and that input only carries a rollout on.
   vocabulary.inputs.erase("status");
   if (!setup.table.empty()) return ReadDesignTable(setup.table, vocabulary);
-  if (!job.file.sweep.axes.empty()) return Sample(setup);
+  if (!job.file.sweep.axes.empty()) return Sample(setup, vocabulary.settings);
   return absl::InvalidArgumentError(
       job.path + ": it has no designs; give `sweep` a `vary` or a `table`, or use --designs");
 }

@@ -61,11 +61,11 @@ absl::Status Mend(const std::string& path, std::set<int64_t> damaged, int64_t la
 
 }  // namespace
 
-ShardFile::ShardFile(const std::string& folder, Shard shard, int64_t designs)
+ShardFile::ShardFile(const std::string& folder, Shard shard, const Manifest& manifest)
     : shard_(shard),
-      designs_(designs),
+      manifest_(manifest),
       path_(std::filesystem::path(folder) / (shard.Name() + ".jsonl")),
-      found_((designs + shard.count - 1 - shard.index) / shard.count) {}
+      found_((manifest.designs + shard.count - 1 - shard.index) / shard.count) {}
 
 ShardFile::~ShardFile() {
   if (file_ >= 0) close(file_);
@@ -73,8 +73,8 @@ ShardFile::~ShardFile() {
 }
 
 absl::StatusOr<std::unique_ptr<ShardFile>> ShardFile::Open(const std::string& folder, Shard shard,
-                                                           int64_t designs) {
-  std::unique_ptr<ShardFile> own(new ShardFile(folder, shard, designs));
+                                                           const Manifest& manifest) {
+  std::unique_ptr<ShardFile> own(new ShardFile(folder, shard, manifest));
   ASSIGN_OR_RETURN(own->lock_, Lock(own->path_, LOCK_EX));
   // So that a run with other shards that starts now finds it.
   RETURN_IF_ERROR(AppendTo(own->path_, ""));
@@ -104,7 +104,8 @@ absl::Status ShardFile::TakeIn(const std::string& path, bool may_mend) {
     last_start = offset;
     end = offset + std::ssize(text) + 1;
     const std::optional<ResultLine> line = ParseResultLine(text, false);
-    if (!line || line->index >= designs_) {
+    if (line) RETURN_IF_ERROR(CheckStamp(line->stamp, manifest_, path));
+    if (!line || line->index >= manifest_.designs) {
       damaged.insert(offset);
     } else if (Lacks(line->index)) {
       found_[line->index / shard_.count] = true;

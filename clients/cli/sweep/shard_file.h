@@ -17,7 +17,7 @@ class ShardFile {
  public:
   // Takes the shard's lock, and clears away what an earlier run left half written.
   static absl::StatusOr<std::unique_ptr<ShardFile>> Open(const std::string& folder, Shard shard,
-                                                         int64_t designs);
+                                                         const Manifest& manifest);
   ShardFile(const ShardFile&) = delete;
   ShardFile& operator=(const ShardFile&) = delete;
   ~ShardFile();
@@ -35,12 +35,12 @@ class ShardFile {
   absl::Status Sync();
 
  private:
-  ShardFile(const std::string& folder, Shard shard, int64_t designs);
+  ShardFile(const std::string& folder, Shard shard, const Manifest& manifest);
 
   absl::Status TakeIn(const std::string& path, bool may_mend);
 
   const Shard shard_;
-  const int64_t designs_;
+  const Manifest manifest_;
   const std::string path_;
   std::vector<bool> found_;
   int64_t found_count_ = 0;

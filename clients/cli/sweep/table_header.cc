@@ -50,38 +50,36 @@ Candidate FindHeader(CsvReader& reader, char separator, const Names& inputs) {
   return found;
 }
 
-// A column that was meant to set something must not pass for a label.
-absl::Status CheckLabel(const std::string& label, bool holds_numbers, const Vocabulary& vocabulary) {
-  const auto refuse = [&](const std::string& why) {
-    return absl::InvalidArgumentError("the column `" + label + "` " + why +
-                                      ". If it is only a label, rename it");
-  };
-  if (!IsUtf8(label)) return absl::InvalidArgumentError("its text is not UTF-8; save the table as CSV UTF-8");
-  if (!holds_numbers) return absl::OkStatus();
+std::string SuspicionOf(const std::string& label, const Vocabulary& vocabulary) {
+  for (const char* result : {"outputs.", "gradients.", "best_inputs.", "best_batch.", "adjoint_norms["}) {
+    if (label.starts_with(result)) return "";
+  }
   if (const auto setting = ParseColumnName(label, vocabulary.settings))
-    return refuse("names the setting " + setting->input + ", but designs differ only in their inputs");
+    return "names the setting " + setting->input + ", but designs differ only in their inputs";
   if (const auto input = NearestInput(label, vocabulary.inputs))
-    return refuse("is much like the input " + *input +
-                  ", but must be exactly that, or an element as in x[0][1]");
+    return "is much like the input " + *input + ", but must be exactly that, or an element as in x[0][1]";
   const size_t bracket = label.find('[');
   if (bracket != std::string::npos && ParseColumnName("x" + label.substr(bracket), {"x"}))
-    return refuse("has an index, but names none of the inputs " + absl::StrJoin(vocabulary.inputs, ", "));
-  return absl::OkStatus();
+    return "has an index, but names none of the inputs " + absl::StrJoin(vocabulary.inputs, ", ");
+  return "";
+}
+
+char UsualDecimalMark(const Candidate& row) {
+  if (row.separator == ',' || row.cells.size() == 1) return '.';
+  return row.separator == ';' ? ',' : '\0';
 }
 
 absl::StatusOr<TableHeader> Interpret(const Candidate& row, const Vocabulary& vocabulary) {
-  TableHeader header{.usual_decimal_mark = row.separator == ';' && row.cells.size() > 1 ? ',' : '.'};
+  TableHeader header{.usual_decimal_mark = UsualDecimalMark(row)};
   std::set<std::string> names;
-  for (size_t i = 0; i < row.cells.size(); ++i) {
-    const std::optional<ColumnName> column = ParseColumnName(row.cells[i], vocabulary.inputs);
-    const std::string name = column ? column->Text() : row.cells[i];
-    header.columns.push_back({name, column.has_value()});
-    if (name.empty()) continue;
-    if (!names.insert(name).second)
+  for (const std::string& cell : row.cells) {
+    if (!IsUtf8(cell))
+      return absl::InvalidArgumentError("its text is not UTF-8; save the table as CSV UTF-8");
+    const std::optional<ColumnName> column = ParseColumnName(cell, vocabulary.inputs);
+    const std::string name = column ? column->Text() : cell;
+    header.columns.push_back({name, column.has_value(), column ? "" : SuspicionOf(name, vocabulary)});
+    if (!name.empty() && !names.insert(name).second)
       return absl::InvalidArgumentError("two columns are called `" + name + "`");
-    if (column) continue;
-    if (absl::Status status = CheckLabel(name, row.HasNumberUnder(i), vocabulary); !status.ok())
-      return status;
   }
   while (header.columns.back().name.empty()) header.columns.pop_back();
   return header;

@@ -21,10 +21,11 @@ struct TableHeader {
   struct Column {
     std::string name;  // For an input, as the server spells it. Empty if it has no heading.
     bool is_input = false;
+    std::string suspicion;  // Why a label must not have numbers under it, if it looks meant to set something.
   };
 
   std::vector<Column> columns;
-  char usual_decimal_mark = '.';
+  char usual_decimal_mark = 0;  // None if the separator does not tell.
 };
 
 // Finds the separator and the header, and leaves `reader` after it. An error's message starts with its row.

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMAT, _VERSION = "pullback-sweep", 1
-_FIRST_KEYS = ("index", "status", "loss", "iterations", "stop_reason")
+_FIRST_KEYS = ("index", "status", "loss", "iterations", "stop_reason", "adjoint_norms")
 _LAST_KEYS = ("warnings", "reason", "message", "version", "device")
+_STAMP_LENGTH = 12
 _LINES_AT_ONCE = 20_000
 
 
@@ -38,9 +39,9 @@ def load_sweep(folder: FilePath, *, flat: bool = True) -> pd.DataFrame:
     except ImportError as error:
         raise ImportError(f"load_sweep needs the client's `pandas` extra: {error}") from error
 
-    designs = _count_designs(Path(folder, "sweep.json"))
+    designs, fingerprint = _read_manifest(Path(folder, "sweep.json"))
     parts, rows, columns = [], [], []
-    for line in _lines(Path(folder), designs):
+    for line in _lines(Path(folder), designs, fingerprint):
         columns = list(line["design"])
         rows.append(dict(_cells(line, flat)))
         if len(rows) == _LINES_AT_ONCE:
@@ -57,7 +58,7 @@ def load_sweep(folder: FilePath, *, flat: bool = True) -> pd.DataFrame:
     return frame
 
 
-def _count_designs(path: Path) -> int:
+def _read_manifest(path: Path) -> tuple[int, str]:
     with reading(path):
         text = path.read_bytes()
     try:
@@ -65,14 +66,14 @@ def _count_designs(path: Path) -> int:
         if manifest["format"] != _FORMAT:
             raise ValueError(f"its format is {manifest['format']}")
         if manifest["version"] <= _VERSION:
-            return int(manifest["designs"])
+            return int(manifest["designs"]), str(manifest["fingerprint"])
     except (ValueError, KeyError, TypeError) as error:
         raise Error(f"{path} is not a sweep's manifest: {error!r}", reason="INVALID_VALUE") from None
     message = f"{path}: version {manifest['version']} is of a later release; use that one"
     raise Error(message, code=grpc.StatusCode.FAILED_PRECONDITION)
 
 
-def _lines(folder: Path, designs: int) -> Iterator[dict[str, Any]]:
+def _lines(folder: Path, designs: int, fingerprint: str) -> Iterator[dict[str, Any]]:
     """A line that is cut short or damaged counts as missing."""
     for path in sorted(folder.glob("[!.]*.jsonl")):
         with reading(path), path.open("rb") as file:
@@ -80,8 +81,14 @@ def _lines(folder: Path, designs: int) -> Iterator[dict[str, Any]]:
                 try:
                     line = json.loads(text)
                     is_whole = 0 <= line["index"] < designs and {"status", "design"} <= line.keys()
+                    stamp = line.pop("sweep")
                 except (ValueError, KeyError, TypeError):
                     continue
+                if stamp != fingerprint[:_STAMP_LENGTH]:
+                    message = f"{path} has results of a different sweep than the sweep.json beside it"
+                    raise Error(message, code=grpc.StatusCode.FAILED_PRECONDITION)
+                if "warnings" in line:
+                    line["warnings"] = " ".join(line["warnings"])
                 if is_whole:
                     yield line
 

@@ -6,6 +6,10 @@ images:
 patches:
   - path: gpu.yaml
     target: {group: apps}
+  # A new pod may need the GPU that the old one holds.
+  - target: {kind: Deployment}
+    patch: |
+      - {op: add, path: /spec/strategy, value: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}
   # A sweep keeps about one core busy, to feed the GPU.
   - target: {kind: HorizontalPodAutoscaler}
     patch: |

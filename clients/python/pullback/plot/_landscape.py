@@ -41,6 +41,8 @@ def landscape(
     with plot_extra():
         from matplotlib.figure import Figure
 
+    if "status" in sweep and not (sweep["status"] == "OK").any():
+        raise invalid("sweep", f"{len(sweep)} designs", "must have one that did not fail")
     if x is None:
         others = [name for name in sweep.attrs.get("columns", ()) if name != y]
         if not others:
@@ -55,6 +57,7 @@ def landscape(
 
     figure = Figure(figsize=(6, 4.2), layout="constrained")
     axes = figure.subplots()
+    axes.set_xscale(_scale_of(across))
     if y is None:
         order = np.argsort(across)
         axes.plot(across[order], values[order], ".-" if len(np.unique(across)) == len(across) else ".")
@@ -62,6 +65,7 @@ def landscape(
         up = np.where(failed, np.nanmax(values), values)
     else:
         up = _column(sweep, "y", y)
+        axes.set_yscale(_scale_of(up))
         figure.colorbar(_colour(axes, across, up, values, "log" if is_wide else "linear"), label=value)
     if failed.any():
         axes.plot(across[failed], up[failed], "x", color="0.5", markersize=4, label="failed")
@@ -83,11 +87,24 @@ def _column(sweep: pd.DataFrame, argument: str, name: str) -> Array:
     return column.astype(float)
 
 
+def _scale_of(places: Array) -> str:
+    """Logarithmic if a linear axis would crowd half of the designs into its first quarter."""
+    low, middle, high = np.nanpercentile(places, [0, 50, 100])
+    return "log" if low > 0 and 4 * (middle - low) < high - low else "linear"
+
+
 def _colour(axes: Axes, across: Array, up: Array, values: Array, scale: str) -> ScalarMappable:
     """A whole grid is drawn as cells, and anything else as dots."""
     (columns, column), (rows, row) = (np.unique(places, return_inverse=True) for places in (across, up))
     if min(len(columns), len(rows)) > 1 and len(columns) * len(rows) == len(values):
         cells = np.full((len(rows), len(columns)), np.nan)
         cells[row, column] = values
-        return axes.pcolormesh(columns, rows, cells, norm=scale, shading="nearest")
+        return axes.pcolormesh(_edges(columns), _edges(rows), cells, norm=scale)
     return axes.scatter(across, up, np.clip(40_000 / len(values), 1, 60), values, norm=scale, linewidths=0)
+
+
+def _edges(centres: Array) -> Array:
+    is_log = _scale_of(centres) == "log"
+    padded = np.pad(np.log(centres) if is_log else centres, 1, "reflect", reflect_type="odd")
+    edges: Array = (padded[1:] + padded[:-1]) / 2
+    return np.exp(edges) if is_log else edges
