@@ -15,6 +15,7 @@
 #include "core/expression/program.h"
 #include "server/digest.h"
 #include "server/request_stream.h"
+#include "server/wire.h"
 #include "tests/sanitized/sandbox.h"
 
 namespace pullback::fuzz {
@@ -81,10 +82,10 @@ void Chunks(std::string_view bytes) {
   };
   RequestStream stream(read, caller);
   for (v1::EvaluateRequest request; stream.Next(request).value_or(false);) {
-    ForEachTensor(request, [](const v1::Tensor& tensor) {
-      Require(!tensor.has_attachment_offset(), "no tensor still points into the attachment");
-      std::vector<int64_t> shape;
-      ReadElements(tensor, shape).IgnoreError();
+    ForEachTensor(request, [&](const v1::Tensor& tensor) {
+      const absl::StatusOr<Tensor> read = NewReader(caller).ReadTensor("a tensor", tensor);
+      Require(!tensor.has_attachment_offset() || !read.ok() || read->size() == 0,
+              "a tensor that points into no attachment is refused");
     });
   }
 }

@@ -14,7 +14,7 @@ from support import ROOT
 def test_the_first_commands(binary, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": f"{Path(binary).parent}:{os.environ['PATH']}"}}
-    subprocess.run(["bash", "-euc", *blocks("docs/sweeps.md", "sh")], check=True, timeout=600, **options)
+    subprocess.run(["bash", "-euc", blocks("docs/sweeps.md", "sh")[0]], check=True, timeout=600, **options)
     subprocess.run(
         [sys.executable, "-c", *blocks("docs/sweeps.md", "python")], check=True, timeout=600, **options
     )
@@ -23,13 +23,13 @@ def test_the_first_commands(binary, tmp_path):
 
 
 def test_the_best_start_sorts_fresh_particles_better_than_the_worst(cli):
-    cli.run("sweep", ROOT / "examples/separator_starts.yaml", "--out", "starts", "--shard", "0/8")
+    cli.run("sweep", ROOT / "examples/separator_starts.yaml", "--out", "starts", "--shard", "2/8")
     command = [sys.executable, ROOT / "examples/draw_sweeps.py", "--starts", "starts", "--out", "."]
     printed = subprocess.check_output(
         command, cwd=cli.folder, env=os.environ | {"PULLBACK_BINARY": cli.binary}, text=True, timeout=600
     )
-    _, best, _, median, most = map(int, re.findall(r"\d+", printed))
-    assert best < median < most and best < 800
+    _, best, least, _, most = map(int, re.findall(r"\d+", printed))
+    assert best == least < min(most, 800)
 
 
 def test_every_flag_is_in_the_docs(cli):

@@ -24,11 +24,14 @@ class Spool {
   bool ok() const { return file_ != nullptr && std::ferror(file_.get()) == 0; }
 
   void Write(const Design& design) {
+    digest_.Add({reinterpret_cast<const char*>(design.values.data()), design.values.size() * sizeof(double)});
     Put(design.values.data(), design.values.size() * sizeof(double));
     for (const std::string& label : design.labels) {
       const uint64_t size = label.size();
       Put(&size, sizeof(size));
       Put(label.data(), size);
+      // An empty column makes no other sweep.
+      if (size > 0) digest_.Add(absl::StrCat(size, " ", label));
     }
     last_ = {-1, design.values, design.labels};
   }
@@ -64,10 +67,7 @@ class Spool {
     void operator()(std::FILE* file) const { std::fclose(file); }
   };
 
-  void Put(const void* data, size_t size) {
-    std::fwrite(data, 1, size, file_.get());
-    digest_.Add({static_cast<const char*>(data), size});
-  }
+  void Put(const void* data, size_t size) { std::fwrite(data, 1, size, file_.get()); }
   bool Get(void* data, size_t size) { return std::fread(data, 1, size, file_.get()) == size; }
 
   std::unique_ptr<std::FILE, Close> file_{std::tmpfile()};

@@ -52,7 +52,7 @@ def landscape(
     failed = np.isnan(values)
     if failed.all():
         raise invalid("value", value, "must have a number for at least one design")
-    best = np.nanargmax(values) if highest else np.nanargmin(values)
+    best = int(np.nanargmax(values) if highest else np.nanargmin(values))
     is_wide = 0 < 100 * np.nanmin(values) < np.nanmax(values)
 
     figure = Figure(figsize=(6, 4.2), layout="constrained")
