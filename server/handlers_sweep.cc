@@ -1,6 +1,7 @@
 // The call that runs many designs of one scene.
 
 #include <algorithm>
+#include <chrono>
 #include <set>
 #include <utility>
 
@@ -13,6 +14,8 @@ namespace {
 
 constexpr int64_t kMostInResponse = 1024;  // Their statuses must fit in one message.
 constexpr int64_t kMostInPack = 4096;
+// Packs grow until they take this long. Then they keep one size, and so reuse their memory.
+constexpr std::chrono::milliseconds kPackTime(5);
 constexpr double kDesignBytes = 4096;  // Its maps, shapes and statuses.
 
 absl::StatusOr<SweepTask> ReadTask(const v1::SweepOpen& open, Scene scene, wire::RequestReader& reader) {
@@ -130,6 +133,7 @@ class SweepCall {
     const Device::Traits& device = runtime_.device().traits();
     design_bytes_ = BytesOfDesign(*sweep_, task);
     packing_ = PackingOf(sweep_->outline(), device, design_bytes_);
+    pack_ = packing_.least;
     v1::SweepResponse response;
     v1::SweepHeader& header = *response.mutable_header();
     header.set_version(PULLBACK_VERSION);
@@ -150,7 +154,7 @@ class SweepCall {
       // A sweep never finishes within the grace, and its client has other servers.
       if (users_.closed()) return ShuttingDown();
       const auto fit = static_cast<int64_t>(std::min(caller_.Room().host / 4 / design_bytes_, 1e9));
-      const int64_t count = std::min({std::ssize(rows) / columns, packing_.most, std::max<int64_t>(fit, 1)});
+      const int64_t count = std::min({std::ssize(rows) / columns, pack_, std::max<int64_t>(fit, 1)});
       RETURN_IF_ERROR(RunPack(rows.first(count * columns), count));
       rows = rows.subspan(count * columns);
       caller_.KeepOnly(before);
@@ -162,7 +166,10 @@ class SweepCall {
   absl::Status RunPack(std::span<const double> rows, int64_t count) {
     RETURN_IF_ERROR(caller_.Reserve("the designs", static_cast<double>(count) * design_bytes_));
     before_run_ = caller_.held();
+    const auto start = std::chrono::steady_clock::now();
     ASSIGN_OR_RETURN(const std::vector<DesignResult> results, sweep_->Run(rows));
+    if (count == pack_ && std::chrono::steady_clock::now() - start < kPackTime)
+      pack_ = std::min(2 * pack_, packing_.most);
     caller_.KeepOnly(before_run_);
     for (int64_t first = 0; first < count; first += kMostInResponse)
       RETURN_IF_ERROR(
@@ -188,6 +195,7 @@ class SweepCall {
   std::unique_ptr<Sweep> sweep_;
   double design_bytes_ = 0;
   Packing packing_{};
+  int64_t pack_ = 1;
   Bytes before_run_;
 };
 

@@ -24,7 +24,7 @@ Outcome Descend(const Function& function, const std::vector<double>& start, cons
     outcome.stop = iterate.stop;
     return absl::OkStatus();
   };
-  const auto minimizer = Minimizer::Start({start, {-INFINITY, -INFINITY}, upper, report}, options).value();
+  const auto minimizer = Minimizer::Start({start, {-HUGE_VAL, -HUGE_VAL}, upper, report}, options).value();
   absl::Status status;
   while (status.ok() && minimizer->wanted() != nullptr)
     status = minimizer->Take(function(*minimizer->wanted()));

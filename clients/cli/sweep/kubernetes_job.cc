@@ -123,7 +123,8 @@ absl::StatusOr<Packed> Pack(const Luggage& luggage) {
   size_t bytes = 0;
   int count = 0;
   for (const fs::path& file : luggage.files) {
-    if ((bytes += fs::file_size(file)) > kMaxConfigMapBytes) {
+    bytes += fs::file_size(file);
+    if (bytes > kMaxConfigMapBytes) {
       return absl::InvalidArgumentError(absl::StrCat(
           "the sweep's files pass the megabyte that a ConfigMap holds; copy them from ",
           luggage.root.string(), " to a folder on the volume, and name that folder with --files"));

@@ -13,6 +13,7 @@ namespace {
 // Numbers stay as they were written, and a line of any depth needs no stack.
 constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseIterativeFlag;
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how RapidJSON's handlers work.
 class Flattener : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Flattener> {
  public:
   Flattener(std::vector<ResultLine::Cell>& cells, bool deep) : cells_(cells), deep_(deep) {}
@@ -82,6 +83,7 @@ struct Finder : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Finder> {
   int depth = 0;
   size_t start = 0;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 

@@ -94,7 +94,8 @@ absl::StatusOr<Designs> SampleDesigns(const SweepPlan& plan) {
   Designs designs{.count = is_grid ? 1 : plan.count, .identity = IdentityOf(plan)};
   for (const SweepPlan::Axis& axis : plan.axes) {
     designs.columns.push_back(axis.column);
-    if (is_grid && (designs.count *= axis.count) > kMaxDesigns)
+    if (is_grid) designs.count *= axis.count;
+    if (designs.count > kMaxDesigns)
       return absl::InvalidArgumentError(
           absl::StrCat("the grid has more than ", kMaxDesigns, " designs; sample it instead"));
   }
