@@ -111,7 +111,7 @@ def _stalled_reader(running: server.Server) -> Iterator[None]:
 
 
 def _time_cancellation(running: server.Server, client: pullback.Client, name: str, after: float) -> float:
-    """From cancelling to the end of the last 2 ms in which the server used a quarter of a core."""
+    """From cancelling to the start of 50 ms in no 2 of which the server uses a quarter of a core."""
     with ThreadPoolExecutor(1) as pool, pullback.connect(running.address) as doomed:
         job = pool.submit(_optimize_for_ever, doomed, name)
         while not client.info().devices[0].memory_used and not job.done():
@@ -122,7 +122,7 @@ def _time_cancellation(running: server.Server, client: pullback.Client, name: st
         start = busy_until = then = time.perf_counter()
         used = machine.cpu_seconds(running.pid)
         doomed.close()
-        while then < busy_until + 0.3:
+        while then < busy_until + 0.05:
             time.sleep(0.002)
             now, total = time.perf_counter(), machine.cpu_seconds(running.pid)
             if total - used > (now - then) / 4:

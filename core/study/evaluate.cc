@@ -37,8 +37,10 @@ absl::Status AddInputTerms(const Problem& problem, Evaluation& evaluation) {
 }
 
 absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request, const Pacer& pacer) {
+  if (pacer) RETURN_IF_ERROR(pacer());
   ASSIGN_OR_RETURN(const std::unique_ptr<Vjp> vjp, Vjp::Start(std::move(tape), std::move(request)));
   RETURN_IF_ERROR(RunToEnd(*vjp, pacer));
+  if (pacer) RETURN_IF_ERROR(pacer());
   ASSIGN_OR_RETURN(TensorMap gradients, vjp->Gradients());
   return Evaluation{.gradients = std::move(gradients),
                     .member_statuses = vjp->member_statuses(),
@@ -63,6 +65,7 @@ absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Pr
   ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,
                    Rollout::Start(simulation, probes, runtime, {.keep_tape = !request.wrt.empty()}));
   ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, pacer));
+  if (pacer) RETURN_IF_ERROR(pacer());
   Evaluation evaluation{.member_statuses = rollout->member_statuses()};
   ASSIGN_OR_RETURN(evaluation.report, rollout->MakeReport());
   for (size_t i = 0; i < reported; ++i) evaluation.outputs[probes[i].key] = results.at(probes[i].key);

@@ -147,12 +147,12 @@ class Descent : public Minimizer {
   }
 
   absl::Status Want(const Vector& x) {
-    const Vector inside = x.cwiseMax(View(problem_.lower)).cwiseMin(View(problem_.upper));
     if (!x.allFinite()) {
       return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                    "the update is not finite; try a smaller learning_rate");
     }
-    wanted_.emplace(inside.begin(), inside.end());
+    Eigen::Map<Vector>(wanted_.emplace(x.size()).data(), x.size()) =
+        x.cwiseMax(View(problem_.lower)).cwiseMin(View(problem_.upper));
     return absl::OkStatus();
   }
 
@@ -179,12 +179,12 @@ class Descent : public Minimizer {
         return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                      "the gradient's square is not finite; set clip_norm or scale the objective");
       }
-      const auto unbiased = [&](const Vector& average, double beta) -> Eigen::ArrayXd {
-        return average / (1 - std::pow(beta, iteration_));
-      };
-      direction = unbiased(mean_, options_.beta1) / (unbiased(square_, options_.beta2).sqrt() + kEpsilon);
+      const auto bias = [&](double beta) { return 1 - std::pow(beta, iteration_); };
+      direction = (mean_.array() / bias(options_.beta1)) /
+                  ((square_.array() / bias(options_.beta2)).sqrt() + kEpsilon);
     }
-    return Want(View(current_.x) - options_.learning_rate * direction);
+    direction = View(current_.x) - options_.learning_rate * direction;
+    return Want(direction);
   }
 
   // The two-loop recursion, on the free variables.

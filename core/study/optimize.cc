@@ -36,7 +36,10 @@ class Variables {
     entry.places.resize(entry.start.size(), -1);
     std::vector<double> all_offsets(entry.start.size());
     std::iota(all_offsets.begin(), all_offsets.end(), 0);
-    const std::vector<double> offsets = pick.Apply(all_offsets, parts);
+    const std::vector<double> offsets =
+        pick.is_whole() ? std::move(all_offsets) : pick.Apply(all_offsets, parts);
+    for (std::vector<double>* vector : {&box.start, &box.lower, &box.upper})
+      vector->reserve(vector->size() + offsets.size());
     const Range& range = input->spec->range;
     for (int64_t i = 0; i < std::ssize(offsets); ++i) {
       const auto offset = static_cast<int64_t>(offsets[i]);
@@ -224,12 +227,19 @@ absl::Status Optimize(const Scene& scene, const Optimization& optimization, cons
   ASSIGN_OR_RETURN(const Objective objective, Objective::Make(start, optimization.objective));
   ASSIGN_OR_RETURN(const auto run, OptimizationRun::Start(start, optimization, on_progress));
   const VjpRequest request = VjpOf(optimization);
+  // With millions of variables, each of these parts takes tens of milliseconds.
+  const auto pace = [&] { return pacer ? pacer() : absl::OkStatus(); };
   while (!run->done()) {
+    RETURN_IF_ERROR(pace());
     Scene moved = scene;
     moved.Apply(run->Wanted());
     const absl::StatusOr<Simulation> simulation = Bind(moved);
-    RETURN_IF_ERROR(run->Take(simulation.ok() ? Evaluate(*simulation, {}, request, &objective, runtime, pacer)
-                                              : simulation.status()));
+    RETURN_IF_ERROR(pace());
+    const absl::StatusOr<Evaluation> evaluation =
+        simulation.ok() ? Evaluate(*simulation, {}, request, &objective, runtime, pacer)
+                        : simulation.status();
+    if (evaluation.ok()) RETURN_IF_ERROR(pace());
+    RETURN_IF_ERROR(run->Take(evaluation));
   }
   return absl::OkStatus();
 }
