@@ -43,6 +43,7 @@ find_package(GTest CONFIG)
 
 include(cmake/Simulators.cmake)
 include(cmake/Kernels.cmake)
+include(cmake/Precompile.cmake)
 
 foreach(part proto core cuda server clients/cpp clients/cli)
   add_subdirectory(${part})

@@ -86,3 +86,4 @@ set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc PROPERTIES COMPILE_OPTIONS -O3)
 # Compares pick the next instruction faster than an indirect jump does.
 set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")
+pullback_precompile(pullback_core rollout/simulator.h)

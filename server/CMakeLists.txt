@@ -20,3 +20,4 @@ add_library(pullback_server STATIC
 target_link_libraries(pullback_server PUBLIC pullback_core pullback_proto
                       PRIVATE absl::str_format absl::synchronization absl::time OpenSSL::Crypto pullback_cuda
                               gRPC::grpc++_reflection prometheus-cpp::pull)
+pullback_precompile(pullback_server <future> <grpcpp/server_context.h> <pullback/v1/service.pb.h>)

@@ -11,3 +11,4 @@ target_compile_definitions(pullback_tests PRIVATE PULLBACK_SOURCE_DIR="${PROJECT
 # Tests compile much faster unoptimised, and spend their time in the libraries.
 target_compile_options(pullback_tests PRIVATE -O0)
 set_source_files_properties(support/gpu_like_device.cc PROPERTIES COMPILE_OPTIONS -O1)
+pullback_precompile(pullback_tests support/fixtures.h)

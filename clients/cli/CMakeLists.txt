@@ -27,3 +27,5 @@ set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
 # A design must not depend on the compiler.
 set_source_files_properties(sweep/sampling.cc PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 set_source_files_properties(json.cc sweep/result_line.cc PROPERTIES COMPILE_OPTIONS -O2)
+pullback_precompile(pullback_cli <filesystem> <pullback/v1/service.pb.h>)
+pullback_precompile(pullback <filesystem> <fstream> <thread> <pullback/v1/service.pb.h>)

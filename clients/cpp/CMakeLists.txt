@@ -2,3 +2,4 @@ add_library(pullback_client STATIC array.cc calls.cc client.cc connection.cc dri
                                    sweep.cc)
 target_link_libraries(pullback_client PUBLIC pullback_proto absl::status absl::statusor
                                       PRIVATE absl::cord absl::strings)
+pullback_precompile(pullback_client <pullback/v1/service.grpc.pb.h>)
