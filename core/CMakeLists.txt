@@ -82,6 +82,7 @@ target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl
 set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
                             simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
+                            study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc PROPERTIES COMPILE_OPTIONS -O3)
 # Compares pick the next instruction faster than an indirect jump does.

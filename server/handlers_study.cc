@@ -48,6 +48,14 @@ Demand DemandOfCheck(const Problem& problem, const GradientCheck& check, const s
   return demand;
 }
 
+absl::StatusOr<std::vector<Probe>> ReportedProbes(const Problem& problem, const v1::EvaluateRequest& request) {
+  if (!request.no_outputs()) return MakeProbes(problem, wire::ReadSelection(request.selection()));
+  if (request.objective().empty()) return MissingField("objective", ", when no outputs are asked for");
+  if (!request.selection().outputs().empty())
+    return Violates(reason::kInvalidValue, "no_outputs", "true", "`selection` names outputs");
+  return std::vector<Probe>();
+}
+
 absl::Status ResumeIfAsked(const v1::OptimizeRequest& request, const Session::Contents& contents,
                            const std::string& fingerprint, Optimization& optimization) {
   if (contents.optimization == nullptr) return absl::OkStatus();
@@ -92,10 +100,11 @@ absl::Status Handlers::Handle(const v1::JacobianRequest& request, Call<v1::Jacob
 
 absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::EvaluateResponse>& call) {
   wire::RequestReader reader = NewReader(call.caller);
-  ASSIGN_OR_RETURN(PlacedScene placed, SceneOf(call.caller, &request.scene(), "", reader));
+  ASSIGN_OR_RETURN(PlacedScene placed, SceneOf(call.caller, request, reader));
+  ASSIGN_OR_RETURN(const SceneValues changes, reader.ReadChanges(request.changes()));
+  placed.scene().Apply(changes);
   ASSIGN_OR_RETURN(const Simulation simulation, BindFor(call.caller, placed.scene()));
-  ASSIGN_OR_RETURN(std::vector<Probe> probes,
-                   MakeProbes(simulation, wire::ReadSelection(request.selection())));
+  ASSIGN_OR_RETURN(std::vector<Probe> probes, ReportedProbes(simulation, request));
   ASSIGN_OR_RETURN(VjpRequest vjp, reader.ReadVjp(request));
   Demand demand = DemandOfEvaluation(simulation, probes, vjp);
   std::optional<Objective> objective;

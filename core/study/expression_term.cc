@@ -79,7 +79,7 @@ absl::StatusOr<Operand> FindOperand(const Problem& problem, const std::string& f
 }
 
 // Where one operand lies in a tensor, and its derivative in a tensor of the same shape.
-struct Access {
+struct OperandPlace {
   const double* values;
   double* derivatives;
   int64_t member_stride;
@@ -163,7 +163,7 @@ absl::Status ExpressionTerm::Add(const Problem& problem, const TensorMap& result
                                  Objective::Value& total) const {
   std::map<std::string, std::vector<double>> cotangents;
   std::map<std::string, std::vector<double>> gradients;
-  std::vector<Access> accesses;
+  std::vector<OperandPlace> accesses;
   for (const Operand& operand : operands_) {
     if (operand.is_output) {
       const Tensor& result = results.at(operand.key);

@@ -24,13 +24,23 @@ absl::Status CheckOperand(const std::string& field, const Tensor& operand, const
 std::vector<double> AddTerm(const Term& term, std::span<const double> values, const Tensor& target,
                             Objective::Value& total) {
   std::vector<double> gradient(values.size());
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    const double weight = term.weight[i % term.weight.size()];
-    const double distance = values[i] - target[i % target.size()];
-    total.loss += weight * distance * (term.squared ? distance : 1);
-    gradient[i] = term.squared ? 2 * weight * distance : weight;
-    total.magnitude += std::abs(gradient[i]) * (std::abs(values[i]) + std::abs(distance));
+  const std::span<const double> weights = term.weight.values();
+  const std::span<const double> targets = target.values();
+  const bool squared = term.squared;
+  double loss = total.loss;
+  double magnitude = total.magnitude;
+  // Both operands repeat. A remainder would cost more than all the rest.
+  for (size_t i = 0, w = 0, t = 0; i < values.size(); ++i) {
+    const double distance = values[i] - targets[t];
+    const double slope = squared ? 2 * weights[w] * distance : weights[w];
+    loss += weights[w] * distance * (squared ? distance : 1);
+    magnitude += std::abs(slope) * (std::abs(values[i]) + std::abs(distance));
+    gradient[i] = slope;
+    if (++w == weights.size()) w = 0;
+    if (++t == targets.size()) t = 0;
   }
+  total.loss = loss;
+  total.magnitude = magnitude;
   return gradient;
 }
 

@@ -54,6 +54,26 @@ def test_a_rollouts_changes_do_not_last(session: pullback.Session) -> None:
     assert_close(session.rollout().outputs["x"], [[position(STEPS)]])
 
 
+def test_an_evaluation_takes_changes_and_leaves_the_session_as_it_was(session: pullback.Session) -> None:
+    before = session.info()
+    result = session.evaluate(inputs={"v": [0, 1]}, outputs=["x"], cotangents={"x": [[[1, 2]]]}, wrt=["v"])
+    assert_close(result.outputs["x"], [[position(STEPS, [0, 1])]])
+    assert_close(result.gradients["v"], [STEPS * DT, 2 * STEPS * DT])
+    assert session.info() == before
+    assert_close(session.evaluate().outputs["x"], [[position(STEPS)]])
+
+
+def test_an_evaluation_of_an_objective_may_leave_the_outputs_out(session: pullback.Session) -> None:
+    objective = [{"kind": "squared_distance", "output": "x", "target": [0.1, 0.2], "weight": [1, 3]}]
+    miss = position(STEPS) - [0.1, 0.2]
+    result = session.evaluate(outputs=[], objective=objective, wrt=["v"])
+    assert result.outputs == {}
+    assert_close(result.loss, miss[0] ** 2 + 3 * miss[1] ** 2)
+    assert_close(result.gradients["v"], 2 * STEPS * DT * miss * [1, 3])
+    with pytest.raises(pullback.Error, match=r"outputs.*must not be an empty list"):
+        session.evaluate(outputs=[])
+
+
 def test_an_update_lasts(session: pullback.Session) -> None:
     version = session.info().state_version
     info = session.update(inputs={"v": [0, 1]}, settings={"steps": 10}, expected_state_version=version)

@@ -125,7 +125,7 @@ def test_a_user_cannot_see_or_use_the_sessions_and_tapes_of_another(request, key
         methods = [
             m for m in SERVICE.methods if "session_id" in m.input_type.fields_by_name or m.name == "Step"
         ]
-        assert len(methods) == 13
+        assert len(methods) == 14
         for method in methods:
             assert refusal(method, hers.id) == refusal(method, "0" * 32)
             if "tape_id" in method.input_type.fields_by_name:

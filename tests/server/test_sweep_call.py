@@ -13,8 +13,8 @@ SCENE = {
 }
 
 
-def opening(*columns):
-    request = {"scene": SCENE, "selection": {"outputs": [{"name": "x"}]}}
+def opening(*columns, **fields):
+    request = {"scene": SCENE, "selection": {"outputs": [{"name": "x"}]}, **fields}
     return pb.SweepRequest(open={"request": request, "columns": columns}, plain_numbers=True)
 
 
@@ -37,6 +37,9 @@ def test_results_come_in_order_with_their_own_statuses(stub):
         ([designs(1)], "open is required"),
         ([opening()], "columns is required"),
         ([opening("restitution")] * 2, "open is given again"),
+        ([opening("restitution", session_id="any")], "session_id is given"),
+        ([opening("restitution", changes={})], "changes is given"),
+        ([opening("restitution", no_outputs=True)], "no_outputs is given"),
         ([opening("x[0][-1]")], "must name an input or one of its numbers"),
         ([opening("x[0")], "must name an input or one of its numbers"),
         ([opening("colour")], "is no input of bounce"),

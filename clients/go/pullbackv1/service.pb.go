@@ -3233,7 +3233,7 @@ func (x *StepResponse) GetAttachment() *Attachment {
 // A scene to run and differentiate.
 type EvaluateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The scene.
+	// The scene. Set this or `session_id`.
 	Scene *Scene `protobuf:"bytes,1,opt,name=scene,proto3" json:"scene,omitempty"`
 	// What to report.
 	Selection *Selection `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
@@ -3251,6 +3251,12 @@ type EvaluateRequest struct {
 	Truncate int64 `protobuf:"varint,8,opt,name=truncate,proto3" json:"truncate,omitempty"`
 	// The objective takes the mean over the members of a batch, not their sum.
 	BatchMean bool `protobuf:"varint,9,opt,name=batch_mean,json=batchMean,proto3" json:"batch_mean,omitempty"`
+	// A session whose scene to run from its start.
+	SessionId string `protobuf:"bytes,10,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	// Changes for this call alone.
+	Changes *SceneChanges `protobuf:"bytes,11,opt,name=changes,proto3" json:"changes,omitempty"`
+	// Reports no outputs, for a caller who wants only the objective's loss and gradients. `selection` names none then.
+	NoOutputs bool `protobuf:"varint,12,opt,name=no_outputs,json=noOutputs,proto3" json:"no_outputs,omitempty"`
 	// Returns tensors in `values`, as long as the response stays under 1 MiB.
 	PlainNumbers bool `protobuf:"varint,14,opt,name=plain_numbers,json=plainNumbers,proto3" json:"plain_numbers,omitempty"`
 	// The bytes of large tensors.
@@ -3348,6 +3354,27 @@ func (x *EvaluateRequest) GetTruncate() int64 {
 func (x *EvaluateRequest) GetBatchMean() bool {
 	if x != nil {
 		return x.BatchMean
+	}
+	return false
+}
+
+func (x *EvaluateRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *EvaluateRequest) GetChanges() *SceneChanges {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *EvaluateRequest) GetNoOutputs() bool {
+	if x != nil {
+		return x.NoOutputs
 	}
 	return false
 }
@@ -3654,7 +3681,8 @@ func (x *OptimizeResponse) GetAttachment() *Attachment {
 // Starts a Sweep call.
 type SweepOpen struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// What to do with each design, as if its values stood in this request's scene.
+	// What to do with each design, as if its values stood in this request's scene. It has no `session_id`, `changes`
+	// or `no_outputs`.
 	Request *EvaluateRequest `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
 	// If set, each design is first optimised on the request's objective, and then evaluated at its best.
 	Optimizer *Optimizer `protobuf:"bytes,2,opt,name=optimizer,proto3" json:"optimizer,omitempty"`
@@ -4569,7 +4597,7 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\x1aQ\n" +
 	"\x0eGradientsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\"\xb1\x04\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\"\xa4\x05\n" +
 	"\x0fEvaluateRequest\x12(\n" +
 	"\x05scene\x18\x01 \x01(\v2\x12.pullback.v1.SceneR\x05scene\x124\n" +
 	"\tselection\x18\x02 \x01(\v2\x16.pullback.v1.SelectionR\tselection\x12L\n" +
@@ -4582,7 +4610,13 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\radjoint_norms\x18\a \x01(\bR\fadjointNorms\x12\x1a\n" +
 	"\btruncate\x18\b \x01(\x03R\btruncate\x12\x1d\n" +
 	"\n" +
-	"batch_mean\x18\t \x01(\bR\tbatchMean\x12#\n" +
+	"batch_mean\x18\t \x01(\bR\tbatchMean\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\n" +
+	" \x01(\tR\tsessionId\x123\n" +
+	"\achanges\x18\v \x01(\v2\x19.pullback.v1.SceneChangesR\achanges\x12\x1d\n" +
+	"\n" +
+	"no_outputs\x18\f \x01(\bR\tnoOutputs\x12#\n" +
 	"\rplain_numbers\x18\x0e \x01(\bR\fplainNumbers\x127\n" +
 	"\n" +
 	"attachment\x18\x0f \x01(\v2\x17.pullback.v1.AttachmentR\n" +
@@ -4927,116 +4961,117 @@ var file_pullback_v1_service_proto_depIdxs = []int32{
 	87,  // 75: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
 	77,  // 76: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
 	95,  // 77: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
-	89,  // 78: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
-	78,  // 79: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
-	79,  // 80: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
-	91,  // 81: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
-	92,  // 82: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
-	93,  // 83: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	89,  // 84: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
-	86,  // 85: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
-	95,  // 86: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
-	96,  // 87: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
-	89,  // 88: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
-	97,  // 89: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
-	89,  // 90: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
-	46,  // 91: pullback.v1.SweepOpen.request:type_name -> pullback.v1.EvaluateRequest
-	96,  // 92: pullback.v1.SweepOpen.optimizer:type_name -> pullback.v1.Optimizer
-	50,  // 93: pullback.v1.SweepRequest.open:type_name -> pullback.v1.SweepOpen
-	93,  // 94: pullback.v1.SweepRequest.designs:type_name -> pullback.v1.Tensor
-	89,  // 95: pullback.v1.SweepRequest.attachment:type_name -> pullback.v1.Attachment
-	91,  // 96: pullback.v1.DesignResult.status:type_name -> pullback.v1.Status
-	52,  // 97: pullback.v1.SweepResponse.header:type_name -> pullback.v1.SweepHeader
-	53,  // 98: pullback.v1.SweepResponse.designs:type_name -> pullback.v1.DesignResult
-	80,  // 99: pullback.v1.SweepResponse.outputs:type_name -> pullback.v1.SweepResponse.OutputsEntry
-	81,  // 100: pullback.v1.SweepResponse.gradients:type_name -> pullback.v1.SweepResponse.GradientsEntry
-	93,  // 101: pullback.v1.SweepResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	82,  // 102: pullback.v1.SweepResponse.best_inputs:type_name -> pullback.v1.SweepResponse.BestInputsEntry
-	83,  // 103: pullback.v1.SweepResponse.best_batch:type_name -> pullback.v1.SweepResponse.BestBatchEntry
-	98,  // 104: pullback.v1.SweepResponse.warnings:type_name -> pullback.v1.Warning
-	89,  // 105: pullback.v1.SweepResponse.attachment:type_name -> pullback.v1.Attachment
-	86,  // 106: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
-	87,  // 107: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
-	84,  // 108: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
-	95,  // 109: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
-	89,  // 110: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
-	99,  // 111: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
-	92,  // 112: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
-	100, // 113: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 114: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 115: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 116: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 117: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	93,  // 118: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
-	100, // 119: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	93,  // 120: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 121: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 122: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 123: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 124: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 125: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 126: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 127: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	38,  // 128: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
-	93,  // 129: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 130: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 131: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 132: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 133: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 134: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 135: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 136: pullback.v1.SweepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 137: pullback.v1.SweepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 138: pullback.v1.SweepResponse.BestInputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 139: pullback.v1.SweepResponse.BestBatchEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 140: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	1,   // 141: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
-	3,   // 142: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
-	5,   // 143: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
-	9,   // 144: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
-	12,  // 145: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
-	14,  // 146: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
-	16,  // 147: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
-	18,  // 148: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
-	20,  // 149: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
-	22,  // 150: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
-	24,  // 151: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
-	26,  // 152: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
-	28,  // 153: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
-	33,  // 154: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
-	35,  // 155: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
-	37,  // 156: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
-	44,  // 157: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
-	46,  // 158: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
-	48,  // 159: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
-	51,  // 160: pullback.v1.PullbackService.Sweep:input_type -> pullback.v1.SweepRequest
-	55,  // 161: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
-	2,   // 162: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
-	4,   // 163: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
-	8,   // 164: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
-	10,  // 165: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
-	13,  // 166: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
-	15,  // 167: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
-	17,  // 168: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
-	19,  // 169: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
-	21,  // 170: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
-	23,  // 171: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
-	25,  // 172: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
-	27,  // 173: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
-	32,  // 174: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
-	34,  // 175: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
-	36,  // 176: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
-	39,  // 177: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
-	45,  // 178: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
-	47,  // 179: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
-	49,  // 180: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
-	54,  // 181: pullback.v1.PullbackService.Sweep:output_type -> pullback.v1.SweepResponse
-	56,  // 182: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
-	162, // [162:183] is the sub-list for method output_type
-	141, // [141:162] is the sub-list for method input_type
-	141, // [141:141] is the sub-list for extension type_name
-	141, // [141:141] is the sub-list for extension extendee
-	0,   // [0:141] is the sub-list for field type_name
+	88,  // 78: pullback.v1.EvaluateRequest.changes:type_name -> pullback.v1.SceneChanges
+	89,  // 79: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
+	78,  // 80: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
+	79,  // 81: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
+	91,  // 82: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
+	92,  // 83: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
+	93,  // 84: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	89,  // 85: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
+	86,  // 86: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
+	95,  // 87: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
+	96,  // 88: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
+	89,  // 89: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
+	97,  // 90: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
+	89,  // 91: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
+	46,  // 92: pullback.v1.SweepOpen.request:type_name -> pullback.v1.EvaluateRequest
+	96,  // 93: pullback.v1.SweepOpen.optimizer:type_name -> pullback.v1.Optimizer
+	50,  // 94: pullback.v1.SweepRequest.open:type_name -> pullback.v1.SweepOpen
+	93,  // 95: pullback.v1.SweepRequest.designs:type_name -> pullback.v1.Tensor
+	89,  // 96: pullback.v1.SweepRequest.attachment:type_name -> pullback.v1.Attachment
+	91,  // 97: pullback.v1.DesignResult.status:type_name -> pullback.v1.Status
+	52,  // 98: pullback.v1.SweepResponse.header:type_name -> pullback.v1.SweepHeader
+	53,  // 99: pullback.v1.SweepResponse.designs:type_name -> pullback.v1.DesignResult
+	80,  // 100: pullback.v1.SweepResponse.outputs:type_name -> pullback.v1.SweepResponse.OutputsEntry
+	81,  // 101: pullback.v1.SweepResponse.gradients:type_name -> pullback.v1.SweepResponse.GradientsEntry
+	93,  // 102: pullback.v1.SweepResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	82,  // 103: pullback.v1.SweepResponse.best_inputs:type_name -> pullback.v1.SweepResponse.BestInputsEntry
+	83,  // 104: pullback.v1.SweepResponse.best_batch:type_name -> pullback.v1.SweepResponse.BestBatchEntry
+	98,  // 105: pullback.v1.SweepResponse.warnings:type_name -> pullback.v1.Warning
+	89,  // 106: pullback.v1.SweepResponse.attachment:type_name -> pullback.v1.Attachment
+	86,  // 107: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
+	87,  // 108: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
+	84,  // 109: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
+	95,  // 110: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
+	89,  // 111: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
+	99,  // 112: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
+	92,  // 113: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
+	100, // 114: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 115: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 116: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 117: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 118: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	93,  // 119: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
+	100, // 120: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	93,  // 121: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 122: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 123: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 124: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 125: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 126: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 127: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 128: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	38,  // 129: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
+	93,  // 130: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 131: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 132: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 133: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 134: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 135: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 136: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 137: pullback.v1.SweepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 138: pullback.v1.SweepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 139: pullback.v1.SweepResponse.BestInputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 140: pullback.v1.SweepResponse.BestBatchEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 141: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	1,   // 142: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
+	3,   // 143: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
+	5,   // 144: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
+	9,   // 145: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
+	12,  // 146: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
+	14,  // 147: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
+	16,  // 148: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
+	18,  // 149: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
+	20,  // 150: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
+	22,  // 151: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
+	24,  // 152: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
+	26,  // 153: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
+	28,  // 154: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
+	33,  // 155: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
+	35,  // 156: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
+	37,  // 157: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
+	44,  // 158: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
+	46,  // 159: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
+	48,  // 160: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
+	51,  // 161: pullback.v1.PullbackService.Sweep:input_type -> pullback.v1.SweepRequest
+	55,  // 162: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
+	2,   // 163: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
+	4,   // 164: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
+	8,   // 165: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
+	10,  // 166: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
+	13,  // 167: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
+	15,  // 168: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
+	17,  // 169: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
+	19,  // 170: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
+	21,  // 171: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
+	23,  // 172: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
+	25,  // 173: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
+	27,  // 174: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
+	32,  // 175: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
+	34,  // 176: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
+	36,  // 177: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
+	39,  // 178: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
+	45,  // 179: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
+	47,  // 180: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
+	49,  // 181: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
+	54,  // 182: pullback.v1.PullbackService.Sweep:output_type -> pullback.v1.SweepResponse
+	56,  // 183: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
+	163, // [163:184] is the sub-list for method output_type
+	142, // [142:163] is the sub-list for method input_type
+	142, // [142:142] is the sub-list for extension type_name
+	142, // [142:142] is the sub-list for extension extendee
+	0,   // [0:142] is the sub-list for field type_name
 }
 
 func init() { file_pullback_v1_service_proto_init() }

@@ -84,7 +84,7 @@ type PullbackServiceClient interface {
 	// Lets a controller in the client drive a session, and then walk back through it. Several requests, each of
 	// which has one response.
 	Step(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StepRequest, StepResponse], error)
-	// Runs a scene and its VJP in one stateless call.
+	// Runs a scene and its VJP in one call, which leaves nothing on the server and changes no session.
 	Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[EvaluateRequest, EvaluateResponse], error)
 	// Minimises an objective. Several responses: one for each iteration.
 	Optimize(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[OptimizeRequest, OptimizeResponse], error)
@@ -412,7 +412,7 @@ type PullbackServiceServer interface {
 	// Lets a controller in the client drive a session, and then walk back through it. Several requests, each of
 	// which has one response.
 	Step(grpc.BidiStreamingServer[StepRequest, StepResponse]) error
-	// Runs a scene and its VJP in one stateless call.
+	// Runs a scene and its VJP in one call, which leaves nothing on the server and changes no session.
 	Evaluate(grpc.BidiStreamingServer[EvaluateRequest, EvaluateResponse]) error
 	// Minimises an objective. Several responses: one for each iteration.
 	Optimize(grpc.BidiStreamingServer[OptimizeRequest, OptimizeResponse]) error

@@ -12,14 +12,14 @@ import grpc
 from pullback._access import Access, read_access, with_advice
 from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
-from pullback._document import locate
 from pullback._encoding import fill
-from pullback._errors import DeadlineExceededError, Error, UnavailableError, invalid, member_failures
+from pullback._errors import DeadlineExceededError, Error, UnavailableError, invalid
+from pullback._evaluation import fill_evaluation, run_evaluation
 from pullback._history import Recipe, Snapshot
 from pullback._jacobian import Mode, fill_jacobian, run_jacobian
 from pullback._optimization import run_optimization
 from pullback._recovery import Handle
-from pullback._report import read_report, warn
+from pullback._report import warn
 from pullback._results import Evaluation, Jacobians, Optimization
 from pullback._scene import Defaults, put_scene
 from pullback._scene_names import Speller
@@ -181,30 +181,24 @@ class Client:
         """Runs a scene and its VJP in one call that leaves nothing on the server.
 
         An `objective` stands in for `cotangents`, and with `batch_mean` it takes the mean over members, not
-        their sum. The other arguments are those of `Session.rollout` and `Run.vjp`.
+        their sum. With one, `outputs=[]` leaves the outputs out. The other arguments are those of
+        `Session.rollout` and `Run.vjp`.
         """
         request = Request(service_pb2.EvaluateRequest())
-        defaults = self._put_scene(request, scene, timeout)
-        defaults.fill_selection(request, outputs, frames)
-        defaults.fill_loss(request, cotangents, objective, wrt)
-        defaults.fill(request, by_member=by_member, batch_mean=batch_mean)
-        defaults.fill(request, adjoint_norms=adjoint_norms, truncate=truncate)
-        response = self._connection.call(request, service_pb2.EvaluateResponse, timeout)
-        message = response.message
-        try:
-            failures = member_failures(message.member_statuses, allowed=allow_failures)
-        except Error as error:
-            raise locate(error, request.sources) from None
-        evaluation = Evaluation(
-            failures=failures,
-            outputs=response.arrays(message.outputs),
-            gradients=response.arrays(message.gradients),
-            loss=message.loss if message.HasField("loss") else None,
-            report=read_report(message.report),
-            adjoint_norms=response.optional_array("adjoint_norms"),
+        fill_evaluation(
+            request,
+            self._put_scene(request, scene, timeout),
+            outputs=outputs,
+            frames=frames,
+            cotangents=cotangents,
+            objective=objective,
+            wrt=wrt,
+            by_member=by_member,
+            adjoint_norms=adjoint_norms,
+            truncate=truncate,
+            batch_mean=batch_mean,
         )
-        warn(evaluation.report)
-        return evaluation
+        return run_evaluation(self._connection, request, allow_failures, timeout)
 
     def jacobian(
         self,

@@ -54,7 +54,7 @@ class Jacobians(dict[str, dict[str, Array]]):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluation:
-    """What `Client.evaluate` gives.
+    """What `evaluate` gives.
 
     Attributes:
         outputs: Each is [frame, ...], or [member, frame, ...] for a batch. Some have no frame axis.

@@ -10,13 +10,14 @@ from typing import Any, NoReturn, TypeVar
 from pullback._check import GradientCheck, read_check
 from pullback._drive import Drive
 from pullback._encoding import fill
+from pullback._evaluation import fill_evaluation, run_evaluation
 from pullback._frames import FrameStream, gather_frames
 from pullback._history import History
 from pullback._jacobian import Mode, fill_jacobian, run_jacobian
 from pullback._optimization import run_optimization
 from pullback._recovery import ABANDONED, Handle
 from pullback._report import warn
-from pullback._results import Jacobians, Optimization
+from pullback._results import Evaluation, Jacobians, Optimization
 from pullback._run import Run
 from pullback._save import replace_file
 from pullback._scene import Defaults
@@ -98,6 +99,44 @@ class Session:
         request = self._rollout_request(inputs, batch, settings, outputs, frames)
         fill(request, request.message, resume=resume, expected_state_version=expected_state_version)
         return FrameStream(self._stream(request, timeout), allow_failures)
+
+    def evaluate(
+        self,
+        *,
+        inputs: Tensors | None = None,
+        batch: Tensors | None = None,
+        settings: Options | None = None,
+        outputs: Outputs | None = None,
+        frames: Frames | None = None,
+        cotangents: Tensors | None = None,
+        objective: Objective | None = None,
+        wrt: Iterable[str] | None = None,
+        by_member: bool | None = None,
+        adjoint_norms: bool | None = None,
+        truncate: int | None = None,
+        batch_mean: bool | None = None,
+        allow_failures: bool = False,
+        timeout: float | None = None,
+    ) -> Evaluation:
+        """As `Client.evaluate`, with changes as in `rollout`. The session is not changed."""
+        request = Request(service_pb2.EvaluateRequest(session_id=self.id))
+        fill(request, request.message.changes, inputs=inputs, batch=batch, settings=settings)
+        fill_evaluation(
+            request,
+            self._defaults,
+            outputs=outputs,
+            frames=frames,
+            cotangents=cotangents,
+            objective=objective,
+            wrt=wrt,
+            by_member=by_member,
+            adjoint_norms=adjoint_norms,
+            truncate=truncate,
+            batch_mean=batch_mean,
+        )
+        return self._recovering(
+            request, lambda: run_evaluation(self._connection, request, allow_failures, timeout), timeout
+        )
 
     def jacobian(
         self,

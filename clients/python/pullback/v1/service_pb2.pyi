@@ -197,7 +197,7 @@ class EstimateResponse(_message.Message):
     def __init__(self, inputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., outputs: _Optional[_Mapping[str, _schema_pb2.TensorLayout]] = ..., rollout_bytes: _Optional[int] = ..., tape_bytes: _Optional[int] = ..., recomputations: _Optional[int] = ..., work: _Optional[float] = ...) -> None: ...
 
 class EvaluateRequest(_message.Message):
-    __slots__ = ["adjoint_norms", "attachment", "batch_mean", "by_member", "cotangents", "objective", "plain_numbers", "scene", "selection", "truncate", "wrt"]
+    __slots__ = ["adjoint_norms", "attachment", "batch_mean", "by_member", "changes", "cotangents", "no_outputs", "objective", "plain_numbers", "scene", "selection", "session_id", "truncate", "wrt"]
     class CotangentsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -209,25 +209,31 @@ class EvaluateRequest(_message.Message):
     ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
     BATCH_MEAN_FIELD_NUMBER: _ClassVar[int]
     BY_MEMBER_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
     COTANGENTS_FIELD_NUMBER: _ClassVar[int]
+    NO_OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     OBJECTIVE_FIELD_NUMBER: _ClassVar[int]
     PLAIN_NUMBERS_FIELD_NUMBER: _ClassVar[int]
     SCENE_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
+    SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     TRUNCATE_FIELD_NUMBER: _ClassVar[int]
     WRT_FIELD_NUMBER: _ClassVar[int]
     adjoint_norms: bool
     attachment: _tensor_pb2.Attachment
     batch_mean: bool
     by_member: bool
+    changes: _scene_pb2.SceneChanges
     cotangents: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    no_outputs: bool
     objective: _containers.RepeatedCompositeFieldContainer[_study_pb2.Term]
     plain_numbers: bool
     scene: _scene_pb2.Scene
     selection: _scene_pb2.Selection
+    session_id: str
     truncate: int
     wrt: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., adjoint_norms: bool = ..., truncate: _Optional[int] = ..., batch_mean: bool = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+    def __init__(self, scene: _Optional[_Union[_scene_pb2.Scene, _Mapping]] = ..., selection: _Optional[_Union[_scene_pb2.Selection, _Mapping]] = ..., cotangents: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., wrt: _Optional[_Iterable[str]] = ..., by_member: bool = ..., objective: _Optional[_Iterable[_Union[_study_pb2.Term, _Mapping]]] = ..., adjoint_norms: bool = ..., truncate: _Optional[int] = ..., batch_mean: bool = ..., session_id: _Optional[str] = ..., changes: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., no_outputs: bool = ..., plain_numbers: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class EvaluateResponse(_message.Message):
     __slots__ = ["adjoint_norms", "attachment", "gradients", "loss", "member_statuses", "outputs", "report"]

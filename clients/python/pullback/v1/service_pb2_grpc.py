@@ -250,7 +250,7 @@ class PullbackServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Evaluate(self, request_iterator, context):
-        """Runs a scene and its VJP in one stateless call.
+        """Runs a scene and its VJP in one call, which leaves nothing on the server and changes no session.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

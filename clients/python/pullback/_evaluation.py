@@ -1,0 +1,57 @@
+"""A rollout and its VJP, in one call."""
+
+from collections.abc import Iterable
+
+from pullback._connection import Connection
+from pullback._document import locate
+from pullback._errors import Error, member_failures
+from pullback._report import read_report, warn
+from pullback._results import Evaluation
+from pullback._scene import Defaults
+from pullback._tensors import Request
+from pullback._types import Frames, Objective, Outputs, Tensors
+from pullback.v1 import service_pb2
+
+
+def fill_evaluation(
+    request: Request[service_pb2.EvaluateRequest],
+    defaults: Defaults,
+    *,
+    outputs: Outputs | None,
+    frames: Frames | None,
+    cotangents: Tensors | None,
+    objective: Objective | None,
+    wrt: Iterable[str] | None,
+    **options: object,
+) -> None:
+    defaults.fill_loss(request, cotangents, objective, wrt)
+    # With no objective, an empty list is the mistake that it is in any other call.
+    if request.message.objective and isinstance(outputs, list | tuple) and not outputs:
+        request.message.no_outputs = True
+    else:
+        defaults.fill_selection(request, outputs, frames)
+    defaults.fill(request, **options)
+
+
+def run_evaluation(
+    connection: Connection,
+    request: Request[service_pb2.EvaluateRequest],
+    allow_failures: bool,
+    timeout: float | None,
+) -> Evaluation:
+    response = connection.call(request, service_pb2.EvaluateResponse, timeout)
+    message = response.message
+    try:
+        failures = member_failures(message.member_statuses, allowed=allow_failures)
+    except Error as error:
+        raise locate(error, request.sources) from None
+    evaluation = Evaluation(
+        failures=failures,
+        outputs=response.arrays(message.outputs),
+        gradients=response.arrays(message.gradients),
+        loss=message.loss if message.HasField("loss") else None,
+        report=read_report(message.report),
+        adjoint_norms=response.optional_array("adjoint_norms"),
+    )
+    warn(evaluation.report)
+    return evaluation
