@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/exec/sizes.h"
+
 namespace pullback::bulk {
 namespace {
 
@@ -12,9 +14,6 @@ using Kind = Plan::Array::Kind;
 constexpr int64_t kMostElementsInLanes = 512;
 
 constexpr int64_t kMembersOfAGpu = 256;
-
-// So that no two threads share a cache line.
-int64_t WholeLines(int64_t bytes) { return (bytes + 63) / 64 * 64; }
 
 Grouping ChooseGrouping(const Problem& problem, const Plan& plan, const Device::Traits& traits) {
   Grouping grouping{problem.members, 1, 1, 1, plan.dtype};

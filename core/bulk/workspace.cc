@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/base/errors.h"
+#include "core/exec/sizes.h"
 #include "core/simulators/control.h"
 
 namespace pullback::bulk {
@@ -20,7 +21,7 @@ class Image {
   // Returns the offset of `bytes` more, which are zero.
   int64_t Reserve(int64_t bytes) {
     const int64_t offset = size();
-    bytes_.resize(offset + (bytes + 15) / 16 * 16);
+    bytes_.resize(offset + RoundUp(bytes, 16));
     return offset;
   }
   template <class Item>

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/events/engine.h"
+#include "core/exec/sizes.h"
 #include "core/rollout/step_rows.h"
 
 namespace pullback::events {
@@ -14,8 +15,6 @@ using Kind = EventPlan::Array::Kind;
 constexpr int64_t kSpareJournalBytes = int64_t{64} << 20;
 constexpr int64_t kMostChunks = 64;
 constexpr int64_t kBodiesInAChunk = 32;
-
-int64_t RoundUp(int64_t bytes) { return (bytes + 63) / 64 * 64; }
 
 EventLayout::Array ShapeOf(const Problem& problem, const EventPlan::Array& array, bool driven) {
   const auto fields = [&](int64_t count) { return FieldLayout{count / array.components, array.components}; };
@@ -40,8 +39,7 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
     : on_host(device.traits().kind == "cpu") {
   const bool by_lanes = plan.kernel.empty();
   launch.members = static_cast<int32_t>(by_lanes ? 1 : problem.members);
-  launch.elements =
-      static_cast<int32_t>(by_lanes ? (problem.members + plan.lanes - 1) / plan.lanes : plan.bodies);
+  launch.elements = static_cast<int32_t>(by_lanes ? DivideUp(problem.members, plan.lanes) : plan.bodies);
   launch.chunks = static_cast<int32_t>(
       std::clamp<int64_t>(launch.elements / (by_lanes ? 1 : kBodiesInAChunk), 1, kMostChunks));
   const int64_t threads = int64_t{launch.members} * launch.elements;
@@ -59,19 +57,19 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
     scene.spare_records = std::min(
         std::max<int64_t>(kSpareJournalBytes / scene.spare_count / record_bytes, 8), plan.most_segments);
   }
-  scene.spare_bytes = RoundUp(scene.spare_records * record_bytes);
-  scene.worker_bytes = RoundUp(plan.work_size * real_bytes);
+  scene.spare_bytes = WholeLines(scene.spare_records * record_bytes);
+  scene.worker_bytes = WholeLines(plan.work_size * real_bytes);
   scene.dt = problem.Number("dt");
   scene.start_step = problem.Number("start_step");
   scene.steps = problem.steps();
   scene.edge_distance = problem.Number("edge_distance");
-  footprint.state_bytes = RoundUp(problem.members * scene.state_size * int64_t{sizeof(double)});
-  footprint.trace_bytes = RoundUp(threads * scene.trace_bytes);
+  footprint.state_bytes = WholeLines(problem.members * scene.state_size * int64_t{sizeof(double)});
+  footprint.trace_bytes = WholeLines(threads * scene.trace_bytes);
   footprint.step_work = problem.members * plan.bodies * plan.body_work;
   // Events can make any step long, and a GPU cannot be interrupted inside a slice.
   if (!on_host) footprint.step_work = std::max(footprint.step_work, device.traits().slice_work / 16);
 
-  const auto take = [&](int64_t more) { return std::exchange(bytes, bytes + RoundUp(more)); };
+  const auto take = [&](int64_t more) { return std::exchange(bytes, bytes + WholeLines(more)); };
   faults = take(problem.members * int64_t{sizeof(uint64_t)});
   findings = take(problem.members * plan.bodies * int64_t{sizeof(Findings)});
   state_derivatives = take(derivatives.mode == Mode::kValue ? 0 : footprint.state_bytes);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/exec/sizes.h"
 
 namespace pullback {
 namespace {
@@ -26,7 +27,7 @@ int64_t MemoryPool::used() const {
 }
 
 absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes, const char* purpose) {
-  Block block{nullptr, (std::clamp<int64_t>(bytes, 1, limit_ + 1) + kGranule - 1) / kGranule * kGranule};
+  Block block{nullptr, RoundUp(std::clamp<int64_t>(bytes, 1, limit_ + 1), kGranule)};
   {
     const std::lock_guard lock(mutex_);
     if (block.bytes > limit_ - used_) {

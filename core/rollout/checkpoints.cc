@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/exec/sizes.h"
 
 namespace pullback {
 namespace {
@@ -14,8 +15,6 @@ namespace {
 constexpr int64_t kMostRecomputations = 64;
 // Where steps leap, a tape keeps at most one state for this many, since many VJPs read none of them.
 constexpr int64_t kStepsForAState = 64;
-
-int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 struct Reach {
   int64_t repeats;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/exec/sizes.h"
 
 namespace pullback {
 
@@ -188,7 +189,7 @@ absl::StatusOr<int64_t> Vjp::LeapBack(int64_t most) {
 void Vjp::PlanNextRun() {
   const CheckpointPlan& plan = tape_->plan;
   run_step_ = checkpoints_.back().step;
-  const int64_t windows = (step_ - run_step_ + plan.window - 1) / plan.window;
+  const int64_t windows = DivideUp(step_ - run_step_, plan.window);
   run_end_ = windows == 1
                  ? step_
                  : run_step_ + plan.window * WindowsToNextCheckpoint(windows, plan.spare - spares_used_);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/base/errors.h"
+#include "core/exec/sizes.h"
 #include "core/step/particle_order.h"
 
 namespace pullback {
@@ -20,7 +21,7 @@ using Kind = StepArray::Kind;
 constexpr int64_t kChunkElements = 512;
 constexpr int64_t kMostChunks = 64;
 
-int64_t Take(int64_t& used, int64_t bytes) { return std::exchange(used, used + (bytes + 255) / 256 * 256); }
+int64_t Take(int64_t& used, int64_t bytes) { return std::exchange(used, used + RoundUp(bytes, 256)); }
 
 // A power of two, which most thread counts divide.
 int32_t ChunksFor(int64_t elements) {

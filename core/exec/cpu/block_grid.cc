@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "core/exec/sizes.h"
 
 namespace pullback {
 namespace {
@@ -14,8 +15,6 @@ namespace {
 constexpr int64_t kHeaderBytes = 64;  // A trace starts with its number of blocks, or -1.
 constexpr int64_t kSlabTiles = 64;
 constexpr int32_t kKeyMask = (1 << kBlockKeyBits) - 1;
-
-int64_t RoundUp(int64_t value, int64_t unit) { return (value + unit - 1) / unit * unit; }
 
 // The rows of a tile that stencils reach from these rows.
 uint64_t Widened(BlockShape shape, uint64_t rows) {
@@ -147,7 +146,7 @@ int64_t BlockGrid::Sizes::FieldBytes(int64_t segments) const {
 
 int64_t BlockGrid::Sizes::TraceBytes() const {
   return kHeaderBytes + FieldBytes(TracedSegments()) +
-         RoundUp(TracedSegments() * int64_t{sizeof(NodeBlock)}, 64);
+         WholeLines(TracedSegments() * int64_t{sizeof(NodeBlock)});
 }
 
 int64_t BlockGrid::Sizes::TileBytes() const {
