@@ -6,14 +6,12 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/bulk/workspace.h"
+#include "core/exec/step_error.h"
 
 namespace pullback::bulk {
 namespace {
 
 absl::Status Describe(const Problem& problem, const Plan& plan, const Fault& fault) {
-  const auto error = [&](const char* why, const std::string& text) {
-    return Error(absl::StatusCode::kFailedPrecondition, why, absl::StrCat("step ", fault.step, ": ", text));
-  };
   std::string tensor;
   int64_t rows = 0;
   for (const std::string& name : plan.state) {
@@ -25,11 +23,11 @@ absl::Status Describe(const Problem& problem, const Plan& plan, const Fault& fau
     case FaultKind::kNone:
       return absl::OkStatus();
     case FaultKind::kState:
-      return error(reason::kNotFinite, tensor + " is not finite" + plan.advice);
+      return StepError(reason::kNotFinite, fault.step, tensor + " is not finite" + plan.advice);
     case FaultKind::kDerivative:
-      return error(reason::kNotFinite, "the derivative of " + tensor + " is not finite");
+      return StepError(reason::kNotFinite, fault.step, "the derivative of " + tensor + " is not finite");
     default:
-      return error(reason::kSimulationFailed, plan.describe(fault));
+      return StepError(reason::kSimulationFailed, fault.step, plan.describe(fault));
   }
 }
 

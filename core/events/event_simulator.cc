@@ -9,6 +9,7 @@
 #include "core/base/errors.h"
 #include "core/events/event_layout.h"
 #include "core/events/findings.h"
+#include "core/exec/fault.h"
 #include "core/rollout/step_rows.h"
 #include "core/rollout/watcher.h"
 
@@ -197,7 +198,7 @@ class EventStepper : public Stepper {
     args.values[kScene].data = At(layout_.tables);
     for (size_t i = 0; i < blocks.size(); ++i) args.values[kFrom + i].data = blocks[i];
     args.constants[kStepConstant] = static_cast<double>(step);
-    args.first_fault = FaultTime(problem_, mode_, step) << (kFaultElementBits + kFaultCheckBits);
+    args.first_fault = FaultTime(problem_, mode_, step) << pullback::Fault::kTimeShift;
     stream_->Launch(entries_[static_cast<int>(mode)], args);
   }
 

@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/exec/fault.h"
+#include "core/exec/step_error.h"
 
 namespace pullback::events {
 namespace {
@@ -70,32 +72,28 @@ Report Summarize(const Problem& problem, const std::string& body_name, std::span
 }
 
 absl::Status DescribeFault(const Problem& problem, const std::string& body_name, Mode mode, uint64_t word) {
-  const uint64_t fault = ~word;
-  const auto time = static_cast<int64_t>(fault >> (kFaultElementBits + kFaultCheckBits));
-  const std::string whose =
-      body_name.empty() ? ""
-                        : absl::StrCat(" of ", body_name, " ", fault % (uint64_t{1} << kFaultElementBits));
-  const auto error = [&](const char* why, const std::string& text) {
-    return Error(absl::StatusCode::kFailedPrecondition, why,
-                 absl::StrCat("step ", FaultTime(problem, mode, time), ": ", text));
-  };
-  switch ((fault >> kFaultElementBits) % (uint64_t{1} << kFaultCheckBits)) {
+  const auto [time, check, body] = pullback::Fault::Of(word);
+  const auto step = static_cast<int64_t>(FaultTime(problem, mode, time));
+  const std::string whose = body_name.empty() ? "" : absl::StrCat(" of ", body_name, " ", body);
+  switch (check) {
     case kStateNotFinite:
-      return error(reason::kNotFinite, "the state" + whose + " or its rate of change is not finite");
+      return StepError(reason::kNotFinite, step,
+                       "the state" + whose + " or its rate of change is not finite");
     case kDerivativeNotFinite:
-      return error(reason::kNotFinite, "the derivative of the state" + whose + " is not finite");
+      return StepError(reason::kNotFinite, step, "the derivative of the state" + whose + " is not finite");
     case kStepTooSmall:
-      return error(
-          reason::kSimulationFailed,
+      return StepError(
+          reason::kSimulationFailed, step,
           "the solver's step" + whose +
               " fell to nothing: the solution blows up, or the flow or a guard is not finite just ahead");
     case kNoSolution:
-      return error(reason::kSimulationFailed,
-                   "the relaxed contacts have no solution: the balls have no room, or kappa is too small");
+      return StepError(
+          reason::kSimulationFailed, step,
+          "the relaxed contacts have no solution: the balls have no room, or kappa is too small");
     default:
-      return error(reason::kSimulationFailed,
-                   "the motion" + whose +
-                       " takes more work than one step may; a smaller dt spreads it over more steps");
+      return StepError(reason::kSimulationFailed, step,
+                       "the motion" + whose +
+                           " takes more work than one step may; a smaller dt spreads it over more steps");
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "core/exec/step_error.h"
 
 namespace pullback {
 namespace {
@@ -103,9 +104,9 @@ absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
     const std::span<double> own = std::span(values).subspan(member * each, each);
     absl::Status& status = tape_->member_statuses[member];
     if (!AllFinite(own, probe.dtype)) {
-      status.Update(Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                          absl::StrCat("step ", step_, ": ", reads_tangents_ ? "the tangent of " : "",
-                                       probe.output, " is not finite")));
+      status.Update(
+          StepError(reason::kNotFinite, step_,
+                    absl::StrCat(reads_tangents_ ? "the tangent of " : "", probe.output, " is not finite")));
     }
     if (!status.ok() && !problem.batched) return status;
     if (!status.ok()) std::ranges::fill(own, 0);

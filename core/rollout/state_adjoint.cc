@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/base/errors.h"
+#include "core/exec/step_error.h"
 
 namespace pullback {
 namespace {
@@ -60,8 +61,7 @@ absl::Status AdjointNorms::Record(int64_t frame, Stepper& stepper, std::vector<a
     if (std::isfinite(norms[member])) {
       norms_[member * (problem_.steps() + 1) + frame] = norms[member];
     } else {
-      statuses[member] = Explain(member, Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                                               absl::StrCat("step ", frame, ": the adjoint is not finite")));
+      statuses[member] = Explain(member, StepError(reason::kNotFinite, frame, "the adjoint is not finite"));
     }
   }
   return absl::OkStatus();

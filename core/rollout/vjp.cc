@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/exec/sizes.h"
+#include "core/exec/step_error.h"
 
 namespace pullback {
 
@@ -299,8 +300,7 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
       for (int64_t i = 0; i < each; ++i) sum[i] += whole[member * full + first + i];
     }
     if (AllFinite(sum, problem.dtype())) continue;
-    absl::Status error = Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                               absl::StrCat("step ", step_, ": the gradient of ", name, " is not finite"));
+    absl::Status error = StepError(reason::kNotFinite, step_, "the gradient of " + name + " is not finite");
     if (norms_) error = norms_->Explain(member, error);
     if (!by_member) return error;
     member_statuses_[member] = error;

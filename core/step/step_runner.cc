@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/exec/fault.h"
+#include "core/exec/step_error.h"
 #include "core/rollout/step_rows.h"
 #include "core/step/kernels.h"
 
@@ -150,9 +151,8 @@ absl::Status StepRunner::UpdateStatuses(const LoadedStep& forward, const LoadedS
     auto [time, number, element] = Fault::Of(faults[member]);
     const StepProgram::Check& check = forward.program.checks[number];
     if (check.sorted) element = (check.reversed ? backward : forward).order.GivenIndex(member, element);
-    statuses[member] = Error(absl::StatusCode::kFailedPrecondition, check.reason,
-                             absl::StrCat("step ", check.reversed ? forward.plan.steps - 1 - time : time,
-                                          ": ", check.before, " ", element, check.after));
+    statuses[member] = StepError(check.reason, check.reversed ? forward.plan.steps - 1 - time : time,
+                                 absl::StrCat(check.before, " ", element, check.after));
   }
   return absl::OkStatus();
 }
