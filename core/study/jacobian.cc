@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/study/stacking.h"
 
 namespace pullback {
 namespace {
@@ -47,20 +48,10 @@ absl::Status CheckSeeds(const std::string& field, const TensorMap& seeds, int64_
   return absl::OkStatus();
 }
 
-TensorMap RowOf(const TensorMap& seeds, int64_t direction) {
-  TensorMap row;
-  for (const auto& [name, seed] : seeds) {
-    const int64_t each = seed.size() / seed.shape()[0];
-    const auto first = seed.values().begin() + direction * each;
-    row[name] = Tensor({seed.shape().begin() + 1, seed.shape().end()}, {first, first + each});
-  }
-  return row;
-}
-
 // One result of every pass, along a new first axis.
-class Stack {
+class Pile {
  public:
-  Stack(const Tensor& first, int64_t directions)
+  Pile(const Tensor& first, int64_t directions)
       : shape_(Concat({directions}, first.shape())), dtype_(first.dtype()) {}
 
   void Add(const Tensor& row) { values_.insert(values_.end(), row.values().begin(), row.values().end()); }
@@ -81,22 +72,21 @@ absl::StatusOr<Evaluation> StackPasses(const std::string& field, const TensorMap
                                        const std::function<absl::StatusOr<Evaluation>(TensorMap)>& pass) {
   RETURN_IF_ERROR(CheckSeeds(field, seeds, directions));
   Evaluation stacked;
-  std::map<std::string, Stack> stacks;
-  std::optional<Stack> norms;
+  std::map<std::string, Pile> piles;
+  std::optional<Pile> norms;
   for (int64_t direction = 0; direction < directions; ++direction) {
-    ASSIGN_OR_RETURN(const Evaluation one, pass(RowOf(seeds, direction)));
+    ASSIGN_OR_RETURN(const Evaluation one, pass(PartOf(seeds, direction)));
     int64_t numbers = one.adjoint_norms ? one.adjoint_norms->size() : 0;
     for (const auto& entry : one.*results) numbers += entry.second.size();
     RETURN_IF_ERROR(CheckTotal("directions", absl::StrCat(directions), numbers * directions));
     MergeStatuses(one.member_statuses, stacked.member_statuses);
     for (const auto& [name, row] : one.*results)
-      stacks.try_emplace(name, row, directions).first->second.Add(row);
+      piles.try_emplace(name, row, directions).first->second.Add(row);
     if (!one.adjoint_norms) continue;
     if (!norms) norms.emplace(*one.adjoint_norms, directions);
     norms->Add(*one.adjoint_norms);
   }
-  for (auto& [name, stack] : stacks)
-    (stacked.*results)[name] = std::move(stack).Finish(stacked.member_statuses);
+  for (auto& [name, pile] : piles) (stacked.*results)[name] = std::move(pile).Finish(stacked.member_statuses);
   if (norms) stacked.adjoint_norms = std::move(*norms).Finish({});
   return stacked;
 }

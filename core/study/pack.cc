@@ -9,18 +9,6 @@
 namespace pullback {
 namespace {
 
-Tensor PartOf(const Tensor& whole, int64_t member) {
-  const int64_t each = whole.size() / whole.shape()[0];
-  const auto first = whole.values().begin() + member * each;
-  return {{whole.shape().begin() + 1, whole.shape().end()}, {first, first + each}, whole.dtype()};
-}
-
-TensorMap PartOf(const TensorMap& whole, int64_t member) {
-  TensorMap part;
-  for (const auto& [name, tensor] : whole) part.emplace_hint(part.end(), name, PartOf(tensor, member));
-  return part;
-}
-
 // The first member also gets the warnings about the scene.
 void ShareWarnings(const Report& report, Evaluations& members) {
   const auto first = std::ranges::find_if(members, [](const auto& member) { return member.ok(); });
@@ -34,28 +22,6 @@ void ShareWarnings(const Report& report, Evaluations& members) {
 }
 
 }  // namespace
-
-Tensor Stack(std::span<const Tensor* const> parts) {
-  const Tensor& model = **std::ranges::find_if(parts, [](const Tensor* part) { return part != nullptr; });
-  std::vector<double> values(parts.size() * model.size());
-  for (int64_t i = 0; i < std::ssize(parts); ++i) {
-    if (parts[i] != nullptr) std::ranges::copy(parts[i]->values(), values.begin() + i * model.size());
-  }
-  return {Concat({std::ssize(parts)}, model.shape()), std::move(values), model.dtype()};
-}
-
-TensorMap Stack(std::span<const TensorMap* const> parts) {
-  const auto model = std::ranges::find_if(parts, [](const TensorMap* part) { return part != nullptr; });
-  TensorMap stacked;
-  if (model == parts.end()) return stacked;
-  std::vector<const Tensor*> tensors(parts.size());
-  for (const auto& entry : **model) {
-    for (size_t i = 0; i < parts.size(); ++i)
-      tensors[i] = parts[i] != nullptr ? &parts[i]->at(entry.first) : nullptr;
-    stacked.emplace(entry.first, Stack(tensors));
-  }
-  return stacked;
-}
 
 PackEvaluator::PackEvaluator(Task task, RunHost host)
     : task_(std::move(task)), all_probes_(task_.probes), host_(std::move(host)) {

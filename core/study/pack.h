@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/study/evaluate.h"
+#include "core/study/stacking.h"
 
 namespace pullback {
 
@@ -55,11 +56,6 @@ class PackEvaluator {
   std::vector<Probe> all_probes_;  // With the objective's.
   const RunHost host_;
 };
-
-// Tensors of one shape, along a new first axis. A null stands for zeros, and at least one is not null.
-Tensor Stack(std::span<const Tensor* const> parts);
-// Likewise for maps of the same keys. Empty if all are null.
-TensorMap Stack(std::span<const TensorMap* const> parts);
 
 }  // namespace pullback
 
