@@ -95,7 +95,7 @@ absl::StatusOr<Evaluations> PackEvaluator::RunTogether(std::span<const SceneValu
   Evaluations members;
   members.reserve(variants.size());
   for (int64_t member = 0; member < batch.members; ++member) {
-    RETURN_IF_ERROR(task_.objective ? host_.pacer() : absl::OkStatus());
+    if (task_.objective && host_.pacer) RETURN_IF_ERROR(host_.pacer());
     const absl::Status& status = rollout->member_statuses()[member];
     members.push_back(status.ok() ? ReadMember(batch, results, member) : status);
   }
