@@ -66,7 +66,7 @@ add_library(pullback_core STATIC
   exec/memory_pool.cc exec/resident_arrays.cc
   expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
-  scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
+  scene/binder.cc scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/step_rows.cc rollout/vjp.cc
   step/particle_order.cc step/staged_simulator.cc step/step_builder.cc step/step_program.cc
