@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/base/random.h"
-#include "tests/support/event_fixtures.h"
+#include "tests/support/scene_fixtures.h"
 
 namespace pullback {
 namespace {

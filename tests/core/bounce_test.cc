@@ -4,7 +4,7 @@
 
 #include "core/base/random.h"
 #include "core/exec/cpu/cpu_device.h"
-#include "tests/support/event_fixtures.h"
+#include "tests/support/scene_fixtures.h"
 
 namespace pullback {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/events/tableau.h"
-#include "tests/support/event_fixtures.h"
+#include "tests/support/scene_fixtures.h"
 
 namespace pullback {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/base/random.h"
 #include "core/exec/cpu/cpu_device.h"
 #include "core/rollout/drive.h"
-#include "tests/support/event_fixtures.h"
+#include "tests/support/scene_fixtures.h"
 
 namespace pullback {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tests/support/event_fixtures.h"
+#include "tests/support/scene_fixtures.h"
 
 namespace pullback {
 

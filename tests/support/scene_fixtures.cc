@@ -1,4 +1,4 @@
-#include "tests/support/event_fixtures.h"
+#include "tests/support/scene_fixtures.h"
 
 #include "clients/cli/scene_file.h"
 #include "core/study/gradient_check.h"

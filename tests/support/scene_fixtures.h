@@ -1,5 +1,5 @@
-#ifndef PULLBACK_TESTS_SUPPORT_EVENT_FIXTURES_H_
-#define PULLBACK_TESTS_SUPPORT_EVENT_FIXTURES_H_
+#ifndef PULLBACK_TESTS_SUPPORT_SCENE_FIXTURES_H_
+#define PULLBACK_TESTS_SUPPORT_SCENE_FIXTURES_H_
 
 // Scenes as text, and short ways to ask about them.
 
@@ -27,4 +27,4 @@ void ExpectGradientsPass(const Scene& scene, Device& device, double tolerance,
 
 }  // namespace pullback
 
-#endif  // PULLBACK_TESTS_SUPPORT_EVENT_FIXTURES_H_
+#endif  // PULLBACK_TESTS_SUPPORT_SCENE_FIXTURES_H_
