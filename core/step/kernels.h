@@ -1,7 +1,7 @@
 #ifndef PULLBACK_CORE_STEP_KERNELS_H_
 #define PULLBACK_CORE_STEP_KERNELS_H_
 
-// The kernels that all simulators share. Their sizes are known only at run time, so they cannot be traced,
+// The kernels that staged simulators share. Their sizes are known only at run time, so they cannot be traced,
 // and they are linear or nearly so, so their derivatives are short.
 
 #include <cmath>

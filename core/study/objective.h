@@ -23,7 +23,7 @@ struct Term {
   FrameRequest frames;
   Tensor weight{1};  // These two repeat along the leading axes that they leave out.
   Tensor target{0};
-  std::string expression;    // If there is one, only `frames` and `weight` go with it.
+  std::string expression;    // Only `frames`, `weight` and `batch_mean` go with it.
   std::string target_input;  // In place of `target`; see MovingTarget.
   int64_t target_column = 0;
   bool batch_mean = false;  // Takes the mean over members, where it would take their sum.
