@@ -69,9 +69,9 @@ add_library(pullback_core STATIC
   scene/binder.cc scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/step_rows.cc rollout/vjp.cc
-  step/particle_order.cc step/staged_simulator.cc step/step_builder.cc step/step_program.cc
+  step/control.cc step/particle_order.cc step/staged_simulator.cc step/step_builder.cc step/step_program.cc
   step/step_runner.cc
-  simulators/control.cc simulators/outline.cc simulators/registry.cc ${simulator_sources}
+  simulators/outline.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
   study/differences.cc study/draw.cc study/expression_term.cc study/moving_target.cc study/optimize.cc
   study/design_columns.cc study/jacobian.cc study/pack.cc study/stacking.cc study/sweep.cc

@@ -8,7 +8,7 @@
 
 #include "core/base/errors.h"
 #include "core/exec/sizes.h"
-#include "core/simulators/control.h"
+#include "core/step/control.h"
 
 namespace pullback::bulk {
 namespace {

@@ -3,8 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "core/bulk/bulk_simulator.h"
 #include "core/bulk/link_tables.h"
-#include "core/simulators/control.h"
 #include "core/simulators/electric/layout.h"
+#include "core/step/control.h"
 
 namespace pullback::electric {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
-#include "core/simulators/control.h"
 #include "core/simulators/mpm/schema.h"
+#include "core/step/control.h"
 #include "core/step/staged_simulator.h"
 #include "mpm/specs.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/simulators/control.h"
+#include "core/step/control.h"
 
 namespace pullback::rigid {
 

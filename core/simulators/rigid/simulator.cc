@@ -7,9 +7,9 @@
 #include "core/base/errors.h"
 #include "core/bulk/bulk_simulator.h"
 #include "core/bulk/link_tables.h"
-#include "core/simulators/control.h"
 #include "core/simulators/rigid/islands.h"
 #include "core/simulators/rigid/schema.h"
+#include "core/step/control.h"
 
 namespace pullback::rigid {
 namespace {

@@ -5,11 +5,11 @@
 #include "core/base/errors.h"
 #include "core/bulk/bulk_simulator.h"
 #include "core/bulk/link_tables.h"
-#include "core/simulators/control.h"
 #include "core/simulators/springs/bands.h"
 #include "core/simulators/springs/direct_solver.h"
 #include "core/simulators/springs/layout.h"
 #include "core/simulators/springs/schema.h"
+#include "core/step/control.h"
 
 namespace pullback::springs {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_SIMULATORS_CONTROL_H_
-#define PULLBACK_CORE_SIMULATORS_CONTROL_H_
+#ifndef PULLBACK_CORE_STEP_CONTROL_H_
+#define PULLBACK_CORE_STEP_CONTROL_H_
 
 // Control, for any simulator with A actuators: the values of step t are actuation[t] plus the output of a
 // policy, which is layers h ← tanh(W h + b) on clock waves, the simulator's sensors and a signal.
@@ -32,4 +32,4 @@ void BuildControl(StepBuilder& step, int64_t sensors);
 
 }  // namespace pullback
 
-#endif  // PULLBACK_CORE_SIMULATORS_CONTROL_H_
+#endif  // PULLBACK_CORE_STEP_CONTROL_H_

@@ -1,4 +1,4 @@
-#include "core/simulators/control.h"
+#include "core/step/control.h"
 
 #include <cmath>
 #include <numbers>
