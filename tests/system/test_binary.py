@@ -96,25 +96,3 @@ def test_the_api_page_gets_a_gradient_from_grpcurl():
         finally:
             server.terminate()
     assert reply["gradients"]["v"]["values"] == pytest.approx([0.1, 0])
-
-
-MAY_INCLUDE = {
-    "core": r"core/|absl/|Eigen/|xsimd/",
-    "cuda": r"core/|cuda/|absl/|cuda_runtime",
-    "proto": r"proto/|pullback/v1/|absl/|google/",
-    "server": r"core/|cuda/|server/|proto/|pullback/v1/|absl/|google/|grpc(pp)?/|openssl/|arpa/|prometheus/",
-    "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
-    "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
-}
-# Unlike the readers, which are installed for users, sweeps are linked only with the server.
-SWEEPS_MAY_INCLUDE = r"|server/digest\.h|core/base/errors\.h|boost/|rapidjson/"
-
-
-@pytest.mark.parametrize("folder", MAY_INCLUDE)
-def test_dependencies_run_one_way(folder):
-    sources = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cc", ".cuh")]
-    assert sources
-    for path in sources:
-        allowed = MAY_INCLUDE[folder] + SWEEPS_MAY_INCLUDE * (path.parent.name == "sweep")
-        for header in re.findall(r'#include [<"](\w[\w-]*/.*|cuda_.*)[">]', path.read_text()):
-            assert re.match(rf"sys/|\w+/(specs|functions)\.h|{allowed}", header), f"{path} includes {header}"

@@ -1,0 +1,81 @@
+"""Dependencies run one way: between the parts of the repository, and inside the core and the server."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+MAY_INCLUDE = {
+    "core": r"core/|absl/|Eigen/|xsimd/|\w+/(specs|functions)\.h",
+    "cuda": r"core/(base|exec)/|cuda/|absl/|cuda_runtime",
+    "proto": r"proto/|pullback/v1/|absl/|google/",
+    "server": r"core/(?!simulators/\w+/)|cuda/cuda_device\.h|server/|proto/|pullback/v1/|absl/|google/"
+    r"|grpc(pp)?/|openssl/|arpa/|prometheus/",
+    "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
+    "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
+}
+# Unlike the readers, which are installed for users, sweeps are linked only with the server.
+SWEEPS_MAY_INCLUDE = r"|server/digest\.h|core/base/errors\.h|boost/|rapidjson/"
+
+# A folder of the core may include itself, and the folders of earlier rows.
+CORE_LAYERS = [
+    {"base"},
+    {"exec", "scene"},
+    {"autodiff", "rollout"},
+    {"cells", "events", "expression", "step"},
+    {"bulk"},
+    {"simulators"},
+    {"study"},
+]
+SERVER_TRANSPORT = {"gate", "reflection_guard", "request_stream", "server", "service"}
+
+
+def includes(folder):
+    """Each source under `folder` with each header that it includes, but for the system's."""
+    sources = [path for path in (ROOT / folder).rglob("*") if path.suffix in (".h", ".cc", ".cu", ".cuh")]
+    assert sources
+    return [
+        (path.relative_to(ROOT), header)
+        for path in sources
+        for mark, header in re.findall(r'#\s*include\s*([<"])(.+?)[">]', path.read_text())
+        if (mark == '"' or re.search("/|^cuda", header)) and not re.match(r"sys/|simulators\.inc", header)
+    ]
+
+
+@pytest.mark.parametrize("folder", MAY_INCLUDE)
+def test_dependencies_run_one_way(folder):
+    for path, header in includes(folder):
+        allowed = MAY_INCLUDE[folder] + SWEEPS_MAY_INCLUDE * (path.parent.name == "sweep")
+        assert re.match(allowed, header) and ".." not in header, f"{path} includes {header}"
+
+
+def test_the_folders_of_the_core_are_layers():
+    height = {folder: row for row, folders in enumerate(CORE_LAYERS) for folder in folders}
+    for path, header in includes("core"):
+        if header.startswith("core/"):
+            own, other = path.parts[1], header.split("/")[1]
+            assert other == own or height[other] < height[own], f"{path} includes {header}"
+
+
+def test_only_a_simulator_includes_its_own_headers():
+    for path, header in includes("core"):
+        if owner := re.match(r"core/simulators/(\w+)/|(\w+)/(?:specs|functions)\.h", header):
+            assert path.parent == Path("core/simulators", owner[owner.lastindex]), f"{path} includes {header}"
+
+
+def test_only_the_transport_of_the_server_knows_of_grpc():
+    transport = rf"grpc|.*\.grpc\.pb\.h|server/({'|'.join(SERVER_TRANSPORT)})\.h"
+    for path, header in includes("server"):
+        assert path.stem in SERVER_TRANSPORT or not re.match(transport, header), f"{path} includes {header}"
+
+
+def test_the_installed_readers_need_no_server():
+    build = (ROOT / "clients/cli/CMakeLists.txt").read_text()
+    units = re.search(r"add_library\(pullback_cli STATIC(.*?)\)", build, re.S)[1].split()
+    readers = {Path("clients/cli", unit).with_suffix("") for unit in units}
+    readers.add(Path("clients/cli/scene_schema_template"))
+    for path, header in includes("clients/cli"):
+        if path.with_suffix("") in readers and header.startswith(("clients/cli/", "server/", "core/")):
+            assert Path(header).with_suffix("") in readers, f"{path} includes {header}"
