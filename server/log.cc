@@ -2,6 +2,7 @@
 
 #include <google/protobuf/stubs/common.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -51,9 +52,9 @@ void Log::Write(LogLevel level, std::string_view event, const std::vector<Field>
   const std::lock_guard lock(mutex_);
   if (dropped_ > 0) absl::StrAppend(&line, R"(,"dropped_lines":)", dropped_);
   line += "}\n";
-  pollfd reader{file_, POLLOUT, 0};
+  pollfd reader{STDERR_FILENO, POLLOUT, 0};
   const bool written = poll(&reader, 1, 0) == 1 && reader.revents == POLLOUT &&
-                       write(file_, line.data(), line.size()) == std::ssize(line);
+                       write(STDERR_FILENO, line.data(), line.size()) == std::ssize(line);
   dropped_ = written ? 0 : dropped_ + 1;
 }
 

@@ -1,8 +1,6 @@
 #ifndef PULLBACK_SERVER_LOG_H_
 #define PULLBACK_SERVER_LOG_H_
 
-#include <unistd.h>
-
 #include <cstdint>
 #include <mutex>
 #include <string>
@@ -14,8 +12,8 @@
 
 namespace pullback {
 
-// Writes a line of JSON for each event. It never waits for its reader: a line for which there is no room is
-// dropped, and the next says how many were. Safe to share between threads.
+// Writes a line of JSON on standard error for each event. It never waits for its reader: a line for which
+// there is no room is dropped, and the next says how many were. Safe to share between threads.
 class Log {
  public:
   struct Field {
@@ -23,14 +21,13 @@ class Log {
     std::variant<std::string, double> value;  // Empty text is left out.
   };
 
-  explicit Log(LogLevel level, int file = STDERR_FILENO) : level_(level), file_(file) {}
+  explicit Log(LogLevel level) : level_(level) {}
 
   bool Takes(LogLevel level) const { return level >= level_; }
   void Write(LogLevel level, std::string_view event, const std::vector<Field>& fields = {});
 
  private:
   const LogLevel level_;
-  const int file_;
   std::mutex mutex_;
   int64_t dropped_ = 0;
 };
