@@ -246,7 +246,7 @@ absl::StatusOr<std::shared_ptr<const DocumentNode>> ParseDocument(std::string te
   const auto refuse = [&](const Refusal& refusal) {
     return absl::InvalidArgumentError(absl::StrCat(file_name, ":", refusal.line, ": ", refusal.reason));
   };
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+  if (StartsAsUtf16(text)) {
     std::optional<std::string> converted = ToUtf8(std::move(text), "UTF-16");
     if (!converted) return refuse({1, "the file starts as UTF-16, but cannot be read as that"});
     text = *std::move(converted);

@@ -9,6 +9,10 @@
 
 namespace pullback::cli {
 
+bool StartsAsUtf16(std::string_view text) {
+  return text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
+}
+
 std::optional<std::string> ToUtf8(std::string text, const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);
   if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;

@@ -9,6 +9,9 @@ namespace pullback::cli {
 
 inline constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
+// Whether it has the byte-order mark of UTF-16, in either order.
+bool StartsAsUtf16(std::string_view text);
+
 // Empty unless `text` is valid in `encoding`.
 std::optional<std::string> ToUtf8(std::string text, const char* encoding);
 bool IsUtf8(const std::string& text);

@@ -30,10 +30,6 @@ std::string Trimmed(absl::string_view cell) {
 
 bool EndsCell(int c, char separator) { return c == separator || c == '\r' || c == '\n' || c == kEnd; }
 
-bool IsUtf16(std::string_view start) {
-  return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
-}
-
 std::string StartOf(std::istream& stream) {
   std::string start(64, '\0');
   start.resize(stream.rdbuf()->sgetn(start.data(), std::ssize(start)));
@@ -45,11 +41,12 @@ absl::StatusOr<std::unique_ptr<std::istream>> OpenAsUtf8(const std::string& path
   if (std::error_code error; std::filesystem::is_regular_file(path, error)) {
     auto file = std::make_unique<std::ifstream>(path, std::ios::binary);
     if (!*file) return SystemError("read", path);
-    if (!IsUtf16(StartOf(*file))) return file;
+    if (!StartsAsUtf16(StartOf(*file))) return file;
   }
   absl::StatusOr<std::string> bytes = ReadFile(path, kMaxConvertedBytes);
   if (!bytes.ok()) return bytes.status();
-  std::optional<std::string> text = IsUtf16(*bytes) ? ToUtf8(*std::move(bytes), "UTF-16") : *std::move(bytes);
+  std::optional<std::string> text =
+      StartsAsUtf16(*bytes) ? ToUtf8(*std::move(bytes), "UTF-16") : *std::move(bytes);
   if (!text) return absl::InvalidArgumentError(path + ": it starts as UTF-16, but is not");
   return std::make_unique<std::istringstream>(*std::move(text));
 }
