@@ -15,6 +15,14 @@ using JsonMembers = std::vector<std::pair<std::string, std::string>>;
 
 std::string JsonString(std::string_view text);
 
+// A list on one line.
+template <class Texts>
+std::string JsonStrings(const Texts& texts) {
+  std::string items;
+  for (const std::string& text : texts) items += (items.empty() ? "" : ", ") + JsonString(text);
+  return "[" + items + "]";
+}
+
 // The shortest text that reads back as the same double, and as a real. JSON has only `null` for a value
 // that is not finite.
 std::string JsonReal(double value);

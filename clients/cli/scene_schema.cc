@@ -56,12 +56,6 @@ std::string Lines(const std::vector<std::string>& items, size_t depth) {
   return absl::StrCat("[", indent, "  ", absl::StrJoin(items, "," + indent + "  "), indent, "]");
 }
 
-template <class Texts>
-std::string StringList(const Texts& texts) {
-  const auto append = [](std::string* json, const std::string& text) { *json += JsonString(text); };
-  return "[" + absl::StrJoin(texts, ", ", append) + "]";
-}
-
 std::string Reference(const std::string& definition) {
   return OneLine({{"$ref", JsonString("#/definitions/" + definition)}});
 }
@@ -112,7 +106,7 @@ std::string SettingSchema(const v1::SettingSchema& setting) {
                                                                      {"Default", FormatDefault(setting)}})}};
   const bool is_choice = !setting.choices().empty();
   if (is_choice) {
-    schema.emplace_back("enum", StringList(setting.choices()));
+    schema.emplace_back("enum", JsonStrings(setting.choices()));
   } else {
     schema.emplace_back("type", JsonString(setting.type() == "real" ? "number" : setting.type()));
   }
@@ -136,7 +130,7 @@ std::string SettingsSchema(const v1::Simulator& simulator) {
   for (const v1::SettingSchema& setting : simulator.settings()) {
     properties.emplace_back(setting.name(), SettingSchema(setting));
   }
-  return JsonObject({{"required", StringList(RequiredSettings(simulator))},
+  return JsonObject({{"required", JsonStrings(RequiredSettings(simulator))},
                      {"properties", JsonObject(properties, kDefinitionDepth + 1)},
                      {"additionalProperties", "false"}},
                     kDefinitionDepth);

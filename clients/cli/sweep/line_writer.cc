@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "clients/cli/json.h"
 #include "core/base/errors.h"
 
@@ -12,10 +11,18 @@ namespace {
 
 using Group = std::vector<std::pair<std::string, client::Array>>;  // By keys as they stand in a line.
 
+absl::Status OtherResults() {
+  return absl::InternalError("the server's results are not those of the designs");
+}
+
+std::string Key(const std::string& name, bool is_first) {
+  return (is_first ? "" : ", ") + JsonString(name) + ": ";
+}
+
 absl::StatusOr<client::Array> ReadRows(const v1::Tensor& tensor, int64_t rows) {
   ASSIGN_OR_RETURN(client::Array array, client::FromTensor(tensor));
   if (!array.shape.empty() && array.shape[0] == rows) return array;
-  return absl::InternalError("the server's results are not those of the designs");
+  return OtherResults();
 }
 
 absl::StatusOr<Group> ReadGroup(const client::Tensors& tensors, int64_t rows) {
@@ -24,8 +31,7 @@ absl::StatusOr<Group> ReadGroup(const client::Tensors& tensors, int64_t rows) {
     ASSIGN_OR_RETURN(sorted[name], ReadRows(tensor, rows));
   }
   Group group;
-  for (auto& [name, array] : sorted)
-    group.emplace_back((group.empty() ? "" : ", ") + JsonString(name) + ": ", std::move(array));
+  for (auto& [name, array] : sorted) group.emplace_back(Key(name, group.empty()), std::move(array));
   return group;
 }
 
@@ -41,7 +47,7 @@ void AppendGroup(const char* key, const Group& group, int64_t row, std::string& 
 std::vector<std::string> KeysFor(const std::vector<std::string>& names) {
   std::vector<std::string> keys;
   keys.reserve(names.size());
-  for (const std::string& name : names) keys.push_back((keys.empty() ? "" : ", ") + JsonString(name) + ": ");
+  for (const std::string& name : names) keys.push_back(Key(name, keys.empty()));
   return keys;
 }
 
@@ -104,9 +110,7 @@ class LineWriter {
     AppendGroup("outputs", outputs_, row, line);
     AppendGroup("gradients", gradients_, row, line);
     if (norms_) AppendJsonRow(*norms_, row, line += ", \"adjoint_norms\": ");
-    if (result.warnings().empty()) return;
-    const auto quote = [](std::string* json, const std::string& reason) { *json += JsonString(reason); };
-    absl::StrAppend(&line, ", \"warnings\": [", absl::StrJoin(result.warnings(), ", ", quote), "]");
+    if (!result.warnings().empty()) line += ", \"warnings\": " + JsonStrings(result.warnings());
   }
 
   const std::vector<std::string> columns_;
@@ -125,8 +129,7 @@ absl::StatusOr<std::vector<std::string>> FormatResultLines(const Designs& all, c
                                                            std::span<const Design> designs,
                                                            const v1::SweepHeader& header,
                                                            const v1::SweepResponse& response) {
-  if (response.designs().empty() || response.designs_size() > std::ssize(designs))
-    return absl::InternalError("the server's results are not those of the designs");
+  if (response.designs().empty() || response.designs_size() > std::ssize(designs)) return OtherResults();
   LineWriter writer(all, stamp, header);
   RETURN_IF_ERROR(writer.Read(response));
   std::vector<std::string> lines(response.designs_size());
