@@ -16,18 +16,6 @@ constexpr char kPictureAdvice[] =
 
 }  // namespace
 
-absl::StatusOr<Backend> OpenBackend(const BackendOptions& options) {
-  if (options.server) {
-    absl::StatusOr<client::Client> client = client::Client::Connect(*options.server, options.connect);
-    if (!client.ok()) return client.status();
-    return Backend{nullptr, *std::move(client)};
-  }
-  absl::StatusOr<std::unique_ptr<Server>> server = Server::Start(options.in_process);
-  if (!server.ok()) return server.status();
-  client::Client client((*server)->InProcessChannel());
-  return Backend{*std::move(server), std::move(client)};
-}
-
 std::string LocatedMessage(const v1::Status& details, const Job& job) {
   const v1::Violation& violation = details.violation();
   if (violation.field().empty()) return details.message();

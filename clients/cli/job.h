@@ -1,26 +1,17 @@
 #ifndef PULLBACK_CLIENTS_CLI_JOB_H_
 #define PULLBACK_CLIENTS_CLI_JOB_H_
 
-// What the subcommands share: reaching a server, and loading a scene.
+// Loads the scene of a subcommand, and says where in its files a server's complaint applies.
 
-#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "clients/cli/backend.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/saved_inputs.h"
 #include "clients/cli/scene_file.h"
-#include "clients/cpp/client.h"
-#include "server/server.h"
 
 namespace pullback::cli {
-
-struct Backend {
-  std::unique_ptr<Server> in_process_server;  // Null with --server.
-  client::Client client;
-};
-
-absl::StatusOr<Backend> OpenBackend(const BackendOptions& options);
 
 // A scene file, and any saved inputs to read over it.
 struct Job {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "clients/cli/backend.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/files.h"
-#include "clients/cli/job.h"
 #include "clients/cli/table.h"
 
 namespace pullback::cli {

@@ -3,9 +3,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "clients/cli/backend.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/files.h"
-#include "clients/cli/job.h"
 #include "clients/cli/scene_schema.h"
 #include "clients/cli/schema_text.h"
 #include "clients/cli/spelling.h"
