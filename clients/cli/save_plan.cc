@@ -24,6 +24,23 @@ struct Candidate {
 // By the name that --save takes.
 using Candidates = std::map<std::string, Candidate>;
 
+// A scene on the server, and what the server says of it.
+struct OpenScene {
+  client::Session session;
+  v1::Session description;
+  v1::Simulator simulator;
+};
+
+absl::StatusOr<OpenScene> Open(const client::Client& client, const v1::Scene& scene) {
+  absl::StatusOr<client::Session> session = client.CreateSession(scene);
+  if (!session.ok()) return session.status();
+  const absl::StatusOr<v1::Session> description = session->Describe();
+  if (!description.ok()) return description.status();
+  const absl::StatusOr<v1::Simulator> simulator = client.DescribeSimulator(description->simulator());
+  if (!simulator.ok()) return simulator.status();
+  return OpenScene{*std::move(session), *description, *simulator};
+}
+
 Shape ShapeOf(const v1::TensorLayout& layout) { return {layout.shape().begin(), layout.shape().end()}; }
 
 Candidate InputCandidate(const std::string& name, const v1::Session& session, const v1::Scene& scene) {
@@ -84,15 +101,13 @@ bool SharesParticles(const Candidate& positions, const Candidate& other, const v
 }
 
 absl::StatusOr<Candidates> OutputCandidates(const client::Client& client, const v1::EvaluateRequest& request,
-                                            const v1::Session& session) {
+                                            const v1::Session& session, const v1::Simulator& simulator) {
   const absl::StatusOr<v1::EstimateResponse> estimate = client.Estimate(request.scene(), request.selection());
   if (!estimate.ok()) return estimate.status();
-  const absl::StatusOr<v1::Simulator> simulator = client.DescribeSimulator(session.simulator());
-  if (!simulator.ok()) return simulator.status();
   Candidates candidates;
   for (const auto& [key, layout] : estimate->outputs()) {
     const std::string name = RequestOf(key, request.selection()).name();
-    const bool frameless = std::ranges::any_of(simulator->outputs(), [&](const v1::TensorSchema& output) {
+    const bool frameless = std::ranges::any_of(simulator.outputs(), [&](const v1::TensorSchema& output) {
       return output.name() == name && output.frameless();
     });
     Candidate& candidate = candidates[key] = {{.group = "outputs", .key = key}, ShapeOf(layout)};
@@ -109,21 +124,17 @@ absl::StatusOr<Candidates> OutputCandidates(const client::Client& client, const 
 }
 
 // A vector's axis is D or a number. Any other runs through space, unless the tensor is a row for each step.
-absl::Status MarkScalars(const client::Client& client, const v1::Session& session,
-                         const v1::Selection& selection, Candidates& candidates) {
-  const absl::StatusOr<v1::Simulator> simulator = client.DescribeSimulator(session.simulator());
-  if (!simulator.ok()) return simulator.status();
+void MarkScalars(const v1::Simulator& simulator, const v1::Selection& selection, Candidates& candidates) {
   for (auto& [key, candidate] : candidates) {
     PlannedSave& save = candidate.save;
     const bool is_output = save.group == "outputs";
     const std::string name = is_output ? RequestOf(save.key, selection).name() : save.key;
-    for (const v1::TensorSchema& tensor : is_output ? simulator->outputs() : simulator->inputs()) {
+    for (const v1::TensorSchema& tensor : is_output ? simulator.outputs() : simulator.inputs()) {
       if (tensor.name() != name || tensor.axes().empty()) continue;
       const std::string& last = *tensor.axes().rbegin();
       save.layout.scalar = tensor.axes(0) != "steps" && last != "D" && !absl::ascii_isdigit(last[0]);
     }
   }
-  return absl::OkStatus();
 }
 
 // `prefix` may stand before a candidate's name.
@@ -171,15 +182,13 @@ absl::StatusOr<SavePlan> Choose(const SaveOptions& options, const Candidates& ca
 absl::StatusOr<SavePlan> PlanSaves(const SaveOptions& options, const client::Client& client,
                                    const v1::EvaluateRequest& request) {
   if (options.saves.empty()) return SavePlan();
-  const absl::StatusOr<client::Session> session = client.CreateSession(request.scene());
-  if (!session.ok()) return session.status();
-  const absl::StatusOr<v1::Session> description = session->Describe();
-  if (!description.ok()) return description.status();
-  absl::StatusOr<Candidates> candidates = OutputCandidates(client, request, *description);
+  const absl::StatusOr<OpenScene> scene = Open(client, request.scene());
+  if (!scene.ok()) return scene.status();
+  absl::StatusOr<Candidates> candidates =
+      OutputCandidates(client, request, scene->description, scene->simulator);
   if (!candidates.ok()) return candidates.status();
-  AddInputsAndGradients(request, *description, *candidates);
-  if (absl::Status status = MarkScalars(client, *description, request.selection(), *candidates); !status.ok())
-    return status;
+  AddInputsAndGradients(request, scene->description, *candidates);
+  MarkScalars(scene->simulator, request.selection(), *candidates);
   absl::StatusOr<SavePlan> plan = Choose(options, *candidates, "outputs.");
   if (!plan.ok()) return plan;
 
@@ -187,7 +196,7 @@ absl::StatusOr<SavePlan> PlanSaves(const SaveOptions& options, const client::Cli
   for (const PlannedSave& save : plan->saves) {
     if (save.group == "inputs") names.push_back(save.key);
   }
-  absl::StatusOr<client::Arrays> inputs = session->ReadInputs(names);
+  absl::StatusOr<client::Arrays> inputs = scene->session.ReadInputs(names);
   if (!inputs.ok()) return inputs.status();
   plan->inputs = *std::move(inputs);
   return plan;
@@ -196,17 +205,15 @@ absl::StatusOr<SavePlan> PlanSaves(const SaveOptions& options, const client::Cli
 absl::StatusOr<SavePlan> PlanSaves(const SaveOptions& options, const client::Client& client,
                                    const v1::OptimizeRequest& request) {
   if (options.saves.empty()) return SavePlan();
-  const absl::StatusOr<client::Session> session = client.CreateSession(request.scene());
-  if (!session.ok()) return session.status();
-  const absl::StatusOr<v1::Session> description = session->Describe();
-  if (!description.ok()) return description.status();
+  const absl::StatusOr<OpenScene> scene = Open(client, request.scene());
+  if (!scene.ok()) return scene.status();
   Candidates candidates;
   for (const v1::Variable& variable : request.optimizer().variables()) {
     // The server has the better message for a variable that is no input.
-    if (!description->inputs().contains(variable.input())) return SavePlan();
-    candidates[variable.input()] = InputCandidate(variable.input(), *description, request.scene());
+    if (!scene->description.inputs().contains(variable.input())) return SavePlan();
+    candidates[variable.input()] = InputCandidate(variable.input(), scene->description, request.scene());
   }
-  if (absl::Status status = MarkScalars(client, *description, {}, candidates); !status.ok()) return status;
+  MarkScalars(scene->simulator, {}, candidates);
   return Choose(options, candidates, "inputs.");
 }
 
