@@ -43,16 +43,13 @@ absl::StatusOr<JacobianResult> CallJacobian(Connection& connection, v1::Jacobian
 
 absl::StatusOr<Progress> CallOptimize(Connection& connection, v1::OptimizeRequest request,
                                       const ProgressCallback& on_progress, const CallOptions& options) {
-  Context context(connection, options);
-  const auto stream = connection.stub.Optimize(&context);
-  Send(*stream, std::move(request));
   Progress progress;
-  absl::Status status =
-      ReceiveAll<v1::OptimizeResponse>(context, *stream, [&](const v1::OptimizeResponse& response) {
-        absl::Status advanced = Advance(response.progress(), progress);
-        if (!advanced.ok() || !on_progress || on_progress(progress)) return advanced;
-        return absl::CancelledError("the progress callback cancelled the optimisation");
-      });
+  const auto receive = [&](const v1::OptimizeResponse& response) {
+    absl::Status advanced = Advance(response.progress(), progress);
+    if (!advanced.ok() || !on_progress || on_progress(progress)) return advanced;
+    return absl::CancelledError("the progress callback cancelled the optimisation");
+  };
+  absl::Status status = CallStreamed(connection, &Stub::Optimize, std::move(request), options, receive);
   if (!status.ok()) return status;
   if (progress.stop_reason.empty()) return BadResponse("it ends early");
   return progress;

@@ -96,6 +96,18 @@ absl::StatusOr<Response> CallChunked(
   return ReceiveOne<Response>(context, *stream);
 }
 
+// Likewise with several responses, each of which goes to `receive`.
+template <class Request, class Response, class Receiver>
+absl::Status CallStreamed(
+    Connection& connection,
+    std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> (Stub::*method)(grpc::ClientContext*),
+    Request request, const CallOptions& options, const Receiver& receive) {
+  Context context(connection, options);
+  const auto stream = (connection.stub.*method)(&context);
+  Send(*stream, std::move(request));
+  return ReceiveAll<Response>(context, *stream, receive);
+}
+
 template <class Response>
 absl::Status UnpackNorms(const Response& response, std::optional<Array>& norms) {
   if (!response.has_adjoint_norms()) return absl::OkStatus();

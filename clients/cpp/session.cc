@@ -99,15 +99,6 @@ class RolloutAssembler {
   bool has_summary_ = false;
 };
 
-template <class Receiver>
-absl::Status CallRollout(Connection& connection, v1::RolloutRequest request, const CallOptions& options,
-                         const Receiver& receive) {
-  Context context(connection, options);
-  const auto stream = connection.stub.Rollout(&context);
-  Send(*stream, std::move(request));
-  return ReceiveAll<v1::RolloutResponse>(context, *stream, receive);
-}
-
 }  // namespace
 
 Session::Session(std::shared_ptr<Connection> connection, std::string id)
@@ -185,8 +176,8 @@ absl::StatusOr<RolloutResult> Session::Rollout(v1::RolloutRequest request, const
   request.set_session_id(id_);
   RolloutAssembler assembler;
   absl::Status status =
-      CallRollout(*connection_, std::move(request), options,
-                  [&](const v1::RolloutResponse& response) { return assembler.Add(response); });
+      CallStreamed(*connection_, &Stub::Rollout, std::move(request), options,
+                   [&](const v1::RolloutResponse& response) { return assembler.Add(response); });
   if (!status.ok()) return status;
   return std::move(assembler).Finish();
 }
@@ -210,7 +201,7 @@ absl::StatusOr<RolloutResult> Session::Frames(v1::RolloutRequest request, const 
     ReadSummary(response.summary(), result);
     return Unpack(response.summary().outputs(), result.outputs);
   };
-  absl::Status status = CallRollout(*connection_, std::move(request), options, receive);
+  absl::Status status = CallStreamed(*connection_, &Stub::Rollout, std::move(request), options, receive);
   // The last frames come with the tape's id, which the caller will never learn.
   if (!status.ok() && !result.tape_id.empty()) DeleteTape(result.tape_id).IgnoreError();
   if (!status.ok()) return status;
