@@ -19,7 +19,7 @@ struct SweepPlan {
     double low = 0;
     double high = 0;
     bool log = false;
-    int64_t count = 0;  // In a grid.
+    int64_t count = 0;  // Of the values, or of a range in a grid.
   };
 
   Sampling sampling = Sampling::kGrid;
