@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback._types import Array, FilePath
-from pullback.plot._checks import Result
 from pullback.plot._film import PAPER, View, backdrop, check_options, positions, save, shades, titled
 from pullback.plot._picture import Picture, arranged
+from pullback.plot._result import Result
 
 
 def animation(

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from pullback._errors import invalid
 from pullback._types import Array, FilePath
 from pullback.plot._camera import camera, floor_under
-from pullback.plot._checks import Result
 from pullback.plot._film import FIRST_COLOR, GRID, PAPER, PLAIN, check_options, positions, shades, titled
 from pullback.plot._picture import Picture
+from pullback.plot._result import Result
 from pullback.plot._sketch import Pen, check_numbers, sketch, view_of
 
 _BRIGHTNESS = np.linspace(0.45, 1.1, 6)  # With the 32 colours of a ramp, these just fit in a GIF's palette.

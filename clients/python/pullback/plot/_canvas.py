@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from pullback._errors import invalid
 from pullback._tensors import real_array
 from pullback._types import Array, FilePath
-from pullback.plot._checks import Result
 from pullback.plot._extra import plot_extra
 from pullback.plot._picture import Picture, still
+from pullback.plot._result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import pullback
-from pullback.plot._checks import refusal
+from pullback._errors import invalid
 from pullback.plot._picture import Picture, check_path
 from pullback.plot._simulators import DRAWINGS
 from pullback.plot._take import Take
@@ -35,16 +35,16 @@ def draw(
     """
     check_path(path)
     if frames is not None and (not isinstance(frames, int) or frames < 1):
-        raise refusal("frames", frames, "must be a count of at least 1")
+        raise invalid("frames", frames, "must be a count of at least 1")
     if not isinstance(subject, pullback.Session):
         if not isinstance(subject, Mapping | str | os.PathLike):
-            raise refusal("subject", subject, "must be a session, or a scene's path or dict")
+            raise invalid("subject", subject, "must be a session, or a scene's path or dict")
         with nullcontext(client) if client else pullback.local() as host, host.session(subject) as session:
             return draw(session, path, members=members, frames=frames, **options)
 
     take = Take(subject, members)
     if take.simulator not in DRAWINGS:
-        raise refusal("simulator", take.simulator, f"must be one that has a picture: {', '.join(DRAWINGS)}")
+        raise invalid("simulator", take.simulator, f"must be one that has a picture: {', '.join(DRAWINGS)}")
     picture = DRAWINGS[take.simulator](take, frames, options)
     if path is not None:
         picture.save(path)

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from pullback._errors import invalid
 from pullback._types import Array, FilePath
 from pullback.plot._camera import camera, floor_under
-from pullback.plot._checks import Result
 from pullback.plot._film import (
     FIRST_COLOR,
     GRID,
@@ -22,6 +21,7 @@ from pullback.plot._film import (
     titled,
 )
 from pullback.plot._picture import Picture
+from pullback.plot._result import Result
 from pullback.plot._sketch import Pen, check_numbers, require, sketch, view_of
 
 _CHARGE, _TARGET = FIRST_COLOR, FIRST_COLOR + 1

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from pullback._errors import invalid
 from pullback._types import Array, FilePath
-from pullback.plot._checks import Result
 from pullback.plot._extra import plot_extra
 from pullback.plot._film import (
     FIRST_COLOR,
@@ -23,6 +22,7 @@ from pullback.plot._film import (
     titled,
 )
 from pullback.plot._picture import Picture, arranged
+from pullback.plot._result import Result
 
 _MOST_LEVELS = 256 - FIRST_COLOR
 

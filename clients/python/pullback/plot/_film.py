@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from pullback._errors import invalid
 from pullback._tensors import real_array
 from pullback._types import Array, FilePath
-from pullback.plot._checks import Result
 from pullback.plot._extra import plot_extra
 from pullback.plot._picture import Picture, check_path
+from pullback.plot._result import Result
 
 PAPER, GRID, INK, PLAIN, FIRST_COLOR = range(5)
 FIXED_PALETTE = [(255, 255, 255), (228, 231, 235), (55, 62, 72), (160, 170, 184)]

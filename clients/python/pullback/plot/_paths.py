@@ -12,9 +12,9 @@ from pullback._errors import invalid
 from pullback._tensors import real_array
 from pullback._types import Array, FilePath
 from pullback.plot._canvas import OUTLINE, SOLID, Canvas, colors, particle_paths, path_style, rows
-from pullback.plot._checks import Result
 from pullback.plot._extra import plot_extra
 from pullback.plot._picture import Picture
+from pullback.plot._result import Result
 from pullback.plot._space import draw_table, draw_terrain
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pullback.plot._checks import refusal
+from pullback._errors import invalid
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -61,7 +61,7 @@ class Picture:
     def _png(self, frame: int) -> bytes:
         count = len(self.frames)
         if not isinstance(frame, int | np.integer) or not -count <= frame < count:
-            raise refusal("frame", frame, f"must be an integer from {-count} to {count - 1}")
+            raise invalid("frame", frame, f"must be an integer from {-count} to {count - 1}")
         file = io.BytesIO()
         self.frames[frame].save(file, "PNG")
         return file.getvalue()
@@ -69,7 +69,7 @@ class Picture:
 
 def check_path(path: str | os.PathLike[str] | None) -> None:
     if path is not None and Path(path).suffix.lower() not in FORMATS:
-        raise refusal("path", Path(path).name, f"must end in {' or '.join(FORMATS)}")
+        raise invalid("path", Path(path).name, f"must end in {' or '.join(FORMATS)}")
 
 
 def still(figure: Figure, path: str | os.PathLike[str] | None = None) -> Picture:

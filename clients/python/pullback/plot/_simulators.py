@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from pullback._errors import invalid
 from pullback.plot._animation import animation
 from pullback.plot._bodies import bodies
-from pullback.plot._checks import refusal
 from pullback.plot._electric import electric
 from pullback.plot._extra import plot_extra
 from pullback.plot._field import field
@@ -127,7 +127,7 @@ def _hybrid(take: Take, frames: int | None, options: Options) -> Picture:
         name for name, values in first.outputs.items() if values.dtype.kind == "f" and name != "event_time"
     ]
     if not names:
-        raise refusal("names", None, "must list the states to draw, as the scene's `outputs` has none")
+        raise invalid("names", None, "must list the states to draw, as the scene's `outputs` has none")
     pictures = []
     for title, member in members.items():
         figure = Figure(figsize=(max(3, 7 / min(len(members), MOST_IN_A_LINE)), 1 + 1.2 * len(names)))

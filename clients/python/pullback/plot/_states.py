@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from pullback._errors import invalid
 from pullback._types import FilePath
 from pullback.plot._canvas import SOLID, Canvas, output
-from pullback.plot._checks import FramedResult
 from pullback.plot._picture import Picture
+from pullback.plot._result import FramedResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

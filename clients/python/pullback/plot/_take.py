@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pullback
-from pullback.plot._checks import refusal
+from pullback._errors import invalid
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -116,10 +116,10 @@ def _chosen(members: Iterable[int] | None, count: int) -> list[int]:
     if members is None:
         return list(range(min(count, _MOST_MEMBERS)))
     if not count:
-        raise refusal("members", members, "must be left out, as the scene has no batch")
+        raise invalid("members", members, "must be left out, as the scene has no batch")
     chosen = list(members) if isinstance(members, Iterable) else []
     if not chosen or not all(isinstance(one, int | np.integer) and 0 <= one < count for one in chosen):
-        raise refusal("members", members, f"must list one or more integers from 0 to {count - 1}")
+        raise invalid("members", members, f"must list one or more integers from 0 to {count - 1}")
     return chosen
 
 

@@ -1,12 +1,9 @@
-"""What counts as a run, and how a drawing refuses an argument."""
+"""What counts as a run."""
 
-import reprlib
 from collections.abc import Mapping
 from typing import Any, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
-
-import pullback
 
 
 @runtime_checkable
@@ -22,10 +19,3 @@ class FramedResult(Result, Protocol):
 
     @property
     def frames(self) -> NDArray[Any]: ...
-
-
-def refusal(field: str, value: object, rule: str) -> Exception:
-    """An error for a value that breaks `rule`, which starts with "must"."""
-    text = reprlib.repr(value)
-    message = f"{field} is {text}, but {rule}"
-    return pullback.Error(message, reason="INVALID_VALUE", field=field, value=text, rule=rule)
