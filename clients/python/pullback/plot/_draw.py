@@ -9,14 +9,15 @@ from typing import Any
 
 import pullback
 from pullback._errors import invalid
+from pullback._types import FilePath, SceneLike
 from pullback.plot._picture import Picture, check_path
 from pullback.plot._simulators import DRAWINGS
 from pullback.plot._take import Take
 
 
 def draw(
-    subject: pullback.Session | Mapping[str, Any] | str | os.PathLike[str],
-    path: str | os.PathLike[str] | None = None,
+    subject: pullback.Session | SceneLike,
+    path: FilePath | None = None,
     *,
     client: pullback.Client | None = None,
     members: Iterable[int] | None = None,

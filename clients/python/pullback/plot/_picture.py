@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import base64
 import io
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pullback._errors import invalid
+from pullback._types import Array, FilePath
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +33,7 @@ class Picture:
         self.frames = list(frames)
         self.fps = fps
 
-    def save(self, path: str | os.PathLike[str], *, frame: int = -1) -> None:
+    def save(self, path: FilePath, *, frame: int = -1) -> None:
         """Writes a looping GIF of all the frames, or a PNG of one `frame`, by the ending of `path`."""
         check_path(path)
         Path(path).write_bytes(self._gif() if Path(path).suffix.lower() == ".gif" else self._png(frame))
@@ -67,12 +66,12 @@ class Picture:
         return file.getvalue()
 
 
-def check_path(path: str | os.PathLike[str] | None) -> None:
+def check_path(path: FilePath | None) -> None:
     if path is not None and Path(path).suffix.lower() not in FORMATS:
         raise invalid("path", Path(path).name, f"must end in {' or '.join(FORMATS)}")
 
 
-def still(figure: Figure, path: str | os.PathLike[str] | None = None) -> Picture:
+def still(figure: Figure, path: FilePath | None = None) -> Picture:
     """A figure's picture. A `path` may also name any other format of matplotlib's."""
     from PIL import Image
 
@@ -86,7 +85,7 @@ def still(figure: Figure, path: str | os.PathLike[str] | None = None) -> Picture
     return picture
 
 
-def arranged(panels: Sequence[NDArray[Any]], blank: int, *, stacked: bool = False) -> NDArray[Any]:
+def arranged(panels: Sequence[Array], blank: int, *, stacked: bool = False) -> Array:
     """Panels in reading order, in even rows. `stacked` ones, which are wide, go in fewer columns."""
     lines = -(-len(panels) // MOST_IN_A_LINE)
     columns = lines if stacked else -(-len(panels) // lines)

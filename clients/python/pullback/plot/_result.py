@@ -1,9 +1,9 @@
 """What counts as a run."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-from numpy.typing import NDArray
+from pullback._types import Array
 
 
 @runtime_checkable
@@ -11,11 +11,11 @@ class Result(Protocol):
     """A `Run`, an `Evaluation`, or one member of either."""
 
     @property
-    def outputs(self) -> Mapping[str, NDArray[Any]]: ...
+    def outputs(self) -> Mapping[str, Array]: ...
 
 
 class FramedResult(Result, Protocol):
     """A `Run`, or one member of it."""
 
     @property
-    def frames(self) -> NDArray[Any]: ...
+    def frames(self) -> Array: ...

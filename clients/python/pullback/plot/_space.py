@@ -7,11 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pullback._types import Array
 from pullback.plot._canvas import OUTLINE, SOLID, path_style
-
-Array = NDArray[Any]
 
 _MOST_SPHERES = 100  # Each is a mesh. More are dots.
 

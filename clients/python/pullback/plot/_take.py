@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import pullback
 from pullback._errors import invalid
+from pullback._types import Array
 
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, Array]
 
 _MOST_MEMBERS = 8
 
@@ -24,7 +24,7 @@ class Member:
     """One member's part of a run, or all of a run that has no batch."""
 
     outputs: Arrays
-    frames: NDArray[Any]
+    frames: Array
     inputs: Arrays
     settings: Mapping[str, Any]
 
@@ -84,7 +84,7 @@ class Take:
         batch = {name: value for name, value in values.items() if self._is_batched(name, value, ranks[name])}
         return {name: value for name, value in values.items() if name not in batch}, batch
 
-    def _is_batched(self, name: str, value: NDArray[Any], rank: int) -> bool:
+    def _is_batched(self, name: str, value: Array, rank: int) -> bool:
         if not self._info.members or value.shape[:1] != (self._info.members,):
             return False
         if value.ndim > rank:
@@ -99,7 +99,7 @@ class Take:
         return not np.array_equal(end.outputs["x"], self._positions)
 
     @cached_property
-    def _positions(self) -> NDArray[Any]:
+    def _positions(self) -> Array:
         return self._session.rollout(outputs=["x"], allow_failures=True).outputs["x"]
 
     def _finer(self, parts: int, shared: Arrays, batch: Arrays) -> dict[str, Any]:
