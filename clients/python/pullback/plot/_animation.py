@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback._types import Array, FilePath
-from pullback.plot._film import PAPER, View, backdrop, check_options, positions, save, shades, titled
+from pullback.plot._film import PAPER, View, backdrop, check_options, positions, save, shades, spacing, titled
 from pullback.plot._picture import Picture, arranged
 from pullback.plot._result import Result
 
@@ -49,10 +49,7 @@ def animation(
 
 def _dot(x: Array, view: View) -> Array:
     """The pixel offsets of a disc that just closes the gaps between neighbouring particles."""
-    sample = x[:: max(1, len(x) // 16)]
-    distances = np.linalg.norm(sample[:, None] - x, axis=-1)
-    spacing = np.median(np.where(distances > 0, distances, np.inf).min(axis=1))
-    radius = np.clip(spacing * view.scale, 1.5, 4.5)
+    radius = np.clip(spacing(x) * view.scale, 1.5, 4.5)
     offsets = np.argwhere(np.ones((9, 9))) - 4
     disc: Array = offsets[np.linalg.norm(offsets, axis=1) <= radius]
     return disc

@@ -9,7 +9,17 @@ from numpy.typing import ArrayLike
 from pullback._errors import invalid
 from pullback._types import Array, FilePath
 from pullback.plot._camera import camera, floor_under
-from pullback.plot._film import FIRST_COLOR, GRID, PAPER, PLAIN, check_options, positions, shades, titled
+from pullback.plot._film import (
+    FIRST_COLOR,
+    GRID,
+    PAPER,
+    PLAIN,
+    check_options,
+    positions,
+    shades,
+    spacing,
+    titled,
+)
 from pullback.plot._picture import Picture
 from pullback.plot._result import Result
 from pullback.plot._sketch import Pen, check_numbers, sketch, view_of
@@ -57,8 +67,8 @@ def bodies(
     axes = camera(azimuth)
     floor = np.empty((0, 2)) if ground is None else floor_under(films, ground) @ axes[:, :2]
     view = view_of([floor, *(x @ axes[:, :2] for x in films.values())], None, None, size)
-    spacing = max(_spacing(x[0]) for x in films.values())
-    radius = int(np.clip(np.ceil(spacing * view.scale), 2, _LARGEST_RADIUS))
+    gap = max(spacing(x[0]) for x in films.values())
+    radius = int(np.clip(np.ceil(gap * view.scale), 2, _LARGEST_RADIUS))
 
     def draw(pen: Pen, frames: Array) -> None:
         x = frames[-1]
@@ -78,12 +88,6 @@ def bodies(
         pen.image.frombytes(panel.tobytes())
 
     return sketch(films, draw, view, colors[:FIRST_COLOR].tobytes() + lit.tobytes(), path, fps, ruled=False)
-
-
-def _spacing(x: Array) -> float:
-    """The usual distance from a particle to its nearest neighbour."""
-    distances = np.linalg.norm(x[:: max(1, len(x) // 16), None] - x, axis=-1)
-    return float(np.median(np.where(distances > 0, distances, np.inf).min(axis=1)))
 
 
 def _nearest(pixels: Array, nearness: Array, shape: tuple[int, ...], radius: int) -> Array:

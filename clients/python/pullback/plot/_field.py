@@ -16,6 +16,7 @@ from pullback.plot._film import (
     View,
     backdrop,
     check_options,
+    common_shape,
     finite,
     motion,
     save,
@@ -55,10 +56,7 @@ def field(
     if not isinstance(levels, int) or not 2 <= levels <= _MOST_LEVELS:
         raise invalid("levels", levels, f"must be an integer from 2 to {_MOST_LEVELS}")
     films = {title: _film(run, output, name) for title, run, name in titled(runs)}
-    shapes = {film.shape[1:] for film in films.values()}
-    if len(shapes) > 1:
-        raise invalid("the shapes of the runs' frames", sorted(shapes), "must be equal")
-    rows, columns, *channels = shapes.pop()
+    rows, columns, *channels = common_shape(films)
 
     scale = size / max(rows, columns)
     width, height = max(1, round(scale * columns)), max(1, round(scale * rows))

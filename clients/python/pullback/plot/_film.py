@@ -62,6 +62,20 @@ def positions(run: Subject, field: str, element: str) -> Array:
     return x
 
 
+def common_shape(films: Mapping[str, Array]) -> tuple[int, ...]:
+    """The shape of one frame. The runs must agree on it."""
+    shapes = {x.shape[1:] for x in films.values()}
+    if len(shapes) > 1:
+        raise invalid("the shapes of the runs' frames", sorted(shapes), "must be equal")
+    return shapes.pop()
+
+
+def spacing(x: Array) -> float:
+    """The usual distance from a particle to its nearest neighbour."""
+    distances = np.linalg.norm(x[:: max(1, len(x) // 16), None] - x, axis=-1)
+    return float(np.median(np.where(distances > 0, distances, np.inf).min(axis=1)))
+
+
 @dataclass(frozen=True)
 class View:
     """The part of the plane that a panel shows."""

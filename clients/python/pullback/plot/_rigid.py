@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from pullback._errors import invalid
 from pullback._types import Array, FilePath
-from pullback.plot._film import INK, PAPER, Subject, check_options, motion, shades, titled
+from pullback.plot._film import INK, PAPER, Subject, check_options, common_shape, motion, shades, titled
 from pullback.plot._picture import Picture
 from pullback.plot._result import Result
-from pullback.plot._sketch import Pen, check_numbers, common_shape, each, pairs, require, sketch, view_of
+from pullback.plot._sketch import Pen, check_numbers, each, pairs, require, sketch, view_of
 
 _CORNERS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
 

@@ -87,14 +87,6 @@ def pairs(inputs: Mapping[str, ArrayLike], name: str, count: int) -> Array:
     return value.reshape(-1, 2).astype(np.intp)
 
 
-def common_shape(films: Mapping[str, Array]) -> tuple[int, ...]:
-    """The shape of one frame. The runs must agree on it, since they share their inputs."""
-    shapes = {x.shape[1:] for x in films.values()}
-    if len(shapes) > 1:
-        raise invalid("the shapes of the runs' frames", sorted(shapes), "must be equal")
-    return shapes.pop()
-
-
 def sketch(
     films: Mapping[str, Array],
     draw: Callable[[Pen, Array], None],

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from pullback._types import Array, FilePath
 from pullback.plot._camera import camera, floor_under
-from pullback.plot._film import GRID, INK, check_options, positions, shades, titled
+from pullback.plot._film import GRID, INK, check_options, common_shape, positions, shades, titled
 from pullback.plot._picture import Picture
 from pullback.plot._result import Result
-from pullback.plot._sketch import Pen, check_numbers, common_shape, each, pairs, require, sketch, view_of
+from pullback.plot._sketch import Pen, check_numbers, each, pairs, require, sketch, view_of
 
 _MOST_DOTTED_NODES = 60  # More would hide the springs.
 
