@@ -22,9 +22,7 @@ import type {
 } from "./pullback/v1/service_pb.js";
 import type { VjpResult } from "./run.js";
 import { Session } from "./session.js";
-import type { Tensors } from "./wire.js";
-
-const CHUNK_BYTES = 1 << 20;
+import { CHUNK_BYTES, type Tensors } from "./wire.js";
 
 export interface ConnectOptions extends CallOptions {
   /** A bearer token. */
