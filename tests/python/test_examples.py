@@ -1,11 +1,10 @@
 """The training example."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pullback
+from example_files import run_script
 from PIL import Image
 from support import ROOT, Server, assert_close
 
@@ -14,9 +13,7 @@ def test_the_example_trains_as_the_servers_adam_does(
     server: Server, client: pullback.Client, tmp_path: Path
 ) -> None:
     out = tmp_path / "new"
-    command = [sys.executable, str(ROOT / "examples/train_soft_robot.py"), "--server", server.address]
-    command += ["--out", str(out), "--iterations", "2"]
-    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=600).stdout
+    printed = run_script("train_soft_robot.py", server, "--out", out, "--iterations", "2")
     ends = [float(x) for x in re.findall(r"^iteration .* x = (\S+)$", printed, re.MULTILINE)]
     losses = client.optimize(ROOT / "examples/soft_robot.yaml", optimizer={"iterations": 1}).losses
     assert_close(ends, -losses, 1e-3)

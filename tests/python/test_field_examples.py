@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pullback
 import pytest
+from example_files import Scene, example, run_script
 from numpy.typing import NDArray
 from PIL import Image
 from support import ROOT, Server, assert_close
-from test_robot_examples import Scene, example, run_script
 
 FIELDS = ROOT / "examples/fields"
 
@@ -79,7 +79,7 @@ def test_a_robot_learns_to_walk(client: pullback.Client, name: str, materials: l
 
 
 def test_the_files_are_current(server: Server, tmp_path: Path) -> None:
-    run_script("make_fields.py", server, tmp_path)
+    run_script("make_fields.py", server, "--out", tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in FIELDS.iterdir()}
     for committed in FIELDS.iterdir():
         tolerance = 1.1 / 255 if committed.suffix == ".png" else 1e-3
@@ -87,7 +87,7 @@ def test_the_files_are_current(server: Server, tmp_path: Path) -> None:
 
 
 def test_the_script_recovers_the_stiffness_and_draws_the_page(server: Server, tmp_path: Path) -> None:
-    printed = run_script("draw_fields.py", server, tmp_path, "--only", "drop", "water_picture")
+    printed = run_script("draw_fields.py", server, "--out", tmp_path, "--only", "drop", "water_picture")
     fits, truths = np.array(re.findall(r"lame_\w+ (\S+) \(truth (\S+)\)", printed), float).T
     assert len(fits) == 2 and fits == pytest.approx(truths, rel=0.02)
     pictures = re.findall(

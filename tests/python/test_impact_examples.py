@@ -3,7 +3,6 @@
 import math
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,14 @@ from typing import Any
 import numpy as np
 import pullback
 import pytest
+from example_files import Scene, example, run_script
 from PIL import Image
 from support import ROOT, Server, assert_close
 
 pytestmark = pytest.mark.filterwarnings("ignore::pullback.SimulationWarning")
 
-Scene = dict[str, Any]
 Optimized = Callable[[str], Scene]
 CENTERS = np.linspace(0.4, 5.4, 24)
-
-
-def example(name: str) -> Scene:
-    return pullback.load_scene(ROOT / f"examples/{name}.yaml")
 
 
 @pytest.fixture
@@ -142,13 +137,8 @@ def test_the_push_reaches_the_analytic_optimum(client: pullback.Client, optimize
     assert loss == pytest.approx(1.396542, rel=1e-3)
 
 
-def run_script(name: str, server: Server, *options: str) -> None:
-    command = [sys.executable, str(ROOT / "examples" / name), "--server", server.address, *options]
-    subprocess.run(command, check=True, timeout=600)
-
-
 def test_the_script_draws_each_picture_of_the_page(server: Server, tmp_path: Path) -> None:
-    run_script("draw_examples.py", server, "--out", str(tmp_path))
+    run_script("draw_examples.py", server, "--out", tmp_path)
     page = (ROOT / "docs/examples.md").read_text(encoding="utf-8")
     pictures = list(tmp_path.iterdir())
     assert len(pictures) == page.count("](images/")
@@ -166,7 +156,7 @@ def test_the_table_of_contact_models_is_current_and_shows_what_the_page_says(
     copy = Path(shutil.copy(committed, tmp_path))
     lines = committed.read_text(encoding="utf-8").splitlines(keepends=True)
     copy.write_text("".join(line for line in lines if not line.startswith("|")), encoding="utf-8")
-    run_script("contact_models.py", server, "--docs", str(tmp_path))
+    run_script("contact_models.py", server, "--docs", tmp_path)
     assert copy.read_bytes() == committed.read_bytes(), "run examples/contact_models.py"
     assert (tmp_path / "images/contact_models.png").stat().st_size < 100_000
 

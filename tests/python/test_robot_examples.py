@@ -1,29 +1,15 @@
 """The scenes of docs/robots.md do what the page says, and its scripts draw its pictures."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pullback
 import pytest
+from example_files import Scene, example, run_script
 from PIL import Image
 from support import ROOT, Server, assert_close
-
-Scene = dict[str, Any]
-
-
-def example(name: str) -> Scene:
-    return pullback.load_scene(ROOT / f"examples/{name}.yaml")
-
-
-def run_script(name: str, server: Server, out: Path, *options: str) -> str:
-    command = [sys.executable, str(ROOT / "examples" / name), "--server", server.address, "--out", str(out)]
-    return subprocess.run(
-        [*command, *options], stdout=subprocess.PIPE, text=True, check=True, timeout=600
-    ).stdout
 
 
 def learn(client: pullback.Client, scene: Scene, length: float, **optimizer: int) -> dict[str, Any]:
@@ -84,7 +70,7 @@ def test_the_tuned_triangle_stays_at_its_area(client: pullback.Client) -> None:
 
 
 def test_the_cloths_arrays_are_current(server: Server, tmp_path: Path) -> None:
-    run_script("make_cloth.py", server, tmp_path)
+    run_script("make_cloth.py", server, "--out", tmp_path)
     for committed in (ROOT / "examples/cloth").iterdir():
         assert_close(np.load(tmp_path / committed.name), np.load(committed), 1e-6)
 
@@ -102,7 +88,9 @@ def assert_pictures_of_the_page(folder: Path, count: int) -> None:
 
 
 def test_the_robots_script_prints_a_row_and_draws_it(server: Server, tmp_path: Path) -> None:
-    printed = run_script("train_robots.py", server, tmp_path, "--robots", "strider", "--seeds", "2", "3")
+    printed = run_script(
+        "train_robots.py", server, "--out", tmp_path, "--robots", "strider", "--seeds", "2", "3"
+    )
     row = printed.splitlines()[-1]
     travels = [(float(before), float(after)) for before, after in re.findall(r"(\S+) → (\S+)", row)]
     assert row.startswith("| `strider` | 0.250 |") and len(set(travels)) == 2
@@ -111,7 +99,7 @@ def test_the_robots_script_prints_a_row_and_draws_it(server: Server, tmp_path: P
 
 
 def test_the_other_examples_reach_their_figures(server: Server, tmp_path: Path) -> None:
-    printed = run_script("animate_examples.py", server, tmp_path)
+    printed = run_script("animate_examples.py", server, "--out", tmp_path)
 
     def figure(pattern: str) -> float:
         (value,) = re.findall(pattern, printed)
