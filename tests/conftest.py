@@ -10,7 +10,7 @@ import pullback
 import pytest
 from pullback.v1 import service_pb2_grpc
 
-pytest.register_assert_rewrite("closed_loop", "file_samples", "support", "sweeps")
+pytest.register_assert_rewrite("closed_loop", "file_samples", "pictures", "support", "sweeps")
 
 from file_samples import Clients  # noqa: E402
 from support import ROOT, Server, free_particle, serving  # noqa: E402

@@ -8,27 +8,11 @@ from typing import Any
 import numpy as np
 import pullback
 import pytest
-from numpy.typing import NDArray
-from PIL import Image, ImageSequence
+from pictures import BLUE, ORANGE, RAMP_ENDS, find, frames_of
 from support import fails
-
-BLUE, ORANGE = (31, 119, 180), (255, 127, 14)
-RAMP_ENDS = (68, 1, 84), (253, 231, 36)
 
 # The first particle moves right and the second moves up.
 CROSSING = np.array([[[t, 0], [0.5, 0.2 + t / 2]] for t in np.linspace(0, 1, 5)])
-
-
-def frames_of(path: Path) -> list[NDArray[Any]]:
-    with Image.open(path) as image:
-        return [np.array(frame.convert("RGB")) for frame in ImageSequence.Iterator(image)]
-
-
-def find(frame: NDArray[Any], color: tuple[int, int, int]) -> NDArray[Any]:
-    """The mean row and column of the pixels of a colour."""
-    pixels = np.argwhere((frame == color).all(axis=-1))
-    assert len(pixels) > 0
-    return np.asarray(pixels.mean(axis=0))
 
 
 def test_particles_move_the_right_way_in_their_colours(tmp_path: Path) -> None:

@@ -12,12 +12,12 @@ import pullback
 import pytest
 from guides import blocks, languages
 from matplotlib.figure import Figure
+from pictures import BLUE, ORANGE
 from PIL import Image, ImageSequence
 from pullback.plot import draw
 from sample_scenes import HYBRID, SAMPLES, SMOKE, balls, bounce, scene
 from support import ROOT, TOO_FAST, assert_close, fails, free_particle, muscle_block
 
-BLUE, ORANGE = (31, 119, 180), (255, 127, 14)
 STILLS = {"balls", "bounce", "hybrid"}
 EVERY_SAMPLE = pytest.mark.parametrize(
     ("sample", "batch"),

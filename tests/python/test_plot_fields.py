@@ -7,8 +7,8 @@ import numpy as np
 import pullback
 import pytest
 from numpy.typing import NDArray
+from pictures import RAMP_ENDS, find, frames_of
 from support import fails
-from test_plot import RAMP_ENDS, find, frames_of
 
 BLACK, WHITE, FLOOR, SHADOW = (0, 0, 0), (255, 255, 255), (228, 231, 235), (160, 170, 184)
 CUBE = np.argwhere(np.ones((24, 24, 24))) / 23

@@ -7,8 +7,8 @@ import numpy as np
 import pullback
 import pytest
 from numpy.typing import NDArray
+from pictures import BLUE, ORANGE, find, frames_of
 from support import fails
-from test_plot import BLUE, ORANGE, find, frames_of
 
 INK, GREY, GROUND = (55, 62, 72), (160, 170, 184), (228, 231, 235)
 # A unit of length is 100 pixels, so `at` knows where a point lands.
