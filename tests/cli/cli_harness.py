@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[2]
+from support import ROOT
+
 BINARY = Path(os.environ.get("PULLBACK_BINARY", ROOT / "build/bin/pullback")).resolve()
 # Only so that a hang ends as a failure.
 TIMEOUT = 120

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_harness import DX_DG, DX_DV, ROOT, evaluate, free_particle, refusal, run, write_scene
+from cli_harness import DX_DG, DX_DV, evaluate, free_particle, refusal, run, write_scene
 from numpy.testing import assert_allclose
+from support import ROOT
 
 
 def test_the_names_of_a_simulator_and_of_wrt_may_be_in_any_case(tmp_path: Path) -> None:

@@ -3,11 +3,11 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 import pytest
 from cli_harness import evaluate, run, write_scene
 from numpy.testing import assert_allclose
+from support import graze
 
 # It lands at t = 0.5 with speed 5.
 DROP = {
@@ -15,17 +15,6 @@ DROP = {
     "settings": {"steps": 1, "dt": 0.8, "max_impacts": 2},
     "inputs": {"x": [[0, 1.25]], "restitution": 0.8, "gravity": [0, -10]},
 }
-
-
-def graze(**keys: Any) -> dict[str, Any]:
-    """It flies level, and dips 1e-12 into the top of a bump."""
-    bump = {"bump_height": [0.3], "bump_center": [[0.5]], "bump_width": [0.05]}
-    return {
-        "simulator": "bounce",
-        "settings": {"steps": 1, "dt": 1},
-        "inputs": {"x": [[0, 0.3 - 1e-12]], "v": [5, 0], "restitution": 0.9, "gravity": [0, 0], **bump},
-        **keys,
-    }
 
 
 def test_eval_prints_frameless_outputs_integers_and_the_report(tmp_path: Path) -> None:

@@ -10,7 +10,7 @@ import pullback
 import pytest
 import scenes
 from jax.test_util import check_grads
-from support import assert_close, counting
+from support import assert_close, counting, tapes
 
 jax.config.update("jax_enable_x64", True)
 
@@ -28,10 +28,6 @@ def place_in(session):
 
 def height_in(session):
     return lambda start, restitution: place_in(session)(start, restitution)[1]
-
-
-def tapes(client):
-    return [tape for info in client.sessions() for tape in info.tape_ids]
 
 
 @compiled_or_not

@@ -14,7 +14,18 @@ import scenes
 import torch
 from grpc import StatusCode
 from pullback.v1 import service_pb2
-from support import DT, GRAVITY, STEPS, TOO_FAST, assert_close, counting, fails, free_particle, position
+from support import (
+    DT,
+    GRAVITY,
+    STEPS,
+    TOO_FAST,
+    assert_close,
+    counting,
+    fails,
+    free_particle,
+    position,
+    tapes,
+)
 from torch.utils.checkpoint import checkpoint
 
 
@@ -25,10 +36,6 @@ def variable(value, dtype=torch.float64):
 def height(session, start, restitution, **options):
     inputs = {"x": [[0, start]], "restitution": restitution}
     return pullback.torch.rollout(session, inputs=inputs, **options)["x"][-1, 0, 1]
-
-
-def tapes(client):
-    return [tape for info in client.sessions() for tape in info.tape_ids]
 
 
 @pytest.mark.parametrize(("scene", "names"), scenes.CHECKED, ids=["stepped", "events"])

@@ -129,6 +129,17 @@ def muscle_block(**keys: Any) -> dict[str, Any]:
     }
 
 
+def graze(**keys: Any) -> dict[str, Any]:
+    """A particle that flies level, and dips 1e-12 into the top of a bump."""
+    bump = {"bump_height": [0.3], "bump_center": [[0.5]], "bump_width": [0.05]}
+    return {
+        "simulator": "bounce",
+        "settings": {"steps": 1, "dt": 1},
+        "inputs": {"x": [[0, 0.3 - 1e-12]], "v": [5, 0], "restitution": 0.9, "gravity": [0, 0], **bump},
+        **keys,
+    }
+
+
 def assert_close(actual: ArrayLike, expected: ArrayLike, tolerance: float = 1e-11) -> None:
     assert np.shape(actual) == np.shape(expected)
     np.testing.assert_allclose(np.asarray(actual), np.asarray(expected), rtol=tolerance, atol=tolerance)
@@ -186,3 +197,7 @@ def counting(server: Server, *methods: str) -> Iterator[dict[str, float]]:
     before, counts = totals(), dict[str, float]()
     yield counts
     counts.update({method: count - before[method] for method, count in totals().items()})
+
+
+def tapes(client: pullback.Client) -> list[str]:
+    return [tape for info in client.sessions() for tape in info.tape_ids]

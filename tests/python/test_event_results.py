@@ -10,7 +10,7 @@ import numpy as np
 import pullback
 import pytest
 from pullback.v1 import tensor_pb2
-from support import assert_close
+from support import assert_close, graze
 
 pytestmark = pytest.mark.filterwarnings("error::pullback.SimulationWarning")
 
@@ -21,17 +21,6 @@ def drop(**keys: Any) -> dict[str, Any]:
         "simulator": "bounce",
         "settings": {"steps": 4, "dt": 0.2, "max_impacts": 3},
         "inputs": {"x": [[0, 1.25]], "v": [0, 0], "restitution": 0.8, "gravity": [0, -10]},
-        **keys,
-    }
-
-
-def graze(**keys: Any) -> dict[str, Any]:
-    """It flies level, and dips 1e-12 into the top of a bump."""
-    bump = {"bump_height": [0.3], "bump_center": [[0.5]], "bump_width": [0.05]}
-    return {
-        "simulator": "bounce",
-        "settings": {"steps": 1, "dt": 1},
-        "inputs": {"x": [[0, 0.3 - 1e-12]], "v": [5, 0], "restitution": 0.9, "gravity": [0, 0], **bump},
         **keys,
     }
 
