@@ -15,7 +15,18 @@ import pytest
 from guides import blocks, languages
 from pullback.tesseract import Adapter
 from sample_scenes import SAMPLES
-from support import DT, GRAVITY, STEPS, assert_close, eventually, fails, fall, free_particle, position
+from support import (
+    DT,
+    GRAVITY,
+    STEPS,
+    assert_close,
+    eventually,
+    fails,
+    fall,
+    free_particle,
+    position,
+    serving,
+)
 from tesseract_core import Tesseract
 from tesseract_core.sdk.api_parse import validate_tesseract_api
 
@@ -28,6 +39,14 @@ SPEED, LEFT = 6.0, 0.2
 RISE = RESTITUTION * SPEED - G * LEFT
 BY_HEIGHT = RESTITUTION * LEFT * G / SPEED - RISE / SPEED
 BY_RESTITUTION = SPEED * LEFT
+
+
+@pytest.fixture(scope="module")
+def server(binary):
+    """Not the shared one, where the sessions that Tesseracts leave would be counted by other tests."""
+    with serving(binary) as (process, server):
+        yield server
+        assert process.poll() is None, "the server died"
 
 
 @pytest.fixture(scope="module")
