@@ -170,7 +170,7 @@ def test_what_a_stalled_export_holds_counts_after_its_session_has_changed(binary
 
 
 def test_the_changes_of_a_call_count_for_as_long_as_its_session_keeps_them(binary):
-    scene = {"simulator": "volume", **json.loads(next(CASES.glob("volume*.json")).read_text())["request"]}
+    scene = json.loads((CASES / "volume-sum.json").read_text())["request"]
     with serving(binary) as (_, server), pullback.connect(server.address) as client:
         session = client.session(scene)
         session.rollout(inputs={"density": np.ones((100, 100, 100))})
