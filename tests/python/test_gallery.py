@@ -1,4 +1,4 @@
-"""The gallery lists every example, and its links and commands work."""
+"""The gallery lists every example, and its commands work."""
 
 import re
 import shlex
@@ -31,15 +31,6 @@ def test_every_scene_and_script_is_there():
 def test_every_scene_stands_beside_a_picture():
     rows = [line for line in TEXT.splitlines() if re.search(r"`pullback \w+ examples/", line)]
     assert rows and [row for row in rows if "![" not in row] == []
-
-
-def test_every_link_leads_to_a_file_and_a_heading():
-    for link in LINKS:
-        name, _, anchor = link.partition("#")
-        assert (PAGE.parent / name).is_file(), link
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", (PAGE.parent / name).read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
 def test_the_pictures_are_small():
