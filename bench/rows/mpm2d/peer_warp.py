@@ -1,148 +1,102 @@
-"""The row in Warp, replayed from captured graphs.
+"""The row in Warp, replayed from captured graphs, with a share of the particles on each core."""
 
-Warp runs a CPU launch on one thread. To use every core, the particles are cut into shards with grids of
-their own, and a Python thread replays each shard's graphs, which releases the GIL.
-"""
-
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 import warp as wp
-from harness import machine
+from harness import machine, peer_warp
 from harness.contract import Answer, Contender, Options
 from numpy.typing import NDArray
 
-from rows.mpm2d import kernels_warp as kernels
-from rows.mpm2d import problem
-from rows.mpm2d.problem import NODES, PARTICLES, STEPS
+from rows.mpm2d import kernels_warp, problem
+from rows.mpm2d.problem import DT, NODES, PARTICLES, TURNS
+from rows.mpm2d_batch import kernels_warp_particles
+from rows.mpm2d_batch.kernels_warp_particles import V
 
-# The serial grid update and the threads' meeting at each step grow with the shards; the work does not.
-MOST_SHARDS = 8
-
-
-@dataclass
-class Launch:
-    kernel: wp.Kernel
-    size: int
-    arrays: list[wp.array]
-    zero_before: Sequence[wp.array] = ()
-    zero_after: Sequence[wp.array] = ()
-    adjoint: bool = False
-
-    def issue(self) -> None:
-        for array in self.zero_before:
-            array.zero_()
-        adjoints = [array.grad for array in self.arrays] if self.adjoint else []
-        wp.launch(self.kernel, self.size, self.arrays, adj_inputs=adjoints, adjoint=self.adjoint)
-        for array in self.zero_after:
-            array.zero_()
+# The serial grid update and the threads' meeting at each step grow with the lanes; the work does not.
+MOST_LANES = 8
 
 
-def history(length: int, shape: tuple[int, ...], dtype: type) -> list[wp.array]:
-    """An array a step. They take turns with two adjoints, which stay in the cache."""
-    adjoints = [wp.zeros(shape, dtype=dtype) for _ in range(2)]
-    arrays = [wp.zeros(shape, dtype=dtype) for _ in range(length)]
-    for t, array in enumerate(arrays):
-        array.grad = adjoints[t % 2]
-    return arrays
+class Simulation:
+    def __init__(self, on_cpu: bool) -> None:
+        self.lanes = min(machine.core_count(), MOST_LANES) if on_cpu else 1
+        self.kernels = kernels_warp.build(on_cpu, self.lanes)
+        self.states = [self.in_blocks(np.eye(2), problem.initial_positions())]
+        self.states += [wp.zeros(6 * PARTICLES) for _ in range(TURNS)]
+        self.by_states = wp.zeros(6 * PARTICLES)
+        self.u = [wp.zeros(3 * NODES) for _ in range(TURNS)]
+        self.grids, self.by_grid = wp.zeros((self.lanes, 4 * NODES)), wp.zeros(3 * NODES)
 
+    def in_blocks(self, F: NDArray[np.floating], x: NDArray[np.floating]) -> wp.array:
+        states = np.empty((PARTICLES, 2, 3), dtype=np.float32)
+        states[:, :, :V], states[:, :, V] = F, x
+        return wp.array(states.reshape(-1, self.kernels.block, 6).mT.ravel())
 
-class Shard:
-    def __init__(self, positions: NDArray[np.float32], grid: list[wp.array], u: list[wp.array]) -> None:
-        size = len(positions)
-        x = history(STEPS + 1, (size,), wp.vec2)
-        F = history(STEPS, (size,), wp.mat22)
-        x[0].assign(positions)
-        F[0].fill_(wp.mat22(1, 0, 0, 1))
-        self.initial_v = wp.zeros(size, dtype=wp.vec2, requires_grad=True)
-        self.final_x = x[STEPS]
-        # The rest are zeroed as they are read, by the adjoints of the stores.
-        self.stale_adjoints = [self.initial_v.grad, x[0].grad, F[0].grad]
-        self.forward = [Launch(kernels.begin, size, [x[0], self.initial_v, F[0], grid[0]], [grid[0]])]
-        for t in range(STEPS - 1):
-            arrays = [x[t], F[t], u[t], x[t + 1], F[t + 1], grid[t + 1]]
-            self.forward.append(Launch(kernels.advance, size, arrays, [grid[t + 1]]))
-        self.forward.append(Launch(kernels.finish, size, [x[STEPS - 1], u[STEPS - 1], x[STEPS]]))
-        self.backward = [Launch(it.kernel, size, it.arrays, adjoint=True) for it in reversed(self.forward)]
+    def total_x(self, states: wp.array) -> NDArray[np.float64]:
+        x = states.numpy().reshape(-1, 2, 3, self.kernels.block)[:, :, V]
+        return np.asarray(x.sum(axis=(0, 2), dtype=np.float64))
 
-    def seed(self, cotangent: NDArray[np.float64]) -> None:
-        for adjoint in self.stale_adjoints:
-            adjoint.zero_()
-        self.final_x.grad.fill_(wp.vec2(*cotangent))
+    def turn(self, lane: int, t: int, backward: bool) -> None:
+        block = self.kernels.block
+        first, end = (index * (PARTICLES // block) // self.lanes for index in (lane, lane + 1))
+        own = slice(6 * block * first, 6 * block * end)
+        tape = [self.states[t][own], None, None, self.u[t], self.states[t + 1][own]]
+        adjoints = [self.by_grid, self.by_states[own], None] if backward else []
+        kernel = self.kernels.advance_back if backward else self.kernels.advance
+        wp.launch(kernel, end - first, [*tape, *adjoints, self.grids[lane]])
 
+    def update_nodes(self, t: int, backward: bool) -> None:
+        kernel = self.kernels.update_nodes_back if backward else self.kernels.update_nodes
+        adjoints = [self.by_grid] if backward else []
+        wp.launch(kernel, NODES // self.kernels.column, [self.grids.flatten(), self.u[t], *adjoints])
 
-def capture(*launches: Launch) -> wp.Graph:
-    with wp.ScopedCapture() as captured:
-        for launch in launches:
-            launch.issue()
-    return captured.graph
+    def sweep(self, backward: bool, pool: ThreadPoolExecutor) -> Callable[[], None]:
+        order = slice(None, None, -1 if backward else 1)
+        turns, updates = range(TURNS)[order], range(1, TURNS)[order]
 
+        def issue_all() -> None:
+            for t, update in zip(turns, updates, strict=False):
+                self.turn(0, t, backward)
+                self.update_nodes(update, backward)
+            self.turn(0, turns[-1], backward)
 
-def sweep(lanes: list[list[Launch]], between: list[Launch], pool: ThreadPoolExecutor) -> Callable[[], None]:
-    """Runs the lanes side by side. When all have done their launch t, between[t] runs alone."""
-    if len(lanes) == 1:
-        pairs = zip(lanes[0], between, strict=False)
-        graph = capture(*[launch for pair in pairs for launch in pair], lanes[0][-1])
-        return lambda: wp.capture_launch(graph)
+        if self.lanes == 1:
+            graph = peer_warp.capture(issue_all)
+            return lambda: wp.capture_launch(graph)
+        lanes = [
+            [peer_warp.capture(self.turn, lane, t, backward) for t in turns] for lane in range(self.lanes)
+        ]
+        between = [peer_warp.capture(self.update_nodes, t, backward) for t in updates]
+        return lambda: peer_warp.replay(lanes, between, pool)
 
-    lane_graphs = [[capture(launch) for launch in lane] for lane in lanes]
-    between_graphs = [capture(launch) for launch in between]
-
-    def replay() -> None:
-        pending = iter(between_graphs)
-        barrier = threading.Barrier(len(lanes), lambda: wp.capture_launch(next(pending)))
-
-        def replay_lane(graphs: list[wp.Graph]) -> None:
-            for graph in graphs[:-1]:
-                wp.capture_launch(graph)
-                barrier.wait()
-            wp.capture_launch(graphs[-1])
-
-        list(pool.map(replay_lane, lane_graphs))
-
-    return replay
-
-
-def total(arrays: list[wp.array]) -> NDArray[np.float64]:
-    return sum(array.numpy().sum(axis=0, dtype=np.float64) for array in arrays)
+    def velocity_gradient(self) -> NDArray[np.float64]:
+        """A shared initial velocity is a uniform first grid, less the move that the first turn would make."""
+        by_u = self.grids.numpy().reshape(-1, 4)[:, :2].sum(axis=0, dtype=np.float64)
+        return np.asarray(by_u - DT * self.total_x(self.by_states))
 
 
 @contextmanager
 def prepare(options: Options) -> Iterator[Contender]:
-    # With no cache, the warm-up shows the time to compile.
-    wp.config.cache_kernels = False
-    wp.config.log_level = wp.LOG_WARNING
-    wp.set_device(options.device)
-    count = min(machine.core_count(), MOST_SHARDS) if options.device == "cpu" else 1
-    update_nodes = kernels.node_kernel(count)
-    wp.load_module(kernels, device=options.device)
+    peer_warp.start(options)
+    simulation = Simulation(options.device == "cpu")
+    for module in (kernels_warp, kernels_warp_particles):
+        wp.load_module(module, device=options.device)
 
-    grids = history(STEPS, (count, NODES), wp.vec3)
-    velocities = history(STEPS, (count, NODES), wp.vec2)
-    shards = [
-        Shard(positions, [grid[index] for grid in grids], [u[index] for u in velocities])
-        for index, positions in enumerate(np.array_split(problem.initial_positions(), count))
-    ]
-    steps = list(zip(grids, velocities, strict=True))
-    nodes_forward = [Launch(update_nodes, NODES, [grid, u]) for grid, u in steps]
-    nodes_backward = [
-        Launch(update_nodes, NODES, [grid, u], [grid.grad], [u.grad], adjoint=True) for grid, u in steps[::-1]
-    ]
-
-    with ThreadPoolExecutor(count) as pool:
-        forward = sweep([shard.forward for shard in shards], nodes_forward, pool)
-        backward = sweep([shard.backward for shard in shards], nodes_backward, pool)
+    with ThreadPoolExecutor(simulation.lanes) as pool:
+        forward, backward = simulation.sweep(False, pool), simulation.sweep(True, pool)
 
         def run() -> Answer:
+            simulation.grids.zero_()
             forward()
-            loss, cotangent = problem.loss_and_cotangent(total([it.final_x for it in shards]) / PARTICLES)
-            for shard in shards:
-                shard.seed(cotangent / PARTICLES)
+            mean_x = simulation.total_x(simulation.states[TURNS]) / PARTICLES
+            loss, cotangent = problem.loss_and_cotangent(mean_x)
+
+            simulation.grids.zero_()
+            simulation.by_grid.zero_()
+            simulation.by_states.assign(simulation.in_blocks(np.zeros((2, 2)), cotangent / PARTICLES))
             backward()
-            return Answer(loss, total([shard.initial_v.grad for shard in shards]))
+            return Answer(loss, simulation.velocity_gradient())
 
         yield Contender(wp.__version__, run)

@@ -25,6 +25,12 @@ NODES_X = 56
 NODES_Y = 68
 NODES = NODES_X * NODES_Y
 
+# For the Warp kernels of mpm2d_batch, whose problem explains these. A block divides the particles evenly.
+MUSCLES = 0
+TURNS = STEPS + 1
+SCALE = 4 * GRID * DT
+CPU_BLOCK = 32
+
 
 def initial_positions() -> NDArray[np.float32]:
     i, j = np.divmod(np.arange(PARTICLES), SIDE)

@@ -14,8 +14,8 @@ from harness import machine, peer_warp
 from harness.contract import Answer, Contender, Options
 from numpy.typing import NDArray
 
-from rows.mpm2d_batch import kernels_warp, problem
-from rows.mpm2d_batch.kernels_warp import V
+from rows.mpm2d_batch import kernels_warp, kernels_warp_particles, problem
+from rows.mpm2d_batch.kernels_warp_particles import V
 from rows.mpm2d_batch.problem import MUSCLES, NODES, PADDED, PARTICLES, TURNS
 
 
@@ -79,7 +79,8 @@ def prepare(options: Options) -> Iterator[Contender]:
     on_cpu, members = options.device == "cpu", problem.member_count(options)
     count, group = (min(machine.core_count(), members), 1) if on_cpu else (1, problem.GPU_GROUP)
     kernels = kernels_warp.build(on_cpu)
-    wp.load_module(kernels_warp, device=options.device)
+    for module in (kernels_warp, kernels_warp_particles):
+        wp.load_module(module, device=options.device)
     lanes = [Lane(kernels, group) for _ in range(count)]
     policies = problem.policies(members)
 
