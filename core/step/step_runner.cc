@@ -1,10 +1,12 @@
 #include "core/step/step_runner.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/exec/cpu/cpu_device.h"
 #include "core/exec/fault.h"
 #include "core/exec/step_error.h"
 #include "core/rollout/step_rows.h"
@@ -18,7 +20,38 @@ void Repoint(Span& span, Span to) {
   if (span.data != to.data) span = to;
 }
 
+// With this many members for each thread, whole members share out the work evenly enough.
+constexpr int kMembersForAThread = 4;
+
+using MemberWork = absl::FunctionRef<void(int member)>;
+
+// A CpuTask that calls the host's own function.
+void RunMemberWork(const KernelArgs& args, int member, int /*chunk*/) {
+  (*args.values[0].Of<MemberWork>(0))(member);
+}
+
 }  // namespace
+
+// Members that go through a step's kernels together: all of them on the stream, or one on the calling thread.
+class StepRunner::Party {
+ public:
+  Party(Stream& stream, int members) : stream_(&stream), end_(members) {}
+  explicit Party(int member) : first_(member), end_(member + 1) {}
+
+  auto members() const { return std::views::iota(first_, end_); }
+
+  void Run(const StepProgram::Launch& launch) const {
+    if (launch.args.elements == 0) return;
+    if (stream_ != nullptr) return stream_->Launch(launch.entry, launch.args);
+    for (int chunk = 0; chunk < launch.args.chunks; ++chunk)
+      reinterpret_cast<CpuTask>(launch.entry)(launch.args, first_, chunk);
+  }
+
+ private:
+  Stream* stream_ = nullptr;
+  int first_ = 0;
+  int end_;
+};
 
 absl::StatusOr<std::unique_ptr<StepRunner>> StepRunner::Open(Device& device, const Problem& problem,
                                                              const Derivatives& derivatives) {
@@ -71,8 +104,8 @@ absl::StatusOr<std::shared_ptr<LoadedStep>> StepRunner::Load(ParticleOrder order
       LoadedStep{std::move(order), std::move(plan), std::move(program), std::move(buffers)});
 }
 
-void StepRunner::Launch(const LoadedStep& loaded, StepProgram::Launch& launch, int64_t step,
-                        const StepBlocks& blocks) {
+void StepRunner::Aim(const LoadedStep& loaded, StepProgram::Launch& launch, int64_t step,
+                     const StepBlocks& blocks) {
   KernelArgs& args = launch.args;
   if (args.elements == 0) return;
   const auto start = [&](int block) {
@@ -95,20 +128,36 @@ void StepRunner::Launch(const LoadedStep& loaded, StepProgram::Launch& launch, i
   }
   const int64_t time = launch.mode == Mode::kVjp ? loaded.plan.steps - 1 - step : step;
   args.first_fault = Fault{time, Fault::Of(~args.first_fault).check}.Packed();
-  stream_->Launch(launch.entry, args);
+}
+
+// In a large batch on the CPU a thread takes a member through the whole step, which keeps its particles in
+// the cache, and lists its blocks too. No result depends on this.
+void StepRunner::ForParties(int members, absl::FunctionRef<void(const Party&)> work) {
+  if (!block_grid_ || members < kMembersForAThread * device_.traits().threads)
+    return work(Party(*stream_, members));
+  const auto alone = [work](int member) { work(Party(member)); };
+  MemberWork task = alone;
+  KernelArgs args{.members = members, .elements = 1, .chunks = 1};
+  args.values[0].data = reinterpret_cast<std::byte*>(&task);
+  stream_->Launch(reinterpret_cast<KernelEntry>(&RunMemberWork), args);
 }
 
 void StepRunner::Forward(LoadedStep& loaded, int64_t step, const StepBlocks& blocks) {
-  for (StepProgram::Launch& launch : loaded.program.forward) {
-    if (block_grid_ && launch.domain == Domain::kNodes) {
-      if (launch.mode == Mode::kValue) {
-        block_grid_->PlanValues(blocks[StepProgram::kTrace] + loaded.program.blocks_offset);
-      } else {
-        block_grid_->PlanDerivatives();
+  for (StepProgram::Launch& launch : loaded.program.forward) Aim(loaded, launch, step, blocks);
+  ForParties(static_cast<int>(loaded.plan.members), [&](const Party& party) {
+    for (const StepProgram::Launch& launch : loaded.program.forward) {
+      if (block_grid_ && launch.domain == Domain::kNodes) {
+        for (const int member : party.members()) {
+          if (launch.mode == Mode::kValue) {
+            block_grid_->PlanValues(member, blocks[StepProgram::kTrace] + loaded.program.blocks_offset);
+          } else {
+            block_grid_->PlanDerivatives(member);
+          }
+        }
       }
+      party.Run(launch);
     }
-    Launch(loaded, launch, step, blocks);
-  }
+  });
   if (loaded.plan.sorted_by.empty()) return;
   KernelArgs args{};
   args.values[step::CopyWords::kIn].data = blocks[StepProgram::kFrom] + loaded.program.order_offset;
@@ -120,24 +169,36 @@ void StepRunner::Forward(LoadedStep& loaded, int64_t step, const StepBlocks& blo
 }
 
 // Updates the grid again, from the trace or else from a fresh scatter.
-void StepRunner::RestoreGrid(LoadedStep& loaded, int64_t step, const StepBlocks& blocks) {
-  std::vector<StepProgram::Launch>& launches = loaded.program.forward;
-  const auto update = std::ranges::find(launches, Domain::kNodes, &StepProgram::Launch::domain);
-  if (!block_grid_->Restore(blocks[StepProgram::kTrace] + loaded.program.blocks_offset)) {
-    StepBlocks scratch = blocks;
-    scratch[StepProgram::kTo] = blocks[StepProgram::kFromDerivative];
-    Launch(loaded, *(update - 1), step, scratch);
-    block_grid_->PlanValues(nullptr);
+void StepRunner::RestoreGrid(const Party& party, const StepProgram::Launch& scatter,
+                             const StepProgram::Launch& update, std::byte* trace) {
+  if (!std::ranges::all_of(party.members(),
+                           [&](int member) { return block_grid_->Restore(member, trace); })) {
+    party.Run(scatter);
+    for (const int member : party.members()) block_grid_->PlanValues(member, nullptr);
   }
-  Launch(loaded, *update, step, blocks);
+  party.Run(update);
 }
 
 void StepRunner::Backward(LoadedStep& loaded, int64_t step, const StepBlocks& blocks) {
-  if (block_grid_) RestoreGrid(loaded, step, blocks);
-  for (StepProgram::Launch& launch : loaded.program.backward) {
-    if (block_grid_ && launch.domain == Domain::kNodes) block_grid_->PlanDerivatives();
-    Launch(loaded, launch, step, blocks);
+  StepProgram& program = loaded.program;
+  const auto update = std::ranges::find(program.forward, Domain::kNodes, &StepProgram::Launch::domain);
+  if (block_grid_) {
+    StepBlocks scratch = blocks;
+    scratch[StepProgram::kTo] = blocks[StepProgram::kFromDerivative];
+    Aim(loaded, *(update - 1), step, scratch);
+    Aim(loaded, *update, step, blocks);
   }
+  for (StepProgram::Launch& launch : program.backward) Aim(loaded, launch, step, blocks);
+  ForParties(static_cast<int>(loaded.plan.members), [&](const Party& party) {
+    if (block_grid_)
+      RestoreGrid(party, *(update - 1), *update, blocks[StepProgram::kTrace] + program.blocks_offset);
+    for (const StepProgram::Launch& launch : program.backward) {
+      if (block_grid_ && launch.domain == Domain::kNodes) {
+        for (const int member : party.members()) block_grid_->PlanDerivatives(member);
+      }
+      party.Run(launch);
+    }
+  });
 }
 
 absl::Status StepRunner::UpdateStatuses(const LoadedStep& forward, const LoadedStep& backward,

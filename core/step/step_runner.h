@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "core/exec/cpu/block_grid.h"
 #include "core/step/particle_order.h"
 #include "core/step/step_program.h"
@@ -50,12 +51,17 @@ class StepRunner {
   std::byte* workspace() const { return workspace_.get(); }
 
  private:
+  class Party;
+
   StepRunner(Device& device, const Problem& problem, Derivatives derivatives)
       : device_(device), problem_(problem), derivatives_(std::move(derivatives)) {}
 
   absl::Status TakeMemory(const StepProgram& program);
-  void Launch(const LoadedStep& loaded, StepProgram::Launch& launch, int64_t step, const StepBlocks& blocks);
-  void RestoreGrid(LoadedStep& loaded, int64_t step, const StepBlocks& blocks);
+  // Fills in the launch's arguments for a step.
+  void Aim(const LoadedStep& loaded, StepProgram::Launch& launch, int64_t step, const StepBlocks& blocks);
+  void ForParties(int members, absl::FunctionRef<void(const Party&)> work);
+  void RestoreGrid(const Party& party, const StepProgram::Launch& scatter, const StepProgram::Launch& update,
+                   std::byte* trace);
 
   Device& device_;
   const Problem& problem_;

@@ -120,6 +120,33 @@ TEST(MpmGrid, ASprayHasTheGradientOfAWholeGrid) {
   ExpectClose(sparse.gradients, whole.gradients, 1e-8);
 }
 
+// Two threads take whole members, and five take the batch kernel by kernel. Only the clumps fit a trace.
+TEST(MpmGrid, ABatchHasTheSameBytesWhetherOrNotThreadsTakeWholeMembers) {
+  constexpr int64_t kMembers = 9;
+  const Scene spray = Cloud(150, 3, 40, 3);
+  std::vector<double> x;
+  for (int64_t member = 0; member < kMembers; ++member) {
+    for (const double place : spray.inputs.at("x").values())
+      x.push_back(member % 2 == 0 ? place : 0.5 + 0.1 * place);
+  }
+  const Scene batch = With(spray, {.batch = {{"x", Tensor({kMembers, 150, 3}, x)}}});
+  const VjpRequest request = AskForEverything(batch);
+  const auto run = [&](int threads) {
+    const std::unique_ptr<Device> device = NewCpuDevice({.threads = threads});
+    const Simulation simulation = Must(Bind(batch));
+    const TensorMap tangents = {{"x", batch.batch.at("x")}};
+    return std::pair(
+        Must(RunScene(batch, On(*device), request)),
+        Must(RunJvp(simulation, Must(MakeProbes(simulation, {})), tangents, On(*device), nullptr)));
+  };
+  const auto [whole, whole_tangents] = run(2);
+  const auto [split, split_tangents] = run(5);
+  for (const absl::Status& status : whole.member_statuses) EXPECT_TRUE(status.ok()) << status;
+  ExpectSameBytes(whole.outputs, split.outputs);
+  ExpectSameBytes(whole.gradients, split.gradients);
+  ExpectSameBytes(whole_tangents.outputs, split_tangents.outputs);
+}
+
 TEST(MpmGrid, RunningOutOfMemoryForTilesIsAnError) {
   const std::unique_ptr<Device> device = NewCpuDevice({.threads = 2, .memory_limit = 12 << 20});
   ExpectError(RunScene(Cloud(3000, 3, 64, 2), On(*device)).status(), reason::kOutOfMemory,

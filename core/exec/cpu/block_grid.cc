@@ -16,6 +16,10 @@ constexpr int64_t kHeaderBytes = 64;  // A trace starts with its number of block
 constexpr int64_t kSlabTiles = 64;
 constexpr int32_t kKeyMask = (1 << kBlockKeyBits) - 1;
 
+int64_t BlocksAlong(const GridShape& grid, int axis) {
+  return axis < 3 - grid.dimensions ? 1 : (grid.side >> BlockShape{grid.dimensions}.Shift(axis)) + 1;
+}
+
 // The rows of a tile that stencils reach from these rows.
 uint64_t Widened(BlockShape shape, uint64_t rows) {
   rows |= rows << 1U | rows << 2U;
@@ -63,8 +67,9 @@ struct BlockGrid::Member {
   std::vector<ChunkTiles*> pointers;
   std::vector<NodeBlock> blocks;
   std::vector<TilePart> parts;
-  int64_t segments = 0;  // Of the last values.
-  Buffer overflow;       // For values that are in no trace.
+  std::vector<int32_t> listed;  // By block: its place in `blocks` while they are listed, or -1.
+  int64_t segments = 0;         // Of the last values.
+  Buffer overflow;              // For values that are in no trace.
   int64_t overflow_segments = 0;
 };
 
@@ -158,6 +163,8 @@ BlockGrid::BlockGrid(const Sizes& sizes, MemoryPool& memory)
   for (int64_t m = 0; m < sizes.members; ++m) {
     Member& member = members_[m];
     member.chunks.resize(sizes.chunks);
+    member.listed.assign(BlocksAlong(sizes.grid, 0) * BlocksAlong(sizes.grid, 1) * BlocksAlong(sizes.grid, 2),
+                         -1);
     for (Chunk& chunk : member.chunks) {
       std::ranges::fill(chunk.keys, -1);
       chunk.grid = this;
@@ -177,6 +184,7 @@ std::byte* BlockGrid::NewTile() {
     tiles_left_ = std::min<int64_t>(kSlabTiles, 4 + 4 * std::ssize(slabs_) * std::ssize(slabs_));
     absl::StatusOr<Buffer> slab = memory_.Allocate(tiles_left_ * bytes, "the occupied part of the grid");
     status_ = slab.status();
+    failed_ = !slab.ok();
     if (slab.ok()) slabs_.push_back(*std::move(slab));
   }
   if (!status_.ok()) {
@@ -191,18 +199,16 @@ std::byte* BlockGrid::NewTile() {
 // Lists the blocks in the order of their keys, each with its parts in the chunks' order. Returns the
 // segments.
 int64_t BlockGrid::ListBlocks(Member& member) {
-  const BlockShape shape{sizes_.grid.dimensions};
-  const auto blocks_along = [&](int axis) { return (sizes_.grid.side >> shape.Shift(axis)) + 1; };
-  const int64_t across = blocks_along(1);
-  const int64_t along = blocks_along(2);
-  listed_.resize((shape.dimensions == 3 ? across : 1) * across * along, -1);
+  const int64_t across = BlocksAlong(sizes_.grid, 1);
+  const int64_t along = BlocksAlong(sizes_.grid, 2);
+  int32_t* const places = member.listed.data();
   const auto place = [&](int32_t key) -> int32_t& {
-    return listed_[((key >> 2 * kBlockKeyBits) * across + (key >> kBlockKeyBits & kKeyMask)) * along +
-                   (key & kKeyMask)];
+    return places[((key >> 2 * kBlockKeyBits) * across + (key >> kBlockKeyBits & kKeyMask)) * along +
+                  (key & kKeyMask)];
   };
   std::vector<NodeBlock>& blocks = member.blocks;
   blocks.clear();
-  if (!status_.ok()) return 0;
+  if (failed_) return 0;
   for (const Chunk& chunk : member.chunks) {
     for (const auto& [key, part] : chunk.parts) {
       int32_t& index = place(key);
@@ -229,55 +235,55 @@ int64_t BlockGrid::ListBlocks(Member& member) {
   return segments;
 }
 
-void BlockGrid::PlanValues(std::byte* trace) {
+void BlockGrid::Fail(const absl::Status& cause) {
+  const std::lock_guard lock(mutex_);
+  status_.Update(cause);
+  failed_ = true;
+}
+
+void BlockGrid::PlanValues(int m, std::byte* trace) {
   const int64_t room = sizes_.TracedSegments();
-  for (int64_t m = 0; m < sizes_.members; ++m) {
-    Member& member = members_[m];
-    member.segments = ListBlocks(member);
-    const bool traced = trace != nullptr && member.segments <= room;
-    if (!traced && member.segments > member.overflow_segments) {
-      member.overflow = nullptr;
-      member.overflow_segments = static_cast<int64_t>(std::bit_ceil<uint64_t>(member.segments));
-      absl::StatusOr<Buffer> buffer =
-          memory_.Allocate(sizes_.FieldBytes(member.overflow_segments), "the occupied part of the grid");
-      status_.Update(buffer.status());
-      member.overflow = buffer.value_or(nullptr);
-    }
-    const auto count = static_cast<int32_t>(status_.ok() ? member.blocks.size() : 0);
-    work_[m] = {member.pointers.data(), member.blocks.data(), member.parts.data(), member.overflow.get(),
-                count};
-    if (trace == nullptr) continue;
-    std::byte* const own = trace + m * sizes_.TraceBytes();
-    *reinterpret_cast<int32_t*>(own) = traced ? count : -1;
-    if (!traced) continue;
-    work_[m].collected = own + kHeaderBytes;
-    std::ranges::copy(member.blocks,
-                      reinterpret_cast<NodeBlock*>(own + kHeaderBytes + sizes_.FieldBytes(room)));
+  Member& member = members_[m];
+  member.segments = ListBlocks(member);
+  const bool traced = trace != nullptr && member.segments <= room;
+  if (!traced && member.segments > member.overflow_segments) {
+    member.overflow = nullptr;
+    member.overflow_segments = static_cast<int64_t>(std::bit_ceil<uint64_t>(member.segments));
+    absl::StatusOr<Buffer> buffer =
+        memory_.Allocate(sizes_.FieldBytes(member.overflow_segments), "the occupied part of the grid");
+    if (!buffer.ok()) Fail(buffer.status());
+    member.overflow = buffer.value_or(nullptr);
   }
+  const auto count = static_cast<int32_t>(failed_ ? 0 : member.blocks.size());
+  work_[m] = {member.pointers.data(), member.blocks.data(), member.parts.data(), member.overflow.get(),
+              count};
+  if (trace == nullptr) return;
+  std::byte* const own = trace + m * sizes_.TraceBytes();
+  *reinterpret_cast<int32_t*>(own) = traced ? count : -1;
+  if (!traced) return;
+  work_[m].collected = own + kHeaderBytes;
+  std::ranges::copy(member.blocks,
+                    reinterpret_cast<NodeBlock*>(own + kHeaderBytes + sizes_.FieldBytes(room)));
 }
 
-void BlockGrid::PlanDerivatives() {
-  for (int64_t m = 0; m < sizes_.members; ++m) {
-    Member& member = members_[m];
-    if (ListBlocks(member) != member.segments)
-      status_.Update(absl::InternalError("derivatives reached other nodes than their values"));
-    work_[m].blocks = member.blocks.data();
-    work_[m].parts = member.parts.data();
-    work_[m].block_count = static_cast<int32_t>(status_.ok() ? member.blocks.size() : 0);
-  }
+void BlockGrid::PlanDerivatives(int m) {
+  Member& member = members_[m];
+  if (ListBlocks(member) != member.segments)
+    Fail(absl::InternalError("derivatives reached other nodes than their values"));
+  work_[m].blocks = member.blocks.data();
+  work_[m].parts = member.parts.data();
+  work_[m].block_count = static_cast<int32_t>(failed_ ? 0 : member.blocks.size());
 }
 
-bool BlockGrid::Restore(std::byte* trace) {
-  for (int64_t m = 0; m < sizes_.members; ++m) {
-    std::byte* const own = trace + m * sizes_.TraceBytes();
-    const int32_t count = *reinterpret_cast<int32_t*>(own);
-    if (count < 0) return false;
-    const auto* const blocks =
-        reinterpret_cast<NodeBlock*>(own + kHeaderBytes + sizes_.FieldBytes(sizes_.TracedSegments()));
-    work_[m] = {members_[m].pointers.data(), blocks, nullptr, own + kHeaderBytes, count};
-    members_[m].segments =
-        count == 0 ? 0 : blocks[count - 1].first_segment + std::popcount(blocks[count - 1].rows);
-  }
+bool BlockGrid::Restore(int m, std::byte* trace) {
+  std::byte* const own = trace + m * sizes_.TraceBytes();
+  const int32_t count = *reinterpret_cast<int32_t*>(own);
+  if (count < 0) return false;
+  const auto* const blocks =
+      reinterpret_cast<NodeBlock*>(own + kHeaderBytes + sizes_.FieldBytes(sizes_.TracedSegments()));
+  work_[m] = {members_[m].pointers.data(), blocks, nullptr, own + kHeaderBytes, count};
+  members_[m].segments =
+      count == 0 ? 0 : blocks[count - 1].first_segment + std::popcount(blocks[count - 1].rows);
   return true;
 }
 

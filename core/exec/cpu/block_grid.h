@@ -1,6 +1,7 @@
 #ifndef PULLBACK_CORE_EXEC_CPU_BLOCK_GRID_H_
 #define PULLBACK_CORE_EXEC_CPU_BLOCK_GRID_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -38,13 +39,15 @@ class BlockGrid {
   // For KernelArgs::scatter.
   Span work() { return {reinterpret_cast<std::byte*>(work_.data()), sizeof(GridWork)}; }
 
+  // These three may run on several threads at once, for different members.
+  //
   // After a scatter of values, which the next kernel over nodes collects into `trace` if they fit. It may be
   // null.
-  void PlanValues(std::byte* trace);
+  void PlanValues(int member, std::byte* trace);
   // After a scatter of derivatives from the same places as the last values.
-  void PlanDerivatives();
+  void PlanDerivatives(int member);
   // Has the next kernel over nodes read the values in `trace`. False if they did not fit there.
-  bool Restore(std::byte* trace);
+  bool Restore(int member, std::byte* trace);
 
   // An error once memory has run out. Kernels still run safely then, but their results are wrong.
   absl::Status status() const { return status_; }
@@ -56,12 +59,13 @@ class BlockGrid {
 
   std::byte* NewTile();
   int64_t ListBlocks(Member& member);
+  void Fail(const absl::Status& cause);
 
   const Sizes sizes_;
   MemoryPool& memory_;
   std::vector<Member> members_;
   std::vector<GridWork> work_;
-  std::vector<int32_t> listed_;  // By block: its place in a member's list, or -1.
+  std::atomic<bool> failed_ = false;
 
   std::mutex mutex_;  // For the rest, which tasks use.
   absl::Status status_;
