@@ -138,15 +138,19 @@ class SimdLanes : public BatchMath<T, Arch> {
       within[axis] = lowest_[axis] & (kBlock.Extent(axis) - 1);
     }
     const Ints row = kBlock.TileRow(within[0], within[1]);
-    const Ints places[] = {key, ChunkTiles::Entry(key), row * kSegment + within[2], row * kTileRowNumbers,
-                           within[2]};
+    const auto byte_of = [&](int node) PULLBACK_LAMBDA {
+      const auto first = static_cast<int32_t>(SlotOffset(C, 0, node));
+      const auto step = static_cast<int32_t>(SlotOffset(C, 1, node)) - first;
+      return (row * kTileRowNumbers + within[2] * step + first) * int32_t{sizeof(T)} + kTileMarkBytes;
+    };
+    const Ints places[] = {key, ChunkTiles::Entry(key), row * kSegment + within[2], byte_of(0), byte_of(2)};
     alignas(Ints) uint32_t found[5][kLanes];
 #pragma GCC unroll 5
     for (int n = 0; n < 5; ++n) *reinterpret_cast<Ints*>(found[n]) = places[n];
     asm("" : "+m"(found));  // Loads are cheaper than extracting the lanes.
     struct Slot {
-      T* row;
-      int64_t slot;
+      T* first;
+      T* third;
     };
     Batch numbers[] = {values...};
     const int live = static_cast<int>(elements_ - element_ < kLanes ? elements_ - element_ : kLanes);
@@ -155,14 +159,16 @@ class SimdLanes : public BatchMath<T, Arch> {
       const auto wanted = static_cast<int32_t>(found[0][lane]);
       if (__builtin_expect(tiles->keys[found[1][lane]] != wanted, 0)) tiles->Fetch(wanted);
       std::byte* const tile = tiles->tiles[found[1][lane]];
+      const Slot slot{reinterpret_cast<T*>(tile + found[3][lane]),
+                      reinterpret_cast<T*>(tile + found[4][lane])};
       tile[found[2][lane]] = std::byte{1};
-      return Slot{reinterpret_cast<T*>(tile + kTileMarkBytes) + found[3][lane], found[4][lane]};
+      return slot;
     });
   }
 
   PULLBACK_KERNEL Batch NodeIndex(int axis) const {
     const Batch first(static_cast<T>(node_[axis]));
-    return axis == 2 ? first + LaneNumbers() : first;
+    return axis == 2 ? first + Math::LaneNumbers() : first;
   }
   template <class... Values>
   PULLBACK_KERNEL void StoreNode(int port, Values... values) const {
@@ -174,11 +180,6 @@ class SimdLanes : public BatchMath<T, Arch> {
  private:
   using Ints = typename Vector<int32_t, kLanes>::Type;
   using Unsigned = typename Vector<uint32_t, kLanes>::Type;
-
-  static PULLBACK_KERNEL Batch LaneNumbers() {
-    alignas(64) static constexpr T kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    return Batch::load_aligned(kNumbers);
-  }
 
   template <class... Values>
   static PULLBACK_KERNEL auto Padded(Values... values) {

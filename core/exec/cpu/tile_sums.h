@@ -19,8 +19,8 @@ class TileSums {
   static constexpr int kLanes = Batch::size;
 
   // Adds the stencils of the first `lanes` to their tiles. `numbers` is the weights of each axis, a value of
-  // C numbers and its slope along each axis. `find(lane)` gives the tile's row and the slot where the stencil
-  // starts.
+  // C numbers and its slope along each axis. `find(lane)` gives where the slot of the stencil's first row
+  // holds its first node and its third.
   template <int D, int C, class Find>
   static PULLBACK_KERNEL void Scatter(const Batch* numbers, int lanes, const Find& find) {
     // The weights but the last axis's, then for each lane the value, its slopes and that axis's weights.
@@ -39,12 +39,10 @@ class TileSums {
     Transfer::StoreQuads(quads[D + 1], quad);
     asm("" : "+m"(weights), "+m"(quads));  // Loads are cheaper than extracting the lanes.
 
-#pragma GCC unroll 2
-    for (int lane = 0; lane < lanes; ++lane) {
-      const auto [row, slot] = find(lane);
+    const auto add = [&](int lane) PULLBACK_LAMBDA {
+      const auto [first, third] = find(lane);
       const T* const own = quads[0] + Transfer::QuadOffset(lane);
       const T* const weight = weights[0] + lane;
-      T* const first = row + SlotOffset(C, slot, 0);
       if constexpr (C == 2 && kLanes == 8) {
         AddNodes<D, 0, 0, 1, 1, 2, 2, 3, 3>(first, own, weight);
       } else if constexpr (C == 2) {
@@ -56,7 +54,14 @@ class TileSums {
         AddNodes<D, 0, 0, 0, 0>(first, own, weight);
         AddNodes<D, 1, 1, 1, 1>(first + kNodeComponents, own, weight);
       }
-      if constexpr (C > 2) AddNodes<D, 2, 2, 2, 2>(row + SlotOffset(C, slot, 2), own, weight);
+      if constexpr (C > 2) AddNodes<D, 2, 2, 2, 2>(third, own, weight);
+    };
+    // In a plane a lane is so little work that finding its numbers would be a third of it.
+    if (D == 2 && lanes == kLanes) {
+      PULLBACK_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) add(lane);
+    } else {
+      for (int lane = 0; lane < lanes; ++lane) add(lane);
     }
   }
 

@@ -15,8 +15,6 @@
 
 namespace pullback {
 
-inline constexpr int kBlockRows = 16;
-
 // A slot has four numbers for each of its three nodes. A row holds the first two nodes of all its slots and
 // then the third, which keeps both parts aligned. Nodes of two numbers all fit in the first part.
 inline constexpr int kTileRowNumbers = kSegment * kStencilWidth * kNodeComponents;
