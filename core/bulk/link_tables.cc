@@ -20,6 +20,18 @@ std::vector<int32_t> LinkTable(std::vector<int32_t> ends, int64_t nodes) {
   return table;
 }
 
+std::vector<int32_t> RunsOf(const std::vector<int32_t>& ends) {
+  constexpr size_t kShortestMeanRun = 8;
+  std::vector<int32_t> table(1);
+  for (size_t i = 0; i < ends.size(); i += 2) {
+    if (i == 0 || ends[i] != ends[i - 2] + 1 || ends[i + 1] != ends[i - 1] + 1) table.push_back(0);
+    ++table.back();
+  }
+  if ((table.size() - 1) * kShortestMeanRun > ends.size() / 2) return {0};
+  table[0] = static_cast<int32_t>(table.size() - 1);
+  return table;
+}
+
 std::vector<int32_t> EndsOf(const Problem& problem, const std::string& input, int64_t member, int64_t nodes) {
   const std::span<const double> given = problem.inputs.at(input).OfMember(member);
   std::vector<int32_t> ends(2 * problem.sizes.at("A"));

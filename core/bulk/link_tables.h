@@ -14,6 +14,9 @@ namespace pullback::bulk {
 // The table of Links, for `ends` that name each link's one or two nodes in turn.
 std::vector<int32_t> LinkTable(std::vector<int32_t> ends, int64_t nodes);
 
+// Links::runs, for two ends. There are none if they would be short.
+std::vector<int32_t> RunsOf(const std::vector<int32_t>& ends);
+
 // One member's `input`, of shape [A, 2], in full. Those of a member that CheckEnds failed are kept in range.
 std::vector<int32_t> EndsOf(const Problem& problem, const std::string& input, int64_t member, int64_t nodes);
 

@@ -14,16 +14,6 @@ constexpr int64_t kMembers = 19;
 class Bulk : public SimulatorTest {};
 RUN_ON_EACH_DEVICE(Bulk);
 
-TensorMap OfMember(const TensorMap& tensors, int64_t member) {
-  TensorMap own;
-  for (const auto& [name, tensor] : tensors) {
-    const int64_t each = tensor.size() / tensor.shape()[0];
-    const auto first = tensor.values().begin() + member * each;
-    own[name] = Tensor({tensor.shape().begin() + 1, tensor.shape().end()}, {first, first + each});
-  }
-  return own;
-}
-
 // Member 3 diverges, and the others meet the ground at steps of their own.
 Scene InBulk(Scene scene) {
   Random random(8);
@@ -63,6 +53,29 @@ TEST_P(Bulk, AMemberHasTheSameBytesAsAloneThoughAnotherDiverges) {
     }
   }
   EXPECT_GE(diverged, 8);
+}
+
+// Alone, its springs go in runs. In bulk they go one by one, with a member in each lane.
+TEST_P(Bulk, ALadderHasTheSameBytesAsAloneWhicheverWayItsSpringsPoint) {
+  constexpr int64_t kNodes = 31;
+  std::vector<double> edges;
+  for (const auto& [first, last] : {std::pair{0, 1}, {2, 0}, {0, 5}}) {
+    for (int node = 0; node + std::max(first, last) < kNodes; ++node)
+      edges.insert(edges.end(), {static_cast<double>(node + first), static_cast<double>(node + last)});
+  }
+  for (const std::string precision : {"float64", "float32"}) {
+    const Scene scene =
+        With(Make("springs", "dt: 0.01, steps: 5, precision: " + precision, "rest_length: 1, stiffness: 3"),
+             {.inputs = {{"edges", Tensor({std::ssize(edges) / 2, 2}, edges)}}});
+    const Scene batch = With(scene, {.batch = {{"x", Random(3).Normal({kMembers, kNodes, 2}, 0, 1)}}});
+    VjpRequest request = AskForEverything(batch);
+    request.by_member = true;
+    const Evaluation together = Must(RunScene(batch, On(*device_), request));
+    const Evaluation alone = Must(RunScene(With(scene, {.inputs = OfMember(batch.batch, 4)}), On(*device_),
+                                           {OfMember(request.cotangents, 4), request.wrt}));
+    ExpectSameBytes(OfMember(together.outputs, 4), alone.outputs);
+    ExpectSameBytes(OfMember(together.gradients, 4), alone.gradients);
+  }
 }
 
 TEST_P(Bulk, AMemberWithABadEdgeFailsAlone) {

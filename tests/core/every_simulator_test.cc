@@ -13,21 +13,6 @@
 namespace pullback {
 namespace {
 
-std::vector<Scene> Samples(const Device& device) {
-  std::vector<Scene> scenes;
-  for (const Simulator* simulator : AllSimulators()) {
-    if (std::ranges::count(simulator->schema().devices, device.traits().kind) == 0) continue;
-    for (const Scene& scene : simulator->SampleScenes()) scenes.push_back(scene);
-  }
-  return scenes;
-}
-
-std::vector<Scene> SamplesWithTime(const Device& device) {
-  std::vector<Scene> scenes = Samples(device);
-  std::erase_if(scenes, [](const Scene& scene) { return !Must(Bind(scene)).has_time(); });
-  return scenes;
-}
-
 std::string Describe(const Scene& scene) {
   std::string text = scene.simulator;
   for (const auto& [name, value] : scene.settings) {
@@ -47,14 +32,6 @@ Tensor Rows(const Tensor& tensor, int64_t first, int64_t count) {
   Shape shape = tensor.shape();
   const int64_t each = tensor.size() / std::exchange(shape[0], count);
   return {shape, {tensor.values().begin() + first * each, tensor.values().begin() + (first + count) * each}};
-}
-
-TensorMap RowOfEach(const TensorMap& tensors, int64_t row) {
-  TensorMap rows;
-  for (const auto& [name, tensor] : tensors) {
-    rows[name] = Rows(tensor, row, 1).Reshaped({tensor.shape().begin() + 1, tensor.shape().end()});
-  }
-  return rows;
 }
 
 class EverySimulator : public OnEachDevice {
@@ -161,11 +138,11 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
       for (int member = 0; member < kMembers; ++member) {
         SCOPED_TRACE(scene.simulator + " " + name + " " + std::to_string(member));
         Scene single = scene;
-        single.Apply({.inputs = RowOfEach(batch.batch, member)});
+        single.Apply({.inputs = OfMember(batch.batch, member)});
         const Evaluation alone =
-            Must(RunScene(single, On(*device_), {RowOfEach(request.cotangents, member), request.wrt}));
-        ExpectSameBytes(RowOfEach(together.outputs, member), alone.outputs);
-        ExpectSameGradients(RowOfEach(together.gradients, member), alone.gradients);
+            Must(RunScene(single, On(*device_), {OfMember(request.cotangents, member), request.wrt}));
+        ExpectSameBytes(OfMember(together.outputs, member), alone.outputs);
+        ExpectSameGradients(OfMember(together.gradients, member), alone.gradients);
         for (const auto& [input, gradient] : alone.gradients) {
           const bool shared = !batched.inputs.at(input).batched;
           if (shared) sums[input] = member == 0 ? gradient : AddScaled(sums[input], 1, gradient);

@@ -40,17 +40,6 @@ Selection StateOverTime(const Problem& problem) {
 
 class Stepwise : public OnEachDevice {
  protected:
-  std::vector<Scene> Scenes() const {
-    std::vector<Scene> scenes;
-    for (const Simulator* simulator : AllSimulators()) {
-      if (std::ranges::count(simulator->schema().devices, device_->traits().kind) == 0) continue;
-      for (Scene& scene : simulator->SampleScenes()) {
-        if (Must(Bind(scene)).has_time()) scenes.push_back(std::move(scene));
-      }
-    }
-    return scenes;
-  }
-
   Runtime Tight(const Simulation& simulation) const {
     const Footprint footprint = Must(simulation.simulator->Measure(simulation, *device_));
     return On(*device_, LeastTapeBytes(simulation.steps(), footprint) + footprint.state_bytes);
@@ -61,7 +50,7 @@ class Stepwise : public OnEachDevice {
 RUN_ON_EACH_DEVICE(Stepwise);
 
 TEST_P(Stepwise, ADriveMatchesARolloutOfTheSameInputs) {
-  for (Scene scene : Scenes()) {
+  for (Scene scene : SamplesWithTime(*device_)) {
     SCOPED_TRACE(scene.simulator);
     // Three members, of which the drive's own scene knows only that they are there.
     const Simulation single = Must(Bind(scene));
@@ -119,7 +108,7 @@ Scene Window(Scene scene, const Problem& problem, int64_t first, int64_t last) {
 }
 
 TEST_P(Stepwise, ATruncatedGradientIsTheSumOverShortRollouts) {
-  for (const Scene& scene : Scenes()) {
+  for (const Scene& scene : SamplesWithTime(*device_)) {
     SCOPED_TRACE(scene.simulator);
     const Simulation simulation = Must(Bind(scene));
     const int64_t steps = simulation.steps();

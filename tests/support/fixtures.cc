@@ -50,6 +50,31 @@ VjpRequest AskForEverything(const Scene& scene, const Selection& selection) {
   return request;
 }
 
+std::vector<Scene> Samples(const Device& device) {
+  std::vector<Scene> scenes;
+  for (const Simulator* simulator : AllSimulators()) {
+    if (std::ranges::count(simulator->schema().devices, device.traits().kind) == 0) continue;
+    for (const Scene& scene : simulator->SampleScenes()) scenes.push_back(scene);
+  }
+  return scenes;
+}
+
+std::vector<Scene> SamplesWithTime(const Device& device) {
+  std::vector<Scene> scenes = Samples(device);
+  std::erase_if(scenes, [](const Scene& scene) { return !Must(Bind(scene)).has_time(); });
+  return scenes;
+}
+
+TensorMap OfMember(const TensorMap& tensors, int64_t member) {
+  TensorMap own;
+  for (const auto& [name, tensor] : tensors) {
+    const int64_t each = tensor.size() / tensor.shape()[0];
+    const auto first = tensor.values().begin() + member * each;
+    own[name] = Tensor({tensor.shape().begin() + 1, tensor.shape().end()}, {first, first + each});
+  }
+  return own;
+}
+
 Scene FreeParticle(int steps) {
   Scene scene;
   scene.simulator = "mpm";

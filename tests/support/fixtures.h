@@ -47,6 +47,13 @@ absl::StatusOr<Evaluation> RunScene(const Scene& scene, const Runtime& runtime,
 // Seeded random cotangents on everything that `selection` reports, and every real input in `wrt`.
 VjpRequest AskForEverything(const Scene& scene, const Selection& selection = {});
 
+// Of every simulator that runs on the device.
+std::vector<Scene> Samples(const Device& device);
+std::vector<Scene> SamplesWithTime(const Device& device);
+
+// One member's part of each.
+TensorMap OfMember(const TensorMap& tensors, int64_t member);
+
 // One free particle of mpm in the middle of the box, with no stiffness.
 Scene FreeParticle(int steps);
 

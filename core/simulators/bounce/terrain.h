@@ -124,7 +124,7 @@ class Terrain {
     Wide seeds[kReliefSize];
     PULLBACK_UNROLL
     for (int i = 0; i < kReliefSize; ++i) seeds[i] = Math::Constant(cotangents[i]);
-    ForEachGroup(x.value, 0, [&](int64_t first, Wide* in) {
+    ForEachGroup(x.value, 0, [&](int64_t first, Wide* in) PULLBACK_LAMBDA {
       Wide out[kInputs];
       Bump<D>::template Vjp<Math>(in, seeds, out);
       for (int i = 0; x.derivative != nullptr && i < D; i += 2) x.derivative[i] += Math::SumLanes(out[i]);

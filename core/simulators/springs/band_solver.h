@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "core/exec/vector.h"
 #include "core/simulators/springs/network.h"
 
 namespace pullback::springs {
@@ -38,15 +39,27 @@ class BandSolver {
     }
     const bulk::Rows<double> blocks = group_.Get(kBlock);
     const int32_t* const places = reinterpret_cast<const int32_t*>(&bands_ + 1);
-    for (int spring = 0; spring < blocks.elements; ++spring) {
+    const auto add = [&](int spring, auto count) {
+      using Floats = typename pullback::Vector<float, decltype(count)::value>::Type;
+      using Doubles = typename pullback::Vector<double, decltype(count)::value>::Type;
       float* const place = first_ + places[spring];
       PULLBACK_UNROLL
       for (int i = 0; i < D * D; ++i) {
-        if (i / D >= i % D)
-          place[Entry(i / D, i % D) * row_] +=
-              static_cast<float>(unit * blocks.value[i * blocks.row + spring]);
+        if (i / D < i % D) continue;
+        *reinterpret_cast<Floats*>(place + Entry(i / D, i % D) * row_) += __builtin_convertvector(
+            unit * *reinterpret_cast<const Doubles*>(blocks.value + i * blocks.row + spring), Floats);
       }
-    }
+    };
+    constexpr int kWide = Crew::Wide::kLanes;
+    const auto add_run = [&](int spring, int length, bool side_by_side) {
+      const int end = spring + length;
+      for (; side_by_side && spring + kWide <= end; spring += kWide)
+        add(spring, std::integral_constant<int, kWide>{});
+      for (; spring < end; ++spring) add(spring, std::integral_constant<int, 1>{});
+    };
+    if (!bulk::ForRunsOfLinks(group_, EdgesOf(group_),
+                              [&](int spring, int length) { add_run(spring, length, true); }))
+      add_run(0, blocks.elements, false);
     return 4e-7 * SumAndScale();
   }
 

@@ -24,6 +24,7 @@ enum Array {
   kNodeEnergy,
   // Of each spring.
   kEdges,
+  kEdgeRuns,  // A table.
   kRestLength,
   kStiffness,
   kGain,

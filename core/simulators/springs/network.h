@@ -16,7 +16,7 @@ PULLBACK_KERNEL const Settings& SettingsOf(const Group& group) {
 
 template <class Group>
 PULLBACK_KERNEL bulk::Links<2> EdgesOf(const Group& group) {
-  return {group.Table(kEdges)};
+  return {group.Table(kEdges), group.Table(kEdgeRuns)};
 }
 
 // These two are arguments of the traced functions.

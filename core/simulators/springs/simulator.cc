@@ -113,9 +113,12 @@ class Springs : public bulk::BulkSimulator {
     AddArrays(problem, plan);
     if (implicit) AddImplicitArrays(problem, plan);
     Meshes meshes{nodes, dimensions, {}, settings.integrator != kDiscreteGradient};
-    for (int64_t member = 0; member < (problem.inputs.at("edges").batched ? problem.members : 1); ++member)
-      plan.tables[kEdges].push_back(
-          bulk::LinkTable(meshes.ends.emplace_back(bulk::EndsOf(problem, "edges", member, nodes)), nodes));
+    for (int64_t member = 0; member < (problem.inputs.at("edges").batched ? problem.members : 1); ++member) {
+      const std::vector<int32_t>& ends =
+          meshes.ends.emplace_back(bulk::EndsOf(problem, "edges", member, nodes));
+      plan.tables[kEdges].push_back(bulk::LinkTable(ends, nodes));
+      plan.tables[kEdgeRuns].push_back(bulk::RunsOf(ends));
+    }
     const bool on_cpu = device.traits().kind == "cpu";
     if (implicit && on_cpu) AddBands(meshes, plan);
     const std::string& solver = problem.Choice("linear_solver");
