@@ -71,7 +71,10 @@ absl::Status Handlers::Open(Session::Contents contents, Call<Response>& call) {
   Response response;
   *response.mutable_session() = Describe(*session, session->Read(), simulation);
   RETURN_IF_ERROR(sessions_.Add(session, users_.limits().user_sessions));
-  return call.send(std::move(response));
+  absl::Status sent = call.send(std::move(response));
+  // A client that never learnt the session's id cannot free it.
+  if (!sent.ok()) sessions_.Delete(caller.user().name, session->id()).IgnoreError();
+  return sent;
 }
 
 absl::StatusOr<uint64_t> Handlers::Restore(const std::string& id, Snapshot snapshot) {

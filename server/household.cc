@@ -40,20 +40,22 @@ void Household::Prune() {
   if (state_dir_ != nullptr) state_dir_->Prune(sessions_.All());
 }
 
-void Household::Expire() {
-  const Limits& limits = users_.limits();
-  if (limits.session_idle > 0) {
-    const std::lock_guard lock(saving_);
-    for (const std::shared_ptr<Session>& session : sessions_.Expire(SecondsAgo(limits.session_idle))) {
-      if (state_dir_ != nullptr) state_dir_->Retire(*session);
-      ++expired_sessions_;
-      log_.Write(LogLevel::kInfo, "session_expired",
-                 {{"session", session->id()}, {"user", session->owner()}});
-    }
+void Household::ExpireSessions() {
+  const double idle = users_.limits().session_idle;
+  if (idle == 0) return;
+  const std::lock_guard lock(saving_);
+  for (const std::shared_ptr<Session>& session : sessions_.Expire(SecondsAgo(idle))) {
+    if (state_dir_ != nullptr) state_dir_->Retire(*session);
+    ++expired_sessions_;
+    log_.Write(LogLevel::kInfo, "session_expired", {{"session", session->id()}, {"user", session->owner()}});
   }
-  if (limits.tape_idle == 0) return;
+}
+
+void Household::ExpireTapes() {
+  const double idle = users_.limits().tape_idle;
+  if (idle == 0) return;
   for (const std::shared_ptr<Session>& session : sessions_.All())
-    expired_tapes_ += session->ExpireTapes(SecondsAgo(limits.tape_idle));
+    expired_tapes_ += session->ExpireTapes(SecondsAgo(idle));
 }
 
 std::vector<Metrics::Reading> Household::Read() const {

@@ -38,8 +38,9 @@ class Household {
   // These two do nothing without that folder. Prune only removes the files of sessions that have gone.
   absl::Status Save();
   void Prune();
-  // Frees the sessions and tapes that have been idle too long.
-  void Expire();
+  // These free what has been idle too long. With a state folder, the first waits for its disk.
+  void ExpireSessions();
+  void ExpireTapes();
 
   std::vector<Metrics::Reading> Read() const;
 

@@ -70,7 +70,7 @@ class Scheduler::Turn {
   Turn& operator=(const Turn&) = delete;
   ~Turn() { Leave(); }
 
-  // Returns with a seat, or with the error of `interrupted`, which it calls every few milliseconds.
+  // Returns with a seat, or with the error of `interrupted`, which it calls every 25 ms.
   absl::Status Take(const std::function<absl::Status()>& interrupted);
   // Before anything that waits for the client.
   void Leave();

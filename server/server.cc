@@ -106,7 +106,7 @@ class RunningServer : public Server {
     }
     RETURN_IF_ERROR(Listen(options, endpoint));
     chores_.emplace(kChorePause, log_, [this] { DoChores(); });
-    if (!options.state_dir.empty()) StartSaving(Milliseconds(options.save_interval));
+    StartKeeping(Milliseconds(options.save_interval));
     log_.Write(LogLevel::kInfo, "started", {{"version", PULLBACK_VERSION}, {"address", address_}});
     return absl::OkStatus();
   }
@@ -167,14 +167,15 @@ class RunningServer : public Server {
       log_.Write(LogLevel::kError, "device_failed",
                  {{"device", entry.name}, {"message", std::string(failure.message())}});
     }
-    household_.Expire();
+    household_.ExpireTapes();
     gate_.Refresh(log_);
   }
 
-  // On a thread of its own, since a disk may take any time.
-  void StartSaving(milliseconds interval) {
+  // Expires and saves sessions on a thread of its own, since a disk may take any time.
+  void StartKeeping(milliseconds interval) {
     const milliseconds pause = interval.count() > 0 ? std::min(interval, kChorePause) : kChorePause;
     saver_.emplace(pause, log_, [this, interval, last = std::chrono::steady_clock::now()]() mutable {
+      household_.ExpireSessions();
       household_.Prune();
       if (interval.count() == 0 || std::chrono::steady_clock::now() - last < interval) return;
       household_.Save().IgnoreError();  // It is logged and counted.

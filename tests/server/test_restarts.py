@@ -1,6 +1,7 @@
 """The state folder and shutdown."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -121,6 +122,30 @@ def test_a_full_disk_loses_no_session_that_was_saved(binary, tmp_path, fault):
     assert file.read_bytes() == saved
     with saving(binary, tmp_path) as (_, server), pullback.connect(server.address) as client:
         assert {session.id for session in client.sessions()} == {session_id, small}
+
+
+def test_a_disk_that_hangs_does_not_keep_a_token_from_being_revoked(binary, tmp_path):
+    tokens = tmp_path / "tokens"
+    tokens.write_text(f"ada {TOKENS['ada']}\n")
+    with (
+        saving(binary, tmp_path, "--token-file", tokens) as (_, server),
+        pullback.connect(server.address, token=TOKENS["ada"]) as client,
+    ):
+        session = client.session(WATER, keep=True)
+        assert eventually(lambda: files(tmp_path))
+        partial = files(tmp_path)[0].with_suffix(".snapshot.partial")
+        os.mkfifo(partial)
+        session.update(inputs={"speed": 0.5})
+        # This opens once the server has begun to write, and takes nothing from it.
+        with open(partial, "rb"):
+            # The second change is seen only by chores that have gone round again since.
+            for reloads, user in enumerate(["ada", "bob"]):
+                tokens.write_text(f"{user} {TOKENS[user]}\n# {'changed ' * (reloads + 1)}\n")
+                assert eventually(
+                    lambda seen=reloads: len(events(tmp_path / "log", "tokens_reloaded")) > seen
+                )
+            with fails(grpc.StatusCode.UNAUTHENTICATED):
+                client.info()
 
 
 def test_a_damaged_snapshot_is_set_aside_and_reported(binary, tmp_path):
