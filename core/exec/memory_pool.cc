@@ -49,7 +49,13 @@ absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes, const char* purpose) 
       allocator_->Recycle(block.data, block.bytes);
     } else {
       TrimIdle(limit_ - used_ - block.bytes);
-      ASSIGN_OR_RETURN(block.data, allocator_->Allocate(block.bytes));
+      absl::StatusOr<std::byte*> data = allocator_->Allocate(block.bytes);
+      // Another process may have taken memory that the limit counts on.
+      if (!data.ok() && !idle_.empty()) {
+        TrimIdle(0);
+        data = allocator_->Allocate(block.bytes);
+      }
+      ASSIGN_OR_RETURN(block.data, data);
     }
     used_ += block.bytes;
   }
