@@ -409,5 +409,11 @@ TEST(BallsInputs, EachRuleNamesItsField) {
               "ball 1 is 0.1 deep in peg 0");
 }
 
+TEST(BallsInputs, AStartThatAllMembersShareIsRefusedForItsOwnFault) {
+  const Scene scene = BallsScene("steps: 1, dt: 1, contact: relaxed", "x: [[0, 0], [0.1, 0]], radius: 0.1");
+  ExpectError(Bind(With(scene, {.batch = {{"kappa", Tensor({2}, {0, 1})}}})).status(), reason::kInvalidValue,
+              "deep in ball");
+}
+
 }  // namespace
 }  // namespace pullback

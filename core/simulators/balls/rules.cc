@@ -131,7 +131,7 @@ absl::Status CheckRules(Problem& problem) {
     if (may_overlap || (!starts_differ && member > 0) || (starts_differ && !status.ok())) continue;
     const absl::Status overlaps = check.CheckOverlaps();
     status.Update(overlaps);
-    if (!starts_differ && !overlaps.ok()) return status;
+    if (!starts_differ) RETURN_IF_ERROR(overlaps);
   }
   return absl::OkStatus();
 }
