@@ -33,14 +33,24 @@ void Send(Stream& stream, Request request) {
   if (WriteMessage(stream, std::move(request))) stream.WritesDone();
 }
 
+// Tells a stream that has ended from one that sent something wrong.
+template <class Stream>
+struct WatchedReader {
+  explicit WatchedReader(Stream& watched) : stream(watched) {}
+
+  template <class Response>
+  bool Read(Response* response) {
+    return open = open && stream.Read(response);
+  }
+
+  Stream& stream;
+  bool open = true;
+};
+
 // Hands each response to `receive`, and cancels the call if that returns an error.
 template <class Response, class Stream, class Receiver>
 absl::Status ReceiveAll(grpc::ClientContext& context, Stream& stream, const Receiver& receive) {
-  struct Reader {
-    bool Read(Response* response) { return open = open && stream.Read(response); }
-    Stream& stream;
-    bool open = true;
-  } reader{stream};
+  WatchedReader reader{stream};
   absl::Status status;
   while (status.ok() && reader.open) {
     Response response;

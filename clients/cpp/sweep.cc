@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "clients/cpp/calls.h"
 #include "clients/cpp/connection.h"
 #include "proto/attachment.h"
 
@@ -75,11 +76,13 @@ void Sweep::Close() {
 absl::StatusOr<v1::SweepResponse> Sweep::Receive() {
   if (!stream_->ending) {
     v1::SweepResponse response;
-    const absl::StatusOr<bool> received = ReadMessage(*stream_->call, response);
+    WatchedReader reader{*stream_->call};
+    const absl::StatusOr<bool> received = ReadMessage(reader, response);
     if (received.value_or(false)) return response;
-    if (!received.ok()) stream_->context.TryCancel();
+    if (reader.open) stream_->context.TryCancel();
     // An attachment that is cut short is only the symptom of a call that failed.
-    if (stream_->Finish().ok() && !received.ok()) stream_->ending = BadResponse(received.status().message());
+    if ((stream_->Finish().ok() || reader.open) && !received.ok())
+      stream_->ending = BadResponse(received.status().message());
   }
   if (!stream_->ending->ok()) return *stream_->ending;
   return v1::SweepResponse();

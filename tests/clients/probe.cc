@@ -20,17 +20,6 @@ namespace {
 constexpr int64_t kSide = 1024;
 constexpr std::streamsize kHeightBytes = kSide * kSide * sizeof(double);
 
-v1::Scene MakeScene(const std::string& simulator, const std::map<std::string, double>& settings,
-                    const Arrays& inputs) {
-  v1::Scene scene;
-  scene.set_simulator(simulator);
-  for (const auto& [name, value] : settings) {
-    (*scene.mutable_settings()->mutable_fields())[name].set_number_value(value);
-  }
-  *scene.mutable_inputs() = ToTensors(inputs);
-  return scene;
-}
-
 absl::Status PrintGradient(const Client& client) {
   absl::StatusOr<Session> ball = client.CreateSession(MakeScene("bounce", {{"steps", 1}, {"dt", 0.8}},
                                                                 {{"x", {{1, 2}, {0, 1.25}}},
