@@ -95,6 +95,14 @@ def test_a_list_as_long_as_the_batch_may_be_shared_or_not(client):
         assert area(picture, ORANGE) / area(picture, BLUE) == pytest.approx(ratio, rel=0.1)
 
 
+def test_a_batched_input_that_changes_no_motion_is_still_each_members_own(client):
+    sample = scene(
+        "balls", {"steps": 1, "dt": 1}, {"x": [[0, 0], [1, 0]]}, batch={"radius": [0.1, 0.3], "mass": [1, 2]}
+    )
+    picture = draw(sample, client=client, members=[1])
+    assert area(picture, ORANGE) / area(picture, BLUE) == pytest.approx(1, rel=0.1)
+
+
 def test_long_steps_are_cut_up_with_their_forces_and_clock(client):
     """The same pushes, written in two long steps and in 400 short ones."""
     force = np.array([[[1.0, 0.5]], [[-3.0, 1.0]]])

@@ -56,7 +56,7 @@ class Adapter:
         self._client = client  # Closing it would free the session.
         self._session = client.session(scene)
         info = self._session.info()
-        self._batched = {_spelt(name, info.inputs) for name in scene.get("batch") or ()}
+        self._batched = set(info.batch)
         if inputs is None:
             inputs = [
                 _spelt(name, info.inputs)

@@ -30,7 +30,7 @@ _AZIMUTH = 30
 
 
 def _mpm(take: Take, frames: int | None, options: Options) -> Picture:
-    members = take.film(["x"], {"actuator": 1, "material": 1}, frames or _FILM_FRAMES)
+    members = take.film(["x"], ["actuator", "material"], frames or _FILM_FRAMES)
 
     def render(some: Members, inputs: Arrays) -> Picture:
         liquid, muscle = inputs.get("material", np.array(1)) == 0, inputs.get("actuator", np.array(-1))
@@ -47,12 +47,12 @@ def _mpm(take: Take, frames: int | None, options: Options) -> Picture:
 def _jointed(
     function: Callable[..., Picture],
     outputs: list[str],
-    ranks: Mapping[str, int],
+    inputs: list[str],
     take: Take,
     frames: int | None,
     options: Options,
 ) -> Picture:
-    members = take.film(outputs, {**ranks, "pinned": 1, "ground_height": 0}, frames or _FILM_FRAMES)
+    members = take.film(outputs, [*inputs, "pinned", "ground_height"], frames or _FILM_FRAMES)
 
     def render(some: Members, inputs: Arrays) -> Picture:
         ground = None if take.settings["ground"] == "none" else float(inputs["ground_height"])
@@ -62,13 +62,13 @@ def _jointed(
 
 
 def _electric(take: Take, frames: int | None, options: Options) -> Picture:
-    members = take.film(["x"], {"electrode_position": 2}, frames or _FILM_FRAMES)
+    members = take.film(["x"], ["electrode_position"], frames or _FILM_FRAMES)
     return _by_scenery(members, partial(electric, **_with(options, members, azimuth=_AZIMUTH)))
 
 
 def _wave(take: Take, frames: int | None, options: Options) -> Picture:
     output = options.get("output") or ("image" if take.has("bottom") else "height")
-    members = take.film([output], {}, frames or _FILM_FRAMES)
+    members = take.film([output], [], frames or _FILM_FRAMES)
     if output == "image":
         return field(members, **_with(options, members))
     # A pulse is far higher than the waves that it sends out, which the whole range would hide.
@@ -78,26 +78,26 @@ def _wave(take: Take, frames: int | None, options: Options) -> Picture:
 
 
 def _smoke(take: Take, frames: int | None, options: Options) -> Picture:
-    members = take.film(["density"], {}, frames or _FILM_FRAMES)
+    members = take.film(["density"], [], frames or _FILM_FRAMES)
     return field(members, **_with(options, members, colormap="bone"))
 
 
 def _volume(take: Take, frames: int | None, options: Options) -> Picture:
     """It has no time, so its views are the frames."""
-    views = {title: member.outputs["image"][0] for title, member in take.film(["image"], {}, 1).items()}
+    views = {title: member.outputs["image"][0] for title, member in take.film(["image"], [], 1).items()}
     fps = float(np.clip(len(next(iter(views.values()))) / 3, 1, 25))
     return field(views, **_with(options, views, colormap="magma", fps=fps))
 
 
 def _bounce(take: Take, frames: int | None, options: Options) -> Picture:
-    ranks = {"ground_height": 0, "bump_height": 1, "bump_center": 2, "bump_width": 1}
-    return _paths(terrain, take.film(["x"], ranks, frames or _CURVE_FRAMES, exact=True), options)
+    inputs = ["ground_height", "bump_height", "bump_center", "bump_width"]
+    return _paths(terrain, take.film(["x"], inputs, frames or _CURVE_FRAMES, exact=True), options)
 
 
 def _balls(take: Take, frames: int | None, options: Options) -> Picture:
-    ranks = {"radius": 1, "wall_normal": 2, "wall_offset": 1, "peg_position": 2, "peg_radius": 1}
+    inputs = ["radius", "wall_normal", "wall_offset", "peg_position", "peg_radius"]
     exact = take.settings["contact"] == "exact"
-    return _paths(balls, take.film(["x"], ranks, frames or _CURVE_FRAMES, exact=exact), options)
+    return _paths(balls, take.film(["x"], inputs, frames or _CURVE_FRAMES, exact=exact), options)
 
 
 def _paths(function: Callable[..., object], members: Members, options: Options) -> Picture:
@@ -121,7 +121,7 @@ def _hybrid(take: Take, frames: int | None, options: Options) -> Picture:
     given = dict(options)
     names = given.pop("names", None)
     names = [names] if isinstance(names, str) else names and list(names)
-    members = take.film(names and [*names, "events", "event_time"], {}, frames or _CURVE_FRAMES, exact=True)
+    members = take.film(names and [*names, "events", "event_time"], [], frames or _CURVE_FRAMES, exact=True)
     first = next(iter(members.values()))
     names = names or [
         name for name, values in first.outputs.items() if values.dtype.kind == "f" and name != "event_time"
@@ -170,10 +170,10 @@ DRAWINGS: dict[str, Callable[[Take, int | None, Options], Picture]] = {
         _jointed,
         rigid,
         ["x", "angle"],
-        {"half_size": 2, "links": 2, "anchor_a": 2, "anchor_b": 2, "is_joint": 1},
+        ["half_size", "links", "anchor_a", "anchor_b", "is_joint"],
     ),
     "smoke": _smoke,
-    "springs": partial(_jointed, springs, ["x"], {"edges": 2, "actuation_gain": 1}),
+    "springs": partial(_jointed, springs, ["x"], ["edges", "actuation_gain"]),
     "volume": _volume,
     "wave": _wave,
 }

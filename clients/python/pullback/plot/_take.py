@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,13 +42,13 @@ class Take:
         return name in self._info.inputs and all(self._info.inputs[name].shape)
 
     def film(
-        self, outputs: list[str] | None, ranks: Mapping[str, int], frames: int, *, exact: bool = False
+        self, outputs: list[str] | None, inputs: list[str], frames: int, *, exact: bool = False
     ) -> dict[str, Member]:
         """The members to show, by title.
 
         Args:
             outputs: The outputs to draw.
-            ranks: The inputs to draw, each with the number of axes in its full shape.
+            inputs: The inputs to draw.
             frames: About how many frames to take.
             exact: The motion does not depend on `dt`, so steps may be cut up to give that many.
         """
@@ -57,7 +56,7 @@ class Take:
         parts = math.ceil(frames / steps) if exact and steps else 1
         forced = parts > 1 and self.simulator == "balls"
         try:
-            shared, batch = self._inputs({**ranks, "force": 3} if forced else ranks)
+            shared, batch = self._inputs([*inputs, "force"] if forced else inputs)
             changes = self._finer(parts, shared, batch) if parts > 1 else {}
             every = {"every": max(1, steps * parts // frames)} if steps else [0]
             run = self._session.rollout(outputs=outputs, frames=every, allow_failures=True, **changes)
@@ -77,30 +76,12 @@ class Take:
             for member in self._shown
         }
 
-    def _inputs(self, ranks: Mapping[str, int]) -> tuple[Arrays, Arrays]:
+    def _inputs(self, wanted: list[str]) -> tuple[Arrays, Arrays]:
         """Those that members share, and those that have a member axis."""
-        names = [name for name in ranks if name in self._info.inputs]
+        names = [name for name in wanted if name in self._info.inputs]
         values = self._session.inputs(*names) if names else {}
-        batch = {name: value for name, value in values.items() if self._is_batched(name, value, ranks[name])}
+        batch = {name: value for name, value in values.items() if name in self._info.batch}
         return {name: value for name, value in values.items() if name not in batch}, batch
-
-    def _is_batched(self, name: str, value: Array, rank: int) -> bool:
-        if not self._info.members or value.shape[:1] != (self._info.members,):
-            return False
-        if value.ndim > rank:
-            return True
-        # Two radii may be those of two balls or of two members. Sharing a shared input changes nothing.
-        try:
-            end = self._session.rollout(inputs={name: value}, outputs=["x"], allow_failures=True)
-        except pullback.Error as error:
-            if not error.field:
-                raise
-            return True
-        return not np.array_equal(end.outputs["x"], self._positions)
-
-    @cached_property
-    def _positions(self) -> Array:
-        return self._session.rollout(outputs=["x"], allow_failures=True).outputs["x"]
 
     def _finer(self, parts: int, shared: Arrays, batch: Arrays) -> dict[str, Any]:
         """The changes that cut each step into `parts`."""
