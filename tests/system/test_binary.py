@@ -58,24 +58,24 @@ def test_asking_for_cuda_without_a_gpu_is_an_error():
     assert re.search("no NVIDIA driver" if required else "no NVIDIA driver|no CUDA", run.stderr)
 
 
-def test_float32_cuda_kernels_spill_only_where_the_docs_say(tmp_path):
+def test_float32_cuda_kernels_spill_only_where_the_docs_say():
     units = json.loads((ROOT / "build/compile_commands.json").read_text())
-    commands = [unit["command"] for unit in units if unit["file"].endswith(".cu")]
-    if not commands and os.environ.get("PULLBACK_CUDA") != "on":
-        pytest.skip("this build has no CUDA")
+    commands = [shlex.split(unit["command"]) for unit in units if unit["file"].endswith(".cu")]
+    reader = commands and shutil.which("cuobjdump", path=Path(commands[0][0]).parent)
+    if not reader and os.environ.get("PULLBACK_CUDA") != "on":
+        pytest.skip("this build has no CUDA, or no cuobjdump beside its nvcc")
     kernels = []
     # Kernels that are written by hand around traced functions call routines, and so have stacks.
-    by_hand = tuple(f"/{path.parent.name}.cu" for path in ROOT.glob("core/simulators/*/kernels.h"))
-    for command in commands:
-        if any(name in command for name in by_hand):
+    by_hand = tuple(f"/{path.parent.name}.cu.o" for path in ROOT.glob("core/simulators/*/kernels.h"))
+    for words in commands:
+        built = words[words.index("-o") + 1]
+        if built.endswith(by_hand):
             continue
-        words = shlex.split(command)
-        words[words.index("-o") + 1] = tmp_path / "unit.o"
-        run = subprocess.run([*words, "--resource-usage"], capture_output=True, text=True, check=True)
-        # In a kernel's mangled name, `f` before the mode is float.
-        kernels += re.findall(
-            r"'(\w+EfLNS_4Mode\w+)' for '(sm_\d+)'.*?(\d+) bytes stack frame", run.stderr, re.S
-        )
+        usage = subprocess.check_output([reader, "--dump-resource-usage", ROOT / "build" / built], text=True)
+        for architecture, part in re.findall(r"arch = (sm_\d+)(.*?)(?=arch = |\Z)", usage, re.S):
+            # In a kernel's mangled name, `f` before the mode is float.
+            for name, stack in re.findall(r"Function (\w+EfLNS_4Mode\w+):\s+REG:\d+ STACK:(\d+)", part):
+                kernels.append((name, architecture, stack))
     assert {architecture for _, architecture, _ in kernels} == {"sm_80", "sm_90"}
     # The derivatives of three materials in space need more than a thread's 255 registers.
     allowed = {name: 640 if re.search(r"ParticleToGrid3d\w+ModeE[12]", name) else 0 for name, _, _ in kernels}
