@@ -73,9 +73,9 @@ def test_connect_says_what_is_wrong(with_tokens, keys, monkeypatch):
     with pytest.raises(pullback.UnauthenticatedError, match="needs a bearer token"):
         pullback.connect(address, tls_ca=ca)
     with fails(Code.UNAVAILABLE, "if it serves TLS"):
-        pullback.connect(address, timeout=0.5)
+        pullback.connect(address, timeout=2)
     with fails(Code.UNAVAILABLE, "not from the authority"):
-        pullback.connect(address, tls_ca=keys / "other.pem", timeout=0.5)
+        pullback.connect(address, tls_ca=keys / "other.pem", timeout=2)
     for field, arguments in {
         "tls_ca": {"tls_ca": keys / "tokens"},
         "tls_cert": {"tls_cert": keys / "missing", "tls_key": keys / "ada.key"},

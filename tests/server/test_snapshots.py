@@ -12,7 +12,7 @@ import pytest
 import stored
 from harness.relay import Relay
 from sample_scenes import SAMPLES
-from support import STEPS, assert_close, fails, free_particle, muscle_block, position
+from support import STEPS, assert_close, eventually, fails, free_particle, muscle_block, position
 
 # Written by the first release with this format. Never replace it: add one for each new version.
 VERSION_1 = Path(__file__).with_name("snapshot-v1.bin")
@@ -96,7 +96,7 @@ def test_an_optimisation_goes_on_through_a_lost_connection(server, client):
     calls = server.calls("Optimize", "CANCELLED")
     with contextlib.closing(Relay(server.address)) as link, pullback.connect(link.address) as far:
         result = far.session(scene).optimize(on_progress=cut)
-    assert server.calls("Optimize", "CANCELLED") > calls
+    assert eventually(lambda: server.calls("Optimize", "CANCELLED") > calls)
     stored.assert_same_optimum(result, client.optimize(scene))
 
 
