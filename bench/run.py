@@ -12,9 +12,10 @@ import sys
 import traceback
 from pathlib import Path
 
-from harness import catalogue, machine, report
+from harness import catalogue, floor, machine, report
 from harness.contract import Measure, Options
 from harness.race import race
+from harness.work import WORK
 
 DEFAULT_BINARY = Path(__file__).resolve().parent.parent / "build" / "bin" / "pullback"
 
@@ -23,7 +24,8 @@ def parse_arguments() -> argparse.Namespace:
     rows, studies = catalogue.row_names(), catalogue.study_names()
     names = [*rows, *studies]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(names)} (default: all)")
+    choices = f"any of {', '.join(names)}, or simulators for a row of each kind (default: all)"
+    parser.add_argument("names", nargs="*", metavar="NAME", help=choices)
     parser.add_argument("--rounds", type=int, default=7, help="timed runs of each contender (default: 7)")
     parser.add_argument("--peers", help="names between commas, or 'none' (default: all of a row's peers)")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="(default: cpu)")
@@ -33,7 +35,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--soak-seconds", type=float, default=600, help="the length of soak (default: 600)")
     arguments = parser.parse_args()
 
-    chosen = arguments.names or names
+    groups = {"simulators": list(WORK)}
+    chosen = [name for given in arguments.names for name in groups.get(given, [given])] or names
     if unknown := [name for name in chosen if name not in names]:
         parser.error(f"no row or study is named {unknown[0]!r}; the names are {', '.join(names)}")
     arguments.rows = [name for name in chosen if name in rows]
@@ -72,11 +75,15 @@ def main() -> int:
     if options.server_flags:
         print(f"Server flags: `{shlex.join(options.server_flags)}`.")
     failed = False
+    races = {}
     for row in arguments.rows:
         peers = [peer for peer in catalogue.peer_names(row) if peer in arguments.peers]
-        results = race(row, peers, options, arguments.rounds, arguments.timeout)
+        results = races[row] = race(row, peers, options, arguments.rounds, arguments.timeout)
         print(f"\n{report.markdown(row, results)}", flush=True)
         failed |= any(result.failure for result in results)
+    if races and arguments.peers:
+        rates = floor.measure(options) if options.device == "cpu" else None
+        print(f"\n{report.summary(races, rates)}", flush=True)
     for study in arguments.studies:
         try:
             measure: Measure = importlib.import_module(catalogue.study_module_name(study)).measure

@@ -37,6 +37,8 @@ class Contender:
     run: Callable[[], Answer]
     # The process whose peak memory counts, when that is not the worker itself.
     server_pid: int | None = field(default=None, kw_only=True)
+    # The rollout alone, where a contender can show what the VJP adds.
+    rollout: Callable[[], object] | None = field(default=None, kw_only=True)
     # A closed form, which every run must match. It is compared outside the timer.
     expected: Answer | None = field(default=None, kw_only=True)
 

@@ -1,10 +1,14 @@
-"""Writes a row's results as Markdown."""
+"""Writes results as Markdown."""
 
-from collections.abc import Container, Sequence
+import statistics
+from collections.abc import Container, Mapping, Sequence
 
+from harness.floor import Rates
 from harness.race import Result
+from harness.work import WORK
 
 COLUMNS = ("Contender", "Version", "Median", "Range", "Time ÷ Pullback's", "Warm-up", "Peak host memory")
+FLOOR_COLUMNS = ("Floor", "Time ÷ floor")
 
 
 def markdown(row: str, results: list[Result]) -> str:
@@ -17,6 +21,27 @@ def markdown(row: str, results: list[Result]) -> str:
         blocks.append(f"{checked} on every run.")
     blocks += [f"{result.contender} does not count: {result.failure}" for result in results if result.failure]
     return "\n\n".join(blocks)
+
+
+def summary(races: Mapping[str, list[Result]], rates: Rates | None) -> str:
+    """One line for each simulator row in which Pullback and some peer count. A GPU has no `rates`."""
+    lines, leads = [], []
+    for row, work in WORK.items():
+        counted = [result for result in races.get(row, []) if not result.failure]
+        if len(counted) < 2:
+            continue
+        own, peer = counted[0].median_seconds, min(counted[1:], key=lambda result: result.median_seconds)
+        leads.append(peer.median_seconds / own)
+        line = [row, duration(own), peer.contender, duration(peer.median_seconds), f"{leads[-1]:.2f}"]
+        if rates:
+            line += [duration(rates.seconds_for(work)), f"{own / rates.seconds_for(work):.1f}"]
+        lines.append(line)
+    if not lines:
+        return ""
+    columns = ["Row", "Pullback", "Fastest peer", "Its time", "Lead", *(FLOOR_COLUMNS if rates else ())]
+    mean = f"The geometric mean of the leads in {len(leads)} rows is {statistics.geometric_mean(leads):.2f}."
+    peaks = f" The floors are at {rates}." if rates else ""
+    return f"## Summary\n\n{table(columns, lines, text_columns={0, 2})}\n\n{mean}{peaks}"
 
 
 def table(columns: Sequence[str], lines: Sequence[Sequence[str]], text_columns: Container[int]) -> str:

@@ -1,13 +1,13 @@
 """The row in Pullback, timed from a Python client through gRPC on loopback."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 import pullback
-from harness import server
+from harness import evaluation
 from harness.contract import Answer, Contender, Options
 
 from rows.bounce import problem
@@ -40,16 +40,18 @@ def loss_and_gradient(
     return Answer(loss, np.concatenate([gradients[name].ravel() for name in wrt]), problem.TOLERANCE)
 
 
-@contextmanager
-def prepare(options: Options) -> Iterator[Contender]:
+def prepare(options: Options) -> AbstractContextManager[Contender]:
     particles = problem.particles()
-    with (
-        server.serve(options) as running,
-        pullback.connect(running.address) as client,
-        client.session(scene(particles, problem.terrain())) as session,
-    ):
-        yield Contender(
-            client.info().version,
-            lambda: loss_and_gradient(session, particles, problem.Terrain._fields),
-            server_pid=running.pid,
-        )
+    wrt = problem.Terrain._fields
+    term = {
+        "kind": "squared_distance",
+        "output": "x",
+        "target": np.stack([particles.target, np.zeros(problem.PARTICLES)], axis=1),
+        "weight": [1 / problem.PARTICLES, 0],
+    }
+
+    def answer(result: pullback.Evaluation) -> Answer:
+        gradient = np.concatenate([result.gradients[name].ravel() for name in wrt])
+        return Answer(result.loss, gradient, problem.TOLERANCE)
+
+    return evaluation.prepare(options, scene(particles, problem.terrain()), answer, objective=[term], wrt=wrt)

@@ -1,31 +1,20 @@
 """The row in Pullback, as one session with a batch, timed from a Python client through gRPC on loopback."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
-import numpy as np
-import pullback
-from harness import server
+from harness import evaluation
 from harness.contract import Answer, Contender, Options
 
 from rows.mpm2d_batch import problem
 from rows.robot.problem import packed
 
 
-@contextmanager
-def prepare(options: Options) -> Iterator[Contender]:
+def prepare(options: Options) -> AbstractContextManager[Contender]:
     batch = problem.policies(problem.member_count(options))._asdict()
-    with (
-        server.serve(options) as running,
-        pullback.connect(running.address) as client,
-        client.session({**problem.SCENE, "batch": batch}) as session,
-    ):
-
-        def run() -> Answer:
-            rollout = session.rollout(keep_tape=True)
-            mean_x = rollout.outputs["x"]
-            cotangent = np.broadcast_to([-1.0, 0.0], mean_x.shape)
-            gradients = rollout.vjp({"x": cotangent}, wrt=list(batch), keep_tape=False)
-            return Answer(float(np.sum(cotangent * mean_x)), packed(gradients[name] for name in batch))
-
-        yield Contender(client.info().version, run, server_pid=running.pid)
+    return evaluation.prepare(
+        options,
+        {**problem.SCENE, "batch": batch},
+        lambda result: Answer(result.loss, packed(result.gradients[name] for name in batch)),
+        objective=evaluation.along([-1.0, 0.0]),
+        wrt=list(batch),
+    )

@@ -1,12 +1,10 @@
 """The row in Pullback, timed from a Python client through gRPC on loopback."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
-import numpy as np
 import pullback
-from harness import server
+from harness import evaluation
 from harness.contract import Answer, Contender, Options
 
 from rows.robot import problem
@@ -21,23 +19,12 @@ def scene(robots: int) -> dict[str, Any]:
     return {**problem.SCENE, "inputs": inputs | {name: value[0] for name, value in policies.items()}}
 
 
-@contextmanager
-def prepare(options: Options, *, robots: int = 1, strays: int = 0) -> Iterator[Contender]:
-    with (
-        server.serve(options) as running,
-        pullback.connect(running.address) as client,
-        client.session(scene(robots)) as session,
-    ):
+def prepare(options: Options, *, robots: int = 1, strays: int = 0) -> AbstractContextManager[Contender]:
+    def answer(result: pullback.Evaluation) -> Answer:
+        gradient = problem.packed(result.gradients[name].reshape(robots, -1) for name in Policies._fields)
+        if problem.PRECISION == "float64":
+            return Answer(result.loss, gradient, problem.FLOAT64_TOLERANCE)
+        return Answer(result.loss, gradient, strays=strays)
 
-        def run() -> Answer:
-            with session.rollout(keep_tape=True) as rollout:
-                mean_x = rollout.outputs["x"]
-                cotangent = np.broadcast_to([-1.0, 0.0], mean_x.shape)
-                gradients = rollout.vjp({"x": cotangent}, wrt=Policies._fields)
-            loss = float(np.sum(cotangent * mean_x))
-            gradient = problem.packed(gradients[name].reshape(robots, -1) for name in Policies._fields)
-            if problem.PRECISION == "float64":
-                return Answer(loss, gradient, problem.FLOAT64_TOLERANCE)
-            return Answer(loss, gradient, strays=strays)
-
-        yield Contender(client.info().version, run, server_pid=running.pid)
+    objective = evaluation.along([-1.0, 0.0])
+    return evaluation.prepare(options, scene(robots), answer, objective=objective, wrt=Policies._fields)

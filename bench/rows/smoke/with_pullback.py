@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from harness import fitting
+from harness import evaluation
 from harness.contract import Contender, Options
 
 from rows.smoke import problem
@@ -15,4 +15,4 @@ def prepare(options: Options) -> AbstractContextManager[Contender]:
         "settings": {"precision": "float32", "dt": DT, "steps": STEPS, "pressure_iterations": SWEEPS},
         "inputs": {"density": problem.initial_density(), "velocity": problem.initial_velocity()},
     }
-    return fitting.prepare(options, scene, output="density", target=problem.target(), wrt="velocity")
+    return evaluation.fit(options, scene, output="density", target=problem.target(), wrt="velocity")

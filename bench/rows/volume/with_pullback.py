@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from harness import fitting
+from harness import evaluation
 from harness.contract import Contender, Options
 
 from rows.volume import problem
@@ -24,4 +24,4 @@ def prepare(options: Options) -> AbstractContextManager[Contender]:
             "field_of_view": problem.FIELD_OF_VIEW,
         },
     }
-    return fitting.prepare(options, scene, output="image", target=problem.targets(), wrt="density")
+    return evaluation.fit(options, scene, output="image", target=problem.targets(), wrt="density")

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from harness import fitting
+from harness import evaluation
 from harness.contract import Contender, Options
 
 from rows.wave import problem
@@ -15,4 +15,4 @@ def prepare(options: Options, *, medium: Medium = MEDIUM) -> AbstractContextMana
         "settings": {"precision": "float32", "dx": problem.DX, "dt": problem.DT, "steps": problem.STEPS},
         "inputs": {"height": problem.initial_height(), "speed": medium.speed, "damping": medium.damping},
     }
-    return fitting.prepare(options, scene, output="height", target=problem.target(), wrt="height")
+    return evaluation.fit(options, scene, output="height", target=problem.target(), wrt="height")
