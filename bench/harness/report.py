@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 
 from harness.floor import Rates
 from harness.race import Result
-from harness.work import WORK
+from harness.work import GPU_BATCH_PARTICLE_STEPS, WORK
 
 COLUMNS = ("Contender", "Version", "Median", "Range", "Time ÷ Pullback's", "Warm-up", "Peak host memory")
 FLOOR_COLUMNS = ("Floor", "Time ÷ floor")
@@ -40,8 +40,15 @@ def summary(races: Mapping[str, list[Result]], rates: Rates | None) -> str:
         return ""
     columns = ["Row", "Pullback", "Fastest peer", "Its time", "Lead", *(FLOOR_COLUMNS if rates else ())]
     mean = f"The geometric mean of the leads in {len(leads)} rows is {statistics.geometric_mean(leads):.2f}."
-    peaks = f" The floors are at {rates}." if rates else ""
+    peaks = f" The floors are at {rates}." if rates else _batch_rate(races)
     return f"## Summary\n\n{table(columns, lines, text_columns={0, 2})}\n\n{mean}{peaks}"
+
+
+def _batch_rate(races: Mapping[str, list[Result]]) -> str:
+    if "mpm2d-batch" not in races or races["mpm2d-batch"][0].failure:
+        return ""
+    rate = GPU_BATCH_PARTICLE_STEPS / races["mpm2d-batch"][0].median_seconds
+    return f" mpm2d-batch takes {rate / 1e9:.2f} billion particle-steps a second there and back."
 
 
 def table(columns: Sequence[str], lines: Sequence[Sequence[str]], text_columns: Container[int]) -> str:

@@ -53,6 +53,7 @@ def _cloth() -> Work:
 
 
 CLOTH_ITERATIONS = 12_000
+GPU_BATCH_PARTICLE_STEPS = 256 * 3354 * 1024
 
 WORK = {
     "mpm2d": _mpm(2, 6400 * 1024),

@@ -55,7 +55,7 @@ void ExpectJet(const std::string& text, double x, double y, double value, double
   Plane plane;
   const absl::StatusOr<Sym> f = plane.Read(text);
   ASSERT_TRUE(f.ok()) << f.status();
-  std::vector<Sym> outputs = Vjp(plane.graph, plane.inputs, {*f}, {1});
+  std::vector<Sym> outputs = autodiff::Vjp(plane.graph, plane.inputs, {*f}, {1});
   // The tangents are no constants, so that a zero meets whatever the other partial derivative is.
   const Sym zero = Select(plane.inputs[0] > 1e300, 1, 0);
   outputs.push_back(Jvp(plane.graph, plane.inputs, {*f}, {1, zero})[0]);
@@ -293,7 +293,7 @@ TEST(Expression, TokenSoupGivesAValueOrAPlainError) {
     if (f.ok()) {
       ++parsed;
       ASSERT_TRUE(!f->is_constant() || std::isfinite(f->constant())) << text;
-      plane.At(0.3, -2, Vjp(plane.graph, plane.inputs, {*f}, {1}));
+      plane.At(0.3, -2, autodiff::Vjp(plane.graph, plane.inputs, {*f}, {1}));
     } else {
       const std::string message(f.status().message());
       ASSERT_THAT(message, HasSubstr("f, column "));
@@ -334,7 +334,7 @@ TEST(Program, EachLaneMatchesANaiveWalkWhateverTheOthersHold) {
   const Sym f = *plane.Read(
       "sin(x * y + x) * cos(y) + tanh(x) / sqrt(abs(y)) - exp(-x^2) * log(y^2) + abs(x)^y + atan2(x, y) + "
       "log10(x^2) + mod(x, y) + if(x < y and not (x <= 0 or y == 1), max(x, y), x)");
-  std::vector<Sym> outputs = Vjp(plane.graph, plane.inputs, {f}, {1});
+  std::vector<Sym> outputs = autodiff::Vjp(plane.graph, plane.inputs, {f}, {1});
   outputs.push_back(Fma(f, f, plane.inputs[0]));
   const Program program = Program::Compile(plane.graph, plane.inputs, outputs);
   std::mt19937 random(2);
