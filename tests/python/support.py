@@ -5,7 +5,7 @@ import subprocess
 import threading
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,9 +52,24 @@ class Server:
 
 @contextmanager
 def serving(
-    binary: str, *options: object, listen: str = "127.0.0.1:0", log: Path | None = None, **popen: Any
+    binary: str,
+    *options: object,
+    listen: str = "127.0.0.1:0",
+    log: Path | None = None,
+    under: Sequence[str] = (),
+    **popen: Any,
 ) -> Iterator[tuple[subprocess.Popen[str], Server]]:
-    command = [binary, "serve", "--listen", listen, "--metrics-listen", "127.0.0.1:0", *map(str, options)]
+    """`under` is a command such as prlimit. With a `preexec_fn`, gRPC's threads may abort the child."""
+    command = [
+        *under,
+        binary,
+        "serve",
+        "--listen",
+        listen,
+        "--metrics-listen",
+        "127.0.0.1:0",
+        *map(str, options),
+    ]
     with (
         open(log, "w") if log else nullcontext() as errors,
         subprocess.Popen(

@@ -42,9 +42,9 @@ class Bench:
         path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         return name
 
-    def run(self, *words, status=0, **options):
+    def run(self, *words, status=0, under=(), **options):
         done = subprocess.run(
-            [self.binary, *map(str, words)],
+            [*under, self.binary, *map(str, words)],
             cwd=self.folder,
             capture_output=True,
             text=True,

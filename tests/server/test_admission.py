@@ -2,7 +2,6 @@
 
 import json
 import re
-import resource
 from pathlib import Path
 
 import grpc
@@ -54,12 +53,9 @@ def assert_serves(client):
 
 @measures_memory
 def test_under_a_cap_of_2_gib_absurd_sizes_are_refused_before_they_take_memory(binary):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
-
     flags = "--host-memory", "512MiB", "--device-memory", "768MiB"
     with (
-        serving(binary, *flags, preexec_fn=cap) as (process, server),
+        serving(binary, *flags, under=["prlimit", f"--as={2 << 30}"]) as (process, server),
         pullback.connect(server.address) as client,
     ):
         for name, scene in ABSURD.items():

@@ -286,10 +286,7 @@ def test_an_optimisation_that_a_crash_has_undone_does_not_take_an_earlier_one_fo
 
 
 def test_a_closed_terminal_saves_the_sessions(binary, tmp_path):
-    def heed_hangups():
-        signal.signal(signal.SIGHUP, signal.SIG_DFL)
-
-    with saving(binary, tmp_path, interval="0", preexec_fn=heed_hangups) as (process, server):
+    with saving(binary, tmp_path, interval="0", under=["env", "--default-signal=HUP"]) as (process, server):
         with pullback.connect(server.address) as client:
             client.session(free_particle(), keep=True)
         process.send_signal(signal.SIGHUP)

@@ -1,7 +1,6 @@
 """The folder of results: resuming, reports and Python."""
 
 import json
-import resource
 import shutil
 import signal
 from pathlib import Path
@@ -80,12 +79,15 @@ def test_another_sharding_goes_on_from_the_first(cli):
 
 
 def test_a_full_disk_leaves_whole_lines(cli):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
     scene = {**DROP, "sweep": {"vary": {"restitution": {"low": 0.5, "high": 1, "count": 5000}}}}
     message = cli.refusal(
-        "sweep", cli.write("scene.yaml", scene), "--out", "out", "--device", "cpu", preexec_fn=cap
+        "sweep",
+        cli.write("scene.yaml", scene),
+        "--out",
+        "out",
+        "--device",
+        "cpu",
+        under=["prlimit", "--fsize=100000"],
     )
     assert "cannot write" in message and f"{len(cli.results())} of 5000 designs are in out" in message
     assert [result["index"] for result in cli.sweep(scene)] == list(range(5000))
