@@ -48,7 +48,8 @@ Demand DemandOfCheck(const Problem& problem, const GradientCheck& check, const s
   return demand;
 }
 
-absl::StatusOr<std::vector<Probe>> ReportedProbes(const Problem& problem, const v1::EvaluateRequest& request) {
+absl::StatusOr<std::vector<Probe>> ReportedProbes(const Problem& problem,
+                                                  const v1::EvaluateRequest& request) {
   if (!request.no_outputs()) return MakeProbes(problem, wire::ReadSelection(request.selection()));
   if (request.objective().empty()) return MissingField("objective", ", when no outputs are asked for");
   if (!request.selection().outputs().empty())

@@ -20,9 +20,9 @@ constexpr double kDesignBytes = 4096;  // Its maps, shapes and statuses.
 
 absl::StatusOr<SweepTask> ReadTask(const v1::SweepOpen& open, Scene scene, wire::RequestReader& reader) {
   const v1::EvaluateRequest& request = open.request();
-  for (const auto& [field, given] : {std::pair{"session_id", !request.session_id().empty()},
-                                     std::pair{"changes", request.has_changes()},
-                                     std::pair{"no_outputs", request.no_outputs()}}) {
+  for (const auto& [field, given] :
+       {std::pair{"session_id", !request.session_id().empty()}, std::pair{"changes", request.has_changes()},
+        std::pair{"no_outputs", request.no_outputs()}}) {
     if (given) return Violates(reason::kInvalidValue, field, "given", "a sweep's request has none");
   }
   SweepTask task{std::move(scene),

@@ -7,11 +7,11 @@ namespace pullback {
 
 absl::Status CheckEvaluation(const Problem& problem, const std::vector<Probe>& probes,
                              const VjpRequest& request, bool has_objective) {
-  RETURN_IF_ERROR(CheckVjpRequest(problem, probes, request));
-  if (request.adjoint_norms && request.wrt.empty()) return MissingField("wrt", " with `adjoint_norms`");
   if (has_objective && !request.cotangents.empty()) {
     return Violates(reason::kInvalidValue, "cotangents", "given", "`objective` stands in their place");
   }
+  RETURN_IF_ERROR(CheckVjpRequest(problem, probes, request));
+  if (request.adjoint_norms && request.wrt.empty()) return MissingField("wrt", " with `adjoint_norms`");
   if (!has_objective && request.cotangents.empty() && !request.wrt.empty()) {
     return MissingField("cotangents", " with `wrt`, unless there is an `objective`");
   }

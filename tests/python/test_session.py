@@ -72,6 +72,10 @@ def test_an_evaluation_of_an_objective_may_leave_the_outputs_out(session: pullba
     assert_close(result.gradients["v"], 2 * STEPS * DT * miss * [1, 3])
     with pytest.raises(pullback.Error, match=r"outputs.*must not be an empty list"):
         session.evaluate(outputs=[])
+    with pytest.raises(pullback.Error, match=r"frames.*a term of the objective has its own"):
+        session.evaluate(outputs=[], objective=objective, frames=[50])
+    with pytest.raises(pullback.Error, match="`objective` stands in their place"):
+        session.evaluate(outputs=[], objective=objective, cotangents={"x": [[[1, 0]]]}, wrt=["v"])
 
 
 def test_an_update_lasts(session: pullback.Session) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pullback._connection import Connection
 from pullback._document import locate
-from pullback._errors import Error, member_failures
+from pullback._errors import Error, invalid, member_failures
 from pullback._report import read_report, warn
 from pullback._results import Evaluation
 from pullback._scene import Defaults
@@ -25,11 +25,16 @@ def fill_evaluation(
     **options: object,
 ) -> None:
     defaults.fill_loss(request, cotangents, objective, wrt)
-    # With no objective, an empty list is the mistake that it is in any other call.
-    if request.message.objective and isinstance(outputs, list | tuple) and not outputs:
-        request.message.no_outputs = True
-    else:
+    if not isinstance(outputs, list | tuple) or outputs:
         defaults.fill_selection(request, outputs, frames)
+    elif not request.message.objective:
+        raise invalid("outputs", outputs, "must not be an empty list, unless there is an objective")
+    elif frames is not None:
+        raise invalid(
+            "frames", frames, "must be left out with no outputs: a term of the objective has its own"
+        )
+    else:
+        request.message.no_outputs = True
     defaults.fill(request, **options)
 
 
