@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "clients/cli/files.h"
 #include "core/base/errors.h"
@@ -33,7 +34,8 @@ absl::StatusOr<Results> Results::Read(const std::string& folder) {
     }));
   }
   if (shardings.size() == 1) results.shards_ = *shardings.begin();
-  std::ranges::stable_sort(results.places_, {}, &Place::index);
+  std::ranges::sort(results.places_, {},
+                    [](const Place& place) { return std::tuple(place.index, place.file, place.offset); });
   const auto repeats = std::ranges::unique(results.places_, {}, &Place::index);
   results.doubled_ = std::ssize(repeats);
   results.places_.erase(repeats.begin(), repeats.end());
