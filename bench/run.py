@@ -76,14 +76,15 @@ def main() -> int:
         print(f"Server flags: `{shlex.join(options.server_flags)}`.")
     failed = False
     races = {}
+    has_floors = options.device == "cpu" and arguments.peers and WORK.keys() & arguments.rows
+    rates = floor.measure(options) if has_floors else None
     for row in arguments.rows:
         peers = [peer for peer in catalogue.peer_names(row) if peer in arguments.peers]
         results = races[row] = race(row, peers, options, arguments.rounds, arguments.timeout)
         print(f"\n{report.markdown(row, results)}", flush=True)
         failed |= any(result.failure for result in results)
     if races and arguments.peers:
-        rates = floor.measure(options) if options.device == "cpu" else None
-        print(f"\n{report.summary(races, rates)}", flush=True)
+        print(f"\n{report.summary(races, rates and rates.best_with(floor.measure(options)))}", flush=True)
     for study in arguments.studies:
         try:
             measure: Measure = importlib.import_module(catalogue.study_module_name(study)).measure

@@ -35,6 +35,16 @@ class Rates:
         calling = self.call_seconds + work.sent_bytes / self.loopback_bytes
         return max(computing, work.memory_bytes / self.memory_bytes) + calling
 
+    def best_with(self, other: "Rates") -> "Rates":
+        """Other tenants may have slowed either measurement."""
+        return Rates(
+            max(self.float32_operations, other.float32_operations),
+            max(self.float64_operations, other.float64_operations),
+            max(self.memory_bytes, other.memory_bytes),
+            max(self.loopback_bytes, other.loopback_bytes),
+            min(self.call_seconds, other.call_seconds),
+        )
+
     def __str__(self) -> str:
         return (
             f"{self.float32_operations / 1e9:.0f} GFLOP/s in float32 and "
@@ -94,5 +104,7 @@ def _calling(options: Options) -> float:
         server.serve(options) as running,
         grpc.insecure_channel(running.address, [("grpc.enable_http_proxy", 0)]) as channel,
     ):
-        check = channel.unary_unary("/grpc.health.v1.Health/Check")
+        check: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(
+            "/grpc.health.v1.Health/Check"
+        )
         return _best_seconds(lambda: [check(b"", timeout=60) for _ in range(20)], 20) / 20

@@ -24,17 +24,20 @@ def markdown(row: str, results: list[Result]) -> str:
 
 
 def summary(races: Mapping[str, list[Result]], rates: Rates | None) -> str:
-    """One line for each simulator row in which Pullback and some peer count. A GPU has no `rates`."""
+    """One line for each simulator row that was raced. A GPU has no `rates`."""
+    raced = [row for row in WORK if row in races]
+    # The contender that failed may have been the fastest.
+    if failed := [row for row in raced if any(result.failure for result in races[row])]:
+        return f"There is no summary, since a contender failed in {', '.join(failed)}."
     lines, leads = [], []
-    for row, work in WORK.items():
-        counted = [result for result in races.get(row, []) if not result.failure]
-        if len(counted) < 2:
-            continue
-        own, peer = counted[0].median_seconds, min(counted[1:], key=lambda result: result.median_seconds)
+    for row in (row for row in raced if len(races[row]) > 1):
+        own = races[row][0].median_seconds
+        peer = min(races[row][1:], key=lambda result: result.median_seconds)
         leads.append(peer.median_seconds / own)
         line = [row, duration(own), peer.contender, duration(peer.median_seconds), f"{leads[-1]:.2f}"]
         if rates:
-            line += [duration(rates.seconds_for(work)), f"{own / rates.seconds_for(work):.1f}"]
+            floor = rates.seconds_for(WORK[row])
+            line += [duration(floor), f"{own / floor:.1f}"]
         lines.append(line)
     if not lines:
         return ""

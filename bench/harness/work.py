@@ -1,6 +1,6 @@
-"""The least work that each simulator row needs, counted by hand from its equations.
+"""An estimate of the work that each simulator row needs, counted by hand from its equations.
 
-A multiply-add is two operations. Loads, shuffles, comparisons and recomputation are none, so these are low.
+A multiply-add is two operations. Loads, shuffles, comparisons and recomputation are none.
 """
 
 from dataclasses import dataclass
@@ -45,14 +45,13 @@ def _robots(count: int) -> Work:
 
 def _cloth() -> Work:
     nodes, springs = 1024, 3906
-    # An iteration of conjugate gradients is in float32, and counts half.
-    iterations = CLOTH_ITERATIONS * (36 * springs + 48 * nodes) / 2
+    # Pullback's own number of iterations of conjugate gradients, which are in float32 and count half.
+    iterations = 12_743 * (36 * springs + 48 * nodes) / 2
     # Four residuals and three Jacobians for each step, there and back.
     equations = 100 * springs * (4 * 60 + 3 * 90)
     return Work(iterations + equations, sent_bytes=springs * 8, is_float64=True)
 
 
-CLOTH_ITERATIONS = 12_000
 GPU_BATCH_PARTICLE_STEPS = 256 * 3354 * 1024
 
 WORK = {
@@ -62,12 +61,12 @@ WORK = {
     "robot": _robots(1),
     "robot-batch": _robots(256),
     "cloth": _cloth(),
-    # For each of 6,900 impacts, three sums to find it and two more for its VJP, over the 14 bumps in reach.
-    "bounce": Work(6900 * (5 * 14 * 45 + 400), sent_bytes=2048 * 8, is_float64=True),
+    # For each of 6,742 crossings, three sums to find it and two more for its VJP, over the 14 bumps in reach.
+    "bounce": Work(6742 * (5 * 14 * 45 + 400), sent_bytes=2048 * 8, is_float64=True),
     # The way back is the same stencil.
     "wave": Work(2 * 12 * 256**2 * 256, sent_bytes=2 * 256**2 * FLOAT),
     # Two advections, the source, six sweeps and the projection. The projection is its own transpose.
     "smoke": Work((WITH_VJP * 43 + 2 * (4 + 6 * 5 + 6)) * 110**2 * 100, sent_bytes=3 * 110**2 * FLOAT),
-    # A sample's position and its seven interpolations, and as many on the way back.
-    "volume": Work(2 * (9 + 7 * 3 + 1) * 49e6, sent_bytes=(7 * 512**2 + 128**3) * FLOAT),
+    # A sample's eight corners, and half of its position and weights, which its mirror image shares.
+    "volume": Work(2 * (16 + (9 + 12) / 2) * 49e6, sent_bytes=(7 * 512**2 + 128**3) * FLOAT),
 }

@@ -24,5 +24,5 @@ def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
             assert two.rollout is not None
             alone, both, serial = interleaved_medians([two.rollout, two.run, one.run], rounds)
         times = [report.duration(seconds) for seconds in (alone, both, serial)]
-        lines.append([row, *times[:2], f"{both / alone:.2f}", times[2], f"{serial / both:.2f}"])
+        lines.append([row, *times[:2], f"{both / alone:.1f}", times[2], f"{serial / both:.1f}"])
     return report.table(COLUMNS, lines, text_columns={0})

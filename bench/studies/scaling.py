@@ -1,6 +1,6 @@
 """How the time and memory of a rollout and its VJP grow at ten times the elements or the steps.
 
-Each size has a server of its own, whose budget for a tape is half of what would keep every step.
+Each size has a server of its own, whose budget for a tape is too small to keep every step.
 """
 
 import math
@@ -62,9 +62,16 @@ def _springs(nodes: int, steps: int) -> Scene:
 
 
 def _rigid(boxes: int, steps: int) -> Scene:
-    """Tilted boxes that fall on the ground."""
+    """Tilted boxes that fall on the ground, and slide on to the end."""
     x = np.stack([np.arange(boxes) * 0.3, np.full(boxes, 0.1)], axis=1)
-    inputs = {"x": x, "angle": 0.3, "half_size": [0.05, 0.02], "gravity": [0, -9.8], "friction": 0.5}
+    inputs = {
+        "x": x,
+        "v": [2, 0],
+        "angle": 0.3,
+        "half_size": [0.05, 0.02],
+        "gravity": [0, -9.8],
+        "friction": 0.01,
+    }
     return _scene("rigid", {"dt": 1e-3, "steps": steps, "ground": "coulomb"}, inputs, "v", "friction")
 
 
@@ -78,6 +85,25 @@ def _electric(electrodes: int, steps: int) -> Scene:
         "damping": 2,
     }
     return _scene("electric", {"dt": 1e-4, "steps": steps}, inputs, "x", "strength")
+
+
+def _bounce(particles: int, steps: int) -> Scene:
+    x = np.stack([np.linspace(-1, 1, particles), np.ones(particles)], axis=1)
+    settings = {"dt": 0.05, "steps": steps, "max_impacts": 10**6}
+    inputs = {"x": x, "gravity": [0, -9.8], "restitution": 1}
+    return _scene("bounce", settings, inputs, "x", "restitution")
+
+
+def _balls(balls: int, steps: int) -> Scene:
+    """A row of soft balls that bounce on a floor."""
+    inputs = {
+        "x": np.stack([np.arange(balls), np.full(balls, 0.2)], axis=1),
+        "radius": 0.1,
+        "gravity": [0, -9.8],
+        "wall_normal": [[0, 1]],
+        "contact_stiffness": 1000,
+    }
+    return _scene("balls", {"dt": 1e-3, "steps": steps, "contact": "soft"}, inputs, "v", "contact_stiffness")
 
 
 def _wave(cells: int, steps: int) -> Scene:
@@ -112,6 +138,8 @@ CASES = {
     "springs": (_springs, 1000, 1000),
     "rigid": (_rigid, 20, 1000),
     "electric": (_electric, 200, 10_000),
+    "bounce": (_bounce, 500, 40),
+    "balls": (_balls, 20, 500),
     "wave": (_wave, 256**2, 256),
     "smoke": (_smoke, 110**2, 100),
     "volume": (_volume, 64**3, 50),
@@ -125,7 +153,9 @@ class Size:
     share_of_budget: float
 
     def run(self) -> None:
-        self.session.evaluate(outputs=[])
+        (gradient,) = self.session.evaluate(outputs=[]).gradients.values()
+        if not np.abs(gradient).max() > 1e-12:
+            raise RuntimeError("a gradient has died away, so its time would say little")
 
     def peak(self) -> str:
         return f"{machine.peak_memory_bytes(self.server_pid) / 2**20:,.0f} MiB"
