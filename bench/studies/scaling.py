@@ -89,7 +89,7 @@ def _electric(electrodes: int, steps: int) -> Scene:
 
 def _bounce(particles: int, steps: int) -> Scene:
     x = np.stack([np.linspace(-1, 1, particles), np.ones(particles)], axis=1)
-    settings = {"dt": 0.05, "steps": steps, "max_impacts": 10**6}
+    settings = {"dt": 0.05, "steps": steps, "max_impacts": 32}
     inputs = {"x": x, "gravity": [0, -9.8], "restitution": 1}
     return _scene("bounce", settings, inputs, "x", "restitution")
 
