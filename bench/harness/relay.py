@@ -20,6 +20,10 @@ class Relay(contextlib.AbstractContextManager["Relay"]):
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._ends
+
     def cut(self) -> None:
         with self._lock:
             for end in self._ends:

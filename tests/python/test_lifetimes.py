@@ -8,7 +8,8 @@ import threading
 import pullback
 import pytest
 from grpc import StatusCode
-from support import DT, STEPS, Server, assert_close, eventually, fails, free_particle
+from harness.relay import Relay
+from support import DT, STEPS, Server, assert_close, endless_scene, eventually, fails, free_particle
 
 
 def session_ids(client: pullback.Client) -> set[str]:
@@ -113,3 +114,15 @@ def test_a_script_that_closes_nothing_leaves_nothing(server: Server, client: pul
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
     assert "Traceback" not in done.stderr
     assert done.stdout.strip() not in session_ids(client) | {""}
+
+
+@pytest.mark.parametrize("outlives_client", [False, True])
+def test_a_stream_that_was_left_does_not_keep_a_closed_client_connected(server, outlives_client):
+    with Relay(server.address) as link:
+        with pullback.connect(link.address, timeout=60) as client:
+            frames = client.session(endless_scene()).frames(range(1000), outputs=["x"])
+            next(frames)
+            if not outlives_client:
+                frames.close()
+        frames.close()
+        assert eventually(lambda: link.is_idle)

@@ -191,6 +191,12 @@ class Connection:
                     self._versions[session_id] = version
                 yield response
                 _claim_grpc()  # The caller may have forked with the stream open.
+        except (GeneratorExit, grpc.RpcError):
+            # After an interruption inside gRPC, the call has no events left to take.
+            if hasattr(reply, "cancel") and not _is_forked():
+                reply.cancel()
+                _take_last_events(reply)
+            raise
         finally:
             if hasattr(reply, "cancel") and not _is_forked():
                 reply.cancel()
@@ -212,6 +218,13 @@ class Connection:
         # gRPC raises ValueError if another thread has just closed the channel.
         with contextlib.suppress(Error, ValueError):
             self.call(request, response_type, _RELEASE_SECONDS)
+
+
+def _take_last_events(reply: Any) -> None:
+    """gRPC frees a single-threaded stream only once its events are taken, and has no public way to take
+    those of a cancelled one. Until then even a closed channel keeps trying to connect."""
+    while hasattr(reply, "_consume_next_event") and reply._state.due:
+        reply._consume_next_event()
 
 
 def _unspent(timeout: float | None) -> float | None:
