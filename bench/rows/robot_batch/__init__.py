@@ -1,1 +1,1 @@
-"""256 of the `robot` row's robots, each with a policy of its own."""
+"""256 of the `robot` row's robots, or 16,384 on a GPU, each with a policy of its own."""

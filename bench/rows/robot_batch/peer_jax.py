@@ -1,8 +1,12 @@
 """The row in JAX."""
 
-from functools import partial
+from contextlib import AbstractContextManager
+
+from harness.contract import Contender, Options
 
 from rows.robot import peer_jax
-from rows.robot_batch.problem import ROBOTS
+from rows.robot_batch import problem
 
-prepare = partial(peer_jax.prepare, robots=ROBOTS)
+
+def prepare(options: Options) -> AbstractContextManager[Contender]:
+    return peer_jax.prepare(options, robots=problem.robots(options))

@@ -1,8 +1,12 @@
 """The row in Taichi."""
 
-from functools import partial
+from contextlib import AbstractContextManager
+
+from harness.contract import Contender, Options
 
 from rows.robot import peer_taichi
-from rows.robot_batch.problem import ROBOTS
+from rows.robot_batch import problem
 
-prepare = partial(peer_taichi.prepare, robots=ROBOTS)
+
+def prepare(options: Options) -> AbstractContextManager[Contender]:
+    return peer_taichi.prepare(options, robots=problem.robots(options))

@@ -1,8 +1,12 @@
 """The row in Warp."""
 
-from functools import partial
+from contextlib import AbstractContextManager
+
+from harness.contract import Contender, Options
 
 from rows.robot import peer_warp
-from rows.robot_batch.problem import ROBOTS
+from rows.robot_batch import problem
 
-prepare = partial(peer_warp.prepare, robots=ROBOTS)
+
+def prepare(options: Options) -> AbstractContextManager[Contender]:
+    return peer_warp.prepare(options, robots=problem.robots(options))

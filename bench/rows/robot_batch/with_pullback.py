@@ -1,8 +1,12 @@
 """The row in Pullback, as one session with a batch."""
 
-from functools import partial
+from contextlib import AbstractContextManager
+
+from harness.contract import Contender, Options
 
 from rows.robot import with_pullback
-from rows.robot_batch.problem import ROBOTS, STRAYS
+from rows.robot_batch import problem
 
-prepare = partial(with_pullback.prepare, robots=ROBOTS, strays=STRAYS)
+
+def prepare(options: Options) -> AbstractContextManager[Contender]:
+    return with_pullback.prepare(options, robots=problem.robots(options), strays=problem.strays(options))
