@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::
 v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape,
                       const std::vector<double>& elements);
 
-// Takes tensors' bytes out of `message` until it fits in a chunk, and returns them in attachment order.
+// If `message` is larger than a chunk, takes its tensors' bytes out, and returns them in attachment order.
 std::vector<std::string> DetachTensors(google::protobuf::Message& message);
 
 // Gives each tensor that points into `attachment` its bytes.

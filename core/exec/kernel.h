@@ -7,8 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 
-// Both mark code for the host and the device. A routine is compiled once and not inlined, which saves compile
-// time and gives every caller the same rounding. It must be a template on its target.
+// These mark code for the host and the device. A routine is compiled once and not inlined, which saves
+// compile time and gives every caller the same rounding. It must be a template on its target.
 #ifdef __CUDACC__
 #define PULLBACK_KERNEL __host__ __device__ __forceinline__
 #define PULLBACK_ROUTINE __host__ __device__ __noinline__

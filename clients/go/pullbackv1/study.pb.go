@@ -25,7 +25,7 @@ const (
 type TermKind int32
 
 const (
-	// Not allowed.
+	// Allowed only with an `expression`.
 	TermKind_TERM_KIND_UNSPECIFIED TermKind = 0
 	// The sum of weight * value.
 	TermKind_TERM_KIND_LINEAR TermKind = 1

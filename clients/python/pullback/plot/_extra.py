@@ -9,4 +9,4 @@ def plot_extra() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise ImportError(f"pictures need the client's `plot` extra (matplotlib, pillow): {error}") from error
+        raise ImportError(f"pictures need the client's `plot` extra (matplotlib): {error}") from error

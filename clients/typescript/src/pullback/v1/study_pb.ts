@@ -392,7 +392,7 @@ export const GradientComparisonSchema: GenMessage<GradientComparison> = /*@__PUR
  */
 export enum TermKind {
   /**
-   * Not allowed.
+   * Allowed only with an `expression`.
    *
    * @generated from enum value: TERM_KIND_UNSPECIFIED = 0;
    */
