@@ -17,6 +17,7 @@ namespace {
 using Vector = Eigen::VectorXd;
 
 constexpr size_t kMemory = 10;  // The steps that L-BFGS remembers.
+constexpr int64_t kPacedNumbers = int64_t{1} << 18;
 
 Eigen::Map<const Vector> View(const std::vector<double>& values) {
   return {values.data(), std::ssize(values)};
@@ -72,7 +73,10 @@ class Descent : public Minimizer {
     wanted_.reset();
     if (!sample.ok() && !(line_ && IsOutsideDomain(sample.status()))) return InUpdate(sample.status());
     if (!line_) return Arrive(*std::move(sample));
-    if (Judge(std::move(sample)) && WantTrial()) return absl::OkStatus();
+    RETURN_IF_ERROR(problem_.pace());
+    const bool goes_on = Judge(std::move(sample));
+    RETURN_IF_ERROR(problem_.pace());
+    if (goes_on && WantTrial()) return absl::OkStatus();
     std::optional<Sample> next = std::move(line_->best);
     if (!next) return SearchAfresh();
     history_.push_back({View(next->x) - View(current_.x), View(next->gradient) - View(current_.gradient)});
@@ -104,14 +108,16 @@ class Descent : public Minimizer {
 
   absl::Status Arrive(Sample sample) {
     current_ = std::move(sample);
+    RETURN_IF_ERROR(problem_.pace());
     norm_ = Free(View(current_.gradient)).stableNorm();
+    RETURN_IF_ERROR(problem_.pace());
     Stop stop = iteration_ >= options_.iterations ? Stop::kIterations : Stop::kNotYet;
     if (norm_ <= options_.tolerance && !problem_.noisy) stop = Stop::kConverged;
     RETURN_IF_ERROR(problem_.report({iteration_, current_, norm_, stop, [&] { return State(iteration_); }}));
     if (stop != Stop::kNotYet) return absl::OkStatus();
     ++iteration_;
     updating_ = true;
-    return options_.method == Method::kLbfgs ? Search() : InUpdate(StepFirstOrder());
+    return options_.method == Method::kLbfgs ? Search() : StepFirstOrder();
   }
 
   MinimizerState State(int64_t iteration) const {
@@ -147,51 +153,68 @@ class Descent : public Minimizer {
   }
 
   absl::Status Want(const Vector& x) {
+    wanted_.emplace(x.size());
+    return WantPart(0, x);
+  }
+
+  absl::Status WantPart(int64_t first, const Vector& x) {
     if (!x.allFinite()) {
+      wanted_.reset();
       return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                    "the update is not finite; try a smaller learning_rate");
     }
-    Eigen::Map<Vector>(wanted_.emplace(x.size()).data(), x.size()) =
-        x.cwiseMax(View(problem_.lower)).cwiseMin(View(problem_.upper));
+    Eigen::Map<Vector>(wanted_->data() + first, x.size()) =
+        x.cwiseMax(View(problem_.lower).segment(first, x.size()))
+            .cwiseMin(View(problem_.upper).segment(first, x.size()));
     return absl::OkStatus();
   }
 
   // Zeroes the variables that sit on a bound which the gradient pushes them through.
-  Vector Free(Vector vector) const {
-    for (int64_t i = 0; i < vector.size(); ++i) {
+  Vector Free(Vector part, int64_t first = 0) const {
+    for (int64_t i = first; i < first + part.size(); ++i) {
       const double x = current_.x[i];
       const double slope = current_.gradient[i];
-      if ((x <= problem_.lower[i] && slope > 0) || (x >= problem_.upper[i] && slope < 0)) vector[i] = 0;
+      if ((x <= problem_.lower[i] && slope > 0) || (x >= problem_.upper[i] && slope < 0)) part[i - first] = 0;
     }
-    return vector;
+    return part;
   }
 
   absl::Status StepFirstOrder() {
-    Vector direction = Free(View(current_.gradient));
-    if (const double norm = direction.stableNorm(); options_.clip_norm && norm > *options_.clip_norm) {
-      direction *= *options_.clip_norm / norm;
+    wanted_.emplace(mean_.size());
+    for (int64_t first = 0; first < mean_.size(); first += kPacedNumbers) {
+      RETURN_IF_ERROR(problem_.pace());
+      RETURN_IF_ERROR(InUpdate(StepPart(first, std::min(kPacedNumbers, mean_.size() - first))));
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status StepPart(int64_t first, int64_t count) {
+    Vector direction = Free(View(current_.gradient).segment(first, count), first);
+    if (options_.clip_norm && norm_ > *options_.clip_norm) direction *= *options_.clip_norm / norm_;
     if (options_.method == Method::kAdam) {
       constexpr double kEpsilon = 1e-8;
-      mean_ = options_.beta1 * mean_ + (1 - options_.beta1) * direction;
-      square_ = options_.beta2 * square_ + (1 - options_.beta2) * direction.cwiseAbs2();
-      if (!square_.allFinite()) {
+      auto mean = mean_.segment(first, count);
+      auto square = square_.segment(first, count);
+      mean = options_.beta1 * mean + (1 - options_.beta1) * direction;
+      square = options_.beta2 * square + (1 - options_.beta2) * direction.cwiseAbs2();
+      if (!square.allFinite()) {
         return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
                      "the gradient's square is not finite; set clip_norm or scale the objective");
       }
       const auto bias = [&](double beta) { return 1 - std::pow(beta, iteration_); };
-      direction = (mean_.array() / bias(options_.beta1)) /
-                  ((square_.array() / bias(options_.beta2)).sqrt() + kEpsilon);
+      direction =
+          (mean.array() / bias(options_.beta1)) / ((square.array() / bias(options_.beta2)).sqrt() + kEpsilon);
     }
-    direction = View(current_.x) - options_.learning_rate * direction;
-    return Want(direction);
+    direction = View(current_.x).segment(first, count) - options_.learning_rate * direction;
+    return WantPart(first, direction);
   }
 
   // The two-loop recursion, on the free variables.
-  Vector LbfgsDirection() const {
+  absl::StatusOr<Vector> LbfgsDirection() const {
     Vector direction = -Free(View(current_.gradient));
     std::vector<std::pair<Curvature, double>> used;  // The newest first.
     for (auto pair = history_.rbegin(); pair != history_.rend(); ++pair) {
+      RETURN_IF_ERROR(problem_.pace());
       Curvature free{Free(pair->step), Free(pair->gradient_change)};
       const double curvature = free.step.dot(free.gradient_change);
       if (!(curvature > 1e-10 * free.step.norm() * free.gradient_change.norm())) continue;
@@ -199,10 +222,11 @@ class Descent : public Minimizer {
       direction -= weight * free.gradient_change;
       used.emplace_back(std::move(free), weight);
     }
-    if (used.empty()) return options_.learning_rate * direction.stableNormalized();
+    if (used.empty()) return Vector(options_.learning_rate * direction.stableNormalized());
     const Curvature& newest = used.front().first;
     direction *= newest.step.dot(newest.gradient_change) / newest.gradient_change.squaredNorm();
     for (auto entry = used.rbegin(); entry != used.rend(); ++entry) {
+      RETURN_IF_ERROR(problem_.pace());
       const auto& [pair, weight] = *entry;
       direction +=
           (weight - pair.gradient_change.dot(direction) / pair.step.dot(pair.gradient_change)) * pair.step;
@@ -211,7 +235,8 @@ class Descent : public Minimizer {
   }
 
   absl::Status Search() {
-    line_ = Line{LbfgsDirection()};
+    ASSIGN_OR_RETURN(Vector direction, LbfgsDirection());
+    line_ = Line{std::move(direction)};
     return WantTrial() ? absl::OkStatus() : SearchAfresh();
   }
 

@@ -61,6 +61,8 @@ struct Minimization {
   bool noisy = false;  // Each sample is of another function, so a small gradient is no reason to stop.
   // Stands in place of `start`. Its iterate is sampled and reported again.
   const MinimizerState* resume = nullptr;
+  // Called between an update's passes over the vector, which may have millions of numbers. An error stops it.
+  std::function<absl::Status()> pace = [] { return absl::OkStatus(); };
 };
 
 // It asks for one sample at a time, so that a caller can take those of many minimisers together.

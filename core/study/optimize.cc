@@ -137,8 +137,9 @@ absl::Status CheckTrainingAids(const Problem& problem, const Optimization& optim
 
 class Run : public OptimizationRun {
  public:
-  Run(const Optimization& optimization, ProgressHandler on_progress)
+  Run(const Optimization& optimization, ProgressHandler on_progress, Pacer pacer)
       : optimization_(optimization),
+        pacer_(std::move(pacer)),
         on_progress_(std::move(on_progress)),
         best_(optimization.resume.value_or(OptimizerState{.best_loss = kInfinity})),
         samples_(best_.minimizer.iteration) {}
@@ -146,12 +147,14 @@ class Run : public OptimizationRun {
   absl::Status Begin(const Problem& start) {
     if (optimization_.variables.empty()) return MissingField("optimizer.variables");
     Minimization minimization{.report = [this](const Iterate& iterate) { return Tell(iterate); },
-                              .noisy = !optimization_.resample.empty()};
+                              .noisy = !optimization_.resample.empty(),
+                              .pace = [this] { return Pace(); }};
     for (size_t i = 0; i < optimization_.variables.size(); ++i) {
       RETURN_IF_ERROR(variables_.Add(start, absl::StrCat("optimizer.variables[", i, "]"),
                                      optimization_.variables[i], minimization));
     }
     RETURN_IF_ERROR(CheckTrainingAids(start, optimization_));
+    RETURN_IF_ERROR(Pace());
     for (const std::string& name : optimization_.resample) is_batched_[name] = start.inputs.at(name).batched;
     if (optimization_.resume) minimization.resume = &optimization_.resume->minimizer;
     ASSIGN_OR_RETURN(minimizer_, Minimizer::Start(std::move(minimization), optimization_.options));
@@ -176,6 +179,8 @@ class Run : public OptimizationRun {
   }
 
  private:
+  absl::Status Pace() const { return pacer_ ? pacer_() : absl::OkStatus(); }
+
   absl::Status Tell(const Iterate& iterate) {
     const Sample& sample = iterate.sample;
     // The lowest of noisy losses would only be the luckiest draw.
@@ -191,10 +196,12 @@ class Run : public OptimizationRun {
         return OptimizerState{iterate.state(), best_.best_loss, best_.best_iteration, best_.best_x};
       };
     }
+    RETURN_IF_ERROR(Pace());
     return on_progress_(progress);
   }
 
   const Optimization& optimization_;
+  const Pacer pacer_;
   const ProgressHandler on_progress_;
   Variables variables_;
   std::map<std::string, bool> is_batched_;  // By the inputs to draw afresh.
@@ -208,8 +215,9 @@ class Run : public OptimizationRun {
 
 absl::StatusOr<std::unique_ptr<OptimizationRun>> OptimizationRun::Start(const Problem& start,
                                                                         const Optimization& optimization,
-                                                                        ProgressHandler on_progress) {
-  auto run = std::make_unique<Run>(optimization, std::move(on_progress));
+                                                                        ProgressHandler on_progress,
+                                                                        Pacer pacer) {
+  auto run = std::make_unique<Run>(optimization, std::move(on_progress), std::move(pacer));
   RETURN_IF_ERROR(run->Begin(start));
   return run;
 }
@@ -225,7 +233,7 @@ absl::Status Optimize(const Scene& scene, const Optimization& optimization, cons
   ASSIGN_OR_RETURN(const Simulation start, Bind(scene));
   RETURN_IF_ERROR(RequireAllMembers(start.member_statuses, "the objective"));
   ASSIGN_OR_RETURN(const Objective objective, Objective::Make(start, optimization.objective));
-  ASSIGN_OR_RETURN(const auto run, OptimizationRun::Start(start, optimization, on_progress));
+  ASSIGN_OR_RETURN(const auto run, OptimizationRun::Start(start, optimization, on_progress, pacer));
   const VjpRequest request = VjpOf(optimization);
   // With millions of variables, each of these parts takes tens of milliseconds.
   const auto pace = [&] { return pacer ? pacer() : absl::OkStatus(); };

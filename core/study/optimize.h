@@ -69,7 +69,8 @@ class OptimizationRun {
   // `optimization` must outlive it.
   static absl::StatusOr<std::unique_ptr<OptimizationRun>> Start(const Problem& start,
                                                                 const Optimization& optimization,
-                                                                ProgressHandler on_progress);
+                                                                ProgressHandler on_progress,
+                                                                Pacer pacer = {});
   virtual ~OptimizationRun() = default;
 
   virtual bool done() const = 0;

@@ -1,6 +1,7 @@
 // Objectives, optimisers and the gradient checker.
 
 #include <cmath>
+#include <numeric>
 
 #include "core/study/gradient_check.h"
 #include "core/study/optimize.h"
@@ -41,6 +42,43 @@ Sample Rosenbrock(const std::vector<double>& x) {
 Sample Bowl(const std::vector<double>& x) { return {x, (x[0] * x[0] + x[1] * x[1]) / 2, x}; }
 
 MATCHER_P2(IsAt, x, y, "") { return std::abs(arg.x[0] - x) < 1e-6 && std::abs(arg.x[1] - y) < 1e-6; }
+
+TEST(Minimize, AnUpdateOfManyVariablesCanBeInterrupted) {
+  constexpr size_t kSize = 1 << 20;
+  const std::vector<double> ones(kSize, 1);
+  for (const Method method : {Method::kAdam, Method::kGradientDescent, Method::kLbfgs}) {
+    int paces_since_report = 0;
+    int64_t reported = -1;
+    Minimization problem{ones, std::vector(kSize, -HUGE_VAL), std::vector(kSize, HUGE_VAL)};
+    problem.report = [&](const Iterate& iterate) {
+      reported = iterate.iteration;
+      return absl::OkStatus();
+    };
+    problem.pace = [&] {
+      return reported == 1 && ++paces_since_report == 2 ? absl::CancelledError("stop") : absl::OkStatus();
+    };
+    const auto minimizer = Must(Minimizer::Start(problem, {.method = method, .learning_rate = 300}));
+    absl::Status status;
+    while (status.ok() && reported < 1) {
+      const std::vector<double> x = *minimizer->wanted();
+      status = minimizer->Take(Sample{x, std::inner_product(x.begin(), x.end(), x.begin(), 0.0) / 2, x});
+    }
+    EXPECT_EQ(status, absl::CancelledError("stop"));
+  }
+}
+
+TEST(Minimize, AdamMovesEveryOneOfManyVariables) {
+  constexpr size_t kSize = (1 << 19) + 3;
+  const std::vector<double> ones(kSize, 1);
+  std::vector<double> lower(kSize, -HUGE_VAL);
+  lower.back() = 0.75;
+  const auto minimizer = Must(Minimizer::Start(
+      {ones, lower, ones, [](const Iterate&) { return absl::OkStatus(); }}, {.learning_rate = 0.5}));
+  ASSERT_EQ(minimizer->Take(Sample{ones, 0, ones}), absl::OkStatus());
+  const std::vector<double>& x = *minimizer->wanted();
+  EXPECT_EQ(std::ranges::count_if(x, [](double moved) { return std::abs(moved - 0.5) < 1e-7; }), kSize - 1);
+  EXPECT_EQ(x.back(), 0.75);
+}
 
 TEST(Minimize, LbfgsSolvesRosenbrockAlsoAgainstABound) {
   const MinimizerOptions options{.method = Method::kLbfgs, .iterations = 60, .tolerance = 1e-7};
