@@ -1,5 +1,7 @@
 #include "server/household.h"
 
+#include <malloc.h>
+
 #include <chrono>
 #include <string>
 #include <utility>
@@ -58,6 +60,11 @@ void Household::ExpireTapes() {
     expired_tapes_ += session->ExpireTapes(SecondsAgo(idle));
 }
 
+void Household::GiveBackMemory() {
+  for (const Devices::Entry& entry : devices_.all()) entry.device->memory().FreeStale();
+  malloc_trim(0);
+}
+
 std::vector<Metrics::Reading> Household::Read() const {
   std::vector<Metrics::Reading> readings;
   const auto add = [&](const std::string& name, const char* help, auto value,
@@ -82,6 +89,8 @@ std::vector<Metrics::Reading> Household::Read() const {
   add("expired_total", "", expired_tapes_.load(), {{"kind", "tape"}});
   add("host_memory_bytes", "Host memory that sessions and calls have reserved.", users_.budget().used().host);
   add("host_memory_limit_bytes", "The most that they may.", users_.limits().host_memory);
+  const struct mallinfo2 heap = mallinfo2();
+  add("heap_bytes", "Host memory that is in use, by the allocator's count.", heap.uordblks + heap.hblkhd);
   for (const auto& [device, name, steps] : devices_.all()) {
     add("device_memory_bytes", "Device memory that scenes, tapes and calls take.", device->memory().used(),
         {{"device", name}});

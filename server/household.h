@@ -41,6 +41,8 @@ class Household {
   // These free what has been idle too long. With a state folder, the first waits for its disk.
   void ExpireSessions();
   void ExpireTapes();
+  // Returns free memory to the system, or the process would stay as large as it ever was.
+  void GiveBackMemory();
 
   std::vector<Metrics::Reading> Read() const;
 

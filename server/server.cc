@@ -29,6 +29,8 @@ constexpr int kMaxRequestBytes = 64 << 20;
 constexpr int kWindowBytes = 8 << 20;
 constexpr int kMostPollers = 8;
 constexpr milliseconds kChorePause(250);
+// Rare enough that taking the memory again costs a busy server little.
+constexpr milliseconds kTrimPause(15'000);
 // For a call to see that the server is ending it, and to say so to its client.
 constexpr milliseconds kLastWord(500);
 
@@ -106,6 +108,7 @@ class RunningServer : public Server {
     }
     RETURN_IF_ERROR(Listen(options, endpoint));
     chores_.emplace(kChorePause, log_, [this] { DoChores(); });
+    trimmer_.emplace(kTrimPause, log_, [this] { household_.GiveBackMemory(); });
     StartKeeping(Milliseconds(options.save_interval));
     log_.Write(LogLevel::kInfo, "started", {{"version", PULLBACK_VERSION}, {"address", address_}});
     return absl::OkStatus();
@@ -197,6 +200,7 @@ class RunningServer : public Server {
     if (grace > 0) users.WaitForCalls(std::chrono::steady_clock::now() + kLastWord);
     server_->Shutdown(std::chrono::system_clock::now() + (grace > 0 ? kLastWord / 5 : milliseconds(0)));
     chores_.reset();
+    trimmer_.reset();
     saver_.reset();
     RETURN_IF_ERROR(Prefixed(household_.Save(), "--state-dir: not all sessions were saved: "));
     log_.Write(LogLevel::kInfo, "stopped");
@@ -216,6 +220,7 @@ class RunningServer : public Server {
   std::string metrics_address_;
   std::set<std::string> failed_devices_;
   std::optional<Periodic> chores_;
+  std::optional<Periodic> trimmer_;
   std::optional<Periodic> saver_;
 };
 

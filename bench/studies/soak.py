@@ -26,7 +26,9 @@ from numpy.typing import NDArray
 
 CLIENTS = 64
 USERS = 8
-MOST_GROWTH = 1.1
+MOST_GROWTH = 1.05
+# Once the clients have gone, the heap may hold this much more than before they came: metrics, and gRPC's threads.
+MOST_KEPT_MIB = 4
 CASES = Path(__file__).resolve().parents[2] / "tests/cases"
 WATER = {
     "simulator": "wave",
@@ -185,6 +187,10 @@ def _left_after(running: server.Server, seconds: float) -> dict[str, float]:
     return left
 
 
+def _heap_mib(running: server.Server) -> float:
+    return running.gauge("pullback_heap_bytes") / 2**20
+
+
 def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
     warnings.simplefilter("ignore", pullback.SimulationWarning)
     queries, seconds = _ask_a_quiet_server(options), options.soak_seconds
@@ -201,6 +207,7 @@ def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
         ]
         flags += ["--session-idle", f"{idle}s", "--tape-memory", "32MiB", "--user-memory", "1GiB"]
         with server.serve(options, *flags) as running, ThreadPoolExecutor(CLIENTS) as pool:
+            heap_before = _heap_mib(running)
             clients = [Client(running.address, number, queries) for number in range(CLIENTS)]
             end, memory = time.monotonic() + seconds, []
             futures = [pool.submit(client.run, end) for client in clients]
@@ -210,9 +217,13 @@ def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
             done = sum((future.result(timeout_seconds) for future in futures), collections.Counter[str]())
             if left := _left_after(running, idle + 60):
                 raise AssertionError(f"the server still holds {left}")
+            heap_after = _heap_mib(running)
             calls = running.gauge("pullback_calls_total")
     fifths = [statistics.median(part) for part in np.array_split(memory, 5)]
     sizes = f"Median memory in each fifth: {', '.join(f'{size:.0f}' for size in fifths)} MiB."
+    sizes += f" The heap held {heap_before:.1f} MiB before and {heap_after:.1f} MiB after."
+    if heap_after > heap_before + MOST_KEPT_MIB:
+        raise AssertionError(f"memory leaks. {sizes}")
     # A short run ends before the pools have filled.
     if seconds >= 120 and fifths[-1] > MOST_GROWTH * max(fifths[1:3]):
         raise AssertionError(f"memory grows. {sizes}")

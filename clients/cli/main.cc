@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -357,8 +356,8 @@ void PrepareProcess() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   mallopt(M_TOP_PAD, 64 << 20);
-  // Each arena maps 64 MiB, and under a cap on the address space those of idle threads would use it up.
-  if (rlimit cap{}; getrlimit(RLIMIT_AS, &cap) == 0 && cap.rlim_cur != RLIM_INFINITY) mallopt(M_ARENA_MAX, 1);
+  // Any further arena would keep up to that much for good, since malloc_trim shrinks only the first.
+  mallopt(M_ARENA_MAX, 1);
   // A closed pipe, or a cap on a file's size, is then a failed write, which is reported like any other.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

@@ -11,7 +11,6 @@ namespace pullback {
 namespace {
 
 constexpr int64_t kGranule = 4096;
-constexpr int64_t kMostIdleBytes = int64_t{2} << 30;
 constexpr size_t kMostIdleBlocks = 1024;
 
 }  // namespace
@@ -66,16 +65,25 @@ void MemoryPool::Release(Block block) {
   const std::lock_guard lock(mutex_);
   used_ -= block.bytes;
   idle_bytes_ += block.bytes;
+  block.freed_in = period_;
   idle_.push_back(block);
-  TrimIdle(kMostIdleBytes);
+  TrimIdle(allocator_->MostIdleBytes());
+}
+
+void MemoryPool::FreeStale() {
+  const std::lock_guard lock(mutex_);
+  while (!idle_.empty() && idle_.front().freed_in < period_) FreeOldest();
+  ++period_;
 }
 
 void MemoryPool::TrimIdle(int64_t most_bytes) {
-  while (idle_bytes_ > most_bytes || idle_.size() > kMostIdleBlocks) {
-    allocator_->Free(idle_.front().data, idle_.front().bytes);
-    idle_bytes_ -= idle_.front().bytes;
-    idle_.pop_front();
-  }
+  while (idle_bytes_ > most_bytes || idle_.size() > kMostIdleBlocks) FreeOldest();
+}
+
+void MemoryPool::FreeOldest() {
+  allocator_->Free(idle_.front().data, idle_.front().bytes);
+  idle_bytes_ -= idle_.front().bytes;
+  idle_.pop_front();
 }
 
 }  // namespace pullback

@@ -19,6 +19,8 @@ class Allocator {
   virtual void Free(std::byte* data, int64_t bytes) = 0;
   // Called on a block before it is handed out again.
   virtual void Recycle(std::byte* /*data*/, int64_t /*bytes*/) {}
+  // The most that the pool should keep for reuse.
+  virtual int64_t MostIdleBytes() const { return int64_t{2} << 30; }
 };
 
 // Device memory with unspecified contents. The host must not read or write through it.
@@ -34,6 +36,9 @@ class MemoryPool {
   // `purpose` names the memory in the error if there is no room.
   absl::StatusOr<Buffer> Allocate(int64_t bytes, const char* purpose);
 
+  // Frees the blocks that nothing has used since the last call.
+  void FreeStale();
+
   int64_t limit() const { return limit_; }
   int64_t used() const;
 
@@ -41,16 +46,19 @@ class MemoryPool {
   struct Block {
     std::byte* data;
     int64_t bytes;
+    int64_t freed_in = 0;  // The count of calls of FreeStale by then.
   };
 
   void Release(Block block);
   void TrimIdle(int64_t most_bytes);
+  void FreeOldest();
 
   const std::unique_ptr<Allocator> allocator_;
   const int64_t limit_;
   mutable std::mutex mutex_;
   int64_t used_ = 0;
   int64_t idle_bytes_ = 0;
+  int64_t period_ = 0;
   std::deque<Block> idle_;  // The oldest first.
 };
 

@@ -13,6 +13,7 @@ class Crowded : public Allocator {
     return &block_;
   }
   void Free(std::byte* /*data*/, int64_t /*bytes*/) override { taken_ = false; }
+  bool taken() const { return taken_; }
 
  private:
   std::byte block_{};
@@ -25,6 +26,19 @@ TEST(MemoryPool, GivesUpItsIdleBlocksBeforeItRefuses) {
   const Buffer second = Must(pool.Allocate(8192, "one of another size"));
   EXPECT_TRUE(absl::IsResourceExhausted(pool.Allocate(4096, "a third").status()));
   EXPECT_EQ(pool.used(), 8192);
+}
+
+TEST(MemoryPool, FreesABlockThatStaysIdleForAWholePeriod) {
+  auto owned = std::make_unique<Crowded>();
+  const Crowded& allocator = *owned;
+  MemoryPool pool(std::move(owned), 1 << 20);
+  for (int period = 0; period < 3; ++period) {
+    EXPECT_TRUE(pool.Allocate(4096, "one in each period").ok());
+    pool.FreeStale();
+    EXPECT_TRUE(allocator.taken());
+  }
+  pool.FreeStale();
+  EXPECT_FALSE(allocator.taken());
 }
 
 }  // namespace
