@@ -31,6 +31,7 @@ constexpr std::array kStickyErrors = {
 struct Gpu {
   int ordinal;
   Device* device;  // Null while it is being opened.
+  bool overlaps_launches = false;
 
   absl::Status Select() const { return Check(cudaSetDevice(ordinal), "selecting it"); }
 
@@ -61,6 +62,8 @@ class CudaAllocator : public Allocator, Gpu {
     cudaSetDevice(ordinal);
     cudaFree(data);
   }
+  // Taking memory again is slow, and at another address it would need new graphs.
+  int64_t MostIdleBytes() const override { return INT64_MAX; }
 };
 
 struct CudaGraph : LaunchGraph {
@@ -81,6 +84,17 @@ cudaKernelNodeParams Describe(const QueuedLaunch& launch, void** argument) {
   return params;
 }
 
+cudaError_t Link(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to,
+                 [[maybe_unused]] bool overlaps) {
+#if CUDART_VERSION >= 13000
+  const cudaGraphEdgeData early{.from_port = cudaGraphKernelNodePortProgrammatic,
+                                .type = cudaGraphDependencyTypeProgrammatic};
+  return cudaGraphAddDependencies(graph, &from, &to, overlaps ? &early : nullptr, 1);
+#else
+  return cudaGraphAddDependencies(graph, &from, &to, 1);
+#endif
+}
+
 class CudaStream : public BatchingStream, Gpu {
  public:
   CudaStream(Gpu gpu, GraphCache& graphs, cudaStream_t stream)
@@ -92,18 +106,18 @@ class CudaStream : public BatchingStream, Gpu {
   }
 
  private:
-  absl::Status Wait() const { return Check(cudaStreamSynchronize(stream_), "running kernels"); }
-
   absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) override {
     RETURN_IF_ERROR(Select());
     for (const QueuedLaunch& launch : launches) {
       void* argument = const_cast<KernelArgs*>(&launch.args);
       const cudaKernelNodeParams params = Describe(launch, &argument);
-      RETURN_IF_ERROR(
-          Check(cudaLaunchKernel(params.func, params.gridDim, params.blockDim, &argument, 0, stream_),
-                "launching a kernel"));
+      cudaLaunchAttribute overlap{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+      overlap.val.programmaticStreamSerializationAllowed = 1;
+      const cudaLaunchConfig_t config{params.gridDim, params.blockDim, 0,
+                                      stream_,        &overlap,        overlaps_launches ? 1U : 0U};
+      RETURN_IF_ERROR(Check(cudaLaunchKernelExC(&config, params.func, &argument), "launching a kernel"));
     }
-    return Wait();
+    return absl::OkStatus();
   }
 
   // A chain of kernel nodes. Unlike stream capture, this puts no limits on what other threads do meanwhile.
@@ -117,11 +131,10 @@ class CudaStream : public BatchingStream, Gpu {
     for (const QueuedLaunch& launch : launches) {
       void* argument = const_cast<KernelArgs*>(&launch.args);
       const cudaKernelNodeParams params = Describe(launch, &argument);
-      const bool first = previous == nullptr;
       cudaGraphNode_t node = nullptr;
-      RETURN_IF_ERROR(
-          Check(cudaGraphAddKernelNode(&node, handle, first ? nullptr : &previous, first ? 0 : 1, &params),
-                "building a graph"));
+      RETURN_IF_ERROR(Check(cudaGraphAddKernelNode(&node, handle, nullptr, 0, &params), "building a graph"));
+      if (previous != nullptr)
+        RETURN_IF_ERROR(Check(Link(handle, previous, node, overlaps_launches), "building a graph"));
       previous = node;
     }
     auto result = std::make_unique<CudaGraph>();
@@ -131,22 +144,19 @@ class CudaStream : public BatchingStream, Gpu {
 
   absl::Status RunGraph(LaunchGraph& graph) override {
     RETURN_IF_ERROR(Select());
-    RETURN_IF_ERROR(
-        Check(cudaGraphLaunch(static_cast<CudaGraph&>(graph).executable, stream_), "launching a graph"));
-    return Wait();
+    return Check(cudaGraphLaunch(static_cast<CudaGraph&>(graph).executable, stream_), "launching a graph");
   }
 
   absl::Status Fill(std::byte* device, int64_t bytes) override {
     RETURN_IF_ERROR(Select());
-    RETURN_IF_ERROR(Check(cudaMemsetAsync(device, 0, bytes, stream_), "clearing memory"));
-    return Wait();
+    return Check(cudaMemsetAsync(device, 0, bytes, stream_), "clearing memory");
   }
 
   absl::Status Copy(void* to, const void* from, int64_t bytes) override {
-    if (bytes == 0) return absl::OkStatus();
     RETURN_IF_ERROR(Select());
-    RETURN_IF_ERROR(Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory"));
-    return Wait();
+    if (bytes > 0)
+      RETURN_IF_ERROR(Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory"));
+    return Check(cudaStreamSynchronize(stream_), "running kernels");
   }
 
   cudaStream_t stream_;
@@ -154,14 +164,14 @@ class CudaStream : public BatchingStream, Gpu {
 
 class CudaDevice : public Device {
  public:
-  CudaDevice(int ordinal, std::string description, int64_t memory_limit)
+  CudaDevice(int ordinal, const cudaDeviceProp& properties, int64_t memory_limit)
       : Device({.kind = "cuda",
-                .description = std::move(description),
+                .description = absl::StrCat(properties.name, ", sm_", properties.major, properties.minor),
                 .scatter_style = ScatterStyle::kAtomics,
                 .slice_work = int64_t{1} << 26,
                 .ordinal = ordinal},
                CudaKernels(), std::make_unique<CudaAllocator>(Gpu{ordinal, this}), memory_limit),
-        gpu_{ordinal, this} {}
+        gpu_{ordinal, this, properties.major >= 9 && getenv("NOPDL") == nullptr} {}
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
     cudaStream_t stream = nullptr;
@@ -199,9 +209,8 @@ absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int 
   size_t free = 0;
   size_t total = 0;
   RETURN_IF_ERROR(gpu.Check(cudaMemGetInfo(&free, &total), "opening the GPU"));
-  return std::make_unique<CudaDevice>(
-      ordinal, absl::StrCat(properties.name, ", sm_", properties.major, properties.minor),
-      memory_limit > 0 ? memory_limit : static_cast<int64_t>(free / 10 * 9));
+  return std::make_unique<CudaDevice>(ordinal, properties,
+                                      memory_limit > 0 ? memory_limit : static_cast<int64_t>(free / 10 * 9));
 }
 
 }  // namespace pullback

@@ -5,6 +5,7 @@
 
 namespace pullback {
 
+inline constexpr int kWarp = 32;
 // Small blocks, so that a scene of a few thousand particles still reaches many multiprocessors.
 inline constexpr unsigned kThreadsPerBlock = 128;
 

@@ -7,6 +7,7 @@
 
 #include "core/exec/thread_lanes.h"
 #include "cuda/launch_shape.h"
+#include "cuda/warp_scatter.cuh"
 
 namespace pullback {
 
@@ -27,10 +28,9 @@ struct CudaBlock {
     decltype(turn(0)) result = 0;
     For(count, [&](int i) { result = combine(result, turn(i)); });
 #ifdef __CUDA_ARCH__
-    constexpr unsigned kWarp = 32;
     __shared__ decltype(result) by_warp[kThreadsPerBlock / kWarp];
     for (unsigned reach = kWarp / 2; reach > 0; reach /= 2)
-      result = combine(result, __shfl_down_sync(~0U, result, reach));
+      result = combine(result, __shfl_down_sync(kWholeWarp, result, reach));
     if (threadIdx.x % kWarp == 0) by_warp[threadIdx.x / kWarp] = result;
     __syncthreads();
     result = 0;
@@ -54,6 +54,14 @@ struct CudaAtomics {
 #endif
   }
 
+  template <class Terms, class Add>
+  static PULLBACK_KERNEL void SumByCell([[maybe_unused]] const Terms& terms,
+                                        [[maybe_unused]] const Add& add) {
+#ifdef __CUDA_ARCH__
+    SumWarpByCell(terms, add);
+#endif
+  }
+
   static PULLBACK_KERNEL void Max([[maybe_unused]] uint64_t* most, [[maybe_unused]] uint64_t value) {
 #ifdef __CUDA_ARCH__
     atomicMax(reinterpret_cast<unsigned long long*>(most), static_cast<unsigned long long>(value));
@@ -66,7 +74,13 @@ template <class Kernel, class T, Mode kMode>
 __global__ void __launch_bounds__(kThreadsPerBlock) RunKernel(const __grid_constant__ KernelArgs args) {
   const unsigned blocks = BlocksPerMember(args);
   const int element = static_cast<int>(blockIdx.x % blocks * kThreadsPerBlock + threadIdx.x);
-  if (Kernel::kDomain == Domain::kGroups || element < args.elements) {
+#if __CUDA_ARCH__ >= 900
+  // A kernel starts while the one before it runs, and waits here for that one's results.
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+  const int deciding = Kernel::kDomain == Domain::kElements ? element / kWarp * kWarp : element;
+  if (Kernel::kDomain == Domain::kGroups || deciding < args.elements) {
     RunThread<Kernel, T, kMode, CudaAtomics>(args, static_cast<int>(blockIdx.x / blocks), element);
   }
 }

@@ -55,6 +55,11 @@ absl::StatusOr<ChosenDevices> ChooseDevices(const ServerOptions& options) {
   return chosen;
 }
 
+int64_t Devices::TapeMemory(Device& device) const {
+  if (tape_memory_ > 0) return tape_memory_;
+  return std::max(int64_t{1} << 30, device.traits().kind == "cpu" ? 0 : device.memory().limit() / 4);
+}
+
 Devices::Devices(std::vector<std::unique_ptr<Device>> chosen, const ServerOptions& options)
     : tape_memory_(options.tape_memory) {
   for (std::unique_ptr<Device>& device : chosen) Add(std::move(device));
@@ -89,7 +94,8 @@ absl::StatusOr<Runtime> Devices::Place(const Schema& schema) {
     if (entry.steps.contains(schema.name) && merit(entry) > merit(*best)) best = &entry;
   }
   RETURN_IF_ERROR(CheckSound(*best->device));
-  return Runtime{std::make_shared<ResidentArrays>(*best->device), tape_memory_, &best->steps.at(schema.name)};
+  return Runtime{std::make_shared<ResidentArrays>(*best->device), TapeMemory(*best->device),
+                 &best->steps.at(schema.name)};
 }
 
 const std::string& Devices::NameOf(const Device& device) const {

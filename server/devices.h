@@ -41,7 +41,8 @@ class Devices {
 
   const std::deque<Entry>& all() const { return entries_; }
   const std::string& NameOf(const Device& device) const;
-  double ChosenMemory() const;  // Without that of a CPU beside GPUs.
+  double ChosenMemory() const;               // Without that of a CPU beside GPUs.
+  int64_t TapeMemory(Device& device) const;  // For one rollout's checkpoints.
 
  private:
   void Add(std::unique_ptr<Device> device);

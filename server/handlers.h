@@ -45,8 +45,8 @@ absl::StatusOr<Simulation> BindFor(Caller& caller, const Scene& scene);
 // One function for each call: it converts the request, delegates to the core, and converts back.
 class Handlers {
  public:
-  Handlers(Devices& devices, Users& users, Sessions& sessions, int64_t tape_memory)
-      : devices_(devices), users_(users), sessions_(sessions), tape_memory_(tape_memory) {}
+  Handlers(Devices& devices, Users& users, Sessions& sessions)
+      : devices_(devices), users_(users), sessions_(sessions) {}
 
   // Once. The port is known only when the server has started, so a call that needs it waits for this.
   void set_address(std::string address) { address_promise_.set_value(std::move(address)); }
@@ -110,7 +110,6 @@ class Handlers {
   Devices& devices_;
   Users& users_;
   Sessions& sessions_;
-  const int64_t tape_memory_;
   std::promise<std::string> address_promise_;
   const std::shared_future<std::string> address_ = address_promise_.get_future();
 };

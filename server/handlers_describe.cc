@@ -67,7 +67,7 @@ absl::Status Handlers::Handle(const v1::GetServerInfoRequest& /*request*/,
     entry.set_memory_limit(device->memory().limit());
     entry.set_memory_used(device->memory().used());
   }
-  response.set_tape_memory(tape_memory_);
+  response.set_tape_memory(devices_.TapeMemory(*devices_.all().front().device));
   response.set_max_values(kMaxValues);
   *response.mutable_limits() = LimitsOf(users_, devices_.ChosenMemory());
   response.set_user(call.caller.user().name);
@@ -92,7 +92,7 @@ absl::Status Handlers::Handle(const v1::EstimateRequest& request, Call<v1::Estim
                    simulation.simulator->Measure(simulation, placed.runtime.device()));
   response.set_rollout_bytes(footprint.fixed_bytes + 2 * footprint.state_bytes + footprint.trace_bytes);
   // A scene that is too large for a tape can still be rolled out, so the estimate says what it would take.
-  const int64_t budget = std::max(tape_memory_, LeastTapeBytes(simulation.steps(), footprint));
+  const int64_t budget = std::max(placed.runtime.tape_memory, LeastTapeBytes(simulation.steps(), footprint));
   ASSIGN_OR_RETURN(const CheckpointPlan plan, PlanCheckpoints(simulation.steps(), footprint, budget));
   response.set_tape_bytes(plan.bytes);
   response.set_work(NeedOf(simulation, footprint, {}).work);

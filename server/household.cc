@@ -21,7 +21,7 @@ Household::Household(std::vector<std::unique_ptr<Device>> devices, const ServerO
       devices_(std::move(devices), options),
       users_(options.limits, options.access.has_users(), devices_.ChosenMemory()),
       scheduler_({.seats = users_.limits().jobs}),
-      handlers_(devices_, users_, sessions_, options.tape_memory) {}
+      handlers_(devices_, users_, sessions_) {}
 
 absl::Status Household::Restore(const std::string& state_dir) {
   ASSIGN_OR_RETURN(state_dir_, StateDir::Open(state_dir, log_));

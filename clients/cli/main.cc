@@ -60,7 +60,7 @@ std::vector<CLI::Option*> AddDeviceOptions(CLI::App& command, ServerOptions& opt
       AddOption(command, "--device", kDevice, options.device, "Where to simulate (auto)"),
       AddOption(command, "--threads", kCount, options.threads, "CPU threads for one simulation (all cores)"),
       AddOption(command, "--tape-memory", kBytes, options.tape_memory,
-                "Memory for one rollout's checkpoints (1GiB)"),
+                "Memory for one rollout's checkpoints (1GiB; a quarter of a GPU's)"),
       AddOption(command, "--device-memory", kBytes, options.device_memory,
                 "Memory for a device's scenes and tapes (most of it)"),
       AddOption(command, "--host-memory", kBytes, options.limits.host_memory,

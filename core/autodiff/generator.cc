@@ -211,6 +211,12 @@ std::string PrintKernel(const TracedKernel& kernel, const std::string& run_name)
       << "  static constexpr int kNodeComponents = " << ComponentsOf(record, Access::kNode) << ";\n"
       << "  static constexpr int kSetNodeComponents = " << ComponentsOf(record, Access::kSetNode) << ";\n"
       << "  static constexpr int kSetNodePort = " << PortWith(record, Access::kSetNode) << ";\n";
+  out << "\n  template <class L>\n  static PULLBACK_KERNEL void Preload(L& k) {\n";
+  for (size_t port = 0; port < record.ports.size(); ++port) {
+    out << "    k.template Preload<" << port << ", Access{" << static_cast<int>(record.ports[port].access)
+        << "}, " << record.ports[port].components << ">();\n";
+  }
+  out << "  }\n";
   out << PrintMode(kernel, Mode::kValue, "Value") << PrintMode(kernel, Mode::kJvp, "Jvp")
       << PrintMode(kernel, Mode::kVjp, "Vjp");
   out << "};\n\n";

@@ -167,8 +167,8 @@ void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_li
 }
 
 absl::Status CellStepper::Pace() {
-  // Clearing nothing still finishes the queued work.
-  if (status_.ok()) status_ = stream_->Zero(faults_.data, 0);
+  // Copying nothing still finishes the queued work.
+  if (status_.ok()) status_ = stream_->Download(nullptr, faults_.data, 0);
   if (status_.ok() && pacer_) status_ = pacer_();
   return status_;
 }

@@ -60,7 +60,7 @@ class BatchingStream : public Stream {
   absl::Status Download(void* host, const std::byte* device, int64_t bytes) final;
 
  protected:
-  // Each of these returns when its work is done.
+  // Only Copy waits, for the work before it and then its own.
   virtual absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) = 0;
   virtual absl::StatusOr<std::unique_ptr<LaunchGraph>> BuildGraph(
       const std::vector<QueuedLaunch>& launches) = 0;

@@ -18,16 +18,16 @@
 
 namespace pullback {
 
-// An ordered queue of work, for one thread at a time. Work may start as late as the next call that returns a
-// status, which also reports any earlier failure. Destroy a stream before the buffers that it uses.
+// An ordered queue of work, for one thread at a time. Work may start as late as the next copy, which also
+// reports any earlier failure. Destroy a stream before the buffers that it uses.
 class Stream {
  public:
   virtual ~Stream() = default;
 
   virtual void Launch(KernelEntry kernel, const KernelArgs& args) = 0;
+  virtual absl::Status Zero(std::byte* device, int64_t bytes) = 0;
 
   // These finish the queued work and then their own.
-  virtual absl::Status Zero(std::byte* device, int64_t bytes) = 0;
   virtual absl::Status Upload(std::byte* device, const void* host, int64_t bytes) = 0;
   virtual absl::Status Download(void* host, const std::byte* device, int64_t bytes) = 0;
 };

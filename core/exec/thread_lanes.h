@@ -5,14 +5,18 @@
 // GPU-like test executor share all of this, and differ only in `Atomics`.
 
 #include <cmath>
+#include <type_traits>
 
 #include "core/exec/kernel.h"
 #include "core/exec/scalar_cells.h"
 #include "core/exec/scalar_math.h"
 #include "core/exec/scalar_thread.h"
+#include "core/exec/stencil_terms.h"
 
 namespace pullback {
 
+// A small scene's kernel is a chain of waits for memory, and a compiler moves no load past a store. So a
+// thread loads all of its fields first, never reads what it adds to, and reports its first fault last.
 template <class T, Mode kMode, class Atomics>
 class ThreadLanes : public ScalarMath<T, Atomics> {
  public:
@@ -21,37 +25,59 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
     T at[kNumbers];
   };
 
+  // A thread past the last element repeats it and writes nothing, since its warp scatters together.
   PULLBACK_KERNEL ThreadLanes(const KernelArgs& args, int member, int element)
-      : args_(args), member_(member), element_(element) {}
+      : args_(args),
+        member_(member),
+        live_(element < args.elements),
+        element_(live_ ? element : args.elements - 1) {}
 
   // A warp whose threads took different versions would run both.
   static constexpr bool kTriesPlain = false;
 
-  PULLBACK_KERNEL T* value(int port) const { return args_.values[port].template Of<T>(member_); }
-  PULLBACK_KERNEL T* derivative(int port) const { return args_.derivatives[port].template Of<T>(member_); }
-  PULLBACK_KERNEL bool Wants(int port) const { return args_.derivatives[port].data != nullptr; }
-  PULLBACK_KERNEL T Parameter(int index) const { return static_cast<T>(args_.constants[index]); }
-  PULLBACK_KERNEL T LoadShared(const T* data, int component) const { return data[component]; }
-  PULLBACK_KERNEL T Load(const T* data, int components, int component) const {
-    return data[FieldOffset(element_, components, component)];
+  template <int kPort, Access kAccess, int kComponents>
+  PULLBACK_KERNEL void Preload() {
+    static_assert(kComponents <= kMostComponents);
+    if constexpr (!IsStencil(kAccess)) {
+      PULLBACK_UNROLL_FULLY
+      for (int c = 0; c < kComponents; ++c) {
+        const int64_t at = kAccess == Access::kShared ? c : FieldOffset(element_, kComponents, c);
+        if (!IsWrite(kAccess) && (kAccess != Access::kNode || kMode != Mode::kValue))
+          values_[kPort][c] = args_.values[kPort].template Of<T>(member_)[at];
+        if (kMode != Mode::kValue && IsWrite(kAccess) == (kMode == Mode::kVjp) && !IsGrid(kAccess))
+          derivatives_[kPort][c] = args_.derivatives[kPort].template Of<T>(member_)[at];
+      }
+    }
   }
 
+  PULLBACK_KERNEL const T* value(int port) const { return values_[port]; }
+  PULLBACK_KERNEL const T* derivative(int port) const { return derivatives_[port]; }
+  PULLBACK_KERNEL bool Wants(int port) const { return args_.derivatives[port].data != nullptr; }
+  PULLBACK_KERNEL T Parameter(int index) const { return static_cast<T>(args_.constants[index]); }
+  PULLBACK_KERNEL T LoadShared(const T* held, int component) const { return held[component]; }
+  PULLBACK_KERNEL T Load(const T* held, int /*components*/, int component) const { return held[component]; }
+
   template <class... Values>
-  PULLBACK_KERNEL void Store(int port, Values... values) const {
+  PULLBACK_KERNEL void Store(int port, Values... values) {
     constexpr int kComponents = sizeof...(Values);
     const T numbers[] = {values...};
     T poison = 0;
+    PULLBACK_UNROLL_FULLY
     for (int i = 0; i < kComponents; ++i) {
-      T& to = written(port)[FieldOffset(element_, kComponents, i)];
-      const T number = args_.Accumulates(port) ? to + numbers[i] : numbers[i];
-      to = number;
-      poison += number * 0;
+      T* const to = written(port) + FieldOffset(element_, kComponents, i);
+      if (live_ && args_.Accumulates(port)) Atomics::Add(to, numbers[i]);
+      if (live_ && !args_.Accumulates(port)) *to = numbers[i];
+      poison += numbers[i] * 0;
     }
-    if (poison != 0) Report(kMaxRequirements + port);
+    Require(kMaxRequirements + port, poison == 0);
   }
 
-  PULLBACK_KERNEL void Require(int requirement, bool holds) const {
-    if (!holds) Report(requirement);
+  PULLBACK_KERNEL void Require(int check, bool holds) {
+    first_failed_ = holds || first_failed_ < check ? first_failed_ : check;
+  }
+  PULLBACK_KERNEL void ReportFault() const {
+    if (first_failed_ == kNoCheck) return;
+    Atomics::Max(args_.faults.template Of<uint64_t>(member_), args_.Fault(first_failed_, element_));
   }
 
   // Clamps to the grid, so that an element that has failed still touches only its own member's memory.
@@ -71,60 +97,66 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
   // Row (i, j) of the stencil: its nodes' numbers, node after node.
   template <int kNumbers, bool kDerivative>
   PULLBACK_KERNEL Row<kNumbers> Gather(int port, int i, int j) const {
-    const T* const grid = kDerivative ? derivative(port) : value(port);
+    const T* const grid = (kDerivative ? args_.derivatives : args_.values)[port].template Of<T>(member_);
+    const int64_t first = int64_t{anchor_ + args_.grid.Index(i, j, 0)} * (kNumbers / kStencilWidth);
     Row<kNumbers> row;
-    for (int n = 0; n < kNumbers; ++n) row.at[n] = grid[RowStart(i, j) * (kNumbers / kStencilWidth) + n];
+    for (int n = 0; n < kNumbers; ++n) row.at[n] = grid[first + n];
     return row;
   }
 
   // The weights of each axis, a value of C numbers, and its slope along each axis.
   template <int D, int C, class... Values>
-  PULLBACK_KERNEL void Scatter(int port, Values... values) const {
+  PULLBACK_KERNEL void Scatter(int port, Values... values) {
+    using Terms = StencilTerms<T, D, C>;
     const T numbers[] = {values...};
-    const T* const weights = numbers + (D - 2) * kStencilWidth;  // Of the last two axes.
-    const T* const value = numbers + D * kStencilWidth;
-    const T* const slopes = value + (D - 1) * C;
-    uint8_t* const marks = args_.marks.template Of<uint8_t>(member_);
+    const T* const affine = numbers + D * kStencilWidth;
+    bool fits = true;
     PULLBACK_UNROLL_FULLY
-    for (int row = 0; row < (D == 3 ? kStencilWidth : 1) * kStencilWidth; ++row) {
-      const int i = row / kStencilWidth;
-      const int j = row % kStencilWidth;
-      const int64_t first = RowStart(i, j);
-      marks[first / kSegment] = 1;
-      marks[(first + kStencilWidth - 1) / kSegment] = 1;
+    for (int c = 0; kMode == Mode::kValue && c < C; ++c) {
+      T most = 0;
       PULLBACK_UNROLL_FULLY
-      for (int n = 0; n < kStencilWidth * C; ++n) {
-        const int k = n / C;
-        const int c = n % C;
-        const T in_plane = D == 3 ? value[c] + static_cast<T>(i - 1) * value[C + c] : value[c];
-        const T weight = (D == 3 ? numbers[i] : 1) * weights[j] * weights[kStencilWidth + k];
-        const T term =
-            weight * (in_plane + static_cast<T>(j - 1) * slopes[c] + static_cast<T>(k - 1) * slopes[C + c]);
-        if constexpr (kMode == Mode::kValue) {
-          AddFixedPoint(port, args_.scatter.template Of<FixedPointSum>(member_)[first * C + n],
-                        term * Scale(c));
-        } else {
-          Atomics::Add(args_.scatter.template Of<T>(member_) + first * C + n, term);
-        }
-      }
+      for (int part = 0; part <= D; ++part) most += std::fabs(affine[part * C + c]);
+      fits = fits && most * scales_[c] * args_.elements <= MostFixedPointUnits(1);
     }
+    Require(kMaxRequirements + port, fits);
+    Terms terms;
+    terms.anchor = anchor_;
+    PULLBACK_UNROLL_FULLY
+    for (int n = 0; n < D * kStencilWidth; ++n)
+      terms.weights[n / kStencilWidth][n % kStencilWidth] = live_ && fits ? numbers[n] : 0;
+    PULLBACK_UNROLL_FULLY
+    for (int n = 0; n < (D + 1) * C; ++n) terms.affine[n / C][n % C] = live_ && fits ? affine[n] : 0;
+    Atomics::SumByCell(terms, [&](int32_t anchor, int node, const T* sums) {
+      const int32_t i = D == 3 ? Terms::Place(node, 0) : 0;
+      AddToNode<C>(anchor + args_.grid.Index(i, Terms::Place(node, D - 2), Terms::Place(node, D - 1)), sums);
+    });
   }
 
-  // Moves what was scattered to this thread's node into the port, and leaves zeros for the next scatter.
-  PULLBACK_KERNEL void Collect(int port, int components) const {
-    for (int c = 0; c < components; ++c) {
-      const int64_t index = int64_t{element_} * components + c;
-      T& collected = written(port)[FieldOffset(element_, components, c)];
+  PULLBACK_KERNEL void PreloadScales() {
+    if (args_.scatter_scales.data == nullptr) return;
+    PULLBACK_UNROLL_FULLY
+    for (int c = 0; c < kNodeComponents; ++c)
+      scales_[c] = args_.scatter_scales.template Of<double>(member_)[c];
+  }
+
+  // Takes what was scattered to this thread's node as the port's numbers, and leaves zeros for the next
+  // scatter.
+  template <int kPort, int C>
+  PULLBACK_KERNEL void Collect() {
+    using Sum = std::conditional_t<kMode == Mode::kValue, FixedPointSum, T>;
+    Sum sums[C];
+    PULLBACK_UNROLL_FULLY
+    for (int c = 0; c < C; ++c) sums[c] = *SumOf<Sum>(element_, c);
+    PULLBACK_UNROLL_FULLY
+    for (int c = 0; c < C; ++c) {
+      *SumOf<Sum>(element_, c) = {};
       if constexpr (kMode == Mode::kValue) {
-        FixedPointSum& sum = args_.scatter.template Of<FixedPointSum>(member_)[index];
-        const auto high = static_cast<double>(static_cast<int64_t>(sum.high));
-        const auto low = static_cast<double>(static_cast<int64_t>(sum.low));
-        collected = static_cast<T>((high + low / FixedPointSum::kLowScale) / Scale(c));
-        sum = {};
+        const auto high = static_cast<double>(static_cast<int64_t>(sums[c].high));
+        const auto low = static_cast<double>(static_cast<int64_t>(sums[c].low));
+        values_[kPort][c] = static_cast<T>((high + low / FixedPointSum::kLowScale) / scales_[c]);
+        written(kPort)[FieldOffset(element_, C, c)] = values_[kPort][c];
       } else {
-        T& sum = args_.scatter.template Of<T>(member_)[index];
-        collected = sum;
-        sum = 0;
+        derivatives_[kPort][c] = sums[c];
       }
     }
   }
@@ -141,32 +173,47 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
   }
 
  private:
+  static constexpr int kMostComponents = 9;
+  static constexpr int kNoCheck = kMaxRequirements + kMaxPorts;
+
   PULLBACK_KERNEL T* written(int port) const {
-    return kMode == Mode::kValue ? value(port) : derivative(port);
+    return (kMode == Mode::kValue ? args_.values : args_.derivatives)[port].template Of<T>(member_);
   }
-  PULLBACK_KERNEL int64_t RowStart(int i, int j) const { return anchor_ + args_.grid.Index(i, j, 0); }
-  PULLBACK_KERNEL double Scale(int c) const { return args_.scatter_scales.template Of<double>(member_)[c]; }
-
-  PULLBACK_KERNEL void Report(int check) const {
-    Atomics::Max(args_.faults.template Of<uint64_t>(member_), args_.Fault(check, element_));
+  // Each component has a plane of its own, in which a row of a stencil is one run of memory.
+  template <class Sum>
+  PULLBACK_KERNEL Sum* SumOf(int32_t node, int c) const {
+    return args_.scatter.template Of<Sum>(member_) + int64_t{c} * args_.grid.nodes + node;
   }
 
-  PULLBACK_KERNEL void AddFixedPoint(int port, FixedPointSum& sum, double units) const {
-    if (!(std::fabs(units) <= MostFixedPointUnits(args_.elements))) {
-      Report(kMaxRequirements + port);
-      return;
+  template <int C>
+  PULLBACK_KERNEL void AddToNode(int32_t node, const T* terms) const {
+    args_.marks.template Of<uint8_t>(member_)[static_cast<uint32_t>(node) / kSegment] = 1;
+    PULLBACK_UNROLL_FULLY
+    for (int c = 0; c < C; ++c) {
+      if constexpr (kMode == Mode::kValue) {
+        const double units = terms[c] * scales_[c];
+        const double high = std::rint(units);
+        const double low = std::rint((units - high) * FixedPointSum::kLowScale);
+        FixedPointSum* const sum = SumOf<FixedPointSum>(node, c);
+        Atomics::Add(&sum->high, static_cast<uint64_t>(static_cast<int64_t>(high)));
+        // Most float32 terms end above the high word's last bit.
+        if (low != 0) Atomics::Add(&sum->low, static_cast<uint64_t>(static_cast<int64_t>(low)));
+      } else {
+        Atomics::Add(SumOf<T>(node, c), terms[c]);
+      }
     }
-    const double high = std::rint(units);
-    const double low = std::rint((units - high) * FixedPointSum::kLowScale);
-    Atomics::Add(&sum.high, static_cast<uint64_t>(static_cast<int64_t>(high)));
-    // Most float32 terms end above the high word's last bit.
-    if (low != 0) Atomics::Add(&sum.low, static_cast<uint64_t>(static_cast<int64_t>(low)));
   }
 
   const KernelArgs& args_;
-  int member_;
-  int element_;
+  const int member_;
+  const bool live_;
+  const int element_;
   int32_t anchor_ = 0;
+  int first_failed_ = kNoCheck;
+  // Every index is a constant, so what a kernel uses of these is in registers.
+  T values_[kMaxPorts][kMostComponents];
+  T derivatives_[kMaxPorts][kMostComponents];
+  double scales_[kNodeComponents] = {};
 };
 
 // What a hand-written kernel may use on a GPU; see ScalarThread.
@@ -214,14 +261,21 @@ PULLBACK_KERNEL void RunThread(const KernelArgs& args, int member, int element) 
     ScalarThread<T, kMode, GpuMachine<Atomics>> thread{args, member, element, 0};
     RunMode<kMode, Kernel>(thread);
   } else {
-    ThreadLanes<T, kMode, Atomics> lanes(args, member, element);
     if constexpr (Kernel::kDomain == Domain::kNodes) {
+      const uint8_t mark = args.marks.Of<uint8_t>(member)[element / kSegment];
       if (element % kSegment == 0) args.old_marks.Of<uint8_t>(member)[element / kSegment] = 0;
-      if (args.marks.Of<uint8_t>(member)[element / kSegment] == 0) return;
-      lanes.Collect(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort,
-                    kMode == Mode::kVjp ? Kernel::kSetNodeComponents : Kernel::kNodeComponents);
+      if (mark == 0) return;
+    }
+    ThreadLanes<T, kMode, Atomics> lanes(args, member, element);
+    Kernel::Preload(lanes);
+    if constexpr (kMode == Mode::kValue) lanes.PreloadScales();
+    if constexpr (Kernel::kDomain == Domain::kNodes && kMode == Mode::kVjp) {
+      lanes.template Collect<Kernel::kSetNodePort, Kernel::kSetNodeComponents>();
+    } else if constexpr (Kernel::kDomain == Domain::kNodes) {
+      lanes.template Collect<Kernel::kNodePort, Kernel::kNodeComponents>();
     }
     RunMode<kMode, Kernel>(lanes);
+    lanes.ReportFault();
   }
 }
 

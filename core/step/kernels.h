@@ -35,7 +35,15 @@ struct SumRows {
     const int32_t* const start = t.template value<int32_t>(starts) + t.index;
     const int32_t* const column = t.template value<int32_t>(columns);
     T sum = 0;
-    for (int32_t entry = start[0]; entry < start[1]; ++entry) sum += from[column[entry]];
+    int32_t entry = start[0];
+    // A GPU then waits for memory once for each run, not for each term.
+    constexpr int kRun = 16;
+    for (; entry + kRun <= start[1]; entry += kRun) {
+      T terms[kRun];
+      for (int i = 0; i < kRun; ++i) terms[i] = from[column[entry + i]];
+      for (const T term : terms) sum += term;
+    }
+    for (; entry < start[1]; ++entry) sum += from[column[entry]];
     t.Store(to, t.index, sum);
   }
 };

@@ -255,14 +255,18 @@ class StagedStepper : public Stepper {
 
 }  // namespace
 
-absl::StatusOr<StepPlan> StagedSimulator::Plan(const Problem& problem, const StepPlan* earlier) const {
+absl::StatusOr<StepPlan> StagedSimulator::Plan(const Problem& problem, const Device& device,
+                                               const StepPlan* earlier) const {
   StepBuilder step(problem, earlier);
   BuildStep(step);
-  return std::move(step).Finish();
+  ASSIGN_OR_RETURN(StepPlan plan, std::move(step).Finish());
+  // Atomics work in any order, and a GPU would wait longer for the host's sort than it would save.
+  if (device.traits().scatter_style == ScatterStyle::kAtomics) plan.sorted_by.clear();
+  return plan;
 }
 
 absl::StatusOr<Footprint> StagedSimulator::Measure(const Problem& problem, const Device& device) const {
-  ASSIGN_OR_RETURN(const StepPlan plan, Plan(problem, nullptr));
+  ASSIGN_OR_RETURN(const StepPlan plan, Plan(problem, device, nullptr));
   return StepProgram::Compile(plan, device.traits().scatter_style, {}).footprint;
 }
 
@@ -270,7 +274,10 @@ absl::StatusOr<std::unique_ptr<Stepper>> StagedSimulator::NewStepper(const Probl
                                                                      const Derivatives& derivatives,
                                                                      ResidentArrays& resident) const {
   auto stepper = std::make_unique<StagedStepper>(
-      problem, [this](const Problem& ordered, const StepPlan* earlier) { return Plan(ordered, earlier); },
+      problem,
+      [this, &device = resident.device()](const Problem& ordered, const StepPlan* earlier) {
+        return Plan(ordered, device, earlier);
+      },
       derivatives.mode);
   RETURN_IF_ERROR(stepper->Prepare(resident, derivatives));
   return stepper;

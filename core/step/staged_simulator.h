@@ -20,7 +20,7 @@ class StagedSimulator : public Simulator {
   virtual void BuildStep(StepBuilder& step) const = 0;
 
  private:
-  absl::StatusOr<StepPlan> Plan(const Problem& problem, const StepPlan* earlier) const;
+  absl::StatusOr<StepPlan> Plan(const Problem& problem, const Device& device, const StepPlan* earlier) const;
 };
 
 }  // namespace pullback

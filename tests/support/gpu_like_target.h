@@ -32,6 +32,16 @@ struct GpuLikeTarget {
     if (value > *most) *most = value;
   }
 
+  // A warp of one thread.
+  template <class T, int D, int C, class Add>
+  static void SumByCell(const StencilTerms<T, D, C>& terms, const Add& add) {
+    for (int node = 0; node < terms.kNodes; ++node) {
+      T sums[C] = {};
+      terms.AddTo(node, sums);
+      add(terms.anchor, node, sums);
+    }
+  }
+
   template <class Kernel, class T, Mode kMode>
   static KernelEntry Entry() {
     const Thread thread = [](const KernelArgs& args, int member, int element) {
