@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/base/random.h"
+#include "core/simulators/balls/neighbours.h"
 #include "tests/support/scene_fixtures.h"
 
 namespace pullback {
@@ -391,6 +392,31 @@ TEST_P(Balls, RelaxedContactHoldsAPileWithoutOverlap) {
     const Scene scene = With(RandomTable(seed, true), {{{"contact", std::string("relaxed")}},
                                                        {{"kappa", Tensor(std::pow(0.01, 1 + seed))}}});
     EXPECT_GT(LeastGap(scene, Run(scene, {.frames = {.every = 1}}).outputs.at("x")), 0) << seed;
+  }
+}
+
+TEST(BallsNeighbours, ComeInOrderAndMissNoBallThatTouches) {
+  using Box = balls::Box<2>;
+  constexpr int64_t kCount = 301;
+  for (const bool in_a_row : {false, true}) {
+    std::vector<double> x = Random(1).Uniform({kCount, 2}, 0, 12).values();
+    for (int64_t ball = 0; in_a_row && ball < kCount; ++ball) x[2 * ball] = static_cast<double>(ball);
+    const auto box_of = [&](int64_t ball) { return Box::Round(&x[2 * ball], 0.6); };
+    std::vector<double> work(4 * kCount);
+    const balls::Neighbours<2> neighbours(work.data(), kCount);
+    neighbours.Build(box_of);
+    int64_t offered = 0;
+    for (int64_t ball = 0; ball < kCount; ++ball) {
+      int64_t next = neighbours.After(ball, box_of(ball));
+      for (int64_t other = ball + 1; other < kCount; ++other) {
+        ASSERT_TRUE(other == next || box_of(other).IsApartFrom(box_of(ball))) << ball << " and " << other;
+        if (other != next) continue;
+        next = neighbours.After(next, box_of(ball));
+        ++offered;
+      }
+      EXPECT_EQ(next, kCount);
+    }
+    EXPECT_LT(offered, in_a_row ? kCount : kCount * kCount / 4);
   }
 }
 

@@ -40,7 +40,7 @@ struct Settings {
   PULLBACK_KERNEL int64_t model_size() const {
     const int64_t unknowns = dimensions * balls;
     return model == kRelaxed ? unknowns * (unknowns + 3) + contacts() * (dimensions + 7)
-                             : balls * (4 * dimensions + 5);
+                             : balls * (6 * dimensions + 5);
   }
 
   int64_t dimensions;

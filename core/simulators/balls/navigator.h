@@ -2,6 +2,7 @@
 #define PULLBACK_CORE_SIMULATORS_BALLS_NAVIGATOR_H_
 
 #include "core/simulators/balls/dynamics.h"
+#include "core/simulators/balls/neighbours.h"
 
 namespace pullback::balls {
 
@@ -63,6 +64,9 @@ class Navigator : public Dynamics<D, Machine> {
   static_assert(sizeof(Track<D>) == (4 * D + 5) * sizeof(double));
 
   PULLBACK_KERNEL Track<D>* tracks() const { return reinterpret_cast<Track<D>*>(this->model_work_); }
+  PULLBACK_KERNEL Neighbours<D> neighbours() const {
+    return {reinterpret_cast<double*>(tracks() + settings_.balls), settings_.balls};
+  }
 
   PULLBACK_KERNEL bool NeedsSeat(const double* z) const {
     const auto is_held = [&](double thing) {
@@ -131,8 +135,15 @@ class Navigator : public Dynamics<D, Machine> {
 
   // After a whole step of flight, the overlaps are met one by one, in order.
   PULLBACK_KERNEL bool PlanOverlap(const double* z, Segment& segment) {
+    const auto box_of = [&](int64_t ball) {
+      return Box<D>::Round(z + 2 * ball * D, table_.Input(kRadius, ball)[0]);
+    };
+    // A penalty moves no ball.
+    if (segments_ == 1 || settings_.model != kSoft) neighbours().Build(box_of);
     for (; ball_ < settings_.balls && body_.Spend(1); thing_ = ++ball_) {
-      while (++thing_ < settings_.things() && body_.Spend(2)) {
+      const Box<D> box = box_of(ball_);
+      for (thing_ = neighbours().After(thing_, box); thing_ < settings_.things() && body_.Spend(2);
+           thing_ = neighbours().After(thing_, box)) {
         const events::Result<2 * D + 4> met = table_.ContactAt(z, ball_, thing_);
         const double rate = events::Dot<D>(met.value + table_.kNormal, met.value + table_.kRelative);
         if (met[table_.kGap] >= 0 || (rate >= 0 && settings_.model != kSoft)) continue;
@@ -183,6 +194,7 @@ class Navigator : public Dynamics<D, Machine> {
       track->reach =
           track->radius + segment.duration * (events::Length<D>(track->v()) + 0.5 * segment.duration * most);
     }
+    neighbours().Build([&](int64_t ball) { return Box<D>::Round(tracks()[ball].x, tracks()[ball].reach); });
     events::Crossing first;
     double near_miss = events::kNever;
     ForEachApproach(z, [&](int64_t ball, int64_t thing, const Approach<D, Machine>& approach) {
@@ -231,12 +243,13 @@ class Navigator : public Dynamics<D, Machine> {
   template <class Action>
   PULLBACK_KERNEL void ForEachApproach(const double* z, const Action& action) const {
     for (int64_t ball = 0; ball < settings_.balls && body_.Spend(settings_.things() / 2); ++ball) {
-      for (int64_t thing = ball + 1; thing < settings_.things(); ++thing) {
+      const double margin = body_.scene().edge_distance + 1e-9 * tracks()[ball].reach;
+      const auto box = Box<D>::Round(tracks()[ball].x, tracks()[ball].reach + margin);
+      for (int64_t thing = neighbours().After(ball, box); thing < settings_.things();
+           thing = neighbours().After(thing, box)) {
         const Approach<D, Machine> approach(table_, tracks()[ball], thing,
                                             tracks() + (thing < settings_.balls ? thing : ball));
-        if (approach.OutOfReach(body_.scene().edge_distance + 1e-9 * tracks()[ball].reach) ||
-            IsHeldOff(z, ball, thing))
-          continue;
+        if (approach.OutOfReach(margin) || IsHeldOff(z, ball, thing)) continue;
         action(ball, thing, approach);
       }
     }
