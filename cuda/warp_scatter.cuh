@@ -13,7 +13,6 @@ __device__ __forceinline__ int PlaceByKey(int32_t key, int lane) {
   const unsigned peers = __match_any_sync(kWholeWarp, key);
   const int rank = __popc(peers & ((1U << lane) - 1));
   int end = rank == 0 ? __popc(peers) : 0;
-#pragma unroll
   for (int reach = 1; reach < kWarp; reach *= 2) {
     const int earlier = __shfl_up_sync(kWholeWarp, end, reach);
     if (lane >= reach) end += earlier;
@@ -39,13 +38,12 @@ __device__ __forceinline__ void SumWarpByCell(const StencilTerms<T, D, C>& own, 
       kWholeWarp, lane == kWarp - 1 || of_warp[lane].anchor != of_warp[(lane + 1) % kWarp].anchor);
   const int node = lane % Terms::kNodes;
   const int first = lane / Terms::kNodes * kTurns;
-  const int end = min(first + kTurns, kWarp);
+  const int end = first + kTurns < kWarp ? first + kTurns : kWarp;
   T sums[C] = {};
   for (int place = first; place < end; ++place) {
     of_warp[place].AddTo(node, sums);
     if ((ends_cell >> place & 1U) == 0 && place + 1 < end) continue;
     add(of_warp[place].anchor, node, sums);
-#pragma unroll
     for (T& sum : sums) sum = 0;
   }
 }
