@@ -79,7 +79,7 @@ cudaKernelNodeParams Describe(const QueuedLaunch& launch, void** argument) {
   cudaKernelNodeParams params{};
   params.func = reinterpret_cast<void*>(launch.kernel);
   params.gridDim = dim3(BlocksPerMember(launch.args) * static_cast<unsigned>(launch.args.members));
-  params.blockDim = dim3(kThreadsPerBlock);
+  params.blockDim = dim3(launch.args.crew_threads > 0 ? launch.args.crew_threads : kThreadsPerBlock);
   params.kernelParams = argument;
   return params;
 }
@@ -152,10 +152,20 @@ class CudaStream : public BatchingStream, Gpu {
     return Check(cudaMemsetAsync(device, 0, bytes, stream_), "clearing memory");
   }
 
-  absl::Status Copy(void* to, const void* from, int64_t bytes) override {
+  cudaError_t StartCopy(const Transfer& transfer) const {
+    const auto& [to, to_stride, from, from_stride, bytes, runs] = transfer;
+    if (runs > 1 && std::max(to_stride, from_stride) <= INT32_MAX)
+      return cudaMemcpy2DAsync(to, to_stride, from, from_stride, bytes, runs, cudaMemcpyDefault, stream_);
+    cudaError_t result = cudaSuccess;
+    for (int64_t run = 0; run < runs && result == cudaSuccess; ++run)
+      result =
+          cudaMemcpyAsync(transfer.Run(run).to, transfer.Run(run).from, bytes, cudaMemcpyDefault, stream_);
+    return result;
+  }
+
+  absl::Status RunCopy(const Transfer& transfer) override {
     RETURN_IF_ERROR(Select());
-    if (bytes > 0)
-      RETURN_IF_ERROR(Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_), "copying memory"));
+    if (transfer.bytes > 0) RETURN_IF_ERROR(Check(StartCopy(transfer), "copying memory"));
     return Check(cudaStreamSynchronize(stream_), "running kernels");
   }
 

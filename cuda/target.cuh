@@ -17,7 +17,7 @@ struct CudaBlock {
   static PULLBACK_KERNEL void For([[maybe_unused]] int count, [[maybe_unused]] const Turn& turn) {
 #ifdef __CUDA_ARCH__
     __syncthreads();
-    for (int i = static_cast<int>(threadIdx.x); i < count; i += kThreadsPerBlock) turn(i);
+    for (int i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) turn(i);
     __syncthreads();
 #endif
   }
@@ -28,13 +28,14 @@ struct CudaBlock {
     decltype(turn(0)) result = 0;
     For(count, [&](int i) { result = combine(result, turn(i)); });
 #ifdef __CUDA_ARCH__
-    __shared__ decltype(result) by_warp[kThreadsPerBlock / kWarp];
+    __shared__ decltype(result) by_warp[kWarp];
     for (unsigned reach = kWarp / 2; reach > 0; reach /= 2)
       result = combine(result, __shfl_down_sync(kWholeWarp, result, reach));
     if (threadIdx.x % kWarp == 0) by_warp[threadIdx.x / kWarp] = result;
     __syncthreads();
-    result = 0;
-    for (const auto part : by_warp) result = combine(result, part);
+    result = threadIdx.x % kWarp < blockDim.x / kWarp ? by_warp[threadIdx.x % kWarp] : 0;
+    for (unsigned reach = kWarp / 2; reach > 0; reach /= 2)
+      result = combine(result, __shfl_xor_sync(kWholeWarp, result, reach));
 #endif
     return result;
   }
@@ -54,6 +55,19 @@ struct CudaAtomics {
 #endif
   }
 
+  // `sums` is aligned to four numbers.
+  template <class T>
+  static PULLBACK_KERNEL void AddFour(T* sums, const T* terms) {
+#if __CUDA_ARCH__ >= 900
+    if constexpr (std::is_same_v<T, float>) {
+      atomicAdd(reinterpret_cast<float4*>(sums), make_float4(terms[0], terms[1], terms[2], terms[3]));
+    } else
+#endif
+    {
+      for (int n = 0; n < 4; ++n) Add(sums + n, terms[n]);
+    }
+  }
+
   template <class Terms, class Add>
   static PULLBACK_KERNEL void SumByCell([[maybe_unused]] const Terms& terms,
                                         [[maybe_unused]] const Add& add) {
@@ -69,9 +83,18 @@ struct CudaAtomics {
   }
 };
 
+template <class Kernel>
+constexpr int MostThreads() {
+  if constexpr (requires { Kernel::kMostCrewThreads; }) {
+    return Kernel::kMostCrewThreads;
+  } else {
+    return Kernel::kDomain == Domain::kGroups ? kUsualCrewThreads : kThreadsPerBlock;
+  }
+}
+
 // __grid_constant__ lets the thread refer to the arguments without copying them to its stack.
 template <class Kernel, class T, Mode kMode>
-__global__ void __launch_bounds__(kThreadsPerBlock) RunKernel(const __grid_constant__ KernelArgs args) {
+__global__ void __launch_bounds__(MostThreads<Kernel>()) RunKernel(const __grid_constant__ KernelArgs args) {
   const unsigned blocks = BlocksPerMember(args);
   const int element = static_cast<int>(blockIdx.x % blocks * kThreadsPerBlock + threadIdx.x);
 #if __CUDA_ARCH__ >= 900

@@ -120,7 +120,7 @@ Need NeedOf(const Problem& problem, const Footprint& footprint, const Demand& de
   // Inputs that are on the device already count again: another call may replace them while this one runs.
   need.bytes.device = static_cast<double>(footprint.fixed_bytes) + state + step;
   if (!demand.moving.empty())
-    need.bytes.device += step + moving * (problem.dtype() == DType::kFloat32 ? sizeof(float) : kNumber);
+    need.bytes.device += step + moving * static_cast<double>(BytesOf(problem.dtype()));
   if (const Tape* const tape = demand.reverses)
     need.bytes.device += static_cast<double>(std::max<int64_t>(tape->plan.bytes - tape->store.bytes(), 0));
   need.work = demand.passes * static_cast<double>(std::max<int64_t>(problem.steps(), 1)) *

@@ -85,10 +85,11 @@ class RecordReader {
       numbers.copy(reinterpret_cast<char*>(values.data()), values.size() * sizeof(double));
       numbers.remove_prefix(values.size() * sizeof(double));
       const bool whole = array.type() == stored::Array::TYPE_INT32;
-      if (whole && !AllWithin(values, INT32_MIN, INT32_MAX))
-        return DamagedSnapshot("an integer is out of range");
       const DType real = array.type() == stored::Array::TYPE_FLOAT32 ? DType::kFloat32 : DType::kFloat64;
-      arrays_.emplace_back(Tensor(std::move(shape), std::move(values), whole ? DType::kInt32 : real));
+      const Tensor tensor(std::move(shape), std::move(values), whole ? DType::kInt32 : real);
+      if (whole && !tensor.IsWithin(INT32_MIN, INT32_MAX))
+        return DamagedSnapshot("an integer is out of range");
+      arrays_.emplace_back(tensor);
     }
     return numbers.empty() ? absl::OkStatus() : DamagedSnapshot("it has more numbers than its arrays");
   }

@@ -68,6 +68,10 @@ absl::Status InvalidValue(const std::string& field, double value, const std::str
   return Violates(reason::kInvalidValue, field, NumberText(value), rule);
 }
 
+absl::Status NotFinite(const std::string& what, const std::string& detail) {
+  return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite, what + " is not finite" + detail);
+}
+
 absl::Status MissingField(const std::string& field, const std::string& detail) {
   return Error(absl::StatusCode::kInvalidArgument, reason::kMissingField, field + " is required" + detail,
                Violation{field, "", "is required"});

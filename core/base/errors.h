@@ -54,6 +54,8 @@ absl::Status Violates(const char* reason, const std::string& field, const std::s
 absl::Status InvalidValue(const std::string& field, double value, const std::string& rule);
 // "FIELD is required", and then `detail`.
 absl::Status MissingField(const std::string& field, const std::string& detail = "");
+// "WHAT is not finite", and then `detail`.
+absl::Status NotFinite(const std::string& what, const std::string& detail = "");
 // Says that `name`, in `field`, is no known `kind` (such as "input of mpm"), and which is nearest.
 absl::Status UnknownName(const std::string& field, const std::string& name, const std::string& kind,
                          const std::vector<std::string>& known);

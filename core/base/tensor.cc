@@ -1,5 +1,7 @@
 #include "core/base/tensor.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -12,6 +14,26 @@
 #include "core/base/errors.h"
 
 namespace pullback {
+namespace {
+
+bool AllWithin(std::span<const double> values, double low, double high) {
+  using Pair = double __attribute__((vector_size(16)));
+  decltype(Pair{} < 0) passed{};  // A comparison that holds is −1.
+  for (size_t i = 0; i < values.size() / 2; ++i) {
+    Pair pair;
+    std::memcpy(&pair, &values[2 * i], sizeof(pair));
+    passed -= (pair >= low) + (pair <= high);
+  }
+  if (values.size() % 2 == 1) passed[0] += values.back() >= low && values.back() <= high ? 2 : 0;
+  return passed[0] + passed[1] == 2 * std::ssize(values);
+}
+
+// The largest number that rounds to a finite one.
+double MostFinite(DType dtype) {
+  return dtype == DType::kFloat32 ? 0x1.fffffefffffffp127 : std::numeric_limits<double>::max();
+}
+
+}  // namespace
 
 int64_t ElementCount(std::span<const int64_t> shape) {
   constexpr int64_t kSaturated = int64_t{1} << 56;
@@ -51,7 +73,19 @@ absl::Status CheckSize(const std::string& field, const Shape& shape) {
 Tensor::Tensor(Shape shape, std::vector<double> values, DType dtype)
     : shape_(std::move(shape)),
       dtype_(dtype),
-      values_(std::make_shared<const std::vector<double>>(std::move(values))) {}
+      elements_(std::make_shared<const Elements>(std::move(values))) {}
+
+bool Tensor::IsWithin(double low, double high) const {
+  const double known_low = elements_->known_low;
+  const double known_high = elements_->known_high;
+  if (known_low >= low && known_high <= high && std::isfinite(known_low)) return true;
+  if (!AllWithin(values(), low, high)) return false;
+  elements_->known_low = std::max(known_low, low);
+  elements_->known_high = std::min(known_high, high);
+  return true;
+}
+
+bool Tensor::IsFinite(DType dtype) const { return IsWithin(-MostFinite(dtype), MostFinite(dtype)); }
 
 Tensor Tensor::Reshaped(Shape shape) const {
   Tensor result = *this;
@@ -60,7 +94,7 @@ Tensor Tensor::Reshaped(Shape shape) const {
 }
 
 bool Tensor::operator==(const Tensor& other) const {
-  return shape_ == other.shape_ && (values_ == other.values_ || *values_ == *other.values_);
+  return shape_ == other.shape_ && (elements_ == other.elements_ || values() == other.values());
 }
 
 absl::Status CheckShape(const std::string& field, const Tensor& tensor, const Shape& shape) {
@@ -96,26 +130,24 @@ double RelativeDifference(const Tensor& tensor, const Tensor& reference) {
   return difference / scale;
 }
 
-bool AllWithin(std::span<const double> values, double low, double high) {
-  using Pair = double __attribute__((vector_size(16)));
-  decltype(Pair{} < 0) passed{};  // A comparison that holds is −1.
-  for (size_t i = 0; i < values.size() / 2; ++i) {
-    Pair pair;
-    std::memcpy(&pair, &values[2 * i], sizeof(pair));
-    passed -= (pair >= low) + (pair <= high);
-  }
-  if (values.size() % 2 == 1) passed[0] += values.back() >= low && values.back() <= high ? 2 : 0;
-  return passed[0] + passed[1] == 2 * std::ssize(values);
+bool AllFinite(std::span<const double> values, DType dtype) {
+  return AllWithin(values, -MostFinite(dtype), MostFinite(dtype));
 }
 
-bool AllFinite(std::span<const double> values, DType dtype) {
-  // Those that round to a finite float32.
-  const double most = dtype == DType::kFloat32 ? 0x1.fffffefffffffp127 : std::numeric_limits<double>::max();
-  return AllWithin(values, -most, most);
+std::vector<double> WithRoomFor(int64_t count) {
+  constexpr size_t kHugePage = 2 << 20;
+  std::vector<double> values;
+  values.reserve(count);
+  void* first = values.data();
+  size_t bytes = count * sizeof(double);
+  // malloc reuses smaller blocks.
+  if (bytes >= 16 * kHugePage && std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return values;
 }
 
 absl::Status CheckFinite(const std::string& field, const Tensor& tensor, DType dtype) {
-  if (AllFinite(tensor.values(), dtype)) return absl::OkStatus();
+  if (tensor.IsFinite(dtype)) return absl::OkStatus();
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (std::isfinite(RoundTo(dtype, tensor[i]))) continue;
     return InvalidValue(field + IndexText(tensor.shape(), i), tensor[i],

@@ -1,12 +1,15 @@
 #ifndef PULLBACK_CORE_BASE_TENSOR_H_
 #define PULLBACK_CORE_BASE_TENSOR_H_
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -35,6 +38,8 @@ absl::Status CheckSize(const std::string& field, const Shape& shape);
 // The type that a tensor's elements have on the wire. The host always holds them as doubles, which is exact.
 enum class DType { kFloat64, kFloat32, kInt32 };
 
+constexpr int64_t BytesOf(DType dtype) { return dtype == DType::kFloat64 ? 8 : 4; }
+
 // An immutable row-major array on the host. Copies share their elements.
 class Tensor {
  public:
@@ -44,9 +49,9 @@ class Tensor {
 
   const Shape& shape() const { return shape_; }
   DType dtype() const { return dtype_; }
-  const std::vector<double>& values() const { return *values_; }
-  int64_t size() const { return std::ssize(*values_); }
-  double operator[](int64_t offset) const { return (*values_)[offset]; }
+  const std::vector<double>& values() const { return elements_->values; }
+  int64_t size() const { return std::ssize(values()); }
+  double operator[](int64_t offset) const { return values()[offset]; }
 
   Tensor Reshaped(Shape shape) const;
   Tensor As(DType dtype) const {
@@ -56,16 +61,29 @@ class Tensor {
   }
   bool operator==(const Tensor& other) const;
 
+  // False for NaN. It remembers what it has found, so a session's inputs are not read again for each call.
+  bool IsWithin(double low, double high) const;
+  bool IsFinite(DType dtype) const;
+
  private:
+  struct Elements {
+    explicit Elements(std::vector<double> given) : values(std::move(given)) {}
+
+    std::vector<double> values;
+    mutable std::atomic<double> known_low = -std::numeric_limits<double>::infinity();
+    mutable std::atomic<double> known_high = std::numeric_limits<double>::infinity();
+  };
+
   Shape shape_;
   DType dtype_;
-  std::shared_ptr<const std::vector<double>> values_;
+  std::shared_ptr<const Elements> elements_;
 };
 
 using TensorMap = std::map<std::string, Tensor>;
 
-// Quick passes over many numbers. Both are false for NaN.
-bool AllWithin(std::span<const double> values, double low, double high);
+// Room for `count` numbers, which if it is large comes in huge pages, since those cost less to touch first.
+std::vector<double> WithRoomFor(int64_t count);
+
 bool AllFinite(std::span<const double> values, DType dtype);
 
 // Errors that name `field`, unless the tensor has this shape, or is finite when rounded to `dtype`.

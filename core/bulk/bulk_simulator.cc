@@ -43,10 +43,9 @@ class BulkStepper : public Stepper {
         memory_(problem, plan_, layout_) {}
 
   absl::Status Prepare(ResidentArrays& resident) {
-    const Precision precision = plan_.dtype == DType::kFloat32 ? Precision::kFloat32 : Precision::kFloat64;
     for (const Mode mode : {Mode::kValue, mode_}) {
       ASSIGN_OR_RETURN(entries_[static_cast<int>(mode)],
-                       resident.device().FindKernel(plan_.kernel, precision, mode));
+                       resident.device().FindKernel(plan_.kernel, plan_.dtype, mode));
     }
     return memory_.Prepare(resident, watcher_);
   }
@@ -190,7 +189,10 @@ class BulkStepper : public Stepper {
     // This waits for the first launch, because a JVP's tangents are set by then.
     if (!std::exchange(prepared_, true)) Launch(forward_, Task::kPrepare);
     if (mode == Mode::kVjp && task != Task::kPrepare) owes_preparation_ = true;
-    KernelArgs args{.members = static_cast<int32_t>(layout_.grouping.groups()), .elements = 1, .chunks = 1};
+    KernelArgs args{.members = static_cast<int32_t>(layout_.grouping.groups()),
+                    .elements = 1,
+                    .chunks = 1,
+                    .crew_threads = plan_.crew_threads};
     args.values[0].data = memory_.scene();
     args.constants[kTaskConstant] = static_cast<double>(task);
     args.constants[kRecordCount] = static_cast<double>(queue_.size());

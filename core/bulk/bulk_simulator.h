@@ -11,6 +11,8 @@ namespace pullback::bulk {
 // A simulator of small scenes with control, whose kernel takes a group of members through many steps.
 class BulkSimulator : public Simulator {
  public:
+  using Simulator::Simulator;
+
   absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const final;
   absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,
                                                       ResidentArrays& resident) const final;

@@ -7,6 +7,17 @@
 
 namespace pullback::bulk {
 
+template <class Crew, class Turn>
+PULLBACK_KERNEL void ForRowsAndElements(int rows, int elements, const Turn& turn) {
+  if constexpr (Crew::kOnHost) {
+    for (int row = 0; row < rows; ++row) {
+      for (int element = 0; element < elements; ++element) turn(row, element);
+    }
+  } else {
+    Crew::For(rows * elements, [&](int i) { turn(i / elements, i % elements); });
+  }
+}
+
 // The features are linear in the state and the signal, so this makes their tangents too.
 template <class Crew, class T>
 PULLBACK_STAGE void WriteFeatures(const Group<Crew>& group, const Rows<T> state, const Rows<T> signal,
@@ -18,16 +29,19 @@ PULLBACK_STAGE void WriteFeatures(const Group<Crew>& group, const Rows<T> state,
     constexpr int64_t kLanes = L::kLanes;
     T* const sensors = features + scene.waves * kLanes;
     const auto scale = L::Constant(scene.sensor_scale);
-    Crew::For(rows, [&](int c) {
-      const T* const row = state.value + c * state.row;
-      auto mean = L::Constant(0);
-      if (c < scene.centred_rows) {
-        for (int64_t e = 0; e < state.elements; ++e) mean += L::LoadLanes(row + e * kLanes);
-        mean /= L::Constant(state.elements);
-        L::StoreLanes(sensors + (int64_t{state.elements} * rows + c) * kLanes, mean);
-      }
+    T* const means = sensors + int64_t{state.elements} * rows * kLanes;
+    const int centred = rows == 0 ? 0 : scene.centred_rows;
+    Crew::For(centred, [&](int c) {
+      auto sum = L::Constant(0);
+      PULLBACK_UNROLL_LOADS
       for (int64_t e = 0; e < state.elements; ++e)
-        L::StoreLanes(sensors + (e * rows + c) * kLanes, scale * (L::LoadLanes(row + e * kLanes) - mean));
+        sum += L::LoadLanes(state.value + c * state.row + e * kLanes);
+      L::StoreLanes(means + c * kLanes, sum / L::Constant(state.elements));
+    });
+    ForRowsAndElements<Crew>(rows, state.elements, [&](int c, int64_t e) {
+      const auto mean = c < centred ? L::LoadLanes(means + c * kLanes) : L::Constant(0);
+      L::StoreLanes(sensors + (e * rows + c) * kLanes,
+                    scale * (L::LoadLanes(state.value + c * state.row + e * kLanes) - mean));
     });
     T* const signals = sensors + scene.sensors * kLanes;
     Crew::For(signal.elements, [&](int i) {
@@ -53,15 +67,17 @@ PULLBACK_STAGE void PullBackFeatures(const Group<Crew>& group, const Rows<T> sta
     Crew::For(rows * state.elements, [&](int i) {
       L::StoreLanes(sensors + i * kLanes, scale * L::LoadLanes(sensors + i * kLanes));
     });
-    Crew::For(rows, [&](int c) {
-      auto mean = L::Constant(0);
-      if (c < scene.centred_rows) {
-        mean = L::LoadLanes(sensors + (int64_t{state.elements} * rows + c) * kLanes);
-        for (int64_t e = 0; e < state.elements; ++e) mean -= L::LoadLanes(sensors + (e * rows + c) * kLanes);
-        mean /= L::Constant(state.elements);
-      }
-      for (int64_t e = 0; e < state.elements; ++e)
-        add(state.value + c * state.row + e * kLanes, L::LoadLanes(sensors + (e * rows + c) * kLanes) + mean);
+    T* const means = sensors + int64_t{state.elements} * rows * kLanes;
+    const int centred = rows == 0 ? 0 : scene.centred_rows;
+    Crew::For(centred, [&](int c) {
+      auto sum = L::LoadLanes(means + c * kLanes);
+      PULLBACK_UNROLL_LOADS
+      for (int64_t e = 0; e < state.elements; ++e) sum -= L::LoadLanes(sensors + (e * rows + c) * kLanes);
+      L::StoreLanes(means + c * kLanes, sum / L::Constant(state.elements));
+    });
+    ForRowsAndElements<Crew>(rows, state.elements, [&](int c, int64_t e) {
+      const auto mean = c < centred ? L::LoadLanes(means + c * kLanes) : L::Constant(0);
+      add(state.value + c * state.row + e * kLanes, L::LoadLanes(sensors + (e * rows + c) * kLanes) + mean);
     });
     const T* const signals = sensors + scene.sensors * kLanes;
     Crew::For(signal.value == nullptr ? 0 : signal.elements,

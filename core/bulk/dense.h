@@ -45,6 +45,7 @@ PULLBACK_STAGE void AddRows(const Group<Crew>& group, const Rows<T> matrix, cons
       for (int i = 0; i < kRun; ++i)
         sums[i] = start == nullptr ? Wide::Constant(0) : Wide::LoadLanes(start + at + i * Wide::kLanes);
       const T* row = matrix.value + at;
+      PULLBACK_UNROLL_LOADS
       for (int r = 0; r < factors.elements; ++r, row += matrix.row) {
         const auto factor = Broadcast<Wide, decltype(lanes)>(factors.value, r);
         PULLBACK_UNROLL
@@ -67,6 +68,7 @@ PULLBACK_KERNEL void AddTile(const Rows<T>& matrix, const Rows<T>& factors, cons
   typename Wide::Number sums[kRows * kRun];
   PULLBACK_UNROLL
   for (int i = 0; i < kRows * kRun; ++i) sums[i] = Wide::LoadLanes(place(i));
+  PULLBACK_UNROLL_LOADS
   for (int step = 0; step < steps; ++step) {
     PULLBACK_UNROLL
     for (int i = 0; i < kRows * kRun; ++i) {

@@ -8,10 +8,9 @@ namespace pullback::bulk {
 namespace {
 
 // A region may be far larger than the tensor that fills it, so it passes through the host in pieces.
-constexpr int64_t kPieceNumbers = int64_t{1} << 18;
-constexpr int64_t kMostGapOnGpu = int64_t{1} << 14;
+constexpr int64_t kPieceNumbers = int64_t{1} << 17;
 
-// Some whole groups with what lies between them, or some rows of one group.
+// Some whole groups, or some rows of one group.
 struct Piece {
   int64_t first_group;
   int64_t groups;
@@ -32,8 +31,6 @@ class Packer {
   absl::Status Pack(const Tensor& values, int64_t parts) {
     const int64_t size = values.size() / parts;
     return ForPieces([&](const Piece& piece) {
-      // What lies between the groups must stay as it is.
-      if (piece.groups > 1 && stride_ > piece.rows * row_) RETURN_IF_ERROR(Download(piece));
       ForRows(piece, grouping_.lanes, size, [&](int64_t member, T* row, int64_t index, int64_t step) {
         const double* const part = values.values().data() + member % parts * size;
         int64_t at = 0;
@@ -43,14 +40,18 @@ class Packer {
         for (; grouping_.lanes == 1 && at < row_; ++at)
           row[at] = static_cast<T>(region_.padding.value_or(row[at - 1]));
       });
-      return stream_.Upload(Start(piece), numbers_.data(), std::ssize(numbers_) * int64_t{sizeof(T)});
+      return stream_.Copy(
+          {Start(piece), region_.stride, numbers_.data(), Bytes(piece), Bytes(piece), piece.groups});
     });
   }
 
   absl::StatusOr<std::vector<double>> Unpack(int64_t size) {
-    std::vector<double> sums(grouping_.members * size);
+    std::vector<double> sums = WithRoomFor(grouping_.members * size);
     RETURN_IF_ERROR(ForPieces([&](const Piece& piece) {
-      RETURN_IF_ERROR(Download(piece));
+      RETURN_IF_ERROR(stream_.Copy(
+          {numbers_.data(), Bytes(piece), Start(piece), region_.stride, Bytes(piece), piece.groups}));
+      // A piece's sums are cleared just before their first use, and are then still in the cache.
+      sums.resize(std::min((piece.first_group + piece.groups) * grouping_.each, grouping_.members) * size);
       ForRows(piece, 0, size, [&](int64_t member, const T* row, int64_t index, int64_t step) {
         double* const part = sums.data() + member * size;
         for (int64_t e = 0; e < region_.elements; ++e, index = Next(index, step, size))
@@ -58,6 +59,7 @@ class Packer {
       });
       return absl::OkStatus();
     }));
+    sums.resize(grouping_.members * size);
     return sums;
   }
 
@@ -69,22 +71,19 @@ class Packer {
   std::byte* Start(const Piece& piece) const {
     return region_.data + (piece.first_group * stride_ + piece.first_row * row_) * int64_t{sizeof(T)};
   }
-  absl::Status Download(const Piece& piece) {
-    return stream_.Download(numbers_.data(), Start(piece), std::ssize(numbers_) * int64_t{sizeof(T)});
-  }
+  // Of each group.
+  int64_t Bytes(const Piece& piece) const { return piece.rows * row_ * int64_t{sizeof(T)}; }
 
   template <class Action>
   absl::Status ForPieces(const Action& action) {
     if (row_ == 0) return absl::OkStatus();
     const int64_t all = stride_ == 0 ? 1 : grouping_.groups();
-    // One copy for many groups saves a GPU's latency, unless it is mostly what lies between them.
-    const bool dense = stride_ <= 4 * region_.rows * row_ + (grouping_.batch == 1 ? kMostGapOnGpu : 0);
-    const int64_t groups = dense ? std::max<int64_t>(kPieceNumbers / std::max(stride_, row_), 1) : 1;
+    const int64_t groups = std::max<int64_t>(kPieceNumbers / (std::max<int64_t>(region_.rows, 1) * row_), 1);
     const int64_t rows = std::max<int64_t>(kPieceNumbers / row_, 1);
     for (int64_t group = 0; group < all; group += groups) {
       for (int64_t row = 0; row < region_.rows; row += rows) {
         const Piece piece{group, std::min(groups, all - group), row, std::min(rows, region_.rows - row)};
-        numbers_.resize((piece.groups - 1) * stride_ + piece.rows * row_);
+        numbers_.resize(piece.groups * piece.rows * row_);
         RETURN_IF_ERROR(action(piece));
       }
     }
@@ -102,8 +101,8 @@ class Packer {
       for (int64_t lane = 0; lane < std::max(lanes, members); ++lane) {
         for (int64_t r = 0; r < piece.rows; ++r) {
           const int64_t index = (piece.first_row + r) * (region_.swapped ? region_.elements : 1) % size;
-          action(first + std::min(lane, members - 1), numbers_.data() + g * stride_ + r * row_ + lane, index,
-                 step);
+          action(first + std::min(lane, members - 1), numbers_.data() + (g * piece.rows + r) * row_ + lane,
+                 index, step);
         }
       }
     }

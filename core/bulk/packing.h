@@ -23,7 +23,7 @@ struct Grouping {
   DType dtype;
 
   int64_t groups() const { return (members + each - 1) / each; }
-  int64_t number_bytes() const { return dtype == DType::kFloat64 ? 8 : 4; }
+  int64_t number_bytes() const { return BytesOf(dtype); }
   // The numbers in a row. Rows that are a multiple of 2 KiB apart would evict each other from the CPU's
   // cache.
   int64_t Row(int64_t elements) const {

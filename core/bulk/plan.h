@@ -49,6 +49,7 @@ struct Plan {
   std::string (*describe)(const Fault&) = nullptr;  // For the failures that are its own.
   int centred_rows = 0;                             // See DeviceScene.
   int64_t step_work = 0;                            // Of one member, without its policy; see Footprint.
+  int32_t crew_threads = kUsualCrewThreads;  // On a GPU: whole warps, and no more than the kernel allows.
   std::map<int, Array> arrays;
   std::map<int, std::vector<std::vector<int32_t>>> tables;  // One for all members, or one for each.
   std::map<std::string, std::vector<int>> sums;  // Outputs, as the arrays whose elements they add up.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/exec/fault.h"
+#include "core/exec/step_error.h"
 
 namespace pullback::cells {
 namespace {
@@ -111,8 +112,7 @@ absl::StatusOr<Tensor> CellStepper::Read(Span from, const Layout& layout, const 
   std::vector<std::byte> staging(on_host() ? 0 : from.member_stride * problem_.members);
   if (!on_host()) RETURN_IF_ERROR(stream_->Download(staging.data(), from.data, std::ssize(staging)));
   const std::byte* const memory = on_host() ? from.data : staging.data();
-  std::vector<double> values;
-  values.reserve(problem_.members * layout.rows * layout.columns);
+  std::vector<double> values = WithRoomFor(problem_.members * layout.rows * layout.columns);
   for (int64_t member = 0; member < problem_.members; ++member)
     layout.Unpack(memory + member * from.member_stride, problem_.dtype(), values);
   return Tensor(Concat({problem_.members}, shape), std::move(values), problem_.dtype());
@@ -137,10 +137,8 @@ void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_li
                          std::initializer_list<Span> derivatives) {
   KernelEntry& entry = entries_[{work.kernel, work.mode}];
   if (entry == nullptr && status_.ok()) {
-    const Precision precision =
-        problem_.dtype() == DType::kFloat32 ? Precision::kFloat32 : Precision::kFloat64;
     const absl::StatusOr<KernelEntry> found =
-        resident_->device().FindKernel(work.kernel, precision, work.mode);
+        resident_->device().FindKernel(work.kernel, problem_.dtype(), work.mode);
     status_ = found.status();
     entry = found.value_or(nullptr);
   }
@@ -184,9 +182,8 @@ absl::StatusOr<std::vector<absl::Status>> CellStepper::MemberStatuses() {
     const auto mode = static_cast<Mode>(check / checked_.size());
     const char* const prefix =
         mode == Mode::kValue ? "" : (mode == Mode::kJvp ? "the tangent of " : "the gradient of ");
-    statuses[member] = Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                             absl::StrCat("step ", mode == Mode::kVjp ? kLastTime - time : time, ": ", prefix,
-                                          checked_[check % checked_.size()], " is not finite"));
+    statuses[member] = StepError(reason::kNotFinite, mode == Mode::kVjp ? kLastTime - time : time,
+                                 absl::StrCat(prefix, checked_[check % checked_.size()], " is not finite"));
   }
   return statuses;
 }

@@ -49,7 +49,7 @@ class CellStepper : public Stepper {
   bool on_host() const { return vector_bytes_ > 0; }
   // Of a kernel's numbers.
   int lanes() const { return on_host() ? static_cast<int>(vector_bytes_ / number_bytes()) : 1; }
-  int64_t number_bytes() const { return problem_.dtype() == DType::kFloat32 ? 4 : 8; }
+  int64_t number_bytes() const { return BytesOf(problem_.dtype()); }
   // Of so many numbers of one member, with the slack that a SIMD batch may run on into.
   int64_t Bytes(int64_t numbers) const;
   bool Wants(const std::string& input) const { return wanted_.contains(input); }
@@ -124,6 +124,8 @@ class CellStepper : public Stepper {
 template <class Own>
 class CellSimulator : public Simulator {
  public:
+  using Simulator::Simulator;
+
   absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const override {
     return Own({problem, {}, device, nullptr}).footprint();
   }

@@ -32,7 +32,7 @@ class EventStepper : public Stepper {
       KernelEntry& entry = entries_[static_cast<int>(mode)];
       entry = reinterpret_cast<KernelEntry>(plan_.host_tasks[static_cast<int>(mode)]);
       if (entry != nullptr && layout_.on_host) continue;
-      ASSIGN_OR_RETURN(entry, device.FindKernel(plan_.kernel, Precision::kFloat64, mode));
+      ASSIGN_OR_RETURN(entry, device.FindKernel(plan_.kernel, DType::kFloat64, mode));
     }
     ASSIGN_OR_RETURN(workspace_, device.memory().Allocate(layout_.bytes, "the scene's working memory"));
     ASSIGN_OR_RETURN(stream_, device.NewStream());

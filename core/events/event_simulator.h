@@ -69,6 +69,8 @@ struct EventPlan {
 // A simulator whose steps the event engine runs. It gets memory, batches, devices and reports from here.
 class EventSimulator : public Simulator {
  public:
+  using Simulator::Simulator;
+
   absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const final;
   absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,
                                                       ResidentArrays& resident) const final;

@@ -63,14 +63,9 @@ absl::Status BatchingStream::Zero(std::byte* device, int64_t bytes) {
   return Fill(device, bytes);
 }
 
-absl::Status BatchingStream::Upload(std::byte* device, const void* host, int64_t bytes) {
+absl::Status BatchingStream::Copy(const Transfer& transfer) {
   RETURN_IF_ERROR(Flush());
-  return Copy(device, host, bytes);
-}
-
-absl::Status BatchingStream::Download(void* host, const std::byte* device, int64_t bytes) {
-  RETURN_IF_ERROR(Flush());
-  return Copy(host, device, bytes);
+  return RunCopy(transfer);
 }
 
 }  // namespace pullback

@@ -56,17 +56,16 @@ class BatchingStream : public Stream {
 
   void Launch(KernelEntry kernel, const KernelArgs& args) final { queue_.push_back({kernel, args}); }
   absl::Status Zero(std::byte* device, int64_t bytes) final;
-  absl::Status Upload(std::byte* device, const void* host, int64_t bytes) final;
-  absl::Status Download(void* host, const std::byte* device, int64_t bytes) final;
+  absl::Status Copy(const Transfer& transfer) final;
 
  protected:
-  // Only Copy waits, for the work before it and then its own.
+  // Only RunCopy waits, for the work before it and then its own.
   virtual absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) = 0;
   virtual absl::StatusOr<std::unique_ptr<LaunchGraph>> BuildGraph(
       const std::vector<QueuedLaunch>& launches) = 0;
   virtual absl::Status RunGraph(LaunchGraph& graph) = 0;
   virtual absl::Status Fill(std::byte* device, int64_t bytes) = 0;
-  virtual absl::Status Copy(void* to, const void* from, int64_t bytes) = 0;
+  virtual absl::Status RunCopy(const Transfer& transfer) = 0;
 
  private:
   absl::Status Flush();

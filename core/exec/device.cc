@@ -1,14 +1,19 @@
 #include "core/exec/device.h"
 
+#include <cstring>
 #include <span>
 
 namespace pullback {
 
-absl::StatusOr<KernelEntry> Device::FindKernel(const std::string& name, Precision precision,
-                                               Mode mode) const {
+void Transfer::CopyOnHost() const {
+  for (int64_t run = 0; bytes > 0 && run < runs; ++run) std::memcpy(Run(run).to, Run(run).from, bytes);
+}
+
+absl::StatusOr<KernelEntry> Device::FindKernel(const std::string& name, DType dtype, Mode mode) const {
   for (const KernelTable& table : kernels_) {
     for (const CompiledKernel& kernel : std::span(table.kernels, table.size)) {
-      if (kernel.name == name) return kernel.entries[static_cast<int>(precision)][static_cast<int>(mode)];
+      if (kernel.name == name)
+        return kernel.entries[dtype == DType::kFloat32 ? 0 : 1][static_cast<int>(mode)];
     }
   }
   return absl::UnimplementedError("the kernel " + name + " is not built for " + traits_.kind);

@@ -13,10 +13,28 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "core/base/tensor.h"
 #include "core/exec/kernel.h"
 #include "core/exec/memory_pool.h"
 
 namespace pullback {
+
+// Runs of `bytes` each, from the host to a device or back.
+struct Transfer {
+  void* to;
+  int64_t to_stride;
+  const void* from;
+  int64_t from_stride;
+  int64_t bytes;
+  int64_t runs = 1;
+
+  Transfer Run(int64_t index) const {
+    return {static_cast<std::byte*>(to) + index * to_stride, bytes,
+            static_cast<const std::byte*>(from) + index * from_stride, bytes, bytes};
+  }
+  // Where the host can reach both sides.
+  void CopyOnHost() const;
+};
 
 // An ordered queue of work, for one thread at a time. Work may start as late as the next copy, which also
 // reports any earlier failure. Destroy a stream before the buffers that it uses.
@@ -28,8 +46,13 @@ class Stream {
   virtual absl::Status Zero(std::byte* device, int64_t bytes) = 0;
 
   // These finish the queued work and then their own.
-  virtual absl::Status Upload(std::byte* device, const void* host, int64_t bytes) = 0;
-  virtual absl::Status Download(void* host, const std::byte* device, int64_t bytes) = 0;
+  absl::Status Upload(std::byte* device, const void* host, int64_t bytes) {
+    return Copy({device, bytes, host, bytes, bytes});
+  }
+  absl::Status Download(void* host, const std::byte* device, int64_t bytes) {
+    return Copy({host, bytes, device, bytes, bytes});
+  }
+  virtual absl::Status Copy(const Transfer& transfer) = 0;
 };
 
 // How a device's kernels add to shared grid nodes.
@@ -57,7 +80,7 @@ class Device {
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
 
-  absl::StatusOr<KernelEntry> FindKernel(const std::string& name, Precision precision, Mode mode) const;
+  absl::StatusOr<KernelEntry> FindKernel(const std::string& name, DType dtype, Mode mode) const;
   const Traits& traits() const { return traits_; }
   MemoryPool& memory() { return memory_; }
 

@@ -22,7 +22,7 @@ struct FieldLayout {
   int64_t count() const { return elements * components; }
   int64_t padded_elements() const { return (elements + kFieldBlock - 1) / kFieldBlock * kFieldBlock; }
   int64_t padded_count() const { return padded_elements() * components; }
-  int64_t number_bytes() const { return dtype == DType::kFloat64 ? 8 : 4; }
+  int64_t number_bytes() const { return BytesOf(dtype); }
   int64_t bytes() const { return padded_count() * number_bytes(); }
   // Where the row-major number `index` lies.
   int64_t Offset(int64_t index) const {

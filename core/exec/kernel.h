@@ -29,14 +29,16 @@
 // For a longer loop that indexes what must stay in a GPU's registers.
 #ifdef __CUDA_ARCH__
 #define PULLBACK_UNROLL_FULLY _Pragma("unroll")
+// For a loop of any length, in which a GPU thread should have many loads under way at once.
+#define PULLBACK_UNROLL_LOADS _Pragma("unroll 16")
 #else
 #define PULLBACK_UNROLL_FULLY
+#define PULLBACK_UNROLL_LOADS
 #endif
 
 namespace pullback {
 
 enum class Mode { kValue, kJvp, kVjp };
-enum class Precision { kFloat32, kFloat64 };
 
 // What a kernel runs over.
 enum class Domain {
@@ -59,6 +61,9 @@ inline constexpr int kMaxConstants = 8;
 inline constexpr int kMaxRequirements = 8;
 inline constexpr int kNodeComponents = 4;  // At most.
 inline constexpr int kStencilWidth = 3;
+// A kernel over groups may allow a larger crew, with a kMostCrewThreads of its own. Each thread then has
+// fewer registers.
+inline constexpr int kUsualCrewThreads = 128;
 
 // A field keeps its elements in blocks, each with one row for each component. A SIMD batch or half a warp
 // then reads a component in one piece, and a whole field is one stream for the prefetcher.
@@ -130,6 +135,8 @@ struct KernelArgs {
   int32_t members;
   int32_t elements;  // For each member.
   int32_t chunks;    // The CPU's tasks for each member. It depends on the scene alone, never on the threads.
+  int32_t crew_threads;  // On a GPU, those that run one group. 0 for other domains.
+  int32_t unused;
   uint32_t accumulate;  // A bit for each port: add to what is there.
 
   PULLBACK_KERNEL uint64_t Fault(int check, int element) const {
@@ -144,7 +151,7 @@ using KernelEntry = void (*)();
 
 struct CompiledKernel {
   const char* name;
-  KernelEntry entries[2][3];  // By Precision, then Mode.
+  KernelEntry entries[2][3];  // For float and for double, by Mode.
 };
 
 // A target's build of one simulator's kernels.

@@ -227,6 +227,10 @@ struct GpuMachine {
   static PULLBACK_KERNEL void Add(T* sum, T term) {
     Atomics::Add(sum, term);
   }
+  template <class T>
+  static PULLBACK_KERNEL void AddFour(T* sums, const T* terms) {
+    Atomics::AddFour(sums, terms);
+  }
   static PULLBACK_KERNEL void AddLanes(double* sums, double terms) { Atomics::Add(sums, terms); }
   static PULLBACK_KERNEL void Max(uint64_t* most, uint64_t value) { Atomics::Max(most, value); }
 };

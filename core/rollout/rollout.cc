@@ -96,7 +96,7 @@ absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
   if (step_ == problem.steps() && !reads_tangents_ && problem.inputs.contains(probe.output))
     last_outputs_[probe.output] = whole;
   const bool sound = std::ranges::all_of(tape_->member_statuses, &absl::Status::ok);
-  if (sound && probe.pick.is_whole() && AllFinite(whole.values(), probe.dtype))
+  if (sound && probe.pick.is_whole() && whole.IsFinite(probe.dtype))
     return whole.Reshaped(problem.WithMembers(probe.pick.shape())).As(probe.dtype);
   std::vector<double> values = probe.pick.Apply(whole.values(), problem.members);
   const int64_t each = ElementCount(probe.pick.shape());

@@ -10,6 +10,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -89,9 +90,10 @@ class Stepper {
 
 class Simulator {
  public:
+  explicit Simulator(Schema schema) : schema_(std::move(schema)) {}
   virtual ~Simulator() = default;
 
-  virtual const Schema& schema() const = 0;
+  const Schema& schema() const { return schema_; }
   // The schema of one scene, whose model may name further inputs and outputs.
   virtual absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& /*scene*/) const {
     return std::shared_ptr<const Schema>(std::shared_ptr<void>(), &schema());
@@ -108,6 +110,9 @@ class Simulator {
   virtual absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem,
                                                               const Derivatives& derivatives,
                                                               ResidentArrays& resident) const = 0;
+
+ private:
+  const Schema schema_;
 };
 
 // A problem with the simulator that runs it.

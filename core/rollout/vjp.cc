@@ -290,7 +290,7 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
   const int64_t full = whole.size() / problem.members;
   // Weights that differ by member are many, and have nothing to sum.
   if (ElementCount(shape) == whole.size() && std::ranges::all_of(member_statuses_, &absl::Status::ok) &&
-      AllFinite(whole.values(), problem.dtype()))
+      whole.IsFinite(problem.dtype()))
     return whole.Reshaped(shape).As(problem.dtype());
   std::vector<double> sums(ElementCount(shape));
   for (int64_t member = 0; member < problem.members; ++member) {

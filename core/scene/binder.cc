@@ -59,10 +59,10 @@ std::optional<std::string> BrokenRule(const InputSpec& spec, double value, DType
 }
 
 // A real input's rules are bounds, so a quick pass over its numbers finds whether any breaks one.
-bool KeepsBounds(const InputSpec& spec, std::span<const double> values, DType dtype) {
+bool KeepsBounds(const InputSpec& spec, const Tensor& values, DType dtype) {
   if (spec.integer || spec.range.exclusive_min) return false;
   const double most = dtype == DType::kFloat32 ? FLT_MAX : DBL_MAX;
-  return AllWithin(values, std::max(spec.range.min, -most), std::min(spec.range.max, most));
+  return values.IsWithin(std::max(spec.range.min, -most), std::min(spec.range.max, most));
 }
 
 class Binder {
@@ -186,7 +186,7 @@ class Binder {
   absl::Status CheckElements(const BoundInput& input) {
     const int64_t each = ElementCount(input.shape);
     const DType dtype = problem_.dtype();
-    if (KeepsBounds(*input.spec, input.values.values(), dtype)) return absl::OkStatus();
+    if (KeepsBounds(*input.spec, input.values, dtype)) return absl::OkStatus();
     for (int64_t i = 0; i < input.values.size(); ++i) {
       const std::optional<std::string> rule = BrokenRule(*input.spec, input.values[i], dtype);
       if (!rule) continue;

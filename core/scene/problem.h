@@ -1,6 +1,7 @@
 #ifndef PULLBACK_CORE_SCENE_PROBLEM_H_
 #define PULLBACK_CORE_SCENE_PROBLEM_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -59,6 +60,13 @@ struct Problem {
   bool Flag(const std::string& setting) const { return std::get<bool>(settings.at(setting)); }
   const std::string& Choice(const std::string& setting) const {
     return std::get<std::string>(settings.at(setting));
+  }
+  // The same, as an enumeration that has the schema's order.
+  template <class Enum>
+  Enum Chosen(const std::string& setting) const {
+    const std::vector<std::string>& choices =
+        std::ranges::find(schema->settings, setting, &SettingSpec::name)->choices;
+    return static_cast<Enum>(std::ranges::find(choices, Choice(setting)) - choices.begin());
   }
   // A simulator with no time has frame 0 alone.
   bool has_time() const { return settings.contains("steps"); }

@@ -12,6 +12,8 @@ namespace pullback {
 // devices, the JVP and the VJP from here.
 class StagedSimulator : public Simulator {
  public:
+  using Simulator::Simulator;
+
   absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const final;
   absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,
                                                       ResidentArrays& resident) const final;

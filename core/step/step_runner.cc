@@ -58,7 +58,7 @@ absl::StatusOr<std::unique_ptr<StepRunner>> StepRunner::Open(Device& device, con
   std::unique_ptr<StepRunner> runner(new StepRunner(device, problem, derivatives));
   ASSIGN_OR_RETURN(runner->stream_, device.NewStream());
   ASSIGN_OR_RETURN(runner->copy_words_,
-                   device.FindKernel(step::CopyWords::kName, Precision::kFloat32, Mode::kValue));
+                   device.FindKernel(step::CopyWords::kName, DType::kFloat32, Mode::kValue));
   return runner;
 }
 
@@ -94,10 +94,9 @@ absl::StatusOr<std::shared_ptr<LoadedStep>> StepRunner::Load(ParticleOrder order
             ? UploadDrivenInput(device_, *stream_, array.layout, problem_.inputs.at(array.name), plan.members)
             : resident.Get(*stream_, array.name, array.layout, array.values, array.parts));
   }
-  const Precision precision = plan.dtype == DType::kFloat32 ? Precision::kFloat32 : Precision::kFloat64;
   for (auto* launches : {&program.forward, &program.backward}) {
     for (StepProgram::Launch& launch : *launches) {
-      ASSIGN_OR_RETURN(launch.entry, device_.FindKernel(launch.kernel, precision, launch.mode));
+      ASSIGN_OR_RETURN(launch.entry, device_.FindKernel(launch.kernel, plan.dtype, launch.mode));
     }
   }
   return std::make_shared<LoadedStep>(

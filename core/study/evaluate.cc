@@ -29,8 +29,7 @@ absl::Status AddInputTerms(const Problem& problem, Evaluation& evaluation) {
     }
     found->second = AddScaled(found->second, 1, direct);
     if (!CheckFinite(name, found->second, problem.dtype()).ok()) {
-      return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                   "the gradient of " + name + " is not finite");
+      return NotFinite("the gradient of " + name);
     }
   }
   return absl::OkStatus();

@@ -160,8 +160,7 @@ class Descent : public Minimizer {
   absl::Status WantPart(int64_t first, const Vector& x) {
     if (!x.allFinite()) {
       wanted_.reset();
-      return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                   "the update is not finite; try a smaller learning_rate");
+      return NotFinite("the update", "; try a smaller learning_rate");
     }
     Eigen::Map<Vector>(wanted_->data() + first, x.size()) =
         x.cwiseMax(View(problem_.lower).segment(first, x.size()))
@@ -198,8 +197,7 @@ class Descent : public Minimizer {
       mean = options_.beta1 * mean + (1 - options_.beta1) * direction;
       square = options_.beta2 * square + (1 - options_.beta2) * direction.cwiseAbs2();
       if (!square.allFinite()) {
-        return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                     "the gradient's square is not finite; set clip_norm or scale the objective");
+        return NotFinite("the gradient's square", "; set clip_norm or scale the objective");
       }
       const auto bias = [&](double beta) { return 1 - std::pow(beta, iteration_); };
       direction =

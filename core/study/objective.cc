@@ -162,8 +162,7 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
   for (const auto& entry : value.cotangents)
     finite = finite && CheckFinite("", entry.second, problem.dtype()).ok();
   if (!finite) {
-    return Error(absl::StatusCode::kFailedPrecondition, reason::kNotFinite,
-                 "the objective or its gradient is not finite");
+    return NotFinite("the objective or its gradient");
   }
   return value;
 }

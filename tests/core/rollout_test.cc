@@ -17,7 +17,12 @@ class Counter : public Simulator {
  public:
   static constexpr Footprint kFootprint{.state_bytes = 8, .trace_bytes = 8, .step_work = 1};
 
-  const Schema& schema() const override { return schema_; }
+  Counter()
+      : Simulator({.name = "counter",
+                   .devices = {"cpu"},
+                   .settings = TimeSettings(),
+                   .inputs = {{.name = "n", .state = true}}}) {}
+
   absl::Status Check(Problem& /*problem*/) const override { return absl::OkStatus(); }
   std::vector<Scene> SampleScenes() const override { return {}; }
   absl::StatusOr<Footprint> Measure(const Problem& /*problem*/, const Device& /*device*/) const override {
@@ -72,11 +77,6 @@ class Counter : public Simulator {
 
     const Counter& counter;
   };
-
-  const Schema schema_{.name = "counter",
-                       .devices = {"cpu"},
-                       .settings = TimeSettings(),
-                       .inputs = {{.name = "n", .state = true}}};
 };
 
 TEST(Checkpoints, EveryPlanReversesEachStepOnceInsideItsBudgetAndItsRecomputations) {

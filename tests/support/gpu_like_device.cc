@@ -131,8 +131,8 @@ class GpuLikeStream : public BatchingStream {
     return absl::OkStatus();
   }
 
-  absl::Status Copy(void* to, const void* from, int64_t bytes) override {
-    if (bytes > 0) hardware_.Use([&] { std::memcpy(to, from, bytes); }, {to, from});
+  absl::Status RunCopy(const Transfer& transfer) override {
+    hardware_.Use([&] { transfer.CopyOnHost(); }, {transfer.to, transfer.from});
     return absl::OkStatus();
   }
 

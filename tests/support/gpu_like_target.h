@@ -28,6 +28,11 @@ struct GpuLikeTarget {
   static void Add(T* sum, T term) {
     *sum += term;
   }
+  template <class T>
+  static void AddFour(T* sums, const T* terms) {
+    if (reinterpret_cast<uintptr_t>(sums) % (4 * sizeof(T)) != 0) __builtin_trap();
+    for (int n = 0; n < 4; ++n) sums[n] += terms[n];
+  }
   static void Max(uint64_t* most, uint64_t value) {
     if (value > *most) *most = value;
   }

@@ -47,12 +47,8 @@ class CpuStream : public Stream {
     std::memset(device, 0, bytes);
     return absl::OkStatus();
   }
-  absl::Status Upload(std::byte* device, const void* host, int64_t bytes) override {
-    if (bytes > 0) std::memcpy(device, host, bytes);
-    return absl::OkStatus();
-  }
-  absl::Status Download(void* host, const std::byte* device, int64_t bytes) override {
-    if (bytes > 0) std::memcpy(host, device, bytes);
+  absl::Status Copy(const Transfer& transfer) override {
+    transfer.CopyOnHost();
     return absl::OkStatus();
   }
 

@@ -93,16 +93,9 @@ class MemberCheck {
 }  // namespace
 
 Settings SettingsOf(const Problem& problem) {
-  const std::vector<std::string>& models =
-      std::ranges::find(problem.schema->settings, "contact", &SettingSpec::name)->choices;
-  return {problem.sizes.at("D"),
-          problem.sizes.at("N"),
-          problem.sizes.at("P"),
-          problem.sizes.at("W"),
-          problem.Count("max_impacts"),
-          problem.Count("logged_impacts"),
-          problem.Number("settle_speed"),
-          static_cast<Model>(std::ranges::find(models, problem.Choice("contact")) - models.begin())};
+  return {problem.sizes.at("D"),          problem.sizes.at("N"),           problem.sizes.at("P"),
+          problem.sizes.at("W"),          problem.Count("max_impacts"),    problem.Count("logged_impacts"),
+          problem.Number("settle_speed"), problem.Chosen<Model>("contact")};
 }
 
 absl::Status CheckRules(Problem& problem) {

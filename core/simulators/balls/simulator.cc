@@ -12,7 +12,8 @@ using events::EventPlan;
 
 class Balls : public events::EventSimulator {
  public:
-  const Schema& schema() const override { return schema_; }
+  Balls() : EventSimulator(MakeSchema()) {}
+
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
   absl::Status Check(Problem& problem) const override { return CheckRules(problem); }
 
@@ -52,8 +53,6 @@ class Balls : public events::EventSimulator {
     plan.SetSettings(settings);
     return plan;
   }
-
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

@@ -67,7 +67,8 @@ void PlaceState(EventPlan& plan) {
 
 class Bounce : public events::EventSimulator {
  public:
-  const Schema& schema() const override { return schema_; }
+  Bounce() : EventSimulator(MakeSchema()) {}
+
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
 
   absl::Status Check(Problem& problem) const override {
@@ -121,8 +122,6 @@ class Bounce : public events::EventSimulator {
     plan.SetSettings(settings);
     return plan;
   }
-
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

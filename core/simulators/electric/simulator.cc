@@ -36,7 +36,8 @@ Schema MakeSchema() {
 
 class Electric : public bulk::BulkSimulator {
  public:
-  const Schema& schema() const override { return schema_; }
+  Electric() : BulkSimulator(MakeSchema()) {}
+
   absl::Status Check(Problem& problem) const override {
     return CheckControl(problem, 2 * problem.sizes.at("D"));
   }
@@ -79,8 +80,6 @@ class Electric : public bulk::BulkSimulator {
     for (const int id : {kCharge, kPush}) plan.Add(id, Kind::kWork, electrodes, dimensions);
     return plan;
   }
-
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

@@ -51,14 +51,15 @@ class Names {
 
 class Hybrid : public events::EventSimulator {
  public:
-  const Schema& schema() const override { return schema_; }
+  Hybrid() : EventSimulator(MakeSchema()) {}
+
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
   absl::Status Check(Problem& /*problem*/) const override { return absl::OkStatus(); }
 
   absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& scene) const override {
     ASSIGN_OR_RETURN(const Description description, ReadDescription(scene.model));
-    auto schema = std::make_shared<ModelSchema>(ModelSchema{schema_});
-    Names names(schema_);
+    auto schema = std::make_shared<ModelSchema>(ModelSchema{this->schema()});
+    Names names(this->schema());
     for (size_t i = 0; i < description.states.size(); ++i) {
       RETURN_IF_ERROR(names.Claim(absl::StrCat("model.state[", i, "]"), description.states[i], "a state"));
       schema->inputs.push_back({.name = description.states[i], .state = true});
@@ -101,7 +102,7 @@ class Hybrid : public events::EventSimulator {
                    .work_size = WorkSize(settings),
                    .usual_segments = 64,
                    .body_work = 64 + 8 * int64_t{model.flow.size()}};
-    const std::span own = std::span(problem.schema->inputs).subspan(schema_.inputs.size());
+    const std::span own = std::span(problem.schema->inputs).subspan(schema().inputs.size());
     for (int i = 0; i < model.states; ++i) plan.state.push_back({own[i].name, i});
     for (const InputSpec& parameter : own.subspan(model.states)) plan.arrays.push_back({parameter.name});
     plan.SetArray(settings.time_log(), {"event_time", EventPlan::Array::kLog});
@@ -115,8 +116,6 @@ class Hybrid : public events::EventSimulator {
     plan.SetSettings(settings);
     return plan;
   }
-
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

@@ -39,7 +39,8 @@ void SetGrid(StepBuilder& step) {
 
 class Mpm : public StagedSimulator {
  public:
-  const Schema& schema() const override { return schema_; }
+  Mpm() : StagedSimulator(MakeSchema()) {}
+
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
   absl::Status Check(Problem& problem) const override {
     if (problem.sizes.at("D") == 3 && problem.Count("grid") > kLargestGridInSpace) {
@@ -74,8 +75,6 @@ class Mpm : public StagedSimulator {
     step.RunOnGrid(plane ? UpdateGrid2dSpec() : UpdateGrid3dSpec());
     step.Run(plane ? GridToParticle2dSpec() : GridToParticle3dSpec(), particles, "particle");
   }
-
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

@@ -95,7 +95,8 @@ void AddArrays(int64_t boxes, int64_t links, bulk::Plan& plan) {
 
 class Rigid : public bulk::BulkSimulator {
  public:
-  const Schema& schema() const override { return schema_; }
+  Rigid() : BulkSimulator(MakeSchema()) {}
+
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
 
   absl::Status Check(Problem& problem) const override {
@@ -125,8 +126,6 @@ class Rigid : public bulk::BulkSimulator {
     plan.SetSettings(SettingsOf(problem));
     return plan;
   }
-
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

@@ -27,7 +27,8 @@ Schema MakeSchema() {
 
 class Smoke : public cells::CellSimulator<SmokeStepper> {
  public:
-  const Schema& schema() const override { return schema_; }
+  Smoke() : CellSimulator(MakeSchema()) {}
+
   absl::Status Check(Problem& /*problem*/) const override { return absl::OkStatus(); }
 
   // The flow crosses the edges, and the sweeps take one launch, several or none.
@@ -43,9 +44,6 @@ class Smoke : public cells::CellSimulator<SmokeStepper> {
     }
     return scenes;
   }
-
- private:
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

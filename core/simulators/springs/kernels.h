@@ -100,17 +100,22 @@ struct Implicit : Network<D> {
   }
 };
 
-struct Explicit2d : bulk::Kernel<Explicit<2>> {
+template <class Program>
+struct Kernel : bulk::Kernel<Program> {
+  static constexpr int kMostCrewThreads = kLargestCrew;
+};
+
+struct Explicit2d : Kernel<Explicit<2>> {
   static constexpr char kName[] = "springs.Explicit2d";
 };
-struct Explicit3d : bulk::Kernel<Explicit<3>> {
+struct Explicit3d : Kernel<Explicit<3>> {
   static constexpr char kName[] = "springs.Explicit3d";
 };
-struct Implicit2d : bulk::Kernel<Implicit<2>> {
+struct Implicit2d : Kernel<Implicit<2>> {
   static constexpr char kName[] = "springs.Implicit2d";
   static constexpr bool kOnlyFloat64 = true;
 };
-struct Implicit3d : bulk::Kernel<Implicit<3>> {
+struct Implicit3d : Kernel<Implicit<3>> {
   static constexpr char kName[] = "springs.Implicit3d";
   static constexpr bool kOnlyFloat64 = true;
 };

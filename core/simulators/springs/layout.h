@@ -51,6 +51,9 @@ enum Array {
 
 inline constexpr int kKrylovVectors = 6;
 
+// The most GPU threads for one member, which leaves each 128 registers.
+inline constexpr int kLargestCrew = 512;
+
 // J solution = right, or the same with Jᵀ, for one member. Pinned nodes have no part in it.
 struct LinearSystem {
   int member;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -15,13 +16,6 @@ namespace pullback::springs {
 namespace {
 
 using Kind = bulk::Plan::Array::Kind;
-
-template <class Choice>
-Choice Chosen(const Problem& problem, const std::string& setting) {
-  const std::vector<std::string>& choices =
-      std::ranges::find(problem.schema->settings, setting, &SettingSpec::name)->choices;
-  return static_cast<Choice>(std::ranges::find(choices, problem.Choice(setting)) - choices.begin());
-}
 
 void AddArrays(const Problem& problem, bulk::Plan& plan) {
   const int64_t dimensions = problem.sizes.at("D");
@@ -59,6 +53,14 @@ void AddImplicitArrays(const Problem& problem, bulk::Plan& plan) {
     plan.Add(id, id < kDiagonal ? Kind::kWork : Kind::kScratch, plan.elements, dimensions);
 }
 
+// A large batch gains more from many crews at once. An implicit step's sums depend on the crew's size, so
+// that must not depend on the batch.
+int32_t CrewThreads(const Problem& problem, bool implicit) {
+  const int64_t least = implicit || problem.members >= 1024 ? 64 : kUsualCrewThreads;
+  const int64_t wanted = std::max({problem.sizes.at("N"), problem.sizes.at("A"), least});
+  return static_cast<int32_t>(std::min<uint64_t>(std::bit_ceil<uint64_t>(wanted), kLargestCrew));
+}
+
 std::string DescribeFault(const bulk::Fault& fault) {
   if (fault.kind == bulk::FaultKind::kStepDerivative) {
     return absl::StrCat(
@@ -72,12 +74,13 @@ std::string DescribeFault(const bulk::Fault& fault) {
 
 class Springs : public bulk::BulkSimulator {
  public:
-  const Schema& schema() const override { return schema_; }
+  Springs() : BulkSimulator(MakeSchema()) {}
+
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
 
   absl::Status Check(Problem& problem) const override {
-    const auto ground = Chosen<Ground>(problem, "ground");
-    if (ground >= kSticky && Chosen<Integrator>(problem, "integrator") != kSymplecticEuler) {
+    const auto ground = problem.Chosen<Ground>("ground");
+    if (ground >= kSticky && problem.Chosen<Integrator>("integrator") != kSymplecticEuler) {
       return Violates(reason::kInvalidValue, "settings.ground", problem.Choice("ground"),
                       "must be none or soft with the integrator " + problem.Choice("integrator"));
     }
@@ -92,9 +95,9 @@ class Springs : public bulk::BulkSimulator {
   bulk::Plan MakePlan(const Problem& problem, const Device& device) const override {
     const int dimensions = static_cast<int>(problem.sizes.at("D"));
     const int nodes = static_cast<int>(problem.sizes.at("N"));
-    Settings settings{Chosen<Potential>(problem, "potential"),
-                      Chosen<Integrator>(problem, "integrator"),
-                      Chosen<Ground>(problem, "ground"),
+    Settings settings{problem.Chosen<Potential>("potential"),
+                      problem.Chosen<Integrator>("integrator"),
+                      problem.Chosen<Ground>("ground"),
                       static_cast<int>(problem.Count("max_iterations")),
                       problem.Number("tolerance"),
                       problem.dtype() == DType::kFloat32};
@@ -109,7 +112,8 @@ class Springs : public bulk::BulkSimulator {
         .advice = implicit ? "" : "; a smaller dt or an implicit integrator may keep the springs stable",
         .describe = DescribeFault,
         .centred_rows = dimensions,
-        .step_work = (nodes + problem.sizes.at("A")) * (implicit ? 100 : 1)};
+        .step_work = (nodes + problem.sizes.at("A")) * (implicit ? 100 : 1),
+        .crew_threads = CrewThreads(problem, implicit)};
     AddArrays(problem, plan);
     if (implicit) AddImplicitArrays(problem, plan);
     Meshes meshes{nodes, dimensions, {}, settings.integrator != kDiscreteGradient};
@@ -131,8 +135,6 @@ class Springs : public bulk::BulkSimulator {
     plan.SetSettings(settings);
     return plan;
   }
-
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

@@ -110,9 +110,10 @@ class Rays {
       T corners[kSampled] = {0, 0, 0, 0, 0, 0, 0, 0, cell.within[0], cell.within[1], cell.within[2]};
       T weights[kSampled];
       Sample<0>::Vjp<L>(corners, &length, weights);
-      for (int n = 0; n < 16; ++n)
-        L::Machine::Add(of_density + cell.place.Of(0) + n / 8 * x_stride_ + n % 8,
-                        weights[n / 2] * adjoints[n % 2]);
+      T terms[16];
+      for (int n = 0; n < 16; ++n) terms[n] = weights[n / 2] * adjoints[n % 2];
+      for (int n = 0; n < 16; n += 4)
+        L::Machine::AddFour(of_density + cell.place.Of(0) + n / 8 * x_stride_ + n % 8, terms + n);
     });
   }
 

@@ -42,7 +42,8 @@ Schema MakeSchema() {
 
 class Volume : public cells::CellSimulator<VolumeStepper> {
  public:
-  const Schema& schema() const override { return schema_; }
+  Volume() : CellSimulator(MakeSchema()) {}
+
   absl::Status Check(Problem& /*problem*/) const override { return absl::OkStatus(); }
 
   // Some rays of the first miss the grid, and the cameras of the second are inside it.
@@ -60,9 +61,6 @@ class Volume : public cells::CellSimulator<VolumeStepper> {
     inside.inputs["camera_distance"] = Tensor(0.3);
     return {outside, inside};
   }
-
- private:
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace

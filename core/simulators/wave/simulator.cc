@@ -46,8 +46,10 @@ absl::Status CheckStability(const Problem& problem, int64_t member) {
   // √(α² + dx²/2) − α, in a form that does not cancel.
   const double most_travel = reach * (reach / (std::hypot(damping, reach) + damping));
   // The limit itself passes, however the caller rounded it.
-  if (AllWithin(speeds, 0, most_travel / problem.Number("dt") * (1 + 1e-14))) return absl::OkStatus();
+  const double most_speed = most_travel / problem.Number("dt") * (1 + 1e-14);
+  if (!problem.batched && problem.inputs.at("speed").values.IsWithin(0, most_speed)) return absl::OkStatus();
   const double fastest = std::ranges::max(speeds);
+  if (fastest <= most_speed) return absl::OkStatus();
   return InvalidValue("settings.dt", problem.Number("dt"),
                       absl::StrCat("must be at most ", NumberText(most_travel / fastest),
                                    " for a stable step, with a top speed of ", NumberText(fastest), " in ",
@@ -56,7 +58,7 @@ absl::Status CheckStability(const Problem& problem, int64_t member) {
 
 class Wave : public cells::CellSimulator<WaveStepper> {
  public:
-  const Schema& schema() const override { return schema_; }
+  Wave() : CellSimulator(MakeSchema()) {}
 
   absl::Status Check(Problem& problem) const override {
     const bool has_bottom = problem.inputs.contains("bottom");
@@ -86,9 +88,6 @@ class Wave : public cells::CellSimulator<WaveStepper> {
     rendered.inputs["refraction"] = Tensor(1.5);
     return {rendered, moving};
   }
-
- private:
-  const Schema schema_ = MakeSchema();
 };
 
 }  // namespace
