@@ -18,24 +18,37 @@ class LeapTask {
         member_(member),
         pool_(cells::ParametersOf<Pool>(args)),
         own_(cells::RowsOfChunk(args, chunk, pool_.rows)),
-        rings_(args.values[kScratch].Of<T>(member), chunk, kRings, pool_.stride(), pool_.steps + 1),
+        windows_(pool_, args.chunks),
+        first_row_(own_.begin > kLeapSteps ? own_.begin - kLeapSteps : 0),
+        scratch_(args.values[kScratch].Of<T>(member) + chunk * windows_.numbers()),
         zeros_(args.values[kZeros].Of<T>(member)) {}
 
   PULLBACK_KERNEL void Run() {
-    cells::ForWavefront(own_, pool_.steps + 1, [&](int level, int row) PULLBACK_LAMBDA {
-      if (row < 0 || row >= pool_.rows) return;
-      if constexpr (kMode == Mode::kValue) {
-        Forward(level, row);
-      } else {
-        Back(level, row);
-      }
-    });
+    for (int first = 0; first <= pool_.steps; first += kPassLevels) {
+      const int levels = pool_.steps + 1 - first < kPassLevels ? pool_.steps + 1 - first : kPassLevels;
+      const int later = pool_.steps + 1 - first - levels;
+      cells::ForWavefront({own_.begin - later, own_.end + later}, levels,
+                          [&](int level, int row) PULLBACK_LAMBDA {
+                            if (row < 0 || row >= pool_.rows) return;
+                            if constexpr (kMode == Mode::kValue) {
+                              Forward(first + level, row);
+                            } else {
+                              Back(first + level, row);
+                            }
+                          });
+    }
     finite_.Report(args_, member_, 0);
   }
 
  private:
-  // Even and odd levels alternate between two rings.
-  enum Ring { kFields = 0, kOthers = 2 };
+  // The rows that this many levels work on fit the fastest cache.
+  static constexpr int kPassLevels = 6;
+  // Even and odd levels alternate between two planes.
+  enum Plane { kFields = 0, kOthers = 2 };
+
+  PULLBACK_KERNEL T* Window(int plane, int row) const {
+    return scratch_ + (int64_t{row - first_row_} * Windows::kPlanes + plane) * windows_.pitch;
+  }
 
   PULLBACK_KERNEL T* Given(int port, int row) const {
     const Span& span = kMode == Mode::kValue ? args_.values[port] : args_.derivatives[port];
@@ -45,7 +58,7 @@ class LeapTask {
   // The height or its adjoint at a level.
   PULLBACK_KERNEL T* Field(int level, int row) const {
     if (level <= 0) return Given(level == 0 ? kHeight : kPrevious, row);
-    return rings_.Row(kFields + level % 2, row);
+    return Window(kFields + level % 2, row);
   }
 
   template <class Row>
@@ -77,7 +90,7 @@ class LeapTask {
   PULLBACK_KERNEL void Forward(int level, int row) {
     Medium<L> medium = MediumAt<L>(args_, member_, pool_, row);
     const ThreeRows<T> rows = Around(row, [&](int r) PULLBACK_LAMBDA { return Field(level - 1, r); });
-    T* const carried = rings_.Row(kOthers, row);
+    T* const carried = Window(kOthers, row);
     const auto advance = [=](int64_t at, Number height, Number laplacian) PULLBACK_LAMBDA {
       return medium.Advance(at, height, L::Load(carried + at), laplacian);
     };
@@ -100,7 +113,7 @@ class LeapTask {
 
   PULLBACK_KERNEL void Back(int level, int row) {
     Medium<L> medium = MediumAt<L>(args_, member_, pool_, row);
-    T* const shares = rings_.Row(kOthers + level % 2, row);
+    T* const shares = Window(kOthers + level % 2, row);
     const T* const adjoint = Field(level - 1, row);
     if (level == 0) {
       const T* const earlier = Field(0, row);
@@ -111,7 +124,7 @@ class LeapTask {
     }
     const T* const later = Field(level - 2, row);
     const ThreeRows<T> rows =
-        Around(row, [&](int r) PULLBACK_LAMBDA { return rings_.Row(kOthers + (level - 1) % 2, r); });
+        Around(row, [&](int r) PULLBACK_LAMBDA { return Window(kOthers + (level - 1) % 2, r); });
     const auto step_back = [=](int64_t at, Number /*share*/, Number laplacian) PULLBACK_LAMBDA {
       return Medium<L>::StepBack(L::Load(adjoint + at), L::Load(later + at), laplacian);
     };
@@ -129,7 +142,9 @@ class LeapTask {
   const int member_;
   const Pool pool_;
   const cells::Stretch own_;
-  const cells::Rings<T> rings_;
+  const Windows windows_;
+  const int first_row_;
+  T* const scratch_;
   const T* const zeros_;
   cells::FiniteCheck<L> finite_;
 };

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/cells/kernel.h"
-
 namespace pullback::wave {
 namespace {
 
@@ -16,7 +14,6 @@ constexpr char kView[] = "wave.View";
 
 // A chunk also computes rows beyond its own, as many as a leap has steps.
 constexpr int64_t kChunkRows = 128;
-constexpr int64_t kLeapSteps = 5;
 
 cells::Layout PlaneOf(const Pool& pool) {
   cells::Layout plane{
@@ -52,7 +49,7 @@ WaveStepper::WaveStepper(const Context& context)
   courant_ = Input("speed", courant);
   drag_ = Input("damping", SummedOver(1, per_cell));
   zeros_ = Reserve(pool_.stride());
-  scratch_ = on_host() ? Scratch(chunks_ * cells::Rings<float>::Numbers(kRings, pool_.stride())) : Span{};
+  scratch_ = on_host() ? Scratch(chunks_ * Windows(pool_, chunks_).numbers()) : Span{};
   between_ = {SpareFields(), SpareFields()};
   if (mode_ != Mode::kValue)
     derivatives_ = {Fields{Reserve(plane_.numbers), Reserve(plane_.numbers)}, SpareFields()};
