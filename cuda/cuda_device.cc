@@ -172,6 +172,14 @@ class CudaStream : public BatchingStream, Gpu {
   cudaStream_t stream_;
 };
 
+// On the current GPU. One that could overlap launches may be running code that was built for an older one.
+bool KernelsWaitByThemselves() {
+  cudaFuncAttributes attributes{};
+  const KernelEntry any = CudaKernels().front().kernels->entries[1][0];
+  return cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(any)) == cudaSuccess &&
+         attributes.ptxVersion >= 90;
+}
+
 class CudaDevice : public Device {
  public:
   CudaDevice(int ordinal, const cudaDeviceProp& properties, int64_t memory_limit)
@@ -181,7 +189,7 @@ class CudaDevice : public Device {
                 .slice_work = int64_t{1} << 26,
                 .ordinal = ordinal},
                CudaKernels(), std::make_unique<CudaAllocator>(Gpu{ordinal, this}), memory_limit),
-        gpu_{ordinal, this, properties.major >= 9 && getenv("NOPDL") == nullptr} {}
+        gpu_{ordinal, this, KernelsWaitByThemselves()} {}
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
     cudaStream_t stream = nullptr;

@@ -34,7 +34,7 @@ class GraphCache {
     std::unique_ptr<LaunchGraph> graph;
   };
 
-  // Removes the entry for `launches`, so that two streams never launch one graph at once.
+  // Removes the entry for `launches`, so that two threads never start one graph at once.
   Lookup Take(const std::vector<QueuedLaunch>& launches);
   // `graph` may be null, which only records that the launches were seen.
   void Put(std::vector<QueuedLaunch> launches, std::unique_ptr<LaunchGraph> graph);

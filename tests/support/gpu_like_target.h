@@ -50,7 +50,10 @@ struct GpuLikeTarget {
   template <class Kernel, class T, Mode kMode>
   static KernelEntry Entry() {
     const Thread thread = [](const KernelArgs& args, int member, int element) {
-      RunThread<Kernel, T, kMode, GpuLikeTarget>(args, member, element);
+      // A warp's threads past the last element run too, and must change nothing.
+      const bool pads = Kernel::kDomain == Domain::kElements && element + 1 == args.elements;
+      for (int own = element; own <= element + (pads ? 1 : 0); ++own)
+        RunThread<Kernel, T, kMode, GpuLikeTarget>(args, member, own);
     };
     return reinterpret_cast<KernelEntry>(thread);
   }
