@@ -61,7 +61,10 @@ void Household::ExpireTapes() {
 }
 
 void Household::GiveBackMemory() {
-  for (const Devices::Entry& entry : devices_.all()) entry.device->memory().FreeStale();
+  for (const Devices::Entry& entry : devices_.all()) {
+    // Freeing a GPU's memory waits for all of its kernels.
+    if (entry.name == "cpu" || scheduler_.load().running == 0) entry.device->memory().FreeStale();
+  }
   malloc_trim(0);
 }
 

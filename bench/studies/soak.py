@@ -26,8 +26,9 @@ from numpy.typing import NDArray
 
 CLIENTS = 64
 USERS = 8
-MOST_GROWTH = 1.05
-# Once the clients have gone, the heap may hold this much more than before they came: metrics, and gRPC's threads.
+# Resident memory wanders by 5%, so a leak shows first in the heap.
+MOST_GROWTH = 1.1
+# What the heap may have gained once the clients have gone, for metrics and gRPC's threads.
 MOST_KEPT_MIB = 4
 CASES = Path(__file__).resolve().parents[2] / "tests/cases"
 WATER = {

@@ -153,16 +153,15 @@ class Descent : public Minimizer {
   }
 
   absl::Status Want(const Vector& x) {
-    wanted_.emplace(x.size());
-    return WantPart(0, x);
+    std::vector<double> whole(x.size());
+    RETURN_IF_ERROR(PutInBox(x, 0, whole));
+    wanted_ = std::move(whole);
+    return absl::OkStatus();
   }
 
-  absl::Status WantPart(int64_t first, const Vector& x) {
-    if (!x.allFinite()) {
-      wanted_.reset();
-      return NotFinite("the update", "; try a smaller learning_rate");
-    }
-    Eigen::Map<Vector>(wanted_->data() + first, x.size()) =
+  absl::Status PutInBox(const Vector& x, int64_t first, std::vector<double>& whole) const {
+    if (!x.allFinite()) return NotFinite("the update", "; try a smaller learning_rate");
+    Eigen::Map<Vector>(whole.data() + first, x.size()) =
         x.cwiseMax(View(problem_.lower).segment(first, x.size()))
             .cwiseMin(View(problem_.upper).segment(first, x.size()));
     return absl::OkStatus();
@@ -179,15 +178,16 @@ class Descent : public Minimizer {
   }
 
   absl::Status StepFirstOrder() {
-    wanted_.emplace(mean_.size());
+    std::vector<double> next(mean_.size());
     for (int64_t first = 0; first < mean_.size(); first += kPacedNumbers) {
       RETURN_IF_ERROR(problem_.pace());
-      RETURN_IF_ERROR(InUpdate(StepPart(first, std::min(kPacedNumbers, mean_.size() - first))));
+      RETURN_IF_ERROR(InUpdate(StepPart(first, std::min(kPacedNumbers, mean_.size() - first), next)));
     }
+    wanted_ = std::move(next);
     return absl::OkStatus();
   }
 
-  absl::Status StepPart(int64_t first, int64_t count) {
+  absl::Status StepPart(int64_t first, int64_t count, std::vector<double>& next) {
     Vector direction = Free(View(current_.gradient).segment(first, count), first);
     if (options_.clip_norm && norm_ > *options_.clip_norm) direction *= *options_.clip_norm / norm_;
     if (options_.method == Method::kAdam) {
@@ -204,7 +204,7 @@ class Descent : public Minimizer {
           (mean.array() / bias(options_.beta1)) / ((square.array() / bias(options_.beta2)).sqrt() + kEpsilon);
     }
     direction = View(current_.x).segment(first, count) - options_.learning_rate * direction;
-    return WantPart(first, direction);
+    return PutInBox(direction, first, next);
   }
 
   // The two-loop recursion, on the free variables.

@@ -184,6 +184,7 @@ class Connection:
     def _responses(
         self, reply: Any, response_type: type[MessageT], session_id: str
     ) -> Iterator[Response[MessageT]]:
+        has_events = False
         try:
             for response in join_chunks(reply, response_type):
                 version = _version_in(response.message)
@@ -192,14 +193,14 @@ class Connection:
                 yield response
                 _claim_grpc()  # The caller may have forked with the stream open.
         except (GeneratorExit, grpc.RpcError):
-            # After an interruption inside gRPC, the call has no events left to take.
-            if hasattr(reply, "cancel") and not _is_forked():
-                reply.cancel()
-                _take_last_events(reply)
+            # After any other interruption, inside gRPC, the call has no events left to take.
+            has_events = True
             raise
         finally:
             if hasattr(reply, "cancel") and not _is_forked():
                 reply.cancel()
+                if has_events:
+                    _take_last_events(reply)
 
     def _delete_tape(self, session_id: str, tape_id: str) -> None:
         if session_id in self._versions:
