@@ -74,7 +74,7 @@ add_library(pullback_core STATIC
   simulators/outline.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
   study/differences.cc study/draw.cc study/expression_term.cc study/moving_target.cc study/optimize.cc
-  study/design_columns.cc study/jacobian.cc study/pack.cc study/stacking.cc study/sweep.cc
+  study/design_columns.cc study/groups.cc study/jacobian.cc study/pack.cc study/stacking.cc study/sweep.cc
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/base/errors.h"
+#include "core/study/groups.h"
 #include "server/devices.h"
 
 namespace pullback {
@@ -148,7 +149,12 @@ absl::StatusOr<Runtime> Admit(Caller& caller, const Simulation& simulation, cons
     }
     ASSIGN_OR_RETURN(const CheckpointPlan plan,
                      PlanCheckpoints(simulation.steps(), footprint, runtime.tape_memory));
-    need.bytes.device += static_cast<double>(plan.bytes);
+    GroupPlan groups;
+    if (demand.evaluates && !plan.keeps_traces) {
+      ASSIGN_OR_RETURN(groups, PlanGroups(simulation, footprint, runtime));
+    }
+    runtime.group_members = groups.members;
+    need.bytes.device += static_cast<double>(std::max(plan.bytes, groups.tape_bytes));
   }
   RETURN_IF_ERROR(caller.ReserveRun(need.bytes));
   if (footprint.step_work > kLongStepWork) caller.turn().MarkLong();

@@ -25,6 +25,7 @@ struct Demand {
   std::vector<std::span<const Probe>> probes;
   bool streams = false;            // It holds only a few frames of the results at a time.
   bool records = false;            // It makes a tape.
+  bool evaluates = false;          // Only in Evaluate, which may take a batch in groups.
   const Tape* reverses = nullptr;  // It runs VJPs on this tape.
   // The inputs that have a derivative or are driven. Unknown names are left for the core to refuse.
   std::vector<std::string> moving;

@@ -33,7 +33,7 @@ Demand DemandOfJacobians(const Problem& problem, const std::vector<Probe>& probe
 // The objective's cotangents are as large as its results, which here stay on the host.
 Demand DemandOfOptimization(const Problem& problem, const Optimization& optimization,
                             const Objective& objective) {
-  Demand demand{.probes = {objective.probes()}, .records = true, .passes = 2};
+  Demand demand{.probes = {objective.probes()}, .records = true, .evaluates = true, .passes = 2};
   for (const Variable& variable : optimization.variables) demand.moving.push_back(variable.input);
   demand.reply_numbers = GradientNumbers(problem, {.wrt = demand.moving});
   demand.further_numbers = OptimizerNumbers(problem, optimization);
@@ -108,6 +108,7 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
   ASSIGN_OR_RETURN(std::vector<Probe> probes, ReportedProbes(simulation, request));
   ASSIGN_OR_RETURN(VjpRequest vjp, reader.ReadVjp(request));
   Demand demand = DemandOfEvaluation(simulation, probes, vjp);
+  demand.evaluates = true;
   std::optional<Objective> objective;
   if (!request.objective().empty()) {
     ASSIGN_OR_RETURN(const std::vector<Term> terms,

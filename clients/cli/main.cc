@@ -56,17 +56,17 @@ CLI::Option* AddOption(CLI::App& command, const std::string& name, const Syntax<
 }
 
 std::vector<CLI::Option*> AddDeviceOptions(CLI::App& command, ServerOptions& options) {
-  return {
-      AddOption(command, "--device", kDevice, options.device, "Where to simulate (auto)"),
-      AddOption(command, "--threads", kCount, options.threads, "CPU threads for one simulation (all cores)"),
-      AddOption(command, "--tape-memory", kBytes, options.tape_memory,
-                "Memory for one rollout's checkpoints (1GiB; a quarter of a GPU's)"),
-      AddOption(command, "--device-memory", kBytes, options.device_memory,
-                "Memory for a device's scenes and tapes (most of it)"),
-      AddOption(command, "--host-memory", kBytes, options.limits.host_memory,
-                "Memory for requests, replies and sessions (3/8 of the host's)"),
-      AddOption(command, "--max-work", kPositive, options.limits.max_work,
-                "Element updates in one call (1e14)")};
+  return {AddOption(command, "--device", kDevice, options.device, "Where to simulate (auto)"),
+          AddOption(command, "--threads", kThreads, options.threads,
+                    "CPU threads for one simulation (all cores)"),
+          AddOption(command, "--tape-memory", kBytes, options.tape_memory,
+                    "Memory for one rollout's checkpoints (1GiB; a quarter of a GPU's)"),
+          AddOption(command, "--device-memory", kBytes, options.device_memory,
+                    "Memory for a device's scenes and tapes (most of it)"),
+          AddOption(command, "--host-memory", kBytes, options.limits.host_memory,
+                    "Memory for requests, replies and sessions (3/8 of the host's)"),
+          AddOption(command, "--max-work", kPositive, options.limits.max_work,
+                    "Element updates in one call (1e14)")};
 }
 
 void AddLimitOptions(CLI::App& command, Limits& limits) {
@@ -201,7 +201,7 @@ void AddSweepOptions(CLI::App& command, BackendOptions& backend, SweepOptions& o
   AddOption(command, "--designs", kPath, options.designs, "A CSV table, in place of the file's designs");
   AddOption(command, "--out", kFolder, options.out, "Where the results go; a second run resumes")->required();
   AddOption(command, "--shard", kShard, options.shard, "Only the designs whose index is I modulo N (0/1)");
-  AddOption(command, "--calls", kCalls, options.calls, "Calls at once to each server (1)");
+  AddOption(command, "--calls", kSmallCount, options.calls, "Calls at once to each server (1)");
   const auto keep = [&options](const std::string& name) {
     options.servers.emplace_back(absl::StripAsciiWhitespace(name));
   };
@@ -238,7 +238,7 @@ void AddJobOptions(CLI::App& command, JobOptions& options) {
   AddOption(command, "--claim", kName, options.claim, "The claim of the shared volume (pullback-results)");
   AddOption(command, "--files", kFolder, options.files,
             "The sweep's files are in this folder of that volume");
-  AddOption(command, "--threads", kPositiveCount, options.threads, "A pod's cores (1)");
+  AddOption(command, "--threads", kSmallCount, options.threads, "A pod's cores (1)");
   AddOption(command, "--memory", kPodMemory, options.memory, "A pod's memory (2GiB)");
   command.add_flag("--gpu", options.gpu, "Give each pod a GPU");
 }

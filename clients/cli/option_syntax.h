@@ -43,8 +43,12 @@ inline std::optional<int> ParsePositiveCount(std::string_view text) {
   return ParseCount(text) > 0 ? ParseCount(text) : std::nullopt;
 }
 
-inline std::optional<int> ParseCalls(std::string_view text) {
+inline std::optional<int> ParseSmallCount(std::string_view text) {
   return ParseCount(text) <= 256 ? ParsePositiveCount(text) : std::nullopt;
+}
+
+inline std::optional<int> ParseThreads(std::string_view text) {
+  return ParseCount(text) <= 256 ? ParseCount(text) : std::nullopt;
 }
 
 inline std::optional<int64_t> ParsePodMemory(std::string_view text) {
@@ -117,7 +121,8 @@ inline constexpr Syntax<NamedRange> kRange = {
     "[NAME=]LOW,HIGH", "two different numbers, such as -1,1 or height=-1,1", ParseRange};
 inline constexpr Syntax<std::string> kFolder = {"DIR", "a folder's path", ParseText};
 inline constexpr Syntax<Shard> kShard = {"I/N", "I/N with I from 0 to N - 1, such as 0/4", ParseShard};
-inline constexpr Syntax<int> kCalls = {"N", "a whole number from 1 to 256", ParseCalls};
+inline constexpr Syntax<int> kSmallCount = {"N", "a whole number from 1 to 256", ParseSmallCount};
+inline constexpr Syntax<int> kThreads = {"N", "a whole number from 0 to 256", ParseThreads};
 inline constexpr Syntax<int64_t> kPodMemory = {"BYTES", "at least 64MiB, in MiB or GiB, such as 4GiB",
                                                ParsePodMemory};
 inline constexpr Syntax<int> kBits = {"8|16", "8 or 16", ParseBits};

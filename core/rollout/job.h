@@ -18,6 +18,7 @@ struct Runtime {
   std::shared_ptr<ResidentArrays> resident;  // And through them, the device.
   int64_t tape_memory;
   std::atomic<int64_t>* steps = nullptr;  // Counts each member's steps: forward, again and backward.
+  int64_t group_members = 0;              // How many members Evaluate takes at a time, or 0 for all.
 
   Device& device() const { return resident->device(); }
   void CountSteps(int64_t count) const {

@@ -33,6 +33,7 @@ struct Footprint {
   bool fuses_steps = false;  // One launch runs any number of steps.
   // Steps leave no trace, and are cheaper to take again than to store. The stepper has Leap.
   bool leaps = false;
+  bool reports = false;  // MakeReport has something to give.
 };
 
 // Which derivatives a stepper carries, and of which inputs.

@@ -296,8 +296,11 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
   for (int64_t member = 0; member < problem.members; ++member) {
     if (!member_statuses_[member].ok()) continue;
     const std::span<double> sum = std::span(sums).subspan(by_member ? member * each : 0, each);
-    for (int64_t first = 0; first < full; first += each) {
-      for (int64_t i = 0; i < each; ++i) sum[i] += whole[member * full + first + i];
+    // A member's terms are added up first, so that its own gradient gives the same sum.
+    for (int64_t i = 0; i < each; ++i) {
+      double own = 0;
+      for (int64_t first = 0; first < full; first += each) own += whole[member * full + first + i];
+      sum[i] += own;
     }
     if (AllFinite(sum, problem.dtype())) continue;
     absl::Status error = StepError(reason::kNotFinite, step_, "the gradient of " + name + " is not finite");

@@ -1,9 +1,22 @@
 #include "core/study/evaluate.h"
 
+#include <span>
 #include <string>
 #include <utility>
 
+#include "core/study/domain.h"
+#include "core/study/groups.h"
+
 namespace pullback {
+namespace {
+
+TensorMap ResultsOf(std::span<const Probe> probes, const TensorMap& results) {
+  TensorMap chosen;
+  for (const Probe& probe : probes) chosen[probe.key] = results.at(probe.key);
+  return chosen;
+}
+
+}  // namespace
 
 absl::Status CheckEvaluation(const Problem& problem, const std::vector<Probe>& probes,
                              const VjpRequest& request, bool has_objective) {
@@ -61,13 +74,22 @@ absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Pr
   const size_t reported = probes.size();
   if (objective != nullptr)
     probes.insert(probes.end(), objective->probes().begin(), objective->probes().end());
+  if (runtime.group_members > 0 && !request.wrt.empty()) {
+    absl::StatusOr<Evaluation> grouped = RunInGroups(simulation, probes, request, objective, runtime, pacer);
+    if (grouped.ok() && objective != nullptr) {
+      ASSIGN_OR_RETURN(grouped->objective, objective->Evaluate(simulation, grouped->outputs));
+      RETURN_IF_ERROR(AddInputTerms(simulation, *grouped));
+    }
+    if (grouped.ok()) grouped->outputs = ResultsOf(std::span(probes).first(reported), grouped->outputs);
+    if (!IsOutsideDomain(grouped.status())) return grouped;
+  }
   ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,
                    Rollout::Start(simulation, probes, runtime, {.keep_tape = !request.wrt.empty()}));
   ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, pacer));
   if (pacer) RETURN_IF_ERROR(pacer());
   Evaluation evaluation{.member_statuses = rollout->member_statuses()};
   ASSIGN_OR_RETURN(evaluation.report, rollout->MakeReport());
-  for (size_t i = 0; i < reported; ++i) evaluation.outputs[probes[i].key] = results.at(probes[i].key);
+  evaluation.outputs = ResultsOf(std::span(probes).first(reported), results);
   if (objective != nullptr) {
     RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "the objective"));
     ASSIGN_OR_RETURN(evaluation.objective, objective->Evaluate(simulation, results));

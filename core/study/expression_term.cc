@@ -11,6 +11,7 @@
 #include "core/autodiff/derivatives.h"
 #include "core/base/errors.h"
 #include "core/expression/parser.h"
+#include "core/study/stacking.h"
 
 namespace pullback {
 namespace {
@@ -149,6 +150,14 @@ absl::Status ExpressionTerm::ProbeOutputs(const Problem& problem, const FrameReq
                     "the expression reads no output that has frames");
   }
   return absl::OkStatus();
+}
+
+ExpressionTerm ExpressionTerm::OfMembers(int64_t first, int64_t count) const {
+  ExpressionTerm part = *this;
+  if (members_ == 1) return part;
+  part.members_ = count;
+  if (weight_.shape().size() == (steps_.empty() ? 1U : 2U)) part.weight_ = RowsOf(weight_, first, count);
+  return part;
 }
 
 absl::Status ExpressionTerm::NotFinite(const std::string& what, int64_t point) const {

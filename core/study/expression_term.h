@@ -33,6 +33,8 @@ class ExpressionTerm {
   // The operations that Add takes.
   int64_t work() const { return members_ * frames() * program_.size(); }
   absl::Status Add(const Problem& problem, const TensorMap& results, Objective::Value& total) const;
+  // The same term of `count` members from `first` on.
+  ExpressionTerm OfMembers(int64_t first, int64_t count) const;
 
  private:
   int64_t frames() const { return steps_.empty() ? 1 : std::ssize(steps_); }

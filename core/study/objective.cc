@@ -1,5 +1,6 @@
 #include "core/study/objective.h"
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <utility>
@@ -7,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/study/expression_term.h"
+#include "core/study/stacking.h"
 
 namespace pullback {
 namespace {
@@ -136,6 +138,20 @@ Objective Objective::Linear(const std::vector<Probe>& probes, const TensorMap& c
     objective.probes_.push_back(probe);
   }
   return objective;
+}
+
+Objective Objective::OfMembers(const Problem& problem, int64_t first, int64_t count) const {
+  Objective part = *this;
+  std::erase_if(part.terms_, [](const BoundTerm& bound) { return !bound.term.input.empty(); });
+  for (BoundTerm& bound : part.terms_) {
+    const size_t axes = std::ranges::find(probes_, bound.key, &Probe::key)->ResultShape(problem).size();
+    for (Tensor* const operand : {&bound.term.weight, &bound.term.target}) {
+      if (operand->shape().size() == axes) *operand = RowsOf(*operand, first, count);
+    }
+  }
+  for (auto& term : part.expressions_)
+    term = std::make_shared<const ExpressionTerm>(term->OfMembers(first, count));
+  return part;
 }
 
 absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, const TensorMap& results) const {

@@ -56,6 +56,8 @@ class Objective {
   // What a rollout must report for Evaluate.
   const std::vector<Probe>& probes() const { return probes_; }
   absl::StatusOr<Value> Evaluate(const Problem& problem, const TensorMap& results) const;
+  // An objective of `count` members from `first` on, whose cotangents are theirs in this one.
+  Objective OfMembers(const Problem& problem, int64_t first, int64_t count) const;
 
  private:
   struct BoundTerm {

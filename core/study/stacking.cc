@@ -34,6 +34,13 @@ Tensor PartOf(const Tensor& whole, int64_t index) {
   return {{whole.shape().begin() + 1, whole.shape().end()}, {first, first + each}, whole.dtype()};
 }
 
+Tensor RowsOf(const Tensor& whole, int64_t first, int64_t count) {
+  Shape shape = whole.shape();
+  const int64_t each = whole.size() / std::exchange(shape[0], count);
+  const auto begin = whole.values().begin() + first * each;
+  return {std::move(shape), {begin, begin + count * each}, whole.dtype()};
+}
+
 TensorMap PartOf(const TensorMap& whole, int64_t index) {
   TensorMap part;
   for (const auto& [name, tensor] : whole) part.emplace_hint(part.end(), name, PartOf(tensor, index));

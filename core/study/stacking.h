@@ -18,6 +18,8 @@ TensorMap Stack(std::span<const TensorMap* const> parts);
 // What lies at `index` along the first axis.
 Tensor PartOf(const Tensor& whole, int64_t index);
 TensorMap PartOf(const TensorMap& whole, int64_t index);
+// `count` of those from `first` on, which keep that axis.
+Tensor RowsOf(const Tensor& whole, int64_t first, int64_t count);
 
 }  // namespace pullback
 

@@ -83,6 +83,7 @@ def test_version_and_help() -> None:
         ("eval s.yaml t.yaml", "t.yaml"),
         ("eval s.yaml --device gpu", "auto, cpu or cuda"),
         ("eval s.yaml --threads -1", "--threads"),
+        ("eval s.yaml --threads 257", "--threads must be a whole number from 0 to 256"),
         ("eval s.yaml --tape-memory 1MB", "MiB"),
         ("eval s.yaml --server unused --device cpu", "--server"),
         ("eval s.yaml --server unused --threads 1", "--server"),

@@ -8,6 +8,7 @@
 #include "core/exec/cpu/cpu_device.h"
 #include "core/study/device_check.h"
 #include "core/study/gradient_check.h"
+#include "core/study/stacking.h"
 #include "tests/support/fixtures.h"
 
 namespace pullback {
@@ -25,13 +26,6 @@ std::string Describe(const Scene& scene) {
 Selection ThreeFrames(const Scene& scene) {
   const int64_t steps = Must(Bind(scene)).steps();
   return {.frames = {{steps, 0, steps / 2}}};
-}
-
-// Rows [first, first + count) of the first axis.
-Tensor Rows(const Tensor& tensor, int64_t first, int64_t count) {
-  Shape shape = tensor.shape();
-  const int64_t each = tensor.size() / std::exchange(shape[0], count);
-  return {shape, {tensor.values().begin() + first * each, tensor.values().begin() + (first + count) * each}};
 }
 
 class EverySimulator : public OnEachDevice {
@@ -164,7 +158,7 @@ TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
       Scene result = scene;
       result.settings["steps"] = static_cast<double>(steps);
       for (auto& [name, tensor] : result.inputs) {
-        if (is_by_step(name)) tensor = Rows(tensor, first, steps);
+        if (is_by_step(name)) tensor = RowsOf(tensor, first, steps);
       }
       return result;
     };

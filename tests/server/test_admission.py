@@ -186,3 +186,27 @@ def test_a_large_draw_is_real_in_every_call_that_first_tries_a_stand_in(client):
             assert_close(drive.frame["height"], height)
         session.update(inputs=drawn)
         assert_close(session.inputs("height")["height"], height)
+
+
+def test_a_batch_is_taken_in_groups_where_that_spares_recomputation(binary):
+    members, steps = 6, 100
+    scene = {
+        "simulator": "mpm",
+        "settings": {"grid": 64, "dt": 1e-3, "steps": steps},
+        "boxes": [{"corner": [0.3, 0.3], "size": [0.4, 0.4], "count": [70, 70]}],
+        "inputs": {"lame_mu": 1, "lame_lambda": 1},
+        "batch": {"v": {"shape": [members, 2], "normal": {"std": 0.3, "seed": 1}}},
+    }
+    objective = [{"kind": "squared_distance", "output": "x", "target": [0.4, 0.6]}]
+    passes, answers = {}, set()
+    for budget in ["1GiB", "192MiB", "96MiB"]:
+        with (
+            serving(binary, "--device", "cpu", "--threads", 2, "--tape-memory", budget) as (_, server),
+            pullback.connect(server.address) as client,
+        ):
+            result = client.evaluate(scene, objective=objective, wrt=["v", "lame_mu"])
+            answers.add((result.loss, result.gradients["v"].tobytes(), result.gradients["lame_mu"].tobytes()))
+            steps_taken = server.gauge("pullback_steps_total")
+            passes[budget] = client.estimate(scene).recomputations, steps_taken / (members * steps)
+    assert passes == {"1GiB": (0, 2), "192MiB": (1, 2), "96MiB": (1, 3)}
+    assert len(answers) == 1
