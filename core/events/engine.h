@@ -20,6 +20,9 @@
 //   Jumping(segment)               1 in the lanes that jump, and 0 in the others
 //   Flow<mode>(segment, z), Guard<mode>(segment, z, dg), Reset<mode>(segment, z, δ)   in place; see pass.h
 //   Field(z, f)
+// and, if it has many things that meet in pairs:
+//   IsLocal(index)                 whether that segment of a step takes no time, and reads only a part of z
+//   CopyPart(segment, from, to)    copies that part
 
 #include "core/events/pass.h"
 
@@ -70,11 +73,12 @@ class Engine {
     int64_t count = 0;
     for (; count < limit; ++count) {
       Segment<Real> segment;
-      Copy(state_, width_, other_);
+      const bool local = IsLocal(count);
+      if (!local) Copy(state_, width_, other_);
       if (!system_.Advance(state_, segment)) break;
       Real* const record = Record(journal, count);
       *reinterpret_cast<Segment<Real>*>(record) = segment;
-      Copy(other_, width_, record + kSegmentSize);
+      CopyStart(segment, local, local ? state_ : other_, record + kSegmentSize);
       if constexpr (kMode == Mode::kJvp) system_.template Flow<kMode>(segment, {other_, tangents});
       if (!system_.Jumps(segment)) continue;
       if constexpr (kMode == Mode::kJvp) {
@@ -94,7 +98,10 @@ class Engine {
       for (int64_t left = journal.capacity; left > 0 && count > 0; --left) {
         Real* const record = Record(journal, --count);
         const auto& segment = *reinterpret_cast<const Segment<Real>*>(record);
-        if (system_.Jumps(segment)) PullThroughJump(segment, record + kSegmentSize, adjoints, inherited);
+        if (system_.Jumps(segment)) {
+          CopyStart(segment, IsLocal(count), record + kSegmentSize, other_);
+          PullThroughJump(segment, adjoints, inherited);
+        }
         system_.template Flow<Mode::kVjp>(segment, {record + kSegmentSize, adjoints});
       }
       if (count == 0 || Run<Mode::kValue>(nullptr, spare, count) < count) return;
@@ -102,6 +109,23 @@ class Engine {
   }
 
  private:
+  static constexpr bool kHasLocalSegments = requires { &System::IsLocal; };
+
+  PULLBACK_KERNEL bool IsLocal(int64_t index) const {
+    if constexpr (kHasLocalSegments) {
+      return system_.IsLocal(index);
+    } else {
+      return false;
+    }
+  }
+
+  PULLBACK_KERNEL void CopyStart(const Segment<Real>& segment, bool local, const Real* from, Real* to) const {
+    if constexpr (kHasLocalSegments) {
+      if (local) return system_.CopyPart(segment, from, to);
+    }
+    Copy(from, width_, to);
+  }
+
   PULLBACK_KERNEL Real* Record(Journal<Real> journal, int64_t index) const {
     return journal.records +
            (index < journal.capacity ? index : index % journal.capacity) * (kSegmentSize + width_);
@@ -132,10 +156,9 @@ class Engine {
     if (shifts) AddField(state_, -shift, tangents);
   }
 
-  PULLBACK_KERNEL void PullThroughJump(const Segment<Real>& segment, const Real* start, Real* adjoints,
-                                       Real& inherited) {
+  // From the segment's start in `other_`.
+  PULLBACK_KERNEL void PullThroughJump(const Segment<Real>& segment, Real* adjoints, Real& inherited) {
     const bool shifts = system_.Shifts(segment);
-    Copy(start, width_, other_);
     system_.template Flow<Mode::kValue>(segment, {other_});
     const Real jumping = system_.Jumping(segment);
     Real shift = jumping * inherited;

@@ -42,6 +42,17 @@ class Dynamics {
   static PULLBACK_KERNEL bool Shifts(const Segment& segment) {
     return segment.inverse_rate != 0 || segment.inherits != 0;
   }
+  // The overlaps after a step's flight.
+  PULLBACK_KERNEL bool IsLocal(int64_t index) const {
+    return index > 0 && settings_.model != kExact && settings_.model != kRelaxed;
+  }
+  PULLBACK_KERNEL void CopyPart(const Segment& segment, const double* from, double* to) const {
+    const auto copy = [&](int64_t first, int64_t count) { events::Copy(from + first, count, to + first); };
+    const auto thing = static_cast<int64_t>(segment.second);
+    copy(static_cast<int64_t>(segment.first) * 2 * D, int64_t{2} * D);
+    if (thing < settings_.balls) copy(thing * 2 * D, int64_t{2} * D);
+    copy(settings_.impacts_slot(), settings_.motion_slot(0) - settings_.impacts_slot());
+  }
 
   template <Mode kMode>
   PULLBACK_ROUTINE void Flow(const Segment& segment, State z) const {

@@ -35,7 +35,8 @@ class Navigator : public Dynamics<D, Machine> {
   PULLBACK_ROUTINE bool Advance(double* z, Segment& segment) {
     if (z[settings_.status_slot()] == double{kPiledUp} && segments_ > 0)
       body_.NoteEdge(events::kPiledUp, z[settings_.time_slot()]);
-    if (ended_ || z[settings_.status_slot()] != double{kRunning} || !body_.Spend(8 * settings_.balls))
+    if (ended_ || z[settings_.status_slot()] != double{kRunning} ||
+        !body_.Spend(this->IsLocal(segments_) ? 8 : 8 * settings_.balls))
       return false;
     if (NeedsSeat(z)) {
       segment = {.inherits = 1, .event = kSeat};
@@ -138,8 +139,12 @@ class Navigator : public Dynamics<D, Machine> {
     const auto box_of = [&](int64_t ball) {
       return Box<D>::Round(z + 2 * ball * D, table_.Input(kRadius, ball)[0]);
     };
-    // A penalty moves no ball.
-    if (segments_ == 1 || settings_.model != kSoft) neighbours().Build(box_of);
+    if (segments_ == 1) {
+      neighbours().Build(box_of);
+    } else if (thing_ < settings_.balls) {
+      // The last contact may have moved it.
+      neighbours().Widen(thing_, box_of(thing_));
+    }
     for (; ball_ < settings_.balls && body_.Spend(1); thing_ = ++ball_) {
       const Box<D> box = box_of(ball_);
       for (thing_ = neighbours().After(thing_, box); thing_ < settings_.things() && body_.Spend(2);

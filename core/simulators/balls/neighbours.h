@@ -26,6 +26,13 @@ struct Box {
     return apart;
   }
 
+  PULLBACK_KERNEL void Cover(const Box& other) {
+    for (int i = 0; i < D; ++i) {
+      low[i] = events::Min(low[i], other.low[i]);
+      high[i] = events::Max(high[i], other.high[i]);
+    }
+  }
+
   double low[D];
   double high[D];
 };
@@ -43,14 +50,15 @@ class Neighbours {
   PULLBACK_KERNEL void Build(const BoxOf& box_of) const {
     for (int64_t ball = balls_ - 1; ball > 0; --ball) {
       Box<D> box = box_of(ball);
-      for (int64_t part = 1; part < (ball & -ball) && ball + part < balls_; part *= 2) {
-        for (int i = 0; i < D; ++i) {
-          box.low[i] = events::Min(box.low[i], boxes_[ball + part].low[i]);
-          box.high[i] = events::Max(box.high[i], boxes_[ball + part].high[i]);
-        }
-      }
+      for (int64_t part = 1; part < (ball & -ball) && ball + part < balls_; part *= 2)
+        box.Cover(boxes_[ball + part]);
       boxes_[ball] = box;
     }
+  }
+
+  // For a ball that has moved into `box`.
+  PULLBACK_KERNEL void Widen(int64_t ball, const Box<D>& box) const {
+    for (; ball > 0; ball &= ball - 1) boxes_[ball].Cover(box);
   }
 
   // The next thing after `thing` that may meet `box`. Every peg and wall may.
