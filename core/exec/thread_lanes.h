@@ -44,18 +44,24 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
         const int64_t at = kAccess == Access::kShared ? c : FieldOffset(element_, kComponents, c);
         if (!IsWrite(kAccess) && (kAccess != Access::kNode || kMode != Mode::kValue))
           values_[kPort][c] = args_.values[kPort].template Of<T>(member_)[at];
-        if (kMode != Mode::kValue && IsWrite(kAccess) == (kMode == Mode::kVjp) && !IsGrid(kAccess))
+        if (kMode != Mode::kValue && IsWrite(kAccess) == (kMode == Mode::kVjp) && !IsGrid(kAccess) &&
+            !LoadsLate(kComponents))
           derivatives_[kPort][c] = args_.derivatives[kPort].template Of<T>(member_)[at];
       }
     }
   }
 
   PULLBACK_KERNEL const T* value(int port) const { return values_[port]; }
-  PULLBACK_KERNEL const T* derivative(int port) const { return derivatives_[port]; }
+  PULLBACK_KERNEL int derivative(int port) const { return port; }
   PULLBACK_KERNEL bool Wants(int port) const { return args_.derivatives[port].data != nullptr; }
   PULLBACK_KERNEL T Parameter(int index) const { return static_cast<T>(args_.constants[index]); }
   PULLBACK_KERNEL T LoadShared(const T* held, int component) const { return held[component]; }
   PULLBACK_KERNEL T Load(const T* held, int /*components*/, int component) const { return held[component]; }
+  PULLBACK_KERNEL T LoadShared(int port, int component) const { return derivatives_[port][component]; }
+  PULLBACK_KERNEL T Load(int port, int components, int component) const {
+    if (!LoadsLate(components)) return derivatives_[port][component];
+    return args_.derivatives[port].template Of<T>(member_)[FieldOffset(element_, components, component)];
+  }
 
   template <class... Values>
   PULLBACK_KERNEL void Store(int port, Values... values) {
@@ -175,6 +181,11 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
  private:
   static constexpr int kMostComponents = 9;
   static constexpr int kNoCheck = kMaxRequirements + kMaxPorts;
+
+  // A matrix's cotangent in space would only wait on the stack.
+  static PULLBACK_KERNEL constexpr bool LoadsLate(int components) {
+    return kMode == Mode::kVjp && components == kMostComponents;
+  }
 
   PULLBACK_KERNEL T* written(int port) const {
     return (kMode == Mode::kValue ? args_.values : args_.derivatives)[port].template Of<T>(member_);

@@ -77,8 +77,8 @@ def test_float32_cuda_kernels_spill_only_where_the_docs_say():
             for name, stack in re.findall(r"Function (\w+EfLNS_4Mode\w+):\s+REG:\d+ STACK:(\d+)", part):
                 kernels.append((name, architecture, stack))
     assert {architecture for _, architecture, _ in kernels} == {"sm_80", "sm_90"}
-    # The derivatives of three materials in space need more than a thread's 255 registers.
-    allowed = {name: 640 if re.search(r"ParticleToGrid3d\w+ModeE[12]", name) else 0 for name, _, _ in kernels}
+    # The VJP of three materials in space needs more than a thread's 255 registers.
+    allowed = {name: 640 if re.search(r"ParticleToGrid3d\w+ModeE2", name) else 0 for name, _, _ in kernels}
     assert [kernel for kernel in kernels if int(kernel[2]) > allowed[kernel[0]]] == []
 
 
