@@ -150,7 +150,7 @@ absl::StatusOr<Runtime> Admit(Caller& caller, const Simulation& simulation, cons
     ASSIGN_OR_RETURN(const CheckpointPlan plan,
                      PlanCheckpoints(simulation.steps(), footprint, runtime.tape_memory));
     GroupPlan groups;
-    if (demand.evaluates && !plan.keeps_traces) {
+    if (demand.evaluates) {
       ASSIGN_OR_RETURN(groups, PlanGroups(simulation, footprint, runtime));
     }
     runtime.group_members = groups.members;

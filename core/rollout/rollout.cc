@@ -14,6 +14,12 @@ constexpr int64_t kValuesPerSlice = int64_t{1} << 17;
 
 }  // namespace
 
+absl::StatusOr<CheckpointPlan> PlanTape(int64_t steps, const Footprint& footprint, const Runtime& runtime) {
+  const MemoryPool& memory = runtime.device().memory();
+  const int64_t room = std::max((memory.limit() - memory.used()) / 2, LeastTapeBytes(steps, footprint));
+  return PlanCheckpoints(steps, footprint, std::min(runtime.tape_memory, room));
+}
+
 absl::StatusOr<std::unique_ptr<Rollout>> Rollout::Start(const Simulation& simulation,
                                                         std::vector<Probe> probes, const Runtime& runtime,
                                                         const Options& options) {
@@ -58,11 +64,7 @@ absl::Status Rollout::Prepare(const Options& options) {
   const Footprint footprint = stepper_->footprint();
   CheckpointPlan& plan = tape_->plan;
   if (keeps_tape_) {
-    // No result depends on the plan, so where memory is short the tape shrinks and leaves room for its VJP.
-    const MemoryPool& memory = runtime.device().memory();
-    const int64_t room =
-        std::max((memory.limit() - memory.used()) / 2, LeastTapeBytes(problem.steps(), footprint));
-    ASSIGN_OR_RETURN(plan, PlanCheckpoints(problem.steps(), footprint, std::min(runtime.tape_memory, room)));
+    ASSIGN_OR_RETURN(plan, PlanTape(problem.steps(), footprint, runtime));
     ASSIGN_OR_RETURN(tape_->store, StepStore::Allocate(runtime.device(), footprint, plan.kept,
                                                        plan.keeps_traces ? problem.steps() : 0, "the tape"));
   }

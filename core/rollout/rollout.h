@@ -15,6 +15,10 @@
 
 namespace pullback {
 
+// The plan of a tape that is made now. No result depends on it, so where the device's memory is short the
+// tape shrinks and leaves room for its VJP.
+absl::StatusOr<CheckpointPlan> PlanTape(int64_t steps, const Footprint& footprint, const Runtime& runtime);
+
 // One probe's result at one frame: the probe's shape, after the member axis of a batch.
 struct Reading {
   Visit visit;

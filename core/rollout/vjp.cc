@@ -1,7 +1,6 @@
 #include "core/rollout/vjp.h"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -293,21 +292,24 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
       whole.IsFinite(problem.dtype()))
     return whole.Reshaped(shape).As(problem.dtype());
   std::vector<double> sums(ElementCount(shape));
+  const absl::Status not_finite =
+      StepError(reason::kNotFinite, step_, "the gradient of " + name + " is not finite");
+  // A member's terms are added up first, so that the members' own gradients give the same sum.
+  std::vector<double> own;
   for (int64_t member = 0; member < problem.members; ++member) {
     if (!member_statuses_[member].ok()) continue;
-    const std::span<double> sum = std::span(sums).subspan(by_member ? member * each : 0, each);
-    // A member's terms are added up first, so that its own gradient gives the same sum.
-    for (int64_t i = 0; i < each; ++i) {
-      double own = 0;
-      for (int64_t first = 0; first < full; first += each) own += whole[member * full + first + i];
-      sum[i] += own;
+    own.assign(each, 0);
+    for (int64_t first = 0; first < full; first += each) {
+      for (int64_t i = 0; i < each; ++i) own[i] += whole[member * full + first + i];
     }
-    if (AllFinite(sum, problem.dtype())) continue;
-    absl::Status error = StepError(reason::kNotFinite, step_, "the gradient of " + name + " is not finite");
-    if (norms_) error = norms_->Explain(member, error);
-    if (!by_member) return error;
-    member_statuses_[member] = error;
+    if (!AllFinite(own, problem.dtype())) {
+      const absl::Status error = norms_ ? norms_->Explain(member, not_finite) : not_finite;
+      if (!by_member) return error;
+      member_statuses_[member] = error;
+    }
+    for (int64_t i = 0; i < each; ++i) sums[(by_member ? member * each : 0) + i] += own[i];
   }
+  if (!by_member && !AllFinite(sums, problem.dtype())) return not_finite;
   return Tensor(shape, std::move(sums), problem.dtype());
 }
 

@@ -101,9 +101,11 @@ absl::StatusOr<GroupPlan> PlanGroups(const Simulation& batch, const Footprint& f
   const int64_t member_work = std::max<int64_t>(footprint.step_work / batch.members, 1);
   const int64_t members = runtime.device().traits().threads * DivideUp(kWorkForAThread, member_work);
   if (members >= batch.members) return GroupPlan{};
+  ASSIGN_OR_RETURN(const CheckpointPlan whole, PlanTape(batch.steps(), footprint, runtime));
+  if (whole.keeps_traces) return GroupPlan{};
   ASSIGN_OR_RETURN(const Footprint group,
                    batch.simulator->Measure(MembersOf(batch, 0, members), runtime.device()));
-  ASSIGN_OR_RETURN(const CheckpointPlan plan, PlanCheckpoints(batch.steps(), group, runtime.tape_memory));
+  ASSIGN_OR_RETURN(const CheckpointPlan plan, PlanTape(batch.steps(), group, runtime));
   return plan.keeps_traces ? GroupPlan{members, plan.bytes} : GroupPlan{};
 }
 

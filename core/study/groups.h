@@ -16,7 +16,7 @@ struct GroupPlan {
   int64_t tape_bytes = 0;
 };
 
-// For a batch that has this footprint, and whose own tape would recompute.
+// For a batch that has this footprint.
 absl::StatusOr<GroupPlan> PlanGroups(const Simulation& batch, const Footprint& footprint,
                                      const Runtime& runtime);
 

@@ -102,6 +102,21 @@ TEST_F(Groups, LeaveAFailureItsPlaceInTheBatch) {
   ExpectSameBytes(grouped.gradients, whole.gradients);
 }
 
+TEST_F(Groups, JudgeASumByItsTotalAsTheWholeBatchDoes) {
+  Scene scene = Particles();
+  scene.Apply({.settings = {{"precision", std::string("float32")}, {"steps", 0.0}}});
+  const Selection x{.outputs = {{"x"}}};
+  const auto seeded = [](double last) {
+    return VjpRequest{{{"x", Tensor({kMembers, 1, 1, 2}, {2e38, 0, 2e38, 0, -2e38, 0, 0, 0, last, 0})}},
+                      {"x"}};
+  };
+  for (const int64_t members : {0, 2}) {
+    EXPECT_EQ(Must(RunScene(scene, InGroupsOf(members), seeded(-2e38), x)).gradients.at("x")[0], 0);
+    ExpectError(RunScene(scene, InGroupsOf(members), seeded(2e38), x).status(), reason::kNotFinite,
+                "the gradient of x");
+  }
+}
+
 TEST_F(Groups, StopWhenCancelled) {
   const Scene scene = Particles();
   const Simulation batch = Must(Bind(scene));

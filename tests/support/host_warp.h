@@ -17,16 +17,19 @@ inline constexpr int kLanes = 32;
 inline thread_local struct {
   unsigned x;
 } thread_index;
-inline std::barrier meeting(kLanes);
+inline void Meet() {
+  static std::barrier meeting(kLanes);
+  meeting.arrive_and_wait();
+}
 
 inline int Lane() { return static_cast<int>(thread_index.x % kLanes); }
 
 inline std::array<int, kLanes> Exchange(int own) {
   static std::array<int, kLanes> board;
   board[Lane()] = own;
-  meeting.arrive_and_wait();
+  Meet();
   const std::array<int, kLanes> all = board;
-  meeting.arrive_and_wait();
+  Meet();
   return all;
 }
 
@@ -59,7 +62,7 @@ namespace pullback {
 
 inline int __popc(unsigned bits) { return std::popcount(bits); }
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
-inline void __syncwarp() { host_warp::meeting.arrive_and_wait(); }
+inline void __syncwarp() { host_warp::Meet(); }
 inline unsigned __match_any_sync(unsigned /*mask*/, int value) {
   return host_warp::LanesWith(host_warp::Exchange(value), value);
 }
