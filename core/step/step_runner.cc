@@ -129,10 +129,11 @@ void StepRunner::Aim(const LoadedStep& loaded, StepProgram::Launch& launch, int6
   args.first_fault = Fault{time, Fault::Of(~args.first_fault).check}.Packed();
 }
 
-// In a large batch on the CPU a thread takes a member through the whole step, which keeps its particles in
-// the cache, and lists its blocks too. No result depends on this.
+// In a large or even batch on the CPU a thread takes a member through the whole step, which keeps its
+// particles in the cache, and lists its blocks too. No result depends on this.
 void StepRunner::ForParties(int members, absl::FunctionRef<void(const Party&)> work) {
-  if (!block_grid_ || members < kMembersForAThread * device_.traits().threads)
+  const int threads = device_.traits().threads;
+  if (!block_grid_ || (members < kMembersForAThread * threads && members % threads != 0))
     return work(Party(*stream_, members));
   const auto alone = [work](int member) { work(Party(member)); };
   MemberWork task = alone;
