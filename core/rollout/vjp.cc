@@ -292,7 +292,7 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
       whole.IsFinite(problem.dtype()))
     return whole.Reshaped(shape).As(problem.dtype());
   std::vector<double> sums(ElementCount(shape));
-  const absl::Status not_finite =
+  absl::Status not_finite =
       StepError(reason::kNotFinite, step_, "the gradient of " + name + " is not finite");
   // A member's terms are added up first, so that the members' own gradients give the same sum.
   std::vector<double> own;
@@ -303,7 +303,7 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
       for (int64_t i = 0; i < each; ++i) own[i] += whole[member * full + first + i];
     }
     if (!AllFinite(own, problem.dtype())) {
-      const absl::Status error = norms_ ? norms_->Explain(member, not_finite) : not_finite;
+      absl::Status error = norms_ ? norms_->Explain(member, not_finite) : not_finite;
       if (!by_member) return error;
       member_statuses_[member] = error;
     }
