@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/rollout/drive.h"
+#include "core/rollout/step_rows.h"
 #include "server/handlers.h"
 #include "server/held_bytes.h"
 #include "server/wire.h"
@@ -119,8 +120,7 @@ Demand DemandOf(const Problem& problem, const Drive::Options& options, const std
       .passes = 0,  // The client sets the pace, and may stop at any step.
       .reply_numbers = GradientNumbers(problem, {.wrt = options.wrt, .by_member = options.by_member})};
   for (const auto& [name, input] : problem.inputs) {
-    const bool has_steps = !input.spec->leading.empty() && input.spec->leading[0] == "steps";
-    if (options.driven.empty() ? has_steps : std::ranges::count(options.driven, name) > 0)
+    if (options.driven.empty() ? HasStepRows(input) : std::ranges::count(options.driven, name) > 0)
       demand.moving.push_back(name);
   }
   return demand;

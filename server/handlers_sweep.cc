@@ -41,7 +41,7 @@ absl::StatusOr<SweepTask> ReadTask(const v1::SweepOpen& open, Scene scene, wire:
 double BytesOfDesign(const Sweep& sweep, const SweepTask& task) {
   const Problem& outline = sweep.outline();
   VjpRequest changed = task.optimization ? VjpOf(*task.optimization) : VjpRequest{};
-  for (const std::string& column : task.columns) changed.wrt.push_back(column.substr(0, column.find('[')));
+  for (const std::string& column : task.columns) changed.wrt.push_back(InputOfColumn(column));
   double held = 0;
   if (task.optimization) {
     std::ranges::copy(task.optimization->resample, std::back_inserter(changed.wrt));

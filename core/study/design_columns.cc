@@ -53,6 +53,8 @@ absl::StatusOr<Tensor> Spread(const std::string& text, const BoundInput& input, 
 
 }  // namespace
 
+std::string InputOfColumn(const std::string& column) { return column.substr(0, column.find('[')); }
+
 absl::StatusOr<DesignColumns> DesignColumns::Make(const std::vector<std::string>& names, Scene& scene,
                                                   const AdmitNumbers& admit) {
   if (names.empty()) return MissingField("columns");
@@ -86,7 +88,7 @@ absl::Status DesignColumns::Add(const std::string& text, const BoundInput& bound
                   "that input gives the size of an axis, which all designs share");
   if (bound.batched)
     return Refuse(reason::kInvalidValue, text, "that input follows one in `batch`; give it under `inputs`");
-  const auto [entry, is_first] = inputs_.try_emplace(text.substr(0, text.find('[')));
+  const auto [entry, is_first] = inputs_.try_emplace(InputOfColumn(text));
   Input& input = entry->second;
   const int64_t column = size_++;
   if (!is_first && (indices.empty() || input.whole >= 0))

@@ -12,6 +12,9 @@
 
 namespace pullback {
 
+// The input that a column names: x for x[0][1].
+std::string InputOfColumn(const std::string& column);
+
 // Turns a design's row of numbers into inputs. A column names an input or one of its numbers.
 class DesignColumns {
  public:

@@ -21,14 +21,12 @@ absl::StatusOr<PackEvaluator::Task> MakeTask(const Scene& scene, const Problem& 
   return task;
 }
 
-std::string InputOf(const std::string& column) { return column.substr(0, column.find('[')); }
-
 // Variables and terms index an input as the scene gave it, so further axes would change their meaning.
 absl::Status CheckShapesKept(const SweepTask& task, const TensorMap& given) {
   const std::vector<std::string> variables =
       task.optimization ? VjpOf(*task.optimization).wrt : std::vector<std::string>();
   for (const std::string& column : task.columns) {
-    const std::string name = InputOf(column);
+    const std::string name = InputOfColumn(column);
     const Shape& shape = task.scene.inputs.at(name).shape();
     if (!given.contains(name) || given.at(name).shape() == shape) continue;
     if (std::ranges::count(variables, name) + std::ranges::count(task.objective, name, &Term::input) == 0)
@@ -44,9 +42,10 @@ absl::Status CheckShapesKept(const SweepTask& task, const TensorMap& given) {
 // A design's numbers may mend any other fault of the scene as it stands, but not one in how it is joined.
 absl::Status CheckTopology(const SweepTask& task, const Problem& outline, const AdmitNumbers& admit) {
   absl::Status status = Bind(task.scene, admit).status();
-  const std::string field = InputOf(ViolationOf(status).value_or(Violation{}).field);
+  const std::string field = InputOfColumn(ViolationOf(status).value_or(Violation{}).field);
   for (const auto& [name, input] : outline.inputs) {
-    if (input.spec->integer && input.field == field && std::ranges::count(task.columns, name, InputOf) == 0)
+    if (input.spec->integer && input.field == field &&
+        std::ranges::count(task.columns, name, InputOfColumn) == 0)
       return status;
   }
   return absl::OkStatus();
@@ -71,7 +70,7 @@ absl::StatusOr<std::unique_ptr<Sweep>> Sweep::Start(SweepTask task, const AdmitN
 
   if (task.objective.empty()) return MissingField("objective", " with an `optimizer`");
   Optimization& optimization = sweep->optimization_.emplace(*std::move(task.optimization));
-  for (const std::string& column : task.columns) optimization.draws.erase(InputOf(column));
+  for (const std::string& column : task.columns) optimization.draws.erase(InputOfColumn(column));
   if (admit_numbers) {
     // The check below spells the variables out, with their bounds.
     for (const Variable& variable : optimization.variables) {
