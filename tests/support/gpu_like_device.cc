@@ -66,6 +66,8 @@ class PoisonedAllocator : public Allocator {
     // The page after the block stays closed.
     void* const data = mmap(nullptr, bytes + kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED) return absl::ResourceExhaustedError("mmap failed");
+    // Without a key, opening and closing a block takes time for each of its pages.
+    madvise(data, bytes, MADV_HUGEPAGE);
     if (Hardware::Key() >= 0) pkey_mprotect(data, bytes, PROT_READ | PROT_WRITE, Hardware::Key());
     hardware_->Use([&] { hardware_->blocks[static_cast<std::byte*>(data)] = bytes; }, {data});
     Recycle(static_cast<std::byte*>(data), bytes);
