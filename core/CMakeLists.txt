@@ -62,8 +62,8 @@ add_library(pullback_core STATIC
   base/errors.cc base/machine.cc base/tensor.cc
   bulk/bulk_simulator.cc bulk/layout.cc bulk/link_tables.cc bulk/packing.cc bulk/plan.cc bulk/workspace.cc
   cells/cell_stepper.cc cells/layout.cc
-  exec/batching_stream.cc exec/cpu/block_grid.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
-  exec/memory_pool.cc exec/resident_arrays.cc
+  exec/cpu/block_grid.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
+  exec/gpu_stream.cc exec/graph_cache.cc exec/memory_pool.cc exec/resident_arrays.cc exec/stream.cc
   expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
   scene/binder.cc scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
@@ -84,7 +84,8 @@ set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
                             study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
-set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc exec/stream.cc
+                            PROPERTIES COMPILE_OPTIONS -O3)
 # Compares pick the next instruction faster than an indirect jump does.
 set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")
 pullback_precompile(pullback_core rollout/simulator.h)

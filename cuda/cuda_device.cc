@@ -10,7 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
-#include "core/exec/batching_stream.h"
+#include "core/exec/gpu_stream.h"
 #include "cuda/launch_shape.h"
 
 namespace pullback {
@@ -66,6 +66,38 @@ class CudaAllocator : public Allocator, Gpu {
   int64_t MostIdleBytes() const override { return INT64_MAX; }
 };
 
+// Host memory that the GPU can copy from and to by itself.
+class PinnedAllocator : public Allocator, Gpu {
+ public:
+  explicit PinnedAllocator(Gpu gpu) : Gpu(gpu) {}
+
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
+    void* data = nullptr;
+    RETURN_IF_ERROR(Select());
+    RETURN_IF_ERROR(Check(cudaMallocHost(&data, bytes), "pinning memory"));
+    return static_cast<std::byte*>(data);
+  }
+  void Free(std::byte* data, int64_t /*bytes*/) override {
+    cudaSetDevice(ordinal);
+    cudaFreeHost(data);
+  }
+};
+
+struct CudaMark : GpuStream::Mark, Gpu {
+  explicit CudaMark(Gpu gpu) : Gpu(gpu) {}
+  ~CudaMark() override {
+    if (event != nullptr) cudaEventDestroy(event);
+  }
+
+  bool passed() const override { return cudaEventQuery(event) == cudaSuccess; }
+  absl::Status Wait() const override {
+    RETURN_IF_ERROR(Select());
+    return Check(cudaEventSynchronize(event), "running kernels");
+  }
+
+  cudaEvent_t event = nullptr;
+};
+
 struct CudaGraph : LaunchGraph {
   ~CudaGraph() override {
     if (executable != nullptr) cudaGraphExecDestroy(executable);
@@ -95,14 +127,24 @@ cudaError_t Link(cudaGraph_t graph, cudaGraphNode_t from, cudaGraphNode_t to,
 #endif
 }
 
-class CudaStream : public BatchingStream, Gpu {
+class CudaStream : public GpuStream, Gpu {
  public:
-  CudaStream(Gpu gpu, GraphCache& graphs, cudaStream_t stream)
-      : BatchingStream(graphs), Gpu(gpu), stream_(stream) {}
+  CudaStream(Gpu gpu, Shared& shared) : GpuStream(*gpu.device, shared), Gpu(gpu) {}
   ~CudaStream() override {
-    // After a failed launch, earlier ones may still be using memory that is about to be reused.
-    cudaStreamSynchronize(stream_);
-    cudaStreamDestroy(stream_);
+    cudaSetDevice(ordinal);
+    for (cudaStream_t lane : lanes_) {
+      if (lane == nullptr) continue;
+      // Its work may still be using memory that is about to be reused.
+      cudaStreamSynchronize(lane);
+      cudaStreamDestroy(lane);
+    }
+  }
+
+  absl::Status Open() {
+    RETURN_IF_ERROR(Select());
+    for (cudaStream_t& lane : lanes_)
+      RETURN_IF_ERROR(Check(cudaStreamCreateWithFlags(&lane, cudaStreamNonBlocking), "creating a stream"));
+    return absl::OkStatus();
   }
 
  private:
@@ -114,7 +156,7 @@ class CudaStream : public BatchingStream, Gpu {
       cudaLaunchAttribute overlap{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
       overlap.val.programmaticStreamSerializationAllowed = 1;
       const cudaLaunchConfig_t config{params.gridDim, params.blockDim, 0,
-                                      stream_,        &overlap,        overlaps_launches ? 1U : 0U};
+                                      lanes_[kWork],  &overlap,        overlaps_launches ? 1U : 0U};
       RETURN_IF_ERROR(Check(cudaLaunchKernelExC(&config, params.func, &argument), "launching a kernel"));
     }
     return absl::OkStatus();
@@ -144,32 +186,45 @@ class CudaStream : public BatchingStream, Gpu {
 
   absl::Status RunGraph(LaunchGraph& graph) override {
     RETURN_IF_ERROR(Select());
-    return Check(cudaGraphLaunch(static_cast<CudaGraph&>(graph).executable, stream_), "launching a graph");
+    return Check(cudaGraphLaunch(static_cast<CudaGraph&>(graph).executable, lanes_[kWork]),
+                 "launching a graph");
   }
 
   absl::Status Fill(std::byte* device, int64_t bytes) override {
     RETURN_IF_ERROR(Select());
-    return Check(cudaMemsetAsync(device, 0, bytes, stream_), "clearing memory");
+    return Check(cudaMemsetAsync(device, 0, bytes, lanes_[kWork]), "clearing memory");
   }
 
-  cudaError_t StartCopy(const Transfer& transfer) const {
-    const auto& [to, to_stride, from, from_stride, bytes, runs] = transfer;
-    if (runs > 1 && std::max(to_stride, from_stride) <= INT32_MAX)
-      return cudaMemcpy2DAsync(to, to_stride, from, from_stride, bytes, runs, cudaMemcpyDefault, stream_);
-    cudaError_t result = cudaSuccess;
-    for (int64_t run = 0; run < runs && result == cudaSuccess; ++run)
-      result =
-          cudaMemcpyAsync(transfer.Run(run).to, transfer.Run(run).from, bytes, cudaMemcpyDefault, stream_);
-    return result;
-  }
-
-  absl::Status RunCopy(const Transfer& transfer) override {
+  absl::Status Copy(Lane lane, const Runs& to, const Runs& from) override {
     RETURN_IF_ERROR(Select());
-    if (transfer.bytes > 0) RETURN_IF_ERROR(Check(StartCopy(transfer), "copying memory"));
-    return Check(cudaStreamSynchronize(stream_), "running kernels");
+    if (to.count > 1 && std::max(to.stride, from.stride) <= INT32_MAX) {
+      return Check(cudaMemcpy2DAsync(to.data, to.stride, from.data, from.stride, to.bytes, to.count,
+                                     cudaMemcpyDefault, lanes_[lane]),
+                   "copying memory");
+    }
+    for (int64_t run = 0; run < to.count; ++run) {
+      RETURN_IF_ERROR(Check(cudaMemcpyAsync(to[run], from[run], to.bytes, cudaMemcpyDefault, lanes_[lane]),
+                            "copying memory"));
+    }
+    return absl::OkStatus();
   }
 
-  cudaStream_t stream_;
+  absl::StatusOr<SharedMark> MarkEnd(Lane lane) override {
+    auto mark = std::make_shared<CudaMark>(static_cast<const Gpu&>(*this));
+    RETURN_IF_ERROR(Select());
+    RETURN_IF_ERROR(
+        Check(cudaEventCreateWithFlags(&mark->event, cudaEventDisableTiming), "creating an event"));
+    RETURN_IF_ERROR(Check(cudaEventRecord(mark->event, lanes_[lane]), "recording an event"));
+    return mark;
+  }
+
+  absl::Status Hold(Lane lane, const Mark& mark) override {
+    RETURN_IF_ERROR(Select());
+    return Check(cudaStreamWaitEvent(lanes_[lane], static_cast<const CudaMark&>(mark).event),
+                 "ordering a copy");
+  }
+
+  std::array<cudaStream_t, kLanes> lanes_{};
 };
 
 // On the current GPU. One that could overlap launches may be running code that was built for an older one.
@@ -189,19 +244,19 @@ class CudaDevice : public Device {
                 .slice_work = int64_t{1} << 26,
                 .ordinal = ordinal},
                CudaKernels(), std::make_unique<CudaAllocator>(Gpu{ordinal, this}), memory_limit),
-        gpu_{ordinal, this, KernelsWaitByThemselves()} {}
+        gpu_{ordinal, this, KernelsWaitByThemselves()},
+        shared_(std::make_unique<PinnedAllocator>(gpu_), std::make_unique<CudaAllocator>(gpu_),
+                GpuStream::kUsualStagingBytes) {}
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
-    cudaStream_t stream = nullptr;
-    RETURN_IF_ERROR(gpu_.Select());
-    RETURN_IF_ERROR(
-        gpu_.Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
-    return std::make_unique<CudaStream>(gpu_, graphs_, stream);
+    auto stream = std::make_unique<CudaStream>(gpu_, shared_);
+    RETURN_IF_ERROR(stream->Open());
+    return stream;
   }
 
  private:
   Gpu gpu_;
-  GraphCache graphs_;
+  GpuStream::Shared shared_;
 };
 
 }  // namespace

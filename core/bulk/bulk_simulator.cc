@@ -68,19 +68,20 @@ class BulkStepper : public Stepper {
     Enqueue(Mode::kVjp, {step, from, to, trace, 0, 0, side_});
   }
 
-  absl::StatusOr<std::vector<absl::Status>> MemberStatuses() override {
+  Later<std::vector<absl::Status>> MemberStatuses() override {
     RETURN_IF_ERROR(Flush());
-    ASSIGN_OR_RETURN(const std::vector<Fault> faults, memory_.Faults());
     RETURN_IF_ERROR(watcher_.status());
-    std::vector<absl::Status> statuses(faults.size());
-    for (size_t member = 0; member < faults.size(); ++member) {
-      if (faults[member].kind != FaultKind::kNone)
-        statuses[member] = Describe(problem_, plan_, faults[member]);
-    }
-    return statuses;
+    return memory_.Faults().Then<std::vector<absl::Status>>([this](const std::vector<Fault>& faults) {
+      std::vector<absl::Status> statuses(faults.size());
+      for (size_t member = 0; member < faults.size(); ++member) {
+        if (faults[member].kind != FaultKind::kNone)
+          statuses[member] = Describe(problem_, plan_, faults[member]);
+      }
+      return statuses;
+    });
   }
 
-  absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) override {
+  Later<Tensor> Output(const std::string& name, const std::byte* state) override {
     if (plan_.sums.contains(name)) return Observe(Mode::kValue, name, state);
     return Read(memory_.StateValues(name, state), problem_.outputs.at(name).shape);
   }
@@ -91,7 +92,7 @@ class BulkStepper : public Stepper {
     return id < 0 ? absl::OkStatus() : Write(memory_.Derivatives(id), tangent);
   }
 
-  absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* state) override {
+  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) override {
     if (plan_.sums.contains(name)) return Observe(Mode::kJvp, name, state);
     return Read(memory_.StateDerivatives(name, side_), problem_.outputs.at(name).shape);
   }
@@ -99,23 +100,29 @@ class BulkStepper : public Stepper {
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                             const std::byte* state) override {
     if (!plan_.sums.contains(name)) {
-      ASSIGN_OR_RETURN(const Tensor adjoint, Gradient(name));
-      return Write(memory_.StateDerivatives(name, side_), AddScaled(adjoint, 1, cotangent), problem_.members);
+      RETURN_IF_ERROR(Flush());
+      return Add(memory_.stream(), layout_.grouping, memory_.StateDerivatives(name, side_), cotangent);
     }
     for (const int id : plan_.sums.at(name))
       RETURN_IF_ERROR(Write(memory_.Derivatives(id), cotangent, problem_.members));
     return LaunchObserve(Mode::kVjp, state);
   }
 
+  absl::Status DropAdjoint() override {
+    for (const std::string& name : plan_.state)
+      RETURN_IF_ERROR(Write(memory_.StateDerivatives(name, side_), Tensor(0), 1));
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Tensor> Gradient(const std::string& name) override {
     const BoundInput& input = problem_.inputs.at(name);
-    if (input.spec->state) return Read(memory_.StateDerivatives(name, side_), input.full_shape);
+    if (input.spec->state) return Read(memory_.StateDerivatives(name, side_), input.full_shape).Get();
     const int id = memory_.ArrayOf(name);
     const Shape shape = Concat({problem_.members}, input.full_shape);
     if (id < 0) return Tensor(shape, std::vector<double>(ElementCount(shape)));
     RETURN_IF_ERROR(Flush());
     if (id >= kOwnArrays && std::exchange(owes_preparation_, false)) Launch(Mode::kVjp, Task::kPrepare);
-    return Read(memory_.Derivatives(id), input.full_shape);
+    return Read(memory_.Derivatives(id), input.full_shape).Get();
   }
 
   absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override {
@@ -123,7 +130,7 @@ class BulkStepper : public Stepper {
   }
   absl::StatusOr<Tensor> GradientAt(const std::string& name, int64_t step) override {
     const Region row = RowOf(memory_.Derivatives(memory_.ArrayOf(name)), step);
-    return Read(row, {row.elements});
+    return Read(row, {row.elements}).Get();
   }
 
  private:
@@ -140,11 +147,12 @@ class BulkStepper : public Stepper {
   absl::Status Write(const Region& region, const BoundInput& input) {
     return Write(region, input.values, input.batched ? problem_.members : 1);
   }
-  absl::StatusOr<Tensor> Read(const Region& region, const Shape& shape) {
+  Later<Tensor> Read(const Region& region, const Shape& shape) {
     RETURN_IF_ERROR(Flush());
-    ASSIGN_OR_RETURN(std::vector<double> values,
-                     Unpack(memory_.stream(), layout_.grouping, region, ElementCount(shape)));
-    return Tensor(Concat({problem_.members}, shape), std::move(values));
+    return Unpack(memory_.stream(), layout_.grouping, region, ElementCount(shape))
+        .Then<Tensor>([whole = Concat({problem_.members}, shape)](std::vector<double> values) {
+          return Tensor(whole, std::move(values));
+        });
   }
 
   absl::Status LaunchObserve(Mode mode, const std::byte* state) {
@@ -155,13 +163,16 @@ class BulkStepper : public Stepper {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Tensor> Observe(Mode mode, const std::string& name, const std::byte* state) {
+  Later<Tensor> Observe(Mode mode, const std::string& name, const std::byte* state) {
     RETURN_IF_ERROR(LaunchObserve(mode, state));
-    Tensor total({problem_.members}, std::vector<double>(problem_.members));
+    Later<Tensor> total = Tensor({problem_.members}, std::vector<double>(problem_.members));
     for (const int id : plan_.sums.at(name)) {
-      ASSIGN_OR_RETURN(const Tensor sum,
-                       Read(mode == Mode::kValue ? memory_.Values(id) : memory_.Derivatives(id), {}));
-      total = AddScaled(total, 1, sum);
+      auto add = [earlier = std::move(total)](const Tensor& sum) mutable -> absl::StatusOr<Tensor> {
+        ASSIGN_OR_RETURN(const Tensor so_far, std::move(earlier).Get());
+        return AddScaled(so_far, 1, sum);
+      };
+      total = Read(mode == Mode::kValue ? memory_.Values(id) : memory_.Derivatives(id), {})
+                  .Then<Tensor>(std::move(add));
     }
     return total;
   }

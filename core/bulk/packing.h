@@ -48,9 +48,12 @@ struct Region {
 absl::Status Pack(Stream& stream, const Grouping& grouping, const Region& region, const Tensor& values,
                   int64_t parts);
 
-// The transpose of that: a part of `size` numbers for each member, each the sum of its repeats.
-absl::StatusOr<std::vector<double>> Unpack(Stream& stream, const Grouping& grouping, const Region& region,
-                                           int64_t size);
+// Adds a part of `values` to each member's numbers.
+absl::Status Add(Stream& stream, const Grouping& grouping, const Region& region, const Tensor& values);
+
+// The transpose of Pack: a part of `size` numbers for each member, each the sum of its repeats.
+Later<std::vector<double>> Unpack(Stream& stream, const Grouping& grouping, const Region& region,
+                                  int64_t size);
 
 }  // namespace pullback::bulk
 

@@ -98,9 +98,10 @@ absl::StatusOr<Array> Workspace::Place(int id, ResidentArrays& resident) {
   const std::vector<int64_t> arrangement{
       region.rows,    elements,      region.stride,          grouping.members,
       grouping.lanes, grouping.each, grouping.number_bytes()};
-  ASSIGN_OR_RETURN(Buffer buffer,
-                   resident.Get(plan_.arrays.at(id).input + (region.swapped ? " by row" : ""), arrangement,
-                                input.values, bytes * (input.batched ? grouping.groups() : 1), write));
+  ASSIGN_OR_RETURN(
+      Buffer buffer,
+      resident.Get(*stream_, plan_.arrays.at(id).input + (region.swapped ? " by row" : ""), arrangement,
+                   input.values, bytes * (input.batched ? grouping.groups() : 1), write));
   array.values = resident_.emplace_back(std::move(buffer)).get();
   return array;
 }
@@ -151,15 +152,16 @@ absl::Status Workspace::SetRecords(std::span<const StepRecord> records) {
                          static_cast<int64_t>(records.size_bytes()));
 }
 
-absl::StatusOr<std::vector<Fault>> Workspace::Faults() {
+Later<std::vector<Fault>> Workspace::Faults() {
   const Grouping& grouping = layout_.grouping;
-  std::vector<Fault> faults(grouping.groups() * grouping.lanes);
-  RETURN_IF_ERROR(stream_->Download(faults.data(), reinterpret_cast<std::byte*>(scene_.faults),
-                                    std::ssize(faults) * int64_t{sizeof(Fault)}));
-  for (int64_t member = 0; grouping.each < grouping.lanes && member < problem_.members; ++member)
-    faults[member] = faults[member * grouping.lanes];
-  faults.resize(problem_.members);
-  return faults;
+  return stream_
+      ->Download<Fault>(reinterpret_cast<std::byte*>(scene_.faults), grouping.groups() * grouping.lanes)
+      .Then<std::vector<Fault>>([&grouping](std::vector<Fault> faults) {
+        for (int64_t member = 0; grouping.each < grouping.lanes && member < grouping.members; ++member)
+          faults[member] = faults[member * grouping.lanes];
+        faults.resize(grouping.members);
+        return faults;
+      });
 }
 
 int Workspace::ArrayOf(const std::string& input) const {

@@ -29,7 +29,7 @@ class Workspace {
   int64_t most_records() const;
   absl::Status SetRecords(std::span<const StepRecord> records);
   // By member.
-  absl::StatusOr<std::vector<Fault>> Faults();
+  Later<std::vector<Fault>> Faults();
 
   // The array that holds an input and its derivative, or -1 if the step does not read it.
   int ArrayOf(const std::string& input) const;

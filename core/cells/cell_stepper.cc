@@ -69,7 +69,7 @@ Span CellStepper::Input(const std::string& name, const Layout& layout) {
   const std::vector<int64_t> key =
       Concat({bytes, parts, number_bytes(), std::bit_cast<int64_t>(layout.scale)}, input.full_shape);
   absl::StatusOr<Buffer> buffer =
-      resident_->Get(name, key, input.values, bytes * parts,
+      resident_->Get(*stream_, name, key, input.values, bytes * parts,
                      [&](std::byte* memory) { return Write({memory, bytes}, layout, input, parts); });
   status_ = buffer.status();
   return {buffer.ok() ? buffers_.emplace_back(*std::move(buffer)).get() : nullptr, input.batched ? bytes : 0};
@@ -87,35 +87,33 @@ absl::Status CellStepper::SetTangent(const std::string& name, const BoundInput& 
 
 absl::StatusOr<Tensor> CellStepper::Gradient(const std::string& name) {
   const auto& [memory, layout] = derivatives_.at(name);
-  return Read(memory, layout, problem_.inputs.at(name).full_shape);
+  return Read(memory, layout, problem_.inputs.at(name).full_shape).Get();
 }
 
 absl::Status CellStepper::Write(Span to, const Layout& layout, const BoundInput& input) {
   return Write(to, layout, input, problem_.members);
 }
 
-// The host packs straight into its own memory.
 absl::Status CellStepper::Write(Span to, const Layout& layout, const BoundInput& input, int64_t parts) {
   RETURN_IF_ERROR(status_);
-  const int64_t bytes = to.member_stride * parts;
-  std::vector<std::byte> staging(on_host() ? 0 : bytes);
-  const int64_t cleared = untouched_.erase(to.data) > 0 || layout.has_gaps() ? to.member_stride : 0;
-  std::byte* const memory = on_host() ? to.data : staging.data();
-  for (int64_t part = 0; part < parts; ++part)
-    layout.Pack(input.OfMember(part), problem_.dtype(), memory + part * to.member_stride, cleared);
-  return on_host() ? absl::OkStatus() : stream_->Upload(to.data, memory, bytes);
+  const bool clears = untouched_.erase(to.data) > 0 || layout.has_gaps() || !on_host();
+  return stream_->Write({to.data, to.member_stride, parts}, [&](const Runs& host) {
+    for (int64_t part = 0; part < parts; ++part)
+      layout.Pack(input.OfMember(part), problem_.dtype(), host[part], clears ? host.bytes : 0);
+  });
 }
 
-absl::StatusOr<Tensor> CellStepper::Read(Span from, const Layout& layout, const Shape& shape) {
+Later<Tensor> CellStepper::Read(Span from, const Layout& layout, const Shape& shape) {
   RETURN_IF_ERROR(status_);
   if (untouched_.contains(from.data)) RETURN_IF_ERROR(Zero(from));
-  std::vector<std::byte> staging(on_host() ? 0 : from.member_stride * problem_.members);
-  if (!on_host()) RETURN_IF_ERROR(stream_->Download(staging.data(), from.data, std::ssize(staging)));
-  const std::byte* const memory = on_host() ? from.data : staging.data();
-  std::vector<double> values = WithRoomFor(problem_.members * layout.rows * layout.columns);
-  for (int64_t member = 0; member < problem_.members; ++member)
-    layout.Unpack(memory + member * from.member_stride, problem_.dtype(), values);
-  return Tensor(Concat({problem_.members}, shape), std::move(values), problem_.dtype());
+  return stream_->Read<Tensor>({from.data, from.member_stride, problem_.members},
+                               [layout, shape, dtype = problem_.dtype()](const Runs& host) {
+                                 std::vector<double> values =
+                                     WithRoomFor(host.count * layout.rows * layout.columns);
+                                 for (int64_t member = 0; member < host.count; ++member)
+                                   layout.Unpack(host[member], dtype, values);
+                                 return Tensor(Concat({host.count}, shape), std::move(values), dtype);
+                               });
 }
 
 BoundInput CellStepper::ForEachMember(const Tensor& values) {
@@ -123,9 +121,13 @@ BoundInput CellStepper::ForEachMember(const Tensor& values) {
 }
 
 absl::Status CellStepper::Add(Span to, const Layout& layout, const Tensor& values) {
-  if (untouched_.contains(to.data)) return Write(to, layout, ForEachMember(values));
-  ASSIGN_OR_RETURN(const Tensor before, Read(to, layout, ForEachMember(values).shape));
-  return Write(to, layout, ForEachMember(AddScaled(before, 1, values)));
+  const BoundInput terms = ForEachMember(values);
+  if (untouched_.contains(to.data)) return Write(to, layout, terms);
+  RETURN_IF_ERROR(status_);
+  return stream_->Add({to.data, to.member_stride, problem_.members}, problem_.dtype(), [&](const Runs& host) {
+    for (int64_t member = 0; member < host.count; ++member)
+      layout.Pack(terms.OfMember(member), problem_.dtype(), host[member], 0);
+  });
 }
 
 absl::Status CellStepper::Zero(Span memory) {
@@ -165,16 +167,22 @@ void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_li
 }
 
 absl::Status CellStepper::Pace() {
-  // Copying nothing still finishes the queued work.
-  if (status_.ok()) status_ = stream_->Download(nullptr, faults_.data, 0);
+  if (status_.ok())
+    Keep(paces_.Add(stream_->Download<uint64_t>(faults_.data, 1),
+                    [](const std::vector<uint64_t>& /*fault*/) { return absl::OkStatus(); }));
+  if (status_.ok()) Keep(paces_.EndSlice());
   if (status_.ok() && pacer_) status_ = pacer_();
   return status_;
 }
 
-absl::StatusOr<std::vector<absl::Status>> CellStepper::MemberStatuses() {
+Later<std::vector<absl::Status>> CellStepper::MemberStatuses() {
   RETURN_IF_ERROR(status_);
-  std::vector<uint64_t> faults(problem_.members);
-  RETURN_IF_ERROR(stream_->Download(faults.data(), faults_.data, problem_.members * faults_.member_stride));
+  return stream_->Download<uint64_t>(faults_.data, problem_.members)
+      .Then<std::vector<absl::Status>>(
+          [this](const std::vector<uint64_t>& faults) { return Describe(faults); });
+}
+
+std::vector<absl::Status> CellStepper::Describe(const std::vector<uint64_t>& faults) const {
   std::vector<absl::Status> statuses(problem_.members);
   for (size_t member = 0; member < faults.size(); ++member) {
     if (faults[member] == 0) continue;

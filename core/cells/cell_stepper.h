@@ -14,6 +14,7 @@
 
 #include "core/base/errors.h"
 #include "core/cells/layout.h"
+#include "core/rollout/backlog.h"
 #include "core/rollout/simulator.h"
 
 namespace pullback::cells {
@@ -29,7 +30,7 @@ class CellStepper : public Stepper {
   };
 
   Footprint footprint() const override { return footprint_; }
-  absl::StatusOr<std::vector<absl::Status>> MemberStatuses() override;
+  Later<std::vector<absl::Status>> MemberStatuses() override;
   const absl::Status& status() const { return status_; }
 
  protected:
@@ -74,7 +75,7 @@ class CellStepper : public Stepper {
   absl::Status Write(Span to, const Layout& layout, const BoundInput& input);
   // `values` is [members, ...].
   absl::Status Add(Span to, const Layout& layout, const Tensor& values);
-  absl::StatusOr<Tensor> Read(Span from, const Layout& layout, const Shape& shape);
+  Later<Tensor> Read(Span from, const Layout& layout, const Shape& shape);
   absl::Status Zero(Span memory);
 
   template <class Parameters>
@@ -87,7 +88,7 @@ class CellStepper : public Stepper {
     Launch(work, args, values, derivatives);
   }
 
-  // Waits for the queued work, and lets the caller stop it.
+  // Waits for the work that was queued before the last call, and lets the caller stop the rest.
   absl::Status Pace();
   void SetPacer(const Pacer& pacer) override { pacer_ = pacer; }
 
@@ -101,6 +102,7 @@ class CellStepper : public Stepper {
  private:
   void Launch(const Work& work, KernelArgs& args, std::initializer_list<Span> values,
               std::initializer_list<Span> derivatives);
+  std::vector<absl::Status> Describe(const std::vector<uint64_t>& faults) const;
   std::byte* Take(int64_t bytes, bool zeroed);
   absl::Status Write(Span to, const Layout& layout, const BoundInput& input, int64_t parts);
 
@@ -118,6 +120,7 @@ class CellStepper : public Stepper {
   std::map<std::pair<const char*, Mode>, KernelEntry> entries_;
   std::vector<Buffer> buffers_;
   std::unique_ptr<Stream> stream_;  // After the memory that it uses, so that it goes first.
+  Backlog paces_;                   // After the stream, likewise.
 };
 
 // A simulator whose stepper is a CellStepper.

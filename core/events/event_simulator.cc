@@ -49,7 +49,8 @@ class EventStepper : public Stepper {
 
   absl::Status WriteInitialState(std::byte* state) override {
     std::vector<double> numbers(StateCount());
-    for (const EventPlan::State& part : plan_.state) AddInput(part, problem_.inputs.at(part.name), numbers);
+    for (const EventPlan::State& part : plan_.state)
+      AddInput(part, problem_.inputs.at(part.name), numbers.data());
     // A state that is not finite is not stepped.
     for (int64_t at = 0; at < StateCount(); at += plan_.stored_size) {
       if (!problem_.member_statuses[at / layout_.scene.state_size].ok())
@@ -65,38 +66,41 @@ class EventStepper : public Stepper {
     Launch(Mode::kVjp, step, {from, to, trace});
   }
 
-  absl::StatusOr<std::vector<absl::Status>> MemberStatuses() override {
-    ASSIGN_OR_RETURN(const auto faults, Download<uint64_t>(At(layout_.faults), problem_.members));
+  Later<std::vector<absl::Status>> MemberStatuses() override {
     RETURN_IF_ERROR(watcher_.status());
-    std::vector<absl::Status> statuses(problem_.members);
-    for (size_t member = 0; member < faults.size(); ++member) {
-      if (faults[member] != 0)
-        statuses[member] = DescribeFault(problem_, plan_.body_name, mode_, faults[member]);
-    }
-    return statuses;
+    return stream_->Download<uint64_t>(At(layout_.faults), problem_.members)
+        .Then<std::vector<absl::Status>>([this](const std::vector<uint64_t>& faults) {
+          std::vector<absl::Status> statuses(problem_.members);
+          for (size_t member = 0; member < faults.size(); ++member) {
+            if (faults[member] != 0)
+              statuses[member] = DescribeFault(problem_, plan_.body_name, mode_, faults[member]);
+          }
+          return statuses;
+        });
   }
 
   absl::StatusOr<Report> MakeReport() override {
-    ASSIGN_OR_RETURN(const auto findings,
-                     Download<Findings>(At(layout_.findings), problem_.members * plan_.bodies));
-    ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, MemberStatuses());
+    ASSIGN_OR_RETURN(
+        const auto findings,
+        stream_->Download<Findings>(At(layout_.findings), problem_.members * plan_.bodies).Get());
+    ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, MemberStatuses().Get());
     Report report = Summarize(problem_, plan_.body_name, findings, statuses);
     report.warnings.insert(report.warnings.end(), plan_.warnings.begin(), plan_.warnings.end());
     report.accuracy = plan_.accuracy;
     return report;
   }
 
-  absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) override {
+  Later<Tensor> Output(const std::string& name, const std::byte* state) override {
     if (const EventPlan::State* part = FindState(name)) return ReadState(*part, state);
     const EventLayout::Array& log = FindArray(name);
     return ReadFields(log.log_offset, log, problem_.outputs.at(name).shape);
   }
 
-  absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* /*state*/) override {
+  Later<Tensor> OutputTangent(const std::string& name, const std::byte* /*state*/) override {
     return Derivative(name, problem_.outputs.at(name).shape);
   }
   absl::StatusOr<Tensor> Gradient(const std::string& name) override {
-    return Derivative(name, problem_.inputs.at(name).full_shape);
+    return Derivative(name, problem_.inputs.at(name).full_shape).Get();
   }
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override {
@@ -114,9 +118,11 @@ class EventStepper : public Stepper {
       return AddStateDerivative(*part, {.values = cotangent, .batched = true, .shape = output.shape});
     }
     const EventLayout::Array& log = FindArray(name);
-    ASSIGN_OR_RETURN(const Tensor earlier, Derivative(name, output.shape));
-    return UploadFields(*stream_, At(log.derivative_offset), log.derivatives,
-                        AddScaled(earlier, 1, cotangent), problem_.members, problem_.members);
+    return AddToFields(*stream_, At(log.derivative_offset), log.derivatives, cotangent, problem_.members);
+  }
+
+  absl::Status DropAdjoint() override {
+    return stream_->Zero(At(layout_.state_derivatives), layout_.footprint.state_bytes);
   }
 
   absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override {
@@ -207,13 +213,6 @@ class EventStepper : public Stepper {
     return stream_->Upload(device, items.data(), std::ssize(items) * int64_t{sizeof(T)});
   }
 
-  template <class T>
-  absl::StatusOr<std::vector<T>> Download(const std::byte* device, int64_t count) {
-    std::vector<T> items(count);
-    RETURN_IF_ERROR(stream_->Download(items.data(), device, count * int64_t{sizeof(T)}));
-    return items;
-  }
-
   // Calls action(member, index in the member's tensor, offset in the state) for each number of a state input.
   template <class Action>
   void ForEachNumber(const EventPlan::State& part, const Action& action) const {
@@ -229,7 +228,7 @@ class EventStepper : public Stepper {
     }
   }
 
-  void AddInput(const EventPlan::State& part, const BoundInput& input, std::vector<double>& state) const {
+  void AddInput(const EventPlan::State& part, const BoundInput& input, double* state) const {
     const std::vector<double>& values = input.values.values();
     const int64_t each = std::ssize(values) / (input.batched ? problem_.members : 1);
     ForEachNumber(part, [&](int64_t member, int64_t index, int64_t offset) {
@@ -237,28 +236,33 @@ class EventStepper : public Stepper {
     });
   }
 
+  Runs RunsOf(const std::byte* state) const {
+    return {const_cast<std::byte*>(state), StateCount() * int64_t{sizeof(double)}};
+  }
+
   absl::Status AddStateDerivative(const EventPlan::State& part, const BoundInput& derivative) {
-    ASSIGN_OR_RETURN(std::vector<double> numbers,
-                     Download<double>(At(layout_.state_derivatives), StateCount()));
-    AddInput(part, derivative, numbers);
-    return Upload(At(layout_.state_derivatives), numbers);
-  }
-
-  absl::StatusOr<Tensor> ReadState(const EventPlan::State& part, const std::byte* state) {
-    ASSIGN_OR_RETURN(const std::vector<double> numbers, Download<double>(state, StateCount()));
-    const Shape shape = Concat({problem_.members}, problem_.inputs.at(part.name).full_shape);
-    std::vector<double> values;
-    values.reserve(ElementCount(shape));
-    ForEachNumber(part, [&](int64_t /*member*/, int64_t /*index*/, int64_t offset) {
-      values.push_back(numbers[offset]);
+    return stream_->Add(RunsOf(At(layout_.state_derivatives)), DType::kFloat64, [&](const Runs& host) {
+      AddInput(part, derivative, reinterpret_cast<double*>(host.data));
     });
-    return Tensor(shape, std::move(values));
   }
 
-  absl::StatusOr<Tensor> ReadFields(int64_t offset, const EventLayout::Array& array, const Shape& shape) {
-    ASSIGN_OR_RETURN(std::vector<double> parts,
-                     DownloadFields(*stream_, At(offset), array.derivatives, problem_.members * array.parts));
-    return SumParts(std::move(parts), array, shape);
+  Later<Tensor> ReadState(const EventPlan::State& part, const std::byte* state) {
+    return stream_->Read<Tensor>(RunsOf(state), [this, &part](const Runs& host) {
+      const Shape shape = Concat({problem_.members}, problem_.inputs.at(part.name).full_shape);
+      std::vector<double> values;
+      values.reserve(ElementCount(shape));
+      ForEachNumber(part, [&](int64_t /*member*/, int64_t /*index*/, int64_t offset) {
+        values.push_back(reinterpret_cast<const double*>(host.data)[offset]);
+      });
+      return Tensor(shape, std::move(values));
+    });
+  }
+
+  Later<Tensor> ReadFields(int64_t offset, const EventLayout::Array& array, const Shape& shape) {
+    return DownloadFields(*stream_, At(offset), array.derivatives, problem_.members * array.parts)
+        .Then<Tensor>([this, &array, shape](std::vector<double> parts) {
+          return SumParts(std::move(parts), array, shape);
+        });
   }
 
   // Adds up each member's parts, in order.
@@ -273,7 +277,7 @@ class EventStepper : public Stepper {
     return {Concat({problem_.members}, shape), std::move(parts)};
   }
 
-  absl::StatusOr<Tensor> Derivative(const std::string& name, const Shape& shape) {
+  Later<Tensor> Derivative(const std::string& name, const Shape& shape) {
     if (const EventPlan::State* part = FindState(name))
       return ReadState(*part, At(layout_.state_derivatives));
     const EventLayout::Array& array = FindArray(name);

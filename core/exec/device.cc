@@ -1,13 +1,8 @@
 #include "core/exec/device.h"
 
-#include <cstring>
 #include <span>
 
 namespace pullback {
-
-void Transfer::CopyOnHost() const {
-  for (int64_t run = 0; bytes > 0 && run < runs; ++run) std::memcpy(Run(run).to, Run(run).from, bytes);
-}
 
 absl::StatusOr<KernelEntry> Device::FindKernel(const std::string& name, DType dtype, Mode mode) const {
   for (const KernelTable& table : kernels_) {

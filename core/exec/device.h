@@ -16,44 +16,9 @@
 #include "core/base/tensor.h"
 #include "core/exec/kernel.h"
 #include "core/exec/memory_pool.h"
+#include "core/exec/stream.h"
 
 namespace pullback {
-
-// Runs of `bytes` each, from the host to a device or back.
-struct Transfer {
-  void* to;
-  int64_t to_stride;
-  const void* from;
-  int64_t from_stride;
-  int64_t bytes;
-  int64_t runs = 1;
-
-  Transfer Run(int64_t index) const {
-    return {static_cast<std::byte*>(to) + index * to_stride, bytes,
-            static_cast<const std::byte*>(from) + index * from_stride, bytes, bytes};
-  }
-  // Where the host can reach both sides.
-  void CopyOnHost() const;
-};
-
-// An ordered queue of work, for one thread at a time. Work may start as late as the next copy, which also
-// reports any earlier failure. Destroy a stream before the buffers that it uses.
-class Stream {
- public:
-  virtual ~Stream() = default;
-
-  virtual void Launch(KernelEntry kernel, const KernelArgs& args) = 0;
-  virtual absl::Status Zero(std::byte* device, int64_t bytes) = 0;
-
-  // These finish the queued work and then their own.
-  absl::Status Upload(std::byte* device, const void* host, int64_t bytes) {
-    return Copy({device, bytes, host, bytes, bytes});
-  }
-  absl::Status Download(void* host, const std::byte* device, int64_t bytes) {
-    return Copy({host, bytes, device, bytes, bytes});
-  }
-  virtual absl::Status Copy(const Transfer& transfer) = 0;
-};
 
 // How a device's kernels add to shared grid nodes.
 enum class ScatterStyle { kPrivateTiles, kAtomics };

@@ -21,8 +21,12 @@ namespace pullback {
 absl::Status UploadFields(Stream& stream, std::byte* device, const FieldLayout& layout, const Tensor& values,
                           int64_t parts, int64_t copies);
 
-absl::StatusOr<std::vector<double>> DownloadFields(Stream& stream, const std::byte* device,
-                                                   const FieldLayout& layout, int64_t copies);
+// Adds a part of `values` to each of them.
+absl::Status AddToFields(Stream& stream, std::byte* device, const FieldLayout& layout, const Tensor& values,
+                         int64_t copies);
+
+Later<std::vector<double>> DownloadFields(Stream& stream, const std::byte* device, const FieldLayout& layout,
+                                          int64_t copies);
 
 // A scene's constant arrays on a device. An array is uploaded again only when its values change, and then
 // into new memory, so work that is under way keeps the old. Safe to share between threads.
@@ -38,8 +42,9 @@ class ResidentArrays {
   // `values` as `parts` fields, one after another.
   absl::StatusOr<Buffer> Get(Stream& stream, const std::string& name, const FieldLayout& layout,
                              const Tensor& values, int64_t parts);
-  // `values` as `write` puts them into `bytes` of memory. `layout` holds whatever else that depends on.
-  absl::StatusOr<Buffer> Get(const std::string& name, const std::vector<int64_t>& layout,
+  // `values` as `write` puts them into `bytes` of memory, through `stream`. `layout` holds whatever else that
+  // depends on.
+  absl::StatusOr<Buffer> Get(Stream& stream, const std::string& name, const std::vector<int64_t>& layout,
                              const Tensor& values, int64_t bytes,
                              absl::FunctionRef<absl::Status(std::byte*)> write);
 

@@ -82,20 +82,36 @@ std::byte* Rollout::StateAt(int64_t step) const {
 }
 
 absl::Status Rollout::UpdateStatuses() {
-  ASSIGN_OR_RETURN(const std::vector<absl::Status> latest, stepper_->MemberStatuses());
-  std::vector<absl::Status>& statuses = tape_->member_statuses;
-  for (size_t member = 0; member < statuses.size(); ++member) statuses[member].Update(latest[member]);
-  any_member_left_ = std::ranges::any_of(statuses, &absl::Status::ok);
-  return simulation().batched ? absl::OkStatus() : statuses[0];
+  return backlog_.Add(stepper_->MemberStatuses(), [this](const std::vector<absl::Status>& latest) {
+    std::vector<absl::Status>& statuses = tape_->member_statuses;
+    for (size_t member = 0; member < statuses.size(); ++member) statuses[member].Update(latest[member]);
+    any_member_left_ = std::ranges::any_of(statuses, &absl::Status::ok);
+    return simulation().batched ? absl::OkStatus() : statuses[0];
+  });
+}
+
+absl::Status Rollout::StartReading(const Probe& probe, std::function<void(Tensor)> use) {
+  RETURN_IF_ERROR(UpdateStatuses());
+  return backlog_.Add(reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
+                                      : stepper_->Output(probe.output, StateAt(step_)),
+                      [this, &probe, step = step_, use = std::move(use)](const Tensor& whole) {
+                        ASSIGN_OR_RETURN(Tensor values, Pick(probe, step, whole));
+                        use(std::move(values));
+                        return absl::OkStatus();
+                      });
 }
 
 absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
   stepper_->SetPacer(pacer);
+  Tensor result;
+  RETURN_IF_ERROR(StartReading(probe, [&](Tensor values) { result = std::move(values); }));
+  RETURN_IF_ERROR(backlog_.Settle());
+  return result;
+}
+
+absl::StatusOr<Tensor> Rollout::Pick(const Probe& probe, int64_t step, const Tensor& whole) {
   const Simulation& problem = simulation();
-  RETURN_IF_ERROR(UpdateStatuses());
-  ASSIGN_OR_RETURN(const Tensor whole, reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
-                                                       : stepper_->Output(probe.output, StateAt(step_)));
-  if (step_ == problem.steps() && !reads_tangents_ && problem.inputs.contains(probe.output))
+  if (step == problem.steps() && !reads_tangents_ && problem.inputs.contains(probe.output))
     last_outputs_[probe.output] = whole;
   const bool sound = std::ranges::all_of(tape_->member_statuses, &absl::Status::ok);
   if (sound && probe.pick.is_whole() && whole.IsFinite(probe.dtype))
@@ -107,7 +123,7 @@ absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
     absl::Status& status = tape_->member_statuses[member];
     if (!AllFinite(own, probe.dtype)) {
       status.Update(
-          StepError(reason::kNotFinite, step_,
+          StepError(reason::kNotFinite, step,
                     absl::StrCat(reads_tangents_ ? "the tangent of " : "", probe.output, " is not finite")));
     }
     if (!status.ok() && !problem.batched) return status;
@@ -141,7 +157,8 @@ absl::Status Rollout::TakeStep(const TensorMap& rows, const Pacer& pacer) {
   for (const auto& [name, values] : rows) RETURN_IF_ERROR(stepper_->SetInputAt(name, step_, values));
   Advance();
   tape_->runtime.CountSteps(simulation().members);
-  return UpdateStatuses();
+  RETURN_IF_ERROR(UpdateStatuses());
+  return backlog_.Settle();
 }
 
 absl::Status Rollout::RunSlice(const Pacer& pacer) {
@@ -154,12 +171,13 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
     // With no member left, only the zero readings remain to be made.
     if (next_visit_ < visits_.size() && (visits_[next_visit_].step == step_ || !any_member_left_)) {
       const Visit& visit = visits_[next_visit_++];
-      ASSIGN_OR_RETURN(Tensor values, Read(probes()[visit.probe], pacer));
-      readings_.push_back({visit, std::move(values)});
+      const Probe& probe = probes()[visit.probe];
+      RETURN_IF_ERROR(StartReading(
+          probe, [this, visit](Tensor values) { readings_.push_back({visit, std::move(values)}); }));
       // A mean is small but costs as much to read as the whole output.
-      const int64_t whole =
-          simulation().members * ElementCount(simulation().outputs.at(probes()[visit.probe].output).shape);
-      values_left -= std::max(readings_.back().values.size(), whole / 16) + 16;
+      const int64_t members = simulation().members;
+      const int64_t whole = members * ElementCount(simulation().outputs.at(probe.output).shape);
+      values_left -= std::max(members * ElementCount(probe.pick.shape()), whole / 16) + 16;
     } else if (step_ < steps && any_member_left_) {
       steps_left -= AdvanceBy(steps_left);
     } else {
@@ -167,7 +185,8 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
     }
   }
   tape_->runtime.CountSteps((step_ - first_step) * simulation().members);
-  return UpdateStatuses();
+  RETURN_IF_ERROR(UpdateStatuses());
+  return done_ ? backlog_.Settle() : backlog_.EndSlice();
 }
 
 absl::StatusOr<SceneValues> Rollout::FinalState() {
@@ -177,7 +196,7 @@ absl::StatusOr<SceneValues> Rollout::FinalState() {
   for (const auto& [name, input] : problem.inputs) {
     if (!input.spec->state) continue;
     if (!last_outputs_.contains(name)) {
-      ASSIGN_OR_RETURN(last_outputs_[name], stepper_->Output(name, StateAt(step_)));
+      ASSIGN_OR_RETURN(last_outputs_[name], stepper_->Output(name, StateAt(step_)).Get());
     }
     (problem.batched ? state.batch : state.inputs)[name] =
         last_outputs_.at(name).Reshaped(problem.WithMembers(input.full_shape));

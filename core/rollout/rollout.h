@@ -2,6 +2,7 @@
 #define PULLBACK_CORE_ROLLOUT_ROLLOUT_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/rollout/backlog.h"
 #include "core/rollout/job.h"
 #include "core/rollout/selection.h"
 #include "core/rollout/tape.h"
@@ -42,7 +44,8 @@ class Rollout : public Job {
   absl::Status RunSlice(const Pacer& pacer) override;
   bool done() const override { return done_; }
 
-  // The readings since the last call, in the order of time. A slice ends when they reach about a megabyte.
+  // The readings since the last call, in the order of time. A slice ends when they reach about a megabyte. On
+  // a GPU they, and failures, come a slice late.
   std::vector<Reading> TakeReadings() { return std::exchange(readings_, {}); }
   const Simulation& simulation() const { return tape_->simulation; }
   const std::vector<Probe>& probes() const { return tape_->probes; }
@@ -65,6 +68,9 @@ class Rollout : public Job {
   absl::Status Prepare(const Options& options);
   std::byte* StateAt(int64_t step) const;
   absl::Status UpdateStatuses();
+  // Gives `use` the probe's result at this step, through the backlog.
+  absl::Status StartReading(const Probe& probe, std::function<void(Tensor)> use);
+  absl::StatusOr<Tensor> Pick(const Probe& probe, int64_t step, const Tensor& whole);
   void Advance();
   // Takes at least one step and at most `most`, and returns how many.
   int64_t AdvanceBy(int64_t most);
@@ -74,6 +80,7 @@ class Rollout : public Job {
   bool reads_tangents_ = false;
   StepStore working_;
   std::unique_ptr<Stepper> stepper_;  // After the memory that it uses, so that it goes first.
+  Backlog backlog_;                   // After the stepper, likewise.
   std::vector<Visit> visits_;
   size_t next_visit_ = 0;
   int64_t step_ = 0;

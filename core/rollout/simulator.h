@@ -45,6 +45,7 @@ struct Derivatives {
 
 // Steps all members of one problem on one device. The engine provides the device memory for states and
 // traces; the stepper holds the current tangent or adjoint state. Tensors here are [members, full shape].
+// Nothing waits for a GPU but Gradient, MakeReport and the calls for a drive.
 class Stepper {
  public:
   virtual ~Stepper() = default;
@@ -55,9 +56,9 @@ class Stepper {
   virtual void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
   // Likewise for `count` steps, with the same bytes. For more than one, `from` may be `to`.
   virtual void Leap(int64_t /*step*/, int64_t /*count*/, std::byte* /*from*/, std::byte* /*to*/) {}
-  virtual absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) = 0;
-  // Waits for the queued work, and gives each member's first failure.
-  virtual absl::StatusOr<std::vector<absl::Status>> MemberStatuses() = 0;
+  virtual Later<Tensor> Output(const std::string& name, const std::byte* state) = 0;
+  // Each member's first failure in the work so far.
+  virtual Later<std::vector<absl::Status>> MemberStatuses() = 0;
   // A stepper whose steps can take long calls `pacer` inside them, one thread at a time. MemberStatuses then
   // gives its error.
   virtual void SetPacer(const Pacer& /*pacer*/) {}
@@ -66,12 +67,14 @@ class Stepper {
 
   // In the JVP mode. `tangent` is an input with the tangent's values in place of its own.
   virtual absl::Status SetTangent(const std::string& name, const BoundInput& tangent) = 0;
-  virtual absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* state) = 0;
+  virtual Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) = 0;
 
   // In the VJP mode. Reverse takes the adjoint from after `step` to before it, given what Advance was given.
   // `state` is the one that the adjoint belongs to just now. For a state input, Gradient gives that adjoint.
   virtual absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                                     const std::byte* state) = 0;
+  // Makes the state's adjoint zero.
+  virtual absl::Status DropAdjoint() = 0;
   virtual void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
   virtual absl::StatusOr<Tensor> Gradient(const std::string& name) = 0;
   // Whether a step is linear in every input that is asked for. LeapBack then takes the adjoint from `step` to

@@ -36,16 +36,6 @@ std::vector<std::string> RealStateNames(const Problem& problem) {
   return names;
 }
 
-absl::Status DropAdjoint(const Problem& problem, Stepper& stepper, const std::byte* state) {
-  for (const std::string& name : RealStateNames(problem)) {
-    ASSIGN_OR_RETURN(const Tensor adjoint, stepper.Gradient(name));
-    std::vector<double> opposite = adjoint.values();
-    for (double& value : opposite) value = -value;
-    RETURN_IF_ERROR(stepper.AddCotangent(name, Tensor(adjoint.shape(), std::move(opposite)), state));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status AdjointNorms::Record(int64_t frame, Stepper& stepper, std::vector<absl::Status>& statuses) {
   std::vector<double> norms(problem_.members);
   for (const std::string& name : RealStateNames(problem_)) {

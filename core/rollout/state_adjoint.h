@@ -3,7 +3,6 @@
 
 // The adjoint of the whole state, in the middle of a VJP.
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -14,9 +13,6 @@ namespace pullback {
 
 // The inputs that make up the state, less the integers.
 std::vector<std::string> RealStateNames(const Problem& problem);
-
-// Makes it zero. `state` is the one that it belongs to.
-absl::Status DropAdjoint(const Problem& problem, Stepper& stepper, const std::byte* state);
 
 // Its Euclidean norm for each member and frame. Those that are not recorded are zero.
 class AdjointNorms {

@@ -46,7 +46,7 @@ absl::Status StepRows::Write(Stream& stream, int64_t step, const Tensor& values)
   const Cover cover = CoverOf(*this, step);
   for (int64_t copy = 0; copy < copies && cover.count > 0; ++copy) {
     std::byte* const blocks = fields + copy * layout.bytes() + cover.byte_offset;
-    ASSIGN_OR_RETURN(std::vector<double> numbers, DownloadFields(stream, blocks, cover.layout, 1));
+    ASSIGN_OR_RETURN(std::vector<double> numbers, DownloadFields(stream, blocks, cover.layout, 1).Get());
     std::copy_n(values.values().begin() + copy * cover.count, cover.count, numbers.begin() + cover.first);
     RETURN_IF_ERROR(
         UploadFields(stream, blocks, cover.layout, Tensor({cover.layout.count()}, std::move(numbers)), 1, 1));
@@ -59,7 +59,8 @@ absl::StatusOr<std::vector<double>> StepRows::Read(Stream& stream, int64_t step)
   std::vector<double> values;
   for (int64_t copy = 0; copy < copies && cover.count > 0; ++copy) {
     const std::byte* const blocks = fields + copy * layout.bytes() + cover.byte_offset;
-    ASSIGN_OR_RETURN(const std::vector<double> numbers, DownloadFields(stream, blocks, cover.layout, 1));
+    ASSIGN_OR_RETURN(const std::vector<double> numbers,
+                     DownloadFields(stream, blocks, cover.layout, 1).Get());
     values.insert(values.end(), numbers.begin() + cover.first, numbers.begin() + cover.first + cover.count);
   }
   return values;
@@ -70,6 +71,8 @@ absl::StatusOr<Buffer> UploadDrivenInput(Device& device, Stream& stream, const F
   ASSIGN_OR_RETURN(Buffer buffer, device.memory().Allocate(layout.bytes() * members, input.field.c_str()));
   RETURN_IF_ERROR(
       UploadFields(stream, buffer.get(), layout, input.values, input.batched ? members : 1, members));
+  // The caller may fail and drop the buffer before its stream.
+  RETURN_IF_ERROR(stream.Finish());
   return buffer;
 }
 

@@ -96,9 +96,18 @@ absl::Status Vjp::TakeWindow() {
   return absl::OkStatus();
 }
 
+absl::Status Vjp::AskForStatuses() {
+  return backlog_.Add(stepper_->MemberStatuses(),
+                      [this](const std::vector<absl::Status>& latest) { return TakeStatuses(latest); });
+}
+
 absl::Status Vjp::UpdateStatuses() {
+  RETURN_IF_ERROR(AskForStatuses());
+  return backlog_.Settle();
+}
+
+absl::Status Vjp::TakeStatuses(const std::vector<absl::Status>& latest) {
   const Simulation& problem = tape_->simulation;
-  ASSIGN_OR_RETURN(const std::vector<absl::Status> latest, stepper_->MemberStatuses());
   for (int64_t member = 0; member < problem.members; ++member) {
     if (latest[member].ok() || !member_statuses_[member].ok()) continue;
     member_statuses_[member] = norms_ ? norms_->Explain(member, latest[member]) : latest[member];
@@ -151,13 +160,13 @@ absl::Status Vjp::AddCotangents(const std::byte* state) {
 absl::Status Vjp::Reverse(std::byte* from, std::byte* to, std::byte* trace) {
   RETURN_IF_ERROR(AddCotangents(to));
   stepper_->Reverse(--step_, from, to, trace);
-  return EndWindow(from);
+  return EndWindow();
 }
 
 // Drops the adjoint if a window of `truncate` steps ends here.
-absl::Status Vjp::EndWindow(const std::byte* state) {
+absl::Status Vjp::EndWindow() {
   if (request_.truncate == 0 || step_ == 0 || step_ % request_.truncate != 0) return absl::OkStatus();
-  return DropAdjoint(tape_->simulation, *stepper_, state);
+  return stepper_->DropAdjoint();
 }
 
 // Whether reversing the next step, or a cotangent before it, reads the state.
@@ -182,7 +191,7 @@ absl::StatusOr<int64_t> Vjp::LeapBack(int64_t most) {
     if (checkpoints_.back().spare) --spares_used_;
     in_run_ = false;
   }
-  RETURN_IF_ERROR(EndWindow(nullptr));
+  RETURN_IF_ERROR(EndWindow());
   return taken;
 }
 
@@ -256,7 +265,8 @@ absl::Status Vjp::RunSlice(const Pacer& pacer) {
       done_ = true;
     }
   }
-  return UpdateStatuses();
+  RETURN_IF_ERROR(AskForStatuses());
+  return done_ ? backlog_.Settle() : backlog_.EndSlice();
 }
 
 absl::Status Vjp::SetInputsAt(int64_t step, const TensorMap& rows) {
@@ -274,7 +284,8 @@ absl::Status Vjp::StepBack(TensorMap cotangents, const Pacer& pacer) {
     RETURN_IF_ERROR(TakeSteps(1).status());
     tape_->runtime.CountSteps(tape_->simulation.members);
     if (taken % slice != 0) continue;
-    RETURN_IF_ERROR(UpdateStatuses());
+    RETURN_IF_ERROR(AskForStatuses());
+    RETURN_IF_ERROR(backlog_.EndSlice());
     if (pacer) RETURN_IF_ERROR(pacer());
   }
   return UpdateStatuses();

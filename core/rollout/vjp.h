@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/rollout/backlog.h"
 #include "core/rollout/job.h"
 #include "core/rollout/state_adjoint.h"
 #include "core/rollout/tape.h"
@@ -67,12 +68,14 @@ class Vjp : public Job {
 
   absl::Status Prepare(const std::set<std::string>& driven);
   absl::Status TakeWindow();
+  absl::Status TakeStatuses(const std::vector<absl::Status>& latest);
+  absl::Status AskForStatuses();
   absl::Status UpdateStatuses();
   absl::Status AddCotangent(const Probe& probe, const Tensor& frame, const std::byte* state);
   Tensor CotangentOf(const Visit& visit) const;
   absl::Status AddCotangents(const std::byte* state);
   absl::Status Reverse(std::byte* from, std::byte* to, std::byte* trace);
-  absl::Status EndWindow(const std::byte* state);
+  absl::Status EndWindow();
   bool NeedsState() const;
   absl::StatusOr<int64_t> LeapBack(int64_t most);
   absl::StatusOr<int64_t> TakeSteps(int64_t most);
@@ -89,6 +92,7 @@ class Vjp : public Job {
   StepStore window_;
   StepStore spares_;
   std::unique_ptr<Stepper> stepper_;  // After the memory that it uses, so that it goes first.
+  Backlog backlog_;                   // After the stepper, likewise.
   std::vector<absl::Status> member_statuses_;
   std::vector<Visit> visits_;   // Those with a cotangent that is yet to be added.
   TensorMap frame_cotangents_;  // Likewise, from StepBack.

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "core/exec/add_kernel.h"
 #include "core/exec/kernel.h"
 
 namespace pullback::step {
@@ -119,7 +120,7 @@ struct CopyWords {
   static PULLBACK_KERNEL void Vjp(const Thread& /*t*/) {}
 };
 
-using Kernels = KernelList<SumRows, DenseLayer, CopyWords>;
+using Kernels = KernelList<SumRows, DenseLayer, CopyWords, AddNumbers>;
 
 }  // namespace pullback::step
 

@@ -61,17 +61,21 @@ class StagedStepper : public Stepper {
     current_ = 1 - current_;
   }
 
-  absl::StatusOr<std::vector<absl::Status>> MemberStatuses() override {
+  Later<std::vector<absl::Status>> MemberStatuses() override {
     RETURN_IF_ERROR(status_);
-    RETURN_IF_ERROR(runner_->UpdateStatuses(*advancing_, *derived_, statuses_));
-    return statuses_;
+    return runner_->Faults(program()).Then<std::vector<absl::Status>>(
+        [this, forward = advancing_, backward = derived_](const std::vector<uint64_t>& faults) {
+          for (int64_t member = 0; member < std::ssize(faults); ++member) {
+            if (faults[member] != 0 && statuses_[member].ok())
+              statuses_[member] = DescribeFault(faults[member], member, *forward, *backward);
+          }
+          return statuses_;
+        });
   }
 
-  absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) override {
-    ASSIGN_OR_RETURN(const ParticleOrder order, OrderOf(state));
-    const int array = plan().Find(name);
-    ASSIGN_OR_RETURN(std::vector<double> values, ReadAsGiven(array, state + program().offsets[array], order));
-    return Whole(name, std::move(values));
+  Later<Tensor> Output(const std::string& name, const std::byte* state) override {
+    ASSIGN_OR_RETURN(ParticleOrder order, OrderOf(state));
+    return ReadAsGiven(name, state + program().offsets[plan().Find(name)], std::move(order));
   }
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override {
@@ -81,30 +85,36 @@ class StagedStepper : public Stepper {
                  tangent.batched ? plan().members : 1);
   }
 
-  absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* /*state*/) override {
-    return Gradient(name);
+  Later<Tensor> OutputTangent(const std::string& name, const std::byte* /*state*/) override {
+    return ReadAsGiven(name, Derivative(plan().Find(name)), derived_->order);
   }
 
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                             const std::byte* /*state*/) override {
     const int array = plan().Find(name);
-    ASSIGN_OR_RETURN(std::vector<double> adjoint, ReadAsGiven(array, Derivative(array), derived_->order));
-    for (int64_t i = 0; i < cotangent.size(); ++i) adjoint[i] += cotangent[i];
-    if (IsSorted(array)) adjoint = given_->order.Move(std::move(adjoint), derived_->order);
-    return Write(Derivative(array), plan().arrays[array].layout, Whole(name, std::move(adjoint)),
-                 plan().members);
+    const bool moves = IsSorted(array) && !derived_->order.as_given();
+    return AddToFields(
+        stream(), Derivative(array), plan().arrays[array].layout,
+        moves ? Whole(name, given_->order.Move(cotangent.values(), derived_->order)) : cotangent,
+        plan().members);
+  }
+
+  absl::Status DropAdjoint() override {
+    return stream().Zero(StateDerivative(current_), footprint().state_bytes);
   }
 
   absl::StatusOr<Tensor> Gradient(const std::string& name) override {
     const int array = plan().Find(name);
     const int64_t count = ElementCount(problem_.inputs.at(name).full_shape);
     if (array < 0) return Whole(name, std::vector<double>(plan().members * count));
-    ASSIGN_OR_RETURN(std::vector<double> gradient, ReadAsGiven(array, Derivative(array), derived_->order));
+    ASSIGN_OR_RETURN(std::vector<double> gradient, Download(array, Derivative(array)).Get());
+    gradient = AsGiven(array, std::move(gradient), derived_->order);
     for (const auto& [summed, layout, offset] : program().accumulators) {
       for (int64_t member = 0; summed == array && member < plan().members; ++member) {
         ASSIGN_OR_RETURN(
             const std::vector<double> terms,
-            DownloadFields(stream(), runner_->workspace() + offset + member * layout.bytes(), layout, 1));
+            DownloadFields(stream(), runner_->workspace() + offset + member * layout.bytes(), layout, 1)
+                .Get());
         for (int64_t i = 0; i < layout.count(); ++i) gradient[member * count + i % count] += terms[i];
       }
     }
@@ -145,15 +155,14 @@ class StagedStepper : public Stepper {
   }
 
   absl::StatusOr<ParticleOrder> OrderOf(const std::byte* state) const {
-    std::vector<int32_t> words(1);
-    const auto read = [&] {
-      return stream().Download(words.data(), state + program().order_offset, std::ssize(words) * 4);
-    };
     RETURN_IF_ERROR(status_);
-    if (sorts()) RETURN_IF_ERROR(read());
+    if (!sorts()) return given_->order;
+    const auto read = [&](int64_t count) {
+      return stream().Download<int32_t>(state + program().order_offset, count).Get();
+    };
+    ASSIGN_OR_RETURN(std::vector<int32_t> words, read(1));
     if (words[0] == 0) return given_->order;
-    words.resize(ParticleOrder::MostStoredWords(plan().members, plan().scattering_elements));
-    RETURN_IF_ERROR(read());
+    ASSIGN_OR_RETURN(words, read(ParticleOrder::MostStoredWords(plan().members, plan().scattering_elements)));
     return given_->order.FromStored(words);
   }
 
@@ -164,16 +173,14 @@ class StagedStepper : public Stepper {
 
   absl::Status Move(int array, std::byte* fields, const ParticleOrder& from, const ParticleOrder& to) {
     const StepArray& spec = plan().arrays[array];
-    ASSIGN_OR_RETURN(std::vector<double> values,
-                     DownloadFields(stream(), fields, spec.layout, plan().members));
+    ASSIGN_OR_RETURN(std::vector<double> values, Download(array, fields).Get());
     return Write(fields, spec.layout, Whole(spec.name, from.Move(std::move(values), to)), plan().members);
   }
 
   absl::Status Sort(std::byte* state, const ParticleOrder& order) {
     const int positions = plan().Find(plan().sorted_by);
     ASSIGN_OR_RETURN(const std::vector<double> x,
-                     DownloadFields(stream(), state + program().offsets[positions],
-                                    plan().arrays[positions].layout, plan().members));
+                     Download(positions, state + program().offsets[positions]).Get());
     const ParticleOrder better = order.Improved(x, plan().grid);
     if (better == order) return absl::OkStatus();
     for (int i = 0; i < std::ssize(plan().arrays); ++i) {
@@ -185,7 +192,7 @@ class StagedStepper : public Stepper {
 
   // Failures so far name particles by the orders that are about to go.
   absl::StatusOr<std::shared_ptr<LoadedStep>> StepInOrderOf(const std::byte* state) {
-    RETURN_IF_ERROR(MemberStatuses().status());
+    RETURN_IF_ERROR(MemberStatuses().Get().status());
     ASSIGN_OR_RETURN(ParticleOrder order, OrderOf(state));
     for (const std::shared_ptr<LoadedStep>& loaded : {given_, advancing_, derived_}) {
       if (loaded->order == order) return loaded;
@@ -232,11 +239,20 @@ class StagedStepper : public Stepper {
     return UploadFields(stream(), fields, layout, values, parts, plan().members);
   }
 
-  absl::StatusOr<std::vector<double>> ReadAsGiven(int array, const std::byte* fields,
-                                                  const ParticleOrder& order) {
-    ASSIGN_OR_RETURN(std::vector<double> values,
-                     DownloadFields(stream(), fields, plan().arrays[array].layout, plan().members));
+  Later<std::vector<double>> Download(int array, const std::byte* fields) const {
+    return DownloadFields(stream(), fields, plan().arrays[array].layout, plan().members);
+  }
+
+  std::vector<double> AsGiven(int array, std::vector<double> values, const ParticleOrder& order) const {
     return IsSorted(array) ? order.Move(std::move(values), given_->order) : std::move(values);
+  }
+
+  Later<Tensor> ReadAsGiven(const std::string& name, const std::byte* fields, ParticleOrder order) const {
+    const int array = plan().Find(name);
+    return Download(array, fields)
+        .Then<Tensor>([this, name, array, order = std::move(order)](std::vector<double> values) {
+          return Whole(name, AsGiven(array, std::move(values), order));
+        });
   }
 
   const Problem& problem_;

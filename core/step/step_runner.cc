@@ -201,21 +201,18 @@ void StepRunner::Backward(LoadedStep& loaded, int64_t step, const StepBlocks& bl
   });
 }
 
-absl::Status StepRunner::UpdateStatuses(const LoadedStep& forward, const LoadedStep& backward,
-                                        std::vector<absl::Status>& statuses) {
+Later<std::vector<uint64_t>> StepRunner::Faults(const StepProgram& program) {
   if (block_grid_) RETURN_IF_ERROR(block_grid_->status());
-  std::vector<uint64_t> faults(statuses.size());
-  RETURN_IF_ERROR(stream_->Download(faults.data(), workspace_.get() + forward.program.faults,
-                                    std::ssize(faults) * int64_t{sizeof(uint64_t)}));
-  for (int64_t member = 0; member < std::ssize(faults); ++member) {
-    if (faults[member] == 0 || !statuses[member].ok()) continue;
-    auto [time, number, element] = Fault::Of(faults[member]);
-    const StepProgram::Check& check = forward.program.checks[number];
-    if (check.sorted) element = (check.reversed ? backward : forward).order.GivenIndex(member, element);
-    statuses[member] = StepError(check.reason, check.reversed ? forward.plan.steps - 1 - time : time,
-                                 absl::StrCat(check.before, " ", element, check.after));
-  }
-  return absl::OkStatus();
+  return stream_->Download<uint64_t>(workspace_.get() + program.faults, problem_.members);
+}
+
+absl::Status DescribeFault(uint64_t word, int64_t member, const LoadedStep& forward,
+                           const LoadedStep& backward) {
+  auto [time, number, element] = Fault::Of(word);
+  const StepProgram::Check& check = forward.program.checks[number];
+  if (check.sorted) element = (check.reversed ? backward : forward).order.GivenIndex(member, element);
+  return StepError(check.reason, check.reversed ? forward.plan.steps - 1 - time : time,
+                   absl::StrCat(check.before, " ", element, check.after));
 }
 
 }  // namespace pullback

@@ -23,6 +23,10 @@ struct LoadedStep {
   std::vector<Buffer> resident;  // By array.
 };
 
+// The error that a fault word stands for, if it came from one of these two steps.
+absl::Status DescribeFault(uint64_t word, int64_t member, const LoadedStep& forward,
+                           const LoadedStep& backward);
+
 // Launches the kernels of steps, and owns the memory that they work in.
 class StepRunner {
  public:
@@ -41,10 +45,8 @@ class StepRunner {
   // It may use the derivative that it is about to write as a state in between.
   void Backward(LoadedStep& loaded, int64_t step, const StepBlocks& blocks);
 
-  // Waits for the queued work, and adds each member's first failure. Those since the last call must be from
-  // these two steps.
-  absl::Status UpdateStatuses(const LoadedStep& forward, const LoadedStep& backward,
-                              std::vector<absl::Status>& statuses);
+  // Each member's fault word, or the failure of the work itself.
+  Later<std::vector<uint64_t>> Faults(const StepProgram& program);
 
   Device& device() const { return device_; }
   Stream& stream() const { return *stream_; }

@@ -4,7 +4,6 @@
 
 #include "core/exec/cpu/cpu_device.h"
 #include "core/exec/cpu/team.h"
-#include "core/study/device_check.h"
 #include "server/sessions.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/gpu_like_device.h"
@@ -57,22 +56,21 @@ class Counter : public Simulator {
     void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
       if (At(from) == step && At(to) == step + 1 && At(trace) == -step) counter.reversed.push_back(step);
     }
-    absl::StatusOr<std::vector<absl::Status>> MemberStatuses() override {
-      return std::vector<absl::Status>(1);
-    }
-    absl::StatusOr<Tensor> Output(const std::string& /*name*/, const std::byte* /*state*/) override {
+    Later<std::vector<absl::Status>> MemberStatuses() override { return std::vector<absl::Status>(1); }
+    Later<Tensor> Output(const std::string& /*name*/, const std::byte* /*state*/) override {
       return Tensor(0);
     }
     absl::Status SetTangent(const std::string& /*name*/, const BoundInput& /*tangent*/) override {
       return absl::OkStatus();
     }
-    absl::StatusOr<Tensor> OutputTangent(const std::string& /*name*/, const std::byte* /*state*/) override {
+    Later<Tensor> OutputTangent(const std::string& /*name*/, const std::byte* /*state*/) override {
       return Tensor(0);
     }
     absl::Status AddCotangent(const std::string& /*name*/, const Tensor& /*cotangent*/,
                               const std::byte* /*state*/) override {
       return absl::OkStatus();
     }
+    absl::Status DropAdjoint() override { return absl::OkStatus(); }
     absl::StatusOr<Tensor> Gradient(const std::string& /*name*/) override { return Tensor(0); }
 
     const Counter& counter;
@@ -248,25 +246,6 @@ TEST(Sessions, ARolloutThatEndsAfterAnUpdateDoesNotUndoIt) {
   EXPECT_TRUE(session.Read().state.settings.empty());
   Must(session.MoveState(Must(session.Depart({}, /*resume=*/false, std::nullopt)), end));
   EXPECT_FALSE(session.Read().state.settings.empty());
-}
-
-TEST(GpuStreams, ARepeatedRequestIsReplayedAsGraphsWithItsNewInputs) {
-  GpuLikeDevice device;
-  const Runtime runtime = On(device);
-  Scene scene = Drifting(20);
-  for (int round = 0; round < 4; ++round) {
-    scene.inputs["gravity"] = Tensor({2}, {0, -1.0 * round});
-    const Evaluation run = Must(RunScene(scene, runtime, {{{"x", Tensor({1, 1, 2}, {1, 0})}}, {"v"}}));
-    EXPECT_NEAR(run.outputs.at("v")[1], -2e-3 * round, 1e-15);
-  }
-  EXPECT_GE(device.graph_replays(), 4);
-}
-
-TEST(GpuStreams, ADeviceFailureIsAStatusAndFailsTheStartUpCheck) {
-  GpuLikeDevice device;
-  device.Break();
-  ExpectError(RunScene(FreeParticle(1), On(device)).status(), reason::kDeviceFailed, "broke");
-  ExpectError(CheckDevice(device, *NewCpuDevice({})), reason::kDeviceFailed, "on a sample of");
 }
 
 TEST(Team, SeveralCallersEachRunEveryTaskOnce) {

@@ -3,8 +3,11 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -51,6 +54,8 @@ struct GpuLikeDevice::Hardware {
   std::map<std::byte*, int64_t> blocks;
   std::mt19937 order{1};
   std::atomic<int64_t> graph_replays = 0;
+  std::atomic<int64_t> stalls = 0;
+  std::atomic<int64_t> overlapped_bytes = 0;
   std::atomic<bool> broken = false;
 };
 
@@ -87,14 +92,55 @@ class PoisonedAllocator : public Allocator {
   std::shared_ptr<Hardware> hardware_;
 };
 
-class GpuLikeStream : public BatchingStream {
+class PinnedAllocator : public Allocator {
  public:
-  GpuLikeStream(Device& device, GraphCache& graphs, Hardware& hardware)
-      : BatchingStream(graphs), device_(device), hardware_(hardware) {}
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
+    auto* const data = static_cast<std::byte*>(std::aligned_alloc(256, bytes));
+    Recycle(data, bytes);
+    return data;
+  }
+  void Free(std::byte* data, int64_t /*bytes*/) override { std::free(data); }
+  void Recycle(std::byte* data, int64_t bytes) override { std::memset(data, 0xFF, bytes); }
+};
+
+// One lane's work.
+class LazyQueue {
+ public:
+  void Push(std::function<void()> work) { waiting_.push_back(std::move(work)); }
+  int64_t done() const { return done_; }
+  int64_t end() const { return done_ + std::ssize(waiting_); }
+  void RunTo(int64_t place) {
+    for (; done_ < place; ++done_, waiting_.pop_front()) waiting_.front()();
+  }
+
+ private:
+  std::deque<std::function<void()>> waiting_;
+  int64_t done_ = 0;
+};
+
+class GpuLikeStream : public GpuStream {
+ public:
+  GpuLikeStream(Device& device, Shared& shared, Hardware& hardware)
+      : GpuStream(device, shared), device_(device), hardware_(hardware) {}
+  ~GpuLikeStream() override {
+    for (LazyQueue& lane : lanes_) lane.RunTo(lane.end());
+  }
 
  private:
   struct Graph : LaunchGraph {
     std::vector<QueuedLaunch> launches;
+  };
+
+  struct Place : Mark {
+    explicit Place(LazyQueue& lane) : lane(lane), place(lane.end()) {}
+    bool passed() const override { return lane.done() >= place; }
+    absl::Status Wait() const override {
+      lane.RunTo(place);
+      return absl::OkStatus();
+    }
+
+    LazyQueue& lane;
+    int64_t place;
   };
 
   absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) override {
@@ -102,18 +148,23 @@ class GpuLikeStream : public BatchingStream {
       device_.Poison(Error(absl::StatusCode::kInternal, reason::kDeviceFailed, "the device broke"));
       return device_.failure();
     }
-    hardware_.Use([&] {
-      for (const auto& [kernel, args] : launches) {
-        std::vector<int> threads(static_cast<size_t>(args.members) * args.elements);
-        std::iota(threads.begin(), threads.end(), 0);
-        std::shuffle(threads.begin(), threads.end(), hardware_.order);
-        for (const int thread : threads) {
-          reinterpret_cast<GpuLikeTarget::Thread>(kernel)(args, thread / args.elements,
-                                                          thread % args.elements);
-        }
-      }
+    if (after_kernels_ > 0 && lanes_[kWork].done() >= after_kernels_) ++hardware_.stalls;
+    lanes_[kWork].Push([this, launches] {
+      hardware_.Use([&] {
+        for (const QueuedLaunch& launch : launches) RunThreads(launch);
+      });
     });
+    after_kernels_ = lanes_[kWork].end();
     return absl::OkStatus();
+  }
+
+  void RunThreads(const QueuedLaunch& launch) {
+    const auto& [kernel, args] = launch;
+    std::vector<int> threads(static_cast<size_t>(args.members) * args.elements);
+    std::iota(threads.begin(), threads.end(), 0);
+    std::shuffle(threads.begin(), threads.end(), hardware_.order);
+    for (const int thread : threads)
+      reinterpret_cast<GpuLikeTarget::Thread>(kernel)(args, thread / args.elements, thread % args.elements);
   }
 
   absl::StatusOr<std::unique_ptr<LaunchGraph>> BuildGraph(
@@ -129,33 +180,53 @@ class GpuLikeStream : public BatchingStream {
   }
 
   absl::Status Fill(std::byte* device, int64_t bytes) override {
-    hardware_.Use([&] { std::memset(device, 0, bytes); }, {device});
+    lanes_[kWork].Push([=, this] { hardware_.Use([&] { std::memset(device, 0, bytes); }, {device}); });
     return absl::OkStatus();
   }
 
-  absl::Status RunCopy(const Transfer& transfer) override {
-    hardware_.Use([&] { transfer.CopyOnHost(); }, {transfer.to, transfer.from});
+  absl::Status Copy(Lane lane, const Runs& to, const Runs& from) override {
+    lanes_[lane].Push([=, this] { hardware_.Use([&] { to.CopyFrom(from); }, {to.data, from.data}); });
+    if (lane != kWork) hardware_.overlapped_bytes += to.total();
+    // Every other one runs as early as it may, so that too early shows as well as too late.
+    if (lane == kToDevice && lanes_[lane].end() % 2 == 0) lanes_[lane].RunTo(lanes_[lane].end());
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<SharedMark> MarkEnd(Lane lane) override { return std::make_shared<Place>(lanes_[lane]); }
+
+  absl::Status Hold(Lane lane, const Mark& mark) override {
+    lanes_[lane].Push([awaited = static_cast<const Place&>(mark)] { awaited.lane.RunTo(awaited.place); });
     return absl::OkStatus();
   }
 
   Device& device_;
   Hardware& hardware_;
+  std::array<LazyQueue, kLanes> lanes_;
+  int64_t after_kernels_ = 0;
 };
 
 }  // namespace
 
-GpuLikeDevice::GpuLikeDevice() : GpuLikeDevice(std::make_shared<Hardware>()) {}
+GpuLikeDevice::GpuLikeDevice() : GpuLikeDevice(Options{}) {}
 
-GpuLikeDevice::GpuLikeDevice(const std::shared_ptr<Hardware>& hardware)
-    : Device({"cuda", "GPU-like host executor", ScatterStyle::kAtomics}, GpuLikeKernels(),
+GpuLikeDevice::GpuLikeDevice(const Options& options) : GpuLikeDevice(options, std::make_shared<Hardware>()) {}
+
+GpuLikeDevice::GpuLikeDevice(const Options& options, const std::shared_ptr<Hardware>& hardware)
+    : Device({"cuda", "GPU-like host executor", ScatterStyle::kAtomics, options.slice_work}, GpuLikeKernels(),
              std::make_unique<PoisonedAllocator>(hardware), int64_t{2} << 30),
-      hardware_(hardware) {}
+      hardware_(hardware),
+      shared_(std::make_unique<PinnedAllocator>(), std::make_unique<PoisonedAllocator>(hardware),
+              options.staging_bytes) {}
 
 absl::StatusOr<std::unique_ptr<Stream>> GpuLikeDevice::NewStream() {
-  return std::make_unique<GpuLikeStream>(*this, graphs_, *hardware_);
+  return std::make_unique<GpuLikeStream>(*this, shared_, *hardware_);
 }
 
 int64_t GpuLikeDevice::graph_replays() const { return hardware_->graph_replays; }
+
+int64_t GpuLikeDevice::stalls() const { return hardware_->stalls; }
+
+int64_t GpuLikeDevice::overlapped_bytes() const { return hardware_->overlapped_bytes; }
 
 void GpuLikeDevice::Break() { hardware_->broken = true; }
 

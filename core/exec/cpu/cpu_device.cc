@@ -47,12 +47,15 @@ class CpuStream : public Stream {
     std::memset(device, 0, bytes);
     return absl::OkStatus();
   }
-  absl::Status Copy(const Transfer& transfer) override {
-    transfer.CopyOnHost();
+  absl::Status Write(const Runs& device, Pack pack) override {
+    pack(device);
     return absl::OkStatus();
   }
+  absl::Status Finish() override { return absl::OkStatus(); }
 
  private:
+  Later<Fetched> Fetch(const Runs& device) override { return Fetched{device, nullptr}; }
+
   Team& team_;
 };
 

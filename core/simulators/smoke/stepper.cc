@@ -65,7 +65,7 @@ cells::Layout SmokeStepper::LayoutOf(const std::string& name, bool with_ghosts) 
   return layout;
 }
 
-absl::StatusOr<Tensor> SmokeStepper::ReadField(const Fields& fields, const std::string& name) {
+Later<Tensor> SmokeStepper::ReadField(const Fields& fields, const std::string& name) {
   return Read(fields.Named(name), LayoutOf(name, false), problem_.outputs.at(name).shape);
 }
 
@@ -111,7 +111,7 @@ void SmokeStepper::Reverse(int64_t step, std::byte* from, std::byte* to, std::by
   RunStep(Mode::kVjp, step, FieldsOf(from), FieldsOf(to));
 }
 
-absl::StatusOr<Tensor> SmokeStepper::Output(const std::string& name, const std::byte* state) {
+Later<Tensor> SmokeStepper::Output(const std::string& name, const std::byte* state) {
   return ReadField(FieldsOf(state), name);
 }
 
@@ -119,7 +119,7 @@ absl::Status SmokeStepper::SetTangent(const std::string& name, const BoundInput&
   return Write(derivatives_[0].Named(name), LayoutOf(name, true), tangent);
 }
 
-absl::StatusOr<Tensor> SmokeStepper::OutputTangent(const std::string& name, const std::byte* /*state*/) {
+Later<Tensor> SmokeStepper::OutputTangent(const std::string& name, const std::byte* /*state*/) {
   return ReadField(derivatives_[0], name);
 }
 
@@ -128,8 +128,13 @@ absl::Status SmokeStepper::AddCotangent(const std::string& name, const Tensor& c
   return Add(derivatives_[0].Named(name), LayoutOf(name, false), cotangent);
 }
 
+absl::Status SmokeStepper::DropAdjoint() {
+  RETURN_IF_ERROR(Zero(derivatives_[0].density));
+  return Zero(derivatives_[0].velocity);
+}
+
 absl::StatusOr<Tensor> SmokeStepper::Gradient(const std::string& name) {
-  return ReadField(derivatives_[0], name);
+  return ReadField(derivatives_[0], name).Get();
 }
 
 }  // namespace pullback::smoke

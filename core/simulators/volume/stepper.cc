@@ -127,12 +127,12 @@ absl::Status VolumeStepper::Render(Mode mode, const std::byte* state) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Tensor> VolumeStepper::Output(const std::string& name, const std::byte* state) {
+Later<Tensor> VolumeStepper::Output(const std::string& name, const std::byte* state) {
   if (!std::exchange(rendered_, true)) RETURN_IF_ERROR(Render(Mode::kValue, state));
   return Read(image_, images_, problem_.outputs.at(name).shape);
 }
 
-absl::StatusOr<Tensor> VolumeStepper::OutputTangent(const std::string& name, const std::byte* state) {
+Later<Tensor> VolumeStepper::OutputTangent(const std::string& name, const std::byte* state) {
   if (!std::exchange(rendered_, true)) RETURN_IF_ERROR(Render(Mode::kJvp, state));
   return Read(image_, images_, problem_.outputs.at(name).shape);
 }

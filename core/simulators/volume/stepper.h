@@ -19,10 +19,11 @@ class VolumeStepper : public cells::CellStepper {
   void Advance(int64_t /*step*/, std::byte* /*from*/, std::byte* /*to*/, std::byte* /*trace*/) override {}
   void Reverse(int64_t /*step*/, std::byte* /*from*/, std::byte* /*to*/, std::byte* /*trace*/) override {}
 
-  absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) override;
-  absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* state) override;
+  Later<Tensor> Output(const std::string& name, const std::byte* state) override;
+  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) override;
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                             const std::byte* state) override;
+  absl::Status DropAdjoint() override { return absl::OkStatus(); }
 
  private:
   cells::Layout DensityLayout() const;

@@ -128,7 +128,7 @@ void WaveStepper::RunView(Mode mode, const std::byte* state) {
          {derivatives_[0].height, refraction_derivative_, bottom_derivative_});
 }
 
-absl::StatusOr<Tensor> WaveStepper::Output(const std::string& name, const std::byte* state) {
+Later<Tensor> WaveStepper::Output(const std::string& name, const std::byte* state) {
   if (name != "image") return Read(FieldsOf(state).Named(name), plane_, shape_);
   RunView(Mode::kValue, state);
   return Read(image_, picture_, problem_.outputs.at(name).shape);
@@ -139,7 +139,7 @@ absl::Status WaveStepper::SetTangent(const std::string& name, const BoundInput& 
   return Write(derivatives_[0].Named(name), plane_, tangent);
 }
 
-absl::StatusOr<Tensor> WaveStepper::OutputTangent(const std::string& name, const std::byte* state) {
+Later<Tensor> WaveStepper::OutputTangent(const std::string& name, const std::byte* state) {
   if (name != "image") return Read(derivatives_[0].Named(name), plane_, shape_);
   RunView(Mode::kJvp, state);
   return Read(image_, picture_, problem_.outputs.at(name).shape);
@@ -153,9 +153,13 @@ absl::Status WaveStepper::AddCotangent(const std::string& name, const Tensor& co
     RunView(Mode::kVjp, state);
     return absl::OkStatus();
   }
-  // Summed here, so that a cotangent that cancels the adjoint does so exactly.
-  ASSIGN_OR_RETURN(const Tensor adjoint, PreviousAdjoint());
-  pending_ = AddScaled(adjoint, 1, cotangent);
+  pending_ = pending_ ? AddScaled(*pending_, 1, cotangent) : cotangent;
+  return absl::OkStatus();
+}
+
+absl::Status WaveStepper::DropAdjoint() {
+  pending_.reset();
+  RETURN_IF_ERROR(Zero(derivatives_[0].height));
   return Zero(derivatives_[0].previous);
 }
 
@@ -165,7 +169,7 @@ absl::StatusOr<Tensor> WaveStepper::PreviousAdjoint() {
   for (const char* kernel : {kShares, kSingleBack})
     RunSteps(kernel, Mode::kVjp, 0, 1, {}, {}, {between_[0].height, derivatives_[0].previous},
              derivatives_[1]);
-  ASSIGN_OR_RETURN(const Tensor adjoint, Read(derivatives_[1].height, plane_, shape_));
+  ASSIGN_OR_RETURN(const Tensor adjoint, Read(derivatives_[1].height, plane_, shape_).Get());
   return pending_ ? AddScaled(adjoint, 1, *pending_) : adjoint;
 }
 
@@ -188,7 +192,7 @@ void WaveStepper::LeapBack(int64_t step, int64_t count) {
 }
 
 absl::StatusOr<Tensor> WaveStepper::Gradient(const std::string& name) {
-  if (name == "height") return Read(derivatives_[0].height, plane_, shape_);
+  if (name == "height") return Read(derivatives_[0].height, plane_, shape_).Get();
   return name == "previous_height" ? PreviousAdjoint() : CellStepper::Gradient(name);
 }
 

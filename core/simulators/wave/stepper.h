@@ -17,13 +17,14 @@ class WaveStepper : public cells::CellStepper {
   absl::Status WriteInitialState(std::byte* state) override;
   void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override;
   void Leap(int64_t step, int64_t count, std::byte* from, std::byte* to) override;
-  absl::StatusOr<Tensor> Output(const std::string& name, const std::byte* state) override;
+  Later<Tensor> Output(const std::string& name, const std::byte* state) override;
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override;
-  absl::StatusOr<Tensor> OutputTangent(const std::string& name, const std::byte* state) override;
+  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) override;
 
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                             const std::byte* state) override;
+  absl::Status DropAdjoint() override;
   void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override;
   bool is_linear() const override { return !Wants("speed") && !Wants("damping"); }
   void LeapBack(int64_t step, int64_t count) override;

@@ -1,0 +1,150 @@
+#include "core/exec/gpu_stream.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "core/exec/add_kernel.h"
+#include "core/exec/sizes.h"
+
+namespace pullback {
+namespace {
+
+// Below this a graph saves less than it costs to find.
+constexpr size_t kFewestGraphLaunches = 8;
+// A smaller copy crosses the bus in less time than it takes to hand it to another lane.
+constexpr int64_t kLeastOverlappedBytes = int64_t{64} << 10;
+constexpr int64_t kLeastBlockBytes = int64_t{256} << 10;
+
+}  // namespace
+
+absl::Status GpuStream::Flush() {
+  std::vector<QueuedLaunch> launches = std::exchange(queue_, {});
+  if (launches.empty()) return absl::OkStatus();
+  if (launches.size() < kFewestGraphLaunches) return RunLaunches(launches);
+  // Building a graph costs more than launching its kernels, so it waits until the run comes again.
+  auto [seen, graph] = shared_.graphs.Take(launches);
+  if (seen && graph == nullptr) {
+    ASSIGN_OR_RETURN(graph, BuildGraph(launches));
+  }
+  RETURN_IF_ERROR(graph != nullptr ? RunGraph(*graph) : RunLaunches(launches));
+  shared_.graphs.Put(std::move(launches), std::move(graph));
+  return absl::OkStatus();
+}
+
+absl::Status GpuStream::Zero(std::byte* device, int64_t bytes) {
+  RETURN_IF_ERROR(Flush());
+  return Fill(device, bytes);
+}
+
+absl::Status GpuStream::Finish() {
+  RETURN_IF_ERROR(Flush());
+  ASSIGN_OR_RETURN(const SharedMark end, MarkEnd(kWork));
+  return end->Wait();
+}
+
+// Blocks have few sizes, so that the pools can reuse them.
+bool GpuStream::TakeBlock(int64_t bytes) {
+  block_ = {};
+  block_bytes_ = block_used_ = 0;
+  const auto size = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max(bytes, kLeastBlockBytes)));
+  absl::StatusOr<Buffer> host = shared_.host_staging.Allocate(size, "a copy");
+  if (!host.ok()) return false;
+  absl::StatusOr<Buffer> device = shared_.device_staging.Allocate(size, "a copy");
+  if (!device.ok()) return false;
+  block_ = {*std::move(host), *std::move(device)};
+  block_bytes_ = size;
+  return true;
+}
+
+absl::StatusOr<std::optional<GpuStream::Stage>> GpuStream::TakeStage(int64_t bytes) {
+  // The device works on while the host packs or waits.
+  RETURN_IF_ERROR(Flush());
+  while (!retired_.empty() && retired_.front().second->passed()) retired_.pop_front();
+  if (bytes > shared_.host_staging.limit()) return std::nullopt;
+  while (block_used_ + bytes > block_bytes_ && !TakeBlock(bytes)) {
+    if (retired_.empty()) return std::nullopt;
+    RETURN_IF_ERROR(retired_.front().second->Wait());
+    retired_.pop_front();
+  }
+  const int64_t offset = std::exchange(block_used_, block_used_ + RoundUp(bytes, 256));
+  return Stage{{block_.host, block_.host.get() + offset}, {block_.device, block_.device.get() + offset}};
+}
+
+absl::StatusOr<GpuStream::SharedMark> GpuStream::Retire(const Stage& stage, Lane lane) {
+  ASSIGN_OR_RETURN(SharedMark end, MarkEnd(lane));
+  return retired_.emplace_back(stage, std::move(end)).second;
+}
+
+absl::Status GpuStream::Follow(Lane follower, Lane leader) {
+  ASSIGN_OR_RETURN(const SharedMark end, MarkEnd(leader));
+  return Hold(follower, *end);
+}
+
+// From the stage's host memory to its device memory, for the work that is queued next.
+absl::Status GpuStream::Send(const Stage& stage, int64_t bytes) {
+  const Lane lane = bytes < kLeastOverlappedBytes ? kWork : kToDevice;
+  RETURN_IF_ERROR(Copy(lane, {stage.device.get(), bytes}, {stage.host.get(), bytes}));
+  return lane == kWork ? absl::OkStatus() : Follow(kWork, lane);
+}
+
+absl::Status GpuStream::Write(const Runs& device, Pack pack) {
+  if (device.total() == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::optional<Stage> stage, TakeStage(device.total()));
+  std::vector<std::byte> unpinned(stage ? 0 : device.total());
+  Runs from = device.At(stage ? stage->host.get() : unpinned.data());
+  pack(from);
+  if (stage && device.total() >= kLeastOverlappedBytes) {
+    RETURN_IF_ERROR(Send(*stage, device.total()));
+    from.data = stage->device.get();
+  }
+  RETURN_IF_ERROR(Copy(kWork, device, from));
+  return stage ? Retire(*stage, kWork).status() : Finish();
+}
+
+absl::Status GpuStream::Add(const Runs& device, DType dtype, Pack pack) {
+  if (device.total() == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const KernelEntry kernel, device_.FindKernel(AddNumbers::kName, dtype, Mode::kValue));
+  ASSIGN_OR_RETURN(const std::optional<Stage> stage, TakeStage(device.total()));
+  if (!stage) return Stream::Add(device, dtype, pack);
+  std::memset(stage->host.get(), 0, device.total());
+  pack(device.At(stage->host.get()));
+  RETURN_IF_ERROR(Send(*stage, device.total()));
+  KernelArgs args{.members = static_cast<int32_t>(device.count),
+                  .elements = static_cast<int32_t>(device.bytes / BytesOf(dtype)),
+                  .accumulate = 1U << AddNumbers::kSums};
+  args.values[AddNumbers::kTerms] = {stage->device.get(), device.bytes};
+  args.values[AddNumbers::kSums] = {device.data, device.stride};
+  // Not in the queue, where the stage's changing address would keep a graph from being replayed.
+  RETURN_IF_ERROR(RunLaunches({{kernel, args}}));
+  return Retire(*stage, kWork).status();
+}
+
+Later<Stream::Fetched> GpuStream::Fetch(const Runs& device) {
+  if (device.total() == 0)
+    return Later<Fetched>::From([device] { return Fetched{device.At(nullptr), nullptr}; });
+  ASSIGN_OR_RETURN(const std::optional<Stage> stage, TakeStage(device.total()));
+  if (!stage) {
+    const auto unpinned = std::make_shared<std::vector<std::byte>>(device.total());
+    const Runs host = device.At(unpinned->data());
+    RETURN_IF_ERROR(Copy(kWork, host, device));
+    RETURN_IF_ERROR(Finish());
+    return Fetched{host, {unpinned, host.data}};
+  }
+  const Fetched fetched{device.At(stage->host.get()), stage->host};
+  const Lane lane = device.total() < kLeastOverlappedBytes ? kWork : kToHost;
+  const Runs from = lane == kWork ? device : device.At(stage->device.get());
+  if (lane == kToHost) {
+    // A copy within the device is quick, and after it the kernels may overwrite the original.
+    RETURN_IF_ERROR(Copy(kWork, from, device));
+    RETURN_IF_ERROR(Follow(kToHost, kWork));
+  }
+  RETURN_IF_ERROR(Copy(lane, fetched.host, from));
+  ASSIGN_OR_RETURN(const SharedMark arrival, Retire(*stage, lane));
+  return Later<Fetched>::From([fetched, arrival]() -> absl::StatusOr<Fetched> {
+    RETURN_IF_ERROR(arrival->Wait());
+    return fetched;
+  });
+}
+
+}  // namespace pullback

@@ -1,0 +1,96 @@
+#ifndef PULLBACK_CORE_EXEC_GPU_STREAM_H_
+#define PULLBACK_CORE_EXEC_GPU_STREAM_H_
+
+// The half of a GPU stream that needs no GPU. It replays a run of launches that it has seen before as one
+// graph, and passes copies through staging memory so that neither the host nor the kernels wait for them.
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "core/exec/device.h"
+#include "core/exec/graph_cache.h"
+
+namespace pullback {
+
+class GpuStream : public Stream {
+ public:
+  static constexpr int64_t kUsualStagingBytes = int64_t{128} << 20;
+
+  // What the streams of one device share.
+  struct Shared {
+    Shared(std::unique_ptr<Allocator> pinned_host, std::unique_ptr<Allocator> device, int64_t staging_bytes)
+        : host_staging(std::move(pinned_host), staging_bytes),
+          device_staging(std::move(device), staging_bytes) {}
+
+    GraphCache graphs;
+    MemoryPool host_staging;
+    MemoryPool device_staging;
+  };
+
+  // A GPU runs each lane's work in order, and the lanes at the same time.
+  enum Lane { kWork, kToDevice, kToHost, kLanes };
+
+  // A place in a lane.
+  class Mark {
+   public:
+    virtual ~Mark() = default;
+    virtual bool passed() const = 0;
+    virtual absl::Status Wait() const = 0;
+  };
+  using SharedMark = std::shared_ptr<const Mark>;
+
+  GpuStream(const Device& device, Shared& shared) : device_(device), shared_(shared) {}
+
+  void Launch(KernelEntry kernel, const KernelArgs& args) final { queue_.push_back({kernel, args}); }
+  absl::Status Zero(std::byte* device, int64_t bytes) final;
+  absl::Status Write(const Runs& device, Pack pack) final;
+  absl::Status Add(const Runs& device, DType dtype, Pack pack) final;
+  absl::Status Finish() final;
+
+ protected:
+  // None of these waits, and they use the lane kWork unless they are given another. A derived class's
+  // destructor must wait for every lane.
+  virtual absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) = 0;
+  virtual absl::StatusOr<std::unique_ptr<LaunchGraph>> BuildGraph(
+      const std::vector<QueuedLaunch>& launches) = 0;
+  virtual absl::Status RunGraph(LaunchGraph& graph) = 0;
+  virtual absl::Status Fill(std::byte* device, int64_t bytes) = 0;
+  virtual absl::Status Copy(Lane lane, const Runs& to, const Runs& from) = 0;
+  virtual absl::StatusOr<SharedMark> MarkEnd(Lane lane) = 0;
+  // The lane goes no further until `mark` is passed.
+  virtual absl::Status Hold(Lane lane, const Mark& mark) = 0;
+
+ private:
+  // As many bytes of pinned host memory as of the device's.
+  struct Stage {
+    Buffer host;
+    Buffer device;
+  };
+
+  Later<Fetched> Fetch(const Runs& device) final;
+  absl::Status Flush();
+  // Nothing if other work holds too much of the staging memory, or there is not so much.
+  absl::StatusOr<std::optional<Stage>> TakeStage(int64_t bytes);
+  bool TakeBlock(int64_t bytes);
+  // Keeps the stage from reuse until the lane's work so far is done.
+  absl::StatusOr<SharedMark> Retire(const Stage& stage, Lane lane);
+  absl::Status Follow(Lane follower, Lane leader);
+  absl::Status Send(const Stage& stage, int64_t bytes);
+
+  const Device& device_;
+  Shared& shared_;
+  std::vector<QueuedLaunch> queue_;
+  Stage block_;  // Stages are cut from it, since pinning memory is slow.
+  int64_t block_bytes_ = 0;
+  int64_t block_used_ = 0;
+  std::deque<std::pair<Stage, SharedMark>> retired_;
+};
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_EXEC_GPU_STREAM_H_
