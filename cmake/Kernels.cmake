@@ -1,13 +1,16 @@
-# pullback_add_kernels(LIBRARY FUNCTION HEADER TARGET_CLASS EXTENSION)
+# pullback_add_kernels(LIBRARY FUNCTION HEADER TARGET_CLASS EXTENSION [SIMULATOR...])
 #
-# Makes an object library that compiles the shared kernels and every simulator's for one target, a unit for
-# each, and that defines `std::vector<KernelTable> pullback::FUNCTION()`. That function has a unit of its own,
+# Makes an object library that compiles the shared kernels and every simulator's, or only those that are named, for one
+# target, a unit for each, and that defines `std::vector<KernelTable> pullback::FUNCTION()`. That function has a unit of its own,
 # without the target's flags, and so does no container reach a unit built for one instruction set. The units
 # that do need the flags are left in `kernel_units`.
 function(pullback_add_kernels library function header target_class extension)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${library})
   set(units)
   foreach(name step ${PULLBACK_SIMULATORS})
+    if(ARGN AND NOT name IN_LIST ARGN)
+      continue()
+    endif()
     if(name STREQUAL step)
       set(kernels core/step/kernels.h)
     elseif(EXISTS ${PROJECT_SOURCE_DIR}/core/simulators/${name}/physics.cc)

@@ -56,6 +56,15 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2;-mfma")
   target_link_libraries(pullback_avx2_kernels PRIVATE xsimd)
   list(APPEND kernel_objects $<TARGET_OBJECTS:pullback_avx2_kernels>)
+  # Each further set adds to the build's time, so this one has only the simulators that were measured to gain.
+  pullback_add_kernels(pullback_avx512_kernels Avx512Kernels core/exec/cpu/target.h "CpuTarget<xsimd::avx512f>" cc
+                       bounce mpm springs wave)
+  # GCC 12 warns of the undefined lanes in its own intrinsics.
+  set(wide_flags ${kernel_flags} -mfma -mavx512f -mavx512dq -mavx512vl -Wno-uninitialized
+                 $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${wide_flags}")
+  target_link_libraries(pullback_avx512_kernels PRIVATE xsimd)
+  list(APPEND kernel_objects $<TARGET_OBJECTS:pullback_avx512_kernels>)
 endif()
 
 add_library(pullback_core STATIC

@@ -38,6 +38,21 @@ ChosenDevices OpenGpus(int64_t memory_limit) {
   return chosen;
 }
 
+// Nothing if there is no set of that name.
+std::optional<InstructionSet> InstructionSetNamed(const std::string& name) {
+  if (name == "auto") return WidestInstructionSet();
+  if (name == "avx512") return InstructionSet::kAvx512;
+  if (name == "avx2") return InstructionSet::kAvx2;
+  return name == "baseline" ? std::optional(InstructionSet::kBaseline) : std::nullopt;
+}
+
+std::unique_ptr<Device> OpenCpu(const ServerOptions& options, int64_t memory_limit) {
+  return NewCpuDevice(
+      {.threads = options.threads,
+       .memory_limit = memory_limit,
+       .widest = InstructionSetNamed(options.instruction_set).value_or(WidestInstructionSet())});
+}
+
 }  // namespace
 
 absl::StatusOr<ChosenDevices> ChooseDevices(const ServerOptions& options) {
@@ -47,11 +62,16 @@ absl::StatusOr<ChosenDevices> ChooseDevices(const ServerOptions& options) {
   if (options.device != "auto" && options.device != "cpu" && options.device != "cuda") {
     return Violates(reason::kInvalidValue, "--device", options.device, "must be auto, cpu or cuda");
   }
+  // One that is named is for bytes that repeat, so a narrower one must not stand in.
+  if (const auto set = InstructionSetNamed(options.instruction_set); !set || *set > WidestInstructionSet()) {
+    return Violates(reason::kInvalidValue, "--instruction-set", options.instruction_set,
+                    set ? "this processor lacks it" : "must be auto, avx512, avx2 or baseline");
+  }
   ChosenDevices chosen = options.device == "cpu" ? ChosenDevices{} : OpenGpus(options.device_memory);
   if (!chosen.devices.empty()) return chosen;
   if (options.device == "cuda")
     return absl::UnavailableError("--device cuda: " + absl::StrJoin(chosen.remarks, "; "));
-  chosen.devices.push_back(NewCpuDevice({.threads = options.threads, .memory_limit = options.device_memory}));
+  chosen.devices.push_back(OpenCpu(options, options.device_memory));
   return chosen;
 }
 
@@ -65,8 +85,7 @@ Devices::Devices(std::vector<std::unique_ptr<Device>> chosen, const ServerOption
   for (std::unique_ptr<Device>& device : chosen) Add(std::move(device));
   if (entries_.front().name == "cpu") return;
   // A limit that suits a GPU may be more than the machine has.
-  Add(NewCpuDevice(
-      {.threads = options.threads, .memory_limit = std::min(options.device_memory, AvailableMemory() / 2)}));
+  Add(OpenCpu(options, std::min(options.device_memory, AvailableMemory() / 2)));
 }
 
 void Devices::Add(std::unique_ptr<Device> device) {

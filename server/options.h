@@ -40,7 +40,8 @@ struct ServerOptions {
   std::string health_listen;    // HOST:PORT for the health check with no TLS. Empty: only `listen` has it.
   std::string advertise;        // HOST:PORT that sessions give as their address. Empty: `listen`.
   std::string device = "auto";  // auto, cpu or cuda.
-  int threads = 0;              // CPU threads for one simulation. 0: every core that the process may use.
+  std::string instruction_set = "auto";  // Of the CPU: auto, avx512, avx2 or baseline.
+  int threads = 0;          // CPU threads for one simulation. 0: every core that the process may use.
   int64_t tape_memory = 0;  // Bytes for one rollout's checkpoints. 0: 1 GiB, or a quarter of a GPU's memory.
   int64_t device_memory = 0;  // Bytes for a device's scenes and tapes. 0: most of what it has.
   Limits limits;

@@ -1,6 +1,7 @@
 """Starts one real server for all of the tests."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,15 @@ def server(binary: str) -> Iterator[Server]:
         assert process.poll() is None, "the server died"
         process.terminate()
         process.wait(60)
+
+
+@pytest.fixture(scope="session")
+def grpcurl() -> str:
+    path = shutil.which("grpcurl") or shutil.which("grpcurl", path=ROOT / "build/tools/bin")
+    if path is None and "CI" not in os.environ:
+        pytest.skip("grpcurl is neither on PATH nor in build/tools/bin")
+    assert path is not None, "CI needs grpcurl"
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -84,6 +84,7 @@ struct JobOptions {
   std::string claim = "pullback-results";
   std::optional<std::string> files;  // A folder on the volume, in place of a ConfigMap.
   int threads = 1;
+  std::optional<std::string> instruction_set;
   int64_t memory = int64_t{2} << 30;
   bool gpu = false;
 };

@@ -59,6 +59,8 @@ std::vector<CLI::Option*> AddDeviceOptions(CLI::App& command, ServerOptions& opt
   return {AddOption(command, "--device", kDevice, options.device, "Where to simulate (auto)"),
           AddOption(command, "--threads", kThreads, options.threads,
                     "CPU threads for one simulation (all cores)"),
+          AddOption(command, "--instruction-set", kInstructionSet, options.instruction_set,
+                    "The CPU's: avx512, avx2 or baseline (the widest that it has)"),
           AddOption(command, "--tape-memory", kBytes, options.tape_memory,
                     "Memory for one rollout's checkpoints (1GiB; a quarter of a GPU's)"),
           AddOption(command, "--device-memory", kBytes, options.device_memory,
@@ -240,6 +242,8 @@ void AddJobOptions(CLI::App& command, JobOptions& options) {
             "The sweep's files are in this folder of that volume");
   AddOption(command, "--threads", kSmallCount, options.threads, "A pod's cores (1)");
   AddOption(command, "--memory", kPodMemory, options.memory, "A pod's memory (2GiB)");
+  AddOption(command, "--instruction-set", kInstructionSet, options.instruction_set,
+            "A pod's: avx512, avx2 or baseline (the widest that its node has)");
   command.add_flag("--gpu", options.gpu, "Give each pod a GPU");
 }
 

@@ -34,6 +34,11 @@ inline std::optional<std::string> ParseDevice(std::string_view text) {
   return text == "auto" || text == "cpu" || text == "cuda" ? ParseText(text) : std::nullopt;
 }
 
+inline std::optional<std::string> ParseInstructionSet(std::string_view text) {
+  return text == "auto" || text == "avx512" || text == "avx2" || text == "baseline" ? ParseText(text)
+                                                                                    : std::nullopt;
+}
+
 inline std::optional<int> ParseCount(std::string_view text) {
   const std::optional<int64_t> count = ParseInteger(text);
   return count && *count >= 0 && *count <= INT32_MAX ? std::optional(static_cast<int>(*count)) : std::nullopt;
@@ -106,6 +111,8 @@ inline constexpr Syntax<std::string> kPath = {"PATH", "a file's path", ParseText
 inline constexpr Syntax<std::string> kAddress = {"HOST:PORT", "an address such as 127.0.0.1:50051",
                                                  ParseText};
 inline constexpr Syntax<std::string> kDevice = {"auto|cpu|cuda", "auto, cpu or cuda", ParseDevice};
+inline constexpr Syntax<std::string> kInstructionSet = {"SET", "auto, avx512, avx2 or baseline",
+                                                        ParseInstructionSet};
 inline constexpr Syntax<int> kCount = {"N", "a whole number from 0 to 2^31 - 1", ParseCount};
 inline constexpr Syntax<int> kPositiveCount = {"N", "a whole number from 1 to 2^31 - 1", ParsePositiveCount};
 inline constexpr Syntax<double> kPositive = {"NUMBER", "a number above 0", ParsePositive};

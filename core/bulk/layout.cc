@@ -15,13 +15,13 @@ constexpr int64_t kMostElementsInLanes = 512;
 
 constexpr int64_t kMembersOfAGpu = 256;
 
-Grouping ChooseGrouping(const Problem& problem, const Plan& plan, const Device::Traits& traits) {
+Grouping ChooseGrouping(const Problem& problem, const Plan& plan, const Device& device) {
   Grouping grouping{problem.members, 1, 1, 1, plan.dtype};
-  grouping.batch = std::max<int64_t>(traits.vector_bytes / grouping.number_bytes(), 1);
+  grouping.batch = std::max<int64_t>(device.VectorBytes(problem.schema->name) / grouping.number_bytes(), 1);
   const bool alike =
       std::ranges::all_of(plan.tables, [](const auto& table) { return table.second.size() == 1; });
   // No result depends on this choice.
-  const bool fills_lanes = alike && 2 * problem.members > grouping.batch * traits.threads &&
+  const bool fills_lanes = alike && 2 * problem.members > grouping.batch * device.traits().threads &&
                            std::max(plan.elements, problem.sizes.at("A")) <= kMostElementsInLanes;
   if (plan.lanes == Plan::Lanes::kFull || (plan.lanes == Plan::Lanes::kAny && fills_lanes)) {
     grouping.lanes = grouping.batch;
@@ -33,7 +33,7 @@ Grouping ChooseGrouping(const Problem& problem, const Plan& plan, const Device::
 }  // namespace
 
 Layout::Layout(const Problem& problem, const Plan& plan, const Device& device, const Derivatives& derivatives)
-    : grouping(ChooseGrouping(problem, plan, device.traits())), state_rows(StateRows(problem, plan)) {
+    : grouping(ChooseGrouping(problem, plan, device)), state_rows(StateRows(problem, plan)) {
   const auto take = [&](int64_t& stride, int64_t rows, int64_t elements) {
     return std::exchange(stride, stride + grouping.Bytes(rows, elements));
   };

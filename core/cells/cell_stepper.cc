@@ -25,7 +25,7 @@ CellStepper::CellStepper(const Context& context, std::vector<std::string> checke
       mode_(context.derivatives.mode),
       wanted_(context.derivatives.inputs),
       checked_(std::move(checked)),
-      vector_bytes_(context.device.traits().vector_bytes),
+      vector_bytes_(context.device.VectorBytes(problem_.schema->name)),
       resident_(context.resident) {
   if (resident_ != nullptr) {
     absl::StatusOr<std::unique_ptr<Stream>> stream = resident_->device().NewStream();

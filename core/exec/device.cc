@@ -7,8 +7,8 @@ namespace pullback {
 absl::StatusOr<KernelEntry> Device::FindKernel(const std::string& name, DType dtype, Mode mode) const {
   for (const KernelTable& table : kernels_) {
     for (const CompiledKernel& kernel : std::span(table.kernels, table.size)) {
-      if (kernel.name == name)
-        return kernel.entries[dtype == DType::kFloat32 ? 0 : 1][static_cast<int>(mode)];
+      const KernelEntry entry = kernel.entries[dtype == DType::kFloat32 ? 0 : 1][static_cast<int>(mode)];
+      if (entry != nullptr && kernel.name == name) return entry;
     }
   }
   return absl::UnimplementedError("the kernel " + name + " is not built for " + traits_.kind);

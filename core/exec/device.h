@@ -32,7 +32,6 @@ class Device {
     ScatterStyle scatter_style;
     int64_t slice_work = int64_t{1} << 20;  // The element updates that take it some milliseconds.
     int threads = 1;                        // On the CPU, the most tasks of one launch that run at once.
-    int vector_bytes = 0;                   // On the CPU, the size of a SIMD batch.
     int ordinal = 0;                        // Of a GPU, among those that the process sees.
   };
 
@@ -45,6 +44,9 @@ class Device {
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
 
+  // On the CPU, the size of a SIMD batch in a simulator's kernels. 0 on a GPU.
+  virtual int VectorBytes(const std::string& /*simulator*/) const { return 0; }
+  // From the first table that has it.
   absl::StatusOr<KernelEntry> FindKernel(const std::string& name, DType dtype, Mode mode) const;
   const Traits& traits() const { return traits_; }
   MemoryPool& memory() { return memory_; }

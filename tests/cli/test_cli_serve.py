@@ -82,6 +82,7 @@ def test_version_and_help() -> None:
         ("eval", "FILE"),
         ("eval s.yaml t.yaml", "t.yaml"),
         ("eval s.yaml --device gpu", "auto, cpu or cuda"),
+        ("eval s.yaml --instruction-set sse", "auto, avx512, avx2 or baseline"),
         ("eval s.yaml --threads -1", "--threads"),
         ("eval s.yaml --threads 257", "--threads must be a whole number from 0 to 256"),
         ("eval s.yaml --tape-memory 1MB", "MiB"),

@@ -138,6 +138,10 @@ def test_a_job_for_gpus_or_large_files_is_valid_too(cluster, cli):
     assert "name that folder with --files" in cli.refusal(*words)
     assert "--name must" in cli.refusal(*words, "--name", "Big")
     text = cli.run(*words, "--files", "drop", "--gpu", "--parallelism", "10").stdout
+    assert "--instruction-set" not in text
+    assert (
+        '"--instruction-set=avx2"' in cli.run(*words, "--files", "drop", "--instruction-set", "avx2").stdout
+    )
     assert re.match(r"job.batch/my-drop-\w{8} created", cluster.kubectl(*STRICTLY, text=text).stdout)
     assert all(
         part in text for part in ("--designs=/results/drop/designs.csv", "nvidia.com/gpu: 1", "--device=cuda")

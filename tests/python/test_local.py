@@ -73,13 +73,15 @@ def assert_simulates(client):
 
 
 def test_it_serves_with_its_options_until_it_is_closed(watched):
-    with pullback.local(device="cpu", threads=3, tape_memory="2MiB", device_memory=1 << 26) as client:
+    with pullback.local(
+        device="cpu", threads=3, instruction_set="baseline", tape_memory="2MiB", device_memory=1 << 26
+    ) as client:
         assert_simulates(client)
         with pullback.connect(client.address, timeout=60) as other:
             info = other.info()
         assert client.address.startswith("127.0.0.1:")
         assert (info.tape_memory, info.devices[0].memory_limit) == (2 << 20, 1 << 26)
-        assert "3 threads" in info.devices[0].description
+        assert info.devices[0].description == "baseline, 3 threads"
         assert watched.running()
     assert not watched.running()
     client.close()

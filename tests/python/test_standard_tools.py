@@ -1,8 +1,6 @@
 """grpcurl, the gRPC health check and Prometheus."""
 
 import json
-import os
-import shutil
 import subprocess
 
 import grpc
@@ -10,16 +8,7 @@ import numpy as np
 import pullback
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc  # type: ignore[import-untyped]
-from support import DT, GRAVITY, ROOT, START, STEPS, VELOCITY, Server, assert_close, fails, free_particle
-
-
-@pytest.fixture
-def grpcurl() -> str:
-    path = shutil.which("grpcurl") or shutil.which("grpcurl", path=ROOT / "build/tools/bin")
-    if path is None and "CI" not in os.environ:
-        pytest.skip("grpcurl is neither on PATH nor in build/tools/bin")
-    assert path is not None, "CI needs grpcurl"
-    return path
+from support import DT, GRAVITY, START, STEPS, VELOCITY, Server, assert_close, fails, free_particle
 
 
 def test_grpcurl_gets_the_gradient_that_python_does(

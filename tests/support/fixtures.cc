@@ -12,6 +12,7 @@ namespace pullback {
 const std::vector<std::string>& TestDevices() {
   static const std::vector<std::string> kDevices = [] {
     std::vector<std::string> devices = {"cpu", "baseline", "gpu_like"};
+    if (WidestInstructionSet() == InstructionSet::kAvx512) devices.emplace_back("avx2");
     if (!absl::IsUnavailable(NewCudaDevice(0).status())) devices.emplace_back("cuda");
     return devices;
   }();
@@ -21,7 +22,9 @@ const std::vector<std::string>& TestDevices() {
 std::unique_ptr<Device> OpenDevice(const std::string& name) {
   if (name == "cuda") return Must(NewCudaDevice(0));
   if (name == "gpu_like") return std::make_unique<GpuLikeDevice>();
-  return NewCpuDevice({.threads = 2, .baseline = name == "baseline"});
+  if (name == "avx2") return NewCpuDevice({.threads = 2, .widest = InstructionSet::kAvx2});
+  return NewCpuDevice(
+      {.threads = 2, .widest = name == "baseline" ? InstructionSet::kBaseline : InstructionSet::kAvx512});
 }
 
 std::vector<std::unique_ptr<Device>> OpenDevices(const std::string& name, int count) {

@@ -22,7 +22,7 @@ T Must(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// "cpu", "baseline" and "gpu_like", and "cuda" where there is a GPU.
+// "cpu", "baseline" and "gpu_like", with "avx2" where "cpu" is wider, and "cuda" where there is a GPU.
 const std::vector<std::string>& TestDevices();
 std::unique_ptr<Device> OpenDevice(const std::string& name);
 std::vector<std::unique_ptr<Device>> OpenDevices(const std::string& name, int count = 1);

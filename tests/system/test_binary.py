@@ -37,16 +37,40 @@ def test_a_gradient_through_20000_steps_fits_in_256_mib(tmp_path):
     assert int(report.read_text()) * 1024 < 256 * 2**20
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has two instruction sets")
-def test_a_processor_without_avx_runs_the_baseline_kernels(tmp_path):
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 has several instruction sets")
+
+
+@on_x86
+@pytest.mark.parametrize(("processor", "widest"), [("core2duo", "baseline"), ("Haswell", "avx2")])
+def test_an_older_processor_runs_its_own_kernels_which_a_newer_one_can_ask_for(tmp_path, processor, widest):
+    emulated = ("qemu-x86_64", "-cpu", processor)
     case = json.loads((ROOT / "tests/cases/mpm2d-muscles.json").read_text())
     for precision, tolerance in (("float64", 1e-6), ("float32", 1e-3)):
         case["request"]["settings"]["precision"] = precision
         scene = tmp_path / "scene.json"
         scene.write_text(json.dumps(case["request"]))
-        answer = evaluate(scene, "--device", "cpu", prefix=("qemu-x86_64", "-cpu", "core2duo"))
+        answer = evaluate(scene, "--device", "cpu", prefix=emulated)
         expected = case["expect"]["gradients"]["policy_b0"]
         assert answer["gradients"]["policy_b0"] == pytest.approx(expected, rel=tolerance)
+
+    # The C library picks its own tanh and sin by the processor, so this scene has no policy.
+    scene.write_text(BENCHMARK.read_text().replace("steps: 1024", "steps: 3"))
+    answer = evaluate(scene, "--device", "cpu", prefix=emulated)
+    if widest == "baseline" or "avx2" in Path("/proc/cpuinfo").read_text():
+        assert evaluate(scene, "--device", "cpu", "--instruction-set", widest) == answer
+    command = [*emulated, BINARY, "eval", scene, "--instruction-set", "avx512"]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode == 1
+    assert "--instruction-set is avx512, but this processor lacks it" in refused.stderr
+
+
+@on_x86
+def test_the_linker_can_give_no_avx512_code_to_a_narrower_caller():
+    units = list(ROOT.glob("build/core/CMakeFiles/pullback_avx512_kernels.dir/*/*.o"))
+    units = [unit for unit in units if unit.name != "tables.cc.o"]
+    assert units
+    symbols = subprocess.check_output(["nm", "--demangle", *units], text=True).splitlines()
+    assert [line for line in symbols if " W " in line and "xsimd::avx512f" not in line] == []
 
 
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="this machine may have a GPU")
@@ -82,10 +106,7 @@ def test_float32_cuda_kernels_spill_only_where_the_docs_say():
     assert [kernel for kernel in kernels if int(kernel[2]) > allowed[kernel[0]]] == []
 
 
-def test_the_api_page_gets_a_gradient_from_grpcurl():
-    grpcurl = shutil.which("grpcurl") or shutil.which("grpcurl", path=ROOT / "build/tools/bin")
-    if grpcurl is None and "CI" not in os.environ:
-        pytest.skip("grpcurl is not installed")
+def test_the_api_page_gets_a_gradient_from_grpcurl(grpcurl):
     snippet = shlex.split(re.search(r"```sh\ngrpcurl(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1])
     with subprocess.Popen(
         [BINARY, "serve", "--listen", "127.0.0.1:0"], stdout=subprocess.PIPE, text=True

@@ -175,6 +175,7 @@ std::string ArgumentsOf(const SweepSetup& setup, const SceneOptions& scene, cons
   words.insert(words.end(),
                {"--out=/results/" + name, absl::StrCat("--shard=$(JOB_COMPLETION_INDEX)/", options.shards),
                 options.gpu ? "--device=cuda" : "--device=cpu", absl::StrCat("--threads=", options.threads)});
+  if (options.instruction_set) words.push_back("--instruction-set=" + *options.instruction_set);
   std::string yaml;
   for (const std::string& word : words) yaml += "\n            - " + JsonString(word);
   return yaml;

@@ -46,6 +46,7 @@ def local(
     *,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     threads: int | None = None,
+    instruction_set: Literal["auto", "avx512", "avx2", "baseline"] | None = None,
     tape_memory: int | str | None = None,
     device_memory: int | str | None = None,
     binary: str | os.PathLike[str] | None = None,
@@ -59,6 +60,7 @@ def local(
     Args:
         device: Where to simulate.
         threads: CPU threads for one simulation; all cores by default.
+        instruction_set: The CPU's; the widest that it has by default. Results differ by rounding among them.
         tape_memory: Bytes for one rollout's checkpoints, as a number or as text such as "256MiB".
         device_memory: Bytes for all scenes and tapes, likewise.
         binary: The `pullback` program. By default it is `$PULLBACK_BINARY`, or else the first of the platform
@@ -70,6 +72,7 @@ def local(
     options = {
         "device": device,
         "threads": threads,
+        "instruction-set": instruction_set,
         "tape-memory": tape_memory,
         "device-memory": device_memory,
     }

@@ -21,7 +21,14 @@ struct BatchMath {
   static PULLBACK_KERNEL Number Select(Mask condition, Number a, Number b) {
     return xsimd::select(condition, a, b);
   }
-  static PULLBACK_KERNEL Number Fma(Number a, Number b, Number c) { return xsimd::fma(a, b, c); }
+  static PULLBACK_KERNEL Number Fma(Number a, Number b, Number c) {
+#ifdef __AVX512F__
+    // xsimd 8 leaves these to the compiler, which then fuses one product here and the other there.
+    if constexpr (sizeof(Number) == 64 && sizeof(T) == 4) return _mm512_fmadd_ps(a, b, c);
+    if constexpr (sizeof(Number) == 64 && sizeof(T) == 8) return _mm512_fmadd_pd(a, b, c);
+#endif
+    return xsimd::fma(a, b, c);
+  }
   static PULLBACK_KERNEL Number Abs(Number x) { return xsimd::abs(x); }
   static PULLBACK_KERNEL Number Floor(Number x) { return xsimd::floor(x); }
   static PULLBACK_KERNEL Number Sqrt(Number x) { return xsimd::sqrt(x); }

@@ -2,8 +2,11 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,6 +20,7 @@ namespace pullback {
 // Defined by the build, which compiles every simulator's kernels for each target.
 std::vector<KernelTable> BaselineKernels();
 std::vector<KernelTable> Avx2Kernels();
+std::vector<KernelTable> Avx512Kernels();
 
 namespace {
 
@@ -59,36 +63,66 @@ class CpuStream : public Stream {
   Team& team_;
 };
 
+// Of the set and of those that it falls back on, the widest first.
+std::vector<KernelTable> KernelsOf([[maybe_unused]] InstructionSet set) {
+#ifdef __x86_64__
+  if (set != InstructionSet::kBaseline) {
+    std::vector<KernelTable> tables = Avx2Kernels();
+    if (set == InstructionSet::kAvx2) return tables;
+    const std::vector<KernelTable> wide = Avx512Kernels();
+    tables.insert(tables.begin(), wide.begin(), wide.end());
+    return tables;
+  }
+#endif
+  return BaselineKernels();
+}
+
 class CpuDevice : public Device {
  public:
-  CpuDevice(const char* instruction_set, int vector_bytes, std::vector<KernelTable> kernels, int threads,
-            int64_t memory_limit)
+  CpuDevice(InstructionSet set, int threads, int64_t memory_limit)
       : Device({.kind = "cpu",
-                .description =
-                    absl::StrCat(instruction_set, ", ", threads, threads == 1 ? " thread" : " threads"),
+                .description = absl::StrCat(std::array{"baseline", "AVX2", "AVX-512"}[static_cast<int>(set)],
+                                            ", ", threads, threads == 1 ? " thread" : " threads"),
                 .scatter_style = ScatterStyle::kPrivateTiles,
-                .threads = threads,
-                .vector_bytes = vector_bytes},
-               std::move(kernels), std::make_unique<PageAllocator>(), memory_limit),
+                .threads = threads},
+               KernelsOf(set), std::make_unique<PageAllocator>(), memory_limit),
+        set_(set),
         team_(threads) {}
+
+  int VectorBytes([[maybe_unused]] const std::string& simulator) const override {
+#ifdef __x86_64__
+    const auto is_its = [&](const KernelTable& table) {
+      return std::string_view(table.kernels->name).starts_with(simulator + ".");
+    };
+    if (set_ == InstructionSet::kAvx512 && std::ranges::any_of(Avx512Kernels(), is_its)) return 64;
+#endif
+    return set_ == InstructionSet::kBaseline ? 16 : 32;
+  }
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override { return std::make_unique<CpuStream>(team_); }
 
  private:
+  const InstructionSet set_;
   Team team_;
 };
 
 }  // namespace
 
+InstructionSet WidestInstructionSet() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl");
+    return wide ? InstructionSet::kAvx512 : InstructionSet::kAvx2;
+  }
+#endif
+  return InstructionSet::kBaseline;
+}
+
 std::unique_ptr<Device> NewCpuDevice(const CpuOptions& options) {
   const int threads = options.threads > 0 ? options.threads : std::min(AvailableCores(), Team::kMaxThreads);
   const int64_t memory = options.memory_limit > 0 ? options.memory_limit : AvailableMemory() / 2;
-#ifdef __x86_64__
-  if (!options.baseline && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    return std::make_unique<CpuDevice>("AVX2", 32, Avx2Kernels(), threads, memory);
-  }
-#endif
-  return std::make_unique<CpuDevice>("baseline", 16, BaselineKernels(), threads, memory);
+  return std::make_unique<CpuDevice>(std::min(options.widest, WidestInstructionSet()), threads, memory);
 }
 
 }  // namespace pullback

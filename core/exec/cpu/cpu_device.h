@@ -8,10 +8,15 @@
 
 namespace pullback {
 
+enum class InstructionSet { kBaseline, kAvx2, kAvx512 };
+
+// The widest that this processor has.
+InstructionSet WidestInstructionSet();
+
 struct CpuOptions {
-  int threads = 0;           // 0: every core that the process may use.
-  int64_t memory_limit = 0;  // 0: half of the memory that the process may use.
-  bool baseline = false;     // Uses the portable kernels even where the processor has AVX2.
+  int threads = 0;                                  // 0: every core that the process may use.
+  int64_t memory_limit = 0;                         // 0: half of the memory that the process may use.
+  InstructionSet widest = InstructionSet::kAvx512;  // A processor that lacks it takes the widest that it has.
 };
 
 // What a KernelEntry is on the CPU. A launch calls it once for each member and chunk.

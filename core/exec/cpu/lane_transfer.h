@@ -31,8 +31,8 @@ class LaneTransfer {
       Batch* const block = numbers.at + first;
 #pragma GCC unroll 4
       for (int lane = 0; lane < kBlock; ++lane) {
-        if constexpr (kLanes == 8) {
-          block[lane] = Join(address(lane) + first, address(lane + 4) + first);
+        if constexpr (kLanes > 4) {
+          block[lane] = Join([&](int quad) PULLBACK_LAMBDA { return address(lane + 4 * quad) + first; });
         } else {
           block[lane] = Batch::load_unaligned(address(lane) + first);
         }
@@ -51,10 +51,10 @@ class LaneTransfer {
   static PULLBACK_KERNEL void AddQuads(const Address& address, const Batch* numbers) {
     Batch rows[] = {numbers[0], numbers[1], numbers[2], numbers[3]};
     ToQuads(rows);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) {
-      if constexpr (kLanes == 8) {
-        *reinterpret_cast<Quad*>(address(lane)) += Half(rows[lane % 4], lane / 4);
+      if constexpr (kLanes > 4) {
+        *reinterpret_cast<Quad*>(address(lane)) += QuadOf(rows[lane % 4], lane / 4);
       } else {
 #pragma GCC unroll 2
         for (int part = 0; part < 4 / kLanes; ++part)
@@ -71,12 +71,18 @@ class LaneTransfer {
     for (int64_t i = 0; i < 4; ++i) rows[i].store_aligned(to + i * kLanes);
   }
   static PULLBACK_KERNEL int64_t QuadOffset(int64_t lane) {
-    return kLanes == 8 ? (lane & 3) * 8 + (lane & 4) : lane * 4;
+    return kLanes > 4 ? (lane & 3) * kLanes + (lane & ~3) : lane * 4;
   }
 
   // Fills a vector of four numbers or eight. A deduced type would lose its loose alignment.
   template <int kNumbers>
   static PULLBACK_KERNEL void RepeatQuad(const T* quad, typename Vector<T, kNumbers>::Type& to) {
+#ifdef __AVX512F__
+    if constexpr (kNumbers == 8 && sizeof(T) == 8) {
+      to = _mm512_broadcast_f64x4(_mm256_loadu_pd(quad));
+      return;
+    }
+#endif
 #ifdef __AVX__
     if constexpr (kNumbers == 8 && sizeof(T) == 4) {
       to = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(quad));
@@ -101,12 +107,12 @@ class LaneTransfer {
           .store_unaligned(to);
       Batch(Interleave<kLanes / 2>(numbers.at[0], numbers.at[1], std::make_integer_sequence<int, kLanes>{}))
           .store_unaligned(to + kLanes);
-    } else if constexpr (kLanes == 8) {
+    } else if constexpr (kLanes > 4) {
       Numbers quads = numbers;
       TransposeQuads(quads.at);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int64_t lane = 0; lane < kLanes - 1; ++lane)
-        *reinterpret_cast<Quad*>(to + lane * N) = Half(quads.at[lane % 4], lane / 4);
+        *reinterpret_cast<Quad*>(to + lane * N) = QuadOf(quads.at[lane % 4], lane / 4);
 #pragma GCC unroll 4
       for (int c = 0; c < N; ++c) to[(kLanes - 1) * N + c] = planes[c][kLanes - 1];
     } else {
@@ -138,26 +144,48 @@ class LaneTransfer {
     return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * kLanes)...);
   }
 
+  // For more than four lanes: a batch from the quads at place(0), place(1) and so on, and one quad of a
+  // batch.
 #ifdef __AVX__
-  static PULLBACK_KERNEL __m256 Join(const float* low, const float* high) {
-    return _mm256_loadu2_m128(high, low);
-  }
-  static PULLBACK_KERNEL __m128 Half(__m256 batch, int64_t half) {
-    return half == 0 ? _mm256_castps256_ps128(batch) : _mm256_extractf128_ps(batch, 1);
+  template <class Place>
+  static PULLBACK_KERNEL Batch Join(const Place& place) {
+    if constexpr (kLanes == 16) {
+      Batch batch = _mm512_castps128_ps512(_mm_loadu_ps(place(0)));
+      batch = _mm512_mask_broadcast_f32x4(batch, 0x00F0, _mm_loadu_ps(place(1)));
+      batch = _mm512_mask_broadcast_f32x4(batch, 0x0F00, _mm_loadu_ps(place(2)));
+      return _mm512_mask_broadcast_f32x4(batch, 0xF000, _mm_loadu_ps(place(3)));
+    } else if constexpr (sizeof(T) == 8) {
+      return _mm512_insertf64x4(_mm512_castpd256_pd512(_mm256_loadu_pd(place(0))), _mm256_loadu_pd(place(1)),
+                                1);
+    } else {
+      return _mm256_loadu2_m128(place(1), place(0));
+    }
   }
 #endif
+  static PULLBACK_KERNEL auto QuadOf(Register batch, int64_t quad) {
+    if constexpr (kLanes == 16) {
+      if (quad == 2) return __builtin_shufflevector(batch, batch, 8, 9, 10, 11);
+      if (quad == 3) return __builtin_shufflevector(batch, batch, 12, 13, 14, 15);
+    }
+    return quad == 0 ? __builtin_shufflevector(batch, batch, 0, 1, 2, 3)
+                     : __builtin_shufflevector(batch, batch, 4, 5, 6, 7);
+  }
 
-  // Picks from four lanes of `a`, numbered 0 to 3, and the same four of `b`, numbered 4 to 7.
+  // In each block of four lanes, picks from those of `a`, numbered 0 to 3, and of `b`, numbered 4 to 7.
   template <int... kPicks>
   static PULLBACK_KERNEL Register Shuffle(Register a, Register b) {
+    constexpr auto kAt = [](int pick, int block) { return pick / 4 * kLanes + 4 * block + pick % 4; };
     if constexpr (kLanes == 4) {
       return __builtin_shufflevector(a, b, kPicks...);
+    } else if constexpr (kLanes == 8) {
+      return __builtin_shufflevector(a, b, kAt(kPicks, 0)..., kAt(kPicks, 1)...);
     } else {
-      return __builtin_shufflevector(a, b, (kPicks + kPicks / 4 * 4)..., (kPicks + kPicks / 4 * 4 + 4)...);
+      return __builtin_shufflevector(a, b, kAt(kPicks, 0)..., kAt(kPicks, 1)..., kAt(kPicks, 2)...,
+                                     kAt(kPicks, 3)...);
     }
   }
 
-  // Transposes the 4 × 4 blocks of four batches. Eight lanes are two blocks side by side.
+  // Transposes the 4 × 4 blocks of four batches, which lie side by side.
   static PULLBACK_KERNEL void TransposeQuads(Batch* rows) {
     const Register a = Shuffle<0, 4, 1, 5>(rows[0], rows[1]);
     const Register b = Shuffle<0, 4, 1, 5>(rows[2], rows[3]);

@@ -231,7 +231,7 @@ class SimdLanes : public BatchMath<T, Arch> {
       *reinterpret_cast<Ints*>(offsets) = anchor * node_numbers;
       asm("" : "+m"(offsets));  // Loads are cheaper than extracting the lanes.
     }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) {
       row.first[lane] = Opaque(row.placed ? row.first[lane] + move : Opaque(grid + move) + offsets[lane]);
     }

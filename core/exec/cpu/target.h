@@ -48,6 +48,8 @@ class CpuTarget {
       return reinterpret_cast<KernelEntry>(&RunGroup<Kernel, T, kMode>);
     } else if constexpr (Kernel::kDomain == Domain::kCells) {
       return reinterpret_cast<KernelEntry>(&RunCells<Kernel, T, kMode>);
+    } else if constexpr (Kernel::kDomain == Domain::kNodes && xsimd::batch<T, Arch>::size > kSegment) {
+      return nullptr;  // A narrower set's kernel serves.
     } else if constexpr (Kernel::kDomain == Domain::kNodes) {
       return reinterpret_cast<KernelEntry>(&RunNodes<Kernel, T, kMode>);
     } else {

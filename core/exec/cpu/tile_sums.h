@@ -43,12 +43,12 @@ class TileSums {
       const auto [first, third] = find(lane);
       const T* const own = quads[0] + Transfer::QuadOffset(lane);
       const T* const weight = weights[0] + lane;
-      if constexpr (C == 2 && kLanes == 8) {
+      if constexpr (C == 2 && kLanes >= 8) {
         AddNodes<D, 0, 0, 1, 1, 2, 2, 3, 3>(first, own, weight);
       } else if constexpr (C == 2) {
         AddNodes<D, 0, 0, 1, 1>(first, own, weight);
         AddNodes<D, 2, 2, 3, 3>(first + kNodeComponents, own, weight);
-      } else if constexpr (kLanes == 8) {
+      } else if constexpr (kLanes >= 8) {
         AddNodes<D, 0, 0, 0, 0, 1, 1, 1, 1>(first, own, weight);
       } else {
         AddNodes<D, 0, 0, 0, 0>(first, own, weight);
