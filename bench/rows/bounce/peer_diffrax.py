@@ -22,7 +22,7 @@ import jax.numpy as jnp
 import lineax
 import numpy as np
 import optimistix
-from harness import machine
+from harness import machine, peer_jax
 from harness.contract import Answer, Contender, Options
 from jax import Array, lax
 
@@ -129,9 +129,7 @@ def packed_loss_and_gradient(terrain: Terrain, group: Particles) -> Array:
 
 @contextmanager
 def prepare(options: Options) -> Iterator[Contender]:
-    # By default JAX takes most of a GPU, which the other contenders share.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax.config.update("jax_platforms", options.device)
+    peer_jax.start(options)
     jax.config.update("jax_enable_x64", True)
     on_cpu = options.device == "cpu"
     # XLA's own loops sum the bumps faster than the library that it would hand them to.

@@ -5,7 +5,6 @@ until the float64 tolerance is met. That is faster than exact solves, a banded C
 block Jacobi preconditioner.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,6 +12,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+from harness import peer_jax
 from harness.contract import Answer, Contender, Options
 from jax import Array, lax
 from jax.numpy.linalg import norm
@@ -91,19 +91,10 @@ def loss(springs: Springs, stiffness: Array, positions: Array) -> Array:
 
 @contextmanager
 def prepare(options: Options, *, side: int = problem.SIDE) -> Iterator[Contender]:
-    # By default JAX takes most of a GPU, which the other contenders share.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    # XLA then compiles a whole loop into one function, where it would dispatch each of its operations.
-    os.environ.setdefault(
-        "XLA_FLAGS", f"--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold={2**30}"
-    )
-    jax.config.update("jax_platforms", options.device)
+    peer_jax.start(options, whole_loops=True)
     jax.config.update("jax_enable_x64", True)
-    on_cpu = options.device == "cpu"
-    # XLA's own loops are faster on arrays this small than the library that it would hand them to.
-    flags = {"xla_cpu_enable_fast_math": True, "xla_cpu_experimental_ynn_fusion_type": ""} if on_cpu else {}
     cloth = problem.cloth(side)
-    loss_and_gradient = jax.jit(jax.value_and_grad(partial(loss, Springs(cloth))), compiler_options=flags)
+    loss_and_gradient = peer_jax.jit(jax.value_and_grad(partial(loss, Springs(cloth))), options)
     stiffness, positions = jnp.asarray(cloth.stiffness), jnp.asarray(cloth.x.T)
 
     def run() -> Answer:

@@ -4,7 +4,6 @@ Each component is its own array over the particles, which XLA vectorises better 
 """
 
 import itertools
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from harness import peer_jax
 from harness.contract import Answer, Contender, Options
 from jax import Array, lax
 from jax.ad_checkpoint import checkpoint_name
@@ -123,11 +123,8 @@ def loss(velocity: Array, positions: Array) -> Array:
 
 @contextmanager
 def prepare(options: Options) -> Iterator[Contender]:
-    # By default JAX takes most of a GPU, which the other contenders share.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    jax.config.update("jax_platforms", options.device)
-    flags = {"xla_cpu_enable_fast_math": True} if options.device == "cpu" else {}
-    loss_and_gradient = jax.jit(jax.value_and_grad(loss), compiler_options=flags)
+    peer_jax.start(options)
+    loss_and_gradient = peer_jax.jit(jax.value_and_grad(loss), options)
     velocity, positions = jnp.zeros(2), jnp.asarray(problem.initial_positions())
 
     def run() -> Answer:

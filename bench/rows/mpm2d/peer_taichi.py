@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import taichi as ti
-from harness import machine
+from harness import machine, peer_taichi
 from harness.contract import Answer, Contender, Options
 
 from rows.mpm2d import problem
@@ -14,14 +14,7 @@ from rows.mpm2d.kernels_taichi import Simulation
 
 @contextmanager
 def prepare(options: Options, *, serial: bool = False) -> Iterator[Contender]:
-    ti.init(
-        arch=ti.cuda if options.device == "cuda" else ti.cpu,
-        enable_fallback=False,
-        cpu_max_num_threads=1 if serial else machine.core_count(),
-        make_cpu_multithreading_loop=not serial,
-        # With no cache, the warm-up shows the time to compile.
-        offline_cache=False,
-    )
+    peer_taichi.start(options, 1 if serial else machine.core_count(), splits_loops=not serial)
     simulation = Simulation()
     simulation.initial_x.from_numpy(problem.initial_positions())
     advance = simulation.advance
@@ -42,4 +35,4 @@ def prepare(options: Options, *, serial: bool = False) -> Iterator[Contender]:
         simulation.begin.grad()
         return Answer(loss, simulation.initial_v.grad.to_numpy().sum(axis=0, dtype=np.float64))
 
-    yield Contender(".".join(map(str, ti.__version__)), run)
+    yield Contender(peer_taichi.VERSION, run)

@@ -4,7 +4,6 @@ The scan is differentiated by each step's biases, and one product with the layer
 weights' gradient. That is faster than adding to it at every step, as differentiating by the weights would.
 """
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from contextlib import contextmanager
 import jax
 import jax.numpy as jnp
 import numpy as np
-from harness import machine
+from harness import machine, peer_jax
 from harness.contract import Answer, Contender, Options
 from jax import Array, lax
 
@@ -66,24 +65,12 @@ def loss_and_gradient(policy: Policies) -> tuple[Array, Policies]:
 
 @contextmanager
 def prepare(options: Options, *, robots: int = 1) -> Iterator[Contender]:
-    # By default JAX takes most of a GPU, which the other contenders share.
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    # XLA then compiles a whole scan into one function, where it would dispatch each operation of each step.
-    os.environ.setdefault(
-        "XLA_FLAGS", f"--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold={2**30}"
-    )
-    # A call then runs on the thread that makes it, so calls run side by side.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
-    jax.config.update("jax_platforms", options.device)
+    peer_jax.start(options, whole_loops=True)
     jax.config.update("jax_enable_x64", problem.PRECISION == "float64")
-    jax.config.update("jax_default_matmul_precision", "highest")
-    on_cpu = options.device == "cpu"
-    # XLA's own loops are faster on arrays this small than the library that it would hand them to.
-    flags = {"xla_cpu_enable_fast_math": True, "xla_cpu_experimental_ynn_fusion_type": ""} if on_cpu else {}
-    compiled = jax.jit(jax.vmap(loss_and_gradient), compiler_options=flags)
+    compiled = peer_jax.jit(jax.vmap(loss_and_gradient), options)
 
     policies = problem.policies(robots)
-    size = GROUP if on_cpu else robots
+    size = GROUP if options.device == "cpu" else robots
     groups = [
         Policies(*(jnp.asarray(field[first : first + size]) for field in policies))
         for first in range(0, robots, size)

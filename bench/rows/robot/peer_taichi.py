@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import taichi as ti
-from harness import machine
+from harness import machine, peer_taichi
 from harness.contract import Answer, Contender, Options
 
 from rows.robot import problem
@@ -19,17 +19,7 @@ ROBOTS_FOR_EACH_CORE = 4
 def prepare(options: Options, *, robots: int = 1) -> Iterator[Contender]:
     on_cpu = options.device == "cpu"
     threads = min(machine.core_count(), robots)
-    ti.init(
-        arch=ti.cpu if on_cpu else ti.cuda,
-        enable_fallback=False,
-        default_fp=ti.f32 if problem.PRECISION == "float32" else ti.f64,
-        cpu_max_num_threads=threads,
-        # That pass would give a loop as short as a group to one thread.
-        make_cpu_multithreading_loop=False,
-        unrolling_limit=0,
-        # With no cache, the warm-up shows the time to compile.
-        offline_cache=False,
-    )
+    peer_taichi.start(options, threads, default_fp=ti.f32 if problem.PRECISION == "float32" else ti.f64)
     wanted = min(ROBOTS_FOR_EACH_CORE * threads, robots) if on_cpu else robots
     group = next(size for size in range(wanted, robots + 1) if robots % size == 0)
     simulation = Simulation(robots, group)
@@ -55,4 +45,4 @@ def prepare(options: Options, *, robots: int = 1) -> Iterator[Contender]:
             gradients += [layer.by_columns.to_numpy().mT, layer.by_bias.to_numpy()]
         return Answer(float(simulation.loss.to_numpy().sum(dtype=np.float64)), problem.packed(gradients))
 
-    yield Contender(".".join(map(str, ti.__version__)), run)
+    yield Contender(peer_taichi.VERSION, run)

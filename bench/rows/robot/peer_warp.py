@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import warp as wp
-from harness import machine
+from harness import machine, peer_warp
 from harness.contract import Answer, Contender, Options
 
 from rows.robot import kernels_warp as kernels
@@ -55,10 +55,7 @@ def capture(body: list[wp.array], weights: list[wp.array], loss: wp.array, group
 
 @contextmanager
 def prepare(options: Options, *, robots: int = 1) -> Iterator[Contender]:
-    # With no cache, the warm-up shows the time to compile.
-    wp.config.cache_kernels = False
-    wp.config.log_level = wp.LOG_WARNING
-    wp.set_device(options.device)
+    peer_warp.start(options)
     wp.load_module(kernels, device=options.device)
 
     body = [
