@@ -197,6 +197,9 @@ class CudaStream : public GpuStream, Gpu {
 
   absl::Status Copy(Lane lane, const Runs& to, const Runs& from) override {
     RETURN_IF_ERROR(Select());
+    // A 2D copy crosses the bus row by row.
+    if (to.count > 1 && to.stride == to.bytes && from.stride == from.bytes)
+      return Copy(lane, {to.data, to.total()}, {from.data, from.total()});
     if (to.count > 1 && std::max(to.stride, from.stride) <= INT32_MAX) {
       return Check(cudaMemcpy2DAsync(to.data, to.stride, from.data, from.stride, to.bytes, to.count,
                                      cudaMemcpyDefault, lanes_[lane]),
@@ -245,8 +248,8 @@ class CudaDevice : public Device {
                 .ordinal = ordinal},
                CudaKernels(), std::make_unique<CudaAllocator>(Gpu{ordinal, this}), memory_limit),
         gpu_{ordinal, this, KernelsWaitByThemselves()},
-        shared_(std::make_unique<PinnedAllocator>(gpu_), std::make_unique<CudaAllocator>(gpu_),
-                GpuStream::kUsualStagingBytes) {}
+        shared_{{std::make_unique<PinnedAllocator>(gpu_), std::make_unique<CudaAllocator>(gpu_),
+                 Staging::kUsualBytes}} {}
 
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override {
     auto stream = std::make_unique<CudaStream>(gpu_, shared_);

@@ -167,6 +167,7 @@ void CellStepper::Launch(const Work& work, KernelArgs& args, std::initializer_li
 }
 
 absl::Status CellStepper::Pace() {
+  // The read is only a place in the queue to wait for.
   if (status_.ok())
     Keep(paces_.Add(stream_->Download<uint64_t>(faults_.data, 1),
                     [](const std::vector<uint64_t>& /*fault*/) { return absl::OkStatus(); }));

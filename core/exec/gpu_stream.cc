@@ -1,7 +1,5 @@
 #include "core/exec/gpu_stream.h"
 
-#include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "core/exec/add_kernel.h"
@@ -14,7 +12,6 @@ namespace {
 constexpr size_t kFewestGraphLaunches = 8;
 // A smaller copy crosses the bus in less time than it takes to hand it to another lane.
 constexpr int64_t kLeastOverlappedBytes = int64_t{64} << 10;
-constexpr int64_t kLeastBlockBytes = int64_t{256} << 10;
 
 }  // namespace
 
@@ -40,40 +37,44 @@ absl::Status GpuStream::Zero(std::byte* device, int64_t bytes) {
 absl::Status GpuStream::Finish() {
   RETURN_IF_ERROR(Flush());
   ASSIGN_OR_RETURN(const SharedMark end, MarkEnd(kWork));
-  return end->Wait();
+  RETURN_IF_ERROR(end->Wait());
+  DropPassed(*retired_);
+  return absl::OkStatus();
 }
 
-// Blocks have few sizes, so that the pools can reuse them.
-bool GpuStream::TakeBlock(int64_t bytes) {
-  block_ = {};
-  block_bytes_ = block_used_ = 0;
-  const auto size = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max(bytes, kLeastBlockBytes)));
-  absl::StatusOr<Buffer> host = shared_.host_staging.Allocate(size, "a copy");
-  if (!host.ok()) return false;
-  absl::StatusOr<Buffer> device = shared_.device_staging.Allocate(size, "a copy");
-  if (!device.ok()) return false;
-  block_ = {*std::move(host), *std::move(device)};
-  block_bytes_ = size;
-  return true;
+void GpuStream::DropPassed(Retired& retired) {
+  while (!retired.empty() && retired.front().second->passed()) retired.pop_front();
 }
 
-absl::StatusOr<std::optional<GpuStream::Stage>> GpuStream::TakeStage(int64_t bytes) {
+std::optional<Stage> GpuStream::CutStage(int64_t bytes) {
+  if (bytes > Staging::kBlockBytes) return shared_.staging.Take(bytes);
+  if (block_used_ + bytes > Staging::kBlockBytes) {
+    block_ = {};
+    block_used_ = Staging::kBlockBytes;
+    std::optional<Stage> block = shared_.staging.Take(Staging::kBlockBytes);
+    if (!block) return std::nullopt;
+    block_ = *std::move(block);
+    block_used_ = 0;
+  }
+  return block_.From(std::exchange(block_used_, block_used_ + RoundUp(bytes, 256)));
+}
+
+absl::StatusOr<std::optional<Stage>> GpuStream::TakeStage(int64_t bytes) {
   // The device works on while the host packs or waits.
   RETURN_IF_ERROR(Flush());
-  while (!retired_.empty() && retired_.front().second->passed()) retired_.pop_front();
-  if (bytes > shared_.host_staging.limit()) return std::nullopt;
-  while (block_used_ + bytes > block_bytes_ && !TakeBlock(bytes)) {
-    if (retired_.empty()) return std::nullopt;
-    RETURN_IF_ERROR(retired_.front().second->Wait());
-    retired_.pop_front();
+  DropPassed(*retired_);
+  if (bytes > shared_.staging.most_bytes()) return std::nullopt;
+  while (true) {
+    std::optional<Stage> stage = CutStage(bytes);
+    if (stage || retired_->empty()) return stage;
+    RETURN_IF_ERROR(retired_->front().second->Wait());
+    retired_->pop_front();
   }
-  const int64_t offset = std::exchange(block_used_, block_used_ + RoundUp(bytes, 256));
-  return Stage{{block_.host, block_.host.get() + offset}, {block_.device, block_.device.get() + offset}};
 }
 
 absl::StatusOr<GpuStream::SharedMark> GpuStream::Retire(const Stage& stage, Lane lane) {
   ASSIGN_OR_RETURN(SharedMark end, MarkEnd(lane));
-  return retired_.emplace_back(stage, std::move(end)).second;
+  return retired_->emplace_back(stage, std::move(end)).second;
 }
 
 absl::Status GpuStream::Follow(Lane follower, Lane leader) {
@@ -141,10 +142,12 @@ Later<Stream::Fetched> GpuStream::Fetch(const Runs& device) {
   }
   RETURN_IF_ERROR(Copy(lane, fetched.host, from));
   ASSIGN_OR_RETURN(const SharedMark arrival, Retire(*stage, lane));
-  return Later<Fetched>::From([fetched, arrival]() -> absl::StatusOr<Fetched> {
-    RETURN_IF_ERROR(arrival->Wait());
-    return fetched;
-  });
+  return Later<Fetched>::From(
+      [fetched, arrival, retired = std::weak_ptr(retired_)]() -> absl::StatusOr<Fetched> {
+        RETURN_IF_ERROR(arrival->Wait());
+        if (const std::shared_ptr<Retired> stages = retired.lock()) DropPassed(*stages);
+        return fetched;
+      });
 }
 
 }  // namespace pullback

@@ -14,22 +14,16 @@
 
 #include "core/exec/device.h"
 #include "core/exec/graph_cache.h"
+#include "core/exec/staging.h"
 
 namespace pullback {
 
 class GpuStream : public Stream {
  public:
-  static constexpr int64_t kUsualStagingBytes = int64_t{128} << 20;
-
   // What the streams of one device share.
   struct Shared {
-    Shared(std::unique_ptr<Allocator> pinned_host, std::unique_ptr<Allocator> device, int64_t staging_bytes)
-        : host_staging(std::move(pinned_host), staging_bytes),
-          device_staging(std::move(device), staging_bytes) {}
-
-    GraphCache graphs;
-    MemoryPool host_staging;
-    MemoryPool device_staging;
+    Staging staging;
+    GraphCache graphs{};
   };
 
   // A GPU runs each lane's work in order, and the lanes at the same time.
@@ -66,17 +60,15 @@ class GpuStream : public Stream {
   virtual absl::Status Hold(Lane lane, const Mark& mark) = 0;
 
  private:
-  // As many bytes of pinned host memory as of the device's.
-  struct Stage {
-    Buffer host;
-    Buffer device;
-  };
+  // Stages, each with the mark after which the device has done with it. The oldest is first.
+  using Retired = std::deque<std::pair<Stage, SharedMark>>;
+  static void DropPassed(Retired& retired);
 
   Later<Fetched> Fetch(const Runs& device) final;
   absl::Status Flush();
   // Nothing if other work holds too much of the staging memory, or there is not so much.
   absl::StatusOr<std::optional<Stage>> TakeStage(int64_t bytes);
-  bool TakeBlock(int64_t bytes);
+  std::optional<Stage> CutStage(int64_t bytes);
   // Keeps the stage from reuse until the lane's work so far is done.
   absl::StatusOr<SharedMark> Retire(const Stage& stage, Lane lane);
   absl::Status Follow(Lane follower, Lane leader);
@@ -85,10 +77,10 @@ class GpuStream : public Stream {
   const Device& device_;
   Shared& shared_;
   std::vector<QueuedLaunch> queue_;
-  Stage block_;  // Stages are cut from it, since pinning memory is slow.
-  int64_t block_bytes_ = 0;
-  int64_t block_used_ = 0;
-  std::deque<std::pair<Stage, SharedMark>> retired_;
+  Stage block_;  // Small stages are cut from it.
+  int64_t block_used_ = Staging::kBlockBytes;
+  // Shared with the reads, so that a stream that goes idle after one holds no more than its block.
+  const std::shared_ptr<Retired> retired_ = std::make_shared<Retired>();
 };
 
 }  // namespace pullback

@@ -29,8 +29,9 @@ struct Runs {
   void CopyFrom(const Runs& other) const;
 };
 
-// An ordered queue of work, for one thread at a time. Only Finish and the Get of a read wait for the device,
-// and they report any earlier failure. Destroy a stream before the buffers that it uses.
+// An ordered queue of work, for one thread at a time. Finish and the Get of a read wait for the device, and
+// report any earlier failure. A copy waits only where staging memory is short. Destroy a stream before the
+// buffers that it uses.
 class Stream {
  public:
   // Sets every byte that is ever read of the host memory that it is given. On the CPU that is the device's.

@@ -81,7 +81,7 @@ std::byte* Rollout::StateAt(int64_t step) const {
   return kept ? tape_->store.state(step / plan.spacing) : working_.state(step % 2);
 }
 
-absl::Status Rollout::UpdateStatuses() {
+absl::Status Rollout::AskForStatuses() {
   return backlog_.Add(stepper_->MemberStatuses(), [this](const std::vector<absl::Status>& latest) {
     std::vector<absl::Status>& statuses = tape_->member_statuses;
     for (size_t member = 0; member < statuses.size(); ++member) statuses[member].Update(latest[member]);
@@ -91,7 +91,7 @@ absl::Status Rollout::UpdateStatuses() {
 }
 
 absl::Status Rollout::StartReading(const Probe& probe, std::function<void(Tensor)> use) {
-  RETURN_IF_ERROR(UpdateStatuses());
+  RETURN_IF_ERROR(AskForStatuses());
   return backlog_.Add(reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
                                       : stepper_->Output(probe.output, StateAt(step_)),
                       [this, &probe, step = step_, use = std::move(use)](const Tensor& whole) {
@@ -157,7 +157,7 @@ absl::Status Rollout::TakeStep(const TensorMap& rows, const Pacer& pacer) {
   for (const auto& [name, values] : rows) RETURN_IF_ERROR(stepper_->SetInputAt(name, step_, values));
   Advance();
   tape_->runtime.CountSteps(simulation().members);
-  RETURN_IF_ERROR(UpdateStatuses());
+  RETURN_IF_ERROR(AskForStatuses());
   return backlog_.Settle();
 }
 
@@ -185,7 +185,7 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
     }
   }
   tape_->runtime.CountSteps((step_ - first_step) * simulation().members);
-  RETURN_IF_ERROR(UpdateStatuses());
+  RETURN_IF_ERROR(AskForStatuses());
   return done_ ? backlog_.Settle() : backlog_.EndSlice();
 }
 

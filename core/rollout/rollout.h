@@ -67,7 +67,7 @@ class Rollout : public Job {
 
   absl::Status Prepare(const Options& options);
   std::byte* StateAt(int64_t step) const;
-  absl::Status UpdateStatuses();
+  absl::Status AskForStatuses();
   // Gives `use` the probe's result at this step, through the backlog.
   absl::Status StartReading(const Probe& probe, std::function<void(Tensor)> use);
   absl::StatusOr<Tensor> Pick(const Probe& probe, int64_t step, const Tensor& whole);

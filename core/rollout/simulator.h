@@ -45,7 +45,7 @@ struct Derivatives {
 
 // Steps all members of one problem on one device. The engine provides the device memory for states and
 // traces; the stepper holds the current tangent or adjoint state. Tensors here are [members, full shape].
-// Nothing waits for a GPU but Gradient, MakeReport and the calls for a drive.
+// Inside a rollout or its VJP, only the calls for a drive wait for a GPU's queue to empty.
 class Stepper {
  public:
   virtual ~Stepper() = default;

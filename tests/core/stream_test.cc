@@ -35,7 +35,7 @@ void ExpectReadsToSeeTheirOwnMoment(Device& device, int64_t count) {
         runs, [count](const Runs& host) { return reinterpret_cast<double*>(host[1])[count - 1]; }));
   }
   for (int round = 0; round < 12; ++round)
-    EXPECT_EQ(Must(std::move(lasts[round]).Get()), 101 * round + 2 * count - 1);
+    EXPECT_EQ(Must(std::move(lasts[round]).Get()), int64_t{101} * round + 2 * count - 1);
   EXPECT_THAT(Must(stream->Download<double>(runs[1] - 8, 2).Get()), testing::ElementsAre(0, 1112));
 }
 
@@ -80,6 +80,44 @@ TEST(GpuStreams, CopiesAreRightWithLittleStagingMemoryOrNone) {
     for (const int64_t count : {3, 10000, 20000}) ExpectReadsToSeeTheirOwnMoment(device, count);
     EXPECT_EQ(CheckDevice(device, *NewCpuDevice({})), absl::OkStatus());
   }
+}
+
+TEST(GpuStreams, AnIdleStreamLeavesTheStagingMemoryToOthers) {
+  constexpr int64_t kCount = 80000;  // More than half of the staging memory.
+  GpuLikeDevice device({.staging_bytes = 1 << 20});
+  const Buffer memory = Must(device.memory().Allocate(kCount * 8, "a test"));
+  const std::unique_ptr<Stream> streams[] = {Must(device.NewStream()), Must(device.NewStream())};
+  for (int round = 0; round < 4; ++round) {
+    Stream& stream = *streams[round % 2];
+    ASSERT_TRUE(stream.Write({memory.get(), kCount * 8}, Counting(round)).ok());
+    if (round == 0) {
+      ASSERT_TRUE(stream.Finish().ok());
+    } else {
+      EXPECT_EQ(Must(stream.Download<double>(memory.get(), kCount).Get())[0], round);
+    }
+  }
+  EXPECT_EQ(device.overlapped_bytes(), 7 * kCount * 8);
+}
+
+class HeapAllocator : public Allocator {
+ public:
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes) override { return new std::byte[bytes]; }
+  void Free(std::byte* data, int64_t /*bytes*/) override { delete[] data; }
+};
+
+TEST(Staging, LargeStagesLeaveRoomForSmallOnesAndNoneOverlap) {
+  constexpr int64_t kBlock = Staging::kBlockBytes;
+  Staging staging(std::make_unique<HeapAllocator>(), std::make_unique<HeapAllocator>(), 16 * kBlock);
+  EXPECT_FALSE(staging.Take(14 * kBlock + 1));
+  Stage large = staging.Take(13 * kBlock + 1).value_or(Stage{});
+  EXPECT_FALSE(staging.Take(kBlock + 1));
+  const Stage last = staging.Take(1).value_or(Stage{});
+  const Stage other = staging.Take(kBlock).value_or(Stage{});
+  EXPECT_FALSE(staging.Take(1));
+  EXPECT_EQ(last.host.get(), large.host.get() + 15 * kBlock);
+  EXPECT_EQ(other.device.get(), large.device.get() + 14 * kBlock);
+  large = {};
+  EXPECT_TRUE(staging.Take(14 * kBlock));
 }
 
 // Every step is a slice and a frame, and the VJP computes steps again and truncates.

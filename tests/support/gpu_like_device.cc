@@ -215,8 +215,8 @@ GpuLikeDevice::GpuLikeDevice(const Options& options, const std::shared_ptr<Hardw
     : Device({"cuda", "GPU-like host executor", ScatterStyle::kAtomics, options.slice_work}, GpuLikeKernels(),
              std::make_unique<PoisonedAllocator>(hardware), int64_t{2} << 30),
       hardware_(hardware),
-      shared_(std::make_unique<PinnedAllocator>(), std::make_unique<PoisonedAllocator>(hardware),
-              options.staging_bytes) {}
+      shared_{{std::make_unique<PinnedAllocator>(), std::make_unique<PoisonedAllocator>(hardware),
+               options.staging_bytes}} {}
 
 absl::StatusOr<std::unique_ptr<Stream>> GpuLikeDevice::NewStream() {
   return std::make_unique<GpuLikeStream>(*this, shared_, *hardware_);

@@ -20,7 +20,7 @@ class GpuLikeDevice : public Device {
 
   struct Options {
     int64_t slice_work = int64_t{1} << 20;
-    int64_t staging_bytes = GpuStream::kUsualStagingBytes;
+    int64_t staging_bytes = int64_t{8} << 20;  // Less than a GPU's, since all of it is poisoned.
   };
 
   GpuLikeDevice();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -77,6 +78,21 @@ std::vector<KernelTable> KernelsOf([[maybe_unused]] InstructionSet set) {
   return BaselineKernels();
 }
 
+// Those that have AVX-512 kernels. A kernel's name starts with its simulator's and a dot.
+const std::set<std::string>& WideSimulators() {
+  static const auto* const kNames = [] {
+    auto* const names = new std::set<std::string>;
+#ifdef __x86_64__
+    for (const KernelTable& table : Avx512Kernels()) {
+      const std::string_view name = table.kernels->name;
+      names->emplace(name.substr(0, name.find('.')));
+    }
+#endif
+    return names;
+  }();
+  return *kNames;
+}
+
 class CpuDevice : public Device {
  public:
   CpuDevice(InstructionSet set, int threads, int64_t memory_limit)
@@ -89,13 +105,8 @@ class CpuDevice : public Device {
         set_(set),
         team_(threads) {}
 
-  int VectorBytes([[maybe_unused]] const std::string& simulator) const override {
-#ifdef __x86_64__
-    const auto is_its = [&](const KernelTable& table) {
-      return std::string_view(table.kernels->name).starts_with(simulator + ".");
-    };
-    if (set_ == InstructionSet::kAvx512 && std::ranges::any_of(Avx512Kernels(), is_its)) return 64;
-#endif
+  int VectorBytes(const std::string& simulator) const override {
+    if (set_ == InstructionSet::kAvx512 && WideSimulators().contains(simulator)) return 64;
     return set_ == InstructionSet::kBaseline ? 16 : 32;
   }
 
