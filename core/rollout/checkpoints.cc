@@ -40,7 +40,7 @@ std::optional<CheckpointPlan> TryPlan(int64_t steps, const Footprint& footprint,
     return CheckpointPlan{.keeps_traces = true, .kept = steps + 1, .bytes = state + steps * step};
   }
   if (steps == 0) return std::nullopt;
-  // This window takes the least memory of all that recompute once. A longer one would save no work.
+  // This window takes the least memory of all that recompute once.
   const double leanest =
       std::sqrt(static_cast<double>(steps) * static_cast<double>(state) / static_cast<double>(step));
   std::optional<CheckpointPlan> best;
