@@ -5,8 +5,12 @@ if(NOT PULLBACK_CUDA)
 endif()
 
 pullback_add_kernels(pullback_cuda_kernels CudaKernels cuda/target.cuh CudaTarget cu)
-set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS
-  "--expt-relaxed-constexpr;$<$<BOOL:${PULLBACK_WERROR}>:--Werror=all-warnings>")
+# Uncompressed, the kernels are two thirds of each program.
+set(cuda_flags --expt-relaxed-constexpr -Xfatbin=-compress-all $<$<BOOL:${PULLBACK_WERROR}>:--Werror=all-warnings>)
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND cuda_flags --compress-mode=size)
+endif()
+set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${cuda_flags}")
 
 # The runtime is linked statically and loads the driver on first use, so the binary runs without one.
 add_library(pullback_cuda STATIC cuda_device.cc $<TARGET_OBJECTS:pullback_cuda_kernels>)
