@@ -27,7 +27,6 @@ pullback_export(core core autodiff)
 pullback_export(files cli)
 
 configure_file(cmake/PullbackConfig.cmake PullbackConfig.cmake COPYONLY)
-# Releases only add to the interface.
 write_basic_package_version_file(PullbackConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/PullbackConfig.cmake ${PROJECT_BINARY_DIR}/PullbackConfigVersion.cmake
         DESTINATION ${package_folder} COMPONENT development)

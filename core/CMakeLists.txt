@@ -74,23 +74,27 @@ add_library(pullback_core STATIC
   exec/cpu/block_grid.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/gpu_stream.cc exec/graph_cache.cc exec/memory_pool.cc exec/resident_arrays.cc exec/staging.cc
   exec/stream.cc
-  expression/functions.cc expression/lexer.cc expression/parser.cc expression/program.cc
+  expression/functions.cc expression/interval.cc expression/lexer.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
   scene/binder.cc scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
-  rollout/step_rows.cc rollout/vjp.cc
+  rollout/stability.cc rollout/step_rows.cc rollout/vjp.cc
   step/control.cc step/particle_order.cc step/staged_simulator.cc step/step_builder.cc step/step_program.cc
   step/step_runner.cc
   simulators/outline.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
   study/differences.cc study/draw.cc study/expression_term.cc study/moving_target.cc study/optimize.cc
+  study/event_log.cc
   study/design_columns.cc study/groups.cc study/jacobian.cc study/pack.cc study/stacking.cc study/sweep.cc
+  study/variables.cc
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen>)
 set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
-                            simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
+                            expression/interval.cc simulators/hybrid/bounds.cc simulators/hybrid/dynamics.cc
+                            simulators/hybrid/firing.cc simulators/hybrid/accuracy.cc simulators/mpm/step_limit.cc
+                            simulators/springs/step_limit.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
                             study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O2)

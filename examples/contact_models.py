@@ -73,10 +73,13 @@ Gradients = dict[tuple[str, str], list[float]]  # By the names of the shot and t
 
 
 def gradient(client: pullback.Client, shot: Shot, model: Model, steps: int) -> float:
+    inputs = shot.inputs | model.inputs(1 / steps)
+    if model.restitution is not None:
+        del inputs["restitution"]
     scene = {
         "simulator": "balls",
         "settings": {"steps": steps, "dt": 1 / steps, "contact": model.contact},
-        "inputs": shot.inputs | model.inputs(1 / steps),
+        "inputs": inputs,
     }
     return float(client.evaluate(scene, objective=shot.result, wrt=["x"]).gradients["x"][0, shot.axis])
 

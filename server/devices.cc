@@ -46,6 +46,14 @@ std::optional<InstructionSet> InstructionSetNamed(const std::string& name) {
   return name == "baseline" ? std::optional(InstructionSet::kBaseline) : std::nullopt;
 }
 
+// The system would end the server before a larger budget refused anything.
+absl::Status CheckFitsMachine(const std::string& flag, int64_t bytes) {
+  const int64_t most = AvailableMemory();
+  if (bytes <= most) return absl::OkStatus();
+  return Violates(reason::kInvalidValue, flag, absl::StrCat(bytes >> 20, "MiB"),
+                  absl::StrCat("this process may use only ", most >> 20, "MiB of the machine's memory"));
+}
+
 std::unique_ptr<Device> OpenCpu(const ServerOptions& options, int64_t memory_limit) {
   return NewCpuDevice(
       {.threads = options.threads,
@@ -67,10 +75,12 @@ absl::StatusOr<ChosenDevices> ChooseDevices(const ServerOptions& options) {
     return Violates(reason::kInvalidValue, "--instruction-set", options.instruction_set,
                     set ? "this processor lacks it" : "must be auto, avx512, avx2 or baseline");
   }
+  RETURN_IF_ERROR(CheckFitsMachine("--host-memory", options.limits.host_memory));
   ChosenDevices chosen = options.device == "cpu" ? ChosenDevices{} : OpenGpus(options.device_memory);
   if (!chosen.devices.empty()) return chosen;
   if (options.device == "cuda")
     return absl::UnavailableError("--device cuda: " + absl::StrJoin(chosen.remarks, "; "));
+  RETURN_IF_ERROR(CheckFitsMachine("--device-memory", options.device_memory));
   chosen.devices.push_back(OpenCpu(options, options.device_memory));
   return chosen;
 }

@@ -43,6 +43,7 @@ class Fingerprint {
 
   void Add(const Variable& variable) {
     AddAll(variable.input, variable.elements, variable.lower, variable.upper);
+    if (variable.logarithmic) Add(std::string("log"));
   }
 
   template <class Item>

@@ -123,6 +123,7 @@ absl::Status Handlers::Handle(const v1::VjpRequest& request, Call<v1::VjpRespons
   ASSIGN_OR_RETURN(const std::shared_ptr<const Tape> tape, session->FindTape(request.tape_id()));
   ASSIGN_OR_RETURN(VjpRequest vjp, NewReader(call.caller).ReadVjp(request));
   if (vjp.wrt.empty()) return MissingField("wrt");
+  RETURN_IF_ERROR(tape->simulation.RequireEffect("wrt", vjp.wrt));
   Demand demand = DemandOfPasses(request.directions(), GradientNumbers(tape->simulation, vjp));
   demand.probes = {tape->probes};
   demand.streams = true;

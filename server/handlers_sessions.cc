@@ -32,8 +32,11 @@ v1::Session Handlers::Describe(const Session& session, const Session::Contents& 
   result.set_device(devices_.NameOf(session.runtime().device()));
   result.set_simulator(contents.scene.simulator);
   *result.mutable_settings() = wire::WriteStruct(simulation.settings);
-  for (const auto& [name, input] : simulation.inputs)
-    (*result.mutable_inputs())[name] = wire::Write(simulation.DTypeOf(input), input.GivenShape());
+  for (const auto& [name, input] : simulation.inputs) {
+    // So that all that is listed can be sent back.
+    if (input.given || !simulation.inert.contains(name))
+      (*result.mutable_inputs())[name] = wire::Write(simulation.DTypeOf(input), input.GivenShape());
+  }
   for (const auto& entry : contents.scene.batch) result.add_batch(entry.first);
   result.set_members(simulation.batched ? simulation.members : 0);
   const auto clock = contents.state.settings.find("start_step");

@@ -147,7 +147,7 @@ absl::Status Handlers::Handle(const v1::StepRequest& first,
   Bytes kept = caller.held();
   ASSIGN_OR_RETURN(v1::StepResponse response, steps.Open());
   while (true) {
-    if (open.plain_numbers()) wire::UsePlainNumbers(response);
+    if (open.plain_numbers()) RETURN_IF_ERROR(wire::UsePlainNumbers(response));
     RETURN_IF_ERROR(call.send(std::exchange(response, {})));
     if (drive.done()) return absl::OkStatus();
     if (demand.records) kept.host += steps.given_bytes();

@@ -35,7 +35,7 @@ struct AccessOptions {
 enum class LogLevel { kInfo, kWarning, kError, kOff };
 
 struct ServerOptions {
-  std::string listen;           // HOST:PORT, where port 0 picks a free one. Empty: in-process calls only.
+  std::string listen;           // HOST:PORT (0 is a free one) or unix:PATH. Empty: in-process calls only.
   std::string metrics_listen;   // HOST:PORT for Prometheus. Empty: no endpoint.
   std::string health_listen;    // HOST:PORT for the health check with no TLS. Empty: only `listen` has it.
   std::string advertise;        // HOST:PORT that sessions give as their address. Empty: `listen`.

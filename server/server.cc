@@ -5,6 +5,9 @@
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -50,6 +53,16 @@ absl::StatusOr<Endpoint> ParseEndpoint(const std::string& flag, const std::strin
   return Endpoint{address.substr(0, colon), port};
 }
 
+// gRPC would replace the socket, and so take it from its server.
+bool IsServed(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const bool answers = connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+  close(probe);
+  return answers;
+}
+
 milliseconds Milliseconds(double seconds) {
   return std::chrono::ceil<milliseconds>(std::chrono::duration<double>(seconds));
 }
@@ -92,7 +105,11 @@ class RunningServer : public Server {
   ~RunningServer() override { Shut(0).IgnoreError(); }
 
   absl::Status Open(const ServerOptions& options) {
-    ASSIGN_OR_RETURN(const Endpoint endpoint, ParseEndpoint("--listen", options.listen));
+    // A Unix socket has no host. The permissions of its folder say who may connect.
+    ASSIGN_OR_RETURN(const Endpoint endpoint,
+                     ParseEndpoint("--listen", options.listen.starts_with("unix:") ? "" : options.listen));
+    if (options.listen.starts_with("unix:") && IsServed(options.listen.substr(sizeof("unix"))))
+      return absl::UnavailableError("--listen: " + options.listen + " is in use");
     ASSIGN_OR_RETURN(const Endpoint scraped, ParseEndpoint("--metrics-listen", options.metrics_listen));
     RETURN_IF_ERROR(ParseEndpoint("--advertise", options.advertise).status());
     ASSIGN_OR_RETURN(const Endpoint probed, ParseEndpoint("--health-listen", options.health_listen));
@@ -156,7 +173,7 @@ class RunningServer : public Server {
       return absl::UnavailableError("--listen: cannot listen on " + options.listen + other +
                                     "; is the port in use?");
     }
-    if (!options.listen.empty()) address_ = absl::StrCat(endpoint.host, ":", endpoint.port);
+    address_ = endpoint.host.empty() ? options.listen : absl::StrCat(endpoint.host, ":", endpoint.port);
     household_.handlers().set_address(options.advertise.empty() ? address_ : options.advertise);
     server_->GetHealthCheckService()->SetServingStatus("pullback.v1.PullbackService", true);
     return absl::OkStatus();

@@ -183,7 +183,7 @@ class Service : public grpc::Service {
     };
     call.send = [&](Response&& response) {
       if constexpr (requires { request.plain_numbers(); }) {
-        if (request.plain_numbers()) wire::UsePlainNumbers(response);
+        if (request.plain_numbers()) RETURN_IF_ERROR(wire::UsePlainNumbers(response));
       }
       if constexpr (requires { response.session().id(); }) record.session = response.session().id();
       caller.turn().Leave();

@@ -58,6 +58,7 @@ Session::Session(std::string id, std::string owner, Contents contents, Runtime r
       budget_(std::move(budget)),
       current_(std::move(contents)),
       resident_memory_(budget_) {
+  current_.scene.AcceptInputs();
   NoteChange();
   ChargeResident();
 }
@@ -115,6 +116,7 @@ absl::Status Session::Update(const SceneValues& changes, const Draws& draws, boo
     RETURN_IF_ERROR(CheckVersion(expected));
     if (updates_ != start.updates) continue;
     std::swap(current_.scene, start.contents.scene);
+    current_.scene.AcceptInputs();
     std::erase_if(current_.draws, [&](const auto& entry) {
       return changes.inputs.contains(entry.first) || changes.batch.contains(entry.first);
     });

@@ -97,7 +97,9 @@ absl::StatusOr<Snapshot> ReadSnapshot(std::string_view bytes, const AdmitNumbers
   }
   stored::Record record;
   if (!record.ParseFromArray(body.data(), record_bytes)) return DamagedSnapshot("its record cannot be read");
-  return FromRecord(record, body.substr(record_bytes));
+  ASSIGN_OR_RETURN(Snapshot snapshot, FromRecord(record, body.substr(record_bytes)));
+  snapshot.contents.scene.AcceptInputs();
+  return snapshot;
 }
 
 }  // namespace pullback

@@ -97,7 +97,7 @@ v1::GradientComparison Write(const GradientComparison& comparison);
 void Write(const Problem& problem, const std::vector<absl::Status>& statuses, Repeated<v1::Status>& out);
 
 // Moves the response's tensors into `values`, if it then still fits in a chunk.
-void UsePlainNumbers(google::protobuf::Message& response);
+absl::Status UsePlainNumbers(google::protobuf::Message& response);
 
 }  // namespace pullback::wire
 

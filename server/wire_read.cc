@@ -229,6 +229,9 @@ absl::StatusOr<Optimization> RequestReader::ReadOptimizer(const v1::Optimizer& o
     const std::string field = absl::StrCat("optimizer.variables[", result.variables.size(), "]");
     Variable& added =
         result.variables.emplace_back(Variable{variable.input(), ToVector(variable.elements())});
+    if (!v1::Scale_IsValid(variable.scale()))
+      return InvalidValue(field + ".scale", variable.scale(), "must be linear or log");
+    added.logarithmic = variable.scale() == v1::SCALE_LOG;
     if (variable.has_lower()) {
       ASSIGN_OR_RETURN(added.lower, ReadTensor(field + ".lower", variable.lower()));
     }

@@ -178,15 +178,23 @@ void Write(const Problem& problem, const std::vector<absl::Status>& statuses, Re
   }
 }
 
-void UsePlainNumbers(google::protobuf::Message& response) {
-  // A float32 doubles in size.
-  if (response.ByteSizeLong() > kMaxChunkBytes / 2) return;
+absl::Status UsePlainNumbers(google::protobuf::Message& response) {
+  constexpr size_t kMostNumbers = size_t{1} << 23;
+  size_t numbers = 0;
+  ForEachTensor(response,
+                [&](v1::Tensor& tensor) { numbers += tensor.data().size() / ElementBytes(tensor.dtype()); });
+  if (numbers > kMostNumbers) {
+    return Violates(
+        reason::kTooLarge, "plain_numbers", "true",
+        absl::StrCat("a response of ", numbers, " numbers needs `data`; the most is ", kMostNumbers));
+  }
   ForEachTensor(response, [](v1::Tensor& tensor) {
     Shape shape;
     const std::vector<double> values = ReadElements(tensor, shape).value();
     tensor.mutable_values()->Add(values.begin(), values.end());
     tensor.clear_data();
   });
+  return absl::OkStatus();
 }
 
 }  // namespace pullback::wire

@@ -9,6 +9,8 @@ boxes:
   - {corner: [0.30, 0.03], size: [0.05, 0.1], count: [13, 26], inputs: {actuator: 2}}
   - {corner: [0.35, 0.03], size: [0.05, 0.1], count: [13, 26], inputs: {actuator: 3}}
 inputs:
+  mass: 1
+  volume: 1
   lame_mu: 10
   lame_lambda: 10
   gravity: [0, -3.8]

@@ -20,6 +20,8 @@ boxes:
   - {corner: [0.34375, 0.046875, 0.53125], size: [0.03125, 0.083333, 0.03125], count: [6, 16, 6], inputs: {actuator: 14}}
   - {corner: [0.34375, 0.046875, 0.5625], size: [0.03125, 0.083333, 0.03125], count: [6, 16, 6], inputs: {actuator: 15}}
 inputs:
+  mass: 1
+  volume: 1
   material: 2
   lame_mu: 10
   lame_lambda: 10

@@ -18,8 +18,8 @@ target_link_libraries(pullback_cli PUBLIC pullback_client Threads::Threads
 set_source_files_properties(picture.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=off")
 
 file(GLOB sweep_sources CONFIGURE_DEPENDS sweep/*.cc)
-add_executable(pullback backend.cc check_gradient.cc eval.cc job.cc main.cc optimize.cc save_plan.cc serve.cc
-                        sessions.cc simulators.cc ${sweep_sources})
+add_executable(pullback backend.cc best_inputs_file.cc check_gradient.cc eval.cc fingerprint.cc job.cc main.cc
+                        optimize.cc resumable_run.cc save_plan.cc serve.cc sessions.cc simulators.cc ${sweep_sources})
 target_include_directories(pullback SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${RAPIDJSON_FOLDER})
 target_link_libraries(pullback PRIVATE pullback_cli pullback_server absl::str_format CLI11::CLI11)
 # CLI11 takes twice as long to compile when it is optimised, and it runs once.

@@ -33,6 +33,7 @@ struct SaveOptions {
   std::vector<std::pair<std::string, std::string>> saves;   // Names, and paths whose extensions name formats.
   std::map<std::string, std::pair<double, double>> ranges;  // By name. The empty name stands for the rest.
   int bits = 8;
+  std::vector<std::string> sources;  // The run's own files, which no save may replace.
 };
 
 struct OptimizeOptions {
@@ -97,9 +98,9 @@ Outcome RunSimulators(const BackendOptions& backend_options, const std::optional
 Outcome RunSchema(const BackendOptions& backend_options);
 Outcome RunSessions(const BackendOptions& backend_options, const SessionsOptions& options);
 Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene_options,
-                const SaveOptions& save_options);
+                SaveOptions save_options);
 Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& scene_options,
-                    const OptimizeOptions& options, const SaveOptions& save_options);
+                    const OptimizeOptions& options, SaveOptions save_options);
 Outcome RunCheckGradient(const BackendOptions& backend_options, const SceneOptions& scene_options,
                          const CheckGradientOptions& options);
 Outcome RunSweep(const BackendOptions& backend, const SceneOptions& scene, const SweepOptions& options);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <optional>
@@ -131,12 +132,14 @@ void ReportFailedMembers(const client::MemberStatuses& statuses, const Job& job)
 }  // namespace
 
 Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene_options,
-                const SaveOptions& save_options) {
+                SaveOptions save_options) {
   absl::StatusOr<Job> job = LoadJob(scene_options);
   if (!job.ok()) return job.status();
   const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
   if (!backend.ok()) return backend.status();
   if (absl::Status status = CompleteJob(*backend, backend_options, *job); !status.ok()) return status;
+  save_options.sources = job->Sources();
+  if (scene_options.inputs) save_options.sources.push_back(*scene_options.inputs);
   const absl::StatusOr<SavePlan> plan = PlanSaves(save_options, backend->client, job->file.request);
   if (!plan.ok()) return Explain(plan.status(), *job, backend_options);
   const absl::StatusOr<client::EvaluateResult> result =
@@ -148,7 +151,9 @@ Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene
   ReportFailedMembers(result->member_statuses, *job);
   PrintWarnings(result->report);
   if (!save_status.ok()) return save_status;
-  return EXIT_SUCCESS;
+  const client::MemberStatuses& statuses = result->member_statuses;
+  return statuses.empty() || std::ranges::count(statuses, 0, &v1::Status::code) > 0 ? EXIT_SUCCESS
+                                                                                    : EXIT_FAILURE;
 }
 
 }  // namespace pullback::cli

@@ -19,7 +19,7 @@
 namespace pullback::cli {
 namespace {
 
-enum class Commit { kNone, kReplace, kCreate };
+enum class Commit { kNone, kReplace, kReplacePrivately, kCreate };
 
 constexpr size_t kBufferBytes = size_t{1} << 20;
 
@@ -44,7 +44,9 @@ absl::Status WriteBeside(const std::string& path, const std::function<absl::Stat
   // Containers that share a volume may all have one process id.
   const std::string temporary = absl::StrCat(target, ".", absl::Hex(std::random_device()()), ".tmp");
   const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                              exists ? existing.st_mode & 0777 : 0666);
+                              commit == Commit::kReplacePrivately ? 0600
+                              : exists                            ? existing.st_mode & 0777
+                                                                  : 0666);
   if (descriptor < 0) return SystemError("write", path);
   const absl::Cleanup tidy = [&] {
     close(descriptor);
@@ -111,12 +113,27 @@ absl::Status ReplaceFile(const std::string& path, const std::function<absl::Stat
   return WriteBeside(path, produce, Commit::kReplace);
 }
 
+absl::Status ReplacePrivateFile(const std::string& path, std::string_view contents) {
+  return WriteBeside(path, Whole(contents), Commit::kReplacePrivately);
+}
+
 absl::Status CreateFile(const std::string& path, std::string_view contents) {
   return WriteBeside(path, Whole(contents), Commit::kCreate);
 }
 
 absl::Status CheckReplaceable(const std::string& path) {
   return WriteBeside(path, Whole("A few bytes find a full disk."), Commit::kNone);
+}
+
+absl::Status CheckNotRead(const std::string& path, const std::vector<std::string>& sources) {
+  for (const std::string& source : sources) {
+    if (std::error_code missing; std::filesystem::equivalent(path, source, missing))
+      return absl::InvalidArgumentError(
+          "cannot write " + path + ": " +
+          (source == sources[0] ? "it is the scene file" : "this run reads that file") +
+          "; choose another name");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Print(std::string_view text) {

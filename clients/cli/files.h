@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -21,6 +22,9 @@ absl::Status ReplaceFile(const std::string& path, std::string_view contents);
 using Sink = std::function<absl::Status(std::string_view)>;
 absl::Status ReplaceFile(const std::string& path, const std::function<absl::Status(const Sink&)>& produce);
 
+// Likewise, and only its owner may read it.
+absl::Status ReplacePrivateFile(const std::string& path, std::string_view contents);
+
 // Likewise, but a file that is there stays as it is, even if another machine has only just made it.
 absl::Status CreateFile(const std::string& path, std::string_view contents);
 
@@ -31,6 +35,8 @@ bool WriteAll(int descriptor, std::string_view bytes);
 
 // Finds out whether ReplaceFile would work, and changes nothing.
 absl::Status CheckReplaceable(const std::string& path);
+// Fails if `path` is one of the files that this run reads, by any name. The first is its scene.
+absl::Status CheckNotRead(const std::string& path, const std::vector<std::string>& sources);
 
 // Writes to standard output, unbuffered.
 absl::Status Print(std::string_view text);

@@ -16,6 +16,12 @@ constexpr char kPictureAdvice[] =
 
 }  // namespace
 
+std::vector<std::string> Job::Sources() const {
+  std::vector<std::string> sources = {path, file.sweep.table};
+  for (const auto& entry : file.files) sources.push_back(entry.second);
+  return sources;
+}
+
 std::string LocatedMessage(const v1::Status& details, const Job& job) {
   const v1::Violation& violation = details.violation();
   if (violation.field().empty()) return details.message();

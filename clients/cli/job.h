@@ -4,6 +4,7 @@
 // Loads the scene of a subcommand, and says where in its files a server's complaint applies.
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "clients/cli/backend.h"
@@ -18,6 +19,9 @@ struct Job {
   std::string path;
   SceneFile file;
   SavedInputs saved;
+
+  // The scene's file, and those that it names.
+  std::vector<std::string> Sources() const;
 };
 
 absl::StatusOr<Job> LoadJob(const SceneOptions& options);

@@ -102,7 +102,7 @@ void AddAccessOptions(CLI::App& command, AccessOptions& access) {
 
 void AddServeOptions(CLI::App& command, ServerOptions& options, double& grace) {
   AddOption(command, "--listen", kAddress, options.listen,
-            std::string("Where to serve gRPC; port 0 picks a free one (") + kDefaultListenAddress + ")");
+            std::string("Where to serve gRPC, or unix:PATH; port 0 is any (") + kDefaultListenAddress + ")");
   AddOption(command, "--metrics-listen", kAddress, options.metrics_listen,
             "Where to serve Prometheus metrics (nowhere)");
   AddOption(command, "--health-listen", kAddress, options.health_listen,
@@ -143,6 +143,10 @@ CLI::Option* AddTlsOptions(CLI::App& command, CLI::Option* server, client::Conne
   AddOption(command, "--tls-cert", kPath, connect.tls_cert, "This client's certificate ($PULLBACK_TLS_CERT)")
       ->needs(server);
   AddOption(command, "--tls-key", kPath, connect.tls_key, "Its private key ($PULLBACK_TLS_KEY)")
+      ->needs(server);
+  command
+      .add_flag("--allow-plaintext-token", connect.allow_plaintext_token,
+                "Send the token beyond this machine with no TLS")
       ->needs(server);
   return server;
 }

@@ -1,18 +1,18 @@
-#include <algorithm>
-#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <system_error>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "clients/cli/best_inputs_file.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/files.h"
+#include "clients/cli/fingerprint.h"
 #include "clients/cli/job.h"
 #include "clients/cli/progress_bar.h"
+#include "clients/cli/resumable_run.h"
 #include "clients/cli/save_plan.h"
 #include "clients/cli/saved_inputs.h"
 #include "clients/cli/stop_signal.h"
@@ -24,67 +24,9 @@ namespace {
 // The protocol's default, which the progress bar needs to know.
 constexpr int64_t kDefaultIterations = 100;
 
-// Keeps a file up to date with the best inputs so far.
-class BestInputsFile {
- public:
-  // `start` holds what --inputs gave. Those that are not variables stay in the file, so that the scene and
-  // this one file reproduce the loss.
-  BestInputsFile(std::string path, SavedInputs start) : path_(std::move(path)), best_(std::move(start)) {}
-
-  absl::Status Update(const client::Progress& progress) {
-    // The starting point is no result, so it does not replace an earlier run's.
-    std::error_code unknown;
-    if (!has_best_ && progress.best_iteration == 0 && std::filesystem::exists(path_, unknown))
-      return absl::OkStatus();
-    if (!has_best_ || progress.best_iteration != best_.iteration) {
-      has_best_ = unsaved_ = true;
-      best_.iteration = progress.best_iteration;
-      best_.loss = progress.best_loss;
-      for (const auto& [name, array] : progress.best_inputs) best_.inputs[name] = array;
-      for (const auto& [name, array] : progress.best_batch) best_.batch[name] = array;
-    }
-    return Clock::now() >= next_save_ ? Save() : absl::OkStatus();
-  }
-
-  absl::Status Save() {
-    if (!unsaved_) return absl::OkStatus();
-    const Clock::time_point start = Clock::now();
-    absl::Status status = ReplaceFile(path_, FormatSavedInputs(best_));
-    unsaved_ = false;
-    const Clock::time_point end = Clock::now();
-    next_save_ = end + std::max<Clock::duration>(kSaveInterval, kWorkPerSave * (end - start));
-    return status;
-  }
-
-  bool has_best() const { return has_best_; }
-  const SavedInputs& inputs() const { return best_; }
-
-  std::string Summary() const {
-    return absl::StrCat("saved the inputs of iteration ", best_.iteration, " (loss ", best_.loss, ") in ",
-                        path_);
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  // A save waits for the disk, which can take longer than a small scene's iteration.
-  static constexpr std::chrono::milliseconds kSaveInterval{250};
-  // Large variables are saved less often, so that saving takes a small share of the time.
-  static constexpr int kWorkPerSave = 20;
-
-  std::string path_;
-  SavedInputs best_;
-  bool has_best_ = false;
-  bool unsaved_ = false;
-  Clock::time_point next_save_;
-};
-
-absl::StatusOr<std::string> ChooseOutPath(const std::string& scene_path, const OptimizeOptions& options) {
-  std::string path = options.out.value_or(std::filesystem::path(scene_path).stem().string() + ".best.json");
-  std::error_code missing;
-  if (std::filesystem::equivalent(path, scene_path, missing)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot write ", path, ": it is the scene file; choose another --out"));
-  }
+absl::StatusOr<std::string> ChooseOutPath(const Job& job, const OptimizeOptions& options) {
+  std::string path = options.out.value_or(std::filesystem::path(job.path).stem().string() + ".best.json");
+  if (absl::Status status = CheckNotRead(path, job.Sources()); !status.ok()) return status;
   if (absl::Status status = CheckReplaceable(path); !status.ok()) return status;
   return path;
 }
@@ -117,8 +59,10 @@ absl::Status SaveVariables(const SavePlan& plan, const client::Arrays& shared, c
                            std::string& summary) {
   absl::Status status;
   for (const PlannedSave& save : plan.saves) {
-    const client::Array& array = (save.layout.series_axes > 0 ? batch : shared).at(save.key);
-    const absl::StatusOr<Saved> saved = Save(save.destination, array, save.layout);
+    const client::Arrays& arrays = save.layout.series_axes > 0 ? batch : shared;
+    // An earlier run may have had other variables.
+    if (!arrays.contains(save.key)) continue;
+    const absl::StatusOr<Saved> saved = Save(save.destination, arrays.at(save.key), save.layout);
     status.Update(saved.status());
     if (!saved.ok()) continue;
     absl::StrAppend(&summary, "; saved ", save.key, " in ", saved->path);
@@ -128,37 +72,27 @@ absl::Status SaveVariables(const SavePlan& plan, const client::Arrays& shared, c
   return status;
 }
 
-// In a session, which keeps the optimiser's state while the connection or the server is away.
-absl::StatusOr<client::Progress> OptimizeRemotely(const client::Client& client, v1::OptimizeRequest request,
-                                                  const client::ProgressCallback& on_progress,
-                                                  double patience, const std::stop_token& stop) {
-  using Clock = std::chrono::steady_clock;
-  const absl::StatusOr<client::Session> session =
-      client.CreateSession(std::move(*request.mutable_scene()), {.stop = stop});
-  if (!session.ok()) return session.status();
-  request.clear_scene();
-  request.set_resume(true);
-  std::optional<Clock::time_point> lost;
-  int64_t furthest = -1;
-  const auto see = [&](const client::Progress& progress) {
-    // An iteration that breaks the call every time must not be tried for ever.
-    if (progress.iteration > furthest) lost.reset();
-    furthest = std::max(furthest, progress.iteration);
-    return on_progress(progress);
+// The same problem has the same path, however many iterations it is given.
+std::string SnapshotPath(const std::string& out_path, const Job& job, const SavedInputs& start) {
+  v1::Optimizer optimizer = job.file.optimizer.value_or(v1::Optimizer());
+  optimizer.clear_iterations();
+  const std::string key =
+      FingerprintOf(job.file.request, {FingerprintOf(optimizer), FormatSavedInputs(start)}).substr(0, 12);
+  return std::filesystem::path(out_path).replace_extension(key + ".snapshot");
+}
+
+BestInputsFile::LossOf LossFunction(const client::Client& client, const v1::OptimizeRequest& problem) {
+  SceneFile file;
+  *file.request.mutable_scene() = problem.scene();
+  *file.request.mutable_objective() = problem.objective();
+  file.request.set_batch_mean(problem.batch_mean());
+  file.request.set_no_outputs(true);
+  return [&client, file = std::move(file)](const SavedInputs& inputs) {
+    SceneFile changed = file;
+    ApplySavedInputs(inputs, changed);
+    const absl::StatusOr<client::EvaluateResult> result = client.Evaluate(std::move(changed.request));
+    return result.ok() ? result->loss : std::nullopt;
   };
-  while (true) {
-    absl::StatusOr<client::Progress> last = session->Optimize(request, see, {.stop = stop});
-    if (lost && absl::IsNotFound(last.status()))
-      return absl::NotFoundError("the server came back with no save of this run; go on with --inputs");
-    if (!absl::IsUnavailable(last.status())) return last;
-    if (!lost && patience > 0)
-      PrintToStderr(absl::StrCat("pullback: lost the server; trying for ", patience, " seconds\n"));
-    lost = lost.value_or(Clock::now());
-    if (std::chrono::duration<double>(Clock::now() - *lost).count() >= patience) return last;
-    // A server that is stopping is still connected.
-    if (client.WaitForServer(std::chrono::milliseconds(250)))
-      std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
 }
 
 std::string DescribeStop(const client::Progress& last) {
@@ -172,23 +106,29 @@ std::string DescribeStop(const client::Progress& last) {
 }  // namespace
 
 Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& scene_options,
-                    const OptimizeOptions& options, const SaveOptions& save_options) {
+                    const OptimizeOptions& options, SaveOptions save_options) {
   absl::StatusOr<Job> job = LoadJob(scene_options);
   if (!job.ok()) return job.status();
   if (absl::Status status = CheckOptimizable(*job); !status.ok()) return status;
-  const absl::StatusOr<std::string> out_path = ChooseOutPath(job->path, options);
+  const absl::StatusOr<std::string> out_path = ChooseOutPath(*job, options);
   if (!out_path.ok()) return out_path.status();
   const StopSignal stop;
   const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
   if (!backend.ok()) return backend.status();
+  // A run from its own best inputs is the same problem, and may go on with the optimiser's state.
+  std::error_code missing;
+  const bool goes_on = std::filesystem::equivalent(scene_options.inputs.value_or(""), *out_path, missing);
+  const std::string snapshot_path = SnapshotPath(*out_path, *job, goes_on ? SavedInputs() : job->saved);
   if (absl::Status status = CompleteJob(*backend, backend_options, *job); !status.ok()) return status;
+  save_options.sources = job->Sources();
+  if (scene_options.inputs) save_options.sources.push_back(*scene_options.inputs);
   v1::OptimizeRequest request = TakeRequest(*job, options);
   const absl::StatusOr<SavePlan> plan = PlanSaves(save_options, backend->client, request);
   if (!plan.ok()) return Explain(plan.status(), *job, backend_options);
 
-  BestInputsFile best(*out_path, std::move(job->saved));
   const int64_t iterations = request.optimizer().iterations();
   const bool resamples = !request.optimizer().resample().empty();
+  BestInputsFile best(*out_path, std::move(job->saved), resamples, LossFunction(backend->client, request));
   std::optional<ProgressBar> bar;
   absl::Status save_status;
   v1::Report best_report;
@@ -207,26 +147,24 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
                           : absl::StrCat("loss ", progress.loss, "  best ", progress.best_loss));
     return save_status.ok();
   };
-  const absl::StatusOr<client::Progress> last =
-      backend_options.server ? OptimizeRemotely(backend->client, std::move(request), on_progress,
-                                                options.reconnect, stop.token())
-                             : backend->client.Optimize(std::move(request), on_progress, stop.token());
+  ResumableRun run(backend->client, std::move(request), snapshot_path,
+                   backend_options.server ? options.reconnect : 0);
+  const absl::StatusOr<client::Progress> last = run.Run(on_progress, stop.token());
   const bool started = bar.has_value();
   bar.reset();
   // Also after a failure or a signal, since the best inputs are saved then too.
   PrintWarnings(best_report);
 
-  save_status.Update(best.Save());
-  std::string summary;
-  if (save_status.ok() && started) {
-    summary = best.has_best() ? "; " + best.Summary()
-                              : "; nothing beat the start, so " + *out_path + " is as it was";
-  }
-  if (last.ok()) {
+  save_status.Update(best.Finish());
+  std::string summary = save_status.ok() && started ? "; " + best.Summary() : "";
+  const SavedInputs* const held = best.held();
+  if (held != nullptr && held->iteration > 0) {
+    save_status.Update(SaveVariables(*plan, held->inputs, held->batch, summary));
+  } else if (last.ok()) {
     save_status.Update(SaveVariables(*plan, last->best_inputs, last->best_batch, summary));
-  } else if (best.has_best() && best.inputs().iteration > 0) {
-    save_status.Update(SaveVariables(*plan, best.inputs().inputs, best.inputs().batch, summary));
   }
+  if (run.has_snapshot() && (stop.number() != 0 || absl::IsUnavailable(last.status())))
+    absl::StrAppend(&summary, "; the same command goes on from ", snapshot_path);
   if (!save_status.ok())
     return absl::Status(save_status.code(), absl::StrCat(save_status.message(), summary));
   if (!last.ok() && stop.number() != 0) {

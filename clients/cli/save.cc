@@ -158,10 +158,15 @@ std::optional<FileFormat> FormatOfPath(const std::string& path) {
   return std::nullopt;
 }
 
-absl::Status CheckSave(const Destination& destination, const Shape& shape, const Layout& layout) {
+absl::Status CheckSave(const Destination& destination, const std::vector<std::string>& sources,
+                       const Shape& shape, const Layout& layout) {
   const absl::StatusOr<Series> series = PlanSeries(destination, shape, layout);
   if (!series.ok()) return series.status();
   absl::Status status = CheckReplaceable(series->Path(0));
+  for (int64_t index = 0; index < series->size() && status.ok(); ++index) {
+    if (std::error_code unknown; std::filesystem::exists(series->Path(index), unknown))
+      status = CheckNotRead(series->Path(index), sources);
+  }
   if (series->size() > 1 && FormatOfPath(destination.path) != FileFormat::kPng) {
     status.Update(CheckReplaceable(series->CollectionPath()));
   }

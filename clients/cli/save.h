@@ -42,8 +42,8 @@ struct Saved {
 };
 
 // Finds out whether Save would work on a tensor of this shape, and changes nothing.
-absl::Status CheckSave(const Destination& destination, const std::vector<int64_t>& shape,
-                       const Layout& layout);
+absl::Status CheckSave(const Destination& destination, const std::vector<std::string>& sources,
+                       const std::vector<int64_t>& shape, const Layout& layout);
 
 // Replaces each file atomically. `point_data` is for a .vtp: arrays with the positions' axes but the last.
 absl::StatusOr<Saved> Save(const Destination& destination, const client::Array& array, const Layout& layout,

@@ -162,7 +162,8 @@ absl::StatusOr<SavePlan> Choose(const SaveOptions& options, const Candidates& ca
     }
     const FileFormat format = *FormatOfPath(path);
     if (format != FileFormat::kVtp) save.point_data.clear();
-    if (absl::Status status = CheckSave(save.destination, found->second.shape, save.layout); !status.ok()) {
+    if (absl::Status status = CheckSave(save.destination, options.sources, found->second.shape, save.layout);
+        !status.ok()) {
       return status;
     }
     // A .vtp and a .vti of one stem would share a collection.

@@ -153,6 +153,7 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
         "input": {"description": "The input's name.", "type": "string"},
         "elements": {"$ref": "#/definitions/elements"},
         "lower": {"description": "The lowest values, shaped like the elements less any leading axes.", "allOf": [{"$ref": "#/definitions/tensor"}]},
+        "scale": {"description": "With log, steps are factors, and the value stays above 0.", "enum": ["linear", "log"], "default": "linear"},
         "upper": {"description": "The highest values, shaped like the elements less any leading axes.", "allOf": [{"$ref": "#/definitions/tensor"}]}
       },
       "additionalProperties": false
@@ -165,7 +166,7 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
         "method": {"description": "The algorithm.", "enum": ["adam", "gradient_descent", "lbfgs"], "default": "adam"},
         "variables": {"description": "The inputs to change.", "type": "array", "minItems": 1, "items": {"$ref": "#/definitions/variable"}},
         "iterations": {"description": "The most updates.", "type": "integer", "minimum": 0, "default": 100},
-        "learning_rate": {"description": "The rate of Adam and gradient descent, and the length of the first L-BFGS step.", "type": "number", "default": 0.01},
+        "learning_rate": {"description": "The rate of Adam and gradient descent, and the length of the first L-BFGS step. Without it, steps follow each variable's own size.", "type": "number"},
         "clip_norm": {"description": "Adam and gradient descent scale a longer gradient down to this length.", "type": "number"},
         "tolerance": {"description": "Stops when the gradient is no longer than this.", "type": "number", "default": 0},
         "beta1": {"description": "Adam's decay of the gradient's mean.", "type": "number", "default": 0.9},

@@ -34,7 +34,7 @@ absl::Status Export(const client::Client& client, const std::string& id, const s
   session->Release();
   if (!snapshot.ok()) return snapshot.status();
   const std::string path = out.empty() ? id + ".snapshot" : out;
-  if (absl::Status status = ReplaceFile(path, *snapshot); !status.ok()) return status;
+  if (absl::Status status = ReplacePrivateFile(path, *snapshot); !status.ok()) return status;
   return Print(path + "\n");
 }
 

@@ -48,11 +48,13 @@ v1::Variable ReadVariable(const Field& field) {
     variable.set_input(field.Name());
     return variable;
   }
-  const Record record = field.AsRecord({"input", "elements", "lower", "upper"});
+  const Record record = field.AsRecord({"input", "elements", "lower", "upper", "scale"});
   variable.set_input(record.Require("input").Name());
   ReadElementIndices(record, variable);
   if (const auto lower = record.Find("lower")) *variable.mutable_lower() = ReadTensor(*lower);
   if (const auto upper = record.Find("upper")) *variable.mutable_upper() = ReadTensor(*upper);
+  if (const auto scale = record.Find("scale"))
+    variable.set_scale(scale->Choice({"linear", "log"}) == 0 ? v1::SCALE_LINEAR : v1::SCALE_LOG);
   return variable;
 }
 

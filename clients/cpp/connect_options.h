@@ -19,6 +19,8 @@ struct ConnectOptions {
   // The name that the server's certificate must have, if the address is only one of that name's.
   std::string authority = {};
   std::stop_token stop = {};  // Ends the wait for the first answer.
+  // Lets the token go beyond this machine with no TLS, where anyone on the way can read it.
+  bool allow_plaintext_token = false;
 };
 
 }  // namespace pullback::client

@@ -1,10 +1,14 @@
 #include "clients/cpp/connection.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <fstream>
 #include <sstream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 
@@ -13,6 +17,13 @@ namespace {
 
 bool UsesTls(const ConnectOptions& options) {
   return options.tls || !(options.tls_ca.empty() && options.tls_cert.empty() && options.tls_key.empty());
+}
+
+bool IsOnThisMachine(const std::string& address) {
+  const std::string host(absl::StripPrefix(address.substr(0, address.rfind(':')), "dns:///"));
+  in_addr number{};
+  if (inet_pton(AF_INET, host.c_str(), &number) == 1) return ntohl(number.s_addr) >> 24U == IN_LOOPBACKNET;
+  return absl::EqualsIgnoreCase(host, "localhost") || host == "[::1]" || address.starts_with("unix:");
 }
 
 // gRPC would report a fault in the file as a server that it cannot reach.
@@ -43,8 +54,7 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsOf(const Co
 grpc::ChannelArguments ArgumentsFor(const std::string& address) {
   grpc::ChannelArguments arguments;
   // A proxy's loopback is not ours.
-  if (address.starts_with("localhost:") || address.starts_with("127.") || address.starts_with("[::1]:"))
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (IsOnThisMachine(address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Pings keep a long silent call alive through routers, and find a server that has gone without a word.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 60'000);
@@ -76,6 +86,11 @@ absl::StatusOr<std::shared_ptr<Connection>> OpenConnection(const std::string& ad
   std::string token(absl::StripAsciiWhitespace(options.token));
   if (!std::ranges::all_of(token, absl::ascii_isgraph))
     return absl::InvalidArgumentError("token must be one word of printable ASCII");
+  if (!token.empty() && !UsesTls(options) && !options.allow_plaintext_token && !IsOnThisMachine(address)) {
+    return absl::InvalidArgumentError(absl::StrCat("the token would go to ", address,
+                                                   " in clear text; use TLS (--tls or --tls-ca), or on a "
+                                                   "network that you trust --allow-plaintext-token"));
+  }
   const auto credentials = CredentialsOf(options);
   if (!credentials.ok()) return credentials.status();
   grpc::ChannelArguments arguments = ArgumentsFor(address);

@@ -5,15 +5,44 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 )
 
-// WithToken is an option of [Connect] that sends a bearer token with each call.
+// WithToken is an option of [Connect] that sends a bearer token with each call. Beyond this machine it needs
+// TLS or [AllowPlaintextToken].
 func WithToken(token string) grpc.DialOption {
-	return grpc.WithPerRPCCredentials(bearer(strings.TrimSpace(token)))
+	credential := bearer{token: strings.TrimSpace(token)}
+	return tokenOption{grpc.WithPerRPCCredentials(credential), credential.token}
+}
+
+// AllowPlaintextToken is an option of [Connect] that lets a token go beyond this machine with no TLS, where anyone
+// on the way can read it.
+func AllowPlaintextToken() grpc.DialOption { return plaintextOption{} }
+
+type tokenOption struct {
+	grpc.DialOption
+	token string
+}
+
+type plaintextOption struct{ grpc.EmptyDialOption }
+
+var thisMachine = regexp.MustCompile(`(?i)^(unix:.*|(dns:///)?(localhost|127(\.\d{1,3}){3}|\[::1\]):\d+)$`)
+
+// allowPlaintext lets the tokens in options go with no TLS, where that is safe or asked for.
+func allowPlaintext(address string, options []grpc.DialOption) {
+	if !thisMachine.MatchString(address) && !slices.Contains(options, AllowPlaintextToken()) {
+		return
+	}
+	for i, option := range options {
+		if given, ok := option.(tokenOption); ok {
+			options[i] = grpc.WithPerRPCCredentials(bearer{token: given.token, plaintext: true})
+		}
+	}
 }
 
 // TLS holds the paths of PEM files, each of which may be empty.
@@ -42,14 +71,16 @@ func WithTLS(files TLS) (grpc.DialOption, error) {
 	return grpc.WithTransportCredentials(credentials.NewTLS(config)), nil
 }
 
-type bearer string
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	if b == "" {
-		return nil, nil
-	}
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+type bearer struct {
+	token     string
+	plaintext bool
 }
 
-// A server on loopback, or behind a proxy that ends TLS, takes tokens in plain text.
-func (bearer) RequireTransportSecurity() bool { return false }
+func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	if b.token == "" {
+		return nil, nil
+	}
+	return map[string]string{"authorization": "Bearer " + b.token}, nil
+}
+
+func (b bearer) RequireTransportSecurity() bool { return b.token != "" && !b.plaintext }

@@ -7,6 +7,7 @@ package pullback
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,7 +36,12 @@ func Connect(ctx context.Context, address string, options ...grpc.DialOption) (*
 		// Pings keep a long silent call alive through routers, and find a server that has gone without a word.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute, Timeout: time.Minute}),
 	}, options...)
+	allowPlaintext(address, options)
 	connection, err := grpc.NewClient(address, options...)
+	if err != nil && strings.Contains(err.Error(), "require transport level security") {
+		message := "the token would go to " + address + " in clear text; add WithTLS, or on a network that you trust AllowPlaintextToken"
+		return nil, &Error{Code: codes.InvalidArgument, Message: message, Reason: "INVALID_VALUE", Field: "token"}
+	}
 	if err != nil {
 		return nil, &Error{Code: codes.InvalidArgument, Message: err.Error(), Field: "address", Value: address}
 	}

@@ -114,3 +114,16 @@ func TestABrokenResponseIsDataLoss(t *testing.T) {
 		wantEqual(t, strings.Contains(failure.Message, listener.Addr().String()), true)
 	}
 }
+
+func TestATokenLeavesTheMachineInClearTextOnlyIfThatIsAllowed(t *testing.T) {
+	// This name reaches the loopback server, but a client cannot know that.
+	elsewhere, token := "passthrough:///"+address, pullback.WithToken("secret")
+	_ = try(pullback.Connect(t.Context(), elsewhere, token)).fails(t, codes.InvalidArgument, "INVALID_VALUE", "token")
+	for target, options := range map[string][]grpc.DialOption{address: {token}, elsewhere: {token, pullback.AllowPlaintextToken()}} {
+		client, err := pullback.Connect(t.Context(), target, options...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = client.Close()
+	}
+}

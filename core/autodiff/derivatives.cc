@@ -49,6 +49,29 @@ Sym TimesPartial(Sym d, Sym y, int index) {
   // clang-format on
 }
 
+class ChainRule {
+ public:
+  ChainRule(const Graph& graph, Overflow overflow) : meets_overflow_(graph.size()) {
+    std::vector<bool> overflows(graph.size());
+    for (int id = 0; overflow == Overflow::kAllowed && id < graph.size(); ++id) {
+      const Node& node = graph.node(id);
+      bool meets = node.op == Op::kExp || node.op == Op::kPow;
+      for (int i = 0; i < Arity(node.op); ++i) meets = meets || overflows[node.operands[i]];
+      overflows[id] = meets && node.op != Op::kTanh && !IsCondition(node.op);
+      meets_overflow_[id] = meets;
+    }
+  }
+
+  Sym Apply(Sym d, Sym y, int index) const {
+    if (d.Is(0) || !meets_overflow_[y.id()]) return TimesPartial(d, y, index);
+    const Sym partial = TimesPartial(1, y, index);
+    return partial.is_constant() ? d * partial : Select(Equal(d, 0) || Equal(partial, 0), 0, d * partial);
+  }
+
+ private:
+  std::vector<bool> meets_overflow_;  // By node.
+};
+
 // A cotangent that counts only where its guard holds, and may be NaN elsewhere.
 //
 // Passing a zero into the branch that is not taken would not do: 0 * NaN is NaN. So the guard travels down
@@ -87,7 +110,8 @@ class GuardedSum {
 }  // namespace
 
 std::vector<Sym> Jvp(Graph& graph, const std::vector<Sym>& inputs, const std::vector<Sym>& outputs,
-                     const std::vector<Sym>& input_tangents) {
+                     const std::vector<Sym>& input_tangents, Overflow overflow) {
+  const ChainRule chain(graph, overflow);
   const int size = graph.size();
   std::vector<Sym> tangents(size);
   const auto tangent = [&](Sym x) { return x.is_constant() ? Sym(0) : tangents[x.id()]; };
@@ -98,7 +122,7 @@ std::vector<Sym> Jvp(Graph& graph, const std::vector<Sym>& inputs, const std::ve
       tangents[id] = Select({y.operand(0)}, tangent(y.operand(1)), tangent(y.operand(2)));
       continue;
     }
-    for (int i = 0; i < Arity(y.op()); ++i) tangents[id] += TimesPartial(tangent(y.operand(i)), y, i);
+    for (int i = 0; i < Arity(y.op()); ++i) tangents[id] += chain.Apply(tangent(y.operand(i)), y, i);
   }
   std::vector<Sym> result;
   result.reserve(outputs.size());
@@ -107,7 +131,8 @@ std::vector<Sym> Jvp(Graph& graph, const std::vector<Sym>& inputs, const std::ve
 }
 
 std::vector<Sym> Vjp(Graph& graph, const std::vector<Sym>& inputs, const std::vector<Sym>& outputs,
-                     const std::vector<Sym>& output_cotangents) {
+                     const std::vector<Sym>& output_cotangents, Overflow overflow) {
+  const ChainRule chain(graph, overflow);
   const int size = graph.size();
   std::vector<GuardedSum> cotangents(size);
   const auto add = [&](Sym x, const Guarded& term) {
@@ -124,7 +149,7 @@ std::vector<Sym> Vjp(Graph& graph, const std::vector<Sym>& inputs, const std::ve
       add(y.operand(2), {guard && !taken, d});
       continue;
     }
-    for (int i = 0; i < Arity(y.op()); ++i) add(y.operand(i), {guard, TimesPartial(d, y, i)});
+    for (int i = 0; i < Arity(y.op()); ++i) add(y.operand(i), {guard, chain.Apply(d, y, i)});
   }
   std::vector<Sym> result;
   result.reserve(inputs.size());

@@ -34,7 +34,7 @@ void PrintMode(const TracedFunction& function, Mode mode, std::ostream& out) {
       seeds[i] = graph.NewInput();
       routine.sources[seeds[i].id()] = {Element("seeds", i)};
     }
-    results = (mode == Mode::kJvp ? Jvp : Vjp)(graph, inputs, results, seeds);
+    results = (mode == Mode::kJvp ? Jvp : Vjp)(graph, inputs, results, seeds, Overflow::kUnexpected);
   }
   for (size_t i = 0; i < results.size(); ++i)
     routine.sinks.push_back({Element("out", i) + " = (", {results[i]}});

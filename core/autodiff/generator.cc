@@ -64,7 +64,7 @@ class RoutineBuilder {
       AddSources(transfer, /*derivative=*/true, values);
       seeds.insert(seeds.end(), values.begin(), values.end());
     }
-    AddSinks(mode, (mode == Mode::kJvp ? Jvp : Vjp)(graph_, inputs, outputs, seeds));
+    AddSinks(mode, (mode == Mode::kJvp ? Jvp : Vjp)(graph_, inputs, outputs, seeds, Overflow::kUnexpected));
   }
 
   const Routine& routine() const { return routine_; }

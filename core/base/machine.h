@@ -4,11 +4,13 @@
 // What this process may use, by the hardware, its affinity mask, and its own and its container's limits.
 
 #include <cstdint>
+#include <string>
 
 namespace pullback {
 
-int AvailableCores();
-int64_t AvailableMemory();
+// `root` goes before the paths of /proc and /sys.
+int AvailableCores(const std::string& root = "");
+int64_t AvailableMemory(const std::string& root = "");
 
 }  // namespace pullback
 

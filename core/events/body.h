@@ -77,8 +77,12 @@ class Body {
   }
 
   PULLBACK_KERNEL bool failed() const { return fault_ != kNone; }
-  PULLBACK_KERNEL void Fail(Fault fault) {
-    if (fault_ == kNone) fault_ = fault;
+  PULLBACK_KERNEL void Fail(Fault fault) { Fail(fault, index_); }
+  // For a member that is one body, and has parts that an error can name.
+  PULLBACK_KERNEL void Fail(Fault fault, int64_t culprit) {
+    if (fault_ != kNone) return;
+    fault_ = fault;
+    culprit_ = static_cast<int>(culprit);
   }
   PULLBACK_KERNEL void RequireFinite(const double* numbers, int64_t count, Fault fault) {
     for (int64_t i = 0; i < count; ++i) {
@@ -86,7 +90,7 @@ class Body {
     }
   }
   PULLBACK_KERNEL void ReportFault(const KernelArgs& args) const {
-    if (failed()) Machine::Max(scene_->faults + member_, args.Fault(fault_, index_));
+    if (failed()) Machine::Max(scene_->faults + member_, args.Fault(fault_, culprit_));
   }
 
   // Anything that a small change of the inputs could add, remove or reorder.
@@ -97,6 +101,12 @@ class Body {
   PULLBACK_KERNEL void NoteEdge(Edge edge, double time) const {
     if ((findings_->edges >> edge & 1U) == 0) findings_->first_time[edge] = Clock(time);
     findings_->edges |= uint64_t{1} << edge;
+  }
+
+  // Only a limit that the scene has set may freeze the state.
+  PULLBACK_KERNEL void ReachLimit(int64_t limit, double time) {
+    if (limit == kMostEvents) Fail(kCountOverflows);
+    NoteEdge(kEventLimit, time);
   }
 
   PULLBACK_KERNEL void CountEvent(int64_t id, double rate) const {
@@ -127,6 +137,7 @@ class Body {
   int64_t work_ = 0;
   int64_t next_poll_ = 0;
   Fault fault_ = kNone;
+  int culprit_ = 0;
 };
 
 }  // namespace pullback::events

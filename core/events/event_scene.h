@@ -21,17 +21,7 @@ struct EventArray {
 };
 
 // A way in which a small change of the inputs could change the events, or in which a run ended early.
-enum Edge {
-  kGraze,
-  kNearMiss,
-  kNearEnd,
-  kNearSettling,
-  kNearlyAtOnce,
-  kStartsOnGuard,
-  kEventLimit,
-  kPiledUp,
-  kEdges
-};
+enum Edge { kGraze, kNearMiss, kNearEnd, kNearSettling, kNearlyAtOnce, kStartsOnGuard, kEventLimit, kEdges };
 
 // What one particle or member has met. It starts as zeros.
 struct Findings {
@@ -42,7 +32,24 @@ struct Findings {
   double first_time[kEdges];
 };
 
-enum Fault { kNone, kStateNotFinite, kDerivativeNotFinite, kTooMuchWork, kStepTooSmall, kNoSolution };
+enum Fault {
+  kNone,
+  kStateNotFinite,
+  kDerivativeNotFinite,
+  kTooMuchWork,
+  kStepTooSmall,
+  kNoSolution,
+  kCountOverflows,
+  kLastingContact,
+  kJammed,
+  kUnstableContact,
+  kEventsPileUp,
+  kSwitchChatters,
+  kUnderflows,
+};
+
+// The largest count of impacts or events that a state holds. As a limit, it stands for none.
+inline constexpr int64_t kMostEvents = 1000000000;
 
 struct EventScene {
   const EventArray* arrays;

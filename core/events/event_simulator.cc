@@ -73,7 +73,8 @@ class EventStepper : public Stepper {
           std::vector<absl::Status> statuses(problem_.members);
           for (size_t member = 0; member < faults.size(); ++member) {
             if (faults[member] != 0)
-              statuses[member] = DescribeFault(problem_, plan_.body_name, mode_, faults[member]);
+              statuses[member] =
+                  DescribeFault(problem_, plan_.body_name, mode_, faults[member], plan_.stable_dt);
           }
           return statuses;
         });

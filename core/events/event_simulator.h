@@ -55,6 +55,7 @@ struct EventPlan {
   std::vector<Array> arrays;
   std::vector<Warning> warnings;  // Those that the scene alone gives rise to.
   double accuracy = 0;            // For the report.
+  double stable_dt = 0;           // For the error of an unstable step.
   std::string body_name;          // Such as "particle", if a member has several bodies.
   int64_t bodies = 1;             // For each member.
   int64_t lanes = 1;

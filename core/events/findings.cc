@@ -31,9 +31,6 @@ constexpr std::array<Wording, kEdges> kWordings = {{
      "a guard or a switch starts exactly on zero, where an event of direction either does not fire and the "
      "gradient may hold for neither side"},
     {"EVENT_LIMIT", "the limit on events is reached, and the state is frozen from there on with status 1"},
-    {"PILE_UP",
-     "events would pile up without end, as when one thing comes to lie on another, so the state is frozen "
-     "from there on"},
 }};
 
 }  // namespace
@@ -71,7 +68,8 @@ Report Summarize(const Problem& problem, const std::string& body_name, std::span
   return report;
 }
 
-absl::Status DescribeFault(const Problem& problem, const std::string& body_name, Mode mode, uint64_t word) {
+absl::Status DescribeFault(const Problem& problem, const std::string& body_name, Mode mode, uint64_t word,
+                           double stable_dt) {
   const auto [time, check, body] = pullback::Fault::Of(word);
   const auto step = static_cast<int64_t>(FaultTime(problem, mode, time));
   const std::string whose = body_name.empty() ? "" : absl::StrCat(" of ", body_name, " ", body);
@@ -82,14 +80,55 @@ absl::Status DescribeFault(const Problem& problem, const std::string& body_name,
     case kDerivativeNotFinite:
       return StepError(reason::kNotFinite, step, "the derivative of the state" + whose + " is not finite");
     case kStepTooSmall:
-      return StepError(
-          reason::kSimulationFailed, step,
-          "the solver's step" + whose +
-              " fell to nothing: the solution blows up, or the flow or a guard is not finite just ahead");
+      return StepError(reason::kSimulationFailed, step,
+                       "the solver's step" + whose +
+                           " fell to nothing: the solution blows up, or the flow or a guard overflows or is "
+                           "not finite just ahead");
     case kNoSolution:
       return StepError(
           reason::kSimulationFailed, step,
           "the relaxed contacts have no solution: the balls have no room, or kappa is too small");
+    case kCountOverflows:
+      return StepError(reason::kSimulationFailed, step,
+                       absl::StrCat("the count of events", whose, " would pass ", kMostEvents,
+                                    "; split the rollout, and start each part with that count at 0"));
+    case kLastingContact:
+      return StepError(
+          reason::kSimulationFailed, step,
+          absl::StrCat("ball ", body,
+                       " comes into lasting contact with a ball or a peg, where impacts pile up "
+                       "and exact contact cannot go on; set `contact` to soft or relaxed, or end "
+                       "the rollout sooner"));
+    case kJammed:
+      return StepError(
+          reason::kSimulationFailed, step,
+          absl::StrCat("the impacts of ball ", body,
+                       " pile up without end, since it has no room or its cluster has collapsed; "
+                       "give it room, set `contact` to soft or relaxed, or set `max_impacts` to "
+                       "freeze the balls there"));
+    case kEventsPileUp:
+      return StepError(
+          reason::kSimulationFailed, step,
+          absl::StrCat("model.events[", body,
+                       "] fires ever faster, as when bounces die out, and the run cannot go on along "
+                       "its guard; end the run before that with max_events or an event with "
+                       "`stop: true`, or let the event's `set` turn the flow off"));
+    case kSwitchChatters:
+      return StepError(reason::kSimulationFailed, step,
+                       "a comparison, sign or floor in the model chatters, since the flow on each side leads "
+                       "back to the other; smooth it, as with tanh, or end the run there by an event with "
+                       "`stop: true`");
+    case kUnderflows:
+      return StepError(
+          reason::kSimulationFailed, step,
+          absl::StrCat("model.state[", body,
+                       "] decays past the range of float64 and then grows again; model its logarithm"));
+    case kUnstableContact:
+      return StepError(
+          reason::kSimulationFailed, step,
+          absl::StrCat("soft contact is unstable with this contact_stiffness, contact_damping and "
+                       "mass, and makes energy; set dt to ",
+                       stable_dt, " or less, or set `allow_unstable` to run it as it is"));
     default:
       return StepError(reason::kSimulationFailed, step,
                        "the motion" + whose +

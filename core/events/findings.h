@@ -18,8 +18,9 @@ namespace pullback::events {
 Report Summarize(const Problem& problem, const std::string& body_name, std::span<const Findings> findings,
                  const std::vector<absl::Status>& member_statuses);
 
-// The error for a fault word that is not 0.
-absl::Status DescribeFault(const Problem& problem, const std::string& body_name, Mode mode, uint64_t word);
+// The error for a fault word that is not 0. `stable_dt` is the cure for an unstable step.
+absl::Status DescribeFault(const Problem& problem, const std::string& body_name, Mode mode, uint64_t word,
+                           double stable_dt);
 
 // The word's time for `step`. Steps that are run again in a VJP have been checked, so there it runs
 // backwards.

@@ -101,6 +101,25 @@ Sym Compare(const std::string& symbol, Sym left, Sym right, const JumpHook& on_j
   return Through(on_jump, {Select(Holds(symbol, left, right), 1, 0), left - right});
 }
 
+// The logistic k eˣ / (c + eˣ) would be ∞ / ∞ for a large x, so there it is k / (c e⁻ˣ + 1).
+Sym Quotient(Sym dividend, Sym divisor) {
+  using autodiff::Op;
+  if (dividend.op() == Op::kNegate) return -Quotient(-dividend, divisor);
+  for (int i = 0; i < 2 && divisor.op() == Op::kAdd; ++i) {
+    const Sym growth = divisor.operand(i);
+    if (growth.op() != Op::kExp) continue;
+    const auto scaled = [&](Sym factor) {
+      const Sym x = growth.operand(0);
+      return Select(x > 100, factor / (divisor.operand(1 - i) * Exp(-x) + 1), dividend / divisor);
+    };
+    if (dividend.SameAs(growth)) return scaled(1);
+    for (int j = 0; j < 2 && dividend.op() == Op::kMultiply; ++j) {
+      if (dividend.operand(j).SameAs(growth)) return scaled(dividend.operand(1 - j));
+    }
+  }
+  return dividend / divisor;
+}
+
 Sym Power(Sym base, Sym exponent) {
   const double n = exponent.constant();
   if (base.is_constant() || !exponent.is_constant() || n != std::floor(n) ||

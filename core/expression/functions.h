@@ -38,6 +38,7 @@ std::span<const Function> Functions();
 // 0 or 1. `symbol` is one of < <= > >= == and !=.
 autodiff::Sym Compare(const std::string& symbol, autodiff::Sym left, autodiff::Sym right,
                       const JumpHook& on_jump);
+autodiff::Sym Quotient(autodiff::Sym dividend, autodiff::Sym divisor);
 autodiff::Sym Power(autodiff::Sym base, autodiff::Sym exponent);
 
 }  // namespace pullback::expression

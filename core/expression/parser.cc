@@ -170,7 +170,8 @@ class Parser {
     while (const Token* op = Take({"*", "/"})) {
       ASSIGN_OR_RETURN(const Value b, Signed());
       if (op->symbol == "/" && b.number.Is(0) && !dead_) return Fail(*op, "the divisor is the constant 0");
-      ASSIGN_OR_RETURN(a, Finite(*op, op->symbol == "*" ? a.number * b.number : a.number / b.number));
+      ASSIGN_OR_RETURN(a,
+                       Finite(*op, op->symbol == "*" ? a.number * b.number : Quotient(a.number, b.number)));
     }
     return a;
   }

@@ -26,6 +26,7 @@ absl::StatusOr<Drive> Drive::Start(const Simulation& simulation, const Options& 
   drive.request_ = {.wrt = options.wrt, .by_member = options.by_member};
   ASSIGN_OR_RETURN(drive.probes_, MakeProbes(simulation, {.outputs = options.outputs}));
   RETURN_IF_ERROR(CheckVjpRequest(simulation, drive.probes_, drive.request_));
+  RETURN_IF_ERROR(simulation.RequireEffect("wrt", drive.request_.wrt));
   RETURN_IF_ERROR(drive.ChooseDriven(options.driven));
   ASSIGN_OR_RETURN(drive.rollout_, Rollout::Start(simulation, drive.probes_, runtime,
                                                   {.keep_tape = drive.keeps_tape_, .driven = drive.driven_}));
@@ -34,6 +35,7 @@ absl::StatusOr<Drive> Drive::Start(const Simulation& simulation, const Options& 
 
 absl::Status Drive::ChooseDriven(const std::vector<std::string>& names) {
   const auto in_wrt = [&](const std::string& name) { return std::ranges::count(request_.wrt, name) > 0; };
+  RETURN_IF_ERROR(simulation_.RequireEffect("driven", names));
   for (const std::string& name : names) {
     RETURN_IF_ERROR(FindStepInput(simulation_, "driven", name).status());
     if (in_wrt(name)) {
@@ -43,7 +45,8 @@ absl::Status Drive::ChooseDriven(const std::vector<std::string>& names) {
     driven_.insert(name);
   }
   for (const auto& [name, input] : simulation_.inputs) {
-    if (names.empty() && HasStepRows(input) && !input.spec->integer && !in_wrt(name)) driven_.insert(name);
+    const bool acts = !input.spec->integer && !simulation_.inert.contains(name);
+    if (names.empty() && HasStepRows(input) && acts && !in_wrt(name)) driven_.insert(name);
     if (!driven_.contains(name)) continue;
     RETURN_IF_ERROR(
         CheckSize("the driven input " + name + " over all steps", simulation_.WithMembers(input.full_shape)));
@@ -68,6 +71,7 @@ absl::StatusOr<TensorMap> Drive::Read(bool frameless, const Pacer& pacer) {
 absl::Status Drive::CheckInput(const std::string& name, const Tensor& values) const {
   const std::string field = "inputs." + name;
   ASSIGN_OR_RETURN(const BoundInput* input, simulation_.FindInput("inputs", name));
+  RETURN_IF_ERROR(simulation_.RequireEffect(field, {name}));
   if (!driven_.contains(name)) {
     return Violates(reason::kInvalidValue, field, "given",
                     "a step may set only the driven inputs: " +

@@ -29,6 +29,7 @@ absl::StatusOr<std::unique_ptr<Rollout>> Rollout::Start(const Simulation& simula
       std::make_shared<Tape>(Tape{simulation, std::move(probes), runtime, simulation.member_statuses});
   rollout->keeps_tape_ = options.keep_tape;
   rollout->reads_tangents_ = options.tangents.has_value();
+  rollout->stability_.emplace(rollout->simulation(), rollout->tape_->runtime, !options.driven.empty());
   RETURN_IF_ERROR(rollout->Prepare(options));
   return rollout;
 }
@@ -39,6 +40,7 @@ absl::Status Rollout::Prepare(const Options& options) {
   std::map<std::string, BoundInput> tangents;
   for (const auto& [name, values] : options.tangents.value_or(TensorMap{})) {
     ASSIGN_OR_RETURN(const BoundInput* input, problem.FindRealInput("tangents", name));
+    RETURN_IF_ERROR(problem.RequireEffect("tangents", {name}));
     RETURN_IF_ERROR(CheckSize("the tangent of " + name, input->full_shape));
     RETURN_IF_ERROR(CheckShape("tangents." + name, values, input->GivenShape()));
     RETURN_IF_ERROR(CheckFinite("tangents." + name, values, problem.dtype()));
@@ -81,12 +83,39 @@ std::byte* Rollout::StateAt(int64_t step) const {
   return kept ? tape_->store.state(step / plan.spacing) : working_.state(step % 2);
 }
 
+absl::Status Rollout::NoteStatuses() {
+  any_member_left_ = std::ranges::any_of(tape_->member_statuses, &absl::Status::ok);
+  return simulation().batched ? absl::OkStatus() : tape_->member_statuses[0];
+}
+
+absl::Status Rollout::Begin(const Pacer& pacer) {
+  stepper_->SetPacer(pacer);
+  if (std::exchange(begun_, true) || !stability_->applies()) return absl::OkStatus();
+  RETURN_IF_ERROR(stability_->CheckStart(pacer, tape_->member_statuses));
+  return NoteStatuses();
+}
+
+absl::Status Rollout::CheckEnd(const Pacer& pacer) {
+  if (!stability_->applies() || !any_member_left_) return absl::OkStatus();
+  TensorMap velocities;
+  for (const std::string& name : stability_->velocities()) {
+    ASSIGN_OR_RETURN(velocities[name], FinalOutput(name));
+  }
+  const std::vector<int64_t> suspects = stability_->Reversed(last_velocities_, velocities);
+  if (suspects.empty() && !stability_->WatchesEnergy()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const SceneValues state, FinalState());
+  RETURN_IF_ERROR(stability_->CheckEnd(state, suspects, pacer, tape_->member_statuses));
+  return NoteStatuses();
+}
+
 absl::Status Rollout::AskForStatuses() {
   return backlog_.Add(stepper_->MemberStatuses(), [this](const std::vector<absl::Status>& latest) {
     std::vector<absl::Status>& statuses = tape_->member_statuses;
-    for (size_t member = 0; member < statuses.size(); ++member) statuses[member].Update(latest[member]);
-    any_member_left_ = std::ranges::any_of(statuses, &absl::Status::ok);
-    return simulation().batched ? absl::OkStatus() : statuses[0];
+    for (int64_t member = 0; member < std::ssize(statuses); ++member) {
+      if (statuses[member].ok() && !latest[member].ok())
+        statuses[member] = stability_->Explained(latest[member], member);
+    }
+    return NoteStatuses();
   });
 }
 
@@ -102,7 +131,7 @@ absl::Status Rollout::StartReading(const Probe& probe, std::function<void(Tensor
 }
 
 absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
-  stepper_->SetPacer(pacer);
+  RETURN_IF_ERROR(Begin(pacer));
   Tensor result;
   RETURN_IF_ERROR(StartReading(probe, [&](Tensor values) { result = std::move(values); }));
   RETURN_IF_ERROR(backlog_.Settle());
@@ -122,9 +151,9 @@ absl::StatusOr<Tensor> Rollout::Pick(const Probe& probe, int64_t step, const Ten
     const std::span<double> own = std::span(values).subspan(member * each, each);
     absl::Status& status = tape_->member_statuses[member];
     if (!AllFinite(own, probe.dtype)) {
+      const std::string what = absl::StrCat(reads_tangents_ ? "the tangent of " : "", probe.output);
       status.Update(
-          StepError(reason::kNotFinite, step,
-                    absl::StrCat(reads_tangents_ ? "the tangent of " : "", probe.output, " is not finite")));
+          stability_->Explained(StepError(reason::kNotFinite, step, what + " is not finite"), member));
     }
     if (!status.ok() && !problem.batched) return status;
     if (!status.ok()) std::ranges::fill(own, 0);
@@ -132,15 +161,24 @@ absl::StatusOr<Tensor> Rollout::Pick(const Probe& probe, int64_t step, const Ten
   return Tensor(problem.WithMembers(probe.pick.shape()), std::move(values), probe.dtype);
 }
 
-void Rollout::Advance() {
+absl::Status Rollout::Advance() {
+  if (step_ + 1 == simulation().steps() && stability_->applies()) {
+    for (const std::string& name : stability_->velocities()) {
+      RETURN_IF_ERROR(backlog_.Add(stepper_->Output(name, StateAt(step_)), [this, name](Tensor values) {
+        last_velocities_[name] = std::move(values);
+        return absl::OkStatus();
+      }));
+    }
+  }
   std::byte* const trace = tape_->plan.keeps_traces ? tape_->store.trace(step_) : working_.trace(0);
   stepper_->Advance(step_, StateAt(step_), StateAt(step_ + 1), trace);
   ++step_;
+  return absl::OkStatus();
 }
 
-int64_t Rollout::AdvanceBy(int64_t most) {
+absl::StatusOr<int64_t> Rollout::AdvanceBy(int64_t most) {
   if (!stepper_->footprint().leaps) {
-    Advance();
+    RETURN_IF_ERROR(Advance());
     return 1;
   }
   const CheckpointPlan& plan = tape_->plan;
@@ -152,17 +190,18 @@ int64_t Rollout::AdvanceBy(int64_t most) {
 }
 
 absl::Status Rollout::TakeStep(const TensorMap& rows, const Pacer& pacer) {
+  RETURN_IF_ERROR(Begin(pacer));
   if (!any_member_left_) return absl::OkStatus();
-  stepper_->SetPacer(pacer);
   for (const auto& [name, values] : rows) RETURN_IF_ERROR(stepper_->SetInputAt(name, step_, values));
-  Advance();
+  RETURN_IF_ERROR(Advance());
   tape_->runtime.CountSteps(simulation().members);
   RETURN_IF_ERROR(AskForStatuses());
-  return backlog_.Settle();
+  RETURN_IF_ERROR(backlog_.Settle());
+  return step_ == simulation().steps() ? CheckEnd(pacer) : absl::OkStatus();
 }
 
 absl::Status Rollout::RunSlice(const Pacer& pacer) {
-  stepper_->SetPacer(pacer);
+  RETURN_IF_ERROR(Begin(pacer));
   const int64_t steps = simulation().steps();
   int64_t steps_left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device());
   int64_t values_left = kValuesPerSlice;
@@ -179,14 +218,24 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
       const int64_t whole = members * ElementCount(simulation().outputs.at(probe.output).shape);
       values_left -= std::max(members * ElementCount(probe.pick.shape()), whole / 16) + 16;
     } else if (step_ < steps && any_member_left_) {
-      steps_left -= AdvanceBy(steps_left);
+      ASSIGN_OR_RETURN(const int64_t taken, AdvanceBy(steps_left));
+      steps_left -= taken;
     } else {
       done_ = true;
     }
   }
   tape_->runtime.CountSteps((step_ - first_step) * simulation().members);
   RETURN_IF_ERROR(AskForStatuses());
-  return done_ ? backlog_.Settle() : backlog_.EndSlice();
+  if (!done_) return backlog_.EndSlice();
+  RETURN_IF_ERROR(backlog_.Settle());
+  return CheckEnd(pacer);
+}
+
+absl::StatusOr<Tensor> Rollout::FinalOutput(const std::string& name) {
+  if (!last_outputs_.contains(name)) {
+    ASSIGN_OR_RETURN(last_outputs_[name], stepper_->Output(name, StateAt(step_)).Get());
+  }
+  return last_outputs_.at(name);
 }
 
 absl::StatusOr<SceneValues> Rollout::FinalState() {
@@ -195,11 +244,9 @@ absl::StatusOr<SceneValues> Rollout::FinalState() {
   if (problem.has_time()) state.settings["start_step"] = static_cast<double>(problem.start_step() + step_);
   for (const auto& [name, input] : problem.inputs) {
     if (!input.spec->state) continue;
-    if (!last_outputs_.contains(name)) {
-      ASSIGN_OR_RETURN(last_outputs_[name], stepper_->Output(name, StateAt(step_)).Get());
-    }
+    ASSIGN_OR_RETURN(const Tensor values, FinalOutput(name));
     (problem.batched ? state.batch : state.inputs)[name] =
-        last_outputs_.at(name).Reshaped(problem.WithMembers(input.full_shape));
+        values.Reshaped(problem.WithMembers(input.full_shape));
   }
   return state;
 }

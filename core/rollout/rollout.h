@@ -13,6 +13,7 @@
 #include "core/rollout/backlog.h"
 #include "core/rollout/job.h"
 #include "core/rollout/selection.h"
+#include "core/rollout/stability.h"
 #include "core/rollout/tape.h"
 
 namespace pullback {
@@ -71,9 +72,14 @@ class Rollout : public Job {
   // Gives `use` the probe's result at this step, through the backlog.
   absl::Status StartReading(const Probe& probe, std::function<void(Tensor)> use);
   absl::StatusOr<Tensor> Pick(const Probe& probe, int64_t step, const Tensor& whole);
-  void Advance();
+  absl::Status Begin(const Pacer& pacer);
+  absl::Status CheckEnd(const Pacer& pacer);
+  absl::StatusOr<Tensor> FinalOutput(const std::string& name);
+  // Takes in changes to the members' statuses. With no batch, it returns the failure.
+  absl::Status NoteStatuses();
+  absl::Status Advance();
   // Takes at least one step and at most `most`, and returns how many.
-  int64_t AdvanceBy(int64_t most);
+  absl::StatusOr<int64_t> AdvanceBy(int64_t most);
 
   std::shared_ptr<Tape> tape_;
   bool keeps_tape_ = false;
@@ -81,6 +87,9 @@ class Rollout : public Job {
   StepStore working_;
   std::unique_ptr<Stepper> stepper_;  // After the memory that it uses, so that it goes first.
   Backlog backlog_;                   // After the stepper, likewise.
+  std::optional<StabilityCheck> stability_;
+  bool begun_ = false;
+  TensorMap last_velocities_;  // Before the last step.
   std::vector<Visit> visits_;
   size_t next_visit_ = 0;
   int64_t step_ = 0;

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -92,6 +93,34 @@ class Stepper {
   }
 };
 
+// What the engine needs to refuse an explicit step that is too long to be stable. See stability.h.
+class StepLimit {
+ public:
+  // Of a member's start.
+  struct Energy {
+    double total;    // With the term dt/2 · force · v, so that stable steps of a linear body keep it exactly.
+    double gravity;  // Its part of that.
+    double scale;    // What the motion has to draw on, but for a longer fall.
+  };
+
+  virtual ~StepLimit() = default;
+
+  // Steps up to this long are sure to be stable at the member's start. Longer ones may be too.
+  virtual double SafeDt(const Problem& problem, int64_t member) const = 0;
+  // Nothing if the steps lose energy by themselves, and so have no slow instabilities.
+  virtual std::optional<Energy> EnergyOf(const Problem& /*problem*/, int64_t /*member*/) const {
+    return std::nullopt;
+  }
+  // The inputs that SafeDt reads.
+  virtual std::vector<std::string> Inputs() const = 0;
+  // The states that are rates.
+  virtual std::vector<std::string> Velocities() const = 0;
+  // Takes away impacts, which one step may have but the next does not repeat.
+  virtual void RemoveImpacts(Problem& /*problem*/) const {}
+  // Ends the error's message: what makes the member so stiff, and other cures.
+  virtual std::string Advice(const Problem& problem, int64_t member) const = 0;
+};
+
 class Simulator {
  public:
   explicit Simulator(Schema schema) : schema_(std::move(schema)) {}
@@ -104,6 +133,11 @@ class Simulator {
   }
   // The rules that a schema cannot state. A member that breaks one by itself fails in `member_statuses`.
   virtual absl::Status Check(Problem& problem) const = 0;
+  // The inputs that this problem's settings and other inputs leave with no effect. It may not have passed
+  // Check.
+  virtual InertInputs FindInertInputs(const Problem& /*problem*/) const { return {}; }
+  // Null if the problem's steps are stable at any length, or if Check sees to that.
+  virtual const StepLimit* StepLimitOf(const Problem& /*problem*/) const { return nullptr; }
   // Small scenes that between them use every input and every branch of the physics. A GPU must match the CPU
   // on them before it serves, and the tests that every simulator must pass run on them.
   virtual std::vector<Scene> SampleScenes() const = 0;

@@ -1,7 +1,10 @@
 #include "core/scene/boxes.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
+#include <numeric>
 #include <set>
 #include <string>
 #include <utility>
@@ -84,6 +87,18 @@ absl::Status FillInput(const InputSpec& spec, const std::vector<Box>& boxes, con
   return absl::OkStatus();
 }
 
+// Gives each particle the volume of its cell and a density of 1, so that the spacing is no part of the
+// material.
+void FillVolumes(const std::vector<Box>& boxes, const Shape& starts, Scene& scene) {
+  std::vector<double> volumes;
+  volumes.reserve(starts.back());
+  for (size_t i = 0; i < boxes.size(); ++i) {
+    const double whole = std::reduce(boxes[i].size.begin(), boxes[i].size.end(), 1.0, std::multiplies());
+    volumes.resize(starts[i + 1], whole / static_cast<double>(starts[i + 1] - starts[i]));
+  }
+  scene.inputs["mass"] = scene.inputs["volume"] = Tensor({starts.back()}, std::move(volumes));
+}
+
 }  // namespace
 
 absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scene& scene,
@@ -120,7 +135,11 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
     }
   }
 
-  int64_t each = dimensions;
+  const bool takes_volumes = std::ranges::all_of(std::array{"mass", "volume"}, [&](const char* name) {
+    return schema.FindInput(name) != nullptr && !names.contains(name) && !scene.inputs.contains(name) &&
+           !scene.batch.contains(name);
+  });
+  int64_t each = dimensions + (takes_volumes ? 1 : 0);
   for (const std::string& name : names)
     each += ElementCount(Shape(schema.FindInput(name)->own.size(), dimensions));
   RETURN_IF_ERROR(CheckSize("boxes", {starts.back(), each}));
@@ -137,6 +156,7 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
   }
   for (const std::string& name : names)
     RETURN_IF_ERROR(FillInput(*schema.FindInput(name), boxes, starts, scene));
+  if (takes_volumes) FillVolumes(boxes, starts, scene);
   return absl::OkStatus();
 }
 

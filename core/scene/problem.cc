@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 
 namespace pullback {
@@ -60,6 +61,39 @@ absl::StatusOr<const BoundInput*> Problem::FindRealInput(const std::string& fiel
   ASSIGN_OR_RETURN(const BoundInput* input, FindInput(field, name));
   if (!input->spec->integer) return input;
   return Violates(reason::kInvalidValue, field, name, "that input holds integers, which have no gradient");
+}
+
+absl::Status Problem::RequireEffect(const std::string& field, const std::vector<std::string>& names) const {
+  for (const std::string& name : names) {
+    if (!inert.contains(name)) continue;
+    return Violates(reason::kInvalidValue, field, name,
+                    "that input has no effect and so no derivative, since " + inert.at(name).why);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Problem::RefuseInertInputs(const Scene& scene) const {
+  for (const auto& [name, entry] : inert) {
+    const BoundInput& input = inputs.at(name);
+    if (!input.given || scene.accepted.contains(name) || entry.refusal == InertInput::kNever) continue;
+    const Tensor usual = input.spec->DefaultValue(
+        {input.full_shape.end() - std::ssize(input.spec->own), input.full_shape.end()});
+    bool refused = entry.refusal == InertInput::kAlways;
+    for (int64_t i = 0; i < input.values.size() && !refused; ++i)
+      refused = input.values[i] != usual[i % usual.size()];
+    if (!refused) continue;
+    return Violates(reason::kInvalidValue, input.field, "given",
+                    absl::StrCat("it has no effect, since ", entry.why, ", or leave ", name, " out"));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string> Problem::DifferentiableInputs() const {
+  std::vector<std::string> names;
+  for (const auto& [name, input] : inputs) {
+    if (!input.spec->integer && !inert.contains(name)) names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace pullback

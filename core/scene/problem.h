@@ -36,11 +36,35 @@ struct BoundInput {
   BoundInput InFull() const;
 };
 
+// One member's values of an input, by their index in its full shape.
+class FullValues {
+ public:
+  FullValues(const BoundInput& input, int64_t member) : values_(input.OfMember(member)) {}
+
+  double operator[](int64_t index) const {
+    const int64_t size = std::ssize(values_);
+    return values_[index < size ? index : size == 1 ? 0 : index % size];
+  }
+
+ private:
+  std::span<const double> values_;
+};
+
 struct BoundOutput {
   Shape shape;  // Without the member and frame axes.
   bool frameless;
   DType dtype;
 };
+
+// An input that cannot change the results. A derivative by it is an error, and not a silent zero.
+struct InertInput {
+  // When it is also an error to give it.
+  enum Refusal { kUnlessDefault, kAlways, kNever };
+
+  std::string why;  // Such as "settings.ground is none; set that to coulomb".
+  Refusal refusal = kUnlessDefault;
+};
+using InertInputs = std::map<std::string, InertInput>;
 
 // A scene that has been checked against its schema, with every size and default worked out. Sizes are
 // checked here once, so the code that runs a problem trusts them.
@@ -50,6 +74,7 @@ struct Problem {
   std::map<std::string, int64_t> sizes;  // By axis.
   std::map<std::string, BoundInput> inputs;
   std::map<std::string, BoundOutput> outputs;
+  InertInputs inert;
   bool batched = false;
   int64_t members = 1;
   // By member. One whose own inputs break a rule fails alone, and a sound member's values stand in for them.
@@ -75,6 +100,7 @@ struct Problem {
   DType dtype() const { return Choice("precision") == "float32" ? DType::kFloat32 : DType::kFloat64; }
   DType DTypeOf(const BoundInput& input) const { return input.spec->integer ? DType::kInt32 : dtype(); }
 
+  FullValues ValuesOf(const std::string& input, int64_t member) const { return {inputs.at(input), member}; }
   // `shape` with the member axis in front, if this is a batch.
   Shape WithMembers(const Shape& shape) const { return batched ? Concat({members}, shape) : shape; }
   // The inputs that were left to be the same as `name`.
@@ -83,6 +109,12 @@ struct Problem {
   absl::StatusOr<const BoundInput*> FindInput(const std::string& field, const std::string& name) const;
   // The same, and an error too if it is an integer.
   absl::StatusOr<const BoundInput*> FindRealInput(const std::string& field, const std::string& name) const;
+  // An error that names `field` if one of `names` is inert.
+  absl::Status RequireEffect(const std::string& field, const std::vector<std::string>& names) const;
+  // An error if `scene` gives an inert input that was meant to act.
+  absl::Status RefuseInertInputs(const Scene& scene) const;
+  // Those that have derivatives: real, and not inert.
+  std::vector<std::string> DifferentiableInputs() const;
 };
 
 absl::StatusOr<Problem> BindToSchema(std::shared_ptr<const Schema> schema, const Scene& scene,

@@ -10,4 +10,17 @@ void SceneValues::Apply(const SceneValues& changes) {
   for (const auto& [name, tensor] : changes.batch) batch[name] = tensor;
 }
 
+void Scene::Apply(const SceneValues& changes) {
+  SceneValues::Apply(changes);
+  std::erase_if(accepted, [&](const std::string& name) {
+    return changes.inputs.contains(name) || changes.batch.contains(name);
+  });
+}
+
+void Scene::AcceptInputs() {
+  for (const TensorMap* const tensors : {&inputs, &batch}) {
+    for (const auto& entry : *tensors) accepted.insert(entry.first);
+  }
+}
+
 }  // namespace pullback

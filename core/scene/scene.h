@@ -2,6 +2,7 @@
 #define PULLBACK_CORE_SCENE_SCENE_H_
 
 #include <map>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -31,6 +32,11 @@ struct SceneValues {
 struct Scene : SceneValues {
   std::string simulator;
   ValueMap model;
+  // Inputs that a session took earlier. They may have no effect now, as when a call tries another ground.
+  std::set<std::string> accepted;
+
+  void Apply(const SceneValues& changes);
+  void AcceptInputs();
 };
 
 }  // namespace pullback

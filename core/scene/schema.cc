@@ -111,6 +111,13 @@ std::vector<SettingSpec> TimeSettings() {
   };
 }
 
+SettingSpec AllowUnstableSetting() {
+  return {.name = "allow_unstable",
+          .type = SettingType::kBoolean,
+          .default_value = false,
+          .help = "Runs a dt that is too long for a stable step, which is otherwise an error."};
+}
+
 SettingSpec PrecisionSetting() {
   return {.name = "precision",
           .type = SettingType::kChoice,

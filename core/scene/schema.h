@@ -90,7 +90,8 @@ struct OutputSpec {
   bool integer = false;
   std::string unit;
   std::string help;
-  std::string needs;  // An input that may be absent.
+  std::string needs;       // An input that may be absent.
+  std::string counted_by;  // For a log of events: the state that counts them.
 };
 
 struct Schema {
@@ -112,6 +113,7 @@ struct Schema {
 // steps, dt, start_step and precision.
 std::vector<SettingSpec> TimeSettings();
 SettingSpec PrecisionSetting();
+SettingSpec AllowUnstableSetting();
 
 // Checks `given` against the schema, and fills in the defaults.
 absl::StatusOr<ValueMap> BindSettings(const Schema& schema, const ValueMap& given);

@@ -33,7 +33,10 @@ absl::StatusOr<Problem> BindOutline(Scene scene, const UnknownInputs& unknown, c
   ASSIGN_OR_RETURN(changes.batch, StandIns(simulator->schema(), "batch.", unknown.batch));
   scene.Apply(changes);
   ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
-  return BindToSchema(std::move(schema), scene, admit);
+  ASSIGN_OR_RETURN(Problem problem, BindToSchema(std::move(schema), scene, admit));
+  problem.inert = simulator->FindInertInputs(problem);
+  RETURN_IF_ERROR(problem.RefuseInertInputs(scene));
+  return problem;
 }
 
 }  // namespace pullback

@@ -38,6 +38,8 @@ absl::StatusOr<Simulation> Bind(const Scene& scene, const AdmitNumbers& admit) {
   ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
   ASSIGN_OR_RETURN(Problem problem, BindToSchema(std::move(schema), scene, admit));
   RETURN_IF_ERROR(simulator->Check(problem));
+  problem.inert = simulator->FindInertInputs(problem);
+  RETURN_IF_ERROR(problem.RefuseInertInputs(scene));
   if (std::ranges::none_of(problem.member_statuses, &absl::Status::ok)) return problem.member_statuses[0];
   return Simulation{std::move(problem), simulator};
 }

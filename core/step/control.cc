@@ -125,6 +125,17 @@ absl::Status CheckControl(const Problem& problem, int64_t sensors) {
   return absl::OkStatus();
 }
 
+InertInputs InertControl(const Problem& problem, const std::string& why) {
+  InertInputs inert;
+  for (const auto& entry : problem.inputs) {
+    if (!why.empty() && (entry.first == "actuation" || entry.first.starts_with("policy_")))
+      inert[entry.first] = {why};
+  }
+  // An objective may take its targets from it.
+  if (PolicyLayers(problem) == 0) inert["signal"] = {"only a policy reads it", InertInput::kNever};
+  return inert;
+}
+
 bool ControlReadsSensors(const Problem& problem) {
   return problem.Flag("sensors") && PolicyLayers(problem) > 0;
 }

@@ -24,6 +24,9 @@ int PolicyLayers(const Problem& problem);
 // Whether the policy's layers fit its features, each other and A. The simulator has `sensors` sensors.
 absl::Status CheckControl(const Problem& problem, int64_t sensors);
 
+// The inputs of control that have no effect. `why` is empty if the control values act, and else says why not.
+InertInputs InertControl(const Problem& problem, const std::string& why);
+
 // Whether the step must write the temporary "sensors" before BuildControl.
 bool ControlReadsSensors(const Problem& problem);
 

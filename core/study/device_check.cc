@@ -29,12 +29,9 @@ absl::Status CheckScene(const Scene& scene, Device& device, Device& reference) {
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
   ASSIGN_OR_RETURN(const std::vector<Probe> probes, MakeProbes(simulation, {}));
   Random random(0);
-  VjpRequest request;
+  VjpRequest request{.wrt = simulation.DifferentiableInputs()};
   for (const Probe& probe : probes)
     request.cotangents[probe.key] = random.Normal(probe.ResultShape(simulation));
-  for (const auto& [name, input] : simulation.inputs) {
-    if (!input.spec->integer) request.wrt.push_back(name);
-  }
   const auto run = [&](Device& on) {
     return Evaluate(simulation, probes, request, nullptr, {std::make_shared<ResidentArrays>(on), kTapeMemory},
                     {});

@@ -19,11 +19,15 @@ TensorMap ResultsOf(std::span<const Probe> probes, const TensorMap& results) {
 }  // namespace
 
 absl::Status CheckEvaluation(const Problem& problem, const std::vector<Probe>& probes,
-                             const VjpRequest& request, bool has_objective) {
+                             const VjpRequest& request, const Objective* objective) {
+  const bool has_objective = objective != nullptr;
   if (has_objective && !request.cotangents.empty()) {
     return Violates(reason::kInvalidValue, "cotangents", "given", "`objective` stands in their place");
   }
   RETURN_IF_ERROR(CheckVjpRequest(problem, probes, request));
+  for (const std::string& name : request.wrt) {
+    if (!has_objective || !objective->Reads(name)) RETURN_IF_ERROR(problem.RequireEffect("wrt", {name}));
+  }
   if (request.adjoint_norms && request.wrt.empty()) return MissingField("wrt", " with `adjoint_norms`");
   if (!has_objective && request.cotangents.empty() && !request.wrt.empty()) {
     return MissingField("cotangents", " with `wrt`, unless there is an `objective`");
@@ -70,7 +74,7 @@ absl::StatusOr<Evaluation> RunJvp(const Simulation& simulation, const std::vecto
 absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Probe> probes,
                                     VjpRequest request, const Objective* objective, const Runtime& runtime,
                                     const Pacer& pacer) {
-  RETURN_IF_ERROR(CheckEvaluation(simulation, probes, request, objective != nullptr));
+  RETURN_IF_ERROR(CheckEvaluation(simulation, probes, request, objective));
   const size_t reported = probes.size();
   if (objective != nullptr)
     probes.insert(probes.end(), objective->probes().begin(), objective->probes().end());

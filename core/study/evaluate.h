@@ -29,7 +29,7 @@ absl::StatusOr<Evaluation> RunJvp(const Simulation& simulation, const std::vecto
 
 // Whether Evaluate would take these.
 absl::Status CheckEvaluation(const Problem& problem, const std::vector<Probe>& probes,
-                             const VjpRequest& request, bool has_objective);
+                             const VjpRequest& request, const Objective* objective);
 // Adds to the gradients what the objective's terms on inputs contribute.
 absl::Status AddInputTerms(const Problem& problem, Evaluation& evaluation);
 

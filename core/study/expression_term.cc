@@ -79,6 +79,35 @@ absl::StatusOr<Operand> FindOperand(const Problem& problem, const std::string& f
   return Operand{false, name, offset, input->spec->integer};
 }
 
+// `marks` are by node, and positive for an input whose value is unknown. Returns the greatest mark on which
+// any of `outputs` depends, or 0. They do not depend on a branch that is not taken, on a factor of a known 0,
+// or on one side of an `and` or an `or` that the other side decides.
+autodiff::Sym GreatestMarkRead(autodiff::Graph& graph, std::vector<autodiff::Sym> marks,
+                               const std::vector<autodiff::Sym>& outputs) {
+  using autodiff::Condition, autodiff::Op, autodiff::Sym;
+  const auto greater = [](Sym a, Sym b) { return a.Is(0) ? b : b.Is(0) ? a : Select(a > b, a, b); };
+  for (int id = 0; id < std::ssize(marks); ++id) {
+    const autodiff::Node node = graph.node(id);
+    const auto mark = [&](int i) { return marks[node.operands[i]]; };
+    const auto operand = [&](int i) { return graph.At(node.operands[i]); };
+    Sym& own = marks[id];
+    for (int i = 0; i < Arity(node.op); ++i) own = greater(own, mark(i));
+    if (own.Is(0)) continue;
+    if (node.op == Op::kSelect) own = greater(mark(0), Select(Condition{operand(0)}, mark(1), mark(2)));
+    for (int i = 0; i < 2 && (node.op == Op::kMultiply || node.op == Op::kAnd || node.op == Op::kOr); ++i) {
+      const Condition decides = node.op == Op::kMultiply ? Equal(operand(i), 0)
+                                : node.op == Op::kAnd    ? !Condition{operand(i)}
+                                                         : Condition{operand(i)};
+      own = Select(decides && Equal(mark(i), 0), 0, own);
+    }
+  }
+  Sym greatest = 0;
+  for (const Sym output : outputs) {
+    if (!output.is_constant()) greatest = greater(greatest, marks[output.id()]);
+  }
+  return greatest;
+}
+
 // Where one operand lies in a tensor, and its derivative in a tensor of the same shape.
 struct OperandPlace {
   const double* values;
@@ -108,11 +137,23 @@ absl::StatusOr<ExpressionTerm> ExpressionTerm::Make(const Problem& problem, cons
     return inputs.emplace_back(graph.NewInput());
   };
   ASSIGN_OR_RETURN(const autodiff::Sym value, expression::Parse(place, term.expression, resolve));
-  std::vector<autodiff::Sym> outputs = autodiff::Vjp(graph, inputs, {value}, {1});
+  std::vector<autodiff::Sym> outputs =
+      autodiff::Vjp(graph, inputs, {value}, {1}, autodiff::Overflow::kAllowed);
   for (size_t i = 0; i < operands.size(); ++i) {
     if (operands[i].integer) outputs[i] = 0;
   }
   outputs.push_back(value);
+  std::vector<autodiff::Sym> marks(graph.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i].is_output) continue;
+    ASSIGN_OR_RETURN(const std::optional<EventLog> log,
+                     EventLog::Of(problem, field, operands[i].name, probes));
+    if (!log) continue;
+    result.log_entries_.push_back({*log, operands[i].offset});
+    const autodiff::Sym mark = marks[inputs[i].id()] = graph.NewInput();
+    inputs.push_back(mark);
+  }
+  if (!result.log_entries_.empty()) outputs.push_back(GreatestMarkRead(graph, std::move(marks), outputs));
   result.program_ = expression::Program::Compile(graph, inputs, outputs);
   RETURN_IF_ERROR(result.ProbeOutputs(problem, term.frames, probes));
 
@@ -168,6 +209,11 @@ absl::Status ExpressionTerm::NotFinite(const std::string& what, int64_t point) c
                Violation{field_, "", "must be finite"});
 }
 
+bool ExpressionTerm::Reads(const std::string& input) const {
+  return std::ranges::any_of(operands_,
+                             [&](const Operand& one) { return !one.is_output && one.name == input; });
+}
+
 absl::Status ExpressionTerm::Add(const Problem& problem, const TensorMap& results,
                                  Objective::Value& total) const {
   std::map<std::string, std::vector<double>> cotangents;
@@ -194,8 +240,8 @@ absl::Status ExpressionTerm::Add(const Problem& problem, const TensorMap& result
 
   // A point is one frame of one member.
   const int64_t points = members_ * frames();
-  std::vector<Lanes> in(operands_.size());
-  std::vector<Lanes> out(operands_.size() + 1);
+  std::vector<Lanes> in(operands_.size() + log_entries_.size());
+  std::vector<Lanes> out(operands_.size() + 2);
   std::vector<Lanes> scratch(program_.registers());
   for (int64_t first = 0; first < points; first += kLanes) {
     const int active = static_cast<int>(std::min<int64_t>(kLanes, points - first));
@@ -207,14 +253,28 @@ absl::Status ExpressionTerm::Add(const Problem& problem, const TensorMap& result
     };
     for (int lane = 0; lane < active; ++lane) {
       for_each_operand(lane, [&](size_t i, int64_t at) { in[i].at[lane] = accesses[i].values[at]; });
+      for (size_t i = 0; i < log_entries_.size(); ++i) {
+        const auto& [log, offset] = log_entries_[i];
+        const bool held = log.Holds(problem, results, (first + lane) / frames(), offset);
+        in[operands_.size() + i].at[lane] = held ? 0 : static_cast<double>(i + 1);
+      }
     }
     program_.Run(in.data(), out.data(), scratch.data(), active);
     for (int lane = 0; lane < active; ++lane) {
       const double weight = weight_[(first + lane) % weight_.size()];
-      const double value = weight * out.back().at[lane];
+      if (const auto missing = log_entries_.empty() ? 0 : static_cast<size_t>(out.back().at[lane]);
+          missing > 0) {
+        if (weight == 0) continue;
+        const auto& [log, offset] = log_entries_[missing - 1];
+        return log.Missing(problem, results, (first + lane) / frames(), offset, field_,
+                           "test that count with if()");
+      }
+      const double value = weight * out[operands_.size()].at[lane];
       if (!std::isfinite(value)) return NotFinite("the expression", first + lane);
       total.loss += value;
       total.magnitude += std::abs(value);
+      for (size_t i = 0; i < operands_.size(); ++i)
+        total.magnitude += std::abs(weight * out[i].at[lane] * in[i].at[lane]);
       const Operand* culprit = nullptr;
       for_each_operand(lane, [&](size_t i, int64_t at) {
         const double derivative = weight * out[i].at[lane];

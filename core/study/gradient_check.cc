@@ -64,22 +64,26 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
     return InvalidValue("tolerance", check.tolerance, "must be more than 0 and under 1");
   }
   RETURN_IF_ERROR(Bind(scene).status());
+  scene.AcceptInputs();
   scene.settings["precision"] = std::string("float64");
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
   Random random(check.seed);
   ASSIGN_OR_RETURN(const Objective objective, MakeLoss(simulation, check, random));
   std::vector<std::string> wrt = check.wrt;
   for (const auto& [name, input] : simulation.inputs) {
-    if (check.wrt.empty() && !input.spec->integer && ElementCount(input.shape) > 0) wrt.push_back(name);
+    const bool acts = !simulation.inert.contains(name) || objective.Reads(name);
+    if (check.wrt.empty() && !input.spec->integer && ElementCount(input.shape) > 0 && acts)
+      wrt.push_back(name);
   }
   ASSIGN_OR_RETURN(const Evaluation centre,
                    Evaluate(simulation, {}, {.wrt = wrt}, &objective, runtime, pacer));
   const Objective::Value& loss = *centre.objective;
   if (report != nullptr) *report = centre.report;
 
-  double weights = 0;
-  for (const auto& entry : loss.cotangents) weights += std::sqrt(Dot(entry.second, entry.second));
-  const double solver_error = centre.report.accuracy * (weights + loss.magnitude);
+  // The loss's own scale, which holds where it happens to pass through 0.
+  double scale = loss.magnitude;
+  for (const auto& [name, gradient] : centre.gradients)
+    scale = std::max(scale, std::abs(Dot(gradient, simulation.inputs.at(name).AsGiven())));
 
   std::vector<GradientComparison> comparisons;
   for (const std::string& name : wrt) {
@@ -88,8 +92,10 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
     GradientComparison& comparison =
         comparisons.emplace_back(name, Dot(centre.gradients.at(name), direction.values));
 
+    const TensorMap tangents =
+        simulation.inert.contains(name) ? TensorMap{} : TensorMap{{name, direction.values}};
     ASSIGN_OR_RETURN(const Evaluation pushed,
-                     RunJvp(simulation, objective.probes(), {{name, direction.values}}, runtime, pacer));
+                     RunJvp(simulation, objective.probes(), tangents, runtime, pacer));
     RETURN_IF_ERROR(RequireAllMembers(pushed.member_statuses, "the objective"));
     for (const auto& [key, tangent] : pushed.outputs) comparison.jvp += Dot(loss.cotangents.at(key), tangent);
     if (loss.input_gradients.contains(name))
@@ -103,6 +109,7 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
       ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(there, {}, {}, &objective, runtime, pacer));
       return LossPoint{evaluation.objective->loss, evaluation.report.event_order};
     };
+    const double solver_error = centre.report.accuracy * std::max(std::abs(comparison.vjp), 0.1 * scale);
     const double rounding = 16 * std::numeric_limits<double>::epsilon() * loss.magnitude;
     RETURN_IF_ERROR(CompareWithDifferences(
         {loss_at, {loss.loss, centre.report.event_order}, rounding, direction.one_sided, solver_error},

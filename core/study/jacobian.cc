@@ -109,6 +109,7 @@ class JacobianBuilder {
 
   absl::Status Allocate(const std::vector<std::string>& wrt) {
     if (wrt.empty()) return MissingField("wrt");
+    RETURN_IF_ERROR(simulation_.RequireEffect("wrt", wrt));
     for (const std::string& name : wrt) {
       ASSIGN_OR_RETURN(inputs_[name], simulation_.FindRealInput("wrt", name));
     }

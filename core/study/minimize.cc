@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <deque>
 #include <limits>
@@ -17,6 +18,8 @@ namespace {
 using Vector = Eigen::VectorXd;
 
 constexpr size_t kMemory = 10;  // The steps that L-BFGS remembers.
+// Of a variable's size. A hundred such steps can take it a few times that far, and still settle.
+constexpr double kDefaultStep = 0.05;
 constexpr int64_t kPacedNumbers = int64_t{1} << 18;
 
 Eigen::Map<const Vector> View(const std::vector<double>& values) {
@@ -33,8 +36,8 @@ absl::Status CheckOptions(const MinimizerOptions& options) {
     return InvalidValue("optimizer.iterations", static_cast<double>(options.iterations),
                         "must be at least 0");
   }
-  for (const auto& [name, value] :
-       {std::pair{"learning_rate", options.learning_rate}, {"clip_norm", options.clip_norm.value_or(1)}}) {
+  for (const auto& [name, value] : {std::pair{"learning_rate", options.learning_rate.value_or(1)},
+                                    {"clip_norm", options.clip_norm.value_or(1)}}) {
     if (!positive(value))
       return InvalidValue(absl::StrCat("optimizer.", name), value, "must be more than 0 and finite");
   }
@@ -57,7 +60,10 @@ class Descent : public Minimizer {
       : problem_(std::move(problem)),
         options_(options),
         mean_(Vector::Zero(std::ssize(problem_.start))),
-        square_(mean_) {}
+        square_(mean_),
+        rate_(options.learning_rate.value_or(kDefaultStep)),
+        sizes_(options.learning_rate || problem_.sizes.empty() ? Vector::Ones(mean_.size())
+                                                               : Vector(View(problem_.sizes))) {}
 
   absl::Status Begin() {
     const MinimizerState* const resume = problem_.resume;
@@ -94,6 +100,7 @@ class Descent : public Minimizer {
   struct Line {
     Vector direction;
     std::optional<Sample> best;
+    std::optional<double> promise;  // The most that the loss could fall on it, by its first trial's slope.
     int trials = 0;
     double length = 1;
     double too_short = 0;
@@ -120,9 +127,12 @@ class Descent : public Minimizer {
     return options_.method == Method::kLbfgs ? Search() : StepFirstOrder();
   }
 
+  bool ChoosesRates() const { return options_.method == Method::kGradientDescent && !options_.learning_rate; }
+  bool HasMoments() const { return options_.method == Method::kAdam || ChoosesRates(); }
+
   MinimizerState State(int64_t iteration) const {
     MinimizerState state{iteration, Copy(View(current_.x))};
-    if (options_.method == Method::kAdam) state.memory = {Copy(mean_), Copy(square_)};
+    if (HasMoments()) state.memory = {Copy(mean_), Copy(square_)};
     for (const Curvature& pair : history_) {
       state.memory.push_back(Copy(pair.step));
       state.memory.push_back(Copy(pair.gradient_change));
@@ -142,7 +152,7 @@ class Descent : public Minimizer {
     }
     for (size_t i = 0; i < memory.size(); i += 2) {
       Curvature pair{View(memory[i].values()), View(memory[i + 1].values())};
-      if (adam) {
+      if (HasMoments()) {
         mean_ = std::move(pair.step);
         square_ = std::move(pair.gradient_change);
       } else {
@@ -177,7 +187,16 @@ class Descent : public Minimizer {
     return part;
   }
 
+  double Clipping() const {
+    return options_.clip_norm && norm_ > *options_.clip_norm ? *options_.clip_norm / norm_ : 1;
+  }
+
   absl::Status StepFirstOrder() {
+    const double steepest = Free(View(current_.gradient)).cwiseProduct(sizes_).lpNorm<Eigen::Infinity>();
+    // Such that the first step is of the default size.
+    if (ChoosesRates() && mean_.isZero(0) && steepest > 0) mean_ = sizes_ / (steepest * Clipping());
+    // With no learning_rate, nothing may depend on the loss's unit.
+    epsilon_ = options_.learning_rate ? 1e-8 : 1e-8 * steepest * Clipping() + DBL_MIN;
     std::vector<double> next(mean_.size());
     for (int64_t first = 0; first < mean_.size(); first += kPacedNumbers) {
       RETURN_IF_ERROR(problem_.pace());
@@ -189,9 +208,15 @@ class Descent : public Minimizer {
 
   absl::Status StepPart(int64_t first, int64_t count, std::vector<double>& next) {
     Vector direction = Free(View(current_.gradient).segment(first, count), first);
-    if (options_.clip_norm && norm_ > *options_.clip_norm) direction *= *options_.clip_norm / norm_;
+    direction *= Clipping();
+    Eigen::ArrayXd sizes = sizes_.segment(first, count);
+    const bool follows =
+        options_.method == Method::kAdam && !options_.learning_rate && !problem_.sizes.empty();
+    for (int64_t i = 0; follows && i < count; ++i) {
+      if (!problem_.logarithmic[first + i]) sizes[i] = std::max(sizes[i], std::abs(current_.x[first + i]));
+    }
+    if (ChoosesRates()) direction.array() *= mean_.segment(first, count).array();
     if (options_.method == Method::kAdam) {
-      constexpr double kEpsilon = 1e-8;
       auto mean = mean_.segment(first, count);
       auto square = square_.segment(first, count);
       mean = options_.beta1 * mean + (1 - options_.beta1) * direction;
@@ -200,10 +225,10 @@ class Descent : public Minimizer {
         return NotFinite("the gradient's square", "; set clip_norm or scale the objective");
       }
       const auto bias = [&](double beta) { return 1 - std::pow(beta, iteration_); };
-      direction =
-          (mean.array() / bias(options_.beta1)) / ((square.array() / bias(options_.beta2)).sqrt() + kEpsilon);
+      direction = (mean.array() / bias(options_.beta1)) /
+                  ((square.array() / bias(options_.beta2)).sqrt() + epsilon_ / sizes);
     }
-    direction = View(current_.x).segment(first, count) - options_.learning_rate * direction;
+    direction = View(current_.x).segment(first, count) - (rate_ * sizes * direction.array()).matrix();
     return PutInBox(direction, first, next);
   }
 
@@ -215,14 +240,18 @@ class Descent : public Minimizer {
       RETURN_IF_ERROR(problem_.pace());
       Curvature free{Free(pair->step), Free(pair->gradient_change)};
       const double curvature = free.step.dot(free.gradient_change);
-      if (!(curvature > 1e-10 * free.step.norm() * free.gradient_change.norm())) continue;
+      const double most =
+          free.step.cwiseQuotient(sizes_).norm() * free.gradient_change.cwiseProduct(sizes_).norm();
+      if (!(curvature > 1e-10 * most)) continue;
       const double weight = free.step.dot(direction) / curvature;
       direction -= weight * free.gradient_change;
       used.emplace_back(std::move(free), weight);
     }
-    if (used.empty()) return Vector(options_.learning_rate * direction.stableNormalized());
+    direction.array() *= sizes_.array();
+    if (used.empty()) return Vector(rate_ * sizes_.cwiseProduct(direction.stableNormalized()));
     const Curvature& newest = used.front().first;
-    direction *= newest.step.dot(newest.gradient_change) / newest.gradient_change.squaredNorm();
+    direction.array() *= sizes_.array() * (newest.step.dot(newest.gradient_change) /
+                                           newest.gradient_change.cwiseProduct(sizes_).squaredNorm());
     for (auto entry = used.rbegin(); entry != used.rend(); ++entry) {
       RETURN_IF_ERROR(problem_.pace());
       const auto& [pair, weight] = *entry;
@@ -240,7 +269,13 @@ class Descent : public Minimizer {
 
   // After a line with nothing lower on it.
   absl::Status SearchAfresh() {
-    if (history_.empty()) return problem_.report({iteration_, current_, norm_, Stop::kNoDescent});
+    if (history_.empty()) {
+      const double noise =
+          current_.noise +
+          16 * DBL_EPSILON * View(current_.gradient).cwiseProduct(View(current_.x)).lpNorm<1>();
+      const bool at_bottom = line_->promise.value_or(HUGE_VAL) <= noise || std::abs(current_.loss) <= noise;
+      return problem_.report({iteration_, current_, norm_, at_bottom ? Stop::kConverged : Stop::kNoDescent});
+    }
     history_.clear();
     return Search();
   }
@@ -266,6 +301,10 @@ class Descent : public Minimizer {
     if (sample.ok() && sample->x == lowest.x) return false;
     const Vector step = sample.ok() ? Vector(View(sample->x) - View(current_.x)) : line.direction;
     const double slope = View(current_.gradient).dot(step);
+    if (sample.ok() && !line.promise) {
+      const double far_slope = View(sample->gradient).dot(step);
+      line.promise = far_slope > 0 ? 0.5 * slope * slope / (far_slope - slope) : -slope;
+    }
     if (sample.ok() && sample->loss < lowest.loss && sample->loss <= current_.loss + kDecrease * slope) {
       line.best = *std::move(sample);
       if (View(line.best->gradient).dot(step) >= kFlatten * slope) return false;
@@ -285,8 +324,11 @@ class Descent : public Minimizer {
   std::optional<Line> line_;
   double norm_ = 0;
   Sample current_;
-  Vector mean_;  // Adam's running averages of the gradient and its square.
+  Vector mean_;  // Adam's running averages of the gradient and its square, or the rates that ChoosesRates.
   Vector square_;
+  const double rate_;
+  const Vector sizes_;
+  double epsilon_ = 0;             // Adam's.
   std::deque<Curvature> history_;  // L-BFGS's, the oldest first.
 };
 

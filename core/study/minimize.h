@@ -20,7 +20,7 @@ enum class Method { kAdam, kGradientDescent, kLbfgs };
 struct MinimizerOptions {
   Method method = Method::kAdam;
   int64_t iterations = 100;
-  double learning_rate = 0.01;
+  std::optional<double> learning_rate;  // Without one, steps follow Minimization::sizes.
   std::optional<double> clip_norm;
   double tolerance = 0;
   double beta1 = 0.9;
@@ -31,7 +31,8 @@ struct Sample {
   std::vector<double> x;
   double loss = 0;
   std::vector<double> gradient;
-  std::any note;  // The caller's own. It comes back with the iterate, which need not be the latest sample.
+  std::any note;     // The caller's own. It comes back with the iterate, which need not be the latest sample.
+  double noise = 0;  // The error of the loss.
 };
 
 enum class Stop { kNotYet, kIterations, kConverged, kNoDescent };
@@ -40,7 +41,8 @@ enum class Stop { kNotYet, kIterations, kConverged, kNoDescent };
 struct MinimizerState {
   int64_t iteration = 0;
   Tensor x;
-  // Adam's averages of the gradient and its square, or L-BFGS's steps and gradient changes in turn.
+  // Adam's averages of the gradient and its square, L-BFGS's steps and gradient changes in turn, or the
+  // rates that gradient descent has chosen, and zeros.
   std::vector<Tensor> memory;
 };
 
@@ -49,7 +51,7 @@ struct Iterate {
   const Sample& sample;
   double gradient_norm;  // Less the parts that push against a bound.
   Stop stop;
-  std::function<MinimizerState()> state;  // Makes a copy. Empty if there was no descent.
+  std::function<MinimizerState()> state;  // Makes a copy. Empty if the last search found nothing lower.
 };
 
 struct Minimization {
@@ -63,6 +65,8 @@ struct Minimization {
   const MinimizerState* resume = nullptr;
   // Called between an update's passes over the vector, which may have millions of numbers. An error stops it.
   std::function<absl::Status()> pace = [] { return absl::OkStatus(); };
+  std::vector<double> sizes;      // What counts as a large change of each variable. 1 if it is empty.
+  std::vector<bool> logarithmic;  // For the others, Adam takes the value itself once that is larger.
 };
 
 // It asks for one sample at a time, so that a caller can take those of many minimisers together.

@@ -113,6 +113,8 @@ absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string
       ASSIGN_OR_RETURN(bound.moving_target,
                        MovingTarget::Make(problem, field, term.target_input, term.target_column, probe));
     }
+    bound.field = field;
+    ASSIGN_OR_RETURN(bound.log, EventLog::Of(problem, field, term.output, probes_));
   } else {
     if (follows_input) {
       return Violates(reason::kInvalidValue, field + ".target_input", "given", "it goes with an `output`");
@@ -140,6 +142,14 @@ Objective Objective::Linear(const std::vector<Probe>& probes, const TensorMap& c
   return objective;
 }
 
+bool Objective::Reads(const std::string& input) const {
+  const auto names_it = [&](const BoundTerm& bound) {
+    return bound.term.input == input || bound.term.target_input == input;
+  };
+  return std::ranges::any_of(terms_, names_it) ||
+         std::ranges::any_of(expressions_, [&](const auto& term) { return term->Reads(input); });
+}
+
 Objective Objective::OfMembers(const Problem& problem, int64_t first, int64_t count) const {
   Objective part = *this;
   std::erase_if(part.terms_, [](const BoundTerm& bound) { return !bound.term.input.empty(); });
@@ -154,9 +164,26 @@ Objective Objective::OfMembers(const Problem& problem, int64_t first, int64_t co
   return part;
 }
 
+absl::Status Objective::CheckEvents(const Problem& problem, const BoundTerm& bound,
+                                    const TensorMap& results) const {
+  const Tensor& weight = bound.term.weight;
+  std::vector<double> used(results.at(bound.key).size());
+  for (int64_t i = 0; i < std::ssize(used); ++i) used[i] = weight[i % weight.size()] != 0 ? 1 : 0;
+  used = std::ranges::find(probes_, bound.key, &Probe::key)->pick.ApplyTranspose(used, problem.members);
+  const int64_t each = std::ssize(used) / problem.members;
+  for (int64_t i = 0; i < std::ssize(used); ++i) {
+    if (used[i] != 0 && !bound.log->Holds(problem, results, i / each, i % each))
+      return bound.log->Missing(problem, results, i / each, i % each, bound.field, "give it a weight of 0");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, const TensorMap& results) const {
   Value value;
-  for (const auto& [term, key, pick, moving_target] : terms_) {
+  for (const BoundTerm& bound : terms_) {
+    if (bound.log) RETURN_IF_ERROR(CheckEvents(problem, bound, results));
+  }
+  for (const auto& [term, key, pick, moving_target, log, field] : terms_) {
     if (term.input.empty()) {
       const Tensor& result = results.at(key);
       const Tensor target = moving_target ? moving_target->Values(problem) : term.target;
@@ -174,6 +201,12 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
     value.AddInputGradient(term.input, Tensor(given.shape(), pick.ApplyTranspose(picked_gradient, parts)));
   }
   for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, value));
+  // Those that only count events.
+  for (const Probe& probe : probes_) {
+    const Tensor& result = results.at(probe.key);
+    if (!value.cotangents.contains(probe.key))
+      value.cotangents[probe.key] = Tensor(result.shape(), std::vector<double>(result.size()));
+  }
   bool finite = std::isfinite(value.loss);
   for (const auto& entry : value.cotangents)
     finite = finite && CheckFinite("", entry.second, problem.dtype()).ok();

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/rollout/selection.h"
+#include "core/study/event_log.h"
 #include "core/study/moving_target.h"
 
 namespace pullback {
@@ -55,6 +56,8 @@ class Objective {
 
   // What a rollout must report for Evaluate.
   const std::vector<Probe>& probes() const { return probes_; }
+  // Whether a term reads this input itself.
+  bool Reads(const std::string& input) const;
   absl::StatusOr<Value> Evaluate(const Problem& problem, const TensorMap& results) const;
   // An objective of `count` members from `first` on, whose cotangents are theirs in this one.
   Objective OfMembers(const Problem& problem, int64_t first, int64_t count) const;
@@ -65,9 +68,13 @@ class Objective {
     std::string key;  // The probe's, for a term on an output.
     Pick pick;        // For a term on an input.
     std::optional<MovingTarget> moving_target;
+    std::optional<EventLog> log;
+    std::string field;
   };
 
   absl::Status BindTensorTerm(const Problem& problem, const std::string& field, const Term& term);
+  // That every entry of a log with a weight other than 0 is from an event.
+  absl::Status CheckEvents(const Problem& problem, const BoundTerm& bound, const TensorMap& results) const;
 
   std::vector<BoundTerm> terms_;
   std::vector<std::shared_ptr<const ExpressionTerm>> expressions_;

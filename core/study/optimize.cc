@@ -2,102 +2,20 @@
 
 #include <algorithm>
 #include <any>
+#include <cfloat>
 #include <map>
-#include <numeric>
 #include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/simulators/registry.h"
+#include "core/study/variables.h"
 
 namespace pullback {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-// Maps the minimiser's vector to elements of inputs.
-class Variables {
- public:
-  absl::Status Add(const Problem& problem, const std::string& field, const Variable& variable,
-                   Minimization& box) {
-    ASSIGN_OR_RETURN(const BoundInput* input, problem.FindRealInput(field, variable.input));
-    ASSIGN_OR_RETURN(const Pick pick, Pick::Make(field, input->shape, variable.elements, false));
-    const int64_t parts = input->batched ? problem.members : 1;
-    const Shape shape = input->batched ? problem.WithMembers(pick.shape()) : pick.shape();
-    if (std::ssize(box.start) + ElementCount(shape) > kMaxVariables) {
-      return Violates(reason::kTooLarge, field, "of shape " + ShapeText(shape),
-                      absl::StrCat("all variables together may hold at most ", kMaxVariables, " numbers"));
-    }
-    RETURN_IF_ERROR(CheckRepeats(field + ".lower", variable.lower, shape));
-    RETURN_IF_ERROR(CheckRepeats(field + ".upper", variable.upper, shape));
-
-    Input& entry = inputs_.try_emplace(variable.input, input->AsGiven(), input->batched).first->second;
-    entry.places.resize(entry.start.size(), -1);
-    std::vector<double> all_offsets(entry.start.size());
-    std::iota(all_offsets.begin(), all_offsets.end(), 0);
-    const std::vector<double> offsets =
-        pick.is_whole() ? std::move(all_offsets) : pick.Apply(all_offsets, parts);
-    for (std::vector<double>* vector : {&box.start, &box.lower, &box.upper})
-      vector->reserve(vector->size() + offsets.size());
-    const Range& range = input->spec->range;
-    for (int64_t i = 0; i < std::ssize(offsets); ++i) {
-      const auto offset = static_cast<int64_t>(offsets[i]);
-      const double start = entry.start[offset];
-      if (std::exchange(entry.places[offset], std::ssize(box.start)) >= 0) {
-        return Violates(reason::kInvalidValue, field,
-                        variable.input + IndexText(entry.start.shape(), offset) + " again",
-                        "an element may be a variable only once");
-      }
-      // An end that is not allowed itself is approached to a millionth of the starting distance.
-      const double least = range.min + (range.exclusive_min ? 1e-6 * (start - range.min) : 0);
-      const double lower = variable.lower[i % variable.lower.size()];
-      const double upper = variable.upper[i % variable.upper.size()];
-      if (!(lower <= upper && lower <= range.max && lower < kInfinity)) {
-        return InvalidValue(field + ".lower", lower,
-                            "must be under infinity and no more than `upper`, which is " + NumberText(upper));
-      }
-      if (!(upper >= least && upper > -kInfinity))
-        return InvalidValue(field + ".upper", upper, variable.input + " " + range.Rule());
-      box.start.push_back(start);
-      box.lower.push_back(std::max(lower, least));
-      box.upper.push_back(std::min(upper, range.max));
-    }
-    return absl::OkStatus();
-  }
-
-  SceneValues InputsAt(const std::vector<double>& x) const {
-    SceneValues changes;
-    for (const auto& [name, input] : inputs_) {
-      std::vector<double> values = input.start.values();
-      for (size_t i = 0; i < values.size(); ++i) {
-        if (input.places[i] >= 0) values[i] = x[input.places[i]];
-      }
-      (input.batched ? changes.batch : changes.inputs)[name] = Tensor(input.start.shape(), std::move(values));
-    }
-    return changes;
-  }
-
-  std::vector<double> Gradient(const TensorMap& gradients, size_t size) const {
-    std::vector<double> result(size);
-    for (const auto& [name, input] : inputs_) {
-      const Tensor& gradient = gradients.at(name);
-      for (int64_t i = 0; i < gradient.size(); ++i) {
-        if (input.places[i] >= 0) result[input.places[i]] = gradient[i];
-      }
-    }
-    return result;
-  }
-
- private:
-  struct Input {
-    Tensor start;
-    bool batched;
-    std::vector<int64_t> places;  // Each element's index in the vector, or -1 if it is fixed.
-  };
-
-  std::map<std::string, Input> inputs_;
-};
 
 absl::Status CheckResampled(const Problem& problem, const Optimization& optimization, size_t index) {
   const std::string field = absl::StrCat("optimizer.resample[", index, "]");
@@ -154,6 +72,8 @@ class Run : public OptimizationRun {
                                      optimization_.variables[i], minimization));
     }
     RETURN_IF_ERROR(CheckTrainingAids(start, optimization_));
+    // The roundings of many steps add up.
+    rounding_ = 256 * (start.dtype() == DType::kFloat32 ? FLT_EPSILON : DBL_EPSILON);
     RETURN_IF_ERROR(Pace());
     for (const std::string& name : optimization_.resample) is_batched_[name] = start.inputs.at(name).batched;
     if (optimization_.resume) minimization.resume = &optimization_.resume->minimizer;
@@ -174,8 +94,10 @@ class Run : public OptimizationRun {
     ++samples_;
     if (!evaluation.ok()) return minimizer_->Take(evaluation.status());
     const std::vector<double>& x = *minimizer_->wanted();
-    return minimizer_->Take(Sample{x, evaluation->objective->loss,
-                                   variables_.Gradient(evaluation->gradients, x.size()), evaluation->report});
+    const Objective::Value& value = *evaluation->objective;
+    return minimizer_->Take(Sample{x, value.loss, variables_.Gradient(evaluation->gradients, x),
+                                   evaluation->report,
+                                   std::max(rounding_, evaluation->report.accuracy) * value.magnitude});
   }
 
  private:
@@ -208,6 +130,7 @@ class Run : public OptimizationRun {
   std::unique_ptr<Minimizer> minimizer_;
   OptimizerState best_;
   int64_t samples_;  // The methods that may resample take one for each iteration.
+  double rounding_ = 0;
   bool is_first_ = true;
 };
 

@@ -27,6 +27,7 @@ struct Variable {
   std::vector<int64_t> elements;  // Along the first axis of the input as it was given. All if empty.
   Tensor lower{-std::numeric_limits<double>::infinity()};
   Tensor upper{std::numeric_limits<double>::infinity()};
+  bool logarithmic = false;
 };
 
 // Where an optimisation stands after an iteration. Going on from it gives the bytes of an unbroken run.

@@ -13,11 +13,12 @@ namespace {
 absl::StatusOr<PackEvaluator::Task> MakeTask(const Scene& scene, const Problem& outline,
                                              std::vector<Probe> probes, VjpRequest vjp,
                                              const std::vector<Term>& terms) {
-  RETURN_IF_ERROR(CheckEvaluation(outline, probes, vjp, !terms.empty()));
   PackEvaluator::Task task{scene, outline, std::move(probes), std::move(vjp)};
   if (!terms.empty()) {
     ASSIGN_OR_RETURN(task.objective, Objective::Make(outline, terms));
   }
+  RETURN_IF_ERROR(
+      CheckEvaluation(outline, task.probes, task.vjp, task.objective ? &*task.objective : nullptr));
   return task;
 }
 

@@ -118,7 +118,10 @@ def test_an_interrupt_keeps_the_best_so_far(tmp_path: Path, number: int) -> None
         process.send_signal(number)
         assert process.wait(TIMEOUT) == 128 + number
         assert "interrupted; saved" in process.stderr.read()
-    assert sorted(os.listdir(tmp_path)) == ["scene.best.json", "scene.json"]
+    assert {path.name for path in tmp_path.iterdir() if path.suffix != ".snapshot"} == {
+        "scene.best.json",
+        "scene.json",
+    }
     assert_reproduces_its_loss(scene, tmp_path / "scene.best.json")
 
 

@@ -8,7 +8,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from cli_harness import TIMEOUT, evaluate, free_particle, refusal, run, serving, write_scene
+from cli_harness import TIMEOUT, background, evaluate, free_particle, refusal, run, serving, write_scene
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -97,3 +97,16 @@ def test_version_and_help() -> None:
 )
 def test_usage_errors_exit_with_2(arguments: str, word: str) -> None:
     assert word in refusal(*arguments.split(), status=2)
+
+
+@pytest.mark.parametrize("flag", ["--host-memory", "--device-memory"])
+def test_a_budget_of_more_than_the_machine_has_is_refused(flag: str) -> None:
+    assert "may use only" in refusal(
+        "serve", "--listen", "127.0.0.1:0", "--device", "cpu", flag, "1000000GiB"
+    )
+
+
+def test_a_socket_that_is_served_is_not_taken_over(tmp_path: Path) -> None:
+    with background("serve", "--listen", "unix:socket", cwd=tmp_path) as first:
+        assert first.stdout and first.stdout.readline() == "listening on unix:socket\n"
+        assert "is in use" in refusal("serve", "--listen", "unix:socket", cwd=tmp_path)

@@ -110,20 +110,27 @@ TEST_P(Balls, ElasticBallsKeepTheirEnergyAndNeverOverlapOnRandomTables) {
   }
 }
 
-TEST_P(Balls, DampedBallsSettleOrPileUpAndNeverOverlapOnRandomTables) {
+TEST_P(Balls, DampedBallsSettleOrFailInLastingContactAndNeverOverlapOnRandomTables) {
   int settled = 0;
   for (int seed = 0; seed < 24; ++seed) {
     const Scene scene =
         With(RandomTable(seed, true),
              {{{"steps", 40.0}, {"dt", 0.1}},
               {{"restitution", Tensor(seed % 3 * 0.3)}, {"friction", Tensor(seed % 5 * 0.2)}}});
+    const absl::Status whole = RunScene(scene, On(*device_)).status();
+    double steps = 40;
+    if (!whole.ok()) {
+      ExpectError(whole, reason::kSimulationFailed, "lasting contact");
+      steps = std::stod(std::string(whole.message().substr(sizeof("step"))));
+    }
+    settled += whole.ok() ? 1 : 0;
+    const Scene sound = With(scene, {{{"steps", steps}}});
     const Evaluation run = Must(RunScene(
-        scene, On(*device_), AskForEverything(scene, {.frames = {.every = 1}}), {.frames = {.every = 1}}));
+        sound, On(*device_), AskForEverything(sound, {.frames = {.every = 1}}), {.frames = {.every = 1}}));
     EXPECT_GE(LeastGap(scene, run.outputs.at("x")), -1e-13) << seed;
     const std::vector<double> energies = Energies(scene, run);
     for (size_t i = 1; i < energies.size(); ++i) EXPECT_LE(energies[i], energies[i - 1] + 1e-9) << seed;
-    EXPECT_NE(run.outputs.at("status")[0], 1) << seed;
-    settled += run.outputs.at("status")[0] == 0 ? 1 : 0;
+    EXPECT_EQ(run.outputs.at("status")[0], 0) << seed;
   }
   EXPECT_GT(settled, 0);
 }
@@ -131,11 +138,12 @@ TEST_P(Balls, DampedBallsSettleOrPileUpAndNeverOverlapOnRandomTables) {
 TEST_P(Balls, EveryContactModelKeepsMomentum) {
   for (int seed = 0; seed < 10; ++seed) {
     const std::string model = std::array{"exact", "toi", "grid", "soft", "relaxed"}[seed % 5];
-    const Scene scene = With(RandomTable(seed, false), {{{"contact", model}, {"steps", 30.0}},
-                                                        {{"restitution", Tensor(0.7)},
-                                                         {"friction", Tensor(0.3)},
-                                                         {"contact_stiffness", Tensor(200)},
-                                                         {"kappa", Tensor(1e-6)}}});
+    Scene scene = With(RandomTable(seed, false), {{{"contact", model}, {"steps", 30.0}},
+                                                  {{"restitution", Tensor(0.7)},
+                                                   {"friction", Tensor(0.3)},
+                                                   {"contact_stiffness", Tensor(200)},
+                                                   {"kappa", Tensor(1e-6)}}});
+    scene.AcceptInputs();
     const Tensor v = Run(scene).outputs.at("v");
     const Tensor change = AddScaled(v, -1, scene.inputs.at("v"));
     EXPECT_GT(Dot(change, change), 1) << model;
@@ -171,7 +179,7 @@ TEST_P(Balls, SplittingExactlyAtAnImpactChangesNothing) {
     SCOPED_TRACE(seed);
     const Scene scene =
         With(RandomTable(seed, true), {.inputs = {{"restitution", Tensor(0.9)}, {"friction", Tensor(0.1)}}});
-    const double impact = Run(scene).outputs.at("impact_time")[1];
+    const double impact = Run(With(scene, {{{"max_impacts", 2.0}}})).outputs.at("impact_time")[1];
     for (const double dt : {std::nextafter(impact, 0), impact, std::nextafter(impact, 9)}) {
       ExpectSplitChangesNothing(With(scene, {{{"steps", 2.0}, {"dt", dt}}}), *device_, 1, 1e-10);
     }
@@ -300,10 +308,10 @@ TEST_P(Balls, HopsEndEvenWithNoSettleSpeed) {
   EXPECT_EQ(run.outputs.at("status")[0], 0);
 }
 
-TEST_P(Balls, WarnsOfIgnoredInputsAndOfAStiffPenalty) {
+TEST_P(Balls, WarnsOfAStiffPenalty) {
   EXPECT_THAT(WarningsOf(Run(BallsScene("steps: 1, dt: 0.1, contact: soft",
-                                        "x: [[0, 0]], radius: 1, contact_stiffness: 100, kappa: 1"))),
-              ElementsAre("STIFF_CONTACT", "UNUSED_INPUT"));
+                                        "x: [[0, 0]], radius: 1, contact_stiffness: 100"))),
+              ElementsAre("STIFF_CONTACT"));
 }
 
 TEST_P(Balls, ABallComesToRestInACorner) {
@@ -331,17 +339,33 @@ TEST_P(Balls, AForceLiftsARestingBallOffTheFloor) {
   ExpectClose(run.gradients, {{"force", Tensor({2, 1, 2}, {0, 0, 0, 0.5})}}, 1e-14);
 }
 
-TEST_P(Balls, SettlingOnAPegOrABallEndsWithAStatus) {
+TEST_P(Balls, SettlingOnAPegOrABallIsAnError) {
   for (const char* under : {"x: [[0, 1]], peg_position: [0, 0], peg_radius: 0.1",
                             "x: [[0, 1], [0, 0]], wall_normal: [0, 1], wall_offset: -0.1"}) {
-    const Evaluation run =
-        GradientOf(BallsScene("steps: 2, dt: 5",
-                              std::string("radius: 0.1, gravity: [0, -10], restitution: 0.5, ") + under),
-                   *device_, "x", 1);
-    EXPECT_EQ(run.outputs.at("status")[0], 2) << under;
-    EXPECT_NEAR(run.outputs.at("x")[1], 0.2, 1e-8) << under;
-    EXPECT_THAT(WarningsOf(run), Contains("PILE_UP"));
+    const Scene scene = BallsScene("steps: 2, dt: 5",
+                                   std::string("radius: 0.1, gravity: [0, -10], restitution: 0.5, ") + under);
+    ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed, "lasting contact");
   }
+}
+
+TEST_P(Balls, SteppedContactMayStartFromAnOverlap) {
+  for (const std::string contact : {"toi", "grid"}) {
+    const Evaluation run = Run(BallsScene("steps: 1, dt: 0.01, contact: " + contact,
+                                          "x: [[0, 0], [0.19, 0]], v: [[1, 0], [0, 0]], radius: 0.1"));
+    EXPECT_THAT(run.outputs.at("v").values(), testing::Pointwise(DoubleNear(1e-14), {0.0, 0.0, 1.0, 0.0}))
+        << contact;
+  }
+}
+
+TEST(BallsOnTheCpu, NoCountOfImpactsStopsThemButAJamIsAnError) {
+  const auto device = OpenDevice("cpu");
+  const std::string rattle =
+      "x: [[0, 0]], v: [1, 0], wall_normal: [[1, 0], [-1, 0]], wall_offset: -1, radius: ";
+  const Evaluation run = Must(RunScene(BallsScene("steps: 1, dt: 120000.25", rattle + "0.5"), On(*device)));
+  EXPECT_EQ(run.outputs.at("impacts")[0], 120000);
+  EXPECT_NEAR(run.outputs.at("x")[0], 0.25, 1e-5);
+  ExpectError(RunScene(BallsScene("steps: 1, dt: 1", rattle + "1"), On(*device)).status(),
+              reason::kSimulationFailed, "no room");
 }
 
 TEST_P(Balls, ABallWithNoRoomRunsOutOfImpacts) {

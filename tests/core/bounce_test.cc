@@ -193,7 +193,8 @@ TEST_P(Bounce, StartingInContactAndLeavingIsNoImpact) {
 
 TEST_P(Bounce, AParticleThatStartsAtRestOnTheGroundSettlesWithFiniteGradients) {
   const Evaluation run =
-      GradientOf(With(Drop(), {.inputs = {{"x", Tensor({1, 2}, {0, 0})}}}), *device_, "x", 0);
+      GradientOf(With(Drop(), {{{"on_settle", std::string("stop")}}, {{"x", Tensor({1, 2}, {0, 0})}}}),
+                 *device_, "x", 0);
   EXPECT_EQ(run.outputs.at("status")[0], 2);
   EXPECT_THAT(run.gradients.at("x").values(), ElementsAre(1, 0));
 }

@@ -9,7 +9,6 @@
 namespace pullback {
 namespace {
 
-using testing::Contains;
 using testing::ElementsAre;
 
 class Hybrid : public testing::Test {
@@ -103,37 +102,26 @@ TEST_F(Hybrid, ABallThatStartsOnTheFloorLeavesFreelyOrBouncesAtOnce) {
   EXPECT_NEAR(Gradient(Ball("steps: 1, dt: 0.5", event, "v: -5, e: 1"), "y").outputs.at("y")[0], 1.25, 1e-14);
 }
 
-// The bounces accumulate at (1 + e) / (1 − e) times the time of the first.
-TEST_F(Hybrid, EventsThatPileUpEndWithAStatusOnTheFloor) {
-  for (const double e : {0.0, 0.5, 0.9}) {
-    for (const char* when : {"when: y - 1, direction: falling", "when: y - 1"}) {
-      const Evaluation run = Gradient(
-          Ball("steps: 4, dt: 3", std::string(when) + ", set: {v: -e * v}", "y: 2.25, e: " + NumberText(e)),
-          "x");
-      const double ratio = (1 + e) / (1 - e);
-      EXPECT_EQ(run.outputs.at("status")[0], 3);
-      EXPECT_NEAR(run.outputs.at("y")[0], 1, 1e-14);
-      EXPECT_NEAR(run.outputs.at("x")[0], 0.5 * ratio, 1e-4);
-      EXPECT_NEAR(run.gradients.at("y")[0], ratio / 5, 1e-3);
-      EXPECT_THAT(WarningsOf(run), Contains("PILE_UP"));
+TEST_F(Hybrid, BouncesThatDieOutAreAnErrorOnAFloorAtAnyHeight) {
+  for (const double floor : {0.0, 1.0, 10.0, 100.0, 1e3, -1e5, 1e7}) {
+    for (const double drop : {1.25, 0.01}) {
+      for (const std::string e : {"0", "0.5", "0.9"}) {
+        for (const std::string direction : {"falling", "either"}) {
+          SCOPED_TRACE(testing::Message() << floor << " " << drop << " " << e << " " << direction);
+          const Scene scene =
+              Ball("steps: 4, dt: 3", "when: y - floor, direction: " + direction + ", set: {v: -e * v}",
+                   "e: " + e + ", floor: " + NumberText(floor) + ", y: " + NumberText(floor + drop));
+          ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed, "model.events[0]");
+        }
+      }
     }
   }
 }
 
-TEST_F(Hybrid, BouncesDieOutOnAFloorAtAnyHeight) {
-  for (const double floor : {10.0, 100.0, 1e3, -1e5, 1e7}) {
-    for (const double drop : {1.25, 0.01}) {
-      for (const std::string e : {"0", "0.5", "0.8"}) {
-        const Evaluation run =
-            Gradient(Ball("steps: 2, dt: 3", "when: y - floor, direction: falling, set: {v: -e * v}",
-                          "e: " + e + ", floor: " + NumberText(floor) + ", y: " + NumberText(floor + drop)),
-                     "y");
-        EXPECT_EQ(run.outputs.at("status")[0], 3) << floor << " " << drop << " " << e;
-        EXPECT_NEAR(run.outputs.at("y")[0], floor, 1e-14 * std::abs(floor));
-        EXPECT_NEAR(run.gradients.at("floor")[0], 1, 1e-6);
-      }
-    }
-  }
+TEST_F(Hybrid, NoCountOfEventsStopsIt) {
+  const Scene clock = Make("steps: 11, dt: 10000.01",
+                           "state: [n, x], flow: {x: 1}, events: [{when: x - 1, set: {x: 0, n: n + 1}}]", "");
+  EXPECT_EQ(Must(RunScene(clock, On(*device_))).outputs.at("n")[0], 110000);
 }
 
 // It reaches the spring at t = 0.5, spends half a period on it, and leaves at the speed that it came with.
@@ -290,12 +278,9 @@ TEST_F(Hybrid, ASwitchInTheFlowHasTheDerivativeOfItsTime) {
   EXPECT_NEAR(slope.gradients.at("v")[0], 0.4 + 3 * 0.6 / 5, 1e-13);
 }
 
-TEST_F(Hybrid, ASwitchThatChattersEndsWithAStatus) {
-  const Evaluation run =
-      Gradient(Make("steps: 1, dt: 5", "state: [x, v], flow: {x: v, v: 1 - 3 * sign(v)}", "v: 2"), "x");
-  EXPECT_EQ(run.outputs.at("status")[0], 3);
-  EXPECT_NEAR(run.outputs.at("x")[0], 1, 1e-13);
-  EXPECT_NEAR(run.gradients.at("v")[0], 1, 1e-12);
+TEST_F(Hybrid, ASwitchThatChattersIsAnError) {
+  const Scene scene = Make("steps: 1, dt: 5", "state: [x, v], flow: {x: v, v: 1 - 3 * sign(v)}", "v: 2");
+  ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed, "chatters");
 }
 
 TEST_F(Hybrid, MembersInOneGroupOfLanesFailAndFinishAlone) {
@@ -306,7 +291,7 @@ TEST_F(Hybrid, MembersInOneGroupOfLanesFailAndFinishAlone) {
   std::vector<double> e;
   std::vector<double> k;
   for (int member = 0; member < 19; ++member) {
-    e.push_back(0.05 * member);
+    e.push_back(0.75 + 0.01 * member);
     k.push_back(member == 11 ? 5 : 0.01 * member);
   }
   const Scene batch = With(scene, {.batch = {{"e", Tensor({19}, e)}, {"k", Tensor({19}, k)}}});
@@ -345,9 +330,9 @@ TEST_F(Hybrid, AFlowOrAResetThatIsNotFiniteIsAnError) {
 }
 
 TEST_F(Hybrid, WarnsOfAnInputThatNothingReads) {
-  const Evaluation run = Gradient(Ball("steps: 1, dt: 0.1", "when: y", "y: 1, vv: 2"), "y");
+  const Evaluation run = Gradient(Ball("steps: 1, dt: 0.1", "when: y", "y: 1, goal: 2"), "y");
   ASSERT_THAT(WarningsOf(run), ElementsAre("UNUSED_INPUT"));
-  EXPECT_THAT(run.report.warnings[0].message, testing::HasSubstr("vv"));
+  EXPECT_THAT(run.report.warnings[0].message, testing::HasSubstr("goal"));
 }
 
 TEST_F(Hybrid, LetsMayComeInAnyOrderAndInALongChain) {

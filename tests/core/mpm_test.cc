@@ -114,6 +114,7 @@ TEST_P(Mpm, WallsRubOrStickAndLetGo) {
   ExpectClose(sliding.gradients, {{"friction", Tensor(-1)}, {"v", Tensor({2}, {1, 0.5})}}, 1e-13);
 
   scene.settings["walls"] = std::string("sticky");
+  scene.inputs.erase("friction");
   ExpectClose(Must(RunScene(scene, On(*device_))).outputs, {{"v", Tensor({1, 1, 2}, {0, 0})}}, 0);
   scene.inputs["v"] = Tensor({2}, {2, 1});
   ExpectClose(Must(RunScene(scene, On(*device_))).outputs, {{"v", Tensor({1, 1, 2}, {2, 1})}}, 1e-13);

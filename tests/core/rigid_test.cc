@@ -288,5 +288,18 @@ TEST_P(Rigid, ChainsOnEitherSideOf32BoxesLandWithTrueDerivatives) {
   }
 }
 
+// The bar's inertia about its end is m (4 · 0.5² + 0.1²) / 3, with m = 0.2.
+TEST_P(Rigid, AMotorTurnsItsJointByItsTorque) {
+  const Scene scene =
+      Make("rigid", "dt: 0.0005, steps: 1000",
+           "x: [[0, 0], [0.5, 0]], half_size: [0.5, 0.1], pinned: [1, 0], links: [0, 1], is_joint: 1, "
+           "anchor_b: [-0.5, 0], motor_torque: 0.1, actuation: 2");
+  const double angle = 0.5 * 0.2 / (0.2 * 1.01 / 3) * 0.25;
+  const Evaluation run = GradientOf(scene, *device_, "angle", 1);
+  EXPECT_NEAR(run.outputs.at("angle")[1], angle, 1e-3);
+  EXPECT_NEAR(run.gradients.at("motor_torque")[0], angle / 0.1, 1e-2);
+  EXPECT_NEAR(run.gradients.at("actuation")[0], angle / 2, 1e-3);
+}
+
 }  // namespace
 }  // namespace pullback

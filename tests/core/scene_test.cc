@@ -86,7 +86,7 @@ TEST(Bind, AGradientHasTheGivenShapeOrADefaultsFullOne) {
       Must(RunScene(scene, On(*OpenDevice("cpu")), AskForEverything(scene))).gradients;
   EXPECT_EQ(gradients.at("v").shape(), (Shape{2}));
   EXPECT_EQ(gradients.at("F").shape(), (Shape{3, 2, 2}));
-  EXPECT_EQ(gradients.at("signal").shape(), (Shape{2, 0}));
+  EXPECT_EQ(gradients.at("mass").shape(), (Shape{3}));
 }
 
 TEST(Requests, SelectionsAndCotangentsAreChecked) {

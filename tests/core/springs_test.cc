@@ -67,7 +67,8 @@ TEST_P(Springs, ConservingIntegratorsKeepTheStiffTrianglesEnergyFor10000Steps) {
 }
 
 TEST_P(Springs, TheOthersExplodeOrDampIt) {
-  ExpectError(Failure(Triangle("symplectic_euler", "stvk")), reason::kNotFinite, "an implicit integrator");
+  ExpectError(Failure(Triangle("symplectic_euler", "stvk", "steps: 10000, allow_unstable: true")),
+              reason::kNotFinite, "an implicit integrator");
   const Tensor energy = Run(Triangle("backward_euler", "stvk", "steps: 100"), 100).at("energy");
   EXPECT_LT(energy[1], 0.01 * energy[0]);
   EXPECT_GT(Drift(Triangle("avf", "hookean", "steps: 1000")), 1e-7);
@@ -175,6 +176,47 @@ TEST_P(Springs, BadScenesNameTheirFault) {
               reason::kMissingField, "ground_stiffness");
   ExpectError(Failure(Make("springs", once + ", ground: sticky, integrator: avf", pair + "edges: [0, 1]")),
               reason::kInvalidValue, "settings.ground");
+}
+
+// It lands at t = 0.5 with speed 5, and 0.3 remains.
+TEST_P(Springs, AHardGroundHasTheGradientOfTheTrueMotion) {
+  const auto drop = [&](const string& ground, const string& inputs, int64_t element) {
+    return GradientOf(Make("springs", "dt: 0.000137, steps: 5839, ground: " + ground,
+                           "x: [[0, 1.25], [9, 99]], v: [4, 0], edges: [0, 1], rest_length: 1, stiffness: 0, "
+                           "gravity: [0, -10], " +
+                               inputs),
+                      *device_, "x", element);
+  };
+  EXPECT_NEAR(drop("coulomb", "restitution: 0.8", 1).gradients.at("x")[1], 0.28, 2e-3);
+  // x = 4 t + (4 − 0.2 · 1.8 · 10 t)(0.8 − t), and dt/dy = 1/5.
+  const Evaluation rubbed = drop("coulomb", "restitution: 0.8, friction: 0.2", 0);
+  EXPECT_NEAR(rubbed.gradients.at("x")[1], 3.6 * (2 * 0.5 - 0.8) / 5, 2e-3);
+  EXPECT_NEAR(rubbed.gradients.at("friction")[0], -9 * 0.3, 5e-3);
+  const Evaluation stuck = drop("sticky", "", 0);
+  EXPECT_NEAR(stuck.outputs.at("x")[0], 2, 2e-3);
+  EXPECT_NEAR(stuck.gradients.at("x")[1], 4 / 5.0, 2e-3);
+  EXPECT_NEAR(stuck.gradients.at("v")[0], 0.5, 2e-3);
+}
+
+// It stops after v² / 2μg, and a slope that friction can hold does not move it.
+TEST_P(Springs, EveryGroundWithFrictionStopsASlideWhereCoulombSays) {
+  for (const auto& [settings, inputs] : std::vector<std::pair<string, string>>{
+           {"ground: coulomb", "ground_height: -0.01"},
+           {"ground: soft", "ground_stiffness: 1000"},
+           {"ground: soft, integrator: backward_euler", "ground_stiffness: 1000"},
+           {"ground: soft, integrator: avf", "ground_stiffness: 1000"}}) {
+    const Scene scene =
+        Make("springs", "dt: 0.001, steps: 1000, " + settings,
+             "x: [[0, -0.01, 0], [1, -0.01, 0]], v: [1.2, 0, 1.6], edges: [0, 1], rest_length: 1, "
+             "stiffness: 10, gravity: [0, -10, 0], friction: 0.5, " +
+                 inputs);
+    const Evaluation slide = GradientOf(scene, *device_, "x", 2);
+    EXPECT_NEAR(slide.outputs.at("x")[2], 0.8 * 0.4, 5e-3) << settings;
+    EXPECT_NEAR(slide.gradients.at("friction")[0], -0.8 * 0.4 / 0.5, 2e-2) << settings;
+    const Scene held =
+        With(scene, {.inputs = {{"v", Tensor({3}, {0, 0, 0})}, {"gravity", Tensor({3}, {4, -10, 0})}}});
+    EXPECT_NEAR(Run(held).at("x")[0], 0, 1e-4) << settings;
+  }
 }
 
 }  // namespace

@@ -79,12 +79,20 @@ def test_it_serves_with_its_options_until_it_is_closed(watched):
         assert_simulates(client)
         with pullback.connect(client.address, timeout=60) as other:
             info = other.info()
-        assert client.address.startswith("127.0.0.1:")
         assert (info.tape_memory, info.devices[0].memory_limit) == (2 << 20, 1 << 26)
         assert info.devices[0].description == "baseline, 3 threads"
         assert watched.running()
     assert not watched.running()
     client.close()
+
+
+def test_only_its_user_can_reach_it(cli):
+    with pullback.local() as client:
+        socket = Path(client.address.removeprefix("unix:"))
+        assert socket.is_socket() and socket.parent.stat().st_mode & 0o777 == 0o700
+        session = client.session(free_particle())
+        assert session.id in cli.run("sessions", "--server", client.address).stdout
+    assert not socket.parent.exists()
 
 
 def test_each_client_has_a_server_of_its_own(binary):

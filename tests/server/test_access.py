@@ -1,5 +1,6 @@
 """Who reaches what: TLS, certificates, tokens, and one user's things from another."""
 
+import os
 import subprocess
 
 import grpc
@@ -203,3 +204,23 @@ def test_an_expired_certificate_is_logged(binary, keys, tmp_path):
         binary, "--tls-cert", tmp_path / "old.pem", "--tls-key", keys / "server.key", log=tmp_path / "log"
     ):
         assert eventually(lambda: events(tmp_path / "log", "certificate_expired"))
+
+
+def test_a_token_leaves_the_machine_in_clear_text_only_if_that_is_allowed(with_plain_tokens, cli):
+    # This name reaches the loopback server, but a client cannot know that.
+    elsewhere = "ipv4:" + with_plain_tokens.address
+    token = TOKENS["ada"]
+    with fails(match="allow_plaintext_token"):
+        pullback.connect(elsewhere, token=token)
+    with pullback.connect(elsewhere, token=token, allow_plaintext_token=True) as client:
+        assert client.sessions() == []
+    command, environment = ["sessions", "--server", elsewhere], {**os.environ, "PULLBACK_TOKEN": token}
+    assert "--allow-plaintext-token" in cli.refusal(*command, env=environment)
+    cli.run(*command, "--allow-plaintext-token", env=environment)
+
+
+@pytest.fixture
+def with_plain_tokens(binary, tmp_path):
+    (tmp_path / "tokens").write_text(f"ada {TOKENS['ada']}\n")
+    with serving(binary, "--token-file", tmp_path / "tokens") as (_, server):
+        yield server

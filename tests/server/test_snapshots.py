@@ -130,3 +130,18 @@ def test_the_command_line_lists_exports_imports_and_deletes(binary, server, clie
     gone = sessions("--delete", "missing", made)
     assert gone.returncode == 1 and "missing" in gone.stderr
     assert sessions().stdout == "no sessions\n"
+
+
+def test_an_exported_snapshot_is_private(server, session, cli):
+    for name in ("python.snapshot", "cli.snapshot"):
+        (cli.folder / name).touch(0o644)
+    session.export(cli.folder / "python.snapshot")
+    cli.run("sessions", "--server", server.address, "--export", session.id, "--out", "cli.snapshot")
+    assert [path.stat().st_mode & 0o777 for path in cli.folder.glob("*.snapshot")] == [0o600, 0o600]
+
+
+def test_a_snapshot_opens_with_an_input_that_a_new_scene_may_not_give(client):
+    """A box with a ground_height of 0.25 and no ground, after ten steps of 0.1 at a speed of 1."""
+    session = client.import_session(Path(__file__).with_name("snapshot-v1-inert.bin"))
+    assert session.inputs("ground_height")["ground_height"] == 0.25
+    assert session.rollout(resume=True).outputs["x"][-1, 0, 0] == pytest.approx(2)

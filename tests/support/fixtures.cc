@@ -43,12 +43,9 @@ absl::StatusOr<Evaluation> RunScene(const Scene& scene, const Runtime& runtime, 
 VjpRequest AskForEverything(const Scene& scene, const Selection& selection) {
   const Simulation simulation = Must(Bind(scene));
   Random random(11);
-  VjpRequest request;
+  VjpRequest request{.wrt = simulation.DifferentiableInputs()};
   for (const Probe& probe : Must(MakeProbes(simulation, selection))) {
     request.cotangents[probe.key] = random.Normal(probe.ResultShape(simulation));
-  }
-  for (const auto& [name, input] : simulation.inputs) {
-    if (!input.spec->integer) request.wrt.push_back(name);
   }
   return request;
 }

@@ -159,7 +159,7 @@ def test_the_landscapes_star_is_on_the_best_design(cli, axes):
         star(value="los")
 
 
-@pytest.mark.parametrize("name", ["sobol", "latin_hypercube", "random", "table", "model"])
+@pytest.mark.parametrize("name", ["sobol", "latin_hypercube", "random", "table", "model", "inert"])
 def test_a_folder_of_version_1_opens_and_resumes(cli, name):
     shutil.copytree(STORED / name, cli.folder / "out")
     stored = cli.results()

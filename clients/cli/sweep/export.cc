@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "clients/cli/files.h"
 #include "clients/cli/saved_inputs.h"
@@ -49,6 +50,19 @@ std::string FormatRow(const std::vector<std::string>& paths, const ResultLine& l
   return row;
 }
 
+// Any other file may be one that the sweep reads.
+absl::Status CheckIsReport(const Results& results, const std::string& path,
+                           bool (*is_first_line)(const std::string&)) {
+  std::string line;
+  if (!std::getline(std::ifstream(path), line)) return absl::OkStatus();
+  if (std::filesystem::path(path).filename() == results.manifest().table)
+    return absl::InvalidArgumentError("cannot write " + path +
+                                      ": it has the name of the sweep's table of designs");
+  if (is_first_line(line)) return absl::OkStatus();
+  return absl::InvalidArgumentError("cannot write " + path +
+                                    ": no report wrote what it holds; remove it first");
+}
+
 }  // namespace
 
 std::string HeadingOf(const std::string& path) {
@@ -60,10 +74,9 @@ std::string HeadingOf(const std::string& path) {
 }
 
 absl::Status WriteCsv(Results& results, const std::string& path) {
-  // It may be the table of designs.
-  if (std::string start; std::getline(std::ifstream(path), start, ',') && start != CsvText("index"))
-    return absl::InvalidArgumentError("cannot write " + path +
-                                      ": it holds a table that no report wrote; remove it first");
+  RETURN_IF_ERROR(CheckIsReport(results, path, [](const std::string& line) {
+    return line.starts_with(CsvText("index")) && absl::StrContains(line, CsvText("device"));
+  }));
   ASSIGN_OR_RETURN(const std::vector<std::string> paths, PathsOf(results));
   return ReplaceFile(path, [&](const Sink& sink) {
     std::string header;
@@ -79,6 +92,8 @@ absl::Status WriteCsv(Results& results, const std::string& path) {
 }
 
 absl::Status WriteLines(Results& results, const std::string& path) {
+  RETURN_IF_ERROR(
+      CheckIsReport(results, path, [](const std::string& line) { return line.starts_with("{\"index\": "); }));
   return ReplaceFile(path, [&](const Sink& sink) {
     for (const Results::Place& place : results.places()) {
       ASSIGN_OR_RETURN(const std::string text, results.TextAt(place));
@@ -89,6 +104,9 @@ absl::Status WriteLines(Results& results, const std::string& path) {
 }
 
 absl::Status WriteBestInputs(Results& results, const Results::Place& place, const std::string& path) {
+  const absl::StatusOr<SavedInputs> earlier = ReadSavedInputs(path);
+  if (!earlier.ok())
+    RETURN_IF_ERROR(CheckIsReport(results, path, [](const std::string& /*line*/) { return false; }));
   ASSIGN_OR_RETURN(const std::string text, results.TextAt(place));
   ASSIGN_OR_RETURN(const ResultLine line, results.LineAt(place, false));
   const std::string inputs = MemberOf(text, "best_inputs");
@@ -102,8 +120,12 @@ absl::Status WriteBestInputs(Results& results, const Results::Place& place, cons
   }
   absl::StrAppend(&json, ", \"inputs\": ", inputs, ", \"batch\": ", batch.empty() ? "{}" : batch, "}");
   ASSIGN_OR_RETURN(SavedInputs saved, ParseSavedInputs(json, path));
+  if (earlier.ok() && earlier->iteration > 0 && earlier->loss < saved.loss) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": its inputs have a lower loss, ",
+                                                   earlier->loss, "; remove it first"));
+  }
   const std::string given_path = results.folder() + kGivenInputs;
-  if (std::error_code error; std::filesystem::exists(given_path, error)) {
+  if (std::error_code error; results.manifest().has_inputs && std::filesystem::exists(given_path, error)) {
     ASSIGN_OR_RETURN(SavedInputs given, ReadSavedInputs(given_path));
     saved.inputs.merge(given.inputs);
     saved.batch.merge(given.batch);

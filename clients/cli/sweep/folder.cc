@@ -28,8 +28,20 @@ std::string Format(const Manifest& manifest, const std::string& scene) {
                      {"scene", JsonString(fs::path(scene).filename().string())},
                      {"simulator", JsonString(manifest.simulator)},
                      {"designs", absl::StrCat(manifest.designs)},
+                     {"table", JsonString(manifest.table)},
+                     {"inputs", manifest.has_inputs ? "true" : "false"},
+                     {"defaults", absl::StrCat(manifest.defaults)},
                      {"fingerprint", JsonString(manifest.fingerprint)}}) +
          "\n";
+}
+
+absl::Status KeepInputs(const std::string& path, const SavedInputs& inputs) {
+  const std::string text = FormatSavedInputs(inputs);
+  RETURN_IF_ERROR(CreateFile(path, text));
+  const absl::StatusOr<SavedInputs> held = ReadSavedInputs(path);
+  if (held.ok() && FormatSavedInputs(*held) == text) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      path + " does not hold the --inputs of this sweep, which keeps them under that name; move it away");
 }
 
 }  // namespace
@@ -56,13 +68,16 @@ absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
   ASSIGN_OR_RETURN(std::string text, ReadFile(source.file_name, kMaxDocumentBytes));
   ASSIGN_OR_RETURN(const auto root, ParseDocument(std::move(text), source.file_name));
   const Field whole(*root, source);
-  Manifest manifest;
+  Manifest manifest{.defaults = 1};
   // A later release may add keys.
   for (const auto& [key, value] : whole.Entries()) {
     if (key == "format" && value.Name() != kFormat) value.Expected(kFormat);
     if (key == "version" && value.Integer(1) > kVersion) value.Fail("is of a later release; use that one");
     if (key == "fingerprint") manifest.fingerprint = value.Name();
     if (key == "simulator") manifest.simulator = value.Name();
+    if (key == "inputs") manifest.has_inputs = value.Bool();
+    if (key == "defaults") manifest.defaults = value.Integer(1);
+    if (key == "table") manifest.table = value.node().text;
     if (key == "designs") manifest.designs = value.Integer(1);
   }
   if (manifest.fingerprint.empty() || manifest.designs < 1 || manifest.designs > kMaxDesigns)
@@ -71,7 +86,8 @@ absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
   return manifest;
 }
 
-absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest, const std::string& scene) {
+absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest, const std::string& scene,
+                         const SavedInputs& inputs) {
   std::error_code error;
   fs::create_directories(folder, error);
   // In this order, since another shard that starts now writes its manifest first.
@@ -84,6 +100,7 @@ absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest, co
       return absl::FailedPreconditionError(
           files->front() +
           " is not of this sweep, for there is no sweep.json beside it; choose another --out");
+    if (manifest.has_inputs) RETURN_IF_ERROR(KeepInputs(folder + kGivenInputs, inputs));
     RETURN_IF_ERROR(CreateFile(folder + kManifest, Format(manifest, scene)));
   }
   ASSIGN_OR_RETURN(const Manifest held, ReadManifest(folder));

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "clients/cli/saved_inputs.h"
 
 namespace pullback::cli {
 
@@ -27,11 +28,17 @@ std::optional<Shard> ParseShard(std::string_view text);
 // The shard whose file of results this is, if its name says.
 std::optional<Shard> ShardOfFile(const std::string& path);
 
+// Counts the changes to what a scene means by default.
+inline constexpr int64_t kDefaults = 2;
+
 // What sweep.json says.
 struct Manifest {
   std::string fingerprint;
   std::string simulator;
   int64_t designs = 0;
+  bool has_inputs = true;        // Whether kGivenInputs is the sweep's own, if it is there.
+  int64_t defaults = kDefaults;  // 1 for a folder that the first release began.
+  std::string table;             // The name of the designs' file, if any.
 
   // What each line has of the fingerprint, since its file may be copied to another folder.
   std::string Stamp() const { return fingerprint.substr(0, 12); }
@@ -42,8 +49,9 @@ inline constexpr char kGivenInputs[] = "/inputs.json";
 
 absl::StatusOr<Manifest> ReadManifest(const std::string& folder);
 // Makes the folder and its manifest if need be, and fails if it holds another sweep.
-// `scene` is the path of the sweep's file.
-absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest, const std::string& scene);
+// `scene` is the path of the sweep's file, and `inputs` are those of --inputs.
+absl::Status ClaimFolder(const std::string& folder, const Manifest& manifest, const std::string& scene,
+                         const SavedInputs& inputs);
 // Fails unless a line of the file at `path` that has this stamp is of the manifest's sweep.
 absl::Status CheckStamp(const std::string& stamp, const Manifest& manifest, const std::string& path);
 

@@ -29,6 +29,7 @@ void Sleep(std::chrono::milliseconds time, const std::stop_token& stop) {
 }
 
 absl::StatusOr<std::vector<std::string>> LookUp(const std::string& name) {
+  if (name.starts_with("unix:")) return std::vector{name};
   const size_t colon = name.rfind(':');
   const std::string host = name.starts_with('[') ? name.substr(1, colon - 2) : name.substr(0, colon);
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
@@ -61,6 +62,7 @@ bool MayPass(const absl::Status& status) {
 }  // namespace
 
 bool IsServerName(const std::string& name) {
+  if (name.starts_with("unix:")) return true;
   const size_t colon = name.rfind(':');
   int port = 0;
   return colon != 0 && colon != std::string::npos && absl::SimpleAtoi(name.substr(colon + 1), &port) &&

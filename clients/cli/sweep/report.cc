@@ -203,7 +203,8 @@ Outcome RunReport(const ReportOptions& options) {
     RETURN_IF_ERROR(
         WriteBestInputs(results, results.places()[summary.best.begin()->second], *options.best_inputs));
   }
-  return std::ssize(results.places()) == results.manifest().designs ? EXIT_SUCCESS : kIncomplete;
+  if (std::ssize(results.places()) < results.manifest().designs) return kIncomplete;
+  return summary.failed < results.manifest().designs ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 }  // namespace pullback::cli

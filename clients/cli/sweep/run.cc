@@ -11,6 +11,7 @@
 #include "clients/cli/progress_bar.h"
 #include "clients/cli/stop_signal.h"
 #include "clients/cli/sweep/pool.h"
+#include "clients/cli/sweep/results.h"
 #include "clients/cli/sweep/setup.h"
 #include "core/base/errors.h"
 
@@ -89,6 +90,16 @@ absl::Status Work(const SweepSetup& setup, const BackendOptions& backend, const 
   return Follow(queue, file, nullptr, stop);
 }
 
+// In any shard.
+absl::StatusOr<bool> HasSuccess(const std::string& folder) {
+  ASSIGN_OR_RETURN(Results results, Results::Read(folder));
+  for (const Results::Place& place : results.places()) {
+    ASSIGN_OR_RETURN(const ResultLine line, results.LineAt(place, false));
+    if (line.status == "OK") return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Outcome RunSweep(const BackendOptions& backend, const SceneOptions& scene, const SweepOptions& options) {
@@ -99,10 +110,8 @@ Outcome RunSweep(const BackendOptions& backend, const SceneOptions& scene, const
   }
   const ServerOptions checker{.device = "cpu", .threads = 1};
   ASSIGN_OR_RETURN(const SweepSetup setup, SetUpSweep(options.servers.empty() ? backend.in_process : checker,
-                                                      scene, options.designs));
-  RETURN_IF_ERROR(ClaimFolder(options.out, setup.manifest, scene.file));
-  if (scene.inputs)
-    RETURN_IF_ERROR(CreateFile(options.out + kGivenInputs, FormatSavedInputs(setup.job.saved)));
+                                                      scene, options.designs, options.out));
+  RETURN_IF_ERROR(ClaimFolder(options.out, setup.manifest, scene.file, setup.job.saved));
   ASSIGN_OR_RETURN(const auto file, ShardFile::Open(options.out, options.shard, setup.manifest));
   if (!setup.designs.labels.empty())
     PrintNotice("these columns name no input, and only label the designs: " +
@@ -127,7 +136,10 @@ Outcome RunSweep(const BackendOptions& backend, const SceneOptions& scene, const
   const int64_t failed = file->failed() + queue.tally().failed;
   RETURN_IF_ERROR(Print(
       absl::StrCat(done - failed, " OK and ", failed, " failed; see `pullback report ", options.out, "`\n")));
-  return EXIT_SUCCESS;
+  if (failed == 0 || failed < done) return EXIT_SUCCESS;
+  ASSIGN_OR_RETURN(const bool others_succeed, HasSuccess(options.out));
+  if (others_succeed) return EXIT_SUCCESS;
+  return absl::FailedPreconditionError("every design failed");
 }
 
 }  // namespace pullback::cli

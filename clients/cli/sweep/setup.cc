@@ -1,18 +1,17 @@
 #include "clients/cli/sweep/setup.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <span>
 #include <utility>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "clients/cli/fingerprint.h"
+#include "clients/cli/progress_bar.h"
 #include "clients/cli/sweep/column_names.h"
 #include "clients/cli/sweep/design_table.h"
 #include "clients/cli/sweep/sampling.h"
 #include "core/base/errors.h"
-#include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "server/digest.h"
 
 namespace pullback::cli {
 namespace {
@@ -105,22 +104,6 @@ absl::StatusOr<Designs> ReadDesigns(const SweepSetup& setup) {
       job.path + ": it has no designs; give `sweep` a `vary` or a `table`, or use --designs");
 }
 
-// Folders of earlier releases hold this, so the same sweep must always give the same.
-std::string FingerprintOf(const v1::SweepOpen& open, const Designs& designs) {
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream sink(&bytes);
-    google::protobuf::io::CodedOutputStream stream(&sink);
-    stream.SetSerializationDeterministic(true);
-    open.SerializeToCodedStream(&stream);
-  }
-  Digest digest;
-  for (const std::string& part : {bytes, designs.identity, absl::StrCat(designs.count)})
-    digest.Add(Digest::Of(part));
-  for (const std::string& label : designs.labels) digest.Add(Digest::Of(label));
-  return absl::BytesToHexString(digest.Finish());
-}
-
 absl::Status CheckWithServer(const SweepSetup& setup) {
   absl::Status status = setup.backend.client.Sweep(setup.open).status();
   const std::optional<v1::Status> details = client::ErrorDetails(status);
@@ -130,10 +113,28 @@ absl::Status CheckWithServer(const SweepSetup& setup) {
   return absl::InvalidArgumentError(absl::StrCat(setup.table, ": in the header row, ", status.message()));
 }
 
+// Lets a folder of the first release go on. Its scene cannot be edited, or it would be another sweep.
+void Migrate(const std::string& folder, SweepSetup& setup) {
+  PrintNotice("an earlier release began " + folder +
+              ", and its results stay; if the changelog names a "
+              "correction to this scene, run the sweep again in a new folder");
+  // Designs that were optimised differently could not be ranked.
+  if (setup.open.has_optimizer() && !setup.open.optimizer().has_learning_rate())
+    setup.open.mutable_optimizer()->set_learning_rate(0.01);
+  // That release ignored the inputs that cannot act.
+  while (const auto details = client::ErrorDetails(setup.backend.client.Sweep(setup.open).status())) {
+    const v1::Violation& fault = details->violation();
+    const std::string name = fault.field().substr(fault.field().find('.') + 1);
+    if (fault.value() != "given" ||
+        setup.open.mutable_request()->mutable_scene()->mutable_inputs()->erase(name) == 0)
+      return;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<SweepSetup> SetUpSweep(const ServerOptions& server, const SceneOptions& scene,
-                                      const std::string& table) {
+                                      const std::string& table, const std::string& folder) {
   ASSIGN_OR_RETURN(Job job, LoadJob(scene));
   ASSIGN_OR_RETURN(Backend backend, OpenBackend({.in_process = server}));
   SweepSetup setup{std::move(job), std::move(backend)};
@@ -144,9 +145,18 @@ absl::StatusOr<SweepSetup> SetUpSweep(const ServerOptions& server, const SceneOp
   *setup.open.mutable_request() = file.request;
   if (file.optimizer && file.sweep.optimizes) *setup.open.mutable_optimizer() = *file.optimizer;
   for (const std::string& column : setup.designs.columns) setup.open.add_columns(column);
+  std::vector<std::string> designs = {setup.designs.identity, absl::StrCat(setup.designs.count)};
+  designs.insert(designs.end(), setup.designs.labels.begin(), setup.designs.labels.end());
+  setup.manifest = {FingerprintOf(setup.open, designs),
+                    file.request.scene().simulator(),
+                    setup.designs.count,
+                    scene.inputs.has_value(),
+                    kDefaults,
+                    std::filesystem::path(setup.table).filename()};
+  const absl::StatusOr<Manifest> held = folder.empty() ? setup.manifest : ReadManifest(folder);
+  if (held.ok() && held->defaults == 1 && held->fingerprint == setup.manifest.fingerprint)
+    Migrate(folder, setup);
   RETURN_IF_ERROR(CheckWithServer(setup));
-  setup.manifest = {FingerprintOf(setup.open, setup.designs), file.request.scene().simulator(),
-                    setup.designs.count};
   return setup;
 }
 

@@ -20,8 +20,9 @@ struct SweepSetup {
   std::string table;  // The path of the designs, if they are in one.
 };
 
+// `folder` is where it will run, if that is known.
 absl::StatusOr<SweepSetup> SetUpSweep(const ServerOptions& server, const SceneOptions& scene,
-                                      const std::string& table);
+                                      const std::string& table, const std::string& folder = "");
 
 }  // namespace pullback::cli
 

@@ -1034,7 +1034,7 @@ type GetSessionRequest struct {
 	Inputs []string `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// Returns the current state too.
 	CurrentState bool `protobuf:"varint,3,opt,name=current_state,json=currentState,proto3" json:"current_state,omitempty"`
-	// Returns tensors in `values`, as long as the response stays under 1 MiB.
+	// Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
 	PlainNumbers  bool `protobuf:"varint,14,opt,name=plain_numbers,json=plainNumbers,proto3" json:"plain_numbers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2157,7 +2157,7 @@ type VjpRequest struct {
 	Directions int64 `protobuf:"varint,8,opt,name=directions,proto3" json:"directions,omitempty"`
 	// Frees the tape once the gradients are computed, which saves a call of DeleteTape.
 	DeleteTape bool `protobuf:"varint,9,opt,name=delete_tape,json=deleteTape,proto3" json:"delete_tape,omitempty"`
-	// Returns tensors in `values`, as long as the response stays under 1 MiB.
+	// Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
 	PlainNumbers bool `protobuf:"varint,14,opt,name=plain_numbers,json=plainNumbers,proto3" json:"plain_numbers,omitempty"`
 	// The bytes of large tensors.
 	Attachment    *Attachment `protobuf:"bytes,15,opt,name=attachment,proto3" json:"attachment,omitempty"`
@@ -2357,7 +2357,7 @@ type JvpRequest struct {
 	Tangents map[string]*Tensor `protobuf:"bytes,3,rep,name=tangents,proto3" json:"tangents,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Unless it is 0, asks for this many JVPs at once, as in VjpRequest.
 	Directions int64 `protobuf:"varint,4,opt,name=directions,proto3" json:"directions,omitempty"`
-	// Returns tensors in `values`, as long as the response stays under 1 MiB.
+	// Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
 	PlainNumbers bool `protobuf:"varint,14,opt,name=plain_numbers,json=plainNumbers,proto3" json:"plain_numbers,omitempty"`
 	// The bytes of large tensors.
 	Attachment    *Attachment `protobuf:"bytes,15,opt,name=attachment,proto3" json:"attachment,omitempty"`
@@ -2516,7 +2516,7 @@ type JacobianRequest struct {
 	Wrt []string `protobuf:"bytes,5,rep,name=wrt,proto3" json:"wrt,omitempty"`
 	// How. It changes the time, and the result only by rounding.
 	Mode JacobianMode `protobuf:"varint,6,opt,name=mode,proto3,enum=pullback.v1.JacobianMode" json:"mode,omitempty"`
-	// Returns tensors in `values`, as long as the response stays under 1 MiB.
+	// Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
 	PlainNumbers bool `protobuf:"varint,14,opt,name=plain_numbers,json=plainNumbers,proto3" json:"plain_numbers,omitempty"`
 	// The bytes of large tensors.
 	Attachment    *Attachment `protobuf:"bytes,15,opt,name=attachment,proto3" json:"attachment,omitempty"`
@@ -3257,7 +3257,7 @@ type EvaluateRequest struct {
 	Changes *SceneChanges `protobuf:"bytes,11,opt,name=changes,proto3" json:"changes,omitempty"`
 	// Reports no outputs, for a caller who wants only the objective's loss and gradients. `selection` names none then.
 	NoOutputs bool `protobuf:"varint,12,opt,name=no_outputs,json=noOutputs,proto3" json:"no_outputs,omitempty"`
-	// Returns tensors in `values`, as long as the response stays under 1 MiB.
+	// Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
 	PlainNumbers bool `protobuf:"varint,14,opt,name=plain_numbers,json=plainNumbers,proto3" json:"plain_numbers,omitempty"`
 	// The bytes of large tensors.
 	Attachment    *Attachment `protobuf:"bytes,15,opt,name=attachment,proto3" json:"attachment,omitempty"`

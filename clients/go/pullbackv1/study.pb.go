@@ -135,6 +135,59 @@ func (Method) EnumDescriptor() ([]byte, []int) {
 	return file_pullback_v1_study_proto_rawDescGZIP(), []int{1}
 }
 
+// The coordinate in which an optimiser moves a variable.
+type Scale int32
+
+const (
+	// Linear.
+	Scale_SCALE_UNSPECIFIED Scale = 0
+	// The value itself.
+	Scale_SCALE_LINEAR Scale = 1
+	// Its logarithm, so steps are factors. The value must start above 0, and stays there.
+	Scale_SCALE_LOG Scale = 2
+)
+
+// Enum value maps for Scale.
+var (
+	Scale_name = map[int32]string{
+		0: "SCALE_UNSPECIFIED",
+		1: "SCALE_LINEAR",
+		2: "SCALE_LOG",
+	}
+	Scale_value = map[string]int32{
+		"SCALE_UNSPECIFIED": 0,
+		"SCALE_LINEAR":      1,
+		"SCALE_LOG":         2,
+	}
+)
+
+func (x Scale) Enum() *Scale {
+	p := new(Scale)
+	*p = x
+	return p
+}
+
+func (x Scale) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Scale) Descriptor() protoreflect.EnumDescriptor {
+	return file_pullback_v1_study_proto_enumTypes[2].Descriptor()
+}
+
+func (Scale) Type() protoreflect.EnumType {
+	return &file_pullback_v1_study_proto_enumTypes[2]
+}
+
+func (x Scale) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Scale.Descriptor instead.
+func (Scale) EnumDescriptor() ([]byte, []int) {
+	return file_pullback_v1_study_proto_rawDescGZIP(), []int{2}
+}
+
 // One term of an objective. The loss is the sum of the terms, over all members of a batch.
 type Term struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -291,7 +344,9 @@ type Variable struct {
 	// The lowest values, shaped like the chosen elements less any leading axes. The input's own range always holds.
 	Lower *Tensor `protobuf:"bytes,3,opt,name=lower,proto3" json:"lower,omitempty"`
 	// The highest values, shaped like `lower`.
-	Upper         *Tensor `protobuf:"bytes,4,opt,name=upper,proto3" json:"upper,omitempty"`
+	Upper *Tensor `protobuf:"bytes,4,opt,name=upper,proto3" json:"upper,omitempty"`
+	// The coordinate that steps, `learning_rate` and the gradient's length refer to. Bounds are on the value.
+	Scale         Scale `protobuf:"varint,5,opt,name=scale,proto3,enum=pullback.v1.Scale" json:"scale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -354,6 +409,13 @@ func (x *Variable) GetUpper() *Tensor {
 	return nil
 }
 
+func (x *Variable) GetScale() Scale {
+	if x != nil {
+		return x.Scale
+	}
+	return Scale_SCALE_UNSPECIFIED
+}
+
 // How to minimise an objective.
 type Optimizer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -363,7 +425,8 @@ type Optimizer struct {
 	Variables []*Variable `protobuf:"bytes,2,rep,name=variables,proto3" json:"variables,omitempty"`
 	// The most updates to make; 100 if not set.
 	Iterations *int64 `protobuf:"varint,3,opt,name=iterations,proto3,oneof" json:"iterations,omitempty"`
-	// The rate of Adam and gradient descent, and the length of the first L-BFGS step; 0.01 if not set.
+	// The rate of Adam and gradient descent, and the length of the first L-BFGS step. If it is not set, steps follow
+	// each variable's own size.
 	LearningRate *float64 `protobuf:"fixed64,4,opt,name=learning_rate,json=learningRate,proto3,oneof" json:"learning_rate,omitempty"`
 	// Adam and gradient descent scale a longer gradient down to this length; no clipping if not set.
 	ClipNorm *float64 `protobuf:"fixed64,5,opt,name=clip_norm,json=clipNorm,proto3,oneof" json:"clip_norm,omitempty"`
@@ -723,12 +786,13 @@ const file_pullback_v1_study_proto_rawDesc = "" +
 	" \x01(\tR\n" +
 	"expression\x12!\n" +
 	"\ftarget_input\x18\v \x01(\tR\vtargetInput\x12#\n" +
-	"\rtarget_column\x18\f \x01(\x03R\ftargetColumn\"\x92\x01\n" +
+	"\rtarget_column\x18\f \x01(\x03R\ftargetColumn\"\xbc\x01\n" +
 	"\bVariable\x12\x14\n" +
 	"\x05input\x18\x01 \x01(\tR\x05input\x12\x1a\n" +
 	"\belements\x18\x02 \x03(\x03R\belements\x12)\n" +
 	"\x05lower\x18\x03 \x01(\v2\x13.pullback.v1.TensorR\x05lower\x12)\n" +
-	"\x05upper\x18\x04 \x01(\v2\x13.pullback.v1.TensorR\x05upper\"\x91\x03\n" +
+	"\x05upper\x18\x04 \x01(\v2\x13.pullback.v1.TensorR\x05upper\x12(\n" +
+	"\x05scale\x18\x05 \x01(\x0e2\x12.pullback.v1.ScaleR\x05scale\"\x91\x03\n" +
 	"\tOptimizer\x12+\n" +
 	"\x06method\x18\x01 \x01(\x0e2\x13.pullback.v1.MethodR\x06method\x123\n" +
 	"\tvariables\x18\x02 \x03(\v2\x15.pullback.v1.VariableR\tvariables\x12#\n" +
@@ -784,7 +848,11 @@ const file_pullback_v1_study_proto_rawDesc = "" +
 	"\x12METHOD_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vMETHOD_ADAM\x10\x01\x12\x1b\n" +
 	"\x17METHOD_GRADIENT_DESCENT\x10\x02\x12\x10\n" +
-	"\fMETHOD_LBFGS\x10\x03b\x06proto3"
+	"\fMETHOD_LBFGS\x10\x03*?\n" +
+	"\x05Scale\x12\x15\n" +
+	"\x11SCALE_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fSCALE_LINEAR\x10\x01\x12\r\n" +
+	"\tSCALE_LOG\x10\x02b\x06proto3"
 
 var (
 	file_pullback_v1_study_proto_rawDescOnce sync.Once
@@ -798,39 +866,41 @@ func file_pullback_v1_study_proto_rawDescGZIP() []byte {
 	return file_pullback_v1_study_proto_rawDescData
 }
 
-var file_pullback_v1_study_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_pullback_v1_study_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_pullback_v1_study_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pullback_v1_study_proto_goTypes = []any{
 	(TermKind)(0),              // 0: pullback.v1.TermKind
 	(Method)(0),                // 1: pullback.v1.Method
-	(*Term)(nil),               // 2: pullback.v1.Term
-	(*Variable)(nil),           // 3: pullback.v1.Variable
-	(*Optimizer)(nil),          // 4: pullback.v1.Optimizer
-	(*Progress)(nil),           // 5: pullback.v1.Progress
-	(*GradientComparison)(nil), // 6: pullback.v1.GradientComparison
-	nil,                        // 7: pullback.v1.Progress.BestInputsEntry
-	nil,                        // 8: pullback.v1.Progress.BestBatchEntry
-	(*Tensor)(nil),             // 9: pullback.v1.Tensor
-	(*Report)(nil),             // 10: pullback.v1.Report
+	(Scale)(0),                 // 2: pullback.v1.Scale
+	(*Term)(nil),               // 3: pullback.v1.Term
+	(*Variable)(nil),           // 4: pullback.v1.Variable
+	(*Optimizer)(nil),          // 5: pullback.v1.Optimizer
+	(*Progress)(nil),           // 6: pullback.v1.Progress
+	(*GradientComparison)(nil), // 7: pullback.v1.GradientComparison
+	nil,                        // 8: pullback.v1.Progress.BestInputsEntry
+	nil,                        // 9: pullback.v1.Progress.BestBatchEntry
+	(*Tensor)(nil),             // 10: pullback.v1.Tensor
+	(*Report)(nil),             // 11: pullback.v1.Report
 }
 var file_pullback_v1_study_proto_depIdxs = []int32{
 	0,  // 0: pullback.v1.Term.kind:type_name -> pullback.v1.TermKind
-	9,  // 1: pullback.v1.Term.weight:type_name -> pullback.v1.Tensor
-	9,  // 2: pullback.v1.Term.target:type_name -> pullback.v1.Tensor
-	9,  // 3: pullback.v1.Variable.lower:type_name -> pullback.v1.Tensor
-	9,  // 4: pullback.v1.Variable.upper:type_name -> pullback.v1.Tensor
-	1,  // 5: pullback.v1.Optimizer.method:type_name -> pullback.v1.Method
-	3,  // 6: pullback.v1.Optimizer.variables:type_name -> pullback.v1.Variable
-	7,  // 7: pullback.v1.Progress.best_inputs:type_name -> pullback.v1.Progress.BestInputsEntry
-	8,  // 8: pullback.v1.Progress.best_batch:type_name -> pullback.v1.Progress.BestBatchEntry
-	10, // 9: pullback.v1.Progress.report:type_name -> pullback.v1.Report
-	9,  // 10: pullback.v1.Progress.BestInputsEntry.value:type_name -> pullback.v1.Tensor
-	9,  // 11: pullback.v1.Progress.BestBatchEntry.value:type_name -> pullback.v1.Tensor
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	10, // 1: pullback.v1.Term.weight:type_name -> pullback.v1.Tensor
+	10, // 2: pullback.v1.Term.target:type_name -> pullback.v1.Tensor
+	10, // 3: pullback.v1.Variable.lower:type_name -> pullback.v1.Tensor
+	10, // 4: pullback.v1.Variable.upper:type_name -> pullback.v1.Tensor
+	2,  // 5: pullback.v1.Variable.scale:type_name -> pullback.v1.Scale
+	1,  // 6: pullback.v1.Optimizer.method:type_name -> pullback.v1.Method
+	4,  // 7: pullback.v1.Optimizer.variables:type_name -> pullback.v1.Variable
+	8,  // 8: pullback.v1.Progress.best_inputs:type_name -> pullback.v1.Progress.BestInputsEntry
+	9,  // 9: pullback.v1.Progress.best_batch:type_name -> pullback.v1.Progress.BestBatchEntry
+	11, // 10: pullback.v1.Progress.report:type_name -> pullback.v1.Report
+	10, // 11: pullback.v1.Progress.BestInputsEntry.value:type_name -> pullback.v1.Tensor
+	10, // 12: pullback.v1.Progress.BestBatchEntry.value:type_name -> pullback.v1.Tensor
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_pullback_v1_study_proto_init() }
@@ -846,7 +916,7 @@ func file_pullback_v1_study_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pullback_v1_study_proto_rawDesc), len(file_pullback_v1_study_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      3,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,

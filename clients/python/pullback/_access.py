@@ -12,6 +12,8 @@ import grpc
 from pullback._errors import Error, invalid
 from pullback._types import FilePath
 
+_THIS_MACHINE = re.compile(r"unix:.*|(dns:///)?(localhost|127(\.\d{1,3}){3}|\[::1\]):\d+", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Access:
@@ -37,6 +39,20 @@ def read_access(
     )
     _check_pem(ca, cert, key)
     return Access(credentials, headers)
+
+
+def is_on_this_machine(address: str) -> bool:
+    return _THIS_MACHINE.fullmatch(address) is not None
+
+
+def refuse_plaintext_token(address: str, access: Access) -> None:
+    if access.headers and access.credentials is None and not is_on_this_machine(address):
+        raise Error(
+            f"the token would go to {address} in clear text; give tls=True or tls_ca, or on a network that "
+            "you trust allow_plaintext_token=True",
+            reason="INVALID_VALUE",
+            field="token",
+        )
 
 
 def _path(name: str, given: FilePath | None) -> str:

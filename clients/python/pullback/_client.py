@@ -9,7 +9,7 @@ from typing import Any
 
 import grpc
 
-from pullback._access import Access, read_access, with_advice
+from pullback._access import Access, read_access, refuse_plaintext_token, with_advice
 from pullback._check import GradientCheck, read_check
 from pullback._connection import Connection
 from pullback._encoding import fill
@@ -42,20 +42,24 @@ def connect(
     tls_ca: FilePath | None = None,
     tls_cert: FilePath | None = None,
     tls_key: FilePath | None = None,
+    allow_plaintext_token: bool = False,
 ) -> Client:
-    """Connects to the server at `HOST:PORT`.
+    """Connects to the server at `HOST:PORT` or `unix:PATH`.
 
     Args:
         timeout: Raises UNAVAILABLE unless the server answers in this many seconds.
-        recovery_timeout: If it goes away later, `Session.optimize`, `pullback.torch` and `pullback.jax` wait
+        recovery_timeout: If it goes away later, `optimize`, `pullback.torch` and `pullback.jax` wait
             this many seconds for it.
         token: A bearer token; by default `$PULLBACK_TOKEN`.
         tls: Uses TLS, and trusts the public authorities. Each of the files below implies it.
         tls_ca: The PEM file of the authorities to trust instead; by default `$PULLBACK_TLS_CA`.
         tls_cert: That of this client's certificate, for mutual TLS; by default `$PULLBACK_TLS_CERT`.
         tls_key: That of its key; by default `$PULLBACK_TLS_KEY`.
+        allow_plaintext_token: Lets the token go beyond this machine with no TLS, which is otherwise an error.
     """
     access = read_access(token, tls, tls_ca, tls_cert, tls_key)
+    if not allow_plaintext_token:
+        refuse_plaintext_token(address, access)
     connection = Connection(address, access, recovery_timeout)
     try:
         _await_server(connection, timeout, access)

@@ -5,7 +5,6 @@ import contextlib
 import functools
 import os
 import queue
-import re
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
@@ -14,15 +13,13 @@ from typing import Any
 
 import grpc
 
-from pullback._access import Access
+from pullback._access import Access, is_on_this_machine
 from pullback._document import locate
 from pullback._errors import Error, from_rpc
 from pullback._tensors import MessageT, Request, Response, join_chunks
 from pullback.v1 import service_pb2
 
 _RELEASE_SECONDS = 5.0
-# A proxy's loopback is not ours.
-_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):")
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["PullbackService"]
 _CHANNEL_OPTIONS = [
     # With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
@@ -75,7 +72,8 @@ class Connection:
         _claim_grpc()
         self.address = address
         self.recovery_timeout = recovery_timeout
-        options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not _LOOPBACK.match(address)))]
+        # A proxy's loopback is not ours.
+        options = [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not is_on_this_machine(address)))]
         if access.credentials is None:
             self._channel = grpc.insecure_channel(address, options)
         else:

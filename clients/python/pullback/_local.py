@@ -27,19 +27,26 @@ _PACKAGE = Path(__file__).resolve().parent
 _BANNER = "listening on "
 _STOP_SECONDS = 10.0
 # Nobody else waits for its memory, or reads its log.
-_PRIVATE = ("--listen=127.0.0.1:0", "--session-idle=0", "--tape-idle=0", "--grace=0", "--log-level=off")
+_PRIVATE = ("--session-idle=0", "--tape-idle=0", "--grace=0", "--log-level=off")
 # Runs the server until a line or the end of its input comes, as it does however this process dies. Linux's
 # parent-death signal would not do: it is sent when the thread that started the child ends. USR1 ends the
 # server at once, with no farewell for gRPC to log, and TERM is for a server that inherits USR1 as ignored.
 _KEEPER = """
-"$@" </dev/null &
+folder=$1
+shift
+"$@" "--listen=unix:$folder/socket" </dev/null &
 exec >/dev/null 2>&1
 trap '' USR1 TERM
 read -r _
 kill -USR1 0
 kill -TERM 0
 wait $!
+status=$?
+rm -rf "$folder"
+exit $status
 """
+# A socket's path has room for 107 bytes.
+_LONGEST_TEMPORARY_FOLDER = 80
 
 
 def local(
@@ -52,7 +59,7 @@ def local(
     binary: str | os.PathLike[str] | None = None,
     timeout: float = 60.0,
 ) -> LocalClient:
-    """Starts a server on a free loopback port, and connects to it.
+    """Starts a server on a Unix socket that only this user can reach, and connects to it.
 
     The server stops when the client is closed, when neither the client nor anything made from it is in use,
     and when this process ends in any way. Ctrl-C does not reach it.
@@ -99,7 +106,7 @@ class LocalClient(Client):
 
     @property
     def address(self) -> str:
-        """The server's `HOST:PORT`, for other clients and processes."""
+        """The server's `unix:PATH`, for this user's other clients and processes."""
         return self._server_address
 
     def close(self) -> None:
@@ -119,8 +126,10 @@ class _Server:
         self._owner = os.getpid()
         # Unlike a pipe, a file never fills up and blocks the server.
         self._messages = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        fits = len(tempfile.gettempdirb()) <= _LONGEST_TEMPORARY_FOLDER
+        private_folder = tempfile.mkdtemp(prefix="pullback-", dir=None if fits else "/tmp")
         self._keeper = subprocess.Popen(
-            ["/bin/sh", "-c", _KEEPER, "pullback.local", *command],
+            ["/bin/sh", "-c", _KEEPER, "pullback.local", private_folder, *command],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -8,9 +8,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 import numpy as np
 
 from pullback._connection import Connection
-from pullback._errors import Error, UnavailableError
+from pullback._errors import Error, NotFoundError, UnavailableError
 from pullback._progress import progress_bar
-from pullback._recovery import Outage
+from pullback._recovery import Handle, Outage
 from pullback._report import read_report
 from pullback._results import Optimization
 from pullback._tensors import Request, Response
@@ -24,6 +24,7 @@ def run_optimization(
     on_progress: Callable[[Optimization], object] | None,
     progress: bool,
     timeout: float | None,
+    session: Handle | None = None,
 ) -> Optimization:
     state = None
     optimizer = request.message.optimizer
@@ -31,7 +32,7 @@ def run_optimization(
         progress_bar(
             progress, "it", optimizer.iterations if optimizer.HasField("iterations") else None
         ) as bar,
-        contextlib.closing(_responses(connection, request, timeout)) as responses,
+        contextlib.closing(_responses(connection, request, timeout, session)) as responses,
     ):
         try:
             for state in _states(responses):
@@ -48,13 +49,20 @@ def run_optimization(
 
 
 def _responses(
-    connection: Connection, request: Request[service_pb2.OptimizeRequest], timeout: float | None
+    connection: Connection,
+    request: Request[service_pb2.OptimizeRequest],
+    timeout: float | None,
+    session: Handle | None,
 ) -> Generator[Response[service_pb2.OptimizeResponse], None, None]:
-    """A session keeps the optimiser's state, so after a lost connection its call goes on."""
+    """After a lost connection it goes on from the session's state, or starts again if there is none."""
     start, left, outage = time.monotonic(), timeout, Outage(connection)
     request.message.run_id, furthest = uuid.uuid4().hex, -1
+    was_away = is_lost = False
     while True:
         try:
+            if is_lost and session is not None:
+                session.restore(request.message.session_id)
+                request.message.session_id, was_away, is_lost = session.id, False, False
             with contextlib.closing(connection.stream(request, service_pb2.OptimizeResponse, left)) as stream:
                 for response in stream:
                     # An iteration that breaks the call every time must not be tried for ever.
@@ -63,8 +71,13 @@ def _responses(
                     yield response
             return
         except UnavailableError as error:
-            if not request.message.session_id or not outage.wait(error):
+            was_away = True
+            if not outage.wait(error):
                 raise
+        except NotFoundError:
+            if not was_away or is_lost:
+                raise
+            is_lost = True
         left = None if timeout is None else max(timeout - (time.monotonic() - start), 0)
 
 

@@ -150,7 +150,7 @@ class Handle:
             try:
                 return call()
             except NotFoundError:
-                self._restore(used)
+                self.restore(used)
                 raise
 
         return persevere(self.connection, attempt, timeout)
@@ -159,7 +159,8 @@ class Handle:
         self._closed = True
         self._lease.end()
 
-    def _restore(self, lost_id: str) -> None:
+    def restore(self, lost_id: str) -> None:
+        """Makes the session again, unless another thread has."""
         with self._lock:
             if self.id != lost_id or self._closed:
                 return

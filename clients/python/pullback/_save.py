@@ -5,6 +5,7 @@ import os
 import stat
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -144,7 +145,7 @@ def _save_series(
     return paths
 
 
-def replace_file(path: Path, contents: bytes) -> Path:
+def replace_file(path: Path, contents: bytes, *, private: bool = False) -> Path:
     """A reader, or a crash, finds either all of the old contents or all of the new."""
     target = Path(os.path.realpath(path))  # Renaming over a symbolic link would replace the link.
     temporary = target.with_name(f"{uuid.uuid4().hex}.tmp")
@@ -152,8 +153,8 @@ def replace_file(path: Path, contents: bytes) -> Path:
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             raise OSError("it is not a regular file that may be changed")
         try:
-            with open(temporary, "xb") as file:
-                if target.exists():
+            with open(temporary, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+                if target.exists() and not private:
                     temporary.chmod(stat.S_IMODE(target.stat().st_mode))
                 file.write(contents)
                 file.flush()

@@ -265,7 +265,9 @@ class Session:
         fill(request, request.message, resume=resume)
         self._defaults.fill(request, objective=objective, truncate=truncate, batch_mean=batch_mean)
         self._defaults.fill_optimizer(request, optimizer)
-        optimization = run_optimization(self._connection, request, on_progress, progress, timeout)
+        optimization = run_optimization(
+            self._connection, request, on_progress, progress, timeout, self._handle
+        )
         warn(optimization.best_report)
         return optimization
 
@@ -291,10 +293,10 @@ class Session:
         return check
 
     def export(self, path: FilePath | None = None, *, timeout: float | None = None) -> bytes:
-        """A snapshot for `Client.import_session`, with all but the tapes. It is also saved at `path`."""
+        """A snapshot for `Client.import_session`, with all but the tapes. `path` gets a private copy."""
         data = export_session(self._connection, self.id, timeout)
         if path is not None:
-            replace_file(Path(path), data)
+            replace_file(Path(path), data, private=True)
         return data
 
     def close(self) -> None:

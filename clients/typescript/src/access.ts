@@ -25,6 +25,19 @@ export function credentialsOf(tls: Tls | boolean = false): grpc.ChannelCredentia
   }
 }
 
+export function isOnThisMachine(address: string): boolean {
+  return /^(unix:.*|(dns:\/\/\/)?(localhost|127(\.\d{1,3}){3}|\[::1\]):\d+)$/i.test(address);
+}
+
+export function refusePlaintextToken(address: string, credentials: grpc.ChannelCredentials, token = ""): void {
+  if (!token.trim() || credentials._isSecure() || isOnThisMachine(address)) return;
+  throw new PullbackError(
+    Code.INVALID_ARGUMENT,
+    `the token would go to ${address} in clear text; give tls, or on a network that you trust allowPlaintextToken`,
+    { reason: "INVALID_VALUE", field: "token" },
+  );
+}
+
 export function metadataOf(token = ""): grpc.Metadata {
   const metadata = new grpc.Metadata();
   if (!/^[!-~]*$/.test(token.trim())) {

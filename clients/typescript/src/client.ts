@@ -1,6 +1,6 @@
 import type { ChannelCredentials, ChannelOptions } from "@grpc/grpc-js";
 
-import { credentialsOf, metadataOf, type Tls } from "./access.js";
+import { credentialsOf, metadataOf, refusePlaintextToken, type Tls } from "./access.js";
 import { Connection, methods } from "./connection.js";
 import { readFailures, required } from "./errors.js";
 import { jacobian, type JacobianResult } from "./jacobian.js";
@@ -27,6 +27,8 @@ import { CHUNK_BYTES, type Tensors } from "./wire.js";
 export interface ConnectOptions extends CallOptions {
   /** A bearer token. */
   token?: string;
+  /** Lets the token go beyond this machine with no TLS, which is otherwise an error. */
+  allowPlaintextToken?: boolean;
   /** Plain text by default. `true` trusts Node's authorities. */
   tls?: Tls | boolean;
   /** Stands in place of `tls`. */
@@ -45,8 +47,9 @@ export interface Evaluation extends VjpResult {
 /** Fails unless a Pullback server answers at `address`. */
 export async function connect(
   address: string,
-  { signal, token, tls, credentials = credentialsOf(tls), channelOptions }: ConnectOptions = {},
+  { signal, token, allowPlaintextToken, tls, credentials = credentialsOf(tls), channelOptions }: ConnectOptions = {},
 ): Promise<Client> {
+  if (!allowPlaintextToken) refusePlaintextToken(address, credentials, token);
   const client = new Client(new Connection(address, credentials, metadataOf(token), channelOptions));
   try {
     await client.info({ signal });

@@ -10,6 +10,7 @@ import {
 } from "@bufbuild/protobuf";
 import * as grpc from "@grpc/grpc-js";
 
+import { isOnThisMachine } from "./access.js";
 import { encode } from "./encode.js";
 import { Code, dataLoss, fromCall, PullbackError } from "./errors.js";
 import { PullbackService } from "./pullback/v1/service_pb.js";
@@ -51,7 +52,12 @@ export class Connection {
   ) {
     this.#address = address;
     this.#metadata = metadata;
-    this.#client = new grpc.Client(address, credentials, { ...CHANNEL_OPTIONS, ...options });
+    this.#client = new grpc.Client(address, credentials, {
+      ...CHANNEL_OPTIONS,
+      // A proxy's loopback is not ours.
+      "grpc.enable_http_proxy": isOnThisMachine(address) ? 0 : 1,
+      ...options,
+    });
   }
 
   /** Makes a call, and gathers each response with its chunks. Leaving the loop cancels the call. */

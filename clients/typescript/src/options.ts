@@ -94,6 +94,8 @@ export interface Variable {
   elements?: readonly number[];
   lower?: TensorLike;
   upper?: TensorLike;
+  /** With `log`, steps are factors, and the value stays above 0. */
+  scale?: "linear" | "log";
 }
 
 export interface Optimizer {

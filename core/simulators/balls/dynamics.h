@@ -183,7 +183,7 @@ class Dynamics {
     pass.Store(table_.template Input<2>(kImpactPair, entry), events::Fixed<2>(pair));
   }
 
-  // After an impact, a ball may lie on its walls. One that would lie on a ball or a peg ends the run.
+  // After an impact, a ball may lie on its walls. One that would lie on a ball or a peg is an error.
   PULLBACK_KERNEL void Settle(double* z, int64_t ball, int64_t thing) const {
     Support<D, Machine>::Choose(table_, z, ball, thing);
     if (thing >= settings_.first_wall()) return;
@@ -195,7 +195,7 @@ class Dynamics {
             events::Max(settings_.settle_speed,
                         after.still + std::sqrt(-32 * events::Min(after.curvature, 0) * after.tolerance)) &&
         after.pressing())
-      z[settings_.status_slot()] = kPiledUp;
+      table_.body.Fail(events::kLastingContact, ball);
   }
 };
 

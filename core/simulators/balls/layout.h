@@ -17,7 +17,7 @@ enum Array {
 // clang-format on
 
 enum Model { kExact, kTimeOfImpact, kGrid, kSoft, kRelaxed };
-enum Status { kRunning, kOutOfImpacts, kPiledUp };
+enum Status { kRunning, kOutOfImpacts, kHeld };
 
 // A ball meets things, which are numbered: the balls, then the pegs, and then the walls.
 struct Settings {
@@ -28,7 +28,8 @@ struct Settings {
   // A member's numbers start with each ball's x and v. Those from the time on do not outlast a step.
   PULLBACK_KERNEL int64_t impacts_slot() const { return 2 * dimensions * balls; }
   PULLBACK_KERNEL int64_t status_slot() const { return impacts_slot() + 1; }
-  PULLBACK_KERNEL int64_t time_slot() const { return impacts_slot() + 2; }
+  PULLBACK_KERNEL int64_t energy_slot() const { return impacts_slot() + 2; }  // Two, for StabilityCheck.
+  PULLBACK_KERNEL int64_t time_slot() const { return energy_slot() + 2; }
   // A ball's motion, then three walls that it lies on or −1, and then its heading.
   PULLBACK_KERNEL int64_t motion_slot(int64_t ball) const {
     return time_slot() + 1 + ball * (4 + dimensions);
@@ -51,6 +52,7 @@ struct Settings {
   int64_t logged_impacts;
   double settle_speed;
   Model model;
+  bool checks_stability;
 };
 
 }  // namespace pullback::balls

@@ -3,6 +3,7 @@
 
 #include "core/simulators/balls/dynamics.h"
 #include "core/simulators/balls/neighbours.h"
+#include "core/simulators/balls/stability.h"
 
 namespace pullback::balls {
 
@@ -26,15 +27,13 @@ class Navigator : public Dynamics<D, Machine> {
     events::Clear(z + settings_.time_slot(), this->width() - settings_.time_slot());
     for (int64_t ball = 0; settings_.model == kExact && ball < settings_.balls; ++ball)
       Support<D, Machine>::Choose(table_, z, ball);
-    segments_ = nudges_ = 0;
+    segments_ = nudges_ = crowded_ = 0;
     ended_ = needs_seat_ = false;
     ball_ = thing_ = 0;
     last_impact_ = -events::kNever;
   }
 
   PULLBACK_ROUTINE bool Advance(double* z, Segment& segment) {
-    if (z[settings_.status_slot()] == double{kPiledUp} && segments_ > 0)
-      body_.NoteEdge(events::kPiledUp, z[settings_.time_slot()]);
     if (ended_ || z[settings_.status_slot()] != double{kRunning} ||
         !body_.Spend(this->IsLocal(segments_) ? 8 : 8 * settings_.balls))
       return false;
@@ -48,6 +47,7 @@ class Navigator : public Dynamics<D, Machine> {
     } else if (segments_ == 0) {
       segment.duration = body_.dt();
     } else if (!PlanOverlap(z, segment)) {
+      if (settings_.checks_stability) stability_.EndStep(table_, z);
       return false;
     }
     ++segments_;
@@ -85,7 +85,7 @@ class Navigator : public Dynamics<D, Machine> {
     if (z[settings_.impacts_slot()] >= static_cast<double>(settings_.max_impacts)) {
       segment.event = kHalt;
       body_.NoteSwitch(-2 - id);
-      body_.NoteEdge(events::kEventLimit, time);
+      body_.ReachLimit(settings_.max_impacts, time);
       return;
     }
     segment.event = kImpact;
@@ -120,10 +120,11 @@ class Navigator : public Dynamics<D, Machine> {
     };
     const double share = -crossing.rate / (pace(segment.first) + pace(segment.second));
     const double since = z[settings_.time_slot()] + segment.duration - last_impact_;
-    // Nudges that do not end count as impacts, which have a limit.
+    const bool has_room =
+        -crossing.rate * since >= 1e-10 * tracks()[static_cast<int64_t>(segment.first)].radius;
+    // Nudges that do not end count as impacts.
     const bool is_noise = share > 0 && share < 1e-11 && ++nudges_ < 256 * settings_.balls;
-    if (is_noise || (share < 1e-7 &&
-                     -crossing.rate * since < 1e-10 * tracks()[static_cast<int64_t>(segment.first)].radius)) {
+    if (is_noise || (share < 1e-7 && !has_room)) {
       segment.inverse_rate = 0;
       segment.inherits = 1;
     }
@@ -131,7 +132,16 @@ class Navigator : public Dynamics<D, Machine> {
       segment.event = kNudge;
     } else {
       Strike(z, segment, crossing.rate, crossing.curvature);
+      crowded_ = has_room ? 0 : crowded_ + 1;
+      if (IsJammed()) body_.Fail(events::kJammed, static_cast<int64_t>(segment.first));
     }
+  }
+
+  // A cluster may need very many impacts at one instant, so this waits for about a second's worth. A scene
+  // with a limit of its own gets that far.
+  PULLBACK_KERNEL bool IsJammed() const {
+    return settings_.max_impacts == events::kMostEvents && crowded_ > 100000 &&
+           crowded_ * settings_.balls > 4000000;
   }
 
   // After a whole step of flight, the overlaps are met one by one, in order.
@@ -141,6 +151,7 @@ class Navigator : public Dynamics<D, Machine> {
     };
     if (segments_ == 1) {
       neighbours().Build(box_of);
+      if (settings_.checks_stability) stability_.BeginContacts(table_, z);
     } else if (thing_ < settings_.balls) {
       // The last contact may have moved it.
       neighbours().Widen(thing_, box_of(thing_));
@@ -155,6 +166,7 @@ class Navigator : public Dynamics<D, Machine> {
         segment = {
             .event = kPenalty, .first = static_cast<double>(ball_), .second = static_cast<double>(thing_)};
         if (settings_.model != kSoft) Strike(z, segment, rate, 0);
+        if (settings_.checks_stability) stability_.Meet(table_, met[table_.kGap], met[table_.kMobility]);
         return true;
       }
     }
@@ -265,11 +277,13 @@ class Navigator : public Dynamics<D, Machine> {
   double* const worker_;
   int64_t segments_ = 0;
   int64_t nudges_ = 0;
+  int64_t crowded_ = 0;  // Impacts in a row with no room to move between them.
   bool ended_ = false;
   bool needs_seat_ = false;  // If a wall now holds one of the last segment's pair.
   double struck_[2] = {};
   int64_t ball_ = 0;  // The last pair that PlanOverlap has seen.
   int64_t thing_ = 0;
+  StabilityCheck<D, Machine> stability_;
   double last_impact_ = 0;
   double last_pair_[2] = {-1, -1};
 };

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "core/base/errors.h"
 #include "core/events/event_simulator.h"
+#include "core/rollout/stability.h"
 
 namespace pullback::balls {
 namespace {
@@ -65,7 +65,7 @@ class MemberCheck {
         return Violates(reason::kInvalidValue, Field("x"),
                         absl::StrCat("such that ball ", ball, " is ", depth, " deep in ",
                                      std::array{"ball ", "peg ", "wall "}[kind], index),
-                        "nothing may overlap at the start");
+                        "nothing may overlap at the start, unless `contact` is toi, grid or soft");
       }
     }
     return absl::OkStatus();
@@ -90,12 +90,28 @@ class MemberCheck {
   int64_t member_;
 };
 
+// The dt at which contact_stiffness · dt² + 2 contact_damping · dt is `load` times the least mass.
+double DtAtLoad(const Problem& problem, double load) {
+  const auto values = [&](const char* name) { return std::span(problem.inputs.at(name).values.values()); };
+  const double mass = load * std::ranges::min(values("mass"));
+  const double damping = std::ranges::max(values("contact_damping"));
+  return mass /
+         (damping + std::hypot(damping, std::sqrt(std::ranges::max(values("contact_stiffness")) * mass)));
+}
+
 }  // namespace
 
 Settings SettingsOf(const Problem& problem) {
-  return {problem.sizes.at("D"),          problem.sizes.at("N"),           problem.sizes.at("P"),
-          problem.sizes.at("W"),          problem.Count("max_impacts"),    problem.Count("logged_impacts"),
-          problem.Number("settle_speed"), problem.Chosen<Model>("contact")};
+  const auto model = problem.Chosen<Model>("contact");
+  return {problem.sizes.at("D"),
+          problem.sizes.at("N"),
+          problem.sizes.at("P"),
+          problem.sizes.at("W"),
+          problem.Count("max_impacts"),
+          problem.Count("logged_impacts"),
+          problem.Number("settle_speed"),
+          model,
+          model == kSoft && !problem.Flag("allow_unstable")};
 }
 
 absl::Status CheckRules(Problem& problem) {
@@ -111,9 +127,7 @@ absl::Status CheckRules(Problem& problem) {
                                  " pairs with balls, pegs and walls over all members"),
                     absl::StrCat("may be in at most ", kMostContacts));
   }
-  // The other models let balls overlap, so a rollout that goes on from one of theirs may start that way.
-  const bool may_overlap =
-      settings.model != kExact && settings.model != kRelaxed && problem.Count("start_step") > 0;
+  const bool may_overlap = settings.model != kExact && settings.model != kRelaxed;
   const bool starts_differ = std::ranges::any_of(
       std::array{"x", "status", "radius", "wall_normal", "wall_offset", "peg_position", "peg_radius"},
       [&](const char* name) { return problem.inputs.at(name).batched; });
@@ -129,30 +143,16 @@ absl::Status CheckRules(Problem& problem) {
   return absl::OkStatus();
 }
 
-std::vector<Warning> WarningsOf(const Problem& problem, const Settings& settings) {
-  const auto most = [&](const char* name) {
-    return std::ranges::max(problem.inputs.at(name).values.values());
-  };
-  std::vector<std::string> ignored;
-  for (const auto& [name, used] : {std::pair{"friction", settings.model != kRelaxed},
-                                   {"kappa", settings.model == kRelaxed},
-                                   {"contact_stiffness", settings.model == kSoft},
-                                   {"contact_damping", settings.model == kSoft}}) {
-    if (!used && most(name) > 0) ignored.emplace_back(name);
-  }
-  std::vector<Warning> warnings;
-  if (!ignored.empty())
-    warnings.push_back(
-        {"UNUSED_INPUT", problem.Choice("contact") + " contact ignores " + absl::StrJoin(ignored, " and ")});
-  const double dt = problem.Number("dt");
-  const double lightest = std::ranges::min(problem.inputs.at("mass").values.values());
-  if (settings.model == kSoft &&
-      (most("contact_stiffness") * dt + 2 * most("contact_damping")) * dt > 0.5 * lightest) {
-    warnings.push_back({"STIFF_CONTACT",
-                        "contact_stiffness * dt^2 + 2 * contact_damping * dt is over half of the least mass, "
-                        "so the state or its gradient may explode; take a smaller dt"});
-  }
-  return warnings;
+std::vector<Warning> StiffnessWarnings(const Problem& problem) {
+  if (problem.Number("dt") <= DtAtLoad(problem, 0.5)) return {};
+  return {{"STIFF_CONTACT",
+           "contact_stiffness * dt^2 + 2 * contact_damping * dt is over half of the least mass, so a contact "
+           "may take too few steps to be accurate; take a smaller dt"}};
+}
+
+// A close packing of equal balls is stable up to a load of 0.5.
+double StableDt(const Problem& problem) {
+  return DtToSuggest(std::min(DtAtLoad(problem, 0.1), problem.Number("dt") / 4));
 }
 
 }  // namespace pullback::balls

@@ -15,8 +15,10 @@ Settings SettingsOf(const Problem& problem);
 // What the schema cannot state. A member that breaks a rule by itself fails alone.
 absl::Status CheckRules(Problem& problem);
 
-// Of inputs that the contact model ignores, and of a penalty that is too stiff for the step.
-std::vector<Warning> WarningsOf(const Problem& problem, const Settings& settings);
+// For soft contact: whether a contact may take too few steps to be accurate, and a shorter dt that is stable
+// for every member, however the balls are packed.
+std::vector<Warning> StiffnessWarnings(const Problem& problem);
+double StableDt(const Problem& problem);
 
 }  // namespace pullback::balls
 

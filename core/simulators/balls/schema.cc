@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/base/random.h"
+#include "core/events/event_scene.h"
 #include "core/events/event_simulator.h"
 #include "core/simulators/balls/layout.h"
 
@@ -23,29 +24,31 @@ Schema MakeSchema() {
       {.name = "contact", .type = SettingType::kChoice, .default_value = std::string("exact"),
        .choices = {"exact", "toi", "grid", "soft", "relaxed"},
        .help = "The contact model. All but exact take dt for a time step."},
-      {.name = "max_impacts", .type = SettingType::kInteger, .default_value = 1e5, .range = {0, 1e9},
-       .help = "The balls are frozen at the next contact after this many impacts."},
+      {.name = "max_impacts", .type = SettingType::kInteger, .default_value = double{events::kMostEvents},
+       .range = {0, events::kMostEvents},
+       .help = "The balls are frozen at the next contact after this many impacts. The default sets no limit."},
       {.name = "logged_impacts", .type = SettingType::kInteger, .default_value = 16.0, .range = {0, 1e6},
        .help = "How many of the first impacts impact_time and impact_pair hold."},
       {.name = "settle_speed", .type = SettingType::kReal, .default_value = 1e-4, .range = kNotNegative,
        .unit = "length/time", .help = "A ball that is pressed on something settles there under this normal speed."},
+      AllowUnstableSetting(),
   });
   schema.inputs = {
       {.name = "x", .leading = {"N"}, .own = {"D"}, .default_kind = Default::kRequired, .state = true,
        .unit = "length", .help = "The centres."},
       {.name = "v", .leading = {"N"}, .own = {"D"}, .state = true, .unit = "length/time", .help = "Velocities."},
-      {.name = "impacts", .state = true, .frameless = true, .integer = true, .range = {0, 1e9},
+      {.name = "impacts", .state = true, .frameless = true, .integer = true, .range = {0, events::kMostEvents},
        .help = "The number of impacts so far."},
-      {.name = "status", .state = true, .frameless = true, .integer = true, .range = {kRunning, kPiledUp},
-       .help = "0: running. 1: frozen after max_impacts. 2: frozen where a ball settled on a ball or a peg."},
+      {.name = "status", .state = true, .frameless = true, .integer = true, .range = {kRunning, kHeld},
+       .help = "0: running. 1: frozen after max_impacts. 2: frozen from the start; no run sets it."},
       {.name = "radius", .leading = {"N"}, .default_kind = Default::kRequired, .range = kPositive, .unit = "length",
        .help = "Each ball's radius."},
       {.name = "mass", .leading = {"N"}, .default_number = 1, .range = kPositive, .unit = "mass", .help = "Each ball's mass."},
       {.name = "force", .leading = {"steps", "N"}, .own = {"D"}, .unit = "force", .help = "Constant through a step."},
       {.name = "gravity", .own = {"D"}, .unit = "length/time^2", .help = "The acceleration of free fall."},
       {.name = "restitution", .default_number = 1, .range = kNotNegative,
-       .help = "The share of the normal speed that an impact gives back. Soft and relaxed contacts ignore it."},
-      {.name = "friction", .range = kNotNegative, .help = "The Coulomb coefficient. Relaxed contact ignores it."},
+       .help = "The share of the normal speed that an impact gives back. Soft and relaxed contacts have none."},
+      {.name = "friction", .range = kNotNegative, .help = "The Coulomb coefficient. Relaxed contact has none."},
       {.name = "wall_normal", .leading = {"W"}, .own = {"D"}, .default_kind = Default::kRequiredIfAny,
        .help = "Points to the balls' side of each wall. Its length does not matter."},
       {.name = "wall_offset", .leading = {"W"}, .unit = "length", .help = "A wall keeps n . x >= offset + radius."},
@@ -60,16 +63,16 @@ Schema MakeSchema() {
   };
   schema.further_outputs = {
       {.name = "impact_time", .axes = {"logged_impacts"}, .frameless = true, .unit = "time",
-       .help = "The time of each impact, padded with zeros."},
+       .help = "The time of each impact, padded with zeros.", .counted_by = "impacts"},
       {.name = "impact_pair", .axes = {"logged_impacts", "2"}, .frameless = true, .integer = true,
-       .help = "Its ball, and what that met: a ball, N + a peg, or N + P + a wall."},
+       .help = "Its ball, and what that met: a ball, N + a peg, or N + P + a wall.", .counted_by = "impacts"},
   };
   // clang-format on
   return schema;
 }
 
-// In 2D and 3D, three balls meet each other, a peg and two walls under each model. With a low restitution
-// they then settle on the sloping floor, and slide, turn and rest.
+// In 2D and 3D, three balls meet each other, a peg and two walls under each model. Further apart and
+// with a low restitution, they settle on the sloping floor, and slide, turn and rest.
 std::vector<Scene> MakeSampleScenes() {
   constexpr int64_t kSteps = 12;
   Random random(9);
@@ -104,9 +107,15 @@ std::vector<Scene> MakeSampleScenes() {
     };
     const auto model = [](const char* name) { return ValueMap{{"contact", std::string(name)}}; };
     add({});
-    add({{{"dt", 0.2}}, {{"restitution", Tensor(0.3)}, {"friction", Tensor(0.2)}}});
+    add({{{"dt", 0.2}},
+         {{"x", rows({{-0.3, 0.3, 0.02}, {1.6, 0.32, 0}, {2.4, 0.15, 0.05}})},
+          {"v", rows({{-1.5, 0.1, 0.05}, {-0.3, 0.2, 0.1}, {1, -0.5, 0.1}})},
+          {"restitution", Tensor(0.3)},
+          {"friction", Tensor(0.2)}}});
     add({model(dimensions == 2 ? "toi" : "grid")});
+    scene.inputs.erase("restitution");
     add({model("soft"), {{"contact_stiffness", Tensor(300)}, {"contact_damping", Tensor(2)}}});
+    scene.inputs.erase("friction");
     add({model("relaxed"), {{"kappa", Tensor(1e-3)}}});
   }
   return scenes;

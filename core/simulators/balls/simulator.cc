@@ -17,6 +17,18 @@ class Balls : public events::EventSimulator {
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
   absl::Status Check(Problem& problem) const override { return CheckRules(problem); }
 
+  InertInputs FindInertInputs(const Problem& problem) const override {
+    const auto model = problem.Chosen<Model>("contact");
+    const std::string why = "settings.contact is " + problem.Choice("contact") + "; set that to ";
+    InertInputs inert;
+    if (model == kRelaxed) inert["friction"] = {why + "another model"};
+    if (model == kRelaxed || model == kSoft) inert["restitution"] = {why + "exact, toi or grid"};
+    if (model != kRelaxed) inert["kappa"] = {why + "relaxed"};
+    if (model != kSoft)
+      inert.insert({{"contact_stiffness", {why + "soft"}}, {"contact_damping", {why + "soft"}}});
+    return inert;
+  }
+
  private:
   EventPlan Plan(const Problem& problem) const override {
     using Array = EventPlan::Array;
@@ -49,7 +61,10 @@ class Balls : public events::EventSimulator {
     plan.SetArray(kImpactPair, {"impact_pair", Array::kLog, 2});
     if (settings.model != kExact)
       plan.most_segments = settings.model == kRelaxed ? 3 : 1 + settings.contacts();
-    plan.warnings = WarningsOf(problem, settings);
+    if (settings.model == kSoft) {
+      plan.warnings = StiffnessWarnings(problem);
+      plan.stable_dt = StableDt(problem);
+    }
     plan.SetSettings(settings);
     return plan;
   }

@@ -35,6 +35,7 @@ inline constexpr double kBumpReach = 9.5;
 struct Settings {
   int64_t bumps;
   int64_t max_impacts;
+  int64_t logged_impacts;
   double settle_speed;
   bool slides;
 };

@@ -137,7 +137,7 @@ class Navigator : public Particle<D, Machine> {
     segment = {.duration = crossing.time, .inverse_rate = crossing.inverse_rate(), .event = kHalt};
     if (z[Slot::kImpacts] >= static_cast<double>(settings_.max_impacts)) {
       body_.NoteSwitch(kHalt);
-      body_.NoteEdge(events::kEventLimit, time);
+      body_.ReachLimit(settings_.max_impacts, time);
       return;
     }
     const double leaving = -this->Own(kRestitution)[0] * crossing.rate / normal_length_;

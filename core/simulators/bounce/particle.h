@@ -179,8 +179,9 @@ class Particle {
                               event == kLanding ? events::Fixed<1>(&zero) : Own(kRestitution),
                               Own(kTangentialLoss), Own(kFriction));
     pass.Store(z.At<D>(D), v.all());
-    const int64_t entry =
-        body_.index() * settings_.max_impacts + static_cast<int64_t>(z.value[Slot::kImpacts]);
+    const auto count = static_cast<int64_t>(z.value[Slot::kImpacts]);
+    if (count >= settings_.logged_impacts) return;
+    const int64_t entry = body_.index() * settings_.logged_impacts + count;
     double time = body_.Clock(z.value[Slot::kTime]);
     pass.Store(body_.template Element<1>(kImpactTime, entry), events::Operand<1>{&time, &shift});
     pass.Store(body_.template Element<D>(kImpactX, entry), z.At<D>(0));

@@ -1,12 +1,19 @@
 #include "core/simulators/bounce/schema.h"
 
+#include <algorithm>
 #include <string>
 
 #include "core/base/random.h"
+#include "core/events/event_scene.h"
 #include "core/events/event_simulator.h"
 #include "core/simulators/bounce/layout.h"
 
 namespace pullback::bounce {
+namespace {
+
+constexpr double kMostLogged = 1e6;
+
+}  // namespace
 
 Schema MakeSchema() {
   Schema schema{
@@ -18,19 +25,22 @@ Schema MakeSchema() {
           {"N", {1, 1 << 24}}, {"D", {2, 3}}, {"K", {0, 1 << 16}, 0}, {.name = "D-1", .one_less_than = "D"}}};
   // clang-format off
   schema.settings.insert(schema.settings.end(), {
-      {.name = "max_impacts", .type = SettingType::kInteger, .default_value = 16.0, .range = {0, 1e6},
-       .help = "A particle is frozen at the next crossing after this many impacts."},
+      {.name = "max_impacts", .type = SettingType::kInteger, .default_value = double{events::kMostEvents},
+       .range = {0, events::kMostEvents},
+       .help = "A particle is frozen at the next crossing after this many impacts. The default sets no limit."},
+      {.name = "logged_impacts", .type = SettingType::kInteger, .default_value = 16.0, .range = {0, kMostLogged},
+       .help = "How many of the first impacts impact_time and impact_x hold. A max_impacts takes the default's place."},
       {.name = "settle_speed", .type = SettingType::kReal, .default_value = 1e-4, .range = kNotNegative,
        .unit = "length/time", .help = "A particle settles if it leaves an impact with less normal speed."},
-      {.name = "on_settle", .type = SettingType::kChoice, .default_value = std::string("stop"),
+      {.name = "on_settle", .type = SettingType::kChoice, .default_value = std::string("slide"),
        .choices = {"stop", "slide"}, .help = "Whether it is then frozen, or slides with Coulomb friction."},
   });
   schema.inputs = {
       {.name = "x", .leading = {"N"}, .own = {"D"}, .default_kind = Default::kRequired, .state = true,
        .unit = "length", .help = "Positions, on or over the terrain. Axis 1 is up."},
       {.name = "v", .leading = {"N"}, .own = {"D"}, .state = true, .unit = "length/time", .help = "Velocities."},
-      {.name = "impacts", .leading = {"N"}, .state = true, .frameless = true, .integer = true, .range = {0, 1e9},
-       .help = "The number of impacts so far."},
+      {.name = "impacts", .leading = {"N"}, .state = true, .frameless = true, .integer = true,
+       .range = {0, events::kMostEvents}, .help = "The number of impacts so far."},
       {.name = "status", .leading = {"N"}, .state = true, .frameless = true, .integer = true,
        .range = {kRunning, kSettled}, .help = "0: running. 1: frozen after max_impacts. 2: frozen on settling."},
       {.name = "restitution", .leading = {"N"}, .default_kind = Default::kRequired, .range = kNotNegative,
@@ -48,12 +58,18 @@ Schema MakeSchema() {
        .help = "Its standard deviation."},
   };
   schema.further_outputs = {
-      {.name = "impact_time", .axes = {"N", "max_impacts"}, .frameless = true, .unit = "time",
-       .help = "The time of each impact, padded with zeros."},
-      {.name = "impact_x", .axes = {"N", "max_impacts", "D"}, .frameless = true, .unit = "length",
-       .help = "The place of each impact, padded with zeros."},
+      {.name = "impact_time", .axes = {"N", "logged_impacts"}, .frameless = true, .unit = "time",
+       .help = "The time of each impact, padded with zeros.", .counted_by = "impacts"},
+      {.name = "impact_x", .axes = {"N", "logged_impacts", "D"}, .frameless = true, .unit = "length",
+       .help = "The place of each impact, padded with zeros.", .counted_by = "impacts"},
   };
   // clang-format on
+  return schema;
+}
+
+Schema LoggingUpTo(Schema schema, double max_impacts) {
+  std::ranges::find(schema.settings, "logged_impacts", &SettingSpec::name)->default_value =
+      std::min(max_impacts, kMostLogged);
   return schema;
 }
 
@@ -81,6 +97,7 @@ std::vector<Scene> MakeSampleScenes() {
         {"bump_center", random.Uniform({5, dimensions - 1}, 0.5, 2.5)},
         {"bump_width", random.Uniform({5}, 0.4, 0.6)},
     };
+    scene.settings["on_settle"] = std::string("stop");
     scenes.push_back(scene);
     scene.settings["on_settle"] = std::string("slide");
     scenes.push_back(scene);

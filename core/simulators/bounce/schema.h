@@ -8,6 +8,8 @@
 namespace pullback::bounce {
 
 Schema MakeSchema();
+// The same, with logs that by default hold every impact that this limit allows.
+Schema LoggingUpTo(Schema schema, double max_impacts);
 std::vector<Scene> MakeSampleScenes();
 
 }  // namespace pullback::bounce

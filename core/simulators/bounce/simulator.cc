@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <cmath>
+#include <memory>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/events/event_scene.h"
 #include "core/events/event_simulator.h"
 #include "core/simulators/bounce/landscape.h"
 #include "core/simulators/bounce/layout.h"
@@ -71,6 +74,13 @@ class Bounce : public events::EventSimulator {
 
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
 
+  absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& scene) const override {
+    const auto given = scene.settings.find("max_impacts");
+    const double* const limit = given == scene.settings.end() ? nullptr : std::get_if<double>(&given->second);
+    if (limit == nullptr || *limit == events::kMostEvents) return Simulator::SchemaOf(scene);
+    return std::make_shared<const Schema>(LoggingUpTo(schema(), *limit));
+  }
+
   absl::Status Check(Problem& problem) const override {
     const bool terrains_differ = Landscape::IsBatched(problem);
     if (terrains_differ)
@@ -98,11 +108,12 @@ class Bounce : public events::EventSimulator {
     using Array = EventPlan::Array;
     const int dimensions = static_cast<int>(problem.sizes.at("D"));
     const Settings settings{problem.sizes.at("K"), problem.Count("max_impacts"),
-                            problem.Number("settle_speed"), problem.Choice("on_settle") == "slide"};
+                            problem.Count("logged_impacts"), problem.Number("settle_speed"),
+                            problem.Choice("on_settle") == "slide"};
     EventPlan plan{.kernel = absl::StrCat("bounce.step_", dimensions, "d"),
                    .body_name = "particle",
                    .bodies = problem.sizes.at("N"),
-                   .usual_segments = 2 * settings.max_impacts,
+                   .usual_segments = 2 * settings.logged_impacts,
                    .body_work = 8 + settings.bumps / 4};
     (dimensions == 2 ? PlaceState<2> : PlaceState<3>)(plan);
     plan.SetArray(kRestitution, {"restitution"});
@@ -118,7 +129,7 @@ class Bounce : public events::EventSimulator {
     plan.SetArray(kImpactX, {"impact_x", Array::kLog, dimensions});
     plan.SetArray(kExtent, {"extent", Array::kTable, 2, ByTerrain(problem, &Landscape::Extent)});
     plan.SetArray(kSpans, {"spans", Array::kTable, 2, ByTerrain(problem, &Landscape::Spans)});
-    if (!settings.slides) plan.most_segments = settings.max_impacts + 1;
+    if (!settings.slides) plan.most_segments = std::min(plan.most_segments, settings.max_impacts + 1);
     plan.SetSettings(settings);
     return plan;
   }

@@ -42,6 +42,8 @@ class Electric : public bulk::BulkSimulator {
     return CheckControl(problem, 2 * problem.sizes.at("D"));
   }
 
+  InertInputs FindInertInputs(const Problem& problem) const override { return InertControl(problem, ""); }
+
   // The charge starts within min_distance of one electrode.
   std::vector<Scene> SampleScenes() const override {
     std::vector<Scene> scenes;

@@ -187,7 +187,6 @@ void Dynamics::Log(const Segment& segment, Lanes* z, Lanes& shift) {
     if (kMode != Mode::kValue) continue;
     z[settings_.events_slot()].at[lane] = static_cast<double>(entry);
     if (segment.event.at[lane] == double{kHalt}) status = kOutOfEvents;
-    if (segment.event.at[lane] == double{kPileUp}) status = kPiledUp;
   }
 }
 

@@ -15,7 +15,7 @@ namespace pullback::hybrid {
 using expression::kLanes;
 using expression::Lanes;
 
-enum Status { kRunning, kOutOfEvents, kStopped, kPiledUp };
+enum Status { kRunning, kOutOfEvents, kStopped, kHeld };
 
 // What ends a lane's segment. Its `first` is the guard that sets the jump's time, or −1, and its `second` has
 // a bit for each event that fires.
@@ -24,7 +24,6 @@ enum Ending {
   kJump,
   kOneSwitch,  // Other switches have crossed too, and keep their modes until their own jumps.
   kHalt,
-  kPileUp,
 };
 
 struct Settings {
@@ -41,6 +40,7 @@ struct Settings {
   const Model* model;
   events::Tableau tableau;
   double tolerance;
+  double absolute_tolerance;
   int64_t max_events;
   int64_t logged_events;
 };

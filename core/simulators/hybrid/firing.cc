@@ -73,7 +73,7 @@ void Navigator::Narrow(const Lanes* z, int lane) {
   Lane& own = lanes_[lane];
   double& length = trial_.at[lane];
   // A shorter trial may sample something that the whole step passed over.
-  if (!(ErrorOf(lane, 0) <= 10)) {
+  if (!(ErrorOf(z, lane, 0) <= 10)) {
     own.proposal = 0.5 * length;
     ResumeStepping(z, lane);
     return;
@@ -93,10 +93,10 @@ void Navigator::ChooseSide(const Lanes* z, int lane) {
     const double reach =
         1e3 * Resolution(z, lane) * std::abs(RateOf(guard, lane)) + PathOf(guard, lane).noise;
     const double level = std::abs(at_end_[guard].at[lane]);
+    const double share = level * history_[guard].weight.at[lane];
     const bool against =
         SideOf(model_.guards[guard].direction, PathOf(guard, lane)) * RateOf(guard, lane) > 0;
-    const bool leaps = guard < model_.events && level * history_[guard].weight.at[lane] > 0.01 &&
-                       (level > reach || (against && level > 1));
+    const bool leaps = guard < model_.events && share > 0.01 && (level > reach || (against && share > 1));
     const bool due = Crossed(z, guard, lane) && !leaps;
     history_[guard].due.at[lane] = due ? kAtItsOwnTime : kNotDue;
     if (due && guard < model_.events) crossed |= uint64_t{1} << guard;
@@ -134,8 +134,14 @@ int Navigator::NextDue(int lane) {
     const double before = std::exchange(history_[guard].level.at[lane], level);
     // An event also fires when a switch carries its guard across zero. A guard that the last jump has moved
     // or stopped has no time of its own.
+    const double side = watched.direction == Direction::kRising ? -1 : 1;
+    // A guard such as mod(t, period) touches zero on one side of its jump, and has no time to cross it.
+    const double falling = -side * RateOf(guard, lane);
+    const bool leaves_zero =
+        before == 0 && level != 0 && falling > 0 && watched.direction != Direction::kEither;
+    const bool wraps = watched.wraps && (leaves_zero || (level == 0 && side * before > 0 && falling <= 0));
     const bool carried = last >= model_.events && guard < model_.events &&
-                         GuardPath{before, 0, level, 0}.Crosses(watched.direction);
+                         (wraps || GuardPath{before, 0, level, 0}.Crosses(watched.direction));
     const bool after_kink = last >= 0 && model_.guards[last].kind == hybrid::Guard::kKink;
     const bool disturbed =
         last >= 0 && due != double{kNotDue} && (level != before || RateOf(guard, lane) == 0);
@@ -155,7 +161,7 @@ bool Navigator::ComesTooSoon(const Lanes* z, int guard, int lane) const {
   const double scale = std::max(so_far, std::min(so_far + body.TimeLeft(time), 1.0));
   // Hops of a few units in the last place take their time, but never end.
   const double peak = std::fmax(history_[guard].peak.at[lane], std::abs(at_start_[guard].at[lane]));
-  return peak < 8 * RoundingOf(guard, lane) ||
+  return peak < 32 * RoundingOf(guard, lane) ||
          time - history_[guard].last_time.at[lane] < kPileUpShare * scale + 1e3 * Resolution(z, lane);
 }
 
@@ -164,7 +170,7 @@ bool Navigator::ComesTooSoon(const Lanes* z, int guard, int lane) const {
 bool Navigator::PlanJump(const Lanes* z, int lane, Segment& segment) {
   const int guard = NextDue(lane);
   if (guard < 0) return false;
-  const Body& body = bodies_[lane];
+  Body& body = bodies_[lane];
   History& history = history_[guard];
   const double length = trial_.at[lane];
   const double time = Later(TimeOf(z, lane), length);
@@ -194,10 +200,11 @@ bool Navigator::PlanJump(const Lanes* z, int lane, Segment& segment) {
   if (fired != 0 &&
       z[settings_.events_slot()].at[lane] + std::popcount(fired) > static_cast<double>(settings_.max_events))
     ending = kHalt;
-  if (history.repeats.at[lane] >= kPileUpRepeats) ending = kPileUp;
-  if (ending >= kHalt) {
+  if (ending == kHalt) {
     fired = 0;
-    body.NoteEdge(ending == kHalt ? events::kEventLimit : events::kPiledUp, time);
+    body.ReachLimit(settings_.max_events, time);
+  } else if (history.repeats.at[lane] >= kPileUpRepeats) {
+    body.Fail(guard < model_.events ? events::kEventsPileUp : events::kSwitchChatters, guard);
   }
   segment.event.at[lane] = ending;
   segment.first.at[lane] = guard;

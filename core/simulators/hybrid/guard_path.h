@@ -1,6 +1,7 @@
 #ifndef PULLBACK_CORE_SIMULATORS_HYBRID_GUARD_PATH_H_
 #define PULLBACK_CORE_SIMULATORS_HYBRID_GUARD_PATH_H_
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -26,7 +27,14 @@ struct GuardPath {
     const double own_slope = 6 * fraction * rest * (end - start) + rest * (1 - 3 * fraction) * start_slope +
                              fraction * (1 - 3 * rest) * end_slope;
     const double size = std::abs(start) + std::abs(end) + std::abs(value);
-    return (std::abs(value - At(fraction)) + 0.25 * std::abs(slope - own_slope)) / (0.02 * size + noise);
+    const double error = std::abs(value - At(fraction)) + 0.25 * std::abs(slope - own_slope);
+    double trusted = 0.02 * size;
+    // Nor may the error, which fades towards both ends, reach zero where the cubic does not.
+    for (const double at : {1.0 / 32, 0.125, 0.5, 0.875, 31.0 / 32}) {
+      if ((start > 0) != (end > 0) || 64 * error < std::min(std::abs(start), std::abs(end))) break;
+      trusted = std::min(trusted, std::abs(At(at)) / (32 * at * at * (1 - at) * (1 - at)));
+    }
+    return error / (trusted + noise);
   }
 
   // Whether it starts above zero. On zero, that is where it goes.
@@ -70,7 +78,7 @@ struct GuardPath {
   double start_slope;
   double end;
   double end_slope;
-  double noise = 1e-13;  // Smaller changes do not count.
+  double noise = 0;  // Smaller changes do not count.
 };
 
 }  // namespace pullback::hybrid

@@ -1,15 +1,16 @@
 #include "core/simulators/hybrid/model.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <map>
 #include <numbers>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/autodiff/derivatives.h"
 #include "core/base/errors.h"
 #include "core/simulators/hybrid/scope.h"
+#include "core/simulators/hybrid/term_sizes.h"
 
 namespace pullback::hybrid {
 namespace {
@@ -20,7 +21,7 @@ using Syms = std::vector<Sym>;
 constexpr size_t kMaxSwitches = 256;
 // Further ones are left to the control of the error.
 constexpr size_t kMostKinks = 256;
-constexpr size_t kMostFeatures = 256;
+constexpr autodiff::Overflow kOverflow = autodiff::Overflow::kAllowed;
 
 bool AreTwins(Sym a, Sym b) {
   const bool swapped = a.op() == autodiff::Op::kSubtract && b.op() == a.op() &&
@@ -57,7 +58,6 @@ class Compiler {
     model_.guards.resize(fired_.size());
     RETURN_IF_ERROR(ParseEvents(held, plain));
     RETURN_IF_ERROR(ParseFlow(held));
-    AddFeatures();
     RETURN_IF_ERROR(AddFallbacks(plain));
     for (const std::string& name : parameter_names_) {
       if (!plain.WasRead(name) && !held.WasRead(name)) model_.unused_parameters.push_back(name);
@@ -136,36 +136,6 @@ class Compiler {
                     absl::StrCat("may have at most ", kMaxSwitches));
   }
 
-  // A flow can be flat wherever a long step samples it, and have a pulse or a wall in between. The inside of
-  // such a term is smooth and shows it.
-  void AddFeatures() {
-    using autodiff::Op;
-    const int size = graph_.size();
-    std::vector<bool> varies(size);
-    std::vector<bool> in_flow(size);
-    for (const Sym variable : Joined({time_, state_})) varies[variable.id()] = true;
-    for (int id = 0; id < size; ++id) {
-      for (int i = 0; i < Arity(graph_.node(id).op); ++i)
-        varies[id] = varies[id] || varies[graph_.node(id).operands[i]];
-    }
-    for (const Sym rate : flow_) {
-      if (!rate.is_constant()) in_flow[rate.id()] = true;
-    }
-    std::set<int> added;
-    for (int id = size - 1; id >= 0; --id) {
-      const autodiff::Node node = graph_.node(id);
-      if (!in_flow[id] || !varies[id]) continue;
-      for (int i = 0; i < Arity(node.op); ++i) in_flow[node.operands[i]] = true;
-      const Sym term = graph_.At(id);
-      Sym inside;
-      if (node.op == Op::kExp || node.op == Op::kTanh || node.op == Op::kAbs) inside = term.operand(0);
-      if (node.op == Op::kDivide && varies[node.operands[1]]) inside = term.operand(1);
-      if (node.op == Op::kLess || node.op == Op::kLessEqual) inside = term.operand(0) - term.operand(1);
-      if (!inside.is_constant() && added.size() < kMostFeatures && added.insert(inside.id()).second)
-        AddGuard(inside, {Guard::kFeature});
-    }
-  }
-
   // A step may run past a switch while its mode is held, and there sqrt(max(h, 0)) is NaN. The expression as
   // it was written stands in.
   absl::Status AddFallbacks(Scope& plain) {
@@ -189,41 +159,64 @@ class Compiler {
     return absl::OkStatus();
   }
 
-  // The size of what cancels in each guard, which sets its rounding error.
-  Syms TermSizes() {
-    using autodiff::Op;
-    Syms sizes(graph_.size());
-    const auto size_of = [&](Sym term) { return term.is_constant() ? Abs(term) : sizes[term.id()]; };
-    for (int id = 0; id < std::ssize(sizes); ++id) {
-      const Sym term = graph_.At(id);
-      const Op op = term.op();
-      if (op == Op::kAdd || op == Op::kSubtract) {
-        sizes[id] = size_of(term.operand(0)) + size_of(term.operand(1));
-      } else if (op == Op::kSelect) {
-        sizes[id] = Select({term.operand(0)}, size_of(term.operand(1)), size_of(term.operand(2)));
-      } else if (op == Op::kMultiply || op == Op::kDivide) {
-        sizes[id] = op == Op::kDivide ? size_of(term.operand(0)) / Abs(term.operand(1))
-                                      : size_of(term.operand(0)) * size_of(term.operand(1));
-      } else if (!IsCondition(op)) {
-        sizes[id] = op == Op::kNegate ? size_of(term.operand(0)) : Abs(term);
+  // Where a floor changes, a guard such as mod(t, period) is zero but for rounding, which must not decide
+  // whether it fires.
+  Syms SnappedLevels(const Syms& rates) {
+    std::vector<bool> reads_floor(graph_.size());
+    for (size_t i = 0; i < modes_.size(); ++i)
+      reads_floor[modes_[i].id()] = wanted_modes_[i].op() == autodiff::Op::kFloor;
+    for (int id = 0; id < graph_.size(); ++id) {
+      for (int i = 0; i < Arity(graph_.node(id).op); ++i)
+        reads_floor[id] = reads_floor[id] || reads_floor[graph_.node(id).operands[i]];
+    }
+    Syms levels = levels_;
+    for (size_t i = 0; i < fired_.size(); ++i) {
+      if (!reads_floor[levels[i].id()]) continue;
+      model_.guards[i].wraps = true;
+      const Sym size = TermSizes(graph_, {levels[i]})[0] + Abs(rates[i] * time_[0]);
+      levels[i] = Select(Abs(levels[i]) <= 4 * DBL_EPSILON * size, 0, levels[i]);
+    }
+    return levels;
+  }
+
+  std::vector<bool> IsolatedStates() const {
+    // For each node, the one state that it reads, or kNone, or kSeveral, which stands for the time and modes
+    // too.
+    constexpr int kNone = -1;
+    constexpr int kSeveral = -2;
+    std::vector<int> reads(graph_.size(), kNone);
+    for (const Sym input : Joined({time_, modes_})) reads[input.id()] = kSeveral;
+    for (size_t i = 0; i < state_.size(); ++i) reads[state_[i].id()] = static_cast<int>(i);
+    for (int id = 0; id < graph_.size(); ++id) {
+      for (int i = 0; i < Arity(graph_.node(id).op); ++i) {
+        const int other = reads[graph_.node(id).operands[i]];
+        if (other != kNone) reads[id] = reads[id] == kNone || reads[id] == other ? other : kSeveral;
       }
     }
-    Syms of_guards;
-    for (const Sym level : levels_) of_guards.push_back(size_of(level));
-    return of_guards;
+    std::vector<bool> isolated;
+    for (const Sym rate : flow_)
+      isolated.push_back(!rate.is_constant() && reads[rate.id()] == std::ssize(isolated));
+    return isolated;
+  }
+
+  // A state is no surer than the sum of its rate over a step.
+  Syms Sizes(Sym length) {
+    Syms of_states = TermSizes(graph_, flow_);
+    for (size_t i = 0; i < state_.size(); ++i) of_states[i] = Abs(state_[i]) + length * of_states[i];
+    return TermSizes(graph_, Joined({flow_, levels_}), state_, of_states);
   }
 
   absl::Status Derive() {
-    const Syms sizes = TermSizes();
+    const Syms length = NewInputs(1);
     const Syms which = NewInputs(1);
     Syms guard(1);
-    for (size_t i = 0; i < levels_.size() && model_.guards[i].kind != Guard::kFeature; ++i)
+    for (size_t i = 0; i < levels_.size(); ++i)
       guard[0] = Select(Equal(which[0], static_cast<double>(i)), levels_[i], guard[0]);
     const Syms of_time = NewInputs(1);
     const Syms of_state = NewInputs(state_.size());
     const Syms of_parameters = NewInputs(parameters_.size());
     const Syms variables = Joined({time_, state_, parameters_});
-    const Syms rates = Jvp(graph_, Joined({time_, state_}), levels_, Joined({{1}, flow_}));
+    const Syms rates = Jvp(graph_, Joined({time_, state_}), levels_, Joined({{1}, flow_}), kOverflow);
     for (size_t i = 0; i < fired_.size(); ++i) {
       if (!rates[i].Is(0)) continue;
       const Formula& when = description_.events[i].when;
@@ -231,8 +224,8 @@ class Compiler {
                       "must be a quantity that the flow or time carries through zero, such as `y - 1`, and "
                       "not a comparison");
     }
-    const Syms tangents =
-        Jvp(graph_, variables, Joined({flow_, reset_, guard}), Joined({of_time, of_state, of_parameters}));
+    const Syms tangents = Jvp(graph_, variables, Joined({flow_, reset_, guard}),
+                              Joined({of_time, of_state, of_parameters}), kOverflow);
     const auto states = std::ssize(state_);
 
     Syms inputs;
@@ -240,22 +233,27 @@ class Compiler {
       inputs.insert(inputs.end(), group.begin(), group.end());
       return static_cast<int>(inputs.size() - group.size());
     };
-    model_.slots = {place(time_),         place(of_time), place(state_), place(of_state), place(parameters_),
-                    place(of_parameters), place(modes_),  place(fired_), place(which),    place({})};
+    model_.slots = {place(time_),       place(of_time),       place(state_), place(of_state),
+                    place(parameters_), place(of_parameters), place(modes_), place(fired_),
+                    place(which),       place(length),        place({})};
     const auto compile = [&](const Syms& outputs) {
       expression::Program program = expression::Program::Compile(graph_, inputs, outputs);
       model_.registers = std::max(model_.registers, program.registers());
       return program;
     };
+    const Syms of_flow(tangents.begin(), tangents.begin() + states);
     model_.flow = compile(flow_);
-    model_.flow_with_tangents = compile(Joined({flow_, {tangents.begin(), tangents.begin() + states}}));
-    model_.flow_vjp = compile(Vjp(graph_, variables, flow_, of_state));
-    model_.watch = compile(Joined({levels_, rates, wanted_modes_, sizes}));
+    model_.flow_with_tangents = compile(Joined({flow_, of_flow}));
+    model_.flow_vjp = compile(Vjp(graph_, variables, flow_, of_state, kOverflow));
+    model_.watch = compile(Joined({SnappedLevels(rates), rates, wanted_modes_}));
     model_.guard_jvp = compile({tangents.back()});
-    model_.guard_vjp = compile(Vjp(graph_, variables, guard, of_time));
+    model_.guard_vjp = compile(Vjp(graph_, variables, guard, of_time, kOverflow));
     model_.reset = compile(reset_);
     model_.reset_jvp = compile({tangents.begin() + states, tangents.end() - 1});
-    model_.reset_vjp = compile(Vjp(graph_, variables, reset_, of_state));
+    model_.reset_vjp = compile(Vjp(graph_, variables, reset_, of_state, kOverflow));
+    model_.sizes = compile(Sizes(length[0]));
+    model_.bounds = StepBounds(graph_, {inputs, Joined({time_, state_}), modes_, flow_, levels_});
+    model_.is_isolated = IsolatedStates();
     model_.states = static_cast<int>(states);
     model_.parameters = static_cast<int>(parameters_.size());
     model_.modes = static_cast<int>(modes_.size());

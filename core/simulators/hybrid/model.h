@@ -13,6 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/expression/program.h"
+#include "core/simulators/hybrid/bounds.h"
 #include "core/simulators/hybrid/description.h"
 
 namespace pullback::hybrid {
@@ -22,9 +23,7 @@ struct Guard {
   enum Kind {
     kEvent,
     kSwitch,
-    kKink,     // A switch at which only the slope jumps, so its time does not matter.
-    kFeature,  // The inside of a term that can be a narrow pulse, such as an exponent. Nothing happens at its
-               // zeros.
+    kKink,  // A switch at which only the slope jumps, so its time does not matter.
   };
 
   Kind kind;
@@ -32,6 +31,7 @@ struct Guard {
   int mode = -1;
   uint64_t twins = 0;  // A bit for each event with this very guard, up to its sign. They fire as one.
   bool stops = false;
+  bool wraps = false;  // It reads a floor, so may land on zero as mod(t, period) does.
 };
 
 struct Model {
@@ -44,12 +44,13 @@ struct Model {
     int parameters;
     int of_parameters;
     int modes;
-    int fired;  // 0 or 1 for each event.
-    int guard;  // The index of the guard to differentiate.
+    int fired;   // 0 or 1 for each event.
+    int guard;   // The index of the guard to differentiate.
+    int length;  // Of the solver's step.
     int count;
   };
 
-  int watch_size() const { return 3 * static_cast<int>(guards.size()) + modes; }
+  int watch_size() const { return 2 * static_cast<int>(guards.size()) + modes; }
 
   int states;
   int parameters;
@@ -63,14 +64,17 @@ struct Model {
   expression::Program flow;
   expression::Program flow_with_tangents;
   expression::Program flow_vjp;
-  expression::Program watch;  // The guards, their rates, the modes that the state calls for, and the sizes of
-                              // the guards' terms.
+  expression::Program watch;  // The guards, their rates, and the modes that the state calls for.
+  expression::Program sizes;  // Of the terms of each state's rate, and then of each guard.
   expression::Program guard_jvp;
   expression::Program guard_vjp;
   expression::Program reset;
   expression::Program reset_jvp;
   expression::Program reset_vjp;
   int registers;  // Enough for any of them.
+  StepBounds bounds;
+  // By state: its rate reads itself and parameters alone, so between events it never turns round.
+  std::vector<bool> is_isolated;
 };
 
 absl::StatusOr<Model> Compile(const Description& description, const std::vector<std::string>& parameters);

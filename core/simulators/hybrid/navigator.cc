@@ -10,13 +10,10 @@ namespace {
 
 // Where a guard is checked against its cubic. No period fits this fraction of a step.
 constexpr double kInside = 0.381966;
-// Of the time scale. The probe and the guards cannot force a step under this.
-constexpr double kShortestForced = 1e-9;
 // Rounds are charged at least this, so a stiff system fails in seconds.
 constexpr int64_t kLeastWork = 2048;
 
-// From 0.5 to 1.5, with no pattern that a model's terms are likely to cancel.
-double ProbePart(int index) { return 0.5 + std::fmod(0.7548776662 * (index + 1) * (index + 2), 1); }
+static_assert(sizeof(StepBounds::Course) <= sizeof(Lanes));
 
 }  // namespace
 
@@ -28,6 +25,10 @@ Navigator::Navigator(const Settings& settings, std::span<Body> bodies, const Lan
       at_start_(arena.Take(model_.watch_size())),
       inside_(arena.Take(model_.watch_size())),
       at_end_(arena.Take(model_.watch_size())),
+      sizes_(arena.Take(size() + guards())),
+      floors_(arena.Take(int64_t{2} * size())),
+      is_lost_(arena.Take(size())),
+      courses_(reinterpret_cast<StepBounds::Course*>(arena.Take(model_.bounds.size()))),
       history_(reinterpret_cast<History*>(arena.Take(guards() * int64_t{sizeof(History) / sizeof(Lanes)}))),
       trial_state_(arena.Take(width())) {}
 
@@ -43,13 +44,6 @@ void Navigator::Begin(Lanes* z) {
     lanes_[lane] = {.phase = Phase::kStepping, .needs_probe = true, .proposal = body.dt()};
     trial_.at[lane] = body.dt();
   }
-  for (int i = 0; i < model_.parameters; ++i) {
-    const double part = ProbePart(size() + i);
-    for (int lane = 0; lane < lanes(); ++lane) {
-      const double value = inputs_[model_.slots.parameters + i].at[lane];
-      probe_of_parameters_[i].at[lane] = part * (value != 0 ? std::abs(value) : 1);
-    }
-  }
   stale_ = true;
 }
 
@@ -59,11 +53,8 @@ double Navigator::Resolution(const Lanes* z, int lane) const {
 
 GuardPath Navigator::PathOf(int guard, int lane) const {
   const double length = trial_.at[lane];
-  GuardPath path{at_start_[guard].at[lane], length * at_start_[guards() + guard].at[lane],
-                 at_end_[guard].at[lane], length * RateOf(guard, lane)};
-  path.noise = std::fmax(path.noise, RoundingOf(guard, lane));
-  if (model_.guards[guard].kind == hybrid::Guard::kFeature) path.noise += settings_.tolerance;
-  return path;
+  return {at_start_[guard].at[lane], length * at_start_[guards() + guard].at[lane], at_end_[guard].at[lane],
+          length * RateOf(guard, lane), RoundingOf(guard, lane)};
 }
 
 void Navigator::Slope(const Lanes* z, double c, const Lanes* point, Lanes* slope) {
@@ -74,17 +65,15 @@ void Navigator::Slope(const Lanes* z, double c, const Lanes* point, Lanes* slope
 
 void Navigator::Prepare(const Lanes* z) {
   inputs_[model_.slots.of_time] = 0;
-  events::Copy(probe_of_parameters_, model_.parameters, inputs_ + model_.slots.of_parameters);
   for (int lane = 0; lane < lanes(); ++lane) {
     Lane& own = lanes_[lane];
     if (z[settings_.status_slot()].at[lane] != double{kRunning} || bodies_[lane].failed())
       own.phase = Phase::kDone;
     if (own.phase == Phase::kDone) trial_.at[lane] = 0;
-    for (int i = 0; own.needs_probe && i < size(); ++i) {
-      probed_.point(0)[size() + i].at[lane] = ProbePart(i) * (1 + std::abs(z[i].at[lane]));
-    }
+    if (own.needs_probe) StartProbe(z, lane);
     stale_ = std::exchange(own.needs_probe, false) || stale_;
   }
+  events::Copy(probe_of_parameters_, model_.parameters, inputs_ + model_.slots.of_parameters);
   if (!std::exchange(stale_, false)) return;
   events::Copy(z, size(), probed_.point(0));
   Slope(z, 0, probed_.point(0), probed_.slope(0));
@@ -94,8 +83,10 @@ void Navigator::Prepare(const Lanes* z) {
 void Navigator::Try(const Lanes* z) {
   probed_.Step(trial_, [&](double c, const Lanes* point, Lanes* slope) { Slope(z, c, point, slope); });
   Slope(z, 1, probed_.end(), probed_.end_slope());
+  has_sizes_ = false;
   if (guards() == 0) return;
   Run(model_.watch, at_end_);
+  MeasureTerms(z);
   if (std::none_of(lanes_.begin(), lanes_.begin() + lanes(),
                    [](const Lane& own) { return own.phase == Phase::kStepping; }))
     return;
@@ -107,39 +98,25 @@ void Navigator::Try(const Lanes* z) {
   Run(model_.watch, inside_);
 }
 
-// Of the state, or from `first` on of the probe, as a multiple of the tolerance. It is NaN if a term is.
-double Navigator::ErrorOf(int lane, int first) const {
-  double most = 0;
-  for (int i = first; i < first + size(); ++i) {
-    double sum = 0;
-    for (int stage = 0; stage <= settings_.tableau.stages; ++stage)
-      sum += settings_.tableau.error[stage] * probed_.slope(stage)[i].at[lane];
-    const double end = probed_.end()[i].at[lane];
-    const double error = std::abs(trial_.at[lane] * sum) /
-                         (1 + std::max(std::abs(probed_.point(0)[i].at[lane]), std::abs(end)));
-    if (!std::isfinite(error + end)) return NAN;
-    most = std::max(most, error);
-  }
-  return most / settings_.tolerance;
-}
-
 bool Navigator::JudgeStep(const Lanes* z, int lane) {
   Lane& own = lanes_[lane];
   double& length = trial_.at[lane];
-  const double shortest =
-      std::max(kShortestForced * std::min(bodies_[lane].dt(), std::max(TimeOf(z, lane), 1.0)),
-               64 * Resolution(z, lane));
-  double error = ErrorOf(lane, 0);
+  const double shortest = Shortest(z, lane);
+  double error = ErrorOf(z, lane, 0);
   for (int event = 0; event < model_.events; ++event) {
     if (!std::isfinite(at_end_[event].at[lane])) error = NAN;
   }
-  if (length > shortest && !std::isnan(error)) error = std::fmax(error, 0.1 * ErrorOf(lane, size()));
+  if (length > shortest && !std::isnan(error)) error = std::fmax(error, 0.1 * ErrorOf(z, lane, size()));
   const double next = events::NextStepLength(settings_.tableau, length, error);
   if (!(error <= 1)) {
     for (int i = 0; i < size(); ++i)
       bodies_[lane].RequireFinite(&probed_.slope(0)[i].at[lane], 1, events::kStateNotFinite);
     if (next < Resolution(z, lane) || next < 1e-100) bodies_[lane].Fail(events::kStepTooSmall);
     length = own.proposal = next;
+    return false;
+  }
+  if (const double excess = length > shortest ? Excess(z, lane) : 0; excess > 1) {
+    length = own.proposal = std::max(length * std::max(0.8 / excess, 0.1), shortest);
     return false;
   }
   // A step must be short enough for each guard's cubic to fit, and end at any turn that could hide a
@@ -151,12 +128,6 @@ bool Navigator::JudgeStep(const Lanes* z, int lane) {
     misfit = std::fmax(
         misfit, path.Misfit(kInside, inside_[guard].at[lane], length * inside_[guards() + guard].at[lane]));
     kept = std::min(kept, path.FirstHiddenTurn());
-    // A feature lies where its inside is small, so a step from far on one side to far on the other ends
-    // there.
-    if (model_.guards[guard].kind == hybrid::Guard::kFeature && path.start * path.end < 0 &&
-        std::min(std::abs(path.start), std::abs(path.end)) > 1) {
-      kept = std::min(kept, path.start / (path.start - path.end));
-    }
   }
   const double fitting =
       std::max(length * std::clamp(0.8 / std::sqrt(std::sqrt(misfit)), 0.2, 5.0), shortest);
@@ -193,15 +164,17 @@ bool Navigator::Judge(const Lanes* z, int lane, Segment& segment) {
 
 void Navigator::Accept(Lanes* z, int lane, bool jumps) {
   Lane& own = lanes_[lane];
+  NoteScales(z, lane);
   z[settings_.time_slot()].at[lane] = Later(TimeOf(z, lane), trial_.at[lane]);
   own.needs_probe = jumps;
   for (int i = 0; i < 2 * size(); ++i) {
     const double end = probed_.point(0)[i].at[lane] = probed_.end()[i].at[lane];
     probed_.slope(0)[i].at[lane] = probed_.end_slope()[i].at[lane];
     if (i < size()) z[i].at[lane] = end;
-    if (i >= size() && !(std::abs(end) < 1e100)) own.needs_probe = true;
+    if (i >= size() && !(std::abs(end) < 1e100 * (1 + std::abs(z[i - size()].at[lane]))))
+      own.needs_probe = true;
   }
-  for (int guard = 0; guard < guards() && !jumps; ++guard) {
+  for (int guard = 0; guard < guards(); ++guard) {
     double& peak = history_[guard].peak.at[lane];
     peak = std::fmax(peak, std::abs(at_end_[guard].at[lane]));
   }

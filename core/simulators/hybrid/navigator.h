@@ -56,21 +56,28 @@ class Navigator : public Dynamics {
   double TimeOf(const Lanes* z, int lane) const { return z[settings_.time_slot()].at[lane]; }
   double Resolution(const Lanes* z, int lane) const;
   double RateOf(int guard, int lane) const { return at_end_[guards() + guard].at[lane]; }
-  double RoundingOf(int guard, int lane) const {
-    return 4 * events::kRounding * at_end_[2 * guards() + model_.modes + guard].at[lane];
-  }
+  double RoundingOf(int guard, int lane) const { return events::kRounding * sizes_[size() + guard].at[lane]; }
   GuardPath PathOf(int guard, int lane) const;
 
   void Prepare(const Lanes* z);
   void Slope(const Lanes* z, double c, const Lanes* point, Lanes* slope);
   void Try(const Lanes* z);
 
-  double ErrorOf(int lane, int first) const;
   void ResumeStepping(const Lanes* z, int lane);
   // These return whether the lane's trial stands, and otherwise set the next one.
   bool Judge(const Lanes* z, int lane, Segment& segment);
   bool JudgeStep(const Lanes* z, int lane);
   void Accept(Lanes* z, int lane, bool jumps);
+
+  // In accuracy.cc. The components are the state's, and then the probe's.
+  double Shortest(const Lanes* z, int lane) const;
+  void StartProbe(const Lanes* z, int lane);
+  void MeasureTerms(const Lanes* z);
+  double ScaleOf(int component, int lane) const;
+  double ErrorOf(const Lanes* z, int lane, int first);
+  bool GrowsFromNoise(const Lanes* z, int state, int lane);
+  void NoteScales(const Lanes* z, int lane);
+  double Excess(const Lanes* z, int lane) const;
 
   // In firing.cc.
   bool Crossed(const Lanes* z, int guard, int lane) const;
@@ -89,10 +96,15 @@ class Navigator : public Dynamics {
   Lanes* const at_start_;  // The outputs of `watch`, as are the next two.
   Lanes* const inside_;
   Lanes* const at_end_;
+  Lanes* const sizes_;    // The outputs of that program, at the trial's end.
+  Lanes* const floors_;   // By component: any smaller size counts as this.
+  Lanes* const is_lost_;  // By state: 1 while it is under the deepest floor.
+  StepBounds::Course* const courses_;
   History* const history_;  // By guard.
   Lanes* const trial_state_;
   std::array<Lane, kLanes> lanes_{};
   Lanes trial_;
+  bool has_sizes_ = false;
   bool stale_ = true;  // The slope and the guards at the start must be worked out afresh.
 };
 

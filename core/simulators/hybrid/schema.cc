@@ -20,23 +20,26 @@ Schema MakeSchema() {
       {.name = "solver", .type = SettingType::kChoice, .default_value = std::string("tsit5"),
        .choices = {"tsit5", "bosh3", "heun"}, .help = "The adaptive Runge-Kutta pair, of order 5, 3 or 2."},
       {.name = "tolerance", .type = SettingType::kReal, .default_value = 1e-8, .range = {1e-15, 1},
-       .help = "The error that a solver's step may make, times 1 + the state's size."},
-      {.name = "max_events", .type = SettingType::kInteger, .default_value = 1e5, .range = {0, 1e9},
-       .help = "The state is frozen at the next event after this many."},
+       .help = "The error that a solver's step may make, as a share of each state's own size."},
+      {.name = "absolute_tolerance", .type = SettingType::kReal, .default_value = 0.0, .range = kNotNegative,
+       .help = "A further error that a step may make in any state. It saves steps where states decay to nothing."},
+      {.name = "max_events", .type = SettingType::kInteger, .default_value = double{events::kMostEvents},
+       .range = {0, events::kMostEvents},
+       .help = "The state is frozen at the next event after this many. The default sets no limit."},
       {.name = "logged_events", .type = SettingType::kInteger, .default_value = 16.0, .range = {0, 1e6},
        .help = "How many of the first events event_time and event_index hold."},
   });
   schema.inputs = {
-      {.name = "events", .state = true, .frameless = true, .integer = true, .range = {0, 1e9},
+      {.name = "events", .state = true, .frameless = true, .integer = true, .range = {0, events::kMostEvents},
        .help = "The number of events so far."},
-      {.name = "status", .state = true, .frameless = true, .integer = true, .range = {kRunning, kPiledUp},
-       .help = "0: running. Frozen: 1, after max_events; 2, by an event with `stop`; 3, where events pile up."},
+      {.name = "status", .state = true, .frameless = true, .integer = true, .range = {kRunning, kHeld},
+       .help = "0: running. Frozen: 1, after max_events; 2, by an event with `stop`; 3, from the start, which no run sets."},
   };
   schema.further_outputs = {
       {.name = "event_time", .axes = {"logged_events"}, .frameless = true, .unit = "time",
-       .help = "The time of each event, padded with zeros."},
+       .help = "The time of each event, padded with zeros.", .counted_by = "events"},
       {.name = "event_index", .axes = {"logged_events"}, .frameless = true, .integer = true,
-       .help = "Its place in the model's list of events."},
+       .help = "Its place in the model's list of events.", .counted_by = "events"},
   };
   // clang-format on
   return schema;

@@ -3,8 +3,10 @@
 #include <memory>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "core/base/errors.h"
 #include "core/events/event_simulator.h"
 #include "core/expression/parser.h"
@@ -49,12 +51,36 @@ class Names {
   std::map<std::string, std::string> owners_{{"t", "the time"}};
 };
 
+// Whether `name` looks like a start that was meant for `state`, as y0, Y and initial_y do for y.
+bool Resembles(const std::string& name, const std::string& state) {
+  const auto stem = [](const std::string& text) {
+    std::string letters = absl::StrReplaceAll(
+        absl::AsciiStrToLower(text), {{"initial", ""}, {"init", ""}, {"start", ""}, {"_", ""}, {"0", ""}});
+    letters.erase(std::unique(letters.begin(), letters.end()), letters.end());
+    return letters;
+  };
+  return EditDistance(stem(name), stem(state)) <= state.size() / 4;
+}
+
 class Hybrid : public events::EventSimulator {
  public:
   Hybrid() : EventSimulator(MakeSchema()) {}
 
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
   absl::Status Check(Problem& /*problem*/) const override { return absl::OkStatus(); }
+
+  // An objective may read a parameter that the model does not.
+  InertInputs FindInertInputs(const Problem& problem) const override {
+    InertInputs inert;
+    for (const std::string& name : static_cast<const ModelSchema&>(*problem.schema).model.unused_parameters) {
+      inert[name] = {"the model does not read it", InertInput::kNever};
+      for (const auto& [state, input] : problem.inputs) {
+        if (!input.given && !input.spec->integer && Resembles(name, state))
+          inert[name] = {"the model does not read it; give the start of " + state + " as inputs." + state};
+      }
+    }
+    return inert;
+  }
 
   absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& scene) const override {
     ASSIGN_OR_RETURN(const Description description, ReadDescription(scene.model));
@@ -92,7 +118,9 @@ class Hybrid : public events::EventSimulator {
                             solver == "heun"    ? events::Heun()
                             : solver == "bosh3" ? events::Bosh3()
                                                 : events::Tsit5(),
-                            problem.Number("tolerance"), problem.Count("max_events"),
+                            problem.Number("tolerance"),
+                            problem.Number("absolute_tolerance"),
+                            problem.Count("max_events"),
                             problem.Count("logged_events")};
     EventPlan plan{.host_tasks = {StepGroups<Mode::kValue>, StepGroups<Mode::kJvp>, StepGroups<Mode::kVjp>},
                    .state = {{"events", settings.events_slot()}, {"status", settings.status_slot()}},

@@ -20,6 +20,7 @@ Schema MakeSchema() {
       {.name = "grid", .type = SettingType::kInteger, .range = {4, 2048}, .help = "Cells along a side of the box; at most 512 in 3D."},
       {.name = "walls", .type = SettingType::kChoice, .default_value = std::string("separating"),
        .choices = {"separating", "sticky"}, .help = "What the three cells nearest each side do to motion into it."},
+      AllowUnstableSetting(),
   });
   schema.inputs = {
       {.name = "x", .leading = {"N"}, .own = {"D"}, .default_kind = Default::kRequired, .state = true,
@@ -101,6 +102,7 @@ std::vector<Scene> MakeSampleScenes() {
   const Scene scene = Blob(2, random);
   Scene sticky = scene;
   sticky.settings["walls"] = std::string("sticky");
+  sticky.inputs.erase("friction");
   sticky.inputs["x"] = random.Uniform(scene.inputs.at("x").shape(), 0.7, 0.86);
   sticky.inputs["v"] = Tensor({2}, {0.8, 0.6});
   return {scene, sticky, Blob(3, random)};

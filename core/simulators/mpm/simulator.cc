@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/simulators/mpm/material.h"
 #include "core/simulators/mpm/schema.h"
+#include "core/simulators/mpm/step_limit.h"
 #include "core/step/control.h"
 #include "core/step/staged_simulator.h"
 #include "mpm/specs.h"
@@ -49,6 +51,21 @@ class Mpm : public StagedSimulator {
     }
     return CheckControl(problem, SensorCount(problem));
   }
+
+  InertInputs FindInertInputs(const Problem& problem) const override {
+    const std::string why =
+        problem.inputs.at("actuator").given ? "" : "there is no inputs.actuator; give one";
+    InertInputs inert = InertControl(problem, why);
+    if (!why.empty()) inert.insert({{"muscle_direction", {why}}, {"muscle_strength", {why}}});
+    if (problem.Choice("walls") == "sticky")
+      inert["friction"] = {"settings.walls is sticky; set that to separating"};
+    const BoundInput& material = problem.inputs.at("material");
+    if (!material.batched && material.values.IsWithin(kLiquid, kLiquid))
+      inert["lame_mu"] = {"inputs.material makes every particle a liquid", InertInput::kNever};
+    return inert;
+  }
+
+  const StepLimit* StepLimitOf(const Problem& /*problem*/) const override { return &WaveStepLimit(); }
 
  private:
   void BuildStep(StepBuilder& step) const override {

@@ -19,15 +19,16 @@ Vec<3> Mobility(Vec<2> half, Sym density, Sym pinned, Sym damping, Sym dt) {
 Vec<2> Turn(Sym angle) { return {Cos(angle), Sin(angle)}; }
 Vec<4> Frame(Vec<2> x, Sym angle) { return Join(x, Turn(angle)); }
 
-// A spring's force and torque on each of its boxes.
+// A link's force and torque on each of its boxes, from its spring or its joint's motor.
 Vec<6> Loads(Vec<4> frame_a, Vec<4> frame_b, Vec<2> anchor_a, Vec<2> anchor_b, Sym rest_length, Sym stiffness,
-             Sym gain, Sym control, Sym is_joint) {
+             Sym gain, Sym motor_torque, Sym control, Sym is_joint) {
   const Vec<2> ra = Rotate(Tail<2>(frame_a), anchor_a);
   const Vec<2> rb = Rotate(Tail<2>(frame_b), anchor_b);
   const Vec<2> d = (Head<2>(frame_b) - Head<2>(frame_a)) + (rb - ra);
   const Vec<2> pull =
       Select(is_joint > 0, 0, stiffness) * (d - (rest_length * (1 + gain * control)) * Unit(d));
-  return Join(Wrench(pull, ra), -1 * Wrench(pull, rb));
+  const Vec<3> motor{0, 0, Select(is_joint > 0, motor_torque * control, 0)};
+  return Join(Wrench(pull, ra) - motor, motor - Wrench(pull, rb));
 }
 
 // What gravity and the springs add to a velocity in a step.

@@ -33,7 +33,7 @@ struct Program {
               [&] {
                 p.Map(Loads<2>{}, loads, frame_a, frame_b, p.template Get<2>(kAnchorA),
                       p.template Get<2>(kAnchorB), p.Get(kRestLength), p.Get(kStiffness), p.Get(kGain),
-                      p.Get(bulk::kControl), p.Get(kIsJoint));
+                      p.Get(kMotorTorque), p.Get(bulk::kControl), p.Get(kIsJoint));
               },
               [&] { p.Collect(a, loads.template Part<3>(0), load_a); },
               [&] { p.Collect(b, loads.template Part<3>(3), load_b); },

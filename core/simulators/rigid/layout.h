@@ -35,6 +35,7 @@ enum Array {
   kRestLength,
   kStiffness,
   kGain,
+  kMotorTorque,
   kIsJoint,
   kFrameA,  // [4]
   kFrameB,  // [4]

@@ -7,18 +7,20 @@
 namespace pullback::rigid {
 
 Schema MakeSchema() {
-  Schema schema{.name = "rigid",
-                .help = "Boxes in the plane, with actuated springs, pin joints and a ground with friction.",
-                .devices = {"cpu", "cuda"},
-                .repeats_steps = true,
-                .settings = TimeSettings(),
-                .axes = {{"B", {1, 1 << 16}}, {.name = "A", .range = {0, 1 << 18}, .default_size = 0}}};
+  Schema schema{
+      .name = "rigid",
+      .help = "Boxes in the plane, with actuated springs, motorised pin joints and a ground with friction.",
+      .devices = {"cpu", "cuda"},
+      .repeats_steps = true,
+      .settings = TimeSettings(),
+      .axes = {{"B", {1, 1 << 16}}, {.name = "A", .range = {0, 1 << 18}, .default_size = 0}}};
   // clang-format off
   schema.settings.insert(schema.settings.end(), {
       {.name = "ground", .type = SettingType::kChoice, .default_value = std::string("none"),
        .choices = {"none", "coulomb"}, .help = "Whether corners meet a ground."},
       {.name = "solver_iterations", .type = SettingType::kInteger, .default_value = 8.0, .range = {1, 1000},
        .help = "Sweeps over the joints and contacts of jointed boxes. Fast turns and many contacts need more."},
+      AllowUnstableSetting(),
   });
   schema.inputs = {
       {.name = "x", .leading = {"B"}, .own = {"2"}, .default_kind = Default::kRequired, .state = true,
@@ -42,6 +44,8 @@ Schema MakeSchema() {
        .help = "A spring's Hookean stiffness."},
       {.name = "actuation_gain", .leading = {"A"},
        .help = "A spring's target length is rest_length (1 + gain * control)."},
+      {.name = "motor_torque", .leading = {"A"}, .unit = "force*length",
+       .help = "A joint's motor turns its second box anticlockwise with this times its control, and its first box back."},
       {.name = "is_joint", .leading = {"A"}, .integer = true, .range = {0, 1},
        .help = "1 for a link that pins its anchors together, and is no spring."},
       {.name = "gravity", .own = {"2"}, .unit = "length/time^2", .help = "The acceleration of free fall."},
@@ -75,6 +79,7 @@ std::vector<Scene> MakeSampleScenes() {
                   {"rest_length", Tensor({3}, {0.1, 0.5, 0.45})},
                   {"stiffness", Tensor(30)},
                   {"actuation_gain", Tensor(0.2)},
+                  {"motor_torque", Tensor(0.05)},
                   {"is_joint", Tensor({3}, {1, 0, 0})},
                   {"gravity", Tensor({2}, {0.5, -9.8})},
                   {"damping", Tensor(0.5)},

@@ -9,6 +9,7 @@
 #include "core/bulk/link_tables.h"
 #include "core/simulators/rigid/islands.h"
 #include "core/simulators/rigid/schema.h"
+#include "core/simulators/rigid/step_limit.h"
 #include "core/step/control.h"
 
 namespace pullback::rigid {
@@ -86,11 +87,61 @@ void AddArrays(int64_t boxes, int64_t links, bulk::Plan& plan) {
                                        {kRestLength, "rest_length", 1},
                                        {kStiffness, "stiffness", 1},
                                        {kGain, "actuation_gain", 1},
+                                       {kMotorTorque, "motor_torque", 1},
                                        {kIsJoint, "is_joint", 1}})
     plan.AddInput(id, name, links, rows);
   for (const auto& [id, rows] : {std::pair{kFrameA, 4}, {kFrameB, 4}, {kLoads, 6}, {kJoint, kJointRows}})
     plan.Add(id, Kind::kWork, links, rows);
   plan.Add(kVerdict, Kind::kScratch, boxes, 3);
+}
+
+// The kinds of link on which an input is other than 0. If it is 0 on all, both kinds that the scene has.
+struct LinkKinds {
+  bool springs = false;
+  bool joints = false;
+};
+
+LinkKinds KindsOf(const Problem& problem, const std::string& name) {
+  const int64_t links = problem.sizes.at("A");
+  const BoundInput& input = problem.inputs.at(name);
+  LinkKinds all;
+  LinkKinds set;
+  for (int64_t member = 0;
+       member < (input.batched || problem.inputs.at("is_joint").batched ? problem.members : 1); ++member) {
+    const FullValues is_joint = problem.ValuesOf("is_joint", member);
+    const FullValues values(input, member);
+    for (int64_t i = 0; links > 0 && i < std::max(links, std::ssize(input.OfMember(member))); ++i) {
+      const auto kind = is_joint[i % links] > 0 ? &LinkKinds::joints : &LinkKinds::springs;
+      all.*kind = true;
+      set.*kind = set.*kind || values[i] != 0;
+    }
+  }
+  return set.springs || set.joints ? set : all;
+}
+
+InertInputs InertLinkInputs(const Problem& problem) {
+  const auto acts = [&](const char* name, bool LinkKinds::* kind) {
+    return problem.inputs.at(name).given && KindsOf(problem, name).*kind;
+  };
+  const bool drives_springs =
+      acts("actuation_gain", &LinkKinds::springs) && problem.inputs.at("stiffness").given;
+  const bool drives_joints = acts("motor_torque", &LinkKinds::joints);
+  const std::string cure =
+      "give springs an inputs.actuation_gain and a stiffness, and joints an inputs.motor_torque";
+  InertInputs inert =
+      InertControl(problem, drives_springs || drives_joints ? "" : "no link has an actuator; " + cure);
+  const LinkKinds driven = KindsOf(problem, "actuation");
+  if (!(driven.springs && drives_springs) && !(driven.joints && drives_joints))
+    inert["actuation"] = {"no link that it drives has an actuator; " + cure};
+  if (!KindsOf(problem, "actuation_gain").springs)
+    inert["actuation_gain"] = {"it is on no spring; give joints an inputs.motor_torque"};
+  if (!KindsOf(problem, "motor_torque").joints)
+    inert["motor_torque"] = {"it is on no joint; set inputs.is_joint"};
+  if (problem.sizes.at("A") > 0 && problem.inputs.at("is_joint").values.IsWithin(1, 1)) {
+    for (const char* const name : {"stiffness", "rest_length"})
+      inert[name] = {"every link is a joint, which is rigid; set inputs.is_joint to 0 for a spring"};
+  }
+  return inert;
 }
 
 class Rigid : public bulk::BulkSimulator {
@@ -107,6 +158,19 @@ class Rigid : public bulk::BulkSimulator {
                       "solver_iterations");
     }
     return CheckControl(problem, bulk::SensorCount(problem.sizes.at("B"), 6, 2));
+  }
+
+  InertInputs FindInertInputs(const Problem& problem) const override {
+    InertInputs inert = InertLinkInputs(problem);
+    if (SettingsOf(problem).has_ground) return inert;
+    const std::string why = "settings.ground is none; set that to coulomb";
+    inert.insert(
+        {{"ground_height", {why, InertInput::kAlways}}, {"friction", {why}}, {"restitution", {why}}});
+    return inert;
+  }
+
+  const StepLimit* StepLimitOf(const Problem& problem) const override {
+    return problem.sizes.at("A") > 0 ? &SpringStepLimit() : nullptr;
   }
 
  private:

@@ -50,7 +50,7 @@ struct Equations {
   template <class Group>
   static PULLBACK_KERNEL auto Nodes(const Group& g, const bulk::Rows<double, D> x) {
     return bulk::Join(Velocities(g), x, g.template Get<D>(kLoad), g.Get(kMass), g.Get(kPinned),
-                      g.template Get<D>(kGravity), GroundOf(g), Method(g));
+                      g.template Get<D>(kGravity), GroundOf(g), g.Get(kFriction), Method(g));
   }
 };
 

@@ -79,18 +79,37 @@ Vec<D> Pull(Vec<D> d, Vec<4> spring) {
   return Spring(spring).Pull(kPotential, d);
 }
 
-// kSoft stands for kNoGround too.
+// Coulomb friction from a push along axis 1 that changes the speed by `push`.
+template <int D>
+Vec<D> Rub(const Vec<D>& v, Sym friction, Sym push) {
+  return Slow(v - Up<D>(v[1]), friction * push) + Up<D>(v[1]);
+}
+
+// The velocity at a step's end, if the ground is met after `share` of the step. The velocity at the impact
+// moves with its time, which gives the gradient its jump. A node that would then sink is held.
+template <int D>
+Vec<D> Bounce(const Vec<D>& start, const Vec<D>& end, Sym share, Sym friction, Sym restitution) {
+  const auto stop = [&](const Vec<D>& v, Sym factor) {
+    const Sym push = Select(v[1] < 0, -factor * v[1], 0);
+    return Rub(v + Up<D>(push), friction, push);
+  };
+  const Vec<D> kick = end - start;
+  return stop(stop(start + share * kick, 1 + restitution) + (1 - share) * kick, 1);
+}
+
 template <int D, springs::Ground kGround>
 Vec<2 * D> Move(Vec<D> x, Vec<D> v, Vec<D> load, Vec<2> mobility, Vec<D> gravity, Vec<3> ground, Sym friction,
                 Sym restitution, Sym dt) {
-  const Vec<D> force = Up<D>(kGround == kSoft ? ground[2] * Depth(x[1], ground) : 0) - load;
-  const Vec<D> w = mobility[0] * v + Select(mobility[1] > 0, dt, 0) * (gravity + mobility[1] * force);
+  const Sym push = kGround == kSoft ? ground[2] * Depth(x[1], ground) : 0;
+  Vec<D> w =
+      mobility[0] * v + Select(mobility[1] > 0, dt, 0) * (gravity + mobility[1] * (Up<D>(push) - load));
+  if (kGround == kSoft) w = Select(Skippable(push > 0), Rub(w, friction, dt * mobility[1] * push), w);
   const Vec<2 * D> flown = Join(x + dt * w, w);
-  if (kGround == kSoft) return flown;
+  if (kGround == kNoGround || kGround == kSoft) return flown;
 
   const Condition hits = Skippable(w[1] < 0 && flown[1] < ground[1]);
   const Sym time = Select(x[1] >= ground[1], (ground[1] - x[1]) / w[1], 0);
-  const Vec<D> u = kGround == kCoulomb ? Rebound(w, Up<D>(1), restitution, 0, friction) : Vec<D>{};
+  const Vec<D> u = kGround == kCoulomb ? Bounce(v, w, time / dt, friction, restitution) : Vec<D>{};
   return Select(hits, Join(x + time * w + (dt - time) * u, u), flown);
 }
 
@@ -113,15 +132,26 @@ Vec<D> StepPull(Vec<D> change, Vec<D> d, Vec<4> spring) {
   return Spring(spring).Pull(kPotential, kIntegrator, d, d + change);
 }
 
+// A soft ground's friction, as the momentum that it takes for each unit of u. Its push and the sliding speed
+// are those of the step's start, so the drag is linear in u. A node that friction can hold creeps by a
+// thousandth of the speed that it takes in a step.
+template <int D>
+Sym Drag(const Vec<D>& w, Sym y, Sym mass, const Vec<3>& ground, Sym friction, Sym dt) {
+  const Sym impulse = friction * dt * ground[2] * Depth(y, ground);
+  const Sym speed = Norm(w - Up<D>(w[1])) + 1e-3 * impulse / mass;
+  return Select(Skippable(Depth(y, ground) > 0) && speed > 0, impulse / speed, 0);
+}
+
 // The momentum that a node lacks or has too much of.
 template <int D>
 Vec<D> Residual(Vec<D> u, Vec<D> w, Vec<D> x, Vec<D> load, Sym mass, Sym pinned, Vec<D> gravity,
-                Vec<3> ground, Sym integrator, Sym dt) {
+                Vec<3> ground, Sym friction, Sym integrator, Sym dt) {
   const Sym rise = Shift(u, w, integrator, dt)[1];
   const auto depth = [&](double part) { return Depth(x[1] + part * rise, ground); };
   const Sym push = ground[2] * Select(Equal(integrator, kBackwardEuler), depth(1),
                                       (1.0 / 6) * (depth(0) + 4 * depth(0.5) + depth(1)));
-  return Select(pinned > 0, mass * u, mass * (u - w - dt * gravity) + dt * (load - Up<D>(push)));
+  const Vec<D> rubbing = Drag(w, x[1], mass, ground, friction, dt) * (u - Up<D>(u[1]));
+  return Select(pinned > 0, mass * u, mass * (u - w - dt * gravity) + dt * (load - Up<D>(push)) + rubbing);
 }
 
 template <int D>
@@ -157,9 +187,9 @@ Vec<D * D> Block(Vec<D> change, Vec<D> d, Vec<4> spring, Sym dt) {
 // `inertia` adds that many times the mass.
 template <int D>
 Vec<D> Diagonal(Vec<D> u, Vec<D> w, Vec<D> x, Vec<D> load, Sym mass, Sym pinned, Vec<D> gravity,
-                Vec<3> ground, Sym integrator, Sym dt, Sym inertia) {
+                Vec<3> ground, Sym friction, Sym integrator, Sym dt, Sym inertia) {
   const Mat<D> derivative =
-      Derivative(Residual(u, w, x, load, mass, pinned, gravity, ground, integrator, dt), u);
+      Derivative(Residual(u, w, x, load, mass, pinned, gravity, ground, friction, integrator, dt), u);
   return Vec<D>::Of([&](int i) { return derivative(i, i) + inertia * mass; });
 }
 
@@ -180,7 +210,8 @@ void AddFunctions(std::vector<TracedFunction>& functions) {
   AddSprings<D, kStvk, kBackwardEuler, kAvf, kDiscreteGradient>(functions);
   functions.insert(functions.end(),
                    {Function("SpringEnergy", D, SpringEnergy<D>), Function("NodeEnergy", D, NodeEnergy<D>),
-                    Function("Move", {D, kSoft}, Move<D, kSoft>).Inlined(),
+                    Function("Move", {D, kNoGround}, Move<D, kNoGround>).Inlined(),
+                    Function("Move", {D, kSoft}, Move<D, kSoft>),
                     Function("Move", {D, kSticky}, Move<D, kSticky>).Inlined(),
                     Function("Move", {D, kCoulomb}, Move<D, kCoulomb>), Function("Damp", D, Damp<D>),
                     Function("Shift", D, Shift<D>), Function("Residual", D, Residual<D>),

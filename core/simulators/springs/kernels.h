@@ -25,10 +25,27 @@ struct Explicit : Network<D> {
     p.InOrder([&] { p.Spread(EdgesOf(p), states.from.template Part<D>(0), span); },
               [&] { bulk::Switch<kHookean, kStvk>(settings.potential, pull_by); },
               [&] { p.Collect(EdgesOf(p), pull, load); },
-              [&] {
-                bulk::Switch<kSoft, kSticky, kCoulomb>(settings.ground == kNoGround ? kSoft : settings.ground,
-                                                       move_on);
-              });
+              [&] { bulk::Switch<kNoGround, kSoft, kSticky, kCoulomb>(settings.ground, move_on); });
+    if (settings.watches_ground && states.to.value != nullptr) RequireStableGround(p, states);
+  }
+
+ private:
+  // A node that such a ground throws back is in it for one step alone, so no later check would see the cause.
+  template <class Crew, class States>
+  static PULLBACK_STAGE void RequireStableGround(const bulk::Group<Crew>& group, const States& states) {
+    const auto y = states.from.Part(1);
+    const auto mobility = group.template Get<2>(kMobility);
+    const int lanes = group.scene().lanes;
+    const double dt = group.scene().dt;
+    Crew::For(lanes, [&](int lane) {
+      for (int64_t node = 0; node < y.elements; ++node) {
+        const int64_t at = node * lanes + lane;
+        const double rate_squared = group.Get(kGroundStiffness).value[at] * mobility.Part(1).value[at];
+        if (y.value[at] < group.Get(kGroundHeight).value[at] &&
+            rate_squared * dt * dt > 2 * (1 + mobility.value[at]))
+          return group.Report(lane, {bulk::FaultKind::kStep, 0, node, states.step, rate_squared});
+      }
+    });
   }
 };
 

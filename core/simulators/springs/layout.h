@@ -104,6 +104,7 @@ struct Settings {
   int max_iterations;
   double tolerance;
   bool rounds_state;     // To float32.
+  bool watches_ground;   // It may be too stiff for a stable step.
   DirectSolver* direct;  // Null if all solves are matrix-free.
 };
 

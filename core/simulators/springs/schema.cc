@@ -29,6 +29,7 @@ Schema MakeSchema() {
       {.name = "linear_solver", .type = SettingType::kChoice, .default_value = std::string("auto"),
        .choices = {"auto", "direct", "iterative"},
        .help = "On the CPU: sparse factorisations, matrix-free iterations, or whichever is cheaper."},
+      AllowUnstableSetting(),
   });
   schema.inputs = {
       {.name = "x", .leading = {"N"}, .own = {"D"}, .default_kind = Default::kRequired, .state = true,
@@ -48,7 +49,7 @@ Schema MakeSchema() {
       {.name = "gravity", .own = {"D"}, .unit = "length/time^2", .help = "The acceleration of free fall."},
       {.name = "damping", .range = kNotNegative, .unit = "1/time", .help = "The rate at which velocities decay."},
       {.name = "ground_height", .unit = "length", .help = "Where the ground is, along axis 1."},
-      {.name = "friction", .range = kNotNegative, .help = "The coefficient of a coulomb ground."},
+      {.name = "friction", .range = kNotNegative, .help = "The Coulomb coefficient of a coulomb or a soft ground."},
       {.name = "restitution", .range = {0, 1}, .help = "The share of its normal speed that a coulomb ground returns."},
       {.name = "ground_stiffness", .range = kNotNegative, .unit = "force/length",
        .help = "Required with a soft ground."},
@@ -72,6 +73,7 @@ std::vector<Scene> MakeSampleScenes() {
   std::vector<Scene> scenes;
   for (const Variant& variant : {Variant{2, "symplectic_euler", "hookean", "sticky"},
                                  {3, "symplectic_euler", "stvk", "coulomb"},
+                                 {3, "symplectic_euler", "hookean", "soft"},
                                  {2, "backward_euler", "stvk", "none"},
                                  {3, "avf", "stvk", "soft"},
                                  {2, "discrete_gradient", "hookean", "soft"}}) {
@@ -99,11 +101,11 @@ std::vector<Scene> MakeSampleScenes() {
                     {"stiffness", random.Uniform({6}, 5, 15)},
                     {"actuation_gain", Tensor(0.2)},
                     {"gravity", dimensions == 2 ? Tensor({2}, {0.5, -4}) : Tensor({3}, {0.5, -4, 0.3})},
-                    {"damping", Tensor(0.5)},
-                    {"ground_height", Tensor(0.1)},
-                    {"friction", Tensor(0.1)},
-                    {"restitution", Tensor(0.5)},
-                    {"ground_stiffness", Tensor(200)}};
+                    {"damping", Tensor(0.5)}};
+    if (variant.ground != "none") scene.inputs["ground_height"] = Tensor(0.1);
+    if (variant.ground == "soft" || variant.ground == "coulomb") scene.inputs["friction"] = Tensor(0.1);
+    if (variant.ground == "coulomb") scene.inputs["restitution"] = Tensor(0.5);
+    if (variant.ground == "soft") scene.inputs["ground_stiffness"] = Tensor(200);
     AddSampleControl(scene, 6, 11 * dimensions, random);
   }
   return scenes;

@@ -10,6 +10,7 @@
 #include "core/simulators/springs/direct_solver.h"
 #include "core/simulators/springs/layout.h"
 #include "core/simulators/springs/schema.h"
+#include "core/simulators/springs/step_limit.h"
 #include "core/step/control.h"
 
 namespace pullback::springs {
@@ -61,7 +62,19 @@ int32_t CrewThreads(const Problem& problem, bool implicit) {
   return static_cast<int32_t>(std::min<uint64_t>(std::bit_ceil<uint64_t>(wanted), kLargestCrew));
 }
 
-std::string DescribeFault(const bulk::Fault& fault) {
+std::string DescribeExplicitFault(const bulk::Fault& fault) {
+  return absl::StrCat("node ", fault.element,
+                      " meets a ground_stiffness that is too great for its mass and dt");
+}
+
+bool GroundMayBeTooStiff(const Problem& problem) {
+  if (problem.Choice("ground") != "soft" || problem.Flag("allow_unstable")) return false;
+  const double dt = problem.Number("dt");
+  return std::ranges::max(problem.inputs.at("ground_stiffness").values.values()) * dt * dt >
+         2 * std::ranges::min(problem.inputs.at("mass").values.values());
+}
+
+std::string DescribeImplicitFault(const bulk::Fault& fault) {
   if (fault.kind == bulk::FaultKind::kStepDerivative) {
     return absl::StrCat(
         "the step's Jacobian is singular or nearly so: the solve for its derivative leaves a relative "
@@ -91,6 +104,23 @@ class Springs : public bulk::BulkSimulator {
     return CheckControl(problem, bulk::SensorCount(nodes, 2 * problem.sizes.at("D"), problem.sizes.at("D")));
   }
 
+  InertInputs FindInertInputs(const Problem& problem) const override {
+    InertInputs inert = InertControl(problem, problem.inputs.at("actuation_gain").given
+                                                  ? ""
+                                                  : "there is no inputs.actuation_gain; give one");
+    const auto ground = problem.Chosen<Ground>("ground");
+    const std::string why = "settings.ground is " + problem.Choice("ground") + "; set that to ";
+    if (ground == kNoGround) inert["ground_height"] = {why + "coulomb, sticky or soft", InertInput::kAlways};
+    if (ground != kCoulomb && ground != kSoft) inert["friction"] = {why + "coulomb or soft"};
+    if (ground != kCoulomb) inert["restitution"] = {why + "coulomb"};
+    if (ground != kSoft) inert["ground_stiffness"] = {why + "soft"};
+    return inert;
+  }
+
+  const StepLimit* StepLimitOf(const Problem& problem) const override {
+    return problem.Chosen<Integrator>("integrator") == kSymplecticEuler ? &ExplicitStepLimit() : nullptr;
+  }
+
  private:
   bulk::Plan MakePlan(const Problem& problem, const Device& device) const override {
     const int dimensions = static_cast<int>(problem.sizes.at("D"));
@@ -100,7 +130,8 @@ class Springs : public bulk::BulkSimulator {
                       problem.Chosen<Ground>("ground"),
                       static_cast<int>(problem.Count("max_iterations")),
                       problem.Number("tolerance"),
-                      problem.dtype() == DType::kFloat32};
+                      problem.dtype() == DType::kFloat32,
+                      GroundMayBeTooStiff(problem)};
     const bool implicit = settings.integrator != kSymplecticEuler;
     bulk::Plan plan{
         .kernel = absl::StrCat("springs.", implicit ? "Implicit" : "Explicit", dimensions, "d"),
@@ -110,7 +141,7 @@ class Springs : public bulk::BulkSimulator {
         .elements = nodes,
         .element_name = "node",
         .advice = implicit ? "" : "; a smaller dt or an implicit integrator may keep the springs stable",
-        .describe = DescribeFault,
+        .describe = implicit ? DescribeImplicitFault : DescribeExplicitFault,
         .centred_rows = dimensions,
         .step_work = (nodes + problem.sizes.at("A")) * (implicit ? 100 : 1),
         .crew_threads = CrewThreads(problem, implicit)};

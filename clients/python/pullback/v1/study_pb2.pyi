@@ -12,6 +12,9 @@ METHOD_ADAM: Method
 METHOD_GRADIENT_DESCENT: Method
 METHOD_LBFGS: Method
 METHOD_UNSPECIFIED: Method
+SCALE_LINEAR: Scale
+SCALE_LOG: Scale
+SCALE_UNSPECIFIED: Scale
 TERM_KIND_EXPRESSION: TermKind
 TERM_KIND_LINEAR: TermKind
 TERM_KIND_SQUARED_DISTANCE: TermKind
@@ -124,19 +127,24 @@ class Term(_message.Message):
     def __init__(self, kind: _Optional[_Union[TermKind, str]] = ..., output: _Optional[str] = ..., input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., mean: bool = ..., frames: _Optional[_Iterable[int]] = ..., every: _Optional[int] = ..., weight: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., target: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., expression: _Optional[str] = ..., target_input: _Optional[str] = ..., target_column: _Optional[int] = ...) -> None: ...
 
 class Variable(_message.Message):
-    __slots__ = ["elements", "input", "lower", "upper"]
+    __slots__ = ["elements", "input", "lower", "scale", "upper"]
     ELEMENTS_FIELD_NUMBER: _ClassVar[int]
     INPUT_FIELD_NUMBER: _ClassVar[int]
     LOWER_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
     UPPER_FIELD_NUMBER: _ClassVar[int]
     elements: _containers.RepeatedScalarFieldContainer[int]
     input: str
     lower: _tensor_pb2.Tensor
+    scale: Scale
     upper: _tensor_pb2.Tensor
-    def __init__(self, input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., lower: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    def __init__(self, input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., lower: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., scale: _Optional[_Union[Scale, str]] = ...) -> None: ...
 
 class TermKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
 
 class Method(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class Scale(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -602,7 +602,7 @@ export type GetSessionRequest = Message<"pullback.v1.GetSessionRequest"> & {
   currentState: boolean;
 
   /**
-   * Returns tensors in `values`, as long as the response stays under 1 MiB.
+   * Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
    *
    * @generated from field: bool plain_numbers = 14;
    */
@@ -1231,7 +1231,7 @@ export type VjpRequest = Message<"pullback.v1.VjpRequest"> & {
   deleteTape: boolean;
 
   /**
-   * Returns tensors in `values`, as long as the response stays under 1 MiB.
+   * Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
    *
    * @generated from field: bool plain_numbers = 14;
    */
@@ -1330,7 +1330,7 @@ export type JvpRequest = Message<"pullback.v1.JvpRequest"> & {
   directions: bigint;
 
   /**
-   * Returns tensors in `values`, as long as the response stays under 1 MiB.
+   * Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
    *
    * @generated from field: bool plain_numbers = 14;
    */
@@ -1435,7 +1435,7 @@ export type JacobianRequest = Message<"pullback.v1.JacobianRequest"> & {
   mode: JacobianMode;
 
   /**
-   * Returns tensors in `values`, as long as the response stays under 1 MiB.
+   * Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
    *
    * @generated from field: bool plain_numbers = 14;
    */
@@ -1887,7 +1887,7 @@ export type EvaluateRequest = Message<"pullback.v1.EvaluateRequest"> & {
   noOutputs: boolean;
 
   /**
-   * Returns tensors in `values`, as long as the response stays under 1 MiB.
+   * Returns tensors in `values`, and sends no attachment. A response may then hold at most 64 MiB.
    *
    * @generated from field: bool plain_numbers = 14;
    */

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file pullback/v1/study.proto.
  */
 export const file_pullback_v1_study: GenFile = /*@__PURE__*/
-  fileDesc("ChdwdWxsYmFjay92MS9zdHVkeS5wcm90bxILcHVsbGJhY2sudjEilAIKBFRlcm0SIwoEa2luZBgBIAEoDjIVLnB1bGxiYWNrLnYxLlRlcm1LaW5kEg4KBm91dHB1dBgCIAEoCRINCgVpbnB1dBgDIAEoCRIQCghlbGVtZW50cxgEIAMoAxIMCgRtZWFuGAUgASgIEg4KBmZyYW1lcxgGIAMoAxINCgVldmVyeRgHIAEoAxIjCgZ3ZWlnaHQYCCABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISIwoGdGFyZ2V0GAkgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEhIKCmV4cHJlc3Npb24YCiABKAkSFAoMdGFyZ2V0X2lucHV0GAsgASgJEhUKDXRhcmdldF9jb2x1bW4YDCABKAMicwoIVmFyaWFibGUSDQoFaW5wdXQYASABKAkSEAoIZWxlbWVudHMYAiADKAMSIgoFbG93ZXIYAyABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISIgoFdXBwZXIYBCABKAsyEy5wdWxsYmFjay52MS5UZW5zb3IitwIKCU9wdGltaXplchIjCgZtZXRob2QYASABKA4yEy5wdWxsYmFjay52MS5NZXRob2QSKAoJdmFyaWFibGVzGAIgAygLMhUucHVsbGJhY2sudjEuVmFyaWFibGUSFwoKaXRlcmF0aW9ucxgDIAEoA0gAiAEBEhoKDWxlYXJuaW5nX3JhdGUYBCABKAFIAYgBARIWCgljbGlwX25vcm0YBSABKAFIAogBARIRCgl0b2xlcmFuY2UYBiABKAESEgoFYmV0YTEYByABKAFIA4gBARISCgViZXRhMhgIIAEoAUgEiAEBEhAKCHJlc2FtcGxlGAkgAygJQg0KC19pdGVyYXRpb25zQhAKDl9sZWFybmluZ19yYXRlQgwKCl9jbGlwX25vcm1CCAoGX2JldGExQggKBl9iZXRhMiKsAwoIUHJvZ3Jlc3MSEQoJaXRlcmF0aW9uGAEgASgDEgwKBGxvc3MYAiABKAESFQoNZ3JhZGllbnRfbm9ybRgDIAEoARIRCgliZXN0X2xvc3MYBCABKAESFgoOYmVzdF9pdGVyYXRpb24YBSABKAMSOgoLYmVzdF9pbnB1dHMYBiADKAsyJS5wdWxsYmFjay52MS5Qcm9ncmVzcy5CZXN0SW5wdXRzRW50cnkSOAoKYmVzdF9iYXRjaBgHIAMoCzIkLnB1bGxiYWNrLnYxLlByb2dyZXNzLkJlc3RCYXRjaEVudHJ5EhMKC3N0b3BfcmVhc29uGAggASgJEiMKBnJlcG9ydBgJIAEoCzITLnB1bGxiYWNrLnYxLlJlcG9ydBpGCg9CZXN0SW5wdXRzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yOgI4ARpFCg5CZXN0QmF0Y2hFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3I6AjgBIpwBChJHcmFkaWVudENvbXBhcmlzb24SDQoFaW5wdXQYASABKAkSCwoDdmpwGAIgASgBEgsKA2p2cBgDIAEoARIZChFmaW5pdGVfZGlmZmVyZW5jZRgEIAEoARIMCgRzdGVwGAUgASgBEg0KBWVycm9yGAYgASgBEg4KBnBhc3NlZBgHIAEoCBIVCg1kaXNjb250aW51b3VzGAggASgIKnUKCFRlcm1LaW5kEhkKFVRFUk1fS0lORF9VTlNQRUNJRklFRBAAEhQKEFRFUk1fS0lORF9MSU5FQVIQARIeChpURVJNX0tJTkRfU1FVQVJFRF9ESVNUQU5DRRACEhgKFFRFUk1fS0lORF9FWFBSRVNTSU9OEAMqYAoGTWV0aG9kEhYKEk1FVEhPRF9VTlNQRUNJRklFRBAAEg8KC01FVEhPRF9BREFNEAESGwoXTUVUSE9EX0dSQURJRU5UX0RFU0NFTlQQAhIQCgxNRVRIT0RfTEJGR1MQA2IGcHJvdG8z", [file_pullback_v1_report, file_pullback_v1_tensor]);
+  fileDesc("ChdwdWxsYmFjay92MS9zdHVkeS5wcm90bxILcHVsbGJhY2sudjEilAIKBFRlcm0SIwoEa2luZBgBIAEoDjIVLnB1bGxiYWNrLnYxLlRlcm1LaW5kEg4KBm91dHB1dBgCIAEoCRINCgVpbnB1dBgDIAEoCRIQCghlbGVtZW50cxgEIAMoAxIMCgRtZWFuGAUgASgIEg4KBmZyYW1lcxgGIAMoAxINCgVldmVyeRgHIAEoAxIjCgZ3ZWlnaHQYCCABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISIwoGdGFyZ2V0GAkgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEhIKCmV4cHJlc3Npb24YCiABKAkSFAoMdGFyZ2V0X2lucHV0GAsgASgJEhUKDXRhcmdldF9jb2x1bW4YDCABKAMilgEKCFZhcmlhYmxlEg0KBWlucHV0GAEgASgJEhAKCGVsZW1lbnRzGAIgAygDEiIKBWxvd2VyGAMgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEiIKBXVwcGVyGAQgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEiEKBXNjYWxlGAUgASgOMhIucHVsbGJhY2sudjEuU2NhbGUitwIKCU9wdGltaXplchIjCgZtZXRob2QYASABKA4yEy5wdWxsYmFjay52MS5NZXRob2QSKAoJdmFyaWFibGVzGAIgAygLMhUucHVsbGJhY2sudjEuVmFyaWFibGUSFwoKaXRlcmF0aW9ucxgDIAEoA0gAiAEBEhoKDWxlYXJuaW5nX3JhdGUYBCABKAFIAYgBARIWCgljbGlwX25vcm0YBSABKAFIAogBARIRCgl0b2xlcmFuY2UYBiABKAESEgoFYmV0YTEYByABKAFIA4gBARISCgViZXRhMhgIIAEoAUgEiAEBEhAKCHJlc2FtcGxlGAkgAygJQg0KC19pdGVyYXRpb25zQhAKDl9sZWFybmluZ19yYXRlQgwKCl9jbGlwX25vcm1CCAoGX2JldGExQggKBl9iZXRhMiKsAwoIUHJvZ3Jlc3MSEQoJaXRlcmF0aW9uGAEgASgDEgwKBGxvc3MYAiABKAESFQoNZ3JhZGllbnRfbm9ybRgDIAEoARIRCgliZXN0X2xvc3MYBCABKAESFgoOYmVzdF9pdGVyYXRpb24YBSABKAMSOgoLYmVzdF9pbnB1dHMYBiADKAsyJS5wdWxsYmFjay52MS5Qcm9ncmVzcy5CZXN0SW5wdXRzRW50cnkSOAoKYmVzdF9iYXRjaBgHIAMoCzIkLnB1bGxiYWNrLnYxLlByb2dyZXNzLkJlc3RCYXRjaEVudHJ5EhMKC3N0b3BfcmVhc29uGAggASgJEiMKBnJlcG9ydBgJIAEoCzITLnB1bGxiYWNrLnYxLlJlcG9ydBpGCg9CZXN0SW5wdXRzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yOgI4ARpFCg5CZXN0QmF0Y2hFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3I6AjgBIpwBChJHcmFkaWVudENvbXBhcmlzb24SDQoFaW5wdXQYASABKAkSCwoDdmpwGAIgASgBEgsKA2p2cBgDIAEoARIZChFmaW5pdGVfZGlmZmVyZW5jZRgEIAEoARIMCgRzdGVwGAUgASgBEg0KBWVycm9yGAYgASgBEg4KBnBhc3NlZBgHIAEoCBIVCg1kaXNjb250aW51b3VzGAggASgIKnUKCFRlcm1LaW5kEhkKFVRFUk1fS0lORF9VTlNQRUNJRklFRBAAEhQKEFRFUk1fS0lORF9MSU5FQVIQARIeChpURVJNX0tJTkRfU1FVQVJFRF9ESVNUQU5DRRACEhgKFFRFUk1fS0lORF9FWFBSRVNTSU9OEAMqYAoGTWV0aG9kEhYKEk1FVEhPRF9VTlNQRUNJRklFRBAAEg8KC01FVEhPRF9BREFNEAESGwoXTUVUSE9EX0dSQURJRU5UX0RFU0NFTlQQAhIQCgxNRVRIT0RfTEJGR1MQAyo/CgVTY2FsZRIVChFTQ0FMRV9VTlNQRUNJRklFRBAAEhAKDFNDQUxFX0xJTkVBUhABEg0KCVNDQUxFX0xPRxACYgZwcm90bzM", [file_pullback_v1_report, file_pullback_v1_tensor]);
 
 /**
  * One term of an objective. The loss is the sum of the terms, over all members of a batch.
@@ -148,6 +148,13 @@ export type Variable = Message<"pullback.v1.Variable"> & {
    * @generated from field: pullback.v1.Tensor upper = 4;
    */
   upper?: Tensor | undefined;
+
+  /**
+   * The coordinate that steps, `learning_rate` and the gradient's length refer to. Bounds are on the value.
+   *
+   * @generated from field: pullback.v1.Scale scale = 5;
+   */
+  scale: Scale;
 };
 
 /**
@@ -185,7 +192,8 @@ export type Optimizer = Message<"pullback.v1.Optimizer"> & {
   iterations?: bigint | undefined;
 
   /**
-   * The rate of Adam and gradient descent, and the length of the first L-BFGS step; 0.01 if not set.
+   * The rate of Adam and gradient descent, and the length of the first L-BFGS step. If it is not set, steps follow
+   * each variable's own size.
    *
    * @generated from field: optional double learning_rate = 4;
    */
@@ -466,4 +474,38 @@ export enum Method {
  */
 export const MethodSchema: GenEnum<Method> = /*@__PURE__*/
   enumDesc(file_pullback_v1_study, 1);
+
+/**
+ * The coordinate in which an optimiser moves a variable.
+ *
+ * @generated from enum pullback.v1.Scale
+ */
+export enum Scale {
+  /**
+   * Linear.
+   *
+   * @generated from enum value: SCALE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The value itself.
+   *
+   * @generated from enum value: SCALE_LINEAR = 1;
+   */
+  LINEAR = 1,
+
+  /**
+   * Its logarithm, so steps are factors. The value must start above 0, and stays there.
+   *
+   * @generated from enum value: SCALE_LOG = 2;
+   */
+  LOG = 2,
+}
+
+/**
+ * Describes the enum pullback.v1.Scale.
+ */
+export const ScaleSchema: GenEnum<Scale> = /*@__PURE__*/
+  enumDesc(file_pullback_v1_study, 2);
 

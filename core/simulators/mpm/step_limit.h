@@ -1,0 +1,12 @@
+#ifndef PULLBACK_CORE_SIMULATORS_MPM_STEP_LIMIT_H_
+#define PULLBACK_CORE_SIMULATORS_MPM_STEP_LIMIT_H_
+
+#include "core/rollout/simulator.h"
+
+namespace pullback::mpm {
+
+const StepLimit& WaveStepLimit();
+
+}  // namespace pullback::mpm
+
+#endif  // PULLBACK_CORE_SIMULATORS_MPM_STEP_LIMIT_H_
