@@ -71,7 +71,7 @@ absl::StatusOr<TensorMap> Drive::Read(bool frameless, const Pacer& pacer) {
 absl::Status Drive::CheckInput(const std::string& name, const Tensor& values) const {
   const std::string field = "inputs." + name;
   ASSIGN_OR_RETURN(const BoundInput* input, simulation_.FindInput("inputs", name));
-  RETURN_IF_ERROR(simulation_.RequireEffect(field, {name}));
+  RETURN_IF_ERROR(simulation_.RequireEffect("inputs", {name}));
   if (!driven_.contains(name)) {
     return Violates(reason::kInvalidValue, field, "given",
                     "a step may set only the driven inputs: " +

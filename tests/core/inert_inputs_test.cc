@@ -55,7 +55,8 @@ TEST(InertInputs, ADefaultMeansNothingButAGroundsHeightDoes) {
 }
 
 TEST(InertInputs, ActuationOnAJointAloneNeedsAMotor) {
-  const string mixed = kBoxes + "links: [[0, 1], [0, 1]], is_joint: [0, 1], actuation_gain: 1, ";
+  const string mixed =
+      kBoxes + "links: [[0, 1], [0, 1]], is_joint: [0, 1], stiffness: 1, actuation_gain: 1, ";
   EXPECT_EQ(Bind(Make(mixed, "actuation: [1, 0]")).status(), absl::OkStatus());
   ExpectError(Bind(Make(mixed, "actuation: [0, 1]")).status(), reason::kInvalidValue, "motor_torque");
 }

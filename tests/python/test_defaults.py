@@ -110,10 +110,9 @@ def test_all_that_a_session_lists_can_be_sent_back(client):
 
 def test_plain_numbers_fill_a_large_reply(stub):
     height = {"shape": [300, 300], "normal": {"std": 1}}
-    settings = {"fields": {name: {"number_value": 1} for name in ("steps", "dt", "dx")}}
     scene = {
         "simulator": "wave",
-        "settings": settings,
+        "settings": {"steps": 1, "dt": 1, "dx": 1},
         "inputs": {"height": height, "speed": {"values": [0.5]}},
     }
     request = service_pb2.EvaluateRequest(

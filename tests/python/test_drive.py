@@ -161,16 +161,17 @@ def test_members_have_their_own_values_or_share_one(client: pullback.Client) -> 
 
 
 def test_a_member_fails_alone(session: pullback.Session) -> None:
+    session.update(inputs={"actuator": 0, "actuation": [0]})
     before, batch = session.info(), {"v": [[1, 0], TOO_FAST]}
     with fails(grpc.StatusCode.FAILED_PRECONDITION, "member 1 failed"), session.drive(batch=batch) as loop:
         loop.step()
         loop.step()
     with session.drive(batch=batch, wrt=["v"], allow_failures=True) as loop:
-        loop.step(signal=[])
+        loop.step(actuation=[0])
         assert_close(loop.step()["x"], [[position(2, [1, 0])], [[0, 0]]])
         assert list(loop.failures) == [1]
         loop.back({"x": np.ones((2, 1, 2))})
-        with fails(grpc.StatusCode.FAILED_PRECONDITION, "signal sums over all members"):
+        with fails(grpc.StatusCode.FAILED_PRECONDITION, "actuation sums over all members"):
             loop.back()
     assert session.info() == before
 

@@ -29,7 +29,11 @@ export function isOnThisMachine(address: string): boolean {
   return /^(unix:.*|(dns:\/\/\/)?(localhost|127(\.\d{1,3}){3}|\[::1\]):\d+)$/i.test(address);
 }
 
-export function refusePlaintextToken(address: string, credentials: grpc.ChannelCredentials, token = ""): void {
+export function refusePlaintextToken(
+  address: string,
+  credentials: grpc.ChannelCredentials,
+  token = "",
+): void {
   if (!token.trim() || credentials._isSecure() || isOnThisMachine(address)) return;
   throw new PullbackError(
     Code.INVALID_ARGUMENT,

@@ -47,7 +47,14 @@ export interface Evaluation extends VjpResult {
 /** Fails unless a Pullback server answers at `address`. */
 export async function connect(
   address: string,
-  { signal, token, allowPlaintextToken, tls, credentials = credentialsOf(tls), channelOptions }: ConnectOptions = {},
+  {
+    signal,
+    token,
+    allowPlaintextToken,
+    tls,
+    credentials = credentialsOf(tls),
+    channelOptions,
+  }: ConnectOptions = {},
 ): Promise<Client> {
   if (!allowPlaintextToken) refusePlaintextToken(address, credentials, token);
   const client = new Client(new Connection(address, credentials, metadataOf(token), channelOptions));

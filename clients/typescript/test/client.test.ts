@@ -114,7 +114,10 @@ test("a broken response is data loss, and a stopped server is unavailable", asyn
 test("a token leaves the machine in clear text only if that is allowed", async () => {
   // This name reaches the loopback server, but a client cannot know that.
   const elsewhere = `ipv4:${address}`;
-  await assert.rejects(connect(elsewhere, { token: "secret" }), { code: Code.INVALID_ARGUMENT, field: "token" });
+  await assert.rejects(connect(elsewhere, { token: "secret" }), {
+    code: Code.INVALID_ARGUMENT,
+    field: "token",
+  });
   await (await connect(elsewhere, { token: "secret", allowPlaintextToken: true })).close();
   await (await connect(address, { token: "secret" })).close();
 });

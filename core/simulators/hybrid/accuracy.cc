@@ -62,6 +62,7 @@ double Navigator::ScaleOf(int component, int lane) const {
 // Of the state, or from `first` on of the probe, as a multiple of what is allowed. It is NaN if a term is.
 double Navigator::ErrorOf(const Lanes* z, int lane, int first) {
   const double length = trial_.at[lane];
+  const bool is_instant = length <= 1e3 * Resolution(z, lane);
   double most = 0;
   for (int i = first; i < first + size(); ++i) {
     double sum = 0;
@@ -70,6 +71,12 @@ double Navigator::ErrorOf(const Lanes* z, int lane, int first) {
     const double error = std::abs(length * sum);
     const double end = probed_.end()[i].at[lane];
     if (!std::isfinite(error + end)) return NAN;
+    // A state may run out in a finite time, as a tank does, and the clock can then come no nearer.
+    const double start = probed_.point(0)[i].at[lane];
+    if (is_instant) {
+      const double drop = -std::copysign(length, start) * probed_.slope(0)[i].at[lane];
+      if (std::abs(end) <= std::max(std::abs(start), drop)) continue;
+    }
     double allowed = settings_.tolerance * ScaleOf(i, lane) + settings_.absolute_tolerance;
     const double end_slope = std::abs(probed_.end_slope()[i].at[lane]);
     // The terms at the end of a step that has run wild are huge, and no excuse.
@@ -79,10 +86,7 @@ double Navigator::ErrorOf(const Lanes* z, int lane, int first) {
       MeasureTerms(z);
       const double noise = events::kRounding * sizes_[i - first].at[lane];
       const bool is_short = length <= Shortest(z, lane);
-      if (is_short && std::abs(probed_.point(0)[i].at[lane]) <= 1e-3 * std::abs(end)) continue;
-      // Or if it runs out in a finite time, as a tank does, and the clock can come no nearer.
-      if (length <= 1e3 * Resolution(z, lane) && std::abs(end) <= std::abs(probed_.point(0)[i].at[lane]))
-        continue;
+      if (is_short && std::abs(start) <= 1e-3 * std::abs(end)) continue;
       if (!is_short || end_slope <= noise) allowed += length * noise;
     }
     most = std::max(most, error / allowed);

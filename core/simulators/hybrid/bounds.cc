@@ -17,6 +17,8 @@ using expression::Interval;
 // How far an inside may move in one step. Tsit5 then integrates the term to about seven digits.
 constexpr double kMostRadians = 0.5;
 constexpr double kMostExponent = 1;
+// At the top of a bell, exp(−u²), the exponent hardly moves, so u is held too.
+constexpr double kMostOfBell = 0.25;
 // An exponential is flat beyond this, for all that the other terms can show.
 constexpr double kFarExponent = 50;
 // From this degree on, a power is as sharp as an exponential.
@@ -66,6 +68,11 @@ std::vector<int> SharpNodes(const Graph& graph, const std::vector<Sym>& varying,
 double SteepnessOfExponent(Interval exponent) {
   const bool is_flat = exponent.smallest() > kFarExponent;
   return is_flat ? 0 : exponent.width() / kMostExponent;
+}
+
+double SteepnessOfBell(Interval exponent) {
+  const bool is_near_top = exponent.high <= 0 && exponent.high > -kFarExponent;
+  return is_near_top ? (std::sqrt(-exponent.low) - std::sqrt(-exponent.high)) / kMostOfBell : 0;
 }
 
 }  // namespace
@@ -173,7 +180,7 @@ double StepBounds::Steepness(const Term& term, const Course* work) {
   switch (term.op) {
     case Op::kSin: case Op::kCos: return a.width() / kMostRadians;
     case Op::kAtan2: return (a.width() + b.width()) / std::max(a.smallest(), b.smallest()) / kMostRadians;
-    case Op::kExp: return SteepnessOfExponent(a);
+    case Op::kExp: return std::max(SteepnessOfExponent(a), SteepnessOfBell(a));
     case Op::kTanh: return SteepnessOfExponent({2 * a.low, 2 * a.high});
     case Op::kMultiply: return of_power({2, 2});
     case Op::kPow: return b.width() > 0 || b.largest() >= kHighPower ? of_power(b) : 0;

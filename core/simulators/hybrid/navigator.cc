@@ -177,6 +177,8 @@ void Navigator::Accept(Lanes* z, int lane, bool jumps) {
   for (int guard = 0; guard < guards(); ++guard) {
     double& peak = history_[guard].peak.at[lane];
     peak = std::fmax(peak, std::abs(at_end_[guard].at[lane]));
+    // A jump may have left the guard at its peak.
+    if (!jumps || guard != own.last_guard) peak = std::fmax(peak, std::abs(at_start_[guard].at[lane]));
   }
   for (int i = 0; i < 2 * guards(); ++i) at_start_[i].at[lane] = at_end_[i].at[lane];
   if (jumps) {
