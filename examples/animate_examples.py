@@ -27,7 +27,7 @@ def stiff_triangle(client: pullback.Client, scene: Scene, path: Path) -> None:
     with client.session(scene) as session:
         for name, style in zip(INTEGRATORS, ["-", "-", "-", ":"], strict=True):
             steps = STEPS_BEFORE_OVERFLOW if name == "symplectic_euler" else scene["settings"]["steps"]
-            settings = {"integrator": name, "steps": steps}
+            settings = {"integrator": name, "steps": steps, "allow_unstable": True}
             runs[name] = session.rollout(settings=settings, outputs=["x", "energy"], frames="all")
             energy = runs[name].outputs["energy"]
             axes.semilogy(energy, style, linewidth=2, label=name)

@@ -90,12 +90,17 @@ absl::Status FillInput(const InputSpec& spec, const std::vector<Box>& boxes, con
 // Gives each particle the volume of its cell and a density of 1, so that the spacing is no part of the
 // material.
 void FillVolumes(const std::vector<Box>& boxes, const Shape& starts, Scene& scene) {
+  const auto cell = [&](size_t i) {
+    const double whole = std::reduce(boxes[i].size.begin(), boxes[i].size.end(), 1.0, std::multiplies());
+    return whole / static_cast<double>(starts[i + 1] - starts[i]);
+  };
+  if (boxes.size() == 1) {
+    scene.inputs["mass"] = scene.inputs["volume"] = Tensor(cell(0));
+    return;
+  }
   std::vector<double> volumes;
   volumes.reserve(starts.back());
-  for (size_t i = 0; i < boxes.size(); ++i) {
-    const double whole = std::reduce(boxes[i].size.begin(), boxes[i].size.end(), 1.0, std::multiplies());
-    volumes.resize(starts[i + 1], whole / static_cast<double>(starts[i + 1] - starts[i]));
-  }
+  for (size_t i = 0; i < boxes.size(); ++i) volumes.resize(starts[i + 1], cell(i));
   scene.inputs["mass"] = scene.inputs["volume"] = Tensor({starts.back()}, std::move(volumes));
 }
 
@@ -139,7 +144,7 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
     return schema.FindInput(name) != nullptr && !names.contains(name) && !scene.inputs.contains(name) &&
            !scene.batch.contains(name);
   });
-  int64_t each = dimensions + (takes_volumes ? 1 : 0);
+  int64_t each = dimensions + (takes_volumes && boxes.size() > 1 ? 1 : 0);
   for (const std::string& name : names)
     each += ElementCount(Shape(schema.FindInput(name)->own.size(), dimensions));
   RETURN_IF_ERROR(CheckSize("boxes", {starts.back(), each}));

@@ -106,8 +106,8 @@ def test_bounds_hold_for_each_member_and_the_session_is_unchanged(session: pullb
     result = session.optimize(objective=HIT_TARGET, optimizer={"method": "lbfgs", "variables": variables})
     assert result.best_inputs == {}
     assert_close(result.best_batch["v"], [[1.5, BEST_THROW[1]]] * 2, 1e-5)
-    # A last iteration that found no descent leaves nothing to keep.
-    before.optimizer_iteration = result.iteration - (result.stop_reason == "no_descent")
+    # A last iteration that found nothing lower leaves nothing to keep.
+    before.optimizer_iteration = result.best_iteration
     assert session.info() == before
 
 

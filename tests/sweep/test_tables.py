@@ -107,7 +107,9 @@ def test_labels_stay_text(cli):
 
 def test_a_reports_rows_can_be_run_again_and_it_replaces_no_other_table(cli):
     first = sweep(cli, CLEAN)
-    assert "no report wrote" in cli.refusal("report", "out", "--csv", "designs.csv")
+    assert "table of designs" in cli.refusal("report", "out", "--csv", "designs.csv")
+    (cli.folder / "other.csv").write_bytes((cli.folder / "designs.csv").read_bytes())
+    assert "no report wrote" in cli.refusal("report", "out", "--csv", "other.csv")
     for _ in range(2):
         cli.run("report", "out", "--csv", "results.csv")
     again = cli.sweep(DROP, "--designs", "results.csv", out="again")

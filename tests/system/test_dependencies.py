@@ -12,11 +12,12 @@ MAY_INCLUDE = {
     "cuda": r"core/(base|exec)/|cuda/|absl/|cuda_runtime",
     "proto": r"proto/|pullback/v1/|absl/|google/",
     "server": r"core/(?!simulators/\w+/)|cuda/cuda_device\.h|server/|proto/|pullback/v1/|absl/|google/"
-    r"|grpc(pp)?/|openssl/|arpa/|prometheus/",
+    r"|grpc(pp)?/|openssl/|prometheus/",
     "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
     "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
 }
-# Unlike the readers, which are installed for users, sweeps are linked only with the server.
+# Unlike the readers, which are installed for users, sweeps and fingerprints are linked only
+# with the server.
 SWEEPS_MAY_INCLUDE = r"|server/digest\.h|core/base/errors\.h|boost/|rapidjson/"
 
 # A folder of the core may include itself, and the folders of earlier rows.
@@ -40,14 +41,16 @@ def includes(folder):
         (path.relative_to(ROOT), header)
         for path in sources
         for mark, header in re.findall(r'#\s*include\s*([<"])(.+?)[">]', path.read_text())
-        if (mark == '"' or re.search("/|^cuda", header)) and not re.match(r"sys/|simulators\.inc", header)
+        if (mark == '"' or re.search("/|^cuda", header))
+        and not re.match(r"sys/|arpa/|simulators\.inc", header)
     ]
 
 
 @pytest.mark.parametrize("folder", MAY_INCLUDE)
 def test_dependencies_run_one_way(folder):
     for path, header in includes(folder):
-        allowed = MAY_INCLUDE[folder] + SWEEPS_MAY_INCLUDE * (path.parent.name == "sweep")
+        has_server = path.parent.name == "sweep" or path == Path("clients/cli/fingerprint.cc")
+        allowed = MAY_INCLUDE[folder] + SWEEPS_MAY_INCLUDE * has_server
         assert re.match(allowed, header) and ".." not in header, f"{path} includes {header}"
 
 
