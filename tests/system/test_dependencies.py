@@ -16,7 +16,7 @@ MAY_INCLUDE = {
     "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
     "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
 }
-# Unlike the readers, which are installed for users, sweeps and fingerprints are linked only
+# Unlike the readers, which are installed for users, sweeps and resumable runs are linked only
 # with the server.
 SWEEPS_MAY_INCLUDE = r"|server/digest\.h|core/base/errors\.h|boost/|rapidjson/"
 
@@ -49,7 +49,7 @@ def includes(folder):
 @pytest.mark.parametrize("folder", MAY_INCLUDE)
 def test_dependencies_run_one_way(folder):
     for path, header in includes(folder):
-        has_server = path.parent.name == "sweep" or path == Path("clients/cli/fingerprint.cc")
+        has_server = path.parent.name == "sweep" or path.name in ("fingerprint.cc", "resumable_run.cc")
         allowed = MAY_INCLUDE[folder] + SWEEPS_MAY_INCLUDE * has_server
         assert re.match(allowed, header) and ".." not in header, f"{path} includes {header}"
 
