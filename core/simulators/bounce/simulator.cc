@@ -113,7 +113,7 @@ class Bounce : public events::EventSimulator {
     EventPlan plan{.kernel = absl::StrCat("bounce.step_", dimensions, "d"),
                    .body_name = "particle",
                    .bodies = problem.sizes.at("N"),
-                   .usual_segments = 2 * settings.logged_impacts,
+                   .usual_segments = std::min<int64_t>(problem.steps(), 2) * settings.logged_impacts,
                    .body_work = 8 + settings.bumps / 4};
     (dimensions == 2 ? PlaceState<2> : PlaceState<3>)(plan);
     plan.SetArray(kRestitution, {"restitution"});
