@@ -35,7 +35,8 @@ struct Scene : SceneValues {
   // Inputs that a session took earlier. They may have no effect now, as when a call tries another ground.
   std::set<std::string> accepted;
 
-  void Apply(const SceneValues& changes);
+  // Also takes the changed inputs out of `accepted`.
+  void Apply(const SceneValues& changes);  // NOLINT(bugprone-derived-method-shadowing-base-method)
   void AcceptInputs();
 };
 

@@ -9,7 +9,6 @@
 namespace pullback {
 namespace {
 
-using testing::Contains;
 using testing::DoubleNear;
 using testing::Each;
 using testing::ElementsAre;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "core/base/random.h"
 #include "core/expression/interval.h"
@@ -94,8 +95,8 @@ TEST_F(HybridAccuracy, ATermOfNoSizeStillHasItsGradient) {
                                               {"1e-9 * cos(5 * t)", 1e-9 * std::sin(50) / 5}}) {
     for (const string states : {"[y]", "[y, a]"}) {
       for (const string size : {"0", "1e-9"}) {
-        const Evaluation run =
-            Run(Make("state: " + states + ", flow: {y: 1 + a * " + term + "}", "y: 1, a: " + size, 10));
+        const Evaluation run = Run(
+            Make(absl::StrCat("state: ", states, ", flow: {y: 1 + a * ", term, "}"), "y: 1, a: " + size, 10));
         EXPECT_NEAR(run.gradients.at("a")[0] / integral, 1, 1e-5) << term << " " << states << " " << size;
       }
     }
@@ -121,8 +122,8 @@ TEST_F(HybridAccuracy, AGuardThatWrapsFiresOnceAPeriod) {
   for (const string guard : {"mod(t, p)", "t - p * floor(t / p)", "mod(x, 3 * p)"}) {
     for (const string direction : {"either", "falling", "rising"}) {
       for (const auto& [period, frames] : {std::pair{0.7, 1.0}, {0.1, 205.0}, {12, 41}, {1e-7, 7}}) {
-        const Scene scene = Make("state: [y, x], flow: {x: 3}, events: [{when: '" + guard +
-                                     "', direction: " + direction + ", set: {y: y + 1}}]",
+        const Scene scene = Make(absl::StrCat("state: [y, x], flow: {x: 3}, events: [{when: '", guard,
+                                              "', direction: ", direction, ", set: {y: y + 1}}]"),
                                  "p: " + NumberText(period), 20.5 * period, frames);
         EXPECT_EQ(Run(scene).outputs.at("y")[0], direction == "rising" ? 21 : 20)
             << guard << " " << direction << " " << period;

@@ -7,11 +7,11 @@ namespace {
 
 using std::string;
 
-const string kSprings =
+constexpr char kSprings[] =
     "springs, inputs: {x: [[0, 1], [1, 1]], edges: [0, 1], rest_length: 1, stiffness: 1, ";
-const string kBoxes = "rigid, inputs: {x: [[0, 1], [1, 1]], half_size: [0.5, 0.1], ";
-const string kParticle = "mpm, inputs: {x: [[0.5, 0.5]], ";
-const string kBall = "balls, inputs: {x: [[0, 1]], radius: 0.1, ";
+constexpr char kBoxes[] = "rigid, inputs: {x: [[0, 1], [1, 1]], half_size: [0.5, 0.1], ";
+constexpr char kParticle[] = "mpm, inputs: {x: [[0.5, 0.5]], ";
+constexpr char kBall[] = "balls, inputs: {x: [[0, 1]], radius: 0.1, ";
 
 Scene Make(const string& body, const string& input, const string& settings = "") {
   return SceneOf("{simulator: " + body + input + "}, settings: {steps: 2, dt: 0.001, " + settings + "}}");
@@ -23,20 +23,20 @@ TEST(InertInputs, GivingOneOrAskingForItsDerivativeNamesTheCure) {
            {kSprings, "", "ground_height", "settings.ground"},
            {kSprings, "", "friction", "settings.ground"},
            {kSprings, "ground: sticky", "friction", "settings.ground"},
-           {kSprings + "ground_stiffness: 1, ", "ground: soft", "restitution", "settings.ground"},
+           {string(kSprings) + "ground_stiffness: 1, ", "ground: soft", "restitution", "settings.ground"},
            {kSprings, "ground: coulomb", "ground_stiffness", "settings.ground"},
            {kSprings, "", "actuation", "actuation_gain"},
            {kBoxes, "", "restitution", "settings.ground"},
-           {kBoxes + "links: [0, 1], ", "", "actuation", "actuation_gain"},
-           {kBoxes + "links: [0, 1], is_joint: 1, ", "", "actuation", "motor_torque"},
-           {kBoxes + "links: [0, 1], is_joint: 1, ", "", "actuation_gain", "motor_torque"},
-           {kBoxes + "links: [0, 1], ", "", "motor_torque", "is_joint"},
+           {string(kBoxes) + "links: [0, 1], ", "", "actuation", "actuation_gain"},
+           {string(kBoxes) + "links: [0, 1], is_joint: 1, ", "", "actuation", "motor_torque"},
+           {string(kBoxes) + "links: [0, 1], is_joint: 1, ", "", "actuation_gain", "motor_torque"},
+           {string(kBoxes) + "links: [0, 1], ", "", "motor_torque", "is_joint"},
            {kParticle, "grid: 8, walls: sticky", "friction", "settings.walls"},
            {kParticle, "grid: 8", "actuation", "actuator"},
            {kParticle, "grid: 8", "muscle_strength", "actuator"},
            {kBall, "", "contact_stiffness", "settings.contact"},
-           {kBall + "kappa: 1e-3, ", "contact: relaxed", "friction", "settings.contact"},
-           {kBall + "contact_stiffness: 1, ", "contact: soft", "restitution", "settings.contact"}}) {
+           {string(kBall) + "kappa: 1e-3, ", "contact: relaxed", "friction", "settings.contact"},
+           {string(kBall) + "contact_stiffness: 1, ", "contact: soft", "restitution", "settings.contact"}}) {
     SCOPED_TRACE(testing::Message() << body << name);
     ExpectError(Bind(Make(body, name + ": 0.5", settings)).status(), reason::kInvalidValue, cure);
     const Scene without = Make(body, "", settings);
@@ -56,7 +56,7 @@ TEST(InertInputs, ADefaultMeansNothingButAGroundsHeightDoes) {
 
 TEST(InertInputs, ActuationOnAJointAloneNeedsAMotor) {
   const string mixed =
-      kBoxes + "links: [[0, 1], [0, 1]], is_joint: [0, 1], stiffness: 1, actuation_gain: 1, ";
+      string(kBoxes) + "links: [[0, 1], [0, 1]], is_joint: [0, 1], stiffness: 1, actuation_gain: 1, ";
   EXPECT_EQ(Bind(Make(mixed, "actuation: [1, 0]")).status(), absl::OkStatus());
   ExpectError(Bind(Make(mixed, "actuation: [0, 1]")).status(), reason::kInvalidValue, "motor_torque");
 }
