@@ -76,7 +76,8 @@ class Hybrid : public events::EventSimulator {
       inert[name] = {"the model does not read it", InertInput::kNever};
       for (const auto& [state, input] : problem.inputs) {
         if (!input.given && !input.spec->integer && Resembles(name, state))
-          inert[name] = {"the model does not read it; give the start of " + state + " as inputs." + state};
+          inert[name] = {
+              absl::StrCat("the model does not read it; give the start of ", state, " as inputs.", state)};
       }
     }
     return inert;
