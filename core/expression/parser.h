@@ -1,9 +1,8 @@
 #ifndef PULLBACK_CORE_EXPRESSION_PARSER_H_
 #define PULLBACK_CORE_EXPRESSION_PARSER_H_
 
-// Reads the language of docs/expressions.md straight into the expression graph.
+// Turns the language of docs/expressions.md into the expression graph.
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -12,12 +11,12 @@
 #include "absl/status/statusor.h"
 #include "core/autodiff/graph.h"
 #include "core/expression/functions.h"  // Jump and JumpHook
-#include "core/expression/lexer.h"      // IsName and IsReserved
+#include "core/language/lexer.h"
 
 namespace pullback::expression {
 
-inline constexpr size_t kMaxLength = 4096;  // Bytes.
-inline constexpr int kMaxNesting = 64;
+using language::IsName;
+using language::IsReserved;
 
 // x, x[0][1] or inputs.x[3], whose name is "inputs.x".
 struct Reference {
