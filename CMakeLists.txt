@@ -42,6 +42,7 @@ find_package(gRPC CONFIG REQUIRED)
 find_package(GTest CONFIG)
 
 include(cmake/Simulators.cmake)
+include(cmake/Compiler.cmake)
 include(cmake/Kernels.cmake)
 include(cmake/Precompile.cmake)
 

@@ -9,6 +9,7 @@ set(PULLBACK_SIMULATORS
   electric
   hybrid
   mpm
+  program
   rigid
   smoke
   springs

@@ -67,14 +67,21 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(APPEND kernel_objects $<TARGET_OBJECTS:pullback_avx512_kernels>)
 endif()
 
+file(GLOB compiler_sources CONFIGURE_DEPENDS derivatives/*.cc ir/*.cc language/*.cc runtime/*.cc schedule/*.cc)
+file(GLOB codegen_sources CONFIGURE_DEPENDS codegen/*.cc)
+add_library(pullback_codegen OBJECT ${codegen_sources})
+target_link_libraries(pullback_codegen PRIVATE pullback_options pullback_llvm)
+target_precompile_headers(pullback_codegen PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> runtime/task.h)
+
 add_library(pullback_core STATIC
+  ${compiler_sources} $<TARGET_OBJECTS:pullback_codegen>
   base/errors.cc base/machine.cc base/tensor.cc
   bulk/bulk_simulator.cc bulk/layout.cc bulk/link_tables.cc bulk/packing.cc bulk/plan.cc bulk/workspace.cc
   cells/cell_stepper.cc cells/layout.cc
   exec/cpu/block_grid.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/gpu_stream.cc exec/graph_cache.cc exec/memory_pool.cc exec/resident_arrays.cc exec/staging.cc
   exec/stream.cc
-  expression/functions.cc expression/interval.cc expression/lexer.cc expression/parser.cc expression/program.cc
+  autodiff/elementary.cc expression/interval.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
   scene/binder.cc scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
@@ -90,15 +97,16 @@ add_library(pullback_core STATIC
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
-                      PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen>)
+                      PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:pullback_llvm>)
 set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
                             expression/interval.cc simulators/hybrid/bounds.cc simulators/hybrid/dynamics.cc
                             simulators/hybrid/firing.cc simulators/hybrid/accuracy.cc simulators/mpm/step_limit.cc
                             simulators/springs/step_limit.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
-                            study/objective.cc
+                            study/objective.cc runtime/newton.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc exec/stream.cc
+                            runtime/task.cc simulators/program/storage.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
 # Compares pick the next instruction faster than an indirect jump does.
 set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")

@@ -7,11 +7,13 @@
 #include "absl/strings/str_join.h"
 #include "core/base/errors.h"
 #include "core/base/machine.h"
+#include "core/codegen/machine_code.h"
 #include "core/exec/cpu/cpu_device.h"
 #include "core/exec/cpu/team.h"
 #include "core/simulators/registry.h"
 #include "core/study/device_check.h"
 #include "cuda/cuda_device.h"
+#include "server/server.h"
 
 namespace pullback {
 namespace {
@@ -58,7 +60,8 @@ std::unique_ptr<Device> OpenCpu(const ServerOptions& options, int64_t memory_lim
   return NewCpuDevice(
       {.threads = options.threads,
        .memory_limit = memory_limit,
-       .widest = InstructionSetNamed(options.instruction_set).value_or(WidestInstructionSet())});
+       .widest = InstructionSetNamed(options.instruction_set).value_or(WidestInstructionSet()),
+       .compiler = {options.compiler, options.program_cache}});
 }
 
 }  // namespace
@@ -91,7 +94,7 @@ int64_t Devices::TapeMemory(Device& device) const {
 }
 
 Devices::Devices(std::vector<std::unique_ptr<Device>> chosen, const ServerOptions& options)
-    : tape_memory_(options.tape_memory) {
+    : tape_memory_(options.tape_memory), runs_programs_(!options.no_programs) {
   for (std::unique_ptr<Device>& device : chosen) Add(std::move(device));
   if (entries_.front().name == "cpu") return;
   // A limit that suits a GPU may be more than the machine has.
@@ -113,18 +116,21 @@ void Devices::Add(std::unique_ptr<Device> device) {
   }
 }
 
-absl::StatusOr<Runtime> Devices::Place(const Schema& schema) {
+absl::StatusOr<Runtime> Devices::Place(const std::string& simulator) {
+  RETURN_IF_ERROR(FindSimulator(simulator).status());
+  if (simulator == "program" && !runs_programs_)
+    return Violates(reason::kInvalidValue, "simulator", simulator, "this server runs no programs (--no-programs)");
   const auto merit = [](const Entry& entry) {
     const MemoryPool& memory = entry.device->memory();
     return std::tuple(entry.name != "cpu", entry.device->failure().ok(), memory.limit() - memory.used());
   };
   Entry* best = &entries_.back();
   for (Entry& entry : entries_) {
-    if (entry.steps.contains(schema.name) && merit(entry) > merit(*best)) best = &entry;
+    if (entry.steps.contains(simulator) && merit(entry) > merit(*best)) best = &entry;
   }
   RETURN_IF_ERROR(CheckSound(*best->device));
   return Runtime{std::make_shared<ResidentArrays>(*best->device), TapeMemory(*best->device),
-                 &best->steps.at(schema.name)};
+                 &best->steps.at(simulator)};
 }
 
 const std::string& Devices::NameOf(const Device& device) const {
@@ -139,6 +145,8 @@ double Devices::ChosenMemory() const {
   }
   return bytes;
 }
+
+absl::StatusOr<std::string> CompileBitcode(const std::string& bitcode) { return codegen::CompileBitcode(bitcode); }
 
 absl::Status CheckSound(const Device& device) {
   return Prefixed(device.failure(),

@@ -37,7 +37,7 @@ class Devices {
   Devices(std::vector<std::unique_ptr<Device>> chosen, const ServerOptions& options);
 
   // On the sound GPU with the most free memory, or on the CPU for a simulator that has no GPU version.
-  absl::StatusOr<Runtime> Place(const Schema& schema);
+  absl::StatusOr<Runtime> Place(const std::string& simulator);
 
   const std::deque<Entry>& all() const { return entries_; }
   const std::string& NameOf(const Device& device) const;
@@ -48,6 +48,7 @@ class Devices {
   void Add(std::unique_ptr<Device> device);
 
   const int64_t tape_memory_;
+  const bool runs_programs_;
   std::deque<Entry> entries_;
 };
 

@@ -28,8 +28,7 @@ absl::StatusOr<Handlers::PlacedScene> Handlers::SceneOf(Caller& caller, const v1
                                                         wire::RequestReader& reader) const {
   if (session_id.empty()) {
     ASSIGN_OR_RETURN(Scene read, reader.ReadScene(scene != nullptr ? *scene : v1::Scene::default_instance()));
-    ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(read.simulator));
-    ASSIGN_OR_RETURN(Runtime runtime, devices_.Place(simulator->schema()));
+    ASSIGN_OR_RETURN(Runtime runtime, devices_.Place(read.simulator));
     return PlacedScene{{{std::move(read), reader.draws()}}, std::move(runtime)};
   }
   if (scene != nullptr)

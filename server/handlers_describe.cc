@@ -51,6 +51,16 @@ absl::Status Handlers::Handle(const v1::DescribeSimulatorRequest& request,
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(request.name()));
   v1::DescribeSimulatorResponse response;
   *response.mutable_simulator() = wire::Write(simulator->schema());
+  if (!request.has_model()) return call.send(std::move(response));
+  if (!simulator->schema().takes_model)
+    return Violates(reason::kInvalidValue, "model", "given", request.name() + " takes no model");
+  RETURN_IF_ERROR(devices_.Place(request.name()).status());
+  RETURN_IF_ERROR(call.pacer());
+  v1::Scene given;
+  *given.mutable_model() = request.model();
+  ASSIGN_OR_RETURN(const Scene scene, NewReader(call.caller).ReadScene(given));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Schema> schema, simulator->DescribeModel(scene.model));
+  *response.mutable_simulator() = wire::Write(*schema);
   return call.send(std::move(response));
 }
 

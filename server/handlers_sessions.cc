@@ -63,8 +63,8 @@ absl::Status Handlers::Open(Session::Contents contents, Call<Response>& call) {
   Caller& caller = call.caller;
   const std::shared_ptr<Budget> budget = users_.NewSessionBudget(caller.user());
   RETURN_IF_ERROR(caller.ChargeTo(budget));
+  ASSIGN_OR_RETURN(const Runtime runtime, devices_.Place(contents.scene.simulator));
   ASSIGN_OR_RETURN(const Simulation simulation, BindFor(caller, contents.scene));
-  ASSIGN_OR_RETURN(const Runtime runtime, devices_.Place(*simulation.schema));
   RETURN_IF_ERROR(Admit(caller, simulation, {.passes = 0}, runtime).status());
   // Now, so that a scene that does not fit fails here.
   RETURN_IF_ERROR(Upload(simulation, runtime));
@@ -84,8 +84,8 @@ absl::StatusOr<uint64_t> Handlers::Restore(const std::string& id, Snapshot snaps
   // A server that was given less memory must still start.
   if (HeldBytes(snapshot.contents) > users_.budget().Room().host)
     return absl::ResourceExhaustedError("it does not fit beside the others in --host-memory");
+  ASSIGN_OR_RETURN(const Runtime runtime, devices_.Place(snapshot.contents.scene.simulator));
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(snapshot.contents.scene));
-  ASSIGN_OR_RETURN(const Runtime runtime, devices_.Place(*simulation.schema));
   // So that the next is placed by what is then free. Where there is no room, a call will say so.
   Upload(simulation, runtime).IgnoreError();
   const auto session = std::make_shared<Session>(id, snapshot.owner, std::move(snapshot.contents), runtime,

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace pullback {
 
@@ -44,6 +45,9 @@ struct ServerOptions {
   int threads = 0;          // CPU threads for one simulation. 0: every core that the process may use.
   int64_t tape_memory = 0;  // Bytes for one rollout's checkpoints. 0: 1 GiB, or a quarter of a GPU's memory.
   int64_t device_memory = 0;  // Bytes for a device's scenes and tapes. 0: most of what it has.
+  bool no_programs = false;
+  std::string program_cache;          // A folder for programs' machine code. Empty: none.
+  std::vector<std::string> compiler;  // A command that runs CompileBitcode. Empty: the server's process does.
   Limits limits;
   AccessOptions access;
   std::string state_dir;      // Empty: sessions end with the server.

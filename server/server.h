@@ -39,6 +39,9 @@ class Server {
   virtual std::shared_ptr<grpc::Channel> InProcessChannel() = 0;
 };
 
+// Turns a program's LLVM bitcode into an object file, for ServerOptions::compiler.
+absl::StatusOr<std::string> CompileBitcode(const std::string& bitcode);
+
 }  // namespace pullback
 
 #endif  // PULLBACK_SERVER_SERVER_H_

@@ -8,6 +8,8 @@
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <iostream>
+#include <iterator>
 #include <new>
 #include <optional>
 #include <sstream>
@@ -32,6 +34,7 @@ namespace {
 
 constexpr int kUsageError = 2;
 constexpr char kDefaultListenAddress[] = "127.0.0.1:50051";
+constexpr char kCompileCommand[] = "compile-bitcode";
 
 // `keep` takes each value.
 template <class Value, class Keep>
@@ -55,7 +58,19 @@ CLI::Option* AddOption(CLI::App& command, const std::string& name, const Syntax<
   return AddHandler(command, name, syntax, [&target](Value value) { target = std::move(value); }, help);
 }
 
+std::string FromEnvironment(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::string UsualProgramCache() {
+  if (const std::string caches = FromEnvironment("XDG_CACHE_HOME"); !caches.empty()) return caches + "/pullback";
+  return FromEnvironment("HOME").empty() ? "" : FromEnvironment("HOME") + "/.cache/pullback";
+}
+
 std::vector<CLI::Option*> AddDeviceOptions(CLI::App& command, ServerOptions& options) {
+  options.program_cache = UsualProgramCache();
+  options.compiler = {"/proc/self/exe", kCompileCommand};
   return {AddOption(command, "--device", kDevice, options.device, "Where to simulate (auto)"),
           AddOption(command, "--threads", kThreads, options.threads,
                     "CPU threads for one simulation (all cores)"),
@@ -67,6 +82,8 @@ std::vector<CLI::Option*> AddDeviceOptions(CLI::App& command, ServerOptions& opt
                     "Memory for a device's scenes and tapes (most of it)"),
           AddOption(command, "--host-memory", kBytes, options.limits.host_memory,
                     "Memory for requests, replies and sessions (3/8 of the host's)"),
+          AddOption(command, "--program-cache", kFolder, options.program_cache,
+                    "Where to keep compiled programs (~/.cache/pullback)"),
           AddOption(command, "--max-work", kPositive, options.limits.max_work,
                     "Element updates in one call (1e14)")};
 }
@@ -111,6 +128,7 @@ void AddServeOptions(CLI::App& command, ServerOptions& options, double& grace) {
             "The address that sessions give as theirs (--listen)");
   AddDeviceOptions(command, options);
   AddLimitOptions(command, options.limits);
+  command.add_flag("--no-programs", options.no_programs, "Refuse scenes of the simulator `program`");
   AddAccessOptions(command, options.access);
   command.option_defaults()->group("Running");
   AddOption(command, "--state-dir", kPath, options.state_dir, "Keep sessions in this folder across restarts");
@@ -125,14 +143,10 @@ void AddServeOptions(CLI::App& command, ServerOptions& options, double& grace) {
 
 // A token has no flag, since every user of the machine could read it there.
 client::ConnectOptions AccessFromEnvironment() {
-  const auto variable = [](const char* name) {
-    const char* const value = std::getenv(name);
-    return std::string(value != nullptr ? value : "");
-  };
-  return {.token = variable("PULLBACK_TOKEN"),
-          .tls_ca = variable("PULLBACK_TLS_CA"),
-          .tls_cert = variable("PULLBACK_TLS_CERT"),
-          .tls_key = variable("PULLBACK_TLS_KEY")};
+  return {.token = FromEnvironment("PULLBACK_TOKEN"),
+          .tls_ca = FromEnvironment("PULLBACK_TLS_CA"),
+          .tls_cert = FromEnvironment("PULLBACK_TLS_CERT"),
+          .tls_key = FromEnvironment("PULLBACK_TLS_KEY")};
 }
 
 CLI::Option* AddTlsOptions(CLI::App& command, CLI::Option* server, client::ConnectOptions& connect) {
@@ -350,6 +364,13 @@ Outcome Run(int argc, char** argv) {
   AddSceneOptions(job, scene);
   AddJobOptions(job, job_options);
   job.callback([&] { outcome = RunJob(scene, job_options); });
+
+  // A server starts this for each function of a program. The empty group keeps it out of the help.
+  app.add_subcommand(kCompileCommand)->group("")->callback([&] {
+    const absl::StatusOr<std::string> object = CompileBitcode({std::istreambuf_iterator(std::cin), {}});
+    const absl::Status status = object.ok() ? Print(*object) : object.status();
+    outcome = status.ok() ? Outcome(EXIT_SUCCESS) : status;
+  });
 
   try {
     app.parse(argc, argv);

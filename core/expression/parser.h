@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/autodiff/graph.h"
-#include "core/expression/functions.h"  // Jump and JumpHook
+#include "core/autodiff/elementary.h"  // Jump and JumpHook
 #include "core/language/lexer.h"
 
 namespace pullback::expression {

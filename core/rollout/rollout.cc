@@ -120,9 +120,11 @@ absl::Status Rollout::AskForStatuses() {
 }
 
 absl::Status Rollout::StartReading(const Probe& probe, std::function<void(Tensor)> use) {
+  // To compute an output may fail a member, so the statuses are asked for after it, and settled before it.
+  Later<Tensor> output = reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
+                                         : stepper_->Output(probe.output, StateAt(step_));
   RETURN_IF_ERROR(AskForStatuses());
-  return backlog_.Add(reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
-                                      : stepper_->Output(probe.output, StateAt(step_)),
+  return backlog_.Add(std::move(output),
                       [this, &probe, step = step_, use = std::move(use)](const Tensor& whole) {
                         ASSIGN_OR_RETURN(Tensor values, Pick(probe, step, whole));
                         use(std::move(values));

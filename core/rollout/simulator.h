@@ -131,6 +131,10 @@ class Simulator {
   virtual absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& /*scene*/) const {
     return std::shared_ptr<const Schema>(std::shared_ptr<void>(), &schema());
   }
+  // Likewise for a model with no scene around it, which is checked as far as it can be.
+  virtual absl::StatusOr<std::shared_ptr<const Schema>> DescribeModel(const ValueMap& model) const {
+    return SchemaOf({.model = model});
+  }
   // The rules that a schema cannot state. A member that breaks one by itself fails in `member_statuses`.
   virtual absl::Status Check(Problem& problem) const = 0;
   // The inputs that this problem's settings and other inputs leave with no effect. It may not have passed

@@ -43,6 +43,7 @@ std::string Range::Rule() const {
 }
 
 Tensor InputSpec::DefaultValue(const Shape& own_shape) const {
+  if (!default_elements.empty()) return {own_shape, default_elements};
   std::vector<double> values(ElementCount(own_shape), default_number);
   if (default_kind == Default::kUp) values[1] = 1;
   for (int64_t i = 0; default_kind == Default::kIdentity && i < own_shape[0]; ++i) {
@@ -66,7 +67,8 @@ std::string InputSpec::DefaultText() const {
     case Default::kAbsent:
       return "none";
     default:
-      return NumberText(default_number);
+      if (default_elements.empty()) return NumberText(default_number);
+      return "[" + absl::StrJoin(default_elements, ", ") + "]";
   }
 }
 

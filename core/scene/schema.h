@@ -67,6 +67,7 @@ struct InputSpec {
   std::vector<std::string> own;      // A vector's or matrix's axes.
   Default default_kind = Default::kNumber;
   double default_number = 0;
+  std::vector<double> default_elements;  // Of the own axes, in place of that number.
   std::string follows;
   bool state = false;      // It is an output too.
   bool frameless = false;  // For state: that output has no frame axis.

@@ -14,7 +14,6 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/base/machine.h"
-#include "core/exec/cpu/team.h"
 
 namespace pullback {
 
@@ -93,37 +92,30 @@ const std::set<std::string>& WideSimulators() {
   return *kNames;
 }
 
-class CpuDevice : public Device {
- public:
-  CpuDevice(InstructionSet set, int threads, int64_t memory_limit)
-      : Device({.kind = "cpu",
-                .description = absl::StrCat(std::array{"baseline", "AVX2", "AVX-512"}[static_cast<int>(set)],
-                                            ", ", threads, threads == 1 ? " thread" : " threads"),
-                .scatter_style = ScatterStyle::kPrivateTiles,
-                .threads = threads},
-               KernelsOf(set), std::make_unique<PageAllocator>(), memory_limit),
-        set_(set),
-        team_(threads) {}
-
-  int VectorBytes(const std::string& simulator) const override {
-    if (set_ == InstructionSet::kAvx512 && WideSimulators().contains(simulator)) return 64;
-    return set_ == InstructionSet::kBaseline ? 16 : 32;
-  }
-
-  absl::StatusOr<std::unique_ptr<Stream>> NewStream() override { return std::make_unique<CpuStream>(team_); }
-
- private:
-  const InstructionSet set_;
-  Team team_;
-};
-
 }  // namespace
+
+CpuDevice::CpuDevice(const CpuOptions& options)
+    : Device({.kind = "cpu",
+              .description = absl::StrCat(std::array{"baseline", "AVX2", "AVX-512"}[static_cast<int>(options.widest)],
+                                          ", ", options.threads, options.threads == 1 ? " thread" : " threads"),
+              .scatter_style = ScatterStyle::kPrivateTiles,
+              .threads = options.threads},
+             KernelsOf(options.widest), std::make_unique<PageAllocator>(), options.memory_limit),
+      options_(options),
+      team_(options.threads) {}
+
+int CpuDevice::VectorBytes(const std::string& simulator) const {
+  if (instruction_set() == InstructionSet::kAvx512 && WideSimulators().contains(simulator)) return 64;
+  return instruction_set() == InstructionSet::kBaseline ? 16 : 32;
+}
+
+absl::StatusOr<std::unique_ptr<Stream>> CpuDevice::NewStream() { return std::make_unique<CpuStream>(team_); }
 
 InstructionSet WidestInstructionSet() {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl");
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
     return wide ? InstructionSet::kAvx512 : InstructionSet::kAvx2;
   }
 #endif
@@ -133,7 +125,7 @@ InstructionSet WidestInstructionSet() {
 std::unique_ptr<Device> NewCpuDevice(const CpuOptions& options) {
   const int threads = options.threads > 0 ? options.threads : std::min(AvailableCores(), Team::kMaxThreads);
   const int64_t memory = options.memory_limit > 0 ? options.memory_limit : AvailableMemory() / 2;
-  return std::make_unique<CpuDevice>(std::min(options.widest, WidestInstructionSet()), threads, memory);
+  return std::make_unique<CpuDevice>(CpuOptions{threads, memory, std::min(options.widest, WidestInstructionSet()), options.compiler});
 }
 
 }  // namespace pullback

@@ -3,7 +3,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <vector>
 
+#include "core/exec/cpu/team.h"
 #include "core/exec/device.h"
 
 namespace pullback {
@@ -13,10 +16,35 @@ enum class InstructionSet { kBaseline, kAvx2, kAvx512 };
 // The widest that this processor has.
 InstructionSet WidestInstructionSet();
 
+// For programs.
+struct CompilerOptions {
+  std::vector<std::string> command;  // Turns LLVM's bitcode into an object file. Empty: this process does.
+  std::string cache_folder;          // Empty: none.
+};
+
 struct CpuOptions {
   int threads = 0;                                  // 0: every core that the process may use.
   int64_t memory_limit = 0;                         // 0: half of the memory that the process may use.
   InstructionSet widest = InstructionSet::kAvx512;  // A processor that lacks it takes the widest that it has.
+  CompilerOptions compiler;
+};
+
+// What a device of the kind "cpu" is.
+class CpuDevice : public Device {
+ public:
+  // `options` has no defaults left.
+  explicit CpuDevice(const CpuOptions& options);
+
+  int VectorBytes(const std::string& simulator) const override;
+  absl::StatusOr<std::unique_ptr<Stream>> NewStream() override;
+
+  InstructionSet instruction_set() const { return options_.widest; }
+  const CompilerOptions& compiler() const { return options_.compiler; }
+  Team& team() { return team_; }
+
+ private:
+  const CpuOptions options_;
+  Team team_;
 };
 
 // What a KernelEntry is on the CPU. A launch calls it once for each member and chunk.

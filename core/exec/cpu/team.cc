@@ -17,19 +17,6 @@ void Relax(int spins) {
 #endif
 }
 
-// Subnormal numbers, which decaying adjoints reach, cost some processors a hundred cycles each.
-class FlushSubnormals {
-#ifdef __x86_64__
- public:
-  FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_ | kFlushResultsAndOperands); }
-  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_); }
-
- private:
-  static constexpr unsigned kFlushResultsAndOperands = 0x8040;
-  unsigned saved_ = __builtin_ia32_stmxcsr();
-#endif
-};
-
 }  // namespace
 
 struct Team::Loop {

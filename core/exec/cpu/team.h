@@ -10,6 +10,19 @@
 
 namespace pullback {
 
+// Subnormal numbers, which decaying adjoints reach, cost some processors a hundred cycles each.
+class FlushSubnormals {
+#ifdef __x86_64__
+ public:
+  FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_ | kFlushResultsAndOperands); }
+  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(saved_); }
+
+ private:
+  static constexpr unsigned kFlushResultsAndOperands = 0x8040;
+  unsigned saved_ = __builtin_ia32_stmxcsr();
+#endif
+};
+
 // A parallel-for for loops of a few microseconds. Each thread starts on the same part of every loop, so its
 // data stays in its cache, and then takes tasks from the far end of the others' parts; helpers spin between
 // loops; and a caller never waits for a helper that has not begun. Any number of callers may share a team,

@@ -1,4 +1,4 @@
-#include "core/expression/functions.h"
+#include "core/autodiff/elementary.h"
 
 #include <cmath>
 #include <numeric>

@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_EXPRESSION_FUNCTIONS_H_
-#define PULLBACK_CORE_EXPRESSION_FUNCTIONS_H_
+#ifndef PULLBACK_CORE_AUTODIFF_ELEMENTARY_H_
+#define PULLBACK_CORE_AUTODIFF_ELEMENTARY_H_
 
 // What the functions and operators of expressions mean, in terms of the graph.
 
@@ -43,4 +43,4 @@ autodiff::Sym Power(autodiff::Sym base, autodiff::Sym exponent);
 
 }  // namespace pullback::expression
 
-#endif  // PULLBACK_CORE_EXPRESSION_FUNCTIONS_H_
+#endif  // PULLBACK_CORE_AUTODIFF_ELEMENTARY_H_

@@ -1,0 +1,239 @@
+// Branches, loops, and the blocks that become kernels of their own.
+
+#include <algorithm>
+
+#include "core/codegen/cpu_emitter.h"
+#include "core/exec/sizes.h"
+
+namespace pullback::codegen {
+namespace {
+
+using ir::Instruction;
+using ir::Op;
+
+// A block that costs less runs under its mask even if that is empty, since a test would cost as much.
+constexpr int64_t kCostOfABranch = 32;
+
+}  // namespace
+
+CpuEmitter::Vs CpuEmitter::EmitYields(const ir::Block& block, const ir::Values& results, bool spreads) {
+  Emit(block);
+  Vs yields;
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Lanes yield = Get(block.yields[i]);
+    const V value = Convert(yield.value, TypeOf(results[i]));
+    yields.push_back(spreads ? Spread(value) : value);
+    values_[results[i]].may_count |= yield.may_count;
+  }
+  return yields;
+}
+
+void CpuEmitter::EmitUniformIf(const Instruction& branch, V condition) {
+  std::array<llvm::BasicBlock*, 2> blocks;
+  std::array<Vs, 2> yields;
+  for (llvm::BasicBlock*& block : blocks) block = llvm::BasicBlock::Create(b_.getContext(), "", kernel_);
+  b_.CreateCondBr(condition, blocks[0], blocks[1]);
+  for (int side = 0; side < 2; ++side) {
+    b_.SetInsertPoint(blocks[side]);
+    yields[side] = EmitYields(branch.blocks[side], branch.results, false);
+    blocks[side] = b_.GetInsertBlock();
+  }
+  auto* const after = llvm::BasicBlock::Create(b_.getContext(), "", kernel_);
+  for (int side = 0; side < 2; ++side) {
+    b_.SetInsertPoint(blocks[side]);
+    for (size_t i = 0; i < branch.results.size(); ++i) {
+      if (yields[1 - side][i]->getType()->isVectorTy()) yields[side][i] = Spread(yields[side][i]);
+    }
+    b_.CreateBr(after);
+  }
+  b_.SetInsertPoint(after);
+  for (size_t i = 0; i < branch.results.size(); ++i) {
+    llvm::PHINode* const merged = b_.CreatePHI(yields[0][i]->getType(), 2);
+    for (int side = 0; side < 2; ++side) merged->addIncoming(yields[side][i], blocks[side]);
+    values_[branch.results[i]].value = merged;
+  }
+}
+
+void CpuEmitter::EmitMaskedIf(const Instruction& branch, V condition) {
+  const V outer = mask_;
+  std::array<Vs, 2> yields;
+  for (const int side : branch.backward ? std::array{1, 0} : std::array{0, 1}) {
+    const ir::Block& block = branch.blocks[side];
+    mask_ = Masked(side == 0 ? condition : b_.CreateNot(condition));
+    // An address that all lanes share is sure to be valid only if one of them takes the branch.
+    bool is_cheap = schedule::CostOf(block) < kCostOfABranch;
+    Walk(block, [&](const Instruction& inner) { is_cheap = is_cheap && (IsPure(inner.op) || inner.op == Op::kCheck); });
+    const auto emit = [&] { return EmitYields(block, branch.results, true); };
+    yields[side] = is_cheap ? emit() : EmitIf(b_, Any(mask_), false, emit);
+    mask_ = outer;
+  }
+  for (size_t i = 0; i < branch.results.size(); ++i) values_[branch.results[i]].value = b_.CreateSelect(condition, yields[0][i], yields[1][i]);
+}
+
+// Charges an iteration's work, and returns the lanes that may go on.
+CpuEmitter::V CpuEmitter::Refuel(const ir::Block& body, int site, V iteration) {
+  const V fuel = Register(offsetof(runtime::Registers, fuel));
+  const V left = b_.CreateSub(b_.CreateLoad(b_.getInt64Ty(), fuel), b_.getInt64(schedule::CostOf(body)));
+  b_.CreateStore(left, fuel);
+  const V all = spans_members_ ? Spread(b_.getTrue()) : b_.getTrue();
+  return EmitIf(b_, b_.CreateIsNeg(left), true, [&] {
+    ReportFaults();
+    const V active = b_.CreateZExt(b_.CreateBitCast(mask_, b_.getIntNTy(lanes_)), b_.getInt64Ty());
+    const V alive = Call("pullback_poll", {active, b_.getInt32(site), Convert(iteration, b_.getInt64Ty())}, b_.getInt64Ty());
+    return Vs{b_.CreateBitCast(b_.CreateTrunc(alive, b_.getIntNTy(spans_members_ ? lanes_ : 1)), all->getType())};
+  }, std::array{all})[0];
+}
+
+// The lanes share the iteration's number, also backwards, where each joins when its own count is reached. So
+// the iterations that push and those that pop match.
+void CpuEmitter::EmitLoop(const Instruction& loop) {
+  const ir::Block& body = loop.blocks[0];
+  llvm::Type* const counter_type = TypeOf(body.parameters[0]);
+  const V count = Convert(Get(loop.operands[0]).value, counter_type->isIntegerTy(64) || TypeOf(loop.operands[0])->isIntegerTy(64) ? b_.getInt64Ty() : counter_type);
+  const bool may_break = !function_.Is(body.yields[0], 1);
+  const bool diverges = lanes_ > 1 && (may_break || count->getType()->isVectorTy());
+  const V outer = mask_;
+  const auto new_local = [&](V start) {
+    const V local = NewLocal(b_, start->getType());
+    b_.CreateStore(start, local);
+    return local;
+  };
+  const auto type_of = [](V local) { return llvm::cast<llvm::AllocaInst>(local)->getAllocatedType(); };
+  const auto load = [&](V local) { return b_.CreateLoad(type_of(local), local); };
+  Vs carried;
+  for (size_t i = 0; i < loop.operands.size(); ++i)
+    carried.push_back(new_local(Spread(i == 0 ? llvm::ConstantInt::get(TypeOf(loop.results[0]), 0) : Convert(Get(loop.operands[i]).value, TypeOf(loop.results[i])))));
+  const V running = new_local(outer);
+  const V zero = llvm::Constant::getNullValue(count->getType());
+  const V most = count->getType()->isVectorTy() ? b_.CreateIntMaxReduce(b_.CreateSelect(outer, count, zero), true) : count;
+  V starts = b_.CreateICmpSGT(most, llvm::ConstantInt::get(most->getType(), 0));
+  // After a failure the stack is not whole.
+  if (loop.backward) starts = b_.CreateAnd(starts, b_.CreateIsNotNull(b_.CreateLoad(b_.getInt64Ty(), Register(offsetof(runtime::Registers, alive)))));
+  EmitIf(b_, starts, false, [&] {
+    const V one = llvm::ConstantInt::get(most->getType(), 1);
+    EmitCountedLoop(b_, llvm::ConstantInt::get(most->getType(), 0), most, [&](V done) {
+      const V iteration = loop.backward ? b_.CreateSub(b_.CreateSub(most, one), done) : done;
+      const auto within_count = [&](V index) { return b_.CreateICmpSLT(Spread(index), Spread(count)); };
+      if (diverges) mask_ = b_.CreateAnd(load(running), within_count(iteration));
+      values_[body.parameters[0]] = {Convert(iteration, counter_type)};
+      for (size_t i = 1; i < carried.size(); ++i) values_[body.parameters[i]] = {load(carried[i])};
+      Emit(body);
+      for (size_t i = 0; i < carried.size(); ++i) {
+        const V next = Spread(Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])));
+        b_.CreateStore(diverges ? b_.CreateSelect(mask_, next, load(carried[i])) : next, carried[i]);
+      }
+      const V alive = Refuel(body, loop.site, done);
+      const V goes_on = Get(body.yields[0]).value;
+      if (!diverges || loop.backward) return b_.CreateAnd(spans_members_ ? Any(b_.CreateAnd(outer, alive)) : alive, goes_on);
+      const V left = b_.CreateAnd(Masked(goes_on), b_.CreateAnd(Spread(alive), within_count(b_.CreateAdd(done, one))));
+      b_.CreateStore(left, running);
+      return Any(left);
+    });
+    return Vs{};
+  });
+  mask_ = outer;
+  for (size_t i = 0; i < carried.size(); ++i) values_[loop.results[i]] = {load(carried[i])};
+}
+
+// For a scene so small that the lanes span members.
+void CpuEmitter::EmitInOrder(const Instruction& loop, size_t axis, V element) {
+  const ir::Block& body = loop.blocks[0];
+  if (axis == body.parameters.size()) {
+    const V outer = std::exchange(element_, element);
+    Emit(body);
+    ReportFaults();
+    element_ = outer;
+    const V fuel = Register(offsetof(runtime::Registers, fuel));
+    b_.CreateStore(b_.CreateSub(b_.CreateLoad(b_.getInt64Ty(), fuel), b_.getInt64(schedule::CostOf(body))), fuel);
+    return;
+  }
+  const V extent = b_.getInt64(function_.IntOf(loop.operands[axis]));
+  EmitCountedLoop(b_, b_.getInt64(0), extent, [&](V index) -> V {
+    values_[body.parameters[axis]] = {Convert(index, b_.getInt32Ty())};
+    EmitInOrder(loop, axis + 1, b_.CreateAdd(b_.CreateMul(element, extent), index));
+    return nullptr;
+  });
+}
+
+llvm::Function* CpuEmitter::EmitParallel(const Instruction& loop, const schedule::Launch& launch) {
+  launch_ = &launch;
+  const V zeros = Spread(llvm::ConstantFP::get(real_, 0));
+  for (size_t i = 0; i < launch.sums.size(); ++i) b_.CreateStore(zeros, sums_.emplace_back(NewLocal(b_, zeros->getType())));
+  const Shape extents = function_.ExtentsOf(loop);
+  const int64_t width = extents[launch.lane_axis];
+  const V in_row = b_.getInt64(DivideUp(width, lanes_));
+  const V begin = kernel_->getArg(3);
+  const V end = kernel_->getArg(4);
+  const V last_row = b_.CreateUDiv(b_.CreateSub(end, b_.getInt64(1)), in_row);
+  EmitCountedLoop(b_, b_.CreateUDiv(begin, in_row), b_.CreateAdd(last_row, b_.getInt64(1)), [&](V row) {
+    V rest = row;
+    V row_element = b_.getInt64(0);
+    int64_t stride = 1;
+    for (int axis = static_cast<int>(extents.size()) - 1; axis >= 0; stride *= extents[axis--]) {
+      if (axis == launch.lane_axis) {
+        lane_stride_ = stride;
+        continue;
+      }
+      const V index = b_.CreateURem(rest, b_.getInt64(extents[axis]));
+      rest = b_.CreateUDiv(rest, b_.getInt64(extents[axis]));
+      values_[block_.parameters[axis]] = {Convert(index, b_.getInt32Ty())};
+      row_element = b_.CreateAdd(row_element, b_.CreateMul(index, b_.getInt64(stride)));
+    }
+    const V before = b_.CreateMul(row, in_row);
+    V alive = nullptr;
+    EmitCountedLoop(b_, b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b_.CreateSub(begin, before), b_.getInt64(0)),
+                    b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateSub(end, before), in_row), [&](V batch) {
+      const V first = b_.CreateNSWMul(Convert(batch, b_.getInt32Ty()), b_.getInt32(lanes_));
+      const V indices = b_.CreateAdd(Spread(first), LaneNumbers());
+      values_[block_.parameters[launch.lane_axis]] = {indices, first, true};
+      if (width % lanes_ != 0) mask_ = b_.CreateICmpSLT(indices, Spread(b_.getInt32(width)));
+      element_ = b_.CreateAdd(row_element, b_.CreateMul(batch, b_.getInt64(lanes_ * lane_stride_)));
+      Emit(block_);
+      ReportFaults();
+      return alive = Refuel(block_, loop.site, b_.getInt64(0));
+    });
+    return alive;
+  });
+  for (size_t i = 0; i < sums_.size(); ++i) {
+    b_.CreateStore(SumOfLanes(Convert(b_.CreateLoad(zeros->getType(), sums_[i]), b_.getDoubleTy())), b_.CreateConstGEP1_64(b_.getDoubleTy(), kernel_->getArg(5), i));
+  }
+  b_.CreateRetVoid();
+  return kernel_;
+}
+
+CpuEmitter::V CpuEmitter::Capture(const ir::Values& free) {
+  const V slots = NewLocal(b_, b_.getInt64Ty(), std::ssize(free) + 1);
+  for (size_t i = 0; i < free.size(); ++i) b_.CreateStore(Convert(Get(free[i]).value, SlotType(free[i])), b_.CreateConstGEP1_64(b_.getInt64Ty(), slots, i));
+  return slots;
+}
+
+void CpuEmitter::EmitLaunch(const Instruction& loop) {
+  const int index = unit_.launches++;
+  const schedule::Launch& launch = unit_.code.launches[index];
+  const ir::Values free = FreeValues(function_, loop);
+  const V kernel = CpuEmitter(unit_, loop.blocks[0], free, unit_.code.lanes).EmitParallel(loop, launch);
+  const V sums = NewLocal(b_, b_.getDoubleTy(), std::ssize(launch.sums) + 1);
+  ReportFaults();
+  Call("pullback_launch", {kernel_->getArg(1), Capture(free), b_.getInt32(index), kernel, sums});
+  for (const auto& [element, number] : launch.sums) {
+    const V sum = Convert(b_.CreateLoad(b_.getDoubleTy(), b_.CreateConstGEP1_64(b_.getDoubleTy(), sums, number)), real_);
+    // Its indices are sure to be valid only if an iteration has added to it.
+    EmitIf(b_, b_.CreateFCmpUNE(sum, llvm::ConstantFP::get(real_, 0)), false, [&, &element = element] {
+      const Address address = AddressOf(element.first, element.second);
+      Store(address, b_.CreateFAdd(Load(address, false), sum));
+      return Vs{};
+    });
+  }
+}
+
+void CpuEmitter::EmitSolve(const Instruction& solve) {
+  const int index = unit_.solves++;
+  const ir::Values free = FreeValues(function_, solve);
+  Vs arguments = {kernel_->getArg(1), Capture(free), b_.getInt32(index)};
+  for (const ir::Block& block : solve.blocks) arguments.push_back(CpuEmitter(unit_, block, free, 1).EmitSerial());
+  if (solve.blocks.size() == 1) arguments.push_back(arguments.back());
+  ReportFaults();
+  Call("pullback_solve", arguments);
+}
+
+}  // namespace pullback::codegen

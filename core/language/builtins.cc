@@ -1,0 +1,193 @@
+// The functions that cannot be written in the language. prelude.cc has the others.
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/derivatives/jvp.h"
+#include "core/derivatives/vjp.h"
+#include "core/autodiff/elementary.h"
+#include "core/language/lowering.h"
+
+namespace pullback::language {
+
+using ir::Op;
+using ir::Type;
+
+Object Lowering::CallElementary(const std::string& name, const Objects& arguments) {
+  if (arguments.size() == 1 && (name == "min" || name == "max"))
+    return Object::Number(Elementary(name, Tensor(arguments[0]).elements));
+  return Elementwise(arguments, [&](ir::Values x) { return Elementary(name, std::move(x)); });
+}
+
+Object Lowering::Filled(const Objects& sizes, double diagonal, double elsewhere) {
+  Object tensor{Object::kTensor};
+  for (const Object& size : sizes[0].kind == Object::kTuple ? sizes[0].items : sizes)
+    tensor.shape.push_back(std::max<int64_t>(WholeConstant(size, "a size"), 0));
+  CheckElements(tensor.shape);
+  for (int64_t i = 0; i < ElementCount(tensor.shape); ++i, ++work_)
+    tensor.elements.push_back(builder_.Real(i == 0 || i / tensor.shape.back() == i % tensor.shape.back() ? diagonal : elsewhere));
+  return tensor;
+}
+
+Object Lowering::Reduce(const Object& object, const std::string& symbol) {
+  if (object.kind == Object::kTuple && symbol == "+") {
+    return std::accumulate(object.items.begin(), object.items.end(), Object::Number(builder_.Int(0)), [&](const Object& a, const Object& b) { return Binary("+", a, b); });
+  }
+  ir::Value total = symbol == "+" ? builder_.Int(0) : builder_.Bool(symbol == "and");
+  for (const ir::Value element : Tensor(object).elements)
+    total = symbol == "+" ? Arithmetic("+", total, element) : builder_.Pure(symbol == "and" ? Op::kAnd : Op::kOr, total, Truth(Object::Number(element)));
+  return Object::Number(total);
+}
+
+// The function's code, with its first argument as the block's parameters.
+ir::Block Lowering::Trace(const Object& function, Objects arguments, Object& result) {
+  for (ir::Value& element : arguments[0].elements) element = builder_.Parameter(Type::kReal);
+  const bool was_in_derivative = std::exchange(in_derivative_, true);
+  ir::Block code = builder_.Build([&] {
+    result = Tensor(Call(function, arguments));
+    for (ir::Value& element : result.elements) element = Real(element);
+  });
+  in_derivative_ = was_in_derivative;
+  code.parameters = arguments[0].elements;
+  code.yields = result.elements;
+  return code;
+}
+
+Object Lowering::Gradient(const Object& function, const Objects& arguments) {
+  if (arguments.empty()) Refuse("the result of grad takes the arguments of its function");
+  Objects given = arguments;
+  Object point = given[0] = Tensor(given[0]);
+  for (ir::Value& element : point.elements) element = Real(element);
+  Object result;
+  const ir::Block code = Trace(function, given, result);
+  if (!result.is_number()) Refuse(absl::StrCat("grad needs a function that returns one number, but ", function.name, " returns ", result.Description()));
+  point.elements = derivatives::Gradient(builder_, code, point.elements, [this] { CheckSize(); });
+  return point;
+}
+
+// Row i is the derivative of a function of a vector by its element i.
+Object Lowering::Jacobian(const Objects& arguments) {
+  const Object& point = arguments[1];
+  Object result;
+  const ir::Block code = Trace(arguments[0], {point}, result);
+  if (result.shape != point.shape) Refuse(absl::StrCat("the function for spectral must return ", point.Description(), ", but returns ", result.Description()));
+  derivatives::Activity activity(function_, code, {}, code.parameters);
+  Object rows{Object::kTensor, {point.shape[0], point.shape[0]}};
+  for (const ir::Value parameter : code.parameters) {
+    derivatives::JvpRewriter pass(builder_, activity);
+    pass.Bind(code.parameters, point.elements);
+    pass.SetTangents({parameter}, {builder_.Real(1)});
+    pass.Inline(code);
+    std::ranges::copy(pass.TangentsOf(code.yields), std::back_inserter(rows.elements));
+  }
+  return rows;
+}
+
+// Each call of the residual's function starts from the arrays as they were before the solve, so it works on
+// copies of those that it writes. One last call, on the arrays themselves, leaves them as at the solution.
+Object Lowering::Solve(const Objects& arguments) {
+  if (!extents_.empty() || unknown_ >= 0 || in_derivative_) Refuse("solve cannot stand in a parallel loop, in another solve or in grad");
+  if (arguments[1].kind != Object::kArray || arguments[2].kind != Object::kArray || arguments[1].name == arguments[2].name)
+    Refuse("solve takes a function, the array that it changes, and the Field that the function fills");
+  const int unknown = ArrayNamed(arguments[1].name);
+  const int residual = ArrayNamed(arguments[2].name);
+  if (program_.arrays[residual].kind != Declaration::kField) Refuse(absl::StrCat("the residual ", arguments[2].name, " must be a Field"));
+  if (ElementCount(shapes_[unknown]) != ElementCount(shapes_[residual])) {
+    Refuse(absl::StrCat("solve needs an equation for each unknown, but ", arguments[1].name, " has shape ", ShapeText(shapes_[unknown]), " and ", arguments[2].name, " has ", ShapeText(shapes_[residual])), reason::kWrongShape);
+  }
+  builder_.Build([&] { Target(unknown, std::vector<Expression>(shapes_[unknown].size(), {.kind = Expression::kNumber, .is_whole = true})); });
+  unknown_ = unknown;
+  const auto fill = [&] {
+    builder_.Append({.op = Op::kZero, .arrays = {storage_[residual]}});
+    Call(arguments[0], {});
+  };
+  ir::Block last = builder_.Build(fill);
+  const std::vector<int> own = storage_;
+  ir::Instruction root{.op = Op::kFindRoot, .site = SiteOf("")};
+  root.blocks.push_back(builder_.Build([&] {
+    for (const int array : ir::Effects(last).writes) {
+      storage_[array] = function_.AddScratchLike(array, "");
+      if (array != residual) builder_.Append({.op = Op::kCopy, .arrays = {storage_[array], array}});
+    }
+    fill();
+  }));
+  root.arrays = {unknown, storage_[residual]};
+  storage_ = own;
+  builder_.Append(std::move(root));
+  fill();
+  unknown_ = -1;
+  return {};
+}
+
+const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
+  constexpr int kAny = std::numeric_limits<int>::max();
+  using L = Lowering&;
+  using Args = const Objects&;
+  const auto mark = [](Op op) {
+    return Builtin{1, 1, [op](L l, Args x) { return l.Elementwise(x, [&](const ir::Values& v) { return l.builder_.Pure(op, l.Real(v[0])); }); }};
+  };
+  const auto only_in_for = [](const std::string& name) {
+    return Builtin{0, kAny, [name](L l, Args) -> Object { l.Refuse(absl::StrCat(name, " belongs in `for i in ", name, "(N):`")); }};
+  };
+  static const auto* const kBuiltins = [&] {
+    // clang-format off
+    auto* const builtins = new std::map<std::string, Builtin>{
+        {"_detach", mark(Op::kDetach)},
+        {"_variation", mark(Op::kVariation)},
+        {"_jacobian", {2, 2, &Lowering::Jacobian}},
+        {"all", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "and"); }}},
+        {"any", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "or"); }}},
+        {"eye", {1, 1, [](L l, Args x) { return l.Filled({x[0], x[0]}, 1, 0); }}},
+        {"float", {1, 1, [](L l, Args x) { return l.Elementwise(x, [&](const ir::Values& v) { return l.Real(v[0]); }); }}},
+        {"grad", {1, 1, [](L, Args x) { return Object{.kind = Object::kFunction, .items = x, .name = "grad"}; }}},
+        {"int", {1, 1, [](L l, Args x) {
+           return l.Elementwise(x, [&](const ir::Values& v) {
+             if (l.TypeOf(v[0]) != Type::kReal) return Widen(l.builder_, v[0], Type::kInt);
+             ir::Builder& b = l.builder_;
+             l.Require(b.Pure(Op::kLess, b.Pure(Op::kAbs, v[0]), b.Real(ir::kMaxStoredInt)), "int takes a finite number within ±1e9");
+             return b.Pure(Op::kToInt, v[0]);
+           });
+         }}},
+        {"len", {1, 1, [](L l, Args x) {
+           const bool is_array = x[0].kind == Object::kArray;
+           return Object::Number(l.builder_.Int(is_array ? l.shapes_[l.ArrayNamed(x[0].name)][0] : std::ssize(l.ItemsOf(x[0]))));
+         }}},
+        {"mat", {1, kAny, [](L l, Args x) {
+           Object matrix = l.Stack(x);
+           if (matrix.shape.size() != 2) l.Refuse("mat takes rows, as in mat(vec(1, 0), vec(0, 1))");
+           return matrix;
+         }}},
+        {"ones", {1, 2, [](L l, Args x) { return l.Filled(x, 1, 1); }}},
+        {"parallel", only_in_for("parallel")},
+        {"range", only_in_for("range")},
+        {"solve", {3, 3, &Lowering::Solve}},
+        {"spectral", {2, kAny, [](L l, Args x) {
+           if (l.in_derivative_) l.Refuse("spectral has a first derivative only, so it cannot stand in grad; give spectral the stress itself, as in spectral(F, grad(energy_of_stretches))");
+           const Object bound{.kind = Object::kFunction, .items = {x.begin() + 1, x.end()}, .name = "spectral's function"};
+           const auto closure = std::make_shared<Closure>(Closure{&Prelude().at("_spectral"), nullptr, true});
+           return l.Call({.kind = Object::kFunction, .name = "spectral", .closure = closure}, {l.Tensor(x[0]), bound});
+         }}},
+        {"sum", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "+"); }}},
+        {"vec", {1, kAny, [](L l, Args x) {
+           Objects numbers;
+           for (const Object& part : x) {
+             for (const ir::Value element : l.Tensor(part).elements) numbers.push_back(Object::Number(element));
+             l.CheckElements({std::ssize(numbers)});
+           }
+           return l.Stack(numbers);
+         }}},
+        {"zeros", {1, 2, [](L l, Args x) { return l.Filled(x, 0, 0); }}},
+    };
+    // clang-format on
+    for (const expression::Function& function : expression::Functions()) {
+      const std::string name = function.name;
+      (*builtins)[name] = {name == "min" || name == "max" ? 1 : function.least, function.most, [name](L l, Args x) { return l.CallElementary(name, x); }};
+    }
+    return builtins;
+  }();
+  return *kBuiltins;
+}
+
+}  // namespace pullback::language

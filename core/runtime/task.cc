@@ -1,0 +1,307 @@
+#include "core/runtime/task.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "core/exec/sizes.h"
+#include "core/runtime/newton.h"
+
+namespace pullback::runtime {
+namespace {
+
+constexpr int64_t kFuel = int64_t{1} << 20;
+constexpr int64_t kWorkBetweenPaces = 4 * kFuel;
+constexpr int64_t kLeastStackBytes = int64_t{1} << 20;
+constexpr int64_t kBytesForAThread = int64_t{1} << 16;
+
+int64_t InCacheLines(int64_t bytes) { return DivideUp(bytes, 64) * 64; }
+
+// The sums of a chunk come first, and then its copies.
+int64_t SumBytes(const schedule::Launch& launch) { return InCacheLines(std::ssize(launch.sums) * int64_t{sizeof(double)}); }
+
+int64_t ChunkBytes(const Code& code, const schedule::Launch& launch) {
+  int64_t bytes = SumBytes(launch);
+  for (const int array : launch.chunks > 1 ? launch.scattered : std::vector<int>()) bytes += code.BytesOf(array);
+  return bytes;
+}
+
+template <class Real>
+void AddTo(std::byte* __restrict to, const std::byte* __restrict from, int64_t bytes) {
+  for (size_t i = 0; i < bytes / sizeof(Real); ++i) reinterpret_cast<Real*>(to)[i] += reinterpret_cast<const Real*>(from)[i];
+}
+
+}  // namespace
+
+int64_t ArrayBytes(const ir::Array& array, DType dtype, int members) {
+  return InCacheLines(schedule::Layout(array).size * (array.shared ? 1 : members) * (array.type == ir::Type::kInt ? 4 : BytesOf(dtype)));
+}
+
+Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bool lanes_span_members)
+    : dtype(dtype),
+      lanes(lanes),
+      members(members),
+      lanes_span_members(lanes_span_members),
+      work_limit(kWorkLimit + std::min<int64_t>(schedule::PassCost(function, lanes), int64_t{1} << 40) * 1000),
+      reverses(Contains(function.body, ir::Op::kPop) || Contains(function.body, ir::Op::kRestore)) {
+  // What has passed forwards must not fail backwards, where each level of loops is computed again.
+  if (reverses) work_limit *= 16;
+  for (const ir::Array& array : function.arrays) {
+    layouts.emplace_back(array);
+    bytes.push_back(ArrayBytes(array, dtype, members));
+  }
+  Walk(function.body, [&](const ir::Instruction& instruction) {
+    if (instruction.op == ir::Op::kParallel && !lanes_span_members) {
+      const schedule::Launch& launch = launches.emplace_back(function, instruction, lanes);
+      launch_bytes = std::max(launch_bytes, launch.chunks * ChunkBytes(*this, launch));
+    } else if (instruction.op == ir::Op::kFindRoot || instruction.op == ir::Op::kLinearSolve) {
+      solves.push_back({instruction.op, instruction.arrays, instruction.site});
+      solver_bytes = std::max(solver_bytes, InCacheLines(SolverNumbers(ElementCount(function.arrays[instruction.arrays[0]].shape)) * int64_t{sizeof(double)}));
+    }
+  });
+}
+
+// One thread's run of a kernel. A fault stops only that task, so that which one is reported does not depend on
+// the others' timing.
+struct Task : Registers {
+  Task(Context& context, const Code& code, std::atomic<int64_t>& work, std::byte* memory, uint64_t alive, Fault* faults)
+      : Registers{kFuel, alive}, context(context), code(code), work(work), memory(memory), faults(faults), members(alive) {}
+
+  ~Task() {
+    Refuel();
+    if (stack.memory == nullptr) return;
+    const std::scoped_lock lock(context.mutex_);
+    context.idle_stacks_.push_back(std::move(stack));
+  }
+
+  void Refuel() {
+    const int64_t spent = given - fuel;
+    // With a dead lane, every loop must poll to leave it out.
+    given = fuel = alive == members ? kFuel : 0;
+    if (spent == 0) return;
+    work.fetch_add(spent, std::memory_order_relaxed);
+    context.Spend(spent);
+  }
+
+  void Fail(uint64_t lanes, const Fault& fault) {
+    for (uint64_t left = (code.reverses || code.members == 1 ? members : lanes) & members; left != 0; left &= left - 1) {
+      Fault& first = faults[std::countr_zero(left)];
+      // Of the loops that were running, the one at fault is likely the one that went on longest.
+      if (first.kind == Fault::kNone || (first.kind == Fault::kWork && fault.kind == Fault::kWork && fault.value > first.value)) first = fault;
+      alive &= ~(left & -left);
+    }
+    Refuel();
+  }
+
+  void ReportFaults(uint64_t lanes, const int32_t* sites, const int32_t* values, int64_t element, int64_t lane_stride) {
+    for (; lanes != 0; lanes &= lanes - 1) {
+      const int lane = std::countr_zero(lanes);
+      Fail(uint64_t{1} << lane, {Fault::kCheck, sites[lane], values[lane], element < 0 ? -1 : element + lane * lane_stride});
+    }
+  }
+
+  uint64_t Poll(uint64_t lanes, int site, int64_t iteration) {
+    Refuel();
+    if (context.stopped_) alive = 0;
+    const bool overruns = work.load(std::memory_order_relaxed) > code.work_limit;
+    // The other members of these lanes get the limit afresh.
+    if (overruns && code.members > 1) work = 0;
+    if (overruns || alive != members) Fail(overruns ? lanes : lanes & ~alive, {Fault::kWork, site, iteration});
+    return code.members > 1 ? alive : -alive;
+  }
+
+  // After a failure the stack is written again from its bottom, and never read.
+  void Reserve(int64_t bytes) {
+    if (alive != 0) Grow(bytes);
+    if (alive != 0) return;
+    top = spare.data();
+    end = top + spare.size();
+  }
+
+  void Grow(int64_t bytes) {
+    if (stack.memory == nullptr) {
+      const std::scoped_lock lock(context.mutex_);
+      if (!context.idle_stacks_.empty()) {
+        stack = std::move(context.idle_stacks_.back());
+        context.idle_stacks_.pop_back();
+        top = stack.memory.get();
+      }
+    }
+    const int64_t used = top - stack.memory.get();
+    if (used + bytes > kMaxStackBytes) {
+      Fail(members, {.kind = Fault::kOther, .problem = "the derivative of one step would keep more than 1 GiB of what its loops overwrite; move the outer loop's work into more steps, or use solve"});
+    } else if (used + bytes > stack.bytes) {
+      const int64_t room = std::max<int64_t>(static_cast<int64_t>(std::bit_ceil<uint64_t>(used + bytes)), kLeastStackBytes);
+      absl::StatusOr<Buffer> larger = context.memory_.Allocate(room, "the derivative of a step's loops");
+      if (larger.ok()) {
+        std::copy_n(stack.memory.get(), used, larger->get());
+        stack = {*std::move(larger), room};
+      } else {
+        context.Stop(larger.status());
+        Fail(members, {.kind = Fault::kOther, .problem = ""});
+      }
+    }
+    top = stack.memory.get() + used;
+    end = stack.memory.get() + stack.bytes;
+  }
+
+  void Save(const std::byte* array, int64_t bytes) {
+    if (alive != 0 && end - top < bytes) Reserve(bytes);
+    if (alive != 0) top = std::copy_n(array, bytes, top);
+  }
+
+  void Restore(std::byte* array, int64_t bytes) {
+    if (alive != 0) std::copy_n(top -= bytes, bytes, array);
+  }
+
+  void Launch(std::byte* const* arrays, const int64_t* values, int index, Kernel kernel, double* sums) {
+    const schedule::Launch& launch = code.launches[index];
+    std::fill_n(sums, launch.sums.size(), 0);
+    if (alive == 0) return;
+    const int64_t each = ChunkBytes(code, launch);
+    absl::InlinedVector<Fault, 8> met(launch.chunks);
+    const auto run = [&](int chunk) {
+      std::byte* const own = memory + chunk * each;
+      absl::InlinedVector<std::byte*, 64> redirected;
+      if (chunk > 0 && !launch.scattered.empty()) {
+        redirected.assign(arrays, arrays + code.bytes.size());
+        std::byte* copy = own + SumBytes(launch);
+        std::fill(copy, own + each, std::byte());
+        for (const int array : launch.scattered) redirected[array] = std::exchange(copy, copy + code.BytesOf(array));
+      }
+      Task task(context, code, work, nullptr, 1, &met[chunk]);
+      kernel(&task, redirected.empty() ? arrays : redirected.data(), values, launch.batches * chunk / launch.chunks, launch.batches * (chunk + 1) / launch.chunks, reinterpret_cast<double*>(own));
+    };
+    launch.chunks == 1 ? run(0) : context.team_.Run(launch.chunks, run);
+    for (int chunk = 0; chunk < launch.chunks; ++chunk) {
+      if (met[chunk].kind != Fault::kNone) Fail(members, met[chunk]);
+      for (size_t i = 0; i < launch.sums.size(); ++i) sums[i] += reinterpret_cast<const double*>(memory + chunk * each)[i];
+    }
+    int64_t offset = SumBytes(launch);
+    for (const int array : launch.chunks > 1 ? launch.scattered : std::vector<int>()) {
+      const int64_t bytes = code.BytesOf(array);
+      context.team_.Run(static_cast<int>(DivideUp(bytes, kBytesForAThread)), [&](int part) {
+        const int64_t first = part * kBytesForAThread;
+        const auto add = code.dtype == DType::kFloat32 ? AddTo<float> : AddTo<double>;
+        for (int chunk = 1; chunk < launch.chunks; ++chunk)
+          add(arrays[array] + first, memory + chunk * each + offset + first, std::min(kBytesForAThread, bytes - first));
+      });
+      offset += bytes;
+    }
+    // A serial loop around this one must look at the work so far.
+    given -= std::exchange(fuel, 0);
+  }
+
+  template <class Real>
+  const char* Solve(const Code::Solve& solve, std::byte* const* arrays, const int64_t* values, Kernel first, Kernel second) {
+    const auto copy = [&](int which, auto move) {
+      const schedule::Layout& layout = code.layouts[solve.arrays[which]];
+      auto* const array = reinterpret_cast<Real*>(arrays[solve.arrays[which]]);
+      for (int64_t component = 0; component < layout.components; ++component) {
+        for (int64_t i = 0; i < layout.count; ++i) move(array[component * layout.plane + i], i * layout.components + component);
+      }
+    };
+    const auto read = [&](int which, std::span<double> to) { copy(which, [&](Real number, int64_t i) { to[i] = number; }); };
+    const auto write = [&](int which, std::span<const double> from) { copy(which, [&](Real& number, int64_t i) { number = static_cast<Real>(from[i]); }); };
+    const auto function = [&](Kernel kernel, int input) {
+      return [&, kernel, input](std::span<const double> x, std::span<double> y) {
+        write(input, x);
+        kernel(this, arrays, values, 0, 0, nullptr);
+        read(input + 1, y);
+        // The solver's own arithmetic on its basis.
+        fuel -= 16 * std::ssize(x);
+        return Poll(members, solve.site, 1) != 0;
+      };
+    };
+    const schedule::Layout& layout = code.layouts[solve.arrays[0]];
+    const Solver solver(layout.count * layout.components, std::numeric_limits<Real>::epsilon(), reinterpret_cast<double*>(memory + code.launch_bytes));
+    const bool is_linear = solve.op == ir::Op::kLinearSolve;
+    read(is_linear ? 1 : 0, is_linear ? solver.b() : solver.x());
+    const char* const problem = is_linear ? solver.SolveLinear(function(first, 2)) : solver.FindRoot(function(first, 0), function(second, 2));
+    write(0, solver.x());
+    return problem;
+  }
+
+  void SolveAt(std::byte* const* arrays, const int64_t* values, int index, Kernel first, Kernel second) {
+    if (alive == 0) return;
+    const Code::Solve& solve = code.solves[index];
+    const char* const problem = code.dtype == DType::kFloat32 ? Solve<float>(solve, arrays, values, first, second) : Solve<double>(solve, arrays, values, first, second);
+    if (problem != nullptr) Fail(members, {.kind = Fault::kOther, .site = solve.site, .problem = problem});
+  }
+
+  Context& context;
+  const Code& code;
+  std::atomic<int64_t>& work;  // Of this step.
+  std::byte* const memory;
+  Fault* const faults;
+  const uint64_t members;
+  int64_t given = kFuel;
+  Context::Stack stack;
+  std::array<std::byte, kMaxPushBytes> spare;
+};
+
+void Context::Stop(const absl::Status& status) {
+  const std::scoped_lock lock(mutex_);
+  status_.Update(status);
+  stopped_ = true;
+}
+
+void Context::Spend(int64_t work) {
+  if (unpaced_.fetch_add(work, std::memory_order_relaxed) < kWorkBetweenPaces || !pacer_) return;
+  // While one thread waits for a turn, the others wait for it.
+  const std::scoped_lock lock(pacer_mutex_);
+  if (unpaced_.exchange(0) < kWorkBetweenPaces) return;
+  if (const absl::Status status = pacer_(); !status.ok()) Stop(status);
+}
+
+uint64_t Context::Run(const Code& code, Kernel kernel, std::byte* const* arrays, const int64_t* values, std::byte* memory, uint64_t alive, Fault* faults) {
+  if (alive == 0 || stopped_) return 0;
+  std::atomic<int64_t> work = 0;
+  Task task(*this, code, work, memory, alive, faults);
+  kernel(&task, arrays, values, 0, 0, nullptr);
+  return task.alive;
+}
+
+namespace {
+
+template <auto kMethod>
+struct AsFunction;
+
+template <class Result, class... Arguments, Result (Task::*kMethod)(Arguments...)>
+struct AsFunction<kMethod> {
+  static Result Call(Task* task, Arguments... arguments) { return (task->*kMethod)(arguments...); }
+};
+
+template <class Function>
+void* Address(Function* function) {
+  return reinterpret_cast<void*>(function);
+}
+
+}  // namespace
+
+const std::map<std::string, void*>& Routines() {
+  static const auto* const kRoutines = new std::map<std::string, void*>{
+      {"pullback_faults", Address(AsFunction<&Task::ReportFaults>::Call)},
+      {"pullback_poll", Address(AsFunction<&Task::Poll>::Call)},
+      {"pullback_reserve", Address(AsFunction<&Task::Reserve>::Call)},
+      {"pullback_save", Address(AsFunction<&Task::Save>::Call)},
+      {"pullback_restore", Address(AsFunction<&Task::Restore>::Call)},
+      {"pullback_launch", Address(AsFunction<&Task::Launch>::Call)},
+      {"pullback_solve", Address(AsFunction<&Task::SolveAt>::Call)},
+      {"memcpy", Address(std::memcpy)},
+      {"memset", Address(std::memset)},
+      {"atan2", Address<double(double, double)>(std::atan2)},
+      {"cos", Address<double(double)>(std::cos)},
+      {"floor", Address<double(double)>(std::floor)},
+      {"floorf", Address<float(float)>(std::floor)},
+      {"log10", Address<double(double)>(std::log10)},
+      {"pow", Address<double(double, double)>(std::pow)},
+      {"sin", Address<double(double)>(std::sin)},
+  };
+  return *kRoutines;
+}
+
+}  // namespace pullback::runtime

@@ -1,0 +1,37 @@
+#ifndef PULLBACK_CORE_SCHEDULE_PASSES_H_
+#define PULLBACK_CORE_SCHEDULE_PASSES_H_
+
+// Passes that change how a function runs, and not what it computes. pipeline.cc puts them in order.
+
+#include <set>
+
+#include "core/ir/ir.h"
+
+namespace pullback::schedule {
+
+// An iteration of a parallel loop keeps the elements that are its own in registers: it loads them at its
+// start, unless they are known to be zero, and stores them at its end.
+void PromoteElements(ir::Function& function);
+
+// Fuses each product that has no other use with its sum. It runs once, before any derivative is taken, so
+// that every mode rounds the values alike.
+void FuseMultiplyAdds(ir::Function& function);
+
+// Gives a declared array a new version where it would be overwritten after it was read. The state before a
+// step then stays as it is, and a VJP can read what the step read, with no copy on the stack. Each state's
+// last version is the next state.
+void VersionArrays(ir::Function& function);
+
+// The arrays whose reads all come after their last write.
+std::set<int> SettledArrays(const ir::Function& function);
+
+// Joins neighbouring parallel loops where each iteration of the second needs only the same of the first.
+void FuseLoops(ir::Function& function);
+
+// Turns a scatter to a stencil into a store, and a second loop that gathers. Both vectorise and need no
+// private copies. A stencil's adjoint is such a scatter.
+void TransposeStencils(ir::Function& function);
+
+}  // namespace pullback::schedule
+
+#endif  // PULLBACK_CORE_SCHEDULE_PASSES_H_

@@ -1,0 +1,40 @@
+#ifndef PULLBACK_CORE_SCHEDULE_PIPELINE_H_
+#define PULLBACK_CORE_SCHEDULE_PIPELINE_H_
+
+// From a program's functions as they were written to those that run.
+
+#include <set>
+
+#include "absl/status/statusor.h"
+#include "core/exec/kernel.h"
+#include "core/ir/ir.h"
+
+namespace pullback::schedule {
+
+// What all modes share. They then agree on each value, and on what a step leaves for its reversal.
+class Pipeline {
+ public:
+  enum Entry { kStep, kObserve };
+
+  Pipeline(ir::Function step, ir::Function observe);
+
+  const ir::Function& step() const { return step_; }
+  // Whether SIMD lanes span the members of a batch, since its own loops are short. That depends on the scene
+  // alone, so sums have one order whatever the batch.
+  bool lanes_span_members() const { return lanes_span_members_; }
+
+  // Derivatives are by the declared arrays in `varied`.
+  absl::StatusOr<ir::Function> Finish(Entry entry, Mode mode, const std::set<int>& varied) const;
+
+ private:
+  // `varied`, and the states that they reach in any number of steps.
+  std::set<int> Reached(const std::set<int>& varied) const;
+
+  ir::Function step_;
+  ir::Function observe_;
+  bool lanes_span_members_ = true;
+};
+
+}  // namespace pullback::schedule
+
+#endif  // PULLBACK_CORE_SCHEDULE_PIPELINE_H_

@@ -1,0 +1,154 @@
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/random.h"
+#include "core/simulators/program/stepper.h"
+#include "core/simulators/program/storage.h"
+
+namespace pullback::program {
+namespace {
+
+constexpr size_t kMaxNameBytes = 256;
+constexpr int64_t kSmallSize = 8;
+
+constexpr char kSample[] = R"(
+x: State[N, D]
+v: State[N, D] = 0
+ends: IntInput[S, 2]
+stiffness: Input[S]
+actuation: Input[steps, S] = 0
+force: Field[N, D]
+stored: Output
+
+
+def energy(span, k, length):
+    return k / 2 * (sqrt(dot(span, span) + 0.1) - length) ** 2
+
+
+def step(k, t):
+    for s in parallel(S):
+        a, b = ends[s]
+        pull = grad(energy)(x[b] - x[a], stiffness[s], 0.5 + actuation[k, s] * cos(t))
+        force[a] += pull
+        force[b] -= pull
+    for i in parallel(N):
+        v[i] += dt * force[i]
+        while norm(v[i]) > 1:
+            v[i] *= 0.9
+        x[i] += dt * v[i]
+
+
+def observe():
+    for s in parallel(S):
+        stored += energy(x[ends[s, 1]] - x[ends[s, 0]], stiffness[s], 0.5)
+)";
+
+absl::StatusOr<language::Source> SourceOf(const ValueMap& model) {
+  language::Source source{language::Dialect::kProgram, "model.source"};
+  if (model.contains("file"))
+    return Violates(reason::kInvalidValue, "model.file", "given", "the server reads no files; send the file's text as model.source");
+  if (!model.contains("source")) return MissingField("model.source", ": the program's text, which a scene file gives as `model: {file: NAME.py}`");
+  for (const auto& [key, value] : model) {
+    if (key != "source" && key != "name") return UnknownName("model", key, "part of a program's model", {"source", "name"});
+    const auto* const text = std::get_if<std::string>(&value);
+    if (text == nullptr) return Violates(reason::kInvalidValue, "model." + key, "no text", "must be one");
+    (key == "source" ? source.text : source.file) = *text;
+  }
+  if (source.file.size() <= kMaxNameBytes) return source;
+  return Violates(reason::kInvalidValue, "model.name", "too long", "may have at most " + std::to_string(kMaxNameBytes) + " bytes");
+}
+
+// Has the sizes and settings of a small scene, and no values.
+Problem SmallProblem(const std::shared_ptr<const Schema>& schema, int64_t dimensions) {
+  Problem problem{schema};
+  for (const SettingSpec& setting : schema->settings) {
+    Value& value = problem.settings[setting.name];
+    value.emplace<double>(std::max(std::min<double>(kSmallSize, setting.range.max), setting.range.min));
+    if (!setting.choices.empty()) value.emplace<std::string>(setting.choices[0]);
+    if (setting.default_value) value = *setting.default_value;
+  }
+  const auto size_of = [&](const std::string& axis) {
+    if (int64_t size = 0; absl::SimpleAtoi(axis, &size)) return size;
+    return problem.settings.contains(axis) ? problem.Count(axis) : problem.sizes[axis] = axis == "D" ? dimensions : kSmallSize;
+  };
+  for (const InputSpec& spec : schema->inputs) {
+    BoundInput& input = problem.inputs[spec.name] = {&spec};
+    for (const auto* axes : {&spec.leading, &spec.own}) std::ranges::transform(*axes, std::back_inserter(input.shape), size_of);
+    input.full_shape = input.shape;
+  }
+  return problem;
+}
+
+class ProgramSimulator : public Simulator {
+ public:
+  ProgramSimulator()
+      : Simulator({.name = "program",
+                   .help = "Your own simulator, in a subset of Python that the server compiles.",
+                   .devices = {"cpu"},
+                   .takes_model = true,
+                   .settings = TimeSettings()}) {}
+
+  absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& scene) const override {
+    ASSIGN_OR_RETURN(language::Source source, SourceOf(scene.model));
+    return compiler_.Read(std::move(source), schema());
+  }
+
+  // It may be written for either number of dimensions alone.
+  absl::StatusOr<std::shared_ptr<const Schema>> DescribeModel(const ValueMap& model) const override {
+    ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, SchemaOf({.model = model}));
+    absl::Status first;
+    for (const int64_t dimensions : {3, 2}) {
+      const absl::Status status = compiler_.Specialize(SmallProblem(schema, dimensions), {}).status();
+      if (status.ok()) return schema;
+      first.Update(status);
+    }
+    if (ReasonOf(first) != reason::kWrongShape) return first;
+    return Prefixed(first, absl::StrCat("where D is 3 and other named axes are ", kSmallSize, ": "));
+  }
+
+  absl::Status Check(Problem& problem) const override { return compiler_.Specialize(problem, {}).status(); }
+
+  // The lanes of the first span members, and those of the second elements.
+  std::vector<Scene> SampleScenes() const override {
+    std::vector<Scene> scenes;
+    for (const int64_t nodes : {5, 51}) {
+      Random random(7);
+      std::vector<double> ends;
+      for (int64_t node = 0; node < nodes; ++node) ends.insert(ends.end(), {static_cast<double>(node), static_cast<double>((2 * node + 1) % nodes)});
+      Scene& scene = scenes.emplace_back();
+      scene.simulator = "program";
+      scene.model = {{"source", std::string(kSample)}};
+      scene.settings = {{"dt", 0.05}, {"steps", 9.0}};
+      scene.inputs = {{"x", random.Uniform({nodes, 2}, 0, 1)},
+                      {"v", random.Normal({nodes, 2}, 0, 0.6)},
+                      {"ends", Tensor({nodes, 2}, ends)},
+                      {"stiffness", random.Uniform({nodes}, 2, 4)},
+                      {"actuation", random.Normal({9, nodes}, 0, 0.1)}};
+    }
+    return scenes;
+  }
+
+  absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const override {
+    ASSIGN_OR_RETURN(const std::shared_ptr<const Variant> variant, compiler_.Specialize(problem, {}));
+    return Storage(problem, *variant, static_cast<const CpuDevice&>(device)).footprint();
+  }
+
+  absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives, ResidentArrays& resident) const override {
+    return NewProgramStepper(compiler_, problem, derivatives, resident);
+  }
+
+ private:
+  mutable Compiler compiler_;
+};
+
+}  // namespace
+
+const Simulator& Get() {
+  static const auto* const kSimulator = new ProgramSimulator;
+  return *kSimulator;
+}
+
+}  // namespace pullback::program
