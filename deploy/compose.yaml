@@ -10,6 +10,7 @@ services:
       - --allow-unauthenticated  # Its port is published on loopback only.
       - --metrics-listen=0.0.0.0:9090
       - --state-dir=/state/sessions
+      - --program-cache=/state/programs
     ports: ["127.0.0.1:50051:50051"]
     volumes: ["state:/state"]
     read_only: true

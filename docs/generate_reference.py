@@ -5,7 +5,7 @@ build/venv/bin/python docs/generate_reference.py > docs/reference.md
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pullback
 from pullback.v1.schema_pb2 import Range, SettingSchema, Simulator, TensorSchema
@@ -71,7 +71,9 @@ def shape(tensor: TensorSchema, optional_axes: int) -> str:
     return f"`[{axes}]`" + " int" * tensor.integer
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    if not rows:
+        return ""
     lines = [header, ["---"] * len(header), *rows]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
@@ -104,15 +106,15 @@ def section(simulator: Simulator) -> str:
         for each in simulator.outputs
     ]
     model = " Its `model` names further inputs and outputs." * simulator.takes_model
-    return "\n".join(
-        [
-            f"## {simulator.name}\n",
-            f"[Its page]({simulator.name}.md) has the equations and the limits.{model}\n",
-            table(["Setting", "Values", "Default", "Unit", "Meaning"], settings),
-            table(["Input", "Shape", "Default", "Range", "Unit", "Meaning"], inputs),
-            table(["Output", "Shape", "Read", "Unit", "Meaning"], outputs),
-        ]
-    )
+    own_page = "language" if simulator.name == "program" else simulator.name
+    parts = [
+        f"## {simulator.name}\n",
+        f"[Its page]({own_page}.md) has the equations and the limits.{model}\n",
+        table(["Setting", "Values", "Default", "Unit", "Meaning"], settings),
+        table(["Input", "Shape", "Default", "Range", "Unit", "Meaning"], inputs),
+        table(["Output", "Shape", "Read", "Unit", "Meaning"], outputs),
+    ]
+    return "\n".join(filter(None, parts))
 
 
 def page(simulators: Sequence[Simulator]) -> str:

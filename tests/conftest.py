@@ -19,6 +19,14 @@ from sweeps import Bench  # noqa: E402
 from team import make_keys  # noqa: E402
 
 
+@pytest.fixture(scope="session", autouse=True)
+def program_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """Keeps compiled programs out of the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def binary() -> str:
     return os.environ.get("PULLBACK_BINARY", str(ROOT / "build/bin/pullback"))

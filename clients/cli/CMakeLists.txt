@@ -8,7 +8,7 @@ find_package(yaml-cpp CONFIG REQUIRED)
 # The readers and writers, which need no server.
 add_library(pullback_cli STATIC
   document.cc encoding.cc exif.cc field.cc files.cc jpeg_file.cc json.cc npy.cc number_lists.cc numbers.cc picture.cc
-  png_file.cc progress_bar.cc save.cc saved_inputs.cc scene_file.cc scene_names.cc scene_schema.cc
+  png_file.cc program_file.cc progress_bar.cc save.cc saved_inputs.cc scene_file.cc scene_names.cc scene_schema.cc
   schema_text.cc spelling.cc stop_signal.cc study_reader.cc sweep_plan.cc table.cc tensor_file.cc
   tensor_reader.cc vtk.cc warnings.cc)
 target_link_libraries(pullback_cli PUBLIC pullback_client Threads::Threads

@@ -95,6 +95,7 @@ using Outcome = absl::StatusOr<int>;
 
 Outcome RunServe(const ServerOptions& options, double grace);
 Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name);
+Outcome RunCheck(const BackendOptions& backend_options, const SceneOptions& scene_options);
 Outcome RunSchema(const BackendOptions& backend_options);
 Outcome RunSessions(const BackendOptions& backend_options, const SessionsOptions& options);
 Outcome RunEval(const BackendOptions& backend_options, const SceneOptions& scene_options,

@@ -64,7 +64,8 @@ std::string FromEnvironment(const char* name) {
 }
 
 std::string UsualProgramCache() {
-  if (const std::string caches = FromEnvironment("XDG_CACHE_HOME"); !caches.empty()) return caches + "/pullback";
+  if (const std::string caches = FromEnvironment("XDG_CACHE_HOME"); !caches.empty())
+    return caches + "/pullback";
   return FromEnvironment("HOME").empty() ? "" : FromEnvironment("HOME") + "/.cache/pullback";
 }
 
@@ -303,6 +304,14 @@ Outcome Run(int argc, char** argv) {
   AddOption(simulators, "NAME", kName, simulator, "The simulator to describe")->type_name("");
   AddBackendOptions(simulators, backend);
   simulators.callback([&] { outcome = RunSimulators(backend, simulator); });
+
+  CLI::App& check_file =
+      *app.add_subcommand("check", "Check a program or a scene, and print its inputs and outputs");
+  AddOption(check_file, "FILE", kPath, scene.file, "A program (.py), or a scene in JSON or YAML")
+      ->type_name("")
+      ->required();
+  AddBackendOptions(check_file, backend);
+  check_file.callback([&] { outcome = RunCheck(backend, scene); });
 
   CLI::App& schema = *app.add_subcommand("schema", "Print the JSON Schema of scene files, for an editor");
   AddBackendOptions(schema, backend);

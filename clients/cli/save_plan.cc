@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "clients/cli/program_file.h"
 
 namespace pullback::cli {
 namespace {
@@ -36,7 +37,7 @@ absl::StatusOr<OpenScene> Open(const client::Client& client, const v1::Scene& sc
   if (!session.ok()) return session.status();
   const absl::StatusOr<v1::Session> description = session->Describe();
   if (!description.ok()) return description.status();
-  const absl::StatusOr<v1::Simulator> simulator = client.DescribeSimulator(description->simulator());
+  const absl::StatusOr<v1::Simulator> simulator = DescribeScene(client, scene);
   if (!simulator.ok()) return simulator.status();
   return OpenScene{*std::move(session), *description, *simulator};
 }

@@ -1,10 +1,14 @@
 #include "clients/cli/scene_file.h"
 
+#include <algorithm>
+#include <filesystem>
 #include <utility>
 #include <vector>
 
 #include "clients/cli/document.h"
 #include "clients/cli/files.h"
+#include "clients/cli/program_file.h"
+#include "clients/cli/spelling.h"
 #include "clients/cli/study_reader.h"
 #include "clients/cli/tensor_reader.h"
 
@@ -45,6 +49,24 @@ google::protobuf::Struct ReadStruct(const Field& field) {
   return values;
 }
 
+google::protobuf::Struct ReadProgram(const Field& field) {
+  const auto is_file = [](const auto& entry) { return entry.first == "file"; };
+  if (std::ranges::none_of(field.Entries({"file"}), is_file)) return ReadStruct(field);
+  const Record record = field.AsRecord({"file", "source"});
+  record.RequireOneOf({"file", "source"});
+  const Field name = record.Require("file");
+  const absl::StatusOr<std::string> path =
+      FindFile(std::filesystem::path(field.source().file_name).parent_path(), name.Name());
+  if (!field.source().status.ok()) return {};
+  absl::StatusOr<google::protobuf::Struct> model = path.ok() ? ReadProgramFile(*path) : path.status();
+  if (!model.ok()) {
+    name.Fail(std::string(model.status().message()));
+    return {};
+  }
+  name.NoteFile(*path);
+  return *std::move(model);
+}
+
 v1::Box ReadBox(const Field& field) {
   const Record record = field.AsRecord({"corner", "size", "spacing", "count", "inputs"});
   v1::Box box;
@@ -65,7 +87,9 @@ v1::Scene ReadScene(const Record& file) {
   v1::Scene scene;
   scene.set_simulator(file.Require("simulator").Name());
   if (const auto settings = file.Find("settings")) *scene.mutable_settings() = ReadStruct(*settings);
-  if (const auto model = file.Find("model")) *scene.mutable_model() = ReadStruct(*model);
+  if (const auto model = file.Find("model")) {
+    *scene.mutable_model() = IsProgram(scene.simulator()) ? ReadProgram(*model) : ReadStruct(*model);
+  }
   if (const auto inputs = file.Find("inputs")) *scene.mutable_inputs() = ReadTensors(*inputs);
   if (const auto batch = file.Find("batch")) *scene.mutable_batch() = ReadTensors(*batch);
   if (const auto boxes = file.Find("boxes")) {

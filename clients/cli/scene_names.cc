@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "clients/cli/program_file.h"
 #include "clients/cli/spelling.h"
 
 namespace pullback::cli {
@@ -65,7 +66,8 @@ class Speller {
   absl::Status Run(const std::vector<v1::Simulator>& simulators) && {
     Respell(*scene_.mutable_simulator(), NamesOf(simulators), "simulator");
     const auto simulator = std::ranges::find(simulators, scene_.simulator(), &v1::Simulator::name);
-    if (simulator == simulators.end()) return status_;
+    // A program's names are Python's, in which letter case counts.
+    if (simulator == simulators.end() || IsProgram(simulator->name())) return status_;
     inputs_ = NamesOf(simulator->inputs());
     outputs_ = NamesOf(simulator->outputs());
     if (scene_.has_settings()) RespellSettings(*simulator);

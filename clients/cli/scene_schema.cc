@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "clients/cli/json.h"
 #include "clients/cli/numbers.h"
+#include "clients/cli/program_file.h"
 #include "clients/cli/scene_schema_template.h"
 #include "clients/cli/schema_text.h"
 
@@ -132,7 +133,7 @@ std::string SettingsSchema(const v1::Simulator& simulator) {
   }
   return JsonObject({{"required", JsonStrings(RequiredSettings(simulator))},
                      {"properties", JsonObject(properties, kDefinitionDepth + 1)},
-                     {"additionalProperties", "false"}},
+                     {"additionalProperties", IsProgram(simulator.name()) ? "true" : "false"}},
                     kDefinitionDepth);
 }
 
@@ -187,10 +188,11 @@ std::string Rules(const v1::Simulator& simulator) {
   std::vector<std::string> required;
   if (!RequiredSettings(simulator).empty()) required.emplace_back("\"settings\"");
   if (simulator.takes_model()) required.emplace_back("\"model\"");
+  const char* const model = IsProgram(simulator.name()) ? "program" : "model";
   return absl::StrReplaceAll(
       kRules, {{"@NAME@", simulator.name()},
                {"@REQUIRED@", absl::StrJoin(required, ", ")},
-               {"@MODEL@", simulator.takes_model() ? Reference("model") : R"({"maxProperties": 0})"},
+               {"@MODEL@", simulator.takes_model() ? Reference(model) : R"({"maxProperties": 0})"},
                {"@INPUT@", Reference(simulator.name() + ".input")},
                {"@OUTPUT@", Reference(simulator.name() + ".output")}});
 }

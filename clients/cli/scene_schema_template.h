@@ -213,6 +213,17 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
       },
       "additionalProperties": false
     },
+    "program": {
+      "type": "object",
+      "oneOf": [{"required": ["file"]}, {"required": ["source"]}],
+      "properties": {
+        "file": {"description": "The program's file, relative to the scene file.", "type": "string"},
+        "source": {"description": "The program's text.", "type": "string"},
+        "name": {"description": "What errors call that text.", "type": "string"}
+      },
+      "dependencies": {"name": ["source"]},
+      "additionalProperties": false
+    },
     "model": {
       "required": ["state"],
       "properties": {

@@ -1,11 +1,15 @@
 #include <cstdlib>
 #include <string>
+#include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "clients/cli/backend.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/files.h"
+#include "clients/cli/job.h"
+#include "clients/cli/program_file.h"
 #include "clients/cli/scene_schema.h"
 #include "clients/cli/schema_text.h"
 #include "clients/cli/spelling.h"
@@ -60,6 +64,28 @@ absl::StatusOr<std::string> Describe(const client::Client& client, const std::op
   return FormatSchema(*simulator);
 }
 
+absl::StatusOr<v1::Simulator> CheckProgram(const Backend& backend, const std::string& path) {
+  absl::StatusOr<google::protobuf::Struct> model = ReadProgramFile(path);
+  if (!model.ok()) return model.status();
+  v1::Scene scene;
+  scene.set_simulator(kProgramSimulator);
+  *scene.mutable_model() = *std::move(model);
+  return DescribeScene(backend.client, scene);
+}
+
+// Estimate checks it at its own sizes.
+absl::StatusOr<v1::Simulator> CheckScene(const Backend& backend, const BackendOptions& backend_options,
+                                         const SceneOptions& scene_options) {
+  absl::StatusOr<Job> job = LoadJob(scene_options);
+  if (!job.ok()) return job.status();
+  if (absl::Status status = CompleteJob(backend, backend_options, *job); !status.ok()) return status;
+  const v1::EvaluateRequest& request = job->file.request;
+  const absl::Status status = backend.client.Estimate(request.scene(), request.selection()).status();
+  absl::StatusOr<v1::Simulator> simulator =
+      status.ok() ? DescribeScene(backend.client, request.scene()) : status;
+  return simulator.ok() ? simulator : Explain(simulator.status(), *job, backend_options);
+}
+
 }  // namespace
 
 Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name) {
@@ -68,6 +94,19 @@ Outcome RunSimulators(const BackendOptions& backend_options, const std::optional
   const absl::StatusOr<std::string> text = Describe(backend->client, name);
   if (!text.ok()) return text.status();
   if (absl::Status status = Print(*text); !status.ok()) return status;
+  return EXIT_SUCCESS;
+}
+
+Outcome RunCheck(const BackendOptions& backend_options, const SceneOptions& scene_options) {
+  const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
+  if (!backend.ok()) return backend.status();
+  absl::StatusOr<v1::Simulator> simulator = absl::EndsWithIgnoreCase(scene_options.file, ".py")
+                                                ? CheckProgram(*backend, scene_options.file)
+                                                : CheckScene(*backend, backend_options, scene_options);
+  if (!simulator.ok()) return simulator.status();
+  // The tables already have all that a program names.
+  if (IsProgram(simulator->name())) simulator->set_takes_model(false);
+  if (absl::Status status = Print(FormatSchema(*simulator)); !status.ok()) return status;
   return EXIT_SUCCESS;
 }
 

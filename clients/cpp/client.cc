@@ -45,6 +45,11 @@ absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const std::string& name,
                                                         const CallOptions& options) const {
   v1::DescribeSimulatorRequest request;
   request.set_name(name);
+  return DescribeSimulator(std::move(request), options);
+}
+
+absl::StatusOr<v1::Simulator> Client::DescribeSimulator(v1::DescribeSimulatorRequest request,
+                                                        const CallOptions& options) const {
   const auto response = CallUnary(*connection_, &Stub::DescribeSimulator, request, options);
   if (!response.ok()) return response.status();
   return response->simulator();

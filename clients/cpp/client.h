@@ -180,6 +180,9 @@ class Client {
   absl::StatusOr<std::vector<v1::Simulator>> ListSimulators(const CallOptions& options = {}) const;
   absl::StatusOr<v1::Simulator> DescribeSimulator(const std::string& name,
                                                   const CallOptions& options = {}) const;
+  // With a `model`, the reply has that model's own settings, inputs and outputs.
+  absl::StatusOr<v1::Simulator> DescribeSimulator(v1::DescribeSimulatorRequest request,
+                                                  const CallOptions& options = {}) const;
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const CallOptions& options = {}) const;
   absl::StatusOr<v1::EstimateResponse> Estimate(v1::Scene scene, v1::Selection selection = {}) const;
   absl::StatusOr<v1::EstimateResponse> Estimate(v1::EstimateRequest request,

@@ -89,6 +89,16 @@ func (c *Client) Describe(ctx context.Context, name string) (*pb.Simulator, erro
 	return response.GetSimulator(), err
 }
 
+// DescribeModel checks a model, such as a program's {"source": text}, and gives the schema with its own names.
+func (c *Client) DescribeModel(ctx context.Context, name string, model Settings) (*pb.Simulator, error) {
+	message, err := model.message("model")
+	if err != nil {
+		return nil, err
+	}
+	response, err := call[pb.DescribeSimulatorResponse](ctx, c, &pb.DescribeSimulatorRequest{Name: name, Model: message})
+	return response.GetSimulator(), err
+}
+
 // Sessions lists this user's sessions, including those of other clients.
 func (c *Client) Sessions(ctx context.Context) ([]*pb.Session, error) {
 	response, err := call[pb.ListSessionsResponse](ctx, c, &pb.ListSessionsRequest{})

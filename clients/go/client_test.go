@@ -46,6 +46,21 @@ func TestSchemasAndEstimates(t *testing.T) {
 	wantEqual(t, [3]int64(estimate.Outputs["x"].Shape), [3]int64{3, 6, 2})
 }
 
+func TestAProgramIsDescribedAndDifferentiated(t *testing.T) {
+	client := connect(t)
+	model := pullback.Settings{"source": "u: State\nrate: Input\ndef step(k, t):\n    u *= rate\n"}
+	wantEqual(t, try(client.DescribeModel(t.Context(), "program", model)).must(t).Inputs[1].Name, "rate")
+	scene := pullback.Scene{
+		Simulator: "program", Model: model, Settings: pullback.Settings{"steps": 3, "dt": 1},
+		Inputs: pullback.Tensors{"u": pullback.Scalar(1), "rate": pullback.Scalar(2)},
+	}
+	evaluation := try(client.Evaluate(t.Context(), scene, pullback.EvaluateOptions{
+		Objective: []*pullback.Term{{Expression: "u"}}, Wrt: []string{"rate"},
+	})).must(t)
+	wantEqual(t, evaluation.Loss, 8)
+	wantTensor(t, evaluation.Gradients["rate"], []float64{12})
+}
+
 func TestClosingFreesSessions(t *testing.T) {
 	client, observer := connect(t), connect(t)
 	first := try(client.NewSession(t.Context(), freeParticle())).must(t)

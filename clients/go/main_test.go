@@ -27,6 +27,7 @@ func TestMain(m *testing.M) {
 func serve(m *testing.M) error {
 	binary := cmp.Or(os.Getenv("PULLBACK_BINARY"), "../../build/bin/pullback")
 	server := exec.Command(binary, "serve", "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0")
+	server.Env = append(os.Environ(), "HOME=", "XDG_CACHE_HOME=") // So it keeps no compiled programs.
 	output, err := server.StdoutPipe()
 	if err != nil {
 		return err

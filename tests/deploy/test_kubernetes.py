@@ -77,7 +77,8 @@ def test_the_binary_serves_with_the_manifests_flags(binary, keys, overlay, tmp_p
         (container,) = pod["spec"]["containers"]
         assert container["resources"]["limits"].get("nvidia.com/gpu") == (1 if overlay == "gpu" else None)
         ports = dict(zip((port["containerPort"] for port in container["ports"]), free_ports(3), strict=True))
-        command = command_of(pod, binary, {"tls": tmp_path, "tokens": keys, "state": tmp_path})
+        volumes = {"tls": tmp_path, "tokens": keys, "state": tmp_path, "cache": tmp_path}
+        command = command_of(pod, binary, volumes)
         for number, port in ports.items():
             command = [word.replace(f"0.0.0.0:{number}", f"127.0.0.1:{port}") for word in command]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
@@ -118,7 +119,7 @@ def test_the_pages_commands_work(cluster, cli):
         ["bash", "-o", "pipefail", "-euc", script], cwd=cli.folder, env=variables, check=True, timeout=300
     )
     for pod in servers_of("cpu"):
-        for volume in pod["spec"]["volumes"]:
+        for volume in (each for each in pod["spec"]["volumes"] if "secret" in each):
             secret = cluster.call(f"/api/v1/namespaces/{NAMESPACE}/secrets/{volume['secret']['secretName']}")
             flags = " ".join(pod["spec"]["containers"][0]["command"])
             assert set(secret["data"]) == set(re.findall(rf"/secrets/{volume['name']}/(\S+)", flags))

@@ -74,6 +74,15 @@ HYBRID = scene(
         "events": [{"when": "y", "direction": "falling", "set": {"v": "-e * v"}}],
     },
 )
+PROGRAM = scene(
+    "program",
+    {"steps": 8, "dt": 0.1},
+    {"u": BLOB, "decay": 1},
+    model={
+        "source": "u: State[H, W]\ndecay: Input\ndef step(k, t):\n    for i, j in parallel(H, W):\n"
+        "        u[i, j] -= dt * decay * u[i, j]\n"
+    },
+)
 
 # For each simulator: its scenes, and an input that two members of a batch differ in.
 SAMPLES = {
@@ -82,6 +91,7 @@ SAMPLES = {
     "electric": ([electric(2), electric(3)], {"strength": [0.2, 0.05]}),
     "hybrid": ([HYBRID], {"e": [0.8, 0.9]}),
     "mpm": ([mpm(2), mpm(3)], {"material": [0, 1]}),
+    "program": ([PROGRAM], {"decay": [1, 3]}),
     "rigid": ([RIGID], {"damping": [0, 9]}),
     "smoke": ([SMOKE], {"velocity": [[0, 0.5], [0.5, 0]]}),
     "springs": ([springs(2), springs(3)], {"ground_height": [0, 0.5]}),

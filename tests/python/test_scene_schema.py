@@ -17,6 +17,8 @@ CASES = {path.stem: json.loads(path.read_text()) for path in sorted((ROOT / "tes
 MPM = {"simulator": "mpm", "settings": {"grid": 16, "dt": 0.01, "steps": 1}}
 HYBRID = {"simulator": "hybrid", "settings": {"dt": 0.01, "steps": 1}, "model": {"state": ["y"]}}
 
+PROGRAM = {"simulator": "program", "settings": {"dt": 0.01, "steps": 1, "mine": 3}, "model": {"file": "a.py"}}
+
 
 def faults(scene: Any) -> list[str]:
     return [error.json_path for error in VALIDATOR.iter_errors(scene)]
@@ -28,7 +30,7 @@ def test_the_committed_schema_is_current(binary: str) -> None:
     Draft7Validator.check_schema(SCHEMA)
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").rglob("*.yaml")), ids=lambda path: path.stem)
 def test_an_example_is_valid(path: Path) -> None:
     assert faults(pullback.load_scene(path)) == []
 
@@ -45,6 +47,7 @@ def test_a_reference_case_is_valid(case: str) -> None:
         {**MPM, "inputs": {"policy_w12": 0}, "wrt": ["policy_w0", "policy_b3"]},
         {**MPM, "outputs": [{"name": "x", "label": "mine"}], "cotangents": {"mine": 1}},
         {**HYBRID, "inputs": {"mine": 1}, "outputs": ["y"], "wrt": ["mine"]},
+        {**PROGRAM, "inputs": {"u": 1}, "outputs": ["u"], "wrt": ["u"]},
     ],
 )
 def test_a_users_own_names_are_valid(scene: dict[str, Any]) -> None:
@@ -78,6 +81,7 @@ def test_a_users_own_names_are_valid(scene: dict[str, Any]) -> None:
         ({**MPM, "objective": [{"kind": "linear", "output": "vv"}]}, "$.objective[0].output"),
         ({**MPM, "optimizer": {"variables": [{"input": "vv"}]}}, "$.optimizer.variables[0].input"),
         ({**MPM, "model": HYBRID["model"]}, "$.model"),
+        ({**PROGRAM, "model": {"file": "a.py", "source": ""}}, "$.model"),
         ({**HYBRID, "model": {"state": ["y"], "flows": {}}}, "$.model"),
     ],
 )

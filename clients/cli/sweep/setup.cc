@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "clients/cli/fingerprint.h"
+#include "clients/cli/program_file.h"
 #include "clients/cli/progress_bar.h"
 #include "clients/cli/sweep/column_names.h"
 #include "clients/cli/sweep/design_table.h"
@@ -90,11 +91,12 @@ absl::StatusOr<Designs> Sample(const SweepSetup& setup, const Names& settings) {
   return designs.ok() ? designs : PlanFault(job, "sweep.vary", designs.status().message());
 }
 
-absl::StatusOr<Designs> ReadDesigns(const SweepSetup& setup) {
-  const Job& job = setup.job;
+absl::StatusOr<Designs> ReadDesigns(SweepSetup& setup) {
+  Job& job = setup.job;
   const absl::StatusOr<v1::Simulator> simulator =
-      setup.backend.client.DescribeSimulator(job.file.request.scene().simulator());
+      DescribeScene(setup.backend.client, job.file.request.scene());
   if (!simulator.ok()) return Explain(simulator.status(), job, {});
+  job.file.input_names.merge(NamesOf(simulator->inputs()));
   Vocabulary vocabulary{job.file.input_names, NamesOf(simulator->settings())};
   // Many tables have such a column, and that input only carries a rollout on.
   vocabulary.inputs.erase("status");

@@ -162,7 +162,10 @@ func (x *ListSimulatorsResponse) GetSimulators() []*Simulator {
 type DescribeSimulatorRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// For a simulator that takes one. The reply then has the model's own settings, inputs and outputs. A program
+	// is checked as it would be in a small scene.
+	Model         *structpb.Struct `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +205,13 @@ func (x *DescribeSimulatorRequest) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *DescribeSimulatorRequest) GetModel() *structpb.Struct {
+	if x != nil {
+		return x.Model
+	}
+	return nil
 }
 
 // One simulator.
@@ -4272,9 +4282,10 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\x16ListSimulatorsResponse\x126\n" +
 	"\n" +
 	"simulators\x18\x01 \x03(\v2\x16.pullback.v1.SimulatorR\n" +
-	"simulators\".\n" +
+	"simulators\"]\n" +
 	"\x18DescribeSimulatorRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"Q\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
+	"\x05model\x18\x02 \x01(\v2\x17.google.protobuf.StructR\x05model\"Q\n" +
 	"\x19DescribeSimulatorResponse\x124\n" +
 	"\tsimulator\x18\x01 \x01(\v2\x16.pullback.v1.SimulatorR\tsimulator\"\x16\n" +
 	"\x14GetServerInfoRequest\"\xb0\x01\n" +
@@ -4866,11 +4877,11 @@ var file_pullback_v1_service_proto_goTypes = []any{
 	nil,                               // 83: pullback.v1.SweepResponse.BestBatchEntry
 	nil,                               // 84: pullback.v1.CheckGradientRequest.CotangentsEntry
 	(*Simulator)(nil),                 // 85: pullback.v1.Simulator
-	(*Scene)(nil),                     // 86: pullback.v1.Scene
-	(*Selection)(nil),                 // 87: pullback.v1.Selection
-	(*SceneChanges)(nil),              // 88: pullback.v1.SceneChanges
-	(*Attachment)(nil),                // 89: pullback.v1.Attachment
-	(*structpb.Struct)(nil),           // 90: google.protobuf.Struct
+	(*structpb.Struct)(nil),           // 86: google.protobuf.Struct
+	(*Scene)(nil),                     // 87: pullback.v1.Scene
+	(*Selection)(nil),                 // 88: pullback.v1.Selection
+	(*SceneChanges)(nil),              // 89: pullback.v1.SceneChanges
+	(*Attachment)(nil),                // 90: pullback.v1.Attachment
 	(*Status)(nil),                    // 91: pullback.v1.Status
 	(*Report)(nil),                    // 92: pullback.v1.Report
 	(*Tensor)(nil),                    // 93: pullback.v1.Tensor
@@ -4884,194 +4895,195 @@ var file_pullback_v1_service_proto_goTypes = []any{
 }
 var file_pullback_v1_service_proto_depIdxs = []int32{
 	85,  // 0: pullback.v1.ListSimulatorsResponse.simulators:type_name -> pullback.v1.Simulator
-	85,  // 1: pullback.v1.DescribeSimulatorResponse.simulator:type_name -> pullback.v1.Simulator
-	6,   // 2: pullback.v1.GetServerInfoResponse.devices:type_name -> pullback.v1.Device
-	7,   // 3: pullback.v1.GetServerInfoResponse.limits:type_name -> pullback.v1.Limits
-	86,  // 4: pullback.v1.EstimateRequest.scene:type_name -> pullback.v1.Scene
-	87,  // 5: pullback.v1.EstimateRequest.selection:type_name -> pullback.v1.Selection
-	88,  // 6: pullback.v1.EstimateRequest.changes:type_name -> pullback.v1.SceneChanges
-	57,  // 7: pullback.v1.EstimateRequest.unknown_inputs:type_name -> pullback.v1.EstimateRequest.UnknownInputsEntry
-	58,  // 8: pullback.v1.EstimateRequest.unknown_batch:type_name -> pullback.v1.EstimateRequest.UnknownBatchEntry
-	89,  // 9: pullback.v1.EstimateRequest.attachment:type_name -> pullback.v1.Attachment
-	59,  // 10: pullback.v1.EstimateResponse.inputs:type_name -> pullback.v1.EstimateResponse.InputsEntry
-	60,  // 11: pullback.v1.EstimateResponse.outputs:type_name -> pullback.v1.EstimateResponse.OutputsEntry
-	90,  // 12: pullback.v1.Session.settings:type_name -> google.protobuf.Struct
-	61,  // 13: pullback.v1.Session.inputs:type_name -> pullback.v1.Session.InputsEntry
-	86,  // 14: pullback.v1.CreateSessionRequest.scene:type_name -> pullback.v1.Scene
-	89,  // 15: pullback.v1.CreateSessionRequest.attachment:type_name -> pullback.v1.Attachment
-	11,  // 16: pullback.v1.CreateSessionResponse.session:type_name -> pullback.v1.Session
-	11,  // 17: pullback.v1.GetSessionResponse.session:type_name -> pullback.v1.Session
-	62,  // 18: pullback.v1.GetSessionResponse.inputs:type_name -> pullback.v1.GetSessionResponse.InputsEntry
-	88,  // 19: pullback.v1.GetSessionResponse.current_state:type_name -> pullback.v1.SceneChanges
-	89,  // 20: pullback.v1.GetSessionResponse.attachment:type_name -> pullback.v1.Attachment
-	11,  // 21: pullback.v1.ListSessionsResponse.sessions:type_name -> pullback.v1.Session
-	88,  // 22: pullback.v1.UpdateSessionRequest.changes:type_name -> pullback.v1.SceneChanges
-	89,  // 23: pullback.v1.UpdateSessionRequest.attachment:type_name -> pullback.v1.Attachment
-	11,  // 24: pullback.v1.UpdateSessionResponse.session:type_name -> pullback.v1.Session
-	11,  // 25: pullback.v1.ImportSessionResponse.session:type_name -> pullback.v1.Session
-	88,  // 26: pullback.v1.RolloutRequest.changes:type_name -> pullback.v1.SceneChanges
-	87,  // 27: pullback.v1.RolloutRequest.selection:type_name -> pullback.v1.Selection
-	89,  // 28: pullback.v1.RolloutRequest.attachment:type_name -> pullback.v1.Attachment
-	63,  // 29: pullback.v1.RolloutHeader.outputs:type_name -> pullback.v1.RolloutHeader.OutputsEntry
-	64,  // 30: pullback.v1.Frame.outputs:type_name -> pullback.v1.Frame.OutputsEntry
-	91,  // 31: pullback.v1.RolloutSummary.member_statuses:type_name -> pullback.v1.Status
-	65,  // 32: pullback.v1.RolloutSummary.outputs:type_name -> pullback.v1.RolloutSummary.OutputsEntry
-	92,  // 33: pullback.v1.RolloutSummary.report:type_name -> pullback.v1.Report
-	29,  // 34: pullback.v1.RolloutResponse.header:type_name -> pullback.v1.RolloutHeader
-	30,  // 35: pullback.v1.RolloutResponse.frames:type_name -> pullback.v1.Frame
-	31,  // 36: pullback.v1.RolloutResponse.summary:type_name -> pullback.v1.RolloutSummary
-	89,  // 37: pullback.v1.RolloutResponse.attachment:type_name -> pullback.v1.Attachment
-	66,  // 38: pullback.v1.VjpRequest.cotangents:type_name -> pullback.v1.VjpRequest.CotangentsEntry
-	89,  // 39: pullback.v1.VjpRequest.attachment:type_name -> pullback.v1.Attachment
-	67,  // 40: pullback.v1.VjpResponse.gradients:type_name -> pullback.v1.VjpResponse.GradientsEntry
-	91,  // 41: pullback.v1.VjpResponse.member_statuses:type_name -> pullback.v1.Status
-	93,  // 42: pullback.v1.VjpResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	89,  // 43: pullback.v1.VjpResponse.attachment:type_name -> pullback.v1.Attachment
-	68,  // 44: pullback.v1.JvpRequest.tangents:type_name -> pullback.v1.JvpRequest.TangentsEntry
-	89,  // 45: pullback.v1.JvpRequest.attachment:type_name -> pullback.v1.Attachment
-	69,  // 46: pullback.v1.JvpResponse.tangents:type_name -> pullback.v1.JvpResponse.TangentsEntry
-	91,  // 47: pullback.v1.JvpResponse.member_statuses:type_name -> pullback.v1.Status
-	89,  // 48: pullback.v1.JvpResponse.attachment:type_name -> pullback.v1.Attachment
-	86,  // 49: pullback.v1.JacobianRequest.scene:type_name -> pullback.v1.Scene
-	88,  // 50: pullback.v1.JacobianRequest.changes:type_name -> pullback.v1.SceneChanges
-	87,  // 51: pullback.v1.JacobianRequest.selection:type_name -> pullback.v1.Selection
-	0,   // 52: pullback.v1.JacobianRequest.mode:type_name -> pullback.v1.JacobianMode
-	89,  // 53: pullback.v1.JacobianRequest.attachment:type_name -> pullback.v1.Attachment
-	70,  // 54: pullback.v1.Jacobians.by_input:type_name -> pullback.v1.Jacobians.ByInputEntry
-	71,  // 55: pullback.v1.JacobianResponse.outputs:type_name -> pullback.v1.JacobianResponse.OutputsEntry
-	72,  // 56: pullback.v1.JacobianResponse.jacobians:type_name -> pullback.v1.JacobianResponse.JacobiansEntry
-	91,  // 57: pullback.v1.JacobianResponse.member_statuses:type_name -> pullback.v1.Status
-	92,  // 58: pullback.v1.JacobianResponse.report:type_name -> pullback.v1.Report
-	89,  // 59: pullback.v1.JacobianResponse.attachment:type_name -> pullback.v1.Attachment
-	88,  // 60: pullback.v1.StepOpen.changes:type_name -> pullback.v1.SceneChanges
-	94,  // 61: pullback.v1.StepOpen.outputs:type_name -> pullback.v1.Output
-	73,  // 62: pullback.v1.StepForward.inputs:type_name -> pullback.v1.StepForward.InputsEntry
-	74,  // 63: pullback.v1.StepBack.cotangents:type_name -> pullback.v1.StepBack.CotangentsEntry
-	40,  // 64: pullback.v1.StepRequest.open:type_name -> pullback.v1.StepOpen
-	41,  // 65: pullback.v1.StepRequest.forward:type_name -> pullback.v1.StepForward
-	42,  // 66: pullback.v1.StepRequest.stop:type_name -> pullback.v1.StepStop
-	43,  // 67: pullback.v1.StepRequest.back:type_name -> pullback.v1.StepBack
-	89,  // 68: pullback.v1.StepRequest.attachment:type_name -> pullback.v1.Attachment
-	75,  // 69: pullback.v1.StepResponse.outputs:type_name -> pullback.v1.StepResponse.OutputsEntry
-	76,  // 70: pullback.v1.StepResponse.gradients:type_name -> pullback.v1.StepResponse.GradientsEntry
-	91,  // 71: pullback.v1.StepResponse.member_statuses:type_name -> pullback.v1.Status
-	31,  // 72: pullback.v1.StepResponse.summary:type_name -> pullback.v1.RolloutSummary
-	89,  // 73: pullback.v1.StepResponse.attachment:type_name -> pullback.v1.Attachment
-	86,  // 74: pullback.v1.EvaluateRequest.scene:type_name -> pullback.v1.Scene
-	87,  // 75: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
-	77,  // 76: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
-	95,  // 77: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
-	88,  // 78: pullback.v1.EvaluateRequest.changes:type_name -> pullback.v1.SceneChanges
-	89,  // 79: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
-	78,  // 80: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
-	79,  // 81: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
-	91,  // 82: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
-	92,  // 83: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
-	93,  // 84: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	89,  // 85: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
-	86,  // 86: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
-	95,  // 87: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
-	96,  // 88: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
-	89,  // 89: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
-	97,  // 90: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
-	89,  // 91: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
-	46,  // 92: pullback.v1.SweepOpen.request:type_name -> pullback.v1.EvaluateRequest
-	96,  // 93: pullback.v1.SweepOpen.optimizer:type_name -> pullback.v1.Optimizer
-	50,  // 94: pullback.v1.SweepRequest.open:type_name -> pullback.v1.SweepOpen
-	93,  // 95: pullback.v1.SweepRequest.designs:type_name -> pullback.v1.Tensor
-	89,  // 96: pullback.v1.SweepRequest.attachment:type_name -> pullback.v1.Attachment
-	91,  // 97: pullback.v1.DesignResult.status:type_name -> pullback.v1.Status
-	52,  // 98: pullback.v1.SweepResponse.header:type_name -> pullback.v1.SweepHeader
-	53,  // 99: pullback.v1.SweepResponse.designs:type_name -> pullback.v1.DesignResult
-	80,  // 100: pullback.v1.SweepResponse.outputs:type_name -> pullback.v1.SweepResponse.OutputsEntry
-	81,  // 101: pullback.v1.SweepResponse.gradients:type_name -> pullback.v1.SweepResponse.GradientsEntry
-	93,  // 102: pullback.v1.SweepResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	82,  // 103: pullback.v1.SweepResponse.best_inputs:type_name -> pullback.v1.SweepResponse.BestInputsEntry
-	83,  // 104: pullback.v1.SweepResponse.best_batch:type_name -> pullback.v1.SweepResponse.BestBatchEntry
-	98,  // 105: pullback.v1.SweepResponse.warnings:type_name -> pullback.v1.Warning
-	89,  // 106: pullback.v1.SweepResponse.attachment:type_name -> pullback.v1.Attachment
-	86,  // 107: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
-	87,  // 108: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
-	84,  // 109: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
-	95,  // 110: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
-	89,  // 111: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
-	99,  // 112: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
-	92,  // 113: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
-	100, // 114: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 115: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 116: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 117: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 118: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	93,  // 119: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
-	100, // 120: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	93,  // 121: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 122: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 123: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 124: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 125: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 126: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 127: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 128: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	38,  // 129: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
-	93,  // 130: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 131: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 132: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 133: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 134: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 135: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 136: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 137: pullback.v1.SweepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 138: pullback.v1.SweepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 139: pullback.v1.SweepResponse.BestInputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 140: pullback.v1.SweepResponse.BestBatchEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 141: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	1,   // 142: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
-	3,   // 143: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
-	5,   // 144: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
-	9,   // 145: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
-	12,  // 146: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
-	14,  // 147: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
-	16,  // 148: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
-	18,  // 149: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
-	20,  // 150: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
-	22,  // 151: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
-	24,  // 152: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
-	26,  // 153: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
-	28,  // 154: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
-	33,  // 155: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
-	35,  // 156: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
-	37,  // 157: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
-	44,  // 158: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
-	46,  // 159: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
-	48,  // 160: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
-	51,  // 161: pullback.v1.PullbackService.Sweep:input_type -> pullback.v1.SweepRequest
-	55,  // 162: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
-	2,   // 163: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
-	4,   // 164: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
-	8,   // 165: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
-	10,  // 166: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
-	13,  // 167: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
-	15,  // 168: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
-	17,  // 169: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
-	19,  // 170: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
-	21,  // 171: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
-	23,  // 172: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
-	25,  // 173: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
-	27,  // 174: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
-	32,  // 175: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
-	34,  // 176: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
-	36,  // 177: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
-	39,  // 178: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
-	45,  // 179: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
-	47,  // 180: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
-	49,  // 181: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
-	54,  // 182: pullback.v1.PullbackService.Sweep:output_type -> pullback.v1.SweepResponse
-	56,  // 183: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
-	163, // [163:184] is the sub-list for method output_type
-	142, // [142:163] is the sub-list for method input_type
-	142, // [142:142] is the sub-list for extension type_name
-	142, // [142:142] is the sub-list for extension extendee
-	0,   // [0:142] is the sub-list for field type_name
+	86,  // 1: pullback.v1.DescribeSimulatorRequest.model:type_name -> google.protobuf.Struct
+	85,  // 2: pullback.v1.DescribeSimulatorResponse.simulator:type_name -> pullback.v1.Simulator
+	6,   // 3: pullback.v1.GetServerInfoResponse.devices:type_name -> pullback.v1.Device
+	7,   // 4: pullback.v1.GetServerInfoResponse.limits:type_name -> pullback.v1.Limits
+	87,  // 5: pullback.v1.EstimateRequest.scene:type_name -> pullback.v1.Scene
+	88,  // 6: pullback.v1.EstimateRequest.selection:type_name -> pullback.v1.Selection
+	89,  // 7: pullback.v1.EstimateRequest.changes:type_name -> pullback.v1.SceneChanges
+	57,  // 8: pullback.v1.EstimateRequest.unknown_inputs:type_name -> pullback.v1.EstimateRequest.UnknownInputsEntry
+	58,  // 9: pullback.v1.EstimateRequest.unknown_batch:type_name -> pullback.v1.EstimateRequest.UnknownBatchEntry
+	90,  // 10: pullback.v1.EstimateRequest.attachment:type_name -> pullback.v1.Attachment
+	59,  // 11: pullback.v1.EstimateResponse.inputs:type_name -> pullback.v1.EstimateResponse.InputsEntry
+	60,  // 12: pullback.v1.EstimateResponse.outputs:type_name -> pullback.v1.EstimateResponse.OutputsEntry
+	86,  // 13: pullback.v1.Session.settings:type_name -> google.protobuf.Struct
+	61,  // 14: pullback.v1.Session.inputs:type_name -> pullback.v1.Session.InputsEntry
+	87,  // 15: pullback.v1.CreateSessionRequest.scene:type_name -> pullback.v1.Scene
+	90,  // 16: pullback.v1.CreateSessionRequest.attachment:type_name -> pullback.v1.Attachment
+	11,  // 17: pullback.v1.CreateSessionResponse.session:type_name -> pullback.v1.Session
+	11,  // 18: pullback.v1.GetSessionResponse.session:type_name -> pullback.v1.Session
+	62,  // 19: pullback.v1.GetSessionResponse.inputs:type_name -> pullback.v1.GetSessionResponse.InputsEntry
+	89,  // 20: pullback.v1.GetSessionResponse.current_state:type_name -> pullback.v1.SceneChanges
+	90,  // 21: pullback.v1.GetSessionResponse.attachment:type_name -> pullback.v1.Attachment
+	11,  // 22: pullback.v1.ListSessionsResponse.sessions:type_name -> pullback.v1.Session
+	89,  // 23: pullback.v1.UpdateSessionRequest.changes:type_name -> pullback.v1.SceneChanges
+	90,  // 24: pullback.v1.UpdateSessionRequest.attachment:type_name -> pullback.v1.Attachment
+	11,  // 25: pullback.v1.UpdateSessionResponse.session:type_name -> pullback.v1.Session
+	11,  // 26: pullback.v1.ImportSessionResponse.session:type_name -> pullback.v1.Session
+	89,  // 27: pullback.v1.RolloutRequest.changes:type_name -> pullback.v1.SceneChanges
+	88,  // 28: pullback.v1.RolloutRequest.selection:type_name -> pullback.v1.Selection
+	90,  // 29: pullback.v1.RolloutRequest.attachment:type_name -> pullback.v1.Attachment
+	63,  // 30: pullback.v1.RolloutHeader.outputs:type_name -> pullback.v1.RolloutHeader.OutputsEntry
+	64,  // 31: pullback.v1.Frame.outputs:type_name -> pullback.v1.Frame.OutputsEntry
+	91,  // 32: pullback.v1.RolloutSummary.member_statuses:type_name -> pullback.v1.Status
+	65,  // 33: pullback.v1.RolloutSummary.outputs:type_name -> pullback.v1.RolloutSummary.OutputsEntry
+	92,  // 34: pullback.v1.RolloutSummary.report:type_name -> pullback.v1.Report
+	29,  // 35: pullback.v1.RolloutResponse.header:type_name -> pullback.v1.RolloutHeader
+	30,  // 36: pullback.v1.RolloutResponse.frames:type_name -> pullback.v1.Frame
+	31,  // 37: pullback.v1.RolloutResponse.summary:type_name -> pullback.v1.RolloutSummary
+	90,  // 38: pullback.v1.RolloutResponse.attachment:type_name -> pullback.v1.Attachment
+	66,  // 39: pullback.v1.VjpRequest.cotangents:type_name -> pullback.v1.VjpRequest.CotangentsEntry
+	90,  // 40: pullback.v1.VjpRequest.attachment:type_name -> pullback.v1.Attachment
+	67,  // 41: pullback.v1.VjpResponse.gradients:type_name -> pullback.v1.VjpResponse.GradientsEntry
+	91,  // 42: pullback.v1.VjpResponse.member_statuses:type_name -> pullback.v1.Status
+	93,  // 43: pullback.v1.VjpResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	90,  // 44: pullback.v1.VjpResponse.attachment:type_name -> pullback.v1.Attachment
+	68,  // 45: pullback.v1.JvpRequest.tangents:type_name -> pullback.v1.JvpRequest.TangentsEntry
+	90,  // 46: pullback.v1.JvpRequest.attachment:type_name -> pullback.v1.Attachment
+	69,  // 47: pullback.v1.JvpResponse.tangents:type_name -> pullback.v1.JvpResponse.TangentsEntry
+	91,  // 48: pullback.v1.JvpResponse.member_statuses:type_name -> pullback.v1.Status
+	90,  // 49: pullback.v1.JvpResponse.attachment:type_name -> pullback.v1.Attachment
+	87,  // 50: pullback.v1.JacobianRequest.scene:type_name -> pullback.v1.Scene
+	89,  // 51: pullback.v1.JacobianRequest.changes:type_name -> pullback.v1.SceneChanges
+	88,  // 52: pullback.v1.JacobianRequest.selection:type_name -> pullback.v1.Selection
+	0,   // 53: pullback.v1.JacobianRequest.mode:type_name -> pullback.v1.JacobianMode
+	90,  // 54: pullback.v1.JacobianRequest.attachment:type_name -> pullback.v1.Attachment
+	70,  // 55: pullback.v1.Jacobians.by_input:type_name -> pullback.v1.Jacobians.ByInputEntry
+	71,  // 56: pullback.v1.JacobianResponse.outputs:type_name -> pullback.v1.JacobianResponse.OutputsEntry
+	72,  // 57: pullback.v1.JacobianResponse.jacobians:type_name -> pullback.v1.JacobianResponse.JacobiansEntry
+	91,  // 58: pullback.v1.JacobianResponse.member_statuses:type_name -> pullback.v1.Status
+	92,  // 59: pullback.v1.JacobianResponse.report:type_name -> pullback.v1.Report
+	90,  // 60: pullback.v1.JacobianResponse.attachment:type_name -> pullback.v1.Attachment
+	89,  // 61: pullback.v1.StepOpen.changes:type_name -> pullback.v1.SceneChanges
+	94,  // 62: pullback.v1.StepOpen.outputs:type_name -> pullback.v1.Output
+	73,  // 63: pullback.v1.StepForward.inputs:type_name -> pullback.v1.StepForward.InputsEntry
+	74,  // 64: pullback.v1.StepBack.cotangents:type_name -> pullback.v1.StepBack.CotangentsEntry
+	40,  // 65: pullback.v1.StepRequest.open:type_name -> pullback.v1.StepOpen
+	41,  // 66: pullback.v1.StepRequest.forward:type_name -> pullback.v1.StepForward
+	42,  // 67: pullback.v1.StepRequest.stop:type_name -> pullback.v1.StepStop
+	43,  // 68: pullback.v1.StepRequest.back:type_name -> pullback.v1.StepBack
+	90,  // 69: pullback.v1.StepRequest.attachment:type_name -> pullback.v1.Attachment
+	75,  // 70: pullback.v1.StepResponse.outputs:type_name -> pullback.v1.StepResponse.OutputsEntry
+	76,  // 71: pullback.v1.StepResponse.gradients:type_name -> pullback.v1.StepResponse.GradientsEntry
+	91,  // 72: pullback.v1.StepResponse.member_statuses:type_name -> pullback.v1.Status
+	31,  // 73: pullback.v1.StepResponse.summary:type_name -> pullback.v1.RolloutSummary
+	90,  // 74: pullback.v1.StepResponse.attachment:type_name -> pullback.v1.Attachment
+	87,  // 75: pullback.v1.EvaluateRequest.scene:type_name -> pullback.v1.Scene
+	88,  // 76: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
+	77,  // 77: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
+	95,  // 78: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
+	89,  // 79: pullback.v1.EvaluateRequest.changes:type_name -> pullback.v1.SceneChanges
+	90,  // 80: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
+	78,  // 81: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
+	79,  // 82: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
+	91,  // 83: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
+	92,  // 84: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
+	93,  // 85: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	90,  // 86: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
+	87,  // 87: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
+	95,  // 88: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
+	96,  // 89: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
+	90,  // 90: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
+	97,  // 91: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
+	90,  // 92: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
+	46,  // 93: pullback.v1.SweepOpen.request:type_name -> pullback.v1.EvaluateRequest
+	96,  // 94: pullback.v1.SweepOpen.optimizer:type_name -> pullback.v1.Optimizer
+	50,  // 95: pullback.v1.SweepRequest.open:type_name -> pullback.v1.SweepOpen
+	93,  // 96: pullback.v1.SweepRequest.designs:type_name -> pullback.v1.Tensor
+	90,  // 97: pullback.v1.SweepRequest.attachment:type_name -> pullback.v1.Attachment
+	91,  // 98: pullback.v1.DesignResult.status:type_name -> pullback.v1.Status
+	52,  // 99: pullback.v1.SweepResponse.header:type_name -> pullback.v1.SweepHeader
+	53,  // 100: pullback.v1.SweepResponse.designs:type_name -> pullback.v1.DesignResult
+	80,  // 101: pullback.v1.SweepResponse.outputs:type_name -> pullback.v1.SweepResponse.OutputsEntry
+	81,  // 102: pullback.v1.SweepResponse.gradients:type_name -> pullback.v1.SweepResponse.GradientsEntry
+	93,  // 103: pullback.v1.SweepResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	82,  // 104: pullback.v1.SweepResponse.best_inputs:type_name -> pullback.v1.SweepResponse.BestInputsEntry
+	83,  // 105: pullback.v1.SweepResponse.best_batch:type_name -> pullback.v1.SweepResponse.BestBatchEntry
+	98,  // 106: pullback.v1.SweepResponse.warnings:type_name -> pullback.v1.Warning
+	90,  // 107: pullback.v1.SweepResponse.attachment:type_name -> pullback.v1.Attachment
+	87,  // 108: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
+	88,  // 109: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
+	84,  // 110: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
+	95,  // 111: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
+	90,  // 112: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
+	99,  // 113: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
+	92,  // 114: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
+	100, // 115: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 116: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 117: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 118: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	100, // 119: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	93,  // 120: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
+	100, // 121: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	93,  // 122: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 123: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 124: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 125: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 126: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 127: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 128: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 129: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	38,  // 130: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
+	93,  // 131: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 132: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 133: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 134: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 135: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 136: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 137: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 138: pullback.v1.SweepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 139: pullback.v1.SweepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 140: pullback.v1.SweepResponse.BestInputsEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 141: pullback.v1.SweepResponse.BestBatchEntry.value:type_name -> pullback.v1.Tensor
+	93,  // 142: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	1,   // 143: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
+	3,   // 144: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
+	5,   // 145: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
+	9,   // 146: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
+	12,  // 147: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
+	14,  // 148: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
+	16,  // 149: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
+	18,  // 150: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
+	20,  // 151: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
+	22,  // 152: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
+	24,  // 153: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
+	26,  // 154: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
+	28,  // 155: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
+	33,  // 156: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
+	35,  // 157: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
+	37,  // 158: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
+	44,  // 159: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
+	46,  // 160: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
+	48,  // 161: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
+	51,  // 162: pullback.v1.PullbackService.Sweep:input_type -> pullback.v1.SweepRequest
+	55,  // 163: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
+	2,   // 164: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
+	4,   // 165: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
+	8,   // 166: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
+	10,  // 167: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
+	13,  // 168: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
+	15,  // 169: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
+	17,  // 170: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
+	19,  // 171: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
+	21,  // 172: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
+	23,  // 173: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
+	25,  // 174: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
+	27,  // 175: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
+	32,  // 176: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
+	34,  // 177: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
+	36,  // 178: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
+	39,  // 179: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
+	45,  // 180: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
+	47,  // 181: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
+	49,  // 182: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
+	54,  // 183: pullback.v1.PullbackService.Sweep:output_type -> pullback.v1.SweepResponse
+	56,  // 184: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
+	164, // [164:185] is the sub-list for method output_type
+	143, // [143:164] is the sub-list for method input_type
+	143, // [143:143] is the sub-list for extension type_name
+	143, // [143:143] is the sub-list for extension extendee
+	0,   // [0:143] is the sub-list for field type_name
 }
 
 func init() { file_pullback_v1_service_proto_init() }

@@ -18,6 +18,7 @@ from pullback._evaluation import fill_evaluation, run_evaluation
 from pullback._history import Recipe, Snapshot
 from pullback._jacobian import Mode, fill_jacobian, run_jacobian
 from pullback._optimization import run_optimization
+from pullback._program import read_model
 from pullback._recovery import Handle
 from pullback._report import warn
 from pullback._results import Evaluation, Jacobians, Optimization
@@ -110,9 +111,10 @@ class Client:
         request = Request(service_pb2.ListSimulatorsRequest())
         return list(self._connection.call(request, service_pb2.ListSimulatorsResponse).message.simulators)
 
-    def describe(self, simulator: str) -> schema_pb2.Simulator:
-        """One simulator's settings, inputs and outputs."""
+    def describe(self, simulator: str, model: Options | None = None) -> schema_pb2.Simulator:
+        """One simulator's settings, inputs and outputs. A scene's `model` is checked, and adds its own."""
         request = Request(service_pb2.DescribeSimulatorRequest(name=simulator))
+        fill(request, request.message, model=read_model(simulator, model))
         return self._connection.call(request, service_pb2.DescribeSimulatorResponse).message.simulator
 
     def sessions(self) -> list[service_pb2.Session]:

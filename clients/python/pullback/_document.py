@@ -26,7 +26,7 @@ class Document:
 
     def __init__(self, path: FilePath, max_bytes: int = MAX_DOCUMENT_BYTES) -> None:
         self._path = os.fspath(path)
-        self._text = _decode(_read(path, max_bytes))
+        self._text = _decode(read_bytes(path, max_bytes))
 
     def parse(self) -> dict[str, Any]:
         try:
@@ -76,7 +76,7 @@ def _faulty_path(error: Error) -> str:
     return f"{error.field}.file" if error.reason == "BAD_FILE" else error.field
 
 
-def _read(path: FilePath, max_bytes: int) -> bytearray:
+def read_bytes(path: FilePath, max_bytes: int) -> bytearray:
     data = bytearray()
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size  # Zero for a pipe.

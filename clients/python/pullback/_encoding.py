@@ -8,6 +8,7 @@ import contextlib
 import functools
 import numbers
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping, MutableMapping
 from typing import Any
 
@@ -34,6 +35,7 @@ _NON_EMPTY_LISTS = ("count", "driven", "elements", "frames", "outputs", "variabl
 
 _DRAWS = ("normal", "uniform", "path")
 _MAX_AXES = 32
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def fill(request: Request[Any], message: Message, /, **values: object) -> None:
@@ -235,6 +237,8 @@ def _plain(value: object, path: str) -> Any:
         return {key: _plain(item, _join(path, key)) for key, item in _mapping(value, path).items()}
     if isinstance(value, list | tuple):
         return [_plain(item, f"{path}[{index}]") for index, item in enumerate(value)]
+    if isinstance(value, str) and _SURROGATE.search(value):
+        raise invalid(path, "a text with a lone surrogate", "must be one that UTF-8 can hold")
     if value is None or isinstance(value, str | int | float):
         return value
     raise invalid(path, value, "must be a number, a name, true, false, a list or a mapping")

@@ -50,6 +50,10 @@ def read_scene(path: FilePath) -> tuple[dict[str, Any], Document]:
     folder = Path(path).absolute().parent
     for key in scene.keys() - {"settings", "model"}:
         _anchor_files(scene[key], folder)
+    if isinstance(model := scene.get("model"), dict):
+        for key in model:
+            if key.lower() == "file" and isinstance(model[key], str):
+                model[key] = str(folder / model[key])
     return scene, document
 
 

@@ -10,6 +10,7 @@ from pullback._document import Document
 from pullback._encoding import check_keys, fill, non_empty
 from pullback._errors import Error, invalid
 from pullback._files import read_scene
+from pullback._program import read_model
 from pullback._scene_names import Speller
 from pullback._spelling import lower_keys
 from pullback._tensors import Request
@@ -110,6 +111,7 @@ def put_scene(request: Request[Any], scene: SceneLike, speller: Speller) -> Defa
         if not values.get("simulator"):
             raise Error("the scene must name its `simulator`", reason="MISSING_FIELD", field="simulator")
         values = speller.respell(values)
+        values = {**values, "model": read_model(values["simulator"], values.get("model"))}
     if document:
         request.sources.update(dict.fromkeys(_SCENE_KEYS, document))
     fill(request, request.message.scene, **{key: values.get(key) for key in _SCENE_KEYS})

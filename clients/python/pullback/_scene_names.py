@@ -33,6 +33,8 @@ class Speller:
         if not isinstance(name, str) or name not in self._simulators:
             return scene
         respelt, simulator, rule = {**scene, "simulator": name}, self._simulators[name], self._rules[name]
+        if name == "program":  # Its names are Python's, in which letter case counts.
+            return respelt
         if simulator.takes_model and isinstance(scene.get("model"), Mapping):
             model = respelt["model"] = _respell_model(scene["model"])
             inputs = _variables(model) | {tensor.name for tensor in simulator.inputs}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,10 @@ class Adapter:
         self._outputs = list(scene.get("outputs") or self._layouts)
 
         simulator = client.describe(info.simulator)
+        if info.simulator == "program":
+            # It may fail at the small sizes that `describe` tries, which only costs the help.
+            with suppress(pullback.InvalidArgumentError):
+                simulator = client.describe("program", scene.get("model"))
         input_help = {tensor.name: tensor.help for tensor in simulator.inputs}
         output_help = {tensor.name: tensor.help for tensor in simulator.outputs}
         input_fields = {name: _input_field(values[name], input_help.get(name)) for name in names}

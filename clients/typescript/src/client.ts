@@ -142,10 +142,13 @@ export class Client implements AsyncDisposable {
     return (await this.#connection.call(methods.listSimulators, {}, signal)).message.simulators;
   }
 
-  /** One simulator's schema. */
-  async describe(name: string, { signal }: CallOptions = {}): Promise<Simulator> {
+  /** One simulator's schema. A `model`, such as a program's `{ source }`, is checked and adds its own names. */
+  async describe(
+    name: string,
+    { model, signal }: CallOptions & Pick<Scene, "model"> = {},
+  ): Promise<Simulator> {
     return required(
-      (await this.#connection.call(methods.describeSimulator, { name }, signal)).message,
+      (await this.#connection.call(methods.describeSimulator, { name, model }, signal)).message,
       "simulator",
     );
   }

@@ -44,6 +44,16 @@ test("options that no compiler has checked are checked", async () => {
   );
 });
 
+test("a program is described and differentiated", async () => {
+  const model = { source: "u: State\nrate: Input\ndef step(k, t):\n    u *= rate\n" };
+  assert.equal((await client.describe("program", { model })).inputs[1]?.name, "rate");
+  const { loss, gradients } = await client.evaluate(
+    { simulator: "program", model, settings: { steps: 3, dt: 1 }, inputs: { u: 1, rate: 2 } },
+    { objective: [{ kind: "expression", expression: "u" }], wrt: ["rate"] },
+  );
+  assert.deepEqual([loss, gradients.rate?.data[0]], [8, 12]);
+});
+
 test("schemas and estimates", async () => {
   assert((await client.simulators()).some(({ name }) => name === "mpm"));
   assert.equal((await client.describe("wave")).name, "wave");

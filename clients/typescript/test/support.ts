@@ -11,7 +11,8 @@ import { Code, connect, type Nested, PullbackError, type Scene, Tensor } from "p
 const binary =
   process.env.PULLBACK_BINARY ?? fileURLToPath(new URL("../../../build/bin/pullback", import.meta.url));
 const options = ["--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0"];
-const server = spawn(binary, ["serve", ...options], { stdio: ["ignore", "pipe", "ignore"] });
+const env = { ...process.env, HOME: "", XDG_CACHE_HOME: "" }; // So it keeps no compiled programs.
+const server = spawn(binary, ["serve", ...options], { env, stdio: ["ignore", "pipe", "ignore"] });
 process.once("exit", () => server.kill());
 const lines = createInterface(server.stdout)[Symbol.asyncIterator]();
 const nextAddress = async () => String((await lines.next()).value).replace(/.* /, "");

@@ -32,6 +32,7 @@ spec:
             - --tls-cert=/secrets/tls/tls.crt
             - --tls-key=/secrets/tls/tls.key
             - --token-file=/secrets/tokens/tokens
+            - --program-cache=/cache/pullback
             - --device=$(DEVICE)
             - --threads=$(CORES)
             - --jobs=$(CORES)
@@ -58,7 +59,10 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /secrets/tls, readOnly: true}
             - {name: tokens, mountPath: /secrets/tokens, readOnly: true}
+            - {name: cache, mountPath: /cache}
       volumes:
+        - name: cache
+          emptyDir: {}
         - name: tls
           secret: {secretName: pullback-tls, defaultMode: 288}  # 0440
         - name: tokens

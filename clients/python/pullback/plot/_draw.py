@@ -33,6 +33,7 @@ def draw(
         members: Which members of a batch get a panel. By default, the first eight.
         frames: About how many frames to take: by default 50 for an animation, and 400 for curves.
         options: For the function that draws this simulator, such as `color`, `size` or `azimuth`.
+            For a program, `output` names what to draw.
     """
     check_path(path)
     if frames is not None and (not isinstance(frames, int) or frames < 1):

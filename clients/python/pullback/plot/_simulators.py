@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from enum import IntEnum
 from functools import partial
 from typing import Any
 
@@ -27,6 +28,12 @@ Options = dict[str, Any]
 _FILM_FRAMES, _CURVE_FRAMES = 50, 400
 _SMALL_PANEL = 220  # Pixels, so that a row of members fits in a notebook.
 _AZIMUTH = 30
+
+
+class _Kind(IntEnum):
+    """What a program's output may be, with the best for a picture first."""
+
+    PARTICLES, FIELD, VECTORS, LINE, NUMBER, OTHER = range(6)
 
 
 def _mpm(take: Take, frames: int | None, options: Options) -> Picture:
@@ -113,11 +120,40 @@ def _paths(function: Callable[..., object], members: Members, options: Options) 
     return tiled(pictures)
 
 
-def _hybrid(take: Take, frames: int | None, options: Options) -> Picture:
-    """Each state has axes of its own, because their units differ."""
-    with plot_extra():
-        from matplotlib.figure import Figure
+def _program(take: Take, frames: int | None, options: Options) -> Picture:
+    """The shape of one output says what it is."""
+    given = dict(options)
+    name = given.pop("output", None)
+    if name is None:
+        shapes = take.shapes()
+        name = min(shapes, key=lambda key: (_kind(key, shapes[key]), key != "x", key))
+    if (kind := _kind(name, take.shapes([name]).popitem()[1])) == _Kind.NUMBER:
+        return _curves(take.film([name], [], frames or _CURVE_FRAMES), [name], given)
+    members = take.film([name], [], frames or (_CURVE_FRAMES if kind == _Kind.LINE else _FILM_FRAMES))
+    films = {title: next(iter(member.outputs.values())) for title, member in members.items()}
+    shape = next(iter(films.values())).shape
+    if kind == _Kind.PARTICLES:
+        points = {title: film.reshape(len(film), -1, shape[-1]) for title, film in films.items()}
+        return (animation if shape[-1] == 2 else bodies)(points, **_with(given, films))
+    if kind == _Kind.OTHER:
+        raise invalid(f"the shape of the output {name}", shape[1:], "must be that of particles or of a field")
+    if kind == _Kind.LINE:
+        films = {title: film[None] for title, film in films.items()}
+    elif kind == _Kind.VECTORS:
+        films = {title: np.linalg.norm(film, axis=-1) for title, film in films.items()}
+    return field(films, **_with(given, films))
 
+
+def _kind(name: str, shape: tuple[int, ...]) -> _Kind:
+    vectors = len(shape) > 1 and shape[-1] in (2, 3)
+    if vectors and (len(shape) == 2 or name == "x"):
+        return _Kind.PARTICLES
+    if vectors and len(shape) == 3:
+        return _Kind.VECTORS
+    return {0: _Kind.NUMBER, 1: _Kind.LINE, 2: _Kind.FIELD}.get(len(shape), _Kind.OTHER)
+
+
+def _hybrid(take: Take, frames: int | None, options: Options) -> Picture:
     given = dict(options)
     names = given.pop("names", None)
     names = [names] if isinstance(names, str) else names and list(names)
@@ -128,13 +164,21 @@ def _hybrid(take: Take, frames: int | None, options: Options) -> Picture:
     ]
     if not names:
         raise invalid("names", None, "must list the states to draw, as the scene's `outputs` has none")
+    return _curves(members, names, given)
+
+
+def _curves(members: Members, names: list[str], options: Options) -> Picture:
+    """Each state has axes of its own, because their units differ."""
+    with plot_extra():
+        from matplotlib.figure import Figure
+
     pictures = []
     for title, member in members.items():
         figure = Figure(figsize=(max(3, 7 / min(len(members), MOST_IN_A_LINE)), 1 + 1.2 * len(names)))
         column = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
         for name, axes in zip(names, column, strict=True):
             clock = {"dt": member.settings["dt"], "start_step": member.settings["start_step"]}
-            states(member, [name], axes, **clock, **given)
+            states(member, [name], axes, **clock, **options)
             axes.label_outer()
         column[0].set_title(title)
         pictures.append(still(figure))
@@ -166,6 +210,7 @@ DRAWINGS: dict[str, Callable[[Take, int | None, Options], Picture]] = {
     "electric": _electric,
     "hybrid": _hybrid,
     "mpm": _mpm,
+    "program": _program,
     "rigid": partial(
         _jointed,
         rigid,

@@ -41,6 +41,14 @@ class Take:
     def has(self, name: str) -> bool:
         return name in self._info.inputs and all(self._info.inputs[name].shape)
 
+    def shapes(self, outputs: list[str] | None = None) -> dict[str, tuple[int, ...]]:
+        """The shape of one member's frame of each of these outputs, or else of the scene's own."""
+        try:
+            run = self._session.rollout(outputs=outputs, frames=[0], allow_failures=True)
+        finally:
+            self._session.update(reset_state=True)
+        return {name: value.shape[2 if self._info.members else 1 :] for name, value in run.outputs.items()}
+
     def film(
         self, outputs: list[str] | None, inputs: list[str], frames: int, *, exact: bool = False
     ) -> dict[str, Member]:

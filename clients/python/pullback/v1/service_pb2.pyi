@@ -93,10 +93,12 @@ class DeleteTapeResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class DescribeSimulatorRequest(_message.Message):
-    __slots__ = ["name"]
+    __slots__ = ["model", "name"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    model: _struct_pb2.Struct
     name: str
-    def __init__(self, name: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., model: _Optional[_Union[_struct_pb2.Struct, _Mapping]] = ...) -> None: ...
 
 class DescribeSimulatorResponse(_message.Message):
     __slots__ = ["simulator"]
