@@ -24,7 +24,10 @@ def parse_arguments() -> argparse.Namespace:
     rows, studies = catalogue.row_names(), catalogue.study_names()
     names = [*rows, *studies]
     parser = argparse.ArgumentParser(description=__doc__)
-    choices = f"any of {', '.join(names)}, or simulators for a row of each kind (default: all)"
+    choices = (
+        f"any of {', '.join(names)}; simulators for a row of each kind; "
+        "or programs for the own-* rows and first-gradient (default: all)"
+    )
     parser.add_argument("names", nargs="*", metavar="NAME", help=choices)
     parser.add_argument("--rounds", type=int, default=7, help="timed runs of each contender (default: 7)")
     parser.add_argument("--peers", help="names between commas, or 'none' (default: all of a row's peers)")
@@ -35,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--soak-seconds", type=float, default=600, help="the length of soak (default: 600)")
     arguments = parser.parse_args()
 
-    groups = {"simulators": list(WORK)}
+    groups = {"simulators": list(WORK), "programs": [*catalogue.program_row_names(), "first-gradient"]}
     chosen = [name for given in arguments.names for name in groups.get(given, [given])] or names
     if unknown := [name for name in chosen if name not in names]:
         parser.error(f"no row or study is named {unknown[0]!r}; the names are {', '.join(names)}")
@@ -84,7 +87,7 @@ def main() -> int:
         print(f"\n{report.markdown(row, results)}", flush=True)
         failed |= any(result.failure for result in results)
     if races and arguments.peers:
-        print(f"\n{report.summary(races, rates and rates.best_with(floor.measure(options)))}", flush=True)
+        print(f"\n{report.summaries(races, rates and rates.best_with(floor.measure(options)))}", flush=True)
     for study in arguments.studies:
         try:
             measure: Measure = importlib.import_module(catalogue.study_module_name(study)).measure

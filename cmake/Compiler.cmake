@@ -1,4 +1,4 @@
-# LLVM, linked statically so that a server needs none, as the target pullback_llvm.
+# LLVM, as llvm_headers and llvm_libraries. It is linked statically, so that a server needs none.
 find_program(PULLBACK_LLVM_CONFIG llvm-config-19 REQUIRED)
 function(pullback_ask_llvm result)
   execute_process(COMMAND ${PULLBACK_LLVM_CONFIG} --link-static ${ARGN} OUTPUT_VARIABLE words COMMAND_ERROR_IS_FATAL ANY)
@@ -7,10 +7,7 @@ function(pullback_ask_llvm result)
 endfunction()
 pullback_ask_llvm(llvm_headers --includedir)
 pullback_ask_llvm(llvm_libraries --libfiles bitreader bitwriter native orcjit passes)
-add_library(pullback_llvm INTERFACE)
-target_include_directories(pullback_llvm SYSTEM INTERFACE ${llvm_headers})
-target_link_libraries(pullback_llvm INTERFACE ${llvm_libraries} z zstd)
-target_link_options(pullback_llvm INTERFACE LINKER:--gc-sections)
+list(APPEND llvm_libraries z zstd -Wl,--gc-sections)
 
 # Cached machine code is for one version of the code that writes it and the code that it calls.
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH repository)

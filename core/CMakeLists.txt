@@ -70,7 +70,8 @@ endif()
 file(GLOB compiler_sources CONFIGURE_DEPENDS derivatives/*.cc ir/*.cc language/*.cc runtime/*.cc schedule/*.cc)
 file(GLOB codegen_sources CONFIGURE_DEPENDS codegen/*.cc)
 add_library(pullback_codegen OBJECT ${codegen_sources})
-target_link_libraries(pullback_codegen PRIVATE pullback_options pullback_llvm)
+target_link_libraries(pullback_codegen PRIVATE pullback_options)
+target_include_directories(pullback_codegen SYSTEM PRIVATE ${llvm_headers})
 target_precompile_headers(pullback_codegen PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> runtime/task.h)
 
 add_library(pullback_core STATIC
@@ -97,7 +98,7 @@ add_library(pullback_core STATIC
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
-                      PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:pullback_llvm>)
+                      PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
 set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
                             expression/interval.cc simulators/hybrid/bounds.cc simulators/hybrid/dynamics.cc
                             simulators/hybrid/firing.cc simulators/hybrid/accuracy.cc simulators/mpm/step_limit.cc

@@ -119,7 +119,8 @@ void Devices::Add(std::unique_ptr<Device> device) {
 absl::StatusOr<Runtime> Devices::Place(const std::string& simulator) {
   RETURN_IF_ERROR(FindSimulator(simulator).status());
   if (simulator == "program" && !runs_programs_)
-    return Violates(reason::kInvalidValue, "simulator", simulator, "this server runs no programs (--no-programs)");
+    return Violates(reason::kInvalidValue, "simulator", simulator,
+                    "this server runs no programs (--no-programs)");
   const auto merit = [](const Entry& entry) {
     const MemoryPool& memory = entry.device->memory();
     return std::tuple(entry.name != "cpu", entry.device->failure().ok(), memory.limit() - memory.used());
@@ -146,7 +147,9 @@ double Devices::ChosenMemory() const {
   return bytes;
 }
 
-absl::StatusOr<std::string> CompileBitcode(const std::string& bitcode) { return codegen::CompileBitcode(bitcode); }
+absl::StatusOr<std::string> CompileBitcode(const std::string& bitcode) {
+  return codegen::CompileBitcode(bitcode);
+}
 
 absl::Status CheckSound(const Device& device) {
   return Prefixed(device.failure(),

@@ -57,6 +57,7 @@ absl::Status Handlers::Handle(const v1::DescribeSimulatorRequest& request,
   RETURN_IF_ERROR(devices_.Place(request.name()).status());
   RETURN_IF_ERROR(call.pacer());
   v1::Scene given;
+  given.set_simulator(request.name());
   *given.mutable_model() = request.model();
   ASSIGN_OR_RETURN(const Scene scene, NewReader(call.caller).ReadScene(given));
   ASSIGN_OR_RETURN(const std::shared_ptr<const Schema> schema, simulator->DescribeModel(scene.model));

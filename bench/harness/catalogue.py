@@ -12,6 +12,10 @@ def row_names() -> list[str]:
     return sorted(path.parent.name.replace("_", "-") for path in ROWS_FOLDER.glob("*/with_pullback.py"))
 
 
+def program_row_names() -> list[str]:
+    return [row for row in row_names() if (ROWS_FOLDER / _package(row) / "program.py").is_file()]
+
+
 def peer_names(row: str) -> list[str]:
     return sorted(path.stem.removeprefix("peer_") for path in (ROWS_FOLDER / _package(row)).glob("peer_*.py"))
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 PULLBACK = "pullback"
+# Starts the name of a peer that is written as its tutorials would, with automatic differentiation.
+PLAIN = "plain_"
 
 
 @dataclass(frozen=True)

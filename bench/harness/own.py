@@ -1,8 +1,9 @@
 """Pullback as the contender of a row whose simulator is a user's program."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,17 @@ class Task:
             "inputs": self.inputs,
         }
 
-    def prepare(self, options: Options) -> AbstractContextManager[Contender]:
-        return evaluation.prepare(
-            options,
-            self.scene,
-            lambda result: Answer(result.loss, result.gradients[self.wrt]),
-            objective=[self.term],
-            wrt=[self.wrt],
-        )
+    @contextmanager
+    def prepare(self, options: Options) -> Iterator[Contender]:
+        # With an empty cache the warm-up includes compiling, as a peer's does.
+        with (
+            tempfile.TemporaryDirectory() as cache,
+            evaluation.prepare(
+                replace(options, server_flags=("--program-cache", cache, *options.server_flags)),
+                self.scene,
+                lambda result: Answer(result.loss, result.gradients[self.wrt]),
+                objective=[self.term],
+                wrt=[self.wrt],
+            ) as contender,
+        ):
+            yield contender

@@ -1,11 +1,13 @@
 """Sets JAX up for a peer."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import jax
+import numpy as np
 
-from harness.contract import Options
+from harness.contract import Answer, Contender, Options
 
 
 def start(options: Options, *, cpu_devices: int = 1, whole_loops: bool = False) -> None:
@@ -29,3 +31,22 @@ def jit(function: Callable, options: Options, **keywords: object) -> Callable:
     # XLA's own loops are faster on these arrays than the library that it would hand them to.
     flags = {"xla_cpu_enable_fast_math": True, "xla_cpu_experimental_ynn_fusion_type": ""}
     return jax.jit(function, compiler_options=flags if options.device == "cpu" else {}, **keywords)
+
+
+def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
+    """For stacks of tiny matrices, where XLA's `@` is slow on a CPU."""
+    return sum(a[..., :, k, None] * b[..., None, k, :] for k in range(a.shape[-1]))
+
+
+@contextmanager
+def plain(loss: Callable, arguments: tuple, options: Options) -> Iterator[Contender]:
+    """The gradient is by the first argument."""
+    start(options)
+    loss_and_gradient = jax.jit(jax.value_and_grad(loss))
+    arguments = jax.device_put(arguments)
+
+    def run() -> Answer:
+        value, gradient = loss_and_gradient(*arguments)
+        return Answer(float(value), np.asarray(gradient))
+
+    yield Contender(jax.__version__, run)

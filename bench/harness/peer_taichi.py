@@ -2,10 +2,14 @@
 
 import itertools
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+import numpy as np
 import taichi as ti
 
-from harness.contract import Options
+from harness import machine
+from harness.contract import Answer, Contender, Options
 
 VERSION = ".".join(map(str, ti.__version__))
 
@@ -27,6 +31,26 @@ def start(options: Options, threads: int, *, splits_loops: bool = False, **setti
         # Linux often wakes all of Taichi's threads on one core, and a short launch ends before it moves them.
         for thread, core in zip(sorted(_thread_ids() - before), itertools.cycle(os.sched_getaffinity(0))):
             os.sched_setaffinity(thread, {core})
+
+
+@contextmanager
+def plain(build: Callable, options: Options) -> Iterator[Contender]:
+    """`build` gives the rollout, the loss that it fills, and the field that the gradient is by."""
+    start(options, machine.core_count(), splits_loops=True)
+    forward, loss, variable = build()
+
+    def run() -> Answer:
+        with ti.ad.Tape(loss):
+            forward()
+        return Answer(loss[None], variable.grad.to_numpy())
+
+    yield Contender(VERSION, run)
+
+
+def set_first_step(history: ti.Field, values: np.ndarray) -> None:
+    whole = np.zeros((history.shape[0], *values.shape), values.dtype)
+    whole[0] = values
+    history.from_numpy(whole)
 
 
 def _thread_ids() -> set[int]:

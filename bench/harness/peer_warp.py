@@ -5,13 +5,14 @@ the GIL.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any
 
 import warp as wp
 
-from harness.contract import Options
+from harness.contract import Answer, Contender, Options
 
 _CLANG_FLAGS = (
     wp.config.cpu_compiler_flags,
@@ -72,3 +73,33 @@ def replay(lanes: list[list[wp.Graph]], between: list[wp.Graph], pool: ThreadPoo
     others = pool.map(replay_lane, lanes[1:])
     replay_lane(lanes[0])
     list(others)
+
+
+@contextmanager
+def plain(build: Callable, options: Options) -> Iterator[Contender]:
+    """`build` gives the rollout, which adds to a loss, and the array that the gradient is by."""
+    start(options)
+    forward, variable = build()
+    loss = wp.zeros(1, dtype=float, requires_grad=True)
+    tape = wp.Tape()
+
+    def there_and_back() -> None:
+        loss.zero_()
+        with tape:
+            forward(loss)
+        tape.backward(loss)
+
+    # As in Warp's examples, a graph spares Python's cost for each launch.
+    graph = capture(there_and_back)
+
+    def run() -> Answer:
+        tape.zero()
+        wp.capture_launch(graph)
+        return Answer(float(loss.numpy()[0]), variable.grad.numpy().squeeze().copy())
+
+    yield Contender(wp.__version__, run)
+
+
+def history(steps: int, shape: int | tuple[int, ...], dtype: type) -> list[wp.array]:
+    """An array for the start and for each step, since a tape's arrays may not be overwritten."""
+    return [wp.zeros(shape, dtype=dtype, requires_grad=True) for _ in range(steps + 1)]

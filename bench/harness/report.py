@@ -3,12 +3,17 @@
 import statistics
 from collections.abc import Container, Mapping, Sequence
 
+from harness.contract import PLAIN
 from harness.floor import Rates
 from harness.race import Result
 from harness.work import GPU_BATCH_PARTICLE_STEPS, WORK
 
 COLUMNS = ("Contender", "Version", "Median", "Range", "Time ÷ Pullback's", "Warm-up", "Peak host memory")
 FLOOR_COLUMNS = ("Floor", "Time ÷ floor")
+PLAIN_NOTE = (
+    f"A peer named {PLAIN}* is not tuned: it is written as its framework's tutorials would, with that "
+    "framework's automatic differentiation. On a CPU, Warp runs a launch on one thread."
+)
 
 
 def markdown(row: str, results: list[Result]) -> str:
@@ -19,18 +24,30 @@ def markdown(row: str, results: list[Result]) -> str:
         loss = reference.samples[0].answer.loss
         checked = "The values are checked" if loss is None else f"Loss {loss:.7g}, checked with the gradient"
         blocks.append(f"{checked} on every run.")
+    if any(result.contender.startswith(PLAIN) for result in results):
+        blocks.append(PLAIN_NOTE)
     blocks += [f"{result.contender} does not count: {result.failure}" for result in results if result.failure]
     return "\n\n".join(blocks)
 
 
-def summary(races: Mapping[str, list[Result]], rates: Rates | None) -> str:
-    """One line for each simulator row that was raced. A GPU has no `rates`."""
-    raced = [row for row in WORK if row in races]
+def summaries(races: Mapping[str, list[Result]], rates: Rates | None) -> str:
+    """One for the rows with tuned peers, and one for those with plain ones. A GPU has no `rates`."""
+    tuned = {row: races[row] for row in WORK if row in races}
+    plain = {
+        row: [own, *(peer for peer in peers if peer.contender.startswith(PLAIN))]
+        for row, (own, *peers) in races.items()
+        if row not in WORK
+    }
+    plain = {row: results for row, results in plain.items() if len(results) > 1}
+    return "\n\n".join(filter(None, [_summary("tuned", tuned, rates), _summary("plain", plain, None)]))
+
+
+def _summary(kind: str, races: Mapping[str, list[Result]], rates: Rates | None) -> str:
     # The contender that failed may have been the fastest.
-    if failed := [row for row in raced if any(result.failure for result in races[row])]:
-        return f"There is no summary, since a contender failed in {', '.join(failed)}."
+    if failed := [row for row in races if any(result.failure for result in races[row])]:
+        return f"There is no summary of {kind} peers, since a contender failed in {', '.join(failed)}."
     lines, leads = [], []
-    for row in (row for row in raced if len(races[row]) > 1):
+    for row in (row for row in races if len(races[row]) > 1):
         own = races[row][0].median_seconds
         peer = min(races[row][1:], key=lambda result: result.median_seconds)
         leads.append(peer.median_seconds / own)
@@ -44,7 +61,7 @@ def summary(races: Mapping[str, list[Result]], rates: Rates | None) -> str:
     columns = ["Row", "Pullback", "Fastest peer", "Its time", "Lead", *(FLOOR_COLUMNS if rates else ())]
     mean = f"The geometric mean of the leads in {len(leads)} rows is {statistics.geometric_mean(leads):.2f}."
     peaks = f" The floors are at {rates}." if rates else _batch_rate(races)
-    return f"## Summary\n\n{table(columns, lines, text_columns={0, 2})}\n\n{mean}{peaks}"
+    return f"## Summary of {kind} peers\n\n{table(columns, lines, text_columns={0, 2})}\n\n{mean}{peaks}"
 
 
 def _batch_rate(races: Mapping[str, list[Result]]) -> str:

@@ -18,8 +18,7 @@ bool IsProgram(const std::string& simulator);
 // The model {source: TEXT, name: NAME.py}. The name has no folder, so a sweep is the same wherever it lies.
 absl::StatusOr<google::protobuf::Struct> ReadProgramFile(const std::string& path);
 
-// The schema of the scene's simulator, or of its program. If that fails at small sizes, it has only the
-// names and shapes of the scene's inputs and outputs.
+// The schema of the scene's simulator, or of its program.
 absl::StatusOr<v1::Simulator> DescribeScene(const client::Client& client, const v1::Scene& scene);
 
 }  // namespace pullback::cli

@@ -27,7 +27,8 @@ class Memo {
 
   explicit Memo(int64_t budget) : room_(budget) {}
 
-  absl::StatusOr<std::shared_ptr<const T>> Get(const std::string& key, absl::FunctionRef<absl::StatusOr<Made>()> make) {
+  absl::StatusOr<std::shared_ptr<const T>> Get(const std::string& key,
+                                               absl::FunctionRef<absl::StatusOr<Made>()> make) {
     std::unique_lock lock(mutex_);
     if (!places_.contains(key)) {
       lock.unlock();

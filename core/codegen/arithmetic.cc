@@ -16,7 +16,8 @@ using V = llvm::Value*;
 // 1 / first!, and then sign / (first + step)! and so on.
 std::vector<double> InverseFactorials(int first, int step, int count, double sign) {
   std::vector<double> terms;
-  for (int i = 0; i < count; ++i) terms.push_back(std::pow(sign, i) / std::round(std::tgamma(first + i * step + 1)));
+  for (int i = 0; i < count; ++i)
+    terms.push_back(std::pow(sign, i) / std::round(std::tgamma(first + i * step + 1)));
   return terms;
 }
 
@@ -24,7 +25,8 @@ std::vector<double> InverseFactorials(int first, int step, int count, double sig
 
 llvm::AllocaInst* NewLocal(llvm::IRBuilder<>& builder, llvm::Type* type, int64_t count) {
   llvm::BasicBlock& entry = builder.GetInsertBlock()->getParent()->getEntryBlock();
-  return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(count == 1 ? type : llvm::ArrayType::get(type, count));
+  return llvm::IRBuilder<>(&entry, entry.begin())
+      .CreateAlloca(count == 1 ? type : llvm::ArrayType::get(type, count));
 }
 
 void EmitCountedLoop(llvm::IRBuilder<>& b, V begin, V end, llvm::function_ref<V(V)> body) {
@@ -43,11 +45,13 @@ void EmitCountedLoop(llvm::IRBuilder<>& b, V begin, V end, llvm::function_ref<V(
   b.SetInsertPoint(after);
 }
 
-std::vector<V> EmitIf(llvm::IRBuilder<>& b, V condition, bool is_rare, llvm::function_ref<std::vector<V>()> body, std::span<const V> otherwise) {
+std::vector<V> EmitIf(llvm::IRBuilder<>& b, V condition, bool is_rare,
+                      llvm::function_ref<std::vector<V>()> body, std::span<const V> otherwise) {
   llvm::BasicBlock* const before = b.GetInsertBlock();
   auto* const inside = llvm::BasicBlock::Create(b.getContext(), "", before->getParent());
   auto* const after = llvm::BasicBlock::Create(b.getContext(), "", before->getParent());
-  b.CreateCondBr(condition, inside, after, is_rare ? llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights() : nullptr);
+  b.CreateCondBr(condition, inside, after,
+                 is_rare ? llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights() : nullptr);
   b.SetInsertPoint(inside);
   std::vector<V> values = body();
   llvm::BasicBlock* const last = b.GetInsertBlock();
@@ -56,7 +60,8 @@ std::vector<V> EmitIf(llvm::IRBuilder<>& b, V condition, bool is_rare, llvm::fun
   for (size_t i = 0; i < values.size(); ++i) {
     llvm::PHINode* const merged = b.CreatePHI(values[i]->getType(), 2);
     merged->addIncoming(values[i], last);
-    merged->addIncoming(otherwise.empty() ? llvm::Constant::getNullValue(merged->getType()) : otherwise[i], before);
+    merged->addIncoming(otherwise.empty() ? llvm::Constant::getNullValue(merged->getType()) : otherwise[i],
+                        before);
     values[i] = merged;
   }
   return values;
@@ -87,7 +92,8 @@ V Arithmetic::Apply(Op op, std::span<const V> x) {
 }
 
 V Arithmetic::Fma(V a, V b, V c) {
-  return has_fma_ ? b_.CreateIntrinsic(llvm::Intrinsic::fma, {a->getType()}, {a, b, c}) : b_.CreateFAdd(b_.CreateFMul(a, b), c);
+  return has_fma_ ? b_.CreateIntrinsic(llvm::Intrinsic::fma, {a->getType()}, {a, b, c})
+                  : b_.CreateFAdd(b_.CreateFMul(a, b), c);
 }
 
 // NaN passes both comparisons by.
@@ -96,14 +102,17 @@ V Arithmetic::Clamp(V x, double most) {
   return b_.CreateSelect(b_.CreateFCmpOLT(x, Like(x, -most)), Like(x, -most), x);
 }
 
-V Arithmetic::Bits(V x) { return b_.CreateBitCast(x, x->getType()->getWithNewType(b_.getIntNTy(IsDouble(x) ? 64 : 32))); }
+V Arithmetic::Bits(V x) {
+  return b_.CreateBitCast(x, x->getType()->getWithNewType(b_.getIntNTy(IsDouble(x) ? 64 : 32)));
+}
 
 // Estrin's scheme, whose chain of dependence is short.
 V Arithmetic::Polynomial(V x, std::span<const double> coefficients) {
   std::vector<V> terms;
   for (const double coefficient : coefficients) terms.push_back(Like(x, coefficient));
   for (; terms.size() > 1; x = b_.CreateFMul(x, x)) {
-    for (size_t i = 0; i < terms.size(); i += 2) terms[i / 2] = i + 1 < terms.size() ? Fma(terms[i + 1], x, terms[i]) : terms[i];
+    for (size_t i = 0; i < terms.size(); i += 2)
+      terms[i / 2] = i + 1 < terms.size() ? Fma(terms[i + 1], x, terms[i]) : terms[i];
     terms.resize((terms.size() + 1) / 2);
   }
   return terms[0];
@@ -116,12 +125,15 @@ std::pair<V, V> Arithmetic::ReduceExp(V x) {
   const V shifted = Fma(x, Like(x, std::numbers::log2e), shifter);
   const V n = b_.CreateFSub(shifted, shifter);
   // log 2 in two parts, of which the first is short enough for an exact product.
-  const V r = Fma(n, Like(x, wide ? -0x1.a39ef35793c76p-33 : -0x1.7f7d1cp-20), Fma(n, Like(x, wide ? -0x1.62e42feep-1 : -0x1.62e4p-1), x));
-  return {Fma(b_.CreateFMul(r, r), Polynomial(r, InverseFactorials(2, 1, wide ? 12 : 6, 1)), r), b_.CreateSub(Bits(shifted), Bits(shifter))};
+  const V r = Fma(n, Like(x, wide ? -0x1.a39ef35793c76p-33 : -0x1.7f7d1cp-20),
+                  Fma(n, Like(x, wide ? -0x1.62e42feep-1 : -0x1.62e4p-1), x));
+  return {Fma(b_.CreateFMul(r, r), Polynomial(r, InverseFactorials(2, 1, wide ? 12 : 6, 1)), r),
+          b_.CreateSub(Bits(shifted), Bits(shifter))};
 }
 
 V Arithmetic::PowerOfTwo(V n, V like) {
-  return b_.CreateBitCast(b_.CreateAdd(b_.CreateShl(n, IsDouble(like) ? 52 : 23), Bits(Like(like, 1))), like->getType());
+  return b_.CreateBitCast(b_.CreateAdd(b_.CreateShl(n, IsDouble(like) ? 52 : 23), Bits(Like(like, 1))),
+                          like->getType());
 }
 
 // The power of two is taken in halves, so that the product overflows and underflows as it should.
@@ -154,13 +166,15 @@ V Arithmetic::Log(V x) {
   const V exponent = b_.CreateSIToFP(b_.CreateTrunc(n, n->getType()->getWithNewBitWidth(32)), x->getType());
   V result = Fma(exponent, Like(x, std::numbers::ln2), series);
   result = b_.CreateSelect(b_.CreateFCmpOLT(x, Like(x, INFINITY)), result, x);
-  return b_.CreateSelect(b_.CreateFCmpOGT(x, Like(x, 0)), result, b_.CreateSelect(b_.CreateFCmpOEQ(x, Like(x, 0)), Like(x, -INFINITY), Like(x, NAN)));
+  return b_.CreateSelect(b_.CreateFCmpOGT(x, Like(x, 0)), result,
+                         b_.CreateSelect(b_.CreateFCmpOEQ(x, Like(x, 0)), Like(x, -INFINITY), Like(x, NAN)));
 }
 
 // Only the C library's is exact for whole powers, and takes a negative base.
 V Arithmetic::Pow(V a, V b) {
   auto* const constant = llvm::dyn_cast<llvm::Constant>(b);
-  auto* const exponent = llvm::dyn_cast_or_null<llvm::ConstantFP>(constant != nullptr && b->getType()->isVectorTy() ? constant->getSplatValue() : constant);
+  auto* const exponent = llvm::dyn_cast_or_null<llvm::ConstantFP>(
+      constant != nullptr && b->getType()->isVectorTy() ? constant->getSplatValue() : constant);
   if (exponent == nullptr || exponent->getValue().isInteger()) return CallByLane("pow", std::array{a, b});
   return Exp(b_.CreateFMul(b, Log(a)));
 }
@@ -173,31 +187,42 @@ V Arithmetic::ShiftedSin(V x, int quarters) {
   const V n = b_.CreateFSub(shifted, shifter);
   // π/2 in three parts, of which the first two are short enough for exact products.
   V r = x;
-  for (const double part : wide ? std::array{0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69} : std::array{0x1.92p0, 0x1.fb4p-12, 0x1.4442d18p-24})
+  for (const double part : wide ? std::array{0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69}
+                                : std::array{0x1.92p0, 0x1.fb4p-12, 0x1.4442d18p-24})
     r = Fma(n, Like(x, -part), r);
   const V square = b_.CreateFMul(r, r);
-  const V sine = Fma(b_.CreateFNeg(b_.CreateFMul(r, square)), Polynomial(square, InverseFactorials(3, 2, wide ? 8 : 4, -1)), r);
-  const V cosine = Fma(b_.CreateFNeg(square), Polynomial(square, InverseFactorials(2, 2, wide ? 8 : 5, -1)), Like(x, 1));
+  const V sine = Fma(b_.CreateFNeg(b_.CreateFMul(r, square)),
+                     Polynomial(square, InverseFactorials(3, 2, wide ? 8 : 4, -1)), r);
+  const V cosine =
+      Fma(b_.CreateFNeg(square), Polynomial(square, InverseFactorials(2, 2, wide ? 8 : 5, -1)), Like(x, 1));
   const V quadrant = b_.CreateAdd(Bits(shifted), llvm::ConstantInt::get(Bits(x)->getType(), quarters));
   const V chosen = b_.CreateSelect(b_.CreateIsNotNull(b_.CreateAnd(quadrant, 1)), cosine, sine);
-  const V near = b_.CreateSelect(b_.CreateIsNotNull(b_.CreateAnd(quadrant, 2)), b_.CreateFNeg(chosen), chosen);
+  const V near =
+      b_.CreateSelect(b_.CreateIsNotNull(b_.CreateAnd(quadrant, 2)), b_.CreateFNeg(chosen), chosen);
   const V is_far = b_.CreateFCmpOGT(Abs(x), Like(x, wide ? 1e6 : 6e3));
-  return EmitIf(b_, is_far->getType()->isVectorTy() ? b_.CreateOrReduce(is_far) : is_far, true, [&] {
-    return std::vector{b_.CreateSelect(is_far, CallByLane(quarters == 0 ? "sin" : "cos", std::array{x}), near)};
-  }, std::array{near})[0];
+  return EmitIf(
+      b_, is_far->getType()->isVectorTy() ? b_.CreateOrReduce(is_far) : is_far, true,
+      [&] {
+        return std::vector{
+            b_.CreateSelect(is_far, CallByLane(quarters == 0 ? "sin" : "cos", std::array{x}), near)};
+      },
+      std::array{near})[0];
 }
 
 V Arithmetic::CallByLane(const char* name, std::span<const V> x) {
   llvm::Type* const type = x[0]->getType();
   llvm::Type* const real = type->getScalarType();
   const std::vector<llvm::Type*> parameters(x.size(), b_.getDoubleTy());
-  const llvm::FunctionCallee function = b_.GetInsertBlock()->getModule()->getOrInsertFunction(name, llvm::FunctionType::get(b_.getDoubleTy(), parameters, false));
+  const llvm::FunctionCallee function = b_.GetInsertBlock()->getModule()->getOrInsertFunction(
+      name, llvm::FunctionType::get(b_.getDoubleTy(), parameters, false));
   std::vector<V> locals;
   for (const V operand : x) b_.CreateStore(operand, locals.emplace_back(NewLocal(b_, type)));
   const unsigned lanes = type->isVectorTy() ? llvm::cast<llvm::FixedVectorType>(type)->getNumElements() : 1;
   EmitCountedLoop(b_, b_.getInt64(0), b_.getInt64(lanes), [&](V lane) -> V {
     std::vector<V> arguments;
-    for (const V local : locals) arguments.push_back(b_.CreateFPCast(b_.CreateLoad(real, b_.CreateGEP(real, local, lane)), b_.getDoubleTy()));
+    for (const V local : locals)
+      arguments.push_back(
+          b_.CreateFPCast(b_.CreateLoad(real, b_.CreateGEP(real, local, lane)), b_.getDoubleTy()));
     llvm::CallInst* const call = b_.CreateCall(function, arguments);
     call->addFnAttr(llvm::Attribute::NoBuiltin);
     b_.CreateStore(b_.CreateFPCast(call, real), b_.CreateGEP(real, locals[0], lane));

@@ -45,11 +45,13 @@ class Arithmetic {
 
 // Emits `body` for a counter from `begin` to under `end`, which is more. The body may return a condition for
 // going on.
-void EmitCountedLoop(llvm::IRBuilder<>& builder, llvm::Value* begin, llvm::Value* end, llvm::function_ref<llvm::Value*(llvm::Value* counter)> body);
+void EmitCountedLoop(llvm::IRBuilder<>& builder, llvm::Value* begin, llvm::Value* end,
+                     llvm::function_ref<llvm::Value*(llvm::Value* counter)> body);
 
-// Emits `body` where `condition` holds, which is seldom if `is_rare`. Returns its values there, and else those
-// of `otherwise`, or zeros.
-std::vector<llvm::Value*> EmitIf(llvm::IRBuilder<>& builder, llvm::Value* condition, bool is_rare, llvm::function_ref<std::vector<llvm::Value*>()> body,
+// Emits `body` where `condition` holds, which is seldom if `is_rare`. Returns its values there, and else
+// those of `otherwise`, or zeros.
+std::vector<llvm::Value*> EmitIf(llvm::IRBuilder<>& builder, llvm::Value* condition, bool is_rare,
+                                 llvm::function_ref<std::vector<llvm::Value*>()> body,
                                  std::span<llvm::Value* const> otherwise = {});
 
 // Memory on the function's stack.

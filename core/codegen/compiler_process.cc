@@ -18,7 +18,8 @@
 
 namespace pullback::codegen {
 
-absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command, const std::string& input, int seconds, const std::function<absl::Status()>& pacer) {
+absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command, const std::string& input,
+                                        int seconds, const std::function<absl::Status()>& pacer) {
   const int in = memfd_create("bitcode", MFD_CLOEXEC);
   const int out = memfd_create("object", MFD_CLOEXEC);
   posix_spawn_file_actions_t files;
@@ -33,9 +34,12 @@ absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command,
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
   pid_t process = 0;
-  if (pwrite(in, input.data(), input.size(), 0) != std::ssize(input) || posix_spawn_file_actions_adddup2(&files, in, STDIN_FILENO) != 0 ||
-      posix_spawn_file_actions_adddup2(&files, out, STDOUT_FILENO) != 0 || posix_spawn(&process, arguments[0], &files, nullptr, arguments.data(), environ) != 0) {
-    return Error(absl::StatusCode::kResourceExhausted, reason::kOutOfMemory, "the server could not start its compiler");
+  if (pwrite(in, input.data(), input.size(), 0) != std::ssize(input) ||
+      posix_spawn_file_actions_adddup2(&files, in, STDIN_FILENO) != 0 ||
+      posix_spawn_file_actions_adddup2(&files, out, STDOUT_FILENO) != 0 ||
+      posix_spawn(&process, arguments[0], &files, nullptr, arguments.data(), environ) != 0) {
+    return Error(absl::StatusCode::kResourceExhausted, reason::kOutOfMemory,
+                 "the server could not start its compiler");
   }
   setpriority(PRIO_PROCESS, process, 10);
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
@@ -45,14 +49,17 @@ absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command,
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     if (pacer) stopped = pacer();
     if (std::chrono::steady_clock::now() > deadline) {
-      stopped.Update(Error(absl::StatusCode::kResourceExhausted, reason::kTooLarge,
-                           absl::StrCat("the program takes more than ", seconds, " s to compile; split its longest loop in two, or use smaller matrices")));
+      stopped.Update(
+          Error(absl::StatusCode::kResourceExhausted, reason::kTooLarge,
+                absl::StrCat("the program takes more than ", seconds,
+                             " s to compile; split its longest loop in two, or use smaller matrices")));
     }
     if (!stopped.ok()) kill(process, SIGKILL);
   }
   RETURN_IF_ERROR(stopped);
   const auto object = llvm::MemoryBuffer::getOpenFile(out, "object", -1, false, true);
-  if (outcome != 0 || !object || (*object)->getBufferSize() == 0) return absl::InternalError("the compiler has failed on this program");
+  if (outcome != 0 || !object || (*object)->getBufferSize() == 0)
+    return absl::InternalError("the compiler has failed on this program");
   return (*object)->getBuffer().str();
 }
 

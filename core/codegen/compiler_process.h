@@ -11,7 +11,8 @@ namespace pullback::codegen {
 
 // What `command` prints for `input`. As a process of low priority, a compiler that is slow or crashes costs
 // no other caller anything. It is ended after `seconds`, or when `pacer` fails.
-absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command, const std::string& input, int seconds, const std::function<absl::Status()>& pacer);
+absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command, const std::string& input,
+                                        int seconds, const std::function<absl::Status()>& pacer);
 
 }  // namespace pullback::codegen
 

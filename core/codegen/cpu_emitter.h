@@ -7,6 +7,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <map>
 #include <set>
 #include <vector>
 
@@ -25,6 +26,7 @@ class CpuEmitter {
     const runtime::Code& code;
     llvm::Module& module;
     bool has_fma;
+    bool has_fast_masks;
     // The next of the code's launches and solves.
     int launches = 0;
     int solves = 0;
@@ -42,7 +44,7 @@ class CpuEmitter {
 
   struct Lanes {
     V value = nullptr;
-    V first = nullptr;       // Of integers that count up by one from lane to lane.
+    V first = nullptr;       // In 64 bits, of integers that count up by one from lane to lane.
     bool may_count = false;  // They often do, as an index that wraps round does.
   };
 
@@ -54,11 +56,11 @@ class CpuEmitter {
     bool may_be_contiguous = false;
   };
 
-  struct Scatter {
-    V base;
-    V offsets;
-    V terms;
-  };
+  // An array, and its indices less their constant parts.
+  using Neighbourhood = std::pair<int, ir::Values>;
+  // Results and terms, by constant offset.
+  using Gathers = std::map<Neighbourhood, std::map<int64_t, ir::Values>>;
+  using Scatters = std::map<Neighbourhood, std::map<int64_t, V>>;
 
   // cpu_emitter.cc
   llvm::Type* TypeOf(ir::Value value) const;
@@ -86,26 +88,37 @@ class CpuEmitter {
   void EmitLoop(const ir::Instruction& loop);
   V Refuel(const ir::Block& body, int site, V iteration);
   void EmitInOrder(const ir::Instruction& loop, size_t axis, V element);
+  V EmitBatches(const ir::Instruction& loop, const ir::Block& body, V row, V begin, V end);
   V Capture(const ir::Values& free);
   void EmitLaunch(const ir::Instruction& loop);
   void EmitSolve(const ir::Instruction& solve);
 
   // cpu_memory.cc
+  const schedule::Layout& LayoutOf(int array) const;
   V ArrayPointer(int array);
   Address AddressOf(int array, const ir::Values& indices);
   V Load(const Address& address, bool is_constant);
   void Store(const Address& address, V value);
+  void EmitLoad(const ir::Instruction& load);
   void EmitAccumulate(const ir::Instruction& instruction);
   V SumOfLanes(V terms);
-  void FlushScatters();
   void EmitWholeArray(const ir::Instruction& instruction);
   void EmitStack(std::span<const ir::Instruction> run);
+
+  // cpu_gathers.cc
+  std::pair<Neighbourhood, int64_t> Locate(const ir::Instruction& access) const;
+  V Spill(V vector);
+  V SpillOffsets(const Neighbourhood& around, int64_t least, int64_t most);
+  V LanePointer(llvm::Type* type, int array, V offsets, V lane);
+  void EmitGathers(const ir::Instruction& load, llvm::Type* type);
+  void FlushScatters();
 
   Unit& unit_;
   const ir::Function& function_;
   const ir::Block& block_;
   const int lanes_;
   const bool spans_members_;
+  const std::set<ir::Value> free_;
   const std::set<int> written_;
   const bool has_checks_;
   llvm::Function* kernel_;
@@ -125,7 +138,9 @@ class CpuEmitter {
   V fault_value_;
   const schedule::Launch* launch_ = nullptr;
   Vs sums_;
-  std::vector<Scatter> scatters_;
+  // Of the block that is being written.
+  Gathers gathers_;
+  Scatters scatters_;
 };
 
 }  // namespace pullback::codegen

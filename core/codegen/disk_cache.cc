@@ -20,12 +20,15 @@ constexpr size_t kChecksumBytes = 64;
 // The server runs what is in it.
 bool IsTrusted(const std::string& folder) {
   fs::file_status status;
-  return !folder.empty() && !fs::status(folder, status) && (status.getUser() == geteuid() || status.getUser() == 0) &&
+  return !folder.empty() && !fs::status(folder, status) &&
+         (status.getUser() == geteuid() || status.getUser() == 0) &&
          (status.permissions() & (fs::group_write | fs::others_write)) == 0;
 }
 
 // LLVM prunes only files whose names start like this.
-std::string PathOf(const std::string& folder, const std::string& digest) { return folder + "/llvmcache-" + digest; }
+std::string PathOf(const std::string& folder, const std::string& digest) {
+  return folder + "/llvmcache-" + digest;
+}
 
 std::string ChecksumOf(const std::string& digest, llvm::StringRef object) {
   llvm::BLAKE3 hash;
@@ -41,7 +44,8 @@ std::optional<std::string> ReadCached(const std::string& folder, const std::stri
   const auto file = llvm::MemoryBuffer::getFile(PathOf(folder, digest), false, false, true);
   if (!file) return std::nullopt;
   const llvm::StringRef object = (*file)->getBuffer().substr(kChecksumBytes);
-  return (*file)->getBuffer().starts_with(ChecksumOf(digest, object)) ? std::optional(object.str()) : std::nullopt;
+  return (*file)->getBuffer().starts_with(ChecksumOf(digest, object)) ? std::optional(object.str())
+                                                                      : std::nullopt;
 }
 
 void WriteCached(const std::string& folder, const std::string& digest, const std::string& object) {
@@ -50,7 +54,10 @@ void WriteCached(const std::string& folder, const std::string& digest, const std
     file << ChecksumOf(digest, object) << object;
     return llvm::Error::success();
   }));
-  llvm::pruneCache(folder, {.Interval = std::chrono::seconds(10), .Expiration = std::chrono::days(90), .MaxSizePercentageOfAvailableSpace = 0, .MaxSizeBytes = kMaxBytes});
+  llvm::pruneCache(folder, {.Interval = std::chrono::seconds(10),
+                            .Expiration = std::chrono::days(90),
+                            .MaxSizePercentageOfAvailableSpace = 0,
+                            .MaxSizeBytes = kMaxBytes});
 }
 
 }  // namespace pullback::codegen

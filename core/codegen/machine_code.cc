@@ -38,7 +38,8 @@ absl::StatusOr<T> FromLlvm(llvm::Expected<T> expected) {
 }
 
 llvm::orc::JITTargetMachineBuilder HostMachine() {
-  [[maybe_unused]] static const bool kFailed = llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
+  [[maybe_unused]] static const bool kFailed =
+      llvm::InitializeNativeTarget() || llvm::InitializeNativeTargetAsmPrinter();
   llvm::orc::JITTargetMachineBuilder machine{llvm::Triple(llvm::sys::getProcessTriple())};
   machine.setRelocationModel(llvm::Reloc::PIC_).setCodeModel(llvm::CodeModel::Small);
   machine.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
@@ -51,11 +52,13 @@ void SetTarget(llvm::Function& kernel, InstructionSet set) {
   kernel.addFnAttr("probe-stack", "inline-asm");
   if (set == InstructionSet::kBaseline) return;
   const bool wide = set == InstructionSet::kAvx512;
-  kernel.addFnAttr("target-features", wide ? "+avx2,+fma,+evex512,+avx512f,+avx512dq,+avx512vl,+avx512bw" : "+avx2,+fma");
+  kernel.addFnAttr("target-features",
+                   wide ? "+avx2,+fma,+evex512,+avx512f,+avx512dq,+avx512vl,+avx512bw" : "+avx2,+fma");
   kernel.addFnAttr("prefer-vector-width", wide ? "512" : "256");
 }
 
-absl::StatusOr<std::string> EmitBitcode(const ir::Function& function, const runtime::Code& code, InstructionSet set) {
+absl::StatusOr<std::string> EmitBitcode(const ir::Function& function, const runtime::Code& code,
+                                        InstructionSet set) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("program", context);
@@ -63,8 +66,11 @@ absl::StatusOr<std::string> EmitBitcode(const ir::Function& function, const runt
   ASSIGN_OR_RETURN(const llvm::DataLayout layout, FromLlvm(machine.getDefaultDataLayoutForTarget()));
   module.setDataLayout(layout);
   module.setTargetTriple(machine.getTargetTriple().str());
-  CpuEmitter::Unit unit{function, code, module, set != InstructionSet::kBaseline || !machine.getTargetTriple().isX86()};
-  llvm::Function* const entry = CpuEmitter(unit, function.body, function.body.parameters, code.members).EmitSerial();
+  CpuEmitter::Unit unit{function, code, module,
+                        set != InstructionSet::kBaseline || !machine.getTargetTriple().isX86(),
+                        set == InstructionSet::kAvx512};
+  llvm::Function* const entry =
+      CpuEmitter(unit, function.body, function.body.parameters, code.members).EmitSerial();
   entry->setName(kEntry);
   entry->setLinkage(llvm::Function::ExternalLinkage);
   for (llvm::Function& kernel : module) {
@@ -98,49 +104,68 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 }
 
 absl::StatusOr<MachineCode> Link(const std::string& object) {
-  const auto in_process = [](llvm::orc::ExecutionSession& session, const llvm::Triple& /*triple*/) -> llvm::Expected<std::unique_ptr<llvm::orc::ObjectLayer>> {
+  const auto in_process =
+      [](llvm::orc::ExecutionSession& session,
+         const llvm::Triple& /*triple*/) -> llvm::Expected<std::unique_ptr<llvm::orc::ObjectLayer>> {
     return std::make_unique<llvm::orc::ObjectLinkingLayer>(session);
   };
   // The code can reach the runtime's routines, and nothing else of the process.
-  ASSIGN_OR_RETURN(std::shared_ptr<llvm::orc::LLJIT> jit, FromLlvm(llvm::orc::LLJITBuilder()
-                                                                       .setJITTargetMachineBuilder(HostMachine())
-                                                                       .setObjectLinkingLayerCreator(in_process)
-                                                                       .setLinkProcessSymbolsByDefault(false)
-                                                                       .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
-                                                                       .create()));
+  ASSIGN_OR_RETURN(std::shared_ptr<llvm::orc::LLJIT> jit,
+                   FromLlvm(llvm::orc::LLJITBuilder()
+                                .setJITTargetMachineBuilder(HostMachine())
+                                .setObjectLinkingLayerCreator(in_process)
+                                .setLinkProcessSymbolsByDefault(false)
+                                .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
+                                .create()));
   llvm::orc::SymbolMap symbols;
   for (const auto& [name, address] : runtime::Routines())
-    symbols[jit->mangleAndIntern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Callable};
-  llvm::Error error = joinErrors(jit->getMainJITDylib().define(absoluteSymbols(std::move(symbols))), jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
-  ASSIGN_OR_RETURN(const llvm::orc::ExecutorAddr entry, FromLlvm(error ? llvm::Expected<llvm::orc::ExecutorAddr>(std::move(error)) : jit->lookup(kEntry)));
+    symbols[jit->mangleAndIntern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address),
+                                           llvm::JITSymbolFlags::Callable};
+  llvm::Error error = joinErrors(jit->getMainJITDylib().define(absoluteSymbols(std::move(symbols))),
+                                 jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
+  ASSIGN_OR_RETURN(
+      const llvm::orc::ExecutorAddr entry,
+      FromLlvm(error ? llvm::Expected<llvm::orc::ExecutorAddr>(std::move(error)) : jit->lookup(kEntry)));
   return MachineCode{entry.toPtr<runtime::Kernel>(), std::move(jit)};
 }
 
 }  // namespace
 
-int LanesOf(InstructionSet set, DType dtype) { return static_cast<int>((16 << static_cast<int>(set)) / BytesOf(dtype)); }
+int LanesOf(InstructionSet set, DType dtype) {
+  return static_cast<int>((16 << static_cast<int>(set)) / BytesOf(dtype));
+}
 
 std::string DigestOf(const ir::Function& function, const runtime::Code& code, InstructionSet set) {
   llvm::BLAKE3 hash;
-  hash.update(absl::StrCat(PULLBACK_BACK_END_DIGEST, " ", LLVM_VERSION_STRING, " ", llvm::sys::getProcessTriple(), " ", set, " ", code.dtype, " ", code.members, " ", code.lanes_span_members));
+  hash.update(absl::StrCat(PULLBACK_BACK_END_DIGEST, " ", LLVM_VERSION_STRING, " ",
+                           llvm::sys::getProcessTriple(), " ", set, " ", code.dtype, " ", code.members, " ",
+                           code.lanes_span_members));
   hash.update(Print(function));
   return llvm::toHex(hash.final(), true);
 }
 
 absl::StatusOr<std::string> CompileBitcode(std::string_view bitcode) {
   llvm::LLVMContext context;
-  ASSIGN_OR_RETURN(const std::unique_ptr<llvm::Module> module, FromLlvm(parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "program"), context)));
-  ASSIGN_OR_RETURN(const std::unique_ptr<llvm::TargetMachine> machine, FromLlvm(HostMachine().createTargetMachine()));
+  ASSIGN_OR_RETURN(const std::unique_ptr<llvm::Module> module,
+                   FromLlvm(parseBitcodeFile(llvm::MemoryBufferRef(bitcode, "program"), context)));
+  ASSIGN_OR_RETURN(const std::unique_ptr<llvm::TargetMachine> machine,
+                   FromLlvm(HostMachine().createTargetMachine()));
   Optimize(*module, *machine);
-  ASSIGN_OR_RETURN(const std::unique_ptr<llvm::MemoryBuffer> object, FromLlvm(llvm::orc::SimpleCompiler(*machine)(*module)));
+  ASSIGN_OR_RETURN(const std::unique_ptr<llvm::MemoryBuffer> object,
+                   FromLlvm(llvm::orc::SimpleCompiler(*machine)(*module)));
   return object->getBuffer().str();
 }
 
-absl::StatusOr<MachineCode> Compile(const ir::Function& function, const runtime::Code& code, InstructionSet set, const CompilerOptions& options,
+absl::StatusOr<MachineCode> Compile(const ir::Function& function, const runtime::Code& code,
+                                    InstructionSet set, const CompilerOptions& options,
                                     const std::string& digest, const std::function<absl::Status()>& pacer) {
-  if (const std::optional<std::string> cached = ReadCached(options.cache_folder, digest)) return Link(*cached);
+  if (const std::optional<std::string> cached = ReadCached(options.cache_folder, digest))
+    return Link(*cached);
   ASSIGN_OR_RETURN(const std::string bitcode, EmitBitcode(function, code, set));
-  ASSIGN_OR_RETURN(const std::string object, options.command.empty() ? CompileBitcode(bitcode) : RunCompiler(options.command, bitcode, kMaxCompileSeconds, pacer));
+  ASSIGN_OR_RETURN(const std::string object,
+                   options.command.empty()
+                       ? CompileBitcode(bitcode)
+                       : RunCompiler(options.command, bitcode, kMaxCompileSeconds, pacer));
   WriteCached(options.cache_folder, digest, object);
   return Link(object);
 }

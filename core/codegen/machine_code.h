@@ -28,7 +28,8 @@ int LanesOf(InstructionSet set, DType dtype);
 std::string DigestOf(const ir::Function& function, const runtime::Code& code, InstructionSet set);
 
 // An error of `pacer` ends a compiler that runs as a process.
-absl::StatusOr<MachineCode> Compile(const ir::Function& function, const runtime::Code& code, InstructionSet set, const CompilerOptions& options,
+absl::StatusOr<MachineCode> Compile(const ir::Function& function, const runtime::Code& code,
+                                    InstructionSet set, const CompilerOptions& options,
                                     const std::string& digest, const std::function<absl::Status()>& pacer);
 
 // The slow part of that, from LLVM's bitcode to an object file.

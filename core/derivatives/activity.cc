@@ -9,7 +9,8 @@ namespace pullback::derivatives {
 using ir::Op;
 using ir::Value;
 
-Activity::Activity(ir::Function& function, const ir::Block& code, const std::set<int>& arrays, const ir::Values& values)
+Activity::Activity(ir::Function& function, const ir::Block& code, const std::set<int>& arrays,
+                   const ir::Values& values)
     : function_(function), values_(values.begin(), values.end()) {
   for (const int array : arrays) families_.insert(function.arrays[array].family);
   const auto spread = [this](const auto& self, const ir::Block& block) -> void {
@@ -27,6 +28,7 @@ Activity::Activity(ir::Function& function, const ir::Block& code, const std::set
 
 void Activity::Spread(const ir::Instruction& instruction) {
   const ir::Values& results = instruction.results;
+  function_.Spend(std::ssize(results) + 1);
   const auto has = [this](Value value) { return Has(value); };
   const auto mark_array = [&] { families_.insert(function_.arrays[instruction.arrays[0]].family); };
   switch (instruction.op) {
@@ -46,16 +48,19 @@ void Activity::Spread(const ir::Instruction& instruction) {
       return;
     case Op::kIf:
       for (size_t i = 0; i < results.size(); ++i) {
-        if (Has(instruction.blocks[0].yields[i]) || Has(instruction.blocks[1].yields[i])) values_.insert(results[i]);
+        if (Has(instruction.blocks[0].yields[i]) || Has(instruction.blocks[1].yields[i]))
+          values_.insert(results[i]);
       }
       return;
     case Op::kLoop:
       for (size_t i = 1; i < results.size(); ++i) {
-        if (Has(instruction.operands[i]) || Has(instruction.blocks[0].yields[i])) values_.insert({results[i], instruction.blocks[0].parameters[i]});
+        if (Has(instruction.operands[i]) || Has(instruction.blocks[0].yields[i]))
+          values_.insert({results[i], instruction.blocks[0].parameters[i]});
       }
       return;
     default:
-      if (IsPure(instruction.op) && function_[results[0]].type == ir::Type::kReal && std::ranges::any_of(instruction.operands, has))
+      if (IsPure(instruction.op) && function_[results[0]].type == ir::Type::kReal &&
+          std::ranges::any_of(instruction.operands, has))
         values_.insert(results[0]);
   }
 }

@@ -14,7 +14,8 @@ namespace pullback::derivatives {
 class Activity {
  public:
   // `code` may run many times.
-  Activity(ir::Function& function, const ir::Block& code, const std::set<int>& arrays, const ir::Values& values = {});
+  Activity(ir::Function& function, const ir::Block& code, const std::set<int>& arrays,
+           const ir::Values& values = {});
 
   bool Has(ir::Value value) const { return values_.contains(value); }
   bool HasArray(int array) const { return families_.contains(function_.arrays[array].family); }
@@ -36,7 +37,8 @@ class Activity {
 
 // `d` times the partial derivative of a pure operation by one of its `operands`. Scalars commute, so one rule
 // serves both modes. Not for kSelect.
-ir::Value TimesPartial(ir::Builder& builder, ir::Value d, ir::Op op, const ir::Values& operands, size_t index);
+ir::Value TimesPartial(ir::Builder& builder, ir::Value d, ir::Op op, const ir::Values& operands,
+                       size_t index);
 
 }  // namespace pullback::derivatives
 

@@ -12,11 +12,13 @@ using ir::Value;
 using ir::Values;
 
 // Appends to `solve` a direction, its product with the Jacobian of `root`, and the block that computes that.
-void AddProduct(ir::Builder& builder, const ir::Rewriter& outer, const Instruction& root, Instruction& solve) {
+void AddProduct(ir::Builder& builder, const ir::Rewriter& outer, const Instruction& root,
+                Instruction& solve) {
   Activity activity(builder.function(), root.blocks[0], {root.arrays[0], root.arrays[1]});
   solve.arrays.push_back(activity.DerivativeOf(root.arrays[0]));
   solve.arrays.push_back(activity.DerivativeOf(root.arrays[1]));
-  solve.blocks.push_back(builder.Build([&] { JvpRewriter(builder, activity, &outer).Inline(root.blocks[0]); }));
+  solve.blocks.push_back(
+      builder.Build([&] { JvpRewriter(builder, activity, &outer).Inline(root.blocks[0]); }));
 }
 
 class NewtonRewriter : public ir::Rewriter {
@@ -69,7 +71,8 @@ Value JvpRewriter::PureTangent(const Instruction& instruction) {
 void JvpRewriter::VisitWrite(const Instruction& instruction) {
   const int derivative = activity_.DerivativeOf(instruction.arrays[0]);
   if (IsAccess(instruction.op))
-    return builder_.Write(instruction.op, derivative, Map(instruction.indices()), TangentOf(instruction.operands.back()));
+    return builder_.Write(instruction.op, derivative, Map(instruction.indices()),
+                          TangentOf(instruction.operands.back()));
   if (instruction.op == Op::kZero || !activity_.HasArray(instruction.arrays[1]))
     return builder_.Append({.op = Op::kZero, .arrays = {derivative}});
   const int source = activity_.DerivativeOf(instruction.arrays[1]);
@@ -82,7 +85,10 @@ void JvpRewriter::VisitRoot(const Instruction& root) {
   plain.blocks.push_back(builder_.Build([&] { Rewriter(builder_, this).Inline(root.blocks[0]); }));
   builder_.Append(std::move(plain));
   if (!activity_.HasArray(root.arrays[0])) return;
-  Instruction solve{.op = Op::kLinearSolve, .arrays = {activity_.DerivativeOf(root.arrays[0]), activity_.DerivativeOf(root.arrays[1])}, .site = root.site};
+  Instruction solve{
+      .op = Op::kLinearSolve,
+      .arrays = {activity_.DerivativeOf(root.arrays[0]), activity_.DerivativeOf(root.arrays[1])},
+      .site = root.site};
   for (const int derivative : solve.arrays) builder_.Append({.op = Op::kZero, .arrays = {derivative}});
   Inline(root.blocks[0]);
   AddProduct(builder_, *this, root, solve);
@@ -94,25 +100,27 @@ void JvpRewriter::Visit(const Instruction& instruction) {
   if (instruction.op == Op::kFindRoot) return VisitRoot(instruction);
   if (instruction.op == Op::kIf) {
     return SetTangents(Active(results, results), CloneIf(instruction, [&](const Block& block) {
-      Inline(block);
-      return TangentsOf(Active(block.yields, results));
-    }));
+                         Inline(block);
+                         return TangentsOf(Active(block.yields, results));
+                       }));
   }
   if (instruction.op == Op::kLoop) {
     const Values first = TangentsOf(Active(instruction.operands, results));
-    return SetTangents(Active(results, results), CloneLoop(instruction, first, [&](const Block& body, const Values& tangents) {
-      SetTangents(Active(body.parameters, results), tangents);
-      Inline(body);
-      return TangentsOf(Active(body.yields, results));
-    }));
+    return SetTangents(Active(results, results),
+                       CloneLoop(instruction, first, [&](const Block& body, const Values& tangents) {
+                         SetTangents(Active(body.parameters, results), tangents);
+                         Inline(body);
+                         return TangentsOf(Active(body.yields, results));
+                       }));
   }
   Clone(instruction);
   if (results.empty()) {
     if (!instruction.arrays.empty() && activity_.HasArray(instruction.arrays[0])) VisitWrite(instruction);
   } else if (activity_.Has(results[0])) {
-    const Value tangent = instruction.op == Op::kLoad
-                              ? builder_.Load(activity_.DerivativeOf(instruction.arrays[0]), Map(instruction.operands))
-                              : PureTangent(instruction);
+    const Value tangent =
+        instruction.op == Op::kLoad
+            ? builder_.Load(activity_.DerivativeOf(instruction.arrays[0]), Map(instruction.operands))
+            : PureTangent(instruction);
     tangents_[results[0]] = tangent;
   }
 }

@@ -63,7 +63,8 @@ class Reversal : public ir::Rewriter {
   int NewSite() { return builder_.Parameter(ir::Type::kBool); }
 
   bool IsReplayed(const Instruction& instruction) const {
-    return IsPure(instruction.op) || instruction.op == Op::kIndex || (instruction.op == Op::kLoad && !overwritten_.contains(&instruction));
+    return IsPure(instruction.op) || instruction.op == Op::kIndex ||
+           (instruction.op == Op::kLoad && !overwritten_.contains(&instruction));
   }
 
   // A branch hands those of its blocks out as further results.
@@ -97,7 +98,8 @@ class Reversal : public ir::Rewriter {
   }
 
   void Save(const Instruction& instruction) {
-    for (const auto& [array, site] : saved_[&instruction]) builder_.Append({.op = Op::kSave, .arrays = {array}, .site = site});
+    for (const auto& [array, site] : saved_[&instruction])
+      builder_.Append({.op = Op::kSave, .arrays = {array}, .site = site});
   }
 
   void Restore(const Instruction& instruction) {
@@ -111,12 +113,14 @@ class Reversal : public ir::Rewriter {
     const size_t of_first = residuals.size();
     std::ranges::copy(ResidualsOf(branch.blocks[1]), std::back_inserter(residuals));
     Bind(residuals, CloneIf(branch, [&](const Block& block) {
-      Inline(block);
-      Values further;
-      for (size_t i = 0; i < residuals.size(); ++i)
-        further.push_back((i < of_first) == (&block == branch.blocks.data()) ? Map(residuals[i]) : builder_.ZeroLike(residuals[i]));
-      return further;
-    }));
+           Inline(block);
+           Values further;
+           for (size_t i = 0; i < residuals.size(); ++i)
+             further.push_back((i < of_first) == (&block == branch.blocks.data())
+                                   ? Map(residuals[i])
+                                   : builder_.ZeroLike(residuals[i]));
+           return further;
+         }));
   }
 
   void ForwardLoop(const Instruction& loop) {
@@ -155,7 +159,8 @@ class Reversal : public ir::Rewriter {
       if (at->op == Op::kLoop) BackwardLoop(*at, adjoints);
       if (at->op == Op::kParallel) BackwardParallel(*at, adjoints);
       if (at->op == Op::kFindRoot) BackwardRoot(*at, adjoints);
-      if (at->blocks.empty() && !at->arrays.empty() && activity_.HasArray(at->arrays[0])) BackwardMemory(*at, adjoints);
+      if (at->blocks.empty() && !at->arrays.empty() && activity_.HasArray(at->arrays[0]))
+        BackwardMemory(*at, adjoints);
     }
   }
 
@@ -167,15 +172,17 @@ class Reversal : public ir::Rewriter {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (!activity_.Has(instruction.operands[i])) continue;
       Add(adjoints, instruction.operands[i],
-          instruction.op == Op::kSelect ? builder_.Pure(Op::kSelect, operands[0], i == 1 ? d : zero, i == 1 ? zero : d)
-                                        : TimesPartial(builder_, d, instruction.op, operands, i));
+          instruction.op == Op::kSelect
+              ? builder_.Pure(Op::kSelect, operands[0], i == 1 ? d : zero, i == 1 ? zero : d)
+              : TimesPartial(builder_, d, instruction.op, operands, i));
     }
   }
 
   void BackwardMemory(const Instruction& instruction, Adjoints& adjoints) {
     const int derivative = activity_.DerivativeOf(instruction.arrays[0]);
     if (instruction.op == Op::kLoad)
-      return builder_.Write(Op::kAccumulate, derivative, Map(instruction.operands), Take(adjoints, instruction.results[0]));
+      return builder_.Write(Op::kAccumulate, derivative, Map(instruction.operands),
+                            Take(adjoints, instruction.results[0]));
     if (IsAccess(instruction.op)) {
       const Values indices = Map(instruction.indices());
       Add(adjoints, instruction.operands.back(), builder_.Load(derivative, indices));
@@ -264,15 +271,19 @@ class Reversal : public ir::Rewriter {
     Restore(loop);
     std::map<Value, int> sums;
     for (const Value value : FreeValues(function_, loop)) {
-      if (activity_.Has(value)) builder_.Append({.op = Op::kZero, .arrays = {sums[value] = function_.AddArray({"sum"})}});
+      if (activity_.Has(value))
+        builder_.Append({.op = Op::kZero, .arrays = {sums[value] = function_.AddArray({"sum"})}});
     }
-    builder_.Parallel(function_.ExtentsOf(loop), [&](const Values& indices) {
-      Reversal iteration(builder_, activity_, loop.blocks[0], this);
-      iteration.Bind(loop.blocks[0].parameters, indices);
-      Adjoints inside;
-      iteration.Sweep(inside);
-      for (const auto& [value, term] : inside) builder_.Write(Op::kAccumulate, sums.at(value), {}, term);
-    }, loop.site);
+    builder_.Parallel(
+        function_.ExtentsOf(loop),
+        [&](const Values& indices) {
+          Reversal iteration(builder_, activity_, loop.blocks[0], this);
+          iteration.Bind(loop.blocks[0].parameters, indices);
+          Adjoints inside;
+          iteration.Sweep(inside);
+          for (const auto& [value, term] : inside) builder_.Write(Op::kAccumulate, sums.at(value), {}, term);
+        },
+        loop.site);
     for (const auto& [value, sum] : sums) Add(adjoints, value, builder_.Load(sum, {}));
   }
 
@@ -284,11 +295,13 @@ class Reversal : public ir::Rewriter {
     if (!activity_.HasArray(unknown)) return;
     Activity by_unknown(function_, root.blocks[0], {unknown, residual});
     Instruction solve{.op = Op::kLinearSolve,
-                      .arrays = {activity_.DerivativeOf(residual), activity_.DerivativeOf(unknown), by_unknown.DerivativeOf(residual), by_unknown.DerivativeOf(unknown)},
+                      .arrays = {activity_.DerivativeOf(residual), activity_.DerivativeOf(unknown),
+                                 by_unknown.DerivativeOf(residual), by_unknown.DerivativeOf(unknown)},
                       .site = root.site};
     solve.blocks.push_back(builder_.Build([&] {
       for (const int family : by_unknown.families()) {
-        if (family != residual) builder_.Append({.op = Op::kZero, .arrays = {by_unknown.DerivativeOf(family)}});
+        if (family != residual)
+          builder_.Append({.op = Op::kZero, .arrays = {by_unknown.DerivativeOf(family)}});
       }
       Adjoints none;
       Reversal(builder_, by_unknown, root.blocks[0], this).Sweep(none);
@@ -301,7 +314,7 @@ class Reversal : public ir::Rewriter {
   Activity& activity_;
   const Block& root_;
   const std::set<int> reads_;
-  absl::flat_hash_set<const Instruction*> overwritten_;                               // Loads.
+  absl::flat_hash_set<const Instruction*> overwritten_;                              // Loads.
   absl::flat_hash_map<const Instruction*, std::vector<std::pair<int, int>>> saved_;  // Arrays and sites.
   absl::flat_hash_map<Value, std::pair<int, ir::Bounds>> pushed_;                    // Sites.
 };
@@ -315,7 +328,8 @@ void Reverse(ir::Function& function, const std::set<int>& arrays) {
   ir::Builder builder(function);
   function.body = builder.Build([&] {
     for (const int family : activity.families()) {
-      if (function.arrays[family].is_field()) builder.Append({.op = Op::kZero, .arrays = {activity.DerivativeOf(family)}});
+      if (function.arrays[family].is_field())
+        builder.Append({.op = Op::kZero, .arrays = {activity.DerivativeOf(family)}});
     }
     Adjoints none;
     Reversal(builder, activity, old).Sweep(none);
@@ -323,7 +337,8 @@ void Reverse(ir::Function& function, const std::set<int>& arrays) {
   function.body.parameters = old.parameters;
 }
 
-Values Gradient(ir::Builder& builder, const Block& code, const Values& point, absl::FunctionRef<void()> paced) {
+Values Gradient(ir::Builder& builder, const Block& code, const Values& point,
+                absl::FunctionRef<void()> paced) {
   Activity activity(builder.function(), code, {}, code.parameters);
   Values gradient;
   if (!Contains(code, Op::kLoop)) {
@@ -331,7 +346,8 @@ Values Gradient(ir::Builder& builder, const Block& code, const Values& point, ab
     reversal.Bind(code.parameters, point);
     Adjoints adjoints = {{code.yields[0], builder.Real(1)}};
     reversal.Sweep(adjoints);
-    for (const Value parameter : code.parameters) gradient.push_back(adjoints.contains(parameter) ? adjoints[parameter] : builder.Real(0));
+    for (const Value parameter : code.parameters)
+      gradient.push_back(adjoints.contains(parameter) ? adjoints[parameter] : builder.Real(0));
     return gradient;
   }
   // The argument is small, so a pass for each of its numbers is cheap.

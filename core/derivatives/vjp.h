@@ -18,7 +18,8 @@ void Reverse(ir::Function& function, const std::set<int>& arrays);
 
 // Writes the derivative of the one yield of `code` by its parameters, at `point`. The code writes no array.
 // The result needs no stack, so it can be differentiated again. `paced` is called as it grows.
-ir::Values Gradient(ir::Builder& builder, const ir::Block& code, const ir::Values& point, absl::FunctionRef<void()> paced);
+ir::Values Gradient(ir::Builder& builder, const ir::Block& code, const ir::Values& point,
+                    absl::FunctionRef<void()> paced);
 
 }  // namespace pullback::derivatives
 

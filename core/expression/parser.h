@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/autodiff/graph.h"
 #include "core/autodiff/elementary.h"  // Jump and JumpHook
+#include "core/autodiff/graph.h"
 #include "core/language/lexer.h"
 
 namespace pullback::expression {

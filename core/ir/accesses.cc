@@ -31,21 +31,26 @@ std::optional<Affine> LoopAccesses::AffineOf(Value value, int depth) const {
   const Definition& definition = function_[value];
   if (depth > kMaxDepth) return std::nullopt;
   if (definition.op == Op::kConstant)
-    return std::abs(definition.constant) <= kMaxStoredInt ? std::optional(Affine{.offset = function_.IntOf(value)}) : std::nullopt;
+    return std::abs(definition.constant) <= kMaxStoredInt
+               ? std::optional(Affine{.offset = function_.IntOf(value)})
+               : std::nullopt;
   if (!inside_.contains(value)) return Affine{.base = value};
   if (const auto own = std::ranges::find(indices_, value); own != indices_.end())
     return Affine{.axis = static_cast<int>(own - indices_.begin()), .scale = 1};
   const Op op = definition.op;
-  if (op != Op::kIndex && op != Op::kNegate && op != Op::kAdd && op != Op::kSubtract && op != Op::kMultiply && op != Op::kModulo)
+  if (op != Op::kIndex && op != Op::kNegate && op != Op::kAdd && op != Op::kSubtract && op != Op::kMultiply &&
+      op != Op::kModulo)
     return std::nullopt;
   std::optional<Affine> a = AffineOf(definition.operands[0], depth + 1);
   // An index that fails its check fails the run.
   if (op == Op::kIndex || !a) return a;
-  std::optional<Affine> b = op == Op::kNegate ? Affine{.offset = -1} : AffineOf(definition.operands[1], depth + 1);
+  std::optional<Affine> b =
+      op == Op::kNegate ? Affine{.offset = -1} : AffineOf(definition.operands[1], depth + 1);
   if (!b || a->period != 0 || b->period != 0) return std::nullopt;
   const auto scaled = [](Affine x, int64_t factor) -> std::optional<Affine> {
     const Affine product{x.axis, x.scale * factor, kNoValue, x.offset * factor};
-    const bool fits = std::max(std::abs(product.scale), std::abs(product.offset)) <= static_cast<int64_t>(kMaxStoredInt);
+    const bool fits =
+        std::max(std::abs(product.scale), std::abs(product.offset)) <= static_cast<int64_t>(kMaxStoredInt);
     return x.base == kNoValue && fits ? std::optional(product) : std::nullopt;
   };
   const bool by_constant = b->axis < 0 && b->base == kNoValue;
@@ -55,13 +60,16 @@ std::optional<Affine> LoopAccesses::AffineOf(Value value, int depth) const {
     return by_constant && a->axis >= 0 && a->scale == 1 && a->period >= extents_[a->axis] ? a : std::nullopt;
   }
   if (op == Op::kSubtract) b = scaled(*b, -1);
-  if (!b || (a->axis >= 0 && b->axis >= 0) || (a->base != kNoValue && b->base != kNoValue)) return std::nullopt;
-  return Affine{std::max(a->axis, b->axis), a->scale + b->scale, std::max(a->base, b->base), a->offset + b->offset};
+  if (!b || (a->axis >= 0 && b->axis >= 0) || (a->base != kNoValue && b->base != kNoValue))
+    return std::nullopt;
+  return Affine{std::max(a->axis, b->axis), a->scale + b->scale, std::max(a->base, b->base),
+                a->offset + b->offset};
 }
 
 bool LoopAccesses::Has(int array, Op op) const {
-  return by_array_.contains(array) &&
-         std::ranges::any_of(by_array_.at(array), [&](const Access& access) { return access.instruction->op == op; });
+  return by_array_.contains(array) && std::ranges::any_of(by_array_.at(array), [&](const Access& access) {
+           return access.instruction->op == op;
+         });
 }
 
 bool LoopAccesses::IsPrivate(int array, const LoopAccesses* fused) const {
@@ -83,12 +91,16 @@ bool LoopAccesses::HasFixedElements(int array) const {
       const std::optional<Affine>& index = access.indices[place];
       const std::optional<Affine>& first = accesses[0].indices[place];
       // Elements then differ by constants alone, so they are the same or never meet.
-      if (!index || index->period != 0 || index->base != first->base || index->axis != first->axis) return false;
+      if (!index || index->period != 0 || index->base != first->base || index->axis != first->axis)
+        return false;
       if (index->axis >= 0 && index != first) return false;
       const Bounds base = index->base == kNoValue ? Bounds{0, 0} : function_[index->base].bounds;
-      const double reach = index->axis < 0 ? 0 : static_cast<double>(index->scale) * static_cast<double>(extents_[index->axis] - 1);
+      const double reach = index->axis < 0 ? 0
+                                           : static_cast<double>(index->scale) *
+                                                 static_cast<double>(extents_[index->axis] - 1);
       const auto offset = static_cast<double>(index->offset);
-      const Bounds bounds{base.low + offset + std::min(reach, 0.0), base.high + offset + std::max(reach, 0.0)};
+      const Bounds bounds{base.low + offset + std::min(reach, 0.0),
+                          base.high + offset + std::max(reach, 0.0)};
       if (!bounds.Within(0, static_cast<double>(function_.arrays[array].shape[place] - 1))) return false;
     }
   }
@@ -97,7 +109,8 @@ bool LoopAccesses::HasFixedElements(int array) const {
 
 bool LoopAccesses::LoadsThenStores(int array) const {
   const std::vector<Access>& accesses = by_array_.at(array);
-  return HasFixedElements(array) && !Has(array, Op::kAccumulate) && std::ranges::none_of(accesses, &Access::is_nested) &&
+  return HasFixedElements(array) && !Has(array, Op::kAccumulate) &&
+         std::ranges::none_of(accesses, &Access::is_nested) &&
          std::ranges::is_sorted(accesses, {}, [](const Access& access) { return access.instruction->op; });
 }
 

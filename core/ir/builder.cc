@@ -41,6 +41,8 @@ Shape Unravel(const Shape& shape, int64_t offset) {
 }
 
 Value Builder::Define(const Definition& definition) {
+  // This also bounds the memory.
+  function_.Spend(32);
   function_.values.push_back(definition);
   return static_cast<Value>(function_.values.size()) - 1;
 }
@@ -48,13 +50,19 @@ Value Builder::Define(const Definition& definition) {
 Value Builder::Constant(Type type, double constant) {
   if (type != Type::kReal) constant += 0.0;  // Only reals have a negative zero.
   const auto [entry, is_new] = constants_.try_emplace({type, std::bit_cast<uint64_t>(constant)});
-  if (is_new) entry->second = Define({.type = type, .op = Op::kConstant, .constant = constant, .bounds = {constant, constant}});
+  if (is_new)
+    entry->second =
+        Define({.type = type, .op = Op::kConstant, .constant = constant, .bounds = {constant, constant}});
   return entry->second;
 }
 
-Value Builder::Parameter(Type type, Bounds bounds) { return Define({.type = type, .op = Op::kParameter, .bounds = bounds}); }
+Value Builder::Parameter(Type type, Bounds bounds) {
+  return Define({.type = type, .op = Op::kParameter, .bounds = bounds});
+}
 
-Value Builder::Counter(Value count) { return Parameter(Type::kInt, {0, std::max(BoundsOf(count).high - 1, 0.0)}); }
+Value Builder::Counter(Value count) {
+  return Parameter(Type::kInt, {0, std::max(BoundsOf(count).high - 1, 0.0)});
+}
 
 Bounds Builder::BoundsOf(Value value) const {
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
@@ -160,7 +168,8 @@ Value Builder::Simplified(Op op, Value a, Value b, Value c) {
       return y.op == Op::kNegate ? negated(Pure(op, a, y.operands[0])) : kNoValue;
     case Op::kDivide: {
       int exponent = 0;
-      const bool exact = y.op == Op::kConstant && std::abs(std::frexp(y.constant, &exponent)) == 0.5 && std::abs(exponent) < 100;
+      const bool exact = y.op == Op::kConstant && std::abs(std::frexp(y.constant, &exponent)) == 0.5 &&
+                         std::abs(exponent) < 100;
       return exact ? Pure(Op::kMultiply, a, Real(1 / y.constant)) : kNoValue;
     }
     case Op::kFma:
@@ -196,6 +205,7 @@ Value Builder::Simplified(Op op, Value a, Value b, Value c) {
 }
 
 Value Builder::Pure(Op op, Value a, Value b, Value c) {
+  function_.Spend(2 + std::ssize(scopes_));
   Values operands;
   std::array<double, 3> constants{};
   bool folds = true;
@@ -212,14 +222,16 @@ Value Builder::Pure(Op op, Value a, Value b, Value c) {
     if (type != Type::kInt || std::abs(folded) < kMaxFoldedInt) return Constant(type, folded);
   }
   const auto rank = [&](Value value) { return std::pair(function_.IsConstant(value), value); };
-  const bool commutes = op == Op::kAdd || op == Op::kMultiply || op == Op::kEqual || op == Op::kAnd || op == Op::kOr;
+  const bool commutes =
+      op == Op::kAdd || op == Op::kMultiply || op == Op::kEqual || op == Op::kAnd || op == Op::kOr;
   // Such operands keep their order, which decides what a later pass fuses, and only their key is sorted.
   if (commutes && rank(a).first && !rank(b).first) std::swap(a, b);
   if (commutes) std::ranges::sort(operands);
   if (const Value simpler = folds ? kNoValue : Simplified(op, a, b, c); simpler != kNoValue) return simpler;
   Bounds bounds = type == Type::kInt ? ResultBounds(op, a, b, c) : Bounds{};
   if (!bounds.Within(-kMaxInt, kMaxInt)) bounds = {};
-  return Known(Intern({op, 0, 0, std::move(operands)}, {.type = type, .op = op, .operands = {a, b, c}, .bounds = bounds}));
+  return Known(Intern({op, 0, 0, std::move(operands)},
+                      {.type = type, .op = op, .operands = {a, b, c}, .bounds = bounds}));
 }
 
 Value Builder::Intern(const Key& key, Definition definition, int site) {
@@ -234,7 +246,8 @@ Value Builder::Intern(const Key& key, Definition definition, int site) {
     instruction.operands = operands;
     instruction.arrays = {array};
   } else {
-    instruction.operands.assign(definition.operands.begin(), definition.operands.begin() + std::ssize(operands));
+    instruction.operands.assign(definition.operands.begin(),
+                                definition.operands.begin() + std::ssize(operands));
   }
   // An index that is the same in every iteration goes before the loop, where the schedule can see that.
   Scope* home = &scopes_.back();
@@ -257,7 +270,8 @@ Value Builder::FusedAdd(Value a, Value b) {
     const bool negates = function_[term].op == Op::kNegate;
     const Definition product = function_[negates ? function_[term].operands[0] : term];
     if (product.op != Op::kMultiply) continue;
-    return Pure(Op::kFma, product.operands[0], negates ? Pure(Op::kNegate, product.operands[1]) : product.operands[1], other);
+    return Pure(Op::kFma, product.operands[0],
+                negates ? Pure(Op::kNegate, product.operands[1]) : product.operands[1], other);
   }
   return Pure(Op::kAdd, a, b);
 }
@@ -267,11 +281,13 @@ Value Builder::Import(autodiff::Sym output, std::span<const Value> inputs) {
   const auto import = [&](const auto& self, autodiff::Sym node, Type type) -> Value {
     if (node.is_constant()) return Constant(type, node.constant());
     if (const auto found = imported.find(node.id()); found != imported.end()) return found->second;
-    if (node.op() == autodiff::Op::kInput) return inputs[static_cast<size_t>(node.graph()->node(node.id()).value)];
+    if (node.op() == autodiff::Op::kInput)
+      return inputs[static_cast<size_t>(node.graph()->node(node.id()).value)];
     const auto op = static_cast<Op>(node.op());
     std::array<Value, 3> operands = {kNoValue, kNoValue, kNoValue};
     for (int i = 0; i < Arity(node.op()); ++i)
-      operands[i] = self(self, node.operand(i), op >= Op::kNot || (op == Op::kSelect && i == 0) ? Type::kBool : Type::kReal);
+      operands[i] = self(self, node.operand(i),
+                         op >= Op::kNot || (op == Op::kSelect && i == 0) ? Type::kBool : Type::kReal);
     return imported[node.id()] = Pure(op, operands[0], operands[1], operands[2]);
   };
   return import(import, output, Type::kReal);
@@ -282,7 +298,11 @@ Value Builder::Index(Value index, int64_t size, int site) {
   if (BoundsOf(index).Within(valid.low, valid.high)) return index;
   const Value limit = Int(size);
   return Intern({Op::kIndex, 0, 0, {index, limit}},
-                {.type = Type::kInt, .op = Op::kIndex, .operands = {index, limit, kNoValue}, .bounds = Hull(valid, {0, 0})}, site);
+                {.type = Type::kInt,
+                 .op = Op::kIndex,
+                 .operands = {index, limit, kNoValue},
+                 .bounds = Hull(valid, {0, 0})},
+                site);
 }
 
 void Builder::Check(Value condition, int site) {
@@ -299,7 +319,10 @@ Value Builder::Load(int array, Values indices, int site) {
   for (Value& index : indices) index = function_.IsConstant(index) ? Int(function_.IntOf(index)) : index;
   const Type type = function_.arrays[array].type;
   return Intern({Op::kLoad, array, writes_[array], std::move(indices)},
-                {.type = type, .op = Op::kLoad, .bounds = type == Type::kInt ? Bounds{-kMaxStoredInt, kMaxStoredInt} : Bounds{}}, site);
+                {.type = type,
+                 .op = Op::kLoad,
+                 .bounds = type == Type::kInt ? Bounds{-kMaxStoredInt, kMaxStoredInt} : Bounds{}},
+                site);
 }
 
 void Builder::Write(Op op, int array, Values indices, Value value, int site) {
@@ -333,7 +356,8 @@ Block Builder::Branch(Value condition, bool truth, Body body, Block start) {
 void Builder::Splice(Block block) {
   for (Instruction& instruction : block.body) {
     if (IsPure(instruction.op) || instruction.op == Op::kIndex)
-      scopes_.back().computed.try_emplace({instruction.op, 0, 0, instruction.operands}, instruction.results[0]);
+      scopes_.back().computed.try_emplace({instruction.op, 0, 0, instruction.operands},
+                                          instruction.results[0]);
     scopes_.back().block.body.push_back(std::move(instruction));
   }
 }
@@ -361,7 +385,8 @@ Values Builder::If(Value condition, Block if_true, Block if_false, bool backward
     return yields;
   }
   // No derivative passes through a truth, so a NaN of the other branch cannot leak by it.
-  const bool only_truths = std::ranges::all_of(if_true.yields, [&](Value yield) { return function_[yield].type == Type::kBool; });
+  const bool only_truths =
+      std::ranges::all_of(if_true.yields, [&](Value yield) { return function_[yield].type == Type::kBool; });
   const auto is_free = [&](const Block& block) {
     return block.body.empty() || (only_truths && block.body.size() <= kMaxSpeculated &&
                                   std::ranges::all_of(block.body, IsPure, &Instruction::op));
@@ -374,7 +399,8 @@ Values Builder::If(Value condition, Block if_true, Block if_false, bool backward
   absl::flat_hash_map<std::pair<Value, Value>, Value> merged;
   for (size_t i = 0; i < first.size(); ++i) {
     const Definition a = function_[first[i]];
-    const bool constant_truths = a.type == Type::kBool && a.op == Op::kConstant && function_.IsConstant(second[i]);
+    const bool constant_truths =
+        a.type == Type::kBool && a.op == Op::kConstant && function_.IsConstant(second[i]);
     if (selects || first[i] == second[i] || constant_truths) {
       results.push_back(Pure(Op::kSelect, condition, first[i], second[i]));
       continue;
@@ -402,7 +428,8 @@ Values Builder::Loop(Value count, Values first, Block body, int site, bool backw
   Instruction loop{.op = Op::kLoop, .operands = first, .site = site, .backward = backward};
   Values results;
   for (size_t i = 0; i < first.size(); ++i) {
-    loop.results.push_back(Define({.type = function_[first[i]].type, .op = Op::kLoop, .bounds = i == 0 ? Bounds{0, most} : Bounds{}}));
+    loop.results.push_back(Define(
+        {.type = function_[first[i]].type, .op = Op::kLoop, .bounds = i == 0 ? Bounds{0, most} : Bounds{}}));
     const bool stays = i > 0 && (body.yields[i] == body.parameters[i] || body.yields[i] == first[i]);
     results.push_back(stays ? first[i] : loop.results.back());
   }

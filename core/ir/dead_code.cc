@@ -15,7 +15,8 @@ namespace {
 // round until loops have nothing new.
 class Liveness {
  public:
-  Liveness(Function& function, const Needs& needs) : function_(function), needs_(needs), values_(function.values.size()) {}
+  Liveness(Function& function, const Needs& needs)
+      : function_(function), needs_(needs), values_(function.values.size()) {}
 
   void Run() {
     do {
@@ -42,6 +43,8 @@ class Liveness {
   bool Mark(const Block& block, Arrays& live) {
     bool any = false;
     for (auto instruction = block.body.rbegin(); instruction != block.body.rend(); ++instruction) {
+      function_.Spend(instruction->blocks.empty() ? 1
+                                                  : std::ssize(instruction->results) + 4 * std::ssize(live));
       if (!IsNeeded(*instruction, live)) continue;
       any = true;
       needed_.insert(&*instruction);
@@ -111,7 +114,8 @@ class Liveness {
   bool MarkLoop(const Instruction& loop, Arrays& live, bool used) {
     const Block& body = loop.blocks[0];
     // Python would hang in a loop that never ends, so it is a fault even if nothing reads its work.
-    const bool needed = used || needed_.contains(&loop) || (needs_.faults && !function_.Is(body.yields[0], 1)) ||
+    const bool needed = used || needed_.contains(&loop) ||
+                        (needs_.faults && !function_.Is(body.yields[0], 1)) ||
                         (needs_.faults && function_[loop.operands[0]].bounds.high > kMaxStoredInt);
     for (size_t i = 0; i < body.yields.size(); ++i) {
       if (i == 0 ? !needed : !values_[loop.results[i]] && !values_[body.parameters[i]]) continue;
@@ -177,7 +181,8 @@ class Liveness {
     const bool loops = instruction.op == Op::kLoop;
     std::vector<bool> stays;
     for (size_t i = 0; i < instruction.results.size(); ++i)
-      stays.push_back(values_[instruction.results[i]] || (loops && (i == 0 || values_[instruction.blocks[0].parameters[i]])));
+      stays.push_back(values_[instruction.results[i]] ||
+                      (loops && (i == 0 || values_[instruction.blocks[0].parameters[i]])));
     const auto filter = [&](Values& values) {
       Values kept;
       for (size_t i = 0; i < values.size(); ++i) {

@@ -14,11 +14,13 @@ namespace pullback::ir {
 namespace {
 
 constexpr const char* kOpNames[] = {
-    "constant", "parameter", "detach", "negate", "abs", "floor", "sqrt", "exp", "log", "log10", "sin", "cos",
-    "tanh", "add", "subtract", "multiply", "divide", "pow", "atan2", "fma", "select", "less", "less_equal",
-    "equal", "not", "and", "or", "variation", "floor_divide", "modulo", "min", "max", "to_real", "to_int",
-    "index", "check", "load", "store", "accumulate", "zero", "copy", "push", "pop", "save", "restore", "if",
-    "loop", "parallel", "find_root", "linear_solve"};
+    "constant",  "parameter",   "detach", "negate",    "abs",          "floor",  "sqrt",       "exp",
+    "log",       "log10",       "sin",    "cos",       "tanh",         "add",    "subtract",   "multiply",
+    "divide",    "pow",         "atan2",  "fma",       "select",       "less",   "less_equal", "equal",
+    "not",       "and",         "or",     "variation", "floor_divide", "modulo", "min",        "max",
+    "to_real",   "to_int",      "index",  "check",     "load",         "store",  "accumulate", "zero",
+    "copy",      "push",        "pop",    "save",      "restore",      "if",     "loop",       "parallel",
+    "find_root", "linear_solve"};
 static_assert(std::size(kOpNames) == static_cast<size_t>(Op::kLinearSolve) + 1);
 
 class Printer {
@@ -30,7 +32,8 @@ class Printer {
     for (const int id : arrays_) {
       const Array& array = function_.arrays[id];
       absl::StrAppend(&text_, "\n@", id, " ", array.name, ShapeText(array.shape), " type ", array.type,
-                      " components ", array.component_axes, " role ", array.role, array.shared ? " shared" : "");
+                      " components ", array.component_axes, " role ", array.role,
+                      array.shared ? " shared" : "");
     }
     return std::move(text_);
   }
@@ -53,8 +56,9 @@ class Printer {
   void Print(const Block& block, const std::string& indent) {
     absl::StrAppend(&text_, " (", Names(block.parameters), ") {\n");
     for (const Instruction& instruction : block.body) {
-      absl::StrAppend(&text_, indent, "  ", Names(instruction.results), instruction.results.empty() ? "" : " = ",
-                      kOpNames[static_cast<int>(instruction.op)], instruction.backward ? " backward " : " ");
+      absl::StrAppend(&text_, indent, "  ", Names(instruction.results),
+                      instruction.results.empty() ? "" : " = ", kOpNames[static_cast<int>(instruction.op)],
+                      instruction.backward ? " backward " : " ");
       for (const int array : instruction.arrays) absl::StrAppend(&text_, "@", array, " ");
       arrays_.insert(instruction.arrays.begin(), instruction.arrays.end());
       text_ += Names(instruction.operands);
@@ -129,7 +133,9 @@ bool Contains(const Block& block, Op op) {
 
 int64_t SizeOf(const Block& block) {
   int64_t size = 0;
-  Walk(block, [&](const Instruction& instruction) { size += std::max<int64_t>(std::ssize(instruction.results), 1); });
+  Walk(block, [&](const Instruction& instruction) {
+    size += std::max<int64_t>(std::ssize(instruction.results), 1);
+  });
   return size;
 }
 

@@ -63,6 +63,7 @@ constexpr bool IsAccess(Op op) { return op >= Op::kLoad && op <= Op::kAccumulate
 
 // Such an integer plus another still fits in 32 bits.
 inline constexpr double kMaxStoredInt = 1e9;
+// Bounds past this are taken to be any, so a sum of two others cannot overflow.
 inline constexpr double kMaxInt = 0x1p61;
 
 using Value = int;
@@ -131,15 +132,25 @@ struct Array {
   bool is_field() const { return role == Role::kScratch || role == Role::kTrace; }
 };
 
+// Thrown when the passes over a function have taken a few seconds' effort, which no real program needs.
+struct TooComplex {};
+
 // Passes append to `values`, and replace `body`.
 struct Function {
   std::vector<Array> arrays;
   std::vector<Definition> values;
   Block body;
+  int64_t effort = 0;
+
+  void Spend(int64_t steps) {
+    if ((effort += steps) > 100'000'000) throw TooComplex();
+  }
 
   const Definition& operator[](Value value) const { return values[value]; }
   bool IsConstant(Value value) const { return values[value].op == Op::kConstant; }
-  bool Is(Value value, double constant) const { return IsConstant(value) && values[value].constant == constant; }
+  bool Is(Value value, double constant) const {
+    return IsConstant(value) && values[value].constant == constant;
+  }
   int64_t IntOf(Value constant) const { return static_cast<int64_t>(values[constant].constant); }
 
   // Of a family of its own, unless it has one.

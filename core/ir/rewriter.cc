@@ -12,7 +12,8 @@ class MarkDropper : public Rewriter {
 
   void Visit(const Instruction& instruction) override {
     if (instruction.op != Op::kDetach && instruction.op != Op::kVariation) return Clone(instruction);
-    Bind(instruction.results[0], instruction.op == Op::kDetach ? Map(instruction.operands[0]) : builder_.Real(0));
+    Bind(instruction.results[0],
+         instruction.op == Op::kDetach ? Map(instruction.operands[0]) : builder_.Real(0));
   }
 };
 
@@ -69,10 +70,12 @@ Values Rewriter::CloneLoop(const Instruction& loop, const Values& further,
   Values first = Map(loop.operands);
   Extend(first, further);
   Values parameters = {builder_.Counter(first[0])};
-  for (size_t i = 1; i < first.size(); ++i) parameters.push_back(builder_.Parameter(function_[first[i]].type));
+  for (size_t i = 1; i < first.size(); ++i)
+    parameters.push_back(builder_.Parameter(function_[first[i]].type));
   Bind(old.parameters, parameters);
   for (size_t i = 1; i < old.parameters.size(); ++i) {
-    if (old.yields[i] == old.parameters[i] || old.yields[i] == loop.operands[i]) Bind(old.parameters[i], first[i]);
+    if (old.yields[i] == old.parameters[i] || old.yields[i] == loop.operands[i])
+      Bind(old.parameters[i], first[i]);
   }
   Values yields;
   Block body = builder_.Build([&] {
@@ -82,7 +85,8 @@ Values Rewriter::CloneLoop(const Instruction& loop, const Values& further,
   });
   body.parameters = std::move(parameters);
   body.yields = std::move(yields);
-  const Values results = builder_.Loop(first[0], {first.begin() + 1, first.end()}, std::move(body), loop.site, loop.backward);
+  const Values results =
+      builder_.Loop(first[0], {first.begin() + 1, first.end()}, std::move(body), loop.site, loop.backward);
   Bind(loop.results, results);
   return {results.begin() + std::ssize(loop.results), results.end()};
 }
@@ -110,10 +114,13 @@ void Rewriter::Clone(const Instruction& instruction) {
     case Op::kLoop:
       return void(CloneLoop(instruction, {}, unchanged));
     case Op::kParallel:
-      return builder_.Parallel(function_.ExtentsOf(instruction), [&](const Values& indices) {
-        Bind(instruction.blocks[0].parameters, indices);
-        Inline(instruction.blocks[0]);
-      }, instruction.site);
+      return builder_.Parallel(
+          function_.ExtentsOf(instruction),
+          [&](const Values& indices) {
+            Bind(instruction.blocks[0].parameters, indices);
+            Inline(instruction.blocks[0]);
+          },
+          instruction.site);
     default:
       break;
   }
@@ -121,7 +128,8 @@ void Rewriter::Clone(const Instruction& instruction) {
   Instruction copy{.op = instruction.op, .operands = std::move(operands), .site = instruction.site};
   for (const int array : instruction.arrays) copy.arrays.push_back(MapArray(array));
   for (const Block& block : instruction.blocks) copy.blocks.push_back(builder_.Build([&] { Inline(block); }));
-  for (const Value old : instruction.results) copy.results.push_back(builder_.Parameter(function_[old].type, function_[old].bounds));
+  for (const Value old : instruction.results)
+    copy.results.push_back(builder_.Parameter(function_[old].type, function_[old].bounds));
   Bind(instruction.results, copy.results);
   builder_.Append(std::move(copy));
 }

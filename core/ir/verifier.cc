@@ -21,7 +21,8 @@ class Verifier {
   }
 
   void Use(const Values& values) {
-    for (const Value value : values) Require(visible_[value] || function_.IsConstant(value), "a value is used where it is not defined");
+    for (const Value value : values)
+      Require(visible_[value] || function_.IsConstant(value), "a value is used where it is not defined");
   }
 
   void Show(const Values& values, bool visible) {
@@ -30,7 +31,8 @@ class Verifier {
 
   bool SameTypes(const Values& a, const Values& b, int skipped = 0) const {
     const auto type = [&](Value value) { return function_[value].type; };
-    return a.size() == b.size() && std::ranges::equal(a.begin() + skipped, a.end(), b.begin() + skipped, b.end(), {}, type, type);
+    return a.size() == b.size() &&
+           std::ranges::equal(a.begin() + skipped, a.end(), b.begin() + skipped, b.end(), {}, type, type);
   }
 
   bool AllAre(const Values& values, Type type) const {
@@ -42,9 +44,11 @@ class Verifier {
     for (const Instruction& instruction : block.body) {
       Use(instruction.operands);
       CheckTypes(instruction);
-      const bool is_serial = instruction.op >= Op::kParallel || (!instruction.arrays.empty() && !IsAccess(instruction.op));
+      const bool is_serial =
+          instruction.op >= Op::kParallel || (!instruction.arrays.empty() && !IsAccess(instruction.op));
       Require(!in_parallel || !is_serial, "a parallel loop holds work on whole arrays");
-      for (const Block& inner : instruction.blocks) Check(inner, in_parallel || instruction.op == Op::kParallel);
+      for (const Block& inner : instruction.blocks)
+        Check(inner, in_parallel || instruction.op == Op::kParallel);
       Show(instruction.results, true);
     }
     Use(block.yields);
@@ -59,13 +63,18 @@ class Verifier {
       Require(AllAre(numbers, function_[numbers[0]].type), "operands differ in type");
     } else if (IsAccess(instruction.op)) {
       const Array& array = function_.arrays[instruction.arrays[0]];
-      Require(instruction.indices().size() == array.shape.size() && AllAre(instruction.indices(), Type::kInt), "indices do not fit their array");
-      Require(instruction.op == Op::kLoad || function_[operands.back()].type == array.type, "a value does not fit its array");
+      Require(instruction.indices().size() == array.shape.size() && AllAre(instruction.indices(), Type::kInt),
+              "indices do not fit their array");
+      Require(instruction.op == Op::kLoad || function_[operands.back()].type == array.type,
+              "a value does not fit its array");
     } else if (instruction.op == Op::kIf) {
-      for (const Block& block : instruction.blocks) Require(SameTypes(block.yields, instruction.results), "branches differ in their yields");
+      for (const Block& block : instruction.blocks)
+        Require(SameTypes(block.yields, instruction.results), "branches differ in their yields");
     } else if (instruction.op == Op::kLoop) {
       const Block& body = instruction.blocks[0];
-      Require(SameTypes(operands, body.parameters) && SameTypes(operands, instruction.results) && SameTypes(operands, body.yields, 1), "a loop's carried values differ");
+      Require(SameTypes(operands, body.parameters) && SameTypes(operands, instruction.results) &&
+                  SameTypes(operands, body.yields, 1),
+              "a loop's carried values differ");
     }
     if (instruction.op == Op::kIf || instruction.op == Op::kSelect || instruction.op == Op::kCheck)
       Require(function_[operands[0]].type == Type::kBool, "a condition is no truth");
@@ -80,7 +89,8 @@ class Verifier {
 
 absl::Status Verify(const Function& function) {
   const std::string mistake = Verifier(function).FirstMistake();
-  return mistake.empty() ? absl::OkStatus() : absl::InternalError("the compiler has made a mistake: " + mistake);
+  return mistake.empty() ? absl::OkStatus()
+                         : absl::InternalError("the compiler has made a mistake: " + mistake);
 }
 
 }  // namespace pullback::ir

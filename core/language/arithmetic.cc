@@ -16,11 +16,15 @@ Object Lowering::Elementwise(Operands operands, absl::FunctionRef<ir::Value(ir::
   Object result{Object::kTensor};
   for (const Object& operand : operands) {
     const Shape& shape = tensors.emplace_back(Tensor(operand)).shape;
-    if (shape.size() > result.shape.size()) result.shape.insert(result.shape.begin(), shape.size() - result.shape.size(), 1);
+    if (shape.size() > result.shape.size())
+      result.shape.insert(result.shape.begin(), shape.size() - result.shape.size(), 1);
     for (size_t i = 1; i <= shape.size(); ++i) {
       int64_t& size = *(result.shape.end() - static_cast<int>(i));
       const int64_t own = shape[shape.size() - i];
-      if (own != size && own != 1 && size != 1) Refuse(absl::StrCat(tensors[0].Description(), " and ", tensors.back().Description(), " do not fit each other"), reason::kWrongShape);
+      if (own != size && own != 1 && size != 1)
+        Refuse(absl::StrCat(tensors[0].Description(), " and ", tensors.back().Description(),
+                            " do not fit each other"),
+               reason::kWrongShape);
       size = std::max(size, own);
     }
   }
@@ -31,7 +35,8 @@ Object Lowering::Elementwise(Operands operands, absl::FunctionRef<ir::Value(ir::
     for (const Object& tensor : tensors) {
       int64_t offset = 0;
       for (size_t axis = 0; axis < tensor.shape.size(); ++axis)
-        offset = offset * tensor.shape[axis] + indices[indices.size() - tensor.shape.size() + axis] % tensor.shape[axis];
+        offset = offset * tensor.shape[axis] +
+                 indices[indices.size() - tensor.shape.size() + axis] % tensor.shape[axis];
       values.push_back(tensor.elements[offset]);
     }
     result.elements.push_back(operation(std::move(values)));
@@ -47,7 +52,8 @@ Object Lowering::Elementwise(Operands operands, absl::FunctionRef<ir::Value(ir::
 
 Object Lowering::Binary(const std::string& symbol, const Object& a, const Object& b) {
   // Python would join or repeat it.
-  if (a.kind == Object::kTuple || b.kind == Object::kTuple) Refuse("a tuple or list has no arithmetic; make it a vector with vec(...)");
+  if (a.kind == Object::kTuple || b.kind == Object::kTuple)
+    Refuse("a tuple or list has no arithmetic; make it a vector with vec(...)");
   if (symbol == "@") return MatrixProduct(Tensor(a), Tensor(b));
   return Elementwise(Objects{a, b}, [&](const ir::Values& x) { return Arithmetic(symbol, x[0], x[1]); });
 }
@@ -57,12 +63,15 @@ Object Lowering::MatrixProduct(const Object& a, const Object& b) {
     Refuse(absl::StrCat(a.Description(), " @ ", b.Description(), " has no meaning"), reason::kWrongShape);
   const int64_t inner = b.shape[0];
   const int64_t columns = std::ssize(b.elements) / inner;
-  Object product{Object::kTensor, Concat({a.shape.begin(), a.shape.end() - 1}, std::span(b.shape).subspan(1))};
+  Object product{Object::kTensor,
+                 Concat({a.shape.begin(), a.shape.end() - 1}, std::span(b.shape).subspan(1))};
   CheckElements(product.shape);
   for (int64_t i = 0; i < ElementCount(product.shape); ++i) {
     ir::Value sum = builder_.Int(0);
     for (int64_t k = 0; k < inner; ++k)
-      sum = Arithmetic("+", sum, Arithmetic("*", a.elements[i / columns * inner + k], b.elements[k * columns + i % columns]));
+      sum = Arithmetic(
+          "+", sum,
+          Arithmetic("*", a.elements[i / columns * inner + k], b.elements[k * columns + i % columns]));
     product.elements.push_back(sum);
     work_ += inner;
     CheckSize();
@@ -71,39 +80,52 @@ Object Lowering::MatrixProduct(const Object& a, const Object& b) {
 }
 
 Object Lowering::Compare(const std::string& symbol, const Object& a, const Object& b) {
-  const auto unless = [&](bool negates, ir::Value holds) { return negates ? builder_.Pure(Op::kNot, holds) : holds; };
+  const auto unless = [&](bool negates, ir::Value holds) {
+    return negates ? builder_.Pure(Op::kNot, holds) : holds;
+  };
   if (symbol.ends_with("in")) {
     ir::Value found = builder_.Bool(false);
-    for (const Object& item : ItemsOf(b)) found = builder_.Pure(Op::kOr, found, Truth(Compare("==", a, item)));
+    for (const Object& item : ItemsOf(b))
+      found = builder_.Pure(Op::kOr, found, Truth(Compare("==", a, item)));
     return Object::Number(unless(symbol != "in", found));
   }
   const bool equates = symbol == "==" || symbol == "!=";
-  if (a.kind == Object::kWord && b.kind == Object::kWord && equates) return Object::Number(builder_.Bool((a.name == b.name) == (symbol == "==")));
-  if (a.kind == Object::kTuple || b.kind == Object::kTuple) Refuse("tuples cannot be compared; compare their items");
+  if (a.kind == Object::kWord && b.kind == Object::kWord && equates)
+    return Object::Number(builder_.Bool((a.name == b.name) == (symbol == "==")));
+  if (a.kind == Object::kTuple || b.kind == Object::kTuple)
+    Refuse("tuples cannot be compared; compare their items");
   return Elementwise(Objects{a, b}, [&](ir::Values x) {
     const Type type = Wider(Type::kInt, Wider(TypeOf(x[0]), TypeOf(x[1])));
     for (ir::Value& value : x) value = Widen(builder_, value, type);
     if (symbol[0] == '>') std::swap(x[0], x[1]);
-    return unless(symbol == "!=", builder_.Pure(equates ? Op::kEqual : (symbol.size() == 1 ? Op::kLess : Op::kLessEqual), x[0], x[1]));
+    return unless(
+        symbol == "!=",
+        builder_.Pure(equates ? Op::kEqual : (symbol.size() == 1 ? Op::kLess : Op::kLessEqual), x[0], x[1]));
   });
 }
 
 ir::Value Lowering::WholeArithmetic(Op op, ir::Value a, ir::Value b) {
   if (op == Op::kFloorDivide || op == Op::kModulo) {
-    Require(builder_.Pure(Op::kNot, builder_.Pure(Op::kEqual, b, builder_.Int(0))), "a whole number is divided by 0");
+    Require(builder_.Pure(Op::kNot, builder_.Pure(Op::kEqual, b, builder_.Int(0))),
+            "a whole number is divided by 0");
     return builder_.Pure(op, a, b);
   }
   const ir::Value result = builder_.Pure(op, a, b);
   if (result != a && result != b && !builder_.BoundsOf(result).Within(-ir::kMaxInt, ir::kMaxInt)) {
+    // The limit is so far under 2⁶³ that even float32 tells.
     const ir::Value size = builder_.Pure(Op::kAbs, builder_.Pure(op, Real(a), Real(b)));
-    Require(builder_.Pure(Op::kLessEqual, size, builder_.Real(ir::kMaxInt)), "a whole number is past ±2^61; use reals, as in 1.0 * n");
+    Require(builder_.Pure(Op::kLessEqual, size, builder_.Real(9e18)),
+            "a whole number is past ±9e18; use reals, as in 1.0 * n");
   }
   return result;
 }
 
 ir::Value Lowering::Arithmetic(const std::string& symbol, ir::Value a, ir::Value b) {
-  static const auto* const kWholeOps = new std::map<std::string, Op>{
-      {"+", Op::kAdd}, {"-", Op::kSubtract}, {"*", Op::kMultiply}, {"//", Op::kFloorDivide}, {"%", Op::kModulo}};
+  static const auto* const kWholeOps = new std::map<std::string, Op>{{"+", Op::kAdd},
+                                                                     {"-", Op::kSubtract},
+                                                                     {"*", Op::kMultiply},
+                                                                     {"//", Op::kFloorDivide},
+                                                                     {"%", Op::kModulo}};
   if (TypeOf(a) != Type::kReal && TypeOf(b) != Type::kReal && symbol != "/") {
     a = Widen(builder_, a, Type::kInt);
     b = Widen(builder_, b, Type::kInt);
@@ -129,11 +151,16 @@ ir::Value Lowering::Elementary(const std::string& name, ir::Values arguments) {
     for (ir::Value& value : arguments) value = Widen(builder_, value, Type::kInt);
     const ir::Value first = arguments[0];
     if (name == "floor" || name == "ceil") return first;
-    if (name == "abs") return builder_.Pure(Op::kMax, builder_.Pure(Op::kMax, first, builder_.Pure(Op::kNegate, first)), builder_.Int(0));
-    if (name == "clamp") return builder_.Pure(Op::kMin, builder_.Pure(Op::kMax, first, arguments[1]), arguments[2]);
+    if (name == "abs")
+      return builder_.Pure(Op::kMax, builder_.Pure(Op::kMax, first, builder_.Pure(Op::kNegate, first)),
+                           builder_.Int(0));
+    if (name == "clamp")
+      return builder_.Pure(Op::kMin, builder_.Pure(Op::kMax, first, arguments[1]), arguments[2]);
     if (name == "mod") return WholeArithmetic(Op::kModulo, first, arguments[1]);
     if (name == "min" || name == "max") {
-      return std::accumulate(arguments.begin() + 1, arguments.end(), first, [&](ir::Value a, ir::Value b) { return builder_.Pure(name == "min" ? Op::kMin : Op::kMax, a, b); });
+      return std::accumulate(arguments.begin() + 1, arguments.end(), first, [&](ir::Value a, ir::Value b) {
+        return builder_.Pure(name == "min" ? Op::kMin : Op::kMax, a, b);
+      });
     }
   }
   autodiff::Graph graph;
@@ -143,7 +170,9 @@ ir::Value Lowering::Elementary(const std::string& name, ir::Values arguments) {
     const autodiff::Sym input = graph.NewInput();
     symbols.push_back(function_.IsConstant(value) ? function_[value].constant : input);
   }
-  return builder_.Import(std::ranges::find(expression::Functions(), name, &expression::Function::name)->build(symbols, {}), arguments);
+  return builder_.Import(
+      std::ranges::find(expression::Functions(), name, &expression::Function::name)->build(symbols, {}),
+      arguments);
 }
 
 }  // namespace pullback::language

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "core/autodiff/elementary.h"
 #include "core/derivatives/jvp.h"
 #include "core/derivatives/vjp.h"
-#include "core/autodiff/elementary.h"
 #include "core/language/lowering.h"
 
 namespace pullback::language {
@@ -27,17 +27,21 @@ Object Lowering::Filled(const Objects& sizes, double diagonal, double elsewhere)
     tensor.shape.push_back(std::max<int64_t>(WholeConstant(size, "a size"), 0));
   CheckElements(tensor.shape);
   for (int64_t i = 0; i < ElementCount(tensor.shape); ++i, ++work_)
-    tensor.elements.push_back(builder_.Real(i == 0 || i / tensor.shape.back() == i % tensor.shape.back() ? diagonal : elsewhere));
+    tensor.elements.push_back(
+        builder_.Real(i == 0 || i / tensor.shape.back() == i % tensor.shape.back() ? diagonal : elsewhere));
   return tensor;
 }
 
 Object Lowering::Reduce(const Object& object, const std::string& symbol) {
   if (object.kind == Object::kTuple && symbol == "+") {
-    return std::accumulate(object.items.begin(), object.items.end(), Object::Number(builder_.Int(0)), [&](const Object& a, const Object& b) { return Binary("+", a, b); });
+    return std::accumulate(object.items.begin(), object.items.end(), Object::Number(builder_.Int(0)),
+                           [&](const Object& a, const Object& b) { return Binary("+", a, b); });
   }
   ir::Value total = symbol == "+" ? builder_.Int(0) : builder_.Bool(symbol == "and");
   for (const ir::Value element : Tensor(object).elements)
-    total = symbol == "+" ? Arithmetic("+", total, element) : builder_.Pure(symbol == "and" ? Op::kAnd : Op::kOr, total, Truth(Object::Number(element)));
+    total = symbol == "+"
+                ? Arithmetic("+", total, element)
+                : builder_.Pure(symbol == "and" ? Op::kAnd : Op::kOr, total, Truth(Object::Number(element)));
   return Object::Number(total);
 }
 
@@ -62,7 +66,9 @@ Object Lowering::Gradient(const Object& function, const Objects& arguments) {
   for (ir::Value& element : point.elements) element = Real(element);
   Object result;
   const ir::Block code = Trace(function, given, result);
-  if (!result.is_number()) Refuse(absl::StrCat("grad needs a function that returns one number, but ", function.name, " returns ", result.Description()));
+  if (!result.is_number())
+    Refuse(absl::StrCat("grad needs a function that returns one number, but ", function.name, " returns ",
+                        result.Description()));
   point.elements = derivatives::Gradient(builder_, code, point.elements, [this] { CheckSize(); });
   return point;
 }
@@ -72,7 +78,9 @@ Object Lowering::Jacobian(const Objects& arguments) {
   const Object& point = arguments[1];
   Object result;
   const ir::Block code = Trace(arguments[0], {point}, result);
-  if (result.shape != point.shape) Refuse(absl::StrCat("the function for spectral must return ", point.Description(), ", but returns ", result.Description()));
+  if (result.shape != point.shape)
+    Refuse(absl::StrCat("the function for spectral must return ", point.Description(), ", but returns ",
+                        result.Description()));
   derivatives::Activity activity(function_, code, {}, code.parameters);
   Object rows{Object::kTensor, {point.shape[0], point.shape[0]}};
   for (const ir::Value parameter : code.parameters) {
@@ -88,16 +96,25 @@ Object Lowering::Jacobian(const Objects& arguments) {
 // Each call of the residual's function starts from the arrays as they were before the solve, so it works on
 // copies of those that it writes. One last call, on the arrays themselves, leaves them as at the solution.
 Object Lowering::Solve(const Objects& arguments) {
-  if (!extents_.empty() || unknown_ >= 0 || in_derivative_) Refuse("solve cannot stand in a parallel loop, in another solve or in grad");
-  if (arguments[1].kind != Object::kArray || arguments[2].kind != Object::kArray || arguments[1].name == arguments[2].name)
+  if (!extents_.empty() || unknown_ >= 0 || in_derivative_)
+    Refuse("solve cannot stand in a parallel loop, in another solve or in grad");
+  if (arguments[1].kind != Object::kArray || arguments[2].kind != Object::kArray ||
+      arguments[1].name == arguments[2].name)
     Refuse("solve takes a function, the array that it changes, and the Field that the function fills");
   const int unknown = ArrayNamed(arguments[1].name);
   const int residual = ArrayNamed(arguments[2].name);
-  if (program_.arrays[residual].kind != Declaration::kField) Refuse(absl::StrCat("the residual ", arguments[2].name, " must be a Field"));
+  if (program_.arrays[residual].kind != Declaration::kField)
+    Refuse(absl::StrCat("the residual ", arguments[2].name, " must be a Field"));
   if (ElementCount(shapes_[unknown]) != ElementCount(shapes_[residual])) {
-    Refuse(absl::StrCat("solve needs an equation for each unknown, but ", arguments[1].name, " has shape ", ShapeText(shapes_[unknown]), " and ", arguments[2].name, " has ", ShapeText(shapes_[residual])), reason::kWrongShape);
+    Refuse(absl::StrCat("solve needs an equation for each unknown, but ", arguments[1].name, " has shape ",
+                        ShapeText(shapes_[unknown]), " and ", arguments[2].name, " has ",
+                        ShapeText(shapes_[residual])),
+           reason::kWrongShape);
   }
-  builder_.Build([&] { Target(unknown, std::vector<Expression>(shapes_[unknown].size(), {.kind = Expression::kNumber, .is_whole = true})); });
+  builder_.Build([&] {
+    Target(unknown,
+           std::vector<Expression>(shapes_[unknown].size(), {.kind = Expression::kNumber, .is_whole = true}));
+  });
   unknown_ = unknown;
   const auto fill = [&] {
     builder_.Append({.op = Op::kZero, .arrays = {storage_[residual]}});
@@ -126,10 +143,15 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
   using L = Lowering&;
   using Args = const Objects&;
   const auto mark = [](Op op) {
-    return Builtin{1, 1, [op](L l, Args x) { return l.Elementwise(x, [&](const ir::Values& v) { return l.builder_.Pure(op, l.Real(v[0])); }); }};
+    return Builtin{1, 1, [op](L l, Args x) {
+                     return l.Elementwise(
+                         x, [&](const ir::Values& v) { return l.builder_.Pure(op, l.Real(v[0])); });
+                   }};
   };
   const auto only_in_for = [](const std::string& name) {
-    return Builtin{0, kAny, [name](L l, Args) -> Object { l.Refuse(absl::StrCat(name, " belongs in `for i in ", name, "(N):`")); }};
+    return Builtin{0, kAny, [name](L l, Args) -> Object {
+                     l.Refuse(absl::StrCat(name, " belongs in `for i in ", name, "(N):`"));
+                   }};
   };
   static const auto* const kBuiltins = [&] {
     // clang-format off
@@ -183,7 +205,8 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
     // clang-format on
     for (const expression::Function& function : expression::Functions()) {
       const std::string name = function.name;
-      (*builtins)[name] = {name == "min" || name == "max" ? 1 : function.least, function.most, [name](L l, Args x) { return l.CallElementary(name, x); }};
+      (*builtins)[name] = {name == "min" || name == "max" ? 1 : function.least, function.most,
+                           [name](L l, Args x) { return l.CallElementary(name, x); }};
     }
     return builtins;
   }();

@@ -20,7 +20,8 @@ Object Lowering::Evaluate(const Expression& expression) {
   const std::span<const Expression> operands = expression.operands;
   switch (expression.kind) {
     case Expression::kNumber:
-      return Object::Number(builder_.Constant(expression.is_whole ? Type::kInt : Type::kReal, expression.number));
+      return Object::Number(
+          builder_.Constant(expression.is_whole ? Type::kInt : Type::kReal, expression.number));
     case Expression::kTruth:
       return Object::Number(builder_.Bool(expression.number != 0));
     case Expression::kString:
@@ -43,15 +44,20 @@ Object Lowering::Evaluate(const Expression& expression) {
     case Expression::kComparison:
       return EvaluateComparison(expression, Evaluate(operands[0]), 0);
     case Expression::kConditional:
-      return Choose(Truth(Evaluate(operands[0])), [&] { return Evaluate(operands[1]); }, [&] { return Evaluate(operands[2]); });
+      return Choose(
+          Truth(Evaluate(operands[0])), [&] { return Evaluate(operands[1]); },
+          [&] { return Evaluate(operands[2]); });
     case Expression::kCall: {
       const Object function = Evaluate(operands[0]);
-      if (function.name != "solve" || function.closure != nullptr) return Call(function, EvaluateAll(operands.subspan(1)), expression.names);
+      if (function.name != "solve" || function.closure != nullptr)
+        return Call(function, EvaluateAll(operands.subspan(1)), expression.names);
       // Its arrays are changed, however small they are.
       Objects arguments;
       for (const Expression& argument : operands.subspan(1)) {
-        const bool is_array = argument.kind == Expression::kName && !variables_.contains(argument.text) && ArrayNamed(argument.text) >= 0;
-        arguments.push_back(is_array ? Object{.kind = Object::kArray, .name = argument.text} : Evaluate(argument));
+        const bool is_array = argument.kind == Expression::kName && !variables_.contains(argument.text) &&
+                              ArrayNamed(argument.text) >= 0;
+        arguments.push_back(is_array ? Object{.kind = Object::kArray, .name = argument.text}
+                                     : Evaluate(argument));
       }
       return Call(function, std::move(arguments), expression.names);
     }
@@ -59,11 +65,15 @@ Object Lowering::Evaluate(const Expression& expression) {
       // Reading a[i][j] must not read all of a[i], which other iterations may write.
       std::vector<Expression> indices(operands.begin() + 1, operands.end());
       const Expression* root = operands.data();
-      for (; root->kind == Expression::kSubscript && std::ranges::count(root->operands, Expression::kSlice, &Expression::kind) == 0; root = root->operands.data())
+      for (; root->kind == Expression::kSubscript &&
+             std::ranges::count(root->operands, Expression::kSlice, &Expression::kind) == 0;
+           root = root->operands.data())
         indices.insert(indices.begin(), root->operands.begin() + 1, root->operands.end());
       const bool is_name = root->kind == Expression::kName;
-      const bool is_array = is_name && !variables_.contains(root->text) && ArrayNamed(root->text) >= 0 && !shapes_.empty();
-      return Subscript(is_array ? Object{.kind = Object::kArray, .name = root->text} : Evaluate(*root), indices, is_name ? root->text : "this value");
+      const bool is_array =
+          is_name && !variables_.contains(root->text) && ArrayNamed(root->text) >= 0 && !shapes_.empty();
+      return Subscript(is_array ? Object{.kind = Object::kArray, .name = root->text} : Evaluate(*root),
+                       indices, is_name ? root->text : "this value");
     }
     case Expression::kAttribute:
       return EvaluateAttribute(expression);
@@ -76,11 +86,15 @@ Object Lowering::Evaluate(const Expression& expression) {
         return count;
       };
       work_ += size(size, tuple) / 4;
-      if (size(size, tuple) > 4 * kMaxElements) Refuse(absl::StrCat("a tuple may hold at most ", kMaxElements, " numbers; make this an Input"), reason::kTooLarge);
+      if (size(size, tuple) > 4 * kMaxElements)
+        Refuse(absl::StrCat("a tuple may hold at most ", kMaxElements, " numbers; make this an Input"),
+               reason::kTooLarge);
       return tuple;
     }
     case Expression::kLambda:
-      return {.kind = Object::kFunction, .name = "lambda", .closure = std::make_shared<Closure>(Closure{nullptr, &expression, in_prelude_, variables_})};
+      return {.kind = Object::kFunction,
+              .name = "lambda",
+              .closure = std::make_shared<Closure>(Closure{nullptr, &expression, in_prelude_, variables_})};
     case Expression::kSlice:
       Refuse("a slice belongs in an index");
     default:
@@ -92,33 +106,41 @@ Object Lowering::EvaluateComparison(const Expression& chain, const Object& left,
   const Object right = Evaluate(chain.operands[link + 1]);
   const Object holds = Compare(chain.names[link], left, right);
   if (link + 1 == chain.names.size()) return holds;
-  return Choose(Truth(holds), [&] { return EvaluateComparison(chain, right, link + 1); }, [&] { return Object(holds); });
+  return Choose(
+      Truth(holds), [&] { return EvaluateComparison(chain, right, link + 1); },
+      [&] { return Object(holds); });
 }
 
 Object Lowering::EvaluateAttribute(const Expression& attribute) {
   const Object object = Evaluate(attribute.operands[0]);
   if (attribute.text == "shape") {
     Objects sizes;
-    for (const int64_t size : object.kind == Object::kArray ? shapes_[ArrayNamed(object.name)] : Tensor(object).shape)
+    for (const int64_t size :
+         object.kind == Object::kArray ? shapes_[ArrayNamed(object.name)] : Tensor(object).shape)
       sizes.push_back(Object::Number(builder_.Int(size)));
     return Object::Tuple(std::move(sizes));
   }
   if (attribute.text != "T") {
     const bool is_function = Prelude().contains(attribute.text) || Builtins().contains(attribute.text);
-    Refuse(absl::StrCat("values have no .", attribute.text, "; ", is_function ? absl::StrCat("write ", attribute.text, "(a)") : "they have .T and .shape, and take indices as in a[0]"), reason::kUnknownName);
+    Refuse(absl::StrCat("values have no .", attribute.text, "; ",
+                        is_function ? absl::StrCat("write ", attribute.text, "(a)")
+                                    : "they have .T and .shape, and take indices as in a[0]"),
+           reason::kUnknownName);
   }
   const Object matrix = Tensor(object);
   if (matrix.shape.size() < 2) return matrix;
   Object transposed{Object::kTensor, {matrix.shape[1], matrix.shape[0]}};
   for (int64_t i = 0; i < std::ssize(matrix.elements); ++i)
-    transposed.elements.push_back(matrix.elements[i % matrix.shape[0] * matrix.shape[1] + i / matrix.shape[0]]);
+    transposed.elements.push_back(
+        matrix.elements[i % matrix.shape[0] * matrix.shape[1] + i / matrix.shape[0]]);
   return transposed;
 }
 
 Object Lowering::Tensor(const Object& object) {
   if (object.kind == Object::kTensor) return object;
   if (object.kind == Object::kTuple) return Stack(object.items);
-  if (object.kind != Object::kArray) Refuse(absl::StrCat("a number is needed here, but this is ", object.Description()));
+  if (object.kind != Object::kArray)
+    Refuse(absl::StrCat("a number is needed here, but this is ", object.Description()));
   const int array = ArrayNamed(object.name);
   return Read(array, Select(shapes_[array], {}, object.name));
 }
@@ -128,7 +150,8 @@ Object Lowering::Stack(const Objects& rows) {
   Type type = Type::kBool;
   for (const Object& item : rows) {
     const Object row = Tensor(item);
-    if (!stacked.elements.empty() && Concat({std::ssize(rows)}, row.shape) != stacked.shape) Refuse("these items differ in shape");
+    if (!stacked.elements.empty() && Concat({std::ssize(rows)}, row.shape) != stacked.shape)
+      Refuse("these items differ in shape");
     CheckElements(stacked.shape = Concat({std::ssize(rows)}, row.shape));
     stacked.elements.insert(stacked.elements.end(), row.elements.begin(), row.elements.end());
     type = Wider(type, TypeOf(row.elements[0]));
@@ -141,7 +164,9 @@ Object Lowering::Stack(const Objects& rows) {
 Lowering::Objects Lowering::ItemsOf(const Object& object) {
   if (object.kind == Object::kTuple) return object.items;
   if (object.kind != Object::kTensor || object.is_number())
-    Refuse(object.Description() + (object.kind == Object::kArray ? " is gone through by its indices, as in `for i in parallel(N)`" : " has no items"));
+    Refuse(object.Description() + (object.kind == Object::kArray
+                                       ? " is gone through by its indices, as in `for i in parallel(N)`"
+                                       : " has no items"));
   Objects rows;
   const auto each = std::ssize(object.elements) / object.shape[0];
   for (auto first = object.elements.begin(); first != object.elements.end(); first += each)
@@ -150,14 +175,20 @@ Lowering::Objects Lowering::ItemsOf(const Object& object) {
 }
 
 ir::Value Lowering::Truth(const Object& object) {
-  if (!object.is_number()) Refuse(absl::StrCat("a condition is one number, but this is ", object.Description(), "; use any, all or an index"));
+  if (!object.is_number())
+    Refuse(absl::StrCat("a condition is one number, but this is ", object.Description(),
+                        "; use any, all or an index"));
   const ir::Value value = object.elements[0];
-  return TypeOf(value) == Type::kBool ? value : builder_.Pure(Op::kNot, builder_.Pure(Op::kEqual, value, builder_.ZeroLike(value)));
+  return TypeOf(value) == Type::kBool
+             ? value
+             : builder_.Pure(Op::kNot, builder_.Pure(Op::kEqual, value, builder_.ZeroLike(value)));
 }
 
 ir::Value Lowering::Whole(const Object& object, const std::string& what) {
-  if (!object.is_number()) Refuse(absl::StrCat(what, " must be a whole number, but is ", object.Description()));
-  if (TypeOf(object.elements[0]) == Type::kReal) Refuse(what + " must be a whole number, but this is a real one; use int(...) or //, or an IntInput");
+  if (!object.is_number())
+    Refuse(absl::StrCat(what, " must be a whole number, but is ", object.Description()));
+  if (TypeOf(object.elements[0]) == Type::kReal)
+    Refuse(what + " must be a whole number, but this is a real one; use int(...) or //, or an IntInput");
   return Widen(builder_, object.elements[0], Type::kInt);
 }
 

@@ -21,7 +21,8 @@ constexpr size_t kMaxParallelAxes = 4;
 void FindAssigned(const Expression& target, std::set<std::string>& names) {
   if (target.kind == Expression::kName) names.insert(target.text);
   if (target.kind == Expression::kSubscript) FindAssigned(target.operands[0], names);
-  for (size_t i = 0; target.kind == Expression::kTuple && i < target.operands.size(); ++i) FindAssigned(target.operands[i], names);
+  for (size_t i = 0; target.kind == Expression::kTuple && i < target.operands.size(); ++i)
+    FindAssigned(target.operands[i], names);
 }
 
 void FindAssigned(const Statement& statement, std::set<std::string>& names) {
@@ -35,7 +36,9 @@ void FindAssigned(const Statement& statement, std::set<std::string>& names) {
 std::set<std::string> ChangedBy(const Statement& loop, const Variables& variables) {
   std::set<std::string> names;
   FindAssigned(loop, names);
-  std::erase_if(names, [&](const std::string& name) { return !variables.contains(name) || variables.at(name).object.kind == Object::kArray; });
+  std::erase_if(names, [&](const std::string& name) {
+    return !variables.contains(name) || variables.at(name).object.kind == Object::kArray;
+  });
   return names;
 }
 
@@ -43,7 +46,8 @@ std::set<std::string> ChangedBy(const Statement& loop, const Variables& variable
 
 void Lowering::For(const Statement& loop) {
   const Expression& items = loop.value;
-  const std::string callee = items.kind == Expression::kCall && items.names.empty() ? items.operands[0].text : "";
+  const std::string callee =
+      items.kind == Expression::kCall && items.names.empty() ? items.operands[0].text : "";
   if (callee == "range" || callee == "parallel") {
     const Objects arguments = EvaluateAll(std::span(items.operands).subspan(1));
     callee == "range" ? ForRange(loop, arguments) : ForParallel(loop, arguments);
@@ -71,18 +75,23 @@ void Lowering::ForRange(const Statement& loop, const Objects& arguments) {
   const ir::Value stop = argument(arguments.size() > 1 ? 1 : 0);
   const ir::Value stride = arguments.size() > 2 ? argument(2) : builder_.Int(1);
   // ⌈(stop − start) / stride⌉.
-  const ir::Value span = function_.Is(stride, 1) ? Arithmetic("-", stop, start)
-                                                 : builder_.Pure(Op::kNegate, Arithmetic("//", Arithmetic("-", start, stop), stride));
+  const ir::Value span =
+      function_.Is(stride, 1)
+          ? Arithmetic("-", stop, start)
+          : builder_.Pure(Op::kNegate, Arithmetic("//", Arithmetic("-", start, stop), stride));
   const ir::Value count = builder_.Pure(Op::kMax, span, builder_.Int(0));
   const auto iterate = [&](ir::Value iteration) {
-    Iterate(loop, Object::Number(builder_.Pure(Op::kAdd, start, builder_.Pure(Op::kMultiply, iteration, stride))));
+    Iterate(loop,
+            Object::Number(builder_.Pure(Op::kAdd, start, builder_.Pure(Op::kMultiply, iteration, stride))));
   };
   if (function_.Is(count, 0)) return;
   if (function_.IsConstant(count) && function_.IntOf(count) <= kMaxUnrolledTrips) {
     const int64_t trips = function_.IntOf(count);
     const Variables before = variables_;
     ir::Block first = builder_.Branch(builder_.Bool(true), true, [&] { iterate(builder_.Int(0)); });
-    if (trips == 1 || (!Contains(first, Op::kParallel) && SizeOf(first) * trips <= (trips <= kFewTrips ? kMaxSizeOfFewTrips : kMaxUnrolledSize))) {
+    if (trips == 1 ||
+        (!Contains(first, Op::kParallel) &&
+         SizeOf(first) * trips <= (trips <= kFewTrips ? kMaxSizeOfFewTrips : kMaxUnrolledSize))) {
       builder_.Splice(std::move(first));
       for (int64_t trip = 1; trip < trips; ++trip) Unless(kBreaks, [&] { iterate(builder_.Int(trip)); });
       return;
@@ -94,7 +103,9 @@ void Lowering::ForRange(const Statement& loop, const Objects& arguments) {
 
 void Lowering::While(const Statement& loop) {
   Loop(loop, builder_.Int(int64_t{1} << 52), [&](ir::Value /*iteration*/) {
-    Branches(Truth(Evaluate(loop.value)), [&] { Execute(loop.body); }, [&] { SetFlags({kBreaks}, builder_.Bool(true)); });
+    Branches(
+        Truth(Evaluate(loop.value)), [&] { Execute(loop.body); },
+        [&] { SetFlags({kBreaks}, builder_.Bool(true)); });
   });
   SetFlags({kSkips, kBreaks}, Flag(kReturns));
 }
@@ -118,7 +129,8 @@ bool Lowering::TryLoop(const Statement& loop, ir::Value count, absl::FunctionRef
     first.insert(first.end(), values.begin(), values.end());
     carried.emplace_back(name, start.object);
     ir::Values::const_iterator next = parameters.end() - std::ssize(values);
-    return Variable{start.object.With(next), function_.Is(start.is_set, 1) ? start.is_set : parameters.back()};
+    return Variable{start.object.With(next),
+                    function_.Is(start.is_set, 1) ? start.is_set : parameters.back()};
   };
   for (const std::string& name : changed) {
     if (before[name].problem.empty()) variables_[name] = carry(name, before[name]);
@@ -130,10 +142,15 @@ bool Lowering::TryLoop(const Statement& loop, ir::Value count, absl::FunctionRef
     yields = {builder_.Pure(Op::kNot, Flag(kBreaks))};
     for (const auto& [name, start] : carried) {
       const Variable& end = variables_.at(name);
-      const std::optional<Object> form = end.problem.empty() ? CommonForm(builder_, start, end.object) : std::nullopt;
+      const std::optional<Object> form =
+          end.problem.empty() ? CommonForm(builder_, start, end.object) : std::nullopt;
       const auto types = [&](const Object& object) { return CommonForm(builder_, object, object)->Flat(); };
       if (!form) {
-        before[name].problem = !end.problem.empty() ? end.problem : absl::StrCat(name, " is ", start.Description(), " before the loop of line ", program_.source.LineOf(offset_), " and ", end.object.Description(), " in it; make them alike");
+        before[name].problem =
+            !end.problem.empty() ? end.problem
+                                 : absl::StrCat(name, " is ", start.Description(),
+                                                " before the loop of line ", program_.source.LineOf(offset_),
+                                                " and ", end.object.Description(), " in it; make them alike");
       } else if (form->Flat() != types(start)) {
         widened[name] = *form;
       } else {
@@ -145,7 +162,8 @@ bool Lowering::TryLoop(const Statement& loop, ir::Value count, absl::FunctionRef
     }
     // Those that the loop is the first to set, and a return from inside it.
     for (const auto& [name, end] : variables_) {
-      const bool is_new = !before.contains(name) || name == kReturns || name == kResult || (!before[name].problem.empty() && changed.contains(name));
+      const bool is_new = !before.contains(name) || name == kReturns || name == kResult ||
+                          (!before[name].problem.empty() && changed.contains(name));
       if (!fits || !is_new) continue;
       if (!end.problem.empty() || (before.contains(name) && !before[name].problem.empty())) {
         before.try_emplace(name, end);
@@ -155,7 +173,8 @@ bool Lowering::TryLoop(const Statement& loop, ir::Value count, absl::FunctionRef
       const Variable earlier = carry(name, {zeros, builder_.Bool(false)});
       const ir::Values values = end.object.Flat();
       const ir::Values old = earlier.object.Flat();
-      for (size_t i = 0; i < values.size(); ++i) yields.push_back(builder_.Pure(Op::kSelect, end.is_set, values[i], old[i]));
+      for (size_t i = 0; i < values.size(); ++i)
+        yields.push_back(builder_.Pure(Op::kSelect, end.is_set, values[i], old[i]));
       yields.push_back(builder_.Pure(Op::kOr, end.is_set, earlier.is_set));
     }
   });
@@ -179,29 +198,44 @@ bool Lowering::TryLoop(const Statement& loop, ir::Value count, absl::FunctionRef
 }
 
 void Lowering::ForParallel(const Statement& loop, const Objects& arguments) {
-  if (!extents_.empty()) Refuse("parallel loops do not nest; give one loop both indices, as in `for i, j in parallel(H, W)`, or use range inside");
+  if (!extents_.empty())
+    Refuse(
+        "parallel loops do not nest; give one loop both indices, as in `for i, j in parallel(H, W)`, or use "
+        "range inside");
   if (in_derivative_) Refuse("a function for grad or spectral cannot have a parallel loop; use range");
-  if (arguments.empty() || arguments.size() > kMaxParallelAxes) Refuse(absl::StrCat("parallel takes 1 to ", kMaxParallelAxes, " sizes"));
+  if (arguments.empty() || arguments.size() > kMaxParallelAxes)
+    Refuse(absl::StrCat("parallel takes 1 to ", kMaxParallelAxes, " sizes"));
   const Expression& target = loop.targets[0];
   if ((target.kind == Expression::kTuple ? target.operands.size() : 1) != arguments.size())
-    Refuse("parallel takes a size for each index, and each index starts at 0; add any offset inside the loop");
+    Refuse(
+        "parallel takes a size for each index, and each index starts at 0; add any offset inside the loop");
   Shape extents;
-  for (const Object& argument : arguments) extents.push_back(std::max<int64_t>(WholeConstant(argument, "a size of parallel"), 0));
+  for (const Object& argument : arguments)
+    extents.push_back(std::max<int64_t>(WholeConstant(argument, "a size of parallel"), 0));
   if (ElementCount(extents) > 8 * kMaxValues)
-    Refuse(absl::StrCat("a parallel loop may have at most ", 8 * kMaxValues, " iterations"), reason::kTooLarge);
+    Refuse(absl::StrCat("a parallel loop may have at most ", 8 * kMaxValues, " iterations"),
+           reason::kTooLarge);
   const int line = program_.source.LineOf(offset_);
   const auto private_to_loop = [&](const std::string& name) {
-    return Variable{.is_set = builder_.Bool(true), .problem = absl::StrCat(name, " is set in the parallel loop of line ", line, ", so each iteration has its own; to sum over the loop, declare `", name, ": Field`")};
+    return Variable{
+        .is_set = builder_.Bool(true),
+        .problem = absl::StrCat(name, " is set in the parallel loop of line ", line,
+                                ", so each iteration has its own; to sum over the loop, declare `", name,
+                                ": Field`")};
   };
   for (const std::string& name : ChangedBy(loop, variables_)) variables_[name] = private_to_loop(name);
   Variables after = variables_;
   const int site = SiteOf("");
-  builder_.Parallel(extents_ = extents, [&](const ir::Values& indices) {
-    Objects items;
-    for (const ir::Value index : indices) items.push_back(Object::Number(index));
-    Iterate(loop, target.kind == Expression::kTuple ? Object::Tuple(items) : items[0]);
-    if (!function_.Is(Flag(kBreaks), 0)) Refuse("a parallel loop cannot end early; use continue, or range in place of parallel");
-  }, site);
+  builder_.Parallel(
+      extents_ = extents,
+      [&](const ir::Values& indices) {
+        Objects items;
+        for (const ir::Value index : indices) items.push_back(Object::Number(index));
+        Iterate(loop, target.kind == Expression::kTuple ? Object::Tuple(items) : items[0]);
+        if (!function_.Is(Flag(kBreaks), 0))
+          Refuse("a parallel loop cannot end early; use continue, or range in place of parallel");
+      },
+      site);
   extents_.clear();
   for (const auto& entry : variables_) after.try_emplace(entry.first, private_to_loop(entry.first));
   variables_ = std::move(after);

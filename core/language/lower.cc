@@ -24,12 +24,15 @@ constexpr int64_t kMaxComponents = 32;
 
 }  // namespace
 
-Lowering::Place::Place(Lowering& lowering, size_t offset) : lowering_(lowering), outer_offset_(lowering.offset_) {
+Lowering::Place::Place(Lowering& lowering, size_t offset)
+    : lowering_(lowering), outer_offset_(lowering.offset_) {
   if (!lowering.in_prelude_) lowering.offset_ = offset;
   ++lowering.work_;
   lowering.CheckSize();
   if (++lowering.depth_ > kMaxDepth)
-    lowering.Refuse(absl::StrCat("calls, blocks and operators may be nested at most ", kMaxDepth, " deep in all"), reason::kTooLarge);
+    lowering.Refuse(
+        absl::StrCat("calls, blocks and operators may be nested at most ", kMaxDepth, " deep in all"),
+        reason::kTooLarge);
 }
 
 Lowering::Place::~Place() {
@@ -43,19 +46,24 @@ void Lowering::Refuse(const std::string& problem, const char* reason) const {
 
 void Lowering::CheckSize() const {
   if (std::max(work_, std::ssize(function_.values) * 4) <= kMaxWork) return;
-  Refuse(absl::StrCat("with its calls written out, the program has more than ", kMaxOperations, " operations; use loops over arrays in place of repeated calls and large matrices"), reason::kTooLarge);
+  Refuse(absl::StrCat("with its calls written out, the program has more than ", kMaxOperations,
+                      " operations; use loops over arrays in place of repeated calls and large matrices"),
+         reason::kTooLarge);
 }
 
 void Lowering::CheckElements(const Shape& shape) const {
   const int64_t count = ElementCount(shape);
   if (shape.size() > 2 || count > kMaxElements) {
-    Refuse(absl::StrCat("this is ", ShapeText(shape), " numbers at once, but a value is at most a matrix of ", kMaxElements, "; give more indices, as in `for i in parallel(N): ... x[i]`"), reason::kTooLarge);
+    Refuse(absl::StrCat("this is ", ShapeText(shape), " numbers at once, but a value is at most a matrix of ",
+                        kMaxElements, "; give more indices, as in `for i in parallel(N): ... x[i]`"),
+           reason::kTooLarge);
   }
   if (count == 0) Refuse("a vector or matrix cannot be empty");
 }
 
 int Lowering::SiteOf(const std::string& problem, const char* reason) {
-  const auto [entry, is_new] = site_numbers_.try_emplace(Site{offset_, reason, problem, extents_}, sites_.size());
+  const auto [entry, is_new] =
+      site_numbers_.try_emplace(Site{offset_, reason, problem, extents_}, sites_.size());
   if (is_new) sites_.push_back(entry->first);
   return entry->second;
 }
@@ -71,7 +79,9 @@ int Lowering::ArrayNamed(const std::string& name) const {
 
 std::optional<Object> Lowering::Global(const std::string& name) {
   if (const auto function = program_.functions.find(name); function != program_.functions.end())
-    return Object{.kind = Object::kFunction, .name = name, .closure = std::make_shared<Closure>(Closure{&function->second})};
+    return Object{.kind = Object::kFunction,
+                  .name = name,
+                  .closure = std::make_shared<Closure>(Closure{&function->second})};
   if (const auto constant = program_.constants.find(name); constant != program_.constants.end()) {
     if (std::ranges::count(calls_, &constant->second) > 0) Refuse(name + " is defined by itself");
     calls_.push_back(&constant->second);
@@ -86,53 +96,73 @@ std::optional<Object> Lowering::Global(const std::string& name) {
   }
   const int array = ArrayNamed(name);
   const auto setting = std::ranges::find(program_.settings, name, &SettingSpec::name);
-  if (array < 0 && setting == program_.settings.end() && !program_.named_axes.contains(name)) return std::nullopt;
-  if (problem_ == nullptr || array >= std::ssize(shapes_)) Refuse(name + " has no value yet here; use a number");
+  if (array < 0 && setting == program_.settings.end() && !program_.named_axes.contains(name))
+    return std::nullopt;
+  if (problem_ == nullptr || array >= std::ssize(shapes_))
+    Refuse(name + " has no value yet here; use a number");
   if (array >= 0) {
     const Object whole{.kind = Object::kArray, .name = name};
     const Shape& shape = shapes_[array];
-    const bool is_value = program_.arrays[array].own_axes == std::ssize(shape) && shape.size() <= 2 && ElementCount(shape) <= kMaxSmallArray;
+    const bool is_value = program_.arrays[array].own_axes == std::ssize(shape) && shape.size() <= 2 &&
+                          ElementCount(shape) <= kMaxSmallArray;
     return is_value ? Tensor(whole) : whole;
   }
   if (setting == program_.settings.end()) return Object::Number(builder_.Int(problem_->sizes.at(name)));
-  if (name == "start_step" && entry_ != "step") Refuse("only step() knows the clock; keep the time in a State");
+  if (name == "start_step" && entry_ != "step")
+    Refuse("only step() knows the clock; keep the time in a State");
   if (name == "start_step") return Object::Number(function_.body.parameters[1]);
-  if (setting->type == SettingType::kChoice) return Object{.kind = Object::kWord, .name = problem_->Choice(name)};
+  if (setting->type == SettingType::kChoice)
+    return Object{.kind = Object::kWord, .name = problem_->Choice(name)};
   if (setting->type == SettingType::kBoolean) return Object::Number(builder_.Bool(problem_->Flag(name)));
-  return Object::Number(builder_.Constant(setting->type == SettingType::kInteger ? ir::Type::kInt : ir::Type::kReal, problem_->Number(name)));
+  return Object::Number(builder_.Constant(
+      setting->type == SettingType::kInteger ? ir::Type::kInt : ir::Type::kReal, problem_->Number(name)));
 }
 
 Object Lowering::Lookup(const std::string& name) {
   if (const auto local = variables_.find(name); local != variables_.end()) {
     if (!local->second.problem.empty()) Refuse(local->second.problem);
     if (local->second.object.kind != Object::kNone)
-      Require(local->second.is_set, name + " has not been set here; give it a value before the branch or loop");
+      Require(local->second.is_set,
+              name + " has not been set here; give it a value before the branch or loop");
     return local->second.object;
   }
   if (std::optional<Object> global = in_prelude_ ? std::nullopt : Global(name)) return *std::move(global);
-  if (name == "pi" || name == "inf") return Object::Number(builder_.Real(name == "pi" ? std::numbers::pi : INFINITY));
-  if (name == "_epsilon") return Object::Number(builder_.Real(problem_ != nullptr && problem_->dtype() == DType::kFloat32 ? 0x1p-23 : 0x1p-52));
+  if (name == "pi" || name == "inf")
+    return Object::Number(builder_.Real(name == "pi" ? std::numbers::pi : INFINITY));
+  if (name == "_epsilon")
+    return Object::Number(
+        builder_.Real(problem_ != nullptr && problem_->dtype() == DType::kFloat32 ? 0x1p-23 : 0x1p-52));
   if (in_prelude_ || !name.starts_with('_')) {
     if (const auto function = Prelude().find(name); function != Prelude().end())
-      return {.kind = Object::kFunction, .name = name, .closure = std::make_shared<Closure>(Closure{&function->second, nullptr, true})};
+      return {.kind = Object::kFunction,
+              .name = name,
+              .closure = std::make_shared<Closure>(Closure{&function->second, nullptr, true})};
     if (Builtins().contains(name)) return {.kind = Object::kFunction, .name = name};
   }
   if (name == "math" || name == "np" || name == "numpy" || name == "ti" || name == "wp" || name == "jnp")
     Refuse(absl::StrCat("a program has no modules; leave out `", name, ".`"), reason::kUnknownName);
-  if (name == "k" || name == "t") Refuse(name + " is an argument of step(); pass it on, or keep it in a State for observe()", reason::kUnknownName);
+  if (name == "k" || name == "t")
+    Refuse(name + " is an argument of step(); pass it on, or keep it in a State for observe()",
+           reason::kUnknownName);
   std::vector<std::string> known = {"pi"};
-  for (const auto& names : {KeysOf(variables_), KeysOf(program_.functions), KeysOf(program_.constants), KeysOf(program_.named_axes), KeysOf(Prelude()), KeysOf(Builtins())})
-    std::ranges::copy_if(names, std::back_inserter(known), [](const std::string& other) { return other[0] != '_' && other[0] != '<'; });
+  for (const auto& names : {KeysOf(variables_), KeysOf(program_.functions), KeysOf(program_.constants),
+                            KeysOf(program_.named_axes), KeysOf(Prelude()), KeysOf(Builtins())})
+    std::ranges::copy_if(names, std::back_inserter(known),
+                         [](const std::string& other) { return other[0] != '_' && other[0] != '<'; });
   for (const Declaration& array : program_.arrays) known.push_back(array.name);
   for (const SettingSpec& setting : program_.settings) known.push_back(setting.name);
-  throw Refusal{program_.source.ErrorAt(offset_, UnknownName(program_.source.field, name, "name that is defined here", known))};
+  throw Refusal{program_.source.ErrorAt(
+      offset_, UnknownName(program_.source.field, name, "name that is defined here", known))};
 }
 
 Object Lowering::Call(const Object& function, Objects arguments, const std::vector<std::string>& keywords) {
-  if (function.kind != Object::kFunction) Refuse(function.Description() + " cannot be called; an index goes in square brackets");
+  if (function.kind != Object::kFunction)
+    Refuse(function.Description() + " cannot be called; an index goes in square brackets");
   const auto check_count = [&](size_t least, size_t most) {
     if (arguments.size() >= least && arguments.size() <= most) return;
-    Refuse(absl::StrCat(function.name, " takes ", least, most > least ? (most > 99 ? " or more" : absl::StrCat(" to ", most)) : "", most == 1 ? " argument" : " arguments", ", but has ", arguments.size()));
+    Refuse(absl::StrCat(function.name, " takes ", least,
+                        most > least ? (most > 99 ? " or more" : absl::StrCat(" to ", most)) : "",
+                        most == 1 ? " argument" : " arguments", ", but has ", arguments.size()));
   };
   if (function.closure == nullptr) {
     if (!keywords.empty()) Refuse(function.name + " takes no argument by name");
@@ -148,15 +178,18 @@ Object Lowering::Call(const Object& function, Objects arguments, const std::vect
   const Closure& closure = *function.closure;
   const Statement* const definition = closure.function;
   const void* const identity = definition != nullptr ? static_cast<const void*>(definition) : closure.lambda;
-  if (!closure.in_prelude && std::ranges::count(calls_, identity) > 0) Refuse(function.name + " calls itself, which a program may not do; use a loop");
-  const std::vector<std::string>& parameters = definition != nullptr ? definition->parameters : closure.lambda->names;
+  if (!closure.in_prelude && std::ranges::count(calls_, identity) > 0)
+    Refuse(function.name + " calls itself, which a program may not do; use a loop");
+  const std::vector<std::string>& parameters =
+      definition != nullptr ? definition->parameters : closure.lambda->names;
   const size_t required = parameters.size() - (definition != nullptr ? definition->targets.size() : 0);
   check_count(required, parameters.size());
   const size_t positional = arguments.size() - keywords.size();
   std::map<std::string, Object> given;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::string& name = i < positional ? parameters[i] : keywords[i - positional];
-    if (std::ranges::count(parameters, name) == 0) Refuse(absl::StrCat(function.name, " has no argument called ", name));
+    if (std::ranges::count(parameters, name) == 0)
+      Refuse(absl::StrCat(function.name, " has no argument called ", name));
     if (closure.in_prelude && arguments[i].kind != Object::kFunction) arguments[i] = Tensor(arguments[i]);
     if (!given.try_emplace(name, std::move(arguments[i])).second) Refuse(name + " is given twice");
   }
@@ -172,7 +205,9 @@ Object Lowering::Call(const Object& function, Objects arguments, const std::vect
   variables_.erase(kResult);
   for (auto& [name, value] : given) Set(name, std::move(value));
   if (definition != nullptr) Execute(definition->body);
-  Object result = definition == nullptr ? Evaluate(closure.lambda->operands[0]) : variables_.contains(kResult) ? Lookup(kResult) : Object();
+  Object result = definition == nullptr          ? Evaluate(closure.lambda->operands[0])
+                  : variables_.contains(kResult) ? Lookup(kResult)
+                                                 : Object();
   in_prelude_ = was_in_prelude;
   variables_ = std::move(outer);
   calls_.pop_back();
@@ -188,12 +223,14 @@ void Lowering::DeclareArrays(const std::set<std::string>& driven) {
       Shape& shape = shapes.emplace_back();
       for (const Expression& axis : declared.axes) {
         shape.push_back(WholeConstant(Evaluate(axis), "an axis"));
-        if (shape.back() < 0) Refuse(absl::StrCat("an axis of ", declared.name, " would have size ", shape.back()));
+        if (shape.back() < 0)
+          Refuse(absl::StrCat("an axis of ", declared.name, " would have size ", shape.back()));
       }
       ir::Array array{.name = declared.name,
                       .type = declared.kind == Declaration::kIntInput ? ir::Type::kInt : ir::Type::kReal,
                       .shape = shape,
-                      .role = std::array{Role::kState, Role::kInput, Role::kInput, Role::kScratch, Role::kOutput}[declared.kind],
+                      .role = std::array{Role::kState, Role::kInput, Role::kInput, Role::kScratch,
+                                         Role::kOutput}[declared.kind],
                       .declared = static_cast<int>(storage_.size())};
       if (array.role == Role::kInput && !driven.contains(declared.name)) {
         const BoundInput& input = problem_->inputs.at(declared.name);
@@ -203,9 +240,12 @@ void Lowering::DeclareArrays(const std::set<std::string>& driven) {
       Shape room = array.shape;
       std::ranges::replace(room, 0, 1);
       if (ElementCount(room) > kMaxValues)
-        Refuse(absl::StrCat(declared.name, " would have shape ", ShapeText(array.shape), ", but an array may hold at most ", kMaxValues, " numbers"), reason::kTooLarge);
+        Refuse(absl::StrCat(declared.name, " would have shape ", ShapeText(array.shape),
+                            ", but an array may hold at most ", kMaxValues, " numbers"),
+               reason::kTooLarge);
       array.component_axes = declared.own_axes;
-      while (ElementCount(std::span(array.shape).last(array.component_axes)) > kMaxComponents) --array.component_axes;
+      while (ElementCount(std::span(array.shape).last(array.component_axes)) > kMaxComponents)
+        --array.component_axes;
       storage_.push_back(function_.AddArray(std::move(array)));
     }
   });
@@ -215,16 +255,20 @@ void Lowering::DeclareArrays(const std::set<std::string>& driven) {
 
 void Lowering::LowerFunction(const std::string& name) {
   entry_ = name;
-  const ir::Values parameters = {builder_.Counter(builder_.Int(problem_->steps())), builder_.Parameter(ir::Type::kInt, {0, 1e15}), builder_.Parameter(ir::Type::kReal)};
+  const ir::Values parameters = {builder_.Counter(builder_.Int(problem_->steps())),
+                                 builder_.Parameter(ir::Type::kInt, {0, 1e15}),
+                                 builder_.Parameter(ir::Type::kReal)};
   function_.body = {.parameters = parameters};
   if (!program_.functions.contains(name)) return;
   offset_ = program_.functions.at(name).offset;
   function_.body = builder_.Build([&] {
     for (const int array : storage_) {
       const Role role = function_.arrays[array].role;
-      if (role == Role::kScratch || (role == Role::kOutput && name == "observe")) builder_.Append({.op = Op::kZero, .arrays = {array}});
+      if (role == Role::kScratch || (role == Role::kOutput && name == "observe"))
+        builder_.Append({.op = Op::kZero, .arrays = {array}});
     }
-    Call(*Global(name), name == "step" ? Objects{Object::Number(parameters[0]), Object::Number(parameters[2])} : Objects{});
+    Call(*Global(name),
+         name == "step" ? Objects{Object::Number(parameters[0]), Object::Number(parameters[2])} : Objects{});
   });
   function_.body.parameters = parameters;
   Simplify(function_);
@@ -243,16 +287,23 @@ void Lowering::CheckRaces() const {
       const bool loads = accesses.Has(array, Op::kLoad);
       if ((!stores && loads != accesses.Has(array, Op::kAccumulate)) || accesses.IsPrivate(array)) continue;
       const auto offset_of = [&, &all = all](Op op) {
-        const int site = std::ranges::find(all, op, [](const ir::Access& access) { return access.instruction->op; })->instruction->site;
+        const int site = std::ranges::find(all, op, [](const ir::Access& access) {
+                           return access.instruction->op;
+                         })->instruction->site;
         return sites_[site >= 0 ? site : loop.site].offset;
       };
       const size_t write = offset_of(stores ? Op::kStore : Op::kAccumulate);
       const std::string& name = function_.arrays[array].name;
       const Source& source = program_.source;
-      throw Refusal{source.ErrorAt(write, reason::kInvalidValue,
-          absl::StrCat("the parallel loop of line ", source.LineOf(sites_[loop.site].offset), " writes ", name, " on line ", source.LineOf(write),
-                       loads ? absl::StrCat(" and reads it on line ", source.LineOf(offset_of(Op::kLoad)), ", and its iterations may meet in one element; write to a Field, and copy that in a second loop")
-                             : ", and its iterations may meet in one element; index it by the loop's own indices, or only add to it with +=",
+      throw Refusal{source.ErrorAt(
+          write, reason::kInvalidValue,
+          absl::StrCat("the parallel loop of line ", source.LineOf(sites_[loop.site].offset), " writes ",
+                       name, " on line ", source.LineOf(write),
+                       loads ? absl::StrCat(" and reads it on line ", source.LineOf(offset_of(Op::kLoad)),
+                                            ", and its iterations may meet in one element; write to a Field, "
+                                            "and copy that in a second loop")
+                             : ", and its iterations may meet in one element; index it by the loop's own "
+                               "indices, or only add to it with +=",
                        ", or use range in place of parallel"))};
     }
   });
@@ -273,7 +324,8 @@ Constant Lowering::LowerConstant(const Expression& expression) {
   return {TypeOf(object.elements[0]), {object.shape, std::move(values)}};
 }
 
-absl::StatusOr<Lowered> Lower(const Program& program, const Problem& problem, const std::set<std::string>& driven) try {
+absl::StatusOr<Lowered> Lower(const Program& program, const Problem& problem,
+                              const std::set<std::string>& driven) try {
   Lowered lowered;
   for (const auto& [name, function] : {std::pair("step", &lowered.step), {"observe", &lowered.observe}}) {
     Lowering lowering(program, &problem, *function, lowered.sites);

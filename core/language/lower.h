@@ -38,7 +38,8 @@ struct Lowered {
 };
 
 // An input is held in the shape that the scene gives it in, unless it is a state or is `driven`.
-absl::StatusOr<Lowered> Lower(const Program& program, const Problem& problem, const std::set<std::string>& driven = {});
+absl::StatusOr<Lowered> Lower(const Program& program, const Problem& problem,
+                              const std::set<std::string>& driven = {});
 
 struct Constant {
   ir::Type type;

@@ -69,7 +69,8 @@ class Lowering {
   // lower.cc
   [[noreturn]] void Refuse(const std::string& problem, const char* reason = reason::kInvalidValue) const;
   int SiteOf(const std::string& problem, const char* reason = reason::kSimulationFailed);
-  void Require(ir::Value condition, const std::string& problem, const char* reason = reason::kSimulationFailed);
+  void Require(ir::Value condition, const std::string& problem,
+               const char* reason = reason::kSimulationFailed);
   void CheckSize() const;
   void CheckElements(const Shape& shape) const;
   Object Lookup(const std::string& name);
@@ -81,6 +82,7 @@ class Lowering {
   // statements.cc
   void Execute(std::span<const Statement> block);
   void Execute(const Statement& statement);
+  Object Changed(const std::string& name);
   void Assign(const Expression& target, const Object& value);
   void Update(const Statement& statement);
   void Set(const std::string& name, Object value);
@@ -88,7 +90,8 @@ class Lowering {
   ir::Value Flag(const char* name) { return builder_.Known(variables_.at(name).object.elements[0]); }
   void Branches(ir::Value condition, Action if_true, Action if_false);
   void Unless(const char* flag, Action action);
-  Object Choose(ir::Value condition, absl::FunctionRef<Object()> if_true, absl::FunctionRef<Object()> if_false);
+  Object Choose(ir::Value condition, absl::FunctionRef<Object()> if_true,
+                absl::FunctionRef<Object()> if_false);
   void Nested(Action action);
 
   // loops.cc

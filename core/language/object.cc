@@ -23,7 +23,8 @@ std::string Object::Description() const {
   switch (kind) {
     case kTensor:
       if (shape.empty()) return "a number";
-      return shape.size() == 1 ? absl::StrCat("a vector of ", shape[0]) : absl::StrCat("a matrix of shape ", ShapeText(shape));
+      return shape.size() == 1 ? absl::StrCat("a vector of ", shape[0])
+                               : absl::StrCat("a matrix of shape ", ShapeText(shape));
     case kTuple:
       return absl::StrCat("a tuple of ", items.size());
     case kWord:
@@ -48,7 +49,8 @@ ir::Value Widen(ir::Builder& builder, ir::Value value, Type type) {
 
 std::optional<Object> CommonForm(ir::Builder& builder, const Object& a, const Object& b) {
   if (a.kind != b.kind || a.name != b.name || a.items.size() != b.items.size()) return std::nullopt;
-  if (a.kind == Object::kFunction && a.closure != b.closure && a.closure->lambda != nullptr) return std::nullopt;
+  if (a.kind == Object::kFunction && a.closure != b.closure && a.closure->lambda != nullptr)
+    return std::nullopt;
   Object form = a;
   for (size_t i = 0; i < a.items.size(); ++i) {
     const std::optional<Object> item = CommonForm(builder, a.items[i], b.items[i]);
@@ -57,18 +59,24 @@ std::optional<Object> CommonForm(ir::Builder& builder, const Object& a, const Ob
   }
   if (a.kind != Object::kTensor) return form;
   const ir::Function& function = builder.function();
-  const auto is_zero = [&](const Object& object) { return object.is_number() && function.Is(object.elements[0], 0); };
+  const auto is_zero = [&](const Object& object) {
+    return object.is_number() && function.Is(object.elements[0], 0);
+  };
   if (a.shape != b.shape && !is_zero(a) && !is_zero(b)) return std::nullopt;
   if (a.is_number()) form.shape = b.shape;
-  form.elements.assign(ElementCount(form.shape), builder.Constant(Wider(function[a.elements[0]].type, function[b.elements[0]].type), 0));
+  form.elements.assign(
+      ElementCount(form.shape),
+      builder.Constant(Wider(function[a.elements[0]].type, function[b.elements[0]].type), 0));
   return form;
 }
 
 ir::Values InForm(ir::Builder& builder, const Object& object, const Object& form) {
   ir::Values values;
   for (size_t i = 0; i < form.elements.size(); ++i)
-    values.push_back(Widen(builder, object.elements[i % object.elements.size()], builder.function()[form.elements[i]].type));
-  for (size_t i = 0; i < form.items.size(); ++i) std::ranges::copy(InForm(builder, object.items[i], form.items[i]), std::back_inserter(values));
+    values.push_back(Widen(builder, object.elements[i % object.elements.size()],
+                           builder.function()[form.elements[i]].type));
+  for (size_t i = 0; i < form.items.size(); ++i)
+    std::ranges::copy(InForm(builder, object.items[i], form.items[i]), std::back_inserter(values));
   return values;
 }
 

@@ -22,8 +22,8 @@ struct Object {
   Kind kind = kNone;
   Shape shape;  // Of a tensor: a number, a vector or a matrix.
   ir::Values elements;
-  std::vector<Object> items;  // Of a tuple.
-  std::string name;           // Of a word, a function or a declared array.
+  std::vector<Object> items;               // Of a tuple.
+  std::string name;                        // Of a word, a function or a declared array.
   std::shared_ptr<const Closure> closure;  // Null for a function of the compiler's own.
 
   static Object Number(ir::Value value) { return {kTensor, {}, {value}}; }

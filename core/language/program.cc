@@ -21,7 +21,8 @@ constexpr size_t kMaxAxes = 6;
 
 // In the order of Declaration::Kind.
 const std::vector<std::string>& KindNames() {
-  static const auto* const kNames = new std::vector<std::string>{"State", "Input", "IntInput", "Field", "Output", "Setting"};
+  static const auto* const kNames =
+      new std::vector<std::string>{"State", "Input", "IntInput", "Field", "Output", "Setting"};
   return *kNames;
 }
 
@@ -35,7 +36,8 @@ struct Details {
 };
 
 bool IsCallOf(const Expression& expression, const std::string& name) {
-  return expression.kind == Expression::kCall && expression.operands[0].kind == Expression::kName && expression.operands[0].text == name;
+  return expression.kind == Expression::kCall && expression.operands[0].kind == Expression::kName &&
+         expression.operands[0].text == name;
 }
 
 bool IsDocstring(const Statement& statement) {
@@ -48,18 +50,23 @@ std::string OnOneLine(const std::string& text) {
 
 // The words that `setting` is compared with.
 void FindWords(const Expression& expression, const std::string& setting, std::set<std::string>& words) {
-  const auto is_setting = [&](const Expression& operand) { return operand.kind == Expression::kName && operand.text == setting; };
-  const bool compares = expression.kind == Expression::kComparison && std::ranges::any_of(expression.operands, is_setting);
+  const auto is_setting = [&](const Expression& operand) {
+    return operand.kind == Expression::kName && operand.text == setting;
+  };
+  const bool compares =
+      expression.kind == Expression::kComparison && std::ranges::any_of(expression.operands, is_setting);
   for (const Expression& operand : expression.operands) {
     FindWords(operand, setting, words);
     if (!compares) continue;
-    for (const Expression& word : operand.kind == Expression::kTuple ? std::span(operand.operands) : std::span(&operand, 1)) {
+    for (const Expression& word :
+         operand.kind == Expression::kTuple ? std::span(operand.operands) : std::span(&operand, 1)) {
       if (word.kind == Expression::kString) words.insert(word.text);
     }
   }
 }
 
-void FindWords(const std::vector<Statement>& block, const std::string& setting, std::set<std::string>& words) {
+void FindWords(const std::vector<Statement>& block, const std::string& setting,
+               std::set<std::string>& words) {
   for (const Statement& statement : block) {
     FindWords(statement.value, setting, words);
     FindWords(statement.body, setting, words);
@@ -70,11 +77,13 @@ void FindWords(const std::vector<Statement>& block, const std::string& setting, 
 class Reader {
  public:
   explicit Reader(Program& program) : program_(program) {
-    for (const SettingSpec& setting : program.settings) owners_[setting.name] = "a setting that every program has";
+    for (const SettingSpec& setting : program.settings)
+      owners_[setting.name] = "a setting that every program has";
   }
 
   absl::Status Read(const std::vector<Statement>& statements) {
-    if (!statements.empty() && IsDocstring(statements[0])) program_.help = OnOneLine(statements[0].value.text);
+    if (!statements.empty() && IsDocstring(statements[0]))
+      program_.help = OnOneLine(statements[0].value.text);
     for (const Statement& statement : statements) RETURN_IF_ERROR(Name(statement));
     // Settings come first, since they may be axes.
     for (const bool settings : {true, false}) {
@@ -84,8 +93,10 @@ class Reader {
         ASSIGN_OR_RETURN(const size_t kind, KindOf(statement.targets[0]));
         if ((KindNames()[kind] == "Setting") != settings) continue;
         ASSIGN_OR_RETURN(Details details, DetailsOf(statement.value));
-        if (i + 1 < statements.size() && IsDocstring(statements[i + 1])) details.help = OnOneLine(statements[i + 1].value.text);
-        RETURN_IF_ERROR(settings ? AddSetting(statement, details) : AddArray(statement, static_cast<Declaration::Kind>(kind), details));
+        if (i + 1 < statements.size() && IsDocstring(statements[i + 1]))
+          details.help = OnOneLine(statements[i + 1].value.text);
+        RETURN_IF_ERROR(settings ? AddSetting(statement, details)
+                                 : AddArray(statement, static_cast<Declaration::Kind>(kind), details));
       }
     }
     return CheckWhole();
@@ -98,17 +109,24 @@ class Reader {
 
   absl::Status Claim(const std::string& name, size_t offset) {
     if (owners_.size() == kMaxNames)
-      return program_.source.ErrorAt(offset, reason::kTooLarge, absl::StrCat("a program may define at most ", kMaxNames, " names"));
-    const auto [entry, is_new] = owners_.try_emplace(name, absl::StrCat("defined on line ", program_.source.LineOf(offset)));
-    return is_new ? absl::OkStatus() : Fail(offset, absl::StrCat(name, " is already ", entry->second, "; choose another name"));
+      return program_.source.ErrorAt(offset, reason::kTooLarge,
+                                     absl::StrCat("a program may define at most ", kMaxNames, " names"));
+    const auto [entry, is_new] =
+        owners_.try_emplace(name, absl::StrCat("defined on line ", program_.source.LineOf(offset)));
+    return is_new ? absl::OkStatus()
+                  : Fail(offset, absl::StrCat(name, " is already ", entry->second, "; choose another name"));
   }
 
   absl::Status Name(const Statement& statement) {
     if (IsDocstring(statement)) return absl::OkStatus();
     if (statement.kind == Statement::kFunction) program_.functions[statement.text] = statement;
-    if (statement.kind == Statement::kFunction || statement.kind == Statement::kDeclaration) return Claim(statement.text, statement.offset);
-    if (statement.kind != Statement::kAssignment || statement.targets.size() > 1 || statement.targets[0].kind != Expression::kName)
-      return Fail(statement.offset, "outside its functions a program has only declarations, and constants such as `G = 9.81`; move this into step()");
+    if (statement.kind == Statement::kFunction || statement.kind == Statement::kDeclaration)
+      return Claim(statement.text, statement.offset);
+    if (statement.kind != Statement::kAssignment || statement.targets.size() > 1 ||
+        statement.targets[0].kind != Expression::kName)
+      return Fail(statement.offset,
+                  "outside its functions a program has only declarations, and constants such as `G = 9.81`; "
+                  "move this into step()");
     program_.constants[statement.targets[0].text] = statement.value;
     return Claim(statement.targets[0].text, statement.offset);
   }
@@ -117,7 +135,8 @@ class Reader {
     const Expression& name = annotation.kind == Expression::kSubscript ? annotation.operands[0] : annotation;
     const auto found = std::ranges::find(KindNames(), name.text);
     if (found != KindNames().end() && name.kind == Expression::kName) return found - KindNames().begin();
-    return program_.source.ErrorAt(name.offset, reason::kUnknownName, "a declaration is one of " + absl::StrJoin(KindNames(), ", "));
+    return program_.source.ErrorAt(name.offset, reason::kUnknownName,
+                                   "a declaration is one of " + absl::StrJoin(KindNames(), ", "));
   }
 
   absl::StatusOr<double> NumberOf(const Expression& expression) const {
@@ -142,18 +161,24 @@ class Reader {
         (key == "unit" ? details.unit : details.help) = OnOneLine(given.text);
       } else if (key == "choices") {
         for (const Expression& word : given.operands) details.choices.push_back(word.text);
-        if (given.kind != Expression::kTuple || std::ranges::count(given.operands, Expression::kString, &Expression::kind) != std::ssize(given.operands))
+        if (given.kind != Expression::kTuple ||
+            std::ranges::count(given.operands, Expression::kString, &Expression::kind) !=
+                std::ssize(given.operands))
           return Fail(given.offset, "choices must be a list of words in quotes");
       } else {
-        return program_.source.ErrorAt(given.offset, UnknownName(program_.source.field, key, "argument of about", {"min", "above", "max", "unit", "help", "choices"}));
+        return program_.source.ErrorAt(given.offset,
+                                       UnknownName(program_.source.field, key, "argument of about",
+                                                   {"min", "above", "max", "unit", "help", "choices"}));
       }
     }
     return details;
   }
 
   absl::Status AddSetting(const Statement& statement, const Details& details) {
-    if (statement.targets[0].kind == Expression::kSubscript) return Fail(statement.offset, "a Setting has no axes; make it an Input");
-    SettingSpec setting{statement.text, SettingType::kReal, {}, details.range, details.choices, details.unit, details.help};
+    if (statement.targets[0].kind == Expression::kSubscript)
+      return Fail(statement.offset, "a Setting has no axes; make it an Input");
+    SettingSpec setting{statement.text,  SettingType::kReal, {},          details.range,
+                        details.choices, details.unit,       details.help};
     const Expression* const given = details.default_value;
     if (given != nullptr && given->kind == Expression::kString) {
       setting.default_value.emplace(given->text);
@@ -162,8 +187,10 @@ class Reader {
       if (setting.choices.empty()) setting.choices.assign(words.begin(), words.end());
     } else if (given != nullptr) {
       ASSIGN_OR_RETURN(const Constant constant, EvaluateConstant(program_, *given));
-      if (!constant.values.shape().empty()) return Fail(given->offset, "a Setting is one number or word; make this an Input");
-      setting.type = std::array{SettingType::kReal, SettingType::kInteger, SettingType::kBoolean}[static_cast<int>(constant.type)];
+      if (!constant.values.shape().empty())
+        return Fail(given->offset, "a Setting is one number or word; make this an Input");
+      setting.type = std::array{SettingType::kReal, SettingType::kInteger,
+                                SettingType::kBoolean}[static_cast<int>(constant.type)];
       setting.default_value.emplace(constant.values[0]);
       if (constant.type == ir::Type::kBool) setting.default_value.emplace(constant.values[0] != 0);
     }
@@ -184,16 +211,19 @@ class Reader {
     if (axis.kind != Expression::kName || program_.constants.contains(axis.text)) {
       const absl::StatusOr<Constant> size = EvaluateConstant(program_, axis);
       if (!size.ok()) return "";
-      if (size->type == ir::Type::kInt && size->values.shape().empty() && size->values[0] >= 0 && size->values[0] <= kMaxValues)
+      if (size->type == ir::Type::kInt && size->values.shape().empty() && size->values[0] >= 0 &&
+          size->values[0] <= kMaxValues)
         return absl::StrCat(static_cast<int64_t>(size->values[0]));
       return Fail(axis.offset, absl::StrCat("an axis is a name, or a whole number up to ", kMaxValues));
     }
     const auto setting = std::ranges::find(program_.settings, axis.text, &SettingSpec::name);
     if (setting == program_.settings.end()) {
-      if (program_.named_axes.try_emplace(axis.text, axis.offset).second) RETURN_IF_ERROR(Claim(axis.text, axis.offset));
+      if (program_.named_axes.try_emplace(axis.text, axis.offset).second)
+        RETURN_IF_ERROR(Claim(axis.text, axis.offset));
       return axis.text;
     }
-    if (axis.text == "dt" || axis.text == "start_step" || (setting->default_value && setting->type != SettingType::kInteger))
+    if (axis.text == "dt" || axis.text == "start_step" ||
+        (setting->default_value && setting->type != SettingType::kInteger))
       return Fail(axis.offset, axis.text + " is no whole setting, and so cannot be an axis");
     setting->type = SettingType::kInteger;
     setting->range = Whole(setting->range);
@@ -206,17 +236,22 @@ class Reader {
     if (IsCallOf(value, "eye")) {
       input.default_kind = Default::kIdentity;
       const bool square = input.own.size() == 2 && input.own[0] == input.own[1];
-      return square ? absl::OkStatus() : Fail(value.offset, input.name + " must end in a square matrix's axes, as [N, D, D] does, to start as eye");
+      return square ? absl::OkStatus()
+                    : Fail(value.offset,
+                           input.name +
+                               " must end in a square matrix's axes, as [N, D, D] does, to start as eye");
     }
     ASSIGN_OR_RETURN(const Constant constant, EvaluateConstant(program_, value));
     const Tensor& values = constant.values;
     if (!values.shape().empty() && ShapeText(values.shape()) != "[" + absl::StrJoin(input.own, ", ") + "]")
-      return Fail(value.offset, absl::StrCat("a default of shape ", ShapeText(values.shape()), " needs those numbers as the last axes of ", input.name));
+      return Fail(value.offset, absl::StrCat("a default of shape ", ShapeText(values.shape()),
+                                             " needs those numbers as the last axes of ", input.name));
     for (const double number : values.values()) {
       if (!std::isfinite(number)) return Fail(value.offset, "the default must be finite");
       if (!input.range.Contains(number)) return Fail(value.offset, "the default " + input.range.Rule());
     }
-    if (input.integer && constant.type == ir::Type::kReal) return Fail(value.offset, "the default of an IntInput must be whole");
+    if (input.integer && constant.type == ir::Type::kReal)
+      return Fail(value.offset, "the default of an IntInput must be whole");
     input.default_number = values[0];
     if (!values.shape().empty()) input.default_elements = values.values();
     return absl::OkStatus();
@@ -225,29 +260,41 @@ class Reader {
   absl::Status AddArray(const Statement& statement, Declaration::Kind kind, const Details& details) {
     Declaration array{kind, statement.text, statement.offset};
     const Expression& annotation = statement.targets[0];
-    if (annotation.kind == Expression::kSubscript) array.axes.assign(annotation.operands.begin() + 1, annotation.operands.end());
-    if (array.axes.size() > kMaxAxes) return Fail(array.offset, absl::StrCat("an array may have at most ", kMaxAxes, " axes"));
+    if (annotation.kind == Expression::kSubscript)
+      array.axes.assign(annotation.operands.begin() + 1, annotation.operands.end());
+    if (array.axes.size() > kMaxAxes)
+      return Fail(array.offset, absl::StrCat("an array may have at most ", kMaxAxes, " axes"));
     const bool is_input = kind <= Declaration::kIntInput;
     std::vector<std::string> axes;
     for (const Expression& axis : array.axes) {
       ASSIGN_OR_RETURN(const std::string name, AxisOf(axis));
-      if (name.empty() && kind != Declaration::kField) return Fail(axis.offset, "an axis is a number or a name; only a Field may compute one");
-      array.own_axes = name == "D" || (!name.empty() && absl::ascii_isdigit(name[0])) ? array.own_axes + 1 : 0;
+      if (name.empty() && kind != Declaration::kField)
+        return Fail(axis.offset, "an axis is a number or a name; only a Field may compute one");
+      array.own_axes =
+          name == "D" || (!name.empty() && absl::ascii_isdigit(name[0])) ? array.own_axes + 1 : 0;
       axes.push_back(name);
     }
     if (is_input) {
       const auto own = axes.end() - array.own_axes;
       const bool whole = kind == Declaration::kIntInput;
-      InputSpec input{.name = array.name, .leading = {axes.begin(), own}, .own = {own, axes.end()},
-                      .default_kind = details.default_value != nullptr ? Default::kNumber : Default::kRequired,
-                      .state = kind == Declaration::kState, .integer = whole,
-                      .range = whole ? Whole(details.range) : details.range, .unit = details.unit, .help = details.help};
+      InputSpec input{
+          .name = array.name,
+          .leading = {axes.begin(), own},
+          .own = {own, axes.end()},
+          .default_kind = details.default_value != nullptr ? Default::kNumber : Default::kRequired,
+          .state = kind == Declaration::kState,
+          .integer = whole,
+          .range = whole ? Whole(details.range) : details.range,
+          .unit = details.unit,
+          .help = details.help};
       if (details.default_value != nullptr) RETURN_IF_ERROR(SetDefault(input, *details.default_value));
       program_.inputs.push_back(std::move(input));
-    } else if (const Expression* const start = details.default_value; start != nullptr && (start->kind != Expression::kNumber || start->number != 0)) {
+    } else if (const Expression* const start = details.default_value;
+               start != nullptr && (start->kind != Expression::kNumber || start->number != 0)) {
       return Fail(start->offset, "a Field or an Output always starts as zero; make this an Input or a State");
     } else if (kind == Declaration::kOutput) {
-      program_.further_outputs.push_back({.name = array.name, .axes = axes, .unit = details.unit, .help = details.help});
+      program_.further_outputs.push_back(
+          {.name = array.name, .axes = axes, .unit = details.unit, .help = details.help});
     }
     program_.arrays.push_back(std::move(array));
     return absl::OkStatus();
@@ -256,17 +303,22 @@ class Reader {
   absl::Status CheckWhole() const {
     const auto step = program_.functions.find("step");
     if (step == program_.functions.end() || step->second.parameters.size() != 2)
-      return Fail(step == program_.functions.end() ? 0 : step->second.offset, "a program needs `def step(k, t):`, which takes one step");
+      return Fail(step == program_.functions.end() ? 0 : step->second.offset,
+                  "a program needs `def step(k, t):`, which takes one step");
     const auto observe = program_.functions.find("observe");
-    if (observe != program_.functions.end() && !observe->second.parameters.empty()) return Fail(observe->second.offset, "observe takes no arguments");
+    if (observe != program_.functions.end() && !observe->second.parameters.empty())
+      return Fail(observe->second.offset, "observe takes no arguments");
     for (const Declaration& array : program_.arrays) {
       if (array.kind == Declaration::kOutput && observe == program_.functions.end())
         return Fail(array.offset, array.name + " is an Output, but there is no `def observe():` to fill it");
     }
     for (const auto& [axis, offset] : program_.named_axes) {
-      const auto has_axis = [&, &axis = axis](const InputSpec& input) { return std::ranges::count(input.leading, axis) + std::ranges::count(input.own, axis) > 0; };
+      const auto has_axis = [&, &axis = axis](const InputSpec& input) {
+        return std::ranges::count(input.leading, axis) + std::ranges::count(input.own, axis) > 0;
+      };
       if (std::ranges::none_of(program_.inputs, has_axis))
-        return Fail(offset, absl::StrCat("no input has the axis ", axis, ", so it has no size; declare `", axis, ": Setting = 16`"));
+        return Fail(offset, absl::StrCat("no input has the axis ", axis, ", so it has no size; declare `",
+                                         axis, ": Setting = 16`"));
     }
     return program_.Outputs().empty() ? Fail(0, "a program needs a State or an Output") : absl::OkStatus();
   }

@@ -13,15 +13,19 @@ using ir::Role;
 
 ir::Values Lowering::Selection::At(int64_t element) const {
   ir::Values chosen(indices.size());
-  for (size_t axis = indices.size(); axis-- > 0; element /= std::ssize(indices[axis])) chosen[axis] = indices[axis][element % std::ssize(indices[axis])];
+  for (size_t axis = indices.size(); axis-- > 0; element /= std::ssize(indices[axis]))
+    chosen[axis] = indices[axis][element % std::ssize(indices[axis])];
   return chosen;
 }
 
-Lowering::Selection Lowering::Select(const Shape& shape, std::span<const Expression> indices, const std::string& name) {
+Lowering::Selection Lowering::Select(const Shape& shape, std::span<const Expression> indices,
+                                     const std::string& name) {
   Selection selection;
   const auto check_room = [&] {
     if (selection.indices.size() == shape.size())
-      Refuse(absl::StrCat(name, " has ", shape.size(), shape.size() == 1 ? " axis" : " axes", ", so this is too many indices"), reason::kWrongShape);
+      Refuse(absl::StrCat(name, " has ", shape.size(), shape.size() == 1 ? " axis" : " axes",
+                          ", so this is too many indices"),
+             reason::kWrongShape);
   };
   const auto add_range = [&](int64_t start, int64_t stop, int64_t stride) {
     selection.shape.push_back(std::max<int64_t>((stop - start + stride - 1) / stride, 0));
@@ -35,9 +39,11 @@ Lowering::Selection Lowering::Select(const Shape& shape, std::span<const Express
       const int64_t size = shape[selection.indices.size()];
       std::array<int64_t, 3> parts = {0, size, 1};
       for (int i = 0; i < 3; ++i) {
-        if (index.operands[i].kind != Expression::kNone) parts[i] = WholeConstant(Evaluate(index.operands[i]), "a slice");
+        if (index.operands[i].kind != Expression::kNone)
+          parts[i] = WholeConstant(Evaluate(index.operands[i]), "a slice");
       }
-      if (parts[0] < 0 || parts[1] < 0 || parts[1] > size || parts[2] < 1) Refuse(absl::StrCat("a slice of ", name, " must count up, from 0 to at most ", size));
+      if (parts[0] < 0 || parts[1] < 0 || parts[1] > size || parts[2] < 1)
+        Refuse(absl::StrCat("a slice of ", name, " must count up, from 0 to at most ", size));
       add_range(parts[0], parts[1], parts[2]);
       continue;
     }
@@ -49,7 +55,11 @@ Lowering::Selection Lowering::Select(const Shape& shape, std::span<const Express
       const ir::Value value = Whole(item, "an index of " + name);
       const bool fits = builder_.BoundsOf(value).Within(0, static_cast<double>(shape[axis] - 1));
       const std::string where = shape.size() == 1 ? name : absl::StrCat("axis ", axis, " of ", name);
-      selection.indices.push_back({fits ? value : builder_.Index(value, shape[axis], SiteOf(absl::StrCat("is outside ", where, ", which has size ", shape[axis])))});
+      selection.indices.push_back(
+          {fits ? value
+                : builder_.Index(
+                      value, shape[axis],
+                      SiteOf(absl::StrCat("is outside ", where, ", which has size ", shape[axis])))});
     }
   }
   while (selection.indices.size() < shape.size()) add_range(0, shape[selection.indices.size()], 1);
@@ -59,7 +69,8 @@ Lowering::Selection Lowering::Select(const Shape& shape, std::span<const Express
 ir::Value Lowering::Offset(const Shape& shape, const ir::Values& indices) {
   ir::Value offset = builder_.Int(0);
   for (size_t axis = 0; axis < shape.size(); ++axis)
-    offset = builder_.Pure(Op::kAdd, builder_.Pure(Op::kMultiply, offset, builder_.Int(shape[axis])), indices[axis]);
+    offset = builder_.Pure(Op::kAdd, builder_.Pure(Op::kMultiply, offset, builder_.Int(shape[axis])),
+                           indices[axis]);
   return offset;
 }
 
@@ -71,7 +82,8 @@ Object Lowering::Pick(const Object& tensor, const Selection& selection) {
     const bool is_known = function_.IsConstant(offset);
     ir::Value value = tensor.elements[is_known ? function_.IntOf(offset) : 0];
     for (int64_t i = 1; !is_known && i < std::ssize(tensor.elements); ++i, ++work_)
-      value = builder_.Pure(Op::kSelect, builder_.Pure(Op::kEqual, offset, builder_.Int(i)), tensor.elements[i], value);
+      value = builder_.Pure(Op::kSelect, builder_.Pure(Op::kEqual, offset, builder_.Int(i)),
+                            tensor.elements[i], value);
     picked.elements.push_back(value);
     CheckSize();
   }
@@ -88,7 +100,8 @@ Object Lowering::Replaced(const Object& tensor, const Selection& selection, cons
     const ir::Value next = Widen(builder_, given.elements[element], type);
     if (function_.IsConstant(offset)) result.elements[function_.IntOf(offset)] = next;
     for (int64_t i = 0; !function_.IsConstant(offset) && i < std::ssize(result.elements); ++i, ++work_)
-      result.elements[i] = builder_.Pure(Op::kSelect, builder_.Pure(Op::kEqual, offset, builder_.Int(i)), next, result.elements[i]);
+      result.elements[i] = builder_.Pure(Op::kSelect, builder_.Pure(Op::kEqual, offset, builder_.Int(i)),
+                                         next, result.elements[i]);
     CheckSize();
   }
   return result;
@@ -97,20 +110,25 @@ Object Lowering::Replaced(const Object& tensor, const Selection& selection, cons
 Object Lowering::Fit(const Object& value, const Shape& shape) {
   Object tensor = Tensor(value);
   if (!IsSuffix(tensor.shape, shape))
-    Refuse(absl::StrCat(tensor.Description(), " does not fit in ", Object{Object::kTensor, shape}.Description()), reason::kWrongShape);
-  for (size_t i = 0; std::ssize(tensor.elements) < ElementCount(shape); ++i) tensor.elements.push_back(tensor.elements[i]);
+    Refuse(
+        absl::StrCat(tensor.Description(), " does not fit in ", Object{Object::kTensor, shape}.Description()),
+        reason::kWrongShape);
+  for (size_t i = 0; std::ssize(tensor.elements) < ElementCount(shape); ++i)
+    tensor.elements.push_back(tensor.elements[i]);
   tensor.shape = shape;
   return tensor;
 }
 
-Object Lowering::Subscript(const Object& object, std::span<const Expression> indices, const std::string& name) {
+Object Lowering::Subscript(const Object& object, std::span<const Expression> indices,
+                           const std::string& name) {
   if (indices.empty()) return object;
   if (object.kind == Object::kArray) {
     const int array = ArrayNamed(object.name);
     return Read(array, Select(shapes_[array], indices, object.name));
   }
   if (object.kind == Object::kTensor) return Pick(object, Select(object.shape, indices, name));
-  if (object.kind != Object::kTuple || object.items.empty()) Refuse(absl::StrCat(name, " is ", object.Description(), ", which takes no index"));
+  if (object.kind != Object::kTuple || object.items.empty())
+    Refuse(absl::StrCat(name, " is ", object.Description(), ", which takes no index"));
   const Selection selection = Select({std::ssize(object.items)}, indices.first(1), name);
   const ir::Value index = selection.indices[0][0];
   if (!function_.IsConstant(index)) {
@@ -127,12 +145,14 @@ Object Lowering::Subscript(const Object& object, std::span<const Expression> ind
 
 Object Lowering::Read(int array, const Selection& selection) {
   const Declaration& declared = program_.arrays[array];
-  if (declared.kind == Declaration::kOutput && entry_ != "observe") Refuse(declared.name + " is an Output, which only observe() has; use a Field or a State");
+  if (declared.kind == Declaration::kOutput && entry_ != "observe")
+    Refuse(declared.name + " is an Output, which only observe() has; use a Field or a State");
   Object tensor{Object::kTensor, selection.shape};
   const auto stored_axes = std::ssize(function_.arrays[array].shape);
   for (int64_t element = 0; element < ElementCount(selection.shape); ++element, ++work_) {
     const ir::Values indices = selection.At(element);
-    tensor.elements.push_back(builder_.Load(storage_[array], {indices.end() - stored_axes, indices.end()}, SiteOf("")));
+    tensor.elements.push_back(
+        builder_.Load(storage_[array], {indices.end() - stored_axes, indices.end()}, SiteOf("")));
   }
   return tensor;
 }
@@ -141,11 +161,18 @@ Lowering::Selection Lowering::Target(int array, std::span<const Expression> indi
   const Declaration& declared = program_.arrays[array];
   const std::string& name = declared.name;
   if (shapes_.empty()) Refuse(name + " has no value yet here");
-  if (function_.arrays[array].role == Role::kInput) Refuse(name + " is an input, which is constant; make it a State or a Field, or choose another name");
-  if (declared.kind == Declaration::kOutput && entry_ != "observe") Refuse(name + " is an Output, which only observe() can fill; use a Field or a State");
-  if (declared.kind == Declaration::kState && entry_ == "observe") Refuse(absl::StrCat("observe() cannot change the State ", name, ", since it runs only at the frames that are asked for"));
-  if (in_derivative_) Refuse(absl::StrCat("a function for grad or spectral cannot change ", name, "; return the value, or choose another name for the variable"));
-  if (array == unknown_) Refuse(name + " is the unknown of solve, which the residual's function cannot change");
+  if (function_.arrays[array].role == Role::kInput)
+    Refuse(name + " is an input, which is constant; make it a State or a Field, or choose another name");
+  if (declared.kind == Declaration::kOutput && entry_ != "observe")
+    Refuse(name + " is an Output, which only observe() can fill; use a Field or a State");
+  if (declared.kind == Declaration::kState && entry_ == "observe")
+    Refuse(absl::StrCat("observe() cannot change the State ", name,
+                        ", since it runs only at the frames that are asked for"));
+  if (in_derivative_)
+    Refuse(absl::StrCat("a function for grad or spectral cannot change ", name,
+                        "; return the value, or choose another name for the variable"));
+  if (array == unknown_)
+    Refuse(name + " is the unknown of solve, which the residual's function cannot change");
   ++writes_[array];
   return Select(shapes_[array], indices, name);
 }
@@ -155,11 +182,17 @@ void Lowering::Write(Op op, int array, const Selection& selection, const Object&
   ir::Value finite = builder_.Bool(true);
   for (ir::Value& element : given.elements) {
     element = Real(element);
-    finite = builder_.Pure(Op::kAnd, finite, builder_.Pure(Op::kLess, builder_.Pure(Op::kAbs, element), builder_.Real(INFINITY)));
+    finite =
+        builder_.Pure(Op::kAnd, finite,
+                      builder_.Pure(Op::kLess, builder_.Pure(Op::kAbs, element), builder_.Real(INFINITY)));
   }
   // Newton's method may try a point where the residual is not finite.
   if (program_.arrays[array].kind == Declaration::kState && unknown_ < 0)
-    Require(finite, program_.arrays[array].name + " is not finite; look for a division by 0, the root or logarithm of a negative number, or a dt that is too long", reason::kNotFinite);
+    Require(finite,
+            program_.arrays[array].name +
+                " is not finite; look for a division by 0, the root or logarithm of a negative number, or a "
+                "dt that is too long",
+            reason::kNotFinite);
   for (int64_t element = 0; element < std::ssize(given.elements); ++element, ++work_)
     builder_.Write(op, storage_[array], selection.At(element), given.elements[element], SiteOf(""));
 }
@@ -168,16 +201,23 @@ void Lowering::WriteWhole(Op op, int array, const Object& value) {
   const Shape shape = shapes_.empty() ? Shape{} : shapes_[array];
   const int source = value.kind == Object::kArray ? ArrayNamed(value.name) : -1;
   const auto leading = std::ssize(shape) - function_.arrays[array].component_axes;
-  if (leading == 0 || !extents_.empty() || (source < 0 && std::ssize(Tensor(value).shape) > std::ssize(shape) - leading))
+  if (leading == 0 || !extents_.empty() ||
+      (source < 0 && std::ssize(Tensor(value).shape) > std::ssize(shape) - leading))
     return Write(op, array, Target(array, {}), value);
-  if (source >= 0 && shapes_[source] != shape) Refuse(absl::StrCat(value.name, " has shape ", ShapeText(shapes_[source]), ", but this array has ", ShapeText(shape)), reason::kWrongShape);
+  if (source >= 0 && shapes_[source] != shape)
+    Refuse(absl::StrCat(value.name, " has shape ", ShapeText(shapes_[source]), ", but this array has ",
+                        ShapeText(shape)),
+           reason::kWrongShape);
   const std::vector<Expression> first(leading, {.kind = Expression::kNumber, .is_whole = true});
   const int site = SiteOf("");
-  builder_.Parallel(extents_ = Shape(shape.begin(), shape.begin() + leading), [&](const ir::Values& indices) {
-    Selection selection = Target(array, first);
-    for (size_t axis = 0; axis < indices.size(); ++axis) selection.indices[axis] = {indices[axis]};
-    Write(op, array, selection, source >= 0 ? Read(source, selection) : value);
-  }, site);
+  builder_.Parallel(
+      extents_ = Shape(shape.begin(), shape.begin() + leading),
+      [&](const ir::Values& indices) {
+        Selection selection = Target(array, first);
+        for (size_t axis = 0; axis < indices.size(); ++axis) selection.indices[axis] = {indices[axis]};
+        Write(op, array, selection, source >= 0 ? Read(source, selection) : value);
+      },
+      site);
   extents_.clear();
 }
 

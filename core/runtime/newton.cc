@@ -15,16 +15,22 @@ constexpr int kMaxHalvings = 30;
 constexpr int kMaxRestarts = 200;
 
 // A longer basis converges in fewer products, but each costs more, and so does its memory.
-int64_t BasisSize(int64_t unknowns) { return std::min(unknowns, std::clamp<int64_t>((int64_t{1} << 21) / std::max<int64_t>(unknowns, 1), 30, 600)); }
+int64_t BasisSize(int64_t unknowns) {
+  return std::min(unknowns,
+                  std::clamp<int64_t>((int64_t{1} << 21) / std::max<int64_t>(unknowns, 1), 30, 600));
+}
 
 auto View(std::span<double> vector) { return Eigen::Map<Eigen::VectorXd>(vector.data(), std::ssize(vector)); }
-auto View(std::span<const double> vector) { return Eigen::Map<const Eigen::VectorXd>(vector.data(), std::ssize(vector)); }
+auto View(std::span<const double> vector) {
+  return Eigen::Map<const Eigen::VectorXd>(vector.data(), std::ssize(vector));
+}
 
 }  // namespace
 
 int64_t SolverNumbers(int64_t unknowns) { return unknowns * (kOwnVectors + BasisSize(unknowns) + 1); }
 
-double Solver::Gmres(VectorFunction times, std::span<const double> b, std::span<double> x, double tolerance) const {
+double Solver::Gmres(VectorFunction times, std::span<const double> b, std::span<double> x,
+                     double tolerance) const {
   const int64_t most = BasisSize(unknowns_);
   const auto basis = [&](int64_t i) { return Vector(kOwnVectors + i); };
   View(x).setZero();
@@ -50,7 +56,8 @@ double Solver::Gmres(VectorFunction times, std::span<const double> b, std::span<
       if (below > 0) next /= below;
       for (int64_t i = 0; i < j; ++i) {
         const auto [c, s] = rotations[i];
-        column.segment<2>(i) = Eigen::Vector2d(c * column[i] + s * column[i + 1], c * column[i + 1] - s * column[i]);
+        column.segment<2>(i) =
+            Eigen::Vector2d(c * column[i] + s * column[i + 1], c * column[i + 1] - s * column[i]);
       }
       const double pivot = std::hypot(column[j], below);
       if (!(pivot > 0)) break;
@@ -82,7 +89,8 @@ const char* Solver::SolveLinear(VectorFunction matrix_times) const {
     return nullptr;
   }
   if (Gmres(matrix_times, b(), x(), 16 * epsilon_) <= std::sqrt(epsilon_)) return nullptr;
-  return "solve has no derivative here, since its Jacobian is singular or too ill-conditioned; scale its equations alike, or take a shorter dt";
+  return "solve has no derivative here, since its Jacobian is singular or too ill-conditioned; scale its "
+         "equations alike, or take a shorter dt";
 }
 
 const char* Solver::FindRoot(VectorFunction residual, VectorFunction jacobian_times) const {
@@ -90,7 +98,8 @@ const char* Solver::FindRoot(VectorFunction residual, VectorFunction jacobian_ti
   const std::span<double> step = Vector(2);
   const std::span<double> trial = Vector(3);
   const std::span<double> there = Vector(4);
-  if (!residual(x(), here) || !View(here).allFinite()) return "the residual of solve is not finite at its start";
+  if (!residual(x(), here) || !View(here).allFinite())
+    return "the residual of solve is not finite at its start";
   const double first_size = unknowns_ == 0 ? 0 : View(x()).lpNorm<Eigen::Infinity>();
   for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
     const double error = View(here).stableNorm();
@@ -111,7 +120,8 @@ const char* Solver::FindRoot(VectorFunction residual, VectorFunction jacobian_ti
       if (!residual(trial, there)) return "";
       descends = View(there).stableNorm() <= (1 - 1e-4 * share) * error;
       // The residual is then only rounding.
-      if (!descends && left < 1e-2 && length <= std::max(std::sqrt(epsilon_) * size, 64 * epsilon_)) return nullptr;
+      if (!descends && left < 1e-2 && length <= std::max(std::sqrt(epsilon_) * size, 64 * epsilon_))
+        return nullptr;
     }
     if (!descends) break;
     View(x()) = View(trial);

@@ -19,7 +19,8 @@ int64_t SolverNumbers(int64_t unknowns);
 class Solver {
  public:
   // `epsilon` is that of the precision that the functions compute in.
-  Solver(int64_t unknowns, double epsilon, double* memory) : unknowns_(unknowns), epsilon_(epsilon), memory_(memory) {}
+  Solver(int64_t unknowns, double epsilon, double* memory)
+      : unknowns_(unknowns), epsilon_(epsilon), memory_(memory) {}
 
   // For the caller: a solve's start and result, and the b of a linear one.
   std::span<double> x() const { return Vector(0); }
@@ -30,7 +31,9 @@ class Solver {
   const char* SolveLinear(VectorFunction matrix_times) const;  // A x + b = 0.
 
  private:
-  std::span<double> Vector(int64_t index) const { return {memory_ + index * unknowns_, static_cast<size_t>(unknowns_)}; }
+  std::span<double> Vector(int64_t index) const {
+    return {memory_ + index * unknowns_, static_cast<size_t>(unknowns_)};
+  }
   // Returns |A x + b| / |b|.
   double Gmres(VectorFunction times, std::span<const double> b, std::span<double> x, double tolerance) const;
 

@@ -16,28 +16,55 @@ namespace {
 constexpr int64_t kFuel = int64_t{1} << 20;
 constexpr int64_t kWorkBetweenPaces = 4 * kFuel;
 constexpr int64_t kLeastStackBytes = int64_t{1} << 20;
-constexpr int64_t kBytesForAThread = int64_t{1} << 16;
+constexpr int64_t kBytesForAThread = int64_t{1} << 15;
 
 int64_t InCacheLines(int64_t bytes) { return DivideUp(bytes, 64) * 64; }
 
-// The sums of a chunk come first, and then its copies.
-int64_t SumBytes(const schedule::Launch& launch) { return InCacheLines(std::ssize(launch.sums) * int64_t{sizeof(double)}); }
-
-int64_t ChunkBytes(const Code& code, const schedule::Launch& launch) {
-  int64_t bytes = SumBytes(launch);
-  for (const int array : launch.chunks > 1 ? launch.scattered : std::vector<int>()) bytes += code.BytesOf(array);
-  return bytes;
-}
-
 template <class Real>
 void AddTo(std::byte* __restrict to, const std::byte* __restrict from, int64_t bytes) {
-  for (size_t i = 0; i < bytes / sizeof(Real); ++i) reinterpret_cast<Real*>(to)[i] += reinterpret_cast<const Real*>(from)[i];
+  for (size_t i = 0; i < bytes / sizeof(Real); ++i)
+    reinterpret_cast<Real*>(to)[i] += reinterpret_cast<const Real*>(from)[i];
+}
+
+// Copies an array to another layout, or adds it.
+template <class Real>
+void Rearrange(std::byte* __restrict to, const schedule::Layout& own, const std::byte* __restrict from,
+               const schedule::Layout& other, bool adds) {
+  for (int64_t component = 0; component < own.components; ++component) {
+    Real* const target = reinterpret_cast<Real*>(to) + component * own.plane;
+    const Real* const source = reinterpret_cast<const Real*>(from) + component * other.plane;
+    for (int64_t i = 0; i < own.count; ++i)
+      target[i * own.pitch] =
+          adds ? target[i * own.pitch] + source[i * other.pitch] : source[i * other.pitch];
+  }
+}
+
+// Each chunk has its sums and then its copies. The copies that they all read come last.
+Code::Loop LayOut(const Code& code, schedule::Launch launch) {
+  Code::Loop loop{std::move(launch)};
+  loop.chunk_bytes = InCacheLines(std::ssize(loop.sums) * int64_t{sizeof(double)});
+  const auto add = [&](int array, std::vector<Code::Copy>& copies, int64_t& end) {
+    const bool interleaves = loop.interleaved.contains(array);
+    const int64_t bytes =
+        interleaves ? InCacheLines((loop.interleaved.at(array).size + kWindow) * BytesOf(code.dtype))
+                    : code.BytesOf(array);
+    if (interleaves || loop.chunks > 1)
+      copies.push_back({array, std::exchange(end, end + bytes), bytes, interleaves});
+  };
+  for (const int array : loop.scattered) add(array, loop.own_copies, loop.chunk_bytes);
+  loop.bytes = loop.chunks * loop.chunk_bytes;
+  for (const auto& [array, layout] : loop.interleaved) {
+    if (std::ranges::count(loop.scattered, array) == 0) add(array, loop.shared_copies, loop.bytes);
+  }
+  return loop;
 }
 
 }  // namespace
 
 int64_t ArrayBytes(const ir::Array& array, DType dtype, int members) {
-  return InCacheLines(schedule::Layout(array).size * (array.shared ? 1 : members) * (array.type == ir::Type::kInt ? 4 : BytesOf(dtype)));
+  return InCacheLines((schedule::Layout(array).size * (array.shared ? 1 : members) +
+                       (members > 1 || array.shape.empty() ? 0 : kWindow - 1)) *
+                      (array.type == ir::Type::kInt ? 4 : BytesOf(dtype)));
 }
 
 Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bool lanes_span_members)
@@ -45,7 +72,8 @@ Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bo
       lanes(lanes),
       members(members),
       lanes_span_members(lanes_span_members),
-      work_limit(kWorkLimit + std::min<int64_t>(schedule::PassCost(function, lanes), int64_t{1} << 40) * 1000),
+      work_limit(kWorkLimit +
+                 std::min<int64_t>(schedule::PassCost(function, lanes), int64_t{1} << 40) * 1000),
       reverses(Contains(function.body, ir::Op::kPop) || Contains(function.body, ir::Op::kRestore)) {
   // What has passed forwards must not fail backwards, where each level of loops is computed again.
   if (reverses) work_limit *= 16;
@@ -55,20 +83,30 @@ Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bo
   }
   Walk(function.body, [&](const ir::Instruction& instruction) {
     if (instruction.op == ir::Op::kParallel && !lanes_span_members) {
-      const schedule::Launch& launch = launches.emplace_back(function, instruction, lanes);
-      launch_bytes = std::max(launch_bytes, launch.chunks * ChunkBytes(*this, launch));
+      launch_bytes =
+          std::max(launch_bytes, launches.emplace_back(LayOut(*this, {function, instruction, lanes})).bytes);
     } else if (instruction.op == ir::Op::kFindRoot || instruction.op == ir::Op::kLinearSolve) {
       solves.push_back({instruction.op, instruction.arrays, instruction.site});
-      solver_bytes = std::max(solver_bytes, InCacheLines(SolverNumbers(ElementCount(function.arrays[instruction.arrays[0]].shape)) * int64_t{sizeof(double)}));
+      solver_bytes =
+          std::max(solver_bytes,
+                   InCacheLines(SolverNumbers(ElementCount(function.arrays[instruction.arrays[0]].shape)) *
+                                int64_t{sizeof(double)}));
     }
   });
 }
 
-// One thread's run of a kernel. A fault stops only that task, so that which one is reported does not depend on
-// the others' timing.
+// One thread's run of a kernel. A fault stops only that task, so that which one is reported does not depend
+// on the others' timing.
 struct Task : Registers {
-  Task(Context& context, const Code& code, std::atomic<int64_t>& work, std::byte* memory, uint64_t alive, Fault* faults)
-      : Registers{kFuel, alive}, context(context), code(code), work(work), memory(memory), faults(faults), members(alive) {}
+  Task(Context& context, const Code& code, std::atomic<int64_t>& work, std::byte* memory, uint64_t alive,
+       Fault* faults)
+      : Registers{kFuel, alive},
+        context(context),
+        code(code),
+        work(work),
+        memory(memory),
+        faults(faults),
+        members(alive) {}
 
   ~Task() {
     Refuel();
@@ -87,19 +125,24 @@ struct Task : Registers {
   }
 
   void Fail(uint64_t lanes, const Fault& fault) {
-    for (uint64_t left = (code.reverses || code.members == 1 ? members : lanes) & members; left != 0; left &= left - 1) {
+    for (uint64_t left = (code.reverses || code.members == 1 ? members : lanes) & members; left != 0;
+         left &= left - 1) {
       Fault& first = faults[std::countr_zero(left)];
       // Of the loops that were running, the one at fault is likely the one that went on longest.
-      if (first.kind == Fault::kNone || (first.kind == Fault::kWork && fault.kind == Fault::kWork && fault.value > first.value)) first = fault;
+      if (first.kind == Fault::kNone ||
+          (first.kind == Fault::kWork && fault.kind == Fault::kWork && fault.value > first.value))
+        first = fault;
       alive &= ~(left & -left);
     }
     Refuel();
   }
 
-  void ReportFaults(uint64_t lanes, const int32_t* sites, const int32_t* values, int64_t element, int64_t lane_stride) {
+  void ReportFaults(uint64_t lanes, const int32_t* sites, const int32_t* values, int64_t element,
+                    int64_t lane_stride) {
     for (; lanes != 0; lanes &= lanes - 1) {
       const int lane = std::countr_zero(lanes);
-      Fail(uint64_t{1} << lane, {Fault::kCheck, sites[lane], values[lane], element < 0 ? -1 : element + lane * lane_stride});
+      Fail(uint64_t{1} << lane,
+           {Fault::kCheck, sites[lane], values[lane], element < 0 ? -1 : element + lane * lane_stride});
     }
   }
 
@@ -109,7 +152,8 @@ struct Task : Registers {
     const bool overruns = work.load(std::memory_order_relaxed) > code.work_limit;
     // The other members of these lanes get the limit afresh.
     if (overruns && code.members > 1) work = 0;
-    if (overruns || alive != members) Fail(overruns ? lanes : lanes & ~alive, {Fault::kWork, site, iteration});
+    if (overruns || alive != members)
+      Fail(overruns ? lanes : lanes & ~alive, {Fault::kWork, site, iteration});
     return code.members > 1 ? alive : -alive;
   }
 
@@ -132,9 +176,12 @@ struct Task : Registers {
     }
     const int64_t used = top - stack.memory.get();
     if (used + bytes > kMaxStackBytes) {
-      Fail(members, {.kind = Fault::kOther, .problem = "the derivative of one step would keep more than 1 GiB of what its loops overwrite; move the outer loop's work into more steps, or use solve"});
+      Fail(members, {.kind = Fault::kOther,
+                     .problem = "the derivative of one step would keep more than 1 GiB of what its loops "
+                                "overwrite; move the outer loop's work into more steps, or use solve"});
     } else if (used + bytes > stack.bytes) {
-      const int64_t room = std::max<int64_t>(static_cast<int64_t>(std::bit_ceil<uint64_t>(used + bytes)), kLeastStackBytes);
+      const int64_t room =
+          std::max<int64_t>(static_cast<int64_t>(std::bit_ceil<uint64_t>(used + bytes)), kLeastStackBytes);
       absl::StatusOr<Buffer> larger = context.memory_.Allocate(room, "the derivative of a step's loops");
       if (larger.ok()) {
         std::copy_n(stack.memory.get(), used, larger->get());
@@ -158,54 +205,68 @@ struct Task : Registers {
   }
 
   void Launch(std::byte* const* arrays, const int64_t* values, int index, Kernel kernel, double* sums) {
-    const schedule::Launch& launch = code.launches[index];
-    std::fill_n(sums, launch.sums.size(), 0);
+    const Code::Loop& loop = code.launches[index];
+    std::fill_n(sums, loop.sums.size(), 0);
     if (alive == 0) return;
-    const int64_t each = ChunkBytes(code, launch);
-    absl::InlinedVector<Fault, 8> met(launch.chunks);
+    const auto rearrange = code.dtype == DType::kFloat32 ? Rearrange<float> : Rearrange<double>;
+    for (const Code::Copy& copy : loop.shared_copies)
+      rearrange(memory + copy.offset, loop.interleaved.at(copy.array), arrays[copy.array],
+                code.layouts[copy.array], false);
+    absl::InlinedVector<Fault, 8> met(loop.chunks);
     const auto run = [&](int chunk) {
-      std::byte* const own = memory + chunk * each;
+      std::byte* const own = memory + chunk * loop.chunk_bytes;
       absl::InlinedVector<std::byte*, 64> redirected;
-      if (chunk > 0 && !launch.scattered.empty()) {
+      if (!loop.own_copies.empty() || !loop.shared_copies.empty())
         redirected.assign(arrays, arrays + code.bytes.size());
-        std::byte* copy = own + SumBytes(launch);
-        std::fill(copy, own + each, std::byte());
-        for (const int array : launch.scattered) redirected[array] = std::exchange(copy, copy + code.BytesOf(array));
+      for (const Code::Copy& copy : loop.shared_copies) redirected[copy.array] = memory + copy.offset;
+      for (const Code::Copy& copy : loop.own_copies) {
+        if (chunk > 0 || copy.interleaves)
+          std::memset(redirected[copy.array] = own + copy.offset, 0, copy.bytes);
       }
       Task task(context, code, work, nullptr, 1, &met[chunk]);
-      kernel(&task, redirected.empty() ? arrays : redirected.data(), values, launch.batches * chunk / launch.chunks, launch.batches * (chunk + 1) / launch.chunks, reinterpret_cast<double*>(own));
+      kernel(&task, redirected.empty() ? arrays : redirected.data(), values,
+             loop.batches * chunk / loop.chunks, loop.batches * (chunk + 1) / loop.chunks,
+             reinterpret_cast<double*>(own));
     };
-    launch.chunks == 1 ? run(0) : context.team_.Run(launch.chunks, run);
-    for (int chunk = 0; chunk < launch.chunks; ++chunk) {
+    loop.chunks == 1 ? run(0) : context.team_.Run(loop.chunks, run);
+    for (int chunk = 0; chunk < loop.chunks; ++chunk) {
       if (met[chunk].kind != Fault::kNone) Fail(members, met[chunk]);
-      for (size_t i = 0; i < launch.sums.size(); ++i) sums[i] += reinterpret_cast<const double*>(memory + chunk * each)[i];
+      for (size_t i = 0; i < loop.sums.size(); ++i)
+        sums[i] += reinterpret_cast<const double*>(memory + chunk * loop.chunk_bytes)[i];
     }
-    int64_t offset = SumBytes(launch);
-    for (const int array : launch.chunks > 1 ? launch.scattered : std::vector<int>()) {
-      const int64_t bytes = code.BytesOf(array);
-      context.team_.Run(static_cast<int>(DivideUp(bytes, kBytesForAThread)), [&](int part) {
+    for (const Code::Copy& copy : loop.own_copies) {
+      std::byte* const total = copy.interleaves ? memory + copy.offset : arrays[copy.array];
+      context.team_.Run(static_cast<int>(DivideUp(copy.bytes, kBytesForAThread)), [&](int part) {
         const int64_t first = part * kBytesForAThread;
         const auto add = code.dtype == DType::kFloat32 ? AddTo<float> : AddTo<double>;
-        for (int chunk = 1; chunk < launch.chunks; ++chunk)
-          add(arrays[array] + first, memory + chunk * each + offset + first, std::min(kBytesForAThread, bytes - first));
+        for (int chunk = 1; chunk < loop.chunks; ++chunk)
+          add(total + first, memory + chunk * loop.chunk_bytes + copy.offset + first,
+              std::min(kBytesForAThread, copy.bytes - first));
       });
-      offset += bytes;
+      if (copy.interleaves)
+        rearrange(arrays[copy.array], code.layouts[copy.array], total, loop.interleaved.at(copy.array), true);
     }
     // A serial loop around this one must look at the work so far.
     given -= std::exchange(fuel, 0);
   }
 
   template <class Real>
-  const char* Solve(const Code::Solve& solve, std::byte* const* arrays, const int64_t* values, Kernel first, Kernel second) {
+  const char* Solve(const Code::Solve& solve, std::byte* const* arrays, const int64_t* values, Kernel first,
+                    Kernel second) {
     const auto copy = [&](int which, auto move) {
       const schedule::Layout& layout = code.layouts[solve.arrays[which]];
       auto* const array = reinterpret_cast<Real*>(arrays[solve.arrays[which]]);
       for (int64_t component = 0; component < layout.components; ++component) {
-        for (int64_t i = 0; i < layout.count; ++i) move(array[component * layout.plane + i], i * layout.components + component);
+        for (int64_t i = 0; i < layout.count; ++i)
+          move(array[component * layout.plane + i], i * layout.components + component);
       }
     };
-    const auto read = [&](int which, std::span<double> to) { copy(which, [&](Real number, int64_t i) { to[i] = number; }); };
-    const auto write = [&](int which, std::span<const double> from) { copy(which, [&](Real& number, int64_t i) { number = static_cast<Real>(from[i]); }); };
+    const auto read = [&](int which, std::span<double> to) {
+      copy(which, [&](Real number, int64_t i) { to[i] = number; });
+    };
+    const auto write = [&](int which, std::span<const double> from) {
+      copy(which, [&](Real& number, int64_t i) { number = static_cast<Real>(from[i]); });
+    };
     const auto function = [&](Kernel kernel, int input) {
       return [&, kernel, input](std::span<const double> x, std::span<double> y) {
         write(input, x);
@@ -217,10 +278,12 @@ struct Task : Registers {
       };
     };
     const schedule::Layout& layout = code.layouts[solve.arrays[0]];
-    const Solver solver(layout.count * layout.components, std::numeric_limits<Real>::epsilon(), reinterpret_cast<double*>(memory + code.launch_bytes));
+    const Solver solver(layout.count * layout.components, std::numeric_limits<Real>::epsilon(),
+                        reinterpret_cast<double*>(memory + code.launch_bytes));
     const bool is_linear = solve.op == ir::Op::kLinearSolve;
     read(is_linear ? 1 : 0, is_linear ? solver.b() : solver.x());
-    const char* const problem = is_linear ? solver.SolveLinear(function(first, 2)) : solver.FindRoot(function(first, 0), function(second, 2));
+    const char* const problem = is_linear ? solver.SolveLinear(function(first, 2))
+                                          : solver.FindRoot(function(first, 0), function(second, 2));
     write(0, solver.x());
     return problem;
   }
@@ -228,7 +291,9 @@ struct Task : Registers {
   void SolveAt(std::byte* const* arrays, const int64_t* values, int index, Kernel first, Kernel second) {
     if (alive == 0) return;
     const Code::Solve& solve = code.solves[index];
-    const char* const problem = code.dtype == DType::kFloat32 ? Solve<float>(solve, arrays, values, first, second) : Solve<double>(solve, arrays, values, first, second);
+    const char* const problem = code.dtype == DType::kFloat32
+                                    ? Solve<float>(solve, arrays, values, first, second)
+                                    : Solve<double>(solve, arrays, values, first, second);
     if (problem != nullptr) Fail(members, {.kind = Fault::kOther, .site = solve.site, .problem = problem});
   }
 
@@ -257,7 +322,8 @@ void Context::Spend(int64_t work) {
   if (const absl::Status status = pacer_(); !status.ok()) Stop(status);
 }
 
-uint64_t Context::Run(const Code& code, Kernel kernel, std::byte* const* arrays, const int64_t* values, std::byte* memory, uint64_t alive, Fault* faults) {
+uint64_t Context::Run(const Code& code, Kernel kernel, std::byte* const* arrays, const int64_t* values,
+                      std::byte* memory, uint64_t alive, Fault* faults) {
   if (alive == 0 || stopped_) return 0;
   std::atomic<int64_t> work = 0;
   Task task(*this, code, work, memory, alive, faults);

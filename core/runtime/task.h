@@ -21,6 +21,8 @@
 namespace pullback::runtime {
 
 inline constexpr int kMaxLanes = 16;
+// A gather or scatter may take this many numbers at once, and so run past an array's end.
+inline constexpr int kWindow = 4;
 // In operations, for one step of one member. See Code::work_limit.
 inline constexpr int64_t kWorkLimit = 4'000'000'000;
 inline constexpr int64_t kMaxStackBytes = int64_t{1} << 30;
@@ -30,12 +32,28 @@ struct Task;
 
 // A function of a program, or one of its blocks. It takes each value from outside in 8 bytes, as a double or
 // an int64. A parallel loop takes the batches from `begin` to `end`, and leaves its sums.
-using Kernel = void (*)(Task* task, std::byte* const* arrays, const int64_t* values, int64_t begin, int64_t end, double* sums);
+using Kernel = void (*)(Task* task, std::byte* const* arrays, const int64_t* values, int64_t begin,
+                        int64_t end, double* sums);
 
 // What the runtime knows of a compiled function.
 struct Code {
   // `lanes` are those of the CPU, and `members` as many or 1.
   Code(const ir::Function& function, DType dtype, int lanes, int members, bool lanes_span_members);
+
+  // Of an array, in a launch's memory.
+  struct Copy {
+    int array;
+    int64_t offset;
+    int64_t bytes;
+    bool interleaves;
+  };
+
+  struct Loop : schedule::Launch {
+    std::vector<Copy> own_copies;  // Of each chunk.
+    std::vector<Copy> shared_copies;
+    int64_t chunk_bytes = 0;
+    int64_t bytes = 0;
+  };
 
   struct Solve {
     ir::Op op;
@@ -52,7 +70,7 @@ struct Code {
   std::vector<schedule::Layout> layouts;  // By array.
   std::vector<int64_t> bytes;
   // In the order of the function's instructions.
-  std::vector<schedule::Launch> launches;
+  std::vector<Loop> launches;
   std::vector<Solve> solves;
   int64_t launch_bytes = 0;  // For the chunks' copies and sums.
   int64_t solver_bytes = 0;
@@ -84,7 +102,8 @@ class Context {
 
   // Runs the members in `alive`, one bit each, and returns those that have not failed. `memory` has the
   // code's launch_bytes and solver_bytes.
-  uint64_t Run(const Code& code, Kernel kernel, std::byte* const* arrays, const int64_t* values, std::byte* memory, uint64_t alive, Fault* faults);
+  uint64_t Run(const Code& code, Kernel kernel, std::byte* const* arrays, const int64_t* values,
+               std::byte* memory, uint64_t alive, Fault* faults);
 
  private:
   friend struct Task;

@@ -31,13 +31,15 @@ class MultiplyAddFuser : public ir::Rewriter {
 
  private:
   void Visit(const Instruction& instruction) override {
-    const bool sums = (instruction.op == Op::kAdd || instruction.op == Op::kSubtract) && function_[instruction.results[0]].type == ir::Type::kReal;
+    const bool sums = (instruction.op == Op::kAdd || instruction.op == Op::kSubtract) &&
+                      function_[instruction.results[0]].type == ir::Type::kReal;
     for (int i = 1; sums && i >= 0; --i) {
       const ir::Definition product = function_[instruction.operands[i]];
       if (product.op != Op::kMultiply || uses_[instruction.operands[i]] > 1) continue;
       Value factor = Map(product.operands[1]);
       Value other = Map(instruction.operands[1 - i]);
-      if (Value& negative = i == 1 ? factor : other; instruction.op == Op::kSubtract) negative = builder_.Pure(Op::kNegate, negative);
+      if (Value& negative = i == 1 ? factor : other; instruction.op == Op::kSubtract)
+        negative = builder_.Pure(Op::kNegate, negative);
       return Bind(instruction.results[0], builder_.Pure(Op::kFma, Map(product.operands[0]), factor, other));
     }
     Clone(instruction);
@@ -49,8 +51,10 @@ class MultiplyAddFuser : public ir::Rewriter {
 // The arrays that one writes and the other touches.
 std::set<int> Conflicts(const Effects& a, const Effects& b) {
   std::set<int> arrays;
-  std::ranges::copy_if(a.writes, std::inserter(arrays, arrays.end()), [&](int array) { return b.Touches(array); });
-  std::ranges::copy_if(b.writes, std::inserter(arrays, arrays.end()), [&](int array) { return a.Touches(array); });
+  std::ranges::copy_if(a.writes, std::inserter(arrays, arrays.end()),
+                       [&](int array) { return b.Touches(array); });
+  std::ranges::copy_if(b.writes, std::inserter(arrays, arrays.end()),
+                       [&](int array) { return a.Touches(array); });
   return arrays;
 }
 
@@ -77,7 +81,8 @@ class LoopFuser : public ir::Rewriter {
       }
       // What stands between the loops goes before them, unless that changes which fault comes first.
       const auto is_apart = [&](const Loop& loop) { return Conflicts(loop.effects, effects).empty(); };
-      const bool is_plain = instruction.blocks.empty() && instruction.op != Op::kCheck && instruction.op != Op::kIndex;
+      const bool is_plain =
+          instruction.blocks.empty() && instruction.op != Op::kCheck && instruction.op != Op::kIndex;
       if (!is_plain || !std::ranges::all_of(waiting, is_apart)) Flush(waiting);
       Clone(instruction);
     }
@@ -90,7 +95,8 @@ class LoopFuser : public ir::Rewriter {
     for (const Loop& loop : waiting) {
       size += SizeOf(loop.instruction.blocks[0]);
       const auto is_private = [&](int array) { return loop.accesses.IsPrivate(array, &next.accesses); };
-      if (size > kMaxFusedSize || function_.ExtentsOf(loop.instruction) != function_.ExtentsOf(next.instruction) ||
+      if (size > kMaxFusedSize ||
+          function_.ExtentsOf(loop.instruction) != function_.ExtentsOf(next.instruction) ||
           !std::ranges::all_of(Conflicts(loop.effects, next.effects), is_private))
         return false;
     }
@@ -99,12 +105,15 @@ class LoopFuser : public ir::Rewriter {
 
   void Flush(std::deque<Loop>& waiting) {
     if (waiting.empty()) return;
-    builder_.Parallel(function_.ExtentsOf(waiting[0].instruction), [&](const Values& indices) {
-      for (const Loop& loop : waiting) {
-        Bind(loop.instruction.blocks[0].parameters, indices);
-        Inline(loop.instruction.blocks[0]);
-      }
-    }, waiting[0].instruction.site);
+    builder_.Parallel(
+        function_.ExtentsOf(waiting[0].instruction),
+        [&](const Values& indices) {
+          for (const Loop& loop : waiting) {
+            Bind(loop.instruction.blocks[0].parameters, indices);
+            Inline(loop.instruction.blocks[0]);
+          }
+        },
+        waiting[0].instruction.site);
     waiting.clear();
   }
 };

@@ -28,7 +28,9 @@ bool IsSmall(const Function& function) {
     return ElementCount(array.shape) <= (array.role == Role::kInput ? kMaxSmallInput : kMaxSmallArray);
   });
   Walk(function.body, [&](const ir::Instruction& instruction) {
-    if (instruction.op == Op::kFindRoot || (instruction.op == Op::kParallel && ElementCount(function.ExtentsOf(instruction)) > kMaxShortLoop)) small = false;
+    if (instruction.op == Op::kFindRoot ||
+        (instruction.op == Op::kParallel && ElementCount(function.ExtentsOf(instruction)) > kMaxShortLoop))
+      small = false;
   });
   return small;
 }
@@ -43,12 +45,14 @@ void ReverseAndTrim(Function& function, const std::set<int>& reached, const std:
 
 }  // namespace
 
-Pipeline::Pipeline(Function step, Function observe) : step_(std::move(step)), observe_(std::move(observe)) {
+Pipeline::Pipeline(Function step, Function observe, DType dtype)
+    : step_(std::move(step)), observe_(std::move(observe)) {
   for (Function* function : {&step_, &observe_}) {
     lanes_span_members_ = lanes_span_members_ && IsSmall(*function);
     PromoteElements(*function);
     RemoveDeadCode(*function, {.results = {Role::kState, Role::kOutput}});
-    FuseMultiplyAdds(*function);
+    // In float64, values are rounded as Python rounds them.
+    if (dtype == DType::kFloat32) FuseMultiplyAdds(*function);
   }
   VersionArrays(step_);
   RemoveDeadCode(step_, {.results = {Role::kNextState}});
@@ -56,13 +60,15 @@ Pipeline::Pipeline(Function step, Function observe) : step_(std::move(step)), ob
   // A tape serves any VJP, so it keeps what the one by all inputs reads.
   std::set<int> everything;
   for (const ir::Array& array : step_.arrays) {
-    if (array.type == ir::Type::kReal && (array.role == Role::kInput || array.role == Role::kState)) everything.insert(array.declared);
+    if (array.type == ir::Type::kReal && (array.role == Role::kInput || array.role == Role::kState))
+      everything.insert(array.declared);
   }
   const std::set<int> settled = SettledArrays(step_);
   Function reversed = step_;
   ReverseAndTrim(reversed, everything, settled);
   for (const int array : ir::Effects(reversed.body).reads) {
-    if (settled.contains(array) && step_.arrays[array].role == Role::kScratch) step_.arrays[array].role = Role::kTrace;
+    if (settled.contains(array) && step_.arrays[array].role == Role::kScratch)
+      step_.arrays[array].role = Role::kTrace;
   }
 }
 
@@ -73,7 +79,8 @@ std::set<int> Pipeline::Reached(const std::set<int>& varied) const {
   return reached;
 }
 
-absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set<int>& varied) const {
+absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set<int>& varied,
+                                          int lanes) const {
   const std::set<int> reached = Reached(varied);
   Function function = entry == kStep ? step_ : observe_;
   ir::Needs needs{.results = {Role::kNextState, Role::kTrace, Role::kOutput, Role::kDerivative}};
@@ -98,6 +105,7 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
     pass(function);
     RemoveDeadCode(function, needs);
   }
+  if (!lanes_span_members_) SpecializeInteriors(function, lanes);
   RETURN_IF_ERROR(Verify(function));
   return function;
 }

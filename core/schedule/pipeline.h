@@ -16,7 +16,7 @@ class Pipeline {
  public:
   enum Entry { kStep, kObserve };
 
-  Pipeline(ir::Function step, ir::Function observe);
+  Pipeline(ir::Function step, ir::Function observe, DType dtype);
 
   const ir::Function& step() const { return step_; }
   // Whether SIMD lanes span the members of a batch, since its own loops are short. That depends on the scene
@@ -24,7 +24,7 @@ class Pipeline {
   bool lanes_span_members() const { return lanes_span_members_; }
 
   // Derivatives are by the declared arrays in `varied`.
-  absl::StatusOr<ir::Function> Finish(Entry entry, Mode mode, const std::set<int>& varied) const;
+  absl::StatusOr<ir::Function> Finish(Entry entry, Mode mode, const std::set<int>& varied, int lanes) const;
 
  private:
   // `varied`, and the states that they reach in any number of steps.

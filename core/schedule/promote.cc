@@ -28,7 +28,9 @@ class Promoter : public ir::Rewriter {
   void Visit(const Instruction& instruction) override {
     if (in_parallel_) return VisitInside(instruction);
     const ir::Effects effects(instruction);
-    const auto forget = [&] { std::erase_if(zeros_, [&](int array) { return effects.writes.contains(array); }); };
+    const auto forget = [&] {
+      std::erase_if(zeros_, [&](int array) { return effects.writes.contains(array); });
+    };
     if (instruction.op == Op::kParallel) {
       VisitParallel(instruction, effects);
     } else {
@@ -49,37 +51,45 @@ class Promoter : public ir::Rewriter {
 
   Value IndexOf(const ir::Affine& index, const Values& loop_indices) {
     Value value = index.base == ir::kNoValue ? builder_.Int(0) : Map(index.base);
-    if (index.axis >= 0) value = builder_.Pure(Op::kAdd, value, builder_.Pure(Op::kMultiply, loop_indices[index.axis], builder_.Int(index.scale)));
+    if (index.axis >= 0)
+      value = builder_.Pure(
+          Op::kAdd, value, builder_.Pure(Op::kMultiply, loop_indices[index.axis], builder_.Int(index.scale)));
     return builder_.Pure(Op::kAdd, value, builder_.Int(index.offset));
   }
 
   void VisitParallel(const Instruction& loop, const ir::Effects& effects) {
     const ir::LoopAccesses accesses(function_, loop);
-    builder_.Parallel(function_.ExtentsOf(loop), [&](const Values& indices) {
-      Bind(loop.blocks[0].parameters, indices);
-      std::vector<Element> elements;
-      for (const int array : effects.writes) {
-        if (!accesses.HasFixedElements(array)) continue;
-        std::map<ir::Access::Indices, size_t> numbers;
-        for (const ir::Access& access : accesses.by_array().at(array)) {
-          const auto [entry, is_new] = numbers.try_emplace(access.indices, elements.size());
-          element_of_[access.instruction] = entry->second;
-          if (!is_new) continue;
-          Element& element = elements.emplace_back(Element{array});
-          for (const std::optional<ir::Affine>& index : access.indices) element.indices.push_back(IndexOf(*index, indices));
-          element.start = zeros_.contains(array) ? builder_.Real(0) : builder_.Load(array, element.indices);
-          held_.push_back(element.start);
-        }
-      }
-      std::erase_if(zeros_, [&](int array) { return effects.writes.contains(array); });
-      in_parallel_ = true;
-      Inline(loop.blocks[0]);
-      in_parallel_ = false;
-      for (size_t i = 0; i < elements.size(); ++i) {
-        if (held_[i] != elements[i].start) builder_.Write(Op::kStore, elements[i].array, elements[i].indices, held_[i]);
-      }
-      held_.clear();
-    }, loop.site);
+    builder_.Parallel(
+        function_.ExtentsOf(loop),
+        [&](const Values& indices) {
+          Bind(loop.blocks[0].parameters, indices);
+          std::vector<Element> elements;
+          for (const int array : effects.writes) {
+            if (!accesses.HasFixedElements(array)) continue;
+            std::map<ir::Access::Indices, size_t> numbers;
+            for (const ir::Access& access : accesses.by_array().at(array)) {
+              const auto [entry, is_new] = numbers.try_emplace(access.indices, elements.size());
+              element_of_[access.instruction] = entry->second;
+              if (!is_new) continue;
+              Element& element = elements.emplace_back(Element{array});
+              for (const std::optional<ir::Affine>& index : access.indices)
+                element.indices.push_back(IndexOf(*index, indices));
+              element.start =
+                  zeros_.contains(array) ? builder_.Real(0) : builder_.Load(array, element.indices);
+              held_.push_back(element.start);
+            }
+          }
+          std::erase_if(zeros_, [&](int array) { return effects.writes.contains(array); });
+          in_parallel_ = true;
+          Inline(loop.blocks[0]);
+          in_parallel_ = false;
+          for (size_t i = 0; i < elements.size(); ++i) {
+            if (held_[i] != elements[i].start)
+              builder_.Write(Op::kStore, elements[i].array, elements[i].indices, held_[i]);
+          }
+          held_.clear();
+        },
+        loop.site);
   }
 
   void VisitInside(const Instruction& instruction) {
@@ -88,7 +98,8 @@ class Promoter : public ir::Rewriter {
       held_ = CloneIf(instruction, [&](const Block& block) { return Through(block, before); });
     } else if (instruction.op == Op::kLoop) {
       const Values before = held_;
-      held_ = CloneLoop(instruction, before, [&](const Block& body, const Values& start) { return Through(body, start); });
+      held_ = CloneLoop(instruction, before,
+                        [&](const Block& body, const Values& start) { return Through(body, start); });
     } else if (const auto element = element_of_.find(&instruction); element != element_of_.end()) {
       Value& held = held_[element->second];
       if (instruction.op == Op::kLoad) return Bind(instruction.results[0], held);

@@ -65,8 +65,10 @@ class Versioner : public ir::Rewriter {
   }
 
   void Visit(const Instruction& instruction) override {
-    if (instruction.op != Op::kLoad || !loaded_from_.contains(instruction.arrays[0])) return Clone(instruction);
-    Bind(instruction.results[0], builder_.Load(loaded_from_[instruction.arrays[0]], Map(instruction.operands)));
+    if (instruction.op != Op::kLoad || !loaded_from_.contains(instruction.arrays[0]))
+      return Clone(instruction);
+    Bind(instruction.results[0],
+         builder_.Load(loaded_from_[instruction.arrays[0]], Map(instruction.operands)));
   }
 
   std::map<int, int> latest_;
@@ -89,7 +91,8 @@ std::set<int> SettledArrays(const ir::Function& function) {
     const ir::Effects effects(instruction);
     for (const int array : effects.writes) {
       // A derivative reads the unknown of a solve only at the solution, and computes its other arrays again.
-      const bool is_read = instruction.op == Op::kFindRoot ? array != instruction.arrays[0] : effects.reads.contains(array);
+      const bool is_read =
+          instruction.op == Op::kFindRoot ? array != instruction.arrays[0] : effects.reads.contains(array);
       (is_read || read.contains(array) ? unsettled : settled).insert(array);
     }
     read.insert(effects.reads.begin(), effects.reads.end());

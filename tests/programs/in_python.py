@@ -54,7 +54,10 @@ def grad(function):
         moves = 1e-3 * np.eye(x.size).reshape(x.size, *x.shape)
         weights = {1: 45, 2: -9, 3: 1}
         slopes = [
-            sum(w * (function(x + n * move, *rest) - function(x - n * move, *rest)) for n, w in weights.items())
+            sum(
+                w * (function(x + n * move, *rest) - function(x - n * move, *rest))
+                for n, w in weights.items()
+            )
             for move in moves
         ]
         return np.reshape(slopes, x.shape) / 60e-3
@@ -76,7 +79,8 @@ def spectral(matrix, function, *rest):
 
 
 FUNCTIONS = {
-    **{name: getattr(np, name) for name in "sqrt exp log sin cos tan tanh floor sum dot outer trace eye diag".split()},
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "floor")},
+    **{name: getattr(np, name) for name in ("sum", "dot", "outer", "eye")},
     "parallel": lambda *sizes: range(*sizes) if len(sizes) == 1 else np.ndindex(*sizes),
     "atan2": np.arctan2,
     "pi": math.pi,

@@ -1,4 +1,4 @@
-"""Random programs that overwrite, scatter, branch and loop. Run this file with a time in seconds to try many."""
+"""Random programs that overwrite, scatter, branch and loop. Run it with a time in seconds to try many."""
 
 import random
 import sys
@@ -35,7 +35,12 @@ AXES = {
     **dict.fromkeys(["g", "m"], ("H", "W")),
     **{"p": ("N", "D"), "c": ("3",), "row": ("N", "3")},
 }
-STATES, INPUTS, FIELDS, OUTPUTS = ["a", "b", "p", "g", "s"], ["w", "c", "q"], ["f", "row", "m", "z"], ["total", "seen"]
+STATES, INPUTS, FIELDS, OUTPUTS = (
+    ["a", "b", "p", "g", "s"],
+    ["w", "c", "q"],
+    ["f", "row", "m", "z"],
+    ["total", "seen"],
+)
 
 
 @dataclass
@@ -184,9 +189,15 @@ class Writer:
             exits = ["break", "continue", *[way for way in scope.exits if way.startswith("return")]]
             inner = scope.inner(wholes=[*scope.wholes, counter], exits=exits)
             if self.chance(0.3):
-                start = [f"{counter} = 0", f"while {counter} < 4 and {self.condition(scope)}:", f"    {counter} += 1"]
+                start = [
+                    f"{counter} = 0",
+                    f"while {counter} < 4 and {self.condition(scope)}:",
+                    f"    {counter} += 1",
+                ]
                 return start + self.block(inner, depth - 1)
-            bounds = self.pick(["2", "3", "7, 0, -3", f"{self.whole(scope)} % 5", f"1, {self.whole(scope)} % 4"])
+            bounds = self.pick(
+                ["2", "3", "7, 0, -3", f"{self.whole(scope)} % 5", f"1, {self.whole(scope)} % 4"]
+            )
             return [f"for {counter} in range({bounds}):", *self.block(inner, depth - 1)]
 
         def change(target):
@@ -197,7 +208,9 @@ class Writer:
             lambda: define(scope.reals, self.pick(["0", self.bounded(scope), self.bounded(scope)])),
             self.chance(0.5) and (lambda: define(scope.vectors, self.vector(scope))),
             scope.changeable and (lambda: change(self.pick(scope.changeable))),
-            scope.vectors and scope.indices and (lambda: change(f"{scope.vectors[-1]}[{self.index(scope, 'D')}]")),
+            scope.vectors
+            and scope.indices
+            and (lambda: change(f"{scope.vectors[-1]}[{self.index(scope, 'D')}]")),
             *[scope.add and (lambda: write(scope.add, ["+=", "-="]))] * 2,
             *[scope.store and (lambda: write(scope.store, ["=", "=", "*="]))] * 2,
             *[depth > 0 and branch, depth > 0 and loop],
@@ -210,13 +223,20 @@ class Writer:
         inner.wholes = [*scope.wholes, *indices.values()]
         for array in dict.fromkeys(scope.read + scope.store):
             can_own = AXES[array][: len(indices)] == tuple(indices)
-            use = self.pick(["read", "read", "add", *["own"] * 3 * can_own]) if array in scope.store else "read"
+            use = (
+                self.pick(["read", "read", "add", *["own"] * 3 * can_own]) if array in scope.store else "read"
+            )
             for uses in {"read": ["read"], "add": ["add"], "own": ["read", "add", "store", "own"]}[use]:
                 getattr(inner, uses).append(array)
-        return [f"for {', '.join(indices.values())} in parallel({', '.join(indices)}):", *self.block(inner, 2, 5)]
+        return [
+            f"for {', '.join(indices.values())} in parallel({', '.join(indices)}):",
+            *self.block(inner, 2, 5),
+        ]
 
     def program(self, solves):
-        helper = Scope(INPUTS, [], [], reals=["x", "y"], changeable=["x", "y"], exits=["return {}"], calls=False)
+        helper = Scope(
+            INPUTS, [], [], reals=["x", "y"], changeable=["x", "y"], exits=["return {}"], calls=False
+        )
         arrays = STATES + FIELDS
         step = Scope(arrays + INPUTS, arrays, arrays, reals=["t", "drive[k, 1]"], wholes=["k"])
         observe = Scope(arrays + INPUTS + OUTPUTS, FIELDS + OUTPUTS, FIELDS + OUTPUTS)
@@ -240,7 +260,12 @@ class Writer:
                 "        misfit[i + 1] += 0.1 * sin(guess[i] + f[i]) * tanh(s)",
                 "def step(k, t):",
                 *self.block(step, 2, 4),
-                *["    solve(balance, guess, misfit)", "    for i in parallel(N):", "        b[i] += guess[i]"] * solves,
+                *[
+                    "    solve(balance, guess, misfit)",
+                    "    for i in parallel(N):",
+                    "        b[i] += guess[i]",
+                ]
+                * solves,
                 *self.block(step, 2, 4),
                 "def observe():",
                 *self.block(observe, 1),
@@ -251,14 +276,21 @@ class Writer:
 def make(seed):
     """A scene, and its sizes."""
     writer, numbers = Writer(seed), np.random.default_rng(seed)
-    n, h, w = writer.pick([(1, 1, 1), (3, 2, 3), (7, 5, 6), (16, 3, 16), (53, 4, 21), (64, 19, 3), (700, 20, 32)])
+    n, h, w = writer.pick(
+        [(1, 1, 1), (3, 2, 3), (7, 5, 6), (16, 3, 16), (53, 4, 21), (64, 19, 3), (700, 20, 32)]
+    )
     sizes = {"N": n, "H": h, "W": w, "D": writer.pick([2, 3]), "3": 3}
     inputs = {name: numbers.uniform(-1, 1, [sizes[axis] for axis in AXES[name]]) for name in STATES + INPUTS}
     inputs |= {"drive": numbers.uniform(-1, 1, (2, 2)), "ids": numbers.integers(0, n, n)}
     if writer.chance(0.3):
         inputs["w"] = inputs["w"][0]
     model = {"source": writer.program(solves=n < 60 and writer.chance(0.2))}
-    return {"simulator": "program", "model": model, "settings": {"steps": 2, "dt": 0.3}, "inputs": inputs}, sizes
+    return {
+        "simulator": "program",
+        "model": model,
+        "settings": {"steps": 2, "dt": 0.3},
+        "inputs": inputs,
+    }, sizes
 
 
 def inner_product(a, b):

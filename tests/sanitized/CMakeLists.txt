@@ -16,6 +16,8 @@ foreach(package absl gRPC GTest Eigen3 prometheus-cpp yaml-cpp)
   find_package(${package} CONFIG REQUIRED)
 endforeach()
 
+include(${root}/cmake/Compiler.cmake)
+
 include_directories(${root})
 include_directories(SYSTEM ${BUILD}/generated)
 add_compile_definitions(NDEBUG PULLBACK_VERSION="sanitized")
@@ -24,7 +26,7 @@ link_libraries(
   ${BUILD}/clients/cpp/libpullback_client.a ${BUILD}/proto/libpullback_proto.a ${BUILD}/core/libpullback_core.a
   ${BUILD}/core/libpullback_autodiff.a absl::statusor absl::flat_hash_map absl::str_format Eigen3::Eigen
   gRPC::grpc++ gRPC::grpc++_reflection protobuf::libprotobuf prometheus-cpp::pull OpenSSL::Crypto JPEG::JPEG PNG::PNG
-  yaml-cpp Threads::Threads)
+  yaml-cpp Threads::Threads ${llvm_libraries})
 
 set(threaded budget caller held_bytes scheduler session sessions users)
 list(TRANSFORM threaded REPLACE ".+" "${root}/server/\\0.cc")
@@ -44,8 +46,11 @@ function(pullback_checked name precompiled)
 endfunction()
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS ${root}/core/*.cc)
-list(FILTER core EXCLUDE REGEX "simulators/.*/(physics|functions)\\.cc$|_main\\.cc$|/(emitter|generator|tracer|direct_solver)\\.cc$")
+list(FILTER core EXCLUDE REGEX "simulators/.*/(physics|functions)\\.cc$|_main\\.cc$|/codegen/|/(emitter|generator|tracer|direct_solver|newton)\\.cc$")
 pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
+# That check reads the bytes before a function, which a program's machine code lacks.
+set_source_files_properties(${root}/core/runtime/task.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=function
+                            SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB server CONFIGURE_DEPENDS ${root}/server/*.cc)
 set(readers document field json npy number_lists numbers scene_file study_reader sweep_plan tensor_reader)

@@ -13,6 +13,8 @@
 #include "core/autodiff/derivatives.h"
 #include "core/expression/parser.h"
 #include "core/expression/program.h"
+#include "core/simulators/program/compiler.h"
+#include "core/simulators/registry.h"
 #include "server/digest.h"
 #include "server/request_stream.h"
 #include "server/wire.h"
@@ -142,12 +144,40 @@ void Expressions(std::string_view bytes) {
   program.Run(numbers.data(), numbers.data() + 2, numbers.data() + 5, 1);
 }
 
+// As far as the IR of each mode, which must pass the verifier.
+void Programs(std::string_view bytes) try {
+  const auto schema = FindSimulator("program").value()->DescribeModel({{"source", std::string(bytes)}});
+  if (!schema.ok()) return Require(!absl::IsInternal(schema.status()), "an error is the program's");
+  Scene scene{{.settings = {{"steps", 2.0}, {"dt", 0.1}}}, "program", {{"source", std::string(bytes)}}};
+  for (const InputSpec& input : (*schema)->inputs) {
+    Shape shape;
+    for (const auto* axes : {&input.leading, &input.own}) {
+      for (const std::string& axis : *axes)
+        shape.push_back(axis == "steps" || axis == "D" || axis == "2" ? 2 : 50);
+    }
+    if (ElementCount(shape) <= 5000)
+      scene.inputs[input.name] = Tensor(shape, std::vector(ElementCount(shape), 1.0));
+  }
+  const absl::StatusOr<Simulation> simulation = Bind(scene);
+  if (!simulation.ok()) return;
+  const auto variant = program::Compiler().Specialize(*simulation, {}).value();
+  for (const auto entry : {schedule::Pipeline::kStep, schedule::Pipeline::kObserve}) {
+    for (const Mode mode : {Mode::kValue, Mode::kJvp, Mode::kVjp}) {
+      const bool varies = variant->pipeline.step().arrays[0].role == ir::Role::kState;
+      Require(variant->pipeline.Finish(entry, mode, varies ? std::set{0} : std::set<int>(), 8).ok(),
+              "the IR is sound");
+    }
+  }
+} catch (const ir::TooComplex&) {
+  return;
+}
+
 }  // namespace
 
 const std::map<std::string, void (*)(std::string_view)>& Targets() {
   static const std::map<std::string, void (*)(std::string_view)> kTargets = {
-      {"request", Requests}, {"chunks", Chunks}, {"snapshot", Snapshots},
-      {"scene", Scenes},     {"npy", NpyFiles},  {"expression", Expressions}};
+      {"request", Requests}, {"chunks", Chunks},          {"snapshot", Snapshots}, {"scene", Scenes},
+      {"npy", NpyFiles},     {"expression", Expressions}, {"program", Programs}};
   return kTargets;
 }
 

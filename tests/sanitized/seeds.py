@@ -116,6 +116,10 @@ def seeds(client):
             yield "npy", file.getvalue()
     for text in re.findall(r"`([^`\n]+)`", (ROOT / "docs/expressions.md").read_text()):
         yield "expression", re.sub(r"\b[a-e]\b", "y", text).encode()
+    for path in sorted((ROOT / "tests/cases").glob("program-*.json")):
+        yield "program", json.loads(path.read_text())["request"]["model"]["source"].encode()
+    for path in sorted((ROOT / "examples/programs").glob("*.py")):
+        yield "program", path.read_bytes()
 
 
 def main():

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 MAY_INCLUDE = {
-    "core": r"core/|absl/|Eigen/|xsimd/|\w+/(specs|functions)\.h",
+    "core": r"core/|absl/|Eigen/|llvm/|xsimd/|back_end_digest\.h|\w+/(specs|functions)\.h",
     "cuda": r"core/(base|exec)/|cuda/|absl/|cuda_runtime",
     "proto": r"proto/|pullback/v1/|absl/|google/",
     "server": r"core/(?!simulators/\w+/)|cuda/cuda_device\.h|server/|proto/|pullback/v1/|absl/|google/"
@@ -25,8 +25,11 @@ CORE_LAYERS = [
     {"base"},
     {"exec", "scene"},
     {"autodiff", "rollout"},
-    {"cells", "events", "expression", "step"},
-    {"bulk"},
+    {"cells", "events", "ir", "step"},
+    {"bulk", "derivatives"},
+    {"language", "schedule"},
+    {"expression", "runtime"},
+    {"codegen"},
     {"simulators"},
     {"study"},
 ]

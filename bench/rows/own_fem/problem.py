@@ -23,7 +23,7 @@ def _tetrahedra() -> NDArray[np.int32]:
     bits = np.array(list(np.ndindex(2, 2, 2)))
     split = bits[np.array([[0, 3, 5, 6], [1, 0, 3, 5], [2, 0, 3, 6], [4, 0, 5, 6], [7, 3, 5, 6]])]
     places = np.concatenate([np.add(cube, split ^ (sum(cube) % 2)) for cube in np.ndindex(CUBES)])
-    return np.arange(np.prod(_NODES), dtype=np.int32).reshape(_NODES)[tuple(np.moveaxis(places, -1, 0))]
+    return np.asarray(np.ravel_multi_index(tuple(np.moveaxis(places, -1, 0)), _NODES), dtype=np.int32)
 
 
 REST = (SPACING * np.array(list(np.ndindex(_NODES)))).astype(np.float32)

@@ -1,6 +1,7 @@
 """A neo-Hookean solid of linear tetrahedra. The forces are derived from the energy."""
 
 # ruff: noqa: F821
+# mypy: ignore-errors
 
 x: State[N, 3]
 v: State[N, 3] = 0

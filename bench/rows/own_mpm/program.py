@@ -1,6 +1,7 @@
 """An elastic body in a box, by the moving least squares material point method."""
 
 # ruff: noqa: F821
+# mypy: ignore-errors
 
 grid: Setting = 64
 x: State[N, D]

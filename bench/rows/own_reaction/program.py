@@ -1,6 +1,7 @@
 """Gray and Scott's two chemicals react and diffuse on a torus."""
 
 # ruff: noqa: F821
+# mypy: ignore-errors
 
 u: State[H, W]
 v: State[H, W]

@@ -1,6 +1,7 @@
 """Poles on carts that are pushed along a rail. An angle of 0 is upright."""
 
 # ruff: noqa: F821
+# mypy: ignore-errors
 
 x: State[N] = 0
 v: State[N] = 0

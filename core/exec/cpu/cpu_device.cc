@@ -96,8 +96,9 @@ const std::set<std::string>& WideSimulators() {
 
 CpuDevice::CpuDevice(const CpuOptions& options)
     : Device({.kind = "cpu",
-              .description = absl::StrCat(std::array{"baseline", "AVX2", "AVX-512"}[static_cast<int>(options.widest)],
-                                          ", ", options.threads, options.threads == 1 ? " thread" : " threads"),
+              .description =
+                  absl::StrCat(std::array{"baseline", "AVX2", "AVX-512"}[static_cast<int>(options.widest)],
+                               ", ", options.threads, options.threads == 1 ? " thread" : " threads"),
               .scatter_style = ScatterStyle::kPrivateTiles,
               .threads = options.threads},
              KernelsOf(options.widest), std::make_unique<PageAllocator>(), options.memory_limit),
@@ -125,7 +126,8 @@ InstructionSet WidestInstructionSet() {
 std::unique_ptr<Device> NewCpuDevice(const CpuOptions& options) {
   const int threads = options.threads > 0 ? options.threads : std::min(AvailableCores(), Team::kMaxThreads);
   const int64_t memory = options.memory_limit > 0 ? options.memory_limit : AvailableMemory() / 2;
-  return std::make_unique<CpuDevice>(CpuOptions{threads, memory, std::min(options.widest, WidestInstructionSet()), options.compiler});
+  return std::make_unique<CpuDevice>(
+      CpuOptions{threads, memory, std::min(options.widest, WidestInstructionSet()), options.compiler});
 }
 
 }  // namespace pullback

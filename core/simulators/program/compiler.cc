@@ -14,15 +14,20 @@ constexpr int64_t kBytesForAValue = 128;
 constexpr int64_t kMachineCodeBytes = int64_t{256} << 10;
 
 // The clock is an argument, so a session that goes on needs no new code.
-std::string KeyOf(const language::Program& program, const Problem& problem, const std::set<std::string>& driven) {
-  std::string key = absl::StrCat(program.source.text.size(), " ", program.source.text, absl::StrJoin(driven, ","));
+std::string KeyOf(const language::Program& program, const Problem& problem,
+                  const std::set<std::string>& driven) {
+  std::string key =
+      absl::StrCat(program.source.text.size(), " ", program.source.text, absl::StrJoin(driven, ","));
   for (const auto& [name, value] : problem.settings) {
     if (name == "start_step") continue;
     const auto* const word = std::get_if<std::string>(&value);
     const bool is_flag = std::holds_alternative<bool>(value);
-    absl::StrAppend(&key, ";", word != nullptr ? absl::StrCat(word->size(), " ", *word) : NumberText(is_flag ? problem.Flag(name) : problem.Number(name)));
+    absl::StrAppend(&key, ";",
+                    word != nullptr ? absl::StrCat(word->size(), " ", *word)
+                                    : NumberText(is_flag ? problem.Flag(name) : problem.Number(name)));
   }
-  for (const auto& [name, input] : problem.inputs) absl::StrAppend(&key, ShapeText(input.shape), ShapeText(input.full_shape), input.batched ? "b" : "");
+  for (const auto& [name, input] : problem.inputs)
+    absl::StrAppend(&key, ShapeText(input.shape), ShapeText(input.full_shape), input.batched ? "b" : "");
   return key;
 }
 
@@ -30,49 +35,86 @@ std::set<int> ReadByRow(const language::Lowered& lowered) {
   std::set<int> arrays;
   for (int array = 0; array < std::ssize(lowered.step.arrays); ++array) arrays.insert(array);
   Walk(lowered.step.body, [&](const ir::Instruction& instruction) {
-    if (instruction.op == ir::Op::kLoad && (instruction.operands.empty() || instruction.operands[0] != lowered.step.body.parameters[0])) arrays.erase(instruction.arrays[0]);
+    if (instruction.op == ir::Op::kLoad &&
+        (instruction.operands.empty() || instruction.operands[0] != lowered.step.body.parameters[0]))
+      arrays.erase(instruction.arrays[0]);
   });
   for (const int array : ir::Effects(lowered.observe.body).reads) arrays.erase(array);
   return arrays;
 }
 
-}  // namespace
-
-absl::StatusOr<std::shared_ptr<const language::Program>> Compiler::Read(language::Source source, const Schema& base) {
-  return programs_.Get(absl::StrCat(source.file.size(), " ", source.file, source.text), [&]() -> absl::StatusOr<Memo<language::Program>::Made> {
-    ASSIGN_OR_RETURN(const std::shared_ptr<const language::Program> program, ReadProgram(std::move(source), base));
-    return Memo<language::Program>::Made{program, std::ssize(program->source.text) * kBytesForACharacter};
-  });
+absl::Status TooComplexError() {
+  return Error(
+      absl::StatusCode::kResourceExhausted, reason::kTooLarge,
+      "model.source is too complex to compile; keep fewer variables alive across its branches and loops");
 }
 
-absl::StatusOr<std::shared_ptr<const Variant>> Compiler::Specialize(const Problem& problem, const std::set<std::string>& driven) {
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const language::Program>> Compiler::Read(language::Source source,
+                                                                        const Schema& base) try {
+  return programs_.Get(absl::StrCat(source.file.size(), " ", source.file, source.text),
+                       [&]() -> absl::StatusOr<Memo<language::Program>::Made> {
+                         ASSIGN_OR_RETURN(const std::shared_ptr<const language::Program> program,
+                                          ReadProgram(std::move(source), base));
+                         return Memo<language::Program>::Made{
+                             program, std::ssize(program->source.text) * kBytesForACharacter};
+                       });
+} catch (const ir::TooComplex&) {
+  return TooComplexError();
+}
+
+absl::StatusOr<std::shared_ptr<const Variant>> Compiler::Specialize(const Problem& problem,
+                                                                    const std::set<std::string>& driven) try {
   const auto& program = static_cast<const language::Program&>(*problem.schema);
   return variants_.Get(KeyOf(program, problem, driven), [&]() -> absl::StatusOr<Memo<Variant>::Made> {
     ASSIGN_OR_RETURN(language::Lowered lowered, Lower(program, problem, driven));
     std::set<int> read_by_row = ReadByRow(lowered);
     const int64_t observe_values = std::ssize(lowered.observe.values);
-    schedule::Pipeline pipeline(std::move(lowered.step), std::move(lowered.observe));
+    schedule::Pipeline pipeline(std::move(lowered.step), std::move(lowered.observe), problem.dtype());
     const int64_t cost = schedule::PassCost(pipeline.step(), 1);
-    const int64_t bytes = (std::ssize(pipeline.step().values) + observe_values + std::ssize(lowered.sites)) * kBytesForAValue;
-    return Memo<Variant>::Made{std::make_shared<Variant>(Variant{next_id_++, std::move(pipeline), std::move(lowered.sites), cost, std::move(read_by_row)}), bytes};
+    const int64_t bytes =
+        (std::ssize(pipeline.step().values) + observe_values + std::ssize(lowered.sites)) * kBytesForAValue;
+    return Memo<Variant>::Made{
+        std::make_shared<Variant>(
+            Variant{next_id_++, std::move(pipeline), std::move(lowered.sites), cost, std::move(read_by_row)}),
+        bytes};
   });
+} catch (const ir::TooComplex&) {
+  return TooComplexError();
 }
 
-absl::StatusOr<std::shared_ptr<const Executable>> Compiler::Compile(const Variant& variant, const Request& request, const CpuDevice& device, const Pacer& pacer) {
+absl::StatusOr<std::shared_ptr<const Executable>> Compiler::Compile(const Variant& variant,
+                                                                    const Request& request,
+                                                                    const CpuDevice& device,
+                                                                    const Pacer& pacer) try {
   const InstructionSet set = device.instruction_set();
-  const std::string key = absl::StrCat(variant.id, " ", request.entry, " ", request.mode, " ", request.members, " ", set, " ", absl::StrJoin(request.varied, ","));
+  const std::string key = absl::StrCat(variant.id, " ", request.entry, " ", request.mode, " ",
+                                       request.members, " ", set, " ", absl::StrJoin(request.varied, ","));
   return executables_.Get(key, [&]() -> absl::StatusOr<Memo<Executable>::Made> {
-    ASSIGN_OR_RETURN(ir::Function function, variant.pipeline.Finish(request.entry, request.mode, request.varied));
-    runtime::Code code(function, request.dtype, codegen::LanesOf(set, request.dtype), request.members, variant.pipeline.lanes_span_members());
+    const int lanes = codegen::LanesOf(set, request.dtype);
+    ASSIGN_OR_RETURN(ir::Function function,
+                     variant.pipeline.Finish(request.entry, request.mode, request.varied, lanes));
+    runtime::Code code(function, request.dtype, lanes, request.members,
+                       variant.pipeline.lanes_span_members());
     const std::string digest = codegen::DigestOf(function, code, set);
-    ASSIGN_OR_RETURN(std::shared_ptr<const codegen::MachineCode> machine, machine_codes_.Get(digest, [&]() -> absl::StatusOr<Memo<codegen::MachineCode>::Made> {
-      ASSIGN_OR_RETURN(codegen::MachineCode made, codegen::Compile(function, code, set, device.compiler(), digest, pacer));
-      return Memo<codegen::MachineCode>::Made{std::make_shared<codegen::MachineCode>(std::move(made)), kMachineCodeBytes};
-    }));
+    ASSIGN_OR_RETURN(std::shared_ptr<const codegen::MachineCode> machine,
+                     machine_codes_.Get(digest, [&]() -> absl::StatusOr<Memo<codegen::MachineCode>::Made> {
+                       ASSIGN_OR_RETURN(
+                           codegen::MachineCode made,
+                           codegen::Compile(function, code, set, device.compiler(), digest, pacer));
+                       return Memo<codegen::MachineCode>::Made{
+                           std::make_shared<codegen::MachineCode>(std::move(made)), kMachineCodeBytes};
+                     }));
     ir::Effects effects(function.body);
     effects.reads.merge(effects.writes);
-    return Memo<Executable>::Made{std::make_shared<Executable>(Executable{std::move(function.arrays), std::move(effects.reads), std::move(code), std::move(machine)}), kMachineCodeBytes};
+    return Memo<Executable>::Made{
+        std::make_shared<Executable>(Executable{std::move(function.arrays), std::move(effects.reads),
+                                                std::move(code), std::move(machine)}),
+        kMachineCodeBytes};
   });
+} catch (const ir::TooComplex&) {
+  return TooComplexError();
 }
 
 }  // namespace pullback::program

@@ -47,8 +47,10 @@ class Compiler {
   };
 
   absl::StatusOr<std::shared_ptr<const language::Program>> Read(language::Source source, const Schema& base);
-  absl::StatusOr<std::shared_ptr<const Variant>> Specialize(const Problem& problem, const std::set<std::string>& driven);
-  absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Variant& variant, const Request& request, const CpuDevice& device, const Pacer& pacer);
+  absl::StatusOr<std::shared_ptr<const Variant>> Specialize(const Problem& problem,
+                                                            const std::set<std::string>& driven);
+  absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Variant& variant, const Request& request,
+                                                            const CpuDevice& device, const Pacer& pacer);
 
  private:
   static constexpr int64_t kBudget = int64_t{64} << 20;

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_cat.h"
 #include "core/base/random.h"
 #include "core/simulators/program/stepper.h"
 #include "core/simulators/program/storage.h"
@@ -12,7 +11,6 @@ namespace pullback::program {
 namespace {
 
 constexpr size_t kMaxNameBytes = 256;
-constexpr int64_t kSmallSize = 8;
 
 constexpr char kSample[] = R"(
 x: State[N, D]
@@ -49,34 +47,42 @@ def observe():
 absl::StatusOr<language::Source> SourceOf(const ValueMap& model) {
   language::Source source{language::Dialect::kProgram, "model.source"};
   if (model.contains("file"))
-    return Violates(reason::kInvalidValue, "model.file", "given", "the server reads no files; send the file's text as model.source");
-  if (!model.contains("source")) return MissingField("model.source", ": the program's text, which a scene file gives as `model: {file: NAME.py}`");
+    return Violates(reason::kInvalidValue, "model.file", "given",
+                    "the server reads no files; send the file's text as model.source");
+  if (!model.contains("source"))
+    return MissingField("model.source",
+                        ": the program's text, which a scene file gives as `model: {file: NAME.py}`");
   for (const auto& [key, value] : model) {
-    if (key != "source" && key != "name") return UnknownName("model", key, "part of a program's model", {"source", "name"});
+    if (key != "source" && key != "name")
+      return UnknownName("model", key, "part of a program's model", {"source", "name"});
     const auto* const text = std::get_if<std::string>(&value);
     if (text == nullptr) return Violates(reason::kInvalidValue, "model." + key, "no text", "must be one");
     (key == "source" ? source.text : source.file) = *text;
   }
   if (source.file.size() <= kMaxNameBytes) return source;
-  return Violates(reason::kInvalidValue, "model.name", "too long", "may have at most " + std::to_string(kMaxNameBytes) + " bytes");
+  return Violates(reason::kInvalidValue, "model.name", "too long",
+                  "may have at most " + std::to_string(kMaxNameBytes) + " bytes");
 }
 
 // Has the sizes and settings of a small scene, and no values.
-Problem SmallProblem(const std::shared_ptr<const Schema>& schema, int64_t dimensions) {
+Problem SmallProblem(const std::shared_ptr<const Schema>& schema, int64_t dimensions, int64_t small) {
   Problem problem{schema};
   for (const SettingSpec& setting : schema->settings) {
     Value& value = problem.settings[setting.name];
-    value.emplace<double>(std::max(std::min<double>(kSmallSize, setting.range.max), setting.range.min));
+    value.emplace<double>(
+        std::max(std::min(static_cast<double>(small), setting.range.max), setting.range.min));
     if (!setting.choices.empty()) value.emplace<std::string>(setting.choices[0]);
     if (setting.default_value) value = *setting.default_value;
   }
   const auto size_of = [&](const std::string& axis) {
     if (int64_t size = 0; absl::SimpleAtoi(axis, &size)) return size;
-    return problem.settings.contains(axis) ? problem.Count(axis) : problem.sizes[axis] = axis == "D" ? dimensions : kSmallSize;
+    return problem.settings.contains(axis) ? problem.Count(axis)
+                                           : problem.sizes[axis] = axis == "D" ? dimensions : small;
   };
   for (const InputSpec& spec : schema->inputs) {
     BoundInput& input = problem.inputs[spec.name] = {&spec};
-    for (const auto* axes : {&spec.leading, &spec.own}) std::ranges::transform(*axes, std::back_inserter(input.shape), size_of);
+    for (const auto* axes : {&spec.leading, &spec.own})
+      std::ranges::transform(*axes, std::back_inserter(input.shape), size_of);
     input.full_shape = input.shape;
   }
   return problem;
@@ -96,17 +102,17 @@ class ProgramSimulator : public Simulator {
     return compiler_.Read(std::move(source), schema());
   }
 
-  // It may be written for either number of dimensions alone.
+  // It may be written for either number of dimensions alone. An error that changes with the other sizes may
+  // be theirs, and is left for a scene to show.
   absl::StatusOr<std::shared_ptr<const Schema>> DescribeModel(const ValueMap& model) const override {
     ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, SchemaOf({.model = model}));
-    absl::Status first;
-    for (const int64_t dimensions : {3, 2}) {
-      const absl::Status status = compiler_.Specialize(SmallProblem(schema, dimensions), {}).status();
-      if (status.ok()) return schema;
-      first.Update(status);
-    }
-    if (ReasonOf(first) != reason::kWrongShape) return first;
-    return Prefixed(first, absl::StrCat("where D is 3 and other named axes are ", kSmallSize, ": "));
+    const auto check = [&](int64_t dimensions, int64_t size) {
+      return compiler_.Specialize(SmallProblem(schema, dimensions, size), {}).status();
+    };
+    const absl::Status status = check(3, 8);
+    if (status.ok() || check(2, 8).ok() || (ReasonOf(status) == reason::kWrongShape && check(3, 9) != status))
+      return schema;
+    return status;
   }
 
   absl::Status Check(Problem& problem) const override { return compiler_.Specialize(problem, {}).status(); }
@@ -117,7 +123,8 @@ class ProgramSimulator : public Simulator {
     for (const int64_t nodes : {5, 51}) {
       Random random(7);
       std::vector<double> ends;
-      for (int64_t node = 0; node < nodes; ++node) ends.insert(ends.end(), {static_cast<double>(node), static_cast<double>((2 * node + 1) % nodes)});
+      for (int64_t node = 0; node < nodes; ++node)
+        ends.insert(ends.end(), {static_cast<double>(node), static_cast<double>((2 * node + 1) % nodes)});
       Scene& scene = scenes.emplace_back();
       scene.simulator = "program";
       scene.model = {{"source", std::string(kSample)}};
@@ -136,7 +143,8 @@ class ProgramSimulator : public Simulator {
     return Storage(problem, *variant, static_cast<const CpuDevice&>(device)).footprint();
   }
 
-  absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives, ResidentArrays& resident) const override {
+  absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,
+                                                      ResidentArrays& resident) const override {
     return NewProgramStepper(compiler_, problem, derivatives, resident);
   }
 

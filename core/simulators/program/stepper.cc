@@ -23,7 +23,8 @@ constexpr int64_t kCostForAThread = 100'000;
 
 class ProgramStepper : public Stepper {
  public:
-  ProgramStepper(Compiler& compiler, const Problem& problem, std::shared_ptr<const Variant> variant, const Derivatives& derivatives, CpuDevice& device)
+  ProgramStepper(Compiler& compiler, const Problem& problem, std::shared_ptr<const Variant> variant,
+                 const Derivatives& derivatives, CpuDevice& device)
       : compiler_(compiler),
         problem_(problem),
         program_(static_cast<const language::Program&>(*problem.schema)),
@@ -51,9 +52,12 @@ class ProgramStepper : public Stepper {
         storage_.Write(device_.team(), Storage::Whole(array, {memory, stride}), input.values, input.batched);
         return absl::OkStatus();
       };
-      const std::vector<int64_t> key = Concat({bytes, stride, storage_.width(), array.component_axes, static_cast<int64_t>(problem_.DTypeOf(input))}, array.shape);
+      const std::vector<int64_t> key = Concat({bytes, stride, storage_.width(), array.component_axes,
+                                               static_cast<int64_t>(problem_.DTypeOf(input))},
+                                              array.shape);
       const bool is_own = driven.contains(name);
-      ASSIGN_OR_RETURN(Buffer buffer, is_own ? device_.memory().Allocate(bytes, name.c_str()) : resident.Get(*stream, name, key, input.values, bytes, write));
+      ASSIGN_OR_RETURN(Buffer buffer, is_own ? device_.memory().Allocate(bytes, name.c_str())
+                                             : resident.Get(*stream, name, key, input.values, bytes, write));
       if (is_own) RETURN_IF_ERROR(write(buffer.get()));
       values_[id] = {buffers_.emplace_back(std::move(buffer)).get(), stride};
     }
@@ -67,17 +71,21 @@ class ProgramStepper : public Stepper {
   absl::Status WriteInitialState(std::byte* state) override {
     for (const auto& [name, input] : problem_.inputs) {
       const int id = Named(name);
-      if (input.spec->state) storage_.Write(device_.team(), Storage::Whole(arrays_[id], storage_.InState(state, id)), input.values, input.batched);
+      if (input.spec->state)
+        storage_.Write(device_.team(), Storage::Whole(arrays_[id], storage_.InState(state, id)), input.values,
+                       input.batched);
     }
     for (int64_t group = 0; group < storage_.groups(); ++group) storage_.Alive(state, group) = 0;
     for (int64_t member = 0; member < problem_.members; ++member) {
-      if (problem_.member_statuses[member].ok()) storage_.Alive(state, member / storage_.width()) |= uint64_t{1} << (member % storage_.width());
+      if (problem_.member_statuses[member].ok())
+        storage_.Alive(state, member / storage_.width()) |= uint64_t{1} << (member % storage_.width());
     }
     return absl::OkStatus();
   }
 
   void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    status_.Update(Run(Pipeline::kStep, mode_ == Mode::kJvp ? Mode::kJvp : Mode::kValue, {step, from, to, trace}));
+    status_.Update(
+        Run(Pipeline::kStep, mode_ == Mode::kJvp ? Mode::kJvp : Mode::kValue, {step, from, to, trace}));
     frame_ = step + 1;
     observed_ = nullptr;
   }
@@ -87,8 +95,12 @@ class ProgramStepper : public Stepper {
     frame_ = step;
   }
 
-  Later<Tensor> Output(const std::string& name, const std::byte* state) override { return ReadOutput(name, state, false); }
-  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) override { return ReadOutput(name, state, true); }
+  Later<Tensor> Output(const std::string& name, const std::byte* state) override {
+    return ReadOutput(name, state, false);
+  }
+  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) override {
+    return ReadOutput(name, state, true);
+  }
 
   Later<std::vector<absl::Status>> MemberStatuses() override {
     RETURN_IF_ERROR(status_);
@@ -96,13 +108,17 @@ class ProgramStepper : public Stepper {
   }
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override {
-    return WithDerivative(Named(name), [&](const Storage::Part& part) { storage_.Write(device_.team(), part, tangent.values, tangent.batched); });
+    return WithDerivative(Named(name), [&](const Storage::Part& part) {
+      storage_.Write(device_.team(), part, tangent.values, tangent.batched);
+    });
   }
 
-  absl::Status AddCotangent(const std::string& name, const Tensor& cotangent, const std::byte* state) override {
+  absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
+                            const std::byte* state) override {
     const int id = Named(name);
     const bool is_state = arrays_[id].role == Role::kState;
-    RETURN_IF_ERROR(WithDerivative(id, [&](const Storage::Part& part) { storage_.Write(device_.team(), part, cotangent, true, true); }));
+    RETURN_IF_ERROR(WithDerivative(
+        id, [&](const Storage::Part& part) { storage_.Write(device_.team(), part, cotangent, true, true); }));
     if (is_state) return absl::OkStatus();
     RETURN_IF_ERROR(Run(Pipeline::kObserve, Mode::kVjp, {frame_, state}));
     Clear(derivatives_.at(id));
@@ -120,7 +136,8 @@ class ProgramStepper : public Stepper {
   absl::StatusOr<Tensor> Gradient(const std::string& name) override {
     const int id = Named(name);
     std::vector<double> values;
-    RETURN_IF_ERROR(WithDerivative(id, [&](const Storage::Part& part) { values = storage_.Read(device_.team(), part); }));
+    RETURN_IF_ERROR(
+        WithDerivative(id, [&](const Storage::Part& part) { values = storage_.Read(device_.team(), part); }));
     return ForEachMember(arrays_[id].shape, std::move(values));
   }
 
@@ -133,7 +150,8 @@ class ProgramStepper : public Stepper {
   absl::StatusOr<Tensor> GradientAt(const std::string& name, int64_t step) override {
     ASSIGN_OR_RETURN(const int id, RowArray(name));
     std::vector<double> values;
-    RETURN_IF_ERROR(WithDerivative(id, [&](const Storage::Part& part) { values = storage_.Read(device_.team(), RowOf(part, step)); }));
+    RETURN_IF_ERROR(WithDerivative(
+        id, [&](const Storage::Part& part) { values = storage_.Read(device_.team(), RowOf(part, step)); }));
     return ForEachMember({arrays_[id].shape.begin() + 1, arrays_[id].shape.end()}, std::move(values));
   }
 
@@ -157,9 +175,13 @@ class ProgramStepper : public Stepper {
     std::vector<std::pair<int, Span>> spans;  // Of the arrays that are not scratch, for the present call.
   };
 
-  int Named(const std::string& name) const { return static_cast<int>(std::ranges::find(arrays_, name, &ir::Array::name) - arrays_.begin()); }
+  int Named(const std::string& name) const {
+    return static_cast<int>(std::ranges::find(arrays_, name, &ir::Array::name) - arrays_.begin());
+  }
 
-  Tensor ForEachMember(const Shape& shape, std::vector<double> values) const { return {Concat({problem_.members}, shape), std::move(values), problem_.dtype()}; }
+  Tensor ForEachMember(const Shape& shape, std::vector<double> values) const {
+    return {Concat({problem_.members}, shape), std::move(values), problem_.dtype()};
+  }
 
   void Clear(Span memory) const { std::memset(memory.data, 0, memory.member_stride * storage_.groups()); }
 
@@ -173,7 +195,8 @@ class ProgramStepper : public Stepper {
   absl::StatusOr<Span> Find(std::map<int, Span>& memories, int id) {
     if (!memories.contains(id)) {
       const int64_t bytes = storage_.BytesOf(ForAllMembers(id));
-      ASSIGN_OR_RETURN(Buffer buffer, device_.memory().Allocate(bytes * storage_.groups(), arrays_[id].name.c_str()));
+      ASSIGN_OR_RETURN(Buffer buffer,
+                       device_.memory().Allocate(bytes * storage_.groups(), arrays_[id].name.c_str()));
       Clear(memories[id] = {buffers_.emplace_back(std::move(buffer)).get(), bytes});
     }
     return memories[id];
@@ -187,7 +210,9 @@ class ProgramStepper : public Stepper {
 
   absl::StatusOr<int> RowArray(const std::string& name) const {
     if (variant_->read_by_row.contains(Named(name))) return Named(name);
-    return Violates(reason::kInvalidValue, "driven", name, absl::StrCat("step(k, t) must read only ", name, "[k] of an input that is set step by step"));
+    return Violates(
+        reason::kInvalidValue, "driven", name,
+        absl::StrCat("step(k, t) must read only ", name, "[k] of an input that is set step by step"));
   }
 
   Storage::Part RowOf(Storage::Part part, int64_t step) const {
@@ -201,20 +226,25 @@ class ProgramStepper : public Stepper {
     const int id = Named(name);
     const bool is_state = arrays_[id].role == Role::kState;
     if (!is_state && std::exchange(observed_, state) != state)
-      RETURN_IF_ERROR(Run(Pipeline::kObserve, mode_ == Mode::kJvp ? Mode::kJvp : Mode::kValue, {frame_, state}));
-    ASSIGN_OR_RETURN(const Span memory, is_state && !tangent ? storage_.InState(state, id) : Find(tangent ? derivatives_ : values_, id));
+      RETURN_IF_ERROR(
+          Run(Pipeline::kObserve, mode_ == Mode::kJvp ? Mode::kJvp : Mode::kValue, {frame_, state}));
+    ASSIGN_OR_RETURN(const Span memory, is_state && !tangent ? storage_.InState(state, id)
+                                                             : Find(tangent ? derivatives_ : values_, id));
     std::vector<double> values = storage_.Read(device_.team(), Storage::Whole(arrays_[id], memory));
     const int64_t each = ElementCount(arrays_[id].shape);
     for (int64_t member = 0; member < problem_.members; ++member) {
       // What a failed member has not written may be another call's.
-      if (!statuses_[member].ok() || !problem_.member_statuses[member].ok()) std::fill_n(values.begin() + member * each, each, 0);
+      if (!statuses_[member].ok() || !problem_.member_statuses[member].ok())
+        std::fill_n(values.begin() + member * each, each, 0);
     }
     return ForEachMember(arrays_[id].shape, std::move(values));
   }
 
   absl::Status Load(Loaded& loaded, Pipeline::Entry entry, Mode mode) {
-    const Compiler::Request request{entry, mode, mode == Mode::kValue ? std::set<int>() : varied_, problem_.dtype(), storage_.width()};
-    ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable, compiler_.Compile(*variant_, request, device_, pacer_));
+    const Compiler::Request request{entry, mode, mode == Mode::kValue ? std::set<int>() : varied_,
+                                    problem_.dtype(), storage_.width()};
+    ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
+                     compiler_.Compile(*variant_, request, device_, pacer_));
     const runtime::Code& code = executable->code;
     int64_t bytes = code.launch_bytes + code.solver_bytes;
     std::map<int, int64_t> offsets;
@@ -226,14 +256,18 @@ class ProgramStepper : public Stepper {
       }
       Span& span = loaded.spans.emplace_back(id, Span{}).second;
       if (array.role == Role::kInput || array.role == Role::kOutput || array.role == Role::kDerivative) {
-        ASSIGN_OR_RETURN(span, Find(array.role == Role::kDerivative ? derivatives_ : values_, array.declared));
+        ASSIGN_OR_RETURN(span,
+                         Find(array.role == Role::kDerivative ? derivatives_ : values_, array.declared));
       }
     }
     // Threads take whole members if there are enough, and else share each one's loops.
     const int threads = device_.traits().threads;
-    const bool shares_loops = storage_.groups() < threads && std::ranges::any_of(code.launches, [](const schedule::Launch& launch) { return launch.chunks > 1; });
+    const bool shares_loops =
+        storage_.groups() < threads &&
+        std::ranges::any_of(code.launches, [](const schedule::Launch& launch) { return launch.chunks > 1; });
     const int64_t most = shares_loops ? 1 : std::min<int64_t>(storage_.groups(), threads);
-    loaded.workspaces.resize(std::clamp<int64_t>(variant_->step_cost * storage_.groups() * code.lanes / kCostForAThread, 1, most));
+    loaded.workspaces.resize(
+        std::clamp<int64_t>(variant_->step_cost * storage_.groups() * code.lanes / kCostForAThread, 1, most));
     for (Workspace& workspace : loaded.workspaces) {
       ASSIGN_OR_RETURN(workspace.memory, device_.memory().Allocate(bytes, "the program's fields"));
       workspace.arrays.resize(executable->arrays.size());
@@ -250,24 +284,31 @@ class ProgramStepper : public Stepper {
     const Executable& executable = *loaded.executable;
     for (auto& [id, span] : loaded.spans) {
       const ir::Array& array = executable.arrays[id];
-      if (array.role == Role::kState || array.role == Role::kNextState) span = storage_.InState(array.role == Role::kState ? call.from : call.to, array.declared);
+      if (array.role == Role::kState || array.role == Role::kNextState)
+        span = storage_.InState(array.role == Role::kState ? call.from : call.to, array.declared);
       if (array.role == Role::kTrace) span = storage_.InTrace(call.trace, id);
     }
-    const std::array<int64_t, 3> values = {call.step, start_step_, std::bit_cast<int64_t>(static_cast<double>(start_step_ + call.step) * dt_)};
+    const std::array<int64_t, 3> values = {
+        call.step, start_step_, std::bit_cast<int64_t>(static_cast<double>(start_step_ + call.step) * dt_)};
     const int workers = static_cast<int>(loaded.workspaces.size());
     const auto work = [&](int worker) {
       Workspace& workspace = loaded.workspaces[worker];
       std::array<Fault, runtime::kMaxLanes> faults;
-      for (int64_t group = storage_.groups() * worker / workers; group < storage_.groups() * (worker + 1) / workers; ++group) {
-        for (const auto& [id, span] : loaded.spans) workspace.arrays[id] = span.Of<std::byte>(static_cast<int>(group));
+      for (int64_t group = storage_.groups() * worker / workers;
+           group < storage_.groups() * (worker + 1) / workers; ++group) {
+        for (const auto& [id, span] : loaded.spans)
+          workspace.arrays[id] = span.Of<std::byte>(static_cast<int>(group));
         const bool advances = entry == Pipeline::kStep && mode != Mode::kVjp;
         const uint64_t before = storage_.Alive(advances || call.to == nullptr ? call.from : call.to, group);
-        const uint64_t after = context_.Run(executable.code, executable.machine->kernel, workspace.arrays.data(), values.data(), workspace.memory.get(), before, faults.data());
+        const uint64_t after =
+            context_.Run(executable.code, executable.machine->kernel, workspace.arrays.data(), values.data(),
+                         workspace.memory.get(), before, faults.data());
         if (advances) storage_.Alive(call.to, group) = after;
         for (uint64_t failed = before & ~after; failed != 0; failed &= failed - 1) {
           const int lane = std::countr_zero(failed);
           absl::Status& status = statuses_[group * storage_.width() + lane];
-          if (const Fault fault = std::exchange(faults[lane], {}); status.ok() && fault.kind != Fault::kNone) status = Explain(fault, call.step);
+          if (const Fault fault = std::exchange(faults[lane], {}); status.ok() && fault.kind != Fault::kNone)
+            status = Explain(fault, call.step);
         }
       }
     };
@@ -281,9 +322,14 @@ class ProgramStepper : public Stepper {
     const language::Site& site = variant_->sites[fault.site];
     std::string problem = site.problem;
     if (fault.kind == Fault::kOther) problem = fault.problem;
-    if (fault.kind == Fault::kWork) problem = "this loop has passed the limit of work for one step; see that it ends, or spread its work over more steps";
+    if (fault.kind == Fault::kWork)
+      problem =
+          "this loop has passed the limit of work for one step; see that it ends, or spread its work over "
+          "more steps";
     if (problem.starts_with("is outside")) problem = absl::StrCat("the index ", fault.value, " ", problem);
-    if (fault.element >= 0 && !site.extents.empty()) problem = absl::StrCat("in iteration ", absl::StrJoin(ir::Unravel(site.extents, fault.element), ", "), ": ", problem);
+    if (fault.element >= 0 && !site.extents.empty())
+      problem = absl::StrCat("in iteration ", absl::StrJoin(ir::Unravel(site.extents, fault.element), ", "),
+                             ": ", problem);
     return StepError(site.reason, step, program_.source.Describe(site.offset, problem));
   }
 
@@ -302,8 +348,8 @@ class ProgramStepper : public Stepper {
   std::set<int> varied_;
 
   std::vector<Buffer> buffers_;
-  std::map<int, Span> values_;       // Of inputs and outputs.
-  std::map<int, Span> derivatives_;  // Of those, and of states.
+  std::map<int, Span> values_;                   // Of inputs and outputs.
+  std::map<int, Span> derivatives_;              // Of those, and of states.
   std::array<std::array<Loaded, 3>, 2> loaded_;  // By entry and mode.
   absl::Status status_;
   std::vector<absl::Status> statuses_;
@@ -313,9 +359,12 @@ class ProgramStepper : public Stepper {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stepper>> NewProgramStepper(Compiler& compiler, const Problem& problem, const Derivatives& derivatives, ResidentArrays& resident) {
+absl::StatusOr<std::unique_ptr<Stepper>> NewProgramStepper(Compiler& compiler, const Problem& problem,
+                                                           const Derivatives& derivatives,
+                                                           ResidentArrays& resident) {
   ASSIGN_OR_RETURN(std::shared_ptr<const Variant> variant, compiler.Specialize(problem, derivatives.driven));
-  auto stepper = std::make_unique<ProgramStepper>(compiler, problem, std::move(variant), derivatives, static_cast<CpuDevice&>(resident.device()));
+  auto stepper = std::make_unique<ProgramStepper>(compiler, problem, std::move(variant), derivatives,
+                                                  static_cast<CpuDevice&>(resident.device()));
   RETURN_IF_ERROR(stepper->UploadInputs(resident, derivatives.driven));
   return stepper;
 }

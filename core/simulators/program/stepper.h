@@ -9,7 +9,9 @@
 namespace pullback::program {
 
 // It compiles each function when it first runs it.
-absl::StatusOr<std::unique_ptr<Stepper>> NewProgramStepper(Compiler& compiler, const Problem& problem, const Derivatives& derivatives, ResidentArrays& resident);
+absl::StatusOr<std::unique_ptr<Stepper>> NewProgramStepper(Compiler& compiler, const Problem& problem,
+                                                           const Derivatives& derivatives,
+                                                           ResidentArrays& resident);
 
 }  // namespace pullback::program
 

@@ -20,7 +20,9 @@ constexpr int64_t kNumbersForAThread = int64_t{1} << 15;
 Storage::Storage(const Problem& problem, const Variant& variant, const CpuDevice& device)
     : dtype_(problem.dtype()),
       members_(problem.members),
-      width_(variant.pipeline.lanes_span_members() && members_ >= kLeastMembersInLanes ? codegen::LanesOf(device.instruction_set(), dtype_) : 1),
+      width_(variant.pipeline.lanes_span_members() && members_ >= kLeastMembersInLanes
+                 ? codegen::LanesOf(device.instruction_set(), dtype_)
+                 : 1),
       groups_(DivideUp(members_, width_)) {
   const std::vector<ir::Array>& arrays = variant.pipeline.step().arrays;
   const int64_t workers = std::min<int64_t>(groups_, device.traits().threads);
@@ -32,7 +34,9 @@ Storage::Storage(const Problem& problem, const Variant& variant, const CpuDevice
     }
     // Scratch has a derivative beside it, and a copy for a scatter.
     const bool is_declared = array.role == Role::kInput || array.role == Role::kOutput;
-    footprint_.fixed_bytes += BytesOf(array) * (is_declared ? (array.shared ? 1 : groups_) : (array.role == Role::kScratch ? 3 : 1) * workers);
+    footprint_.fixed_bytes +=
+        BytesOf(array) *
+        (is_declared ? (array.shared ? 1 : groups_) : (array.role == Role::kScratch ? 3 : 1) * workers);
   }
   footprint_.state_bytes = state_bytes_ * groups_;
   footprint_.trace_bytes = trace_bytes_ * groups_;
@@ -48,7 +52,8 @@ void Storage::ForEach(Team& team, const Part& part, Visit visit) const {
   const int64_t groups = DivideUp(members, width);
   const int64_t tasks = std::clamp<int64_t>(members * part.count / kNumbersForAThread, 1, groups);
   team.Run(static_cast<int>(tasks), [&](int task) {
-    for (int64_t member = groups * task / tasks * width; member < std::min(groups * (task + 1) / tasks * width, members); ++member) {
+    for (int64_t member = groups * task / tasks * width;
+         member < std::min(groups * (task + 1) / tasks * width, members); ++member) {
       Number* const numbers = part.memory.Of<Number>(static_cast<int>(member / width)) + member % width;
       const int64_t components = layout.components;
       if (components == 1) {
@@ -57,7 +62,8 @@ void Storage::ForEach(Team& team, const Part& part, Visit visit) const {
       }
       for (int64_t i = 0; i < part.count;) {
         const int64_t element = (part.first + i) / components;
-        for (int64_t component = (part.first + i) % components; component < components && i < part.count; ++component)
+        for (int64_t component = (part.first + i) % components; component < components && i < part.count;
+             ++component)
           visit(numbers[(component * layout.plane + element) * width], member, i++);
       }
     }
@@ -69,7 +75,8 @@ void Storage::Write(Team& team, const Part& part, const Tensor& values, bool bat
   const int64_t each = values.size() / (batched ? members_ : 1);
   const int64_t stride = batched ? each : 0;
   const auto write = [=]<class Number>(Number& number, int64_t member, int64_t i) {
-    const auto value = static_cast<Number>(given[member * stride + (i < each ? i : (each == 1 ? 0 : i % each))]);
+    const auto value =
+        static_cast<Number>(given[member * stride + (i < each ? i : (each == 1 ? 0 : i % each))]);
     number = adds ? number + value : value;
   };
   if (part.array.type == ir::Type::kInt) return ForEach<int32_t>(team, part, write);
@@ -79,7 +86,9 @@ void Storage::Write(Team& team, const Part& part, const Tensor& values, bool bat
 std::vector<double> Storage::Read(Team& team, const Part& part) const {
   std::vector<double> values = WithRoomFor(members_ * part.count);
   values.resize(members_ * part.count);
-  const auto read = [to = values.data(), count = part.count](double number, int64_t member, int64_t i) { to[member * count + i] = number; };
+  const auto read = [to = values.data(), count = part.count](double number, int64_t member, int64_t i) {
+    to[member * count + i] = number;
+  };
   dtype_ == DType::kFloat32 ? ForEach<float>(team, part, read) : ForEach<double>(team, part, read);
   return values;
 }

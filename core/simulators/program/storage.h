@@ -1,8 +1,8 @@
 #ifndef PULLBACK_CORE_SIMULATORS_PROGRAM_STORAGE_H_
 #define PULLBACK_CORE_SIMULATORS_PROGRAM_STORAGE_H_
 
-// How the members of a batch lie in memory. They come in groups: one member, or as many as the SIMD lanes that
-// span them.
+// How the members of a batch lie in memory. They come in groups: one member, or as many as the SIMD lanes
+// that span them.
 
 #include <cstddef>
 #include <cstdint>
@@ -25,10 +25,14 @@ class Storage {
   // For one group.
   int64_t BytesOf(const ir::Array& array) const { return runtime::ArrayBytes(array, dtype_, width_); }
   // `array` is a declared State, or a kTrace array of the step.
-  Span InState(const std::byte* state, int array) const { return {const_cast<std::byte*>(state) + offsets_.at(array), state_bytes_}; }
+  Span InState(const std::byte* state, int array) const {
+    return {const_cast<std::byte*>(state) + offsets_.at(array), state_bytes_};
+  }
   Span InTrace(std::byte* trace, int array) const { return {trace + offsets_.at(array), trace_bytes_}; }
   // A state holds a bit for each member that has not failed, so that no replay runs one that has.
-  uint64_t& Alive(const std::byte* state, int64_t group) const { return *reinterpret_cast<uint64_t*>(const_cast<std::byte*>(state) + group * state_bytes_); }
+  uint64_t& Alive(const std::byte* state, int64_t group) const {
+    return *reinterpret_cast<uint64_t*>(const_cast<std::byte*>(state) + group * state_bytes_);
+  }
 
   // These take the row-major elements from `first` on, `count` of them. `values` has a part for each member,
   // or one for all, which repeats.
@@ -38,7 +42,9 @@ class Storage {
     int64_t first;
     int64_t count;
   };
-  static Part Whole(const ir::Array& array, Span memory) { return {array, memory, 0, ElementCount(array.shape)}; }
+  static Part Whole(const ir::Array& array, Span memory) {
+    return {array, memory, 0, ElementCount(array.shape)};
+  }
   void Write(Team& team, const Part& part, const Tensor& values, bool batched, bool adds = false) const;
   // [members, count].
   std::vector<double> Read(Team& team, const Part& part) const;

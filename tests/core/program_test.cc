@@ -1,0 +1,338 @@
+// The language against closed forms, and its errors and limits. tests/programs holds it to CPython.
+
+#include <cmath>
+#include <numbers>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "core/base/random.h"
+#include "core/exec/cpu/cpu_device.h"
+#include "core/simulators/program/compiler.h"
+#include "core/study/gradient_check.h"
+#include "tests/support/fixtures.h"
+
+namespace pullback {
+namespace {
+
+Scene SceneOf(const std::string& source, const TensorMap& inputs, double steps = 1) {
+  Scene scene;
+  scene.simulator = "program";
+  scene.model = {{"source", source}, {"name", std::string("own.py")}};
+  scene.settings = {{"steps", steps}, {"dt", 0.1}};
+  scene.inputs = inputs;
+  return scene;
+}
+
+Tensor Vector(const std::vector<double>& values) { return {{std::ssize(values)}, values}; }
+
+std::string Repeated(const std::string& text, int times) {
+  std::string all;
+  for (int i = 0; i < times; ++i) all += text;
+  return all;
+}
+
+class OwnSimulator : public testing::Test {
+ protected:
+  // The body of step() starts on line 5.
+  absl::Status StatusOf(const std::string& body, const std::string& rest = "") {
+    const std::string source =
+        "u: State[N]\nw: Field[N]\nids: IntInput[N] = 0\ndef step(k, t):\n" + body + "\n" + rest;
+    return RunScene(SceneOf(source, {{"u", Random(1).Uniform({100}, 1, 2)}}), On(*device_)).status();
+  }
+
+  void ExpectRightGradients(const Scene& scene) {
+    for (const GradientComparison& comparison :
+         Must(CheckGradient(scene, {.tolerance = 1e-6}, On(*device_), {})))
+      EXPECT_TRUE(comparison.passed) << comparison.input << " is off by " << comparison.error;
+  }
+
+  const std::unique_ptr<Device> device_ = OpenDevice("cpu");
+};
+
+TEST(ProgramFunctions, MatchTheCLibraryOnEachInstructionSet) {
+  const std::string source = R"(
+x: State[N]
+y: State[N, 7] = 0
+def step(k, t):
+    for i in parallel(N):
+        a = x[i]
+        y[i] = vec(sin(a), cos(a), tanh(a), exp(min(a, 80)), log(abs(a)), abs(a) ** 0.3, 1 / (1 + exp(a)))
+)";
+  std::vector<double> x = {1e-30, -1e-9, 1, 1 + 0x1p-20, std::numbers::pi, 88, 800, -800, 5999, 1e7, -3e15};
+  for (int i = -300; i < 300; ++i) x.push_back(0.0713 * i + 0.01);
+  for (const InstructionSet set :
+       {InstructionSet::kBaseline, InstructionSet::kAvx2, InstructionSet::kAvx512}) {
+    for (const DType dtype : {DType::kFloat64, DType::kFloat32}) {
+      const std::unique_ptr<Device> device = NewCpuDevice({.widest = set});
+      Scene scene = SceneOf(source, {{"x", Vector(x)}});
+      scene.settings["precision"] = std::string(dtype == DType::kFloat32 ? "float32" : "float64");
+      const Tensor y = Must(RunScene(scene, On(*device))).outputs.at("y");
+      const double epsilon = dtype == DType::kFloat32 ? 0x1p-23 : 0x1p-52;
+      for (int64_t i = 0; i < std::ssize(x); ++i) {
+        const double a = RoundTo(dtype, x[i]);
+        const std::array expected = {std::sin(a),           std::cos(a),
+                                     std::tanh(a),          std::exp(std::min(a, 80.0)),
+                                     std::log(std::abs(a)), std::pow(std::abs(a), 0.3),
+                                     1 / (1 + std::exp(a))};
+        for (int j = 0; j < 7; ++j) {
+          const double ulps = j == 5 ? 4 + std::abs(expected[4]) : 4;
+          EXPECT_NEAR(y[7 * i + j], expected[j], ulps * epsilon * std::abs(expected[j]) + 1e-37)
+              << j << " at " << a;
+        }
+      }
+    }
+  }
+}
+
+TEST_F(OwnSimulator, ALogisticThatOverflowsHasGradientZero) {
+  const Scene scene = SceneOf("x: State\ndef step(k, t):\n    x = 1 / (1 + exp(x))", {{"x", Tensor(900)}});
+  EXPECT_EQ(Must(RunScene(scene, On(*device_), AskForEverything(scene))).gradients.at("x")[0], 0);
+}
+
+TEST_F(OwnSimulator, WholeNumbersAreThoseOfPython) {
+  const Scene scene = SceneOf(R"(
+n: IntInput[2]
+y: State[7] = 0
+def step(k, t):
+    a, b = n
+    seed = 1
+    for i in range(100):
+        seed = (seed * 1103515245 + 12345) % 2**31
+    y = vec(a // b, a % b, -a // -b, a % -b, int(a / b), a**3, seed)
+)",
+                              {{"n", Vector({-7, 2})}});
+  int64_t seed = 1;
+  for (int i = 0; i < 100; ++i) seed = (seed * 1103515245 + 12345) % (int64_t{1} << 31);
+  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("y").values(),
+              testing::ElementsAre(-4, 1, -4, -1, -3, -343, seed));
+}
+
+// With f = σ³ the result is F Fᵀ F, whose derivatives need no decomposition.
+TEST_F(OwnSimulator, SpectralHasExactDerivativesAtEqualZeroAndInvertedStretches) {
+  const std::vector<double> matrices = {
+      1, 0, 0,  0, 1,    0, 0, 0, 1, 0, -2, 0,        2,   0,   0,    0,   0,    1,   0,   0,   0,
+      0, 0, 0,  0, 0,    0, 1, 2, 3, 2, 4,  6,        -1,  -2,  -3,   1,   0,    0,   0,   1,   0,
+      0, 0, -1, 1, 1e-9, 0, 0, 1, 0, 0, 0,  1 + 1e-7, 0.3, 1.2, -0.4, 0.9, -0.1, 0.5, 0.2, 0.8, 1.1};
+  for (const Tensor& f :
+       {Tensor({7, 3, 3}, matrices), Tensor({15, 2, 2}, {matrices.begin(), matrices.begin() + 60})}) {
+    const auto run = [&](const std::string& formula) {
+      const Scene scene =
+          SceneOf("F: State[N, D, D]\ndef step(k, t):\n    for i in parallel(N):\n        F[i] = " + formula,
+                  {{"F", f}});
+      return Must(RunScene(scene, On(*device_), AskForEverything(scene)));
+    };
+    const Evaluation decomposed = run("spectral(F[i], lambda s: s**3)");
+    const Evaluation plain = run("F[i] @ F[i].T @ F[i]");
+    ExpectClose(decomposed.outputs, plain.outputs, 1e-13);
+    ExpectClose(decomposed.gradients, plain.gradients, 1e-11);
+  }
+}
+
+TEST_F(OwnSimulator, GradOfPolarAndOfLargeMatricesIsDifferentiable) {
+  for (const int64_t d : {2, 3}) {
+    ExpectRightGradients(SceneOf(R"(
+F: State[D, D]
+G: State[5, 5]
+def corotated(f):
+    return sum((f - polar(f)) ** 2) + trace(polar(f))
+def step(k, t):
+    F = grad(corotated)(eye(D) + F)
+    G = grad(lambda g: det(g) + inv(g)[1, 2])(G)
+)",
+                                 {{"F", Random(d).Normal({d, d}, 0, 0.2)}, {"G", Random(3).Normal({5, 5})}}));
+  }
+}
+
+// The midpoint rule turns an oscillator by 2 atan(ω dt / 2) in each step.
+TEST_F(OwnSimulator, SolveIsDifferentiatedAtItsSolution) {
+  const Scene scene = SceneOf(R"(
+z: State[2]
+omega: Input
+before: Field[2]
+rate: Field[2]
+misfit: Field[2]
+def midpoint():
+    rate += omega * vec(-z[1] - before[1], z[0] + before[0]) / 2
+    misfit = z - before - dt * rate
+def step(k, t):
+    before = z
+    solve(midpoint, z, misfit)
+)",
+                              {{"z", Vector({1, 0})}, {"omega", Tensor(30)}}, 5);
+  const Evaluation run = Must(RunScene(scene, On(*device_), {{{"z", Tensor({1, 2}, {0, 1})}}, {"omega"}}));
+  const double angle = 5 * 2 * std::atan(1.5);
+  EXPECT_NEAR(run.outputs.at("z")[1], std::sin(angle), 1e-12);
+  EXPECT_NEAR(run.gradients.at("omega")[0], std::cos(angle) * 5 * 0.1 / (1 + 1.5 * 1.5), 1e-12);
+  ExpectError(StatusOf("    solve(fill, u, w)",
+                       "def fill():\n    for i in parallel(N):\n        w[i] = u[i] ** 2 + 1"),
+              reason::kSimulationFailed, "line 5");
+}
+
+// So many springs on so few nodes gather and scatter through interleaved copies, in many chunks.
+TEST_F(OwnSimulator, BytesDoNotDependOnTheThreads) {
+  Scene scene = Must(FindSimulator("program"))->SampleScenes()[1];
+  constexpr int64_t kSprings = 30'000;
+  std::vector<double> ends;
+  for (int64_t i = 0; i < 2 * kSprings; ++i) ends.push_back(static_cast<double>(i * i % 51));
+  scene.Apply(
+      {.inputs = {
+           {"ends", Tensor({kSprings, 2}, ends)}, {"stiffness", Tensor(0.01)}, {"actuation", Tensor(0.1)}}});
+  const VjpRequest request = AskForEverything(scene);
+  const Evaluation one = Must(RunScene(scene, On(*NewCpuDevice({.threads = 1})), request));
+  const Evaluation five = Must(RunScene(scene, On(*NewCpuDevice({.threads = 5})), request));
+  ExpectSameBytes(five.outputs, one.outputs);
+  ExpectSameBytes(five.gradients, one.gradients);
+  scene.model["source"] =
+      absl::StrReplaceAll(std::get<std::string>(scene.model["source"]), {{"parallel", "range"}});
+  const Evaluation serial = Must(RunScene(scene, On(*device_), request));
+  ExpectClose(one.outputs, serial.outputs, 1e-11);
+  ExpectClose(one.gradients, serial.gradients, 1e-10);
+}
+
+TEST_F(OwnSimulator, AMemberFailsAloneAmongItsLanes) {
+  Scene scene = SceneOf(R"(
+x: State
+table: Input[3]
+def step(k, t):
+    x *= table[int(x)]
+    while x > 2.5:
+        x = x + 0
+def observe():
+    assert x < 2.2, "too far"
+seen: Output
+)",
+                        {{"table", Vector({2, 1.5, 1})}});
+  scene.batch["x"] = Vector({0.25, 7, 1.75, 1.5, 1.25});
+  VjpRequest request = AskForEverything(scene);
+  request.by_member = true;
+  const Evaluation run = Must(RunScene(scene, On(*device_), request));
+  EXPECT_THAT(run.outputs.at("x").values(), testing::ElementsAre(0.5, 0, 0, 0, 1.875));
+  EXPECT_EQ(run.gradients.at("x")[4], 1.5 * request.cotangents.at("x")[4]);
+  ExpectError(run.member_statuses[1], reason::kSimulationFailed, "the index 7 is outside table");
+  ExpectError(run.member_statuses[2], reason::kSimulationFailed, "line 6, column 5: this loop");
+  ExpectError(run.member_statuses[3], reason::kSimulationFailed, "step 1: own.py, line 9, column 5: too far");
+}
+
+TEST_F(OwnSimulator, FaultsNameTheStepTheLineAndTheIteration) {
+  const std::string loop = "    for i in parallel(N):\n        ";
+  for (const auto& [body, words] : std::vector<std::pair<std::string, std::string>>{
+           {loop + "w[i] = u[i - 1]",
+            "step 0: own.py, line 6, column 16: in iteration 0: the index -1 is outside u"},
+           {loop + "w[ids[i] + (1000000000 if i > 70 else 0) * 9] += 1", "in iteration 71"},
+           {loop + "u[i] = sqrt(50 - i)", "in iteration 51: u is not finite"},
+           {loop + "u[i] = i // ids[i]", "divided by 0"},
+           {loop + "u[int(u[i] * 1e30)] += 1", "writes u"},
+           {loop + "w[int(u[i] * 1e30)] += 1", "int takes a finite number"},
+           {"    n = 3\n    for i in range(200):\n        n *= n", "past ±9e18"},
+           {"    if u[0] > 5:\n        a = 1\n    u[0] = a", "a has not been set"},
+           {"    while u[0] > 0:\n        for i in parallel(N):\n            for j in range(ids[i] + 9):\n   "
+            "             u[i] += 1",
+            "line 5, column 5: this loop"}}) {
+    EXPECT_THAT(StatusOf(body).message(), testing::HasSubstr(words));
+  }
+}
+
+TEST_F(OwnSimulator, WhatWouldNotMeanWhatPythonDoesIsRefused) {
+  const std::string loop = "    for i in parallel(N):\n        ";
+  for (const auto& [body, words] : std::vector<std::pair<std::string, std::string>>{
+           {loop + "w[ids[i]] = 1", "only add to it with +="},
+           {loop + "w[i] += 1\n        u[i] = w[0]", "writes w on line 6 and reads it on line 7"},
+           {"    s = 0\n" + loop + "s += u[i]", "declare `s: Field`"},
+           {loop + "a = u[i]\n    u[0] = a", "each iteration has its own"},
+           {loop + "break", "cannot end early"},
+           {loop + "for j in parallel(N):\n            w[i] += 1", "do not nest"},
+           {"    step(k, t)", "calls itself"},
+           {"    old = u", "whole array"},
+           {"    ids[0] = 1", "is an input"},
+           {"    u[0.5 * N] = 1", "use int(...)"},
+           {"    u[0] = (1, 2) * 2", "make it a vector"},
+           {"    u[0] = vec(1, 2)", "does not fit in a number"},
+           {"    u[0] = math.sin(1)", "leave out `math.`"},
+           {"    u[0] = cross(vec(1, 2), vec(1, 2, 3))", "line 5, column 12: cross takes"},
+           {"    a = 1\n    while u[0] > a:\n        a = vec(1, 2)", "make them alike"},
+           {"    u[0] = trace(grad(lambda f: trace(spectral(f, log)))(u[0] * eye(2)))",
+            "first derivative only"}}) {
+    const absl::Status status = StatusOf(body);
+    EXPECT_TRUE(absl::IsInvalidArgument(status)) << status;
+    EXPECT_THAT(status.message(), testing::HasSubstr(words));
+  }
+}
+
+TEST_F(OwnSimulator, HugeProgramsAreRefused) {
+  std::string doubling = "def f0(x):\n    return sin(x)\n";
+  for (int i = 1; i < 60; ++i)
+    absl::StrAppend(&doubling, "def f", i, "(x):\n    return f", i - 1, "(f", i - 1, "(x))\n");
+  for (const absl::Status& status :
+       {StatusOf("    u[0] = f59(u[0])", doubling), StatusOf(Repeated("    u[0] += 1\n", 30'000)),
+        StatusOf("    a = (1,)\n" + Repeated("    a = (a, a)\n", 100)), StatusOf("    a = zeros(100, 100)"),
+        StatusOf("    a = ones(64, 64) * u[0]\n    a = a @ a @ a @ a @ a"),
+        StatusOf("    pass", "big: Field[N, N, N, N, N]"),
+        StatusOf(Repeated("    if u[0] > 5 + u[1]:\n        return\n    u[1] += 1\n", 1000)),
+        StatusOf("    u[0] = " + Repeated("grad(", 40) + "g" + Repeated(")", 40) + "(u[0])",
+                 "def g(x):\n    return exp(sin(x) / x)")}) {
+    EXPECT_EQ(ReasonOf(status), reason::kTooLarge) << status;
+  }
+}
+
+TEST_F(OwnSimulator, ACallCanBeCancelledInsideALoop) {
+  const Simulation simulation =
+      Must(Bind(SceneOf("x: State = 1\ndef step(k, t):\n    while x > 0:\n        x += 1", {})));
+  const auto rollout = Must(Rollout::Start(simulation, {}, On(*device_), {}));
+  int paces = 0;
+  EXPECT_TRUE(absl::IsCancelled(
+      RunToEnd(*rollout, [&] { return ++paces < 5 ? absl::OkStatus() : absl::CancelledError(); })));
+}
+
+TEST_F(OwnSimulator, ValuesAndTheClockNeedNoNewCode) {
+  program::Compiler compiler;
+  const auto code_of = [&](const Scene& scene) {
+    const auto variant = Must(compiler.Specialize(Must(Bind(scene)), {}));
+    return Must(compiler.Compile(*variant, {schedule::Pipeline::kStep, Mode::kValue, {}, DType::kFloat64, 1},
+                                 static_cast<CpuDevice&>(*device_), {}))
+        ->machine;
+  };
+  Scene scene = SceneOf("x: State\nn: IntInput\ndef step(k, t):\n    x += n * t + start_step",
+                        {{"x", Tensor(1)}, {"n", Tensor(2)}});
+  const auto first = code_of(scene);
+  scene.Apply({.settings = {{"start_step", 10.0}}, .inputs = {{"x", Tensor(3)}, {"n", Tensor(4)}}});
+  EXPECT_EQ(code_of(scene), first);
+  EXPECT_EQ(Must(RunScene(scene, On(*device_))).outputs.at("x")[0], 17);
+}
+
+TEST_F(OwnSimulator, ACompilerThatCrashesOrHangsIsAnError) {
+  const Scene scene = SceneOf("x: State = 0\ndef step(k, t):\n    x += 0.123456", {});
+  const auto crashing = NewCpuDevice({.compiler = {{"/bin/sh", "-c", "kill -SEGV $$"}}});
+  EXPECT_TRUE(absl::IsInternal(RunScene(scene, On(*crashing)).status()));
+  const auto hanging = NewCpuDevice({.compiler = {{"/bin/sleep", "1000"}}});
+  int paces = 0;
+  const auto rollout = Must(Rollout::Start(Must(Bind(scene)), {}, On(*hanging), {}));
+  EXPECT_TRUE(absl::IsCancelled(
+      RunToEnd(*rollout, [&] { return ++paces < 5 ? absl::OkStatus() : absl::CancelledError(); })));
+}
+
+TEST_F(OwnSimulator, DeclarationsMakeTheSchema) {
+  Scene scene = SceneOf(R"(
+"""A test."""
+WIDTH = 2
+law: Setting = "soft"
+mass: Input[N] = about(2, above=0, unit="kg")
+"""Of each."""
+g: Input[WIDTH] = vec(0, -pi)
+F: State[N, 2, 2] = eye(2)
+def step(k, t):
+    F[0, 0] += mass[0] * g if law in ("soft", "medium") else 0
+)",
+                        {});
+  const Simulation simulation = Must(Bind(scene));
+  EXPECT_EQ(simulation.schema->help, "A test.");
+  EXPECT_EQ(simulation.schema->FindInput("mass")->help, "Of each.");
+  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("F").values(),
+              testing::ElementsAre(1, -2 * std::numbers::pi, 0, 1));
+  scene.inputs["mass"] = Tensor(0);
+  ExpectError(Bind(scene).status(), reason::kInvalidValue, "inputs.mass is 0, but must be more than 0");
+  scene.settings["law"] = std::string("hard");
+  ExpectError(Bind(scene).status(), reason::kInvalidValue, "must be one of medium, soft");
+}
+
+}  // namespace
+}  // namespace pullback
