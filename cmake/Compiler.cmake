@@ -6,12 +6,12 @@ function(pullback_ask_llvm result)
   set(${result} ${words} PARENT_SCOPE)
 endfunction()
 pullback_ask_llvm(llvm_headers --includedir)
-pullback_ask_llvm(llvm_libraries --libfiles bitreader bitwriter native orcjit passes)
+pullback_ask_llvm(llvm_libraries --libfiles bitreader bitwriter linker native nvptx orcjit passes)
 list(APPEND llvm_libraries z zstd -Wl,--gc-sections)
 
 # Cached machine code is for one version of the code that writes it and the code that it calls.
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH repository)
-file(GLOB back_end CONFIGURE_DEPENDS ${repository}/core/codegen/* ${repository}/core/runtime/task.*
+file(GLOB back_end CONFIGURE_DEPENDS ${repository}/core/codegen/* ${repository}/core/runtime/*
      ${repository}/core/schedule/launches.* ${repository}/core/ir/ir.* ${repository}/core/ir/accesses.*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${back_end})
 set(digests)

@@ -72,6 +72,11 @@ file(GLOB codegen_sources CONFIGURE_DEPENDS codegen/*.cc)
 add_library(pullback_codegen OBJECT ${codegen_sources})
 target_link_libraries(pullback_codegen PRIVATE pullback_options)
 target_include_directories(pullback_codegen SYSTEM PRIVATE ${llvm_headers})
+if(PULLBACK_CUDA)
+  find_file(PULLBACK_LIBDEVICE libdevice.10.bc HINTS ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT} ${CMAKE_CUDA_COMPILER_LIBRARY_ROOT}
+            PATH_SUFFIXES nvvm/libdevice REQUIRED)
+  set_source_files_properties(codegen/gpu_back_end.cc PROPERTIES COMPILE_DEFINITIONS PULLBACK_LIBDEVICE="${PULLBACK_LIBDEVICE}")
+endif()
 target_precompile_headers(pullback_codegen PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h> runtime/task.h)
 
 add_library(pullback_core STATIC
@@ -104,7 +109,7 @@ set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field
                             simulators/hybrid/firing.cc simulators/hybrid/accuracy.cc simulators/mpm/step_limit.cc
                             simulators/springs/step_limit.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
-                            study/objective.cc runtime/newton.cc
+                            study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc exec/stream.cc
                             runtime/task.cc simulators/program/storage.cc

@@ -6,10 +6,8 @@ endif()
 
 pullback_add_kernels(pullback_cuda_kernels CudaKernels cuda/target.cuh CudaTarget cu)
 # Uncompressed, the kernels are two thirds of each program.
-set(cuda_flags --expt-relaxed-constexpr -Xfatbin=-compress-all $<$<BOOL:${PULLBACK_WERROR}>:--Werror=all-warnings>)
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
-  list(APPEND cuda_flags --compress-mode=size)
-endif()
+set(cuda_flags --expt-relaxed-constexpr -Xfatbin=-compress-all --compress-mode=size
+               $<$<BOOL:${PULLBACK_WERROR}>:--Werror=all-warnings>)
 set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${cuda_flags}")
 
 # The runtime is linked statically and loads the driver on first use, so the binary runs without one.

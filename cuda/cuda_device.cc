@@ -106,6 +106,15 @@ struct CudaGraph : LaunchGraph {
   cudaGraphExec_t executable = nullptr;
 };
 
+struct CudaKernel : LoadedKernel {
+  ~CudaKernel() override {
+    if (library != nullptr) cudaLibraryUnload(library);
+  }
+
+  cudaLibrary_t library = nullptr;
+  cudaKernel_t entry = nullptr;
+};
+
 // `argument` must point at a pointer to the launch's KernelArgs, which CUDA copies.
 cudaKernelNodeParams Describe(const QueuedLaunch& launch, void** argument) {
   cudaKernelNodeParams params{};
@@ -160,6 +169,20 @@ class CudaStream : public GpuStream, Gpu {
       RETURN_IF_ERROR(Check(cudaLaunchKernelExC(&config, params.func, &argument), "launching a kernel"));
     }
     return absl::OkStatus();
+  }
+
+  absl::Status RunLoaded(const LoadedLaunch& launch) override {
+    RETURN_IF_ERROR(Select());
+    std::vector<void*> arguments;
+    arguments.reserve(launch.arguments.size());
+    for (const int64_t& argument : launch.arguments) arguments.push_back(const_cast<int64_t*>(&argument));
+    cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative};
+    cooperative.val.cooperative = 1;
+    const cudaLaunchConfig_t config{dim3(launch.blocks), dim3(launch.block_threads),     0, lanes_[kWork],
+                                    &cooperative,        launch.is_cooperative ? 1U : 0U};
+    return Check(
+        cudaLaunchKernelExC(&config, static_cast<const CudaKernel*>(launch.kernel)->entry, arguments.data()),
+        "launching a program");
   }
 
   // A chain of kernel nodes. Unlike stream capture, this puts no limits on what other threads do meanwhile.
@@ -238,15 +261,19 @@ bool KernelsWaitByThemselves() {
          attributes.ptxVersion >= 90;
 }
 
-class CudaDevice : public Device {
+class CudaDevice : public GpuDevice {
  public:
-  CudaDevice(int ordinal, const cudaDeviceProp& properties, int64_t memory_limit)
-      : Device({.kind = "cuda",
-                .description = absl::StrCat(properties.name, ", sm_", properties.major, properties.minor),
-                .scatter_style = ScatterStyle::kAtomics,
-                .slice_work = int64_t{1} << 26,
-                .ordinal = ordinal},
-               CudaKernels(), std::make_unique<CudaAllocator>(Gpu{ordinal, this}), memory_limit),
+  CudaDevice(int ordinal, const cudaDeviceProp& properties, int64_t memory_limit,
+             const CompilerOptions& compiler)
+      : GpuDevice({.kind = "cuda",
+                   .description = absl::StrCat(properties.name, ", sm_", properties.major, properties.minor),
+                   .scatter_style = ScatterStyle::kAtomics,
+                   .slice_work = int64_t{1} << 26,
+                   .ordinal = ordinal,
+                   .architecture = 10 * properties.major + properties.minor,
+                   .compiler = compiler},
+                  CudaKernels(), std::make_unique<CudaAllocator>(Gpu{ordinal, this}), memory_limit),
+        multiprocessors_(properties.multiProcessorCount),
         gpu_{ordinal, this, KernelsWaitByThemselves()},
         shared_{{std::make_unique<PinnedAllocator>(gpu_), std::make_unique<CudaAllocator>(gpu_),
                  Staging::kUsualBytes}} {}
@@ -257,7 +284,28 @@ class CudaDevice : public Device {
     return stream;
   }
 
+  absl::StatusOr<std::unique_ptr<LoadedKernel>> Load(const std::string& ptx) const override {
+    auto kernel = std::make_unique<CudaKernel>();
+    RETURN_IF_ERROR(gpu_.Select());
+    RETURN_IF_ERROR(gpu_.Check(
+        cudaLibraryLoadData(&kernel->library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+        "loading a program"));
+    RETURN_IF_ERROR(
+        gpu_.Check(cudaLibraryGetKernel(&kernel->entry, kernel->library, kEntryName), "loading a program"));
+    return kernel;
+  }
+
+  absl::StatusOr<int> ResidentBlocks(const LoadedKernel& kernel, int block_threads) const override {
+    int blocks = 0;
+    RETURN_IF_ERROR(gpu_.Select());
+    RETURN_IF_ERROR(gpu_.Check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+                                   &blocks, static_cast<const CudaKernel&>(kernel).entry, block_threads, 0),
+                               "loading a program"));
+    return blocks * multiprocessors_;
+  }
+
  private:
+  int multiprocessors_;
   Gpu gpu_;
   GpuStream::Shared shared_;
 };
@@ -276,7 +324,8 @@ absl::StatusOr<int> CountCudaDevices() {
   return count;
 }
 
-absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int ordinal) {
+absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int ordinal,
+                                                      const CompilerOptions& compiler) {
   RETURN_IF_ERROR(CountCudaDevices().status());
   const Gpu gpu{ordinal, nullptr};
   RETURN_IF_ERROR(gpu.Select());
@@ -285,8 +334,8 @@ absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int 
   size_t free = 0;
   size_t total = 0;
   RETURN_IF_ERROR(gpu.Check(cudaMemGetInfo(&free, &total), "opening the GPU"));
-  return std::make_unique<CudaDevice>(ordinal, properties,
-                                      memory_limit > 0 ? memory_limit : static_cast<int64_t>(free / 10 * 9));
+  return std::make_unique<CudaDevice>(
+      ordinal, properties, memory_limit > 0 ? memory_limit : static_cast<int64_t>(free / 10 * 9), compiler);
 }
 
 }  // namespace pullback

@@ -13,7 +13,8 @@ namespace pullback {
 absl::StatusOr<int> CountCudaDevices();
 
 // One of them. A `memory_limit` of 0 is nine tenths of its free memory.
-absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int ordinal = 0);
+absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int ordinal = 0,
+                                                      const CompilerOptions& compiler = {});
 
 }  // namespace pullback
 

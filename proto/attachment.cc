@@ -79,8 +79,8 @@ size_t ElementBytes(v1::DType dtype) {
   return bytes;
 }
 
-absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::vector<int64_t>& shape) {
-  shape.assign(tensor.shape().begin(), tensor.shape().end());
+absl::StatusOr<std::vector<int64_t>> ReadShape(const v1::Tensor& tensor) {
+  std::vector<int64_t> shape(tensor.shape().begin(), tensor.shape().end());
   if (shape.empty() && tensor.values_size() > 1) shape = {tensor.values_size()};
   const std::string shape_text = absl::StrCat("shape [", absl::StrJoin(shape, ", "), "]");
   const std::optional<uint64_t> count = ElementCount(shape);
@@ -93,41 +93,48 @@ absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::
       return absl::InvalidArgumentError(
           absl::StrCat(shape_text, " needs ", *count, " values, not ", tensor.values_size()));
     }
-    return std::vector<double>(tensor.values().begin(), tensor.values().end());
-  }
-  if (tensor.data().size() != *count * element_bytes) {
+  } else if (tensor.data().size() != *count * element_bytes) {
     return absl::InvalidArgumentError(absl::StrCat(shape_text, " needs ", *count * element_bytes,
                                                    " bytes of data, not ", tensor.data().size()));
   }
+  return shape;
+}
+
+absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::vector<int64_t>& shape) {
+  absl::StatusOr<std::vector<int64_t>> checked = ReadShape(tensor);
+  if (!checked.ok()) return checked.status();
+  shape = *std::move(checked);
+  if (!tensor.values().empty()) return std::vector<double>(tensor.values().begin(), tensor.values().end());
   std::vector<double> elements;
   WithElementType(tensor.dtype(), [&]<class T>(T /*zero*/) {
     // A string's bytes are aligned for any of these.
     const auto* const first = reinterpret_cast<const T*>(tensor.data().data());
-    elements.assign(first, first + *count);
+    elements.assign(first, first + tensor.data().size() / sizeof(T));
   });
   return elements;
 }
 
-v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape,
-                      const std::vector<double>& elements) {
+template <class Number>
+v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, std::span<const Number> elements) {
   v1::Tensor tensor;
   tensor.set_dtype(dtype);
   tensor.mutable_shape()->Add(shape.begin(), shape.end());
-  if (dtype == v1::D_TYPE_FLOAT64) {
-    tensor.mutable_data()->assign(reinterpret_cast<const char*>(elements.data()),
-                                  elements.size() * sizeof(double));
-    return tensor;
-  }
-  tensor.mutable_data()->resize(elements.size() * ElementBytes(dtype));
-  char* bytes = tensor.mutable_data()->data();
-  WithElementType(dtype, [&](auto element) {
-    for (size_t i = 0; i < elements.size(); ++i) {
-      element = static_cast<decltype(element)>(elements[i]);
-      std::memcpy(bytes + i * sizeof(element), &element, sizeof(element));
+  std::string& data = *tensor.mutable_data();
+  WithElementType(dtype, [&]<class T>(T /*zero*/) {
+    if constexpr (std::is_same_v<T, Number>) {
+      data.assign(reinterpret_cast<const char*>(elements.data()), elements.size_bytes());
+    } else {
+      data.resize(elements.size() * sizeof(T));
+      std::ranges::transform(elements, reinterpret_cast<T*>(data.data()),
+                             [](Number x) { return static_cast<T>(x); });
     }
   });
   return tensor;
 }
+
+template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const double>);
+template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const float>);
+template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const int32_t>);
 
 std::vector<std::string> DetachTensors(Message& message) {
   std::vector<std::string> parts;

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,13 +28,19 @@ void ForEachTensor(google::protobuf::Message& message, const std::function<void(
 // The size in bytes of one element, or 0 if `dtype` is not known.
 size_t ElementBytes(v1::DType dtype);
 
-// The elements of a tensor that holds `data` or `values`, whatever its dtype. Fails unless their number
-// fits the shape, which it leaves in `shape`.
+// The shape of a tensor that holds `data` or `values`. Fails unless their number fits it.
+absl::StatusOr<std::vector<int64_t>> ReadShape(const v1::Tensor& tensor);
+
+// Its elements, whatever its dtype. It leaves the shape in `shape`.
 absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::vector<int64_t>& shape);
 
 // A tensor that holds `elements` in `data`, converted to `dtype`.
-v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape,
-                      const std::vector<double>& elements);
+template <class Number>
+v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, std::span<const Number> elements);
+inline v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape,
+                             const std::vector<double>& elements) {
+  return MakeTensor(dtype, shape, std::span(elements));
+}
 
 // If `message` is larger than a chunk, takes its tensors' bytes out, and returns them in attachment order.
 std::vector<std::string> DetachTensors(google::protobuf::Message& message);

@@ -18,19 +18,20 @@
 namespace pullback {
 namespace {
 
-absl::StatusOr<std::unique_ptr<Device>> OpenCheckedGpu(int64_t memory_limit, int ordinal) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Device> gpu, NewCudaDevice(memory_limit, ordinal));
-  RETURN_IF_ERROR(Prefixed(CheckDevice(*gpu, *NewCpuDevice({.threads = 1})),
+absl::StatusOr<std::unique_ptr<Device>> OpenCheckedGpu(const ServerOptions& options, int ordinal) {
+  const CompilerOptions compiler{options.compiler, options.program_cache};
+  ASSIGN_OR_RETURN(std::unique_ptr<Device> gpu, NewCudaDevice(options.device_memory, ordinal, compiler));
+  RETURN_IF_ERROR(Prefixed(CheckDevice(*gpu, *NewCpuDevice({.threads = 1, .compiler = compiler})),
                            absl::StrCat("GPU ", ordinal, " failed its start-up check: ")));
   return gpu;
 }
 
-ChosenDevices OpenGpus(int64_t memory_limit) {
+ChosenDevices OpenGpus(const ServerOptions& options) {
   const absl::StatusOr<int> count = CountCudaDevices();
   if (!count.ok()) return {{}, {std::string(count.status().message())}};
   ChosenDevices chosen;
   for (int ordinal = 0; ordinal < *count; ++ordinal) {
-    absl::StatusOr<std::unique_ptr<Device>> gpu = OpenCheckedGpu(memory_limit, ordinal);
+    absl::StatusOr<std::unique_ptr<Device>> gpu = OpenCheckedGpu(options, ordinal);
     if (gpu.ok()) {
       chosen.devices.push_back(*std::move(gpu));
     } else {
@@ -79,7 +80,7 @@ absl::StatusOr<ChosenDevices> ChooseDevices(const ServerOptions& options) {
                     set ? "this processor lacks it" : "must be auto, avx512, avx2 or baseline");
   }
   RETURN_IF_ERROR(CheckFitsMachine("--host-memory", options.limits.host_memory));
-  ChosenDevices chosen = options.device == "cpu" ? ChosenDevices{} : OpenGpus(options.device_memory);
+  ChosenDevices chosen = options.device == "cpu" ? ChosenDevices{} : OpenGpus(options);
   if (!chosen.devices.empty()) return chosen;
   if (options.device == "cuda")
     return absl::UnavailableError("--device cuda: " + absl::StrJoin(chosen.remarks, "; "));

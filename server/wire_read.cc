@@ -21,6 +21,14 @@ auto ToVector(const Field& field) {
   return std::vector<typename Field::value_type>(field.begin(), field.end());
 }
 
+// What is derived from an input is sent back as float64, whatever it came as.
+template <class Number>
+Tensor Narrow(Shape shape, const std::string& data) {
+  const auto* const first = reinterpret_cast<const Number*>(data.data());
+  return Tensor::Of(std::move(shape), std::vector<Number>(first, first + data.size() / sizeof(Number)))
+      .As(DType::kFloat64);
+}
+
 int DrawsIn(const v1::Tensor& tensor) {
   return (tensor.has_normal() ? 1 : 0) + (tensor.has_uniform() ? 1 : 0) + (tensor.has_path() ? 1 : 0);
 }
@@ -139,9 +147,13 @@ absl::StatusOr<Tensor> RequestReader::ReadTensor(const std::string& field, const
     if (draw != nullptr) *draw = recipe;
     return values_ > kQuickToDraw && may_stand_in_ && may_stand_in_() ? recipe.StandIn() : recipe.Make();
   }
-  absl::StatusOr<std::vector<double>> values = ReadElements(tensor, shape);
-  if (!values.ok()) return malformed(std::string(values.status().message()));
-  return Tensor(std::move(shape), *std::move(values));
+  absl::StatusOr<Shape> checked = ReadShape(tensor);
+  if (!checked.ok()) return malformed(std::string(checked.status().message()));
+  if (!tensor.data().empty() && tensor.dtype() == v1::D_TYPE_FLOAT32)
+    return Narrow<float>(*std::move(checked), tensor.data());
+  if (!tensor.data().empty() && tensor.dtype() == v1::D_TYPE_INT32)
+    return Narrow<int32_t>(*std::move(checked), tensor.data());
+  return Tensor(*std::move(checked), ReadElements(tensor, shape).value());
 }
 
 absl::StatusOr<TensorMap> RequestReader::ReadTensors(const std::string& field, const Tensors& tensors) {

@@ -62,7 +62,8 @@ v1::TensorSchema Write(const InputSpec& spec) {
 }  // namespace
 
 v1::Tensor Write(const Tensor& tensor) {
-  return MakeTensor(Write(tensor.dtype()), tensor.shape(), tensor.values());
+  return tensor.Visit(
+      [&](const auto held) { return MakeTensor(Write(tensor.dtype()), tensor.shape(), held); });
 }
 
 void Write(const TensorMap& tensors, Tensors& out) {

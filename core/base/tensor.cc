@@ -16,16 +16,33 @@
 namespace pullback {
 namespace {
 
-bool AllWithin(std::span<const double> values, double low, double high) {
-  using Pair = double __attribute__((vector_size(16)));
-  decltype(Pair{} < 0) passed{};  // A comparison that holds is −1.
-  for (size_t i = 0; i < values.size() / 2; ++i) {
-    Pair pair;
-    std::memcpy(&pair, &values[2 * i], sizeof(pair));
-    passed -= (pair >= low) + (pair <= high);
+template <class Real>
+bool AllWithin(std::span<const Real> values, double low, double high) {
+  // The bounds are rounded inwards.
+  const auto inwards = [](double bound, Real direction) {
+    constexpr double kMost = std::numeric_limits<Real>::max();
+    const auto rounded = static_cast<Real>(std::isinf(bound) ? bound : std::clamp(bound, -kMost, kMost));
+    return (direction > 0 ? rounded < bound : rounded > bound) ? std::nextafter(rounded, direction) : rounded;
+  };
+  const Real least = inwards(low, INFINITY);
+  const Real most = inwards(high, -INFINITY);
+  using Batch [[gnu::vector_size(16)]] = Real;
+  constexpr size_t kLanes = 16 / sizeof(Real);
+  decltype(Batch{} < Batch{}) passed{};  // A comparison that holds is −1.
+  const size_t batches = values.size() / kLanes;
+  for (size_t i = 0; i < batches; ++i) {
+    Batch batch;
+    std::memcpy(&batch, &values[kLanes * i], sizeof(batch));
+    passed -= (batch >= least) + (batch <= most);
   }
-  if (values.size() % 2 == 1) passed[0] += values.back() >= low && values.back() <= high ? 2 : 0;
-  return passed[0] + passed[1] == 2 * std::ssize(values);
+  int64_t count = 0;
+  for (size_t lane = 0; lane < kLanes; ++lane) count += passed[lane];
+  for (const Real value : values.subspan(kLanes * batches)) count += value >= least && value <= most ? 2 : 0;
+  return count == 2 * std::ssize(values);
+}
+
+bool AllWithin(std::span<const int32_t> values, double low, double high) {
+  return std::ranges::all_of(values, [=](double value) { return value >= low && value <= high; });
 }
 
 // The largest number that rounds to a finite one.
@@ -71,15 +88,29 @@ absl::Status CheckSize(const std::string& field, const Shape& shape) {
 }
 
 Tensor::Tensor(Shape shape, std::vector<double> values, DType dtype)
-    : shape_(std::move(shape)),
-      dtype_(dtype),
-      elements_(std::make_shared<const Elements>(std::move(values))) {}
+    : Tensor(std::make_shared<const Elements>(std::move(values)), std::move(shape), dtype) {}
+
+Tensor Tensor::Of(Shape shape, std::vector<float> values) {
+  return {std::make_shared<const Elements>(std::move(values)), std::move(shape), DType::kFloat32};
+}
+
+Tensor Tensor::Of(Shape shape, std::vector<int32_t> values) {
+  return {std::make_shared<const Elements>(std::move(values)), std::move(shape), DType::kInt32};
+}
+
+const std::vector<double>& Tensor::Widened() const {
+  std::call_once(elements_->widening, [this] {
+    elements_->widened = WithRoomFor(size());
+    Visit([this](const auto held) { elements_->widened.assign(held.begin(), held.end()); });
+  });
+  return elements_->widened;
+}
 
 bool Tensor::IsWithin(double low, double high) const {
   const double known_low = elements_->known_low;
   const double known_high = elements_->known_high;
   if (known_low >= low && known_high <= high && std::isfinite(known_low)) return true;
-  if (!AllWithin(values(), low, high)) return false;
+  if (!Visit([=](const auto held) { return AllWithin(held, low, high); })) return false;
   elements_->known_low = std::max(known_low, low);
   elements_->known_high = std::min(known_high, high);
   return true;
@@ -94,7 +125,10 @@ Tensor Tensor::Reshaped(Shape shape) const {
 }
 
 bool Tensor::operator==(const Tensor& other) const {
-  return shape_ == other.shape_ && (elements_ == other.elements_ || values() == other.values());
+  if (shape_ != other.shape_) return false;
+  return elements_ == other.elements_ ||
+         (elements_->held.index() == other.elements_->held.index() ? elements_->held == other.elements_->held
+                                                                   : values() == other.values());
 }
 
 absl::Status CheckShape(const std::string& field, const Tensor& tensor, const Shape& shape) {
@@ -134,17 +168,21 @@ bool AllFinite(std::span<const double> values, DType dtype) {
   return AllWithin(values, -MostFinite(dtype), MostFinite(dtype));
 }
 
-std::vector<double> WithRoomFor(int64_t count) {
+template <class Number>
+std::vector<Number> WithRoomFor(int64_t count) {
   constexpr size_t kHugePage = 2 << 20;
-  std::vector<double> values;
+  std::vector<Number> values;
   values.reserve(count);
   void* first = values.data();
-  size_t bytes = count * sizeof(double);
+  size_t bytes = count * sizeof(Number);
   // malloc reuses smaller blocks.
   if (bytes >= 16 * kHugePage && std::align(kHugePage, kHugePage, first, bytes) != nullptr)
     madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
   return values;
 }
+
+template std::vector<double> WithRoomFor(int64_t count);
+template std::vector<float> WithRoomFor(int64_t count);
 
 absl::Status CheckFinite(const std::string& field, const Tensor& tensor, DType dtype) {
   if (tensor.IsFinite(dtype)) return absl::OkStatus();

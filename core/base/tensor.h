@@ -7,9 +7,11 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -35,23 +37,42 @@ std::string IndexText(const Shape& shape, int64_t offset);
 // An error that names `field` if a tensor of this shape would pass kMaxValues.
 absl::Status CheckSize(const std::string& field, const Shape& shape);
 
-// The type that a tensor's elements have on the wire. The host always holds them as doubles, which is exact.
+// The type that a tensor's elements have on the wire.
 enum class DType { kFloat64, kFloat32, kInt32 };
 
 constexpr int64_t BytesOf(DType dtype) { return dtype == DType::kFloat64 ? 8 : 4; }
 
-// An immutable row-major array on the host. Copies share their elements.
+// An immutable row-major array on the host. Copies share their elements, which keep the type that they came
+// in.
 class Tensor {
  public:
   Tensor() : Tensor(0.0) {}
   explicit Tensor(double scalar) : Tensor({}, {scalar}) {}
   Tensor(Shape shape, std::vector<double> values, DType dtype = DType::kFloat64);
+  static Tensor Of(Shape shape, std::vector<double> values) { return {std::move(shape), std::move(values)}; }
+  static Tensor Of(Shape shape, std::vector<float> values);
+  static Tensor Of(Shape shape, std::vector<int32_t> values);
 
   const Shape& shape() const { return shape_; }
   DType dtype() const { return dtype_; }
-  const std::vector<double>& values() const { return elements_->values; }
-  int64_t size() const { return std::ssize(values()); }
-  double operator[](int64_t offset) const { return values()[offset]; }
+  // Calls `visit` with a span of the elements as they are held. It is the way to walk a large tensor.
+  template <class Visitor>
+  auto Visit(Visitor visit) const {
+    return std::visit([&](const auto& held) { return visit(std::span(held)); }, elements_->held);
+  }
+  // Elements of another type are converted once, and the copy is kept.
+  const std::vector<double>& values() const {
+    const auto* const doubles = std::get_if<std::vector<double>>(&elements_->held);
+    return doubles != nullptr ? *doubles : Widened();
+  }
+  int64_t size() const { return elements_->size; }
+  double operator[](int64_t offset) const {
+    if (const auto* const doubles = std::get_if<std::vector<double>>(&elements_->held))
+      return (*doubles)[offset];
+    const auto* const floats = std::get_if<std::vector<float>>(&elements_->held);
+    return floats != nullptr ? static_cast<double>((*floats)[offset])
+                             : (*std::get_if<std::vector<int32_t>>(&elements_->held))[offset];
+  }
 
   Tensor Reshaped(Shape shape) const;
   Tensor As(DType dtype) const {
@@ -67,12 +88,20 @@ class Tensor {
 
  private:
   struct Elements {
-    explicit Elements(std::vector<double> given) : values(std::move(given)) {}
+    template <class Number>
+    explicit Elements(std::vector<Number> given) : size(std::ssize(given)), held(std::move(given)) {}
 
-    std::vector<double> values;
+    int64_t size;
+    std::variant<std::vector<double>, std::vector<float>, std::vector<int32_t>> held;
+    mutable std::once_flag widening;
+    mutable std::vector<double> widened;
     mutable std::atomic<double> known_low = -std::numeric_limits<double>::infinity();
     mutable std::atomic<double> known_high = std::numeric_limits<double>::infinity();
   };
+
+  Tensor(std::shared_ptr<const Elements> elements, Shape shape, DType dtype)
+      : shape_(std::move(shape)), dtype_(dtype), elements_(std::move(elements)) {}
+  const std::vector<double>& Widened() const;
 
   Shape shape_;
   DType dtype_;
@@ -82,7 +111,8 @@ class Tensor {
 using TensorMap = std::map<std::string, Tensor>;
 
 // Room for `count` numbers, which if it is large comes in huge pages, since those cost less to touch first.
-std::vector<double> WithRoomFor(int64_t count);
+template <class Number = double>
+std::vector<Number> WithRoomFor(int64_t count);
 
 bool AllFinite(std::span<const double> values, DType dtype);
 

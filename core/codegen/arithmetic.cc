@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 
 #include <cmath>
+#include <map>
 #include <numbers>
 #include <vector>
 
@@ -29,7 +30,7 @@ llvm::AllocaInst* NewLocal(llvm::IRBuilder<>& builder, llvm::Type* type, int64_t
       .CreateAlloca(count == 1 ? type : llvm::ArrayType::get(type, count));
 }
 
-void EmitCountedLoop(llvm::IRBuilder<>& b, V begin, V end, llvm::function_ref<V(V)> body) {
+void EmitCountedLoop(llvm::IRBuilder<>& b, V begin, V end, llvm::function_ref<V(V)> body, V step) {
   llvm::BasicBlock* const before = b.GetInsertBlock();
   auto* const head = llvm::BasicBlock::Create(b.getContext(), "", before->getParent());
   b.CreateBr(head);
@@ -37,7 +38,8 @@ void EmitCountedLoop(llvm::IRBuilder<>& b, V begin, V end, llvm::function_ref<V(
   llvm::PHINode* const counter = b.CreatePHI(begin->getType(), 2);
   counter->addIncoming(begin, before);
   const V goes_on = body(counter);
-  const V next = b.CreateNSWAdd(counter, llvm::ConstantInt::get(counter->getType(), 1));
+  const V next =
+      b.CreateNSWAdd(counter, step != nullptr ? step : llvm::ConstantInt::get(counter->getType(), 1));
   counter->addIncoming(next, b.GetInsertBlock());
   auto* const after = llvm::BasicBlock::Create(b.getContext(), "", before->getParent());
   const V has_more = b.CreateICmpSLT(next, end);
@@ -68,6 +70,10 @@ std::vector<V> EmitIf(llvm::IRBuilder<>& b, V condition, bool is_rare,
 }
 
 V Arithmetic::Apply(Op op, std::span<const V> x) {
+  static const std::map<Op, const char*> kElementary = {
+      {Op::kExp, "exp"}, {Op::kLog, "log"},   {Op::kLog10, "log10"}, {Op::kSin, "sin"},
+      {Op::kCos, "cos"}, {Op::kTanh, "tanh"}, {Op::kPow, "pow"},     {Op::kAtan2, "atan2"}};
+  if (style_ == kGpu && kElementary.contains(op)) return CallLibdevice(kElementary.at(op), x);
   // clang-format off
   switch (op) {
     case Op::kNegate: return b_.CreateFNeg(x[0]);
@@ -92,8 +98,8 @@ V Arithmetic::Apply(Op op, std::span<const V> x) {
 }
 
 V Arithmetic::Fma(V a, V b, V c) {
-  return has_fma_ ? b_.CreateIntrinsic(llvm::Intrinsic::fma, {a->getType()}, {a, b, c})
-                  : b_.CreateFAdd(b_.CreateFMul(a, b), c);
+  return style_ != kUnfused ? b_.CreateIntrinsic(llvm::Intrinsic::fma, {a->getType()}, {a, b, c})
+                            : b_.CreateFAdd(b_.CreateFMul(a, b), c);
 }
 
 // NaN passes both comparisons by.
@@ -207,6 +213,19 @@ V Arithmetic::ShiftedSin(V x, int quarters) {
             b_.CreateSelect(is_far, CallByLane(quarters == 0 ? "sin" : "cos", std::array{x}), near)};
       },
       std::array{near})[0];
+}
+
+V Arithmetic::CallLibdevice(const char* name, std::span<const V> x) {
+  const std::vector<llvm::Type*> parameters(x.size(), x[0]->getType());
+  llvm::CallInst* const call = b_.CreateCall(b_.GetInsertBlock()->getModule()->getOrInsertFunction(
+                                                 std::string("__nv_") + name + (IsDouble(x[0]) ? "" : "f"),
+                                                 llvm::FunctionType::get(x[0]->getType(), parameters, false)),
+                                             {x.data(), x.size()});
+  // So that one whose result is not used is dropped.
+  call->setDoesNotAccessMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+  return call;
 }
 
 V Arithmetic::CallByLane(const char* name, std::span<const V> x) {

@@ -14,7 +14,10 @@ namespace pullback::codegen {
 
 class Arithmetic {
  public:
-  Arithmetic(llvm::IRBuilder<>& builder, bool has_fma) : b_(builder), has_fma_(has_fma) {}
+  // A GPU fuses too, and takes its elementary functions from NVIDIA's libdevice.
+  enum Style { kUnfused, kFused, kGpu };
+
+  Arithmetic(llvm::IRBuilder<>& builder, Style style) : b_(builder), style_(style) {}
 
   // The operands have one type. Not for comparisons and kSelect.
   llvm::Value* Apply(ir::Op op, std::span<llvm::Value* const> x);
@@ -38,15 +41,17 @@ class Arithmetic {
   V Pow(V a, V b);
   V ShiftedSin(V x, int quarters);
   V CallByLane(const char* name, std::span<const V> x);
+  V CallLibdevice(const char* name, std::span<const V> x);
 
   llvm::IRBuilder<>& b_;
-  const bool has_fma_;
+  const Style style_;
 };
 
 // Emits `body` for a counter from `begin` to under `end`, which is more. The body may return a condition for
 // going on.
 void EmitCountedLoop(llvm::IRBuilder<>& builder, llvm::Value* begin, llvm::Value* end,
-                     llvm::function_ref<llvm::Value*(llvm::Value* counter)> body);
+                     llvm::function_ref<llvm::Value*(llvm::Value* counter)> body,
+                     llvm::Value* step = nullptr);
 
 // Emits `body` where `condition` holds, which is seldom if `is_rare`. Returns its values there, and else
 // those of `otherwise`, or zeros.

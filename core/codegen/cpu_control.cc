@@ -16,44 +16,6 @@ constexpr int64_t kCostOfABranch = 32;
 
 }  // namespace
 
-CpuEmitter::Vs CpuEmitter::EmitYields(const ir::Block& block, const ir::Values& results, bool spreads) {
-  Emit(block);
-  Vs yields;
-  for (size_t i = 0; i < results.size(); ++i) {
-    const Lanes yield = Get(block.yields[i]);
-    const V value = Convert(yield.value, TypeOf(results[i]));
-    yields.push_back(spreads ? Spread(value) : value);
-    values_[results[i]].may_count |= yield.may_count;
-  }
-  return yields;
-}
-
-void CpuEmitter::EmitUniformIf(const Instruction& branch, V condition) {
-  std::array<llvm::BasicBlock*, 2> blocks;
-  std::array<Vs, 2> yields;
-  for (llvm::BasicBlock*& block : blocks) block = llvm::BasicBlock::Create(b_.getContext(), "", kernel_);
-  b_.CreateCondBr(condition, blocks[0], blocks[1]);
-  for (int side = 0; side < 2; ++side) {
-    b_.SetInsertPoint(blocks[side]);
-    yields[side] = EmitYields(branch.blocks[side], branch.results, false);
-    blocks[side] = b_.GetInsertBlock();
-  }
-  auto* const after = llvm::BasicBlock::Create(b_.getContext(), "", kernel_);
-  for (int side = 0; side < 2; ++side) {
-    b_.SetInsertPoint(blocks[side]);
-    for (size_t i = 0; i < branch.results.size(); ++i) {
-      if (yields[1 - side][i]->getType()->isVectorTy()) yields[side][i] = Spread(yields[side][i]);
-    }
-    b_.CreateBr(after);
-  }
-  b_.SetInsertPoint(after);
-  for (size_t i = 0; i < branch.results.size(); ++i) {
-    llvm::PHINode* const merged = b_.CreatePHI(yields[0][i]->getType(), 2);
-    for (int side = 0; side < 2; ++side) merged->addIncoming(yields[side][i], blocks[side]);
-    values_[branch.results[i]].value = merged;
-  }
-}
-
 void CpuEmitter::EmitMaskedIf(const Instruction& branch, V condition) {
   const V outer = mask_;
   std::array<Vs, 2> yields;
@@ -105,19 +67,12 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
   const bool may_break = !function_.Is(body.yields[0], 1);
   const bool diverges = lanes_ > 1 && (may_break || count->getType()->isVectorTy());
   const V outer = mask_;
-  const auto new_local = [&](V start) {
-    const V local = NewLocal(b_, start->getType());
-    b_.CreateStore(start, local);
-    return local;
-  };
-  const auto type_of = [](V local) { return llvm::cast<llvm::AllocaInst>(local)->getAllocatedType(); };
-  const auto load = [&](V local) { return b_.CreateLoad(type_of(local), local); };
   Vs carried;
   for (size_t i = 0; i < loop.operands.size(); ++i)
     carried.push_back(
-        new_local(Spread(i == 0 ? llvm::ConstantInt::get(TypeOf(loop.results[0]), 0)
-                                : Convert(Get(loop.operands[i]).value, TypeOf(loop.results[i])))));
-  const V running = new_local(outer);
+        NewVariable(Spread(i == 0 ? llvm::ConstantInt::get(TypeOf(loop.results[0]), 0)
+                                  : Convert(Get(loop.operands[i]).value, TypeOf(loop.results[i])))));
+  const V running = NewVariable(outer);
   const V zero = llvm::Constant::getNullValue(count->getType());
   const V most = count->getType()->isVectorTy()
                      ? b_.CreateIntMaxReduce(b_.CreateSelect(outer, count, zero), true)
@@ -132,14 +87,14 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
     EmitCountedLoop(b_, llvm::ConstantInt::get(most->getType(), 0), most, [&](V done) {
       const V iteration = loop.backward ? b_.CreateSub(b_.CreateSub(most, one), done) : done;
       const auto within_count = [&](V index) { return b_.CreateICmpSLT(Spread(index), Spread(count)); };
-      if (diverges) mask_ = b_.CreateAnd(load(running), within_count(iteration));
+      if (diverges) mask_ = b_.CreateAnd(Read(running), within_count(iteration));
       values_[body.parameters[0]] = {Convert(iteration, counter_type)};
-      for (size_t i = 1; i < carried.size(); ++i) values_[body.parameters[i]] = {load(carried[i])};
+      for (size_t i = 1; i < carried.size(); ++i) values_[body.parameters[i]] = {Read(carried[i])};
       Emit(body);
       for (size_t i = 0; i < carried.size(); ++i) {
         const V next = Spread(
             Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])));
-        b_.CreateStore(diverges ? b_.CreateSelect(mask_, next, load(carried[i])) : next, carried[i]);
+        b_.CreateStore(diverges ? b_.CreateSelect(mask_, next, Read(carried[i])) : next, carried[i]);
       }
       const V alive = Refuel(body, loop.site, done);
       const V goes_on = Get(body.yields[0]).value;
@@ -153,7 +108,7 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
     return Vs{};
   });
   mask_ = outer;
-  for (size_t i = 0; i < carried.size(); ++i) values_[loop.results[i]] = {load(carried[i])};
+  for (size_t i = 0; i < carried.size(); ++i) values_[loop.results[i]] = {Read(carried[i])};
 }
 
 // For a scene so small that the lanes span members.
@@ -279,17 +234,6 @@ void CpuEmitter::EmitLaunch(const Instruction& loop) {
       return Vs{};
     });
   }
-}
-
-void CpuEmitter::EmitSolve(const Instruction& solve) {
-  const int index = unit_.solves++;
-  const ir::Values free = FreeValues(function_, solve);
-  Vs arguments = {kernel_->getArg(1), Capture(free), b_.getInt32(index)};
-  for (const ir::Block& block : solve.blocks)
-    arguments.push_back(CpuEmitter(unit_, block, free, 1).EmitSerial());
-  if (solve.blocks.size() == 1) arguments.push_back(arguments.back());
-  ReportFaults();
-  Call("pullback_solve", arguments);
 }
 
 }  // namespace pullback::codegen

@@ -1,24 +1,20 @@
 #ifndef PULLBACK_CORE_CODEGEN_CPU_EMITTER_H_
 #define PULLBACK_CORE_CODEGEN_CPU_EMITTER_H_
 
-// Writes a function as LLVM IR that is already vectorised. Each value is a scalar if it is the same in all
-// lanes, and otherwise a vector. Where lanes disagree on a branch or loop, all go on under a mask.
-
-#include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/Module.h>
+// Writes a function as LLVM IR that is already vectorised. Where lanes disagree on a branch or loop, all go
+// on under a mask.
 
 #include <map>
 #include <set>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "core/codegen/arithmetic.h"
+#include "core/codegen/emitter.h"
 #include "core/runtime/task.h"
 
 namespace pullback::codegen {
 
 // Writes one runtime::Kernel.
-class CpuEmitter {
+class CpuEmitter : public Emitter {
  public:
   // What the kernels of one function share.
   struct Unit {
@@ -27,9 +23,7 @@ class CpuEmitter {
     llvm::Module& module;
     bool has_fma;
     bool has_fast_masks;
-    // The next of the code's launches and solves.
-    int launches = 0;
-    int solves = 0;
+    int launches = 0;  // The next of the code's.
   };
 
   // `free` are the values that it is given.
@@ -39,15 +33,6 @@ class CpuEmitter {
   llvm::Function* EmitParallel(const ir::Instruction& loop, const schedule::Launch& launch);
 
  private:
-  using V = llvm::Value*;
-  using Vs = std::vector<V>;
-
-  struct Lanes {
-    V value = nullptr;
-    V first = nullptr;       // In 64 bits, of integers that count up by one from lane to lane.
-    bool may_count = false;  // They often do, as an index that wraps round does.
-  };
-
   struct Address {
     llvm::Type* type;
     V base;
@@ -63,27 +48,16 @@ class CpuEmitter {
   using Scatters = std::map<Neighbourhood, std::map<int64_t, V>>;
 
   // cpu_emitter.cc
-  llvm::Type* TypeOf(ir::Value value) const;
-  llvm::Type* SlotType(ir::Value value);
-  Lanes Get(ir::Value value);
-  V Spread(V value);
-  V Convert(V value, llvm::Type* scalar);
   V Any(V mask);
   V Masked(V condition);
   V LaneNumbers();
   V Register(size_t offset);
   V Call(const char* routine, Vs arguments, llvm::Type* result = nullptr);
-  void Emit(const ir::Block& block);
+  void Emit(const ir::Block& block) override;
   void Emit(const ir::Instruction& instruction);
-  Lanes EmitPure(const ir::Instruction& instruction);
-  Lanes EmitWhole(const ir::Instruction& instruction, Vs x);
-  V EmitDivision(const ir::Instruction& instruction, V a, V b);
-  void EmitCheck(V holds, int site, V value);
   void ReportFaults();
 
   // cpu_control.cc
-  Vs EmitYields(const ir::Block& block, const ir::Values& results, bool spreads);
-  void EmitUniformIf(const ir::Instruction& branch, V condition);
   void EmitMaskedIf(const ir::Instruction& branch, V condition);
   void EmitLoop(const ir::Instruction& loop);
   V Refuel(const ir::Block& body, int site, V iteration);
@@ -91,7 +65,6 @@ class CpuEmitter {
   V EmitBatches(const ir::Instruction& loop, const ir::Block& body, V row, V begin, V end);
   V Capture(const ir::Values& free);
   void EmitLaunch(const ir::Instruction& loop);
-  void EmitSolve(const ir::Instruction& solve);
 
   // cpu_memory.cc
   const schedule::Layout& LayoutOf(int array) const;
@@ -114,28 +87,16 @@ class CpuEmitter {
   void FlushScatters();
 
   Unit& unit_;
-  const ir::Function& function_;
   const ir::Block& block_;
-  const int lanes_;
   const bool spans_members_;
   const std::set<ir::Value> free_;
   const std::set<int> written_;
   const bool has_checks_;
-  llvm::Function* kernel_;
-  llvm::IRBuilder<> b_;
-  Arithmetic arithmetic_;
-  llvm::Type* real_;
 
-  absl::flat_hash_map<ir::Value, Lanes> values_;
   absl::flat_hash_map<int, V> arrays_;
-  V mask_;
   V whole_mask_ = nullptr;  // The members that are alive at the start.
   V element_;               // Of the first lane, in the parallel loop around.
   int64_t lane_stride_ = 0;
-  // Locals with each lane's first fault, which are looked at seldom so that a check needs no branch.
-  V is_sound_;
-  V fault_site_;
-  V fault_value_;
   const schedule::Launch* launch_ = nullptr;
   Vs sums_;
   // Of the block that is being written.

@@ -323,6 +323,7 @@ class Reversal : public ir::Rewriter {
 
 void Reverse(ir::Function& function, const std::set<int>& arrays) {
   const Block old = std::move(function.body);
+  const size_t first_adjoint = function.arrays.size();
   Activity activity(function, old, arrays);
   activity.KeepDeclared();
   ir::Builder builder(function);
@@ -335,6 +336,7 @@ void Reverse(ir::Function& function, const std::set<int>& arrays) {
     Reversal(builder, activity, old).Sweep(none);
   });
   function.body.parameters = old.parameters;
+  for (ir::Array& array : std::span(function.arrays).subspan(first_adjoint)) array.is_adjoint = true;
 }
 
 Values Gradient(ir::Builder& builder, const Block& code, const Values& point,

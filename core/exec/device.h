@@ -23,6 +23,15 @@ namespace pullback {
 // How a device's kernels add to shared grid nodes.
 enum class ScatterStyle { kPrivateTiles, kAtomics };
 
+// For programs.
+struct CompilerOptions {
+  std::vector<std::string>
+      command;               // Turns LLVM's bitcode into an object file or PTX. Empty: this process does.
+  std::string cache_folder;  // Empty: none.
+  // Takes the place of both, for a device that only imitates a GPU.
+  absl::StatusOr<std::string> (*stand_in)(const std::string& bitcode) = nullptr;
+};
+
 // Safe to share between threads. It must outlive its streams and buffers.
 class Device {
  public:
@@ -33,6 +42,8 @@ class Device {
     int64_t slice_work = int64_t{1} << 20;  // The element updates that take it some milliseconds.
     int threads = 1;                        // On the CPU, the most tasks of one launch that run at once.
     int ordinal = 0;                        // Of a GPU, among those that the process sees.
+    int architecture = 0;                   // Of a GPU, such as 90 for sm_90.
+    CompilerOptions compiler;
   };
 
   Device(Traits traits, std::vector<KernelTable> kernels, std::unique_ptr<Allocator> allocator,

@@ -29,6 +29,11 @@ absl::Status GpuStream::Flush() {
   return absl::OkStatus();
 }
 
+absl::Status GpuStream::Run(const LoadedLaunch& launch) {
+  RETURN_IF_ERROR(Flush());
+  return RunLoaded(launch);
+}
+
 absl::Status GpuStream::Zero(std::byte* device, int64_t bytes) {
   RETURN_IF_ERROR(Flush());
   return Fill(device, bytes);

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/exec/device.h"
+#include "core/exec/gpu_device.h"
 #include "core/exec/graph_cache.h"
 #include "core/exec/staging.h"
 
@@ -41,6 +41,7 @@ class GpuStream : public Stream {
   GpuStream(const Device& device, Shared& shared) : device_(device), shared_(shared) {}
 
   void Launch(KernelEntry kernel, const KernelArgs& args) final { queue_.push_back({kernel, args}); }
+  absl::Status Run(const LoadedLaunch& launch);
   absl::Status Zero(std::byte* device, int64_t bytes) final;
   absl::Status Write(const Runs& device, Pack pack) final;
   absl::Status Add(const Runs& device, DType dtype, Pack pack) final;
@@ -52,6 +53,7 @@ class GpuStream : public Stream {
   virtual absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) = 0;
   virtual absl::StatusOr<std::unique_ptr<LaunchGraph>> BuildGraph(
       const std::vector<QueuedLaunch>& launches) = 0;
+  virtual absl::Status RunLoaded(const LoadedLaunch& launch) = 0;
   virtual absl::Status RunGraph(LaunchGraph& graph) = 0;
   virtual absl::Status Fill(std::byte* device, int64_t bytes) = 0;
   virtual absl::Status Copy(Lane lane, const Runs& to, const Runs& from) = 0;

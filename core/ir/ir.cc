@@ -33,7 +33,7 @@ class Printer {
       const Array& array = function_.arrays[id];
       absl::StrAppend(&text_, "\n@", id, " ", array.name, ShapeText(array.shape), " type ", array.type,
                       " components ", array.component_axes, " role ", array.role,
-                      array.shared ? " shared" : "");
+                      array.shared ? " shared" : "", array.is_adjoint ? " adjoint" : "");
     }
     return std::move(text_);
   }

@@ -57,6 +57,9 @@ enum class Op {
 };
 // clang-format on
 
+// A solve has a site for each, from its own on.
+enum SolveFailure { kNoRoot, kBadStart, kSingular, kNoDerivative };
+
 static_assert(static_cast<int>(Op::kOr) == static_cast<int>(autodiff::Op::kOr));
 constexpr bool IsPure(Op op) { return op >= Op::kDetach && op <= Op::kToInt; }
 constexpr bool IsAccess(Op op) { return op >= Op::kLoad && op <= Op::kAccumulate; }
@@ -124,9 +127,10 @@ struct Array {
   Shape shape;
   int component_axes = 0;  // The last axes, of a small vector or matrix.
   Role role = Role::kScratch;
-  int family = -1;      // The first of the arrays that hold one variable in turn, and share a derivative.
-  int declared = -1;    // The declared array that it holds, or holds the derivative of.
-  bool shared = false;  // By all members of a batch.
+  int family = -1;          // The first of the arrays that hold one variable in turn, and share a derivative.
+  int declared = -1;        // The declared array that it holds, or holds the derivative of.
+  bool shared = false;      // By all members of a batch.
+  bool is_adjoint = false;  // No replay depends on it, so a GPU may add to it in any order.
 
   // It lives within a step.
   bool is_field() const { return role == Role::kScratch || role == Role::kTrace; }
@@ -184,7 +188,7 @@ struct Effects {
 // The values that the blocks of `instruction` take from outside it, but for constants.
 Values FreeValues(const Function& function, const Instruction& instruction);
 
-// All that the function's code depends on, with values and arrays numbered in the order of their use.
+// All that the function's code depends on, with values numbered in the order of their use.
 std::string Print(const Function& function);
 
 }  // namespace pullback::ir

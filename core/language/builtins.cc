@@ -122,7 +122,14 @@ Object Lowering::Solve(const Objects& arguments) {
   };
   ir::Block last = builder_.Build(fill);
   const std::vector<int> own = storage_;
-  ir::Instruction root{.op = Op::kFindRoot, .site = SiteOf("")};
+  // In the order of ir::SolveFailure.
+  ir::Instruction root{.op = Op::kFindRoot,
+                       .site = SiteOf("solve found no root; start nearer to one, or take a shorter dt")};
+  SiteOf("the residual of solve is not finite at its start");
+  SiteOf("the Jacobian of solve is singular; each unknown must act on the residual");
+  SiteOf(
+      "solve has no derivative here, since its Jacobian is singular or too ill-conditioned; scale its "
+      "equations alike, or take a shorter dt");
   root.blocks.push_back(builder_.Build([&] {
     for (const int array : ir::Effects(last).writes) {
       storage_[array] = function_.AddScratchLike(array, "");

@@ -271,8 +271,8 @@ absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer) {
       if (frames == 1)
         results[probes[visit.probe].key] = reading.Reshaped(probes[visit.probe].ResultShape(problem));
       for (int64_t member = 0; frames > 1 && member < problem.members; ++member) {
-        std::copy_n(reading.values().begin() + member * each, each,
-                    values[visit.probe].begin() + (member * frames + visit.frame) * each);
+        const auto to = values[visit.probe].begin() + (member * frames + visit.frame) * each;
+        reading.Visit([&](const auto held) { std::copy_n(held.begin() + member * each, each, to); });
       }
     }
   };

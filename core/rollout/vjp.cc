@@ -133,15 +133,17 @@ absl::Status Vjp::AddCotangent(const Probe& probe, const Tensor& frame, const st
 Tensor Vjp::CotangentOf(const Visit& visit) const {
   const Probe& probe = tape_->probes[visit.probe];
   if (probe.frames.size() == 1) return request_.cotangents.at(probe.key);
-  const std::vector<double>& given = request_.cotangents.at(probe.key).values();
   const int64_t each = ElementCount(probe.pick.shape());
-  std::vector<double> frame;
-  for (int64_t member = 0; member < tape_->simulation.members; ++member) {
-    const auto first = given.begin() + (member * std::ssize(probe.frames) + visit.frame) * each;
-    frame.insert(frame.end(), first, first + each);
-  }
-  const Shape shape = {std::ssize(frame)};
-  return {shape, std::move(frame)};
+  const int64_t members = tape_->simulation.members;
+  return request_.cotangents.at(probe.key).Visit([&]<class Number>(std::span<const Number> given) {
+    std::vector<Number> frame;
+    frame.reserve(members * each);
+    for (int64_t member = 0; member < members; ++member) {
+      const auto first = given.begin() + (member * std::ssize(probe.frames) + visit.frame) * each;
+      frame.insert(frame.end(), first, first + each);
+    }
+    return Tensor::Of({members * each}, std::move(frame));
+  });
 }
 
 // Those of `step_`, which complete its adjoint. An output that is not state has a derivative that depends on

@@ -8,7 +8,6 @@
 
 #include "absl/container/inlined_vector.h"
 #include "core/exec/sizes.h"
-#include "core/runtime/newton.h"
 
 namespace pullback::runtime {
 namespace {
@@ -17,8 +16,6 @@ constexpr int64_t kFuel = int64_t{1} << 20;
 constexpr int64_t kWorkBetweenPaces = 4 * kFuel;
 constexpr int64_t kLeastStackBytes = int64_t{1} << 20;
 constexpr int64_t kBytesForAThread = int64_t{1} << 15;
-
-int64_t InCacheLines(int64_t bytes) { return DivideUp(bytes, 64) * 64; }
 
 template <class Real>
 void AddTo(std::byte* __restrict to, const std::byte* __restrict from, int64_t bytes) {
@@ -42,12 +39,12 @@ void Rearrange(std::byte* __restrict to, const schedule::Layout& own, const std:
 // Each chunk has its sums and then its copies. The copies that they all read come last.
 Code::Loop LayOut(const Code& code, schedule::Launch launch) {
   Code::Loop loop{std::move(launch)};
-  loop.chunk_bytes = InCacheLines(std::ssize(loop.sums) * int64_t{sizeof(double)});
+  loop.chunk_bytes = WholeLines(std::ssize(loop.sums) * int64_t{sizeof(double)});
   const auto add = [&](int array, std::vector<Code::Copy>& copies, int64_t& end) {
     const bool interleaves = loop.interleaved.contains(array);
-    const int64_t bytes =
-        interleaves ? InCacheLines((loop.interleaved.at(array).size + kWindow) * BytesOf(code.dtype))
-                    : code.BytesOf(array);
+    const int64_t bytes = interleaves
+                              ? WholeLines((loop.interleaved.at(array).size + kWindow) * BytesOf(code.dtype))
+                              : code.BytesOf(array);
     if (interleaves || loop.chunks > 1)
       copies.push_back({array, std::exchange(end, end + bytes), bytes, interleaves});
   };
@@ -61,12 +58,6 @@ Code::Loop LayOut(const Code& code, schedule::Launch launch) {
 
 }  // namespace
 
-int64_t ArrayBytes(const ir::Array& array, DType dtype, int members) {
-  return InCacheLines((schedule::Layout(array).size * (array.shared ? 1 : members) +
-                       (members > 1 || array.shape.empty() ? 0 : kWindow - 1)) *
-                      (array.type == ir::Type::kInt ? 4 : BytesOf(dtype)));
-}
-
 Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bool lanes_span_members)
     : dtype(dtype),
       lanes(lanes),
@@ -75,8 +66,7 @@ Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bo
       work_limit(kWorkLimit +
                  std::min<int64_t>(schedule::PassCost(function, lanes), int64_t{1} << 40) * 1000),
       reverses(Contains(function.body, ir::Op::kPop) || Contains(function.body, ir::Op::kRestore)) {
-  // What has passed forwards must not fail backwards, where each level of loops is computed again.
-  if (reverses) work_limit *= 16;
+  if (reverses) work_limit *= kReversalWork;
   for (const ir::Array& array : function.arrays) {
     layouts.emplace_back(array);
     bytes.push_back(ArrayBytes(array, dtype, members));
@@ -85,12 +75,6 @@ Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bo
     if (instruction.op == ir::Op::kParallel && !lanes_span_members) {
       launch_bytes =
           std::max(launch_bytes, launches.emplace_back(LayOut(*this, {function, instruction, lanes})).bytes);
-    } else if (instruction.op == ir::Op::kFindRoot || instruction.op == ir::Op::kLinearSolve) {
-      solves.push_back({instruction.op, instruction.arrays, instruction.site});
-      solver_bytes =
-          std::max(solver_bytes,
-                   InCacheLines(SolverNumbers(ElementCount(function.arrays[instruction.arrays[0]].shape)) *
-                                int64_t{sizeof(double)}));
     }
   });
 }
@@ -176,9 +160,7 @@ struct Task : Registers {
     }
     const int64_t used = top - stack.memory.get();
     if (used + bytes > kMaxStackBytes) {
-      Fail(members, {.kind = Fault::kOther,
-                     .problem = "the derivative of one step would keep more than 1 GiB of what its loops "
-                                "overwrite; move the outer loop's work into more steps, or use solve"});
+      Fail(members, {Fault::kStack});
     } else if (used + bytes > stack.bytes) {
       const int64_t room =
           std::max<int64_t>(static_cast<int64_t>(std::bit_ceil<uint64_t>(used + bytes)), kLeastStackBytes);
@@ -188,7 +170,7 @@ struct Task : Registers {
         stack = {*std::move(larger), room};
       } else {
         context.Stop(larger.status());
-        Fail(members, {.kind = Fault::kOther, .problem = ""});
+        Fail(members, {Fault::kStack});
       }
     }
     top = stack.memory.get() + used;
@@ -250,53 +232,6 @@ struct Task : Registers {
     given -= std::exchange(fuel, 0);
   }
 
-  template <class Real>
-  const char* Solve(const Code::Solve& solve, std::byte* const* arrays, const int64_t* values, Kernel first,
-                    Kernel second) {
-    const auto copy = [&](int which, auto move) {
-      const schedule::Layout& layout = code.layouts[solve.arrays[which]];
-      auto* const array = reinterpret_cast<Real*>(arrays[solve.arrays[which]]);
-      for (int64_t component = 0; component < layout.components; ++component) {
-        for (int64_t i = 0; i < layout.count; ++i)
-          move(array[component * layout.plane + i], i * layout.components + component);
-      }
-    };
-    const auto read = [&](int which, std::span<double> to) {
-      copy(which, [&](Real number, int64_t i) { to[i] = number; });
-    };
-    const auto write = [&](int which, std::span<const double> from) {
-      copy(which, [&](Real& number, int64_t i) { number = static_cast<Real>(from[i]); });
-    };
-    const auto function = [&](Kernel kernel, int input) {
-      return [&, kernel, input](std::span<const double> x, std::span<double> y) {
-        write(input, x);
-        kernel(this, arrays, values, 0, 0, nullptr);
-        read(input + 1, y);
-        // The solver's own arithmetic on its basis.
-        fuel -= 16 * std::ssize(x);
-        return Poll(members, solve.site, 1) != 0;
-      };
-    };
-    const schedule::Layout& layout = code.layouts[solve.arrays[0]];
-    const Solver solver(layout.count * layout.components, std::numeric_limits<Real>::epsilon(),
-                        reinterpret_cast<double*>(memory + code.launch_bytes));
-    const bool is_linear = solve.op == ir::Op::kLinearSolve;
-    read(is_linear ? 1 : 0, is_linear ? solver.b() : solver.x());
-    const char* const problem = is_linear ? solver.SolveLinear(function(first, 2))
-                                          : solver.FindRoot(function(first, 0), function(second, 2));
-    write(0, solver.x());
-    return problem;
-  }
-
-  void SolveAt(std::byte* const* arrays, const int64_t* values, int index, Kernel first, Kernel second) {
-    if (alive == 0) return;
-    const Code::Solve& solve = code.solves[index];
-    const char* const problem = code.dtype == DType::kFloat32
-                                    ? Solve<float>(solve, arrays, values, first, second)
-                                    : Solve<double>(solve, arrays, values, first, second);
-    if (problem != nullptr) Fail(members, {.kind = Fault::kOther, .site = solve.site, .problem = problem});
-  }
-
   Context& context;
   const Code& code;
   std::atomic<int64_t>& work;  // Of this step.
@@ -356,7 +291,6 @@ const std::map<std::string, void*>& Routines() {
       {"pullback_save", Address(AsFunction<&Task::Save>::Call)},
       {"pullback_restore", Address(AsFunction<&Task::Restore>::Call)},
       {"pullback_launch", Address(AsFunction<&Task::Launch>::Call)},
-      {"pullback_solve", Address(AsFunction<&Task::SolveAt>::Call)},
       {"memcpy", Address(std::memcpy)},
       {"memset", Address(std::memset)},
       {"atan2", Address<double(double, double)>(std::atan2)},

@@ -1,7 +1,7 @@
 #ifndef PULLBACK_CORE_RUNTIME_TASK_H_
 #define PULLBACK_CORE_RUNTIME_TASK_H_
 
-// What compiled code calls on the CPU: threads, faults, the limit of work, the stack and the solvers.
+// What compiled code calls on the CPU: threads, faults, the limit of work and the stack.
 
 #include <array>
 #include <atomic>
@@ -16,13 +16,12 @@
 #include "absl/status/status.h"
 #include "core/exec/cpu/team.h"
 #include "core/exec/memory_pool.h"
-#include "core/schedule/launches.h"
+#include "core/runtime/arrays.h"
+#include "core/runtime/fault.h"
 
 namespace pullback::runtime {
 
 inline constexpr int kMaxLanes = 16;
-// A gather or scatter may take this many numbers at once, and so run past an array's end.
-inline constexpr int kWindow = 4;
 // In operations, for one step of one member. See Code::work_limit.
 inline constexpr int64_t kWorkLimit = 4'000'000'000;
 inline constexpr int64_t kMaxStackBytes = int64_t{1} << 30;
@@ -55,12 +54,6 @@ struct Code {
     int64_t bytes = 0;
   };
 
-  struct Solve {
-    ir::Op op;
-    std::vector<int> arrays;
-    int site;
-  };
-
   int64_t BytesOf(int array) const { return bytes[array]; }
 
   DType dtype;
@@ -69,26 +62,10 @@ struct Code {
   bool lanes_span_members;
   std::vector<schedule::Layout> layouts;  // By array.
   std::vector<int64_t> bytes;
-  // In the order of the function's instructions.
-  std::vector<Loop> launches;
-  std::vector<Solve> solves;
-  int64_t launch_bytes = 0;  // For the chunks' copies and sums.
-  int64_t solver_bytes = 0;
-  int64_t work_limit;  // kWorkLimit, and a thousand passes over the parallel loops.
-  bool reverses;       // Its stack is shared by the lanes, so they fail together.
-};
-
-// The bytes of an array for so many members, in whole cache lines.
-int64_t ArrayBytes(const ir::Array& array, DType dtype, int members);
-
-struct Fault {
-  enum Kind { kNone, kCheck, kWork, kOther };
-
-  Kind kind = kNone;
-  int site = -1;
-  int64_t value = 0;     // An index, or a loop's iterations.
-  int64_t element = -1;  // Of a parallel loop.
-  const char* problem = nullptr;
+  std::vector<Loop> launches;  // In the order of the function's instructions.
+  int64_t launch_bytes = 0;    // For the chunks' copies and sums.
+  int64_t work_limit;          // kWorkLimit, and a thousand passes over the parallel loops.
+  bool reverses;               // Its stack is shared by the lanes, so they fail together.
 };
 
 // What the calls of one stepper share.
@@ -101,7 +78,7 @@ class Context {
   const absl::Status& status() const { return status_; }
 
   // Runs the members in `alive`, one bit each, and returns those that have not failed. `memory` has the
-  // code's launch_bytes and solver_bytes.
+  // code's launch_bytes.
   uint64_t Run(const Code& code, Kernel kernel, std::byte* const* arrays, const int64_t* values,
                std::byte* memory, uint64_t alive, Fault* faults);
 

@@ -32,6 +32,9 @@ void FuseLoops(ir::Function& function);
 // private copies. A stencil's adjoint is such a scatter.
 void TransposeStencils(ir::Function& function);
 
+// Writes each solve out as the loops of Newton's method and GMRES.
+void ExpandSolves(ir::Function& function, DType dtype);
+
 // Gives a parallel loop a second block, for the batches away from the ends of a row. There a stencil needs no
 // wrap, clamp, check or mask. It comes last, since the other passes know only the first block.
 void SpecializeInteriors(ir::Function& function, int lanes);

@@ -46,7 +46,7 @@ void ReverseAndTrim(Function& function, const std::set<int>& reached, const std:
 }  // namespace
 
 Pipeline::Pipeline(Function step, Function observe, DType dtype)
-    : step_(std::move(step)), observe_(std::move(observe)) {
+    : step_(std::move(step)), observe_(std::move(observe)), dtype_(dtype) {
   for (Function* function : {&step_, &observe_}) {
     lanes_span_members_ = lanes_span_members_ && IsSmall(*function);
     PromoteElements(*function);
@@ -105,7 +105,8 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
     pass(function);
     RemoveDeadCode(function, needs);
   }
-  if (!lanes_span_members_) SpecializeInteriors(function, lanes);
+  ExpandSolves(function, dtype_);
+  if (!lanes_span_members_ && lanes > 1) SpecializeInteriors(function, lanes);
   RETURN_IF_ERROR(Verify(function));
   return function;
 }

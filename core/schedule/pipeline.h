@@ -23,7 +23,7 @@ class Pipeline {
   // alone, so sums have one order whatever the batch.
   bool lanes_span_members() const { return lanes_span_members_; }
 
-  // Derivatives are by the declared arrays in `varied`.
+  // Derivatives are by the declared arrays in `varied`. A GPU has one lane.
   absl::StatusOr<ir::Function> Finish(Entry entry, Mode mode, const std::set<int>& varied, int lanes) const;
 
  private:
@@ -32,6 +32,7 @@ class Pipeline {
 
   ir::Function step_;
   ir::Function observe_;
+  DType dtype_;
   bool lanes_span_members_ = true;
 };
 

@@ -23,7 +23,8 @@ absl::Status CheckOperand(const std::string& field, const Tensor& operand, const
 }
 
 // Adds the term to `total`, and returns its gradient by `values`.
-std::vector<double> AddTerm(const Term& term, std::span<const double> values, const Tensor& target,
+template <class Number>
+std::vector<double> AddTerm(const Term& term, std::span<const Number> values, const Tensor& target,
                             Objective::Value& total) {
   std::vector<double> gradient(values.size());
   const std::span<const double> weights = term.weight.values();
@@ -36,7 +37,7 @@ std::vector<double> AddTerm(const Term& term, std::span<const double> values, co
     const double distance = values[i] - targets[t];
     const double slope = squared ? 2 * weights[w] * distance : weights[w];
     loss += weights[w] * distance * (squared ? distance : 1);
-    magnitude += std::abs(slope) * (std::abs(values[i]) + std::abs(distance));
+    magnitude += std::abs(slope) * (std::abs(static_cast<double>(values[i])) + std::abs(distance));
     gradient[i] = slope;
     if (++w == weights.size()) w = 0;
     if (++t == targets.size()) t = 0;
@@ -187,7 +188,9 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
     if (term.input.empty()) {
       const Tensor& result = results.at(key);
       const Tensor target = moving_target ? moving_target->Values(problem) : term.target;
-      const Tensor cotangent(result.shape(), AddTerm(term, result.values(), target, value));
+      const Tensor cotangent(result.shape(), result.Visit([&, &term = term](const auto held) {
+        return AddTerm(term, held, target, value);
+      }));
       value.cotangents[key] = cotangent;
       if (moving_target)
         value.AddInputGradient(term.target_input, moving_target->InputGradient(problem, cotangent.values()));
@@ -197,7 +200,7 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
     const int64_t parts = input.batched ? problem.members : 1;
     const Tensor given = input.AsGiven();
     const std::vector<double> picked_gradient =
-        AddTerm(term, pick.Apply(given.values(), parts), term.target, value);
+        AddTerm<double>(term, pick.Apply(given.values(), parts), term.target, value);
     value.AddInputGradient(term.input, Tensor(given.shape(), pick.ApplyTranspose(picked_gradient, parts)));
   }
   for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, value));

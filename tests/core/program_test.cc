@@ -46,10 +46,16 @@ class OwnSimulator : public testing::Test {
       EXPECT_TRUE(comparison.passed) << comparison.input << " is off by " << comparison.error;
   }
 
-  const std::unique_ptr<Device> device_ = OpenDevice("cpu");
+  std::unique_ptr<Device> device_ = OpenDevice("cpu");
 };
 
-TEST(ProgramFunctions, MatchTheCLibraryOnEachInstructionSet) {
+class RunningProgram : public OwnSimulator, public testing::WithParamInterface<std::string> {
+ protected:
+  RunningProgram() { device_ = OpenDevice(GetParam()); }
+};
+RUN_ON_EACH_DEVICE(RunningProgram);
+
+TEST_P(RunningProgram, FunctionsMatchTheCLibrary) {
   const std::string source = R"(
 x: State[N]
 y: State[N, 7] = 0
@@ -60,36 +66,32 @@ def step(k, t):
 )";
   std::vector<double> x = {1e-30, -1e-9, 1, 1 + 0x1p-20, std::numbers::pi, 88, 800, -800, 5999, 1e7, -3e15};
   for (int i = -300; i < 300; ++i) x.push_back(0.0713 * i + 0.01);
-  for (const InstructionSet set :
-       {InstructionSet::kBaseline, InstructionSet::kAvx2, InstructionSet::kAvx512}) {
-    for (const DType dtype : {DType::kFloat64, DType::kFloat32}) {
-      const std::unique_ptr<Device> device = NewCpuDevice({.widest = set});
-      Scene scene = SceneOf(source, {{"x", Vector(x)}});
-      scene.settings["precision"] = std::string(dtype == DType::kFloat32 ? "float32" : "float64");
-      const Tensor y = Must(RunScene(scene, On(*device))).outputs.at("y");
-      const double epsilon = dtype == DType::kFloat32 ? 0x1p-23 : 0x1p-52;
-      for (int64_t i = 0; i < std::ssize(x); ++i) {
-        const double a = RoundTo(dtype, x[i]);
-        const std::array expected = {std::sin(a),           std::cos(a),
-                                     std::tanh(a),          std::exp(std::min(a, 80.0)),
-                                     std::log(std::abs(a)), std::pow(std::abs(a), 0.3),
-                                     1 / (1 + std::exp(a))};
-        for (int j = 0; j < 7; ++j) {
-          const double ulps = j == 5 ? 4 + std::abs(expected[4]) : 4;
-          EXPECT_NEAR(y[7 * i + j], expected[j], ulps * epsilon * std::abs(expected[j]) + 1e-37)
-              << j << " at " << a;
-        }
+  for (const DType dtype : {DType::kFloat64, DType::kFloat32}) {
+    Scene scene = SceneOf(source, {{"x", Vector(x)}});
+    scene.settings["precision"] = std::string(dtype == DType::kFloat32 ? "float32" : "float64");
+    const Tensor y = Must(RunScene(scene, On(*device_))).outputs.at("y");
+    const double epsilon = dtype == DType::kFloat32 ? 0x1p-23 : 0x1p-52;
+    for (int64_t i = 0; i < std::ssize(x); ++i) {
+      const double a = RoundTo(dtype, x[i]);
+      const std::array expected = {std::sin(a),           std::cos(a),
+                                   std::tanh(a),          std::exp(std::min(a, 80.0)),
+                                   std::log(std::abs(a)), std::pow(std::abs(a), 0.3),
+                                   1 / (1 + std::exp(a))};
+      for (int j = 0; j < 7; ++j) {
+        const double ulps = j == 5 ? 4 + std::abs(expected[4]) : 4;
+        EXPECT_NEAR(y[7 * i + j], expected[j], ulps * epsilon * std::abs(expected[j]) + 1e-37)
+            << j << " at " << a;
       }
     }
   }
 }
 
-TEST_F(OwnSimulator, ALogisticThatOverflowsHasGradientZero) {
+TEST_P(RunningProgram, ALogisticThatOverflowsHasGradientZero) {
   const Scene scene = SceneOf("x: State\ndef step(k, t):\n    x = 1 / (1 + exp(x))", {{"x", Tensor(900)}});
   EXPECT_EQ(Must(RunScene(scene, On(*device_), AskForEverything(scene))).gradients.at("x")[0], 0);
 }
 
-TEST_F(OwnSimulator, WholeNumbersAreThoseOfPython) {
+TEST_P(RunningProgram, WholeNumbersAreThoseOfPython) {
   const Scene scene = SceneOf(R"(
 n: IntInput[2]
 y: State[7] = 0
@@ -108,7 +110,7 @@ def step(k, t):
 }
 
 // With f = σ³ the result is F Fᵀ F, whose derivatives need no decomposition.
-TEST_F(OwnSimulator, SpectralHasExactDerivativesAtEqualZeroAndInvertedStretches) {
+TEST_P(RunningProgram, SpectralHasExactDerivativesAtEqualZeroAndInvertedStretches) {
   const std::vector<double> matrices = {
       1, 0, 0,  0, 1,    0, 0, 0, 1, 0, -2, 0,        2,   0,   0,    0,   0,    1,   0,   0,   0,
       0, 0, 0,  0, 0,    0, 1, 2, 3, 2, 4,  6,        -1,  -2,  -3,   1,   0,    0,   0,   1,   0,
@@ -128,7 +130,7 @@ TEST_F(OwnSimulator, SpectralHasExactDerivativesAtEqualZeroAndInvertedStretches)
   }
 }
 
-TEST_F(OwnSimulator, GradOfPolarAndOfLargeMatricesIsDifferentiable) {
+TEST_P(RunningProgram, GradOfPolarAndOfLargeMatricesIsDifferentiable) {
   for (const int64_t d : {2, 3}) {
     ExpectRightGradients(SceneOf(R"(
 F: State[D, D]
@@ -144,7 +146,7 @@ def step(k, t):
 }
 
 // The midpoint rule turns an oscillator by 2 atan(ω dt / 2) in each step.
-TEST_F(OwnSimulator, SolveIsDifferentiatedAtItsSolution) {
+TEST_P(RunningProgram, SolveIsDifferentiatedAtItsSolution) {
   const Scene scene = SceneOf(R"(
 z: State[2]
 omega: Input
@@ -168,6 +170,46 @@ def step(k, t):
               reason::kSimulationFailed, "line 5");
 }
 
+// The residual's scale is past the square root of float32's range, and its shape is not the unknown's.
+TEST_P(RunningProgram, SolveTakesManyUnknownsOfAnyScale) {
+  for (const double scale : {1e-25, 1e25}) {
+    Scene scene = SceneOf(R"(
+u: State[N, 2] = 0
+load: Input[N, 2]
+scale: Input
+misfit: Field[2 * N]
+def balance():
+    for i in parallel(N):
+        r = scale * (u[i] + u[i] ** 3 - 0.4 * u[(i + 1) % N] - load[i])
+        misfit[2 * i] += r[0]
+        misfit[2 * i + 1] += r[1]
+def step(k, t):
+    solve(balance, u, misfit)
+)",
+                          {{"load", Tensor({70, 2}, std::vector(140, 1.6))}, {"scale", Tensor(scale)}});
+    scene.settings["precision"] = std::string("float32");
+    const Tensor ones({1, 70, 2}, std::vector(140, 1.0));
+    const Evaluation run = Must(RunScene(scene, On(*device_), {{{"u", ones}}, {"load"}}));
+    ExpectClose(run.outputs, {{"u", ones}}, 1e-6);
+    ExpectClose(run.gradients, {{"load", Tensor({70, 2}, std::vector(140, 1 / 3.6))}}, 1e-5);
+  }
+}
+
+TEST_P(RunningProgram, SumsKeepSmallElementsAndInfinities) {
+  const Scene scene = SceneOf(R"(
+y: State[4] = 0
+size: Input[4]
+sums: Field[4]
+def step(k, t):
+    for i in parallel(400):
+        sums[i % 4] += size[i % 4] * (i // 4) if i != 3 else inf
+    y = vec(sums[0], sums[1], sums[2], 1 / sums[3] + 7)
+)",
+                              {{"size", Vector({0x1p-1000, -0x1p1000, 0, 1})}});
+  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("y").values(),
+              testing::ElementsAre(4950 * 0x1p-1000, 4950 * -0x1p1000, 0, 7));
+}
+
 // So many springs on so few nodes gather and scatter through interleaved copies, in many chunks.
 TEST_F(OwnSimulator, BytesDoNotDependOnTheThreads) {
   Scene scene = Must(FindSimulator("program"))->SampleScenes()[1];
@@ -189,7 +231,7 @@ TEST_F(OwnSimulator, BytesDoNotDependOnTheThreads) {
   ExpectClose(one.gradients, serial.gradients, 1e-10);
 }
 
-TEST_F(OwnSimulator, AMemberFailsAloneAmongItsLanes) {
+TEST_P(RunningProgram, AMemberFailsAloneAmongItsLanes) {
   Scene scene = SceneOf(R"(
 x: State
 table: Input[3]
@@ -213,7 +255,7 @@ seen: Output
   ExpectError(run.member_statuses[3], reason::kSimulationFailed, "step 1: own.py, line 9, column 5: too far");
 }
 
-TEST_F(OwnSimulator, FaultsNameTheStepTheLineAndTheIteration) {
+TEST_P(RunningProgram, FaultsNameTheStepTheLineAndTheIteration) {
   const std::string loop = "    for i in parallel(N):\n        ";
   for (const auto& [body, words] : std::vector<std::pair<std::string, std::string>>{
            {loop + "w[i] = u[i - 1]",
@@ -288,7 +330,7 @@ TEST_F(OwnSimulator, ValuesAndTheClockNeedNoNewCode) {
   const auto code_of = [&](const Scene& scene) {
     const auto variant = Must(compiler.Specialize(Must(Bind(scene)), {}));
     return Must(compiler.Compile(*variant, {schedule::Pipeline::kStep, Mode::kValue, {}, DType::kFloat64, 1},
-                                 static_cast<CpuDevice&>(*device_), {}))
+                                 *device_, {}))
         ->machine;
   };
   Scene scene = SceneOf("x: State\nn: IntInput\ndef step(k, t):\n    x += n * t + start_step",

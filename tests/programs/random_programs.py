@@ -1,9 +1,12 @@
 """Random programs that overwrite, scatter, branch and loop. Run it with a time in seconds to try many."""
 
 import random
+import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import in_python
 import numpy as np
@@ -297,7 +300,18 @@ def inner_product(a, b):
     return sum(np.sum(a[name] * b[name]) for name in a)
 
 
-def check(client, seed):
+@contextmanager
+def imitated_gpu():
+    """A client of a server whose device imitates a GPU."""
+    command = Path(__file__).resolve().parents[2] / "build/bin/pullback_gpu_like_server"
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server,
+        pullback.connect(server.stdout.readline().strip()) as client,
+    ):
+        yield client
+
+
+def check(client, seed, on_gpu=False):
     scene, sizes = make(seed)
     inputs, numbers = scene["inputs"], np.random.default_rng(seed)
     real = [name for name in inputs if name != "ids"]
@@ -328,18 +342,23 @@ def check(client, seed):
                 wrt=wrt,
                 by_member=True,
             )
-            for alone, batched in [(run.outputs, together.outputs), (gradients, together.gradients)]:
-                for name, values in alone.items():
-                    np.testing.assert_array_equal(batched[name][4], values, err_msg=name)
+            for name, values in run.outputs.items():
+                np.testing.assert_array_equal(together.outputs[name][4], values, err_msg=name)
+            # A GPU adds adjoints in any order.
+            for name, values in gradients.items():
+                rounding = 1e-10 * max(1, np.abs(values).max()) * on_gpu
+                np.testing.assert_allclose(together.gradients[name][4], values, 0, rounding, err_msg=name)
 
 
 if __name__ == "__main__":
-    first = seed = int(sys.argv[2]) if len(sys.argv) > 2 else random.randrange(10**9)
-    end = time.monotonic() + float(sys.argv[1])
-    with pullback.local() as client:
+    on_gpu = "gpu" in sys.argv
+    numbers = [word for word in sys.argv[1:] if word != "gpu"]
+    first = seed = int(numbers[1]) if numbers[1:] else random.randrange(10**9)
+    end = time.monotonic() + float(numbers[0])
+    with imitated_gpu() if on_gpu else pullback.local() as client:
         while time.monotonic() < end:
             try:
-                check(client, seed)
+                check(client, seed, on_gpu)
             except (AssertionError, pullback.Error) as error:
                 print(f"seed {seed}: {str(error).strip()[:400]}", flush=True)
             seed += 1

@@ -46,7 +46,7 @@ function(pullback_checked name precompiled)
 endfunction()
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS ${root}/core/*.cc)
-list(FILTER core EXCLUDE REGEX "simulators/.*/(physics|functions)\\.cc$|_main\\.cc$|/codegen/|/(emitter|generator|tracer|direct_solver|newton)\\.cc$")
+list(FILTER core EXCLUDE REGEX "simulators/.*/(physics|functions)\\.cc$|_main\\.cc$|/codegen/|/(emitter|generator|tracer|direct_solver)\\.cc$")
 pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
 # That check reads the bytes before a function, which a program's machine code lacks.
 set_source_files_properties(${root}/core/runtime/task.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=function

@@ -18,6 +18,7 @@
 
 #include "core/base/errors.h"
 #include "tests/support/gpu_like_target.h"
+#include "tests/support/imitated_kernel.h"
 
 namespace pullback {
 
@@ -144,16 +145,22 @@ class GpuLikeStream : public GpuStream {
   };
 
   absl::Status RunLaunches(const std::vector<QueuedLaunch>& launches) override {
+    return QueueKernels([this, launches] {
+      for (const QueuedLaunch& launch : launches) RunThreads(launch);
+    });
+  }
+
+  absl::Status RunLoaded(const LoadedLaunch& launch) override {
+    return QueueKernels([this, launch] { RunImitation(launch, hardware_.order); });
+  }
+
+  absl::Status QueueKernels(const std::function<void()>& run) {
     if (hardware_.broken) {
       device_.Poison(Error(absl::StatusCode::kInternal, reason::kDeviceFailed, "the device broke"));
       return device_.failure();
     }
     if (after_kernels_ > 0 && lanes_[kWork].done() >= after_kernels_) ++hardware_.stalls;
-    lanes_[kWork].Push([this, launches] {
-      hardware_.Use([&] {
-        for (const QueuedLaunch& launch : launches) RunThreads(launch);
-      });
-    });
+    lanes_[kWork].Push([this, run] { hardware_.Use(run); });
     after_kernels_ = lanes_[kWork].end();
     return absl::OkStatus();
   }
@@ -212,14 +219,24 @@ GpuLikeDevice::GpuLikeDevice() : GpuLikeDevice(Options{}) {}
 GpuLikeDevice::GpuLikeDevice(const Options& options) : GpuLikeDevice(options, std::make_shared<Hardware>()) {}
 
 GpuLikeDevice::GpuLikeDevice(const Options& options, const std::shared_ptr<Hardware>& hardware)
-    : Device({"cuda", "GPU-like host executor", ScatterStyle::kAtomics, options.slice_work}, GpuLikeKernels(),
-             std::make_unique<PoisonedAllocator>(hardware), int64_t{2} << 30),
+    : GpuDevice({.kind = "cuda",
+                 .description = "GPU-like host executor, sm_" + std::to_string(options.architecture),
+                 .scatter_style = ScatterStyle::kAtomics,
+                 .slice_work = options.slice_work,
+                 .architecture = options.architecture,
+                 .compiler = {.stand_in = CompileForImitation}},
+                GpuLikeKernels(), std::make_unique<PoisonedAllocator>(hardware), int64_t{2} << 30),
+      resident_blocks_(options.resident_blocks),
       hardware_(hardware),
       shared_{{std::make_unique<PinnedAllocator>(), std::make_unique<PoisonedAllocator>(hardware),
                options.staging_bytes}} {}
 
 absl::StatusOr<std::unique_ptr<Stream>> GpuLikeDevice::NewStream() {
   return std::make_unique<GpuLikeStream>(*this, shared_, *hardware_);
+}
+
+absl::StatusOr<std::unique_ptr<LoadedKernel>> GpuLikeDevice::Load(const std::string& object) const {
+  return LoadImitation(object);
 }
 
 int64_t GpuLikeDevice::graph_replays() const { return hardware_->graph_replays; }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "core/exec/cpu/team.h"
 #include "core/exec/device.h"
@@ -15,12 +14,6 @@ enum class InstructionSet { kBaseline, kAvx2, kAvx512 };
 
 // The widest that this processor has.
 InstructionSet WidestInstructionSet();
-
-// For programs.
-struct CompilerOptions {
-  std::vector<std::string> command;  // Turns LLVM's bitcode into an object file. Empty: this process does.
-  std::string cache_folder;          // Empty: none.
-};
 
 struct CpuOptions {
   int threads = 0;                                  // 0: every core that the process may use.
@@ -39,12 +32,11 @@ class CpuDevice : public Device {
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override;
 
   InstructionSet instruction_set() const { return options_.widest; }
-  const CompilerOptions& compiler() const { return options_.compiler; }
-  Team& team() { return team_; }
+  Team& team() const { return team_; }
 
  private:
   const CpuOptions options_;
-  Team team_;
+  mutable Team team_;
 };
 
 // What a KernelEntry is on the CPU. A launch calls it once for each member and chunk.

@@ -86,26 +86,35 @@ absl::StatusOr<std::shared_ptr<const Variant>> Compiler::Specialize(const Proble
 
 absl::StatusOr<std::shared_ptr<const Executable>> Compiler::Compile(const Variant& variant,
                                                                     const Request& request,
-                                                                    const CpuDevice& device,
+                                                                    const Device& device,
                                                                     const Pacer& pacer) try {
-  const InstructionSet set = device.instruction_set();
-  const std::string key = absl::StrCat(variant.id, " ", request.entry, " ", request.mode, " ",
-                                       request.members, " ", set, " ", absl::StrJoin(request.varied, ","));
+  const auto* const cpu = dynamic_cast<const CpuDevice*>(&device);
+  const bool is_small = variant.pipeline.lanes_span_members();
+  const std::string target =
+      absl::StrCat(cpu != nullptr ? absl::StrCat(cpu->instruction_set()) : device.traits().description, " ",
+                   request.dtype, " ", request.members, " ", is_small);
+  const std::string key = absl::StrCat(variant.id, " ", request.entry, " ", request.mode, " ", target, " ",
+                                       absl::StrJoin(request.varied, ","));
   return executables_.Get(key, [&]() -> absl::StatusOr<Memo<Executable>::Made> {
-    const int lanes = codegen::LanesOf(set, request.dtype);
+    const int lanes = cpu != nullptr ? codegen::LanesOf(cpu->instruction_set(), request.dtype) : 1;
     ASSIGN_OR_RETURN(ir::Function function,
                      variant.pipeline.Finish(request.entry, request.mode, request.varied, lanes));
-    runtime::Code code(function, request.dtype, lanes, request.members,
-                       variant.pipeline.lanes_span_members());
-    const std::string digest = codegen::DigestOf(function, code, set);
-    ASSIGN_OR_RETURN(std::shared_ptr<const codegen::MachineCode> machine,
-                     machine_codes_.Get(digest, [&]() -> absl::StatusOr<Memo<codegen::MachineCode>::Made> {
-                       ASSIGN_OR_RETURN(
-                           codegen::MachineCode made,
-                           codegen::Compile(function, code, set, device.compiler(), digest, pacer));
-                       return Memo<codegen::MachineCode>::Made{
-                           std::make_shared<codegen::MachineCode>(std::move(made)), kMachineCodeBytes};
-                     }));
+    using Code = decltype(Executable::code);
+    Code code = cpu != nullptr
+                    ? Code(runtime::Code(function, request.dtype, lanes, request.members, is_small))
+                    : Code(runtime::GpuCode(function, request.dtype, request.members, is_small));
+    const std::string digest = codegen::DigestOf(function, target);
+    ASSIGN_OR_RETURN(
+        std::shared_ptr<const codegen::MachineCode> machine,
+        machine_codes_.Get(digest, [&]() -> absl::StatusOr<Memo<codegen::MachineCode>::Made> {
+          ASSIGN_OR_RETURN(
+              codegen::MachineCode made,
+              cpu != nullptr ? codegen::Compile(function, std::get<runtime::Code>(code), *cpu, digest, pacer)
+                             : codegen::Compile(function, std::get<runtime::GpuCode>(code),
+                                                static_cast<const GpuDevice&>(device), digest, pacer));
+          return Memo<codegen::MachineCode>::Made{std::make_shared<codegen::MachineCode>(std::move(made)),
+                                                  kMachineCodeBytes};
+        }));
     ir::Effects effects(function.body);
     effects.reads.merge(effects.writes);
     return Memo<Executable>::Made{

@@ -8,6 +8,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "core/base/memo.h"
@@ -32,7 +33,7 @@ struct Variant {
 struct Executable {
   std::vector<ir::Array> arrays;
   std::set<int> used;
-  runtime::Code code;
+  std::variant<runtime::Code, runtime::GpuCode> code;
   std::shared_ptr<const codegen::MachineCode> machine;
 };
 
@@ -43,14 +44,14 @@ class Compiler {
     Mode mode;
     std::set<int> varied;  // Declared arrays.
     DType dtype;
-    int members;  // In the lanes.
+    int members;  // Of a group.
   };
 
   absl::StatusOr<std::shared_ptr<const language::Program>> Read(language::Source source, const Schema& base);
   absl::StatusOr<std::shared_ptr<const Variant>> Specialize(const Problem& problem,
                                                             const std::set<std::string>& driven);
   absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Variant& variant, const Request& request,
-                                                            const CpuDevice& device, const Pacer& pacer);
+                                                            const Device& device, const Pacer& pacer);
 
  private:
   static constexpr int64_t kBudget = int64_t{64} << 20;

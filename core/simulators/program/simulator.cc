@@ -93,7 +93,7 @@ class ProgramSimulator : public Simulator {
   ProgramSimulator()
       : Simulator({.name = "program",
                    .help = "Your own simulator, in a subset of Python that the server compiles.",
-                   .devices = {"cpu"},
+                   .devices = {"cpu", "cuda"},
                    .takes_model = true,
                    .settings = TimeSettings()}) {}
 
@@ -140,7 +140,7 @@ class ProgramSimulator : public Simulator {
 
   absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const override {
     ASSIGN_OR_RETURN(const std::shared_ptr<const Variant> variant, compiler_.Specialize(problem, {}));
-    return Storage(problem, *variant, static_cast<const CpuDevice&>(device)).footprint();
+    return Storage(problem, *variant, device).footprint();
   }
 
   absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,

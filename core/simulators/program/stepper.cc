@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/exec/step_error.h"
 #include "core/ir/builder.h"
-#include "core/simulators/program/storage.h"
+#include "core/simulators/program/runner.h"
 
 namespace pullback::program {
 namespace {
@@ -18,28 +17,28 @@ using ir::Role;
 using runtime::Fault;
 using schedule::Pipeline;
 
-// In operations on one lane. Less is not worth waking a thread for.
-constexpr int64_t kCostForAThread = 100'000;
-
 class ProgramStepper : public Stepper {
  public:
   ProgramStepper(Compiler& compiler, const Problem& problem, std::shared_ptr<const Variant> variant,
-                 const Derivatives& derivatives, CpuDevice& device)
+                 const Derivatives& derivatives, Device& device)
       : compiler_(compiler),
         problem_(problem),
         program_(static_cast<const language::Program&>(*problem.schema)),
         variant_(std::move(variant)),
         arrays_(variant_->pipeline.step().arrays),
-        mode_(derivatives.mode),
+        forward_mode_(derivatives.mode == Mode::kJvp ? Mode::kJvp : Mode::kValue),
         device_(device),
         storage_(problem, *variant_, device),
-        context_(device.team(), device.memory()),
-        statuses_(problem.members) {
+        statuses_(problem.member_statuses) {
     for (const std::string& name : derivatives.inputs) varied_.insert(Named(name));
   }
 
-  absl::Status UploadInputs(ResidentArrays& resident, const std::set<std::string>& driven) {
-    ASSIGN_OR_RETURN(const std::unique_ptr<Stream> stream, device_.NewStream());
+  absl::Status Open(ResidentArrays& resident, const std::set<std::string>& driven) {
+    ASSIGN_OR_RETURN(stream_, device_.NewStream());
+    auto* const cpu = dynamic_cast<CpuDevice*>(&device_);
+    ASSIGN_OR_RETURN(runner_, cpu != nullptr
+                                  ? NewCpuRunner(*cpu, storage_, variant_->step_cost)
+                                  : NewGpuRunner(static_cast<GpuDevice&>(device_), *stream_, storage_));
     for (const auto& [name, input] : problem_.inputs) {
       if (input.spec->state) continue;
       const int id = Named(name);
@@ -47,51 +46,42 @@ class ProgramStepper : public Stepper {
       const int64_t stride = array.shared ? 0 : storage_.BytesOf(array);
       const int64_t bytes = storage_.BytesOf(array) * (array.shared ? 1 : storage_.groups());
       const auto write = [&, &input = input](std::byte* memory) {
-        // The code counts on the bounds of an integer, even one that it reads after a fault.
-        if (array.type == ir::Type::kInt) std::memset(memory, 0, bytes);
-        storage_.Write(device_.team(), Storage::Whole(array, {memory, stride}), input.values, input.batched);
-        return absl::OkStatus();
+        return storage_.Write(*stream_, {array, {memory, stride}}, input.values, input.batched);
       };
       const std::vector<int64_t> key = Concat({bytes, stride, storage_.width(), array.component_axes,
                                                static_cast<int64_t>(problem_.DTypeOf(input))},
                                               array.shape);
       const bool is_own = driven.contains(name);
       ASSIGN_OR_RETURN(Buffer buffer, is_own ? device_.memory().Allocate(bytes, name.c_str())
-                                             : resident.Get(*stream, name, key, input.values, bytes, write));
-      if (is_own) RETURN_IF_ERROR(write(buffer.get()));
+                                             : resident.Get(*stream_, name, key, input.values, bytes, write));
       values_[id] = {buffers_.emplace_back(std::move(buffer)).get(), stride};
+      if (is_own) RETURN_IF_ERROR(write(values_[id].data));
     }
     return absl::OkStatus();
   }
 
   Footprint footprint() const override { return storage_.footprint(); }
 
-  void SetPacer(const Pacer& pacer) override { context_.SetPacer(pacer_ = pacer); }
+  void SetPacer(const Pacer& pacer) override { runner_->SetPacer(pacer_ = pacer); }
 
   absl::Status WriteInitialState(std::byte* state) override {
     for (const auto& [name, input] : problem_.inputs) {
       const int id = Named(name);
       if (input.spec->state)
-        storage_.Write(device_.team(), Storage::Whole(arrays_[id], storage_.InState(state, id)), input.values,
-                       input.batched);
+        RETURN_IF_ERROR(storage_.Write(*stream_, {arrays_[id], storage_.InState(state, id)}, input.values,
+                                       input.batched));
     }
-    for (int64_t group = 0; group < storage_.groups(); ++group) storage_.Alive(state, group) = 0;
-    for (int64_t member = 0; member < problem_.members; ++member) {
-      if (problem_.member_statuses[member].ok())
-        storage_.Alive(state, member / storage_.width()) |= uint64_t{1} << (member % storage_.width());
-    }
-    return absl::OkStatus();
+    return storage_.WriteAlive(*stream_, state, problem_.member_statuses);
   }
 
   void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    status_.Update(
-        Run(Pipeline::kStep, mode_ == Mode::kJvp ? Mode::kJvp : Mode::kValue, {step, from, to, trace}));
+    status_.Update(Run(Pipeline::kStep, forward_mode_, step, from, to, trace));
     frame_ = step + 1;
     observed_ = nullptr;
   }
 
   void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    status_.Update(Run(Pipeline::kStep, Mode::kVjp, {step, from, to, trace}));
+    status_.Update(Run(Pipeline::kStep, Mode::kVjp, step, from, to, trace));
     frame_ = step;
   }
 
@@ -104,109 +94,78 @@ class ProgramStepper : public Stepper {
 
   Later<std::vector<absl::Status>> MemberStatuses() override {
     RETURN_IF_ERROR(status_);
-    return statuses_;
+    return runner_->Faults().Then<std::vector<absl::Status>>(
+        [this](const std::vector<Runner::MemberFault>& faults) {
+          for (const auto& [member, step, fault] : faults) {
+            if (statuses_[member].ok()) statuses_[member] = Explain(fault, step);
+          }
+          return statuses_;
+        });
   }
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override {
-    return WithDerivative(Named(name), [&](const Storage::Part& part) {
-      storage_.Write(device_.team(), part, tangent.values, tangent.batched);
-    });
+    ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
+    return storage_.Write(*stream_, part, tangent.values, tangent.batched);
   }
 
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                             const std::byte* state) override {
-    const int id = Named(name);
-    const bool is_state = arrays_[id].role == Role::kState;
-    RETURN_IF_ERROR(WithDerivative(
-        id, [&](const Storage::Part& part) { storage_.Write(device_.team(), part, cotangent, true, true); }));
-    if (is_state) return absl::OkStatus();
-    RETURN_IF_ERROR(Run(Pipeline::kObserve, Mode::kVjp, {frame_, state}));
-    Clear(derivatives_.at(id));
-    return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
+    RETURN_IF_ERROR(storage_.Add(*stream_, part, cotangent));
+    if (part.array.role == Role::kState) return absl::OkStatus();
+    RETURN_IF_ERROR(Run(Pipeline::kObserve, Mode::kVjp, frame_, state));
+    return Clear(part.memory);
   }
 
   absl::Status DropAdjoint() override {
     for (const auto& [id, memory] : derivatives_) {
-      if (arrays_[id].role == Role::kState) Clear(memory);
+      if (arrays_[id].role == Role::kState) RETURN_IF_ERROR(Clear(memory));
     }
     return absl::OkStatus();
   }
 
   // An input that is given without some axes has its gradient summed over them already.
   absl::StatusOr<Tensor> Gradient(const std::string& name) override {
-    const int id = Named(name);
-    std::vector<double> values;
-    RETURN_IF_ERROR(
-        WithDerivative(id, [&](const Storage::Part& part) { values = storage_.Read(device_.team(), part); }));
-    return ForEachMember(arrays_[id].shape, std::move(values));
+    ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
+    return storage_.Read(*stream_, part).Get();
   }
 
   absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override {
     ASSIGN_OR_RETURN(const int id, RowArray(name));
-    storage_.Write(device_.team(), RowOf(Storage::Whole(arrays_[id], values_.at(id)), step), values, true);
-    return absl::OkStatus();
+    return storage_.Write(*stream_, {arrays_[id], values_.at(id), step}, values, true);
   }
 
   absl::StatusOr<Tensor> GradientAt(const std::string& name, int64_t step) override {
     ASSIGN_OR_RETURN(const int id, RowArray(name));
-    std::vector<double> values;
-    RETURN_IF_ERROR(WithDerivative(
-        id, [&](const Storage::Part& part) { values = storage_.Read(device_.team(), RowOf(part, step)); }));
-    return ForEachMember({arrays_[id].shape.begin() + 1, arrays_[id].shape.end()}, std::move(values));
+    ASSIGN_OR_RETURN(Storage::Part part, Derivative(id));
+    part.row = step;
+    return storage_.Read(*stream_, part).Get();
   }
 
  private:
-  struct Call {
-    int64_t step;
-    const std::byte* from;
-    const std::byte* to = nullptr;
-    std::byte* trace = nullptr;
-  };
-
-  // A thread's memory for one executable.
-  struct Workspace {
-    Buffer memory;  // For launches and solvers, and then the scratch arrays.
-    std::vector<std::byte*> arrays;
-  };
-
-  struct Loaded {
-    std::shared_ptr<const Executable> executable;
-    std::vector<Workspace> workspaces;
-    std::vector<std::pair<int, Span>> spans;  // Of the arrays that are not scratch, for the present call.
-  };
-
   int Named(const std::string& name) const {
     return static_cast<int>(std::ranges::find(arrays_, name, &ir::Array::name) - arrays_.begin());
   }
 
-  Tensor ForEachMember(const Shape& shape, std::vector<double> values) const {
-    return {Concat({problem_.members}, shape), std::move(values), problem_.dtype()};
+  absl::Status Clear(Span memory) const {
+    return stream_->Zero(memory.data, memory.member_stride * storage_.groups());
   }
 
-  void Clear(Span memory) const { std::memset(memory.data, 0, memory.member_stride * storage_.groups()); }
-
-  ir::Array ForAllMembers(int id) const {
+  // Memory for each member's copy of a declared array. It is taken when it is first needed, and starts as
+  // zeros.
+  absl::StatusOr<Storage::Part> Find(std::map<int, Span>& memories, int id) {
     ir::Array array = arrays_[id];
     array.shared = false;
-    return array;
-  }
-
-  // Memory for a declared array that starts as zeros, and is taken when it is first needed.
-  absl::StatusOr<Span> Find(std::map<int, Span>& memories, int id) {
     if (!memories.contains(id)) {
-      const int64_t bytes = storage_.BytesOf(ForAllMembers(id));
+      const int64_t bytes = storage_.BytesOf(array);
       ASSIGN_OR_RETURN(Buffer buffer,
-                       device_.memory().Allocate(bytes * storage_.groups(), arrays_[id].name.c_str()));
-      Clear(memories[id] = {buffers_.emplace_back(std::move(buffer)).get(), bytes});
+                       device_.memory().Allocate(bytes * storage_.groups(), array.name.c_str()));
+      RETURN_IF_ERROR(Clear(memories[id] = {buffers_.emplace_back(std::move(buffer)).get(), bytes}));
     }
-    return memories[id];
+    return Storage::Part{std::move(array), memories[id]};
   }
 
-  absl::Status WithDerivative(int id, absl::FunctionRef<void(const Storage::Part&)> use) {
-    ASSIGN_OR_RETURN(const Span memory, Find(derivatives_, id));
-    use(Storage::Whole(ForAllMembers(id), memory));
-    return absl::OkStatus();
-  }
+  absl::StatusOr<Storage::Part> Derivative(int id) { return Find(derivatives_, id); }
 
   absl::StatusOr<int> RowArray(const std::string& name) const {
     if (variant_->read_by_row.contains(Named(name))) return Named(name);
@@ -215,117 +174,78 @@ class ProgramStepper : public Stepper {
         absl::StrCat("step(k, t) must read only ", name, "[k] of an input that is set step by step"));
   }
 
-  Storage::Part RowOf(Storage::Part part, int64_t step) const {
-    part.count /= problem_.steps();
-    part.first = step * part.count;
-    return part;
-  }
-
-  absl::StatusOr<Tensor> ReadOutput(const std::string& name, const std::byte* state, bool tangent) {
+  Later<Tensor> ReadOutput(const std::string& name, const std::byte* state, bool tangent) {
     RETURN_IF_ERROR(status_);
     const int id = Named(name);
     const bool is_state = arrays_[id].role == Role::kState;
     if (!is_state && std::exchange(observed_, state) != state)
-      RETURN_IF_ERROR(
-          Run(Pipeline::kObserve, mode_ == Mode::kJvp ? Mode::kJvp : Mode::kValue, {frame_, state}));
-    ASSIGN_OR_RETURN(const Span memory, is_state && !tangent ? storage_.InState(state, id)
-                                                             : Find(tangent ? derivatives_ : values_, id));
-    std::vector<double> values = storage_.Read(device_.team(), Storage::Whole(arrays_[id], memory));
-    const int64_t each = ElementCount(arrays_[id].shape);
-    for (int64_t member = 0; member < problem_.members; ++member) {
-      // What a failed member has not written may be another call's.
-      if (!statuses_[member].ok() || !problem_.member_statuses[member].ok())
-        std::fill_n(values.begin() + member * each, each, 0);
-    }
-    return ForEachMember(arrays_[id].shape, std::move(values));
+      RETURN_IF_ERROR(Run(Pipeline::kObserve, forward_mode_, frame_, state));
+    ASSIGN_OR_RETURN(const Storage::Part part, is_state && !tangent
+                                                   ? Storage::Part({arrays_[id], storage_.InState(state, id)})
+                                                   : Find(tangent ? derivatives_ : values_, id));
+    Later<std::vector<absl::Status>> later = MemberStatuses();
+    return storage_.Read(*stream_, part)
+        .Then<Tensor>([later = std::move(later)](Tensor whole) mutable -> absl::StatusOr<Tensor> {
+          ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, std::move(later).Get());
+          if (std::ranges::all_of(statuses, &absl::Status::ok)) return whole;
+          // What a failed member has not written may be another call's.
+          std::vector<double> values = whole.values();
+          const int64_t each = whole.size() / std::ssize(statuses);
+          for (int64_t member = 0; member < std::ssize(statuses); ++member) {
+            if (!statuses[member].ok()) std::fill_n(values.begin() + member * each, each, 0);
+          }
+          return Tensor(whole.shape(), std::move(values), whole.dtype());
+        });
   }
 
-  absl::Status Load(Loaded& loaded, Pipeline::Entry entry, Mode mode) {
+  absl::StatusOr<Runner::Function> Load(Pipeline::Entry entry, Mode mode) {
     const Compiler::Request request{entry, mode, mode == Mode::kValue ? std::set<int>() : varied_,
                                     problem_.dtype(), storage_.width()};
-    ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
+    ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable,
                      compiler_.Compile(*variant_, request, device_, pacer_));
-    const runtime::Code& code = executable->code;
-    int64_t bytes = code.launch_bytes + code.solver_bytes;
-    std::map<int, int64_t> offsets;
+    std::map<int, runtime::Place> places;
     for (const int id : executable->used) {
       const ir::Array& array = executable->arrays[id];
-      if (array.role == Role::kScratch) {
-        offsets[id] = std::exchange(bytes, bytes + code.BytesOf(id));
-        continue;
-      }
-      Span& span = loaded.spans.emplace_back(id, Span{}).second;
-      if (array.role == Role::kInput || array.role == Role::kOutput || array.role == Role::kDerivative) {
-        ASSIGN_OR_RETURN(span,
+      if (array.role == Role::kState || array.role == Role::kNextState || array.role == Role::kTrace) {
+        places[id] = storage_.PlaceOf(array.role == Role::kTrace ? id : array.declared);
+      } else if (array.role != Role::kScratch) {
+        ASSIGN_OR_RETURN(const Storage::Part part,
                          Find(array.role == Role::kDerivative ? derivatives_ : values_, array.declared));
+        places[id] = {std::bit_cast<int64_t>(part.memory.data), part.memory.member_stride};
       }
     }
-    // Threads take whole members if there are enough, and else share each one's loops.
-    const int threads = device_.traits().threads;
-    const bool shares_loops =
-        storage_.groups() < threads &&
-        std::ranges::any_of(code.launches, [](const schedule::Launch& launch) { return launch.chunks > 1; });
-    const int64_t most = shares_loops ? 1 : std::min<int64_t>(storage_.groups(), threads);
-    loaded.workspaces.resize(
-        std::clamp<int64_t>(variant_->step_cost * storage_.groups() * code.lanes / kCostForAThread, 1, most));
-    for (Workspace& workspace : loaded.workspaces) {
-      ASSIGN_OR_RETURN(workspace.memory, device_.memory().Allocate(bytes, "the program's fields"));
-      workspace.arrays.resize(executable->arrays.size());
-      for (const auto& [id, offset] : offsets) workspace.arrays[id] = workspace.memory.get() + offset;
-    }
-    loaded.executable = std::move(executable);
-    return absl::OkStatus();
+    return runner_->Load(executable, places);
   }
 
-  absl::Status Run(Pipeline::Entry entry, Mode mode, const Call& call) {
+  absl::Status Run(Pipeline::Entry entry, Mode mode, int64_t step, const std::byte* from,
+                   std::byte* to = nullptr, std::byte* trace = nullptr) {
     RETURN_IF_ERROR(status_);
-    Loaded& loaded = loaded_[entry][static_cast<int>(mode)];
-    if (loaded.executable == nullptr) RETURN_IF_ERROR(status_ = Load(loaded, entry, mode));
-    const Executable& executable = *loaded.executable;
-    for (auto& [id, span] : loaded.spans) {
-      const ir::Array& array = executable.arrays[id];
-      if (array.role == Role::kState || array.role == Role::kNextState)
-        span = storage_.InState(array.role == Role::kState ? call.from : call.to, array.declared);
-      if (array.role == Role::kTrace) span = storage_.InTrace(call.trace, id);
+    Runner::Function& function = functions_[entry][static_cast<int>(mode)];
+    if (function == nullptr) {
+      absl::StatusOr<Runner::Function> loaded = Load(entry, mode);
+      RETURN_IF_ERROR(status_ = loaded.status());
+      function = *std::move(loaded);
     }
-    const std::array<int64_t, 3> values = {
-        call.step, start_step_, std::bit_cast<int64_t>(static_cast<double>(start_step_ + call.step) * dt_)};
-    const int workers = static_cast<int>(loaded.workspaces.size());
-    const auto work = [&](int worker) {
-      Workspace& workspace = loaded.workspaces[worker];
-      std::array<Fault, runtime::kMaxLanes> faults;
-      for (int64_t group = storage_.groups() * worker / workers;
-           group < storage_.groups() * (worker + 1) / workers; ++group) {
-        for (const auto& [id, span] : loaded.spans)
-          workspace.arrays[id] = span.Of<std::byte>(static_cast<int>(group));
-        const bool advances = entry == Pipeline::kStep && mode != Mode::kVjp;
-        const uint64_t before = storage_.Alive(advances || call.to == nullptr ? call.from : call.to, group);
-        const uint64_t after =
-            context_.Run(executable.code, executable.machine->kernel, workspace.arrays.data(), values.data(),
-                         workspace.memory.get(), before, faults.data());
-        if (advances) storage_.Alive(call.to, group) = after;
-        for (uint64_t failed = before & ~after; failed != 0; failed &= failed - 1) {
-          const int lane = std::countr_zero(failed);
-          absl::Status& status = statuses_[group * storage_.width() + lane];
-          if (const Fault fault = std::exchange(faults[lane], {}); status.ok() && fault.kind != Fault::kNone)
-            status = Explain(fault, call.step);
-        }
-      }
-    };
-    [[maybe_unused]] const FlushSubnormals flush;
-    workers == 1 ? work(0) : device_.team().Run(workers, work);
-    return status_ = context_.status();
+    const double time = static_cast<double>(start_step_ + step) * dt_;
+    return status_ = function({{step, start_step_, std::bit_cast<int64_t>(time)},
+                               const_cast<std::byte*>(from),
+                               to,
+                               trace,
+                               entry == Pipeline::kStep && mode != Mode::kVjp});
   }
 
   absl::Status Explain(const Fault& fault, int64_t step) const {
-    if (fault.site < 0) return StepError(reason::kSimulationFailed, step, fault.problem);
+    if (fault.kind == Fault::kStack) {
+      return StepError(reason::kSimulationFailed, step,
+                       "the derivative of one step has no room for what its loops overwrite; move the outer "
+                       "loop's work into more steps, or use solve");
+    }
+    const std::string overrun =
+        "this loop has passed the limit of work for one step; see that it ends, or spread its work over more "
+        "steps";
+    if (fault.site < 0) return StepError(reason::kSimulationFailed, step, overrun);
     const language::Site& site = variant_->sites[fault.site];
-    std::string problem = site.problem;
-    if (fault.kind == Fault::kOther) problem = fault.problem;
-    if (fault.kind == Fault::kWork)
-      problem =
-          "this loop has passed the limit of work for one step; see that it ends, or spread its work over "
-          "more steps";
+    std::string problem = fault.kind == Fault::kWork ? overrun : site.problem;
     if (problem.starts_with("is outside")) problem = absl::StrCat("the index ", fault.value, " ", problem);
     if (fault.element >= 0 && !site.extents.empty())
       problem = absl::StrCat("in iteration ", absl::StrJoin(ir::Unravel(site.extents, fault.element), ", "),
@@ -338,19 +258,20 @@ class ProgramStepper : public Stepper {
   const language::Program& program_;
   const std::shared_ptr<const Variant> variant_;
   const std::vector<ir::Array>& arrays_;
-  const Mode mode_;
+  const Mode forward_mode_;
   const int64_t start_step_ = problem_.start_step();
   const double dt_ = problem_.Number("dt");
-  CpuDevice& device_;
+  Device& device_;
   const Storage storage_;
-  runtime::Context context_;
   Pacer pacer_;
   std::set<int> varied_;
 
   std::vector<Buffer> buffers_;
-  std::map<int, Span> values_;                   // Of inputs and outputs.
-  std::map<int, Span> derivatives_;              // Of those, and of states.
-  std::array<std::array<Loaded, 3>, 2> loaded_;  // By entry and mode.
+  std::map<int, Span> values_;       // Of inputs and outputs.
+  std::map<int, Span> derivatives_;  // Of those, and of states.
+  std::unique_ptr<Runner> runner_;
+  std::array<std::array<Runner::Function, 3>, 2> functions_;  // By entry and mode.
+  std::unique_ptr<Stream> stream_;
   absl::Status status_;
   std::vector<absl::Status> statuses_;
   int64_t frame_ = 0;
@@ -363,9 +284,9 @@ absl::StatusOr<std::unique_ptr<Stepper>> NewProgramStepper(Compiler& compiler, c
                                                            const Derivatives& derivatives,
                                                            ResidentArrays& resident) {
   ASSIGN_OR_RETURN(std::shared_ptr<const Variant> variant, compiler.Specialize(problem, derivatives.driven));
-  auto stepper = std::make_unique<ProgramStepper>(compiler, problem, std::move(variant), derivatives,
-                                                  static_cast<CpuDevice&>(resident.device()));
-  RETURN_IF_ERROR(stepper->UploadInputs(resident, derivatives.driven));
+  auto stepper =
+      std::make_unique<ProgramStepper>(compiler, problem, std::move(variant), derivatives, resident.device());
+  RETURN_IF_ERROR(stepper->Open(resident, derivatives.driven));
   return stepper;
 }
 

@@ -1,6 +1,7 @@
 #include "core/simulators/program/storage.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/exec/sizes.h"
 
@@ -17,20 +18,23 @@ constexpr int64_t kNumbersForAThread = int64_t{1} << 15;
 
 }  // namespace
 
-Storage::Storage(const Problem& problem, const Variant& variant, const CpuDevice& device)
-    : dtype_(problem.dtype()),
-      members_(problem.members),
-      width_(variant.pipeline.lanes_span_members() && members_ >= kLeastMembersInLanes
-                 ? codegen::LanesOf(device.instruction_set(), dtype_)
-                 : 1),
-      groups_(DivideUp(members_, width_)) {
+Storage::Storage(const Problem& problem, const Variant& variant, const Device& device)
+    : dtype_(problem.dtype()), members_(problem.members) {
+  const auto* const cpu = dynamic_cast<const CpuDevice*>(&device);
+  if (cpu != nullptr) team_ = &cpu->team();
+  if (variant.pipeline.lanes_span_members() &&
+      members_ >= (cpu != nullptr ? kLeastMembersInLanes : runtime::kWarpThreads))
+    width_ = cpu != nullptr ? codegen::LanesOf(cpu->instruction_set(), dtype_) : runtime::kWarpThreads;
+  groups_ = DivideUp(members_, width_);
   const std::vector<ir::Array>& arrays = variant.pipeline.step().arrays;
+  // A GPU takes more if it has the room.
   const int64_t workers = std::min<int64_t>(groups_, device.traits().threads);
+  int64_t trace_bytes = 0;
   for (int id = 0; id < std::ssize(arrays); ++id) {
     const ir::Array& array = arrays[id];
     if (array.role == Role::kState || array.role == Role::kTrace) {
-      int64_t& bytes = array.role == Role::kState ? state_bytes_ : trace_bytes_;
-      offsets_[id] = std::exchange(bytes, bytes + BytesOf(array));
+      int64_t& bytes = array.role == Role::kState ? state_bytes_ : trace_bytes;
+      places_[id].start = std::exchange(bytes, bytes + BytesOf(array));
     }
     // Scratch has a derivative beside it, and a copy for a scatter.
     const bool is_declared = array.role == Role::kInput || array.role == Role::kOutput;
@@ -38,59 +42,133 @@ Storage::Storage(const Problem& problem, const Variant& variant, const CpuDevice
         BytesOf(array) *
         (is_declared ? (array.shared ? 1 : groups_) : (array.role == Role::kScratch ? 3 : 1) * workers);
   }
+  for (auto& [id, place] : places_)
+    place.stride = arrays[id].role == Role::kState ? state_bytes_ : trace_bytes;
   footprint_.state_bytes = state_bytes_ * groups_;
-  footprint_.trace_bytes = trace_bytes_ * groups_;
+  footprint_.trace_bytes = trace_bytes * groups_;
   footprint_.step_work = members_ * DivideUp(variant.step_cost, kCostOfAnUpdate);
 }
 
-// Calls visit(number, member, offset in the part).
-template <class Number, class Visit>
-void Storage::ForEach(Team& team, const Part& part, Visit visit) const {
-  const schedule::Layout layout(part.array);
-  const int64_t width = part.array.shared ? 1 : width_;
-  const int64_t members = part.array.shared ? 1 : members_;
-  const int64_t groups = DivideUp(members, width);
-  const int64_t tasks = std::clamp<int64_t>(members * part.count / kNumbersForAThread, 1, groups);
-  team.Run(static_cast<int>(tasks), [&](int task) {
-    for (int64_t member = groups * task / tasks * width;
-         member < std::min(groups * (task + 1) / tasks * width, members); ++member) {
-      Number* const numbers = part.memory.Of<Number>(static_cast<int>(member / width)) + member % width;
-      const int64_t components = layout.components;
-      if (components == 1) {
-        for (int64_t i = 0; i < part.count; ++i) visit(numbers[(part.first + i) * width], member, i);
-        continue;
-      }
-      for (int64_t i = 0; i < part.count;) {
-        const int64_t element = (part.first + i) / components;
-        for (int64_t component = (part.first + i) % components; component < components && i < part.count;
-             ++component)
-          visit(numbers[(component * layout.plane + element) * width], member, i++);
-      }
-    }
+absl::Status Storage::WriteAlive(Stream& stream, std::byte* state,
+                                 const std::vector<absl::Status>& statuses) const {
+  return stream.Write({state, width_, groups_, state_bytes_}, [&](const Runs& host) {
+    for (int64_t member = 0; member < groups_ * width_; ++member)
+      host[member / width_][member % width_] =
+          static_cast<std::byte>(member < members_ && statuses[member].ok());
   });
 }
 
-void Storage::Write(Team& team, const Part& part, const Tensor& values, bool batched, bool adds) const {
-  const double* const given = values.values().data();
-  const int64_t each = values.size() / (batched ? members_ : 1);
-  const int64_t stride = batched ? each : 0;
-  const auto write = [=]<class Number>(Number& number, int64_t member, int64_t i) {
-    const auto value =
-        static_cast<Number>(given[member * stride + (i < each ? i : (each == 1 ? 0 : i % each))]);
-    number = adds ? number + value : value;
-  };
-  if (part.array.type == ir::Type::kInt) return ForEach<int32_t>(team, part, write);
-  dtype_ == DType::kFloat32 ? ForEach<float>(team, part, write) : ForEach<double>(team, part, write);
+std::vector<Storage::Piece> Storage::PiecesOf(const Part& part) const {
+  const schedule::Layout layout(part.array);
+  Runs runs{part.memory.data, BytesOf(part.array)};
+  if (!part.array.shared) runs = {runs.data, runs.bytes, groups_, part.memory.member_stride};
+  if (!part.row) return {{runs, layout.count, 0, layout.components}};
+  const int64_t elements = layout.count / part.array.shape[0];
+  const int64_t bytes = runtime::NumberBytes(part.array, dtype_) * (part.array.shared ? 1 : width_);
+  std::vector<Piece> pieces;
+  for (int64_t component = 0; component < layout.components; ++component) {
+    std::byte* const start = runs.data + (component * layout.plane + *part.row * elements) * bytes;
+    pieces.push_back(
+        {{start, elements * bytes, runs.count, runs.stride}, elements, component, component + 1});
+  }
+  return pieces;
 }
 
-std::vector<double> Storage::Read(Team& team, const Part& part) const {
-  std::vector<double> values = WithRoomFor(members_ * part.count);
-  values.resize(members_ * part.count);
-  const auto read = [to = values.data(), count = part.count](double number, int64_t member, int64_t i) {
-    to[member * count + i] = number;
+// Calls visit(number, member, row-major offset in the part).
+template <class Number, class Visit>
+void Storage::ForEach(const ir::Array& array, const Piece& piece, const Runs& host, Visit visit) const {
+  const schedule::Layout layout(array);
+  const int64_t width = array.shared ? 1 : width_;
+  const int64_t members = array.shared ? 1 : members_;
+  const int64_t components = layout.components;
+  const int64_t wanted =
+      team_ == nullptr
+          ? 1
+          : std::max<int64_t>(members * piece.elements * (piece.end - piece.first) / kNumbersForAThread, 1);
+  // Tasks take whole groups, or else stretches of each.
+  const int64_t sets = std::min(wanted, host.count);
+  const int64_t stretches = wanted / sets;
+  const auto run = [&](int task) {
+    const int64_t set = task / stretches;
+    const int64_t begin = piece.elements * (task % stretches) / stretches;
+    const int64_t end = piece.elements * (task % stretches + 1) / stretches;
+    for (int64_t member = host.count * set / sets * width;
+         member < std::min(host.count * (set + 1) / sets * width, members); ++member) {
+      for (int64_t component = piece.first; component < piece.end; ++component) {
+        Number* const numbers = reinterpret_cast<Number*>(host[member / width]) + member % width +
+                                (component - piece.first) * layout.plane * width;
+        for (int64_t i = begin; i < end; ++i) visit(numbers[i * width], member, i * components + component);
+      }
+    }
   };
-  dtype_ == DType::kFloat32 ? ForEach<float>(team, part, read) : ForEach<double>(team, part, read);
-  return values;
+  wanted == 1 ? run(0) : team_->Run(static_cast<int>(sets * stretches), run);
+}
+
+void Storage::Pack(const ir::Array& array, const Piece& piece, const Runs& host, const Tensor& values,
+                   bool batched, bool adds) const {
+  const int64_t each = values.size() / (batched ? members_ : 1);
+  const int64_t stride = batched ? each : 0;
+  const bool repeats = each != piece.elements * schedule::Layout(array).components;
+  values.Visit([&](const auto given) {
+    const auto pack = [&]<class Number>(Number /*type*/) {
+      const auto write = [&](auto offset_of) {
+        ForEach<Number>(array, piece, host, [=](Number& number, int64_t member, int64_t i) {
+          const auto value = static_cast<Number>(given[member * stride + offset_of(i)]);
+          number = adds ? number + value : value;
+        });
+      };
+      repeats ? write([=](int64_t i) { return each == 1 ? 0 : i % each; })
+              : write([](int64_t i) { return i; });
+    };
+    if (array.type == ir::Type::kInt) return pack(int32_t{});
+    dtype_ == DType::kFloat32 ? pack(float{}) : pack(double{});
+  });
+}
+
+absl::Status Storage::Write(Stream& stream, const Part& part, const Tensor& values, bool batched) const {
+  for (const Piece& piece : PiecesOf(part)) {
+    RETURN_IF_ERROR(stream.Write(piece.runs, [&](const Runs& host) {
+      // The code counts on the bounds of an integer, even one that it reads after a fault.
+      for (int64_t run = 0; part.array.type == ir::Type::kInt && run < host.count; ++run)
+        std::memset(host[run], 0, host.bytes);
+      Pack(part.array, piece, host, values, batched, false);
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Storage::Add(Stream& stream, const Part& part, const Tensor& values) const {
+  const Piece piece = PiecesOf(part)[0];
+  const auto add = [&](const Runs& host) { Pack(part.array, piece, host, values, true, true); };
+  // The CPU's memory is the host's, so it needs no copy of the terms.
+  return team_ != nullptr ? stream.Write(piece.runs, add) : stream.Add(piece.runs, dtype_, add);
+}
+
+template <class Number>
+Later<Tensor> Storage::ReadAs(Stream& stream, const Part& part) const {
+  const Shape shape(part.array.shape.begin() + (part.row ? 1 : 0), part.array.shape.end());
+  const int64_t each = ElementCount(shape);
+  const auto values = std::make_shared<std::vector<Number>>(WithRoomFor<Number>(members_ * each));
+  values->resize(members_ * each);
+  std::vector<Later<bool>> reads;
+  for (const Piece& piece : PiecesOf(part)) {
+    reads.push_back(stream.Read<bool>(piece.runs, [=, this, array = part.array](const Runs& host) {
+      ForEach<Number>(array, piece, host, [=, to = values->data()](Number number, int64_t member, int64_t i) {
+        to[member * each + i] = number;
+      });
+      return true;
+    }));
+  }
+  const bool is_ready = std::ranges::all_of(reads, &Later<bool>::ready);
+  auto finish = [=, this, reads = std::move(reads)]() mutable -> absl::StatusOr<Tensor> {
+    for (Later<bool>& read : reads) RETURN_IF_ERROR(std::move(read).Get().status());
+    return Tensor::Of(Concat({members_}, shape), std::move(*values));
+  };
+  return is_ready ? Later<Tensor>(finish()) : Later<Tensor>::From(std::move(finish));
+}
+
+Later<Tensor> Storage::Read(Stream& stream, const Part& part) const {
+  return dtype_ == DType::kFloat32 ? ReadAs<float>(stream, part) : ReadAs<double>(stream, part);
 }
 
 }  // namespace pullback::program

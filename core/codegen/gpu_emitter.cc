@@ -1,0 +1,250 @@
+// The kernel's frame, the code of one thread, and faults.
+
+#include "core/codegen/gpu_emitter.h"
+
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include <algorithm>
+#include <cstddef>
+
+namespace pullback::codegen {
+namespace {
+
+using ir::Instruction;
+using ir::Op;
+using runtime::GpuFault;
+
+constexpr int kGlobalMemory = 1;
+constexpr int kFuelBits = 20;
+constexpr int64_t kCostOfBarriers = 1000;
+
+}  // namespace
+
+GpuEmitter::GpuEmitter(const ir::Function& function, const runtime::GpuCode& code, llvm::Module& module)
+    : Emitter(function, module, code.dtype, 1, Arithmetic::kGpu),
+      code_(code),
+      module_(module),
+      written_(ir::Effects(function.body).writes),
+      global_(b_.getPtrTy(kGlobalMemory)) {}
+
+GpuEmitter::V GpuEmitter::Pointer(runtime::GpuArgument argument, V offset) {
+  return b_.CreatePtrAdd(b_.CreateIntToPtr(Argument(argument), global_), offset);
+}
+
+GpuEmitter::V GpuEmitter::Offset(V pointer, int64_t bytes) { return b_.CreatePtrAdd(pointer, Int(bytes)); }
+
+GpuEmitter::V GpuEmitter::Special(llvm::Intrinsic::ID id) {
+  return b_.CreateZExt(b_.CreateIntrinsic(id, {}, {}), b_.getInt64Ty());
+}
+
+void GpuEmitter::When(V condition, bool is_rare, llvm::function_ref<void()> body) {
+  EmitIf(b_, condition, is_rare, [&] {
+    body();
+    return Vs{};
+  });
+}
+
+// A function of the module, which is written when it is first asked for.
+llvm::Function* GpuEmitter::Routine(const char* name, const Vs& arguments,
+                                    llvm::function_ref<void(const Vs&)> body) {
+  if (llvm::Function* const known = module_.getFunction(name)) return known;
+  std::vector<llvm::Type*> types;
+  for (const V argument : arguments) types.push_back(argument->getType());
+  auto* const routine = llvm::Function::Create(llvm::FunctionType::get(b_.getVoidTy(), types, false),
+                                               llvm::Function::InternalLinkage, name, module_);
+  routine->addFnAttr(llvm::Attribute::NoUnwind);
+  const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+  b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "", routine));
+  Vs own;
+  for (llvm::Argument& argument : routine->args()) own.push_back(&argument);
+  body(own);
+  b_.CreateRetVoid();
+  return routine;
+}
+
+llvm::Function* GpuEmitter::EmitKernel() {
+  using enum runtime::GpuArgument;
+  const std::vector<llvm::Type*> types(kGpuArguments, b_.getInt64Ty());
+  kernel_ = llvm::Function::Create(llvm::FunctionType::get(b_.getVoidTy(), types, false),
+                                   llvm::Function::ExternalLinkage, "", module_);
+  kernel_->addFnAttr(llvm::Attribute::NoUnwind);
+  kernel_->addFnAttr(llvm::Attribute::Convergent);
+  b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "", kernel_));
+  for (size_t i = 0; i < function_.body.parameters.size(); ++i) {
+    const ir::Value parameter = function_.body.parameters[i];
+    values_[parameter] = {
+        Convert(b_.CreateBitCast(kernel_->getArg(i), SlotType(parameter)), TypeOf(parameter))};
+  }
+  const V block = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
+  const V blocks = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_x);
+  const V thread = b_.CreateAdd(b_.CreateMul(block, Int(code_.block_threads)),
+                                Special(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x));
+  team_threads_ = code_.runs_alone ? Int(1) : b_.CreateMul(Argument(kTeamBlocks), Int(code_.block_threads));
+  team_ = code_.runs_alone ? thread : b_.CreateUDiv(block, Argument(kTeamBlocks));
+  rank_ = code_.runs_alone ? Int(0) : b_.CreateSub(thread, b_.CreateMul(team_, team_threads_));
+  const V teams = code_.runs_alone ? b_.CreateMul(blocks, Int(code_.block_threads))
+                                   : b_.CreateUDiv(blocks, Argument(kTeamBlocks));
+  lane_ = b_.CreateURem(team_, Int(code_.members));
+  control_ = Pointer(kControl, b_.CreateMul(team_, Int(code_.control_bytes)));
+  scratch_ =
+      Pointer(kScratch, b_.CreateMul(b_.CreateUDiv(team_, Int(code_.members)), Int(code_.scratch_bytes)));
+  const V row_bytes = b_.CreateMul(Argument(kStackThreads), Int(8));
+  thread_stack_ = {Pointer(kStacks, b_.CreateMul(thread, Int(8))), row_bytes, Argument(kThreadDepth)};
+  leader_stack_ = {
+      Pointer(kStacks, b_.CreateAdd(b_.CreateMul(row_bytes, Argument(kThreadDepth)),
+                                    b_.CreateMul(team_, b_.CreateMul(Argument(kLeaderDepth), Int(8))))),
+      Int(8), Argument(kLeaderDepth)};
+  const auto member = [&](V number) -> V {
+    group_ = b_.CreateUDiv(number, Int(code_.members));
+    fault_ = Pointer(kFaults, b_.CreateMul(number, Int(sizeof(GpuFault))));
+    EmitMember();
+    return nullptr;
+  };
+  When(b_.CreateICmpSLT(team_, Argument(kMembers)), false,
+       [&] { EmitCountedLoop(b_, team_, Argument(kMembers), member, teams); });
+  b_.CreateRetVoid();
+  return kernel_;
+}
+
+void GpuEmitter::EmitMember() {
+  const V place = b_.CreateAdd(b_.CreateMul(group_, Argument(runtime::kStateBytes)), lane_);
+  const V was_alive =
+      b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), Pointer(runtime::kAliveBefore, place)));
+  // A faster thread may have failed in this launch already, and the whole team must decide alike.
+  const V serial = FirstSerial();
+  const V is_sound =
+      b_.CreateOr(b_.CreateIsNull(serial), b_.CreateICmpEQ(serial, Argument(runtime::kSerial)));
+  When(b_.CreateAnd(was_alive, is_sound), false, [&] {
+    StartChecks();
+    is_running_ = NewVariable(b_.getTrue());
+    fuel_ = NewVariable(Int(int64_t{1} << kFuelBits));
+    polls_left_ = NewVariable(
+        b_.CreateTrunc(b_.CreateLShr(Argument(runtime::kThreadWork), kFuelBits), b_.getInt32Ty()));
+    for (Stack* stack : {&thread_stack_, &leader_stack_}) stack->top = NewVariable(Int(0));
+    element_ = Int(-1);
+    Emit(function_.body);
+  });
+  When(b_.CreateAnd(b_.CreateIsNull(rank_), b_.CreateIsNotNull(Argument(runtime::kAliveAfter))), false, [&] {
+    b_.CreateStore(b_.CreateZExt(b_.CreateAnd(was_alive, b_.CreateIsNull(FirstSerial())), b_.getInt8Ty()),
+                   Pointer(runtime::kAliveAfter, place));
+  });
+}
+
+void GpuEmitter::Emit(const ir::Block& block) { in_thread_ ? EmitInThread(block.body) : EmitInTeam(block); }
+
+void GpuEmitter::EmitInThread(std::span<const Instruction> instructions) {
+  for (auto at = instructions.begin(); at != instructions.end();) {
+    if (at->op == Op::kPush || at->op == Op::kPop) {
+      const auto end =
+          std::find_if(at, instructions.end(), [&](const Instruction& next) { return next.op != at->op; });
+      EmitStack({std::exchange(at, end), end});
+      continue;
+    }
+    const Instruction& instruction = *at++;
+    if (EmitLocal(instruction)) continue;
+    if (instruction.op == Op::kIf) {
+      EmitUniformIf(instruction, Get(instruction.operands[0]).value);
+    } else if (instruction.op == Op::kLoop) {
+      EmitLoop(instruction, false);
+    } else {
+      EmitAccess(instruction);
+    }
+  }
+}
+
+void GpuEmitter::EmitLoop(const Instruction& loop, bool by_team) {
+  const ir::Block& body = loop.blocks[0];
+  const bool is_wide =
+      TypeOf(body.parameters[0])->isIntegerTy(64) || TypeOf(loop.operands[0])->isIntegerTy(64);
+  llvm::Type* const counter = b_.getIntNTy(is_wide ? 64 : 32);
+  const V count = Convert(Get(loop.operands[0]).value, counter);
+  const V zero = llvm::ConstantInt::get(counter, 0);
+  const V one = llvm::ConstantInt::get(counter, 1);
+  Vs carried;
+  for (size_t i = 0; i < loop.operands.size(); ++i)
+    carried.push_back(
+        NewVariable(Convert(i == 0 ? zero : Get(loop.operands[i]).value, TypeOf(loop.results[i]))));
+  const auto may_go_on = [&] { return by_team ? TeamGoesOn() : Read(is_running_); };
+  // After a failure the stack is not whole.
+  const V starts = b_.CreateAnd(b_.CreateICmpSGT(count, zero), loop.backward ? may_go_on() : b_.getTrue());
+  if (by_team) unsettled_.reads.insert(kSlots);
+  const ir::Effects before = unsettled_;
+  When(starts, false, [&] {
+    EmitCountedLoop(b_, zero, count, [&](V done) {
+      const V iteration = loop.backward ? b_.CreateSub(b_.CreateSub(count, one), done) : done;
+      values_[body.parameters[0]] = {Convert(iteration, TypeOf(body.parameters[0]))};
+      for (size_t i = 1; i < carried.size(); ++i) values_[body.parameters[i]] = {Read(carried[i])};
+      Emit(body);
+      for (size_t i = 0; i < carried.size(); ++i)
+        b_.CreateStore(
+            Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])),
+            carried[i]);
+      // The loops inside a team's loop are charged by themselves.
+      Charge(by_team && !code_.runs_alone ? kCostOfBarriers : schedule::CostOf(body));
+      return b_.CreateAnd(may_go_on(), Get(body.yields[0]).value);
+    });
+  });
+  unsettled_ = before;
+  ReportEarlyEnd(loop.site, Read(carried[0]));
+  for (size_t i = 0; i < carried.size(); ++i) values_[loop.results[i]] = {Read(carried[i])};
+}
+
+// Of the launch in which the member has failed, or 0.
+GpuEmitter::V GpuEmitter::FirstSerial() {
+  return b_.CreateLoad(b_.getInt64Ty(), Offset(fault_, offsetof(GpuFault, serial)), true);
+}
+
+void GpuEmitter::Fail(int rank, V element, V site, V value) {
+  const V place = b_.CreateOr(b_.CreateZExt(b_.CreateTrunc(element, b_.getInt32Ty()), b_.getInt64Ty()),
+                              Int(int64_t{rank} << GpuFault::kElementBits));
+  const Vs arguments = {fault_, Argument(runtime::kSerial), Argument(runtime::kStep), place, site, value};
+  b_.CreateCall(Routine("fail", arguments,
+                        [&](const Vs& x) {
+                          b_.CreateStore(x[1], Offset(x[0], offsetof(GpuFault, serial)), true);
+                          b_.CreateStore(x[2], Offset(x[0], offsetof(GpuFault, step)), true);
+                          int64_t offset = offsetof(GpuFault, keys);
+                          for (const V part : {b_.CreateAdd(x[4], b_.getInt32(1)), b_.CreateLShr(x[5], 16),
+                                               b_.CreateAnd(x[5], 0xFFFF)}) {
+                            const V key = b_.CreateOr(b_.CreateShl(x[3], GpuFault::kPartBits),
+                                                      b_.CreateZExt(part, b_.getInt64Ty()));
+                            b_.CreateAtomicRMW(llvm::AtomicRMWInst::UMax,
+                                               Offset(x[0], std::exchange(offset, offset + 8)),
+                                               b_.CreateNot(key), {}, llvm::AtomicOrdering::Monotonic);
+                          }
+                        }),
+                arguments);
+  b_.CreateStore(b_.getFalse(), is_running_);
+}
+
+// What follows a thread's first fault may be its consequence.
+void GpuEmitter::ReportFaults() {
+  When(b_.CreateAnd(b_.CreateNot(Read(is_sound_)), Read(is_running_)), true, [&] {
+    Fail(std::min<int>(place_, GpuFault::kLastCheck), element_, Read(fault_site_), Read(fault_value_));
+  });
+  ForgetFaults();
+}
+
+void GpuEmitter::Charge(int64_t cost) {
+  const V left = b_.CreateSub(Read(fuel_), Int(cost));
+  b_.CreateStore(left, fuel_);
+  When(b_.CreateIsNeg(left), true, [&] {
+    ReportFaults();
+    b_.CreateStore(b_.CreateAdd(left, Int(int64_t{1} << kFuelBits)), fuel_);
+    const V polls = b_.CreateSub(Read(polls_left_), b_.getInt32(1));
+    b_.CreateStore(polls, polls_left_);
+    b_.CreateStore(
+        b_.CreateAnd({Read(is_running_), b_.CreateIsNotNeg(polls), b_.CreateIsNull(FirstSerial())}),
+        is_running_);
+  });
+}
+
+// Any other fault outranks this one. Of the loops that were running, the one at fault is likely the one that
+// went on longest.
+void GpuEmitter::ReportEarlyEnd(int site, V iterations) {
+  When(b_.CreateNot(Read(is_running_)), true, [&] {
+    Fail(GpuFault::kWork, b_.CreateNot(Convert(iterations, b_.getInt64Ty())), b_.getInt32(site),
+         b_.getInt32(0));
+  });
+}
+
+}  // namespace pullback::codegen

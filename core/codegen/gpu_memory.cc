@@ -1,0 +1,151 @@
+// Loads, stores and the stacks.
+
+#include "core/codegen/gpu_emitter.h"
+
+namespace pullback::codegen {
+namespace {
+
+using ir::Instruction;
+using ir::Op;
+using ir::Role;
+
+llvm::Value* Invariant(llvm::LoadInst* load) {
+  load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(load->getContext(), {}));
+  return load;
+}
+
+}  // namespace
+
+GpuEmitter::V GpuEmitter::ArrayPointer(int id) {
+  const ir::Array& array = function_.arrays[id];
+  const V own = array.shared ? Int(0) : b_.CreateMul(lane_, Int(runtime::NumberBytes(array, code_.dtype)));
+  if (array.role == Role::kScratch) return b_.CreatePtrAdd(Offset(scratch_, code_.scratch.at(id)), own);
+  const auto entry = [&](size_t field) {
+    return Invariant(b_.CreateLoad(
+        b_.getInt64Ty(),
+        Pointer(runtime::kTable, Int(static_cast<int64_t>(id * sizeof(runtime::Place) + field)))));
+  };
+  const V offset = b_.CreateAdd(b_.CreateAdd(entry(offsetof(runtime::Place, start)), own),
+                                b_.CreateMul(group_, entry(offsetof(runtime::Place, stride))));
+  if (array.role == Role::kState) return Pointer(runtime::kFrom, offset);
+  if (array.role == Role::kNextState) return Pointer(runtime::kTo, offset);
+  return array.role == Role::kTrace ? Pointer(runtime::kTrace, offset) : b_.CreateIntToPtr(offset, global_);
+}
+
+// In numbers of one member.
+GpuEmitter::V GpuEmitter::OffsetOf(int array, const ir::Values& indices) {
+  V offset = Int(0);
+  int64_t constant = 0;
+  for (size_t axis = 0; axis < indices.size(); ++axis) {
+    const int64_t stride = code_.layouts[array].strides[axis];
+    if (function_.IsConstant(indices[axis])) {
+      constant += function_.IntOf(indices[axis]) * stride;
+    } else {
+      offset =
+          b_.CreateAdd(b_.CreateMul(Convert(Get(indices[axis]).value, b_.getInt64Ty()), Int(stride)), offset);
+    }
+  }
+  return b_.CreateAdd(offset, Int(constant));
+}
+
+GpuEmitter::V GpuEmitter::Element(int id, V offset) {
+  const ir::Array& array = function_.arrays[id];
+  const int64_t bytes = runtime::NumberBytes(array, code_.dtype) * (array.shared ? 1 : code_.members);
+  return b_.CreateGEP(llvm::ArrayType::get(b_.getInt8Ty(), bytes), arrays_.at(id), offset);
+}
+
+void GpuEmitter::EmitAccess(const Instruction& access) {
+  const int array = access.arrays[0];
+  if (access.op == Op::kAccumulate && loop_ != nullptr && loop_->scattered.contains(array))
+    return EmitScatter(array, access.indices(), Get(access.operands.back()).value);
+  const V element = Element(array, OffsetOf(array, access.indices()));
+  if (access.op == Op::kLoad) {
+    llvm::LoadInst* const load =
+        b_.CreateLoad(function_.arrays[array].type == ir::Type::kInt ? b_.getInt32Ty() : real_, element);
+    values_[access.results[0]] = {written_.contains(array) ? load : Invariant(load)};
+  } else if (run_ == kAdd || loop_->copies.contains(array)) {
+    const V value = Get(access.operands.back()).value;
+    b_.CreateStore(access.op == Op::kStore ? value : b_.CreateFAdd(b_.CreateLoad(real_, element), value),
+                   element);
+  }
+}
+
+// `from` is null for zeros.
+void GpuEmitter::EmitCopy(int array, V to, V from) {
+  Share(code_.layouts[array].size, [&](V index) -> V {
+    const auto at = [&](V pointer) {
+      return b_.CreateGEP(llvm::ArrayType::get(real_, code_.members), pointer, index);
+    };
+    b_.CreateStore(
+        from == nullptr ? llvm::ConstantFP::get(real_, 0) : static_cast<V>(b_.CreateLoad(real_, at(from))),
+        at(to));
+    return nullptr;
+  });
+}
+
+// Each thread keeps its share of an array on its own stack.
+void GpuEmitter::EmitWholeArray(const Instruction& instruction) {
+  const int array = instruction.arrays[0];
+  Await(ir::Effects(instruction));
+  if (instruction.op == Op::kZero || instruction.op == Op::kCopy)
+    return EmitCopy(array, arrays_.at(array),
+                    instruction.op == Op::kZero ? nullptr : arrays_.at(instruction.arrays[1]));
+  const int64_t size = code_.layouts[array].size;
+  const V slots = b_.CreateUDiv(b_.CreateAdd(team_threads_, Int(size - 1)), team_threads_);
+  const auto move = [&](V first) {
+    const V place = NewVariable(first);
+    Share(size, [&](V index) -> V {
+      const V slot = Slot(thread_stack_, Read(place));
+      const V element = Element(array, index);
+      const bool saves = instruction.op == Op::kSave;
+      b_.CreateStore(b_.CreateLoad(real_, saves ? element : slot), saves ? slot : element);
+      b_.CreateStore(b_.CreateAdd(Read(place), Int(1)), place);
+      return nullptr;
+    });
+  };
+  if (instruction.op == Op::kSave) return Reserve(thread_stack_, slots, move);
+  When(Read(is_running_), false, [&] {
+    b_.CreateStore(b_.CreateSub(Read(thread_stack_.top), slots), thread_stack_.top);
+    move(Read(thread_stack_.top));
+  });
+}
+
+GpuEmitter::V GpuEmitter::Slot(const Stack& stack, V place) {
+  return b_.CreatePtrAdd(stack.base, b_.CreateMul(place, stack.stride));
+}
+
+void GpuEmitter::Reserve(const Stack& stack, V slots, llvm::function_ref<void(V first)> push) {
+  const V first = Read(stack.top);
+  const V end = b_.CreateAdd(first, slots);
+  const V fits = b_.CreateICmpSLE(end, stack.depth);
+  When(fits, false, [&] {
+    push(first);
+    b_.CreateStore(end, stack.top);
+  });
+  When(b_.CreateNot(fits), true,
+       [&] { Fail(runtime::GpuFault::kStack, Int(0), b_.getInt32(-1), b_.getInt32(0)); });
+}
+
+// Pops start the iterations of a backward loop, which run only while the stack is whole.
+void GpuEmitter::EmitStack(std::span<const Instruction> run) {
+  const Stack& stack = loop_ != nullptr || code_.runs_alone ? thread_stack_ : leader_stack_;
+  const auto stored_type = [&](ir::Value value) { return TypeOf(value) == real_ ? real_ : b_.getInt64Ty(); };
+  if (run[0].op == Op::kPush) {
+    return Reserve(stack, Int(std::ssize(run)), [&](V place) {
+      for (const Instruction& push : run) {
+        b_.CreateStore(Convert(Get(push.operands[0]).value, stored_type(push.operands[0])),
+                       Slot(stack, place));
+        place = b_.CreateAdd(place, Int(1));
+      }
+    });
+  }
+  V top = Read(stack.top);
+  for (const Instruction& pop : run) {
+    top = b_.CreateSub(top, Int(1));
+    const ir::Value value = pop.results[0];
+    values_[value] = {Convert(b_.CreateLoad(stored_type(value), Slot(stack, top)), TypeOf(value))};
+  }
+  b_.CreateStore(top, stack.top);
+}
+
+}  // namespace pullback::codegen

@@ -1,0 +1,189 @@
+// Additions that the iterations of a parallel loop may make to the same element. A term becomes parts that
+// can be combined in any order: itself for an adjoint, and otherwise its exponent and then its words in fixed
+// point. See runtime::FixedPointArray.
+
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/codegen/gpu_emitter.h"
+
+namespace pullback::codegen {
+namespace {
+
+using ir::Instruction;
+using ir::Op;
+
+int FractionBits(llvm::Type* real) { return real->getFPMantissaWidth() - 1; }
+// The biased exponent of infinities and NaN.
+int TopExponent(llvm::Type* real) { return real->isDoubleTy() ? 2047 : 255; }
+
+}  // namespace
+
+void GpuEmitter::StartSums(const Instruction& parallel) {
+  const ir::Values free = FreeValues(function_, parallel);
+  const auto is_fixed = [&](ir::Value index) {
+    return function_.IsConstant(index) || std::ranges::count(free, index) > 0;
+  };
+  Walk(parallel, [&](const Instruction& inner) {
+    if (inner.op != Op::kAccumulate || !loop_->scattered.contains(inner.arrays[0]) ||
+        !std::ranges::all_of(inner.indices(), is_fixed))
+      return;
+    const auto sums = loop_->fixed_point.find(inner.arrays[0]);
+    const bool is_adjoint = sums == loop_->fixed_point.end();
+    if (is_adjoint && run_ == kMeasure) return;
+    llvm::Type* const type = is_adjoint ? real_ : b_.getIntNTy(run_ == kMeasure ? 32 : 64);
+    Vs& variables = sums_[{inner.arrays[0], inner.indices()}];
+    while (std::ssize(variables) < (is_adjoint || run_ == kMeasure ? 1 : sums->second.words))
+      variables.push_back(NewVariable(llvm::Constant::getNullValue(type)));
+  });
+}
+
+void GpuEmitter::EmitScatter(int array, const ir::Values& indices, V term) {
+  if (run_ == kMeasure && !loop_->fixed_point.contains(array)) return;
+  const V offset = OffsetOf(array, indices);
+  const Vs parts = PartsOf(array, offset, term);
+  const auto own = sums_.find({array, indices});
+  if (own == sums_.end()) return AddAtomically(array, offset, parts);
+  for (size_t i = 0; i < parts.size(); ++i)
+    b_.CreateStore(Combine(Read(own->second[i]), parts[i]), own->second[i]);
+}
+
+GpuEmitter::V GpuEmitter::PowerOfTwo(V biased_exponent) {
+  return b_.CreateBitCast(
+      b_.CreateShl(Convert(biased_exponent, b_.getIntNTy(real_->getScalarSizeInBits())), FractionBits(real_)),
+      real_);
+}
+
+GpuEmitter::Vs GpuEmitter::PartsOf(int array, V offset, V term) {
+  if (!loop_->fixed_point.contains(array)) return {term};
+  const runtime::FixedPointArray& sums = loop_->fixed_point.at(array);
+  const V top = b_.getInt32(TopExponent(real_));
+  const V bits = b_.CreateBitCast(term, b_.getIntNTy(real_->getScalarSizeInBits()));
+  const V exponent = b_.CreateAnd(Convert(b_.CreateLShr(bits, FractionBits(real_)), b_.getInt32Ty()), top);
+  if (run_ == kMeasure) return {exponent};
+  // What is not finite swallows any other term, in any order.
+  const V is_finite = b_.CreateICmpNE(exponent, top);
+  When(b_.CreateNot(is_finite), true, [&] {
+    b_.CreateAtomicRMW(llvm::AtomicRMWInst::FAdd, Element(array, offset), term, {},
+                       llvm::AtomicOrdering::Monotonic);
+  });
+  const V largest =
+      b_.CreateLoad(b_.getInt32Ty(), b_.CreateGEP(b_.getInt32Ty(), Offset(control_, sums.exponents), offset));
+  // Subnormal terms are dropped, as on the CPU. So is one that was not measured, which only a fault can
+  // cause.
+  const V counts =
+      b_.CreateAnd({is_finite, b_.CreateIsNotNull(exponent), b_.CreateICmpULE(exponent, largest)});
+  // This is under 4.
+  V rest = b_.CreateSelect(counts, b_.CreateFMul(term, PowerOfTwo(b_.CreateSub(top, largest))),
+                           llvm::ConstantFP::get(real_, 0));
+  Vs words;
+  for (int word = 0; word < sums.words; ++word) {
+    rest = b_.CreateFMul(rest, llvm::ConstantFP::get(real_, std::ldexp(1, sums.bits - (word == 0 ? 2 : 0))));
+    const V whole = b_.CreateUnaryIntrinsic(llvm::Intrinsic::rint, rest);
+    words.push_back(b_.CreateFPToSI(whole, b_.getInt64Ty()));
+    rest = b_.CreateFSub(rest, whole);
+  }
+  return words;
+}
+
+GpuEmitter::V GpuEmitter::Combine(V a, V b) {
+  if (run_ == kMeasure) return b_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, a, b);
+  return a->getType() == real_ ? b_.CreateFAdd(a, b) : b_.CreateAdd(a, b);
+}
+
+void GpuEmitter::AddAtomically(int array, V offset, const Vs& parts) {
+  using Atomic = llvm::AtomicRMWInst;
+  const auto apply = [&](Atomic::BinOp op, V pointer, V part) {
+    b_.CreateAtomicRMW(op, pointer, part, {}, llvm::AtomicOrdering::Monotonic);
+  };
+  if (!loop_->fixed_point.contains(array)) return apply(Atomic::FAdd, Element(array, offset), parts[0]);
+  const runtime::FixedPointArray& sums = loop_->fixed_point.at(array);
+  if (run_ == kMeasure)
+    return apply(Atomic::UMax, b_.CreateGEP(b_.getInt32Ty(), Offset(control_, sums.exponents), offset),
+                 parts[0]);
+  for (int word = 0; word < sums.words; ++word)
+    apply(Atomic::Add,
+          b_.CreateGEP(b_.getInt64Ty(), Offset(control_, sums.sums + 8 * code_.layouts[array].size * word),
+                       offset),
+          parts[word]);
+}
+
+// The value of the lane whose number differs in the bits of `reach`.
+GpuEmitter::V GpuEmitter::Shuffle(V value, V reach) {
+  const unsigned bits = value->getType()->getScalarSizeInBits();
+  const V whole = b_.CreateBitCast(value, b_.getIntNTy(bits));
+  V result = b_.getIntN(bits, 0);
+  for (unsigned shift = 0; shift < bits; shift += 32) {
+    const V half =
+        b_.CreateIntrinsic(llvm::Intrinsic::nvvm_shfl_sync_bfly_i32, {},
+                           {b_.getInt32(-1), b_.CreateTrunc(b_.CreateLShr(whole, shift), b_.getInt32Ty()),
+                            reach, b_.getInt32(runtime::kWarpThreads - 1)});
+    result = b_.CreateOr(b_.CreateShl(b_.CreateZExt(half, whole->getType()), shift), result);
+  }
+  return b_.CreateBitCast(result, value->getType());
+}
+
+// A warp combines its threads' sums, and takes one atomic for each.
+void GpuEmitter::FinishSums() {
+  if (sums_.empty()) return;
+  EmitCountedLoop(
+      b_, b_.getInt32(0), b_.getInt32(std::countr_zero<unsigned>(runtime::kWarpThreads)), [&](V round) -> V {
+        for (const auto& [element, variables] : sums_) {
+          for (const V variable : variables)
+            b_.CreateStore(
+                Combine(Read(variable), Shuffle(Read(variable), b_.CreateShl(b_.getInt32(1), round))),
+                variable);
+        }
+        return nullptr;
+      });
+  When(b_.CreateIsNull(b_.CreateURem(rank_, Int(runtime::kWarpThreads))), false, [&] {
+    for (const auto& [element, variables] : sums_) {
+      Vs parts;
+      V is_reached = b_.getFalse();
+      for (const V variable : variables) {
+        const V part = parts.emplace_back(Read(variable));
+        is_reached =
+            b_.CreateOr(part->getType() == real_ ? b_.CreateFCmpUNE(part, llvm::ConstantFP::get(real_, 0))
+                                                 : b_.CreateIsNotNull(part),
+                        is_reached);
+      }
+      // Its indices are sure to be valid only if an iteration has added to it.
+      When(is_reached, false, [&, &element = element] {
+        AddAtomically(element.first, OffsetOf(element.first, element.second), parts);
+      });
+    }
+  });
+  sums_.clear();
+}
+
+// Adds the sums to their array, and leaves zeros.
+void GpuEmitter::Resolve(int array, const runtime::FixedPointArray& sums) {
+  const int64_t size = code_.layouts[array].size;
+  Share(size, [&](V index) -> V {
+    const auto take = [&](llvm::Type* type, int64_t start) {
+      const V pointer = b_.CreateGEP(type, Offset(control_, start), index);
+      const V value = b_.CreateLoad(type, pointer);
+      b_.CreateStore(llvm::Constant::getNullValue(type), pointer);
+      return value;
+    };
+    const V largest = take(b_.getInt32Ty(), sums.exponents);
+    When(b_.CreateIsNotNull(largest), false, [&] {
+      V sum = llvm::ConstantFP::get(real_, 0);
+      for (int word = sums.words - 1; word >= 0; --word) {
+        sum = b_.CreateFAdd(sum, b_.CreateSIToFP(take(b_.getInt64Ty(), sums.sums + 8 * size * word), real_));
+        sum =
+            b_.CreateFMul(sum, llvm::ConstantFP::get(real_, std::ldexp(1, (word == 0 ? 1 : 0) - sums.bits)));
+      }
+      sum = b_.CreateFMul(sum, PowerOfTwo(b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, largest,
+                                                                   b_.getInt32(TopExponent(real_) - 1))));
+      const V element = Element(array, index);
+      b_.CreateStore(b_.CreateFAdd(b_.CreateLoad(real_, element), sum), element);
+    });
+    return nullptr;
+  });
+}
+
+}  // namespace pullback::codegen

@@ -1,0 +1,132 @@
+#include "core/runtime/gpu_code.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "core/ir/accesses.h"
+
+namespace pullback::runtime {
+namespace {
+
+using ir::Instruction;
+using ir::Op;
+
+constexpr int kMaxBlockThreads = 256;
+constexpr int kGuardBits = 7;
+
+// The sum of `amount` over all that runs, but for the insides of parallel loops. What a loop pops in each
+// iteration does not pile up, so with `on_stack` that loop counts once.
+double Total(const ir::Function& function, const ir::Block& block, bool on_stack,
+             absl::FunctionRef<double(const Instruction&)> amount) {
+  double total = 0;
+  for (const Instruction& instruction : block.body) {
+    total += amount(instruction);
+    if (instruction.op == Op::kParallel) continue;
+    for (const ir::Block& inner : instruction.blocks) {
+      const double once = Total(function, inner, on_stack, amount);
+      const bool repeats = once > 0 && instruction.op == Op::kLoop &&
+                           !(on_stack && (Contains(inner, Op::kPop) || Contains(inner, Op::kRestore)));
+      total += repeats ? once * std::max(function[instruction.operands[0]].bounds.high, 1.0) : once;
+    }
+  }
+  return total;
+}
+
+double Pushes(const ir::Function& function, const ir::Block& block) {
+  return Total(function, block, true, [](const Instruction& inner) { return inner.op == Op::kPush ? 1 : 0; });
+}
+
+// Its memory starts at `control` and `scratch`, since no two loops use theirs at once.
+GpuLoop PlanLoop(const ir::Function& function, const Instruction& parallel, GpuCode& code, int64_t control,
+                 int64_t scratch) {
+  GpuLoop loop;
+  const ir::LoopAccesses accesses(function, parallel);
+  const auto iterations = static_cast<double>(ElementCount(function.ExtentsOf(parallel)));
+  for (const auto& [array, all] : accesses.by_array()) {
+    if (accesses.IsPrivate(array) || accesses.Has(array, Op::kLoad) || accesses.Has(array, Op::kStore))
+      continue;
+    loop.scattered.insert(array);
+    if (function.arrays[array].is_adjoint) continue;
+    const double terms =
+        std::min(iterations * Total(function, parallel.blocks[0], false,
+                                    [array = array](const Instruction& inner) {
+                                      return inner.op == Op::kAccumulate && inner.arrays[0] == array ? 1 : 0;
+                                    }),
+                 static_cast<double>(kMaxTeamThreads * kMostThreadWork * kReversalWork) / 4);
+    const int bits = 62 - static_cast<int>(std::ceil(std::log2(terms)));
+    const int words =
+        static_cast<int>(DivideUp((code.dtype == DType::kFloat32 ? 24 : 53) + kGuardBits, bits));
+    const int64_t size = code.layouts[array].size;
+    const int64_t sums = control + WholeLines(4 * size);
+    loop.fixed_point[array] = {words, bits, std::exchange(control, sums + WholeLines(8 * size * words)),
+                               sums};
+  }
+  for (const auto& [array, all] : accesses.by_array()) {
+    const bool is_written = accesses.Has(array, Op::kStore) || accesses.Has(array, Op::kAccumulate);
+    if (!loop.fixed_point.empty() && is_written && accesses.Has(array, Op::kLoad) &&
+        !accesses.LoadsThenStores(array))
+      loop.copies[array] =
+          std::exchange(scratch, scratch + ArrayBytes(function.arrays[array], code.dtype, 1));
+  }
+  code.control_bytes = std::max(code.control_bytes, control);
+  code.scratch_bytes = std::max(code.scratch_bytes, scratch);
+  return loop;
+}
+
+}  // namespace
+
+GpuCode::GpuCode(const ir::Function& function, DType dtype, int members, bool runs_alone)
+    : dtype(dtype),
+      members(members),
+      runs_alone(runs_alone),
+      pass_cost(schedule::PassCost(function, 1)),
+      has_loops(Contains(function.body, Op::kLoop)),
+      reverses(Contains(function.body, Op::kPop) || Contains(function.body, Op::kRestore)),
+      serial_pushes(Pushes(function, function.body)) {
+  const ir::Effects effects(function.body);
+  for (int id = 0; id < std::ssize(function.arrays); ++id) {
+    const ir::Array& array = function.arrays[id];
+    layouts.emplace_back(array);
+    if (array.role == ir::Role::kScratch && effects.Touches(id))
+      scratch[id] = std::exchange(scratch_bytes, scratch_bytes + ArrayBytes(array, dtype, members));
+  }
+  const auto saved = [&](const Instruction& inner) {
+    return inner.op == Op::kSave ? layouts[inner.arrays[0]].size : 0;
+  };
+  saved_numbers = Total(function, function.body, true, saved);
+  saves = Total(function, function.body, true, [&](const Instruction& inner) { return saved(inner) > 0; });
+
+  int64_t results = 1;
+  Total(function, function.body, false, [&](const Instruction& inner) {
+    results += std::ssize(inner.results);
+    return 0;
+  });
+  const int64_t first_control = control_bytes = runs_alone ? 0 : WholeLines(kSlots + 8 * results);
+  const int64_t first_scratch = scratch_bytes;
+  Walk(function.body, [&](const Instruction& instruction) {
+    if (instruction.op > Op::kAccumulate && !instruction.arrays.empty())
+      widest = std::max(widest, layouts[instruction.arrays[0]].count);
+    if (instruction.op != Op::kParallel) return;
+    widest = std::max(widest, ElementCount(function.ExtentsOf(instruction)));
+    iteration_pushes = std::max(iteration_pushes, Pushes(function, instruction.blocks[0]));
+    loops.push_back(runs_alone ? GpuLoop{}
+                               : PlanLoop(function, instruction, *this, first_control, first_scratch));
+  });
+  // Small blocks spread small members over many multiprocessors.
+  block_threads = static_cast<int>(
+      runs_alone ? kWarpThreads : std::min<int64_t>(RoundUp(widest, kWarpThreads), kMaxBlockThreads));
+}
+
+Fault GpuFault::Decoded() const {
+  if (serial == 0) return {};
+  const auto part = [&](int key) { return static_cast<uint32_t>(~keys[key] % (uint64_t{1} << kPartBits)); };
+  const auto rank = static_cast<int>(~keys[0] >> (kPartBits + kElementBits));
+  if (rank == kStack) return {Fault::kStack};
+  if (rank == kWork) return {Fault::kWork, static_cast<int>(part(0)) - 1};
+  return {Fault::kCheck, static_cast<int>(part(0)) - 1, static_cast<int32_t>(part(1) << 16 | part(2)),
+          static_cast<int32_t>(~keys[0] >> kPartBits)};
+}
+
+}  // namespace pullback::runtime

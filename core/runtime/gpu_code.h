@@ -1,0 +1,119 @@
+#ifndef PULLBACK_CORE_RUNTIME_GPU_CODE_H_
+#define PULLBACK_CORE_RUNTIME_GPU_CODE_H_
+
+// What a program's GPU kernel and the host agree on. A function is one kernel, in which a team of threads
+// runs each member: one thread for a small scene, and otherwise one block or several. A team shares out
+// parallel loops and meets at barriers between them, so that control flow never returns to the host.
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "core/runtime/arrays.h"
+#include "core/runtime/fault.h"
+
+namespace pullback::runtime {
+
+inline constexpr int kWarpThreads = 32;
+inline constexpr int kMaxTeamThreads = 1 << 17;
+// In operations, for one thread in one step. A thread takes a few seconds for the greater.
+inline constexpr int64_t kLeastThreadWork = int64_t{1} << 30;
+inline constexpr int64_t kMostThreadWork = int64_t{1} << 32;
+
+// Each has 8 bytes.
+enum GpuArgument {
+  // The function's own parameters.
+  kStep,
+  kStartStep,
+  kTime,
+
+  kTable,  // Of a Place for each array.
+  kFrom,
+  kTo,
+  kTrace,
+  // A byte for each member that has not failed, at the start of its group's state. The second may be null.
+  kAliveBefore,
+  kAliveAfter,
+  kStateBytes,
+  kMembers,
+  kFaults,  // A GpuFault for each member.
+  kSerial,  // Of this launch, from 1.
+  kThreadWork,
+
+  kTeamBlocks,
+  kControl,  // Each team's GpuCode::control_bytes, which start as zeros.
+  kScratch,  // And its scratch_bytes.
+  // The threads' stacks, side by side, and then that of each team's first thread. Depths are in slots of 8
+  // bytes.
+  kStacks,
+  kStackThreads,
+  kThreadDepth,
+  kLeaderDepth,
+  kGpuArguments,
+};
+
+// A member's first fault, or zeros. Each key is the complement of (rank, element, part), and is raised by an
+// atomic maximum, so that the three agree whatever the threads' order.
+struct GpuFault {
+  static constexpr int kPartBits = 20;
+  static constexpr int kElementBits = 32;
+  // A check's rank is its place in the function.
+  enum Rank { kLastCheck = 4093, kStack, kWork };
+
+  Fault Decoded() const;
+
+  uint64_t serial;
+  int64_t step;
+  std::array<uint64_t, 3> keys;  // Their parts are the site, and the halves of the value.
+};
+
+// A sum that a replay depends on must not depend on the threads' order. So its loop runs twice: to find the
+// exponent of each element's largest term, and to add the terms as integers at that scale.
+struct FixedPointArray {
+  int words;
+  int bits;  // Of a term in each word. The rest are room for the sum.
+  // In the team's control memory, which is zero again after the loop.
+  int64_t exponents;
+  int64_t sums;
+};
+
+struct GpuLoop {
+  std::set<int> scattered;  // The arrays that iterations may add to in the same place.
+  std::map<int, FixedPointArray> fixed_point;
+  // The arrays that an iteration reads after it has written them, with the copies that the first run works
+  // on.
+  std::map<int, int64_t> copies;
+};
+
+struct GpuCode {
+  // A team's control memory starts with its barrier, and then the slots through which it shares values.
+  static constexpr int64_t kSlots = 64;
+
+  GpuCode(const ir::Function& function, DType dtype, int members, bool runs_alone);
+
+  DType dtype;
+  int members;         // Of a group.
+  bool runs_alone;     // A team is one thread.
+  int64_t widest = 1;  // Of its parallel loops and whole arrays.
+  int block_threads;
+  int64_t pass_cost;
+  bool has_loops;
+  bool reverses;
+  std::vector<schedule::Layout> layouts;  // By array.
+  std::map<int, int64_t> scratch;         // Offsets.
+  int64_t scratch_bytes = 0;
+  int64_t control_bytes = 0;
+  std::vector<GpuLoop> loops;  // In the order of the function's instructions.
+
+  // Bounds on what the stacks hold at once, which are infinite where a loop's length has none.
+  double iteration_pushes = 0;
+  double serial_pushes = 0;
+  double saves = 0;
+  double saved_numbers = 0;
+};
+
+}  // namespace pullback::runtime
+
+#endif  // PULLBACK_CORE_RUNTIME_GPU_CODE_H_

@@ -1,0 +1,189 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "core/exec/gpu_stream.h"
+#include "core/simulators/program/runner.h"
+
+namespace pullback::program {
+namespace {
+
+using runtime::GpuCode;
+using runtime::GpuFault;
+
+// A barrier between blocks costs about as much as this many turns of a loop.
+constexpr int64_t kTurnsInOneBlock = 4;
+// In slots, for a stack whose use has no bound: the least that each thread is sure of, and the most that it
+// gets.
+constexpr double kLeastDepth = 1 << 13;
+constexpr double kMostSharedDepth = 1 << 17;
+constexpr double kMostLoneDepth = 1 << 22;
+constexpr int64_t kShareForStacks = 32;  // Of the device's memory.
+constexpr int64_t kLaunchesBetweenPaces = 8;
+
+int64_t Word(const std::byte* address) { return std::bit_cast<int64_t>(address); }
+
+// The threads of a launch, and their stacks.
+struct Crew {
+  int64_t team_blocks = 1;
+  int64_t team_threads = 1;
+  int64_t teams;
+  int64_t blocks;
+  int64_t thread_depth;
+  int64_t leader_depth;
+
+  int64_t threads() const { return teams * team_threads; }
+  int64_t stack_bytes() const { return 8 * (threads() * thread_depth + teams * leader_depth); }
+};
+
+// As many as the card, the scene and the memory allow. No result depends on that, but for an adjoint's
+// rounding.
+Crew ChooseCrew(const GpuCode& code, int64_t members, int64_t resident_blocks, const MemoryPool& memory) {
+  const auto stack_slots =
+      static_cast<double>(std::min(memory.limit() / kShareForStacks, runtime::kMaxStackBytes)) / 8;
+  const auto least = [](double bound) {
+    return std::isfinite(bound) ? std::min(bound, kMostLoneDepth) : kLeastDepth;
+  };
+  const double own =
+      code.iteration_pushes + code.saves + (code.runs_alone ? code.serial_pushes + code.saved_numbers : 0);
+  const auto blocks_with_stacks =
+      static_cast<int64_t>(stack_slots / 2 / std::max(least(own), 1.0)) / code.block_threads;
+  const int64_t most_blocks = std::max<int64_t>(std::min(resident_blocks, blocks_with_stacks), 1);
+  const int64_t teams_with_room =
+      std::max<int64_t>((memory.limit() - memory.used()) / 4 /
+                            std::max<int64_t>(code.control_bytes + code.scratch_bytes, 1),
+                        1) *
+      code.members;
+
+  Crew crew;
+  if (code.runs_alone) {
+    crew.blocks = std::min(most_blocks, DivideUp(std::min(members, teams_with_room), code.block_threads));
+    crew.teams = std::min(members, crew.blocks * code.block_threads);
+  } else {
+    crew.teams = std::min({members, most_blocks, teams_with_room});
+    if (code.widest > kTurnsInOneBlock * code.block_threads) {
+      crew.team_blocks = std::min({most_blocks / crew.teams, DivideUp(code.widest, code.block_threads),
+                                   int64_t{runtime::kMaxTeamThreads / code.block_threads}});
+    }
+    crew.team_threads = crew.team_blocks * code.block_threads;
+    crew.blocks = crew.teams * crew.team_blocks;
+  }
+  const auto teams = static_cast<double>(crew.teams);
+  const auto team_threads = static_cast<double>(crew.team_threads);
+  const auto most = [](double bound, double otherwise) {
+    return std::isfinite(bound) ? std::ceil(bound) : otherwise;
+  };
+  const double leader =
+      code.runs_alone ? 0 : std::min(most(code.serial_pushes, kMostLoneDepth), stack_slots / 2 / teams);
+  const double thread = code.runs_alone ? most(own, kMostLoneDepth)
+                                        : most(own + code.saved_numbers / team_threads, kMostSharedDepth);
+  crew.leader_depth = static_cast<int64_t>(leader);
+  crew.thread_depth = static_cast<int64_t>(std::min(thread, (stack_slots / teams - leader) / team_threads));
+  return crew;
+}
+
+class GpuRunner : public Runner {
+ public:
+  GpuRunner(GpuDevice& device, GpuStream& stream, const Storage& storage, Buffer faults)
+      : device_(device), stream_(stream), storage_(storage), faults_(std::move(faults)) {}
+
+  absl::StatusOr<Function> Load(std::shared_ptr<const Executable> executable,
+                                const std::map<int, runtime::Place>& places) override {
+    using enum runtime::GpuArgument;
+    const auto& code = std::get<GpuCode>(executable->code);
+    const LoadedKernel& kernel = *executable->machine->on_gpu;
+    ASSIGN_OR_RETURN(const int resident_blocks, device_.ResidentBlocks(kernel, code.block_threads));
+    const Crew crew = ChooseCrew(code, storage_.members(), resident_blocks, device_.memory());
+    std::vector<runtime::Place> table(executable->arrays.size());
+    for (const auto& [id, place] : places) table[id] = place;
+
+    const int64_t table_bytes = std::ssize(table) * int64_t{sizeof(runtime::Place)};
+    const int64_t control = WholeLines(table_bytes);
+    const int64_t scratch = control + crew.teams * code.control_bytes;
+    const int64_t stacks = scratch + DivideUp(crew.teams, code.members) * code.scratch_bytes;
+    ASSIGN_OR_RETURN(const Buffer memory,
+                     device_.memory().Allocate(stacks + crew.stack_bytes(), "the program's fields"));
+    buffers_.push_back(memory);
+    RETURN_IF_ERROR(stream_.Upload(memory.get(), table.data(), table_bytes));
+    if (scratch > control) RETURN_IF_ERROR(stream_.Zero(memory.get() + control, scratch - control));
+
+    LoadedLaunch launch{&kernel, static_cast<int>(crew.blocks), code.block_threads, crew.team_blocks > 1,
+                        std::vector<int64_t>(kGpuArguments)};
+    std::vector<int64_t>& arguments = launch.arguments;
+    arguments[kTable] = Word(memory.get());
+    arguments[kStateBytes] = storage_.state_bytes();
+    arguments[kMembers] = storage_.members();
+    arguments[kFaults] = Word(faults_.get());
+    arguments[kThreadWork] =
+        std::min(runtime::kLeastThreadWork +
+                     1000 * std::min(code.pass_cost / crew.team_threads, runtime::kMostThreadWork),
+                 runtime::kMostThreadWork) *
+        (code.reverses ? runtime::kReversalWork : 1);
+    arguments[kTeamBlocks] = crew.team_blocks;
+    arguments[kControl] = Word(memory.get() + control);
+    arguments[kScratch] = Word(memory.get() + scratch);
+    arguments[kStacks] = Word(memory.get() + stacks);
+    arguments[kStackThreads] = crew.threads();
+    arguments[kThreadDepth] = crew.thread_depth;
+    arguments[kLeaderDepth] = crew.leader_depth;
+    return [this, executable, has_loops = code.has_loops, launch](const Call& call) mutable {
+      std::ranges::copy(call.parameters, launch.arguments.begin());
+      launch.arguments[kFrom] = Word(call.from);
+      launch.arguments[kTo] = Word(call.to);
+      launch.arguments[kTrace] = Word(call.trace);
+      launch.arguments[kAliveBefore] = Word(call.deciding());
+      launch.arguments[kAliveAfter] = call.advances ? Word(call.to) : 0;
+      launch.arguments[kSerial] = ++launches_;
+      RETURN_IF_ERROR(stream_.Run(launch));
+      return has_loops && ++unpaced_ == kLaunchesBetweenPaces ? Pace() : absl::OkStatus();
+    };
+  }
+
+  void SetPacer(const Pacer& pacer) override { pacer_ = pacer; }
+
+  Later<std::vector<MemberFault>> Faults() override {
+    return stream_.Download<GpuFault>(faults_.get(), storage_.members())
+        .Then<std::vector<MemberFault>>([](const std::vector<GpuFault>& all) {
+          std::vector<MemberFault> faults;
+          for (int64_t member = 0; member < std::ssize(all); ++member) {
+            if (all[member].serial != 0) faults.push_back({member, all[member].step, all[member].Decoded()});
+          }
+          return faults;
+        });
+  }
+
+ private:
+  // A step with serial loops may take seconds, so few may wait in the queue, where nothing can cancel them.
+  // The host waits for those before the latest, so that the GPU never runs dry.
+  absl::Status Pace() {
+    unpaced_ = 0;
+    std::optional<Later<std::vector<std::byte>>> earlier =
+        std::exchange(mark_, stream_.Download<std::byte>(faults_.get(), 1));
+    if (earlier) RETURN_IF_ERROR(std::move(*earlier).Get().status());
+    return pacer_ ? pacer_() : absl::OkStatus();
+  }
+
+  GpuDevice& device_;
+  GpuStream& stream_;
+  const Storage& storage_;
+  const Buffer faults_;
+  std::vector<Buffer> buffers_;
+  Pacer pacer_;
+  int64_t launches_ = 0;
+  int64_t unpaced_ = 0;
+  std::optional<Later<std::vector<std::byte>>> mark_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Runner>> NewGpuRunner(GpuDevice& device, Stream& stream,
+                                                     const Storage& storage) {
+  const int64_t bytes = storage.members() * int64_t{sizeof(GpuFault)};
+  ASSIGN_OR_RETURN(Buffer faults, device.memory().Allocate(bytes, "the members' faults"));
+  RETURN_IF_ERROR(stream.Zero(faults.get(), bytes));
+  return std::make_unique<GpuRunner>(device, static_cast<GpuStream&>(stream), storage, std::move(faults));
+}
+
+}  // namespace pullback::program

@@ -1,0 +1,131 @@
+// What only the GPU's back end has: teams of any size, sums in fixed point, and stacks of a fixed depth.
+
+#include "core/base/random.h"
+#include "core/rollout/rollout.h"
+#include "tests/support/fixtures.h"
+#include "tests/support/gpu_like_device.h"
+
+namespace pullback {
+namespace {
+
+// A loop around parallel loops that depends on their sum, a scatter beside a read of what the iteration has
+// written, and serial code that overwrites.
+constexpr char kRelaxation[] = R"(
+u: State[N]
+level: State = 0
+gain: Input = 0.3
+pair: Field[N, 2]
+spread: Field[N]
+total: Field
+def step(k, t):
+    for n in range(5):
+        spread = 0
+        total = 0
+        for i in parallel(N):
+            pair[i, int(2 * abs(sin(u[i]))) % 2] += u[i]
+            a = pair[i, 0] - gain * pair[i, 1]
+            while abs(a) > 0.5:
+                a *= gain
+            spread[i * i % N] += atan2(a, 1 + level**2)
+            total += a * a / N
+        for i in parallel(N):
+            u[i] = tanh(u[i] + spread[i] * total)
+        level = sin(level + total)
+        if total < 0.05 * n:
+            break
+)";
+
+Scene Relaxation(int64_t size, int64_t members) {
+  Scene scene;
+  scene.simulator = "program";
+  scene.model = {{"source", std::string(kRelaxation)}};
+  scene.settings = {{"steps", 2.0}, {"dt", 0.1}};
+  scene.batch = {{"u", Random(1).Normal({members, size})}};
+  return scene;
+}
+
+std::vector<std::unique_ptr<Device>> Gpus() {
+  std::vector<std::unique_ptr<Device>> gpus;
+  for (const int blocks : {1, 6})
+    gpus.push_back(std::make_unique<GpuLikeDevice>(GpuLikeDevice::Options{.resident_blocks = blocks}));
+  if (TestDevices().back() == "cuda") gpus.push_back(OpenDevice("cuda"));
+  return gpus;
+}
+
+// A team is one thread, with its members apart or side by side; one block; and several. Some take several
+// members.
+TEST(ProgramOnGpu, TeamsOfAnySizeGiveTheSameBytesAndMatchTheCpu) {
+  for (const auto& [size, members] : {std::pair{7, 3}, {7, 70}, {100, 8}, {1500, 2}}) {
+    const Scene scene = Relaxation(size, members);
+    const VjpRequest request = AskForEverything(scene);
+    const Evaluation expected = Must(RunScene(scene, On(*OpenDevice("cpu")), request));
+    std::vector<Evaluation> runs;
+    for (const std::unique_ptr<Device>& gpu : Gpus()) {
+      const Evaluation& run = runs.emplace_back(Must(RunScene(scene, On(*gpu), request)));
+      ExpectClose(run.outputs, expected.outputs, 1e-12);
+      ExpectClose(run.gradients, expected.gradients, 1e-10);
+    }
+    ExpectSameBytes(runs[1].outputs, runs[0].outputs);
+  }
+}
+
+TEST(ProgramOnGpu, CompilesForEachArchitecture) {
+  Scene scene = Relaxation(1500, 1);
+  scene.settings["precision"] = std::string("float32");
+  const Evaluation expected = Must(RunScene(scene, On(*OpenDevice("cpu"))));
+  for (const int architecture : {75, 80, 86, 89, 120}) {
+    GpuLikeDevice gpu({.architecture = architecture});
+    ExpectClose(Must(RunScene(scene, On(gpu))).outputs, expected.outputs, 1e-4);
+  }
+}
+
+TEST(ProgramOnGpu, AFaultEndsAllBlocksOfItsMemberAlone) {
+  Scene scene = Relaxation(1500, 3);
+  scene.model["source"] = std::string(R"(
+u: State[N]
+last: IntInput
+def step(k, t):
+    for n in range(1000000000):
+        for i in parallel(N):
+            assert i < last or n < 2, "too late"
+            u[i] += 1
+        if last == N:
+            break
+)");
+  scene.batch["last"] = Tensor({3}, {1500, 1234, 1500});
+  for (const std::unique_ptr<Device>& gpu : Gpus()) {
+    const Evaluation run = Must(RunScene(scene, On(*gpu)));
+    ExpectError(run.member_statuses[1], reason::kSimulationFailed, "in iteration 1234: too late");
+    EXPECT_EQ(run.outputs.at("u")[1500], 0);
+    EXPECT_EQ(run.outputs.at("u")[3000], scene.batch.at("u")[3000] + 1 + 1);
+  }
+}
+
+TEST(ProgramOnGpu, AStackThatIsFullIsAnError) {
+  Scene scene = Relaxation(64, 1);
+  scene.model["source"] = std::string(R"(
+u: State[N]
+def step(k, t):
+    for i in parallel(N):
+        a, n = u[i], 0
+        while n < (300000 if i == 9 else 3):
+            a, n = a * (1 - 1e-7 * a * a), n + 1
+        u[i] = a
+)");
+  GpuLikeDevice gpu;
+  ExpectError(Must(RunScene(scene, On(gpu), AskForEverything(scene))).member_statuses[0],
+              reason::kSimulationFailed, "no room for what its loops overwrite");
+}
+
+TEST(ProgramOnGpu, FewStepsWithLoopsWaitWhereNothingCanCancelThem) {
+  Scene scene = Relaxation(7, 1);
+  scene.settings["steps"] = 1000.0;
+  GpuLikeDevice gpu({.slice_work = int64_t{1} << 40});
+  const auto rollout = Must(Rollout::Start(Must(Bind(scene)), {}, On(gpu), {}));
+  int paces = 0;
+  EXPECT_TRUE(absl::IsCancelled(
+      rollout->RunSlice([&] { return ++paces < 3 ? absl::OkStatus() : absl::CancelledError(); })));
+}
+
+}  // namespace
+}  // namespace pullback
