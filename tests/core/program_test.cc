@@ -165,8 +165,7 @@ def step(k, t):
   const double angle = 5 * 2 * std::atan(1.5);
   EXPECT_NEAR(run.outputs.at("z")[1], std::sin(angle), 1e-12);
   EXPECT_NEAR(run.gradients.at("omega")[0], std::cos(angle) * 5 * 0.1 / (1 + 1.5 * 1.5), 1e-12);
-  ExpectError(StatusOf("    solve(fill, u, w)",
-                       "def fill():\n    for i in parallel(N):\n        w[i] = u[i] ** 2 + 1"),
+  ExpectError(StatusOf("    solve(fill, x, r)", "x: State = 2\nr: Field\ndef fill():\n    r = x**2 + 1"),
               reason::kSimulationFailed, "line 5");
 }
 
@@ -267,8 +266,8 @@ TEST_P(RunningProgram, FaultsNameTheStepTheLineAndTheIteration) {
            {loop + "w[int(u[i] * 1e30)] += 1", "int takes a finite number"},
            {"    n = 3\n    for i in range(200):\n        n *= n", "past ±9e18"},
            {"    if u[0] > 5:\n        a = 1\n    u[0] = a", "a has not been set"},
-           {"    while u[0] > 0:\n        for i in parallel(N):\n            for j in range(ids[i] + 9):\n   "
-            "             u[i] += 1",
+           {"    while u[0] > 0:\n        for i in parallel(N):\n"
+            "            for j in range(ids[i] + (2000 if i == 0 else 0)):\n                u[i] += 1",
             "line 5, column 5: this loop"}}) {
     EXPECT_THAT(StatusOf(body).message(), testing::HasSubstr(words));
   }
