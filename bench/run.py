@@ -38,7 +38,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--soak-seconds", type=float, default=600, help="the length of soak (default: 600)")
     arguments = parser.parse_args()
 
-    groups = {"simulators": list(WORK), "programs": [*catalogue.program_row_names(), "first-gradient"]}
+    groups = {
+        "simulators": list(WORK),
+        "programs": [*catalogue.program_row_names(), "first-gradient", "bad-programs"],
+    }
     chosen = [name for given in arguments.names for name in groups.get(given, [given])] or names
     if unknown := [name for name in chosen if name not in names]:
         parser.error(f"no row or study is named {unknown[0]!r}; the names are {', '.join(names)}")

@@ -47,7 +47,7 @@ def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
         waits = []
         for name, case in cases.items():
             with case():
-                times = [_time_query(client) for _ in range(rounds * QUERIES_IN_A_ROUND)]
+                times = [time_query(client) for _ in range(rounds * QUERIES_IN_A_ROUND)]
             waits.append((name, *map(report.duration, np.percentile(times, [50, 99, 100]))))
         ends = []
         for name in LONG:
@@ -67,7 +67,7 @@ def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
     )
 
 
-def _time_query(client: pullback.Client) -> float:
+def time_query(client: pullback.Client) -> float:
     time.sleep(0.002)
     start = time.perf_counter()
     client.evaluate(SMALL)

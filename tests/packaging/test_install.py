@@ -16,6 +16,13 @@ BUILD, ONE_WHEEL, DEBIAN, *CLIENT_ALONE = blocks(PAGE, "sh")
 ACTIVATE = ". venv/bin/activate\n"
 # The ball lands at 5 m/s after 0.5 s, and 0.3 s later its height is 1.5 e - 0.45.
 RESTITUTION = pytest.approx((0.75 + 0.45) / 1.5, abs=1e-9)
+DOUBLING = """
+import pullback
+model = {"source": "x: State = 1\\ndef step(k, t): x *= 2"}
+scene = {"simulator": "program", "model": model, "settings": {"steps": 3, "dt": 1}, "objective": "x"}
+with pullback.local() as client:
+    print(client.evaluate(scene, wrt=["x"]).gradients["x"])
+"""
 # What manylinux lets a wheel take from the machine.
 SYSTEM_LIBRARY = r"(lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|z|atomic)|ld-linux[\w-]*)\.so"
 
@@ -70,6 +77,8 @@ def test_the_platform_wheel_alone_optimises(packages, tmp_path):
     assert shell(ONE_WHEEL, tmp_path).splitlines()[-1].split()[-1] == version
     # With no PATH, only the wheel's own program can be found.
     assert float(shell("PATH= venv/bin/python -", tmp_path, blocks(PAGE, "python")[0])) == RESTITUTION
+    # Nor can a compiler, and LLVM is not among the libraries below.
+    assert float(shell("PATH= XDG_CACHE_HOME=$PWD venv/bin/python -", tmp_path, DOUBLING)) == 8
     refusal = shell(ACTIVATE + "pullback simulators --device cuda 2>&1 || echo status $?", tmp_path)
     assert "this build has no CUDA" in refusal and refusal.endswith("status 1\n")
 
@@ -80,7 +89,7 @@ def test_the_platform_wheel_alone_optimises(packages, tmp_path):
             carried.append(path)
         else:
             assert re.match(SYSTEM_LIBRARY, name), f"{name} is not in the wheel"
-    assert any("grpc" in path.name for path in carried)
+    assert any("grpc" in path.name for path in carried) and not any("LLVM" in path.name for path in carried)
     assert list(tmp_path.glob("venv/lib/*/site-packages/pullback-*.dist-info/licenses/libgrpc*/copyright"))
     symbols = subprocess.check_output(["objdump", "--private-headers", program, *carried], text=True)
     newest_glibc = max(map(int, re.findall(r"\bGLIBC_2\.(\d+)", symbols)))
