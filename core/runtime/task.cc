@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -15,31 +16,50 @@ namespace {
 constexpr int64_t kFuel = int64_t{1} << 20;
 constexpr int64_t kWorkBetweenPaces = 4 * kFuel;
 constexpr int64_t kLeastStackBytes = int64_t{1} << 20;
-constexpr int64_t kBytesForAThread = int64_t{1} << 15;
+constexpr int64_t kBytesForAThread = int64_t{1} << 13;
+constexpr int kLineBytes = 64;
 
+// Adds a chunk's copy to the total, and leaves it zero. Most of its cache lines are zero already, and one
+// that is only read need not move between cores.
 template <class Real>
-void AddTo(std::byte* __restrict to, const std::byte* __restrict from, int64_t bytes) {
-  for (size_t i = 0; i < bytes / sizeof(Real); ++i)
-    reinterpret_cast<Real*>(to)[i] += reinterpret_cast<const Real*>(from)[i];
-}
-
-// Copies an array to another layout, or adds it.
-template <class Real>
-void Rearrange(std::byte* __restrict to, const schedule::Layout& own, const std::byte* __restrict from,
-               const schedule::Layout& other, bool adds) {
-  for (int64_t component = 0; component < own.components; ++component) {
-    Real* const target = reinterpret_cast<Real*>(to) + component * own.plane;
-    const Real* const source = reinterpret_cast<const Real*>(from) + component * other.plane;
-    for (int64_t i = 0; i < own.count; ++i)
-      target[i * own.pitch] =
-          adds ? target[i * own.pitch] + source[i * other.pitch] : source[i * other.pitch];
+void Drain(std::byte* __restrict total, std::byte* __restrict copy, int64_t bytes) {
+  for (int64_t first = 0; first < bytes; first += kLineBytes) {
+    std::array<uint64_t, kLineBytes / 8> words;
+    std::memcpy(words.data(), copy + first, kLineBytes);
+    if (std::reduce(words.begin(), words.end(), uint64_t{0}, std::bit_or()) == 0) continue;
+    for (size_t i = 0; i < kLineBytes / sizeof(Real); ++i)
+      reinterpret_cast<Real*>(total + first)[i] += reinterpret_cast<const Real*>(copy + first)[i];
+    std::memset(copy + first, 0, kLineBytes);
   }
 }
 
-// Each chunk has its sums and then its copies. The copies that they all read come last.
+// For the elements from `begin` to under `end`: copies an array's planes to their interleaved form, or else
+// adds that to the planes and leaves it zero.
+template <class Real, int kComponents, bool kDrains>
+void Rearrange(std::byte* __restrict planes, int64_t plane, std::byte* __restrict interleaved, int64_t begin,
+               int64_t end) {
+  constexpr int kPitch = std::bit_ceil<unsigned>(kComponents);
+  for (int64_t i = begin; i < end; ++i) {
+    for (int component = 0; component < kPitch; ++component) {
+      Real& together = reinterpret_cast<Real*>(interleaved)[i * kPitch + component];
+      Real* const apart = reinterpret_cast<Real*>(planes) + component * plane + i;
+      if (kDrains && component < kComponents) *apart += together;
+      together = kDrains || component >= kComponents ? 0 : *apart;
+    }
+  }
+}
+
+template <bool kDrains>
+auto RearrangerOf(DType dtype, int64_t components) {
+  return dtype == DType::kFloat32 ? std::array{Rearrange<float, 2, kDrains>, Rearrange<float, 3, kDrains>,
+                                               Rearrange<float, 4, kDrains>}[components - 2]
+                                  : std::array{Rearrange<double, 2, kDrains>, Rearrange<double, 3, kDrains>,
+                                               Rearrange<double, 4, kDrains>}[components - 2];
+}
+
+// The chunks' sums come first, and then the copies that they all read. Their own copies are in other memory.
 Code::Loop LayOut(const Code& code, schedule::Launch launch) {
   Code::Loop loop{std::move(launch)};
-  loop.chunk_bytes = WholeLines(std::ssize(loop.sums) * int64_t{sizeof(double)});
   const auto add = [&](int array, std::vector<Code::Copy>& copies, int64_t& end) {
     const bool interleaves = loop.interleaved.contains(array);
     const int64_t bytes = interleaves
@@ -49,7 +69,8 @@ Code::Loop LayOut(const Code& code, schedule::Launch launch) {
       copies.push_back({array, std::exchange(end, end + bytes), bytes, interleaves});
   };
   for (const int array : loop.scattered) add(array, loop.own_copies, loop.chunk_bytes);
-  loop.bytes = loop.chunks * loop.chunk_bytes;
+  loop.sum_bytes = WholeLines(std::ssize(loop.sums) * int64_t{sizeof(double)});
+  loop.bytes = loop.chunks * loop.sum_bytes;
   for (const auto& [array, layout] : loop.interleaved) {
     if (std::ranges::count(loop.scattered, array) == 0) add(array, loop.shared_copies, loop.bytes);
   }
@@ -73,8 +94,9 @@ Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bo
   }
   Walk(function.body, [&](const ir::Instruction& instruction) {
     if (instruction.op == ir::Op::kParallel && !lanes_span_members) {
-      launch_bytes =
-          std::max(launch_bytes, launches.emplace_back(LayOut(*this, {function, instruction, lanes})).bytes);
+      const Loop& loop = launches.emplace_back(LayOut(*this, {function, instruction, lanes}));
+      zero_bytes = std::max(zero_bytes, loop.chunks * loop.chunk_bytes);
+      launch_bytes = std::max(launch_bytes, loop.bytes);
     }
   });
 }
@@ -186,47 +208,60 @@ struct Task : Registers {
     if (alive != 0) std::copy_n(top -= bytes, bytes, array);
   }
 
+  // Adds a part of the chunks' copies to their array, in order.
+  void Collect(const Code::Loop& loop, const Code::Copy& copy, std::byte* array, int64_t first) const {
+    const int64_t bytes = std::min(kBytesForAThread, copy.bytes - first);
+    std::byte* const total = copy.interleaves ? memory + copy.offset : array;
+    const auto drain = code.dtype == DType::kFloat32 ? Drain<float> : Drain<double>;
+    for (int chunk = 1; chunk < loop.chunks; ++chunk)
+      drain(total + first, memory + chunk * loop.chunk_bytes + copy.offset + first, bytes);
+    if (!copy.interleaves) return;
+    const schedule::Layout& layout = code.layouts[copy.array];
+    const int64_t element_bytes = loop.interleaved.at(copy.array).pitch * BytesOf(code.dtype);
+    RearrangerOf<true>(code.dtype, layout.components)(
+        array, layout.plane, total, first / element_bytes,
+        std::min((first + bytes) / element_bytes, layout.count));
+  }
+
   void Launch(std::byte* const* arrays, const int64_t* values, int index, Kernel kernel, double* sums) {
     const Code::Loop& loop = code.launches[index];
     std::fill_n(sums, loop.sums.size(), 0);
     if (alive == 0) return;
-    const auto rearrange = code.dtype == DType::kFloat32 ? Rearrange<float> : Rearrange<double>;
-    for (const Code::Copy& copy : loop.shared_copies)
-      rearrange(memory + copy.offset, loop.interleaved.at(copy.array), arrays[copy.array],
-                code.layouts[copy.array], false);
+    std::byte* const shared = memory + code.zero_bytes;
+    for (const Code::Copy& copy : loop.shared_copies) {
+      const schedule::Layout& layout = code.layouts[copy.array];
+      const int parts = static_cast<int>(DivideUp(copy.bytes, kBytesForAThread));
+      context.team_.Run(parts, [&](int part) {
+        RearrangerOf<false>(code.dtype, layout.components)(arrays[copy.array], layout.plane,
+                                                           shared + copy.offset, layout.count * part / parts,
+                                                           layout.count * (part + 1) / parts);
+      });
+    }
     absl::InlinedVector<Fault, 8> met(loop.chunks);
+    const auto sums_of = [&](int chunk) {
+      return reinterpret_cast<double*>(shared + chunk * loop.sum_bytes);
+    };
     const auto run = [&](int chunk) {
-      std::byte* const own = memory + chunk * loop.chunk_bytes;
       absl::InlinedVector<std::byte*, 64> redirected;
       if (!loop.own_copies.empty() || !loop.shared_copies.empty())
         redirected.assign(arrays, arrays + code.bytes.size());
-      for (const Code::Copy& copy : loop.shared_copies) redirected[copy.array] = memory + copy.offset;
+      for (const Code::Copy& copy : loop.shared_copies) redirected[copy.array] = shared + copy.offset;
       for (const Code::Copy& copy : loop.own_copies) {
         if (chunk > 0 || copy.interleaves)
-          std::memset(redirected[copy.array] = own + copy.offset, 0, copy.bytes);
+          redirected[copy.array] = memory + chunk * loop.chunk_bytes + copy.offset;
       }
       Task task(context, code, work, nullptr, 1, &met[chunk]);
       kernel(&task, redirected.empty() ? arrays : redirected.data(), values,
-             loop.batches * chunk / loop.chunks, loop.batches * (chunk + 1) / loop.chunks,
-             reinterpret_cast<double*>(own));
+             loop.batches * chunk / loop.chunks, loop.batches * (chunk + 1) / loop.chunks, sums_of(chunk));
     };
     loop.chunks == 1 ? run(0) : context.team_.Run(loop.chunks, run);
     for (int chunk = 0; chunk < loop.chunks; ++chunk) {
       if (met[chunk].kind != Fault::kNone) Fail(members, met[chunk]);
-      for (size_t i = 0; i < loop.sums.size(); ++i)
-        sums[i] += reinterpret_cast<const double*>(memory + chunk * loop.chunk_bytes)[i];
+      for (size_t i = 0; i < loop.sums.size(); ++i) sums[i] += sums_of(chunk)[i];
     }
     for (const Code::Copy& copy : loop.own_copies) {
-      std::byte* const total = copy.interleaves ? memory + copy.offset : arrays[copy.array];
-      context.team_.Run(static_cast<int>(DivideUp(copy.bytes, kBytesForAThread)), [&](int part) {
-        const int64_t first = part * kBytesForAThread;
-        const auto add = code.dtype == DType::kFloat32 ? AddTo<float> : AddTo<double>;
-        for (int chunk = 1; chunk < loop.chunks; ++chunk)
-          add(total + first, memory + chunk * loop.chunk_bytes + copy.offset + first,
-              std::min(kBytesForAThread, copy.bytes - first));
-      });
-      if (copy.interleaves)
-        rearrange(arrays[copy.array], code.layouts[copy.array], total, loop.interleaved.at(copy.array), true);
+      context.team_.Run(static_cast<int>(DivideUp(copy.bytes, kBytesForAThread)),
+                        [&](int part) { Collect(loop, copy, arrays[copy.array], part * kBytesForAThread); });
     }
     // A serial loop around this one must look at the work so far.
     given -= std::exchange(fuel, 0);

@@ -50,7 +50,8 @@ struct Code {
   struct Loop : schedule::Launch {
     std::vector<Copy> own_copies;  // Of each chunk.
     std::vector<Copy> shared_copies;
-    int64_t chunk_bytes = 0;
+    int64_t chunk_bytes = 0;  // Of those.
+    int64_t sum_bytes = 0;
     int64_t bytes = 0;
   };
 
@@ -63,9 +64,11 @@ struct Code {
   std::vector<schedule::Layout> layouts;  // By array.
   std::vector<int64_t> bytes;
   std::vector<Loop> launches;  // In the order of the function's instructions.
-  int64_t launch_bytes = 0;    // For the chunks' copies and sums.
-  int64_t work_limit;          // kWorkLimit, and a thousand passes over the parallel loops.
-  bool reverses;               // Its stack is shared by the lanes, so they fail together.
+  // A run's memory: for the chunks' own copies, which is zero between launches, and then for the rest.
+  int64_t zero_bytes = 0;
+  int64_t launch_bytes = 0;
+  int64_t work_limit;  // kWorkLimit, and a thousand passes over the parallel loops.
+  bool reverses;       // Its stack is shared by the lanes, so they fail together.
 };
 
 // What the calls of one stepper share.
@@ -78,7 +81,7 @@ class Context {
   const absl::Status& status() const { return status_; }
 
   // Runs the members in `alive`, one bit each, and returns those that have not failed. `memory` has the
-  // code's launch_bytes.
+  // code's zero_bytes and launch_bytes.
   uint64_t Run(const Code& code, Kernel kernel, std::byte* const* arrays, const int64_t* values,
                std::byte* memory, uint64_t alive, Fault* faults);
 

@@ -27,7 +27,7 @@ class CpuRunner : public Runner {
   absl::StatusOr<Function> Load(std::shared_ptr<const Executable> executable,
                                 const std::map<int, runtime::Place>& places) override {
     const auto& code = std::get<runtime::Code>(executable->code);
-    int64_t bytes = code.launch_bytes;
+    int64_t bytes = code.zero_bytes + code.launch_bytes;
     std::map<int, int64_t> offsets;
     for (const int id : executable->used) {
       if (!places.contains(id)) offsets[id] = std::exchange(bytes, bytes + code.BytesOf(id));
@@ -44,6 +44,7 @@ class CpuRunner : public Runner {
         std::clamp<int64_t>(step_cost_ * storage_.groups() * code.lanes / kCostForAThread, 1, most));
     for (Workspace& workspace : loaded.workspaces) {
       ASSIGN_OR_RETURN(workspace.memory, device_.memory().Allocate(bytes, "the program's fields"));
+      std::fill_n(workspace.memory.get(), code.zero_bytes, std::byte{0});
       workspace.arrays.resize(executable->arrays.size());
       for (const auto& [id, offset] : offsets) workspace.arrays[id] = workspace.memory.get() + offset;
     }

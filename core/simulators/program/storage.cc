@@ -149,13 +149,21 @@ Later<Tensor> Storage::ReadAs(Stream& stream, const Part& part) const {
   const Shape shape(part.array.shape.begin() + (part.row ? 1 : 0), part.array.shape.end());
   const int64_t each = ElementCount(shape);
   const auto values = std::make_shared<std::vector<Number>>(WithRoomFor<Number>(members_ * each));
-  values->resize(members_ * each);
+  // Most arrays are in order already, and are then written once.
+  const bool is_in_order = width_ == 1 && schedule::Layout(part.array).components == 1;
+  if (!is_in_order) values->resize(members_ * each);
   std::vector<Later<bool>> reads;
   for (const Piece& piece : PiecesOf(part)) {
     reads.push_back(stream.Read<bool>(piece.runs, [=, this, array = part.array](const Runs& host) {
-      ForEach<Number>(array, piece, host, [=, to = values->data()](Number number, int64_t member, int64_t i) {
-        to[member * each + i] = number;
-      });
+      for (int64_t member = 0; is_in_order && member < members_; ++member) {
+        const auto* const first = reinterpret_cast<const Number*>(host[member]);
+        values->insert(values->end(), first, first + each);
+      }
+      if (!is_in_order)
+        ForEach<Number>(array, piece, host,
+                        [=, to = values->data()](Number number, int64_t member, int64_t i) {
+                          to[member * each + i] = number;
+                        });
       return true;
     }));
   }
