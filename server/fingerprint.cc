@@ -32,7 +32,7 @@ class Fingerprint {
   void Add(const Tensor& tensor) {
     Add(tensor.shape());
     digest_.Add(
-        {reinterpret_cast<const char*>(tensor.values().data()), tensor.values().size() * sizeof(double)});
+        {reinterpret_cast<const char*>(tensor.InDoubles().values().data()), tensor.size() * sizeof(double)});
   }
 
   void Add(const Term& term) {

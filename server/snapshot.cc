@@ -82,7 +82,7 @@ absl::Status WriteSnapshot(const Snapshot& snapshot,
   RETURN_IF_ERROR(add(&header, sizeof(header)));
   RETURN_IF_ERROR(add(record.data(), record.size()));
   for (const Tensor& array : arrays)
-    RETURN_IF_ERROR(add(array.values().data(), array.size() * sizeof(double)));
+    RETURN_IF_ERROR(add(array.InDoubles().values().data(), array.size() * sizeof(double)));
   return write(digest.Finish());
 }
 

@@ -156,9 +156,7 @@ bool IsState(const SceneValues& state) {
     const auto* const step = std::get_if<double>(&setting.second);
     return setting.first == "start_step" && step != nullptr && *step >= 0 && *step <= kMaxCount;
   };
-  const auto is_finite = [](const auto& input) {
-    return AllFinite(input.second.values(), input.second.dtype());
-  };
+  const auto is_finite = [](const auto& input) { return input.second.IsFinite(input.second.dtype()); };
   return std::ranges::all_of(state.settings, is_clock) && std::ranges::all_of(state.inputs, is_finite) &&
          std::ranges::all_of(state.batch, is_finite);
 }

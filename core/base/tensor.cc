@@ -98,6 +98,12 @@ Tensor Tensor::Of(Shape shape, std::vector<int32_t> values) {
   return {std::make_shared<const Elements>(std::move(values)), std::move(shape), DType::kInt32};
 }
 
+Tensor Tensor::InDoubles() const {
+  if (std::holds_alternative<std::vector<double>>(elements_->held)) return *this;
+  return {shape_, Visit([](const auto held) { return std::vector<double>(held.begin(), held.end()); }),
+          dtype_};
+}
+
 const std::vector<double>& Tensor::Widened() const {
   std::call_once(elements_->widening, [this] {
     elements_->widened = WithRoomFor(size());
@@ -126,9 +132,9 @@ Tensor Tensor::Reshaped(Shape shape) const {
 
 bool Tensor::operator==(const Tensor& other) const {
   if (shape_ != other.shape_) return false;
-  return elements_ == other.elements_ ||
-         (elements_->held.index() == other.elements_->held.index() ? elements_->held == other.elements_->held
-                                                                   : values() == other.values());
+  return elements_ == other.elements_ || (elements_->held.index() == other.elements_->held.index()
+                                              ? elements_->held == other.elements_->held
+                                              : InDoubles().values() == other.InDoubles().values());
 }
 
 absl::Status CheckShape(const std::string& field, const Tensor& tensor, const Shape& shape) {

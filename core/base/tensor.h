@@ -60,7 +60,10 @@ class Tensor {
   auto Visit(Visitor visit) const {
     return std::visit([&](const auto& held) { return visit(std::span(held)); }, elements_->held);
   }
-  // Elements of another type are converted once, and the copy is kept.
+  // The same, held as doubles.
+  Tensor InDoubles() const;
+  // Elements of another type are converted once, and the copy is kept. Of a tensor that lasts, ask InDoubles
+  // first.
   const std::vector<double>& values() const {
     const auto* const doubles = std::get_if<std::vector<double>>(&elements_->held);
     return doubles != nullptr ? *doubles : Widened();

@@ -23,6 +23,8 @@ namespace pullback::codegen {
 namespace {
 
 constexpr char kTriple[] = "nvptx64-nvidia-cuda";
+// The driver compiles it inside this process, where nothing can stop that.
+constexpr size_t kMaxPtxBytes = size_t{4} << 20;
 
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> GpuMachine(const std::string& processor) {
   [[maybe_unused]] static const bool kReady = [] {
@@ -95,6 +97,11 @@ absl::StatusOr<MachineCode> Compile(const ir::Function& function, const runtime:
                    Translate(digest, device.traits().compiler, pace, [&](llvm::Module& module) {
                      return EmitModule(function, code, device.traits().architecture, module);
                    }));
+  if (ptx.size() > kMaxPtxBytes) {
+    return Error(
+        absl::StatusCode::kResourceExhausted, reason::kTooLarge,
+        "the program is too large for a GPU; use smaller matrices, or loops in place of repeated code");
+  }
   ASSIGN_OR_RETURN(std::shared_ptr<LoadedKernel> kernel, device.Load(ptx));
   return MachineCode{.on_gpu = std::move(kernel)};
 }

@@ -75,6 +75,8 @@ llvm::Function* GpuEmitter::EmitKernel() {
     values_[parameter] = {
         Convert(b_.CreateBitCast(kernel_->getArg(i), SlotType(parameter)), TypeOf(parameter))};
   }
+  deadline_ = b_.CreateAdd(Special(llvm::Intrinsic::nvvm_read_ptx_sreg_globaltimer),
+                           Int(runtime::kMaxLaunchNanoseconds));
   const V block = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
   const V blocks = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_x);
   const V thread = b_.CreateAdd(b_.CreateMul(block, Int(code_.block_threads)),
@@ -180,7 +182,7 @@ void GpuEmitter::EmitLoop(const Instruction& loop, bool by_team) {
             Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])),
             carried[i]);
       // The loops inside a team's loop are charged by themselves.
-      Charge(by_team && !code_.runs_alone ? kCostOfBarriers : schedule::CostOf(body));
+      Charge(Int(by_team && !code_.runs_alone ? kCostOfBarriers : schedule::CostOf(body)));
       return b_.CreateAnd(may_go_on(), Get(body.yields[0]).value);
     });
   });
@@ -194,56 +196,66 @@ GpuEmitter::V GpuEmitter::FirstSerial() {
   return b_.CreateLoad(b_.getInt64Ty(), Offset(fault_, offsetof(GpuFault, serial)), true);
 }
 
-void GpuEmitter::Fail(int rank, V element, V site, V value) {
-  const V place = b_.CreateOr(b_.CreateZExt(b_.CreateTrunc(element, b_.getInt32Ty()), b_.getInt64Ty()),
-                              Int(int64_t{rank} << GpuFault::kElementBits));
-  const Vs arguments = {fault_, Argument(runtime::kSerial), Argument(runtime::kStep), place, site, value};
-  b_.CreateCall(Routine("fail", arguments,
-                        [&](const Vs& x) {
-                          b_.CreateStore(x[1], Offset(x[0], offsetof(GpuFault, serial)), true);
-                          b_.CreateStore(x[2], Offset(x[0], offsetof(GpuFault, step)), true);
-                          int64_t offset = offsetof(GpuFault, keys);
-                          for (const V part : {b_.CreateAdd(x[4], b_.getInt32(1)), b_.CreateLShr(x[5], 16),
-                                               b_.CreateAnd(x[5], 0xFFFF)}) {
-                            const V key = b_.CreateOr(b_.CreateShl(x[3], GpuFault::kPartBits),
-                                                      b_.CreateZExt(part, b_.getInt64Ty()));
-                            b_.CreateAtomicRMW(llvm::AtomicRMWInst::UMax,
-                                               Offset(x[0], std::exchange(offset, offset + 8)),
-                                               b_.CreateNot(key), {}, llvm::AtomicOrdering::Monotonic);
-                          }
-                        }),
-                arguments);
+// `key` is the offset of one in GpuFault.
+void GpuEmitter::Fail(size_t key, int place, V element, V site, V value) {
+  const V where = b_.CreateOr(b_.CreateZExt(b_.CreateTrunc(element, b_.getInt32Ty()), b_.getInt64Ty()),
+                              Int(int64_t{std::min(place, GpuFault::kLastPlace)} << GpuFault::kElementBits));
+  const Vs arguments = {fault_,
+                        Argument(runtime::kSerial),
+                        Argument(runtime::kStep),
+                        Int(static_cast<int64_t>(key)),
+                        where,
+                        site,
+                        value};
+  const auto record = [&](const Vs& x) {
+    b_.CreateStore(x[1], Offset(x[0], offsetof(GpuFault, serial)), true);
+    b_.CreateStore(x[2], Offset(x[0], offsetof(GpuFault, step)), true);
+    V word = b_.CreatePtrAdd(x[0], x[3]);
+    for (const V part :
+         {b_.CreateAdd(x[5], b_.getInt32(1)), b_.CreateLShr(x[6], 16), b_.CreateAnd(x[6], 0xFFFF)}) {
+      const V whole =
+          b_.CreateOr(b_.CreateShl(x[4], GpuFault::kPartBits), b_.CreateZExt(part, b_.getInt64Ty()));
+      b_.CreateAtomicRMW(llvm::AtomicRMWInst::UMax, word, b_.CreateNot(whole), {},
+                         llvm::AtomicOrdering::Monotonic);
+      word = Offset(word, 8);
+    }
+  };
+  b_.CreateCall(Routine("fail", arguments, record), arguments);
   b_.CreateStore(b_.getFalse(), is_running_);
+}
+
+void GpuEmitter::Cut(runtime::Fault::Kind kind) {
+  ReportFaults();
+  When(Read(is_running_), false,
+       [&] { Fail(offsetof(GpuFault, cut), place_, Int(0), b_.getInt32(0), b_.getInt32(kind)); });
 }
 
 // What follows a thread's first fault may be its consequence.
 void GpuEmitter::ReportFaults() {
-  When(b_.CreateAnd(b_.CreateNot(Read(is_sound_)), Read(is_running_)), true, [&] {
-    Fail(std::min<int>(place_, GpuFault::kLastCheck), element_, Read(fault_site_), Read(fault_value_));
-  });
+  When(b_.CreateAnd(b_.CreateNot(Read(is_sound_)), Read(is_running_)), true,
+       [&] { Fail(offsetof(GpuFault, check), place_, element_, Read(fault_site_), Read(fault_value_)); });
   ForgetFaults();
 }
 
-void GpuEmitter::Charge(int64_t cost) {
-  const V left = b_.CreateSub(Read(fuel_), Int(cost));
+void GpuEmitter::Charge(V cost) {
+  const V left = b_.CreateSub(Read(fuel_), cost);
   b_.CreateStore(left, fuel_);
   When(b_.CreateIsNeg(left), true, [&] {
-    ReportFaults();
-    b_.CreateStore(b_.CreateAdd(left, Int(int64_t{1} << kFuelBits)), fuel_);
-    const V polls = b_.CreateSub(Read(polls_left_), b_.getInt32(1));
+    b_.CreateStore(b_.CreateAnd(left, (int64_t{1} << kFuelBits) - 1), fuel_);
+    const V polls = b_.CreateAdd(Read(polls_left_), Convert(b_.CreateAShr(left, kFuelBits), b_.getInt32Ty()));
     b_.CreateStore(polls, polls_left_);
-    b_.CreateStore(
-        b_.CreateAnd({Read(is_running_), b_.CreateIsNotNeg(polls), b_.CreateIsNull(FirstSerial())}),
-        is_running_);
+    ReportFaults();
+    const V is_late = b_.CreateICmpSGT(Special(llvm::Intrinsic::nvvm_read_ptx_sreg_globaltimer), deadline_);
+    When(b_.CreateOr(b_.CreateIsNeg(polls), is_late), true, [&] { Cut(runtime::Fault::kWork); });
+    b_.CreateStore(b_.CreateAnd(Read(is_running_), b_.CreateIsNull(FirstSerial())), is_running_);
   });
 }
 
-// Any other fault outranks this one. Of the loops that were running, the one at fault is likely the one that
-// went on longest.
+// Of the loops that were running, the one at fault is likely the one that went on longest.
 void GpuEmitter::ReportEarlyEnd(int site, V iterations) {
   When(b_.CreateNot(Read(is_running_)), true, [&] {
-    Fail(GpuFault::kWork, b_.CreateNot(Convert(iterations, b_.getInt64Ty())), b_.getInt32(site),
-         b_.getInt32(0));
+    Fail(offsetof(GpuFault, longest), 0, b_.CreateNot(Convert(iterations, b_.getInt64Ty())),
+         b_.getInt32(site), b_.getInt32(0));
   });
 }
 

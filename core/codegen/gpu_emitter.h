@@ -45,9 +45,10 @@ class GpuEmitter : public Emitter {
   void EmitInThread(std::span<const ir::Instruction> instructions);
   void EmitLoop(const ir::Instruction& loop, bool by_team);
   V FirstSerial();
-  void Fail(int rank, V element, V site, V value);
+  void Fail(size_t key, int place, V element, V site, V value);
+  void Cut(runtime::Fault::Kind kind);
   void ReportFaults();
-  void Charge(int64_t cost);
+  void Charge(V cost);
   void ReportEarlyEnd(int site, V iterations);
 
   // gpu_team.cc
@@ -59,6 +60,7 @@ class GpuEmitter : public Emitter {
   void EmitInTeam(const ir::Block& block);
   void EmitSerial(std::span<const ir::Instruction> instructions, const ir::Values& wanted);
   void Share(int64_t count, llvm::function_ref<V(V index)> body);
+  void Sweep(int64_t count, llvm::function_ref<void(V index)> body);
   void EmitParallel(const ir::Instruction& parallel);
   void EmitIterations(const ir::Instruction& parallel);
 
@@ -74,7 +76,7 @@ class GpuEmitter : public Emitter {
   void EmitStack(std::span<const ir::Instruction> run);
 
   // gpu_sums.cc
-  void StartSums(const ir::Instruction& parallel);
+  void StartSums();
   void EmitScatter(int array, const ir::Values& indices, V term);
   Vs PartsOf(int array, V offset, V term);
   V Combine(V a, V b);
@@ -89,6 +91,7 @@ class GpuEmitter : public Emitter {
   const std::set<int> written_;
   llvm::PointerType* const global_;
 
+  V deadline_ = nullptr;
   V team_ = nullptr;
   V rank_ = nullptr;  // Of the thread in its team.
   V team_threads_ = nullptr;

@@ -72,14 +72,13 @@ void GpuEmitter::EmitAccess(const Instruction& access) {
 
 // `from` is null for zeros.
 void GpuEmitter::EmitCopy(int array, V to, V from) {
-  Share(code_.layouts[array].size, [&](V index) -> V {
+  Sweep(code_.layouts[array].size, [&](V index) {
     const auto at = [&](V pointer) {
       return b_.CreateGEP(llvm::ArrayType::get(real_, code_.members), pointer, index);
     };
     b_.CreateStore(
         from == nullptr ? llvm::ConstantFP::get(real_, 0) : static_cast<V>(b_.CreateLoad(real_, at(from))),
         at(to));
-    return nullptr;
   });
 }
 
@@ -94,13 +93,12 @@ void GpuEmitter::EmitWholeArray(const Instruction& instruction) {
   const V slots = b_.CreateUDiv(b_.CreateAdd(team_threads_, Int(size - 1)), team_threads_);
   const auto move = [&](V first) {
     const V place = NewVariable(first);
-    Share(size, [&](V index) -> V {
+    Sweep(size, [&](V index) {
       const V slot = Slot(thread_stack_, Read(place));
       const V element = Element(array, index);
       const bool saves = instruction.op == Op::kSave;
       b_.CreateStore(b_.CreateLoad(real_, saves ? element : slot), saves ? slot : element);
       b_.CreateStore(b_.CreateAdd(Read(place), Int(1)), place);
-      return nullptr;
     });
   };
   if (instruction.op == Op::kSave) return Reserve(thread_stack_, slots, move);
@@ -122,8 +120,7 @@ void GpuEmitter::Reserve(const Stack& stack, V slots, llvm::function_ref<void(V 
     push(first);
     b_.CreateStore(end, stack.top);
   });
-  When(b_.CreateNot(fits), true,
-       [&] { Fail(runtime::GpuFault::kStack, Int(0), b_.getInt32(-1), b_.getInt32(0)); });
+  When(b_.CreateNot(fits), true, [&] { Cut(runtime::Fault::kStack); });
 }
 
 // Pops start the iterations of a backward loop, which run only while the stack is whole.

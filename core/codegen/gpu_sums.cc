@@ -4,7 +4,6 @@
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -13,32 +12,21 @@
 namespace pullback::codegen {
 namespace {
 
-using ir::Instruction;
-using ir::Op;
-
 int FractionBits(llvm::Type* real) { return real->getFPMantissaWidth() - 1; }
 // The biased exponent of infinities and NaN.
 int TopExponent(llvm::Type* real) { return real->isDoubleTy() ? 2047 : 255; }
 
 }  // namespace
 
-void GpuEmitter::StartSums(const Instruction& parallel) {
-  const ir::Values free = FreeValues(function_, parallel);
-  const auto is_fixed = [&](ir::Value index) {
-    return function_.IsConstant(index) || std::ranges::count(free, index) > 0;
-  };
-  Walk(parallel, [&](const Instruction& inner) {
-    if (inner.op != Op::kAccumulate || !loop_->scattered.contains(inner.arrays[0]) ||
-        !std::ranges::all_of(inner.indices(), is_fixed))
-      return;
-    const auto sums = loop_->fixed_point.find(inner.arrays[0]);
+void GpuEmitter::StartSums() {
+  for (const auto& element : loop_->sums) {
+    const auto sums = loop_->fixed_point.find(element.first);
     const bool is_adjoint = sums == loop_->fixed_point.end();
-    if (is_adjoint && run_ == kMeasure) return;
+    if (is_adjoint && run_ == kMeasure) continue;
     llvm::Type* const type = is_adjoint ? real_ : b_.getIntNTy(run_ == kMeasure ? 32 : 64);
-    Vs& variables = sums_[{inner.arrays[0], inner.indices()}];
-    while (std::ssize(variables) < (is_adjoint || run_ == kMeasure ? 1 : sums->second.words))
-      variables.push_back(NewVariable(llvm::Constant::getNullValue(type)));
-  });
+    for (int part = 0; part < (is_adjoint || run_ == kMeasure ? 1 : sums->second.words); ++part)
+      sums_[element].push_back(NewVariable(llvm::Constant::getNullValue(type)));
+  }
 }
 
 void GpuEmitter::EmitScatter(int array, const ir::Values& indices, V term) {
@@ -162,7 +150,7 @@ void GpuEmitter::FinishSums() {
 // Adds the sums to their array, and leaves zeros.
 void GpuEmitter::Resolve(int array, const runtime::FixedPointArray& sums) {
   const int64_t size = code_.layouts[array].size;
-  Share(size, [&](V index) -> V {
+  Sweep(size, [&](V index) {
     const auto take = [&](llvm::Type* type, int64_t start) {
       const V pointer = b_.CreateGEP(type, Offset(control_, start), index);
       const V value = b_.CreateLoad(type, pointer);
@@ -182,7 +170,6 @@ void GpuEmitter::Resolve(int array, const runtime::FixedPointArray& sums) {
       const V element = Element(array, index);
       b_.CreateStore(b_.CreateFAdd(b_.CreateLoad(real_, element), sum), element);
     });
-    return nullptr;
   });
 }
 

@@ -12,6 +12,7 @@ namespace {
 using ir::Instruction;
 using ir::Op;
 
+constexpr int64_t kCostOfANumber = 16;
 constexpr uint32_t kGeneration = uint32_t{1} << 31;
 
 bool Any(const Instruction& instruction, bool (*holds)(Op)) {
@@ -174,6 +175,15 @@ void GpuEmitter::Share(int64_t count, llvm::function_ref<V(V)> body) {
        [&] { EmitCountedLoop(b_, first, end, body, Convert(team_threads_, type)); });
 }
 
+// Likewise, for a pass over an array's numbers.
+void GpuEmitter::Sweep(int64_t count, llvm::function_ref<void(V)> body) {
+  Share(count, [&](V index) -> V {
+    body(index);
+    return nullptr;
+  });
+  Charge(b_.CreateUDiv(Int(count * kCostOfANumber), team_threads_));
+}
+
 void GpuEmitter::EmitParallel(const Instruction& parallel) {
   const runtime::GpuLoop& loop = code_.loops[next_loop_++];
   loop_ = &loop;
@@ -207,7 +217,7 @@ void GpuEmitter::EmitParallel(const Instruction& parallel) {
 void GpuEmitter::EmitIterations(const Instruction& parallel) {
   const Shape extents = function_.ExtentsOf(parallel);
   const ir::Block& body = parallel.blocks[0];
-  StartSums(parallel);
+  StartSums();
   in_thread_ = true;
   Share(ElementCount(extents), [&](V index) {
     element_ = Convert(index, b_.getInt64Ty());
@@ -219,7 +229,7 @@ void GpuEmitter::EmitIterations(const Instruction& parallel) {
     }
     Emit(body);
     ReportFaults();
-    Charge(schedule::CostOf(body));
+    Charge(Int(schedule::CostOf(body)));
     return Read(is_running_);
   });
   in_thread_ = false;

@@ -84,6 +84,15 @@ bool LoopAccesses::IsPrivate(int array, const LoopAccesses* fused) const {
   return told_apart.size() == extents_.size();
 }
 
+bool LoopAccesses::IsScattered(int array) const {
+  return !IsPrivate(array) && !Has(array, Op::kLoad) && !Has(array, Op::kStore);
+}
+
+bool LoopAccesses::IsUniform(const Access& access) const {
+  return std::ranges::all_of(access.instruction->indices(),
+                             [&](Value index) { return !inside_.contains(index); });
+}
+
 bool LoopAccesses::HasFixedElements(int array) const {
   const std::vector<Access>& accesses = by_array_.at(array);
   for (const Access& access : accesses) {

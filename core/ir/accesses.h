@@ -42,6 +42,10 @@ class LoopAccesses {
 
   // Whether no two iterations touch the same element, also if the iterations of `fused` joined them.
   bool IsPrivate(int array, const LoopAccesses* fused = nullptr) const;
+  // Whether iterations may add to the same element, and do nothing else with the array.
+  bool IsScattered(int array) const;
+  // Whether all iterations touch the same element.
+  bool IsUniform(const Access& access) const;
   // Whether each iteration touches a few elements of its own that are known, and in range, from its start.
   bool HasFixedElements(int array) const;
   // Whether it loads those, and only then stores them, and always does both.

@@ -90,8 +90,11 @@ class Liveness {
         return MarkLoop(instruction, live, used);
       case Op::kParallel:
         return MarkParallel(instruction, live);
-      case Op::kFindRoot:
       case Op::kLinearSolve:
+        // It finds out whether the root is the only one nearby. If not, its derivative is not 0.
+        MarkSolve(instruction, live);
+        return true;
+      case Op::kFindRoot:
         if (matters) MarkSolve(instruction, live);
         return matters;
       default:

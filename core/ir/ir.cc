@@ -89,6 +89,11 @@ int Function::AddScratchLike(int array, const std::string& prefix) {
   return AddArray({prefix + model.name, model.type, model.shape, model.component_axes});
 }
 
+double Function::MostTrips(const Instruction& loop) const {
+  const double most = values[loop.operands[0]].bounds.high;
+  return most < kMaxStoredInt / 2 ? std::max(most, 0.0) : std::numeric_limits<double>::infinity();
+}
+
 Shape Function::ExtentsOf(const Instruction& parallel) const {
   Shape extents;
   for (const Value extent : parallel.operands) extents.push_back(IntOf(extent));

@@ -161,6 +161,8 @@ struct Function {
   int AddArray(Array array);
   int AddScratchLike(int array, const std::string& prefix);
   Shape ExtentsOf(const Instruction& parallel) const;
+  // Infinite if only the data bound them.
+  double MostTrips(const Instruction& loop) const;
 };
 
 // The value of a pure operation. Integers and truths are held as doubles.

@@ -145,6 +145,8 @@ class Lowering {
     std::function<Object(Lowering& lowering, const Objects& arguments)> call;
   };
   static const std::map<std::string, Builtin>& Builtins();
+  bool IsLargeArray(const Object& object) const;
+  Object Fold(const Object& whole, absl::FunctionRef<ir::Value(ir::Value, ir::Value)> combine);
   Object CallElementary(const std::string& name, const Objects& arguments);
   Object Filled(const Objects& sizes, double diagonal, double elsewhere);
   Object Reduce(const Object& object, const std::string& symbol);

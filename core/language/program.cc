@@ -74,6 +74,16 @@ void FindWords(const std::vector<Statement>& block, const std::string& setting,
   }
 }
 
+bool Mentions(const Expression& expression, const std::string& name) {
+  return (expression.kind == Expression::kName && expression.text == name) ||
+         std::ranges::any_of(expression.operands, [&](const Expression& operand) { return Mentions(operand, name); });
+}
+
+bool Mentions(const Statement& statement, const std::string& name) {
+  const auto does = [&](const auto& part) { return Mentions(part, name); };
+  return does(statement.value) || std::ranges::any_of(statement.targets, does) || std::ranges::any_of(statement.body, does) || std::ranges::any_of(statement.otherwise, does);
+}
+
 class Reader {
  public:
   explicit Reader(Program& program) : program_(program) {
@@ -311,6 +321,9 @@ class Reader {
     for (const Declaration& array : program_.arrays) {
       if (array.kind == Declaration::kOutput && observe == program_.functions.end())
         return Fail(array.offset, array.name + " is an Output, but there is no `def observe():` to fill it");
+      const auto uses = [&](const auto& function) { return Mentions(function.second, array.name); };
+      if (array.kind == Declaration::kOutput && std::ranges::none_of(program_.functions, uses))
+        return Fail(array.offset, array.name + " is an Output that nothing fills; see how observe() spells it");
     }
     for (const auto& [axis, offset] : program_.named_axes) {
       const auto has_axis = [&, &axis = axis](const InputSpec& input) {

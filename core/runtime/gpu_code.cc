@@ -28,7 +28,7 @@ double Total(const ir::Function& function, const ir::Block& block, bool on_stack
       const double once = Total(function, inner, on_stack, amount);
       const bool repeats = once > 0 && instruction.op == Op::kLoop &&
                            !(on_stack && (Contains(inner, Op::kPop) || Contains(inner, Op::kRestore)));
-      total += repeats ? once * std::max(function[instruction.operands[0]].bounds.high, 1.0) : once;
+      total += repeats ? once * std::max(function.MostTrips(instruction), 1.0) : once;
     }
   }
   return total;
@@ -45,9 +45,11 @@ GpuLoop PlanLoop(const ir::Function& function, const Instruction& parallel, GpuC
   const ir::LoopAccesses accesses(function, parallel);
   const auto iterations = static_cast<double>(ElementCount(function.ExtentsOf(parallel)));
   for (const auto& [array, all] : accesses.by_array()) {
-    if (accesses.IsPrivate(array) || accesses.Has(array, Op::kLoad) || accesses.Has(array, Op::kStore))
-      continue;
+    if (!accesses.IsScattered(array)) continue;
     loop.scattered.insert(array);
+    for (const ir::Access& access : all) {
+      if (accesses.IsUniform(access)) loop.sums.emplace(array, access.instruction->indices());
+    }
     if (function.arrays[array].is_adjoint) continue;
     const double terms =
         std::min(iterations * Total(function, parallel.blocks[0], false,
@@ -121,12 +123,13 @@ GpuCode::GpuCode(const ir::Function& function, DType dtype, int members, bool ru
 
 Fault GpuFault::Decoded() const {
   if (serial == 0) return {};
-  const auto part = [&](int key) { return static_cast<uint32_t>(~keys[key] % (uint64_t{1} << kPartBits)); };
-  const auto rank = static_cast<int>(~keys[0] >> (kPartBits + kElementBits));
-  if (rank == kStack) return {Fault::kStack};
-  if (rank == kWork) return {Fault::kWork, static_cast<int>(part(0)) - 1};
-  return {Fault::kCheck, static_cast<int>(part(0)) - 1, static_cast<int32_t>(part(1) << 16 | part(2)),
-          static_cast<int32_t>(~keys[0] >> kPartBits)};
+  const auto part = [](uint64_t word) { return static_cast<uint32_t>(~word % (uint64_t{1} << kPartBits)); };
+  const auto site = [&](const Key& key) { return key[0] == 0 ? -1 : static_cast<int>(part(key[0])) - 1; };
+  const auto value = [&](const Key& key) { return static_cast<int32_t>(part(key[1]) << 16 | part(key[2])); };
+  const auto place = [](const Key& key) { return ~key[0] >> (kPartBits + kElementBits); };
+  // A later check may fail on what the cut left undone.
+  if (place(cut) < place(check)) return {static_cast<Fault::Kind>(value(cut)), site(longest)};
+  return {Fault::kCheck, site(check), value(check), static_cast<int32_t>(~check[0] >> kPartBits)};
 }
 
 }  // namespace pullback::runtime

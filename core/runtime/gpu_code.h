@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "core/runtime/arrays.h"
@@ -21,6 +22,8 @@ inline constexpr int kMaxTeamThreads = 1 << 17;
 // In operations, for one thread in one step. A thread takes a few seconds for the greater.
 inline constexpr int64_t kLeastThreadWork = int64_t{1} << 30;
 inline constexpr int64_t kMostThreadWork = int64_t{1} << 32;
+// That count misses the wait for contended atomics, and the members that a team takes in turn.
+inline constexpr int64_t kMaxLaunchNanoseconds = 10'000'000'000;
 
 // Each has 8 bytes.
 enum GpuArgument {
@@ -54,19 +57,23 @@ enum GpuArgument {
   kGpuArguments,
 };
 
-// A member's first fault, or zeros. Each key is the complement of (rank, element, part), and is raised by an
-// atomic maximum, so that the three agree whatever the threads' order.
+// A member's first fault, or zeros.
 struct GpuFault {
+  // Each word is the complement of (place in the function, element, part), and is raised by an atomic
+  // maximum. So the three agree whatever the threads' order. Their parts are a site, and the halves of a
+  // value.
+  using Key = std::array<uint64_t, 3>;
   static constexpr int kPartBits = 20;
   static constexpr int kElementBits = 32;
-  // A check's rank is its place in the function.
-  enum Rank { kLastCheck = 4093, kStack, kWork };
+  static constexpr int kLastPlace = 4094;
 
   Fault Decoded() const;
 
   uint64_t serial;
   int64_t step;
-  std::array<uint64_t, 3> keys;  // Their parts are the site, and the halves of the value.
+  Key check;
+  Key cut;      // Where a thread ran out of work or stack. Its value is the Fault::Kind.
+  Key longest;  // Of the loops that were ended early. Its element is the complement of the iterations.
 };
 
 // A sum that a replay depends on must not depend on the threads' order. So its loop runs twice: to find the
@@ -80,7 +87,8 @@ struct FixedPointArray {
 };
 
 struct GpuLoop {
-  std::set<int> scattered;  // The arrays that iterations may add to in the same place.
+  std::set<int> scattered;                    // The arrays that iterations may add to in the same place.
+  std::set<std::pair<int, ir::Values>> sums;  // The elements of those that all iterations add to.
   std::map<int, FixedPointArray> fixed_point;
   // The arrays that an iteration reads after it has written them, with the copies that the first run works
   // on.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "core/exec/sizes.h"
 #include "core/ir/accesses.h"
@@ -34,8 +35,8 @@ double LikelyCost(const ir::Function& function, const ir::Block& block) {
   for (const ir::Instruction& instruction : block.body) {
     double trips = 1;
     if (instruction.op == Op::kLoop) {
-      const double most = function[instruction.operands[0]].bounds.high;
-      trips = most < ir::kMaxStoredInt ? std::max(most, 0.0) : kUsualTrips;
+      const double most = function.MostTrips(instruction);
+      trips = std::isfinite(most) ? most : kUsualTrips;
     }
     cost += static_cast<double>(CostOf(instruction.op));
     for (const ir::Block& inner : instruction.blocks) cost += trips * LikelyCost(function, inner);
@@ -89,16 +90,12 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
   lane_axis = LaneAxis(extents);
   batches = ElementCount(extents) / extents[lane_axis] * DivideUp(extents[lane_axis], lanes);
 
-  ir::Values free = FreeValues(function, parallel);
-  std::ranges::sort(free);
-  const auto is_fixed = [&](ir::Value index) {
-    return function.IsConstant(index) || std::ranges::binary_search(free, index);
-  };
   const ir::LoopAccesses accesses(function, parallel);
   double copied = 0;
   double scatters = 0;
   for (const auto& [array, all] : accesses.by_array()) {
-    if (accesses.IsPrivate(array)) continue;
+    const bool is_written = accesses.Has(array, Op::kStore) || accesses.Has(array, Op::kAccumulate);
+    if (is_written ? !accesses.IsScattered(array) : accesses.IsPrivate(array)) continue;
     const Layout layout(function.arrays[array]);
     const bool is_irregular = std::ranges::all_of(
         all, [](const ir::Access& access) { return !access.indices.empty() && !access.indices[0]; });
@@ -106,12 +103,11 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
         layout.components <= 4 && layout.count > 0 &&
         ElementCount(extents) * std::ssize(all) >= kVisitsForACopy * layout.size)
       interleaved.emplace(array, Layout::Interleaved(function.arrays[array]));
-    if (!accesses.Has(array, Op::kAccumulate)) continue;
+    if (!is_written) continue;
     int moving = 0;
     for (const ir::Access& access : all) {
-      const ir::Values indices = access.instruction->indices();
-      if (std::ranges::all_of(indices, is_fixed)) {
-        sums.try_emplace({array, indices}, sums.size());
+      if (accesses.IsUniform(access)) {
+        sums.try_emplace({array, access.instruction->indices()}, sums.size());
       } else {
         ++moving;
       }

@@ -32,7 +32,7 @@ void FuseLoops(ir::Function& function);
 // private copies. A stencil's adjoint is such a scatter.
 void TransposeStencils(ir::Function& function);
 
-// Writes each solve out as the loops of Newton's method and GMRES.
+// Writes each solve out as the loops of Newton's method and its linear solver.
 void ExpandSolves(ir::Function& function, DType dtype);
 
 // Gives a parallel loop a second block, for the batches away from the ends of a row. There a stencil needs no

@@ -117,6 +117,53 @@ def step(k, t):
               reason::kSimulationFailed, "no room for what its loops overwrite");
 }
 
+Scene WithSource(const std::string& body, int64_t size, int64_t members) {
+  Scene scene = Relaxation(size, members);
+  scene.model["source"] = "u: State[N]\ndef step(k, t):\n" + body;
+  scene.settings["steps"] = 1.0;
+  return scene;
+}
+
+TEST(ProgramOnGpu, StacksWithNoBoundLeaveRoomForSeveralBlocks) {
+  const Scene scene = WithSource(
+      "    for i in parallel(N):\n        while abs(u[i]) > 0.1:\n            u[i] *= sin(u[i])", 1500, 1);
+  GpuLikeDevice gpu;
+  ASSERT_TRUE(RunScene(scene, On(gpu), AskForEverything(scene)).ok());
+  EXPECT_GE(gpu.blocks(), 3);
+}
+
+// The stacks have room for two of these members at once.
+TEST(ProgramOnGpu, ABatchTakesFewerTeamsWhereTheirStacksAreLarge) {
+  const Scene scene = WithSource(
+      "    for n in range(3000):\n        for i in parallel(N):\n            u[i] = sin(u[i])", 1000, 3);
+  GpuLikeDevice gpu;
+  EXPECT_THAT(Must(RunScene(scene, On(gpu), AskForEverything(scene))).member_statuses,
+              testing::Each(absl::OkStatus()));
+  EXPECT_EQ(gpu.blocks(), 2);
+}
+
+TEST(ProgramOnGpu, ALoopThatIsCutOffIsBlamedAndNotWhatFollows) {
+  const Scene scene = WithSource(
+      "    n = 0\n    while u[0] < 100:\n        n = 1 - n\n    for i in parallel(N):\n        assert n > 5 "
+      "+ u[i]",
+      64, 1);
+  GpuLikeDevice gpu;
+  ExpectError(Must(RunScene(scene, On(gpu))).member_statuses[0], reason::kSimulationFailed,
+              "line 4, column 5: this loop");
+}
+
+// One team takes these in turn, and each is within its own limit of work.
+TEST(ProgramOnGpu, ALaunchHasADeadline) {
+  const Scene scene = WithSource(
+      "    a = 0\n    for n in range(70000000):\n        a = 1 - a\n    for i in parallel(N):\n        u[i] "
+      "+= a + 1",
+      64, 20);
+  GpuLikeDevice gpu({.resident_blocks = 1});
+  const std::vector<absl::Status> statuses = Must(RunScene(scene, On(gpu))).member_statuses;
+  EXPECT_TRUE(statuses.front().ok());
+  ExpectError(statuses.back(), reason::kSimulationFailed, "limit of work");
+}
+
 TEST(ProgramOnGpu, FewStepsWithLoopsWaitWhereNothingCanCancelThem) {
   Scene scene = Relaxation(7, 1);
   scene.settings["steps"] = 1000.0;

@@ -169,6 +169,88 @@ def step(k, t):
               reason::kSimulationFailed, "line 5");
 }
 
+// Each takes steps that are short beside its start, or beside 1, while it is still far from a root.
+TEST_F(OwnSimulator, SolveTakesNoShortStepForARoot) {
+  const auto solve = [&](const std::string& residual, double start) {
+    Scene scene = SceneOf(
+        "x: State\nr: Field\ndef fill():\n    r = " + residual + "\ndef step(k, t):\n    solve(fill, x, r)",
+        {{"x", Tensor(start)}});
+    scene.settings["precision"] = std::string("float32");
+    return RunScene(scene, On(*device_));
+  };
+  for (const auto& [residual, start, root] :
+       std::vector<std::tuple<std::string, double, double>>{{"x * x - 2", 1e6, std::sqrt(2)},
+                                                            {"x * x - 2", std::sqrt(2), std::sqrt(2)},
+                                                            {"1 / (x - 1) - 1", 1.00001, 2},
+                                                            {"exp(50 * (x - 999)) - 1", 1000, 999},
+                                                            {"log(x / 1e-7)", 1e-6, 1e-7},
+                                                            {"atan2(x, 1e-7)", 2e-7, 0},
+                                                            {"0.3 * x + sin(x)", 0.7, 0}}) {
+    EXPECT_NEAR(Must(solve(residual, start)).outputs.at("x")[0], root, 3e-7 * root + 1e-13 * start)
+        << residual;
+  }
+  EXPECT_NEAR(Must(solve("(x + 0.7) * 3 - 2.1 + 1e-9", 0)).outputs.at("x")[0], 0, 1e-6);
+  ExpectError(solve("x * x + 1", 1e6).status(), reason::kSimulationFailed, "solve");
+}
+
+// Backward Euler for a constant beside traces with c' = −rate c², by elimination and by GMRES.
+TEST_P(RunningProgram, SolveFindsSmallUnknownsBesideLargeOnes) {
+  for (const auto& [count, large, small] : {std::tuple{2, 1e3, 1e-9}, {2, 2.5e19, 1e6}, {70, 1e3, 1e-9}}) {
+    std::vector<double> start(count, small);
+    start[0] = large;
+    const Scene scene = SceneOf(R"(
+c: State[N]
+rate: Input
+old: Field[N]
+r: Field[N]
+def fill():
+    for i in parallel(N):
+        r[i] = c[i] - old[i] + (rate * c[i] ** 2 if i > 0 else c[i] / 3)
+def step(k, t):
+    old = c
+    solve(fill, c, r)
+)", {{"c", Vector(start)}, {"rate", Tensor(100 / small)}});
+    const Evaluation run = Must(RunScene(scene, On(*device_), {{{"c", Tensor({1, count}, std::vector(count, 1.0))}}, {"c"}}));
+    EXPECT_NEAR(run.outputs.at("c")[1] / small, (std::sqrt(401) - 1) / 200, 1e-11);
+    EXPECT_NEAR(run.gradients.at("c")[1], 1 / std::sqrt(401), 1e-10);
+  }
+}
+
+// Its Jacobian's condition number reaches 4e10. The sum of the species is constant.
+TEST_P(RunningProgram, SolveDifferentiatesRobertsonsStiffNetwork) {
+  const Scene scene = SceneOf(R"(
+y: State[3] = vec(1, 0, 0)
+old: Field[3]
+r: Field[3]
+def fill(h):
+    a, b, c = 0.04 * y[0], 3e7 * y[1] ** 2, 1e4 * y[1] * y[2]
+    r = y - old - h * vec(c - a, a - b - c, b)
+def step(k, t):
+    old = y
+    solve(lambda: fill(1e-4 * 1.5**k), y, r)
+)", {}, 60);
+  const Evaluation run = Must(RunScene(scene, On(*device_), {{{"y", Tensor({1, 3}, {1, 1, 1})}}, {"y"}}));
+  ExpectClose(run.gradients, {{"y", Vector({1, 1, 1})}}, 1e-5);
+}
+
+TEST_F(OwnSimulator, ARootAmongOthersHasNoDerivative) {
+  const Scene scene = SceneOf("x: State = 0.5\nr: Field\ndef fill():\n    r = max(0, x - 1)\ndef step(k, t):\n    solve(fill, x, r)", {});
+  ExpectError(RunScene(scene, On(*device_), AskForEverything(scene)).status(), reason::kSimulationFailed, "no derivative");
+}
+
+TEST_P(RunningProgram, LargeArraysHaveSumsAndExtremes) {
+  std::vector<double> u(3 * 5000, 1);
+  u[77] = 4;
+  u.back() = -2;
+  const Scene scene = SceneOf("u: Input[N, 3]\nn: IntInput[N] = 2\ny: State[4] = 0\ndef step(k, t):\n    y = vec(max(u), min(u), sum(u), sum(n) + max(n))", {{"u", Tensor({5000, 3}, u)}});
+  const Evaluation run = Must(RunScene(scene, On(*device_), {{{"y", Tensor({1, 4}, {10, 100, 1, 0})}}, {"u"}}));
+  EXPECT_THAT(run.outputs.at("y").values(), testing::ElementsAre(4, -2, 15'000, 10'002));
+  std::ranges::fill(u, 1);
+  u[77] = 11;
+  u.back() = 101;
+  EXPECT_EQ(run.gradients.at("u").values(), u);
+}
+
 // The residual's scale is past the square root of float32's range, and its shape is not the unknown's.
 TEST_P(RunningProgram, SolveTakesManyUnknownsOfAnyScale) {
   for (const double scale : {1e-25, 1e25}) {
@@ -240,6 +322,7 @@ def step(k, t):
         x = x + 0
 def observe():
     assert x < 2.2, "too far"
+    seen = 1
 seen: Output
 )",
                         {{"table", Vector({2, 1.5, 1})}});
@@ -284,6 +367,9 @@ TEST_F(OwnSimulator, WhatWouldNotMeanWhatPythonDoesIsRefused) {
            {loop + "for j in parallel(N):\n            w[i] += 1", "do not nest"},
            {"    step(k, t)", "calls itself"},
            {"    old = u", "whole array"},
+           {"    solve(lambda: u[0] - 1, u, w)", "must write w"},
+           {"    u[0] = clip(u[0], 0, 1)", "use clamp"},
+           {"    pass\nvolume: Output\ndef observe():\n    volum = u[0]", "volume is an Output that nothing fills"},
            {"    ids[0] = 1", "is an input"},
            {"    u[0.5 * N] = 1", "use int(...)"},
            {"    u[0] = (1, 2) * 2", "make it a vector"},

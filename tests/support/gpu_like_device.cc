@@ -55,6 +55,7 @@ struct GpuLikeDevice::Hardware {
   std::map<std::byte*, int64_t> blocks;
   std::mt19937 order{1};
   std::atomic<int64_t> graph_replays = 0;
+  std::atomic<int> last_blocks = 0;
   std::atomic<int64_t> stalls = 0;
   std::atomic<int64_t> overlapped_bytes = 0;
   std::atomic<bool> broken = false;
@@ -151,6 +152,7 @@ class GpuLikeStream : public GpuStream {
   }
 
   absl::Status RunLoaded(const LoadedLaunch& launch) override {
+    hardware_.last_blocks = launch.blocks;
     return QueueKernels([this, launch] { RunImitation(launch, hardware_.order); });
   }
 
@@ -240,6 +242,8 @@ absl::StatusOr<std::unique_ptr<LoadedKernel>> GpuLikeDevice::Load(const std::str
 }
 
 int64_t GpuLikeDevice::graph_replays() const { return hardware_->graph_replays; }
+
+int GpuLikeDevice::blocks() const { return hardware_->last_blocks; }
 
 int64_t GpuLikeDevice::stalls() const { return hardware_->stalls; }
 

@@ -34,6 +34,8 @@ class GpuLikeDevice : public GpuDevice {
     return resident_blocks_;
   }
   int64_t graph_replays() const;
+  // Of the last launch of a program.
+  int blocks() const;
   // The times that a stream's kernels had all run before the host gave it more.
   int64_t stalls() const;
   // Those that were copied beside the kernels.

@@ -80,6 +80,7 @@ class Grid {
          })},
         {"nvvm.shfl.sync.bfly.i32",
          Address(+[](int /*mask*/, int value, int reach) { return running->Shuffle(value, reach); })},
+        {"nvvm.read.ptx.sreg.globaltimer", Address(+[] { return running->Nanoseconds(); })},
         {"nvvm.membar.gl", Address(+[] {})},
         {"nvvm.nanosleep", Address(+[] {
            if (!running->launch_.is_cooperative)
@@ -94,6 +95,7 @@ class Grid {
   struct Thread {
     fiber context;  // While it runs, the scheduler's.
     int offer = 0;
+    int64_t looks = 0;  // At the clock.
   };
 
   template <class Function>
@@ -102,6 +104,9 @@ class Grid {
   }
 
   int block() const { return current_ / launch_.block_threads; }
+
+  // A thread looks at its start, and then about once a millisecond.
+  int64_t Nanoseconds() { return 1'000'000 * threads_[current_].looks++; }
 
   void Suspend() {
     Thread& own = threads_[current_];

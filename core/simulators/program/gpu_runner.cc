@@ -20,6 +20,7 @@ constexpr int64_t kTurnsInOneBlock = 4;
 constexpr double kLeastDepth = 1 << 13;
 constexpr double kMostSharedDepth = 1 << 17;
 constexpr double kMostLoneDepth = 1 << 22;
+constexpr double kUsualSaves = 1000;     // Of an array, in a loop with no bound.
 constexpr int64_t kShareForStacks = 32;  // Of the device's memory.
 constexpr int64_t kLaunchesBetweenPaces = 8;
 
@@ -32,55 +33,61 @@ struct Crew {
   int64_t teams;
   int64_t blocks;
   int64_t thread_depth;
-  int64_t leader_depth;
+  int64_t leader_depth = 0;
 
   int64_t threads() const { return teams * team_threads; }
   int64_t stack_bytes() const { return 8 * (threads() * thread_depth + teams * leader_depth); }
 };
 
-// As many as the card, the scene and the memory allow. No result depends on that, but for an adjoint's
-// rounding.
+// As many as the card, the scene and the memory allow. Only an adjoint's rounding depends on that, and how
+// far past kLeastDepth a stack with no bound may grow.
 Crew ChooseCrew(const GpuCode& code, int64_t members, int64_t resident_blocks, const MemoryPool& memory) {
-  const auto stack_slots =
-      static_cast<double>(std::min(memory.limit() / kShareForStacks, runtime::kMaxStackBytes)) / 8;
-  const auto least = [](double bound) {
-    return std::isfinite(bound) ? std::min(bound, kMostLoneDepth) : kLeastDepth;
+  const int64_t room = (memory.limit() - memory.used()) / 4;
+  const auto slots = static_cast<double>(std::min(memory.limit() / kShareForStacks, room)) / 8;
+  const auto bounded = [](double bound, double otherwise) {
+    return std::isfinite(bound) ? std::ceil(bound) : otherwise;
+  };
+  // How many there are slots for, up to `most`.
+  const auto fitting = [](double slots, double each, int64_t most) {
+    return static_cast<int64_t>(std::clamp(slots / std::max(each, 1.0), 1.0, static_cast<double>(most)));
   };
   const double own =
       code.iteration_pushes + code.saves + (code.runs_alone ? code.serial_pushes + code.saved_numbers : 0);
-  const auto blocks_with_stacks =
-      static_cast<int64_t>(stack_slots / 2 / std::max(least(own), 1.0)) / code.block_threads;
-  const int64_t most_blocks = std::max<int64_t>(std::min(resident_blocks, blocks_with_stacks), 1);
-  const int64_t teams_with_room =
-      std::max<int64_t>((memory.limit() - memory.used()) / 4 /
-                            std::max<int64_t>(code.control_bytes + code.scratch_bytes, 1),
-                        1) *
-      code.members;
+  const double block_slots = bounded(own, kLeastDepth) * code.block_threads;
+  const int64_t most_teams = std::min(
+      members, std::max<int64_t>(room / std::max<int64_t>(code.control_bytes + code.scratch_bytes, 1), 1) *
+                   code.members);
 
   Crew crew;
   if (code.runs_alone) {
-    crew.blocks = std::min(most_blocks, DivideUp(std::min(members, teams_with_room), code.block_threads));
+    crew.blocks =
+        fitting(slots, block_slots, std::min(resident_blocks, DivideUp(most_teams, code.block_threads)));
     crew.teams = std::min(members, crew.blocks * code.block_threads);
-  } else {
-    crew.teams = std::min({members, most_blocks, teams_with_room});
-    if (code.widest > kTurnsInOneBlock * code.block_threads) {
-      crew.team_blocks = std::min({most_blocks / crew.teams, DivideUp(code.widest, code.block_threads),
-                                   int64_t{runtime::kMaxTeamThreads / code.block_threads}});
-    }
-    crew.team_threads = crew.team_blocks * code.block_threads;
-    crew.blocks = crew.teams * crew.team_blocks;
+    crew.thread_depth =
+        static_cast<int64_t>(std::min(bounded(own, kMostLoneDepth), slots / static_cast<double>(crew.teams)));
+    return crew;
   }
-  const auto teams = static_cast<double>(crew.teams);
-  const auto team_threads = static_cast<double>(crew.team_threads);
-  const auto most = [](double bound, double otherwise) {
-    return std::isfinite(bound) ? std::ceil(bound) : otherwise;
-  };
+  const double leader_slots = bounded(code.serial_pushes, kLeastDepth);
+  const double team_slots =
+      leader_slots + bounded(code.saved_numbers, kUsualSaves * static_cast<double>(code.widest));
+  crew.teams =
+      fitting(slots, team_slots + block_slots + code.block_threads, std::min(most_teams, resident_blocks));
+  const double share = slots / static_cast<double>(crew.teams);
+  if (code.widest > kTurnsInOneBlock * code.block_threads) {
+    crew.team_blocks =
+        fitting(share - team_slots, block_slots + code.block_threads,
+                std::min({resident_blocks / crew.teams, DivideUp(code.widest, code.block_threads),
+                          int64_t{runtime::kMaxTeamThreads / code.block_threads}}));
+  }
+  crew.team_threads = crew.team_blocks * code.block_threads;
+  crew.blocks = crew.teams * crew.team_blocks;
+  const auto threads = static_cast<double>(crew.team_threads);
   const double leader =
-      code.runs_alone ? 0 : std::min(most(code.serial_pushes, kMostLoneDepth), stack_slots / 2 / teams);
-  const double thread = code.runs_alone ? most(own, kMostLoneDepth)
-                                        : most(own + code.saved_numbers / team_threads, kMostSharedDepth);
+      std::min(bounded(code.serial_pushes, std::clamp(share / 8, kLeastDepth, kMostLoneDepth)),
+               std::max(share - block_slots - (team_slots - leader_slots), share / 2));
   crew.leader_depth = static_cast<int64_t>(leader);
-  crew.thread_depth = static_cast<int64_t>(std::min(thread, (stack_slots / teams - leader) / team_threads));
+  crew.thread_depth = static_cast<int64_t>(
+      std::min(bounded(own + code.saved_numbers / threads, kMostSharedDepth), (share - leader) / threads));
   return crew;
 }
 

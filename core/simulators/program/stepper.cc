@@ -189,7 +189,7 @@ class ProgramStepper : public Stepper {
           ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, std::move(later).Get());
           if (std::ranges::all_of(statuses, &absl::Status::ok)) return whole;
           // What a failed member has not written may be another call's.
-          std::vector<double> values = whole.values();
+          std::vector<double> values = whole.InDoubles().values();
           const int64_t each = whole.size() / std::ssize(statuses);
           for (int64_t member = 0; member < std::ssize(statuses); ++member) {
             if (!statuses[member].ok()) std::fill_n(values.begin() + member * each, each, 0);
@@ -246,7 +246,7 @@ class ProgramStepper : public Stepper {
     if (fault.site < 0) return StepError(reason::kSimulationFailed, step, overrun);
     const language::Site& site = variant_->sites[fault.site];
     std::string problem = fault.kind == Fault::kWork ? overrun : site.problem;
-    if (problem.starts_with("is outside")) problem = absl::StrCat("the index ", fault.value, " ", problem);
+    if (problem.starts_with("is outside")) problem = absl::StrCat("the index ", fault.value, " ", problem, fault.value < 0 ? "; no index counts from the end" : "");
     if (fault.element >= 0 && !site.extents.empty())
       problem = absl::StrCat("in iteration ", absl::StrJoin(ir::Unravel(site.extents, fault.element), ", "),
                              ": ", problem);
