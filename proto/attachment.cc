@@ -108,8 +108,8 @@ absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::
   std::vector<double> elements;
   WithElementType(tensor.dtype(), [&]<class T>(T /*zero*/) {
     // A string's bytes are aligned for any of these.
-    const auto* const first = reinterpret_cast<const T*>(tensor.data().data());
-    elements.assign(first, first + tensor.data().size() / sizeof(T));
+    const std::span held(reinterpret_cast<const T*>(tensor.data().data()), tensor.data().size() / sizeof(T));
+    elements.assign(held.begin(), held.end());
   });
   return elements;
 }

@@ -7,13 +7,11 @@
 #include "absl/strings/str_join.h"
 #include "core/base/errors.h"
 #include "core/base/machine.h"
-#include "core/codegen/machine_code.h"
 #include "core/exec/cpu/cpu_device.h"
 #include "core/exec/cpu/team.h"
 #include "core/simulators/registry.h"
 #include "core/study/device_check.h"
 #include "cuda/cuda_device.h"
-#include "server/server.h"
 
 namespace pullback {
 namespace {
@@ -146,10 +144,6 @@ double Devices::ChosenMemory() const {
       bytes += static_cast<double>(entry.device->memory().limit());
   }
   return bytes;
-}
-
-absl::StatusOr<std::string> CompileBitcode(const std::string& bitcode) {
-  return codegen::CompileBitcode(bitcode);
 }
 
 absl::Status CheckSound(const Device& device) {

@@ -19,6 +19,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
+#include "core/codegen/machine_code.h"
 #include "server/periodic.h"
 #include "server/service.h"
 
@@ -257,6 +258,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
                                                       std::vector<std::unique_ptr<Device>> devices) {
   return StartOn({std::move(devices)}, options);
+}
+
+absl::StatusOr<std::string> CompileBitcode(const std::string& bitcode) {
+  return codegen::CompileBitcode(bitcode);
 }
 
 }  // namespace pullback

@@ -24,9 +24,8 @@ auto ToVector(const Field& field) {
 // What is derived from an input is sent back as float64, whatever it came as.
 template <class Number>
 Tensor Narrow(Shape shape, const std::string& data) {
-  const auto* const first = reinterpret_cast<const Number*>(data.data());
-  return Tensor::Of(std::move(shape), std::vector<Number>(first, first + data.size() / sizeof(Number)))
-      .As(DType::kFloat64);
+  const std::span held(reinterpret_cast<const Number*>(data.data()), data.size() / sizeof(Number));
+  return Tensor::Of(std::move(shape), std::vector<Number>(held.begin(), held.end())).As(DType::kFloat64);
 }
 
 int DrawsIn(const v1::Tensor& tensor) {

@@ -48,7 +48,7 @@ absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const std::string& name,
   return DescribeSimulator(std::move(request), options);
 }
 
-absl::StatusOr<v1::Simulator> Client::DescribeSimulator(v1::DescribeSimulatorRequest request,
+absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const v1::DescribeSimulatorRequest& request,
                                                         const CallOptions& options) const {
   const auto response = CallUnary(*connection_, &Stub::DescribeSimulator, request, options);
   if (!response.ok()) return response.status();

@@ -181,7 +181,7 @@ class Client {
   absl::StatusOr<v1::Simulator> DescribeSimulator(const std::string& name,
                                                   const CallOptions& options = {}) const;
   // With a `model`, the reply has that model's own settings, inputs and outputs.
-  absl::StatusOr<v1::Simulator> DescribeSimulator(v1::DescribeSimulatorRequest request,
+  absl::StatusOr<v1::Simulator> DescribeSimulator(const v1::DescribeSimulatorRequest& request,
                                                   const CallOptions& options = {}) const;
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const CallOptions& options = {}) const;
   absl::StatusOr<v1::EstimateResponse> Estimate(v1::Scene scene, v1::Selection selection = {}) const;

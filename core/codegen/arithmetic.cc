@@ -17,6 +17,7 @@ using V = llvm::Value*;
 // 1 / first!, and then sign / (first + step)! and so on.
 std::vector<double> InverseFactorials(int first, int step, int count, double sign) {
   std::vector<double> terms;
+  terms.reserve(count);
   for (int i = 0; i < count; ++i)
     terms.push_back(std::pow(sign, i) / std::round(std::tgamma(first + i * step + 1)));
   return terms;
@@ -172,8 +173,9 @@ V Arithmetic::Log(V x) {
   const V exponent = b_.CreateSIToFP(b_.CreateTrunc(n, n->getType()->getWithNewBitWidth(32)), x->getType());
   V result = Fma(exponent, Like(x, std::numbers::ln2), series);
   result = b_.CreateSelect(b_.CreateFCmpOLT(x, Like(x, INFINITY)), result, x);
-  return b_.CreateSelect(b_.CreateFCmpOGT(x, Like(x, 0)), result,
-                         b_.CreateSelect(b_.CreateFCmpOEQ(x, Like(x, 0)), Like(x, -INFINITY), Like(x, NAN)));
+  return b_.CreateSelect(
+      b_.CreateFCmpOGT(x, Like(x, 0)), result,
+      b_.CreateSelect(b_.CreateFCmpOEQ(x, Like(x, 0)), Like(x, -INFINITY), Like(x, std::nan(""))));
 }
 
 // Only the C library's is exact for whole powers, and takes a negative base.
@@ -239,6 +241,7 @@ V Arithmetic::CallByLane(const char* name, std::span<const V> x) {
   const unsigned lanes = type->isVectorTy() ? llvm::cast<llvm::FixedVectorType>(type)->getNumElements() : 1;
   EmitCountedLoop(b_, b_.getInt64(0), b_.getInt64(lanes), [&](V lane) -> V {
     std::vector<V> arguments;
+    arguments.reserve(locals.size());
     for (const V local : locals)
       arguments.push_back(
           b_.CreateFPCast(b_.CreateLoad(real, b_.CreateGEP(real, local, lane)), b_.getDoubleTy()));

@@ -85,7 +85,7 @@ void CpuEmitter::Emit(const ir::Block& block) {
       continue;
     }
     const auto end = std::find_if(
-        at, at + std::min(block.body.end() - at, runtime::kMaxPushBytes / (8 * runtime::kMaxLanes)),
+        at, at + std::min(block.body.end() - at, runtime::kMaxPushBytes / 8 / runtime::kMaxLanes),
         [&](const Instruction& next) { return next.op != at->op; });
     EmitStack({at, end});
     at = end;

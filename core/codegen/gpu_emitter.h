@@ -65,9 +65,9 @@ class GpuEmitter : public Emitter {
   void EmitIterations(const ir::Instruction& parallel);
 
   // gpu_memory.cc
-  V ArrayPointer(int array);
+  V ArrayPointer(int id);
   V OffsetOf(int array, const ir::Values& indices);
-  V Element(int array, V offset);
+  V Element(int id, V offset);
   void EmitAccess(const ir::Instruction& access);
   void EmitWholeArray(const ir::Instruction& instruction);
   void EmitCopy(int array, V to, V from);

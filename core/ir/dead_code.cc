@@ -183,6 +183,7 @@ class Liveness {
   void DropUnusedResults(Instruction& instruction) const {
     const bool loops = instruction.op == Op::kLoop;
     std::vector<bool> stays;
+    stays.reserve(instruction.results.size());
     for (size_t i = 0; i < instruction.results.size(); ++i)
       stays.push_back(values_[instruction.results[i]] ||
                       (loops && (i == 0 || values_[instruction.blocks[0].parameters[i]])));

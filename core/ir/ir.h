@@ -147,7 +147,8 @@ struct Function {
   int64_t effort = 0;
 
   void Spend(int64_t steps) {
-    if ((effort += steps) > 100'000'000) throw TooComplex();
+    effort += steps;
+    if (effort > 100'000'000) throw TooComplex();
   }
 
   const Definition& operator[](Value value) const { return values[value]; }

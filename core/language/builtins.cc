@@ -19,7 +19,8 @@ using ir::Type;
 constexpr int64_t kMaxUnrolledElements = 64;
 
 bool Lowering::IsLargeArray(const Object& object) const {
-  return object.kind == Object::kArray && ElementCount(shapes_[ArrayNamed(object.name)]) > kMaxUnrolledElements;
+  return object.kind == Object::kArray &&
+         ElementCount(shapes_[ArrayNamed(object.name)]) > kMaxUnrolledElements;
 }
 
 Object Lowering::Fold(const Object& whole, absl::FunctionRef<ir::Value(ir::Value, ir::Value)> combine) {
@@ -27,7 +28,8 @@ Object Lowering::Fold(const Object& whole, absl::FunctionRef<ir::Value(ir::Value
   const Shape& shape = shapes_[array];
   const auto element = [&](ir::Value offset) {
     Selection selection{std::vector<ir::Values>(shape.size())};
-    for (size_t axis = shape.size(); axis-- > 0; offset = builder_.Pure(Op::kFloorDivide, offset, builder_.Int(shape[axis])))
+    for (size_t axis = shape.size(); axis-- > 0;
+         offset = builder_.Pure(Op::kFloorDivide, offset, builder_.Int(shape[axis])))
       selection.indices[axis] = {builder_.Pure(Op::kModulo, offset, builder_.Int(shape[axis]))};
     return Read(array, selection).elements[0];
   };
@@ -35,7 +37,9 @@ Object Lowering::Fold(const Object& whole, absl::FunctionRef<ir::Value(ir::Value
   const ir::Value count = builder_.Int(ElementCount(shape) - 1);
   const ir::Values parameters = {builder_.Counter(count), builder_.Parameter(TypeOf(first))};
   ir::Value next = ir::kNoValue;
-  ir::Block body = builder_.Build([&] { next = combine(parameters[1], element(builder_.Pure(Op::kAdd, parameters[0], builder_.Int(1)))); });
+  ir::Block body = builder_.Build([&] {
+    next = combine(parameters[1], element(builder_.Pure(Op::kAdd, parameters[0], builder_.Int(1))));
+  });
   body.parameters = parameters;
   body.yields = {builder_.Bool(true), next};
   return Object::Number(builder_.Loop(count, {first}, std::move(body), SiteOf(""))[1]);
@@ -65,7 +69,8 @@ Object Lowering::Reduce(const Object& object, const std::string& symbol) {
     return std::accumulate(object.items.begin(), object.items.end(), Object::Number(builder_.Int(0)),
                            [&](const Object& a, const Object& b) { return Binary("+", a, b); });
   }
-  if (symbol == "+" && IsLargeArray(object)) return Fold(object, [&](ir::Value a, ir::Value b) { return Arithmetic("+", a, b); });
+  if (symbol == "+" && IsLargeArray(object))
+    return Fold(object, [&](ir::Value a, ir::Value b) { return Arithmetic("+", a, b); });
   ir::Value total = symbol == "+" ? builder_.Int(0) : builder_.Bool(symbol == "and");
   for (const ir::Value element : Tensor(object).elements)
     total = symbol == "+"
@@ -128,7 +133,9 @@ Object Lowering::Solve(const Objects& arguments) {
   if (!extents_.empty() || unknown_ >= 0 || in_derivative_)
     Refuse("solve cannot stand in a parallel loop, in another solve or in grad");
   if (arguments[0].kind != Object::kFunction)
-    Refuse("solve takes the function itself, as in solve(fill, ...), or solve(lambda: fill(h), ...) to give it arguments");
+    Refuse(
+        "solve takes the function itself, as in solve(fill, ...), or solve(lambda: fill(h), ...) to give it "
+        "arguments");
   if (arguments[1].kind != Object::kArray || arguments[2].kind != Object::kArray ||
       arguments[1].name == arguments[2].name)
     Refuse("solve takes a function, the array that it changes, and the Field that the function fills");
@@ -154,7 +161,8 @@ Object Lowering::Solve(const Objects& arguments) {
   const int writes_before = writes_[residual];
   ir::Block last = builder_.Build(fill);
   if (writes_[residual] == writes_before)
-    Refuse(absl::StrCat("the function for solve must write ", arguments[2].name, "; what it returns is not used"));
+    Refuse(absl::StrCat("the function for solve must write ", arguments[2].name,
+                        "; what it returns is not used"));
   const std::vector<int> own = storage_;
   // In the order of ir::SolveFailure.
   ir::Instruction root{.op = Op::kFindRoot,

@@ -104,7 +104,7 @@ Object Lowering::Evaluate(const Expression& expression) {
 
 Object Lowering::EvaluateComparison(const Expression& chain, const Object& left, size_t link) {
   const Object right = Evaluate(chain.operands[link + 1]);
-  const Object holds = Compare(chain.names[link], left, right);
+  Object holds = Compare(chain.names[link], left, right);
   if (link + 1 == chain.names.size()) return holds;
   return Choose(
       Truth(holds), [&] { return EvaluateComparison(chain, right, link + 1); },
@@ -127,7 +127,7 @@ Object Lowering::EvaluateAttribute(const Expression& attribute) {
                                     : "they have .T and .shape, and take indices as in a[0]"),
            reason::kUnknownName);
   }
-  const Object matrix = Tensor(object);
+  Object matrix = Tensor(object);
   if (matrix.shape.size() < 2) return matrix;
   Object transposed{Object::kTensor, {matrix.shape[1], matrix.shape[0]}};
   for (int64_t i = 0; i < std::ssize(matrix.elements); ++i)

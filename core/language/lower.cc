@@ -145,9 +145,11 @@ Object Lowering::Lookup(const std::string& name) {
     Refuse(name + " is an argument of step(); pass it on, or keep it in a State for observe()",
            reason::kUnknownName);
   static const std::map<std::string, const char*> kCures = {
-      {"clip", "use clamp(x, low, high)"}, {"maximum", "use max(a, b)"}, {"minimum", "use min(a, b)"},
-      {"print", "declare an Output, and fill it in observe()"}, {"round", "use floor(x + 0.5)"}, {"where", "write `a if condition else b`"}};
-  if (kCures.contains(name)) Refuse(absl::StrCat("there is no ", name, " here; ", kCures.at(name)), reason::kUnknownName);
+      {"clip", "use clamp(x, low, high)"}, {"maximum", "use max(a, b)"},
+      {"minimum", "use min(a, b)"},        {"print", "declare an Output, and fill it in observe()"},
+      {"round", "use floor(x + 0.5)"},     {"where", "write `a if condition else b`"}};
+  if (kCures.contains(name))
+    Refuse(absl::StrCat("there is no ", name, " here; ", kCures.at(name)), reason::kUnknownName);
   std::vector<std::string> known = {"pi"};
   for (const auto& names : {KeysOf(variables_), KeysOf(program_.functions), KeysOf(program_.constants),
                             KeysOf(program_.named_axes), KeysOf(Prelude()), KeysOf(Builtins())})

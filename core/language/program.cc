@@ -76,12 +76,14 @@ void FindWords(const std::vector<Statement>& block, const std::string& setting,
 
 bool Mentions(const Expression& expression, const std::string& name) {
   return (expression.kind == Expression::kName && expression.text == name) ||
-         std::ranges::any_of(expression.operands, [&](const Expression& operand) { return Mentions(operand, name); });
+         std::ranges::any_of(expression.operands,
+                             [&](const Expression& operand) { return Mentions(operand, name); });
 }
 
 bool Mentions(const Statement& statement, const std::string& name) {
   const auto does = [&](const auto& part) { return Mentions(part, name); };
-  return does(statement.value) || std::ranges::any_of(statement.targets, does) || std::ranges::any_of(statement.body, does) || std::ranges::any_of(statement.otherwise, does);
+  return does(statement.value) || std::ranges::any_of(statement.targets, does) ||
+         std::ranges::any_of(statement.body, does) || std::ranges::any_of(statement.otherwise, does);
 }
 
 class Reader {
@@ -323,7 +325,8 @@ class Reader {
         return Fail(array.offset, array.name + " is an Output, but there is no `def observe():` to fill it");
       const auto uses = [&](const auto& function) { return Mentions(function.second, array.name); };
       if (array.kind == Declaration::kOutput && std::ranges::none_of(program_.functions, uses))
-        return Fail(array.offset, array.name + " is an Output that nothing fills; see how observe() spells it");
+        return Fail(array.offset,
+                    array.name + " is an Output that nothing fills; see how observe() spells it");
     }
     for (const auto& [axis, offset] : program_.named_axes) {
       const auto has_axis = [&, &axis = axis](const InputSpec& input) {

@@ -13,7 +13,8 @@ constexpr int kMaxRestarts = 200;
 
 class LinearSolver : public SolverWriter {
  public:
-  LinearSolver(ir::Builder& builder, ir::Rewriter& blocks, const ir::Instruction& solve, double epsilon, const LinearSystem& system)
+  LinearSolver(ir::Builder& builder, ir::Rewriter& blocks, const ir::Instruction& solve, double epsilon,
+               const LinearSystem& system)
       : SolverWriter(builder, solve, epsilon), system_(system), blocks_(blocks) {}
 
  protected:
@@ -31,7 +32,8 @@ class LinearSolver : public SolverWriter {
   ir::Rewriter& blocks_;
 };
 
-// Gauss-Jordan, with partial pivoting. Rows and columns are scaled to a largest entry of 1, so no unit matters.
+// Gauss-Jordan, with partial pivoting. Rows and columns are scaled to a largest entry of 1, so no unit
+// matters.
 class Elimination : public LinearSolver {
  public:
   using LinearSolver::LinearSolver;
@@ -64,7 +66,9 @@ class Elimination : public LinearSolver {
 
  private:
   Term Largest(Element entry) {
-    return Repeat(Int(unknowns_), {Real(0)}, [&](Term i, const Terms& last) { return Terms{Bool(true), Max(last[0], entry(i).Abs())}; })[0];
+    return Repeat(Int(unknowns_), {Real(0)}, [&](Term i, const Terms& last) {
+      return Terms{Bool(true), Max(last[0], entry(i).Abs())};
+    })[0];
   }
 
   // Clears column k, and returns its pivot.
@@ -104,7 +108,8 @@ class Gmres : public LinearSolver {
       return Terms{Repeat(Int(kMaxRestarts), {start},
                           [&](Term /*restart*/, const Terms& last) {
                             const Term estimate = Cycle(last[0], goal);
-                            Fill(product_, [&](Term e) { return -Get(product_, {e}) - Get(system_.right, {e}); });
+                            Fill(product_,
+                                 [&](Term e) { return -Get(product_, {e}) - Get(system_.right, {e}); });
                             const Term left = Norm(product_);
                             // Rounding sets a floor, which a further round would not pass.
                             const Term met_floor = (estimate.Abs() <= goal) & (last[0] * 0.25 < left);
@@ -150,12 +155,8 @@ class Gmres : public LinearSolver {
     Set(weights_, {j}, top / pivot * estimate);
     const Term next = is_regular.Select(-below / pivot * estimate, estimate);
     const Term goes_on = is_regular & (j + 1 < Int(most_)) & (goal < next.Abs());
-    When(goes_on, [&] {
-      Extend(j + 1, below);
-    });
-    When(~goes_on, [&] {
-      SubstituteBack(is_regular.Select(j + 1, j));
-    });
+    When(goes_on, [&] { Extend(j + 1, below); });
+    When(~goes_on, [&] { SubstituteBack(is_regular.Select(j + 1, j)); });
     return {next, ~goes_on};
   }
 
@@ -171,9 +172,7 @@ class Gmres : public LinearSolver {
     Times(count, [&](Term done) {
       const Term j = count - done + -1;
       const Term weight = Get(weights_, {j}) / Get(columns_, {j, j + 1});
-      Times(j, [&](Term i) {
-        Set(weights_, {i}, Get(weights_, {i}) - weight * Get(columns_, {j, i + 1}));
-      });
+      Times(j, [&](Term i) { Set(weights_, {i}, Get(weights_, {i}) - weight * Get(columns_, {j, i + 1})); });
       Fill(system_.x, [&](Term e) { return Get(system_.x, {e}) + weight * Get(basis_, {j, e}); });
     });
     Fill(direction_, [&](Term e) { return Get(system_.x, {e}); });
@@ -192,7 +191,8 @@ class Gmres : public LinearSolver {
 
 }  // namespace
 
-Term SolveLinear(ir::Builder& builder, ir::Rewriter& blocks, const ir::Instruction& solve, double epsilon, const LinearSystem& system) {
+Term SolveLinear(ir::Builder& builder, ir::Rewriter& blocks, const ir::Instruction& solve, double epsilon,
+                 const LinearSystem& system) {
   return ElementCount(builder.function().arrays[system.x].shape) <= kMaxDenseUnknowns
              ? Elimination(builder, blocks, solve, epsilon, system).Solve()
              : Gmres(builder, blocks, solve, epsilon, system).Solve();

@@ -1,7 +1,8 @@
 #ifndef PULLBACK_CORE_SCHEDULE_LINEAR_SOLVERS_H_
 #define PULLBACK_CORE_SCHEDULE_LINEAR_SOLVERS_H_
 
-// Linear solvers that need only products with the matrix. Each writes that block once, since it is most of the code.
+// Linear solvers that need only products with the matrix. Each writes that block once, since it is most of
+// the code.
 
 #include "core/schedule/solver_writer.h"
 
@@ -16,7 +17,8 @@ struct LinearSystem {
 };
 
 // Returns the share of `norm` that is left, which is 1 or NaN if A is singular.
-Term SolveLinear(ir::Builder& builder, ir::Rewriter& blocks, const ir::Instruction& solve, double epsilon, const LinearSystem& system);
+Term SolveLinear(ir::Builder& builder, ir::Rewriter& blocks, const ir::Instruction& solve, double epsilon,
+                 const LinearSystem& system);
 
 }  // namespace pullback::schedule
 

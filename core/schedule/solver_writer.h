@@ -21,7 +21,9 @@ struct Term {
   }
   Term Apply(ir::Op op) const { return {builder, builder->Pure(op, value)}; }
   Term Apply(ir::Op op, Term other) const { return {builder, builder->Pure(op, value, other.value)}; }
-  Term Select(Term a, Term b) const { return {builder, builder->Pure(ir::Op::kSelect, value, a.value, b.value)}; }
+  Term Select(Term a, Term b) const {
+    return {builder, builder->Pure(ir::Op::kSelect, value, a.value, b.value)};
+  }
   Term Abs() const { return Apply(ir::Op::kAbs); }
   Term IsFinite() const { return Abs() < Like(INFINITY); }
   Term IsPositive() const { return Like(0) < *this; }

@@ -45,7 +45,8 @@ class Solver : public SolverWriter {
       });
     });
     Require(end[kIsLast] | (end[kIsSmall] & ~end[kError].IsPositive()), ir::kNoRoot);
-    Fill(solve_.arrays[0], [&](Term e) { return Get(x_, {e}) + end[kIsLast].Select(Get(step_, {e}), Real(0)); });
+    Fill(solve_.arrays[0],
+         [&](Term e) { return Get(x_, {e}) + end[kIsLast].Select(Get(step_, {e}), Real(0)); });
   }
 
  private:
@@ -59,8 +60,9 @@ class Solver : public SolverWriter {
     kIsLast,
   };
 
-  // Returns whether to go on, and then what is carried. A short step alone proves nothing, since those beside a
-  // steep wall are short too. But after one that is also much shorter than the one before, about its square is left.
+  // Returns whether to go on, and then what is carried. A short step alone proves nothing, since those beside
+  // a steep wall are short too. But after one that is also much shorter than the one before, about its square
+  // is left.
   Terms NextStep(Term error, Term earlier_length, Term first_size) {
     const Term left = SolveLinear(b_, blocks_, solve_, epsilon_, {step_, right_, error, false});
     Require(left < 0.9, ir::kSingular);
@@ -68,25 +70,31 @@ class Solver : public SolverWriter {
     const Term size = Norm(x_);
     const Term nothing = first_size * (epsilon_ * epsilon_);  // For a root at 0.
     const Term is_open = Sum([&](Term e) {
-      const Term is_long = Max(Get(x_, {e}).Abs() * std::cbrt(epsilon_), nothing * epsilon_) < Get(step_, {e}).Abs();
-      return (is_long & ~Get(noisy_, {e}).IsPositive()).Select(Real(1), Real(0));
-    }).IsPositive();
-    const Term is_small = (left < 1e-2) & (length <= Max(size * std::sqrt(epsilon_), Max(first_size, Real(1)) * (64 * epsilon_)));
-    const Term is_last = is_small & ~is_open & (length <= earlier_length * 0.1) & (length <= Max(size * std::pow(epsilon_, 2.0 / 3), nothing));
-    return {(left < 0.9) & ~is_last, error, length, size / length * (epsilon_ / 4), is_small, is_open, is_last};
+                           const Term is_long = Max(Get(x_, {e}).Abs() * std::cbrt(epsilon_),
+                                                    nothing * epsilon_) < Get(step_, {e}).Abs();
+                           return (is_long & ~Get(noisy_, {e}).IsPositive()).Select(Real(1), Real(0));
+                         }).IsPositive();
+    const Term is_small = (left < 1e-2) & (length <= Max(size * std::sqrt(epsilon_),
+                                                         Max(first_size, Real(1)) * (64 * epsilon_)));
+    const Term is_last = is_small & ~is_open & (length <= earlier_length * 0.1) &
+                         (length <= Max(size * std::pow(epsilon_, 2.0 / 3), nothing));
+    return {
+        (left < 0.9) & ~is_last, error, length, size / length * (epsilon_ / 4), is_small, is_open, is_last};
   }
 
   // An unknown whose equation a whole small step has not helped is rounding, as one that symmetry makes 0 is.
   void NoteNoise(Term step_was_small) {
     ForEach([&](Term e) {
       const Term now = Get(right_, {e}).Abs();
-      Set(noisy_, {e}, (step_was_small & (Get(earlier_, {e}) * 0.75 <= now)).Select(Real(1), Get(noisy_, {e})));
+      Set(noisy_, {e},
+          (step_was_small & (Get(earlier_, {e}) * 0.75 <= now)).Select(Real(1), Get(noisy_, {e})));
       Set(earlier_, {e}, now);
     });
   }
 
-  // Moves x along the step until the residual is under `error`. Returns its norm there, or else infinity, and the
-  // share of the step. Where rounding in the large equations hides the small ones' gain, it `insists` on the whole.
+  // Moves x along the step until the residual is under `error`. Returns its norm there, or else infinity, and
+  // the share of the step. Where rounding in the large equations hides the small ones' gain, it `insists` on
+  // the whole.
   std::pair<Term, Term> SearchLine(Term error, Term least_share, Term insists) {
     const Terms start = {Real(INFINITY), Real(2), Bool(false)};
     const Terms end = Repeat(Int(kMaxHalvings + 1), start, [&](Term halvings, const Terms& last) {
@@ -98,9 +106,11 @@ class Solver : public SolverWriter {
       const Term there = Norm(right_);
       const Term is_taken = there < has_failed.Select(Real(INFINITY), (share * -1e-4 + 1) * error);
       const Term may_halve = (least_share < share) & (halvings + 1 < Int(kMaxHalvings));
-      return Terms{~is_taken & ~has_failed & (may_halve | insists), is_taken.Select(there, Real(INFINITY)), share, ~may_halve};
+      return Terms{~is_taken & ~has_failed & (may_halve | insists), is_taken.Select(there, Real(INFINITY)),
+                   share, ~may_halve};
     });
-    When(end[0].IsFinite(), [&] { Fill(x_, [&](Term e) { return Get(x_, {e}) + end[1] * Get(step_, {e}); }); });
+    When(end[0].IsFinite(),
+         [&] { Fill(x_, [&](Term e) { return Get(x_, {e}) + end[1] * Get(step_, {e}); }); });
     return {end[0], end[1]};
   }
 

@@ -16,7 +16,7 @@ class Versioner : public ir::Rewriter {
  public:
   using Rewriter::Rewriter;
 
-  void Run() {
+  void RunToNextStates() {
     const ir::Block old = std::move(function_.body);
     std::vector<int> states;
     for (int array = 0; array < std::ssize(function_.arrays); ++array) {
@@ -80,7 +80,7 @@ class Versioner : public ir::Rewriter {
 
 void VersionArrays(ir::Function& function) {
   ir::Builder builder(function);
-  Versioner(builder).Run();
+  Versioner(builder).RunToNextStates();
 }
 
 std::set<int> SettledArrays(const ir::Function& function) {

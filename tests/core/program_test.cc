@@ -209,8 +209,10 @@ def fill():
 def step(k, t):
     old = c
     solve(fill, c, r)
-)", {{"c", Vector(start)}, {"rate", Tensor(100 / small)}});
-    const Evaluation run = Must(RunScene(scene, On(*device_), {{{"c", Tensor({1, count}, std::vector(count, 1.0))}}, {"c"}}));
+)",
+                                {{"c", Vector(start)}, {"rate", Tensor(100 / small)}});
+    const Evaluation run =
+        Must(RunScene(scene, On(*device_), {{{"c", Tensor({1, count}, std::vector(count, 1.0))}}, {"c"}}));
     EXPECT_NEAR(run.outputs.at("c")[1] / small, (std::sqrt(401) - 1) / 200, 1e-11);
     EXPECT_NEAR(run.gradients.at("c")[1], 1 / std::sqrt(401), 1e-10);
   }
@@ -228,22 +230,30 @@ def fill(h):
 def step(k, t):
     old = y
     solve(lambda: fill(1e-4 * 1.5**k), y, r)
-)", {}, 60);
+)",
+                              {}, 60);
   const Evaluation run = Must(RunScene(scene, On(*device_), {{{"y", Tensor({1, 3}, {1, 1, 1})}}, {"y"}}));
   ExpectClose(run.gradients, {{"y", Vector({1, 1, 1})}}, 1e-5);
 }
 
 TEST_F(OwnSimulator, ARootAmongOthersHasNoDerivative) {
-  const Scene scene = SceneOf("x: State = 0.5\nr: Field\ndef fill():\n    r = max(0, x - 1)\ndef step(k, t):\n    solve(fill, x, r)", {});
-  ExpectError(RunScene(scene, On(*device_), AskForEverything(scene)).status(), reason::kSimulationFailed, "no derivative");
+  const Scene scene = SceneOf(
+      "x: State = 0.5\nr: Field\ndef fill():\n    r = max(0, x - 1)\ndef step(k, t):\n    solve(fill, x, r)",
+      {});
+  ExpectError(RunScene(scene, On(*device_), AskForEverything(scene)).status(), reason::kSimulationFailed,
+              "no derivative");
 }
 
 TEST_P(RunningProgram, LargeArraysHaveSumsAndExtremes) {
-  std::vector<double> u(3 * 5000, 1);
+  std::vector<double> u(15'000, 1);
   u[77] = 4;
   u.back() = -2;
-  const Scene scene = SceneOf("u: Input[N, 3]\nn: IntInput[N] = 2\ny: State[4] = 0\ndef step(k, t):\n    y = vec(max(u), min(u), sum(u), sum(n) + max(n))", {{"u", Tensor({5000, 3}, u)}});
-  const Evaluation run = Must(RunScene(scene, On(*device_), {{{"y", Tensor({1, 4}, {10, 100, 1, 0})}}, {"u"}}));
+  const Scene scene = SceneOf(
+      "u: Input[N, 3]\nn: IntInput[N] = 2\ny: State[4] = 0\ndef step(k, t):\n    y = vec(max(u), min(u), "
+      "sum(u), sum(n) + max(n))",
+      {{"u", Tensor({5000, 3}, u)}});
+  const Evaluation run =
+      Must(RunScene(scene, On(*device_), {{{"y", Tensor({1, 4}, {10, 100, 1, 0})}}, {"u"}}));
   EXPECT_THAT(run.outputs.at("y").values(), testing::ElementsAre(4, -2, 15'000, 10'002));
   std::ranges::fill(u, 1);
   u[77] = 11;
@@ -296,6 +306,7 @@ TEST_F(OwnSimulator, BytesDoNotDependOnTheThreads) {
   Scene scene = Must(FindSimulator("program"))->SampleScenes()[1];
   constexpr int64_t kSprings = 30'000;
   std::vector<double> ends;
+  ends.reserve(2 * kSprings);
   for (int64_t i = 0; i < 2 * kSprings; ++i) ends.push_back(static_cast<double>(i * i % 51));
   scene.Apply(
       {.inputs = {
@@ -369,7 +380,8 @@ TEST_F(OwnSimulator, WhatWouldNotMeanWhatPythonDoesIsRefused) {
            {"    old = u", "whole array"},
            {"    solve(lambda: u[0] - 1, u, w)", "must write w"},
            {"    u[0] = clip(u[0], 0, 1)", "use clamp"},
-           {"    pass\nvolume: Output\ndef observe():\n    volum = u[0]", "volume is an Output that nothing fills"},
+           {"    pass\nvolume: Output\ndef observe():\n    volum = u[0]",
+            "volume is an Output that nothing fills"},
            {"    ids[0] = 1", "is an input"},
            {"    u[0.5 * N] = 1", "use int(...)"},
            {"    u[0] = (1, 2) * 2", "make it a vector"},

@@ -272,6 +272,7 @@ class Writer:
                 *self.block(step, 2, 4),
                 "def observe():",
                 *self.block(observe, 1),
+                "    total += seen[0]",
             ]
         )
 

@@ -31,7 +31,9 @@ def test_an_example_has_the_same_derivatives_there(client, gpu_client, name):
         with each.session(scene) as session, session.rollout(frames=[2], keep_tape=True) as run:
             cotangents = {name: np.cos(values) for name, values in run.outputs.items()}
             gradients.append(
-                run.vjp(cotangents, wrt=list(run.outputs.keys() & {"x", "u", "v"}), by_member=True)
+                run.vjp(
+                    cotangents, wrt=list(run.outputs.keys() & {"x", "u", "v", "pressure"}), by_member=True
+                )
             )
     assert gradients[0]
     for name, expected in gradients[0].items():

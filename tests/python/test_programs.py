@@ -78,7 +78,7 @@ def test_a_program_that_needs_its_scenes_sizes_is_checked_saved_and_swept(cli):
     model = {"source": "u: State\nw: Input[S]\ndef step(k, t):\n    u += w[:] @ vec(1, 2, 3)\n"}
     scene = growth(model=model, inputs={"u": 0, "w": [1, 1, 1]}, objective="u", sweep={"vary": {"u": [0, 1]}})
     assert [result["loss"] for result in cli.sweep(scene)] == [18, 19]
-    assert re.search(r"^w +\[3\]", cli.run("check", "scene.yaml").stdout, re.MULTILINE)
+    assert re.search(r"^w +\[S\?\]", cli.run("check", "scene.yaml").stdout, re.MULTILINE)
     cli.run("eval", "scene.yaml", "--save", "u=u.npy")
     assert np.load(cli.folder / "u.npy") == 18
 

@@ -65,6 +65,7 @@ class CpuRunner : public Runner {
 
   Later<std::vector<MemberFault>> Faults() override {
     std::vector<MemberFault> faults;
+    faults.reserve(faults_.size());
     for (const auto& [member, fault] : faults_) faults.push_back(fault);
     return faults;
   }

@@ -109,7 +109,7 @@ class ProgramSimulator : public Simulator {
     const auto check = [&](int64_t dimensions, int64_t size) {
       return compiler_.Specialize(SmallProblem(schema, dimensions, size), {}).status();
     };
-    const absl::Status status = check(3, 8);
+    absl::Status status = check(3, 8);
     if (status.ok() || check(2, 8).ok() || (ReasonOf(status) == reason::kWrongShape && check(3, 9) != status))
       return schema;
     return status;

@@ -246,7 +246,9 @@ class ProgramStepper : public Stepper {
     if (fault.site < 0) return StepError(reason::kSimulationFailed, step, overrun);
     const language::Site& site = variant_->sites[fault.site];
     std::string problem = fault.kind == Fault::kWork ? overrun : site.problem;
-    if (problem.starts_with("is outside")) problem = absl::StrCat("the index ", fault.value, " ", problem, fault.value < 0 ? "; no index counts from the end" : "");
+    if (problem.starts_with("is outside"))
+      problem = absl::StrCat("the index ", fault.value, " ", problem,
+                             fault.value < 0 ? "; no index counts from the end" : "");
     if (fault.element >= 0 && !site.extents.empty())
       problem = absl::StrCat("in iteration ", absl::StrJoin(ir::Unravel(site.extents, fault.element), ", "),
                              ": ", problem);
