@@ -46,6 +46,7 @@ enum Fault {
   kEventsPileUp,
   kSwitchChatters,
   kUnderflows,
+  kGuardStalls,
 };
 
 // The largest count of impacts or events that a state holds. As a limit, it stands for none.

@@ -118,6 +118,10 @@ absl::Status DescribeFault(const Problem& problem, const std::string& body_name,
                        "a comparison, sign or floor in the model chatters, since the flow on each side leads "
                        "back to the other; smooth it, as with tanh, or end the run there by an event with "
                        "`stop: true`");
+    case kGuardStalls:
+      return StepError(reason::kSimulationFailed, step,
+                       "an event's guard comes to rest on zero, as a draining tank's level does, so the "
+                       "event cannot be located; let it fire a little earlier, as with `when: h - 1e-9`");
     case kUnderflows:
       return StepError(
           reason::kSimulationFailed, step,

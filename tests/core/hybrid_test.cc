@@ -283,6 +283,20 @@ TEST_F(Hybrid, ASwitchThatChattersIsAnError) {
   ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed, "chatters");
 }
 
+// Torricelli's tank has the level (√h − c t / 2)².
+TEST_F(Hybrid, AGuardThatComesToRestOnZeroIsNotPassedOver) {
+  const auto tank = [&](const std::string& guard) {
+    return Make("steps: 1, dt: 10, logged_events: 1",
+                "state: [h], flow: {h: '-c * sqrt(max(h, 0))'}, events: [{when: " + guard +
+                    ", direction: falling, stop: true}]",
+                "h: 2, c: 0.5");
+  };
+  ExpectError(RunScene(tank("h"), On(*device_)).status(), reason::kSimulationFailed, "comes to rest on zero");
+  const Evaluation early = Gradient(tank("h - 1e-9"), "event_time");
+  EXPECT_NEAR(early.outputs.at("event_time")[0], 4 * (std::sqrt(2) - std::sqrt(1e-9)), 1e-5);
+  EXPECT_NEAR(early.gradients.at("h")[0], std::sqrt(2), 1e-3);
+}
+
 TEST_F(Hybrid, MembersInOneGroupOfLanesFailAndFinishAlone) {
   const Scene scene =
       Make("steps: 4, dt: 0.75",

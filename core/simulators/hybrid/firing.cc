@@ -98,6 +98,9 @@ void Navigator::ChooseSide(const Lanes* z, int lane) {
         SideOf(model_.guards[guard].direction, PathOf(guard, lane)) * RateOf(guard, lane) > 0;
     const bool leaps = guard < model_.events && share > 0.01 && (level > reach || (against && share > 1));
     const bool due = Crossed(z, guard, lane) && !leaps;
+    // No pole or cut is so close to zero.
+    if (leaps && Crossed(z, guard, lane) && level < DBL_EPSILON * history_[guard].peak.at[lane])
+      bodies_[lane].Fail(events::kGuardStalls);
     history_[guard].due.at[lane] = due ? kAtItsOwnTime : kNotDue;
     if (due && guard < model_.events) crossed |= uint64_t{1} << guard;
   }
