@@ -1,13 +1,15 @@
 #include "core/codegen/disk_cache.h"
 
+#include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/CachePruning.h>
-#include <llvm/Support/Error.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
-#include <llvm/Support/raw_ostream.h>
 #include <unistd.h>
+
+#include <cstdio>
+#include <fstream>
 
 namespace pullback::codegen {
 namespace {
@@ -50,10 +52,12 @@ std::optional<std::string> ReadCached(const std::string& folder, const std::stri
 
 void WriteCached(const std::string& folder, const std::string& digest, const std::string& object) {
   if (folder.empty() || fs::create_directories(folder, true, fs::owner_all) || !IsTrusted(folder)) return;
-  consumeError(llvm::writeToOutput(PathOf(folder, digest), [&](llvm::raw_ostream& file) {
-    file << ChecksumOf(digest, object) << object;
-    return llvm::Error::success();
-  }));
+  // Not `llvm::writeToOutput`, which takes over the process's signals.
+  const std::string path = PathOf(folder, digest);
+  llvm::SmallString<256> partial;
+  if (fs::createUniqueFile(path + "-%%%%%%%%", partial)) return;
+  std::ofstream(partial.c_str(), std::ios::binary) << ChecksumOf(digest, object) << object;
+  if (fs::rename(partial, path)) std::remove(partial.c_str());
   llvm::pruneCache(folder, {.Interval = std::chrono::seconds(10),
                             .Expiration = std::chrono::days(90),
                             .MaxSizePercentageOfAvailableSpace = 0,

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import grpc
 import numpy as np
@@ -152,6 +153,16 @@ def test_the_cache_is_private_and_its_faults_only_cost_time(cli):
         path.unlink()
     cache.chmod(0o777)
     assert files_after_a_run() == {}
+
+
+def test_compiling_leaves_the_signals_to_the_server(binary, tmp_path):
+    with serving(binary, "--program-cache", tmp_path) as (process, server):
+        status = Path(f"/proc/{process.pid}/status")
+        caught = re.findall("SigCgt.*", status.read_text())
+        with pullback.connect(server.address) as client:
+            client.evaluate(growth())
+        assert list(tmp_path.glob("llvmcache-*"))
+        assert re.findall("SigCgt.*", status.read_text()) == caught
 
 
 SHAPES = """\
