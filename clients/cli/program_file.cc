@@ -32,7 +32,7 @@ absl::StatusOr<v1::Simulator> DescribeScene(const client::Client& client, const 
   v1::DescribeSimulatorRequest request;
   request.set_name(scene.simulator());
   if (IsProgram(scene.simulator())) *request.mutable_model() = scene.model();
-  return client.DescribeSimulator(std::move(request));
+  return client.DescribeSimulator(request);
 }
 
 }  // namespace pullback::cli

@@ -45,7 +45,7 @@ absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const std::string& name,
                                                         const CallOptions& options) const {
   v1::DescribeSimulatorRequest request;
   request.set_name(name);
-  return DescribeSimulator(std::move(request), options);
+  return DescribeSimulator(request, options);
 }
 
 absl::StatusOr<v1::Simulator> Client::DescribeSimulator(const v1::DescribeSimulatorRequest& request,

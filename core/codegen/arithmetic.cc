@@ -172,10 +172,10 @@ V Arithmetic::Log(V x) {
   const V series = Fma(b_.CreateFMul(s, square), Polynomial(square, coefficients), b_.CreateFAdd(s, s));
   const V exponent = b_.CreateSIToFP(b_.CreateTrunc(n, n->getType()->getWithNewBitWidth(32)), x->getType());
   V result = Fma(exponent, Like(x, std::numbers::ln2), series);
-  result = b_.CreateSelect(b_.CreateFCmpOLT(x, Like(x, INFINITY)), result, x);
+  result = b_.CreateSelect(b_.CreateFCmpOLT(x, Like(x, HUGE_VAL)), result, x);
   return b_.CreateSelect(
       b_.CreateFCmpOGT(x, Like(x, 0)), result,
-      b_.CreateSelect(b_.CreateFCmpOEQ(x, Like(x, 0)), Like(x, -INFINITY), Like(x, std::nan(""))));
+      b_.CreateSelect(b_.CreateFCmpOEQ(x, Like(x, 0)), Like(x, -HUGE_VAL), Like(x, std::nan(""))));
 }
 
 // Only the C library's is exact for whole powers, and takes a negative base.
