@@ -105,15 +105,14 @@ add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
 set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
-                            expression/interval.cc simulators/hybrid/bounds.cc simulators/hybrid/dynamics.cc
-                            simulators/hybrid/firing.cc simulators/hybrid/accuracy.cc simulators/mpm/step_limit.cc
-                            simulators/springs/step_limit.cc
-                            simulators/hybrid/navigator.cc simulators/hybrid/task.cc simulators/springs/direct_solver.cc
+                            simulators/mpm/step_limit.cc simulators/springs/step_limit.cc
+                            simulators/springs/direct_solver.cc expression/program.cc
                             study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc exec/stream.cc
                             runtime/task.cc simulators/program/storage.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
-# Compares pick the next instruction faster than an indirect jump does.
-set_source_files_properties(expression/program.cc PROPERTIES COMPILE_OPTIONS "-O2;-fno-math-errno;-fno-jump-tables")
+set_source_files_properties(simulators/hybrid/accuracy.cc simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
+                            simulators/hybrid/navigator.cc simulators/hybrid/task.cc
+                            PROPERTIES COMPILE_OPTIONS "${kernel_flags};-ffp-contract=off;-fno-trapping-math")
 pullback_precompile(pullback_core rollout/simulator.h)

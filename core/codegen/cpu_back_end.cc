@@ -34,17 +34,13 @@ void SetTarget(llvm::Function& kernel, InstructionSet set) {
   kernel.addFnAttr("prefer-vector-width", wide ? "512" : "256");
 }
 
-absl::Status EmitModule(const ir::Function& function, const runtime::Code& code, InstructionSet set,
-                        llvm::Module& module) {
+absl::Status EmitModule(CpuModuleEmitter emit, InstructionSet set, llvm::Module& module) {
   llvm::orc::JITTargetMachineBuilder machine = HostMachine();
   ASSIGN_OR_RETURN(const llvm::DataLayout layout, FromLlvm(machine.getDefaultDataLayoutForTarget()));
   module.setDataLayout(layout);
   module.setTargetTriple(machine.getTargetTriple().str());
-  CpuEmitter::Unit unit{function, code, module,
-                        set != InstructionSet::kBaseline || !machine.getTargetTriple().isX86(),
-                        set == InstructionSet::kAvx512};
   llvm::Function* const entry =
-      CpuEmitter(unit, function.body, function.body.parameters, code.members).EmitSerial();
+      emit(module, set != InstructionSet::kBaseline || !machine.getTargetTriple().isX86());
   entry->setName(kEntryName);
   entry->setLinkage(llvm::Function::ExternalLinkage);
   for (llvm::Function& kernel : module) {
@@ -89,13 +85,22 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> PrepareForCpu(llvm::Module&
   return FromLlvm(HostMachine().createTargetMachine());
 }
 
-absl::StatusOr<MachineCode> Compile(const ir::Function& function, const runtime::Code& code,
-                                    const CpuDevice& device, const std::string& digest, const Pace& pace) {
-  ASSIGN_OR_RETURN(const std::string object,
-                   Translate(digest, device.traits().compiler, pace, [&](llvm::Module& module) {
-                     return EmitModule(function, code, device.instruction_set(), module);
+absl::StatusOr<MachineCode> CompileForCpu(InstructionSet set, const CompilerOptions& options,
+                                          const std::string& digest, const Pace& pace,
+                                          CpuModuleEmitter emit) {
+  ASSIGN_OR_RETURN(const std::string object, Translate(digest, options, pace, [&](llvm::Module& module) {
+                     return EmitModule(emit, set, module);
                    }));
   return Link(object);
+}
+
+absl::StatusOr<MachineCode> Compile(const ir::Function& function, const runtime::Code& code,
+                                    const CpuDevice& device, const std::string& digest, const Pace& pace) {
+  const InstructionSet set = device.instruction_set();
+  return CompileForCpu(set, device.traits().compiler, digest, pace, [&](llvm::Module& module, bool has_fma) {
+    CpuEmitter::Unit unit{function, code, module, has_fma, set == InstructionSet::kAvx512};
+    return CpuEmitter(unit, function.body, function.body.parameters, code.members).EmitSerial();
+  });
 }
 
 }  // namespace pullback::codegen

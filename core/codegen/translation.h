@@ -26,6 +26,11 @@ absl::StatusOr<T> FromLlvm(llvm::Expected<T> expected) {
 absl::StatusOr<std::string> Translate(const std::string& digest, const CompilerOptions& options,
                                       const Pace& pace, absl::FunctionRef<absl::Status(llvm::Module&)> emit);
 
+// Likewise, and links it. `emit` returns the entry.
+using CpuModuleEmitter = absl::FunctionRef<llvm::Function*(llvm::Module&, bool has_fma)>;
+absl::StatusOr<MachineCode> CompileForCpu(InstructionSet set, const CompilerOptions& options,
+                                          const std::string& digest, const Pace& pace, CpuModuleEmitter emit);
+
 // Each makes the machine for a module that it has written, and completes the module.
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> PrepareForCpu(llvm::Module& module);
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> PrepareForGpu(llvm::Module& module);

@@ -49,8 +49,8 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   const int64_t record_bytes = (kSegmentSize + plan.width) * real_bytes;
   scene.state_size = plan.bodies * plan.stored_size;
   scene.members = problem.members;
-  scene.trace_records = std::min(
-      {1 + plan.usual_segments / std::max<int64_t>(problem.steps(), 1), plan.most_segments, int64_t{64}});
+  scene.trace_records = std::min({1 + plan.usual_segments / std::max<int64_t>(problem.steps(), 1),
+                                  plan.most_segments, by_lanes ? int64_t{256} : 64});
   scene.trace_bytes = real_bytes + scene.trace_records * record_bytes;
   scene.spare_count = on_host ? std::min<int64_t>(worker_count, device.traits().threads) : threads;
   if (derivatives.mode == Mode::kVjp && scene.trace_records < plan.most_segments) {

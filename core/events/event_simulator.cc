@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "core/base/errors.h"
@@ -23,6 +24,7 @@ class EventStepper : public Stepper {
   EventStepper(const Problem& problem, EventPlan plan, const Device& device, const Derivatives& derivatives)
       : problem_(problem),
         plan_(std::move(plan)),
+        device_(device),
         mode_(derivatives.mode),
         layout_(problem, plan_, device, derivatives) {}
 
@@ -45,7 +47,7 @@ class EventStepper : public Stepper {
   }
 
   Footprint footprint() const override { return layout_.footprint; }
-  void SetPacer(const Pacer& pacer) override { watcher_.SetPacer(pacer); }
+  void SetPacer(const Pacer& pacer) override { watcher_.SetPacer(pacer_ = pacer); }
 
   absl::Status WriteInitialState(std::byte* state) override {
     std::vector<double> numbers(StateCount());
@@ -67,6 +69,7 @@ class EventStepper : public Stepper {
   }
 
   Later<std::vector<absl::Status>> MemberStatuses() override {
+    RETURN_IF_ERROR(compiled_.value_or(absl::OkStatus()));
     RETURN_IF_ERROR(watcher_.status());
     return stream_->Download<uint64_t>(At(layout_.faults), problem_.members)
         .Then<std::vector<absl::Status>>([this](const std::vector<uint64_t>& faults) {
@@ -201,6 +204,8 @@ class EventStepper : public Stepper {
   }
 
   void Launch(Mode mode, int64_t step, const std::array<std::byte*, 3>& blocks) {
+    if (!compiled_) compiled_ = plan_.compile ? plan_.compile(device_, mode_, pacer_) : absl::OkStatus();
+    if (!compiled_->ok()) return;
     KernelArgs& args = layout_.launch;
     args.values[kScene].data = At(layout_.tables);
     for (size_t i = 0; i < blocks.size(); ++i) args.values[kFrom + i].data = blocks[i];
@@ -287,9 +292,12 @@ class EventStepper : public Stepper {
 
   const Problem& problem_;
   const EventPlan plan_;
+  const Device& device_;
   const Mode mode_;
   EventLayout layout_;
   KernelEntry entries_[3] = {};  // By Mode.
+  Pacer pacer_;
+  std::optional<absl::Status> compiled_;
   Watcher watcher_;
   Buffer workspace_;
   std::vector<Buffer> resident_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -50,6 +51,8 @@ struct EventPlan {
 
   std::string kernel;          // With a thread for each body,
   CpuTask host_tasks[3] = {};  // or else these, by Mode, with a thread for each `lanes` members.
+  // If given, it is called before the first step, which is the first time that there is a pacer.
+  std::function<absl::Status(const Device&, Mode, const Pacer&)> compile;
   std::vector<std::byte> settings;
   std::vector<State> state;
   std::vector<Array> arrays;

@@ -1,27 +1,32 @@
 #ifndef PULLBACK_CORE_EXPRESSION_INTERVAL_H_
 #define PULLBACK_CORE_EXPRESSION_INTERVAL_H_
 
-// Interval arithmetic for the graph's operations. It does not round outwards.
-
-#include <algorithm>
-#include <cmath>
+// Interval arithmetic for the graph's operations, as further nodes of the graph. It does not round outwards.
 
 #include "core/autodiff/graph.h"
 
 namespace pullback::expression {
 
-struct Interval {
-  double width() const { return high == low ? 0 : high - low; }
-  // The largest and the smallest size of a number in it.
-  double largest() const { return std::max(-low, high); }
-  double smallest() const { return std::max({low, -high, 0.0}); }
+// As std::min and std::max: `a`, unless `b` is known to lie beyond it.
+inline autodiff::Sym Least(autodiff::Sym a, autodiff::Sym b) { return Select(b < a, b, a); }
+inline autodiff::Sym Most(autodiff::Sym a, autodiff::Sym b) { return Select(a < b, b, a); }
 
-  double low;
-  double high;
+// That of a condition has whether it always holds, and whether it ever does.
+struct Interval {
+  bool is_point() const { return low.SameAs(high); }
+  autodiff::Sym width() const { return is_point() ? 0 : Select(Equal(high, low), 0, high - low); }
+  // The largest and the smallest size of a number in it.
+  autodiff::Sym largest() const { return is_point() ? Abs(low) : Most(-low, high); }
+  autodiff::Sym smallest() const { return is_point() ? Abs(low) : Most(Most(low, -high), 0); }
+  autodiff::Condition always() const { return {low}; }
+  autodiff::Condition ever() const { return {high}; }
+
+  autodiff::Sym low;
+  autodiff::Sym high;
 };
 
-// Holds the value of `op` for all operands in these intervals at which it has one. A condition that may go
-// either way is [0, 1]. `same` says that a and b are one number, as in a square.
+// Holds the value of `op` for all operands in these intervals at which it has one. `same` says that a and b
+// are one number, as in a square.
 Interval Enclose(autodiff::Op op, Interval a, Interval b = {}, Interval c = {}, bool same = false);
 
 }  // namespace pullback::expression

@@ -1,8 +1,17 @@
 #ifndef PULLBACK_CORE_EXPRESSION_LANES_H_
 #define PULLBACK_CORE_EXPRESSION_LANES_H_
 
-#include <cstring>
-#include <functional>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+// Marks a function on Lanes, which is then built for each instruction set, with all that it calls. The build
+// forbids fused products there, so every copy gives the same bytes.
+#if defined(__x86_64__) && !defined(__clang__)
+#define PULLBACK_WIDE __attribute__((target_clones("avx512f", "avx2", "default"), flatten))
+#else
+#define PULLBACK_WIDE
+#endif
 
 namespace pullback::expression {
 
@@ -15,33 +24,46 @@ struct alignas(64) Lanes {
   double at[kLanes];
 };
 
-// Every CPU has registers for a pair, so code on pairs is vectorised whatever flags it is compiled with.
-using Pair = double __attribute__((vector_size(2 * sizeof(double))));
-
-inline Pair LoadPair(const double* from) {
-  Pair pair;
-  std::memcpy(&pair, from, sizeof pair);
-  return pair;
-}
-inline void StorePair(Pair pair, double* to) { std::memcpy(to, &pair, sizeof pair); }
-
+// The lanes that `f(lane)` gives.
 template <typename F>
-inline Lanes Elementwise(const Lanes& a, const Lanes& b, F f) {
+inline Lanes ByLane(F f) {
   Lanes result;
-#pragma GCC unroll 4
-  for (int i = 0; i < kLanes; i += 2) StorePair(f(LoadPair(a.at + i), LoadPair(b.at + i)), result.at + i);
+#pragma GCC unroll 8
+  for (int lane = 0; lane < kLanes; ++lane) result.at[lane] = f(lane);
   return result;
 }
 
-inline Lanes operator+(const Lanes& a, const Lanes& b) { return Elementwise(a, b, std::plus()); }
-inline Lanes operator-(const Lanes& a, const Lanes& b) { return Elementwise(a, b, std::minus()); }
-inline Lanes operator*(const Lanes& a, const Lanes& b) { return Elementwise(a, b, std::multiplies()); }
-inline Lanes operator/(const Lanes& a, const Lanes& b) { return Elementwise(a, b, std::divides()); }
-inline Lanes operator-(const Lanes& a) {
-  return Elementwise(a, a, [](auto x, auto) { return -x; });
-}
+// clang-format off
+inline Lanes operator+(const Lanes& a, const Lanes& b) { return ByLane([&](int i) { return a.at[i] + b.at[i]; }); }
+inline Lanes operator-(const Lanes& a, const Lanes& b) { return ByLane([&](int i) { return a.at[i] - b.at[i]; }); }
+inline Lanes operator*(const Lanes& a, const Lanes& b) { return ByLane([&](int i) { return a.at[i] * b.at[i]; }); }
+inline Lanes operator/(const Lanes& a, const Lanes& b) { return ByLane([&](int i) { return a.at[i] / b.at[i]; }); }
+inline Lanes operator-(const Lanes& a) { return ByLane([&](int i) { return -a.at[i]; }); }
+inline Lanes Abs(const Lanes& a) { return ByLane([&](int i) { return std::abs(a.at[i]); }); }
+// clang-format on
 inline Lanes& operator+=(Lanes& a, const Lanes& b) { return a = a + b; }
 inline Lanes& operator-=(Lanes& a, const Lanes& b) { return a = a - b; }
+
+// A mask holds in the lanes where it is not 0.
+inline Lanes operator>(const Lanes& a, const Lanes& b) {
+  Lanes mask;
+  for (int lane = 0; lane < kLanes; ++lane) mask.at[lane] = a.at[lane] > b.at[lane] ? 1 : 0;
+  return mask;
+}
+inline Lanes Where(const Lanes& mask, const Lanes& a, const Lanes& b) {
+  Lanes result;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    const double if_true = a.at[lane];
+    const double if_false = b.at[lane];
+    result.at[lane] = mask.at[lane] != 0 ? if_true : if_false;
+  }
+  return result;
+}
+inline bool Any(const Lanes& mask) {
+  uint64_t bits = 0;
+  for (const double lane : mask.at) bits |= std::bit_cast<uint64_t>(lane) << 1U;
+  return bits != 0;
+}
 
 }  // namespace pullback::expression
 

@@ -1,26 +1,32 @@
 #include "core/expression/program.h"
 
-#include <cmath>
+#include <algorithm>
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <stdexcept>
+#include <type_traits>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/memo.h"
 
 namespace pullback::expression {
 namespace {
 
 using autodiff::Op;
 using autodiff::Sym;
-using Code = std::span<const Program::Instruction>;
-using Spaces = std::array<const Lanes*, 4>;
+using codegen::MachineCode;
+using codegen::Operation;
+using Place = Operation::Place;
+using enum Operation::Space;
 
-Program::Place PlaceAt(Program::Space space, size_t index) {
-  return {space, static_cast<uint32_t>(index * sizeof(Lanes))};
+Place PlaceAt(Operation::Space space, size_t index) {
+  return {space, static_cast<int32_t>(index * (space == kConstants ? 1 : kLanes))};
 }
 
 constexpr int kUnused = -1;
-constexpr Pair kFalse = {0, 0};
-constexpr Pair kTrue = {1, 1};
+// Estimates of the memory that machine code holds.
+constexpr int64_t kBytesForAProgram = int64_t{64} << 10;
+constexpr int64_t kBytesForAnOperation = 16;
 
 // For each node, the last one that reads it. Outputs are read after all of them.
 std::vector<int> LastReaders(const autodiff::Graph& graph, const std::vector<Sym>& outputs) {
@@ -37,73 +43,18 @@ std::vector<int> LastReaders(const autodiff::Graph& graph, const std::vector<Sym
   return last;
 }
 
-// Arithmetic is done on the first kWidth lanes, in loops that the compiler vectorises. The rest calls libm
-// for each active lane, because a SIMD sine picks its algorithm by looking at all lanes.
-template <int kWidth>
-[[gnu::always_inline]] inline void Execute(Code code, const Spaces& spaces, int active) {
-  const auto find = [&](Program::Place place) {
-    const char* bytes = reinterpret_cast<const char*>(spaces[place.space]) + place.offset;
-    return reinterpret_cast<const Lanes*>(bytes)->at;
-  };
-  for (const Program::Instruction& instruction : code) {
-    auto* result = const_cast<double*>(find(instruction.result));  // In the scratch or the outputs.
-    const double* a = find(instruction.operands[0]);
-    const double* b = find(instruction.operands[1]);
-    const auto wide = [&](auto f) __attribute__((always_inline)) {
-      const double* c = find(instruction.operands[2]);
-#pragma GCC unroll 4
-      for (int i = 0; i < kWidth; i += 2)
-        StorePair(f(LoadPair(a + i), LoadPair(b + i), LoadPair(c + i)), result + i);
-    };
-    const auto each = [&](auto f) __attribute__((always_inline)) {
-      for (int i = 0; i < active; ++i) result[i] = f(i);
-    };
-    using P = Pair;
-    // clang-format off
-    switch (instruction.op) {
-      case Op::kConstant: case Op::kInput: case Op::kDetach: case Op::kSkippable: wide([](P x, P, P) { return x; }); break;
-      case Op::kNegate: wide([](P x, P, P) { return -x; }); break;
-      case Op::kAbs: wide([](P x, P, P) { return P{std::abs(x[0]), std::abs(x[1])}; }); break;
-      case Op::kSqrt: wide([](P x, P, P) { return P{std::sqrt(x[0]), std::sqrt(x[1])}; }); break;
-      case Op::kAdd: wide([](P x, P y, P) { return x + y; }); break;
-      case Op::kSubtract: wide([](P x, P y, P) { return x - y; }); break;
-      case Op::kMultiply: wide([](P x, P y, P) { return x * y; }); break;
-      case Op::kDivide: wide([](P x, P y, P) { return x / y; }); break;
-      case Op::kSelect: wide([](P x, P y, P z) { return x != kFalse ? y : z; }); break;
-      case Op::kLess: wide([](P x, P y, P) { return x < y ? kTrue : kFalse; }); break;
-      case Op::kLessEqual: wide([](P x, P y, P) { return x <= y ? kTrue : kFalse; }); break;
-      case Op::kEqual: wide([](P x, P y, P) { return x == y ? kTrue : kFalse; }); break;
-      case Op::kNot: wide([](P x, P, P) { return x == kFalse ? kTrue : kFalse; }); break;
-      case Op::kAnd: wide([](P x, P y, P) { return x != kFalse ? y : x; }); break;
-      case Op::kOr: wide([](P x, P y, P) { return x != kFalse ? x : y; }); break;
-      case Op::kFloor: each([&](int i) { return std::floor(a[i]); }); break;
-      case Op::kExp: each([&](int i) { return std::exp(a[i]); }); break;
-      case Op::kLog: each([&](int i) { return std::log(a[i]); }); break;
-      case Op::kLog10: each([&](int i) { return std::log10(a[i]); }); break;
-      case Op::kSin: each([&](int i) { return std::sin(a[i]); }); break;
-      case Op::kCos: each([&](int i) { return std::cos(a[i]); }); break;
-      case Op::kTanh: each([&](int i) { return std::tanh(a[i]); }); break;
-      case Op::kPow: each([&](int i) { return std::pow(a[i], b[i]); }); break;
-      case Op::kAtan2: each([&](int i) { return std::atan2(a[i], b[i]); }); break;
-      case Op::kFma: each([&](int i) { return std::fma(a[i], b[i], find(instruction.operands[2])[i]); }); break;
-    }
-    // clang-format on
-  }
-}
-
 }  // namespace
 
-Program Program::Compile(const autodiff::Graph& graph, const std::vector<Sym>& inputs,
-                         const std::vector<Sym>& outputs) {
-  Program program;
+Program::Program(const autodiff::Graph& graph, const std::vector<Sym>& inputs,
+                 const std::vector<Sym>& outputs) {
   const auto constant = [&](double value) {
-    program.constants_.emplace_back(value);
-    return PlaceAt(kConstants, program.constants_.size() - 1);
+    constants_.emplace_back(value);
+    return PlaceAt(kConstants, constants_.size() - 1);
   };
   std::vector<std::optional<Place>> places(graph.size());
   for (size_t i = 0; i < inputs.size(); ++i) places[inputs[i].id()] = PlaceAt(kInputs, i);
   // An output is computed where it belongs, unless it has a place already.
-  std::vector<Instruction> copies;
+  std::vector<Operation> copies;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Sym output = outputs[i];
     if (output.is_constant() || places[output.id()]) {
@@ -124,33 +75,54 @@ Program Program::Compile(const autodiff::Graph& graph, const std::vector<Sym>& i
       throw std::logic_error("a program reads an input that it is not given");
     }
     if (Arity(node.op) == 0) continue;
-    Instruction instruction{node.op};
+    Operation operation{node.op};
     for (int i = 0; i < 3; ++i) {
       const int operand = node.operands[i < Arity(node.op) ? i : 0];
-      instruction.operands[i] = *places[operand];
+      operation.operands[i] = *places[operand];
       if (places[operand]->space == kScratch && last_readers[operand] == id) {
         spare.push_back(*places[operand]);
         last_readers[operand] = kUnused;  // x * x frees x once.
       }
     }
     if (!places[id]) {
-      if (spare.empty()) spare.push_back(PlaceAt(kScratch, program.registers_++));
+      if (spare.empty()) spare.push_back(PlaceAt(kScratch, registers_++));
       places[id] = spare.back();
       spare.pop_back();
     }
-    instruction.result = *places[id];
-    program.code_.push_back(instruction);
+    operation.result = *places[id];
+    code_.push_back(operation);
   }
-  program.code_.insert(program.code_.end(), copies.begin(), copies.end());
-  return program;
+  code_.insert(code_.end(), copies.begin(), copies.end());
+  static_assert(std::has_unique_object_representations_v<Operation>);
+  digest_ =
+      codegen::DigestOf({}, {reinterpret_cast<const char*>(code_.data()), code_.size() * sizeof(Operation)});
 }
 
-void Program::Run(const Lanes* inputs, Lanes* outputs, Lanes* scratch, int active) const {
-  const Spaces spaces = {scratch, outputs, inputs, constants_.data()};
-  if (active <= 2) {
-    Execute<2>(code_, spaces, active);
-  } else {
-    Execute<kLanes>(code_, spaces, active);
+absl::StatusOr<Routine> Program::Compile(const Device& device, const codegen::Pace& pace) const {
+  static auto* const kMachineCodes = new Memo<MachineCode>(int64_t{128} << 20);
+  Routine routine;
+  if (code_.empty()) return routine;
+  const auto* const cpu = dynamic_cast<const CpuDevice*>(&device);
+  const InstructionSet set = cpu != nullptr ? cpu->instruction_set() : InstructionSet::kBaseline;
+  const std::string digest = absl::StrCat(digest_, static_cast<int>(set));
+  const auto compile = [&]() -> absl::StatusOr<Memo<MachineCode>::Made> {
+    CompilerOptions options = device.traits().compiler;
+    options.stand_in = nullptr;
+    ASSIGN_OR_RETURN(MachineCode machine, codegen::Compile(code_, set, options, digest, pace));
+    return Memo<MachineCode>::Made{std::make_shared<MachineCode>(std::move(machine)),
+                                   kBytesForAProgram + size() * kBytesForAnOperation};
+  };
+  ASSIGN_OR_RETURN(routine.machine_, kMachineCodes->Get(digest, compile));
+  routine.constants_ = constants_.data();
+  routine.width_ = codegen::LanesOf(set, DType::kFloat64);
+  return routine;
+}
+
+void Routine::Run(const Lanes* inputs, Lanes* outputs, Lanes* scratch, int active) const {
+  for (int first = 0; machine_ != nullptr && first < active; first += width_) {
+    const auto kernel = reinterpret_cast<codegen::LineKernel>(reinterpret_cast<void*>(machine_->kernel));
+    kernel(reinterpret_cast<double*>(scratch), outputs->at + first,
+           reinterpret_cast<const double*>(inputs) + first, constants_, std::min(active - first, width_));
   }
 }
 

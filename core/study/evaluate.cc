@@ -81,7 +81,8 @@ absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Pr
   if (runtime.group_members > 0 && !request.wrt.empty()) {
     absl::StatusOr<Evaluation> grouped = RunInGroups(simulation, probes, request, objective, runtime, pacer);
     if (grouped.ok() && objective != nullptr) {
-      ASSIGN_OR_RETURN(grouped->objective, objective->Evaluate(simulation, grouped->outputs));
+      ASSIGN_OR_RETURN(grouped->objective,
+                       objective->Evaluate(simulation, grouped->outputs, runtime.device(), pacer));
       RETURN_IF_ERROR(AddInputTerms(simulation, *grouped));
     }
     if (grouped.ok()) grouped->outputs = ResultsOf(std::span(probes).first(reported), grouped->outputs);
@@ -96,7 +97,7 @@ absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Pr
   evaluation.outputs = ResultsOf(std::span(probes).first(reported), results);
   if (objective != nullptr) {
     RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "the objective"));
-    ASSIGN_OR_RETURN(evaluation.objective, objective->Evaluate(simulation, results));
+    ASSIGN_OR_RETURN(evaluation.objective, objective->Evaluate(simulation, results, runtime.device(), pacer));
     request.cotangents = evaluation.objective->cotangents;
   }
   std::shared_ptr<const Tape> tape = std::exchange(rollout, nullptr)->tape();

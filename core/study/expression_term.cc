@@ -154,7 +154,7 @@ absl::StatusOr<ExpressionTerm> ExpressionTerm::Make(const Problem& problem, cons
     inputs.push_back(mark);
   }
   if (!result.log_entries_.empty()) outputs.push_back(GreatestMarkRead(graph, std::move(marks), outputs));
-  result.program_ = expression::Program::Compile(graph, inputs, outputs);
+  result.program_ = expression::Program(graph, inputs, outputs);
   RETURN_IF_ERROR(result.ProbeOutputs(problem, term.frames, probes));
 
   Shape shape;
@@ -214,8 +214,9 @@ bool ExpressionTerm::Reads(const std::string& input) const {
                              [&](const Operand& one) { return !one.is_output && one.name == input; });
 }
 
-absl::Status ExpressionTerm::Add(const Problem& problem, const TensorMap& results,
-                                 Objective::Value& total) const {
+absl::Status ExpressionTerm::Add(const Problem& problem, const TensorMap& results, const Device& device,
+                                 const Pacer& pacer, Objective::Value& total) const {
+  ASSIGN_OR_RETURN(const expression::Routine routine, program_.Compile(device, pacer));
   std::map<std::string, std::vector<double>> cotangents;
   std::map<std::string, std::vector<double>> gradients;
   std::vector<OperandPlace> accesses;
@@ -259,7 +260,7 @@ absl::Status ExpressionTerm::Add(const Problem& problem, const TensorMap& result
         in[operands_.size() + i].at[lane] = held ? 0 : static_cast<double>(i + 1);
       }
     }
-    program_.Run(in.data(), out.data(), scratch.data(), active);
+    routine.Run(in.data(), out.data(), scratch.data(), active);
     for (int lane = 0; lane < active; ++lane) {
       const double weight = weight_[(first + lane) % weight_.size()];
       if (const auto missing = log_entries_.empty() ? 0 : static_cast<size_t>(out.back().at[lane]);

@@ -41,7 +41,7 @@ absl::StatusOr<Evaluation> RunGroup(const Simulation& group, const std::vector<P
   ASSIGN_OR_RETURN(TensorMap results, CollectResults(*rollout, pacer));
   RETURN_IF_ERROR(RequireSound(rollout->member_statuses()));
   if (objective != nullptr) {
-    ASSIGN_OR_RETURN(Objective::Value value, objective->Evaluate(group, results));
+    ASSIGN_OR_RETURN(Objective::Value value, objective->Evaluate(group, results, runtime.device(), pacer));
     request.cotangents = std::move(value.cotangents);
   }
   request.by_member = true;

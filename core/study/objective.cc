@@ -179,7 +179,8 @@ absl::Status Objective::CheckEvents(const Problem& problem, const BoundTerm& bou
   return absl::OkStatus();
 }
 
-absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, const TensorMap& results) const {
+absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, const TensorMap& results,
+                                                     const Device& device, const Pacer& pacer) const {
   Value value;
   for (const BoundTerm& bound : terms_) {
     if (bound.log) RETURN_IF_ERROR(CheckEvents(problem, bound, results));
@@ -203,7 +204,7 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
         AddTerm<double>(term, pick.Apply(given.values(), parts), term.target, value);
     value.AddInputGradient(term.input, Tensor(given.shape(), pick.ApplyTranspose(picked_gradient, parts)));
   }
-  for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, value));
+  for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, device, pacer, value));
   // Those that only count events.
   for (const Probe& probe : probes_) {
     const Tensor& result = results.at(probe.key);

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/rollout/selection.h"
+#include "core/rollout/simulator.h"
 #include "core/study/event_log.h"
 #include "core/study/moving_target.h"
 
@@ -58,7 +59,9 @@ class Objective {
   const std::vector<Probe>& probes() const { return probes_; }
   // Whether a term reads this input itself.
   bool Reads(const std::string& input) const;
-  absl::StatusOr<Value> Evaluate(const Problem& problem, const TensorMap& results) const;
+  // `device` and `pacer` are for compiling its expressions.
+  absl::StatusOr<Value> Evaluate(const Problem& problem, const TensorMap& results, const Device& device,
+                                 const Pacer& pacer) const;
   // An objective of `count` members from `first` on, whose cotangents are theirs in this one.
   Objective OfMembers(const Problem& problem, int64_t first, int64_t count) const;
 

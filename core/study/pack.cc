@@ -97,7 +97,8 @@ absl::StatusOr<Evaluations> PackEvaluator::RunTogether(std::span<const SceneValu
   for (int64_t member = 0; member < batch.members; ++member) {
     if (task_.objective && host_.pacer) RETURN_IF_ERROR(host_.pacer());
     const absl::Status& status = rollout->member_statuses()[member];
-    members.push_back(status.ok() ? ReadMember(batch, results, member) : status);
+    members.push_back(status.ok() ? ReadMember(batch, results, member, runtime.device()) : status);
+    if (status.ok() && !IsOutsideDomain(members.back().status())) RETURN_IF_ERROR(members.back().status());
   }
   ASSIGN_OR_RETURN(const Report report, rollout->MakeReport());
   ShareWarnings(report, members);
@@ -122,13 +123,14 @@ absl::StatusOr<Evaluations> PackEvaluator::RunTogether(std::span<const SceneValu
 }
 
 absl::StatusOr<Evaluation> PackEvaluator::ReadMember(const Simulation& batch, const TensorMap& results,
-                                                     int64_t member) {
+                                                     int64_t member, const Device& device) {
   Evaluation evaluation{.outputs = PartOf(results, member)};
   if (!task_.objective) return evaluation;
   for (const auto& [name, input] : batch.inputs) {
     if (input.batched) task_.outline.inputs.at(name).values = PartOf(input.values, member);
   }
-  ASSIGN_OR_RETURN(evaluation.objective, task_.objective->Evaluate(task_.outline, evaluation.outputs));
+  ASSIGN_OR_RETURN(evaluation.objective,
+                   task_.objective->Evaluate(task_.outline, evaluation.outputs, device, host_.pacer));
   for (const Probe& probe : task_.objective->probes()) evaluation.outputs.erase(probe.key);
   return evaluation;
 }

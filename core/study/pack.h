@@ -49,7 +49,8 @@ class PackEvaluator {
   absl::Status Append(std::span<const SceneValues> variants, Evaluations& results);
   absl::StatusOr<Evaluation> RunAlone(const SceneValues& variant) const;
   absl::StatusOr<Evaluations> RunTogether(std::span<const SceneValues> variants);
-  absl::StatusOr<Evaluation> ReadMember(const Simulation& batch, const TensorMap& results, int64_t member);
+  absl::StatusOr<Evaluation> ReadMember(const Simulation& batch, const TensorMap& results, int64_t member,
+                                        const Device& device);
   VjpRequest CotangentsOf(const Evaluations& members) const;
 
   Task task_;

@@ -9,7 +9,7 @@
 #include "core/autodiff/generator.h"
 #include "core/autodiff/polar.h"
 #include "core/simulators/friction.h"
-#include "tests/support/interpret.h"
+#include "tests/support/compute.h"
 
 namespace pullback::autodiff {
 namespace {
@@ -21,7 +21,7 @@ void ExpectSlope(const std::function<Sym(Sym)>& f, double at, double slope) {
   const Sym y = f(x);
   const Sym forward = Jvp(graph, {x}, {y}, {1})[0];
   const Sym reverse = Vjp(graph, {x}, {y}, {1})[0];
-  for (const double got : Interpret(graph, {x}, {at}, {forward, reverse})) EXPECT_NEAR(got, slope, 1e-14);
+  for (const double got : Compute(graph, {x}, {at}, {forward, reverse})) EXPECT_NEAR(got, slope, 1e-14);
 }
 
 TEST(Derivatives, EachRuleMatchesItsClosedForm) {
@@ -64,8 +64,7 @@ TEST(Derivatives, AnEnergyGivesForcesAndTheirJacobian) {
   const std::vector<Sym> gradient = Vjp(graph, x, {0.5 * stretch * stretch}, {1});
   const std::vector<Sym> column = Jvp(graph, x, gradient, {1, 0});
   // At length l = 5 along n: the gradient is (l − 1) n, and the Hessian is (1 − 1/l) I + n nᵀ / l.
-  const std::vector<double> got =
-      Interpret(graph, x, {3, 4}, {gradient[0], gradient[1], column[0], column[1]});
+  const std::vector<double> got = Compute(graph, x, {3, 4}, {gradient[0], gradient[1], column[0], column[1]});
   const std::vector<double> expected = {2.4, 3.2, 0.8 + 0.36 / 5, 0.48 / 5};
   for (size_t i = 0; i < got.size(); ++i) EXPECT_NEAR(got[i], expected[i], 1e-14);
 }

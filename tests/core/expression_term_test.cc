@@ -81,10 +81,11 @@ TEST_F(ExpressionObjective, AFramelessOutputIsTheSameInEveryFrame) {
       Must(Objective::Make(problem, {{.frames = {{1, 2}}, .expression = "time * x[0][1] * count[1]"}}));
   std::map<std::string, std::string> keys;
   for (const Probe& probe : objective.probes()) keys[probe.output] = probe.key;
-  const Objective::Value value =
-      Must(objective.Evaluate(problem, {{keys["time"], Tensor(3)},
-                                        {keys["count"], Tensor({1}, {2})},
-                                        {keys["x"], Tensor({2, 1, 2}, {0, 4, 0, 5})}}));
+  const Objective::Value value = Must(objective.Evaluate(problem,
+                                                         {{keys["time"], Tensor(3)},
+                                                          {keys["count"], Tensor({1}, {2})},
+                                                          {keys["x"], Tensor({2, 1, 2}, {0, 4, 0, 5})}},
+                                                         *device_, {}));
   EXPECT_EQ(value.loss, 54);
   ExpectSameBytes(value.cotangents, {{keys["time"], Tensor(18)},
                                      {keys["count"], Tensor({1}, {0})},

@@ -15,7 +15,7 @@
 #include "core/base/errors.h"
 #include "core/expression/parser.h"
 #include "core/expression/program.h"
-#include "tests/support/interpret.h"
+#include "tests/support/compute.h"
 
 namespace pullback::expression {
 namespace {
@@ -35,7 +35,7 @@ struct Plane {
     return Parse("f", text, resolve, on_jump);
   }
   std::vector<double> At(double x, double y, const std::vector<Sym>& outputs) const {
-    return Interpret(graph, inputs, {x, y}, outputs);
+    return Compute(graph, inputs, {x, y}, outputs);
   }
 
   Graph graph;
@@ -316,7 +316,7 @@ TEST(Program, OutputsMayBeConstantsInputsRepeatsAndOperands) {
   const Plane plane;
   const Sym sum = plane.inputs[0] + plane.inputs[1];
   EXPECT_THAT(plane.At(2, 3, {sum * sum, 7, plane.inputs[1], sum, sum}), ElementsAre(25, 7, 3, 5, 5));
-  EXPECT_THROW(Program::Compile(plane.graph, {plane.inputs[0]}, {sum}), std::logic_error);
+  EXPECT_THROW(Program(plane.graph, {plane.inputs[0]}, {sum}), std::logic_error);
 }
 
 TEST(Program, KeepsWhatIsNeededAndReusesRegisters) {
@@ -324,42 +324,100 @@ TEST(Program, KeepsWhatIsNeededAndReusesRegisters) {
   ASSERT_TRUE(plane.Read("exp(x) + cos(y)").ok());
   Sym chain = plane.inputs[0];
   for (int i = 0; i < 50; ++i) chain = Sin(chain * chain);
-  const Program program = Program::Compile(plane.graph, plane.inputs, {chain});
+  const Program program(plane.graph, plane.inputs, {chain});
   EXPECT_EQ(program.size(), 100);
   EXPECT_EQ(program.registers(), 1);
+}
+
+// The values of all nodes, by the C library.
+std::vector<double> Walk(const Graph& graph, double x, double y) {
+  std::vector<double> values = {x, y};
+  for (int id = 2; id < graph.size(); ++id) {
+    const autodiff::Node& node = graph.node(id);
+    std::array<double, 3> operands{node.value};
+    for (int i = 0; i < Arity(node.op); ++i) operands[i] = values[node.operands[i]];
+    values.push_back(Apply(node.op, operands));
+  }
+  return values;
+}
+
+// Runs `outputs` on each instruction set, with one lane at a random point among wild neighbours. That lane
+// must have the bytes that it has alone, and `check` gets those with the walk's value.
+void CompareLanesWithAWalk(const Plane& plane, const std::vector<Sym>& outputs,
+                           void (*check)(double, double)) {
+  const Program program(plane.graph, plane.inputs, outputs);
+  std::mt19937 random(2);
+  std::uniform_real_distribution<double> draw(-3, 3);
+  for (const auto set : {InstructionSet::kBaseline, InstructionSet::kAvx2, InstructionSet::kAvx512}) {
+    const Routine routine = program.Compile(*NewCpuDevice({.threads = 1, .widest = set}), {}).value();
+    for (int trial = 0; trial < 200; ++trial) {
+      const int active = 1 + trial % kLanes;
+      const int lane = static_cast<int>(random() % active);
+      const std::vector<Lanes> point = {draw(random), draw(random)};
+      std::vector<Lanes> in(2, trial % 3 == 0 ? NAN : 1e22);
+      for (int i = 0; i < 2; ++i) in[i].at[lane] = point[i].at[0];
+      std::vector<Lanes> out(outputs.size());
+      std::vector<Lanes> alone(outputs.size());
+      std::vector<Lanes> scratch(program.registers(), NAN);
+      routine.Run(in.data(), out.data(), scratch.data(), active);
+      routine.Run(point.data(), alone.data(), scratch.data(), 1);
+      const std::vector<double> values = Walk(plane.graph, point[0].at[0], point[1].at[0]);
+      for (size_t i = 0; i < outputs.size(); ++i) {
+        ASSERT_TRUE(std::isfinite(out[i].at[lane]));
+        ASSERT_EQ(std::bit_cast<uint64_t>(out[i].at[lane]), std::bit_cast<uint64_t>(alone[i].at[0]));
+        check(out[i].at[lane], values[outputs[i].id()]);
+      }
+    }
+  }
+}
+
+void ExpectSameBits(double got, double expected) {
+  EXPECT_EQ(std::bit_cast<uint64_t>(got), std::bit_cast<uint64_t>(expected));
 }
 
 TEST(Program, EachLaneMatchesANaiveWalkWhateverTheOthersHold) {
   Plane plane;
   const Sym f = *plane.Read(
-      "sin(x * y + x) * cos(y) + tanh(x) / sqrt(abs(y)) - exp(-x^2) * log(y^2) + abs(x)^y + atan2(x, y) + "
-      "log10(x^2) + mod(x, y) + if(x < y and not (x <= 0 or y == 1), max(x, y), x)");
+      "(x * y + x) / sqrt(abs(y)) + abs(x)^2.5 + atan2(x, y) + log10(x^2) + mod(x, y) + "
+      "if(x < y and not (x <= 0 or y == 1), max(x, y), x)");
   std::vector<Sym> outputs = autodiff::Vjp(plane.graph, plane.inputs, {f}, {1});
-  outputs.push_back(Fma(f, f, plane.inputs[0]));
-  const Program program = Program::Compile(plane.graph, plane.inputs, outputs);
-  std::mt19937 random(2);
-  std::uniform_real_distribution<double> draw(-3, 3);
-  for (int trial = 0; trial < 200; ++trial) {
-    const int active = 1 + trial % kLanes;
-    const int lane = static_cast<int>(random() % active);
-    std::vector<Lanes> in(2, trial % 3 == 0 ? NAN : 1e22);
-    for (Lanes& input : in) input.at[lane] = draw(random);
-    std::vector<Lanes> out(outputs.size());
-    std::vector<Lanes> scratch(program.registers(), NAN);
-    program.Run(in.data(), out.data(), scratch.data(), active);
+  outputs.push_back(f);
+  CompareLanesWithAWalk(plane, outputs, ExpectSameBits);
+}
 
-    std::vector<double> values(plane.graph.size());
-    for (int id = 0; id < plane.graph.size(); ++id) {
-      const autodiff::Node& node = plane.graph.node(id);
-      std::array<double, 3> operands{node.op == autodiff::Op::kInput ? in[id].at[lane] : node.value};
-      for (int i = 0; i < Arity(node.op); ++i) operands[i] = values[node.operands[i]];
-      values[id] = Apply(node.op, operands);
-    }
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      ASSERT_TRUE(std::isfinite(out[i].at[lane]));
-      ASSERT_EQ(std::bit_cast<uint64_t>(out[i].at[lane]), std::bit_cast<uint64_t>(values[outputs[i].id()]));
-    }
+// There are enough for some to be called, and not written out in place.
+TEST(Program, ElementaryFunctionsAreWithinFourRoundingsOfTheCLibrarys) {
+  const Plane plane;
+  std::vector<Sym> outputs;
+  for (const double scale : {1e-300, 1e-9, 0.1, 1.0, 7.0, 200.0, 1e5, 1e9}) {
+    const Sym x = scale * plane.inputs[0];
+    outputs.insert(outputs.end(), {Sin(x), Cos(x), Tanh(x), Log(Abs(x)), Exp(scale < 1e3 ? x : -Abs(x))});
   }
+  outputs.push_back(Log(Abs(plane.inputs[0]) * 1e-310));
+  CompareLanesWithAWalk(plane, outputs, [](double got, double expected) { EXPECT_DOUBLE_EQ(got, expected); });
+}
+
+TEST(Program, LongCodePassesNumbersAndConditionsFromPieceToPiece) {
+  Plane plane;
+  Sym x = plane.inputs[0];
+  const Sym y = plane.inputs[1];
+  for (int i = 1; i < 150; ++i) x = Select(x < y, 0.9 * x + 1.0 / i, x / (1 + x * x) - y);
+  std::vector<Sym> outputs = autodiff::Vjp(plane.graph, plane.inputs, {x * y}, {1});
+  outputs.push_back(x);
+  ASSERT_GT(Program(plane.graph, plane.inputs, outputs).size(), 2000);
+  CompareLanesWithAWalk(plane, outputs, ExpectSameBits);
+}
+
+TEST(Program, OtherConstantsNeedNoCompiler) {
+  const auto broken = NewCpuDevice({.threads = 1, .compiler = {{"/bin/false"}}});
+  const auto compiles = [&](const std::string& text) {
+    const Plane plane;
+    return Program(plane.graph, plane.inputs, {*plane.Read(text)}).Compile(*broken, {}).ok();
+  };
+  EXPECT_EQ(ValueOf("(x - 2.5)^2 / (y + 3)", 0.5, 1), 1);
+  EXPECT_TRUE(compiles("(x - 4.5)^2 / (y + 5)"));
+  EXPECT_EQ(ValueOf("(x - 4.5)^2 / (y + 5)", 0.5, 3), 2);
+  EXPECT_FALSE(compiles("(x - 4.5)^2 / (y + 5) / x / x / y"));
 }
 
 }  // namespace

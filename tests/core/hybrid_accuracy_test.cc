@@ -159,13 +159,13 @@ TEST(Interval, HoldsEveryValueOfEachOperation) {
     for (int i = 0; i < 3; ++i) {
       const double low = draw % 3 == 0 ? std::round(3 * random.Normal()) : 3 * random.Normal();
       ranges[i] = {low, low + (draw % 3 == 0 && i == 1 ? 0 : 4 * random.Uniform())};
-      points[i] = low + ranges[i].width() * random.Uniform();
+      points[i] = low + ranges[i].width().constant() * random.Uniform();
     }
     for (int op = static_cast<int>(Op::kDetach); op <= static_cast<int>(Op::kEqual); ++op) {
       const double value = Apply(Op{op}, points);
       if (std::isnan(value)) continue;
       const auto [low, high] = Enclose(Op{op}, ranges[0], ranges[1], ranges[2]);
-      EXPECT_TRUE(low <= value + 1e-12 && value - 1e-12 <= high) << op << " " << draw;
+      EXPECT_TRUE(low.constant() <= value + 1e-12 && value - 1e-12 <= high.constant()) << op << " " << draw;
     }
   }
 }

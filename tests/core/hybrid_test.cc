@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/events/tableau.h"
+#include "core/exec/cpu/cpu_device.h"
 #include "tests/support/scene_fixtures.h"
 
 namespace pullback {
@@ -333,6 +334,21 @@ TEST_F(Hybrid, ALongStepCanBeCancelled) {
   };
   EXPECT_EQ(Evaluate(stiff, {}, {}, nullptr, On(*device_), second_call_cancels).status(),
             absl::CancelledError("enough"));
+}
+
+TEST_F(Hybrid, CompilesOnceForAnyInputsAndCanBeCancelledMeanwhile) {
+  const auto scene = [&](const std::string& inputs) {
+    return Make("steps: 1, dt: 1", "state: [y, z], flow: {y: k / z / z / z - k * z}", inputs);
+  };
+  const auto hanging = NewCpuDevice({.compiler = {{"/bin/sleep", "1000"}}});
+  int calls = 0;
+  const Pacer cancels = [&] { return ++calls < 5 ? absl::OkStatus() : absl::CancelledError("enough"); };
+  EXPECT_EQ(Evaluate(Must(Bind(scene("z: 2, k: 1"))), {}, {}, nullptr, On(*hanging), cancels).status(),
+            absl::CancelledError("enough"));
+  const auto broken = NewCpuDevice({.compiler = {{"/bin/false"}}});
+  EXPECT_TRUE(absl::IsInternal(RunScene(scene("z: 2, k: 1"), On(*broken)).status()));
+  EXPECT_NEAR(Must(RunScene(scene("z: 2, k: 1"), On(*device_))).outputs.at("y")[0], -1.875, 1e-12);
+  EXPECT_NEAR(Must(RunScene(scene("z: 0.5, k: 2"), On(*broken))).outputs.at("y")[0], 15, 1e-12);
 }
 
 TEST_F(Hybrid, AFlowOrAResetThatIsNotFiniteIsAnError) {

@@ -139,9 +139,7 @@ void Expressions(std::string_view bytes) {
   if (!value.ok()) return Require(!value.status().message().empty(), "an error has a message");
   std::vector<Sym> outputs = autodiff::Vjp(graph, inputs, {*value}, {1});
   outputs.push_back(*value);
-  const auto program = expression::Program::Compile(graph, inputs, outputs);
-  std::vector<expression::Lanes> numbers(5 + program.registers());
-  program.Run(numbers.data(), numbers.data() + 2, numbers.data() + 5, 1);
+  Require(expression::Program(graph, inputs, outputs).size() >= 3, "each output is written");
 }
 
 // As far as the IR of each mode, which must pass the verifier.

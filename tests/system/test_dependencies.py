@@ -28,8 +28,9 @@ CORE_LAYERS = [
     {"cells", "events", "ir", "step"},
     {"bulk", "derivatives"},
     {"language", "schedule"},
-    {"expression", "runtime"},
+    {"runtime"},
     {"codegen"},
+    {"expression"},
     {"simulators"},
     {"study"},
 ]

@@ -1,18 +1,20 @@
-#include "core/simulators/hybrid/bounds.h"
-
 #include <algorithm>
-#include <cmath>
-#include <span>
+#include <vector>
+
+#include "core/expression/interval.h"
+#include "core/simulators/hybrid/trial.h"
 
 namespace pullback::hybrid {
 namespace {
 
+using autodiff::Condition;
 using autodiff::Graph;
-using autodiff::Node;
 using autodiff::Op;
 using autodiff::Sym;
 using expression::Enclose;
 using expression::Interval;
+using expression::Least;
+using expression::Most;
 
 // How far an inside may move in one step. Tsit5 then integrates the term to about seven digits.
 constexpr double kMostRadians = 0.5;
@@ -24,198 +26,198 @@ constexpr double kFarExponent = 50;
 // From this degree on, a power is as sharp as an exponential.
 constexpr double kHighPower = 8;
 
-// Marks all that the marked nodes read.
-void MarkOperands(const Graph& graph, std::vector<bool>& marked) {
-  for (int id = graph.size() - 1; id >= 0; --id) {
-    for (int i = 0; marked[id] && i < Arity(graph.node(id).op); ++i)
-      marked[graph.node(id).operands[i]] = true;
-  }
-}
-
-std::vector<bool> ReadBy(const Graph& graph, std::span<const Sym> outputs) {
-  std::vector<bool> read(graph.size());
-  for (const Sym output : outputs) {
-    if (!output.is_constant()) read[output.id()] = true;
-  }
-  MarkOperands(graph, read);
-  return read;
-}
-
-std::vector<int> SharpNodes(const Graph& graph, const std::vector<Sym>& varying,
-                            const std::vector<bool>& read) {
-  // As a polynomial in what varies and in functions of that.
-  std::vector<double> degrees(graph.size());
-  for (const Sym input : varying) degrees[input.id()] = 1;
-  std::vector<int> sharp;
-  for (int id = 0; id < graph.size(); ++id) {
-    const Node& node = graph.node(id);
-    const auto degree = [&](int i) { return i < Arity(node.op) ? degrees[node.operands[i]] : 0; };
-    if (!read[id] || Arity(node.op) == 0) continue;
-    degrees[id] =
-        node.op == Op::kMultiply ? degree(0) + degree(1) : std::max({degree(0), degree(1), degree(2)});
-    const bool is_function = (node.op >= Op::kSqrt && node.op <= Op::kTanh) || node.op == Op::kPow ||
-                             node.op == Op::kAtan2 || (node.op == Op::kDivide && degree(1) > 0);
-    const bool is_square = node.op == Op::kMultiply && node.operands[0] == node.operands[1];
-    const bool is_blunt = node.op == Op::kSqrt || node.op == Op::kLog || node.op == Op::kLog10;
-    if (degrees[id] > 0 && ((is_function && !is_blunt) || (is_square && degrees[id] >= kHighPower)))
-      sharp.push_back(id);
-    if (is_function) degrees[id] = std::min(degrees[id], 1.0);
-  }
-  return sharp;
-}
-
 // How far `exponent` moves, as a multiple of how far it may.
-double SteepnessOfExponent(Interval exponent) {
-  const bool is_flat = exponent.smallest() > kFarExponent;
-  return is_flat ? 0 : exponent.width() / kMostExponent;
+Sym SteepnessOfExponent(Interval exponent) {
+  return Select(exponent.smallest() > kFarExponent, 0, exponent.width() / kMostExponent);
 }
 
-double SteepnessOfBell(Interval exponent) {
-  const bool is_near_top = exponent.high <= 0 && exponent.high > -kFarExponent;
-  return is_near_top ? (std::sqrt(-exponent.low) - std::sqrt(-exponent.high)) / kMostOfBell : 0;
+Sym SteepnessOfBell(Interval exponent) {
+  const Condition is_near_top = exponent.high <= 0 && exponent.high > -kFarExponent;
+  return Select(is_near_top, (Sqrt(-exponent.low) - Sqrt(-exponent.high)) / kMostOfBell, 0);
 }
+
+class StepBounds {
+ public:
+  StepBounds(const Trial& trial, const std::vector<Sym>& modes, const std::vector<Sym>& flows,
+             const std::vector<Sym>& guards)
+      : graph_(*trial.length.graph()), terms_(graph_.size()) {
+    for (int id = 0; id < graph_.size(); ++id) {
+      const Sym own = graph_.At(id);
+      terms_[id] = {.range = {own, own}, .start = own, .is_gate = own.op() != Op::kInput};
+    }
+    for (const Sym mode : modes) terms_[mode.id()].is_gate = true;
+    terms_[trial.end_time.id()] = {{trial.start_time, trial.end_time}, trial.start_time, 1};
+    const Sym third = trial.length / 3;
+    for (size_t i = 0; i < flows.size(); ++i) {
+      // A cubic lies among its Bézier points.
+      Interval range{trial.start[i], trial.start[i]};
+      for (const Sym point : {trial.start[i] + third * trial.start_slope[i],
+                              trial.end[i] - third * trial.end_slope[i], trial.end[i]})
+        range = {Least(range.low, point), Most(range.high, point)};
+      terms_[trial.end[i].id()] = {range, trial.start[i], 1};
+    }
+    for (const auto* outputs : {&flows, &guards}) {
+      for (const Sym output : *outputs) {
+        if (!output.is_constant()) terms_[output.id()].is_read = true;
+      }
+    }
+    MarkOperands(&Term::is_read);
+    for (int id = 0; id < size(); ++id) Classify(id);
+    if (std::ranges::none_of(terms_, &Term::is_sharp)) return;
+    for (const Sym guard : guards) {
+      if (!guard.is_constant()) terms_[guard.id()].needs_range = true;
+    }
+    MarkOperands(&Term::needs_range);
+    for (int id = 0; id < size(); ++id) Bound(id);
+    FindWhatMatters(flows, guards);
+  }
+
+  Sym Excess() const {
+    Sym most = 0;
+    for (int id = 0; id < size(); ++id) {
+      const Term& term = terms_[id];
+      if (!term.is_sharp) continue;
+      const Sym own = Most(Select(DivisorDips(id), 2, 0), Steepness(id));
+      most = Most(most, Select(term.matters && !term.faded, own, 0));
+    }
+    return most;
+  }
+
+ private:
+  // A node of the graph through one step.
+  struct Term {
+    Interval range;
+    Sym start;
+    double degree = 0;     // As a polynomial in what varies and in functions of that.
+    bool is_gate = false;  // It depends on modes alone.
+    bool is_read = false;
+    bool is_sharp = false;
+    bool needs_range = false;
+    Condition faded;    // It is switched off, or in an exponential's far tail.
+    Condition huge;     // It is far up an exponential, so what it divides has faded.
+    Condition matters;  // An output reads it through no term that has faded.
+  };
+
+  int size() const { return static_cast<int>(terms_.size()); }
+  Op OpOf(int id) const { return graph_.node(id).op; }
+  // Past the arity, it is the first.
+  int IdOf(int id, int operand) const {
+    return graph_.node(id).operands[operand < Arity(OpOf(id)) ? operand : 0];
+  }
+  const Term& Operand(int id, int operand) const { return terms_[IdOf(id, operand)]; }
+
+  void MarkOperands(bool Term::* mark) {
+    for (int id = size() - 1; id >= 0; --id) {
+      for (int i = 0; terms_[id].*mark && i < Arity(OpOf(id)); ++i) terms_[IdOf(id, i)].*mark = true;
+    }
+  }
+
+  void Classify(int id) {
+    Term& term = terms_[id];
+    const Op op = OpOf(id);
+    if (!term.is_read || Arity(op) == 0) return;
+    const auto degree = [&](int i) { return Operand(id, i).degree; };
+    term.is_gate = Operand(id, 0).is_gate && Operand(id, 1).is_gate && Operand(id, 2).is_gate;
+    term.degree = op == Op::kMultiply ? degree(0) + degree(1) : std::max({degree(0), degree(1), degree(2)});
+    const bool is_function = (op >= Op::kSqrt && op <= Op::kTanh) || op == Op::kPow || op == Op::kAtan2 ||
+                             (op == Op::kDivide && degree(1) > 0);
+    const bool is_square = op == Op::kMultiply && IdOf(id, 0) == IdOf(id, 1);
+    const bool is_blunt = op == Op::kSqrt || op == Op::kLog || op == Op::kLog10;
+    term.is_sharp =
+        term.degree > 0 && ((is_function && !is_blunt) || (is_square && term.degree >= kHighPower));
+    if (is_function) term.degree = std::min(term.degree, 1.0);
+    if (term.is_sharp || op == Op::kSelect) terms_[IdOf(id, op == Op::kDivide ? 1 : 0)].needs_range = true;
+    if (term.is_sharp) terms_[IdOf(id, 1)].needs_range = true;
+  }
+
+  void Bound(int id) {
+    Term& own = terms_[id];
+    const Op op = OpOf(id);
+    if (own.is_read && own.is_gate) own.faded = Equal(own.start, 0);
+    if (!own.is_read || own.is_gate || Arity(op) == 0) return;
+    const Term& a = Operand(id, 0);
+    const Term& b = Operand(id, 1);
+    const Term& c = Operand(id, 2);
+    if (own.needs_range && own.degree > 0) {
+      own.range = Enclose(op, a.range, b.range, c.range, &a == &b);
+      own.start = graph_.Intern(op, {a.start, b.start, c.start});
+    }
+    if (op == Op::kExp) {
+      own.faded = a.range.high < -kFarExponent;
+      own.huge = a.range.low > kFarExponent;
+    } else if (op == Op::kMultiply || op == Op::kNegate) {
+      // A large factor may make up for the other, as in exp(t) · exp(−t).
+      own.faded = (a.faded || b.faded) && !(a.huge || b.huge);
+      own.huge = (a.huge || b.huge) && !(a.faded || b.faded);
+    } else if (op == Op::kDivide) {
+      own.faded = (a.faded || b.huge) && !(a.huge || b.faded);
+    } else if (op == Op::kAdd || op == Op::kSubtract) {
+      own.huge = a.huge || b.huge;
+    }
+  }
+
+  void FindWhatMatters(const std::vector<Sym>& flows, const std::vector<Sym>& guards) {
+    for (const Sym guard : guards) {
+      if (!guard.is_constant()) terms_[guard.id()].matters = !(terms_[guard.id()].range.smallest() > 0);
+    }
+    for (const Sym flow : flows) {
+      if (!flow.is_constant()) terms_[flow.id()].matters = {1};
+    }
+    for (int id = size() - 1; id >= 0; --id) {
+      for (int i = 0; terms_[id].degree > 0 && i < Arity(OpOf(id)); ++i) {
+        Condition is_used = terms_[id].matters && !terms_[id].faded;
+        const Interval test = Operand(id, 0).range;
+        if (OpOf(id) == Op::kSelect && i != 2) is_used = is_used && test.ever();
+        if (OpOf(id) == Op::kSelect && i != 1) is_used = is_used && !test.always();
+        Condition& matters = terms_[IdOf(id, i)].matters;
+        matters = matters || is_used;
+      }
+    }
+  }
+
+  // How far the term's inside moves, as a multiple of how far it may.
+  Sym Steepness(int id) const {
+    const Interval a = Operand(id, 0).range;
+    const Interval b = Operand(id, 1).range;
+    const auto of_power = [&](Interval power) {
+      return SteepnessOfExponent(
+          Enclose(Op::kMultiply, power, Enclose(Op::kLog, {a.smallest(), a.largest()})));
+    };
+    // clang-format off
+    switch (OpOf(id)) {
+      case Op::kSin: case Op::kCos: return a.width() / kMostRadians;
+      case Op::kAtan2: return (a.width() + b.width()) / Most(a.smallest(), b.smallest()) / kMostRadians;
+      case Op::kExp: return Most(SteepnessOfExponent(a), SteepnessOfBell(a));
+      case Op::kTanh: return SteepnessOfExponent({2 * a.low, 2 * a.high});
+      case Op::kMultiply: return of_power({2, 2});
+      case Op::kPow: return Select(b.width() > 0 || b.largest() >= kHighPower, of_power(b), 0);
+      default: return 0;
+    }
+    // clang-format on
+  }
+
+  // A divisor that crosses zero makes a pole, which the samples show, or else cancels, as in sin(x) / x. So
+  // does one that is on its way there. The peak to look for is where it turns back.
+  Condition DivisorDips(int id) const {
+    const Op op = OpOf(id);
+    if (op != Op::kDivide && op != Op::kPow) return {0};
+    const int divisor = IdOf(id, op == Op::kDivide ? 1 : 0);
+    const Sym start = terms_[divisor].start;
+    const Sym end = graph_.At(divisor);
+    return (op == Op::kDivide ? Condition{1} : Operand(id, 1).range.low < 0) &&
+           ((start > 0 && end > 0) || (start < 0 && end < 0)) &&
+           1.5 * terms_[divisor].range.smallest() < Least(Abs(start), Abs(end));
+  }
+
+  Graph& graph_;
+  std::vector<Term> terms_;  // By node, for those that the graph had at first.
+};
 
 }  // namespace
 
-StepBounds::StepBounds(const Graph& graph, const Expressions& expressions) {
-  std::vector<Sym> outputs = expressions.flows;
-  outputs.insert(outputs.end(), expressions.guards.begin(), expressions.guards.end());
-  const std::vector<bool> read = ReadBy(graph, outputs);
-  sharp_ = SharpNodes(graph, expressions.varying, read);
-  if (sharp_.empty()) return;
-  std::vector<bool> is_inside(graph.size());
-  for (const int id : sharp_) {
-    for (int i = 0; i < Arity(graph.node(id).op); ++i) is_inside[graph.node(id).operands[i]] = true;
-  }
-  MarkOperands(graph, is_inside);
-  std::vector<int> places(graph.size());
-  for (size_t i = 0; i < expressions.inputs.size(); ++i)
-    places[expressions.inputs[i].id()] = static_cast<int>(i);
-  for (const bool insides : {true, false}) {
-    for (int id = 0; id < graph.size(); ++id) {
-      if (!read[id] || is_inside[id] != insides) continue;
-      const Node& node = graph.node(id);
-      Term term{node.op,
-                {places[id]},
-                node.value,
-                node.op != Op::kInput || std::ranges::count(expressions.modes, id, &Sym::id) > 0};
-      for (int i = 0; Arity(node.op) > 0 && i < 3; ++i) {
-        term.operands[i] = places[node.operands[i < Arity(node.op) ? i : 0]];
-        term.is_gate = term.is_gate && terms_[term.operands[i]].is_gate;
-      }
-      places[id] = static_cast<int>(size());
-      terms_.push_back(term);
-    }
-    if (insides) insides_ = static_cast<int>(size());
-  }
-  for (int& id : sharp_) id = places[id];
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!outputs[i].is_constant())
-      (i < expressions.flows.size() ? flows_ : guards_).push_back(places[outputs[i].id()]);
-  }
-}
-
-void StepBounds::Bound(int first, int end, Inputs inputs, Course* work) const {
-  for (int i = first; i < end; ++i) {
-    const Term& term = terms_[i];
-    const auto [a, b, c] = term.operands;
-    if (term.op == Op::kInput) {
-      work[i] = inputs(a);
-    } else if (term.op == Op::kConstant) {
-      work[i] = {{term.constant, term.constant}, term.constant, term.constant};
-    } else {
-      work[i] = {Enclose(term.op, work[a].range, work[b].range, work[c].range, a == b)};
-    }
-  }
-}
-
-void StepBounds::FindEnds(Course* work) const {
-  for (int i = 0; i < insides_; ++i) {
-    const Term& term = terms_[i];
-    if (Arity(term.op) == 0) continue;
-    const auto [a, b, c] = term.operands;
-    work[i].start = autodiff::Apply(term.op, {work[a].start, work[b].start, work[c].start});
-    work[i].end = autodiff::Apply(term.op, {work[a].end, work[b].end, work[c].end});
-  }
-}
-
-void StepBounds::FindWhatMatters(Course* work) const {
-  for (int64_t i = 0; i < size(); ++i) {
-    const Term& term = terms_[i];
-    Course& own = work[i];
-    own.faded = term.is_gate && own.range.largest() == 0;
-    if (term.is_gate || Arity(term.op) == 0) continue;
-    const Course& a = work[term.operands[0]];
-    const Course& b = work[term.operands[1]];
-    const bool is_product = term.op == Op::kMultiply || term.op == Op::kNegate;
-    const bool is_sum = term.op == Op::kAdd || term.op == Op::kSubtract;
-    own.faded = (term.op == Op::kExp && a.range.high < -kFarExponent) ||
-                (is_product && (a.faded || b.faded)) || (term.op == Op::kDivide && (a.faded || b.huge));
-    own.huge =
-        (term.op == Op::kExp && a.range.low > kFarExponent) || ((is_product || is_sum) && (a.huge || b.huge));
-    // A large factor may make up for the other, as in exp(t) · exp(−t).
-    if (own.faded && (own.huge || (term.op == Op::kDivide && (a.huge || b.faded))))
-      own.faded = own.huge = false;
-  }
-  for (const int i : flows_) work[i].matters = true;
-  for (const int i : guards_) work[i].matters = work[i].matters || !(work[i].range.smallest() > 0);
-  for (int64_t i = size() - 1; i >= 0; --i) {
-    const Term& term = terms_[i];
-    for (int index = 0; work[i].matters && !work[i].faded && index < Arity(term.op); ++index) {
-      const Interval condition = work[term.operands[0]].range;
-      if (term.op != Op::kSelect || condition.width() > 0 || index == (condition.low != 0 ? 1 : 2))
-        work[term.operands[index]].matters = true;
-    }
-  }
-}
-
-// How far the term's inside moves, as a multiple of how far it may.
-double StepBounds::Steepness(const Term& term, const Course* work) {
-  const Interval a = work[term.operands[0]].range;
-  const Interval b = work[term.operands[1]].range;
-  const auto of_power = [&](Interval power) {
-    return SteepnessOfExponent(Enclose(Op::kMultiply, power, Enclose(Op::kLog, {a.smallest(), a.largest()})));
-  };
-  // clang-format off
-  switch (term.op) {
-    case Op::kSin: case Op::kCos: return a.width() / kMostRadians;
-    case Op::kAtan2: return (a.width() + b.width()) / std::max(a.smallest(), b.smallest()) / kMostRadians;
-    case Op::kExp: return std::max(SteepnessOfExponent(a), SteepnessOfBell(a));
-    case Op::kTanh: return SteepnessOfExponent({2 * a.low, 2 * a.high});
-    case Op::kMultiply: return of_power({2, 2});
-    case Op::kPow: return b.width() > 0 || b.largest() >= kHighPower ? of_power(b) : 0;
-    default: return 0;
-  }
-  // clang-format on
-}
-
-// What the term divides by, if that varies by more than a half. Otherwise null.
-const StepBounds::Course* StepBounds::Divisor(const Term& term, const Course* work) {
-  if (term.op != Op::kDivide && !(term.op == Op::kPow && work[term.operands[1]].range.low < 0))
-    return nullptr;
-  const Course& divisor = work[term.operands[term.op == Op::kDivide ? 1 : 0]];
-  return divisor.range.largest() > 1.5 * divisor.range.smallest() ? &divisor : nullptr;
-}
-
-double StepBounds::Excess(Inputs inputs, Course* work) const {
-  Bound(0, insides_, inputs, work);
-  const auto is_doubtful = [&](int i) { return Steepness(terms_[i], work) > 1 || Divisor(terms_[i], work); };
-  if (std::ranges::none_of(sharp_, is_doubtful)) return 0;
-  Bound(insides_, static_cast<int>(size()), inputs, work);
-  FindEnds(work);
-  FindWhatMatters(work);
-  double most = 0;
-  for (const int i : sharp_) {
-    if (!work[i].matters || work[i].faded) continue;
-    most = std::fmax(most, Steepness(terms_[i], work));
-    // A divisor that crosses zero makes a pole, which the samples show, or else cancels, as in sin(x) / x. So
-    // does one that is on its way there. The peak to look for is where it turns back.
-    const Course* const divisor = Divisor(terms_[i], work);
-    if (divisor != nullptr && (divisor->start > 0) == (divisor->end > 0) &&
-        1.5 * divisor->range.smallest() < std::min(std::abs(divisor->start), std::abs(divisor->end)))
-      most = std::max(most, 2.0);
-  }
-  return most;
+Sym Excess(const Trial& trial, const std::vector<Sym>& modes, const std::vector<Sym>& flows,
+           const std::vector<Sym>& guards) {
+  return StepBounds(trial, modes, flows, guards).Excess();
 }
 
 }  // namespace pullback::hybrid

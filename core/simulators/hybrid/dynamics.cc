@@ -2,12 +2,6 @@
 
 namespace pullback::hybrid {
 
-void KeepWhere(const Lanes& mask, Lanes* numbers, int64_t count) {
-  for (int lane = 0; lane < kLanes; ++lane) {
-    for (int64_t i = 0; mask.at[lane] == 0 && i < count; ++i) numbers[i].at[lane] = 0;
-  }
-}
-
 Dynamics::Dynamics(const Settings& settings, std::span<Body> bodies, Arena& arena)
     : settings_(settings),
       model_(*settings.model),
@@ -40,26 +34,6 @@ void Dynamics::AddGradients() const {
   }
 }
 
-bool Dynamics::Jumps(const Segment& segment) const {
-  return std::any_of(segment.event.at, segment.event.at + lanes(),
-                     [](double ending) { return ending != double{kNothing}; });
-}
-
-Lanes Dynamics::Jumping(const Segment& segment) {
-  Lanes jumping = 1;
-  KeepWhere(segment.event, &jumping, 1);
-  return jumping;
-}
-
-void Dynamics::Load(const Lanes* z, const Lanes& length, const Lanes* point) {
-  for (int lane = 0; lane < lanes(); ++lane) {
-    inputs_[model_.slots.time].at[lane] =
-        bodies_[lane].Clock(Later(z[settings_.time_slot()].at[lane], length.at[lane]));
-  }
-  events::Copy(z + settings_.modes_slot(), model_.modes, inputs_ + model_.slots.modes);
-  events::Copy(point, size(), inputs_ + model_.slots.state);
-}
-
 void Dynamics::LoadTangents(const Lanes& of_time, const Lanes* of_state) {
   inputs_[model_.slots.of_time] = of_time;
   events::Copy(of_state, size(), inputs_ + model_.slots.of_state);
@@ -87,7 +61,7 @@ void Dynamics::ChooseModes(Lanes* z) {
   Lanes* const modes = z + settings_.modes_slot();
   for (int pass = 0; pass <= model_.modes; ++pass) {
     Load(z, 0, z);
-    Run(model_.watch, results_);
+    Run(kWatch, results_);
     bool settled = true;
     for (int i = 0; i < model_.modes; ++i) {
       for (int lane = 0; lane < lanes(); ++lane) {
@@ -104,13 +78,13 @@ void Dynamics::ChooseModes(Lanes* z) {
 void Dynamics::Fire(const Lanes& fired, Lanes* z) {
   Load(z, 0, z);
   LoadFired(fired);
-  Run(model_.reset, z);
+  Run(kReset, z);
   ChooseModes(z);
 }
 
 void Dynamics::Field(const Lanes* z, Lanes* rates) {
   Load(z, 0, z);
-  Run(model_.flow, rates);
+  Run(kFlow, rates);
   Lanes running;
   for (int lane = 0; lane < lanes(); ++lane)
     running.at[lane] = z[settings_.status_slot()].at[lane] == double{kRunning} ? 1 : 0;
@@ -118,11 +92,11 @@ void Dynamics::Field(const Lanes* z, Lanes* rates) {
 }
 
 template <Mode kMode>
-void Dynamics::Flow(const Segment& segment, State z) {
+PULLBACK_WIDE void Dynamics::Flow(const Segment& segment, State z) {
   const Lanes& length = segment.duration;
   const auto field = [&](double c, const Lanes* point, Lanes* slope) {
     Load(z.value, c * length, point);
-    Run(model_.flow, slope);
+    Run(kFlow, slope);
     KeepWhere(length, slope, size());
   };
   events::Copy(z.value, size(), solver_.point(0));
@@ -137,7 +111,7 @@ void Dynamics::Flow(const Segment& segment, State z) {
                         [&](double c, const Lanes* point, const Lanes* of_point, Lanes* of_slope) {
                           Load(z.value, c * length, point);
                           LoadTangents(0, of_point);
-                          Run(model_.flow_with_tangents, results_);
+                          Run(kFlowWithTangents, results_);
                           events::Copy(results_ + size(), size(), of_slope);
                           KeepWhere(length, of_slope, size());
                         });
@@ -146,7 +120,7 @@ void Dynamics::Flow(const Segment& segment, State z) {
                      [&](double c, const Lanes* point, Lanes* of_point, const Lanes* of_slope) {
                        Load(z.value, c * length, point);
                        events::Copy(of_slope, size(), inputs_ + model_.slots.of_state);
-                       Run(model_.flow_vjp, results_);
+                       Run(kFlowVjp, results_);
                        TakeVjp(length, of_point);
                      });
   }
@@ -158,11 +132,11 @@ void Dynamics::Guard(const Segment& segment, State z, Lanes& derivative) {
   inputs_[model_.slots.guard] = segment.first;
   if constexpr (kMode == Mode::kJvp) {
     LoadTangents(0, z.derivative);
-    Run(model_.guard_jvp, &derivative);
+    Run(kGuardJvp, &derivative);
     KeepWhere(segment.inverse_rate, &derivative, 1);
   } else {
     inputs_[model_.slots.of_time] = derivative;
-    Run(model_.guard_vjp, results_);
+    Run(kGuardVjp, results_);
     TakeVjp(segment.inverse_rate, z.derivative);
   }
 }
@@ -207,10 +181,10 @@ void Dynamics::Reset(const Segment& segment, State z, Lanes& shift) {
     LoadFired(segment.second);
     if constexpr (kMode == Mode::kJvp) {
       LoadTangents(shift, z.derivative);
-      Run(model_.reset_jvp, z.derivative);
+      Run(kResetJvp, z.derivative);
     } else {
       events::Copy(z.derivative, size(), inputs_ + model_.slots.of_state);
-      Run(model_.reset_vjp, results_);
+      Run(kResetVjp, results_);
       events::Clear(z.derivative, size());
       TakeVjp(1, z.derivative);
       shift += results_[0];

@@ -12,6 +12,7 @@
 
 namespace pullback::hybrid {
 
+using expression::ByLane;
 using expression::kLanes;
 using expression::Lanes;
 
@@ -38,6 +39,7 @@ struct Settings {
   int width() const { return modes_slot() + model->modes; }
 
   const Model* model;
+  const expression::Routine* routines;  // By ProgramName.
   events::Tableau tableau;
   double tolerance;
   double absolute_tolerance;
@@ -52,6 +54,11 @@ struct HostMachine {
 };
 using Body = events::Body<HostMachine>;
 using Solver = events::RungeKutta<Lanes, HostMachine>;
+
+// Zeroes `count` numbers in the lanes where `mask` is 0, whatever they hold.
+inline void KeepWhere(const Lanes& mask, Lanes* numbers, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) numbers[i] = Where(mask, numbers[i], 0);
+}
 
 // Hands out a worker's memory. With none, it only counts.
 class Arena {
@@ -85,9 +92,9 @@ class Dynamics {
 
   int size() const { return model_.states; }
   int width() const { return settings_.width(); }
-  bool Jumps(const Segment& segment) const;
-  bool Shifts(const Segment& segment) const { return Jumps(segment); }
-  static Lanes Jumping(const Segment& segment);
+  static bool Jumps(const Segment& segment) { return Any(segment.event); }
+  static bool Shifts(const Segment& segment) { return Jumps(segment); }
+  static Lanes Jumping(const Segment& segment) { return Where(segment.event, 1, 0); }
 
   template <Mode kMode>
   void Flow(const Segment& segment, State z);
@@ -101,18 +108,27 @@ class Dynamics {
   int lanes() const { return static_cast<int>(bodies_.size()); }
   // The time in the step, `length` after `time`. The step's end is met exactly.
   double Later(double time, double length) const {
-    return length >= bodies_[0].dt() - time ? bodies_[0].dt() : time + length;
+    const double dt = bodies_[0].dt();
+    return length >= dt - time ? dt : time + length;
   }
 
   // Sets the programs' time to `length` after that of z, their modes to z's, and their state to `point`.
-  void Load(const Lanes* z, const Lanes& length, const Lanes* point);
-  void Run(const expression::Program& program, Lanes* outputs) const {
-    program.Run(inputs_, outputs, registers_, lanes());
+  void Load(const Lanes* z, const Lanes& length, const Lanes* point) {
+    const Lanes& time = z[settings_.time_slot()];
+    if (model_.reads_time) {
+      inputs_[model_.slots.time] =
+          ByLane([&](int lane) { return bodies_[0].Clock(Later(time.at[lane], length.at[lane])); });
+    }
+    events::Copy(z + settings_.modes_slot(), model_.modes, inputs_ + model_.slots.modes);
+    events::Copy(point, size(), inputs_ + model_.slots.state);
+  }
+  void Run(ProgramName name, Lanes* outputs) const {
+    settings_.routines[name].Run(inputs_, outputs, registers_, lanes());
   }
   // Applies the resets of the events whose bits are in `fired`, and sets the modes that the state then calls
   // for.
   void Fire(const Lanes& fired, Lanes* z);
-  // Leaves the outputs of `watch` for z in `results_`.
+  // Leaves the outputs of kWatch for z in `results_`.
   void ChooseModes(Lanes* z);
 
   const Settings& settings_;
@@ -134,9 +150,6 @@ class Dynamics {
   Lanes* const old_modes_;
   const Solver solver_;
 };
-
-// Zeroes `count` numbers in the lanes where `mask` is 0, whatever they hold.
-void KeepWhere(const Lanes& mask, Lanes* numbers, int64_t count);
 
 }  // namespace pullback::hybrid
 

@@ -11,6 +11,7 @@
 #include "core/base/errors.h"
 #include "core/simulators/hybrid/scope.h"
 #include "core/simulators/hybrid/term_sizes.h"
+#include "core/simulators/hybrid/trial.h"
 
 namespace pullback::hybrid {
 namespace {
@@ -62,6 +63,7 @@ class Compiler {
     for (const std::string& name : parameter_names_) {
       if (!plain.WasRead(name) && !held.WasRead(name)) model_.unused_parameters.push_back(name);
     }
+    model_.reads_time = plain.WasRead("t") || held.WasRead("t");
     RETURN_IF_ERROR(Derive());
     return std::move(model_);
   }
@@ -200,14 +202,23 @@ class Compiler {
   }
 
   // A state is no surer than the sum of its rate over a step.
-  Syms Sizes(Sym length) {
+  Syms Errors(const Trial& trial) {
     Syms of_states = TermSizes(graph_, flow_);
-    for (size_t i = 0; i < state_.size(); ++i) of_states[i] = Abs(state_[i]) + length * of_states[i];
-    return TermSizes(graph_, Joined({flow_, levels_}), state_, of_states);
+    for (size_t i = 0; i < state_.size(); ++i) of_states[i] = Abs(state_[i]) + trial.length * of_states[i];
+    const Syms sizes = TermSizes(graph_, Joined({flow_, levels_}), state_, of_states);
+    const Syms of_rates(sizes.begin(), sizes.begin() + std::ssize(flow_));
+    return Joined({{RelativeError(trial, of_rates, false), RelativeError(trial, of_rates, true)},
+                   {sizes.begin() + std::ssize(flow_), sizes.end()}});
+  }
+
+  Trial NewTrial(const Syms& end) {
+    const auto number = [&] { return graph_.NewInput(); };
+    const auto components = [&] { return NewInputs(end.size()); };
+    return {number(),     time_[0], number(),     number(),     number(),     number(),    number(),
+            components(), end,      components(), components(), components(), components()};
   }
 
   absl::Status Derive() {
-    const Syms length = NewInputs(1);
     const Syms which = NewInputs(1);
     Syms guard(1);
     for (size_t i = 0; i < levels_.size(); ++i)
@@ -228,6 +239,15 @@ class Compiler {
                               Joined({of_time, of_state, of_parameters}), kOverflow);
     const auto states = std::ssize(state_);
 
+    const Trial trial = NewTrial(Joined({state_, of_state}));
+    const Syms of_trial = Joined({{trial.start_time, trial.length, trial.resolution, trial.shortest,
+                                   trial.tolerance, trial.absolute_tolerance},
+                                  trial.start,
+                                  trial.start_slope,
+                                  trial.end_slope,
+                                  trial.error,
+                                  trial.floor});
+
     Syms inputs;
     const auto place = [&](const Syms& group) {
       inputs.insert(inputs.end(), group.begin(), group.end());
@@ -235,24 +255,24 @@ class Compiler {
     };
     model_.slots = {place(time_),       place(of_time),       place(state_), place(of_state),
                     place(parameters_), place(of_parameters), place(modes_), place(fired_),
-                    place(which),       place(length),        place({})};
-    const auto compile = [&](const Syms& outputs) {
-      expression::Program program = expression::Program::Compile(graph_, inputs, outputs);
-      model_.registers = std::max(model_.registers, program.registers());
-      return program;
+                    place(which),       place(of_trial),      place({})};
+    const auto define = [&](ProgramName name, const Syms& outputs) {
+      model_.programs[name] = expression::Program(graph_, inputs, outputs);
+      model_.registers = std::max(model_.registers, model_.programs[name].registers());
     };
-    const Syms of_flow(tangents.begin(), tangents.begin() + states);
-    model_.flow = compile(flow_);
-    model_.flow_with_tangents = compile(Joined({flow_, of_flow}));
-    model_.flow_vjp = compile(Vjp(graph_, variables, flow_, of_state, kOverflow));
-    model_.watch = compile(Joined({SnappedLevels(rates), rates, wanted_modes_}));
-    model_.guard_jvp = compile({tangents.back()});
-    model_.guard_vjp = compile(Vjp(graph_, variables, guard, of_time, kOverflow));
-    model_.reset = compile(reset_);
-    model_.reset_jvp = compile({tangents.begin() + states, tangents.end() - 1});
-    model_.reset_vjp = compile(Vjp(graph_, variables, reset_, of_state, kOverflow));
-    model_.sizes = compile(Sizes(length[0]));
-    model_.bounds = StepBounds(graph_, {inputs, Joined({time_, state_}), modes_, flow_, levels_});
+    define(kFlow, flow_);
+    define(kFlowWithTangents, Joined({flow_, {tangents.begin(), tangents.begin() + states}}));
+    define(kFlowVjp, Vjp(graph_, variables, flow_, of_state, kOverflow));
+    if (!levels_.empty()) {
+      define(kWatch, Joined({SnappedLevels(rates), rates, wanted_modes_}));
+      define(kGuardJvp, {tangents.back()});
+      define(kGuardVjp, Vjp(graph_, variables, guard, of_time, kOverflow));
+      define(kReset, reset_);
+      define(kResetJvp, {tangents.begin() + states, tangents.end() - 1});
+      define(kResetVjp, Vjp(graph_, variables, reset_, of_state, kOverflow));
+    }
+    define(kErrors, Errors(trial));
+    if (const Sym excess = Excess(trial, modes_, flow_, levels_); !excess.Is(0)) define(kExcess, {excess});
     model_.is_isolated = IsolatedStates();
     model_.states = static_cast<int>(states);
     model_.parameters = static_cast<int>(parameters_.size());

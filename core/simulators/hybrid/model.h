@@ -1,19 +1,19 @@
 #ifndef PULLBACK_CORE_SIMULATORS_HYBRID_MODEL_H_
 #define PULLBACK_CORE_SIMULATORS_HYBRID_MODEL_H_
 
-// A user's system, compiled with its derivatives.
+// A user's system, with its derivatives.
 //
 // A comparison or a floor in the flow or in a guard would make it jump in the middle of a solver's step, and
 // hide the jump from the gradient. So each is a switch: its value, the mode, is held through a step, and its
 // change is an event with no reset.
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/expression/program.h"
-#include "core/simulators/hybrid/bounds.h"
 #include "core/simulators/hybrid/description.h"
 
 namespace pullback::hybrid {
@@ -34,6 +34,22 @@ struct Guard {
   bool wraps = false;  // It reads a floor, so may land on zero as mod(t, period) does.
 };
 
+// Those for guards and resets are empty in a model that has no guards.
+enum ProgramName {
+  kFlow,
+  kFlowWithTangents,
+  kWatch,   // The guards, their rates, and the modes that the state calls for.
+  kErrors,  // Of a trial: the state's, the probe's, and then the size of each guard's terms.
+  kExcess,  // Of a trial.
+  kReset,
+  kGuardJvp,
+  kResetJvp,
+  kFlowVjp,  // A VJP's results are by the time, the state and the parameters.
+  kGuardVjp,
+  kResetVjp,
+  kPrograms,
+};
+
 struct Model {
   // All programs read one block of numbers. Each group of values is followed by its derivatives.
   struct Slots {
@@ -44,9 +60,9 @@ struct Model {
     int parameters;
     int of_parameters;
     int modes;
-    int fired;   // 0 or 1 for each event.
-    int guard;   // The index of the guard to differentiate.
-    int length;  // Of the solver's step.
+    int fired;  // 0 or 1 for each event.
+    int guard;  // The index of the guard to differentiate.
+    int trial;  // A Trial's numbers, in its order, but for the end's time and components.
     int count;
   };
 
@@ -56,23 +72,13 @@ struct Model {
   int parameters;
   int modes;
   int events;
+  bool reads_time;
   std::vector<Guard> guards;
   std::vector<std::string> unused_parameters;
   Slots slots;
 
-  // A VJP's results are by the time, the state and the parameters.
-  expression::Program flow;
-  expression::Program flow_with_tangents;
-  expression::Program flow_vjp;
-  expression::Program watch;  // The guards, their rates, and the modes that the state calls for.
-  expression::Program sizes;  // Of the terms of each state's rate, and then of each guard.
-  expression::Program guard_jvp;
-  expression::Program guard_vjp;
-  expression::Program reset;
-  expression::Program reset_jvp;
-  expression::Program reset_vjp;
+  std::array<expression::Program, kPrograms> programs;
   int registers;  // Enough for any of them.
-  StepBounds bounds;
   // By state: its rate reads itself and parameters alone, so between events it never turns round.
   std::vector<bool> is_isolated;
 };

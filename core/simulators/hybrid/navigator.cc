@@ -1,7 +1,6 @@
 #include "core/simulators/hybrid/navigator.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 #include <utility>
 
@@ -13,8 +12,6 @@ constexpr double kInside = 0.381966;
 // Rounds are charged at least this, so a stiff system fails in seconds.
 constexpr int64_t kLeastWork = 2048;
 
-static_assert(sizeof(StepBounds::Course) <= sizeof(Lanes));
-
 }  // namespace
 
 Navigator::Navigator(const Settings& settings, std::span<Body> bodies, const Lanes* stored, Arena& arena)
@@ -25,10 +22,9 @@ Navigator::Navigator(const Settings& settings, std::span<Body> bodies, const Lan
       at_start_(arena.Take(model_.watch_size())),
       inside_(arena.Take(model_.watch_size())),
       at_end_(arena.Take(model_.watch_size())),
-      sizes_(arena.Take(size() + guards())),
-      floors_(arena.Take(int64_t{2} * size())),
+      errors_(arena.Take(2 + guards())),
+      floors_(inputs_ == nullptr ? nullptr : inputs_ + model_.slots.count - int64_t{2} * size()),
       is_lost_(arena.Take(size())),
-      courses_(reinterpret_cast<StepBounds::Course*>(arena.Take(model_.bounds.size()))),
       history_(reinterpret_cast<History*>(arena.Take(guards() * int64_t{sizeof(History) / sizeof(Lanes)}))),
       trial_state_(arena.Take(width())) {}
 
@@ -47,10 +43,6 @@ void Navigator::Begin(Lanes* z) {
   stale_ = true;
 }
 
-double Navigator::Resolution(const Lanes* z, int lane) const {
-  return std::max(DBL_EPSILON * bodies_[lane].Clock(TimeOf(z, lane) + trial_.at[lane]), DBL_MIN);
-}
-
 GuardPath Navigator::PathOf(int guard, int lane) const {
   const double length = trial_.at[lane];
   return {at_start_[guard].at[lane], length * at_start_[guards() + guard].at[lane], at_end_[guard].at[lane],
@@ -60,7 +52,7 @@ GuardPath Navigator::PathOf(int guard, int lane) const {
 void Navigator::Slope(const Lanes* z, double c, const Lanes* point, Lanes* slope) {
   Load(z, c * trial_, point);
   events::Copy(point + size(), size(), inputs_ + model_.slots.of_state);
-  Run(model_.flow_with_tangents, slope);
+  Run(kFlowWithTangents, slope);
 }
 
 void Navigator::Prepare(const Lanes* z) {
@@ -77,16 +69,15 @@ void Navigator::Prepare(const Lanes* z) {
   if (!std::exchange(stale_, false)) return;
   events::Copy(z, size(), probed_.point(0));
   Slope(z, 0, probed_.point(0), probed_.slope(0));
-  Run(model_.watch, at_start_);
+  Run(kWatch, at_start_);
 }
 
-void Navigator::Try(const Lanes* z) {
+PULLBACK_WIDE void Navigator::Try(const Lanes* z) {
   probed_.Step(trial_, [&](double c, const Lanes* point, Lanes* slope) { Slope(z, c, point, slope); });
   Slope(z, 1, probed_.end(), probed_.end_slope());
-  has_sizes_ = false;
+  Measure(z);
   if (guards() == 0) return;
-  Run(model_.watch, at_end_);
-  MeasureTerms(z);
+  Run(kWatch, at_end_);
   if (std::none_of(lanes_.begin(), lanes_.begin() + lanes(),
                    [](const Lane& own) { return own.phase == Phase::kStepping; }))
     return;
@@ -95,18 +86,18 @@ void Navigator::Try(const Lanes* z) {
                               trial_ * probed_.end_slope()[i], kInside);
   }
   Load(z, kInside * trial_, trial_state_);
-  Run(model_.watch, inside_);
+  Run(kWatch, inside_);
 }
 
 bool Navigator::JudgeStep(const Lanes* z, int lane) {
   Lane& own = lanes_[lane];
   double& length = trial_.at[lane];
   const double shortest = Shortest(z, lane);
-  double error = ErrorOf(z, lane, 0);
+  double error = errors_[0].at[lane];
   for (int event = 0; event < model_.events; ++event) {
     if (!std::isfinite(at_end_[event].at[lane])) error = NAN;
   }
-  if (length > shortest && !std::isnan(error)) error = std::fmax(error, 0.1 * ErrorOf(z, lane, size()));
+  if (length > shortest && !std::isnan(error)) error = std::fmax(error, 0.1 * errors_[1].at[lane]);
   const double next = events::NextStepLength(settings_.tableau, length, error);
   if (!(error <= 1)) {
     for (int i = 0; i < size(); ++i)
@@ -115,7 +106,7 @@ bool Navigator::JudgeStep(const Lanes* z, int lane) {
     length = own.proposal = next;
     return false;
   }
-  if (const double excess = length > shortest ? Excess(z, lane) : 0; excess > 1) {
+  if (const double excess = excess_.at[lane]; length > shortest && excess > 1) {
     length = own.proposal = std::max(length * std::max(0.8 / excess, 0.1), shortest);
     return false;
   }
@@ -162,35 +153,43 @@ bool Navigator::Judge(const Lanes* z, int lane, Segment& segment) {
   return false;
 }
 
-void Navigator::Accept(Lanes* z, int lane, bool jumps) {
-  Lane& own = lanes_[lane];
-  NoteScales(z, lane);
-  z[settings_.time_slot()].at[lane] = Later(TimeOf(z, lane), trial_.at[lane]);
-  own.needs_probe = jumps;
-  for (int i = 0; i < 2 * size(); ++i) {
-    const double end = probed_.point(0)[i].at[lane] = probed_.end()[i].at[lane];
-    probed_.slope(0)[i].at[lane] = probed_.end_slope()[i].at[lane];
-    if (i < size()) z[i].at[lane] = end;
-    if (i >= size() && !(std::abs(end) < 1e100 * (1 + std::abs(z[i - size()].at[lane]))))
-      own.needs_probe = true;
+PULLBACK_WIDE void Navigator::Accept(Lanes* z, const Lanes& stands, Segment& segment) {
+  NoteScales(z, stands);
+  const auto take = [&](const Lanes* from, int count, Lanes* to) {
+    for (int i = 0; i < count; ++i) to[i] = Where(stands, from[i], to[i]);
+  };
+  take(&trial_, 1, &segment.duration);
+  take(probed_.end(), size(), z);
+  take(probed_.end(), 2 * size(), probed_.point(0));
+  take(probed_.end_slope(), 2 * size(), probed_.slope(0));
+  Lanes needs_probe = segment.event;
+  for (int i = 0; i < size(); ++i)
+    needs_probe = Where(1e100 * (1 + Abs(z[i])) > Abs(probed_.end()[size() + i]), needs_probe, 1);
+  for (int lane = 0; lane < lanes(); ++lane) {
+    if (stands.at[lane] == 0) continue;
+    Lane& own = lanes_[lane];
+    const bool jumps = segment.event.at[lane] != double{kNothing};
+    z[settings_.time_slot()].at[lane] = Later(TimeOf(z, lane), trial_.at[lane]);
+    own.needs_probe = needs_probe.at[lane] != 0;
+    for (int guard = 0; guard < guards(); ++guard) {
+      double& peak = history_[guard].peak.at[lane];
+      peak = std::fmax(peak, std::abs(at_end_[guard].at[lane]));
+      // A jump may have left the guard at its peak.
+      if (!jumps || guard != own.last_guard) peak = std::fmax(peak, std::abs(at_start_[guard].at[lane]));
+    }
+    if (jumps) {
+      trial_.at[lane] = 0;
+    } else {
+      ResumeStepping(z, lane);
+    }
   }
-  for (int guard = 0; guard < guards(); ++guard) {
-    double& peak = history_[guard].peak.at[lane];
-    peak = std::fmax(peak, std::abs(at_end_[guard].at[lane]));
-    // A jump may have left the guard at its peak.
-    if (!jumps || guard != own.last_guard) peak = std::fmax(peak, std::abs(at_start_[guard].at[lane]));
-  }
-  for (int i = 0; i < 2 * guards(); ++i) at_start_[i].at[lane] = at_end_[i].at[lane];
-  if (jumps) {
-    trial_.at[lane] = 0;
-  } else {
-    ResumeStepping(z, lane);
-  }
+  take(at_end_, 2 * guards(), at_start_);
 }
 
 bool Navigator::Advance(Lanes* z, Segment& segment) {
-  const int64_t work =
-      std::max<int64_t>(kLeastWork, int64_t{4} * (model_.flow_with_tangents.size() + model_.watch.size()));
+  const int64_t work = std::max<int64_t>(
+      kLeastWork, int64_t{4} * (model_.programs[kFlowWithTangents].size() + model_.programs[kWatch].size()));
+  Lanes stands;
   for (bool moved = false; !moved;) {
     Prepare(z);
     if (std::all_of(lanes_.begin(), lanes_.begin() + lanes(),
@@ -200,11 +199,11 @@ bool Navigator::Advance(Lanes* z, Segment& segment) {
     for (int lane = 0; lane < lanes(); ++lane) {
       if (lanes_[lane].phase == Phase::kDone || !bodies_[lane].Spend(work) || !Judge(z, lane, segment))
         continue;
-      segment.duration.at[lane] = trial_.at[lane];
-      Accept(z, lane, segment.event.at[lane] != double{kNothing});
+      stands.at[lane] = 1;
       moved = true;
     }
   }
+  Accept(z, stands, segment);
   return true;
 }
 

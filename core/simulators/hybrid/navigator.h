@@ -1,7 +1,9 @@
 #ifndef PULLBACK_CORE_SIMULATORS_HYBRID_NAVIGATOR_H_
 #define PULLBACK_CORE_SIMULATORS_HYBRID_NAVIGATOR_H_
 
+#include <algorithm>
 #include <array>
+#include <cfloat>
 
 #include "core/events/bracket.h"
 #include "core/simulators/hybrid/dynamics.h"
@@ -54,9 +56,11 @@ class Navigator : public Dynamics {
 
   int guards() const { return static_cast<int>(model_.guards.size()); }
   double TimeOf(const Lanes* z, int lane) const { return z[settings_.time_slot()].at[lane]; }
-  double Resolution(const Lanes* z, int lane) const;
+  double Resolution(const Lanes* z, int lane) const {
+    return std::max(DBL_EPSILON * bodies_[0].Clock(TimeOf(z, lane) + trial_.at[lane]), DBL_MIN);
+  }
   double RateOf(int guard, int lane) const { return at_end_[guards() + guard].at[lane]; }
-  double RoundingOf(int guard, int lane) const { return events::kRounding * sizes_[size() + guard].at[lane]; }
+  double RoundingOf(int guard, int lane) const { return events::kRounding * errors_[2 + guard].at[lane]; }
   GuardPath PathOf(int guard, int lane) const;
 
   void Prepare(const Lanes* z);
@@ -67,17 +71,15 @@ class Navigator : public Dynamics {
   // These return whether the lane's trial stands, and otherwise set the next one.
   bool Judge(const Lanes* z, int lane, Segment& segment);
   bool JudgeStep(const Lanes* z, int lane);
-  void Accept(Lanes* z, int lane, bool jumps);
+  // Moves the lanes where `stands` is not 0 to their trials' ends.
+  void Accept(Lanes* z, const Lanes& stands, Segment& segment);
 
   // In accuracy.cc. The components are the state's, and then the probe's.
   double Shortest(const Lanes* z, int lane) const;
   void StartProbe(const Lanes* z, int lane);
-  void MeasureTerms(const Lanes* z);
-  double ScaleOf(int component, int lane) const;
-  double ErrorOf(const Lanes* z, int lane, int first);
+  void Measure(const Lanes* z);  // After the slope at the trial's end, whose inputs it reads too.
   bool GrowsFromNoise(const Lanes* z, int state, int lane);
-  void NoteScales(const Lanes* z, int lane);
-  double Excess(const Lanes* z, int lane) const;
+  void NoteScales(const Lanes* z, const Lanes& stands);
 
   // In firing.cc.
   bool Crossed(const Lanes* z, int guard, int lane) const;
@@ -93,18 +95,17 @@ class Navigator : public Dynamics {
   const Lanes* const stored_;
   const Solver probed_;  // The state, and then the probe.
   Lanes* const probe_of_parameters_;
-  Lanes* const at_start_;  // The outputs of `watch`, as are the next two.
+  Lanes* const at_start_;  // The outputs of kWatch, as are the next two.
   Lanes* const inside_;
   Lanes* const at_end_;
-  Lanes* const sizes_;    // The outputs of that program, at the trial's end.
-  Lanes* const floors_;   // By component: any smaller size counts as this.
-  Lanes* const is_lost_;  // By state: 1 while it is under the deepest floor.
-  StepBounds::Course* const courses_;
+  Lanes* const errors_;     // The outputs of kErrors.
+  Lanes* const floors_;     // By component: any smaller size counts as this.
+  Lanes* const is_lost_;    // By state: 1 while it is under the deepest floor.
   History* const history_;  // By guard.
   Lanes* const trial_state_;
   std::array<Lane, kLanes> lanes_{};
   Lanes trial_;
-  bool has_sizes_ = false;
+  Lanes excess_;
   bool stale_ = true;  // The slope and the guards at the start must be worked out afresh.
 };
 

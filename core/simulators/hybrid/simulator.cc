@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <map>
 #include <memory>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "core/base/errors.h"
+#include "core/base/memo.h"
 #include "core/events/event_simulator.h"
 #include "core/expression/parser.h"
 #include "core/simulators/hybrid/schema.h"
@@ -20,11 +22,40 @@ using events::EventPlan;
 
 constexpr size_t kMaxParameters = 1024;
 constexpr size_t kMaxNameBytes = 64;
+// Up to this much goes to keeping the solver's steps, which a VJP would otherwise search for again.
+constexpr int64_t kTraceBytes = int64_t{64} << 20;
 
 // The inputs are those of MakeSchema(), then the model's states, and then its parameters.
 struct ModelSchema : Schema {
-  Model model;
+  std::shared_ptr<const Model> model;
 };
+
+// All that a model depends on, which is no input's value.
+std::string KeyOf(const Description& description, const std::vector<std::string>& parameters) {
+  std::string key = absl::StrCat(absl::StrJoin(description.states, ","), ";", absl::StrJoin(parameters, ","));
+  const auto add = [&](const Formulas& formulas) {
+    for (const auto& [name, formula] : formulas)
+      absl::StrAppend(&key, ";", formula.field, " ", formula.text.size(), " ", formula.text);
+  };
+  add(description.lets);
+  add(description.flow);
+  for (const EventDescription& event : description.events) {
+    add({{"", event.when}});
+    add(event.resets);
+    absl::StrAppend(&key, ";", static_cast<int>(event.direction), event.stops ? "s" : "");
+  }
+  return key;
+}
+
+int64_t BytesOf(const Model& model) {
+  int64_t operations = 0;
+  for (const expression::Program& program : model.programs) operations += program.size();
+  return int64_t{sizeof(Model)} + 2 * operations * int64_t{sizeof(codegen::Operation)};
+}
+
+Mode ModeOf(int program) {
+  return program >= kFlowVjp ? Mode::kVjp : program >= kGuardJvp ? Mode::kJvp : Mode::kValue;
+}
 
 // Keeps every name of a model apart from the others, and from the simulator's own.
 class Names {
@@ -72,7 +103,8 @@ class Hybrid : public events::EventSimulator {
   // An objective may read a parameter that the model does not.
   InertInputs FindInertInputs(const Problem& problem) const override {
     InertInputs inert;
-    for (const std::string& name : static_cast<const ModelSchema&>(*problem.schema).model.unused_parameters) {
+    for (const std::string& name :
+         static_cast<const ModelSchema&>(*problem.schema).model->unused_parameters) {
       inert[name] = {"the model does not read it", InertInput::kNever};
       for (const auto& [state, input] : problem.inputs) {
         if (!input.given && !input.spec->integer && Resembles(name, state))
@@ -107,15 +139,22 @@ class Hybrid : public events::EventSimulator {
       RETURN_IF_ERROR(names.Claim(field, name, "a parameter"));
       schema->inputs.push_back({.name = parameters.emplace_back(name)});
     }
-    ASSIGN_OR_RETURN(schema->model, Compile(description, parameters));
+    const auto derive = [&]() -> absl::StatusOr<Memo<Model>::Made> {
+      ASSIGN_OR_RETURN(Model model, Compile(description, parameters));
+      const int64_t bytes = BytesOf(model);
+      return Memo<Model>::Made{std::make_shared<Model>(std::move(model)), bytes};
+    };
+    ASSIGN_OR_RETURN(schema->model, models_.Get(KeyOf(description, parameters), derive));
     return schema;
   }
 
  private:
   EventPlan Plan(const Problem& problem) const override {
-    const Model& model = static_cast<const ModelSchema&>(*problem.schema).model;
+    const Model& model = *static_cast<const ModelSchema&>(*problem.schema).model;
+    const auto routines = std::make_shared<std::array<expression::Routine, kPrograms>>();
     const std::string& solver = problem.Choice("solver");
     const Settings settings{&model,
+                            routines->data(),
                             solver == "heun"    ? events::Heun()
                             : solver == "bosh3" ? events::Bosh3()
                                                 : events::Tsit5(),
@@ -123,14 +162,16 @@ class Hybrid : public events::EventSimulator {
                             problem.Number("absolute_tolerance"),
                             problem.Count("max_events"),
                             problem.Count("logged_events")};
+    const int64_t record_bytes = (events::kSegmentSize + settings.width()) * int64_t{sizeof(double)};
     EventPlan plan{.host_tasks = {StepGroups<Mode::kValue>, StepGroups<Mode::kJvp>, StepGroups<Mode::kVjp>},
                    .state = {{"events", settings.events_slot()}, {"status", settings.status_slot()}},
                    .lanes = kLanes,
                    .stored_size = settings.time_slot(),
                    .width = settings.width(),
                    .work_size = WorkSize(settings),
-                   .usual_segments = 64,
-                   .body_work = 64 + 8 * int64_t{model.flow.size()}};
+                   .usual_segments = std::clamp(kTraceBytes / (problem.members * record_bytes), int64_t{64},
+                                                256 + 4 * problem.steps()),
+                   .body_work = 64 + 8 * int64_t{model.programs[kFlow].size()}};
     const std::span own = std::span(problem.schema->inputs).subspan(schema().inputs.size());
     for (int i = 0; i < model.states; ++i) plan.state.push_back({own[i].name, i});
     for (const InputSpec& parameter : own.subspan(model.states)) plan.arrays.push_back({parameter.name});
@@ -143,15 +184,24 @@ class Hybrid : public events::EventSimulator {
     // The errors of many steps add up.
     plan.accuracy = 100 * settings.tolerance;
     plan.SetSettings(settings);
+    plan.compile = [&model, routines](const Device& device, Mode mode, const Pacer& pacer) -> absl::Status {
+      for (int i = 0; i < kPrograms; ++i) {
+        if (ModeOf(i) != Mode::kValue && ModeOf(i) != mode) continue;
+        ASSIGN_OR_RETURN((*routines)[i], model.programs[i].Compile(device, pacer));
+      }
+      return absl::OkStatus();
+    };
     return plan;
   }
+
+  mutable Memo<Model> models_{int64_t{64} << 20};
 };
 
 }  // namespace
 
 const Simulator& Get() {
-  static const Hybrid kSimulator;
-  return kSimulator;
+  static const auto* const kSimulator = new Hybrid;
+  return *kSimulator;
 }
 
 }  // namespace pullback::hybrid

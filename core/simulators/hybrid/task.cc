@@ -35,7 +35,9 @@ void StepGroup(const KernelArgs& args, const events::EventScene& scene, int64_t 
 
   const auto gather = [&](const double* rows, Lanes* to) {
     events::Clear(to, stored);
-    for (int64_t i = 0; i < lanes * stored; ++i) to[i % stored].at[i / stored] = rows[first * stored + i];
+    for (int lane = 0; lane < lanes; ++lane) {
+      for (int64_t i = 0; i < stored; ++i) to[i].at[lane] = rows[(first + lane) * stored + i];
+    }
   };
   const auto scatter = [&](const Lanes* from, double* rows, events::Fault fault) {
     for (int lane = 0; lane < lanes; ++lane) {
