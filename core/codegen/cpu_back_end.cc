@@ -81,8 +81,11 @@ int LanesOf(InstructionSet set, DType dtype) {
   return static_cast<int>((16 << static_cast<int>(set)) / BytesOf(dtype));
 }
 
-absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> PrepareForCpu(llvm::Module& /*module*/) {
-  return FromLlvm(HostMachine().createTargetMachine());
+absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> PrepareForCpu(llvm::Module& module) {
+  llvm::orc::JITTargetMachineBuilder machine = HostMachine();
+  if (module.getModuleFlag(kCompileQuickly) != nullptr)
+    machine.setCodeGenOptLevel(llvm::CodeGenOptLevel::None);
+  return FromLlvm(machine.createTargetMachine());
 }
 
 absl::StatusOr<MachineCode> CompileForCpu(InstructionSet set, const CompilerOptions& options,

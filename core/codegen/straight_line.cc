@@ -17,6 +17,8 @@ using V = llvm::Value*;
 // LLVM's time grows faster than a function's length, so long code is cut into functions of this many
 // operations.
 constexpr size_t kPiece = 512;
+// Longer code is compiled in a third of the time, without LLVM's allocation of registers.
+constexpr size_t kMostOptimized = 16384;
 // An elementary function is some fifty instructions, so only the first few are written out in place.
 constexpr int kMostInlined = 24;
 
@@ -169,6 +171,7 @@ absl::StatusOr<MachineCode> Compile(std::span<const Operation> code, Instruction
                                     const CompilerOptions& options, const std::string& digest,
                                     const Pace& pace) {
   return CompileForCpu(set, options, digest, pace, [&](llvm::Module& module, bool has_fma) {
+    if (code.size() > kMostOptimized) module.addModuleFlag(llvm::Module::Override, kCompileQuickly, 1);
     return LineEmitter(module, LanesOf(set, DType::kFloat64), has_fma).Emit(code);
   });
 }

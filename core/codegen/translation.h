@@ -26,7 +26,10 @@ absl::StatusOr<T> FromLlvm(llvm::Expected<T> expected) {
 absl::StatusOr<std::string> Translate(const std::string& digest, const CompilerOptions& options,
                                       const Pace& pace, absl::FunctionRef<absl::Status(llvm::Module&)> emit);
 
-// Likewise, and links it. `emit` returns the entry.
+// The flag of a module for the CPU that is too long to optimise.
+inline constexpr char kCompileQuickly[] = "compile-quickly";
+
+// As Translate, and links the code. `emit` returns the entry.
 using CpuModuleEmitter = absl::FunctionRef<llvm::Function*(llvm::Module&, bool has_fma)>;
 absl::StatusOr<MachineCode> CompileForCpu(InstructionSet set, const CompilerOptions& options,
                                           const std::string& digest, const Pace& pace, CpuModuleEmitter emit);

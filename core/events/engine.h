@@ -20,6 +20,7 @@
 //   Jumping(segment)               1 in the lanes that jump, and 0 in the others
 //   Flow<mode>(segment, z), Guard<mode>(segment, z, dg), Reset<mode>(segment, z, δ)   in place; see pass.h
 //   Field(z, f)
+//   Prefetch(record)               optional: a VJP will soon read this record of the journal
 // and, if it has many things that meet in pairs:
 //   IsLocal(index)                 whether that segment of a step takes no time, and reads only a part of z
 //   CopyPart(segment, from, to)    copies that part
@@ -98,6 +99,8 @@ class Engine {
       for (int64_t left = journal.capacity; left > 0 && count > 0; --left) {
         Real* const record = Record(journal, --count);
         const auto& segment = *reinterpret_cast<const Segment<Real>*>(record);
+        if constexpr (requires { &System::Prefetch; })
+          system_.Prefetch(Record(journal, count > 0 ? count - 1 : 0));
         if (system_.Jumps(segment)) {
           CopyStart(segment, IsLocal(count), record + kSegmentSize, other_);
           PullThroughJump(segment, adjoints, inherited);

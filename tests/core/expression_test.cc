@@ -397,15 +397,18 @@ TEST(Program, ElementaryFunctionsAreWithinFourRoundingsOfTheCLibrarys) {
   CompareLanesWithAWalk(plane, outputs, [](double got, double expected) { EXPECT_DOUBLE_EQ(got, expected); });
 }
 
+// The longer one is too long for LLVM to optimise.
 TEST(Program, LongCodePassesNumbersAndConditionsFromPieceToPiece) {
-  Plane plane;
-  Sym x = plane.inputs[0];
-  const Sym y = plane.inputs[1];
-  for (int i = 1; i < 150; ++i) x = Select(x < y, 0.9 * x + 1.0 / i, x / (1 + x * x) - y);
-  std::vector<Sym> outputs = autodiff::Vjp(plane.graph, plane.inputs, {x * y}, {1});
-  outputs.push_back(x);
-  ASSERT_GT(Program(plane.graph, plane.inputs, outputs).size(), 2000);
-  CompareLanesWithAWalk(plane, outputs, ExpectSameBits);
+  for (const int length : {150, 1500}) {
+    Plane plane;
+    Sym x = plane.inputs[0];
+    const Sym y = plane.inputs[1];
+    for (int i = 1; i < length; ++i) x = Select(x < y, 0.9 * x + 1.0 / i, x / (1 + x * x) - y);
+    std::vector<Sym> outputs = autodiff::Vjp(plane.graph, plane.inputs, {x * y}, {1});
+    outputs.push_back(x);
+    ASSERT_GT(Program(plane.graph, plane.inputs, outputs).size(), 12 * length);
+    CompareLanesWithAWalk(plane, outputs, ExpectSameBits);
+  }
 }
 
 TEST(Program, OtherConstantsNeedNoCompiler) {

@@ -27,11 +27,6 @@ double ProbePart(int index) {
 
 }  // namespace
 
-double Navigator::Shortest(const Lanes* z, int lane) const {
-  return std::max(kShortestForced * std::min(bodies_[0].dt(), std::max(TimeOf(z, lane), 1.0)),
-                  64 * Resolution(z, lane));
-}
-
 void Navigator::StartProbe(const Lanes* z, int lane) {
   for (int i = 0; i < size(); ++i) {
     const double value = std::abs(z[i].at[lane]);
@@ -47,16 +42,24 @@ void Navigator::StartProbe(const Lanes* z, int lane) {
 }
 
 PULLBACK_WIDE void Navigator::Measure(const Lanes* z) {
+  const Lanes length = trial_;
+  const Lanes resolution = ByLane([&](int lane) { return Resolution(z, lane); });
+  shortest_ = ByLane([&](int lane) {
+    return std::max(kShortestForced * std::min(bodies_[0].dt(), std::max(TimeOf(z, lane), 1.0)),
+                    64 * resolution.at[lane]);
+  });
   Lanes* next = inputs_ + model_.slots.trial;
-  for (const Lanes& number : {ByLane([&](int lane) { return bodies_[0].Clock(TimeOf(z, lane)); }), trial_,
-                              ByLane([&](int lane) { return Resolution(z, lane); }),
-                              ByLane([&](int lane) { return Shortest(z, lane); }), Lanes(settings_.tolerance),
-                              Lanes(settings_.absolute_tolerance)})
-    *next++ = number;
+  *next++ = ByLane([&](int lane) { return bodies_[0].Clock(TimeOf(z, lane)); });
+  *next++ = length;
+  *next++ = resolution;
+  *next++ = shortest_;
+  *next++ = settings_.tolerance;
+  *next++ = settings_.absolute_tolerance;
+  *next++ = settings_.tableau.order;
   for (const Lanes* components : {probed_.point(0), probed_.slope(0), probed_.end_slope()}) {
     for (int i = 0; i < 2 * size(); ++i) *next++ = components[i];
   }
-  for (int i = 0; i < 2 * size(); ++i) *next++ = probed_.Error(i, trial_);
+  for (int i = 0; i < 2 * size(); ++i) next[i] = probed_.Error(i, length);
   Run(kErrors, errors_);
   Run(kExcess, &excess_);
 }

@@ -50,9 +50,8 @@ void Dynamics::LoadFired(const Lanes& fired) {
 }
 
 void Dynamics::TakeVjp(const Lanes& mask, Lanes* adjoints) {
-  KeepWhere(mask, results_, 1 + size() + model_.parameters);
-  for (int i = 0; i < size(); ++i) adjoints[i] += results_[1 + i];
-  for (int i = 0; i < model_.parameters; ++i) of_parameters_[i] += results_[1 + size() + i];
+  for (int i = 0; i < size(); ++i) adjoints[i] += Where(mask, results_[1 + i], 0);
+  for (int i = 0; i < model_.parameters; ++i) of_parameters_[i] += Where(mask, results_[1 + size() + i], 0);
 }
 
 // A switch may read those inside it, so each pass settles at least one more.

@@ -103,6 +103,9 @@ class Dynamics {
   template <Mode kMode>
   void Reset(const Segment& segment, State z, Lanes& shift);
   void Field(const Lanes* z, Lanes* rates);
+  void Prefetch(const Lanes* record) const {
+    for (int i = 0; i < events::kSegmentSize + width(); ++i) __builtin_prefetch(record + i);
+  }
 
  protected:
   int lanes() const { return static_cast<int>(bodies_.size()); }

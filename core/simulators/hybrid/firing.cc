@@ -73,7 +73,7 @@ void Navigator::Narrow(const Lanes* z, int lane) {
   Lane& own = lanes_[lane];
   double& length = trial_.at[lane];
   // A shorter trial may sample something that the whole step passed over.
-  if (!(errors_[0].at[lane] <= 10)) {
+  if (!(errors_[kOfState].at[lane] <= 10)) {
     own.proposal = 0.5 * length;
     ResumeStepping(z, lane);
     return;

@@ -174,7 +174,7 @@ class Compiler {
     Syms levels = levels_;
     for (size_t i = 0; i < fired_.size(); ++i) {
       if (!reads_floor[levels[i].id()]) continue;
-      model_.guards[i].wraps = true;
+      model_.guards[i].wraps = model_.reads_time = true;
       const Sym size = TermSizes(graph_, {levels[i]})[0] + Abs(rates[i] * time_[0]);
       levels[i] = Select(Abs(levels[i]) <= 4 * DBL_EPSILON * size, 0, levels[i]);
     }
@@ -207,15 +207,17 @@ class Compiler {
     for (size_t i = 0; i < state_.size(); ++i) of_states[i] = Abs(state_[i]) + trial.length * of_states[i];
     const Syms sizes = TermSizes(graph_, Joined({flow_, levels_}), state_, of_states);
     const Syms of_rates(sizes.begin(), sizes.begin() + std::ssize(flow_));
-    return Joined({{RelativeError(trial, of_rates, false), RelativeError(trial, of_rates, true)},
+    const StepError error =
+        EstimateError(trial, of_rates, {levels_.begin(), levels_.begin() + std::ssize(fired_)});
+    return Joined({{error.of_state, error.overall, error.next_length},
                    {sizes.begin() + std::ssize(flow_), sizes.end()}});
   }
 
   Trial NewTrial(const Syms& end) {
     const auto number = [&] { return graph_.NewInput(); };
     const auto components = [&] { return NewInputs(end.size()); };
-    return {number(),     time_[0], number(),     number(),     number(),     number(),    number(),
-            components(), end,      components(), components(), components(), components()};
+    return {number(), time_[0],     number(), number(),     number(),     number(),     number(),
+            number(), components(), end,      components(), components(), components(), components()};
   }
 
   absl::Status Derive() {
@@ -241,7 +243,7 @@ class Compiler {
 
     const Trial trial = NewTrial(Joined({state_, of_state}));
     const Syms of_trial = Joined({{trial.start_time, trial.length, trial.resolution, trial.shortest,
-                                   trial.tolerance, trial.absolute_tolerance},
+                                   trial.tolerance, trial.absolute_tolerance, trial.order},
                                   trial.start,
                                   trial.start_slope,
                                   trial.end_slope,

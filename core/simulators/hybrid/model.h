@@ -39,7 +39,7 @@ enum ProgramName {
   kFlow,
   kFlowWithTangents,
   kWatch,   // The guards, their rates, and the modes that the state calls for.
-  kErrors,  // Of a trial: the state's, the probe's, and then the size of each guard's terms.
+  kErrors,  // A trial's StepError, and then the size of each guard's terms.
   kExcess,  // Of a trial.
   kReset,
   kGuardJvp,

@@ -22,7 +22,7 @@ Navigator::Navigator(const Settings& settings, std::span<Body> bodies, const Lan
       at_start_(arena.Take(model_.watch_size())),
       inside_(arena.Take(model_.watch_size())),
       at_end_(arena.Take(model_.watch_size())),
-      errors_(arena.Take(2 + guards())),
+      errors_(arena.Take(kGuardSizes + guards())),
       floors_(inputs_ == nullptr ? nullptr : inputs_ + model_.slots.count - int64_t{2} * size()),
       is_lost_(arena.Take(size())),
       history_(reinterpret_cast<History*>(arena.Take(guards() * int64_t{sizeof(History) / sizeof(Lanes)}))),
@@ -92,13 +92,9 @@ PULLBACK_WIDE void Navigator::Try(const Lanes* z) {
 bool Navigator::JudgeStep(const Lanes* z, int lane) {
   Lane& own = lanes_[lane];
   double& length = trial_.at[lane];
-  const double shortest = Shortest(z, lane);
-  double error = errors_[0].at[lane];
-  for (int event = 0; event < model_.events; ++event) {
-    if (!std::isfinite(at_end_[event].at[lane])) error = NAN;
-  }
-  if (length > shortest && !std::isnan(error)) error = std::fmax(error, 0.1 * errors_[1].at[lane]);
-  const double next = events::NextStepLength(settings_.tableau, length, error);
+  const double shortest = shortest_.at[lane];
+  const double error = errors_[kOverall].at[lane];
+  const double next = errors_[kNextLength].at[lane];
   if (!(error <= 1)) {
     for (int i = 0; i < size(); ++i)
       bodies_[lane].RequireFinite(&probed_.slope(0)[i].at[lane], 1, events::kStateNotFinite);
@@ -120,8 +116,8 @@ bool Navigator::JudgeStep(const Lanes* z, int lane) {
         misfit, path.Misfit(kInside, inside_[guard].at[lane], length * inside_[guards() + guard].at[lane]));
     kept = std::min(kept, path.FirstHiddenTurn());
   }
-  const double fitting =
-      std::max(length * std::clamp(0.8 / std::sqrt(std::sqrt(misfit)), 0.2, 5.0), shortest);
+  const double fitting = std::max(
+      length * (misfit > 0 ? std::clamp(0.8 / std::sqrt(std::sqrt(misfit)), 0.2, 5.0) : 5), shortest);
   if (misfit > 1) own.proposal = fitting;
   if (misfit > 1 || kept < 1) {
     length = misfit > 1 ? fitting : std::max(kept * length, shortest);
@@ -129,6 +125,7 @@ bool Navigator::JudgeStep(const Lanes* z, int lane) {
   }
   // A step that was cut short says little about longer ones.
   own.proposal = std::max(length < own.proposal ? own.proposal : 0, std::min(next, fitting));
+  if (guards() == 0) return true;
   if (StartSearch(z, lane)) return false;
   NoteMisses(z, lane);
   return true;

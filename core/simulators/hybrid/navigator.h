@@ -44,6 +44,7 @@ class Navigator : public Dynamics {
     Lanes last_rate;
     Lanes repeats;  // Of firings that came too soon, in a row.
   };
+  enum Error { kOfState, kOverall, kNextLength, kGuardSizes };  // Places in `errors_`.
   enum Due { kNotDue, kAtItsOwnTime, kWithTheLastJump };
 
   struct Lane {
@@ -60,7 +61,9 @@ class Navigator : public Dynamics {
     return std::max(DBL_EPSILON * bodies_[0].Clock(TimeOf(z, lane) + trial_.at[lane]), DBL_MIN);
   }
   double RateOf(int guard, int lane) const { return at_end_[guards() + guard].at[lane]; }
-  double RoundingOf(int guard, int lane) const { return events::kRounding * errors_[2 + guard].at[lane]; }
+  double RoundingOf(int guard, int lane) const {
+    return events::kRounding * errors_[kGuardSizes + guard].at[lane];
+  }
   GuardPath PathOf(int guard, int lane) const;
 
   void Prepare(const Lanes* z);
@@ -75,7 +78,6 @@ class Navigator : public Dynamics {
   void Accept(Lanes* z, const Lanes& stands, Segment& segment);
 
   // In accuracy.cc. The components are the state's, and then the probe's.
-  double Shortest(const Lanes* z, int lane) const;
   void StartProbe(const Lanes* z, int lane);
   void Measure(const Lanes* z);  // After the slope at the trial's end, whose inputs it reads too.
   bool GrowsFromNoise(const Lanes* z, int state, int lane);
@@ -105,6 +107,7 @@ class Navigator : public Dynamics {
   Lanes* const trial_state_;
   std::array<Lane, kLanes> lanes_{};
   Lanes trial_;
+  Lanes shortest_;  // That the probe, the bounds and the guards can force.
   Lanes excess_;
   bool stale_ = true;  // The slope and the guards at the start must be worked out afresh.
 };

@@ -6,9 +6,11 @@
 #include "core/simulators/hybrid/trial.h"
 
 namespace pullback::hybrid {
+namespace {
 
 using autodiff::Condition;
 using autodiff::Sym;
+using expression::Least;
 using expression::Most;
 
 Sym RelativeError(const Trial& trial, const std::vector<Sym>& rate_sizes, bool of_probe) {
@@ -42,6 +44,17 @@ Sym RelativeError(const Trial& trial, const std::vector<Sym>& rate_sizes, bool o
     most = Most(most, Select(runs_out || sets_out, 0, error / (allowed + excuse)));
   }
   return Select(is_finite, most, NAN);
+}
+
+}  // namespace
+
+StepError EstimateError(const Trial& trial, const std::vector<Sym>& rate_sizes,
+                        const std::vector<Sym>& event_guards) {
+  const Sym of_state = RelativeError(trial, rate_sizes, false);
+  const Sym of_probe = RelativeError(trial, rate_sizes, true);
+  Sym overall = Select(trial.length > trial.shortest, Most(of_state, 0.1 * of_probe), of_state);
+  for (const Sym guard : event_guards) overall = Select(Abs(guard) <= DBL_MAX, overall, NAN);
+  return {of_state, overall, trial.length * Least(5, Most(0.1, 0.9 * Exp(-Log(overall) / trial.order)))};
 }
 
 }  // namespace pullback::hybrid

@@ -18,6 +18,7 @@ struct Trial {
   autodiff::Sym shortest;    // That the probe, the bounds and the guards can force.
   autodiff::Sym tolerance;
   autodiff::Sym absolute_tolerance;
+  autodiff::Sym order;  // The error shrinks with this power of the length.
   // By component: the state's, and then the probe's.
   std::vector<autodiff::Sym> start;
   std::vector<autodiff::Sym> end;
@@ -27,9 +28,17 @@ struct Trial {
   std::vector<autodiff::Sym> floor;  // Any smaller size counts as this.
 };
 
-// The error of the state, or of the probe, as a multiple of what is allowed. It is NaN if a term is. Each
-// state is judged by its own size, so nothing depends on its unit. `rate_sizes` are the flow's TermSizes.
-autodiff::Sym RelativeError(const Trial& trial, const std::vector<autodiff::Sym>& rate_sizes, bool of_probe);
+// Errors are multiples of what is allowed, and NaN if a term is.
+struct StepError {
+  autodiff::Sym of_state;
+  autodiff::Sym overall;
+  autodiff::Sym next_length;
+};
+
+// Each state is judged by its own size, so nothing depends on its unit. `rate_sizes` are the flow's
+// TermSizes.
+StepError EstimateError(const Trial& trial, const std::vector<autodiff::Sym>& rate_sizes,
+                        const std::vector<autodiff::Sym>& event_guards);
 
 // Roughly the step's length over the most at which its samples can be trusted.
 //
