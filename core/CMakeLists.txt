@@ -106,7 +106,7 @@ target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
 set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
                             simulators/mpm/step_limit.cc simulators/springs/step_limit.cc
-                            simulators/springs/direct_solver.cc expression/program.cc
+                            simulators/springs/direct_solver.cc
                             study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc exec/stream.cc

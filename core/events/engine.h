@@ -99,8 +99,7 @@ class Engine {
       for (int64_t left = journal.capacity; left > 0 && count > 0; --left) {
         Real* const record = Record(journal, --count);
         const auto& segment = *reinterpret_cast<const Segment<Real>*>(record);
-        if constexpr (requires { &System::Prefetch; })
-          system_.Prefetch(Record(journal, count > 0 ? count - 1 : 0));
+        if constexpr (kPrefetches) system_.Prefetch(Record(journal, count > 0 ? count - 1 : 0));
         if (system_.Jumps(segment)) {
           CopyStart(segment, IsLocal(count), record + kSegmentSize, other_);
           PullThroughJump(segment, adjoints, inherited);
@@ -113,6 +112,7 @@ class Engine {
 
  private:
   static constexpr bool kHasLocalSegments = requires { &System::IsLocal; };
+  static constexpr bool kPrefetches = requires { &System::Prefetch; };
 
   PULLBACK_KERNEL bool IsLocal(int64_t index) const {
     if constexpr (kHasLocalSegments) {

@@ -27,12 +27,13 @@ class RungeKutta {
   PULLBACK_KERNEL Real* end_slope() const { return slope(tableau_.stages); }
 
   // From point(0), whose slope must be there, to end(). `field(c, point, slope)` is at the fraction c of the
-  // step.
-  template <class Field>
+  // step. Derivatives need no end, and so not the last stage's slope.
+  template <bool kNeedsEnd = true, class Field>
   PULLBACK_KERNEL void Step(const Real& length, const Field& field) const {
-    for (int stage = 1; stage <= tableau_.stages; ++stage) {
+    const int last = kNeedsEnd ? tableau_.stages : tableau_.stages - 1;
+    for (int stage = 1; stage <= last; ++stage) {
       Combine(stage, point(0), length, size_, point(stage));
-      if (stage < tableau_.stages) field(tableau_.c[stage], point(stage), slope(stage));
+      if (stage < last) field(tableau_.c[stage], point(stage), slope(stage));
     }
   }
 

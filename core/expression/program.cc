@@ -1,6 +1,5 @@
 #include "core/expression/program.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <stdexcept>
@@ -113,17 +112,10 @@ absl::StatusOr<Routine> Program::Compile(const Device& device, const codegen::Pa
                                    kBytesForAProgram + size() * kBytesForAnOperation};
   };
   ASSIGN_OR_RETURN(routine.machine_, kMachineCodes->Get(digest, compile));
+  routine.kernel_ = reinterpret_cast<codegen::LineKernel>(reinterpret_cast<void*>(routine.machine_->kernel));
   routine.constants_ = constants_.data();
   routine.width_ = codegen::LanesOf(set, DType::kFloat64);
   return routine;
-}
-
-void Routine::Run(const Lanes* inputs, Lanes* outputs, Lanes* scratch, int active) const {
-  for (int first = 0; machine_ != nullptr && first < active; first += width_) {
-    const auto kernel = reinterpret_cast<codegen::LineKernel>(reinterpret_cast<void*>(machine_->kernel));
-    kernel(reinterpret_cast<double*>(scratch), outputs->at + first,
-           reinterpret_cast<const double*>(inputs) + first, constants_, std::min(active - first, width_));
-  }
 }
 
 }  // namespace pullback::expression

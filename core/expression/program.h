@@ -3,6 +3,7 @@
 
 // Part of a graph as straight-line code, which is compiled for the host and runs several members at once.
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,12 +19,22 @@ class Routine {
  public:
   // Sets the first `active` lanes of each output, and may or may not change the others. The three arrays may
   // not overlap. Thread-safe.
-  void Run(const Lanes* inputs, Lanes* outputs, Lanes* scratch, int active) const;
+#ifdef __clang__
+  // That check reads the bytes before a function, which this code lacks.
+  [[clang::no_sanitize("function")]]
+#endif
+  void Run(const Lanes* inputs, Lanes* outputs, Lanes* scratch, int active) const {
+    for (int first = 0; kernel_ != nullptr && first < active; first += width_) {
+      kernel_(reinterpret_cast<double*>(scratch), outputs->at + first,
+              reinterpret_cast<const double*>(inputs) + first, constants_, std::min(active - first, width_));
+    }
+  }
 
  private:
   friend class Program;
 
-  std::shared_ptr<const codegen::MachineCode> machine_;  // Null for a program with no outputs.
+  std::shared_ptr<const codegen::MachineCode> machine_;
+  codegen::LineKernel kernel_ = nullptr;  // Null for a program with no outputs.
   const double* constants_ = nullptr;
   int width_ = kLanes;  // The lanes that the code takes at a time.
 };

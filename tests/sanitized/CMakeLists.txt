@@ -49,8 +49,7 @@ file(GLOB_RECURSE core CONFIGURE_DEPENDS ${root}/core/*.cc)
 list(FILTER core EXCLUDE REGEX "simulators/.*/(physics|functions)\\.cc$|_main\\.cc$|/codegen/|/(emitter|generator|tracer|direct_solver)\\.cc$")
 pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
 # That check reads the bytes before a function, which a program's machine code lacks.
-set_source_files_properties(${root}/core/runtime/task.cc ${root}/core/expression/program.cc
-                            PROPERTIES COMPILE_OPTIONS -fno-sanitize=function
+set_source_files_properties(${root}/core/runtime/task.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=function
                             SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB server CONFIGURE_DEPENDS ${root}/server/*.cc)

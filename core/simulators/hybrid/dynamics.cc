@@ -100,7 +100,7 @@ PULLBACK_WIDE void Dynamics::Flow(const Segment& segment, State z) {
   };
   events::Copy(z.value, size(), solver_.point(0));
   field(0, solver_.point(0), solver_.slope(0));
-  solver_.Step(length, field);
+  solver_.Step<kMode == Mode::kValue>(length, field);
   if constexpr (kMode == Mode::kValue) {
     events::Copy(solver_.end(), size(), z.value);
     Lanes& time = z.value[settings_.time_slot()];

@@ -11,6 +11,7 @@
 #include "core/base/errors.h"
 #include "core/base/memo.h"
 #include "core/events/event_simulator.h"
+#include "core/exec/sizes.h"
 #include "core/expression/parser.h"
 #include "core/simulators/hybrid/schema.h"
 #include "core/simulators/hybrid/task.h"
@@ -162,16 +163,17 @@ class Hybrid : public events::EventSimulator {
                             problem.Number("absolute_tolerance"),
                             problem.Count("max_events"),
                             problem.Count("logged_events")};
-    const int64_t record_bytes = (events::kSegmentSize + settings.width()) * int64_t{sizeof(double)};
-    EventPlan plan{.host_tasks = {StepGroups<Mode::kValue>, StepGroups<Mode::kJvp>, StepGroups<Mode::kVjp>},
-                   .state = {{"events", settings.events_slot()}, {"status", settings.status_slot()}},
-                   .lanes = kLanes,
-                   .stored_size = settings.time_slot(),
-                   .width = settings.width(),
-                   .work_size = WorkSize(settings),
-                   .usual_segments = std::clamp(kTraceBytes / (problem.members * record_bytes), int64_t{64},
-                                                256 + 4 * problem.steps()),
-                   .body_work = 64 + 8 * int64_t{model.programs[kFlow].size()}};
+    const int64_t segment_bytes = DivideUp(problem.members, kLanes) *
+                                  (events::kSegmentSize + settings.width()) * int64_t{sizeof(Lanes)};
+    EventPlan plan{
+        .host_tasks = {StepGroups<Mode::kValue>, StepGroups<Mode::kJvp>, StepGroups<Mode::kVjp>},
+        .state = {{"events", settings.events_slot()}, {"status", settings.status_slot()}},
+        .lanes = kLanes,
+        .stored_size = settings.time_slot(),
+        .width = settings.width(),
+        .work_size = WorkSize(settings),
+        .usual_segments = std::clamp(kTraceBytes / segment_bytes, int64_t{64}, 256 + 4 * problem.steps()),
+        .body_work = 64 + 8 * int64_t{model.programs[kFlow].size()}};
     const std::span own = std::span(problem.schema->inputs).subspan(schema().inputs.size());
     for (int i = 0; i < model.states; ++i) plan.state.push_back({own[i].name, i});
     for (const InputSpec& parameter : own.subspan(model.states)) plan.arrays.push_back({parameter.name});
