@@ -1,5 +1,6 @@
 #include "core/autodiff/derivatives.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <numbers>
 
@@ -112,8 +113,10 @@ class GuardedSum {
 std::vector<Sym> Jvp(Graph& graph, const std::vector<Sym>& inputs, const std::vector<Sym>& outputs,
                      const std::vector<Sym>& input_tangents, Overflow overflow) {
   const ChainRule chain(graph, overflow);
-  const int size = graph.size();
-  std::vector<Sym> tangents(size);
+  // Later nodes may be earlier derivatives, which are many.
+  int size = 0;
+  for (const Sym output : outputs) size = std::max(size, output.id() + 1);
+  std::vector<Sym> tangents(graph.size());
   const auto tangent = [&](Sym x) { return x.is_constant() ? Sym(0) : tangents[x.id()]; };
   for (size_t i = 0; i < inputs.size(); ++i) tangents[inputs[i].id()] = input_tangents[i];
   for (int id = 0; id < size; ++id) {
