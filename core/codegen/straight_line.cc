@@ -142,8 +142,8 @@ class LineEmitter {
     if (routine == nullptr) {
       const llvm::IRBuilderBase::InsertPointGuard caller(b_);
       routine = NewFunction(real_, std::vector<llvm::Type*>(x.size(), real_));
-      std::vector<V> own;
-      for (int i = 0; i < Arity(op); ++i) own.push_back(Argument(i));
+      std::vector<V> own(x.size());
+      for (int i = 0; i < Arity(op); ++i) own[i] = Argument(i);
       const bool by_lane = op == Op::kLog10 || op == Op::kPow || op == Op::kAtan2;
       b_.CreateRet(by_lane ? ComputeByLane(op, own, Argument(Arity(op))) : Compute(op, own));
     }

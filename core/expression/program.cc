@@ -112,7 +112,8 @@ absl::StatusOr<Routine> Program::Compile(const Device& device, const codegen::Pa
                                    kBytesForAProgram + size() * kBytesForAnOperation};
   };
   ASSIGN_OR_RETURN(routine.machine_, kMachineCodes->Get(digest, compile));
-  routine.kernel_ = reinterpret_cast<codegen::LineKernel>(reinterpret_cast<void*>(routine.machine_->kernel));
+  routine.kernel_ =
+      reinterpret_cast<codegen::LineKernel>(reinterpret_cast<void (*)()>(routine.machine_->kernel));
   routine.constants_ = constants_.data();
   routine.width_ = codegen::LanesOf(set, DType::kFloat64);
   return routine;
