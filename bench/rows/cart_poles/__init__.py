@@ -1,0 +1,1 @@
+"""A batch of 1,024 cart-poles in `hybrid`, and the VJP by each one's four gains."""
