@@ -32,6 +32,12 @@ list(SORT PULLBACK_SIMULATORS)
 foreach(name ${PULLBACK_SIMULATORS})
   pullback_derive(${name} physics pullback_generator_main kernels.h specs.h)
   pullback_derive(${name} functions pullback_functions_main functions.h)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulators/${name}/${name}.py)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS simulators/${name}/${name}.py)
+    file(READ simulators/${name}/${name}.py text)
+    file(CONFIGURE OUTPUT ${generated}/${name}/source.h @ONLY CONTENT
+         "namespace pullback::@name@ {\ninline constexpr char kSource[] = R\"python(@text@)python\";\n}\n")
+  endif()
   file(GLOB sources CONFIGURE_DEPENDS simulators/${name}/*.cc)
   list(FILTER sources EXCLUDE REGEX "/(physics|functions)\\.cc$")
   list(APPEND simulator_sources ${sources})
@@ -67,7 +73,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(APPEND kernel_objects $<TARGET_OBJECTS:pullback_avx512_kernels>)
 endif()
 
-file(GLOB compiler_sources CONFIGURE_DEPENDS derivatives/*.cc ir/*.cc language/*.cc runtime/*.cc schedule/*.cc)
+file(GLOB compiler_sources CONFIGURE_DEPENDS derivatives/*.cc ir/*.cc language/*.cc program/*.cc runtime/*.cc schedule/*.cc)
 file(GLOB codegen_sources CONFIGURE_DEPENDS codegen/*.cc)
 add_library(pullback_codegen OBJECT ${codegen_sources})
 target_link_libraries(pullback_codegen PRIVATE pullback_options)
@@ -89,7 +95,7 @@ add_library(pullback_core STATIC
   exec/stream.cc
   autodiff/elementary.cc expression/interval.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
-  scene/binder.cc scene/boxes.cc scene/problem.cc scene/scene.cc scene/schema.cc
+  scene/binder.cc scene/boxes.cc scene/control.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/stability.cc rollout/step_rows.cc rollout/vjp.cc
   step/control.cc step/particle_order.cc step/staged_simulator.cc step/step_builder.cc step/step_program.cc
@@ -110,7 +116,8 @@ set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field
                             study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc exec/stream.cc
-                            runtime/task.cc simulators/program/storage.cc
+                            runtime/launch.cc runtime/stencil_queue.cc runtime/task.cc program/cpu_runner.cc
+                            program/storage.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(simulators/hybrid/accuracy.cc simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc

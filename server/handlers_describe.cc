@@ -51,6 +51,7 @@ absl::Status Handlers::Handle(const v1::DescribeSimulatorRequest& request,
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(request.name()));
   v1::DescribeSimulatorResponse response;
   *response.mutable_simulator() = wire::Write(simulator->schema());
+  response.mutable_simulator()->set_source(simulator->source());
   if (!request.has_model()) return call.send(std::move(response));
   if (!simulator->schema().takes_model)
     return Violates(reason::kInvalidValue, "model", "given", request.name() + " takes no model");

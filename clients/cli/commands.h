@@ -94,7 +94,8 @@ struct JobOptions {
 using Outcome = absl::StatusOr<int>;
 
 Outcome RunServe(const ServerOptions& options, double grace);
-Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name);
+Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name,
+                      bool as_source);
 Outcome RunCheck(const BackendOptions& backend_options, const SceneOptions& scene_options);
 Outcome RunSchema(const BackendOptions& backend_options);
 Outcome RunSessions(const BackendOptions& backend_options, const SessionsOptions& options);

@@ -302,8 +302,12 @@ Outcome Run(int argc, char** argv) {
   std::optional<std::string> simulator;
   CLI::App& simulators = *app.add_subcommand("simulators", "List the simulators, or describe one");
   AddOption(simulators, "NAME", kName, simulator, "The simulator to describe")->type_name("");
+  bool as_source = false;
+  simulators
+      .add_flag("--source", as_source, "Print its program, a copy of which runs as the simulator `program`")
+      ->needs("NAME");
   AddBackendOptions(simulators, backend);
-  simulators.callback([&] { outcome = RunSimulators(backend, simulator); });
+  simulators.callback([&] { outcome = RunSimulators(backend, simulator, as_source); });
 
   CLI::App& check_file =
       *app.add_subcommand("check", "Check a program or a scene, and print its inputs and outputs");

@@ -53,7 +53,8 @@ std::string FormatSchema(const v1::Simulator& simulator) {
       "An output that is read at the end has no frame axis.\n");
 }
 
-absl::StatusOr<std::string> Describe(const client::Client& client, const std::optional<std::string>& name) {
+absl::StatusOr<std::string> Describe(const client::Client& client, const std::optional<std::string>& name,
+                                     bool as_source) {
   const absl::StatusOr<std::vector<v1::Simulator>> simulators = client.ListSimulators();
   if (!simulators.ok()) return simulators.status();
   if (!name) return FormatList(*simulators);
@@ -61,7 +62,10 @@ absl::StatusOr<std::string> Describe(const client::Client& client, const std::op
   const absl::StatusOr<v1::Simulator> simulator =
       client.DescribeSimulator(matches.size() == 1 ? *matches.begin() : *name);
   if (!simulator.ok()) return simulator.status();
-  return FormatSchema(*simulator);
+  if (!as_source) return FormatSchema(*simulator);
+  if (!simulator->source().empty()) return simulator->source();
+  return absl::InvalidArgumentError(
+      absl::StrCat("--source: ", simulator->name(), " has no program of its own"));
 }
 
 absl::StatusOr<v1::Simulator> CheckProgram(const Backend& backend, const std::string& path) {
@@ -88,10 +92,11 @@ absl::StatusOr<v1::Simulator> CheckScene(const Backend& backend, const BackendOp
 
 }  // namespace
 
-Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name) {
+Outcome RunSimulators(const BackendOptions& backend_options, const std::optional<std::string>& name,
+                      bool as_source) {
   const absl::StatusOr<Backend> backend = OpenBackend(backend_options);
   if (!backend.ok()) return backend.status();
-  const absl::StatusOr<std::string> text = Describe(backend->client, name);
+  const absl::StatusOr<std::string> text = Describe(backend->client, name, as_source);
   if (!text.ok()) return text.status();
   if (absl::Status status = Print(*text); !status.ok()) return status;
   return EXIT_SUCCESS;

@@ -233,16 +233,14 @@ class BulkStepper : public Stepper {
 
 }  // namespace
 
-absl::StatusOr<Footprint> BulkSimulator::Measure(const Problem& problem, const Device& device) const {
-  Plan plan = MakePlan(problem, device);
+Footprint Measure(const Problem& problem, Plan plan, const Device& device) {
   AddControlArrays(problem, plan);
   return Layout(problem, plan, device, {}).footprint;
 }
 
-absl::StatusOr<std::unique_ptr<Stepper>> BulkSimulator::NewStepper(const Problem& problem,
-                                                                   const Derivatives& derivatives,
-                                                                   ResidentArrays& resident) const {
-  Plan plan = MakePlan(problem, resident.device());
+absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, Plan plan,
+                                                    const Derivatives& derivatives,
+                                                    ResidentArrays& resident) {
   AddControlArrays(problem, plan);
   auto stepper = std::make_unique<BulkStepper>(problem, std::move(plan), resident.device(), derivatives);
   RETURN_IF_ERROR(stepper->Prepare(resident));

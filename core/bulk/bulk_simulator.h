@@ -8,19 +8,11 @@
 
 namespace pullback::bulk {
 
-// A simulator of small scenes with control, whose kernel takes a group of members through many steps.
-class BulkSimulator : public Simulator {
- public:
-  using Simulator::Simulator;
-
-  absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const final;
-  absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,
-                                                      ResidentArrays& resident) const final;
-
- private:
-  // Without the arrays of control.
-  virtual Plan MakePlan(const Problem& problem, const Device& device) const = 0;
-};
+// For small scenes with control, whose kernel takes a group of members through many steps. The plan lacks the
+// arrays of control.
+Footprint Measure(const Problem& problem, Plan plan, const Device& device);
+absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, Plan plan,
+                                                    const Derivatives& derivatives, ResidentArrays& resident);
 
 }  // namespace pullback::bulk
 

@@ -10,9 +10,6 @@ namespace {
 
 using Kind = Plan::Array::Kind;
 
-// Past this a scene fills SIMD batches by itself, and eight of it would not fit the cache.
-constexpr int64_t kMostElementsInLanes = 512;
-
 constexpr int64_t kMembersOfAGpu = 256;
 
 Grouping ChooseGrouping(const Problem& problem, const Plan& plan, const Device& device) {
@@ -20,10 +17,7 @@ Grouping ChooseGrouping(const Problem& problem, const Plan& plan, const Device& 
   grouping.batch = std::max<int64_t>(device.VectorBytes(problem.schema->name) / grouping.number_bytes(), 1);
   const bool alike =
       std::ranges::all_of(plan.tables, [](const auto& table) { return table.second.size() == 1; });
-  // No result depends on this choice.
-  const bool fills_lanes = alike && 2 * problem.members > grouping.batch * device.traits().threads &&
-                           std::max(plan.elements, problem.sizes.at("A")) <= kMostElementsInLanes;
-  if (plan.lanes == Plan::Lanes::kFull || (plan.lanes == Plan::Lanes::kAny && fills_lanes)) {
+  if (plan.lanes == Plan::Lanes::kFull) {
     grouping.lanes = grouping.batch;
     grouping.each = alike ? grouping.batch : 1;
   }

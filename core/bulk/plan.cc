@@ -1,7 +1,7 @@
 #include "core/bulk/plan.h"
 
 #include "absl/strings/str_cat.h"
-#include "core/step/control.h"
+#include "core/scene/control.h"
 
 namespace pullback::bulk {
 

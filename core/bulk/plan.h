@@ -37,11 +37,11 @@ struct Plan {
   };
 
   // Which lanes a group may have on the CPU.
-  enum class Lanes { kAny, kOne, kFull };
+  enum class Lanes { kOne, kFull };
 
   std::string kernel;
   DType dtype;
-  Lanes lanes = Lanes::kAny;
+  Lanes lanes = Lanes::kOne;
   std::vector<std::string> state;                   // Inputs, in the order of their rows.
   int64_t elements = 1;                             // Of the state.
   std::string element_name;                         // Such as "node", for errors.

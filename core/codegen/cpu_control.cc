@@ -13,8 +13,26 @@ using ir::Op;
 
 // A block that costs less runs under its mask even if that is empty, since a test would cost as much.
 constexpr int64_t kCostOfABranch = 32;
+constexpr int64_t kMaxUnrolledSize = 800;
+constexpr int64_t kWorkBetweenCharges = int64_t{1} << 16;
 
 }  // namespace
+
+// An address that all lanes share is sure to be valid only if one of them takes the branch.
+bool CpuEmitter::NeedsNoBranch(const ir::Block& block) {
+  const auto is_known = [&](ir::Value value) {
+    return function_.IsConstant(value) || values_.contains(value);
+  };
+  return schedule::CostOf(block) < kCostOfABranch &&
+         std::ranges::all_of(
+             block.body,
+             [&](const Instruction& inner) {
+               return IsPure(inner.op) || inner.op == Op::kCheck ||
+                      (inner.op == Op::kLoad && launch_ != nullptr && unit_.has_fma &&
+                       std::ranges::all_of(inner.operands, is_known) &&
+                       AddressOf(inner.arrays[0], inner.operands).is_contiguous);
+             });
+}
 
 void CpuEmitter::EmitMaskedIf(const Instruction& branch, V condition) {
   const V outer = mask_;
@@ -22,24 +40,25 @@ void CpuEmitter::EmitMaskedIf(const Instruction& branch, V condition) {
   for (const int side : branch.backward ? std::array{1, 0} : std::array{0, 1}) {
     const ir::Block& block = branch.blocks[side];
     mask_ = Masked(side == 0 ? condition : b_.CreateNot(condition));
-    // An address that all lanes share is sure to be valid only if one of them takes the branch.
-    bool is_cheap = schedule::CostOf(block) < kCostOfABranch;
-    Walk(block, [&](const Instruction& inner) {
-      is_cheap = is_cheap && (IsPure(inner.op) || inner.op == Op::kCheck);
-    });
     const auto emit = [&] { return EmitYields(block, branch.results, true); };
-    yields[side] = is_cheap ? emit() : EmitIf(b_, Any(mask_), false, emit);
+    yields[side] = NeedsNoBranch(block) ? emit() : EmitIf(b_, Any(mask_), false, emit);
     mask_ = outer;
   }
   for (size_t i = 0; i < branch.results.size(); ++i)
-    values_[branch.results[i]].value = b_.CreateSelect(condition, yields[0][i], yields[1][i]);
+    values_[branch.results[i]].value = b_.CreateSelect(Spread(condition), yields[0][i], yields[1][i]);
 }
 
-// Charges an iteration's work, and returns the lanes that may go on.
-CpuEmitter::V CpuEmitter::Refuel(const ir::Block& body, int site, V iteration) {
+// Returns the fuel that is left.
+CpuEmitter::V CpuEmitter::Charge(V work) {
   const V fuel = Register(offsetof(runtime::Registers, fuel));
-  const V left = b_.CreateSub(b_.CreateLoad(b_.getInt64Ty(), fuel), b_.getInt64(schedule::CostOf(body)));
+  const V left = b_.CreateSub(b_.CreateLoad(b_.getInt64Ty(), fuel), work);
   b_.CreateStore(left, fuel);
+  return left;
+}
+
+// Charges work, and returns the lanes that may go on.
+CpuEmitter::V CpuEmitter::Refuel(V work, int site, V iteration) {
+  const V left = Charge(work);
   const V all = spans_members_ ? Spread(b_.getTrue()) : b_.getTrue();
   return EmitIf(
       b_, b_.CreateIsNeg(left), true,
@@ -66,6 +85,12 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
                                                                                          : counter_type);
   const bool may_break = !function_.Is(body.yields[0], 1);
   const bool diverges = lanes_ > 1 && (may_break || count->getType()->isVectorTy());
+  // A short loop is charged all at once.
+  const double most_work = function_.MostTrips(loop) * static_cast<double>(schedule::CostOf(body));
+  const bool is_short = !spans_members_ && function_.IsConstant(loop.operands[0]) && !may_break &&
+                        most_work <= kWorkBetweenCharges && !Contains(body, Op::kLoop) &&
+                        !Contains(body, Op::kParallel);
+  if (is_short) Charge(b_.getInt64(static_cast<int64_t>(most_work)));
   const V outer = mask_;
   Vs carried;
   for (size_t i = 0; i < loop.operands.size(); ++i)
@@ -96,7 +121,7 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
             Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])));
         b_.CreateStore(diverges ? b_.CreateSelect(mask_, next, Read(carried[i])) : next, carried[i]);
       }
-      const V alive = Refuel(body, loop.site, done);
+      const V alive = is_short ? b_.getTrue() : Refuel(b_.getInt64(schedule::CostOf(body)), loop.site, done);
       const V goes_on = Get(body.yields[0]).value;
       if (!diverges || loop.backward)
         return b_.CreateAnd(spans_members_ ? Any(b_.CreateAnd(outer, alive)) : alive, goes_on);
@@ -119,9 +144,7 @@ void CpuEmitter::EmitInOrder(const Instruction& loop, size_t axis, V element) {
     Emit(body);
     ReportFaults();
     element_ = outer;
-    const V fuel = Register(offsetof(runtime::Registers, fuel));
-    b_.CreateStore(b_.CreateSub(b_.CreateLoad(b_.getInt64Ty(), fuel), b_.getInt64(schedule::CostOf(body))),
-                   fuel);
+    Charge(b_.getInt64(schedule::CostOf(body)));
     return;
   }
   const V extent = b_.getInt64(function_.IntOf(loop.operands[axis]));
@@ -132,8 +155,9 @@ void CpuEmitter::EmitInOrder(const Instruction& loop, size_t axis, V element) {
   });
 }
 
-// Takes the batches of a row from `begin` to under `end`, if any, and returns whether to go on.
-CpuEmitter::V CpuEmitter::EmitBatches(const Instruction& loop, const ir::Block& body, V row, V begin, V end) {
+// Takes the batches of a row from `begin` to under `end`, and returns whether to go on. A batch at an end of
+// the row is written by itself, so that its masks and wraps are constants.
+CpuEmitter::V CpuEmitter::EmitRow(const Instruction& loop, V row, V begin, V end) {
   const Shape extents = function_.ExtentsOf(loop);
   V row_element = b_.getInt64(0);
   int64_t stride = 1;
@@ -142,68 +166,103 @@ CpuEmitter::V CpuEmitter::EmitBatches(const Instruction& loop, const ir::Block& 
       lane_stride_ = stride;
       continue;
     }
-    const V index = b_.CreateURem(row, b_.getInt64(extents[axis]));
+    const V index =
+        axis == (launch_->lane_axis == 0 ? 1 : 0) ? row : b_.CreateURem(row, b_.getInt64(extents[axis]));
     row = b_.CreateUDiv(row, b_.getInt64(extents[axis]));
-    values_[body.parameters[axis]] = {Convert(index, b_.getInt32Ty())};
+    for (const ir::Block& body : loop.blocks)
+      values_[body.parameters[axis]] = {Convert(index, b_.getInt32Ty())};
     row_element = b_.CreateAdd(row_element, b_.CreateMul(index, b_.getInt64(stride)));
   }
   const int64_t width = extents[launch_->lane_axis];
-  const bool has_tail = width % lanes_ != 0 && &body == loop.blocks.data();
-  return EmitIf(
-      b_, b_.CreateICmpSLT(begin, end), false,
-      [&] {
-        V alive = nullptr;
-        EmitCountedLoop(b_, begin, end, [&](V batch) {
-          const V first = b_.CreateNSWMul(batch, b_.getInt64(lanes_));
-          const V indices = b_.CreateAdd(Spread(Convert(first, b_.getInt32Ty())), LaneNumbers());
-          values_[body.parameters[launch_->lane_axis]] = {indices, first, true};
-          mask_ = has_tail ? b_.CreateICmpSLT(indices, Spread(b_.getInt32(width))) : Spread(b_.getTrue());
-          element_ = b_.CreateAdd(row_element, b_.CreateMul(first, b_.getInt64(lane_stride_)));
-          Emit(body);
-          ReportFaults();
-          return alive = Refuel(body, loop.site, b_.getInt64(0));
-        });
-        return Vs{alive};
-      },
-      std::array<V, 1>{b_.getTrue()})[0];
+  const int64_t batches = DivideUp(width, lanes_);
+  const int64_t cost = schedule::CostOf(block_);
+  const bool is_long = batches > 1 && (batches * cost > kWorkBetweenCharges || Contains(block_, Op::kLoop));
+  // Neighbouring batches then share their loads.
+  const bool unrolls =
+      launch_->reach && launch_->grain == batches && batches * SizeOf(loop.blocks.back()) <= kMaxUnrolledSize;
+  const auto emit = [&](const ir::Block& body, int64_t from, int64_t to) {
+    const auto emit_batch = [&](V batch) {
+      const V first = b_.CreateNSWMul(batch, b_.getInt64(lanes_));
+      const V indices = b_.CreateAdd(Spread(Convert(first, b_.getInt32Ty())), LaneNumbers());
+      values_[body.parameters[launch_->lane_axis]] = {indices, first, true};
+      mask_ =
+          to * lanes_ > width ? b_.CreateICmpSLT(indices, Spread(b_.getInt32(width))) : Spread(b_.getTrue());
+      element_ = b_.CreateAdd(row_element, b_.CreateMul(first, b_.getInt64(lane_stride_)));
+      Walk(body, [&](const Instruction& inner) {
+        for (const ir::Value result : inner.results) values_.erase(result);
+      });
+      Emit(body);
+      ReportFaults();
+      return is_long ? Refuel(b_.getInt64(cost), loop.site, b_.getInt64(0)) : nullptr;
+    };
+    const V low = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, begin, b_.getInt64(from));
+    const V high = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, end, b_.getInt64(to));
+    if (from >= to) return;
+    EmitIf(b_, b_.CreateICmpSLT(low, high), false, [&] {
+      if (to - from > 1 && !unrolls) return EmitCountedLoop(b_, low, high, emit_batch), Vs{};
+      for (int64_t batch = from; batch < to; ++batch) emit_batch(b_.getInt64(batch));
+      return Vs{};
+    });
+  };
+  int64_t whole = width / lanes_;
+  if (loop.blocks.size() > 1) {
+    whole = (static_cast<int64_t>(schedule::InteriorOf(width, lanes_).high) + 1) / lanes_;
+    emit(block_, 0, 1);
+    emit(loop.blocks[1], 1, whole);
+  } else {
+    if (SizeOf(block_) > schedule::kMaxRepeatedSize) whole = batches;
+    emit(block_, 0, whole);
+  }
+  for (int64_t batch = whole; batch < batches; ++batch) emit(block_, batch, batch + 1);
+  mask_ = Spread(b_.getTrue());
+  element_ = row_element;
+  return Refuel(b_.getInt64(is_long ? 0 : batches * cost), loop.site, b_.getInt64(0));
 }
 
 llvm::Function* CpuEmitter::EmitParallel(const Instruction& loop, const schedule::Launch& launch) {
   launch_ = &launch;
-  const V zeros = Spread(llvm::ConstantFP::get(real_, 0));
   for (size_t i = 0; i < launch.sums.size(); ++i)
-    b_.CreateStore(zeros, sums_.emplace_back(NewLocal(b_, zeros->getType())));
+    sums_.push_back(NewVariable(llvm::Constant::getNullValue(CpuVector())));
+  for (const int array : launch.chunks > 1 ? launch.scattered : std::vector<int>())
+    reaches_[array] = {NewVariable(Spread(b_.getInt32(INT32_MAX))), NewVariable(Spread(b_.getInt32(0)))};
   const int64_t width = function_.IntOf(loop.operands[launch.lane_axis]);
   const V in_row = b_.getInt64(DivideUp(width, lanes_));
-  const V begin = kernel_->getArg(3);
-  const V end = kernel_->getArg(4);
-  const V last_row = b_.CreateUDiv(b_.CreateSub(end, b_.getInt64(1)), in_row);
-  EmitCountedLoop(b_, b_.CreateUDiv(begin, in_row), b_.CreateAdd(last_row, b_.getInt64(1)), [&](V row) {
-    const V before = b_.CreateMul(row, in_row);
-    const auto emit = [&](const ir::Block& body, V from, V to) {
-      return EmitBatches(loop, body, row,
-                         b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b_.CreateSub(begin, before), from),
-                         b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateSub(end, before), to));
-    };
-    if (loop.blocks.size() == 1) return emit(block_, b_.getInt64(0), in_row);
-    // The row's start and then its interior, and in a second round its end, so that each body is written
-    // once.
-    const V interior_end =
-        b_.getInt64((static_cast<int64_t>(schedule::InteriorOf(width, lanes_).high) + 1) / lanes_);
-    V alive = nullptr;
-    EmitCountedLoop(b_, b_.getInt64(0), b_.getInt64(2), [&](V round) {
-      const V is_first = b_.CreateIsNull(round);
-      alive = emit(block_, b_.CreateSelect(is_first, round, interior_end),
-                   b_.CreateSelect(is_first, b_.getInt64(1), in_row));
-      return alive = b_.CreateAnd(
-                 alive, emit(loop.blocks[1], b_.getInt64(1), b_.CreateSelect(is_first, interior_end, round)));
-    });
-    return alive;
+  const V begin = launch.is_plain() ? static_cast<V>(b_.getInt64(0)) : kernel_->getArg(3);
+  const V end = launch.is_plain() ? static_cast<V>(b_.getInt64(launch.batches)) : kernel_->getArg(4);
+  Walk(block_, [&](const Instruction& inner) {
+    uniform_loads_ += inner.op == Op::kLoad && std::ranges::all_of(inner.operands,
+                                                                   [&](ir::Value index) {
+                                                                     return function_.IsConstant(index);
+                                                                   })
+                          ? 1
+                          : 0;
   });
-  for (size_t i = 0; i < sums_.size(); ++i) {
-    b_.CreateStore(SumOfLanes(Convert(b_.CreateLoad(zeros->getType(), sums_[i]), b_.getDoubleTy())),
-                   b_.CreateConstGEP1_64(b_.getDoubleTy(), kernel_->getArg(5), i));
+  const V last_row = b_.CreateUDiv(b_.CreateSub(end, b_.getInt64(1)), in_row);
+  const auto emit_row = [&](V row) {
+    const V before = b_.CreateMul(row, in_row);
+    if (launch.grain == DivideUp(width, lanes_)) return EmitRow(loop, row, b_.getInt64(0), in_row);
+    return EmitRow(loop, row, b_.CreateSub(begin, before), b_.CreateSub(end, before));
+  };
+  launch.batches == DivideUp(width, lanes_)
+      ? void(emit_row(b_.getInt64(0)))
+      : EmitCountedLoop(b_, b_.CreateUDiv(begin, in_row), b_.CreateAdd(last_row, b_.getInt64(1)), emit_row);
+  for (const Backlog& backlog : backlogs_) {
+    const V count = Read(backlog.count);
+    EmitIf(b_, b_.CreateIsNotNull(count), false, [&] {
+      AddBacklog(backlog, count);
+      return Vs{};
+    });
   }
+  for (const auto& [array, sums] : lane_sums_) AddLaneSums(array, sums);
+  Vs results;
+  for (const V sum : sums_) results.push_back(SumOfLanes(Convert(Read(sum), b_.getDoubleTy())));
+  for (const auto& [array, reach] : reaches_) {
+    for (const V offset :
+         {b_.CreateIntMinReduce(Read(reach.first)), b_.CreateIntMaxReduce(Read(reach.second))})
+      results.push_back(b_.CreateUIToFP(offset, b_.getDoubleTy()));
+  }
+  for (size_t i = 0; i < results.size(); ++i)
+    b_.CreateStore(results[i], b_.CreateConstGEP1_64(b_.getDoubleTy(), kernel_->getArg(5), i));
   b_.CreateRetVoid();
   return kernel_;
 }
@@ -218,12 +277,19 @@ CpuEmitter::V CpuEmitter::Capture(const ir::Values& free) {
 
 void CpuEmitter::EmitLaunch(const Instruction& loop) {
   const int index = unit_.launches++;
-  const schedule::Launch& launch = unit_.code.launches[index];
+  const runtime::Code::Loop& launch = unit_.code.launches[index];
   const ir::Values free = FreeValues(function_, loop);
-  const V kernel = CpuEmitter(unit_, loop.blocks[0], free, unit_.code.lanes).EmitParallel(loop, launch);
+  llvm::Function* const kernel =
+      CpuEmitter(unit_, loop.blocks[0], free, launch.lanes).EmitParallel(loop, launch);
   const V sums = NewLocal(b_, b_.getDoubleTy(), std::ssize(launch.sums) + 1);
   ReportFaults();
-  Call("pullback_launch", {kernel_->getArg(1), Capture(free), b_.getInt32(index), kernel, sums});
+  if (launch.is_plain()) {
+    RunQueue();
+    b_.CreateCall(kernel, {kernel_->getArg(0), kernel_->getArg(1), Capture(free), b_.getInt64(0),
+                           b_.getInt64(launch.batches), sums});
+  } else {
+    Call("pullback_launch", {kernel_->getArg(1), Capture(free), b_.getInt32(index), kernel, sums});
+  }
   for (const auto& [element, number] : launch.sums) {
     const V sum = Convert(
         b_.CreateLoad(b_.getDoubleTy(), b_.CreateConstGEP1_64(b_.getDoubleTy(), sums, number)), real_);

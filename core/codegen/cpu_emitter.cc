@@ -38,6 +38,7 @@ llvm::Function* CpuEmitter::EmitSerial() {
     const V alive = b_.CreateLoad(b_.getInt64Ty(), Register(offsetof(runtime::Registers, alive)));
     whole_mask_ = mask_ = b_.CreateBitCast(b_.CreateTrunc(alive, b_.getIntNTy(lanes_)), mask_->getType());
   }
+  may_have_queue_ = unit_.code.defers;
   Emit(block_);
   ReportFaults();
   b_.CreateRetVoid();
@@ -56,6 +57,9 @@ CpuEmitter::V CpuEmitter::LaneNumbers() {
   std::iota(numbers.begin(), numbers.end(), 0);
   return llvm::ConstantDataVector::get(b_.getContext(), numbers);
 }
+
+// Whether it is past the end of a loop that has one batch.
+bool CpuEmitter::IsIdle(int lane) const { return launch_->batches == 1 && lane >= launch_->width; }
 
 CpuEmitter::V CpuEmitter::Register(size_t offset) {
   return b_.CreateConstGEP1_64(b_.getInt8Ty(), kernel_->getArg(0), offset);
@@ -80,6 +84,19 @@ void CpuEmitter::Emit(const ir::Block& block) {
     gathers_[around][constant].push_back(instruction.results[0]);
   }
   for (auto at = block.body.begin(); at != block.body.end();) {
+    if (launch_ != nullptr && at->op == Op::kStore && function_.arrays[at->arrays[0]].interleaves) {
+      const auto leading = std::ssize(at->indices()) - function_.arrays[at->arrays[0]].component_axes;
+      const auto end = std::find_if(at + 1, block.body.end(), [&](const Instruction& next) {
+        const auto is_known = [&](const Instruction& store) {
+          return std::all_of(store.operands.begin() + leading, store.operands.end() - 1,
+                             [&](ir::Value index) { return function_.IsConstant(index); });
+        };
+        return next.op != Op::kStore || next.arrays != at->arrays || !is_known(*at) || !is_known(next) ||
+               !std::equal(at->operands.begin(), at->operands.begin() + leading, next.operands.begin());
+      });
+      EmitStores({std::exchange(at, end), end});
+      continue;
+    }
     if (at->op != Op::kPush && at->op != Op::kPop) {
       Emit(*at++);
       continue;
@@ -97,6 +114,17 @@ void CpuEmitter::Emit(const ir::Block& block) {
 
 void CpuEmitter::Emit(const Instruction& instruction) {
   if (EmitLocal(instruction)) return;
+  if (may_have_queue_ && instruction.op != Op::kParallel &&
+      std::ranges::none_of(instruction.blocks,
+                           [](const ir::Block& block) { return Contains(block, Op::kParallel); })) {
+    const ir::Effects effects(instruction);
+    const auto is_input = [&](int array) { return function_.arrays[array].role == ir::Role::kInput; };
+    if (!effects.writes.empty() || !std::ranges::all_of(effects.reads, is_input)) RunQueue();
+    may_have_queue_ = false;
+    Emit(instruction);
+    may_have_queue_ = true;
+    return;
+  }
   switch (instruction.op) {
     case Op::kLoad:
       return EmitLoad(instruction);
@@ -107,8 +135,15 @@ void CpuEmitter::Emit(const Instruction& instruction) {
       return EmitAccumulate(instruction);
     case Op::kIf: {
       const V condition = Get(instruction.operands[0]).value;
-      return condition->getType()->isVectorTy() ? EmitMaskedIf(instruction, condition)
-                                                : EmitUniformIf(instruction, condition);
+      const auto is_a_load = [&](const ir::Block& block) {
+        return block.body.size() <= 1 && NeedsNoBranch(block);
+      };
+      return condition->getType()->isVectorTy() ||
+                     (launch_ != nullptr && !instruction.blocks[0].body.empty() &&
+                      instruction.blocks[0].body[0].op == Op::kLoad &&
+                      std::ranges::all_of(instruction.blocks, is_a_load))
+                 ? EmitMaskedIf(instruction, condition)
+                 : EmitUniformIf(instruction, condition);
     }
     case Op::kLoop:
       return EmitLoop(instruction);
@@ -118,6 +153,10 @@ void CpuEmitter::Emit(const Instruction& instruction) {
     default:
       return EmitWholeArray(instruction);
   }
+}
+
+void CpuEmitter::RunQueue() {
+  if (may_have_queue_) Call("pullback_run_queue", {});
 }
 
 void CpuEmitter::ReportFaults() {

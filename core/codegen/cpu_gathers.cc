@@ -1,9 +1,10 @@
 // Gathers and scatters in a parallel loop. The elements that one iteration touches often lie side by side, as
-// a particle's nodes do. Each lane then moves four at once, and a transpose sorts them into vectors.
+// a particle's nodes do. Each lane then moves up to eight at once, and a transpose sorts them into vectors.
 
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "core/codegen/cpu_emitter.h"
@@ -14,35 +15,50 @@ namespace {
 using ir::Instruction;
 using ir::Op;
 
-constexpr int kWindow = runtime::kWindow;
-using Four = std::array<llvm::Value*, kWindow>;
+constexpr int kQuad = 4;
+constexpr size_t kNumbersAtOnce = 16;  // Of each lane, in a gather.
+constexpr int64_t kBacklogBytes = int64_t{12} << 10;
+constexpr int64_t kMaxBacklog = 32;  // In batches.
+constexpr int64_t kMaxUnrolledAdds = 256;
 
-// Transposes each 4 × 4 block of four vectors.
-Four Transpose(llvm::IRBuilder<>& b, const Four& rows, int lanes) {
-  const auto shuffle = [&](llvm::Value* x, llvm::Value* y, std::array<int, kWindow> pattern) {
+// Transposes each square block of 2, 4 or 8 vectors.
+std::vector<llvm::Value*> Transpose(llvm::IRBuilder<>& b, std::vector<llvm::Value*> rows, int lanes) {
+  const auto shuffle = [&](llvm::Value* x, llvm::Value* y, std::initializer_list<int> pattern) {
+    const int width = static_cast<int>(pattern.size());
     llvm::SmallVector<int> mask;
     for (int lane = 0; lane < lanes; ++lane) {
-      const int choice = pattern[lane % kWindow];
-      mask.push_back(lane / kWindow * kWindow + choice % kWindow + choice / kWindow * lanes);
+      const int choice = pattern.begin()[lane % width];
+      mask.push_back(lane / width * width + choice % width + choice / width * lanes);
     }
     return b.CreateShuffleVector(x, y, mask);
   };
-  Four columns;
-  for (int half = 0; half < kWindow; half += 2) {
-    llvm::Value* const upper = shuffle(rows[0], rows[1], {half, half + 4, half + 1, half + 5});
-    llvm::Value* const lower = shuffle(rows[2], rows[3], {half, half + 4, half + 1, half + 5});
-    columns[half] = shuffle(upper, lower, {0, 1, 4, 5});
-    columns[half + 1] = shuffle(upper, lower, {2, 3, 6, 7});
+  if (rows.size() == 2) return {shuffle(rows[0], rows[1], {0, 2}), shuffle(rows[0], rows[1], {1, 3})};
+  std::vector<llvm::Value*> columns;
+  for (size_t first = 0; first + kQuad <= rows.size(); first += kQuad) {
+    for (const int half : {0, 2}) {
+      llvm::Value* const upper = shuffle(rows[first], rows[first + 1], {half, half + 4, half + 1, half + 5});
+      llvm::Value* const lower =
+          shuffle(rows[first + 2], rows[first + 3], {half, half + 4, half + 1, half + 5});
+      columns.insert(columns.end(),
+                     {shuffle(upper, lower, {0, 1, 4, 5}), shuffle(upper, lower, {2, 3, 6, 7})});
+    }
   }
-  return columns;
+  if (rows.size() <= kQuad) return columns.empty() ? rows : columns;
+  for (int i = 0; i < kQuad; ++i) {
+    rows[i] = shuffle(columns[i], columns[i + kQuad], {0, 1, 2, 3, 8, 9, 10, 11});
+    rows[i + kQuad] = shuffle(columns[i], columns[i + kQuad], {4, 5, 6, 7, 12, 13, 14, 15});
+  }
+  return rows;
 }
 
-// Calls visit(first, last) for each run of constants that fits in a window.
+// Calls visit(first, last, width) for each run of constants that fits in a window, which is a power of two.
 template <class Map, class Visit>
 void ForEachWindow(const Map& by_constant, int lanes, Visit visit) {
   for (auto first = by_constant.begin(); first != by_constant.end();) {
-    const auto last = by_constant.lower_bound(first->first + (lanes < kWindow ? 1 : kWindow));
-    visit(first, last);
+    auto last = by_constant.lower_bound(first->first + std::min(runtime::kWindow, lanes));
+    if (std::distance(first, last) <= kQuad)
+      last = by_constant.lower_bound(first->first + std::min(kQuad, lanes));
+    visit(first, last, static_cast<int>(std::bit_ceil<uint64_t>(std::prev(last)->first - first->first + 1)));
     first = last;
   }
 }
@@ -69,7 +85,7 @@ std::pair<CpuEmitter::Neighbourhood, int64_t> CpuEmitter::Locate(const Instructi
       root = function_[root].operands[0];
     const auto [base, shift, none] = function_[root].operands;
     if (function_[root].op == Op::kAdd && is_here(base) && function_.IsConstant(shift) &&
-        function_[shift].bounds.Within(-kWindow, kWindow)) {
+        function_[shift].bounds.Within(-kQuad, kQuad)) {
       add(shift);
       root = base;
     }
@@ -77,11 +93,11 @@ std::pair<CpuEmitter::Neighbourhood, int64_t> CpuEmitter::Locate(const Instructi
   return {std::move(around), constant};
 }
 
-// Each lane's offset of the element at `least`, on the stack. It is clamped so that all up to `most` are in
+// Each lane's offset of the element at `least`. It is clamped so that all up to `most` are in
 // the array, whatever a lane holds that is masked or has failed. Null if they can never all be.
-CpuEmitter::V CpuEmitter::SpillOffsets(const Neighbourhood& around, int64_t least, int64_t most) {
+CpuEmitter::V CpuEmitter::ClampedOffsets(const Neighbourhood& around, int64_t least, int64_t most) {
   const schedule::Layout& layout = LayoutOf(around.first);
-  if (most - least >= layout.size) return nullptr;
+  if (most - least >= layout.end) return nullptr;
   V offsets = Spread(b_.getInt32(least));
   for (size_t axis = 0; axis < around.second.size(); ++axis) {
     if (around.second[axis] == ir::kNoValue) continue;
@@ -89,14 +105,12 @@ CpuEmitter::V CpuEmitter::SpillOffsets(const Neighbourhood& around, int64_t leas
                                         Spread(b_.getInt32(layout.strides[axis]))),
                            offsets);
   }
-  return Spill(b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, offsets,
-                                        Spread(b_.getInt32(layout.size - 1 - (most - least)))));
-}
-
-CpuEmitter::V CpuEmitter::Spill(V vector) {
-  const V local = NewLocal(b_, vector->getType());
-  b_.CreateStore(vector, local);
-  return local;
+  offsets = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, offsets,
+                                     Spread(b_.getInt32(layout.end - 1 - (most - least))));
+  if (reaches_.contains(around.first))
+    NoteReach(around.first, offsets,
+              b_.CreateAdd(offsets, Spread(b_.getInt32(most - least + runtime::kWindow))));
+  return offsets;
 }
 
 // Loads from the stack are faster than taking a vector apart, so these are volatile to stay loads.
@@ -105,91 +119,221 @@ CpuEmitter::V CpuEmitter::LanePointer(llvm::Type* type, int array, V offsets, V 
   return b_.CreateGEP(type, ArrayPointer(array), b_.CreateZExt(offset, b_.getInt64Ty()));
 }
 
+// Whether the lanes' elements follow each other, as in a mesh that is numbered regularly. It is tested only
+// where the index comes from a table.
+CpuEmitter::V CpuEmitter::IsRun(const Neighbourhood& around, V offsets) {
+  const bool is_listed = around.second[0] != ir::kNoValue && function_[around.second[0]].op == Op::kLoad;
+  if (!is_listed || launch_->batches == 1) return b_.getFalse();
+  const V steps = b_.CreateMul(LaneNumbers(), Spread(b_.getInt32(LayoutOf(around.first).pitch)));
+  return b_.CreateNot(Any(
+      b_.CreateICmpNE(offsets, b_.CreateAdd(Spread(b_.CreateExtractElement(offsets, uint64_t{0})), steps))));
+}
+
+// Where such a run's elements start that hold the number `constant` past the first lane's offset.
+CpuEmitter::V CpuEmitter::RunPointer(llvm::Type* type, int array, V offsets, int64_t constant) {
+  const V first = b_.CreateZExt(b_.CreateExtractElement(offsets, uint64_t{0}), b_.getInt64Ty());
+  return b_.CreateGEP(type, ArrayPointer(array), b_.CreateAdd(first, b_.getInt64(constant)));
+}
+
 // Defines the results of `load` and of its neighbours in the block.
 void CpuEmitter::EmitGathers(const Instruction& load, llvm::Type* type) {
   const Neighbourhood around = Locate(load).first;
-  std::map<int64_t, ir::Values>& results = gathers_.at(around);
+  const std::map<int64_t, ir::Values>& results = gathers_.at(around);
   const int64_t least = results.begin()->first;
-  const V offsets = SpillOffsets(around, least, results.rbegin()->first);
-  const llvm::Align alignment(type->getScalarSizeInBits() / 8);
-  const V zeros = Spread(llvm::Constant::getNullValue(type));
-  ForEachWindow(results, lanes_, [&](auto first, auto last) {
-    const auto fetch = [&](llvm::Type* piece, int lane) {
-      return b_.CreateAlignedLoad(
-          piece,
-          b_.CreateConstGEP1_64(type, LanePointer(type, around.first, offsets, b_.getInt64(lane)),
-                                first->first - least),
-          alignment);
-    };
-    Four columns;
-    columns.fill(zeros);
-    if (offsets != nullptr && std::next(first) == last) {
-      for (int lane = 0; lane < lanes_; ++lane)
-        columns[0] = b_.CreateInsertElement(columns[0], fetch(type, lane), lane);
-    } else if (offsets != nullptr) {
-      for (int row = 0; row < kWindow; ++row) {
-        Vs pieces;
-        for (int lane = row; lane < lanes_; lane += kWindow)
-          pieces.push_back(fetch(llvm::FixedVectorType::get(type, kWindow), lane));
-        columns[row] = pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
+  const V offsets = ClampedOffsets(around, least, results.rbegin()->first);
+  Vs columns(results.size(), Spread(llvm::Constant::getNullValue(type)));
+  const V is_run = offsets != nullptr ? IsRun(around, offsets) : nullptr;
+  if (is_run == b_.getFalse()) {
+    columns = GatherByLane(around, type, offsets);
+  } else if (is_run != nullptr) {
+    columns = EmitIf(b_, is_run, false, [&] {
+      const auto pitch = static_cast<int>(LayoutOf(around.first).pitch);
+      Vs parts;
+      for (const auto& [constant, values] : results) {
+        const V run = b_.CreateAlignedLoad(
+            llvm::FixedVectorType::get(type, lanes_ * pitch),
+            RunPointer(type, around.first, offsets, (constant - least) / pitch * pitch), AlignmentOf(type));
+        parts.push_back(
+            b_.CreateShuffleVector(run, llvm::createStrideMask((constant - least) % pitch, pitch, lanes_)));
       }
-      columns = Transpose(b_, columns, lanes_);
+      return parts;
+    });
+    columns =
+        EmitIf(b_, b_.CreateNot(is_run), false, [&] { return GatherByLane(around, type, offsets); }, columns);
+  }
+  auto column = columns.begin();
+  for (const auto& [constant, values] : results) {
+    for (const ir::Value result : values) values_[result] = {*column};
+    ++column;
+  }
+}
+
+// A vector for each constant of the neighbourhood.
+CpuEmitter::Vs CpuEmitter::GatherByLane(const Neighbourhood& around, llvm::Type* type, V offsets) {
+  const std::map<int64_t, ir::Values>& results = gathers_.at(around);
+  const int64_t least = results.begin()->first;
+  offsets = NewVariable(offsets);
+  Vs gathered;
+  // A few windows at a time share the loads of their lanes' offsets.
+  Vs pointers;
+  size_t numbers = 0;
+  ForEachWindow(results, lanes_, [&](auto first, auto last, int width) {
+    if (width == 2) width = std::min(kQuad, lanes_);
+    if ((numbers += width) > kNumbersAtOnce) {
+      numbers = width;
+      pointers.clear();
     }
-    for (auto at = first; at != last; ++at) {
-      for (const ir::Value result : at->second) values_[result] = {columns[at->first - first->first]};
+    pointers.resize(lanes_);
+    const auto fetch = [&](llvm::Type* piece, int lane) -> V {
+      if (IsIdle(lane)) return llvm::Constant::getNullValue(piece);
+      if (pointers[lane] == nullptr)
+        pointers[lane] = LanePointer(type, around.first, offsets, b_.getInt64(lane));
+      return b_.CreateAlignedLoad(piece, b_.CreateConstGEP1_64(type, pointers[lane], first->first - least),
+                                  AlignmentOf(type));
+    };
+    Vs rows(width, Spread(llvm::Constant::getNullValue(type)));
+    for (int lane = 0; width == 1 && lane < lanes_; ++lane)
+      rows[0] = b_.CreateInsertElement(rows[0], fetch(type, lane), lane);
+    for (int row = 0; width > 1 && row < width; ++row) {
+      Vs pieces;
+      for (int lane = row; lane < lanes_; lane += width)
+        pieces.push_back(fetch(llvm::FixedVectorType::get(type, width), lane));
+      rows[row] = pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b_, pieces);
     }
+    const Vs columns = Transpose(b_, rows, lanes_);
+    for (auto at = first; at != last; ++at) gathered.push_back(columns[at->first - first->first]);
+  });
+  return gathered;
+}
+
+void CpuEmitter::NoteReach(int array, V first, V end) {
+  const auto widen = [&](V variable, llvm::Intrinsic::ID choice, V offset) {
+    const V old = Read(variable);
+    b_.CreateStore(b_.CreateSelect(mask_, b_.CreateBinaryIntrinsic(choice, old, Spread(offset)), old),
+                   variable);
+  };
+  widen(reaches_.at(array).first, llvm::Intrinsic::umin, first);
+  widen(reaches_.at(array).second, llvm::Intrinsic::umax, end);
+}
+
+void CpuEmitter::FlushScatters() {
+  std::map<Neighbourhood, V> places;
+  V are_runs = b_.getTrue();
+  for (const auto& [around, terms] : scatters_) {
+    const V offsets = ClampedOffsets(around, terms.begin()->first, terms.rbegin()->first);
+    if (offsets == nullptr) continue;
+    places[around] = offsets;
+    const V is_run = IsRun(around, offsets);
+    are_runs =
+        are_runs == b_.getFalse() || is_run == b_.getFalse() ? b_.getFalse() : b_.CreateAnd(are_runs, is_run);
+  }
+  if (places.empty()) return;
+  if (are_runs == b_.getFalse()) return ScatterByLane(places);
+  EmitIf(b_, are_runs, false, [&] {
+    for (const auto& [around, offsets] : places) AddToRun(around, offsets);
+    return Vs{};
+  });
+  EmitIf(b_, b_.CreateNot(are_runs), false, [&] {
+    ScatterByLane(places);
+    return Vs{};
   });
 }
 
-// Lanes may meet, so they add in turn. Each takes all of a block's terms, which leaves time for one sum to
-// land before the next lane needs it.
-void CpuEmitter::FlushScatters() {
-  struct Window {
-    int array;
-    V offsets;
-    int64_t constant;
-    V terms;
-    bool is_wide;
-  };
-  std::vector<Window> windows;
+void CpuEmitter::AddToRun(const Neighbourhood& around, V offsets) {
+  const std::map<int64_t, V>& terms = scatters_.at(around);
+  const int64_t pitch = LayoutOf(around.first).pitch;
   const V zeros = Spread(llvm::ConstantFP::get(real_, 0));
-  for (const auto& [around, terms] : scatters_) {
+  std::map<int64_t, Vs> runs;
+  for (const auto& [constant, term] : terms) {
+    const int64_t at = constant - terms.begin()->first;
+    runs.try_emplace(at / pitch * pitch, pitch, zeros).first->second[at % pitch] =
+        b_.CreateSelect(mask_, term, zeros);
+  }
+  for (const auto& [constant, components] : runs) {
+    const V place = RunPointer(real_, around.first, offsets, constant);
+    const V added = Interleave(components);
+    b_.CreateAlignedStore(
+        b_.CreateFAdd(b_.CreateAlignedLoad(added->getType(), place, AlignmentOf(real_)), added), place,
+        AlignmentOf(real_));
+  }
+}
+
+// Lanes may meet, so they add in turn, and a load that overlaps a recent store waits for it. So the terms of
+// some batches are gathered on the stack, and a lane adds all of its own before its neighbour's turn.
+void CpuEmitter::ScatterByLane(const std::map<Neighbourhood, V>& places) {
+  Backlog backlog;
+  Vs slots;
+  const V zeros = Spread(llvm::ConstantFP::get(real_, 0));
+  for (const auto& [around, offsets] : places) {
+    const std::map<int64_t, V>& terms = scatters_.at(around);
     const int64_t least = terms.begin()->first;
-    const V offsets = SpillOffsets(around, least, terms.rbegin()->first);
-    if (offsets == nullptr) continue;
-    ForEachWindow(terms, lanes_, [&, array = around.first](auto first, auto last) {
-      Four columns;
-      columns.fill(zeros);
+    const auto offset_slot = static_cast<int>(slots.size());
+    slots.push_back(offsets);
+    ForEachWindow(terms, lanes_, [&, array = around.first](auto first, auto last, int width) {
+      Vs columns(width, zeros);
       for (auto at = first; at != last; ++at)
         columns[at->first - first->first] = b_.CreateSelect(mask_, at->second, zeros);
-      const bool is_wide = std::next(first) != last;
-      windows.push_back({array, offsets, first->first - least,
-                         is_wide ? NewLocal(b_, zeros->getType(), kWindow) : Spill(columns[0]), is_wide});
-      if (!is_wide) return;
-      const Four rows = Transpose(b_, columns, lanes_);
-      for (int row = 0; row < kWindow; ++row)
-        b_.CreateStore(rows[row], b_.CreateConstGEP1_64(zeros->getType(), windows.back().terms, row));
+      backlog.windows.push_back(
+          {array, offset_slot, first->first - least, static_cast<int>(slots.size()), width});
+      std::ranges::copy(Transpose(b_, columns, lanes_), std::back_inserter(slots));
     });
   }
-  if (windows.empty()) return;
-  const llvm::Align alignment(real_->getScalarSizeInBits() / 8);
-  EmitCountedLoop(b_, b_.getInt64(0), b_.getInt64(lanes_), [&](V lane) -> V {
-    const V in_rows = b_.CreateAdd(b_.CreateMul(b_.CreateAnd(lane, kWindow - 1), b_.getInt64(lanes_)),
-                                   b_.CreateAnd(lane, b_.getInt64(-kWindow)));
-    V pointer = nullptr;
-    V offsets = nullptr;
-    for (const Window& window : windows) {
-      if (window.offsets != offsets)
-        pointer = LanePointer(real_, window.array, offsets = window.offsets, lane);
-      llvm::Type* const type = window.is_wide ? llvm::FixedVectorType::get(real_, kWindow) : real_;
+  backlog.slots = std::ssize(slots);
+  const int64_t room =
+      std::clamp<int64_t>(kBacklogBytes / (backlog.slots * lanes_ * BytesOf(unit_.code.dtype)), 1,
+                          std::min(kMaxBacklog, launch_->batches));
+  backlog.memory = NewLocal(b_, zeros->getType(), room * backlog.slots);
+  backlog.count = NewLocal(b_, b_.getInt64Ty());
+  llvm::IRBuilder<>(llvm::cast<llvm::Instruction>(backlog.count)->getNextNode())
+      .CreateStore(b_.getInt64(0), backlog.count);
+
+  const V count = Read(backlog.count);
+  const V entry =
+      b_.CreateGEP(zeros->getType(), backlog.memory, b_.CreateMul(count, b_.getInt64(backlog.slots)));
+  for (size_t i = 0; i < slots.size(); ++i)
+    b_.CreateStore(slots[i], b_.CreateConstGEP1_64(zeros->getType(), entry, i));
+  const V next = b_.CreateAdd(count, b_.getInt64(1));
+  b_.CreateStore(next, backlog.count);
+  EmitIf(b_, b_.CreateICmpEQ(next, b_.getInt64(room)), room > 1, [&] {
+    AddBacklog(backlog, b_.getInt64(room));
+    return Vs{};
+  });
+  if (room > 1) backlogs_.push_back(std::move(backlog));
+}
+
+void CpuEmitter::AddBacklog(const Backlog& backlog, V count) {
+  llvm::Type* const vector = Spread(llvm::ConstantFP::get(real_, 0))->getType();
+  const llvm::Align alignment = AlignmentOf(real_);
+  const auto add = [&](V lane, V batch) -> V {
+    const V entry = b_.CreateGEP(vector, backlog.memory, b_.CreateMul(batch, b_.getInt64(backlog.slots)));
+    const auto slot = [&](int index) { return b_.CreateConstGEP1_64(vector, entry, index); };
+    std::map<int, V> pointers;
+    for (const Backlog::Window& window : backlog.windows) {
+      V& pointer = pointers[window.offset_slot];
+      if (pointer == nullptr) pointer = LanePointer(real_, window.array, slot(window.offset_slot), lane);
+      llvm::Type* const type = window.width > 1 ? llvm::FixedVectorType::get(real_, window.width) : real_;
       const V place = b_.CreateConstGEP1_64(real_, pointer, window.constant);
-      const V term = b_.CreateAlignedLoad(
-          type, b_.CreateGEP(real_, window.terms, window.is_wide ? in_rows : lane), alignment);
+      const V within = b_.CreateAdd(b_.CreateMul(b_.CreateAnd(lane, window.width - 1), b_.getInt64(lanes_)),
+                                    b_.CreateAnd(lane, b_.getInt64(-window.width)));
+      const V term =
+          b_.CreateAlignedLoad(type, b_.CreateGEP(real_, slot(window.first_slot), within), alignment, true);
       b_.CreateAlignedStore(b_.CreateFAdd(b_.CreateAlignedLoad(type, place, alignment), term), place,
                             alignment);
     }
     return nullptr;
-  });
+  };
+  if (launch_->batches == 1 && launch_->width * std::ssize(backlog.windows) <= kMaxUnrolledAdds) {
+    for (int first = 0; first < unit_.code.lanes; ++first) {
+      for (int lane = first; lane < launch_->width; lane += unit_.code.lanes)
+        add(b_.getInt64(lane), b_.getInt64(0));
+    }
+  } else {
+    EmitCountedLoop(b_, b_.getInt64(0), b_.getInt64(lanes_), [&](V lane) -> V {
+      EmitCountedLoop(b_, b_.getInt64(0), count, [&](V batch) { return add(lane, batch); });
+      return nullptr;
+    });
+  }
+  b_.CreateStore(b_.getInt64(0), backlog.count);
 }
 
 }  // namespace pullback::codegen

@@ -1,5 +1,7 @@
 // Loads, stores and the stack.
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <algorithm>
 #include <map>
 
@@ -11,19 +13,14 @@ namespace {
 using ir::Instruction;
 using ir::Op;
 
+constexpr int kMaxHoistedLoads = 24;
+
 bool IsAllTrue(llvm::Value* mask) {
   auto* const constant = llvm::dyn_cast<llvm::Constant>(mask);
   return constant != nullptr && constant->isAllOnesValue();
 }
 
-llvm::Align AlignmentOf(llvm::Type* type) { return llvm::Align(type->getScalarSizeInBits() / 8); }
-
 }  // namespace
-
-const schedule::Layout& CpuEmitter::LayoutOf(int array) const {
-  return launch_ != nullptr && launch_->interleaved.contains(array) ? launch_->interleaved.at(array)
-                                                                    : unit_.code.layouts[array];
-}
 
 CpuEmitter::V CpuEmitter::ArrayPointer(int array) {
   V& pointer = arrays_[array];
@@ -39,10 +36,12 @@ CpuEmitter::V CpuEmitter::ArrayPointer(int array) {
 CpuEmitter::Address CpuEmitter::AddressOf(int array, const ir::Values& indices) {
   const bool by_member = spans_members_ && !function_.arrays[array].shared;
   Address address{function_.arrays[array].type == ir::Type::kInt ? b_.getInt32Ty() : real_};
+  address.array = array;
   V shared = b_.getInt64(0);
   int64_t constant = 0;
   std::vector<std::pair<Lanes, int64_t>> varying;
   for (size_t axis = 0; axis < indices.size(); ++axis) {
+    if (indices[axis] == ir::kNoValue) continue;
     const int64_t stride = LayoutOf(array).strides[axis] * (by_member ? lanes_ : 1);
     const Lanes index = Get(indices[axis]);
     if (function_.IsConstant(indices[axis])) {
@@ -54,9 +53,17 @@ CpuEmitter::Address CpuEmitter::AddressOf(int array, const ir::Values& indices) 
     }
   }
   const bool may_count = varying.size() == 1 && varying[0].second == 1 && varying[0].first.may_count;
+  const int64_t pitch = LayoutOf(array).pitch;
+  const auto components = std::span(indices).last(function_.arrays[array].component_axes);
   address.is_contiguous = by_member && varying.empty();
-  if (may_count && varying[0].first.first != nullptr) {
-    shared = b_.CreateAdd(Convert(varying[0].first.first, b_.getInt64Ty()), shared);
+  if (varying.size() == 1 && varying[0].second == pitch && varying[0].first.first != nullptr &&
+      (pitch == 1 ||
+       std::ranges::all_of(components, [&](ir::Value index) { return function_.IsConstant(index); }))) {
+    shared = b_.CreateAdd(b_.CreateMul(Convert(varying[0].first.first, b_.getInt64Ty()), b_.getInt64(pitch)),
+                          shared);
+    address.pitch = static_cast<int>(pitch);
+    address.component = static_cast<int>(constant % pitch);
+    constant -= address.component;
     address.is_contiguous = true;
   } else if (!varying.empty()) {
     address.may_be_contiguous = may_count;
@@ -65,6 +72,7 @@ CpuEmitter::Address CpuEmitter::AddressOf(int array, const ir::Values& indices) 
       address.offsets = b_.CreateAdd(
           b_.CreateMul(Convert(index.value, b_.getInt32Ty()), Spread(b_.getInt32(stride))), address.offsets);
   }
+  address.offset = b_.CreateAdd(shared, b_.getInt64(constant));
   address.base =
       b_.CreateGEP(address.type, b_.CreateConstGEP1_64(address.type, ArrayPointer(array), constant), shared);
   return address;
@@ -73,12 +81,17 @@ CpuEmitter::Address CpuEmitter::AddressOf(int array, const ir::Values& indices) 
 CpuEmitter::V CpuEmitter::Load(const Address& address, bool is_constant) {
   const V zeros = Spread(llvm::Constant::getNullValue(address.type));
   const llvm::Align alignment = AlignmentOf(address.type);
+  if (address.pitch > 1) {
+    const V all =
+        LoadRun(address, b_.CreateShuffleVector(mask_, llvm::createReplicatedMask(address.pitch, lanes_)));
+    return b_.CreateShuffleVector(all, llvm::createStrideMask(address.component, address.pitch, lanes_));
+  }
   if (address.offsets == nullptr) {
-    if (address.is_contiguous && !spans_members_ && !IsAllTrue(mask_))
-      return b_.CreateMaskedLoad(zeros->getType(), address.base, alignment, mask_, zeros);
+    if (address.is_contiguous && !spans_members_ && !IsAllTrue(mask_)) return LoadRun(address, mask_);
     llvm::LoadInst* const load = b_.CreateAlignedLoad(address.is_contiguous ? zeros->getType() : address.type,
                                                       address.base, alignment);
-    if (is_constant)
+    // So many would be hoisted out of the loop only to be spilled.
+    if (is_constant && (address.is_contiguous || uniform_loads_ <= kMaxHoistedLoads))
       load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b_.getContext(), {}));
     return load;
   }
@@ -114,15 +127,53 @@ CpuEmitter::V CpuEmitter::Load(const Address& address, bool is_constant) {
       std::array{most})[0];
 }
 
+// A load cannot take its value from a masked store, and waits for it to reach the cache. So a run that ends a
+// plane takes in the plane's padding, to a whole vector.
+CpuEmitter::V CpuEmitter::WithPadding(const Address& address, V mask) {
+  auto* const flags = llvm::dyn_cast<llvm::Constant>(mask);
+  auto* const offset = llvm::dyn_cast_or_null<llvm::ConstantInt>(address.offset);
+  if (flags == nullptr || offset == nullptr || spans_members_) return mask;
+  const schedule::Layout& layout = LayoutOf(address.array);
+  const int64_t plane = layout.pitch > 1 ? layout.size : layout.plane;
+  const int64_t room = layout.size == plane
+                           ? unit_.code.BytesOf(address.array) * 8 / address.type->getScalarSizeInBits()
+                           : plane;
+  const int64_t first = offset->getSExtValue() % plane;
+  const int64_t left = layout.count * layout.pitch - first;
+  const int64_t covered = RoundUp(left, unit_.code.lanes);
+  if (first < 0 || first + covered > room || left > lanes_ * address.pitch) return mask;
+  std::vector<llvm::Constant*> wider;
+  for (int lane = 0; lane < lanes_ * address.pitch; ++lane) {
+    if (flags->getAggregateElement(lane)->isOneValue() != (lane < left)) return mask;
+    wider.push_back(b_.getInt1(lane < covered));
+  }
+  return llvm::ConstantVector::get(wider);
+}
+
+CpuEmitter::V CpuEmitter::LoadRun(const Address& address, V mask) {
+  auto* const type = llvm::FixedVectorType::get(address.type, lanes_ * address.pitch);
+  return b_.CreateMaskedLoad(type, address.base, AlignmentOf(address.type), WithPadding(address, mask),
+                             llvm::Constant::getNullValue(type));
+}
+
+// What lands in the padding is never read as an element.
+void CpuEmitter::StoreRun(const Address& address, V values, V mask) {
+  b_.CreateMaskedStore(values, address.base, AlignmentOf(address.type), WithPadding(address, mask));
+}
+
 void CpuEmitter::Store(const Address& address, V value) {
   const llvm::Align alignment = AlignmentOf(address.type);
-  if (address.offsets != nullptr) {
+  if (address.pitch > 1) {
+    Vs components(address.pitch);
+    components[address.component] = value;
+    StoreComponents(address, components);
+  } else if (address.offsets != nullptr) {
     b_.CreateMaskedScatter(Spread(value), b_.CreateGEP(address.type, address.base, address.offsets),
                            alignment, mask_);
   } else if (IsAllTrue(mask_) || mask_ == whole_mask_ || !address.is_contiguous) {
     b_.CreateAlignedStore(address.is_contiguous ? Spread(value) : value, address.base, alignment);
-  } else if (unit_.has_fast_masks) {
-    b_.CreateMaskedStore(Spread(value), address.base, alignment, mask_);
+  } else if (unit_.has_fast_masks || llvm::isa<llvm::Constant>(mask_)) {
+    StoreRun(address, Spread(value), mask_);
   } else {
     const V is_partial = Any(b_.CreateNot(mask_));
     for (const bool masks : {false, true}) {
@@ -135,24 +186,165 @@ void CpuEmitter::Store(const Address& address, V value) {
   }
 }
 
+CpuEmitter::V CpuEmitter::Interleave(const Vs& parts) {
+  return parts.size() == 1 ? parts[0]
+                           : b_.CreateShuffleVector(llvm::concatenateVectors(b_, parts),
+                                                    llvm::createInterleaveMask(lanes_, parts.size()));
+}
+
+// Those that are null stay as they are.
+void CpuEmitter::StoreComponents(const Address& address, const Vs& components) {
+  Vs values;
+  Vs masks;
+  for (const V component : components) {
+    values.push_back(Spread(component != nullptr ? component : llvm::Constant::getNullValue(address.type)));
+    masks.push_back(component != nullptr ? mask_ : Spread(b_.getFalse()));
+  }
+  StoreRun(address, Interleave(values), Interleave(masks));
+}
+
+// Stores to one element of an array that interleaves.
+void CpuEmitter::EmitStores(std::span<const Instruction> run) {
+  const int array = run[0].arrays[0];
+  const schedule::Layout& layout = LayoutOf(array);
+  Vs components(layout.components);
+  components.resize(layout.pitch, llvm::ConstantFP::get(real_, 0));
+  Address address{};
+  for (const Instruction& store : run) {
+    address = AddressOf(array, store.indices());
+    const V value = Get(store.operands.back()).value;
+    address.pitch > 1 ? void(components[address.component] = value) : Store(address, value);
+  }
+  if (address.pitch > 1) StoreComponents(address, components);
+}
+
+// Where a vector is a cache line, a stencil's neighbours are cheaper to shuffle out of two lines than to load
+// across them, and so are those that wrap round. Null if this is no such load.
+CpuEmitter::V CpuEmitter::LoadFromLines(const Instruction& load, bool is_constant) {
+  const int array = load.arrays[0];
+  const schedule::Layout& layout = LayoutOf(array);
+  const auto axis = std::ssize(load.operands) - function_.arrays[array].component_axes - 1;
+  auto* const mask = llvm::dyn_cast<llvm::Constant>(mask_);
+  if (launch_ == nullptr || lanes_ > unit_.code.lanes || axis < 0 || mask == nullptr ||
+      layout.size < 4 * lanes_)
+    return nullptr;
+  for (int64_t other = 0; other < std::ssize(load.operands); ++other) {
+    if (Get(load.operands[other]).value->getType()->isVectorTy() != (other == axis) ||
+        (other == axis ? layout.strides[other] != 1 : layout.strides[other] % lanes_ != 0))
+      return nullptr;
+  }
+  // Each lane's index, less `start`.
+  ir::Values indices = load.operands;
+  auto* within = llvm::dyn_cast<llvm::Constant>(Get(indices[axis]).value);
+  V start = b_.getInt64(0);
+  if (within == nullptr) {
+    const auto [own, shift, none] = function_[indices[axis]].operands;
+    if (!unit_.has_fast_masks || function_[indices[axis]].op != Op::kAdd ||
+        function_[own].op != Op::kParameter || free_.contains(own) || Get(own).first == nullptr ||
+        !function_.IsConstant(shift) || !function_[shift].bounds.Within(-lanes_, lanes_))
+      return nullptr;
+    start = Get(own).first;
+    within =
+        llvm::cast<llvm::Constant>(b_.CreateAdd(LaneNumbers(), Spread(b_.getInt32(function_.IntOf(shift)))));
+  }
+  std::vector<int64_t> lines;
+  llvm::SmallVector<int> choices(lanes_, llvm::PoisonMaskElem);
+  for (int lane = 0; lane < lanes_; ++lane) {
+    if (!mask->getAggregateElement(lane)->isOneValue()) continue;
+    auto* const index = llvm::dyn_cast<llvm::ConstantInt>(within->getAggregateElement(lane));
+    if (index == nullptr) return nullptr;
+    const int64_t line = index->getSExtValue() & -int64_t{lanes_};
+    if (std::ranges::count(lines, line) == 0) lines.push_back(line);
+    choices[lane] = static_cast<int>((std::ranges::find(lines, line) - lines.begin()) * lanes_ +
+                                     index->getSExtValue() - line);
+  }
+  if (lines.empty() || lines.size() > 2 || (!unit_.has_fast_masks && Get(indices[axis]).first != nullptr))
+    return nullptr;
+  indices[axis] = ir::kNoValue;
+  const Address row = AddressOf(array, indices);
+  const V outer = std::exchange(mask_, Spread(b_.getTrue()));
+  const auto line = [&](int64_t offset) {
+    return Load(
+        {row.type, b_.CreateGEP(row.type, row.base, b_.CreateAdd(start, b_.getInt64(offset))), nullptr, true},
+        is_constant);
+  };
+  const V shuffled = b_.CreateShuffleVector(line(lines.front()), line(lines.back()), choices);
+  mask_ = outer;
+  return shuffled;
+}
+
 CpuEmitter::V CpuEmitter::SumOfLanes(V terms) {
-  for (int half = lanes_ / 2; half > 0; half /= 2) {
-    llvm::SmallVector<int> low;
-    llvm::SmallVector<int> high;
-    for (int lane = 0; lane < half; ++lane) {
-      low.push_back(lane);
-      high.push_back(half + lane);
-    }
-    terms = b_.CreateFAdd(b_.CreateShuffleVector(terms, low), b_.CreateShuffleVector(terms, high));
+  for (unsigned half = llvm::cast<llvm::FixedVectorType>(terms->getType())->getNumElements() / 2; half > 0;
+       half /= 2) {
+    const auto part = [&](unsigned first) {
+      return b_.CreateShuffleVector(terms, llvm::createSequentialMask(first, half, 0));
+    };
+    terms = b_.CreateFAdd(part(0), part(half));
   }
   return b_.CreateExtractElement(terms, uint64_t{0});
+}
+
+// The sign of a zero is of no account, so that a sum's first term needs no addition.
+CpuEmitter::V CpuEmitter::AddSums(V sum, V term) {
+  const llvm::IRBuilder<>::FastMathFlagGuard guard(b_);
+  b_.getFastMathFlags().setNoSignedZeros();
+  return b_.CreateFAdd(sum, term);
+}
+
+// `sum` points to a vector of the CPU's.
+void CpuEmitter::AddToLaneSum(V sum, V terms) {
+  V total = b_.CreateLoad(CpuVector(), sum);
+  for (int first = 0; first < lanes_ && !IsIdle(first); first += unit_.code.lanes) {
+    const auto part = [&](V all) {
+      return b_.CreateShuffleVector(all, llvm::createSequentialMask(first, unit_.code.lanes, 0));
+    };
+    total = b_.CreateSelect(part(mask_), AddSums(total, part(Spread(terms))), total);
+  }
+  b_.CreateStore(total, sum);
+}
+
+// A vector on the stack for each element of a small array, in which the lanes sum what they all add to it.
+CpuEmitter::V CpuEmitter::LaneSumsOf(int array) {
+  V& sums = lane_sums_[array];
+  if (sums != nullptr) return sums;
+  const int64_t count = RoundUp(LayoutOf(array).size, unit_.code.lanes);
+  llvm::AllocaInst* const local = NewLocal(b_, llvm::ArrayType::get(CpuVector(), count));
+  llvm::IRBuilder<>(local->getNextNode())
+      .CreateMemSet(local, b_.getInt8(0), count * unit_.code.lanes * BytesOf(unit_.code.dtype),
+                    local->getAlign());
+  return sums = local;
+}
+
+// Pairs of vectors are folded into one, until each lane has the sum of one vector. An array has whole
+// vectors.
+void CpuEmitter::AddLaneSums(int array, V sums) {
+  const int lanes = unit_.code.lanes;
+  for (int64_t first = 0; first < LayoutOf(array).size; first += lanes) {
+    Vs rows;
+    for (int row = 0; row < lanes; ++row)
+      rows.push_back(b_.CreateLoad(CpuVector(), b_.CreateConstGEP1_64(CpuVector(), sums, first + row)));
+    for (; rows.size() > 1; rows.resize(rows.size() / 2)) {
+      for (size_t i = 0; i < rows.size(); i += 2) {
+        const auto every_other = [&](int start) {
+          return b_.CreateShuffleVector(rows[i], rows[i + 1], llvm::createStrideMask(start, 2, lanes));
+        };
+        rows[i / 2] = AddSums(every_other(0), every_other(1));
+      }
+    }
+    const V place = b_.CreateConstGEP1_64(real_, ArrayPointer(array), first);
+    b_.CreateAlignedStore(
+        b_.CreateFAdd(b_.CreateAlignedLoad(CpuVector(), place, AlignmentOf(real_)), rows[0]), place,
+        AlignmentOf(real_));
+  }
 }
 
 void CpuEmitter::EmitLoad(const Instruction& load) {
   // A neighbour may have brought it along.
   if (values_.contains(load.results[0])) return;
-  const Address address = AddressOf(load.arrays[0], load.operands);
   const bool is_constant = !written_.contains(load.arrays[0]);
+  if (const V shuffled = LoadFromLines(load, is_constant); shuffled != nullptr)
+    return void(values_[load.results[0]] = {shuffled});
+  const Address address = AddressOf(load.arrays[0], load.operands);
   if (launch_ != nullptr && is_constant && address.offsets != nullptr && !address.may_be_contiguous)
     return EmitGathers(load, address.type);
   const V value = Load(address, is_constant);
@@ -162,15 +354,9 @@ void CpuEmitter::EmitLoad(const Instruction& load) {
 void CpuEmitter::EmitAccumulate(const Instruction& instruction) {
   const int array = instruction.arrays[0];
   V term = Get(instruction.operands.back()).value;
-  const auto masked = [&] {
-    return b_.CreateSelect(mask_, Spread(term), Spread(llvm::ConstantFP::get(real_, 0)));
-  };
   if (launch_ != nullptr) {
-    if (const auto sum = launch_->sums.find({array, instruction.indices()}); sum != launch_->sums.end()) {
-      const V local = sums_[sum->second];
-      b_.CreateStore(b_.CreateFAdd(b_.CreateLoad(Spread(term)->getType(), local), masked()), local);
-      return;
-    }
+    if (const auto sum = launch_->sums.find({array, instruction.indices()}); sum != launch_->sums.end())
+      return AddToLaneSum(sums_[sum->second], term);
   }
   const Address address = AddressOf(array, instruction.indices());
   if (launch_ != nullptr && address.offsets != nullptr && std::ranges::count(launch_->scattered, array) > 0) {
@@ -179,8 +365,13 @@ void CpuEmitter::EmitAccumulate(const Instruction& instruction) {
     sum = sum == nullptr ? Spread(term) : b_.CreateFAdd(sum, Spread(term));
     return;
   }
+  if (reaches_.contains(array)) NoteReach(array, b_.getInt32(0), b_.getInt32(LayoutOf(array).size));
   const bool is_shared = address.offsets == nullptr && !address.is_contiguous;
-  term = is_shared && lanes_ > 1 ? SumOfLanes(masked()) : Spread(term);
+  if (is_shared && launch_ != nullptr && LayoutOf(array).size <= schedule::kMaxLaneSums)
+    return AddToLaneSum(b_.CreateGEP(CpuVector(), LaneSumsOf(array), address.offset), term);
+  term = is_shared && lanes_ > 1
+             ? SumOfLanes(b_.CreateSelect(mask_, Spread(term), Spread(llvm::ConstantFP::get(real_, 0))))
+             : Spread(term);
   Store(address, b_.CreateFAdd(Load(address, false), term));
 }
 

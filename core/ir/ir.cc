@@ -33,7 +33,8 @@ class Printer {
       const Array& array = function_.arrays[id];
       absl::StrAppend(&text_, "\n@", id, " ", array.name, ShapeText(array.shape), " type ", array.type,
                       " components ", array.component_axes, " role ", array.role,
-                      array.shared ? " shared" : "", array.is_adjoint ? " adjoint" : "");
+                      array.shared ? " shared" : "", array.is_adjoint ? " adjoint" : "",
+                      array.interleaves ? " interleaved" : "", array.has_padded_rows ? " padded" : "");
     }
     return std::move(text_);
   }
@@ -86,7 +87,12 @@ int Function::AddArray(Array array) {
 
 int Function::AddScratchLike(int array, const std::string& prefix) {
   const Array& model = arrays[array];
-  return AddArray({prefix + model.name, model.type, model.shape, model.component_axes});
+  return AddArray({.name = prefix + model.name,
+                   .type = model.type,
+                   .shape = model.shape,
+                   .component_axes = model.component_axes,
+                   .interleaves = model.interleaves,
+                   .has_padded_rows = model.has_padded_rows});
 }
 
 double Function::MostTrips(const Instruction& loop) const {

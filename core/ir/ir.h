@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -121,6 +122,9 @@ enum class Role {
   kScratch,     // Its contents at the function's start are unspecified.
 };
 
+// Of a vector or matrix that code which goes through a whole array writes out.
+inline constexpr int64_t kMaxComponents = 32;
+
 struct Array {
   std::string name;
   Type type = Type::kReal;
@@ -131,6 +135,9 @@ struct Array {
   int declared = -1;        // The declared array that it holds, or holds the derivative of.
   bool shared = false;      // By all members of a batch.
   bool is_adjoint = false;  // No replay depends on it, so a GPU may add to it in any order.
+  bool interleaves = false;        // An element's components lie side by side, for gathers and scatters.
+  bool has_padded_rows = false;    // Only compiled code sees it, so each row may start a cache line.
+  std::optional<double> constant;  // Of all its elements, for an input that is left to its default.
 
   // It lives within a step.
   bool is_field() const { return role == Role::kScratch || role == Role::kTrace; }

@@ -7,10 +7,14 @@ namespace {
 
 void Extend(Values& values, const Values& more) { values.insert(values.end(), more.begin(), more.end()); }
 
-class MarkDropper : public Rewriter {
+class LateFolder : public Rewriter {
   using Rewriter::Rewriter;
 
   void Visit(const Instruction& instruction) override {
+    if (instruction.op == Op::kLoad) {
+      const Array& array = function_.arrays[instruction.arrays[0]];
+      if (array.constant) return Bind(instruction.results[0], builder_.Constant(array.type, *array.constant));
+    }
     if (instruction.op != Op::kDetach && instruction.op != Op::kVariation) return Clone(instruction);
     Bind(instruction.results[0],
          instruction.op == Op::kDetach ? Map(instruction.operands[0]) : builder_.Real(0));
@@ -139,9 +143,9 @@ void Simplify(Function& function) {
   Rewriter(builder).Run();
 }
 
-void DropDerivativeMarks(Function& function) {
+void FoldAfterDerivatives(Function& function) {
   Builder builder(function);
-  MarkDropper(builder).Run();
+  LateFolder(builder).Run();
 }
 
 }  // namespace pullback::ir

@@ -47,8 +47,9 @@ class Rewriter {
 
 // Folds and shares what earlier passes have brought to light.
 void Simplify(Function& function);
-// Takes out kDetach and kVariation, once nothing more will be differentiated.
-void DropDerivativeMarks(Function& function);
+// Once nothing more will be differentiated: takes out kDetach and kVariation, and the loads of constant
+// arrays.
+void FoldAfterDerivatives(Function& function);
 
 }  // namespace pullback::ir
 

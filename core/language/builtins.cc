@@ -141,7 +141,7 @@ Object Lowering::Solve(const Objects& arguments) {
     Refuse("solve takes a function, the array that it changes, and the Field that the function fills");
   const int unknown = ArrayNamed(arguments[1].name);
   const int residual = ArrayNamed(arguments[2].name);
-  if (program_.arrays[residual].kind != Declaration::kField)
+  if (declarations_[residual].kind != Declaration::kField)
     Refuse(absl::StrCat("the residual ", arguments[2].name, " must be a Field"));
   if (ElementCount(shapes_[unknown]) != ElementCount(shapes_[residual])) {
     Refuse(absl::StrCat("solve needs an equation for each unknown, but ", arguments[1].name, " has shape ",
@@ -208,10 +208,16 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
         {"_detach", mark(Op::kDetach)},
         {"_variation", mark(Op::kVariation)},
         {"_jacobian", {2, 2, &Lowering::Jacobian}},
+        {"actuate", {0, kAny, &Lowering::Actuate}},
         {"all", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "and"); }}},
         {"any", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "or"); }}},
         {"eye", {1, 1, [](L l, Args x) { return l.Filled({x[0], x[0]}, 1, 0); }}},
         {"float", {1, 1, [](L l, Args x) { return l.Elementwise(x, [&](const ir::Values& v) { return l.Real(v[0]); }); }}},
+        {"given", {1, 1, [](L l, Args x) {
+           const InputSpec* const input = x[0].kind == Object::kArray ? l.program_.FindInput(x[0].name) : nullptr;
+           if (input == nullptr || input->default_kind != Default::kAbsent) l.Refuse("given takes the name of an input that is declared with about(optional=True)");
+           return Object::Number(l.builder_.Bool(l.IsPresent(l.ArrayNamed(input->name))));
+         }}},
         {"grad", {1, 1, [](L, Args x) { return Object{.kind = Object::kFunction, .items = x, .name = "grad"}; }}},
         {"int", {1, 1, [](L l, Args x) {
            return l.Elementwise(x, [&](const ir::Values& v) {
@@ -237,8 +243,7 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
         {"spectral", {2, kAny, [](L l, Args x) {
            if (l.in_derivative_) l.Refuse("spectral has a first derivative only, so it cannot stand in grad; give spectral the stress itself, as in spectral(F, grad(energy_of_stretches))");
            const Object bound{.kind = Object::kFunction, .items = {x.begin() + 1, x.end()}, .name = "spectral's function"};
-           const auto closure = std::make_shared<Closure>(Closure{&Prelude().at("_spectral"), nullptr, true});
-           return l.Call({.kind = Object::kFunction, .name = "spectral", .closure = closure}, {l.Tensor(x[0]), bound});
+           return l.CallPrelude("_spectral", {l.Tensor(x[0]), bound});
          }}},
         {"sum", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "+"); }}},
         {"vec", {1, kAny, [](L l, Args x) {

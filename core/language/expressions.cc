@@ -49,9 +49,9 @@ Object Lowering::Evaluate(const Expression& expression) {
           [&] { return Evaluate(operands[2]); });
     case Expression::kCall: {
       const Object function = Evaluate(operands[0]);
-      if (function.name != "solve" || function.closure != nullptr)
+      if ((function.name != "solve" && function.name != "given") || function.closure != nullptr)
         return Call(function, EvaluateAll(operands.subspan(1)), expression.names);
-      // Its arrays are changed, however small they are.
+      // These take arrays themselves, however small they are.
       Objects arguments;
       for (const Expression& argument : operands.subspan(1)) {
         const bool is_array = argument.kind == Expression::kName && !variables_.contains(argument.text) &&

@@ -60,7 +60,8 @@ void Lowering::For(const Statement& loop) {
 void Lowering::Iterate(const Statement& loop, const Object& item) {
   const Expression& target = loop.targets[0];
   // Unlike an assignment, a loop may go through arrays.
-  if (item.kind == Object::kArray && target.kind == Expression::kName && ArrayNamed(target.text) < 0) {
+  if (item.kind == Object::kArray && target.kind == Expression::kName &&
+      (in_prelude_ || ArrayNamed(target.text) < 0)) {
     Set(target.text, item);
   } else {
     Assign(target, item);

@@ -20,7 +20,8 @@ constexpr int kMaxDepth = 700;
 // Loops are tried more than once, and much is folded away.
 constexpr int64_t kMaxWork = 20 * kMaxOperations;
 constexpr int64_t kMaxSmallArray = 64;
-constexpr int64_t kMaxComponents = 32;
+// With its padding, an offset still fits in 32 bits.
+constexpr int64_t kMaxFieldValues = 4 * kMaxValues;
 
 }  // namespace
 
@@ -73,8 +74,21 @@ void Lowering::Require(ir::Value condition, const std::string& problem, const ch
 }
 
 int Lowering::ArrayNamed(const std::string& name) const {
-  const auto found = std::ranges::find(program_.arrays, name, &Declaration::name);
-  return found == program_.arrays.end() ? -1 : static_cast<int>(found - program_.arrays.begin());
+  const auto found = std::ranges::find(declarations_, name, &Declaration::name);
+  return found == declarations_.end() ? -1 : static_cast<int>(found - declarations_.begin());
+}
+
+bool Lowering::IsPresent(int array) const {
+  const Declaration& declared = declarations_[array];
+  return declared.kind == Declaration::kField || problem_->inputs.contains(declared.name) ||
+         problem_->outputs.contains(declared.name);
+}
+
+void Lowering::RequirePresent(int array) const {
+  if (IsPresent(array)) return;
+  Refuse(
+      absl::StrCat("this scene has no ", declarations_[array].name, "; use it only under `if given(...):`"),
+      reason::kMissingField);
 }
 
 std::optional<Object> Lowering::Global(const std::string& name) {
@@ -101,9 +115,10 @@ std::optional<Object> Lowering::Global(const std::string& name) {
   if (problem_ == nullptr || array >= std::ssize(shapes_))
     Refuse(name + " has no value yet here; use a number");
   if (array >= 0) {
+    RequirePresent(array);
     const Object whole{.kind = Object::kArray, .name = name};
     const Shape& shape = shapes_[array];
-    const bool is_value = program_.arrays[array].own_axes == std::ssize(shape) && shape.size() <= 2 &&
+    const bool is_value = declarations_[array].own_axes == std::ssize(shape) && shape.size() <= 2 &&
                           ElementCount(shape) <= kMaxSmallArray;
     return is_value ? Tensor(whole) : whole;
   }
@@ -155,7 +170,7 @@ Object Lowering::Lookup(const std::string& name) {
                             KeysOf(program_.named_axes), KeysOf(Prelude()), KeysOf(Builtins())})
     std::ranges::copy_if(names, std::back_inserter(known),
                          [](const std::string& other) { return other[0] != '_' && other[0] != '<'; });
-  for (const Declaration& array : program_.arrays) known.push_back(array.name);
+  for (const Declaration& array : declarations_) known.push_back(array.name);
   for (const SettingSpec& setting : program_.settings) known.push_back(setting.name);
   throw Refusal{program_.source.ErrorAt(
       offset_, UnknownName(program_.source.field, name, "name that is defined here", known))};
@@ -196,7 +211,8 @@ Object Lowering::Call(const Object& function, Objects arguments, const std::vect
     const std::string& name = i < positional ? parameters[i] : keywords[i - positional];
     if (std::ranges::count(parameters, name) == 0)
       Refuse(absl::StrCat(function.name, " has no argument called ", name));
-    if (closure.in_prelude && arguments[i].kind != Object::kFunction) arguments[i] = Tensor(arguments[i]);
+    if (closure.in_prelude && !function.name.starts_with('_') && arguments[i].kind != Object::kFunction)
+      arguments[i] = Tensor(arguments[i]);
     if (!given.try_emplace(name, std::move(arguments[i])).second) Refuse(name + " is given twice");
   }
   calls_.push_back(identity);
@@ -220,11 +236,17 @@ Object Lowering::Call(const Object& function, Objects arguments, const std::vect
   return result;
 }
 
+Object Lowering::CallPrelude(const std::string& name, Objects arguments) {
+  const auto closure = std::make_shared<Closure>(Closure{&Prelude().at(name), nullptr, true});
+  return Call({.kind = Object::kFunction, .name = name, .closure = closure}, std::move(arguments));
+}
+
 void Lowering::DeclareArrays(const std::set<std::string>& driven) {
+  if (!program_.control.empty()) DeclareControl();
   std::vector<Shape> shapes;
   function_.body = builder_.Build([&] {
     SetFlags({kSkips, kBreaks, kReturns}, builder_.Bool(false));
-    for (const Declaration& declared : program_.arrays) {
+    for (const Declaration& declared : declarations_) {
       const Place place(*this, declared.offset);
       Shape& shape = shapes.emplace_back();
       for (const Expression& axis : declared.axes) {
@@ -238,19 +260,26 @@ void Lowering::DeclareArrays(const std::set<std::string>& driven) {
                       .role = std::array{Role::kState, Role::kInput, Role::kInput, Role::kScratch,
                                          Role::kOutput}[declared.kind],
                       .declared = static_cast<int>(storage_.size())};
-      if (array.role == Role::kInput && !driven.contains(declared.name)) {
+      if (!IsPresent(array.declared)) {
+        std::ranges::fill(array.shape, 0);
+      } else if (array.role == Role::kInput && !driven.contains(declared.name)) {
         const BoundInput& input = problem_->inputs.at(declared.name);
         array.shape = input.shape;
         array.shared = !input.batched;
+        if (!input.given && input.spec->default_kind != Default::kSameAs && input.values.size() > 0 &&
+            input.values.IsWithin(input.values[0], input.values[0]))
+          array.constant = RoundTo(problem_->DTypeOf(input), input.values[0]);
       }
+      array.has_padded_rows = array.role == Role::kScratch;
       Shape room = array.shape;
       std::ranges::replace(room, 0, 1);
-      if (ElementCount(room) > kMaxValues)
+      const int64_t most = array.role == Role::kScratch ? kMaxFieldValues : kMaxValues;
+      if (!array.constant && ElementCount(room) > most)
         Refuse(absl::StrCat(declared.name, " would have shape ", ShapeText(array.shape),
-                            ", but an array may hold at most ", kMaxValues, " numbers"),
+                            ", but an array may hold at most ", most, " numbers"),
                reason::kTooLarge);
       array.component_axes = declared.own_axes;
-      while (ElementCount(std::span(array.shape).last(array.component_axes)) > kMaxComponents)
+      while (ElementCount(std::span(array.shape).last(array.component_axes)) > ir::kMaxComponents)
         --array.component_axes;
       storage_.push_back(function_.AddArray(std::move(array)));
     }
@@ -263,7 +292,7 @@ void Lowering::LowerFunction(const std::string& name) {
   entry_ = name;
   const ir::Values parameters = {builder_.Counter(builder_.Int(problem_->steps())),
                                  builder_.Parameter(ir::Type::kInt, {0, 1e15}),
-                                 builder_.Parameter(ir::Type::kReal)};
+                                 builder_.Parameter(ir::Type::kReal), builder_.Parameter(ir::Type::kReal)};
   function_.body = {.parameters = parameters};
   if (!program_.functions.contains(name)) return;
   offset_ = program_.functions.at(name).offset;
@@ -337,6 +366,7 @@ absl::StatusOr<Lowered> Lower(const Program& program, const Problem& problem,
     Lowering lowering(program, &problem, *function, lowered.sites);
     lowering.DeclareArrays(driven);
     lowering.LowerFunction(name);
+    lowered.sensors += lowering.sensors();
   }
   return lowered;
 } catch (const Refusal& refusal) {

@@ -32,9 +32,10 @@ struct Site {
 
 // In both functions, the first arrays are the program's declarations.
 struct Lowered {
-  ir::Function step;  // Of (k, start_step, t).
+  ir::Function step;  // Of (k, start_step, t, the phase of a Control's clock).
   ir::Function observe;
   std::vector<Site> sites;
+  int64_t sensors = 0;  // That a policy is offered.
 };
 
 // An input is held in the shape that the scene gives it in, unless it is a state or is `driven`.

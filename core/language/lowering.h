@@ -28,12 +28,18 @@ class Lowering {
  public:
   // With no problem, only constants have values.
   Lowering(const Program& program, const Problem* problem, ir::Function& function, std::vector<Site>& sites)
-      : program_(program), problem_(problem), function_(function), builder_(function), sites_(sites) {}
+      : program_(program),
+        problem_(problem),
+        declarations_(program.arrays),
+        function_(function),
+        builder_(function),
+        sites_(sites) {}
 
   // lower.cc
   void DeclareArrays(const std::set<std::string>& driven);
   void LowerFunction(const std::string& name);
   Constant LowerConstant(const Expression& expression);
+  int64_t sensors() const { return sensors_; }
 
  private:
   using Objects = std::vector<Object>;
@@ -76,6 +82,9 @@ class Lowering {
   Object Lookup(const std::string& name);
   std::optional<Object> Global(const std::string& name);
   int ArrayNamed(const std::string& name) const;  // -1 if there is none.
+  bool IsPresent(int array) const;  // An optional input is not, and neither is an output that needs it.
+  void RequirePresent(int array) const;
+  Object CallPrelude(const std::string& name, Objects arguments);
   Object Call(const Object& function, Objects arguments, const std::vector<std::string>& keywords = {});
   void CheckRaces() const;
 
@@ -131,12 +140,16 @@ class Lowering {
   Object Read(int array, const Selection& selection);
   Selection Select(const Shape& shape, std::span<const Expression> indices, const std::string& name);
   Selection Target(int array, std::span<const Expression> indices);
-  void Write(ir::Op op, int array, const Selection& selection, const Object& value);
+  void Write(ir::Op op, int array, const Selection& selection, const Object& value, bool is_checked = false);
   void WriteWhole(ir::Op op, int array, const Object& value);
   ir::Value Offset(const Shape& shape, const ir::Values& indices);
   Object Replaced(const Object& tensor, const Selection& selection, const Object& value);
   Object Pick(const Object& tensor, const Selection& selection);
   Object Fit(const Object& value, const Shape& shape);
+
+  // control.cc
+  void DeclareControl();
+  Object Actuate(const Objects& sensors);
 
   // builtins.cc
   struct Builtin {
@@ -157,6 +170,7 @@ class Lowering {
 
   const Program& program_;
   const Problem* const problem_;
+  std::vector<Declaration> declarations_;  // The program's, and then those of its Control.
   ir::Function& function_;
   ir::Builder builder_;
   std::vector<Site>& sites_;
@@ -172,6 +186,7 @@ class Lowering {
   int depth_ = 0;
   int nesting_ = 0;
   int64_t work_ = 0;
+  int64_t sensors_ = 0;
   bool in_prelude_ = false;
   bool in_derivative_ = false;
   int unknown_ = -1;  // Of the solve whose residual is being inlined.

@@ -188,6 +188,48 @@ def _spectral(f, function):
             alike, unlike = stretch * (change[i, j] + change[j, i]) / 2, spin * (change[i, j] - change[j, i]) / 2
             result[i, j], result[j, i] = alike + unlike, alike - unlike
     return u.T @ result @ v
+
+
+def _cues(clock, phase, now, signal, k):
+    """A policy's features besides the sensors."""
+    for j in parallel(len(clock)):
+        clock[j] = sin(phase + 2 * pi * j / len(clock))
+    for j in parallel(len(now)):
+        now[j] = signal[k, j]
+
+
+def _weigh(w, row, first, x):
+    """The product of x and a row of w from its column `first` on. Several sums at once hide their latency."""
+    is_table = len(x.shape) == 2
+    width = x.shape[1] if is_table else 4
+    rows = len(x) if is_table else len(x) // width
+    sums = zeros(max(width, 1))
+    for i in range(rows):
+        for j in range(width):
+            sums[j] += w[row, first + i * width + j] * (x[i, j] if is_table else x[i * width + j])
+    for j in range(len(x) if is_table else rows * width, len(x)):
+        sums[0] += w[row, first + j] * x[j]
+    return sum(sums), first + (rows * width if is_table else len(x))
+
+
+def _layer(y, w, b, features):
+    """The tanh has a loop of its own, so that its derivative finds its argument and need not sum it again."""
+    for row in parallel(len(y)):
+        total, first = b[row], 0
+        for x in features:
+            part, first = _weigh(w, row, first, x)
+            total += part
+        y[row] = total
+    for row in parallel(len(y)):
+        y[row] = tanh(y[row])
+
+
+def _actuate(control, actuation, k, outputs):
+    for a in parallel(len(control)):
+        value = actuation[k, a]
+        for y in outputs:
+            value += y[a]
+        control[a] = value
 )python";
 
 }  // namespace

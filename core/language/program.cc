@@ -7,11 +7,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "core/base/errors.h"
 #include "core/ir/ir.h"
 #include "core/language/lower.h"
 #include "core/language/parser.h"
+#include "core/scene/control.h"
 
 namespace pullback::language {
 namespace {
@@ -19,10 +21,12 @@ namespace {
 constexpr size_t kMaxNames = 1024;
 constexpr size_t kMaxAxes = 6;
 
-// In the order of Declaration::Kind.
+constexpr size_t kControl = Declaration::kOutput + 1;
+
+// In the order of Declaration::Kind, and then the others.
 const std::vector<std::string>& KindNames() {
-  static const auto* const kNames =
-      new std::vector<std::string>{"State", "Input", "IntInput", "Field", "Output", "Setting"};
+  static const auto* const kNames = new std::vector<std::string>{"State",  "Input",   "IntInput", "Field",
+                                                                 "Output", "Control", "Setting",  "Axis"};
   return *kNames;
 }
 
@@ -33,6 +37,8 @@ struct Details {
   std::vector<std::string> choices;
   std::string unit;
   std::string help;
+  bool optional = false;
+  const Expression* needs = nullptr;
 };
 
 bool IsCallOf(const Expression& expression, const std::string& name) {
@@ -97,18 +103,26 @@ class Reader {
     if (!statements.empty() && IsDocstring(statements[0]))
       program_.help = OnOneLine(statements[0].value.text);
     for (const Statement& statement : statements) RETURN_IF_ERROR(Name(statement));
-    // Settings come first, since they may be axes.
+    if (!program_.functions.contains("step"))
+      std::erase_if(program_.settings,
+                    [](const SettingSpec& setting) { return setting.name != "precision"; });
+    // Settings and axes come first, since arrays use them.
     for (const bool settings : {true, false}) {
       for (size_t i = 0; i < statements.size(); ++i) {
         const Statement& statement = statements[i];
         if (statement.kind != Statement::kDeclaration) continue;
         ASSIGN_OR_RETURN(const size_t kind, KindOf(statement.targets[0]));
-        if ((KindNames()[kind] == "Setting") != settings) continue;
+        if ((kind > kControl) != settings) continue;
         ASSIGN_OR_RETURN(Details details, DetailsOf(statement.value));
         if (i + 1 < statements.size() && IsDocstring(statements[i + 1]))
           details.help = OnOneLine(statements[i + 1].value.text);
-        RETURN_IF_ERROR(settings ? AddSetting(statement, details)
-                                 : AddArray(statement, static_cast<Declaration::Kind>(kind), details));
+        if (settings && statement.targets[0].kind == Expression::kSubscript)
+          return Fail(statement.offset, "a Setting or an Axis has no axes; make it an Input");
+        RETURN_IF_ERROR(KindNames()[kind] == "Axis" ? AddAxis(statement, details)
+                        : settings                  ? AddSetting(statement, details)
+                        : kind == kControl
+                            ? AddControl(statement, details)
+                            : AddArray(statement, static_cast<Declaration::Kind>(kind), details));
       }
     }
     return CheckWhole();
@@ -166,11 +180,17 @@ class Reader {
       const std::string& key = value.names[i];
       const Expression& given = value.operands[first_keyword + i];
       if (key == "min" || key == "above" || key == "max") {
-        ASSIGN_OR_RETURN(key == "max" ? details.range.max : details.range.min, NumberOf(given));
+        double& bound = key == "max" ? details.range.max : details.range.min;
+        ASSIGN_OR_RETURN(bound, NumberOf(given));
         details.range.exclusive_min = details.range.exclusive_min || key == "above";
       } else if (key == "unit" || key == "help") {
         if (given.kind != Expression::kString) return Fail(given.offset, key + " must be a text in quotes");
         (key == "unit" ? details.unit : details.help) = OnOneLine(given.text);
+      } else if (key == "optional") {
+        ASSIGN_OR_RETURN(const double truth, NumberOf(given));
+        details.optional = truth != 0;
+      } else if (key == "needs") {
+        details.needs = &given;
       } else if (key == "choices") {
         for (const Expression& word : given.operands) details.choices.push_back(word.text);
         if (given.kind != Expression::kTuple ||
@@ -178,17 +198,25 @@ class Reader {
                 std::ssize(given.operands))
           return Fail(given.offset, "choices must be a list of words in quotes");
       } else {
-        return program_.source.ErrorAt(given.offset,
-                                       UnknownName(program_.source.field, key, "argument of about",
-                                                   {"min", "above", "max", "unit", "help", "choices"}));
+        return program_.source.ErrorAt(
+            given.offset,
+            UnknownName(program_.source.field, key, "argument of about",
+                        {"min", "above", "max", "unit", "help", "choices", "optional", "needs"}));
       }
     }
     return details;
   }
 
+  absl::Status AddAxis(const Statement& statement, const Details& details) {
+    if (details.default_value != nullptr)
+      return Fail(statement.offset,
+                  "an Axis takes its size from the inputs; for a default, make it a Setting");
+    program_.named_axes[statement.text] = statement.offset;
+    program_.axes.push_back({statement.text, details.range});
+    return absl::OkStatus();
+  }
+
   absl::Status AddSetting(const Statement& statement, const Details& details) {
-    if (statement.targets[0].kind == Expression::kSubscript)
-      return Fail(statement.offset, "a Setting has no axes; make it an Input");
     SettingSpec setting{statement.text,  SettingType::kReal, {},          details.range,
                         details.choices, details.unit,       details.help};
     const Expression* const given = details.default_value;
@@ -245,6 +273,18 @@ class Reader {
 
   absl::Status SetDefault(InputSpec& input, const Expression& value) const {
     if (IsCallOf(value, "zeros")) return absl::OkStatus();
+    if (const InputSpec* const other =
+            value.kind == Expression::kName ? program_.FindInput(value.text) : nullptr) {
+      input.default_kind = Default::kSameAs;
+      input.follows = other->name;
+      const bool fits = other->leading == input.leading && other->own == input.own && !other->integer &&
+                        !input.integer && other->default_kind == Default::kRequired &&
+                        !std::isfinite(input.range.min) && !std::isfinite(input.range.max);
+      return fits ? absl::OkStatus()
+                  : Fail(value.offset,
+                         "to start as another, an array needs the same axes, reals and no range, and the "
+                         "other must be required");
+    }
     if (IsCallOf(value, "eye")) {
       input.default_kind = Default::kIdentity;
       const bool square = input.own.size() == 2 && input.own[0] == input.own[1];
@@ -277,6 +317,13 @@ class Reader {
     if (array.axes.size() > kMaxAxes)
       return Fail(array.offset, absl::StrCat("an array may have at most ", kMaxAxes, " axes"));
     const bool is_input = kind <= Declaration::kIntInput;
+    if (details.optional && (!is_input || kind == Declaration::kState || details.default_value != nullptr))
+      return Fail(array.offset, "only an Input or an IntInput with no default can be optional");
+    const InputSpec* const needed =
+        details.needs != nullptr ? program_.FindInput(details.needs->text) : nullptr;
+    if (details.needs != nullptr && (kind != Declaration::kOutput || needed == nullptr))
+      return Fail(details.needs->offset,
+                  "only an Output has `needs`, which names an input that is declared before it");
     std::vector<std::string> axes;
     for (const Expression& axis : array.axes) {
       ASSIGN_OR_RETURN(const std::string name, AxisOf(axis));
@@ -299,22 +346,55 @@ class Reader {
           .range = whole ? Whole(details.range) : details.range,
           .unit = details.unit,
           .help = details.help};
+      if (details.optional) input.default_kind = Default::kAbsent;
       if (details.default_value != nullptr) RETURN_IF_ERROR(SetDefault(input, *details.default_value));
       program_.inputs.push_back(std::move(input));
     } else if (const Expression* const start = details.default_value;
                start != nullptr && (start->kind != Expression::kNumber || start->number != 0)) {
       return Fail(start->offset, "a Field or an Output always starts as zero; make this an Input or a State");
     } else if (kind == Declaration::kOutput) {
-      program_.further_outputs.push_back(
-          {.name = array.name, .axes = axes, .unit = details.unit, .help = details.help});
+      program_.further_outputs.push_back({.name = array.name,
+                                          .axes = axes,
+                                          .unit = details.unit,
+                                          .help = details.help,
+                                          .needs = needed != nullptr ? needed->name : ""});
     }
     program_.arrays.push_back(std::move(array));
     return absl::OkStatus();
   }
 
+  absl::Status AddControl(const Statement& statement, const Details& details) {
+    const std::vector<Expression>& axes = statement.targets[0].operands;
+    if (axes.size() != 2 || axes[1].kind != Expression::kName || axes[1].text != "A" ||
+        !program_.functions.contains("step") ||
+        std::ranges::count(program_.settings, "A", &SettingSpec::name) > 0)
+      return Fail(statement.offset,
+                  "write `Control[A]`, where A is an axis of inputs, in a program that has step()");
+    RETURN_IF_ERROR(AddArray(statement, Declaration::kField, details));
+    program_.control = statement.text;
+    Schema added;
+    AddControlSchema(added);
+    std::vector<std::string> names = {"S"};
+    for (const SettingSpec& setting : added.settings) names.push_back(setting.name);
+    for (const InputSpec& input : added.inputs) {
+      for (int layer = 0; layer < (input.numbered() ? kMaxFamilyLength : 1); ++layer)
+        names.push_back(absl::StrReplaceAll(input.name, {{"#", absl::StrCat(layer)}}));
+    }
+    for (const std::string& name : names) {
+      if (!owners_.try_emplace(name, "a name that a Control brings").second)
+        return Fail(statement.offset,
+                    absl::StrCat("a Control brings the name ", name, ", which is already ", owners_[name]));
+    }
+    AddControlSchema(program_);
+    program_.repeats_steps = true;
+    return absl::OkStatus();
+  }
+
   absl::Status CheckWhole() const {
     const auto step = program_.functions.find("step");
-    if (step == program_.functions.end() || step->second.parameters.size() != 2)
+    const bool needs_step =
+        std::ranges::any_of(program_.inputs, &InputSpec::state) || !program_.functions.contains("observe");
+    if (step == program_.functions.end() ? needs_step : step->second.parameters.size() != 2)
       return Fail(step == program_.functions.end() ? 0 : step->second.offset,
                   "a program needs `def step(k, t):`, which takes one step");
     const auto observe = program_.functions.find("observe");
@@ -328,6 +408,9 @@ class Reader {
         return Fail(array.offset,
                     array.name + " is an Output that nothing fills; see how observe() spells it");
     }
+    const auto actuates = [](const auto& function) { return Mentions(function.second, "actuate"); };
+    if (!program_.control.empty() && std::ranges::none_of(program_.functions, actuates))
+      return Fail(step->second.offset, "step() must call actuate(), which fills " + program_.control);
     for (const auto& [axis, offset] : program_.named_axes) {
       const auto has_axis = [&, &axis = axis](const InputSpec& input) {
         return std::ranges::count(input.leading, axis) + std::ranges::count(input.own, axis) > 0;
@@ -345,7 +428,7 @@ class Reader {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Program>> ReadProgram(Source source, const Schema& base) {
+absl::StatusOr<std::shared_ptr<Program>> ReadProgram(Source source, const Schema& base) {
   auto program = std::make_shared<Program>(Program{base, std::move(source)});
   ASSIGN_OR_RETURN(const std::vector<Statement> statements, ParseProgram(program->source));
   RETURN_IF_ERROR(Reader(*program).Read(statements));

@@ -32,10 +32,14 @@ struct Program : Schema {
   std::map<std::string, Statement> functions;
   std::map<std::string, Expression> constants;
   std::map<std::string, size_t> named_axes;  // With the place of each one's first use.
+  std::string control;                       // The Field that is declared as a Control, if any.
+  // For a state that is not finite.
+  std::string cure =
+      "look for a division by 0, the root or logarithm of a negative number, or a dt that is too long";
 };
 
 // `base` gives the settings that every program has.
-absl::StatusOr<std::shared_ptr<const Program>> ReadProgram(Source source, const Schema& base);
+absl::StatusOr<std::shared_ptr<Program>> ReadProgram(Source source, const Schema& base);
 
 }  // namespace pullback::language
 

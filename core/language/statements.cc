@@ -41,7 +41,7 @@ Object Lowering::Changed(const std::string& name) {
   if (!variables_.contains(name) && ArrayNamed(name) >= 0) return {.kind = Object::kArray, .name = name};
   Object object = Lookup(name);
   if (object.kind == Object::kArray &&
-      program_.arrays[ArrayNamed(object.name)].own_axes == std::ssize(shapes_[ArrayNamed(object.name)]))
+      declarations_[ArrayNamed(object.name)].own_axes == std::ssize(shapes_[ArrayNamed(object.name)]))
     Refuse(absl::StrCat(name, " is a copy of ", object.name,
                         ", whose axes are numbers; change that by its own name"));
   return object;

@@ -144,9 +144,10 @@ Object Lowering::Subscript(const Object& object, std::span<const Expression> ind
 }
 
 Object Lowering::Read(int array, const Selection& selection) {
-  const Declaration& declared = program_.arrays[array];
+  const Declaration& declared = declarations_[array];
   if (declared.kind == Declaration::kOutput && entry_ != "observe")
     Refuse(declared.name + " is an Output, which only observe() has; use a Field or a State");
+  RequirePresent(array);
   Object tensor{Object::kTensor, selection.shape};
   const auto stored_axes = std::ssize(function_.arrays[array].shape);
   for (int64_t element = 0; element < ElementCount(selection.shape); ++element, ++work_) {
@@ -158,7 +159,7 @@ Object Lowering::Read(int array, const Selection& selection) {
 }
 
 Lowering::Selection Lowering::Target(int array, std::span<const Expression> indices) {
-  const Declaration& declared = program_.arrays[array];
+  const Declaration& declared = declarations_[array];
   const std::string& name = declared.name;
   if (shapes_.empty()) Refuse(name + " has no value yet here");
   if (function_.arrays[array].role == Role::kInput)
@@ -173,11 +174,12 @@ Lowering::Selection Lowering::Target(int array, std::span<const Expression> indi
                         "; return the value, or choose another name for the variable"));
   if (array == unknown_)
     Refuse(name + " is the unknown of solve, which the residual's function cannot change");
+  RequirePresent(array);
   ++writes_[array];
   return Select(shapes_[array], indices, name);
 }
 
-void Lowering::Write(Op op, int array, const Selection& selection, const Object& value) {
+void Lowering::Write(Op op, int array, const Selection& selection, const Object& value, bool is_checked) {
   Object given = Fit(value, selection.shape);
   ir::Value finite = builder_.Bool(true);
   for (ir::Value& element : given.elements) {
@@ -187,11 +189,8 @@ void Lowering::Write(Op op, int array, const Selection& selection, const Object&
                       builder_.Pure(Op::kLess, builder_.Pure(Op::kAbs, element), builder_.Real(INFINITY)));
   }
   // Newton's method may try a point where the residual is not finite.
-  if (program_.arrays[array].kind == Declaration::kState && unknown_ < 0)
-    Require(finite,
-            program_.arrays[array].name +
-                " is not finite; look for a division by 0, the root or logarithm of a negative number, or a "
-                "dt that is too long",
+  if (declarations_[array].kind == Declaration::kState && unknown_ < 0 && !is_checked)
+    Require(finite, absl::StrCat(declarations_[array].name, " is not finite; ", program_.cure),
             reason::kNotFinite);
   for (int64_t element = 0; element < std::ssize(given.elements); ++element, ++work_)
     builder_.Write(op, storage_[array], selection.At(element), given.elements[element], SiteOf(""));
@@ -215,7 +214,8 @@ void Lowering::WriteWhole(Op op, int array, const Object& value) {
       [&](const ir::Values& indices) {
         Selection selection = Target(array, first);
         for (size_t axis = 0; axis < indices.size(); ++axis) selection.indices[axis] = {indices[axis]};
-        Write(op, array, selection, source >= 0 ? Read(source, selection) : value);
+        Write(op, array, selection, source >= 0 ? Read(source, selection) : value,
+              source >= 0 && declarations_[source].kind == Declaration::kState);
       },
       site);
   extents_.clear();

@@ -2,7 +2,7 @@
 #define PULLBACK_CORE_ROLLOUT_SIMULATOR_H_
 
 // What the rollout engine needs from a simulator. The engine owns time and checkpoints; a simulator knows one
-// step. A simulator gets most of this from a base in core/step, bulk, cells or events.
+// step. A simulator gets most of this from a base in core/program, step, bulk, cells or events.
 
 #include <cstddef>
 #include <cstdint>
@@ -127,6 +127,8 @@ class Simulator {
   virtual ~Simulator() = default;
 
   const Schema& schema() const { return schema_; }
+  // The program that it runs, if that is its own.
+  virtual std::string source() const { return ""; }
   // The schema of one scene, whose model may name further inputs and outputs.
   virtual absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& /*scene*/) const {
     return std::shared_ptr<const Schema>(std::shared_ptr<void>(), &schema());

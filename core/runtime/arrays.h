@@ -3,6 +3,7 @@
 
 // The memory that compiled code expects for an array.
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/exec/sizes.h"
@@ -11,7 +12,7 @@
 namespace pullback::runtime {
 
 // A gather or scatter may take this many numbers at once, and so run past an array's end.
-inline constexpr int kWindow = 4;
+inline constexpr int kWindow = 8;
 
 // Where an array is. That of a state or a trace starts so far into its step's memory, and any other at an
 // address.
@@ -26,9 +27,11 @@ inline int64_t NumberBytes(const ir::Array& array, DType dtype) {
 
 // For so many members, whose copies of an element lie side by side.
 inline int64_t ArrayBytes(const ir::Array& array, DType dtype, int members) {
-  return WholeLines((schedule::Layout(array).size * (array.shared ? 1 : members) +
-                     (members > 1 || array.shape.empty() ? 0 : kWindow - 1)) *
-                    NumberBytes(array, dtype));
+  const schedule::Layout layout(array);
+  const int64_t numbers = members > 1 || array.shape.empty()
+                              ? layout.size * (array.shared ? 1 : members)
+                              : std::max(layout.size, layout.end + kWindow - 1);
+  return WholeLines(numbers * NumberBytes(array, dtype));
 }
 
 }  // namespace pullback::runtime

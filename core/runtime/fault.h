@@ -16,6 +16,7 @@ struct Fault {
   int site = -1;
   int64_t value = 0;     // An index, or a loop's iterations.
   int64_t element = -1;  // Of a parallel loop.
+  int64_t step = 0;
 };
 
 }  // namespace pullback::runtime

@@ -128,8 +128,8 @@ Fault GpuFault::Decoded() const {
   const auto value = [&](const Key& key) { return static_cast<int32_t>(part(key[1]) << 16 | part(key[2])); };
   const auto place = [](const Key& key) { return ~key[0] >> (kPartBits + kElementBits); };
   // A later check may fail on what the cut left undone.
-  if (place(cut) < place(check)) return {static_cast<Fault::Kind>(value(cut)), site(longest)};
-  return {Fault::kCheck, site(check), value(check), static_cast<int32_t>(~check[0] >> kPartBits)};
+  if (place(cut) < place(check)) return {static_cast<Fault::Kind>(value(cut)), site(longest), 0, -1, step};
+  return {Fault::kCheck, site(check), value(check), static_cast<int32_t>(~check[0] >> kPartBits), step};
 }
 
 }  // namespace pullback::runtime

@@ -31,6 +31,7 @@ enum GpuArgument {
   kStep,
   kStartStep,
   kTime,
+  kPhase,
 
   kTable,  // Of a Place for each array.
   kFrom,

@@ -16,74 +16,28 @@
 #include "absl/status/status.h"
 #include "core/exec/cpu/team.h"
 #include "core/exec/memory_pool.h"
-#include "core/runtime/arrays.h"
+#include "core/runtime/code.h"
 #include "core/runtime/fault.h"
+#include "core/runtime/stencil_queue.h"
 
 namespace pullback::runtime {
 
 inline constexpr int kMaxLanes = 16;
-// In operations, for one step of one member. See Code::work_limit.
-inline constexpr int64_t kWorkLimit = 4'000'000'000;
 inline constexpr int64_t kMaxStackBytes = int64_t{1} << 30;
 inline constexpr int64_t kMaxPushBytes = 4096;  // Between two looks at the stack's room.
-
-struct Task;
-
-// A function of a program, or one of its blocks. It takes each value from outside in 8 bytes, as a double or
-// an int64. A parallel loop takes the batches from `begin` to `end`, and leaves its sums.
-using Kernel = void (*)(Task* task, std::byte* const* arrays, const int64_t* values, int64_t begin,
-                        int64_t end, double* sums);
-
-// What the runtime knows of a compiled function.
-struct Code {
-  // `lanes` are those of the CPU, and `members` as many or 1.
-  Code(const ir::Function& function, DType dtype, int lanes, int members, bool lanes_span_members);
-
-  // Of an array, in a launch's memory.
-  struct Copy {
-    int array;
-    int64_t offset;
-    int64_t bytes;
-    bool interleaves;
-  };
-
-  struct Loop : schedule::Launch {
-    std::vector<Copy> own_copies;  // Of each chunk.
-    std::vector<Copy> shared_copies;
-    int64_t chunk_bytes = 0;  // Of those.
-    int64_t sum_bytes = 0;
-    int64_t bytes = 0;
-  };
-
-  int64_t BytesOf(int array) const { return bytes[array]; }
-
-  DType dtype;
-  int lanes;
-  int members;  // That run at once.
-  bool lanes_span_members;
-  std::vector<schedule::Layout> layouts;  // By array.
-  std::vector<int64_t> bytes;
-  std::vector<Loop> launches;  // In the order of the function's instructions.
-  // A run's memory: for the chunks' own copies, which is zero between launches, and then for the rest.
-  int64_t zero_bytes = 0;
-  int64_t launch_bytes = 0;
-  int64_t work_limit;  // kWorkLimit, and a thousand passes over the parallel loops.
-  bool reverses;       // Its stack is shared by the lanes, so they fail together.
-};
 
 // What the calls of one stepper share.
 class Context {
  public:
-  Context(Team& team, MemoryPool& memory) : team_(team), memory_(memory) {}
+  // The limit of work is for loops that may never end.
+  Context(Team& team, MemoryPool& memory, bool limits_work = true)
+      : team_(team), memory_(memory), limits_work_(limits_work) {}
 
+  Team& team() const { return team_; }
   void SetPacer(std::function<absl::Status()> pacer) { pacer_ = std::move(pacer); }
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
   // An error that ends the work of all members. Not while code runs.
   const absl::Status& status() const { return status_; }
-
-  // Runs the members in `alive`, one bit each, and returns those that have not failed. `memory` has the
-  // code's zero_bytes and launch_bytes.
-  uint64_t Run(const Code& code, Kernel kernel, std::byte* const* arrays, const int64_t* values,
-               std::byte* memory, uint64_t alive, Fault* faults);
 
  private:
   friend struct Task;
@@ -98,9 +52,10 @@ class Context {
 
   Team& team_;
   MemoryPool& memory_;
+  const bool limits_work_;
   std::function<absl::Status()> pacer_;
-  std::atomic<int64_t> unpaced_ = 0;
   std::atomic<bool> stopped_ = false;
+  alignas(64) std::atomic<int64_t> unpaced_ = 0;
   std::mutex pacer_mutex_;
   std::mutex mutex_;
   absl::Status status_;
@@ -113,6 +68,47 @@ struct Registers {
   uint64_t alive;
   std::byte* top = nullptr;  // Of the stack.
   std::byte* end = nullptr;
+};
+
+// One thread's run of kernels. A fault stops only that task, so that which one is reported does not depend on
+// the others' timing.
+struct Task : Registers {
+  // It runs the members in `alive`, one bit each, which each have a place in `faults`.
+  Task(Context& context, const Code& code, std::atomic<int64_t>& work, uint64_t alive, Fault* faults);
+  ~Task();
+
+  // Runs a whole function for one step. Its last loops may be left in `queue`.
+  void RunStep(Kernel kernel, std::byte* const* arrays, const int64_t* parameters);
+
+  // task.cc
+  void Refuel();
+  void Fail(uint64_t lanes, const Fault& fault);
+  void ReportFaults(uint64_t lanes, const int32_t* sites, const int32_t* values, int64_t element,
+                    int64_t lane_stride);
+  uint64_t Poll(uint64_t lanes, int site, int64_t iteration);
+  void Reserve(int64_t bytes);
+  void Grow(int64_t bytes);
+  void Save(const std::byte* array, int64_t bytes);
+  void Restore(std::byte* array, int64_t bytes);
+
+  // launch.cc
+  void Launch(std::byte* const* arrays, const int64_t* values, int index, Kernel kernel, double* sums);
+  void RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* arrays, const int64_t* values,
+                 double* sums);
+  void RunQueue();
+
+  Context& context;
+  const Code& code;
+  std::atomic<int64_t>& work;  // Of this step.
+  Fault* const faults;
+  const uint64_t members;
+  int64_t step = 0;
+  // A task that runs whole functions has these. The memory has the code's zero_bytes and launch_bytes.
+  std::byte* memory = nullptr;
+  StencilQueue* queue = nullptr;
+  int64_t given;  // Of fuel.
+  Context::Stack stack;
+  std::array<std::byte, kMaxPushBytes> spare;
 };
 
 // The addresses of all that compiled code may call, by name.

@@ -16,8 +16,6 @@
 namespace pullback {
 namespace {
 
-constexpr int kMaxFamilyLength = 16;
-
 // One input that a scene may give, with any # replaced by its number.
 struct Slot {
   const InputSpec* spec;

@@ -59,6 +59,8 @@ enum class Default {
   kAbsent,         // The scene has no such input, and none of the outputs that need it.
 };
 
+inline constexpr int kMaxFamilyLength = 16;
+
 // An input. A name that ends in # is a numbered family, such as a policy's layers, and so are its axes.
 // All families of a scene have the same length.
 struct InputSpec {

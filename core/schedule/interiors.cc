@@ -10,9 +10,6 @@ namespace {
 using ir::Instruction;
 using ir::Values;
 
-// Larger bodies gain little, and would take twice as long to compile.
-constexpr int64_t kMaxSize = 400;
-
 class InteriorSpecializer : public ir::Rewriter {
  public:
   InteriorSpecializer(ir::Builder& builder, int lanes) : Rewriter(builder), lanes_(lanes) {}
@@ -33,10 +30,9 @@ class InteriorSpecializer : public ir::Rewriter {
       both.blocks.back().parameters = indices;
     };
     add_body(false);
-    if (interior.high > interior.low && SizeOf(both.blocks[0]) <= kMaxSize) {
+    if (interior.high > interior.low && SizeOf(both.blocks[0]) <= kMaxRepeatedSize) {
       add_body(true);
-      if (SizeOf(both.blocks[1]) == SizeOf(both.blocks[0]) && extents[axis] % lanes_ == 0)
-        both.blocks.pop_back();
+      if (SizeOf(both.blocks[1]) == SizeOf(both.blocks[0])) both.blocks.pop_back();
     }
     builder_.Append(std::move(both));
   }

@@ -16,12 +16,20 @@ constexpr int64_t kCacheLine = 16;  // In numbers, at most.
 // Planes that are a multiple of this apart would fall in the same sets of the cache.
 constexpr int64_t kAliasing = 256;
 constexpr double kChunkCost = 12'000;  // A few microseconds.
+// Its copy, and much of what it gathers, moves between the cores' caches.
+constexpr double kScatterChunkCost = 5 * kChunkCost;
 constexpr double kMaxChunks = 64;
 // To clear a batch of a private copy and to add it, and the share of the loop's work that this may be.
 constexpr double kCopyCost = 4 * 16;
 constexpr double kUsualTrips = 16;
 constexpr int64_t kReach = 4;
-constexpr int64_t kVisitsForACopy = 8;  // Of each number.
+constexpr double kCostOfALoop = 40;
+constexpr int64_t kMaxSumsInRegisters = 12;  // Of one array.
+constexpr int64_t kMaxVectorsInABatch = 4;
+constexpr int64_t kMaxWideSize = 1000;
+constexpr int kLeastRows = 16;
+constexpr int64_t kCachedNumbers = int64_t{1} << 20;
+constexpr int64_t kCostOfMemory = 8;  // Over that of a cache.
 
 int64_t CostOf(Op op) {
   if (op >= Op::kExp && op <= Op::kTanh) return 30;
@@ -30,18 +38,22 @@ int64_t CostOf(Op op) {
   return IsAccess(op) ? 4 : 1;
 }
 
-double LikelyCost(const ir::Function& function, const ir::Block& block) {
-  double cost = 0;
-  for (const ir::Instruction& instruction : block.body) {
-    double trips = 1;
-    if (instruction.op == Op::kLoop) {
-      const double most = function.MostTrips(instruction);
-      trips = std::isfinite(most) ? most : kUsualTrips;
+std::optional<int64_t> ReachOf(const ir::Function& function, const ir::LoopAccesses& accesses, int64_t rows) {
+  int64_t reach = 0;
+  for (const auto& [id, all] : accesses.by_array()) {
+    const ir::Array& array = function.arrays[id];
+    for (const ir::Access& access : all) {
+      const bool loads = access.instruction->op == Op::kLoad;
+      // No stencil writes these.
+      if (loads && (array.role == ir::Role::kInput || array.shape.empty())) continue;
+      const std::optional<ir::Affine> row = access.indices.empty() ? std::nullopt : access.indices[0];
+      if (!row || row->axis != 0 || row->scale != 1 || row->base != ir::kNoValue ||
+          (row->period != 0 && row->period != rows) || std::abs(row->offset) > (loads ? kReach : 0))
+        return std::nullopt;
+      reach = std::max(reach, std::abs(row->offset));
     }
-    cost += static_cast<double>(CostOf(instruction.op));
-    for (const ir::Block& inner : instruction.blocks) cost += trips * LikelyCost(function, inner);
   }
-  return std::min(cost, 1e18);
+  return reach;
 }
 
 }  // namespace
@@ -49,29 +61,28 @@ double LikelyCost(const ir::Function& function, const ir::Block& block) {
 Layout::Layout(const ir::Array& array) : strides(array.shape.size()) {
   const size_t leading = array.shape.size() - array.component_axes;
   components = ElementCount(std::span(array.shape).subspan(leading));
-  count = ElementCount(std::span(array.shape).first(leading));
-  size = 1;
+  Shape room = array.shape;
+  if (array.has_padded_rows && leading > 1 && room[leading - 1] > 4 * kCacheLine)
+    room[leading - 1] = RoundUp(room[leading - 1], kCacheLine);
+  count = ElementCount(std::span(room).first(leading));
+  size = end = plane = 1;
+  // All of an empty array's indices lead to one spare element.
+  if (count * components == 0) return;
   const auto lay_out = [&](size_t begin, size_t end) {
-    for (size_t axis = end; axis-- > begin; size *= std::max<int64_t>(array.shape[axis], 1))
-      strides[axis] = size;
+    for (size_t axis = end; axis-- > begin; size *= room[axis]) strides[axis] = size;
   };
-  lay_out(0, leading);
-  if (size > 4 * kCacheLine) size = DivideUp(size, kCacheLine) * kCacheLine;
-  if (size % kAliasing == 0) size += kCacheLine;
-  plane = size;
-  lay_out(leading, array.shape.size());
-}
-
-Layout Layout::Interleaved(const ir::Array& array) {
-  Layout layout(array);
-  layout.pitch = static_cast<int64_t>(std::bit_ceil<uint64_t>(layout.components));
-  for (size_t axis = 0; axis < array.shape.size(); ++axis) {
-    int64_t& stride = layout.strides[axis];
-    stride = axis + array.component_axes < array.shape.size() ? stride * layout.pitch : stride / layout.plane;
+  if (array.interleaves) {
+    lay_out(leading, array.shape.size());
+    size = pitch = static_cast<int64_t>(std::bit_ceil<uint64_t>(components));
   }
-  layout.plane = 1;
-  layout.size = layout.count * layout.pitch;
-  return layout;
+  lay_out(0, leading);
+  const int64_t used = size;
+  if (size > kCacheLine) size = DivideUp(size, kCacheLine) * kCacheLine;
+  if (size % kAliasing == 0) size += kCacheLine;
+  const int64_t padding = size - used;
+  plane = array.interleaves ? 1 : size;
+  if (!array.interleaves) lay_out(leading, array.shape.size());
+  end = size - padding;
 }
 
 int LaneAxis(const Shape& extents) {
@@ -85,37 +96,36 @@ ir::Bounds InteriorOf(int64_t extent, int lanes) {
   return {static_cast<double>(lanes), static_cast<double>(end - 1)};
 }
 
-Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, int lanes) {
+Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, int cpu_lanes)
+    : lanes(cpu_lanes) {
   const Shape extents = function.ExtentsOf(parallel);
   lane_axis = LaneAxis(extents);
-  batches = ElementCount(extents) / extents[lane_axis] * DivideUp(extents[lane_axis], lanes);
+  if (extents.size() == 1 && parallel.blocks.size() == 1 && extents[0] <= kMaxVectorsInABatch * lanes &&
+      SizeOf(parallel.blocks[0]) <= kMaxWideSize && !Contains(parallel.blocks[0], Op::kLoop) &&
+      !Contains(parallel.blocks[0], Op::kPush) && !Contains(parallel.blocks[0], Op::kPop))
+    lanes = std::max(lanes, static_cast<int>(std::bit_ceil<uint64_t>(extents[0])));
+  width = extents[lane_axis];
+  const int64_t in_row = DivideUp(width, lanes);
+  batches = ElementCount(extents) / width * in_row;
 
   const ir::LoopAccesses accesses(function, parallel);
   double copied = 0;
   double scatters = 0;
   for (const auto& [array, all] : accesses.by_array()) {
-    const bool is_written = accesses.Has(array, Op::kStore) || accesses.Has(array, Op::kAccumulate);
-    if (is_written ? !accesses.IsScattered(array) : accesses.IsPrivate(array)) continue;
-    const Layout layout(function.arrays[array]);
-    const bool is_irregular = std::ranges::all_of(
-        all, [](const ir::Access& access) { return !access.indices.empty() && !access.indices[0]; });
-    if (is_irregular && function.arrays[array].type == ir::Type::kReal && layout.components >= 2 &&
-        layout.components <= 4 && layout.count > 0 &&
-        ElementCount(extents) * std::ssize(all) >= kVisitsForACopy * layout.size)
-      interleaved.emplace(array, Layout::Interleaved(function.arrays[array]));
-    if (!is_written) continue;
-    int moving = 0;
+    if (!accesses.IsScattered(array)) continue;
+    const int64_t size = Layout(function.arrays[array]).size;
+    const auto is_uniform = [&](const ir::Access& access) { return accesses.IsUniform(access); };
+    const int64_t uniform = std::ranges::count_if(all, is_uniform);
+    const int64_t moving = std::ssize(all) - uniform;
+    const bool has_registers = uniform <= kMaxSumsInRegisters || size > kMaxLaneSums;
     for (const ir::Access& access : all) {
-      if (accesses.IsUniform(access)) {
+      if (has_registers && is_uniform(access))
         sums.try_emplace({array, access.instruction->indices()}, sums.size());
-      } else {
-        ++moving;
-      }
     }
-    if (moving == 0) continue;
+    if (moving == 0 && has_registers) continue;
     scattered.push_back(array);
-    scatters += moving;
-    copied += static_cast<double>(DivideUp(layout.size, lanes));
+    scatters += static_cast<double>(moving);
+    copied += static_cast<double>(DivideUp(size, lanes) * (size > kCachedNumbers ? kCostOfMemory : 1));
   }
   const double cost =
       static_cast<double>(batches) * (LikelyCost(function, parallel.blocks[0]) + 4 * lanes * scatters);
@@ -123,8 +133,49 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
   const double affordable =
       copied == 0 ? kMaxChunks
                   : std::max(cost / (kCopyCost * copied), cost > kCopyCost / 4 * copied ? 2.0 : 1.0);
-  const double most = std::min({cost / kChunkCost, affordable, kMaxChunks, static_cast<double>(batches)});
+  const double most = std::min({cost / (copied == 0 ? kChunkCost : kScatterChunkCost), affordable, kMaxChunks,
+                                static_cast<double>(batches)});
   chunks = static_cast<int>(std::bit_floor(static_cast<uint32_t>(std::max(most, 1.0))));
+  if (batches / in_row >= 4 * int64_t{chunks}) grain = in_row;
+  work = batches * CostOf(parallel.blocks[0]);
+  free_values = std::ssize(FreeValues(function, parallel));
+
+  rows = extents[0];
+  if (lane_axis == 0 || rows < std::max(chunks, kLeastRows) || !scattered.empty() || !sums.empty() ||
+      Contains(parallel.blocks[0], Op::kLoop))
+    return;
+  reach = ReachOf(function, accesses, rows);
+  for (const auto& [array, all] : accesses.by_array())
+    row_numbers += Layout(function.arrays[array]).size / rows;
+}
+
+double LikelyTrips(const ir::Function& function, const ir::Instruction& loop) {
+  if (loop.op == Op::kParallel) return static_cast<double>(ElementCount(function.ExtentsOf(loop)));
+  const double most = loop.op == Op::kLoop ? function.MostTrips(loop) : 1;
+  return loop.op == Op::kLoop && function.IsConstant(loop.operands[0]) && std::isfinite(most)
+             ? most
+             : std::min(most, kUsualTrips);
+}
+
+double LikelyCost(const ir::Function& function, const ir::Block& block, int lanes) {
+  double cost = 0;
+  for (const ir::Instruction& instruction : block.body) {
+    double trips = LikelyTrips(function, instruction);
+    cost += static_cast<double>(CostOf(instruction.op));
+    if (instruction.op == Op::kParallel && lanes > 1) {
+      trips = std::ceil(trips / lanes);
+      cost += kCostOfALoop;
+      const ir::LoopAccesses accesses(function, instruction);
+      for (const auto& [array, all] : accesses.by_array()) {
+        const auto is_gathered = [](const ir::Access& access) {
+          return !access.is_nested && !access.indices.empty() && !access.indices[0];
+        };
+        cost += trips * 2 * lanes * static_cast<double>(std::ranges::count_if(all, is_gathered));
+      }
+    }
+    for (const ir::Block& inner : instruction.blocks) cost += trips * LikelyCost(function, inner, lanes);
+  }
+  return std::min(cost, 1e18);
 }
 
 int64_t CostOf(const ir::Block& block) {

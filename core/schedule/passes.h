@@ -9,6 +9,10 @@
 
 namespace pullback::schedule {
 
+// Interleaves the arrays of small vectors that are mostly gathered from or scattered to, and transposes a
+// matrix whose lanes mostly go down its columns.
+void ChooseLayouts(ir::Function& step, ir::Function& observe);
+
 // An iteration of a parallel loop keeps the elements that are its own in registers: it loads them at its
 // start, unless they are known to be zero, and stores them at its end.
 void PromoteElements(ir::Function& function);
@@ -35,9 +39,16 @@ void TransposeStencils(ir::Function& function);
 // Writes each solve out as the loops of Newton's method and its linear solver.
 void ExpandSolves(ir::Function& function, DType dtype);
 
+// Writes the zeroing and copying of large arrays as parallel loops, which the CPU's threads then share.
+void ExpandWholeArrays(ir::Function& function);
+
 // Gives a parallel loop a second block, for the batches away from the ends of a row. There a stencil needs no
 // wrap, clamp, check or mask. It comes last, since the other passes know only the first block.
 void SpecializeInteriors(ir::Function& function, int lanes);
+
+// Moves what a parallel loop only reads down to its first use. A VJP would else hold all that it loads
+// through its forward sweep.
+void SinkLoads(ir::Block& block);
 
 }  // namespace pullback::schedule
 

@@ -9,6 +9,7 @@
 #include "core/ir/dead_code.h"
 #include "core/ir/rewriter.h"
 #include "core/ir/verifier.h"
+#include "core/schedule/launches.h"
 #include "core/schedule/passes.h"
 
 namespace pullback::schedule {
@@ -19,9 +20,15 @@ using ir::Op;
 using ir::Role;
 
 constexpr int64_t kMaxShortLoop = 48;
+// If lanes over elements gain this much, a member alone gains more by them than a batch loses.
+constexpr double kLeastGain = 4;
+constexpr int kUsualLanes = 16;
 // Each lane of a batch then has a copy.
 constexpr int64_t kMaxSmallArray = 4096;
 constexpr int64_t kMaxSmallInput = int64_t{1} << 22;
+constexpr double kMaxCost = 1e12;
+// To write a number to a tape and to read it back, in instructions on each lane.
+constexpr double kCostOfKeeping = 50;
 
 bool IsSmall(const Function& function) {
   bool small = std::ranges::all_of(function.arrays, [](const ir::Array& array) {
@@ -39,8 +46,51 @@ bool IsSmall(const Function& function) {
 void ReverseAndTrim(Function& function, const std::set<int>& reached, const std::set<int>& given) {
   derivatives::Reverse(function, reached);
   derivatives::AddNewtonProducts(function);
-  DropDerivativeMarks(function);
+  FoldAfterDerivatives(function);
   RemoveDeadCode(function, {.results = {Role::kDerivative}, .faults = false, .given = given});
+}
+
+// Those of `given` that the VJP by `reached` reads.
+std::set<int> TraceOf(const Function& step, const std::set<int>& reached, const std::set<int>& given) {
+  Function reversed = step;
+  ReverseAndTrim(reversed, reached, given);
+  std::set<int> trace = ir::Effects(reversed.body).reads;
+  std::erase_if(
+      trace, [&](int array) { return !given.contains(array) || step.arrays[array].role != Role::kScratch; });
+  return trace;
+}
+
+// The arrays that cost less to compute again, from what their loops read, than to keep.
+std::set<int> CheapArrays(const Function& step) {
+  std::set<int> cheap;
+  std::set<int> dear;
+  for (const ir::Instruction& instruction : step.body.body) {
+    double stores = 0;
+    for (const ir::Block& body : instruction.blocks)
+      stores += static_cast<double>(std::ranges::count(body.body, Op::kStore, &ir::Instruction::op));
+    const bool is_cheap =
+        instruction.op == Op::kZero ||
+        (instruction.op == Op::kParallel && !Contains(instruction.blocks[0], Op::kAccumulate) &&
+         LikelyCost(step, instruction.blocks[0]) <= kCostOfKeeping * stores);
+    (is_cheap ? cheap : dear).merge(ir::Effects(instruction).writes);
+  }
+  std::erase_if(cheap,
+                [&](int array) { return dear.contains(array) || step.arrays[array].role != Role::kScratch; });
+  return cheap;
+}
+
+std::set<int> ChooseTrace(const Function& step, const std::set<int>& reached, std::set<int> settled) {
+  const std::set<int> plain = TraceOf(step, reached, settled);
+  const std::set<int> cheap = CheapArrays(step);
+  const auto is_cheap = [&](int array) { return cheap.contains(array); };
+  if (std::ranges::none_of(plain, is_cheap)) return plain;
+  std::erase_if(settled, is_cheap);
+  const auto size_of = [&](const std::set<int>& trace) {
+    int64_t size = 0;
+    for (const int array : trace) size += Layout(step.arrays[array]).size;
+    return size;
+  };
+  return std::ranges::min(plain, TraceOf(step, reached, settled), {}, size_of);
 }
 
 }  // namespace
@@ -48,12 +98,15 @@ void ReverseAndTrim(Function& function, const std::set<int>& reached, const std:
 Pipeline::Pipeline(Function step, Function observe, DType dtype)
     : step_(std::move(step)), observe_(std::move(observe)), dtype_(dtype) {
   for (Function* function : {&step_, &observe_}) {
-    lanes_span_members_ = lanes_span_members_ && IsSmall(*function);
     PromoteElements(*function);
     RemoveDeadCode(*function, {.results = {Role::kState, Role::kOutput}});
     // In float64, values are rounded as Python rounds them.
     if (dtype == DType::kFloat32) FuseMultiplyAdds(*function);
   }
+  lanes_span_members_ =
+      IsSmall(step_) && IsSmall(observe_) &&
+      LikelyCost(step_, step_.body) <= kLeastGain * LikelyCost(step_, step_.body, kUsualLanes);
+  if (!lanes_span_members_) ChooseLayouts(step_, observe_);
   VersionArrays(step_);
   RemoveDeadCode(step_, {.results = {Role::kNextState}});
 
@@ -64,12 +117,19 @@ Pipeline::Pipeline(Function step, Function observe, DType dtype)
       everything.insert(array.declared);
   }
   const std::set<int> settled = SettledArrays(step_);
+  for (const int array : ChooseTrace(step_, everything, settled)) step_.arrays[array].role = Role::kTrace;
+  if (lanes_span_members_ || std::ranges::count(step_.arrays, Role::kTrace, &ir::Array::role) > 0) return;
+  std::erase_if(everything, [&](int array) { return step_.arrays[array].role != Role::kState; });
   Function reversed = step_;
-  ReverseAndTrim(reversed, everything, settled);
-  for (const int array : ir::Effects(reversed.body).reads) {
-    if (settled.contains(array) && step_.arrays[array].role == Role::kScratch)
-      step_.arrays[array].role = Role::kTrace;
-  }
+  ReverseAndTrim(reversed, everything, {});
+  is_linear_ = std::ranges::none_of(ir::Effects(reversed.body).reads, [&](int array) {
+    return reversed.arrays[array].role == Role::kState || reversed.arrays[array].role == Role::kNextState;
+  });
+}
+
+int64_t Pipeline::StepCost() const {
+  return static_cast<int64_t>(
+      std::min(LikelyCost(step_, step_.body, lanes_span_members_ ? 1 : kUsualLanes), kMaxCost));
 }
 
 std::set<int> Pipeline::Reached(const std::set<int>& varied) const {
@@ -96,7 +156,7 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
   } else {
     if (mode == Mode::kJvp) derivatives::AddTangents(function, reached);
     derivatives::AddNewtonProducts(function);
-    DropDerivativeMarks(function);
+    FoldAfterDerivatives(function);
     RemoveDeadCode(function, needs);
   }
   RETURN_IF_ERROR(Verify(function));
@@ -106,8 +166,14 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
     RemoveDeadCode(function, needs);
   }
   ExpandSolves(function, dtype_);
-  if (!lanes_span_members_ && lanes > 1) SpecializeInteriors(function, lanes);
+  if (!lanes_span_members_ && lanes > 1) {
+    ExpandWholeArrays(function);
+    SpecializeInteriors(function, lanes);
+  }
+  SinkLoads(function.body);
   RETURN_IF_ERROR(Verify(function));
+  // So that rollouts of any length share their machine code.
+  function.values[function.body.parameters[0]].bounds = {0, ir::kMaxStoredInt};
   return function;
 }
 

@@ -23,6 +23,11 @@ class Pipeline {
   // alone, so sums have one order whatever the batch.
   bool lanes_span_members() const { return lanes_span_members_; }
 
+  // Whether its step leaves no trace, and is linear in the state.
+  // The likely instructions of a step, for a member or for the members that share the lanes.
+  int64_t StepCost() const;
+  bool is_linear() const { return is_linear_; }
+
   // Derivatives are by the declared arrays in `varied`. A GPU has one lane.
   absl::StatusOr<ir::Function> Finish(Entry entry, Mode mode, const std::set<int>& varied, int lanes) const;
 
@@ -34,6 +39,7 @@ class Pipeline {
   ir::Function observe_;
   DType dtype_;
   bool lanes_span_members_ = true;
+  bool is_linear_ = false;
 };
 
 }  // namespace pullback::schedule

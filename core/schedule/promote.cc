@@ -14,6 +14,9 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
+// More would be spilled, so each is better added to memory at once.
+constexpr size_t kMaxHeldSums = 24;
+
 class Promoter : public ir::Rewriter {
  public:
   using Rewriter::Rewriter;
@@ -66,8 +69,14 @@ class Promoter : public ir::Rewriter {
           std::vector<Element> elements;
           for (const int array : effects.writes) {
             if (!accesses.HasFixedElements(array)) continue;
+            const auto adds = [](const ir::Access& access) {
+              return access.instruction->op == Op::kAccumulate && !access.is_nested;
+            };
+            const std::vector<ir::Access>& all = accesses.by_array().at(array);
+            if (all.size() > kMaxHeldSums && !zeros_.contains(array) && std::ranges::all_of(all, adds))
+              continue;
             std::map<ir::Access::Indices, size_t> numbers;
-            for (const ir::Access& access : accesses.by_array().at(array)) {
+            for (const ir::Access& access : all) {
               const auto [entry, is_new] = numbers.try_emplace(access.indices, elements.size());
               element_of_[access.instruction] = entry->second;
               if (!is_new) continue;

@@ -18,6 +18,10 @@ using ir::Values;
 
 // Past this many arrays of terms for one array, private copies take less memory.
 constexpr size_t kMaxTerms = 24;
+constexpr int kMaxGuardDepth = 8;
+
+// Conditions, and whether each must hold.
+using Guards = std::vector<std::pair<Value, bool>>;
 
 bool IsShifted(const Access& access) {
   return std::ranges::any_of(access.indices, [](const auto& index) {
@@ -32,10 +36,49 @@ class StencilTransposer : public ir::Rewriter {
  private:
   void Visit(const Instruction& instruction) override {
     if (instruction.op == Op::kParallel) return VisitParallel(instruction);
-    const auto terms = terms_.find(&instruction);
-    if (terms == terms_.end()) return Clone(instruction);
-    if (filled_.insert(terms->second).second)
-      builder_.Write(Op::kAccumulate, terms->second, indices_, Map(instruction.operands.back()));
+    const auto term = terms_.find(&instruction);
+    if (term == terms_.end()) return Clone(instruction);
+    if (!guards_.contains(&instruction))
+      builder_.Write(Op::kAccumulate, term->second, indices_, Map(instruction.operands.back()));
+  }
+
+  // Whether a value can be worked out from the loop's indices and what is outside it.
+  bool FollowsFromIndices(Value value, int depth = 0) const {
+    if (!inside_.contains(value)) return true;
+    const ir::Definition& definition = function_[value];
+    return depth < kMaxGuardDepth && IsPure(definition.op) &&
+           std::ranges::all_of(
+               definition.operands,
+               [&](Value operand) {
+                 return operand == ir::kNoValue || FollowsFromIndices(operand, depth + 1);
+               });
+  }
+
+  // Such a value, as it is in the iteration `source` of `loop`.
+  Value InIteration(Value value, const Instruction& loop, const Values& source) {
+    const Values& indices = loop.blocks[0].parameters;
+    if (const auto own = std::ranges::find(indices, value); own != indices.end())
+      return source[own - indices.begin()];
+    if (!inside_.contains(value)) return value == ir::kNoValue ? value : Map(value);
+    const ir::Definition definition = function_[value];
+    Values operands;
+    for (const Value operand : definition.operands) operands.push_back(InIteration(operand, loop, source));
+    return builder_.Pure(definition.op, operands[0], operands[1], operands[2]);
+  }
+
+  // Finds the sums whose term every iteration has, under conditions such as a border's.
+  void FindGuards(const ir::Block& block, const Guards& guards, const absl::flat_hash_set<Value>& outermost) {
+    for (const Instruction& instruction : block.body) {
+      if (instruction.op == Op::kAccumulate &&
+          (outermost.contains(instruction.operands.back()) || !inside_.contains(instruction.operands.back())))
+        guards_[&instruction] = guards;
+      if (instruction.op != Op::kIf || !FollowsFromIndices(instruction.operands[0])) continue;
+      for (int side = 0; side < 2; ++side) {
+        Guards more = guards;
+        more.emplace_back(instruction.operands[0], side == 0);
+        FindGuards(instruction.blocks[side], more, outermost);
+      }
+    }
   }
 
   // Whether each index is a shift of one of the loop's, or is the same in all iterations and in range.
@@ -70,32 +113,50 @@ class StencilTransposer : public ir::Rewriter {
   void VisitParallel(const Instruction& loop) {
     const Shape extents = function_.ExtentsOf(loop);
     const ir::LoopAccesses accesses(function_, loop);
+    const ir::Block& body = loop.blocks[0];
+    inside_.clear();
+    Walk(body, [&](const Instruction& inner) {
+      inside_.insert(inner.results.begin(), inner.results.end());
+      for (const ir::Block& block : inner.blocks)
+        inside_.insert(block.parameters.begin(), block.parameters.end());
+    });
+    absl::flat_hash_set<Value> outermost;
+    for (const Instruction& inner : body.body) outermost.insert(inner.results.begin(), inner.results.end());
+    FindGuards(body, {}, outermost);
+
+    // The points of a symmetric stencil add the same value, which is stored once.
+    using Key = std::pair<Value, const Instruction*>;
+    const auto key_of = [&](const Instruction* sum) {
+      return Key(sum->operands.back(), guards_.contains(sum) ? nullptr : sum);
+    };
+    std::map<Key, int> arrays;
     std::vector<int> transposed;
     for (const auto& [array, all] : accesses.by_array()) {
       if (accesses.IsPrivate(array) || !IsStencil(all, function_.arrays[array].shape, extents)) continue;
-      // The points of a symmetric stencil add the same value, which is stored once.
-      std::map<std::pair<Value, const Instruction*>, std::vector<const Instruction*>> alike;
+      std::set<Key> keys;
       for (const Access& access : all) {
-        if (IsShifted(access))
-          alike[{access.instruction->operands.back(), access.is_nested ? access.instruction : nullptr}]
-              .push_back(access.instruction);
+        if (IsShifted(access)) keys.insert(key_of(access.instruction));
       }
-      if (alike.size() > kMaxTerms) continue;
+      if (keys.size() > kMaxTerms) continue;
       for (const Access& access : all) {
-        if (!IsShifted(access) || terms_.contains(access.instruction)) continue;
-        const int terms = function_.AddArray({.name = "terms", .shape = extents});
-        builder_.Append({.op = Op::kZero, .arrays = {terms}});
-        for (const Instruction* same :
-             alike[{access.instruction->operands.back(), access.is_nested ? access.instruction : nullptr}])
-          terms_[same] = terms;
+        if (!IsShifted(access)) continue;
+        const auto [entry, is_new] = arrays.try_emplace(key_of(access.instruction));
+        if (is_new) {
+          entry->second = function_.AddArray({.name = "terms", .shape = extents, .has_padded_rows = true});
+          builder_.Append({.op = Op::kZero, .arrays = {entry->second}});
+        }
+        terms_[access.instruction] = entry->second;
       }
       transposed.push_back(array);
     }
     builder_.Parallel(
         extents,
         [&](const Values& indices) {
-          Bind(loop.blocks[0].parameters, indices_ = indices);
-          Inline(loop.blocks[0]);
+          Bind(body.parameters, indices_ = indices);
+          Inline(body);
+          for (const auto& [key, terms] : arrays) {
+            if (key.second == nullptr) builder_.Write(Op::kStore, terms, indices, Map(key.first));
+          }
         },
         loop.site);
     for (const int array : transposed) Gather(array, accesses.by_array().at(array), loop);
@@ -133,6 +194,11 @@ class StencilTransposer : public ir::Rewriter {
                                 builder_.Pure(Op::kAnd, builder_.Pure(Op::kLessEqual, builder_.Int(0), from),
                                               builder_.Pure(Op::kLess, from, extent)));
             }
+            for (const auto& [condition, truth] :
+                 guards_.contains(access.instruction) ? guards_.at(access.instruction) : Guards()) {
+              const Value holds = InIteration(condition, loop, source);
+              exists = builder_.Pure(Op::kAnd, exists, truth ? holds : builder_.Pure(Op::kNot, holds));
+            }
             Value term = ir::kNoValue;
             ir::Block load = builder_.Branch(
                 exists, true, [&] { term = builder_.Load(terms_.at(access.instruction), source); });
@@ -145,7 +211,8 @@ class StencilTransposer : public ir::Rewriter {
   }
 
   absl::flat_hash_map<const Instruction*, int> terms_;  // The array that takes an instruction's value.
-  std::set<int> filled_;
+  absl::flat_hash_map<const Instruction*, Guards> guards_;
+  absl::flat_hash_set<Value> inside_;  // What the loop's body defines.
   Values indices_;
 };
 

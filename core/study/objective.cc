@@ -1,7 +1,9 @@
 #include "core/study/objective.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -22,29 +24,57 @@ absl::Status CheckOperand(const std::string& field, const Tensor& operand, const
   return CheckFinite(field, operand);
 }
 
-// Adds the term to `total`, and returns its gradient by `values`.
-template <class Number>
-std::vector<double> AddTerm(const Term& term, std::span<const Number> values, const Tensor& target,
+// Adds the term to `total`, and returns its gradient by `values` in their type.
+template <class Number, class Target>
+std::vector<Number> AddTerm(const Term& term, std::span<const Number> values, std::span<const Target> targets,
                             Objective::Value& total) {
-  std::vector<double> gradient(values.size());
+  constexpr size_t kLanes = 8;  // Sums that do not wait for each other.
+  std::array<double, kLanes> losses{};
+  std::array<double, kLanes> magnitudes{};
+  std::vector<Number> gradient(values.size());
   const std::span<const double> weights = term.weight.values();
-  const std::span<const double> targets = target.values();
-  const bool squared = term.squared;
-  double loss = total.loss;
-  double magnitude = total.magnitude;
-  // Both operands repeat. A remainder would cost more than all the rest.
-  for (size_t i = 0, w = 0, t = 0; i < values.size(); ++i) {
-    const double distance = values[i] - targets[t];
-    const double slope = squared ? 2 * weights[w] * distance : weights[w];
-    loss += weights[w] * distance * (squared ? distance : 1);
-    magnitude += std::abs(slope) * (std::abs(static_cast<double>(values[i])) + std::abs(distance));
-    gradient[i] = slope;
-    if (++w == weights.size()) w = 0;
-    if (++t == targets.size()) t = 0;
+  const auto add_all = [&](auto squared, auto weight_at, auto target_at) {
+    const auto add = [&, from = values.data(), to = gradient.data()](size_t i, size_t lane) {
+      const double distance = static_cast<double>(from[i]) - target_at(i);
+      const double slope = squared ? 2 * weight_at(i) * distance : weight_at(i);
+      losses[lane] += weight_at(i) * distance * (squared ? distance : 1);
+      magnitudes[lane] += std::abs(slope) * (std::abs(static_cast<double>(from[i])) + std::abs(distance));
+      to[i] = static_cast<Number>(slope);
+    };
+    const size_t whole = values.size() / kLanes * kLanes;
+    for (size_t first = 0; first < whole; first += kLanes) {
+      for (size_t lane = 0; lane < kLanes; ++lane) add(first + lane, lane);
+    }
+    for (size_t i = whole; i < values.size(); ++i) add(i, i - whole);
+  };
+  // Both operands repeat, and a remainder costs more than all the rest.
+  if (term.squared && weights.size() == 1 && targets.size() == values.size()) {
+    add_all(
+        std::true_type(), [weight = weights[0]](size_t) { return weight; },
+        [targets](size_t i) { return targets[i]; });
+  } else {
+    const auto repeating = [](auto numbers) {
+      return [numbers](uint32_t i) {
+        return numbers[numbers.size() == 1 ? 0 : i % static_cast<uint32_t>(numbers.size())];
+      };
+    };
+    add_all(term.squared, repeating(weights), repeating(targets));
   }
-  total.loss = loss;
-  total.magnitude = magnitude;
+  total.loss += std::reduce(losses.begin(), losses.end());
+  total.magnitude += std::reduce(magnitudes.begin(), magnitudes.end());
   return gradient;
+}
+
+Tensor AddTerm(const Term& term, const Tensor& values, const Tensor& target, Objective::Value& total) {
+  return values.Visit([&]<class Number>(std::span<const Number> held) {
+    return target.Visit([&](const auto targets) {
+      if constexpr (std::is_integral_v<Number>) {
+        return Tensor(values.shape(), AddTerm<double>(term, values.values(), targets, total));
+      } else {
+        return Tensor::Of(values.shape(), AddTerm(term, held, targets, total));
+      }
+    });
+  });
 }
 
 }  // namespace
@@ -189,9 +219,7 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
     if (term.input.empty()) {
       const Tensor& result = results.at(key);
       const Tensor target = moving_target ? moving_target->Values(problem) : term.target;
-      const Tensor cotangent(result.shape(), result.Visit([&, &term = term](const auto held) {
-        return AddTerm(term, held, target, value);
-      }));
+      const Tensor cotangent = AddTerm(term, result, target, value);
       value.cotangents[key] = cotangent;
       if (moving_target)
         value.AddInputGradient(term.target_input, moving_target->InputGradient(problem, cotangent.values()));
@@ -200,9 +228,11 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
     const BoundInput& input = problem.inputs.at(term.input);
     const int64_t parts = input.batched ? problem.members : 1;
     const Tensor given = input.AsGiven();
-    const std::vector<double> picked_gradient =
-        AddTerm<double>(term, pick.Apply(given.values(), parts), term.target, value);
-    value.AddInputGradient(term.input, Tensor(given.shape(), pick.ApplyTranspose(picked_gradient, parts)));
+    std::vector<double> picked = pick.Apply(given.values(), parts);
+    const Shape flat = {std::ssize(picked)};
+    const Tensor picked_gradient = AddTerm(term, Tensor(flat, std::move(picked)), term.target, value);
+    value.AddInputGradient(term.input,
+                           Tensor(given.shape(), pick.ApplyTranspose(picked_gradient.values(), parts)));
   }
   for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, device, pacer, value));
   // Those that only count events.

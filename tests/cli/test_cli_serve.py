@@ -67,6 +67,14 @@ def test_simulators_are_listed_and_described() -> None:
     assert "mpm" in refusal("simulators", "mpn")
 
 
+def test_a_printed_source_runs_as_a_program(tmp_path: Path) -> None:
+    (tmp_path / "copy.py").write_text(run("simulators", "electric", "--source").stdout)
+    inputs = {"x": [0, 0], "electrode_position": [[1, 0]], "strength": 4, "actuation": 1}
+    scene = {"simulator": "program", "model": {"file": "copy.py"}, "settings": {"steps": 1, "dt": 0.5}}
+    assert evaluate(write_scene(tmp_path, scene | {"inputs": inputs}))["outputs"]["v"] == [[-2, 0]]
+    assert "no program" in refusal("simulators", "hybrid", "--source")
+
+
 def test_version_and_help() -> None:
     assert re.fullmatch(r"pullback \d+\.\d+\.\d+\n", run("--version").stdout)
     result = run("optimize", "--help")

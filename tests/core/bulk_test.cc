@@ -55,7 +55,7 @@ TEST_P(Bulk, AMemberHasTheSameBytesAsAloneThoughAnotherDiverges) {
   EXPECT_GE(diverged, 8);
 }
 
-// Alone, its springs go in runs. In bulk they go one by one, with a member in each lane.
+// On a GPU its adjoints are summed by atomics, in any order.
 TEST_P(Bulk, ALadderHasTheSameBytesAsAloneWhicheverWayItsSpringsPoint) {
   constexpr int64_t kNodes = 31;
   std::vector<double> edges;
@@ -74,7 +74,8 @@ TEST_P(Bulk, ALadderHasTheSameBytesAsAloneWhicheverWayItsSpringsPoint) {
     const Evaluation alone = Must(RunScene(With(scene, {.inputs = OfMember(batch.batch, 4)}), On(*device_),
                                            {OfMember(request.cotangents, 4), request.wrt}));
     ExpectSameBytes(OfMember(together.outputs, 4), alone.outputs);
-    ExpectSameBytes(OfMember(together.gradients, 4), alone.gradients);
+    if (device_->traits().kind == "cpu") ExpectSameBytes(OfMember(together.gradients, 4), alone.gradients);
+    ExpectClose(OfMember(together.gradients, 4), alone.gradients, precision == "float64" ? 1e-14 : 1e-6);
   }
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 #include <set>
+#include <sstream>
 
 #include "core/base/random.h"
 #include "core/exec/cpu/cpu_device.h"
@@ -57,6 +59,46 @@ TEST(SampleScenes, GiveEveryDifferentiableInputAGradient) {
       }
     }
     EXPECT_EQ(reached, real);
+  }
+}
+
+// The samples that take implicit steps are not the program's.
+TEST(SampleScenes, HaveTheSameBytesFromACopyOfTheSource) {
+  const std::unique_ptr<Device> device = OpenDevice("cpu");
+  int copies = 0;
+  for (Scene scene : Samples(*device)) {
+    const Simulation simulation = Must(Bind(scene));
+    const std::string source = Must(FindSimulator(scene.simulator))->source();
+    if (source.empty() ||
+        (simulation.settings.contains("integrator") && simulation.Choice("integrator") != "symplectic_euler"))
+      continue;
+    const VjpRequest request = AskForEverything(scene);
+    const Evaluation built_in = Must(RunScene(scene, On(*device), request));
+    scene.simulator = "program";
+    scene.model = {{"source", source}};
+    const Evaluation copy = Must(RunScene(scene, On(*device), request));
+    ExpectSameBytes(copy.outputs, built_in.outputs);
+    ExpectSameBytes(copy.gradients, built_in.gradients);
+    ++copies;
+  }
+  EXPECT_GT(copies, 2);
+}
+
+// Two implementations that share no code hold each other to account.
+TEST_P(EverySimulator, OnAGridMatchesItsExampleProgram) {
+  for (const std::string name : {"wave", "smoke", "volume"}) {
+    std::stringstream source;
+    source << std::ifstream(PULLBACK_SOURCE_DIR "/examples/programs/grids/" + name + ".py").rdbuf();
+    for (Scene scene : Must(FindSimulator(name))->SampleScenes()) {
+      SCOPED_TRACE(Describe(scene));
+      const VjpRequest request = AskForEverything(scene);
+      const Evaluation built_in = Must(RunScene(scene, On(*device_), request));
+      scene.simulator = "program";
+      scene.model = {{"source", source.str()}};
+      const Evaluation example = Must(RunScene(scene, On(*device_), request));
+      ExpectClose(example.outputs, built_in.outputs, 1e-11);
+      ExpectClose(example.gradients, built_in.gradients, 1e-10);
+    }
   }
 }
 

@@ -7,23 +7,13 @@
 #include "absl/strings/str_replace.h"
 #include "core/base/random.h"
 #include "core/exec/cpu/cpu_device.h"
-#include "core/simulators/program/compiler.h"
+#include "core/program/compiler.h"
 #include "core/study/gradient_check.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/program_scene.h"
 
 namespace pullback {
 namespace {
-
-Scene SceneOf(const std::string& source, const TensorMap& inputs, double steps = 1) {
-  Scene scene;
-  scene.simulator = "program";
-  scene.model = {{"source", source}, {"name", std::string("own.py")}};
-  scene.settings = {{"steps", steps}, {"dt", 0.1}};
-  scene.inputs = inputs;
-  return scene;
-}
-
-Tensor Vector(const std::vector<double>& values) { return {{std::ssize(values)}, values}; }
 
 std::string Repeated(const std::string& text, int times) {
   std::string all;
@@ -447,30 +437,6 @@ TEST_F(OwnSimulator, ACompilerThatCrashesOrHangsIsAnError) {
   const auto rollout = Must(Rollout::Start(Must(Bind(scene)), {}, On(*hanging), {}));
   EXPECT_TRUE(absl::IsCancelled(
       RunToEnd(*rollout, [&] { return ++paces < 5 ? absl::OkStatus() : absl::CancelledError(); })));
-}
-
-TEST_F(OwnSimulator, DeclarationsMakeTheSchema) {
-  Scene scene = SceneOf(R"(
-"""A test."""
-WIDTH = 2
-law: Setting = "soft"
-mass: Input[N] = about(2, above=0, unit="kg")
-"""Of each."""
-g: Input[WIDTH] = vec(0, -pi)
-F: State[N, 2, 2] = eye(2)
-def step(k, t):
-    F[0, 0] += mass[0] * g if law in ("soft", "medium") else 0
-)",
-                        {});
-  const Simulation simulation = Must(Bind(scene));
-  EXPECT_EQ(simulation.schema->help, "A test.");
-  EXPECT_EQ(simulation.schema->FindInput("mass")->help, "Of each.");
-  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("F").values(),
-              testing::ElementsAre(1, -2 * std::numbers::pi, 0, 1));
-  scene.inputs["mass"] = Tensor(0);
-  ExpectError(Bind(scene).status(), reason::kInvalidValue, "inputs.mass is 0, but must be more than 0");
-  scene.settings["law"] = std::string("hard");
-  ExpectError(Bind(scene).status(), reason::kInvalidValue, "must be one of medium, soft");
 }
 
 }  // namespace

@@ -36,7 +36,8 @@ add_executable(threads_test threads_test.cc ${threaded} ${holders})
 target_compile_options(threads_test PRIVATE -fsanitize=thread)
 target_link_libraries(threads_test PRIVATE -fsanitize=thread GTest::gtest_main)
 
-set(checks -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+# The check `function` reads the bytes before a function, which a program's machine code lacks.
+set(checks -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=function -fno-sanitize-recover=all)
 function(pullback_checked name precompiled)
   add_library(${name} OBJECT ${ARGN})
   target_compile_options(${name} PUBLIC ${checks})
@@ -48,9 +49,6 @@ endfunction()
 file(GLOB_RECURSE core CONFIGURE_DEPENDS ${root}/core/*.cc)
 list(FILTER core EXCLUDE REGEX "simulators/.*/(physics|functions)\\.cc$|_main\\.cc$|/codegen/|/(emitter|generator|tracer|direct_solver)\\.cc$")
 pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
-# That check reads the bytes before a function, which a program's machine code lacks.
-set_source_files_properties(${root}/core/runtime/task.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=function
-                            SKIP_PRECOMPILE_HEADERS ON)
 
 file(GLOB server CONFIGURE_DEPENDS ${root}/server/*.cc)
 set(readers document field json npy number_lists numbers scene_file study_reader sweep_plan tensor_reader)

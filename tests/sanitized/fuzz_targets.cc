@@ -13,7 +13,7 @@
 #include "core/autodiff/derivatives.h"
 #include "core/expression/parser.h"
 #include "core/expression/program.h"
-#include "core/simulators/program/compiler.h"
+#include "core/program/compiler.h"
 #include "core/simulators/registry.h"
 #include "server/digest.h"
 #include "server/request_stream.h"

@@ -38,7 +38,9 @@ type Simulator struct {
 	// Its outputs, without the member and frame axes.
 	Outputs []*TensorSchema `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// It takes a `model`, which names further inputs and outputs.
-	TakesModel    bool `protobuf:"varint,7,opt,name=takes_model,json=takesModel,proto3" json:"takes_model,omitempty"`
+	TakesModel bool `protobuf:"varint,7,opt,name=takes_model,json=takesModel,proto3" json:"takes_model,omitempty"`
+	// The text of its program, if it is built in as one. Only DescribeSimulator gives it.
+	Source        string `protobuf:"bytes,8,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +122,13 @@ func (x *Simulator) GetTakesModel() bool {
 		return x.TakesModel
 	}
 	return false
+}
+
+func (x *Simulator) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
 }
 
 // The values that a number may take. An end that is not set is open.
@@ -481,7 +490,7 @@ var File_pullback_v1_schema_proto protoreflect.FileDescriptor
 
 const file_pullback_v1_schema_proto_rawDesc = "" +
 	"\n" +
-	"\x18pullback/v1/schema.proto\x12\vpullback.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18pullback/v1/tensor.proto\"\x8e\x02\n" +
+	"\x18pullback/v1/schema.proto\x12\vpullback.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18pullback/v1/tensor.proto\"\xa6\x02\n" +
 	"\tSimulator\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04help\x18\x02 \x01(\tR\x04help\x12\x18\n" +
@@ -490,7 +499,8 @@ const file_pullback_v1_schema_proto_rawDesc = "" +
 	"\x06inputs\x18\x05 \x03(\v2\x19.pullback.v1.TensorSchemaR\x06inputs\x123\n" +
 	"\aoutputs\x18\x06 \x03(\v2\x19.pullback.v1.TensorSchemaR\aoutputs\x12\x1f\n" +
 	"\vtakes_model\x18\a \x01(\bR\n" +
-	"takesModel\"j\n" +
+	"takesModel\x12\x16\n" +
+	"\x06source\x18\b \x01(\tR\x06source\"j\n" +
 	"\x05Range\x12\x15\n" +
 	"\x03min\x18\x01 \x01(\x01H\x00R\x03min\x88\x01\x01\x12\x15\n" +
 	"\x03max\x18\x02 \x01(\x01H\x01R\x03max\x88\x01\x01\x12#\n" +

@@ -24,6 +24,10 @@ Output: Any = Any
 """Filled by `observe` at each reported frame, from zero."""
 Setting: Any = Any
 """A real, a whole number, a truth or a word, as its default is."""
+Axis: Any = Any
+"""A size that comes from the inputs, with a range."""
+Control: Any = Any
+"""Scratch that `actuate` fills, from `actuation` and a policy."""
 
 _GIVEN: Any = None
 
@@ -35,6 +39,7 @@ steps: int = _GIVEN
 dt: float = _GIVEN
 start_step: int = _GIVEN
 precision: str = _GIVEN
+sensor_scale: float = _GIVEN
 pi: float = _GIVEN
 inf: float = _GIVEN
 
@@ -59,8 +64,19 @@ def about(
     unit: str = ...,
     help: str = ...,
     choices: Sequence[str] = ...,
+    optional: bool = ...,
+    needs: Any = ...,
 ) -> Any:
     """The right side of a declaration, with its range, unit and help. With no default it is required."""
+
+
+def given(array: Any) -> bool:
+    """Whether the scene gives an input. It is decided when compiling."""
+    return False
+
+
+def actuate(*sensors: Any) -> None:
+    """Fills the Control for this step. A policy reads these numbers, vectors and arrays."""
 
 
 def parallel(*sizes: Any) -> Iterator[Any]:

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "core/base/random.h"
+#include "core/scene/control.h"
 #include "core/simulators/mpm/material.h"
-#include "core/step/control.h"
 
 namespace pullback::mpm {
 

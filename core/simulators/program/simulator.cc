@@ -1,11 +1,12 @@
+#include "core/program/simulator.h"
+
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "core/base/random.h"
-#include "core/simulators/program/stepper.h"
-#include "core/simulators/program/storage.h"
+#include "core/program/compiler.h"
 
 namespace pullback::program {
 namespace {
@@ -76,30 +77,30 @@ Problem SmallProblem(const std::shared_ptr<const Schema>& schema, int64_t dimens
   }
   const auto size_of = [&](const std::string& axis) {
     if (int64_t size = 0; absl::SimpleAtoi(axis, &size)) return size;
-    return problem.settings.contains(axis) ? problem.Count(axis)
-                                           : problem.sizes[axis] = axis == "D" ? dimensions : small;
+    if (problem.settings.contains(axis)) return problem.Count(axis);
+    const Range range = schema->Axis(axis).range;
+    const auto usual = static_cast<double>(axis == "D" ? dimensions : small);
+    return problem.sizes[axis] =
+               static_cast<int64_t>(std::clamp(std::max(std::min(usual, range.max), range.min), 0.0, 1e9));
   };
   for (const InputSpec& spec : schema->inputs) {
+    if (spec.numbered()) continue;
     BoundInput& input = problem.inputs[spec.name] = {&spec};
     for (const auto* axes : {&spec.leading, &spec.own})
       std::ranges::transform(*axes, std::back_inserter(input.shape), size_of);
     input.full_shape = input.shape;
   }
+  for (const OutputSpec& output : schema->further_outputs) problem.outputs[output.name] = {};
   return problem;
 }
 
-class ProgramSimulator : public Simulator {
+class UsersProgram : public ProgramSimulator {
  public:
-  ProgramSimulator()
-      : Simulator({.name = "program",
-                   .help = "Your own simulator, in a subset of Python that the server compiles.",
-                   .devices = {"cpu", "cuda"},
-                   .takes_model = true,
-                   .settings = TimeSettings()}) {}
+  UsersProgram() : ProgramSimulator(OwnSchema()) {}
 
   absl::StatusOr<std::shared_ptr<const Schema>> SchemaOf(const Scene& scene) const override {
     ASSIGN_OR_RETURN(language::Source source, SourceOf(scene.model));
-    return compiler_.Read(std::move(source), schema());
+    return Compiler::Shared().Read(std::move(source), schema());
   }
 
   // It may be written for either number of dimensions alone. An error that changes with the other sizes may
@@ -107,15 +108,13 @@ class ProgramSimulator : public Simulator {
   absl::StatusOr<std::shared_ptr<const Schema>> DescribeModel(const ValueMap& model) const override {
     ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, SchemaOf({.model = model}));
     const auto check = [&](int64_t dimensions, int64_t size) {
-      return compiler_.Specialize(SmallProblem(schema, dimensions, size), {}).status();
+      return Compiler::Shared().Specialize(SmallProblem(schema, dimensions, size), {}).status();
     };
     absl::Status status = check(3, 8);
     if (status.ok() || check(2, 8).ok() || (ReasonOf(status) == reason::kWrongShape && check(3, 9) != status))
       return schema;
     return status;
   }
-
-  absl::Status Check(Problem& problem) const override { return compiler_.Specialize(problem, {}).status(); }
 
   // The lanes of the first span members, and those of the second elements.
   std::vector<Scene> SampleScenes() const override {
@@ -138,24 +137,19 @@ class ProgramSimulator : public Simulator {
     return scenes;
   }
 
-  absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const override {
-    ASSIGN_OR_RETURN(const std::shared_ptr<const Variant> variant, compiler_.Specialize(problem, {}));
-    return Storage(problem, *variant, device).footprint();
-  }
-
-  absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,
-                                                      ResidentArrays& resident) const override {
-    return NewProgramStepper(compiler_, problem, derivatives, resident);
-  }
-
  private:
-  mutable Compiler compiler_;
+  static Schema OwnSchema() {
+    Schema schema = BaseSchema("program");
+    schema.help = "Your own simulator, in a subset of Python that the server compiles.";
+    schema.takes_model = true;
+    return schema;
+  }
 };
 
 }  // namespace
 
 const Simulator& Get() {
-  static const auto* const kSimulator = new ProgramSimulator;
+  static const auto* const kSimulator = new UsersProgram;
   return *kSimulator;
 }
 

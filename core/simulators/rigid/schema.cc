@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/step/control.h"
+#include "core/scene/control.h"
 
 namespace pullback::rigid {
 

@@ -7,10 +7,10 @@
 #include "core/base/errors.h"
 #include "core/bulk/bulk_simulator.h"
 #include "core/bulk/link_tables.h"
+#include "core/scene/control.h"
 #include "core/simulators/rigid/islands.h"
 #include "core/simulators/rigid/schema.h"
 #include "core/simulators/rigid/step_limit.h"
-#include "core/step/control.h"
 
 namespace pullback::rigid {
 namespace {
@@ -144,9 +144,9 @@ InertInputs InertLinkInputs(const Problem& problem) {
   return inert;
 }
 
-class Rigid : public bulk::BulkSimulator {
+class Rigid : public Simulator {
  public:
-  Rigid() : BulkSimulator(MakeSchema()) {}
+  Rigid() : Simulator(MakeSchema()) {}
 
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
 
@@ -173,8 +173,17 @@ class Rigid : public bulk::BulkSimulator {
     return problem.sizes.at("A") > 0 ? &SpringStepLimit() : nullptr;
   }
 
+  absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const override {
+    return bulk::Measure(problem, MakePlan(problem), device);
+  }
+
+  absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,
+                                                      ResidentArrays& resident) const override {
+    return bulk::NewStepper(problem, MakePlan(problem), derivatives, resident);
+  }
+
  private:
-  bulk::Plan MakePlan(const Problem& problem, const Device& /*device*/) const override {
+  static bulk::Plan MakePlan(const Problem& problem) {
     const int64_t links = problem.sizes.at("A");
     bulk::Plan plan{.kernel = "rigid.Step2d",
                     .dtype = problem.dtype(),

@@ -4,7 +4,6 @@
 #include "core/autodiff/functions.h"
 
 #include "core/autodiff/derivatives.h"
-#include "core/simulators/friction.h"
 #include "core/simulators/springs/choices.h"
 
 namespace pullback::autodiff {
@@ -70,47 +69,6 @@ template <int D>
 Vec<1> NodeEnergy(Vec<D> x, Vec<D> v, Sym mass, Vec<D> gravity, Vec<3> ground) {
   const Sym depth = Depth(x[1], ground);
   return {mass * (0.5 * Dot(v, v) - Dot(gravity, x)) + 0.5 * ground[2] * depth * depth};
-}
-
-// Symplectic Euler.
-
-template <int D, springs::Potential kPotential>
-Vec<D> Pull(Vec<D> d, Vec<4> spring) {
-  return Spring(spring).Pull(kPotential, d);
-}
-
-// Coulomb friction from a push along axis 1 that changes the speed by `push`.
-template <int D>
-Vec<D> Rub(const Vec<D>& v, Sym friction, Sym push) {
-  return Slow(v - Up<D>(v[1]), friction * push) + Up<D>(v[1]);
-}
-
-// The velocity at a step's end, if the ground is met after `share` of the step. The velocity at the impact
-// moves with its time, which gives the gradient its jump. A node that would then sink is held.
-template <int D>
-Vec<D> Bounce(const Vec<D>& start, const Vec<D>& end, Sym share, Sym friction, Sym restitution) {
-  const auto stop = [&](const Vec<D>& v, Sym factor) {
-    const Sym push = Select(v[1] < 0, -factor * v[1], 0);
-    return Rub(v + Up<D>(push), friction, push);
-  };
-  const Vec<D> kick = end - start;
-  return stop(stop(start + share * kick, 1 + restitution) + (1 - share) * kick, 1);
-}
-
-template <int D, springs::Ground kGround>
-Vec<2 * D> Move(Vec<D> x, Vec<D> v, Vec<D> load, Vec<2> mobility, Vec<D> gravity, Vec<3> ground, Sym friction,
-                Sym restitution, Sym dt) {
-  const Sym push = kGround == kSoft ? ground[2] * Depth(x[1], ground) : 0;
-  Vec<D> w =
-      mobility[0] * v + Select(mobility[1] > 0, dt, 0) * (gravity + mobility[1] * (Up<D>(push) - load));
-  if (kGround == kSoft) w = Select(Skippable(push > 0), Rub(w, friction, dt * mobility[1] * push), w);
-  const Vec<2 * D> flown = Join(x + dt * w, w);
-  if (kGround == kNoGround || kGround == kSoft) return flown;
-
-  const Condition hits = Skippable(w[1] < 0 && flown[1] < ground[1]);
-  const Sym time = Select(x[1] >= ground[1], (ground[1] - x[1]) / w[1], 0);
-  const Vec<D> u = kGround == kCoulomb ? Bounce(v, w, time / dt, friction, restitution) : Vec<D>{};
-  return Select(hits, Join(x + time * w + (dt - time) * u, u), flown);
 }
 
 // Implicit steps, from the damped velocity w to the unknown one u.
@@ -196,8 +154,7 @@ Vec<D> Diagonal(Vec<D> u, Vec<D> w, Vec<D> x, Vec<D> load, Sym mass, Sym pinned,
 template <int D, springs::Potential kPotential, springs::Integrator... kIntegrators>
 void AddSprings(std::vector<TracedFunction>& functions) {
   functions.insert(functions.end(),
-                   {Function("Pull", {D, kPotential}, Pull<D, kPotential>).Inlined(),
-                    Function("StepPull", {D, kPotential, kIntegrators}, StepPull<D, kPotential, kIntegrators>)
+                   {Function("StepPull", {D, kPotential, kIntegrators}, StepPull<D, kPotential, kIntegrators>)
                         .Inlined()...,
                     Function("Block", {D, kPotential, kIntegrators}, Block<D, kPotential, kIntegrators>)
                         .ValueOnly()
@@ -208,14 +165,11 @@ template <int D>
 void AddFunctions(std::vector<TracedFunction>& functions) {
   AddSprings<D, kHookean, kBackwardEuler, kAvf, kDiscreteGradient>(functions);
   AddSprings<D, kStvk, kBackwardEuler, kAvf, kDiscreteGradient>(functions);
-  functions.insert(functions.end(),
-                   {Function("SpringEnergy", D, SpringEnergy<D>), Function("NodeEnergy", D, NodeEnergy<D>),
-                    Function("Move", {D, kNoGround}, Move<D, kNoGround>).Inlined(),
-                    Function("Move", {D, kSoft}, Move<D, kSoft>),
-                    Function("Move", {D, kSticky}, Move<D, kSticky>).Inlined(),
-                    Function("Move", {D, kCoulomb}, Move<D, kCoulomb>), Function("Damp", D, Damp<D>),
-                    Function("Shift", D, Shift<D>), Function("Residual", D, Residual<D>),
-                    Function("Finish", D, Finish<D>), Function("Diagonal", D, Diagonal<D>).ValueOnly()});
+  functions.insert(
+      functions.end(),
+      {Function("SpringEnergy", D, SpringEnergy<D>), Function("NodeEnergy", D, NodeEnergy<D>),
+       Function("Damp", D, Damp<D>), Function("Shift", D, Shift<D>), Function("Residual", D, Residual<D>),
+       Function("Finish", D, Finish<D>), Function("Diagonal", D, Diagonal<D>).ValueOnly()});
 }
 
 }  // namespace

@@ -6,49 +6,6 @@
 
 namespace pullback::springs {
 
-template <int D>
-struct Explicit : Network<D> {
-  template <class Pass, class States>
-  static PULLBACK_KERNEL void Step(const Pass& p, const States& states) {
-    const auto span = p.template Get<D>(kSpan);
-    const auto pull = p.template Get<D>(kPull);
-    const auto load = p.template Get<D>(kLoad);
-    const Settings& settings = SettingsOf(p);
-    const auto pull_by = [&](auto potential) {
-      p.Map(Pull<D, decltype(potential)::value>{}, pull, span, SpringOf(p));
-    };
-    const auto move_on = [&](auto ground) {
-      p.Map(Move<D, decltype(ground)::value>{}, states.to.template Part<2 * D>(0),
-            states.from.template Part<2 * D>(0), load, p.template Get<2>(kMobility),
-            p.template Get<D>(kGravity), GroundOf(p), p.Get(kFriction), p.Get(kRestitution), p.scene().dt);
-    };
-    p.InOrder([&] { p.Spread(EdgesOf(p), states.from.template Part<D>(0), span); },
-              [&] { bulk::Switch<kHookean, kStvk>(settings.potential, pull_by); },
-              [&] { p.Collect(EdgesOf(p), pull, load); },
-              [&] { bulk::Switch<kNoGround, kSoft, kSticky, kCoulomb>(settings.ground, move_on); });
-    if (settings.watches_ground && states.to.value != nullptr) RequireStableGround(p, states);
-  }
-
- private:
-  // A node that such a ground throws back is in it for one step alone, so no later check would see the cause.
-  template <class Crew, class States>
-  static PULLBACK_STAGE void RequireStableGround(const bulk::Group<Crew>& group, const States& states) {
-    const auto y = states.from.Part(1);
-    const auto mobility = group.template Get<2>(kMobility);
-    const int lanes = group.scene().lanes;
-    const double dt = group.scene().dt;
-    Crew::For(lanes, [&](int lane) {
-      for (int64_t node = 0; node < y.elements; ++node) {
-        const int64_t at = node * lanes + lane;
-        const double rate_squared = group.Get(kGroundStiffness).value[at] * mobility.Part(1).value[at];
-        if (y.value[at] < group.Get(kGroundHeight).value[at] &&
-            rate_squared * dt * dt > 2 * (1 + mobility.value[at]))
-          return group.Report(lane, {bulk::FaultKind::kStep, 0, node, states.step, rate_squared});
-      }
-    });
-  }
-};
-
 // By the implicit function theorem, the solution u has the derivative of u − J⁻¹ residual with u and J held
 // fixed. So after the solve, the step is the residual's stages and one linear stage.
 template <int D>
@@ -122,12 +79,6 @@ struct Kernel : bulk::Kernel<Program> {
   static constexpr int kMostCrewThreads = kLargestCrew;
 };
 
-struct Explicit2d : Kernel<Explicit<2>> {
-  static constexpr char kName[] = "springs.Explicit2d";
-};
-struct Explicit3d : Kernel<Explicit<3>> {
-  static constexpr char kName[] = "springs.Explicit3d";
-};
 struct Implicit2d : Kernel<Implicit<2>> {
   static constexpr char kName[] = "springs.Implicit2d";
   static constexpr bool kOnlyFloat64 = true;
@@ -137,7 +88,7 @@ struct Implicit3d : Kernel<Implicit<3>> {
   static constexpr bool kOnlyFloat64 = true;
 };
 
-using Kernels = KernelList<Explicit2d, Explicit3d, Implicit2d, Implicit3d>;
+using Kernels = KernelList<Implicit2d, Implicit3d>;
 
 }  // namespace pullback::springs
 

@@ -18,7 +18,6 @@ enum Array {
   kGroundHeight,
   kGroundStiffness,
   kFriction,
-  kRestitution,
   kMobility,  // [2]
   kLoad,      // [D]
   kNodeEnergy,
@@ -31,7 +30,6 @@ enum Array {
   kSpan,  // [D]
   kPull,  // [D]
   kSpringEnergy,
-  // For implicit steps.
   kBands,  // A table: Bands, and then where in its rows each spring's block starts.
   kBandRows,
   // Of each spring.
@@ -104,7 +102,6 @@ struct Settings {
   int max_iterations;
   double tolerance;
   bool rounds_state;     // To float32.
-  bool watches_ground;   // It may be too stiff for a stable step.
   DirectSolver* direct;  // Null if all solves are matrix-free.
 };
 

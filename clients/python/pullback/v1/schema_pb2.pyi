@@ -37,13 +37,14 @@ class SettingSchema(_message.Message):
     def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., default_value: _Optional[_Union[_struct_pb2.Value, _Mapping]] = ..., range: _Optional[_Union[Range, _Mapping]] = ..., choices: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., help: _Optional[str] = ...) -> None: ...
 
 class Simulator(_message.Message):
-    __slots__ = ["devices", "help", "inputs", "name", "outputs", "settings", "takes_model"]
+    __slots__ = ["devices", "help", "inputs", "name", "outputs", "settings", "source", "takes_model"]
     DEVICES_FIELD_NUMBER: _ClassVar[int]
     HELP_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
     TAKES_MODEL_FIELD_NUMBER: _ClassVar[int]
     devices: _containers.RepeatedScalarFieldContainer[str]
     help: str
@@ -51,8 +52,9 @@ class Simulator(_message.Message):
     name: str
     outputs: _containers.RepeatedCompositeFieldContainer[TensorSchema]
     settings: _containers.RepeatedCompositeFieldContainer[SettingSchema]
+    source: str
     takes_model: bool
-    def __init__(self, name: _Optional[str] = ..., help: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., settings: _Optional[_Iterable[_Union[SettingSchema, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[TensorSchema, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorSchema, _Mapping]]] = ..., takes_model: bool = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., help: _Optional[str] = ..., devices: _Optional[_Iterable[str]] = ..., settings: _Optional[_Iterable[_Union[SettingSchema, _Mapping]]] = ..., inputs: _Optional[_Iterable[_Union[TensorSchema, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[TensorSchema, _Mapping]]] = ..., takes_model: bool = ..., source: _Optional[str] = ...) -> None: ...
 
 class TensorLayout(_message.Message):
     __slots__ = ["dtype", "shape"]

@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_SIMULATORS_PROGRAM_STORAGE_H_
-#define PULLBACK_CORE_SIMULATORS_PROGRAM_STORAGE_H_
+#ifndef PULLBACK_CORE_PROGRAM_STORAGE_H_
+#define PULLBACK_CORE_PROGRAM_STORAGE_H_
 
 // How the members of a batch lie in memory. They come in groups: one member, or as many as the SIMD lanes or
 // the threads of a warp that span them.
@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "core/exec/cpu/team.h"
-#include "core/simulators/program/compiler.h"
+#include "core/program/compiler.h"
 
 namespace pullback::program {
 
@@ -78,4 +78,4 @@ class Storage {
 
 }  // namespace pullback::program
 
-#endif  // PULLBACK_CORE_SIMULATORS_PROGRAM_STORAGE_H_
+#endif  // PULLBACK_CORE_PROGRAM_STORAGE_H_

@@ -1,4 +1,4 @@
-#include "core/simulators/program/compiler.h"
+#include "core/program/compiler.h"
 
 #include <utility>
 
@@ -27,7 +27,8 @@ std::string KeyOf(const language::Program& program, const Problem& problem,
                                     : NumberText(is_flag ? problem.Flag(name) : problem.Number(name)));
   }
   for (const auto& [name, input] : problem.inputs)
-    absl::StrAppend(&key, ShapeText(input.shape), ShapeText(input.full_shape), input.batched ? "b" : "");
+    absl::StrAppend(&key, name, ShapeText(input.shape), ShapeText(input.full_shape), input.batched ? "b" : "",
+                    input.given ? ";" : ".");
   return key;
 }
 
@@ -51,6 +52,11 @@ absl::Status TooComplexError() {
 
 }  // namespace
 
+Compiler& Compiler::Shared() {
+  static auto* const kCompiler = new Compiler;
+  return *kCompiler;
+}
+
 absl::StatusOr<std::shared_ptr<const language::Program>> Compiler::Read(language::Source source,
                                                                         const Schema& base) try {
   return programs_.Get(absl::StrCat(source.file.size(), " ", source.file, source.text),
@@ -72,12 +78,12 @@ absl::StatusOr<std::shared_ptr<const Variant>> Compiler::Specialize(const Proble
     std::set<int> read_by_row = ReadByRow(lowered);
     const int64_t observe_values = std::ssize(lowered.observe.values);
     schedule::Pipeline pipeline(std::move(lowered.step), std::move(lowered.observe), problem.dtype());
-    const int64_t cost = schedule::PassCost(pipeline.step(), 1);
+    const int64_t cost = pipeline.StepCost();
     const int64_t bytes =
         (std::ssize(pipeline.step().values) + observe_values + std::ssize(lowered.sites)) * kBytesForAValue;
     return Memo<Variant>::Made{
-        std::make_shared<Variant>(
-            Variant{next_id_++, std::move(pipeline), std::move(lowered.sites), cost, std::move(read_by_row)}),
+        std::make_shared<Variant>(Variant{next_id_++, std::move(pipeline), std::move(lowered.sites), cost,
+                                          std::move(read_by_row), lowered.sensors}),
         bytes};
   });
 } catch (const ir::TooComplex&) {

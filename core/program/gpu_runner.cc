@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/exec/gpu_stream.h"
-#include "core/simulators/program/runner.h"
+#include "core/program/runner.h"
 
 namespace pullback::program {
 namespace {
@@ -155,7 +155,7 @@ class GpuRunner : public Runner {
         .Then<std::vector<MemberFault>>([](const std::vector<GpuFault>& all) {
           std::vector<MemberFault> faults;
           for (int64_t member = 0; member < std::ssize(all); ++member) {
-            if (all[member].serial != 0) faults.push_back({member, all[member].step, all[member].Decoded()});
+            if (all[member].serial != 0) faults.push_back({member, all[member].Decoded()});
           }
           return faults;
         });

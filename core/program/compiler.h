@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_SIMULATORS_PROGRAM_COMPILER_H_
-#define PULLBACK_CORE_SIMULATORS_PROGRAM_COMPILER_H_
+#ifndef PULLBACK_CORE_PROGRAM_COMPILER_H_
+#define PULLBACK_CORE_PROGRAM_COMPILER_H_
 
 // Takes a program through the compiler's stages, and remembers the result of each. None depends on the values
 // of an input.
@@ -27,6 +27,7 @@ struct Variant {
   int64_t step_cost;  // In operations on one lane.
   // The inputs with the axis `steps` of which step k reads only row k.
   std::set<int> read_by_row;
+  int64_t sensors;
 };
 
 // One of its functions in one mode.
@@ -47,6 +48,9 @@ class Compiler {
     int members;  // Of a group.
   };
 
+  // All simulators share one, so that its budgets are the process's.
+  static Compiler& Shared();
+
   absl::StatusOr<std::shared_ptr<const language::Program>> Read(language::Source source, const Schema& base);
   absl::StatusOr<std::shared_ptr<const Variant>> Specialize(const Problem& problem,
                                                             const std::set<std::string>& driven);
@@ -65,4 +69,4 @@ class Compiler {
 
 }  // namespace pullback::program
 
-#endif  // PULLBACK_CORE_SIMULATORS_PROGRAM_COMPILER_H_
+#endif  // PULLBACK_CORE_PROGRAM_COMPILER_H_

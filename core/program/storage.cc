@@ -1,4 +1,4 @@
-#include "core/simulators/program/storage.h"
+#include "core/program/storage.h"
 
 #include <algorithm>
 #include <cstring>
@@ -36,6 +36,7 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
       int64_t& bytes = array.role == Role::kState ? state_bytes_ : trace_bytes;
       places_[id].start = std::exchange(bytes, bytes + BytesOf(array));
     }
+    if (array.constant) continue;
     // Scratch has a derivative beside it, and a copy for a scatter.
     const bool is_declared = array.role == Role::kInput || array.role == Role::kOutput;
     footprint_.fixed_bytes +=
@@ -46,7 +47,10 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
     place.stride = arrays[id].role == Role::kState ? state_bytes_ : trace_bytes;
   footprint_.state_bytes = state_bytes_ * groups_;
   footprint_.trace_bytes = trace_bytes * groups_;
-  footprint_.step_work = members_ * DivideUp(variant.step_cost, kCostOfAnUpdate);
+  footprint_.fuses_steps = cpu != nullptr;
+  footprint_.leaps = variant.pipeline.is_linear();
+  if (footprint_.leaps) footprint_.fixed_bytes += 2 * footprint_.state_bytes;
+  footprint_.step_work = groups_ * DivideUp(variant.step_cost, kCostOfAnUpdate);
 }
 
 absl::Status Storage::WriteAlive(Stream& stream, std::byte* state,
@@ -97,7 +101,8 @@ void Storage::ForEach(const ir::Array& array, const Piece& piece, const Runs& ho
       for (int64_t component = piece.first; component < piece.end; ++component) {
         Number* const numbers = reinterpret_cast<Number*>(host[member / width]) + member % width +
                                 (component - piece.first) * layout.plane * width;
-        for (int64_t i = begin; i < end; ++i) visit(numbers[i * width], member, i * components + component);
+        for (int64_t i = begin; i < end; ++i)
+          visit(numbers[i * layout.pitch * width], member, i * components + component);
       }
     }
   };

@@ -1,14 +1,16 @@
-#include "core/simulators/program/stepper.h"
+#include "core/program/stepper.h"
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <numbers>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/exec/step_error.h"
 #include "core/ir/builder.h"
-#include "core/simulators/program/runner.h"
+#include "core/program/runner.h"
 
 namespace pullback::program {
 namespace {
@@ -19,10 +21,9 @@ using schedule::Pipeline;
 
 class ProgramStepper : public Stepper {
  public:
-  ProgramStepper(Compiler& compiler, const Problem& problem, std::shared_ptr<const Variant> variant,
+  ProgramStepper(const Problem& problem, std::shared_ptr<const Variant> variant,
                  const Derivatives& derivatives, Device& device)
-      : compiler_(compiler),
-        problem_(problem),
+      : problem_(problem),
         program_(static_cast<const language::Program&>(*problem.schema)),
         variant_(std::move(variant)),
         arrays_(variant_->pipeline.step().arrays),
@@ -37,20 +38,25 @@ class ProgramStepper : public Stepper {
     ASSIGN_OR_RETURN(stream_, device_.NewStream());
     auto* const cpu = dynamic_cast<CpuDevice*>(&device_);
     ASSIGN_OR_RETURN(runner_, cpu != nullptr
-                                  ? NewCpuRunner(*cpu, storage_, variant_->step_cost)
+                                  ? NewCpuRunner(*cpu, storage_, variant_->step_cost, program_.takes_model)
                                   : NewGpuRunner(static_cast<GpuDevice&>(device_), *stream_, storage_));
+    for (size_t i = 0; footprint().leaps && i < between_.size(); ++i) {
+      ASSIGN_OR_RETURN(Buffer state, device_.memory().Allocate(footprint().state_bytes, "the scene's state"));
+      between_[i] = buffers_.emplace_back(std::move(state)).get();
+    }
     for (const auto& [name, input] : problem_.inputs) {
-      if (input.spec->state) continue;
       const int id = Named(name);
       const ir::Array& array = arrays_[id];
+      if (input.spec->state || array.constant) continue;
       const int64_t stride = array.shared ? 0 : storage_.BytesOf(array);
       const int64_t bytes = storage_.BytesOf(array) * (array.shared ? 1 : storage_.groups());
       const auto write = [&, &input = input](std::byte* memory) {
         return storage_.Write(*stream_, {array, {memory, stride}}, input.values, input.batched);
       };
-      const std::vector<int64_t> key = Concat({bytes, stride, storage_.width(), array.component_axes,
-                                               static_cast<int64_t>(problem_.DTypeOf(input))},
-                                              array.shape);
+      const std::vector<int64_t> key =
+          Concat({bytes, stride, storage_.width(), array.component_axes, array.interleaves ? 1 : 0,
+                  static_cast<int64_t>(problem_.DTypeOf(input))},
+                 array.shape);
       const bool is_own = driven.contains(name);
       ASSIGN_OR_RETURN(Buffer buffer, is_own ? device_.memory().Allocate(bytes, name.c_str())
                                              : resident.Get(*stream_, name, key, input.values, bytes, write));
@@ -85,6 +91,25 @@ class ProgramStepper : public Stepper {
     frame_ = step;
   }
 
+  void Leap(int64_t step, int64_t count, std::byte* from, std::byte* to) override {
+    for (int64_t taken = 0; taken < count; ++taken) {
+      std::byte* const next = taken + 1 == count ? to : between_[taken % 2];
+      Advance(step + taken, std::exchange(from, next), next, nullptr);
+    }
+  }
+
+  bool is_linear() const override {
+    return footprint().leaps &&
+           std::ranges::all_of(varied_, [this](int id) { return arrays_[id].role == Role::kState; });
+  }
+
+  // Such steps read only which members are alive.
+  void LeapBack(int64_t step, int64_t count) override {
+    status_.Update(Flush());
+    status_.Update(storage_.WriteAlive(*stream_, between_[0], statuses_));
+    for (const int64_t end = step - count; step > end;) Reverse(--step, between_[0], between_[0], nullptr);
+  }
+
   Later<Tensor> Output(const std::string& name, const std::byte* state) override {
     return ReadOutput(name, state, false);
   }
@@ -93,11 +118,11 @@ class ProgramStepper : public Stepper {
   }
 
   Later<std::vector<absl::Status>> MemberStatuses() override {
-    RETURN_IF_ERROR(status_);
+    RETURN_IF_ERROR(Flush());
     return runner_->Faults().Then<std::vector<absl::Status>>(
         [this](const std::vector<Runner::MemberFault>& faults) {
-          for (const auto& [member, step, fault] : faults) {
-            if (statuses_[member].ok()) statuses_[member] = Explain(fault, step);
+          for (const auto& [member, fault] : faults) {
+            if (statuses_[member].ok()) statuses_[member] = Explain(fault);
           }
           return statuses_;
         });
@@ -114,10 +139,12 @@ class ProgramStepper : public Stepper {
     RETURN_IF_ERROR(storage_.Add(*stream_, part, cotangent));
     if (part.array.role == Role::kState) return absl::OkStatus();
     RETURN_IF_ERROR(Run(Pipeline::kObserve, Mode::kVjp, frame_, state));
+    RETURN_IF_ERROR(Flush());
     return Clear(part.memory);
   }
 
   absl::Status DropAdjoint() override {
+    RETURN_IF_ERROR(Flush());
     for (const auto& [id, memory] : derivatives_) {
       if (arrays_[id].role == Role::kState) RETURN_IF_ERROR(Clear(memory));
     }
@@ -131,6 +158,7 @@ class ProgramStepper : public Stepper {
   }
 
   absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override {
+    RETURN_IF_ERROR(Flush());
     ASSIGN_OR_RETURN(const int id, RowArray(name));
     return storage_.Write(*stream_, {arrays_[id], values_.at(id), step}, values, true);
   }
@@ -145,6 +173,11 @@ class ProgramStepper : public Stepper {
  private:
   int Named(const std::string& name) const {
     return static_cast<int>(std::ranges::find(arrays_, name, &ir::Array::name) - arrays_.begin());
+  }
+
+  absl::Status Flush() {
+    if (status_.ok()) status_ = runner_->Flush();
+    return status_;
   }
 
   absl::Status Clear(Span memory) const {
@@ -165,7 +198,10 @@ class ProgramStepper : public Stepper {
     return Storage::Part{std::move(array), memories[id]};
   }
 
-  absl::StatusOr<Storage::Part> Derivative(int id) { return Find(derivatives_, id); }
+  absl::StatusOr<Storage::Part> Derivative(int id) {
+    RETURN_IF_ERROR(Flush());
+    return Find(derivatives_, id);
+  }
 
   absl::StatusOr<int> RowArray(const std::string& name) const {
     if (variant_->read_by_row.contains(Named(name))) return Named(name);
@@ -202,7 +238,7 @@ class ProgramStepper : public Stepper {
     const Compiler::Request request{entry, mode, mode == Mode::kValue ? std::set<int>() : varied_,
                                     problem_.dtype(), storage_.width()};
     ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable,
-                     compiler_.Compile(*variant_, request, device_, pacer_));
+                     Compiler::Shared().Compile(*variant_, request, device_, pacer_));
     std::map<int, runtime::Place> places;
     for (const int id : executable->used) {
       const ir::Array& array = executable->arrays[id];
@@ -217,24 +253,34 @@ class ProgramStepper : public Stepper {
     return runner_->Load(executable, places);
   }
 
-  absl::Status Run(Pipeline::Entry entry, Mode mode, int64_t step, const std::byte* from,
-                   std::byte* to = nullptr, std::byte* trace = nullptr) {
-    RETURN_IF_ERROR(status_);
+  absl::Status Prepare(Pipeline::Entry entry, Mode mode) {
     Runner::Function& function = functions_[entry][static_cast<int>(mode)];
-    if (function == nullptr) {
-      absl::StatusOr<Runner::Function> loaded = Load(entry, mode);
-      RETURN_IF_ERROR(status_ = loaded.status());
-      function = *std::move(loaded);
-    }
-    const double time = static_cast<double>(start_step_ + step) * dt_;
-    return status_ = function({{step, start_step_, std::bit_cast<int64_t>(time)},
-                               const_cast<std::byte*>(from),
-                               to,
-                               trace,
-                               entry == Pipeline::kStep && mode != Mode::kVjp});
+    if (function != nullptr || !status_.ok()) return status_;
+    absl::StatusOr<Runner::Function> loaded = Load(entry, mode);
+    if (loaded.ok()) function = *std::move(loaded);
+    return status_ = loaded.status();
   }
 
-  absl::Status Explain(const Fault& fault, int64_t step) const {
+  absl::Status Run(Pipeline::Entry entry, Mode mode, int64_t step, const std::byte* from,
+                   std::byte* to = nullptr, std::byte* trace = nullptr) {
+    RETURN_IF_ERROR(Prepare(entry, mode));
+    const Runner::Function& function = functions_[entry][static_cast<int>(mode)];
+    const double time = static_cast<double>(start_step_ + step) * dt_;
+    // In float64, so that a late phase keeps its accuracy in a float32 scene.
+    const double phase = clock_omega_ == 0
+                             ? 0
+                             : std::remainder(clock_omega_ * static_cast<double>(start_step_ + step) * dt_,
+                                              2 * std::numbers::pi);
+    return status_ =
+               function({{step, start_step_, std::bit_cast<int64_t>(time), std::bit_cast<int64_t>(phase)},
+                         const_cast<std::byte*>(from),
+                         to,
+                         trace,
+                         entry == Pipeline::kStep && mode != Mode::kVjp});
+  }
+
+  absl::Status Explain(const Fault& fault) const {
+    const int64_t step = fault.step;
     if (fault.kind == Fault::kStack) {
       return StepError(reason::kSimulationFailed, step,
                        "the derivative of one step has no room for what its loops overwrite; move the outer "
@@ -249,20 +295,25 @@ class ProgramStepper : public Stepper {
     if (problem.starts_with("is outside"))
       problem = absl::StrCat("the index ", fault.value, " ", problem,
                              fault.value < 0 ? "; no index counts from the end" : "");
-    if (fault.element >= 0 && !site.extents.empty())
-      problem = absl::StrCat("in iteration ", absl::StrJoin(ir::Unravel(site.extents, fault.element), ", "),
-                             ": ", problem);
+    const std::string element =
+        fault.element >= 0 ? absl::StrJoin(ir::Unravel(site.extents, fault.element), ", ") : "";
+    // Whoever runs a built-in simulator has not seen its text.
+    if (!program_.takes_model)
+      return StepError(site.reason, step,
+                       problem.insert(std::min(problem.find(';'), problem.size()),
+                                      element.empty() ? "" : " at [" + element + "]"));
+    if (!element.empty()) problem = absl::StrCat("in iteration ", element, ": ", problem);
     return StepError(site.reason, step, program_.source.Describe(site.offset, problem));
   }
 
-  Compiler& compiler_;
   const Problem& problem_;
   const language::Program& program_;
   const std::shared_ptr<const Variant> variant_;
   const std::vector<ir::Array>& arrays_;
   const Mode forward_mode_;
   const int64_t start_step_ = problem_.start_step();
-  const double dt_ = problem_.Number("dt");
+  const double dt_ = problem_.has_time() ? problem_.Number("dt") : 0;
+  const double clock_omega_ = program_.control.empty() ? 0 : problem_.Number("clock_omega");
   Device& device_;
   const Storage storage_;
   Pacer pacer_;
@@ -276,18 +327,20 @@ class ProgramStepper : public Stepper {
   std::unique_ptr<Stream> stream_;
   absl::Status status_;
   std::vector<absl::Status> statuses_;
+  std::array<std::byte*, 2> between_{};  // States inside a leap.
   int64_t frame_ = 0;
   const std::byte* observed_ = nullptr;  // The state that the outputs are of.
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Stepper>> NewProgramStepper(Compiler& compiler, const Problem& problem,
+absl::StatusOr<std::unique_ptr<Stepper>> NewProgramStepper(const Problem& problem,
                                                            const Derivatives& derivatives,
                                                            ResidentArrays& resident) {
-  ASSIGN_OR_RETURN(std::shared_ptr<const Variant> variant, compiler.Specialize(problem, derivatives.driven));
+  ASSIGN_OR_RETURN(std::shared_ptr<const Variant> variant,
+                   Compiler::Shared().Specialize(problem, derivatives.driven));
   auto stepper =
-      std::make_unique<ProgramStepper>(compiler, problem, std::move(variant), derivatives, resident.device());
+      std::make_unique<ProgramStepper>(problem, std::move(variant), derivatives, resident.device());
   RETURN_IF_ERROR(stepper->Open(resident, derivatives.driven));
   return stepper;
 }

@@ -1,0 +1,12 @@
+#ifndef PULLBACK_CORE_SIMULATORS_SPRINGS_SAMPLES_H_
+#define PULLBACK_CORE_SIMULATORS_SPRINGS_SAMPLES_H_
+
+#include <vector>
+
+namespace pullback::springs {
+
+std::vector<Scene> MakeSampleScenes();
+
+}  // namespace pullback::springs
+
+#endif  // PULLBACK_CORE_SIMULATORS_SPRINGS_SAMPLES_H_

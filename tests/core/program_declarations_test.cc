@@ -1,0 +1,136 @@
+// What a program's declarations make of a scene.
+
+#include <cmath>
+#include <numbers>
+
+#include "core/base/random.h"
+#include "tests/support/program_scene.h"
+
+namespace pullback {
+namespace {
+
+using testing::ElementsAre;
+
+class Declarations : public OnEachDevice {};
+RUN_ON_EACH_DEVICE(Declarations);
+
+TEST_P(Declarations, MakeTheSchema) {
+  Scene scene = SceneOf(R"(
+"""A test."""
+WIDTH = 2
+law: Setting = "soft"
+mass: Input[N] = about(2, above=0, max=9, unit="kg")
+"""Of each."""
+g: Input[WIDTH] = vec(0, -pi)
+F: State[N, 2, 2] = eye(2)
+def step(k, t):
+    F[0, 0] += mass[0] * g if law in ("soft", "medium") else 0
+)",
+                        {});
+  const Simulation simulation = Must(Bind(scene));
+  EXPECT_EQ(simulation.schema->help, "A test.");
+  EXPECT_EQ(simulation.schema->FindInput("mass")->help, "Of each.");
+  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("F").values(),
+              testing::ElementsAre(1, -2 * std::numbers::pi, 0, 1));
+  scene.inputs["mass"] = Tensor(0);
+  ExpectError(Bind(scene).status(), reason::kInvalidValue, "inputs.mass is 0, but must be more than 0");
+  scene.inputs["mass"] = Tensor(10);
+  ExpectError(Bind(scene).status(), reason::kInvalidValue, "inputs.mass is 10");
+  scene.settings["law"] = std::string("hard");
+  ExpectError(Bind(scene).status(), reason::kInvalidValue, "must be one of medium, soft");
+}
+
+TEST_P(Declarations, AnAxisHasARange) {
+  const std::string source = "N: Axis = about(min=2, max=3)\nu: State[N]\ndef step(k, t):\n    u[0] = N";
+  EXPECT_EQ(Must(RunScene(SceneOf(source, {{"u", Vector({0, 0})}}), On(*device_))).outputs.at("u")[0], 2);
+  EXPECT_THAT(Bind(SceneOf(source, {{"u", Vector({0, 0, 0, 0})}})).status().message(),
+              testing::HasSubstr("inputs.u"));
+}
+
+TEST_P(Declarations, AnOptionalInputBringsItsOutput) {
+  Scene scene = SceneOf(R"(
+x: State = 1
+gain: Input = about(optional=True)
+scaled: Output = about(needs=gain)
+def step(k, t):
+    x += gain if given(gain) else 10
+def observe():
+    if given(gain):
+        scaled = gain * x
+)",
+                        {});
+  const TensorMap without = Must(RunScene(scene, On(*device_))).outputs;
+  EXPECT_EQ(without.at("x")[0], 11);
+  EXPECT_FALSE(without.contains("scaled"));
+  scene.inputs["gain"] = Tensor(2);
+  EXPECT_EQ(Must(RunScene(scene, On(*device_))).outputs.at("scaled")[0], 6);
+}
+
+TEST_P(Declarations, AStateThatStartsAsAnotherAddsToItsGradient) {
+  const Scene scene = SceneOf(
+      "x: State\nold: State = about(x)\ndef step(k, t):\n    x, old = 3 * x + old**2, x", {{"x", Tensor(2)}});
+  const Evaluation run = Must(RunScene(scene, On(*device_), {{{"x", Vector({1})}}, {"x"}}));
+  EXPECT_EQ(run.outputs.at("x")[0], 10);
+  EXPECT_EQ(run.gradients.at("x")[0], 7);
+}
+
+// The code for values may take such a number for a constant.
+TEST_P(Declarations, AnInputThatIsLeftAtItsDefaultHasAGradient) {
+  Scene scene = SceneOf("x: State = 3\nrate: Input = 0\ndef step(k, t):\n    x *= exp(rate)", {}, 2);
+  EXPECT_EQ(Must(RunScene(scene, On(*device_), {{{"x", Vector({1})}}, {"rate"}})).gradients.at("rate")[0], 6);
+  scene.inputs["rate"] = Tensor(std::log(2));
+  EXPECT_DOUBLE_EQ(Must(RunScene(scene, On(*device_))).outputs.at("x")[0], 12);
+}
+
+TEST_P(Declarations, AProgramWithNoStepHasOnlyFrameZero) {
+  Scene scene =
+      SceneOf("a: Input[2]\narea: Output\ndef observe():\n    area = a[0] * a[1]", {{"a", Vector({2, 5})}});
+  EXPECT_FALSE(Bind(scene).ok());
+  scene.settings.clear();
+  const Evaluation run = Must(RunScene(scene, On(*device_), {{{"area", Vector({1})}}, {"a"}}));
+  EXPECT_EQ(run.outputs.at("area")[0], 10);
+  EXPECT_THAT(run.gradients.at("a").values(), ElementsAre(5, 2));
+}
+
+TEST_P(Declarations, AControlIsActuationPlusThePolicy) {
+  Scene scene = SceneOf(R"(
+x: State[A]
+table: Input[N, 2]
+push: Control[A]
+def step(k, t):
+    actuate(x[0], table)
+    for a in parallel(A):
+        x[a] = push[a]
+)",
+                        {{"x", Vector({0.5})},
+                         {"table", Tensor({2, 2}, {1, 2, 3, 4})},
+                         {"actuation", Tensor(7)},
+                         {"signal", Tensor({1, 1}, {-3})},
+                         {"policy_w0", Tensor({1, 7}, {0.1, 0.2, 0.03, 0.04, 0.05, 0.06, 0.07})},
+                         {"policy_b0", Vector({-0.4})}});
+  scene.settings.insert({{"clock_waves", 1.0}, {"clock_omega", 2.0}, {"start_step", 3.0}, {"sensors", true}});
+  const double sum = 0.1 * std::sin(0.6) + 0.2 * 0.5 + 0.03 + 0.08 + 0.15 + 0.24 - 0.21 - 0.4;
+  EXPECT_NEAR(Must(RunScene(scene, On(*device_))).outputs.at("x")[0], 7 + std::tanh(sum), 1e-14);
+  scene.settings["sensors"] = false;
+  ExpectError(Bind(scene).status(), reason::kWrongShape, "1 clock waves, 0 sensors and 1 signals");
+}
+
+TEST(Declaration, ThatCannotHoldIsRefused) {
+  for (const auto& [declarations, body, words] : std::vector<std::array<std::string, 3>>{
+           {"N: Axis = 3", "pass", "make it a Setting"},
+           {"y: State = about(optional=True)", "pass", "only an Input or an IntInput"},
+           {"y: Input = about(optional=True)", "u[0] = y", "given"},
+           {"y: Field = about(needs=u)", "pass", "only an Output"},
+           {"y: State = about(u)", "pass", "the same axes"},
+           {"c: Control[2]", "actuate()", "Control[A]"},
+           {"c: Control[A]", "pass", "must call actuate()"},
+           {"signal: Input = 0\nc: Control[A]", "actuate()", "brings the name signal"},
+           {"c: Control[A]", "for a in parallel(A):\n        actuate()", "outside any parallel loop"},
+           {"", "actuate()", "declare `control: Control[A]`"}}) {
+    const std::string source = "u: State[A]\n" + declarations + "\ndef step(k, t):\n    " + body;
+    EXPECT_THAT(Bind(SceneOf(source, {{"u", Vector({1, 2})}})).status().message(), testing::HasSubstr(words));
+  }
+}
+
+}  // namespace
+}  // namespace pullback
