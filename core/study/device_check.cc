@@ -8,11 +8,14 @@
 #include "core/base/random.h"
 #include "core/simulators/registry.h"
 #include "core/study/evaluate.h"
+#include "core/study/stacking.h"
 
 namespace pullback {
 namespace {
 
 constexpr int kRepeats = 3;
+constexpr size_t kMembers = 33;  // More than a warp.
+constexpr int64_t kNodes = 4096;
 constexpr int64_t kTapeMemory = int64_t{64} << 20;
 
 absl::Status Compare(const char* kind, const TensorMap& got, const TensorMap& expected, double tolerance) {
@@ -25,16 +28,16 @@ absl::Status Compare(const char* kind, const TensorMap& got, const TensorMap& ex
   return absl::OkStatus();
 }
 
-absl::Status CheckScene(const Scene& scene, Device& device, Device& reference) {
+absl::Status CheckScene(const Scene& scene, bool checks_jvp, Device& device, Device& reference) {
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(scene));
   ASSIGN_OR_RETURN(const std::vector<Probe> probes, MakeProbes(simulation, {}));
   Random random(0);
   VjpRequest request{.wrt = simulation.DifferentiableInputs()};
   for (const Probe& probe : probes)
     request.cotangents[probe.key] = random.Normal(probe.ResultShape(simulation));
+  const auto runtime = [](Device& on) { return Runtime{std::make_shared<ResidentArrays>(on), kTapeMemory}; };
   const auto run = [&](Device& on) {
-    return Evaluate(simulation, probes, request, nullptr, {std::make_shared<ResidentArrays>(on), kTapeMemory},
-                    {});
+    return Evaluate(simulation, probes, request, nullptr, runtime(on), {});
   };
   ASSIGN_OR_RETURN(const Evaluation expected, run(reference));
   const double tolerance = simulation.dtype() == DType::kFloat32 ? 1e-3 : 1e-9;
@@ -43,7 +46,33 @@ absl::Status CheckScene(const Scene& scene, Device& device, Device& reference) {
     RETURN_IF_ERROR(Compare("output", got.outputs, expected.outputs, tolerance));
     RETURN_IF_ERROR(Compare("gradient of", got.gradients, expected.gradients, tolerance));
   }
-  return absl::OkStatus();
+  if (!checks_jvp) return absl::OkStatus();
+  // A gradient has its input's shape, so it serves as a tangent.
+  ASSIGN_OR_RETURN(const Evaluation wanted,
+                   RunJvp(simulation, probes, expected.gradients, runtime(reference), {}));
+  ASSIGN_OR_RETURN(const Evaluation got, RunJvp(simulation, probes, expected.gradients, runtime(device), {}));
+  return Compare("tangent of", got.outputs, wanted.outputs, tolerance);
+}
+
+Scene Batched(Scene scene) {
+  auto input = scene.inputs.extract(scene.inputs.begin());
+  scene.batch[input.key()] = Stack(std::vector<const Tensor*>(kMembers, &input.mapped()));
+  return scene;
+}
+
+// Springs between far nodes scatter across a GPU's blocks, and the nodes are a large copy.
+Scene LargeScene() {
+  std::vector<double> ends;
+  for (int64_t node = 0; node < kNodes; ++node)
+    ends.insert(ends.end(), {static_cast<double>(node), static_cast<double>((node * 31 + 1) % kNodes)});
+  Scene scene;
+  scene.simulator = "springs";
+  scene.settings = {{"steps", 2.0}, {"dt", 0.01}};
+  scene.inputs = {{"x", Random(1).Normal({kNodes, 3})},
+                  {"edges", Tensor({kNodes, 2}, ends)},
+                  {"rest_length", Tensor(1)},
+                  {"stiffness", Tensor(1)}};
+  return scene;
 }
 
 }  // namespace
@@ -54,12 +83,14 @@ absl::Status CheckDevice(Device& device, Device& reference) {
     for (Scene scene : simulator->SampleScenes()) {
       for (const std::string precision : {"float64", "float32"}) {
         scene.settings["precision"] = precision;
-        RETURN_IF_ERROR(Prefixed(CheckScene(scene, device, reference),
+        RETURN_IF_ERROR(Prefixed(CheckScene(scene, false, device, reference),
                                  absl::StrCat("on a sample of ", scene.simulator, " in ", precision, ", ")));
       }
     }
+    RETURN_IF_ERROR(Prefixed(CheckScene(Batched(simulator->SampleScenes().front()), true, device, reference),
+                             "on a batch of " + simulator->schema().name + ", "));
   }
-  return absl::OkStatus();
+  return Prefixed(CheckScene(LargeScene(), true, device, reference), "on a large scene, ");
 }
 
 }  // namespace pullback
