@@ -173,7 +173,8 @@ std::string ArgumentsOf(const SweepSetup& setup, const SceneOptions& scene, cons
   if (!setup.table.empty()) words.push_back("--designs=" + place(setup.table));
   if (scene.inputs) words.push_back("--inputs=" + place(*scene.inputs));
   words.insert(words.end(),
-               {"--out=/results/" + name, absl::StrCat("--shard=$(JOB_COMPLETION_INDEX)/", options.shards),
+               {"--out=/results/" + name, "--program-cache=/results/.programs",
+                absl::StrCat("--shard=$(JOB_COMPLETION_INDEX)/", options.shards),
                 options.gpu ? "--device=cuda" : "--device=cpu", absl::StrCat("--threads=", options.threads)});
   if (options.instruction_set) words.push_back("--instruction-set=" + *options.instruction_set);
   std::string yaml;

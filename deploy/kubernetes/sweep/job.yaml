@@ -45,6 +45,7 @@ spec:
             - "sweep"
             - "/sweep/separator_starts.yaml"
             - "--out=/results/separator-starts-09f20de3"
+            - "--program-cache=/results/.programs"
             - "--shard=$(JOB_COMPLETION_INDEX)/8"
             - "--device=cpu"
             - "--threads=1"
