@@ -79,6 +79,10 @@ int Activity::DerivativeOf(int array) {
 
 Value TimesPartial(ir::Builder& builder, Value d, Op op, const ir::Values& operands, size_t index) {
   if (op == Op::kVariation || builder.function().Is(d, 0)) return d;
+  // The partial itself, -a / b², leaves float32's range long before the product does.
+  if (op == Op::kDivide && index == 1)
+    return builder.Pure(Op::kMultiply, TimesPartial(builder, d, op, operands, 0),
+                        builder.Pure(Op::kNegate, builder.Pure(op, operands[0], operands[1])));
   autodiff::Graph graph;
   std::vector<autodiff::Sym> inputs(operands.size());
   std::array<autodiff::Sym, 3> arguments;

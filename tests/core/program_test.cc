@@ -81,6 +81,18 @@ TEST_P(RunningProgram, ALogisticThatOverflowsHasGradientZero) {
   EXPECT_EQ(Must(RunScene(scene, On(*device_), AskForEverything(scene))).gradients.at("x")[0], 0);
 }
 
+// In float32 the quotient's partial by r³ is 0 at the first scale and infinite at the second.
+TEST_P(RunningProgram, AQuotientHasItsGradientFarFromScaleOne) {
+  for (const auto& [r, a, weight] : {std::array{1.5e11, 1.3e20, 1e21}, {5e-7, 253.0, 1e-30}}) {
+    Scene scene = SceneOf("r: State\na: Input\ndef step(k, t):\n    r = a / r**3",
+                          {{"r", Tensor(r)}, {"a", Tensor(a)}});
+    scene.settings["precision"] = std::string("float32");
+    const double gradient =
+        Must(RunScene(scene, On(*device_), {{{"r", Vector({weight})}}, {"r"}})).gradients.at("r")[0];
+    EXPECT_NEAR(gradient / (-3 * a * weight / std::pow(r, 4)), 1, 1e-6);
+  }
+}
+
 TEST_P(RunningProgram, WholeNumbersAreThoseOfPython) {
   const Scene scene = SceneOf(R"(
 n: IntInput[2]
