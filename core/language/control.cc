@@ -41,6 +41,7 @@ Object Lowering::Actuate(const Objects& sensors) {
   const auto array = [](const std::string& name) { return Object{.kind = Object::kArray, .name = name}; };
   const Object step = Object::Number(function_.body.parameters[0]);
   Objects features = {array("<clock>")};
+  has_actuated_ = true;
   sensors_ = 0;
   for (const Object& given : sensors) {
     Object part = given.kind == Object::kArray ? given : Tensor(given);

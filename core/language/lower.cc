@@ -85,6 +85,9 @@ bool Lowering::IsPresent(int array) const {
 }
 
 void Lowering::RequirePresent(int array) const {
+  if (declarations_[array].name == program_.control && !has_actuated_)
+    Refuse(program_.control +
+           " has no values until step() has called actuate(); to observe them, copy them to a State");
   if (IsPresent(array)) return;
   Refuse(
       absl::StrCat("this scene has no ", declarations_[array].name, "; use it only under `if given(...):`"),
@@ -305,6 +308,8 @@ void Lowering::LowerFunction(const std::string& name) {
     Call(*Global(name),
          name == "step" ? Objects{Object::Number(parameters[0]), Object::Number(parameters[2])} : Objects{});
   });
+  if (name == "step" && !program_.control.empty() && !has_actuated_)
+    Refuse("step() must call actuate(), which fills " + program_.control);
   function_.body.parameters = parameters;
   Simplify(function_);
   CheckRaces();

@@ -187,6 +187,7 @@ class Lowering {
   int nesting_ = 0;
   int64_t work_ = 0;
   int64_t sensors_ = 0;
+  bool has_actuated_ = false;
   bool in_prelude_ = false;
   bool in_derivative_ = false;
   int unknown_ = -1;  // Of the solve whose residual is being inlined.

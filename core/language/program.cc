@@ -118,6 +118,12 @@ class Reader {
           details.help = OnOneLine(statements[i + 1].value.text);
         if (settings && statement.targets[0].kind == Expression::kSubscript)
           return Fail(statement.offset, "a Setting or an Axis has no axes; make it an Input");
+        if (details.optional && ((kind != Declaration::kInput && kind != Declaration::kIntInput) ||
+                                 details.default_value != nullptr))
+          return Fail(statement.offset, "only an Input or an IntInput with no default can be optional");
+        if (details.needs != nullptr && kind != Declaration::kOutput)
+          return Fail(details.needs->offset, "only an Output has `needs`");
+        if (details.range.min > details.range.max) return Fail(statement.offset, "min is more than max");
         RETURN_IF_ERROR(KindNames()[kind] == "Axis" ? AddAxis(statement, details)
                         : settings                  ? AddSetting(statement, details)
                         : kind == kControl
@@ -275,6 +281,10 @@ class Reader {
     if (IsCallOf(value, "zeros")) return absl::OkStatus();
     if (const InputSpec* const other =
             value.kind == Expression::kName ? program_.FindInput(value.text) : nullptr) {
+      if (other->state && !input.state)
+        return Fail(value.offset, absl::StrCat(input.name, " would change with ", other->name,
+                                               " whenever a session resumes; make it a State too, or let ",
+                                               other->name, " start as it"));
       input.default_kind = Default::kSameAs;
       input.follows = other->name;
       const bool fits = other->leading == input.leading && other->own == input.own && !other->integer &&
@@ -285,6 +295,10 @@ class Reader {
                          "to start as another, an array needs the same axes, reals and no range, and the "
                          "other must be required");
     }
+    if (value.kind == Expression::kName && owners_.contains(value.text) &&
+        !program_.constants.contains(value.text))
+      return Fail(value.offset,
+                  "a name that is a default must be a constant, or an input that is declared before it");
     if (IsCallOf(value, "eye")) {
       input.default_kind = Default::kIdentity;
       const bool square = input.own.size() == 2 && input.own[0] == input.own[1];
@@ -317,13 +331,10 @@ class Reader {
     if (array.axes.size() > kMaxAxes)
       return Fail(array.offset, absl::StrCat("an array may have at most ", kMaxAxes, " axes"));
     const bool is_input = kind <= Declaration::kIntInput;
-    if (details.optional && (!is_input || kind == Declaration::kState || details.default_value != nullptr))
-      return Fail(array.offset, "only an Input or an IntInput with no default can be optional");
     const InputSpec* const needed =
         details.needs != nullptr ? program_.FindInput(details.needs->text) : nullptr;
-    if (details.needs != nullptr && (kind != Declaration::kOutput || needed == nullptr))
-      return Fail(details.needs->offset,
-                  "only an Output has `needs`, which names an input that is declared before it");
+    if (details.needs != nullptr && needed == nullptr)
+      return Fail(details.needs->offset, "`needs` must name an input that is declared before it");
     std::vector<std::string> axes;
     for (const Expression& axis : array.axes) {
       ASSIGN_OR_RETURN(const std::string name, AxisOf(axis));
@@ -367,9 +378,13 @@ class Reader {
     const std::vector<Expression>& axes = statement.targets[0].operands;
     if (axes.size() != 2 || axes[1].kind != Expression::kName || axes[1].text != "A" ||
         !program_.functions.contains("step") ||
-        std::ranges::count(program_.settings, "A", &SettingSpec::name) > 0)
+        std::ranges::count(program_.settings, "A", &SettingSpec::name) > 0 ||
+        program_.constants.contains("A"))
       return Fail(statement.offset,
-                  "write `Control[A]`, where A is an axis of inputs, in a program that has step()");
+                  "write `Control[A]` in a program that has step(); A comes from the inputs, so for one "
+                  "value give `actuation` the shape [1]");
+    if (!program_.control.empty())
+      return Fail(statement.offset, "a program has one Control; give it all the values");
     RETURN_IF_ERROR(AddArray(statement, Declaration::kField, details));
     program_.control = statement.text;
     Schema added;
@@ -408,9 +423,6 @@ class Reader {
         return Fail(array.offset,
                     array.name + " is an Output that nothing fills; see how observe() spells it");
     }
-    const auto actuates = [](const auto& function) { return Mentions(function.second, "actuate"); };
-    if (!program_.control.empty() && std::ranges::none_of(program_.functions, actuates))
-      return Fail(step->second.offset, "step() must call actuate(), which fills " + program_.control);
     for (const auto& [axis, offset] : program_.named_axes) {
       const auto has_axis = [&, &axis = axis](const InputSpec& input) {
         return std::ranges::count(input.leading, axis) + std::ranges::count(input.own, axis) > 0;

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/base/random.h"
+#include "absl/strings/str_cat.h"
 #include "tests/support/program_scene.h"
 
 namespace pullback {
@@ -122,12 +122,19 @@ TEST(Declaration, ThatCannotHoldIsRefused) {
            {"y: Input = about(optional=True)", "u[0] = y", "given"},
            {"y: Field = about(needs=u)", "pass", "only an Output"},
            {"y: State = about(u)", "pass", "the same axes"},
+           {"y: Input[A] = u", "pass", "whenever a session resumes"},
+           {"y: State[A] = z\nz: Input[A]", "pass", "declared before it"},
+           {"y: Setting = about(1, optional=True)", "pass", "only an Input or an IntInput"},
+           {"y: Input = about(min=2, max=1)", "pass", "min is more than max"},
+           {"c: Control[A]\nd: Control[A]", "actuate()", "has one Control"},
+           {"c: Control[A]", "u[0] = c[0]\n    actuate()", "no values until"},
+           {"c: Control[A]\ny: Output\ndef observe():\n    y = c[0]", "actuate()", "no values until"},
            {"c: Control[2]", "actuate()", "Control[A]"},
            {"c: Control[A]", "pass", "must call actuate()"},
            {"signal: Input = 0\nc: Control[A]", "actuate()", "brings the name signal"},
            {"c: Control[A]", "for a in parallel(A):\n        actuate()", "outside any parallel loop"},
            {"", "actuate()", "declare `control: Control[A]`"}}) {
-    const std::string source = "u: State[A]\n" + declarations + "\ndef step(k, t):\n    " + body;
+    const std::string source = absl::StrCat("u: State[A]\n", declarations, "\ndef step(k, t):\n    ", body);
     EXPECT_THAT(Bind(SceneOf(source, {{"u", Vector({1, 2})}})).status().message(), testing::HasSubstr(words));
   }
 }
