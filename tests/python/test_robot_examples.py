@@ -43,7 +43,8 @@ def test_a_spring_robot_learns_to_walk(client: pullback.Client, name: str, nodes
     assert len(start) == nodes and lengths == pytest.approx(scene["inputs"]["rest_length"], abs=1e-4)
     x = learn(client, scene, np.ptp(start[:, 0]))["x"]
     assert x[..., 1].min(axis=1).max() < start[:, 1].max() / 4, "it does not leap"
-    assert (x[:, start[:, 1].argmax(), 1] > x[:, start[:, 1] == 0, 1].mean(axis=1)).all(), "nor turn over"
+    offsets = (x - x.mean(axis=1, keepdims=True)) @ [1, 1j]
+    assert np.abs(np.angle(offsets @ offsets[0].conj())).max() < np.pi / 4, "nor turn over"
 
 
 def test_the_crawler_learns_to_crawl(client: pullback.Client) -> None:
