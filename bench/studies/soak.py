@@ -101,6 +101,13 @@ class Client:
                 done[action.__name__.replace("_", " ")] += 1
         return done
 
+    def compile_all(self) -> None:
+        """A server keeps machine code, within a budget, and that is no leak."""
+        with self._client:
+            for query in self._queries:
+                with self._client.session(query.scene) as session:
+                    self._check(session, query)
+
     def rollout_and_vjp(self) -> None:
         query = self._random.choice(self._queries)
         with self._client.session(query.scene) as session:
@@ -208,6 +215,7 @@ def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
         ]
         flags += ["--session-idle", f"{idle}s", "--tape-memory", "32MiB", "--user-memory", "1GiB"]
         with server.serve(options, *flags) as running, ThreadPoolExecutor(CLIENTS) as pool:
+            Client(running.address, 0, queries).compile_all()
             heap_before = _heap_mib(running)
             clients = [Client(running.address, number, queries) for number in range(CLIENTS)]
             end, memory = time.monotonic() + seconds, []
