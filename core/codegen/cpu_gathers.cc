@@ -179,7 +179,8 @@ CpuEmitter::Vs CpuEmitter::GatherByLane(const Neighbourhood& around, llvm::Type*
   size_t numbers = 0;
   ForEachWindow(results, lanes_, [&](auto first, auto last, int width) {
     if (width == 2) width = std::min(kQuad, lanes_);
-    if ((numbers += width) > kNumbersAtOnce) {
+    numbers += width;
+    if (numbers > kNumbersAtOnce) {
       numbers = width;
       pointers.clear();
     }

@@ -141,7 +141,7 @@ CpuEmitter::V CpuEmitter::WithPadding(const Address& address, V mask) {
   const int64_t first = offset->getSExtValue() % plane;
   const int64_t left = layout.count * layout.pitch - first;
   const int64_t covered = RoundUp(left, unit_.code.lanes);
-  if (first < 0 || first + covered > room || left > lanes_ * address.pitch) return mask;
+  if (first < 0 || first + covered > room || left > int64_t{lanes_} * address.pitch) return mask;
   std::vector<llvm::Constant*> wider;
   for (int lane = 0; lane < lanes_ * address.pitch; ++lane) {
     if (flags->getAggregateElement(lane)->isOneValue() != (lane < left)) return mask;
@@ -226,7 +226,7 @@ CpuEmitter::V CpuEmitter::LoadFromLines(const Instruction& load, bool is_constan
   const auto axis = std::ssize(load.operands) - function_.arrays[array].component_axes - 1;
   auto* const mask = llvm::dyn_cast<llvm::Constant>(mask_);
   if (launch_ == nullptr || lanes_ > unit_.code.lanes || axis < 0 || mask == nullptr ||
-      layout.size < 4 * lanes_)
+      layout.size < int64_t{4} * lanes_)
     return nullptr;
   for (int64_t other = 0; other < std::ssize(load.operands); ++other) {
     if (Get(load.operands[other]).value->getType()->isVectorTy() != (other == axis) ||

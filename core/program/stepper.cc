@@ -257,8 +257,9 @@ class ProgramStepper : public Stepper {
     Runner::Function& function = functions_[entry][static_cast<int>(mode)];
     if (function != nullptr || !status_.ok()) return status_;
     absl::StatusOr<Runner::Function> loaded = Load(entry, mode);
+    status_ = loaded.status();
     if (loaded.ok()) function = *std::move(loaded);
-    return status_ = loaded.status();
+    return status_;
   }
 
   absl::Status Run(Pipeline::Entry entry, Mode mode, int64_t step, const std::byte* from,

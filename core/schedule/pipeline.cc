@@ -80,7 +80,7 @@ std::set<int> CheapArrays(const Function& step) {
 }
 
 std::set<int> ChooseTrace(const Function& step, const std::set<int>& reached, std::set<int> settled) {
-  const std::set<int> plain = TraceOf(step, reached, settled);
+  std::set<int> plain = TraceOf(step, reached, settled);
   const std::set<int> cheap = CheapArrays(step);
   const auto is_cheap = [&](int array) { return cheap.contains(array); };
   if (std::ranges::none_of(plain, is_cheap)) return plain;

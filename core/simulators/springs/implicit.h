@@ -4,6 +4,7 @@
 // Implicit steps, which run on core/bulk for its banded and direct solvers.
 
 #include "core/bulk/plan.h"
+#include "core/exec/device.h"
 
 namespace pullback::springs {
 

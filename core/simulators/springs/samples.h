@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include "core/scene/scene.h"
+
 namespace pullback::springs {
 
 std::vector<Scene> MakeSampleScenes();

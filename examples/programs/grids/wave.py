@@ -40,7 +40,10 @@ def step(k, t):
 
 def locate(seen, pixels):
     """The pixel before a coordinate that is clamped to the picture, and the way from there to the next."""
-    seen = 0 if not seen >= 0 else (pixels - 1 if seen >= pixels - 1 else seen)
+    if seen >= pixels - 1:
+        return pixels - 1, 0
+    if not seen >= 0:
+        return 0, 0
     return int(seen), seen - floor(seen)
 
 
