@@ -110,8 +110,9 @@ class CpuEmitter : public Emitter {
   void EmitAccumulate(const ir::Instruction& instruction);
   V SumOfLanes(V terms);
   llvm::FixedVectorType* CpuVector() const { return llvm::FixedVectorType::get(real_, unit_.code.lanes); }
-  V AddSums(V sum, V term);
-  void AddToLaneSum(V sum, V terms);
+  Vs FactorsOf(const ir::Instruction& accumulate);
+  V AddProduct(V sum, const Vs& factors);
+  void AddToLaneSum(V sum, const Vs& factors);
   V LaneSumsOf(int array);
   void AddLaneSums(int array, V sums);
   void EmitWholeArray(const ir::Instruction& instruction);

@@ -284,21 +284,35 @@ CpuEmitter::V CpuEmitter::SumOfLanes(V terms) {
   return b_.CreateExtractElement(terms, uint64_t{0});
 }
 
-// The sign of a zero is of no account, so that a sum's first term needs no addition.
-CpuEmitter::V CpuEmitter::AddSums(V sum, V term) {
-  const llvm::IRBuilder<>::FastMathFlagGuard guard(b_);
-  b_.getFastMathFlags().setNoSignedZeros();
-  return b_.CreateFAdd(sum, term);
+// The two factors of a derivative's term that is a product, or else the term alone. Values are not fused
+// here, since each mode must round them alike.
+CpuEmitter::Vs CpuEmitter::FactorsOf(const Instruction& accumulate) {
+  const V term = Get(accumulate.operands.back()).value;
+  auto* const product = llvm::dyn_cast<llvm::BinaryOperator>(term);
+  if (!unit_.has_fma || !function_.arrays[accumulate.arrays[0]].is_derivative || product == nullptr ||
+      product->getOpcode() != llvm::Instruction::FMul)
+    return {Spread(term)};
+  return {Spread(product->getOperand(0)), Spread(product->getOperand(1))};
+}
+
+CpuEmitter::V CpuEmitter::AddProduct(V sum, const Vs& factors) {
+  if (factors.size() == 1) return b_.CreateFAdd(sum, factors[0]);
+  return b_.CreateIntrinsic(llvm::Intrinsic::fma, {sum->getType()}, {factors[0], factors[1], sum});
 }
 
 // `sum` points to a vector of the CPU's.
-void CpuEmitter::AddToLaneSum(V sum, V terms) {
+void CpuEmitter::AddToLaneSum(V sum, const Vs& factors) {
+  // The sign of a zero is of no account, so that a sum's first term needs no addition.
+  const llvm::IRBuilder<>::FastMathFlagGuard guard(b_);
+  b_.getFastMathFlags().setNoSignedZeros();
   V total = b_.CreateLoad(CpuVector(), sum);
   for (int first = 0; first < lanes_ && !IsIdle(first); first += unit_.code.lanes) {
     const auto part = [&](V all) {
       return b_.CreateShuffleVector(all, llvm::createSequentialMask(first, unit_.code.lanes, 0));
     };
-    total = b_.CreateSelect(part(mask_), AddSums(total, part(Spread(terms))), total);
+    Vs parts;
+    std::ranges::transform(factors, std::back_inserter(parts), part);
+    total = b_.CreateSelect(part(mask_), AddProduct(total, parts), total);
   }
   b_.CreateStore(total, sum);
 }
@@ -328,7 +342,7 @@ void CpuEmitter::AddLaneSums(int array, V sums) {
         const auto every_other = [&](int start) {
           return b_.CreateShuffleVector(rows[i], rows[i + 1], llvm::createStrideMask(start, 2, lanes));
         };
-        rows[i / 2] = AddSums(every_other(0), every_other(1));
+        rows[i / 2] = b_.CreateFAdd(every_other(0), every_other(1));
       }
     }
     const V place = b_.CreateConstGEP1_64(real_, ArrayPointer(array), first);
@@ -353,10 +367,10 @@ void CpuEmitter::EmitLoad(const Instruction& load) {
 
 void CpuEmitter::EmitAccumulate(const Instruction& instruction) {
   const int array = instruction.arrays[0];
-  V term = Get(instruction.operands.back()).value;
+  const V term = Get(instruction.operands.back()).value;
   if (launch_ != nullptr) {
     if (const auto sum = launch_->sums.find({array, instruction.indices()}); sum != launch_->sums.end())
-      return AddToLaneSum(sums_[sum->second], term);
+      return AddToLaneSum(sums_[sum->second], FactorsOf(instruction));
   }
   const Address address = AddressOf(array, instruction.indices());
   if (launch_ != nullptr && address.offsets != nullptr && std::ranges::count(launch_->scattered, array) > 0) {
@@ -368,11 +382,11 @@ void CpuEmitter::EmitAccumulate(const Instruction& instruction) {
   if (reaches_.contains(array)) NoteReach(array, b_.getInt32(0), b_.getInt32(LayoutOf(array).size));
   const bool is_shared = address.offsets == nullptr && !address.is_contiguous;
   if (is_shared && launch_ != nullptr && LayoutOf(array).size <= schedule::kMaxLaneSums)
-    return AddToLaneSum(b_.CreateGEP(CpuVector(), LaneSumsOf(array), address.offset), term);
-  term = is_shared && lanes_ > 1
-             ? SumOfLanes(b_.CreateSelect(mask_, Spread(term), Spread(llvm::ConstantFP::get(real_, 0))))
-             : Spread(term);
-  Store(address, b_.CreateFAdd(Load(address, false), term));
+    return AddToLaneSum(b_.CreateGEP(CpuVector(), LaneSumsOf(array), address.offset), FactorsOf(instruction));
+  if (!is_shared || lanes_ == 1)
+    return Store(address, AddProduct(Load(address, false), FactorsOf(instruction)));
+  const V sum = SumOfLanes(b_.CreateSelect(mask_, Spread(term), Spread(llvm::ConstantFP::get(real_, 0))));
+  Store(address, b_.CreateFAdd(Load(address, false), sum));
 }
 
 // Under a mask these meet only arrays that the other lanes no longer need.

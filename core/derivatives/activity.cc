@@ -69,6 +69,7 @@ int Activity::DerivativeOf(int array) {
   const int family = function_.arrays[array].family;
   if (!derivatives_.contains(family)) {
     ir::Array& derivative = function_.arrays[derivatives_[family] = function_.AddScratchLike(family, "d ")];
+    derivative.is_derivative = true;
     if (keeps_declared_ && !function_.arrays[family].is_field()) {
       derivative.role = ir::Role::kDerivative;
       derivative.declared = family;

@@ -135,8 +135,9 @@ struct Array {
   int declared = -1;        // The declared array that it holds, or holds the derivative of.
   bool shared = false;      // By all members of a batch.
   bool is_adjoint = false;  // No replay depends on it, so a GPU may add to it in any order.
-  bool interleaves = false;        // An element's components lie side by side, for gathers and scatters.
-  bool has_padded_rows = false;    // Only compiled code sees it, so each row may start a cache line.
+  bool interleaves = false;      // An element's components lie side by side, for gathers and scatters.
+  bool has_padded_rows = false;  // Only compiled code sees it, so each row may start a cache line.
+  bool is_derivative = false;
   std::optional<double> constant;  // Of all its elements, for an input that is left to its default.
 
   // It lives within a step.

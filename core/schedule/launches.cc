@@ -25,7 +25,8 @@ constexpr double kUsualTrips = 16;
 constexpr int64_t kReach = 4;
 constexpr double kCostOfALoop = 40;
 constexpr int64_t kMaxSumsInRegisters = 12;  // Of one array.
-constexpr int64_t kMaxVectorsInABatch = 4;
+constexpr int64_t kMaxVectorsInABatch = 8;
+constexpr int64_t kMaxLanesInABatch = 64;  // A mask fits in a word.
 constexpr int64_t kMaxWideSize = 1000;
 constexpr int kLeastRows = 16;
 constexpr int64_t kCachedNumbers = int64_t{1} << 20;
@@ -100,7 +101,8 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
     : lanes(cpu_lanes) {
   const Shape extents = function.ExtentsOf(parallel);
   lane_axis = LaneAxis(extents);
-  if (extents.size() == 1 && parallel.blocks.size() == 1 && extents[0] <= kMaxVectorsInABatch * lanes &&
+  if (extents.size() == 1 && parallel.blocks.size() == 1 &&
+      extents[0] <= std::min(kMaxVectorsInABatch * lanes, kMaxLanesInABatch) &&
       SizeOf(parallel.blocks[0]) <= kMaxWideSize && !Contains(parallel.blocks[0], Op::kLoop) &&
       !Contains(parallel.blocks[0], Op::kPush) && !Contains(parallel.blocks[0], Op::kPop))
     lanes = std::max(lanes, static_cast<int>(std::bit_ceil<uint64_t>(extents[0])));
