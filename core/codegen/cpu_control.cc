@@ -173,7 +173,7 @@ CpuEmitter::V CpuEmitter::EmitRow(const Instruction& loop, V row, V begin, V end
       values_[body.parameters[axis]] = {Convert(index, b_.getInt32Ty())};
     row_element = b_.CreateAdd(row_element, b_.CreateMul(index, b_.getInt64(stride)));
   }
-  const int64_t width = extents[launch_->lane_axis];
+  const int64_t width = launch_->width;
   const int64_t batches = DivideUp(width, lanes_);
   const int64_t cost = schedule::CostOf(block_);
   const bool is_long = batches > 1 && (batches * cost > kWorkBetweenCharges || Contains(block_, Op::kLoop));
@@ -225,27 +225,25 @@ llvm::Function* CpuEmitter::EmitParallel(const Instruction& loop, const schedule
     sums_.push_back(NewVariable(llvm::Constant::getNullValue(CpuVector())));
   for (const int array : launch.chunks > 1 ? launch.scattered : std::vector<int>())
     reaches_[array] = {NewVariable(Spread(b_.getInt32(INT32_MAX))), NewVariable(Spread(b_.getInt32(0)))};
-  const int64_t width = function_.IntOf(loop.operands[launch.lane_axis]);
-  const V in_row = b_.getInt64(DivideUp(width, lanes_));
+  const auto is_constant = [&](ir::Value index) { return function_.IsConstant(index); };
+  Walk(block_, [&](const Instruction& inner) {
+    if (inner.op == Op::kLoad && std::ranges::all_of(inner.operands, is_constant)) ++uniform_loads_;
+  });
+  const int64_t row_batches = DivideUp(launch.width, lanes_);
+  const V in_row = b_.getInt64(row_batches);
   const V begin = launch.is_plain() ? static_cast<V>(b_.getInt64(0)) : kernel_->getArg(3);
   const V end = launch.is_plain() ? static_cast<V>(b_.getInt64(launch.batches)) : kernel_->getArg(4);
-  Walk(block_, [&](const Instruction& inner) {
-    uniform_loads_ += inner.op == Op::kLoad && std::ranges::all_of(inner.operands,
-                                                                   [&](ir::Value index) {
-                                                                     return function_.IsConstant(index);
-                                                                   })
-                          ? 1
-                          : 0;
-  });
-  const V last_row = b_.CreateUDiv(b_.CreateSub(end, b_.getInt64(1)), in_row);
   const auto emit_row = [&](V row) {
+    if (launch.grain == row_batches) return EmitRow(loop, row, b_.getInt64(0), in_row);
     const V before = b_.CreateMul(row, in_row);
-    if (launch.grain == DivideUp(width, lanes_)) return EmitRow(loop, row, b_.getInt64(0), in_row);
     return EmitRow(loop, row, b_.CreateSub(begin, before), b_.CreateSub(end, before));
   };
-  launch.batches == DivideUp(width, lanes_)
-      ? void(emit_row(b_.getInt64(0)))
-      : EmitCountedLoop(b_, b_.CreateUDiv(begin, in_row), b_.CreateAdd(last_row, b_.getInt64(1)), emit_row);
+  if (launch.batches == row_batches) {
+    emit_row(b_.getInt64(0));
+  } else {
+    const V last_row = b_.CreateUDiv(b_.CreateSub(end, b_.getInt64(1)), in_row);
+    EmitCountedLoop(b_, b_.CreateUDiv(begin, in_row), b_.CreateAdd(last_row, b_.getInt64(1)), emit_row);
+  }
   for (const Backlog& backlog : backlogs_) {
     const V count = Read(backlog.count);
     EmitIf(b_, b_.CreateIsNotNull(count), false, [&] {

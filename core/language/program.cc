@@ -116,19 +116,7 @@ class Reader {
         ASSIGN_OR_RETURN(Details details, DetailsOf(statement.value));
         if (i + 1 < statements.size() && IsDocstring(statements[i + 1]))
           details.help = OnOneLine(statements[i + 1].value.text);
-        if (settings && statement.targets[0].kind == Expression::kSubscript)
-          return Fail(statement.offset, "a Setting or an Axis has no axes; make it an Input");
-        if (details.optional && ((kind != Declaration::kInput && kind != Declaration::kIntInput) ||
-                                 details.default_value != nullptr))
-          return Fail(statement.offset, "only an Input or an IntInput with no default can be optional");
-        if (details.needs != nullptr && kind != Declaration::kOutput)
-          return Fail(details.needs->offset, "only an Output has `needs`");
-        if (details.range.min > details.range.max) return Fail(statement.offset, "min is more than max");
-        RETURN_IF_ERROR(KindNames()[kind] == "Axis" ? AddAxis(statement, details)
-                        : settings                  ? AddSetting(statement, details)
-                        : kind == kControl
-                            ? AddControl(statement, details)
-                            : AddArray(statement, static_cast<Declaration::Kind>(kind), details));
+        RETURN_IF_ERROR(Declare(statement, kind, details));
       }
     }
     return CheckWhole();
@@ -211,6 +199,21 @@ class Reader {
       }
     }
     return details;
+  }
+
+  absl::Status Declare(const Statement& statement, size_t kind, const Details& details) {
+    if (kind > kControl && statement.targets[0].kind == Expression::kSubscript)
+      return Fail(statement.offset, "a Setting or an Axis has no axes; make it an Input");
+    if (details.optional &&
+        ((kind != Declaration::kInput && kind != Declaration::kIntInput) || details.default_value != nullptr))
+      return Fail(statement.offset, "only an Input or an IntInput with no default can be optional");
+    if (details.needs != nullptr && kind != Declaration::kOutput)
+      return Fail(details.needs->offset, "only an Output has `needs`");
+    if (details.range.min > details.range.max) return Fail(statement.offset, "min is more than max");
+    if (KindNames()[kind] == "Axis") return AddAxis(statement, details);
+    if (KindNames()[kind] == "Setting") return AddSetting(statement, details);
+    if (kind == kControl) return AddControl(statement, details);
+    return AddArray(statement, static_cast<Declaration::Kind>(kind), details);
   }
 
   absl::Status AddAxis(const Statement& statement, const Details& details) {
