@@ -31,23 +31,33 @@ def markdown(row: str, results: list[Result]) -> str:
 
 
 def summaries(races: Mapping[str, list[Result]], rates: Rates | None) -> str:
-    """One for the rows with tuned peers, and one for those with plain ones. A GPU has no `rates`."""
-    tuned = {row: races[row] for row in WORK if row in races}
-    plain = {
-        row: [own, *(peer for peer in peers if peer.contender.startswith(PLAIN))]
+    """The simulator rows against each kind of peer, and the rest against plain ones. A GPU has no `rates`."""
+    simulators = {row: races[row] for row in WORK if row in races}
+    others = {row: results for row, results in races.items() if row not in WORK}
+    note = f" The floors are at {rates}." if rates else _batch_rate(simulators)
+    blocks = [
+        _summary("tuned peers", _against(simulators, plain=False), rates, note),
+        _summary("plain peers in the simulator rows", _against(simulators, plain=True)),
+        _summary("plain peers in the other rows", _against(others, plain=True)),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _against(races: Mapping[str, list[Result]], *, plain: bool) -> dict[str, list[Result]]:
+    """Pullback and one kind of peer. A row with no such peer is left out, unless Pullback ended its race."""
+    kept = {
+        row: [own, *(peer for peer in peers if peer.contender.startswith(PLAIN) == plain)]
         for row, (own, *peers) in races.items()
-        if row not in WORK
     }
-    plain = {row: results for row, results in plain.items() if len(results) > 1}
-    return "\n\n".join(filter(None, [_summary("tuned", tuned, rates), _summary("plain", plain, None)]))
+    return {row: results for row, results in kept.items() if len(results) > 1 or results[0].failure}
 
 
-def _summary(kind: str, races: Mapping[str, list[Result]], rates: Rates | None) -> str:
+def _summary(kind: str, races: Mapping[str, list[Result]], rates: Rates | None = None, note: str = "") -> str:
     # The contender that failed may have been the fastest.
     if failed := [row for row in races if any(result.failure for result in races[row])]:
-        return f"There is no summary of {kind} peers, since a contender failed in {', '.join(failed)}."
+        return f"There is no summary of {kind}, since a contender failed in {', '.join(failed)}."
     lines, leads = [], []
-    for row in (row for row in races if len(races[row]) > 1):
+    for row in races:
         own = races[row][0].median_seconds
         peer = min(races[row][1:], key=lambda result: result.median_seconds)
         leads.append(peer.median_seconds / own)
@@ -60,8 +70,7 @@ def _summary(kind: str, races: Mapping[str, list[Result]], rates: Rates | None) 
         return ""
     columns = ["Row", "Pullback", "Fastest peer", "Its time", "Lead", *(FLOOR_COLUMNS if rates else ())]
     mean = f"The geometric mean of the leads in {len(leads)} rows is {statistics.geometric_mean(leads):.2f}."
-    peaks = f" The floors are at {rates}." if rates else _batch_rate(races)
-    return f"## Summary of {kind} peers\n\n{table(columns, lines, text_columns={0, 2})}\n\n{mean}{peaks}"
+    return f"## Summary of {kind}\n\n{table(columns, lines, text_columns={0, 2})}\n\n{mean}{note}"
 
 
 def _batch_rate(races: Mapping[str, list[Result]]) -> str:
