@@ -40,7 +40,7 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> GpuMachine(const std::strin
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(kTriple, processor, "+ptx78", options, std::nullopt));
+      target->createTargetMachine(kTriple, processor, "+ptx81", options, std::nullopt));
 }
 
 // The latest that LLVM knows and the card can run. The driver compiles it for a newer card.
@@ -50,6 +50,11 @@ std::string ProcessorFor(int architecture) {
     if (known <= architecture) chosen = known;
   }
   return absl::StrCat("sm_", chosen);
+}
+
+absl::Status TooLarge(const std::string& cure) {
+  return Error(absl::StatusCode::kResourceExhausted, reason::kTooLarge,
+               "the program is too large for a GPU; " + cure);
 }
 
 absl::Status EmitModule(const ir::Function& function, const runtime::GpuCode& code, int architecture,
@@ -93,15 +98,13 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> PrepareForGpu(llvm::Module&
 
 absl::StatusOr<MachineCode> Compile(const ir::Function& function, const runtime::GpuCode& code,
                                     const GpuDevice& device, const std::string& digest, const Pace& pace) {
+  if (runtime::kPlaces + 2 * std::ssize(code.placed) > runtime::kMaxGpuArguments)
+    return TooLarge("declare fewer arrays");
   ASSIGN_OR_RETURN(const std::string ptx,
                    Translate(digest, device.traits().compiler, pace, [&](llvm::Module& module) {
                      return EmitModule(function, code, device.traits().architecture, module);
                    }));
-  if (ptx.size() > kMaxPtxBytes) {
-    return Error(
-        absl::StatusCode::kResourceExhausted, reason::kTooLarge,
-        "the program is too large for a GPU; use smaller matrices, or loops in place of repeated code");
-  }
+  if (ptx.size() > kMaxPtxBytes) return TooLarge("use smaller matrices, or loops in place of repeated code");
   ASSIGN_OR_RETURN(std::shared_ptr<LoadedKernel> kernel, device.Load(ptx));
   return MachineCode{.on_gpu = std::move(kernel)};
 }

@@ -7,14 +7,18 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "core/runtime/call.h"
+
 namespace pullback::codegen {
 namespace {
 
 using ir::Instruction;
 using ir::Op;
+using runtime::Call;
 using runtime::GpuFault;
 
 constexpr int kGlobalMemory = 1;
+constexpr int kSharedMemory = 3;
 constexpr int kFuelBits = 20;
 constexpr int64_t kCostOfBarriers = 1000;
 
@@ -64,30 +68,46 @@ llvm::Function* GpuEmitter::Routine(const char* name, const Vs& arguments,
 
 llvm::Function* GpuEmitter::EmitKernel() {
   using enum runtime::GpuArgument;
-  const std::vector<llvm::Type*> types(kGpuArguments, b_.getInt64Ty());
+  const std::vector<llvm::Type*> types(kPlaces + 2 * code_.placed.size(), b_.getInt64Ty());
   kernel_ = llvm::Function::Create(llvm::FunctionType::get(b_.getVoidTy(), types, false),
                                    llvm::Function::ExternalLinkage, "", module_);
   kernel_->addFnAttr(llvm::Attribute::NoUnwind);
   kernel_->addFnAttr(llvm::Attribute::Convergent);
   b_.SetInsertPoint(llvm::BasicBlock::Create(b_.getContext(), "", kernel_));
-  for (size_t i = 0; i < function_.body.parameters.size(); ++i) {
-    const ir::Value parameter = function_.body.parameters[i];
-    values_[parameter] = {
-        Convert(b_.CreateBitCast(kernel_->getArg(i), SlotType(parameter)), TypeOf(parameter))};
-  }
   deadline_ = b_.CreateAdd(Special(llvm::Intrinsic::nvvm_read_ptx_sreg_globaltimer),
                            Int(runtime::kMaxLaunchNanoseconds));
   const V block = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
   const V blocks = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_x);
-  const V thread = b_.CreateAdd(b_.CreateMul(block, Int(code_.block_threads)),
-                                Special(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x));
-  team_threads_ = code_.runs_alone ? Int(1) : b_.CreateMul(Argument(kTeamBlocks), Int(code_.block_threads));
-  team_ = code_.runs_alone ? thread : b_.CreateUDiv(block, Argument(kTeamBlocks));
-  rank_ = code_.runs_alone ? Int(0) : b_.CreateSub(thread, b_.CreateMul(team_, team_threads_));
-  const V teams = code_.runs_alone ? b_.CreateMul(blocks, Int(code_.block_threads))
-                                   : b_.CreateUDiv(blocks, Argument(kTeamBlocks));
+  const V in_block = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
+  const V thread = b_.CreateAdd(b_.CreateMul(block, Int(code_.block_threads)), in_block);
+  const V team_blocks = code_.in_one_block ? Int(1) : Argument(kTeamBlocks);
+  team_threads_ = code_.runs_alone ? Int(1) : b_.CreateMul(team_blocks, Int(code_.block_threads));
+  team_ = code_.runs_alone ? thread : b_.CreateUDiv(block, team_blocks);
+  rank_ =
+      code_.runs_alone
+          ? Int(0)
+          : b_.CreateAdd(b_.CreateMul(b_.CreateURem(block, team_blocks), Int(code_.block_threads)), in_block);
+  const V teams =
+      code_.runs_alone ? b_.CreateMul(blocks, Int(code_.block_threads)) : b_.CreateUDiv(blocks, team_blocks);
   lane_ = b_.CreateURem(team_, Int(code_.members));
-  control_ = Pointer(kControl, b_.CreateMul(team_, Int(code_.control_bytes)));
+  if (code_.on_chip_bytes > 0) {
+    auto* const type = llvm::ArrayType::get(b_.getInt8Ty(), code_.on_chip_bytes);
+    auto* const memory = llvm::cast<llvm::GlobalVariable>(module_.getOrInsertGlobal(kOnChipName, type, [&] {
+      return new llvm::GlobalVariable(module_, type, false, llvm::GlobalValue::InternalLinkage,
+                                      llvm::UndefValue::get(type), kOnChipName, nullptr,
+                                      llvm::GlobalValue::NotThreadLocal, kSharedMemory);
+    }));
+    memory->setAlignment(llvm::Align(16));
+    on_chip_ = memory;
+  }
+  control_ =
+      code_.has_control_on_chip ? on_chip_ : Pointer(kControl, b_.CreateMul(team_, Int(code_.control_bytes)));
+  if (code_.has_control_on_chip) {
+    Share(code_.control_bytes / 8, [&](V word) -> V {
+      b_.CreateStore(Int(0), b_.CreateGEP(b_.getInt64Ty(), control_, word));
+      return nullptr;
+    });
+  }
   scratch_ =
       Pointer(kScratch, b_.CreateMul(b_.CreateUDiv(team_, Int(code_.members)), Int(code_.scratch_bytes)));
   const V row_bytes = b_.CreateMul(Argument(kStackThreads), Int(8));
@@ -108,28 +128,75 @@ llvm::Function* GpuEmitter::EmitKernel() {
   return kernel_;
 }
 
+GpuEmitter::V GpuEmitter::Invariant(llvm::LoadInst* load) {
+  load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(load->getContext(), {}));
+  return load;
+}
+
+GpuEmitter::V GpuEmitter::CallField(V call, size_t offset, llvm::Type* type) {
+  const V start = Pointer(runtime::kCalls, b_.CreateMul(call, Int(sizeof(Call))));
+  return Invariant(b_.CreateLoad(type, Offset(start, static_cast<int64_t>(offset))));
+}
+
+// A member that fails goes on to the launch's end, which is as safe as to go on to the step's. To look for a
+// fault after each step would cost as much as a barrier.
 void GpuEmitter::EmitMember() {
-  const V place = b_.CreateAdd(b_.CreateMul(group_, Argument(runtime::kStateBytes)), lane_);
-  const V was_alive =
-      b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), Pointer(runtime::kAliveBefore, place)));
+  using enum runtime::GpuArgument;
+  const V place = b_.CreateAdd(b_.CreateMul(group_, Argument(kStateBytes)), lane_);
   // A faster thread may have failed in this launch already, and the whole team must decide alike.
   const V serial = FirstSerial();
-  const V is_sound =
-      b_.CreateOr(b_.CreateIsNull(serial), b_.CreateICmpEQ(serial, Argument(runtime::kSerial)));
-  When(b_.CreateAnd(was_alive, is_sound), false, [&] {
-    StartChecks();
-    is_running_ = NewVariable(b_.getTrue());
-    fuel_ = NewVariable(Int(int64_t{1} << kFuelBits));
-    polls_left_ = NewVariable(
-        b_.CreateTrunc(b_.CreateLShr(Argument(runtime::kThreadWork), kFuelBits), b_.getInt32Ty()));
-    for (Stack* stack : {&thread_stack_, &leader_stack_}) stack->top = NewVariable(Int(0));
-    element_ = Int(-1);
-    Emit(function_.body);
+  const V is_sound = b_.CreateOr(b_.CreateIsNull(serial), b_.CreateICmpSGE(serial, Argument(kSerial)));
+  const V advances = b_.CreateIsNotNull(CallField(Int(0), offsetof(Call, advances), b_.getInt8Ty()));
+  const V marks = b_.CreateAnd(b_.CreateIsNull(rank_), advances);
+  const auto mark = [&](V call, V lives) -> V {
+    b_.CreateStore(b_.CreateZExt(lives, b_.getInt8Ty()),
+                   b_.CreatePtrAdd(CallField(call, offsetof(Call, to), global_), place));
+    return nullptr;
+  };
+  const V is_alive = NewVariable(b_.getFalse());
+  MoveOnChip(true);
+  EmitCountedLoop(b_, Int(0), Argument(kCallCount), [&](V call) -> V {
+    serial_ = b_.CreateAdd(Argument(kSerial), call);
+    step_ = CallField(call, offsetof(Call, parameters), b_.getInt64Ty());
+    for (size_t i = 0; i < function_.body.parameters.size(); ++i) {
+      const ir::Value parameter = function_.body.parameters[i];
+      values_[parameter] = {Convert(CallField(call, offsetof(Call, parameters) + 8 * i, SlotType(parameter)),
+                                    TypeOf(parameter))};
+    }
+    const V from = blocks_[ir::Role::kState] = CallField(call, offsetof(Call, from), global_);
+    const V to = blocks_[ir::Role::kNextState] = CallField(call, offsetof(Call, to), global_);
+    blocks_[ir::Role::kTrace] = CallField(call, offsetof(Call, trace), global_);
+    // Only on the way back does a member come to life.
+    When(b_.CreateAnd(b_.CreateNot(Read(is_alive)),
+                      b_.CreateOr(b_.CreateIsNull(call), b_.CreateNot(advances))),
+         true, [&] {
+           const V deciding = b_.CreateSelect(b_.CreateOr(advances, b_.CreateIsNull(to)), from, to);
+           const V was_alive =
+               b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), b_.CreatePtrAdd(deciding, place)));
+           b_.CreateStore(b_.CreateAnd(was_alive, is_sound), is_alive);
+         });
+    When(marks, false, [&] { mark(call, Read(is_alive)); });
+    When(Read(is_alive), false, [&] { EmitCall(); });
+    return nullptr;
   });
-  When(b_.CreateAnd(b_.CreateIsNull(rank_), b_.CreateIsNotNull(Argument(runtime::kAliveAfter))), false, [&] {
-    b_.CreateStore(b_.CreateZExt(b_.CreateAnd(was_alive, b_.CreateIsNull(FirstSerial())), b_.getInt8Ty()),
-                   Pointer(runtime::kAliveAfter, place));
+  MoveOnChip(false);
+  When(b_.CreateAnd(marks, Read(is_alive)), false, [&] {
+    const V failed = b_.CreateSub(FirstSerial(), Argument(kSerial));
+    When(b_.CreateIsNotNeg(failed), true, [&] {
+      EmitCountedLoop(b_, failed, Argument(kCallCount), [&](V call) { return mark(call, b_.getFalse()); });
+    });
   });
+}
+
+void GpuEmitter::EmitCall() {
+  StartChecks();
+  is_running_ = NewVariable(b_.getTrue());
+  fuel_ = NewVariable(Int(int64_t{1} << kFuelBits));
+  polls_left_ =
+      NewVariable(b_.CreateTrunc(b_.CreateLShr(Argument(runtime::kThreadWork), kFuelBits), b_.getInt32Ty()));
+  for (Stack* stack : {&thread_stack_, &leader_stack_}) stack->top = NewVariable(Int(0));
+  element_ = Int(-1);
+  Emit(function_.body);
 }
 
 void GpuEmitter::Emit(const ir::Block& block) { in_thread_ ? EmitInThread(block.body) : EmitInTeam(block); }
@@ -191,7 +258,7 @@ void GpuEmitter::EmitLoop(const Instruction& loop, bool by_team) {
   for (size_t i = 0; i < carried.size(); ++i) values_[loop.results[i]] = {Read(carried[i])};
 }
 
-// Of the launch in which the member has failed, or 0.
+// Of the call in which the member has failed, or 0.
 GpuEmitter::V GpuEmitter::FirstSerial() {
   return b_.CreateLoad(b_.getInt64Ty(), Offset(fault_, offsetof(GpuFault, serial)), true);
 }
@@ -200,25 +267,22 @@ GpuEmitter::V GpuEmitter::FirstSerial() {
 void GpuEmitter::Fail(size_t key, int place, V element, V site, V value) {
   const V where = b_.CreateOr(b_.CreateZExt(b_.CreateTrunc(element, b_.getInt32Ty()), b_.getInt64Ty()),
                               Int(int64_t{std::min(place, GpuFault::kLastPlace)} << GpuFault::kElementBits));
-  const Vs arguments = {fault_,
-                        Argument(runtime::kSerial),
-                        Argument(runtime::kStep),
-                        Int(static_cast<int64_t>(key)),
-                        where,
-                        site,
-                        value};
+  const Vs arguments = {fault_, serial_, step_, Int(static_cast<int64_t>(key)), where, site, value};
   const auto record = [&](const Vs& x) {
-    b_.CreateStore(x[1], Offset(x[0], offsetof(GpuFault, serial)), true);
-    b_.CreateStore(x[2], Offset(x[0], offsetof(GpuFault, step)), true);
-    V word = b_.CreatePtrAdd(x[0], x[3]);
-    for (const V part :
-         {b_.CreateAdd(x[5], b_.getInt32(1)), b_.CreateLShr(x[6], 16), b_.CreateAnd(x[6], 0xFFFF)}) {
-      const V whole =
-          b_.CreateOr(b_.CreateShl(x[4], GpuFault::kPartBits), b_.CreateZExt(part, b_.getInt64Ty()));
-      b_.CreateAtomicRMW(llvm::AtomicRMWInst::UMax, word, b_.CreateNot(whole), {},
-                         llvm::AtomicOrdering::Monotonic);
-      word = Offset(word, 8);
-    }
+    const V first = b_.CreateLoad(b_.getInt64Ty(), Offset(x[0], offsetof(GpuFault, serial)), true);
+    When(b_.CreateOr(b_.CreateIsNull(first), b_.CreateICmpEQ(first, x[1])), false, [&] {
+      b_.CreateStore(x[1], Offset(x[0], offsetof(GpuFault, serial)), true);
+      b_.CreateStore(x[2], Offset(x[0], offsetof(GpuFault, step)), true);
+      V word = b_.CreatePtrAdd(x[0], x[3]);
+      for (const V part :
+           {b_.CreateAdd(x[5], b_.getInt32(1)), b_.CreateLShr(x[6], 16), b_.CreateAnd(x[6], 0xFFFF)}) {
+        const V whole =
+            b_.CreateOr(b_.CreateShl(x[4], GpuFault::kPartBits), b_.CreateZExt(part, b_.getInt64Ty()));
+        b_.CreateAtomicRMW(llvm::AtomicRMWInst::UMax, word, b_.CreateNot(whole), {},
+                           llvm::AtomicOrdering::Monotonic);
+        word = Offset(word, 8);
+      }
+    });
   };
   b_.CreateCall(Routine("fail", arguments, record), arguments);
   b_.CreateStore(b_.getFalse(), is_running_);
@@ -238,6 +302,7 @@ void GpuEmitter::ReportFaults() {
 }
 
 void GpuEmitter::Charge(V cost) {
+  if (!code_.counts_work) return;
   const V left = b_.CreateSub(Read(fuel_), cost);
   b_.CreateStore(left, fuel_);
   When(b_.CreateIsNeg(left), true, [&] {

@@ -13,6 +13,8 @@
 
 namespace pullback::codegen {
 
+inline constexpr char kOnChipName[] = "on_chip";
+
 class GpuEmitter : public Emitter {
  public:
   GpuEmitter(const ir::Function& function, const runtime::GpuCode& code, llvm::Module& module);
@@ -38,9 +40,12 @@ class GpuEmitter : public Emitter {
   V Offset(V pointer, int64_t bytes);
   V Special(llvm::Intrinsic::ID id);
   V Int(int64_t constant) { return b_.getInt64(constant); }
+  static V Invariant(llvm::LoadInst* load);
   void When(V condition, bool is_rare, llvm::function_ref<void()> body);
   llvm::Function* Routine(const char* name, const Vs& arguments, llvm::function_ref<void(const Vs&)> body);
   void EmitMember();
+  V CallField(V call, size_t offset, llvm::Type* type);
+  void EmitCall();
   void Emit(const ir::Block& block) override;
   void EmitInThread(std::span<const ir::Instruction> instructions);
   void EmitLoop(const ir::Instruction& loop, bool by_team);
@@ -66,6 +71,8 @@ class GpuEmitter : public Emitter {
 
   // gpu_memory.cc
   V ArrayPointer(int id);
+  V GlobalPointer(int id);
+  void MoveOnChip(bool inwards);
   V OffsetOf(int array, const ir::Values& indices);
   V Element(int id, V offset);
   void EmitAccess(const ir::Instruction& access);
@@ -80,9 +87,10 @@ class GpuEmitter : public Emitter {
   void EmitScatter(int array, const ir::Values& indices, V term);
   Vs PartsOf(int array, V offset, V term);
   V Combine(V a, V b);
-  void AddAtomically(int array, V offset, const Vs& parts);
+  void AddAtomically(int array, V offset, size_t word, V part);
   V Shuffle(V value, V reach);
-  void FinishSums();
+  void AddOverWarp(int array, size_t word, Vs offsets, Vs parts);
+  void FinishSums(int64_t iterations);
   void Resolve(int array, const runtime::FixedPointArray& sums);
   V PowerOfTwo(V biased_exponent);
 
@@ -92,6 +100,7 @@ class GpuEmitter : public Emitter {
   llvm::PointerType* const global_;
 
   V deadline_ = nullptr;
+  V on_chip_ = nullptr;
   V team_ = nullptr;
   V rank_ = nullptr;  // Of the thread in its team.
   V team_threads_ = nullptr;
@@ -100,6 +109,10 @@ class GpuEmitter : public Emitter {
   V group_ = nullptr;
   V lane_ = nullptr;  // Of the member in its group.
   V fault_ = nullptr;
+  // Of the call.
+  V serial_ = nullptr;
+  V step_ = nullptr;
+  std::map<ir::Role, V> blocks_;  // Its states and its trace.
   Stack thread_stack_{};
   Stack leader_stack_{};
   // Variables. A thread that is not running has failed, or seen its member fail. It ends every loop, and

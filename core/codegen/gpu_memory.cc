@@ -1,5 +1,7 @@
 // Loads, stores and the stacks.
 
+#include <algorithm>
+
 #include "core/codegen/gpu_emitter.h"
 
 namespace pullback::codegen {
@@ -9,27 +11,38 @@ using ir::Instruction;
 using ir::Op;
 using ir::Role;
 
-llvm::Value* Invariant(llvm::LoadInst* load) {
-  load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(load->getContext(), {}));
-  return load;
-}
-
 }  // namespace
 
 GpuEmitter::V GpuEmitter::ArrayPointer(int id) {
+  return code_.on_chip.contains(id) ? Offset(on_chip_, code_.on_chip.at(id)) : GlobalPointer(id);
+}
+
+GpuEmitter::V GpuEmitter::GlobalPointer(int id) {
   const ir::Array& array = function_.arrays[id];
   const V own = array.shared ? Int(0) : b_.CreateMul(lane_, Int(runtime::NumberBytes(array, code_.dtype)));
   if (array.role == Role::kScratch) return b_.CreatePtrAdd(Offset(scratch_, code_.scratch.at(id)), own);
-  const auto entry = [&](size_t field) {
-    return Invariant(b_.CreateLoad(
-        b_.getInt64Ty(),
-        Pointer(runtime::kTable, Int(static_cast<int64_t>(id * sizeof(runtime::Place) + field)))));
-  };
-  const V offset = b_.CreateAdd(b_.CreateAdd(entry(offsetof(runtime::Place, start)), own),
-                                b_.CreateMul(group_, entry(offsetof(runtime::Place, stride))));
-  if (array.role == Role::kState) return Pointer(runtime::kFrom, offset);
-  if (array.role == Role::kNextState) return Pointer(runtime::kTo, offset);
-  return array.role == Role::kTrace ? Pointer(runtime::kTrace, offset) : b_.CreateIntToPtr(offset, global_);
+  const auto start = static_cast<unsigned>(runtime::kPlaces +
+                                           2 * (std::ranges::find(code_.placed, id) - code_.placed.begin()));
+  const V offset = b_.CreateAdd(b_.CreateAdd(kernel_->getArg(start), own),
+                                array.shared ? Int(0) : b_.CreateMul(group_, kernel_->getArg(start + 1)));
+  return blocks_.contains(array.role) ? b_.CreatePtrAdd(blocks_.at(array.role), offset)
+                                      : b_.CreateIntToPtr(offset, global_);
+}
+
+// A thread moves the same numbers both ways, and for each member.
+void GpuEmitter::MoveOnChip(bool inwards) {
+  for (const auto& [id, offset] : code_.on_chip) {
+    const ir::Array& array = function_.arrays[id];
+    if (array.role == Role::kScratch || !(inwards || written_.contains(id))) continue;
+    llvm::Type* const type = array.type == ir::Type::kInt ? b_.getInt32Ty() : real_;
+    Share(code_.layouts[id].size, [&, id = id](V index) -> V {
+      const V near = b_.CreateGEP(type, ArrayPointer(id), index);
+      const V far = b_.CreateGEP(type, GlobalPointer(id), index);
+      b_.CreateStore(b_.CreateLoad(type, inwards ? far : near), inwards ? near : far);
+      return nullptr;
+    });
+  }
+  if (inwards && on_chip_ != nullptr) Barrier();
 }
 
 // In numbers of one member.
@@ -62,7 +75,11 @@ void GpuEmitter::EmitAccess(const Instruction& access) {
   if (access.op == Op::kLoad) {
     llvm::LoadInst* const load =
         b_.CreateLoad(function_.arrays[array].type == ir::Type::kInt ? b_.getInt32Ty() : real_, element);
-    values_[access.results[0]] = {written_.contains(array) ? load : Invariant(load)};
+    const auto is_next_state = [&](int id) { return function_.arrays[id].role == Role::kNextState; };
+    const bool changes =
+        written_.contains(array) || code_.on_chip.contains(array) ||
+        (function_.arrays[array].role == Role::kState && std::ranges::any_of(written_, is_next_state));
+    values_[access.results[0]] = {changes ? load : Invariant(load)};
   } else if (run_ == kAdd || loop_->copies.contains(array)) {
     const V value = Get(access.operands.back()).value;
     b_.CreateStore(access.op == Op::kStore ? value : b_.CreateFAdd(b_.CreateLoad(real_, element), value),

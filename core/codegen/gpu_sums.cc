@@ -4,8 +4,8 @@
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
-#include <bit>
 #include <cmath>
+#include <utility>
 
 #include "core/codegen/gpu_emitter.h"
 
@@ -34,9 +34,13 @@ void GpuEmitter::EmitScatter(int array, const ir::Values& indices, V term) {
   const V offset = OffsetOf(array, indices);
   const Vs parts = PartsOf(array, offset, term);
   const auto own = sums_.find({array, indices});
-  if (own == sums_.end()) return AddAtomically(array, offset, parts);
-  for (size_t i = 0; i < parts.size(); ++i)
-    b_.CreateStore(Combine(Read(own->second[i]), parts[i]), own->second[i]);
+  for (size_t word = 0; word < parts.size(); ++word) {
+    if (own == sums_.end()) {
+      AddAtomically(array, offset, word, parts[word]);
+    } else {
+      b_.CreateStore(Combine(Read(own->second[word]), parts[word]), own->second[word]);
+    }
+  }
 }
 
 GpuEmitter::V GpuEmitter::PowerOfTwo(V biased_exponent) {
@@ -82,21 +86,18 @@ GpuEmitter::V GpuEmitter::Combine(V a, V b) {
   return a->getType() == real_ ? b_.CreateFAdd(a, b) : b_.CreateAdd(a, b);
 }
 
-void GpuEmitter::AddAtomically(int array, V offset, const Vs& parts) {
+void GpuEmitter::AddAtomically(int array, V offset, size_t word, V part) {
   using Atomic = llvm::AtomicRMWInst;
-  const auto apply = [&](Atomic::BinOp op, V pointer, V part) {
+  const auto apply = [&](Atomic::BinOp op, V pointer) {
     b_.CreateAtomicRMW(op, pointer, part, {}, llvm::AtomicOrdering::Monotonic);
   };
-  if (!loop_->fixed_point.contains(array)) return apply(Atomic::FAdd, Element(array, offset), parts[0]);
+  if (!loop_->fixed_point.contains(array)) return apply(Atomic::FAdd, Element(array, offset));
   const runtime::FixedPointArray& sums = loop_->fixed_point.at(array);
-  if (run_ == kMeasure)
-    return apply(Atomic::UMax, b_.CreateGEP(b_.getInt32Ty(), Offset(control_, sums.exponents), offset),
-                 parts[0]);
-  for (int word = 0; word < sums.words; ++word)
-    apply(Atomic::Add,
-          b_.CreateGEP(b_.getInt64Ty(), Offset(control_, sums.sums + 8 * code_.layouts[array].size * word),
-                       offset),
-          parts[word]);
+  const int64_t start = run_ == kMeasure
+                            ? sums.exponents
+                            : sums.sums + 8 * code_.layouts[array].size * static_cast<int64_t>(word);
+  apply(run_ == kMeasure ? Atomic::UMax : Atomic::Add,
+        b_.CreateGEP(part->getType(), Offset(control_, start), offset));
 }
 
 // The value of the lane whose number differs in the bits of `reach`.
@@ -114,35 +115,50 @@ GpuEmitter::V GpuEmitter::Shuffle(V value, V reach) {
   return b_.CreateBitCast(result, value->getType());
 }
 
-// A warp combines its threads' sums, and takes one atomic for each.
-void GpuEmitter::FinishSums() {
-  if (sums_.empty()) return;
-  EmitCountedLoop(
-      b_, b_.getInt32(0), b_.getInt32(std::countr_zero<unsigned>(runtime::kWarpThreads)), [&](V round) -> V {
-        for (const auto& [element, variables] : sums_) {
-          for (const V variable : variables)
-            b_.CreateStore(
-                Combine(Read(variable), Shuffle(Read(variable), b_.CreateShl(b_.getInt32(1), round))),
-                variable);
-        }
-        return nullptr;
-      });
-  When(b_.CreateIsNull(b_.CreateURem(rank_, Int(runtime::kWarpThreads))), false, [&] {
-    for (const auto& [element, variables] : sums_) {
-      Vs parts;
-      V is_reached = b_.getFalse();
-      for (const V variable : variables) {
-        const V part = parts.emplace_back(Read(variable));
-        is_reached =
-            b_.CreateOr(part->getType() == real_ ? b_.CreateFCmpUNE(part, llvm::ConstantFP::get(real_, 0))
-                                                 : b_.CreateIsNotNull(part),
-                        is_reached);
-      }
-      // Its indices are sure to be valid only if an iteration has added to it.
-      When(is_reached, false, [&, &element = element] {
-        AddAtomically(element.first, OffsetOf(element.first, element.second), parts);
-      });
+// In each round a lane hands half of its parts to another lane, and takes that one's other half. So 32 sums
+// cost 31 shuffles, and end in a lane each, for one atomic.
+void GpuEmitter::AddOverWarp(int array, size_t word, Vs offsets, Vs parts) {
+  const V zero = llvm::Constant::getNullValue(parts[0]->getType());
+  V adds = b_.getTrue();
+  for (int reach = runtime::kWarpThreads / 2; reach > 0; reach /= 2) {
+    const V is_upper = b_.CreateIsNotNull(b_.CreateAnd(rank_, reach));
+    if (parts.size() == 1) {
+      parts[0] = Combine(parts[0], Shuffle(parts[0], b_.getInt32(reach)));
+      adds = b_.CreateAnd(adds, b_.CreateNot(is_upper));
+      continue;
     }
+    const size_t half = (parts.size() + 1) / 2;
+    parts.resize(2 * half, zero);
+    offsets.resize(2 * half, offsets[0]);
+    for (size_t i = 0; i < half; ++i) {
+      const V given = b_.CreateSelect(is_upper, parts[i], parts[half + i]);
+      parts[i] =
+          Combine(b_.CreateSelect(is_upper, parts[half + i], parts[i]), Shuffle(given, b_.getInt32(reach)));
+      offsets[i] = b_.CreateSelect(is_upper, offsets[half + i], offsets[i]);
+    }
+    parts.resize(half);
+    offsets.resize(half);
+  }
+  // Its indices are sure to be valid only if an iteration has added to it.
+  const V is_reached =
+      zero->getType() == real_ ? b_.CreateFCmpUNE(parts[0], zero) : b_.CreateIsNotNull(parts[0]);
+  When(b_.CreateAnd(adds, is_reached), false, [&] { AddAtomically(array, offsets[0], word, parts[0]); });
+}
+
+void GpuEmitter::FinishSums(int64_t iterations) {
+  if (sums_.empty()) return;
+  When(b_.CreateICmpSLT(rank_, Int(RoundUp(iterations, runtime::kWarpThreads))), false, [&] {
+    std::map<std::pair<int, size_t>, std::pair<Vs, Vs>> waiting;
+    for (const auto& [element, variables] : sums_) {
+      for (size_t word = 0; word < variables.size(); ++word) {
+        auto& [offsets, parts] = waiting[{element.first, word}];
+        if (parts.size() == runtime::kWarpThreads)
+          AddOverWarp(element.first, word, std::exchange(offsets, {}), std::exchange(parts, {}));
+        offsets.push_back(OffsetOf(element.first, element.second));
+        parts.push_back(Read(variables[word]));
+      }
+    }
+    for (const auto& [key, rest] : waiting) AddOverWarp(key.first, key.second, rest.first, rest.second);
   });
   sums_.clear();
 }
@@ -154,7 +170,9 @@ void GpuEmitter::Resolve(int array, const runtime::FixedPointArray& sums) {
     const auto take = [&](llvm::Type* type, int64_t start) {
       const V pointer = b_.CreateGEP(type, Offset(control_, start), index);
       const V value = b_.CreateLoad(type, pointer);
-      b_.CreateStore(llvm::Constant::getNullValue(type), pointer);
+      // The test makes the store wait for the load. Otherwise all of the multiprocessor's accesses would.
+      When(b_.CreateIsNotNull(value), false,
+           [&] { b_.CreateStore(llvm::Constant::getNullValue(type), pointer); });
       return value;
     };
     const V largest = take(b_.getInt32Ty(), sums.exponents);

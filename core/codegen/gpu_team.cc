@@ -1,5 +1,6 @@
 // What a team does together: barriers, parallel loops, and the serial code between them.
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include <algorithm>
@@ -42,7 +43,7 @@ void GpuEmitter::Barrier() {
     b_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_sync, {}, {b_.getInt32(0)});
   };
   within_block();
-  if (code_.widest <= code_.block_threads) return;
+  if (code_.in_one_block) return;
   const V others =
       b_.CreateSub(b_.CreateTrunc(Argument(runtime::kTeamBlocks), b_.getInt32Ty()), b_.getInt32(1));
   When(b_.CreateIsNotNull(others), false, [&] {
@@ -50,14 +51,18 @@ void GpuEmitter::Barrier() {
         control_, b_.CreateSelect(b_.CreateIsNull(rank_), b_.CreateSub(b_.getInt32(kGeneration), others),
                                   b_.getInt32(1))};
     llvm::Function* const meet = Routine("meet", arguments, [&](const Vs& x) {
-      b_.CreateIntrinsic(llvm::Intrinsic::nvvm_membar_gl, {}, {});
+      // LLVM has only the slower fence, which is sequentially consistent.
+      const auto fence = [&] {
+        b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false),
+                                           "fence.acq_rel.gpu;", "~{memory}", true));
+      };
+      fence();
       const V before =
           b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, x[0], x[1], {}, llvm::AtomicOrdering::Monotonic);
       EmitCountedLoop(b_, Int(0), Int(INT64_MAX), [&](V /*attempt*/) {
-        b_.CreateIntrinsic(llvm::Intrinsic::nvvm_nanosleep, {}, {b_.getInt32(0)});
         return b_.CreateIsNotNeg(b_.CreateXor(before, b_.CreateLoad(b_.getInt32Ty(), x[0], true)));
       });
-      b_.CreateIntrinsic(llvm::Intrinsic::nvvm_membar_gl, {}, {});
+      fence();
     });
     When(b_.CreateIsNull(Special(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x)), false,
          [&] { b_.CreateCall(meet, arguments); });
@@ -171,8 +176,11 @@ void GpuEmitter::Share(int64_t count, llvm::function_ref<V(V)> body) {
   llvm::Type* const type = b_.getIntNTy(count < INT32_MAX - runtime::kMaxTeamThreads ? 32 : 64);
   const V first = Convert(rank_, type);
   const V end = llvm::ConstantInt::get(type, count);
-  When(b_.CreateICmpSLT(first, end), false,
-       [&] { EmitCountedLoop(b_, first, end, body, Convert(team_threads_, type)); });
+  When(b_.CreateICmpSLT(first, end), false, [&] {
+    if (code_.runs_alone || count > code_.block_threads)
+      return EmitCountedLoop(b_, first, end, body, Convert(team_threads_, type));
+    body(first);
+  });
 }
 
 // Likewise, for a pass over an array's numbers.
@@ -235,7 +243,7 @@ void GpuEmitter::EmitIterations(const Instruction& parallel) {
   in_thread_ = false;
   element_ = Int(-1);
   ReportEarlyEnd(parallel.site, Int(0));
-  FinishSums();
+  FinishSums(ElementCount(extents));
 }
 
 }  // namespace pullback::codegen

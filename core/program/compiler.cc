@@ -79,11 +79,12 @@ absl::StatusOr<std::shared_ptr<const Variant>> Compiler::Specialize(const Proble
     const int64_t observe_values = std::ssize(lowered.observe.values);
     schedule::Pipeline pipeline(std::move(lowered.step), std::move(lowered.observe), problem.dtype());
     const int64_t cost = pipeline.StepCost();
+    const int64_t depth = pipeline.StepDepth();
     const int64_t bytes =
         (std::ssize(pipeline.step().values) + observe_values + std::ssize(lowered.sites)) * kBytesForAValue;
     return Memo<Variant>::Made{
         std::make_shared<Variant>(Variant{next_id_++, std::move(pipeline), std::move(lowered.sites), cost,
-                                          std::move(read_by_row), lowered.sensors}),
+                                          depth, std::move(read_by_row), lowered.sensors}),
         bytes};
   });
 } catch (const ir::TooComplex&) {

@@ -25,6 +25,7 @@ struct Variant {
   schedule::Pipeline pipeline;
   std::vector<language::Site> sites;
   int64_t step_cost;  // In operations on one lane.
+  int64_t step_depth;
   // The inputs with the axis `steps` of which step k reads only row k.
   std::set<int> read_by_row;
   int64_t sensors;

@@ -73,40 +73,7 @@ class CpuRunner : public Runner {
       workspace.arrays.resize(executable->arrays.size());
       for (const auto& [id, offset] : offsets) workspace.arrays[id] = workspace.memory.get() + offset;
     }
-    return [this, &loaded](const Call& call) {
-      if (waiting_for_ != &loaded) RETURN_IF_ERROR(Flush());
-      waiting_for_ = &loaded;
-      waiting_.push_back(call);
-      return absl::OkStatus();
-    };
-  }
-
-  // A member goes through all the calls while its arrays are in the cache.
-  absl::Status Flush() override {
-    if (waiting_.empty()) return context_.status();
-    const int64_t groups = storage_.groups();
-    const double cost = static_cast<double>(step_cost_) *
-                        static_cast<double>(groups * std::ssize(waiting_) * CodeOf(*waiting_for_).lanes);
-    const auto workers = static_cast<int>(
-        std::clamp(cost / kCostForAThread, 1.0, static_cast<double>(waiting_for_->workspaces.size())));
-    const Footprint& footprint = storage_.footprint();
-    const int64_t together = std::max<int64_t>(
-        kLeastRunBytes * groups / (footprint.state_bytes + footprint.trace_bytes + footprint.fixed_bytes), 1);
-    const auto work = [&](int worker) {
-      Workspace& workspace = waiting_for_->workspaces[worker];
-      const int64_t end = groups * (worker + 1) / workers;
-      for (int64_t first = groups * worker / workers; first < end; first += together) {
-        const size_t calls = together == 1 || groups == 1 ? waiting_.size() : 1;
-        for (size_t call = 0; call < waiting_.size(); call += calls) {
-          for (int64_t group = first; group < std::min(first + together, end); ++group)
-            Run(workspace, std::span(waiting_).subspan(call, calls), group);
-        }
-      }
-    };
-    [[maybe_unused]] const FlushSubnormals flush;
-    workers == 1 ? work(0) : device_.team().Run(workers, work);
-    waiting_.clear();
-    return context_.status();
+    return [this, &loaded](std::span<const Call> calls) { return RunAll(loaded, calls); };
   }
 
   void SetPacer(const Pacer& pacer) override { context_.SetPacer(pacer); }
@@ -146,8 +113,32 @@ class CpuRunner : public Runner {
     return std::get<runtime::Code>(loaded.executable->code);
   }
 
-  void Run(Workspace& workspace, std::span<const Call> calls, int64_t group) {
-    const Loaded& loaded = *waiting_for_;
+  absl::Status RunAll(Loaded& loaded, std::span<const Call> all) {
+    const int64_t groups = storage_.groups();
+    const double cost = static_cast<double>(step_cost_) *
+                        static_cast<double>(groups * std::ssize(all) * CodeOf(loaded).lanes);
+    const auto workers = static_cast<int>(
+        std::clamp(cost / kCostForAThread, 1.0, static_cast<double>(loaded.workspaces.size())));
+    const Footprint& footprint = storage_.footprint();
+    const int64_t together = std::max<int64_t>(
+        kLeastRunBytes * groups / (footprint.state_bytes + footprint.trace_bytes + footprint.fixed_bytes), 1);
+    const auto work = [&](int worker) {
+      Workspace& workspace = loaded.workspaces[worker];
+      const int64_t end = groups * (worker + 1) / workers;
+      for (int64_t first = groups * worker / workers; first < end; first += together) {
+        const size_t calls = together == 1 || groups == 1 ? all.size() : 1;
+        for (size_t call = 0; call < all.size(); call += calls) {
+          for (int64_t group = first; group < std::min(first + together, end); ++group)
+            Run(loaded, workspace, all.subspan(call, calls), group);
+        }
+      }
+    };
+    [[maybe_unused]] const FlushSubnormals flush;
+    workers == 1 ? work(0) : device_.team().Run(workers, work);
+    return context_.status();
+  }
+
+  void Run(const Loaded& loaded, Workspace& workspace, std::span<const Call> calls, int64_t group) {
     const int width = storage_.width();
     const int64_t header = group * storage_.state_bytes();
     const int64_t trace_bytes = storage_.footprint().trace_bytes / storage_.groups();
@@ -195,8 +186,6 @@ class CpuRunner : public Runner {
   const int64_t step_cost_;
   runtime::Context context_;
   std::deque<Loaded> loaded_;
-  Loaded* waiting_for_ = nullptr;
-  std::vector<Call> waiting_;
   std::mutex mutex_;
   std::map<int64_t, MemberFault> faults_;
 };

@@ -13,8 +13,6 @@ namespace {
 using runtime::GpuCode;
 using runtime::GpuFault;
 
-// A barrier between blocks costs about as much as this many turns of a loop.
-constexpr int64_t kTurnsInOneBlock = 4;
 // In slots, for a stack whose use has no bound: the least that each thread is sure of, and the most that it
 // gets.
 constexpr double kLeastDepth = 1 << 13;
@@ -23,6 +21,8 @@ constexpr double kMostLoneDepth = 1 << 22;
 constexpr double kUsualSaves = 1000;     // Of an array, in a loop with no bound.
 constexpr int64_t kShareForStacks = 32;  // Of the device's memory.
 constexpr int64_t kLaunchesBetweenPaces = 8;
+constexpr double kLaunchWork = 1 << 22;  // Of a thread, which takes about 20 ms for it.
+constexpr size_t kCallsInATable = 4096;
 
 int64_t Word(const std::byte* address) { return std::bit_cast<int64_t>(address); }
 
@@ -73,7 +73,7 @@ Crew ChooseCrew(const GpuCode& code, int64_t members, int64_t resident_blocks, c
   crew.teams =
       fitting(slots, team_slots + block_slots + code.block_threads, std::min(most_teams, resident_blocks));
   const double share = slots / static_cast<double>(crew.teams);
-  if (code.widest > kTurnsInOneBlock * code.block_threads) {
+  if (!code.in_one_block) {
     crew.team_blocks =
         fitting(share - team_slots, block_slots + code.block_threads,
                 std::min({resident_blocks / crew.teams, DivideUp(code.widest, code.block_threads),
@@ -93,8 +93,12 @@ Crew ChooseCrew(const GpuCode& code, int64_t members, int64_t resident_blocks, c
 
 class GpuRunner : public Runner {
  public:
-  GpuRunner(GpuDevice& device, GpuStream& stream, const Storage& storage, Buffer faults)
-      : device_(device), stream_(stream), storage_(storage), faults_(std::move(faults)) {}
+  GpuRunner(GpuDevice& device, GpuStream& stream, const Storage& storage, Buffer faults, Buffer table)
+      : device_(device),
+        stream_(stream),
+        storage_(storage),
+        faults_(std::move(faults)),
+        table_(std::move(table)) {}
 
   absl::StatusOr<Function> Load(std::shared_ptr<const Executable> executable,
                                 const std::map<int, runtime::Place>& places) override {
@@ -103,23 +107,16 @@ class GpuRunner : public Runner {
     const LoadedKernel& kernel = *executable->machine->on_gpu;
     ASSIGN_OR_RETURN(const int resident_blocks, device_.ResidentBlocks(kernel, code.block_threads));
     const Crew crew = ChooseCrew(code, storage_.members(), resident_blocks, device_.memory());
-    std::vector<runtime::Place> table(executable->arrays.size());
-    for (const auto& [id, place] : places) table[id] = place;
-
-    const int64_t table_bytes = std::ssize(table) * int64_t{sizeof(runtime::Place)};
-    const int64_t control = WholeLines(table_bytes);
-    const int64_t scratch = control + crew.teams * code.control_bytes;
+    const int64_t scratch = crew.teams * code.control_bytes;
     const int64_t stacks = scratch + DivideUp(crew.teams, code.members) * code.scratch_bytes;
     ASSIGN_OR_RETURN(const Buffer memory,
                      device_.memory().Allocate(stacks + crew.stack_bytes(), "the program's fields"));
     buffers_.push_back(memory);
-    RETURN_IF_ERROR(stream_.Upload(memory.get(), table.data(), table_bytes));
-    if (scratch > control) RETURN_IF_ERROR(stream_.Zero(memory.get() + control, scratch - control));
+    if (scratch > 0 && !code.has_control_on_chip) RETURN_IF_ERROR(stream_.Zero(memory.get(), scratch));
 
     LoadedLaunch launch{&kernel, static_cast<int>(crew.blocks), code.block_threads, crew.team_blocks > 1,
-                        std::vector<int64_t>(kGpuArguments)};
+                        std::vector<int64_t>(kPlaces)};
     std::vector<int64_t>& arguments = launch.arguments;
-    arguments[kTable] = Word(memory.get());
     arguments[kStateBytes] = storage_.state_bytes();
     arguments[kMembers] = storage_.members();
     arguments[kFaults] = Word(faults_.get());
@@ -129,22 +126,25 @@ class GpuRunner : public Runner {
                  runtime::kMostThreadWork) *
         (code.reverses ? runtime::kReversalWork : 1);
     arguments[kTeamBlocks] = crew.team_blocks;
-    arguments[kControl] = Word(memory.get() + control);
+    arguments[kControl] = Word(memory.get());
     arguments[kScratch] = Word(memory.get() + scratch);
     arguments[kStacks] = Word(memory.get() + stacks);
     arguments[kStackThreads] = crew.threads();
     arguments[kThreadDepth] = crew.thread_depth;
     arguments[kLeaderDepth] = crew.leader_depth;
-    return [this, executable, has_loops = code.has_loops, launch](const Call& call) mutable {
-      std::ranges::copy(call.parameters, launch.arguments.begin());
-      launch.arguments[kFrom] = Word(call.from);
-      launch.arguments[kTo] = Word(call.to);
-      launch.arguments[kTrace] = Word(call.trace);
-      launch.arguments[kAliveBefore] = Word(call.deciding());
-      launch.arguments[kAliveAfter] = call.advances ? Word(call.to) : 0;
-      launch.arguments[kSerial] = ++launches_;
-      RETURN_IF_ERROR(stream_.Run(launch));
-      return has_loops && ++unpaced_ == kLaunchesBetweenPaces ? Pace() : absl::OkStatus();
+    for (const int id : code.placed)
+      arguments.insert(arguments.end(), {places.at(id).start, places.at(id).stride});
+
+    const double work = (code.most_depth + code.most_work / static_cast<double>(crew.team_threads)) *
+                        static_cast<double>(DivideUp(storage_.members(), crew.teams));
+    // The limits on work and time are for one step.
+    const auto together =
+        static_cast<size_t>(code.counts_work ? 1 : std::max(kLaunchWork / std::max(work, 1.0), 1.0));
+    return [this, executable, launch, together](std::span<const Call> calls) mutable {
+      for (size_t first = 0; first < calls.size(); first += kCallsInATable)
+        RETURN_IF_ERROR(
+            Run(launch, calls.subspan(first, std::min(kCallsInATable, calls.size() - first)), together));
+      return absl::OkStatus();
     };
   }
 
@@ -162,8 +162,21 @@ class GpuRunner : public Runner {
   }
 
  private:
-  // A step with serial loops may take seconds, so few may wait in the queue, where nothing can cancel them.
-  // The host waits for those before the latest, so that the GPU never runs dry.
+  absl::Status Run(LoadedLaunch& launch, std::span<const Call> calls, size_t together) {
+    RETURN_IF_ERROR(stream_.Upload(table_.get(), calls.data(), std::ssize(std::as_bytes(calls))));
+    for (size_t first = 0; first < calls.size(); first += together) {
+      const auto count = static_cast<int64_t>(std::min(together, calls.size() - first));
+      launch.arguments[runtime::kCalls] = Word(table_.get() + first * sizeof(Call));
+      launch.arguments[runtime::kCallCount] = count;
+      launch.arguments[runtime::kSerial] = std::exchange(serial_, serial_ + count);
+      RETURN_IF_ERROR(stream_.Run(launch));
+      if (std::cmp_equal(count, together) && ++unpaced_ == kLaunchesBetweenPaces) RETURN_IF_ERROR(Pace());
+    }
+    return absl::OkStatus();
+  }
+
+  // A step with serial loops may take seconds, so few launches may wait in the queue, where nothing can
+  // cancel them. The host waits for those before the latest, so that the GPU never runs dry.
   absl::Status Pace() {
     unpaced_ = 0;
     std::optional<Later<std::vector<std::byte>>> earlier =
@@ -176,9 +189,10 @@ class GpuRunner : public Runner {
   GpuStream& stream_;
   const Storage& storage_;
   const Buffer faults_;
+  const Buffer table_;  // Of calls.
   std::vector<Buffer> buffers_;
   Pacer pacer_;
-  int64_t launches_ = 0;
+  int64_t serial_ = 1;
   int64_t unpaced_ = 0;
   std::optional<Later<std::vector<std::byte>>> mark_;
 };
@@ -190,7 +204,10 @@ absl::StatusOr<std::unique_ptr<Runner>> NewGpuRunner(GpuDevice& device, Stream& 
   const int64_t bytes = storage.members() * int64_t{sizeof(GpuFault)};
   ASSIGN_OR_RETURN(Buffer faults, device.memory().Allocate(bytes, "the members' faults"));
   RETURN_IF_ERROR(stream.Zero(faults.get(), bytes));
-  return std::make_unique<GpuRunner>(device, static_cast<GpuStream&>(stream), storage, std::move(faults));
+  ASSIGN_OR_RETURN(Buffer table,
+                   device.memory().Allocate(kCallsInATable * sizeof(runtime::Call), "the steps"));
+  return std::make_unique<GpuRunner>(device, static_cast<GpuStream&>(stream), storage, std::move(faults),
+                                     std::move(table));
 }
 
 }  // namespace pullback::program

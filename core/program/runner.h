@@ -8,41 +8,33 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "core/program/storage.h"
+#include "core/runtime/call.h"
 
 namespace pullback::program {
 
 class Runner {
  public:
-  struct Call {
-    // The step, the first step's number, and the bits of the time and of the clock's phase.
-    std::array<int64_t, 4> parameters;
-    std::byte* from;
-    std::byte* to;     // Null for observe().
-    std::byte* trace;  // Likewise.
-    bool advances;     // It writes `to`.
-
-    // The state that says which members run.
-    std::byte* deciding() const { return advances || to == nullptr ? from : to; }
-  };
+  using Call = runtime::Call;
 
   struct MemberFault {
     int64_t member;
     runtime::Fault fault;
   };
 
-  // It and the runner hold memory that the stream uses, so they must outlive that.
-  using Function = std::function<absl::Status(const Call&)>;
+  // A member goes through all the calls while its arrays are at hand. Each step forwards starts where the one
+  // before it started or ended. It and the runner hold memory that the stream uses, so they must outlive
+  // that.
+  using Function = std::function<absl::Status(std::span<const Call>)>;
 
   virtual ~Runner() = default;
 
   // `places` has the arrays that are not scratch.
   virtual absl::StatusOr<Function> Load(std::shared_ptr<const Executable> executable,
                                         const std::map<int, runtime::Place>& places) = 0;
-  // Calls may wait, to run together. This must come before the stream or the caller touches their memory.
-  virtual absl::Status Flush() { return absl::OkStatus(); }
   virtual void SetPacer(const Pacer& pacer) = 0;
   // Each member's first.
   virtual Later<std::vector<MemberFault>> Faults() = 0;

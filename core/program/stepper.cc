@@ -175,8 +175,10 @@ class ProgramStepper : public Stepper {
     return static_cast<int>(std::ranges::find(arrays_, name, &ir::Array::name) - arrays_.begin());
   }
 
+  // Calls wait, to run together. This must come before the stream or the caller touches their memory.
   absl::Status Flush() {
-    if (status_.ok()) status_ = runner_->Flush();
+    if (status_.ok() && !waiting_.empty()) status_ = (*waiting_for_)(waiting_);
+    waiting_.clear();
     return status_;
   }
 
@@ -272,12 +274,18 @@ class ProgramStepper : public Stepper {
                              ? 0
                              : std::remainder(clock_omega_ * static_cast<double>(start_step_ + step) * dt_,
                                               2 * std::numbers::pi);
-    return status_ =
-               function({{step, start_step_, std::bit_cast<int64_t>(time), std::bit_cast<int64_t>(phase)},
-                         const_cast<std::byte*>(from),
-                         to,
-                         trace,
-                         entry == Pipeline::kStep && mode != Mode::kVjp});
+    const bool advances = entry == Pipeline::kStep && mode != Mode::kVjp;
+    // A GPU looks only at the first step's state for the members that run.
+    if (waiting_for_ != &function ||
+        (advances && !waiting_.empty() && waiting_.back().to != from && waiting_.back().from != from))
+      RETURN_IF_ERROR(Flush());
+    waiting_for_ = &function;
+    waiting_.push_back({{step, start_step_, std::bit_cast<int64_t>(time), std::bit_cast<int64_t>(phase)},
+                        const_cast<std::byte*>(from),
+                        to,
+                        trace,
+                        advances});
+    return absl::OkStatus();
   }
 
   absl::Status Explain(const Fault& fault) const {
@@ -325,6 +333,8 @@ class ProgramStepper : public Stepper {
   std::map<int, Span> derivatives_;  // Of those, and of states.
   std::unique_ptr<Runner> runner_;
   std::array<std::array<Runner::Function, 3>, 2> functions_;  // By entry and mode.
+  const Runner::Function* waiting_for_ = nullptr;
+  std::vector<Runner::Call> waiting_;
   std::unique_ptr<Stream> stream_;
   absl::Status status_;
   std::vector<absl::Status> statuses_;

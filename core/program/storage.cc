@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 
 #include "core/exec/sizes.h"
 
@@ -15,6 +16,7 @@ constexpr int64_t kLeastMembersInLanes = 3;
 // The operations that the server counts as one element's update.
 constexpr int64_t kCostOfAnUpdate = 100;
 constexpr int64_t kNumbersForAThread = int64_t{1} << 15;
+constexpr int64_t kBytesInARead = int64_t{32} << 20;
 
 }  // namespace
 
@@ -47,10 +49,11 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
     place.stride = arrays[id].role == Role::kState ? state_bytes_ : trace_bytes;
   footprint_.state_bytes = state_bytes_ * groups_;
   footprint_.trace_bytes = trace_bytes * groups_;
-  footprint_.fuses_steps = cpu != nullptr;
+  footprint_.fuses_steps = true;
   footprint_.leaps = variant.pipeline.is_linear();
   if (footprint_.leaps) footprint_.fixed_bytes += 2 * footprint_.state_bytes;
   footprint_.step_work = groups_ * DivideUp(variant.step_cost, kCostOfAnUpdate);
+  footprint_.serial_work = variant.step_depth / kCostOfAnUpdate;
 }
 
 absl::Status Storage::WriteAlive(Stream& stream, std::byte* state,
@@ -80,10 +83,10 @@ std::vector<Storage::Piece> Storage::PiecesOf(const Part& part) const {
 
 // Calls visit(number, member, row-major offset in the part).
 template <class Number, class Visit>
-void Storage::ForEach(const ir::Array& array, const Piece& piece, const Runs& host, Visit visit) const {
+void Storage::ForEach(const ir::Array& array, const Piece& piece, const Runs& host, int64_t members,
+                      Visit visit) const {
   const schedule::Layout layout(array);
   const int64_t width = array.shared ? 1 : width_;
-  const int64_t members = array.shared ? 1 : members_;
   const int64_t components = layout.components;
   const int64_t wanted =
       team_ == nullptr
@@ -117,10 +120,11 @@ void Storage::Pack(const ir::Array& array, const Piece& piece, const Runs& host,
   values.Visit([&](const auto given) {
     const auto pack = [&]<class Number>(Number /*type*/) {
       const auto write = [&](auto offset_of) {
-        ForEach<Number>(array, piece, host, [=](Number& number, int64_t member, int64_t i) {
-          const auto value = static_cast<Number>(given[member * stride + offset_of(i)]);
-          number = adds ? number + value : value;
-        });
+        ForEach<Number>(array, piece, host, array.shared ? 1 : members_,
+                        [=](Number& number, int64_t member, int64_t i) {
+                          const auto value = static_cast<Number>(given[member * stride + offset_of(i)]);
+                          number = adds ? number + value : value;
+                        });
       };
       repeats ? write([=](int64_t i) { return each == 1 ? 0 : i % each; })
               : write([](int64_t i) { return i; });
@@ -153,24 +157,38 @@ template <class Number>
 Later<Tensor> Storage::ReadAs(Stream& stream, const Part& part) const {
   const Shape shape(part.array.shape.begin() + (part.row ? 1 : 0), part.array.shape.end());
   const int64_t each = ElementCount(shape);
+  const std::vector<Piece> pieces = PiecesOf(part);
   const auto values = std::make_shared<std::vector<Number>>(WithRoomFor<Number>(members_ * each));
+  // A GPU copies the next groups while the host takes these, and its staging memory has room for both.
+  const int64_t together = team_ != nullptr || pieces.empty()
+                               ? groups_
+                               : std::max<int64_t>(kBytesInARead / (pieces[0].runs.bytes + 1), 1);
+  std::deque<Later<bool>> reads;
   // Most arrays are in order already, and are then written once.
-  const bool is_in_order = width_ == 1 && schedule::Layout(part.array).components == 1;
-  if (!is_in_order) values->resize(members_ * each);
-  std::vector<Later<bool>> reads;
-  for (const Piece& piece : PiecesOf(part)) {
-    reads.push_back(stream.Read<bool>(piece.runs, [=, this, array = part.array](const Runs& host) {
-      for (int64_t member = 0; is_in_order && member < members_; ++member) {
+  if (width_ == 1 && schedule::Layout(part.array).components == 1 && together >= groups_) {
+    reads.push_back(stream.Read<bool>(pieces[0].runs, [=](const Runs& host) {
+      for (int64_t member = 0; member < host.count; ++member) {
         const auto* const first = reinterpret_cast<const Number*>(host[member]);
         values->insert(values->end(), first, first + each);
       }
-      if (!is_in_order)
-        ForEach<Number>(array, piece, host,
-                        [=, to = values->data()](Number number, int64_t member, int64_t i) {
-                          to[member * each + i] = number;
-                        });
       return true;
     }));
+  } else {
+    values->resize(members_ * each);
+    for (int64_t first = 0; first < groups_; first += together) {
+      for (Piece piece : pieces) {
+        piece.runs.data = piece.runs[first];
+        piece.runs.count = std::min(together, groups_ - first);
+        reads.push_back(stream.Read<bool>(piece.runs, [=, this, array = part.array](const Runs& host) {
+          ForEach<Number>(array, piece, host, members_ - first * width_,
+                          [=, to = values->data() + first * width_ * each](
+                              Number number, int64_t member, int64_t i) { to[member * each + i] = number; });
+          return true;
+        }));
+      }
+      for (; reads.size() > pieces.size(); reads.pop_front())
+        RETURN_IF_ERROR(std::move(reads.front()).Get().status());
+    }
   }
   const bool is_ready = std::ranges::all_of(reads, &Later<bool>::ready);
   auto finish = [=, this, reads = std::move(reads)]() mutable -> absl::StatusOr<Tensor> {

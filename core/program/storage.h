@@ -59,8 +59,10 @@ class Storage {
   };
 
   std::vector<Piece> PiecesOf(const Part& part) const;
+  // `host` holds the first of `members`, or all.
   template <class Number, class Visit>
-  void ForEach(const ir::Array& array, const Piece& piece, const Runs& host, Visit visit) const;
+  void ForEach(const ir::Array& array, const Piece& piece, const Runs& host, int64_t members,
+               Visit visit) const;
   void Pack(const ir::Array& array, const Piece& piece, const Runs& host, const Tensor& values, bool batched,
             bool adds) const;
   template <class Number>

@@ -31,6 +31,7 @@ struct Footprint {
   int64_t trace_bytes = 0;   // What a step leaves for its own reversal, besides the state before it.
   int64_t fixed_bytes = 0;   // Inputs and working memory.
   int64_t step_work = 0;     // Roughly, the elements that a step updates.
+  int64_t serial_work = 0;   // The most of those that one GPU thread must take in turn.
   bool fuses_steps = false;  // One launch runs any number of steps.
   // Steps leave no trace, and are cheaper to take again than to store. The stepper has Leap.
   bool leaps = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -15,6 +16,10 @@ using ir::Op;
 
 constexpr int kMaxBlockThreads = 256;
 constexpr int kGuardBits = 7;
+// A barrier between blocks costs about as much as this many turns of a loop.
+constexpr int64_t kTurnsInOneBlock = 4;
+constexpr int64_t kMaxOnChipBytes = 48 << 10;
+constexpr double kMaxUncountedWork = 1 << 20;  // Of a thread, which takes some milliseconds for it.
 
 // The sum of `amount` over all that runs, but for the insides of parallel loops. What a loop pops in each
 // iteration does not pile up, so with `on_stack` that loop counts once.
@@ -36,6 +41,38 @@ double Total(const ir::Function& function, const ir::Block& block, bool on_stack
 
 double Pushes(const ir::Function& function, const ir::Block& block) {
   return Total(function, block, true, [](const Instruction& inner) { return inner.op == Op::kPush ? 1 : 0; });
+}
+
+// Calls `visit` with each instruction, and the most times that it runs.
+void CountRuns(const ir::Function& function, const ir::Block& block, double runs,
+               absl::FunctionRef<void(const Instruction&, double runs)> visit) {
+  for (const Instruction& instruction : block.body) {
+    visit(instruction, runs);
+    const double trips = instruction.op == Op::kLoop ? function.MostTrips(instruction)
+                                                     : schedule::LikelyTrips(function, instruction);
+    for (const ir::Block& inner : instruction.blocks)
+      CountRuns(function, inner, runs * std::max(trips, 1.0), visit);
+  }
+}
+
+// Scratch comes first, which needs no copying, and the small before the large. Of an array that has a row for
+// each step, a launch may use little.
+void PlaceOnChip(const ir::Function& function, const std::map<int, double>& touches, GpuCode& code) {
+  code.has_control_on_chip = code.control_bytes <= kMaxOnChipBytes / 2;
+  code.on_chip_bytes = code.has_control_on_chip ? code.control_bytes : 0;
+  std::set<std::tuple<bool, int64_t, int>> candidates;
+  for (const auto& [id, count] : touches) {
+    const ir::Array& array = function.arrays[id];
+    const bool lasts =
+        (array.role == ir::Role::kInput && !array.shared) || array.role == ir::Role::kDerivative;
+    if (array.role == ir::Role::kScratch ||
+        (lasts && 2 * count >= static_cast<double>(ElementCount(array.shape))))
+      candidates.emplace(lasts, ArrayBytes(array, code.dtype, 1), id);
+  }
+  for (const auto& [lasts, bytes, id] : candidates) {
+    if (code.on_chip_bytes + bytes <= kMaxOnChipBytes)
+      code.on_chip[id] = std::exchange(code.on_chip_bytes, code.on_chip_bytes + bytes);
+  }
 }
 
 // Its memory starts at `control` and `scratch`, since no two loops use theirs at once.
@@ -84,15 +121,18 @@ GpuCode::GpuCode(const ir::Function& function, DType dtype, int members, bool ru
       members(members),
       runs_alone(runs_alone),
       pass_cost(schedule::PassCost(function, 1)),
-      has_loops(Contains(function.body, Op::kLoop)),
       reverses(Contains(function.body, Op::kPop) || Contains(function.body, Op::kRestore)),
       serial_pushes(Pushes(function, function.body)) {
   const ir::Effects effects(function.body);
   for (int id = 0; id < std::ssize(function.arrays); ++id) {
     const ir::Array& array = function.arrays[id];
     layouts.emplace_back(array);
-    if (array.role == ir::Role::kScratch && effects.Touches(id))
+    if (!effects.Touches(id)) continue;
+    if (array.role == ir::Role::kScratch) {
       scratch[id] = std::exchange(scratch_bytes, scratch_bytes + ArrayBytes(array, dtype, members));
+    } else {
+      placed.push_back(id);
+    }
   }
   const auto saved = [&](const Instruction& inner) {
     return inner.op == Op::kSave ? layouts[inner.arrays[0]].size : 0;
@@ -119,6 +159,18 @@ GpuCode::GpuCode(const ir::Function& function, DType dtype, int members, bool ru
   // Small blocks spread small members over many multiprocessors.
   block_threads = static_cast<int>(
       runs_alone ? kWarpThreads : std::min<int64_t>(RoundUp(widest, kWarpThreads), kMaxBlockThreads));
+  in_one_block = runs_alone || widest <= kTurnsInOneBlock * block_threads;
+
+  std::map<int, double> touches;
+  CountRuns(function, function.body, 1, [&](const Instruction& instruction, double runs) {
+    for (const int id : instruction.arrays) touches[id] += runs;
+    const bool is_whole = instruction.op > Op::kAccumulate && !instruction.arrays.empty();
+    most_work += runs * static_cast<double>(is_whole ? layouts[instruction.arrays[0]].size : 1);
+  });
+  most_depth =
+      schedule::DepthOf(function.body, [&](const Instruction& loop) { return function.MostTrips(loop); });
+  counts_work = most_depth + most_work / (runs_alone ? 1 : block_threads) > kMaxUncountedWork;
+  if (in_one_block && !runs_alone) PlaceOnChip(function, touches, *this);
 }
 
 Fault GpuFault::Decoded() const {

@@ -3,7 +3,8 @@
 
 // What a program's GPU kernel and the host agree on. A function is one kernel, in which a team of threads
 // runs each member: one thread for a small scene, and otherwise one block or several. A team shares out
-// parallel loops and meets at barriers between them, so that control flow never returns to the host.
+// parallel loops and meets at barriers between them, so that control flow never returns to the host. A launch
+// takes each member through many steps.
 
 #include <array>
 #include <cstdint>
@@ -27,23 +28,12 @@ inline constexpr int64_t kMaxLaunchNanoseconds = 10'000'000'000;
 
 // Each has 8 bytes.
 enum GpuArgument {
-  // The function's own parameters.
-  kStep,
-  kStartStep,
-  kTime,
-  kPhase,
-
-  kTable,  // Of a Place for each array.
-  kFrom,
-  kTo,
-  kTrace,
-  // A byte for each member that has not failed, at the start of its group's state. The second may be null.
-  kAliveBefore,
-  kAliveAfter,
-  kStateBytes,
+  kCalls,  // In device memory.
+  kCallCount,
+  kStateBytes,  // Of a group. They start with a byte for each member, which is 0 once it has failed.
   kMembers,
   kFaults,  // A GpuFault for each member.
-  kSerial,  // Of this launch, from 1.
+  kSerial,  // Of the first call. Calls count from 1, through all launches.
   kThreadWork,
 
   kTeamBlocks,
@@ -55,8 +45,11 @@ enum GpuArgument {
   kStackThreads,
   kThreadDepth,
   kLeaderDepth,
-  kGpuArguments,
+  kPlaces,  // From here on, the Place of each of GpuCode::placed.
 };
+
+// Of PTX 8.1.
+inline constexpr int64_t kMaxGpuArguments = 32'764 / 8;
 
 // A member's first fault, or zeros.
 struct GpuFault {
@@ -107,13 +100,23 @@ struct GpuCode {
   bool runs_alone;     // A team is one thread.
   int64_t widest = 1;  // Of its parallel loops and whole arrays.
   int block_threads;
+  bool in_one_block;  // Or in one thread.
   int64_t pass_cost;
-  bool has_loops;
+  // Bounds on a call's operations: the longest chain of them, and all together.
+  double most_depth;
+  double most_work = 0;
+  bool counts_work;  // Since a call may take long.
   bool reverses;
   std::vector<schedule::Layout> layouts;  // By array.
+  std::vector<int> placed;                // The arrays that it uses, but for scratch.
   std::map<int, int64_t> scratch;         // Offsets.
   int64_t scratch_bytes = 0;
   int64_t control_bytes = 0;
+  // Offsets in the shared memory of a team that is one block. An array that is not scratch is copied there
+  // for as long as its member runs.
+  std::map<int, int64_t> on_chip;
+  bool has_control_on_chip = false;  // At offset 0.
+  int64_t on_chip_bytes = 0;
   std::vector<GpuLoop> loops;  // In the order of the function's instructions.
 
   // Bounds on what the stacks hold at once, which are infinite where a loop's length has none.

@@ -24,6 +24,7 @@ constexpr double kCopyCost = 4 * 16;
 constexpr double kUsualTrips = 16;
 constexpr int64_t kReach = 4;
 constexpr double kCostOfALoop = 40;
+constexpr double kCostOfABarrier = 300;
 constexpr int64_t kMaxSumsInRegisters = 12;  // Of one array.
 constexpr int64_t kMaxVectorsInABatch = 8;
 constexpr int64_t kMaxLanesInABatch = 64;  // A mask fits in a word.
@@ -178,6 +179,16 @@ double LikelyCost(const ir::Function& function, const ir::Block& block, int lane
     for (const ir::Block& inner : instruction.blocks) cost += trips * LikelyCost(function, inner, lanes);
   }
   return std::min(cost, 1e18);
+}
+
+double DepthOf(const ir::Block& block, absl::FunctionRef<double(const ir::Instruction&)> trips) {
+  double depth = 0;
+  for (const ir::Instruction& instruction : block.body) {
+    depth += instruction.op == Op::kParallel ? kCostOfABarrier : 1;
+    const double times = instruction.op == Op::kLoop ? std::max(trips(instruction), 1.0) : 1;
+    for (const ir::Block& inner : instruction.blocks) depth += times * std::max(DepthOf(inner, trips), 1.0);
+  }
+  return depth;
 }
 
 int64_t CostOf(const ir::Block& block) {

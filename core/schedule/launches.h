@@ -71,6 +71,9 @@ struct Launch {
 double LikelyTrips(const ir::Function& function, const ir::Instruction& loop);
 // The likely machine instructions of a block, if its parallel loops have so many lanes.
 double LikelyCost(const ir::Function& function, const ir::Block& block, int lanes = 1);
+// The operations that one of a GPU's threads takes in turn, if each iteration of a parallel loop has its own.
+// Each serial loop runs `trips` times.
+double DepthOf(const ir::Block& block, absl::FunctionRef<double(const ir::Instruction&)> trips);
 // Roughly the machine instructions of one pass, with each serial loop's body once.
 int64_t CostOf(const ir::Block& block);
 // Likewise for a whole function, with each parallel loop's body for every `lanes` iterations.

@@ -132,6 +132,12 @@ int64_t Pipeline::StepCost() const {
       std::min(LikelyCost(step_, step_.body, lanes_span_members_ ? 1 : kUsualLanes), kMaxCost));
 }
 
+int64_t Pipeline::StepDepth() const {
+  const auto trips = [this](const ir::Instruction& loop) { return LikelyTrips(step_, loop); };
+  return lanes_span_members_ ? StepCost()
+                             : static_cast<int64_t>(std::min(DepthOf(step_.body, trips), kMaxCost));
+}
+
 std::set<int> Pipeline::Reached(const std::set<int>& varied) const {
   Function function = step_;
   std::set<int> reached = derivatives::Activity(function, function.body, varied).families();

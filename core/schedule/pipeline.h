@@ -23,9 +23,11 @@ class Pipeline {
   // alone, so sums have one order whatever the batch.
   bool lanes_span_members() const { return lanes_span_members_; }
 
-  // Whether its step leaves no trace, and is linear in the state.
   // The likely instructions of a step, for a member or for the members that share the lanes.
   int64_t StepCost() const;
+  // Those that one thread of a GPU takes in turn.
+  int64_t StepDepth() const;
+  // Whether its step leaves no trace, and is linear in the state.
   bool is_linear() const { return is_linear_; }
 
   // Derivatives are by the declared arrays in `varied`. A GPU has one lane.

@@ -101,6 +101,75 @@ def step(k, t):
   }
 }
 
+// One launch takes all these steps, and with a small tape takes them again.
+TEST(ProgramOnGpu, AMemberThatFailsInsideALaunchKeepsItsFirstFault) {
+  for (const int size : {7, 100, 1500}) {
+    Scene scene = Relaxation(size, 3);
+    scene.model["source"] = std::string(R"(
+u: State[N]
+last: IntInput
+def step(k, t):
+    for i in parallel(N):
+        assert k < last or i + k < 9, "too late"
+        u[i] = sin(u[i]) + t
+)");
+    scene.settings["steps"] = 12.0;
+    scene.batch["last"] = Tensor({3}, {99, 5, 99});
+    const VjpRequest request = AskForEverything(scene);
+    const Evaluation expected = Must(RunScene(scene, On(*OpenDevice("cpu")), request));
+    for (const std::unique_ptr<Device>& gpu : Gpus()) {
+      const int64_t state = Must(Must(Bind(scene)).simulator->Measure(Must(Bind(scene)), *gpu)).state_bytes;
+      for (const int64_t states : {4, 100}) {
+        const Evaluation run = Must(RunScene(scene, On(*gpu, states * state), request));
+        ExpectError(run.member_statuses[1], reason::kSimulationFailed, "in iteration 4: too late");
+        EXPECT_EQ(run.member_statuses, expected.member_statuses);
+        ExpectClose(run.outputs, expected.outputs, 1e-12);
+        ExpectClose(run.gradients, expected.gradients, 1e-12);
+      }
+    }
+  }
+}
+
+// More sums than a warp has lanes, and more arrays than its shared memory holds.
+TEST(ProgramOnGpu, ManySumsOfALayerMatchTheCpu) {
+  for (const int size : {50, 300}) {
+    Scene scene = Relaxation(size, 2);
+    scene.model["source"] = std::string(R"(
+u: State[N]
+w: Input[N, 37]
+total: Field[37]
+def step(k, t):
+    for i in parallel(N):
+        for j in range(37):
+            total[j] += w[i, j] * u[i]
+    for i in parallel(N):
+        u[i] = tanh(dot(w[i], total) / N)
+)");
+    scene.batch["w"] = Random(2).Normal({2, size, 37});
+    const VjpRequest request = AskForEverything(scene);
+    const Evaluation expected = Must(RunScene(scene, On(*OpenDevice("cpu")), request));
+    for (const std::unique_ptr<Device>& gpu : Gpus()) {
+      const Evaluation run = Must(RunScene(scene, On(*gpu), request));
+      ExpectClose(run.outputs, expected.outputs, 1e-12);
+      ExpectClose(run.gradients, expected.gradients, 1e-10);
+    }
+  }
+}
+
+TEST(ProgramOnGpu, ALargeBatchComesBackInSeveralCopies) {
+  for (const std::string shape : {"N", "N, 3"}) {
+    for (const auto& [size, members] : {std::pair{40, 40001}, {150000, 21}}) {
+      Scene scene = Relaxation(1, 1);
+      scene.model["source"] =
+          "u: State[" + shape + "]\ndef step(k, t):\n    for i in parallel(N):\n        u[i] *= 2";
+      scene.settings["steps"] = 0.0;
+      scene.batch["u"] = Random(1).Normal(shape == "N" ? Shape{members, 3 * size} : Shape{members, size, 3});
+      GpuLikeDevice gpu;
+      EXPECT_TRUE(Must(RunScene(scene, On(gpu))).outputs.at("u").values() == scene.batch.at("u").values());
+    }
+  }
+}
+
 TEST(ProgramOnGpu, AStackThatIsFullIsAnError) {
   Scene scene = Relaxation(64, 1);
   scene.model["source"] = std::string(R"(

@@ -352,14 +352,14 @@ def check(client, seed, on_gpu=False):
 
 
 if __name__ == "__main__":
-    on_gpu = "gpu" in sys.argv
-    numbers = [word for word in sys.argv[1:] if word != "gpu"]
+    device = next((word for word in sys.argv[1:] if word in ("gpu", "cuda")), "cpu")
+    numbers = [word for word in sys.argv[1:] if word != device]
     first = seed = int(numbers[1]) if numbers[1:] else random.randrange(10**9)
     end = time.monotonic() + float(numbers[0])
-    with imitated_gpu() if on_gpu else pullback.local() as client:
+    with imitated_gpu() if device == "gpu" else pullback.local(device=device) as client:
         while time.monotonic() < end:
             try:
-                check(client, seed, on_gpu)
+                check(client, seed, device != "cpu")
             except (AssertionError, pullback.Error) as error:
                 print(f"seed {seed}: {str(error).strip()[:400]}", flush=True)
             seed += 1

@@ -16,10 +16,12 @@
 #include <boost/context/pooled_fixedsize_stack.hpp>
 #include <fstream>
 #include <map>
+#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "core/base/errors.h"
+#include "core/codegen/gpu_emitter.h"
 #include "core/codegen/translation.h"
 
 namespace pullback {
@@ -30,10 +32,14 @@ using codegen::FromLlvm;
 
 constexpr int kWarp = runtime::kWarpThreads;
 constexpr char kStart[] = "start";
+constexpr char kPoison[] = "poison";
 
 struct Imitation : LoadedKernel {
   std::unique_ptr<llvm::orc::LLJIT> jit;
   void (*start)(const int64_t* arguments) = nullptr;
+  // There is one block's shared memory, so blocks that use it run one at a time.
+  void (*poison_shared_memory)() = nullptr;
+  mutable std::mutex mutex;
 };
 
 // The threads of the blocks that are resident.
@@ -81,11 +87,9 @@ class Grid {
         {"nvvm.shfl.sync.bfly.i32",
          Address(+[](int /*mask*/, int value, int reach) { return running->Shuffle(value, reach); })},
         {"nvvm.read.ptx.sreg.globaltimer", Address(+[] { return running->Nanoseconds(); })},
-        {"nvvm.membar.gl", Address(+[] {})},
-        {"nvvm.nanosleep", Address(+[] {
+        {"fence", Address(+[] {
            if (!running->launch_.is_cooperative)
              llvm::report_fatal_error("a block waits for one that need not be resident");
-           running->Yield();
          })},
         {"before_atomic", Address(+[] { running->Yield(); })}};
     return kAll;
@@ -177,11 +181,22 @@ void Retarget(llvm::Module& module, const llvm::TargetMachine& host) {
     }
     for (llvm::BasicBlock& block : function) {
       for (llvm::Instruction& instruction : block) {
-        if (llvm::isa<llvm::AtomicRMWInst>(instruction))
+        if (auto* const call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+            call != nullptr && call->isInlineAsm())
+          call->setCalledFunction(module.getOrInsertFunction("fence", b.getVoidTy()));
+        // A block that waits for the others polls with a volatile load.
+        if (llvm::isa<llvm::AtomicRMWInst>(instruction) ||
+            (instruction.isVolatile() && function.getName() == "meet"))
           llvm::IRBuilder<>(&instruction).CreateCall(before_atomic);
       }
     }
   }
+  auto* const clear =
+      llvm::cast<llvm::Function>(module.getOrInsertFunction(kPoison, b.getVoidTy()).getCallee());
+  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", clear));
+  if (llvm::GlobalVariable* const on_chip = module.getNamedGlobal(codegen::kOnChipName))
+    b.CreateMemSet(on_chip, b.getInt8(0xFF), on_chip->getValueType()->getArrayNumElements(), {});
+  b.CreateRetVoid();
   llvm::Function* const entry = module.getFunction(kEntryName);
   auto* const start =
       llvm::cast<llvm::Function>(module.getOrInsertFunction(kStart, b.getVoidTy(), b.getPtrTy()).getCallee());
@@ -223,12 +238,19 @@ absl::StatusOr<std::unique_ptr<LoadedKernel>> LoadImitation(const std::string& o
   cantFail(kernel->jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
   ASSIGN_OR_RETURN(const llvm::orc::ExecutorAddr start, FromLlvm(kernel->jit->lookup(kStart)));
   kernel->start = start.toPtr<void (*)(const int64_t*)>();
+  ASSIGN_OR_RETURN(const llvm::orc::ExecutorAddr poison, FromLlvm(kernel->jit->lookup(kPoison)));
+  kernel->poison_shared_memory = poison.toPtr<void (*)()>();
   return kernel;
 }
 
 void RunImitation(const LoadedLaunch& launch, std::mt19937& order) {
   if (launch.is_cooperative) return Grid(launch, 0, launch.blocks, order).Run();
-  for (int block = launch.blocks - 1; block >= 0; --block) Grid(launch, block, 1, order).Run();
+  const auto& kernel = static_cast<const Imitation&>(*launch.kernel);
+  const std::scoped_lock lock(kernel.mutex);
+  for (int block = launch.blocks - 1; block >= 0; --block) {
+    kernel.poison_shared_memory();
+    Grid(launch, block, 1, order).Run();
+  }
 }
 
 }  // namespace pullback
