@@ -98,13 +98,24 @@ __global__ void __launch_bounds__(MostThreads<Kernel>()) RunKernel(const __grid_
   const unsigned blocks = BlocksPerMember(args);
   const int element = static_cast<int>(blockIdx.x % blocks * kThreadsPerBlock + threadIdx.x);
 #if __CUDA_ARCH__ >= 900
-  // A kernel starts while the one before it runs, and waits here for that one's results.
+  // A kernel starts while the one before it runs, and waits for that one's results. Meanwhile its arguments
+  // come into the cache.
+  unsigned touched = 0;
+#pragma unroll
+  for (size_t line = 0; line < sizeof(KernelArgs); line += 64)
+    touched |= reinterpret_cast<const unsigned*>(&args)[line / 4];
+  if (touched == 1) __nanosleep(0);  // A use, so that the loads stay.
   cudaGridDependencySynchronize();
   cudaTriggerProgrammaticLaunchCompletion();
 #endif
-  const int deciding = Kernel::kDomain == Domain::kElements ? element / kWarp * kWarp : element;
-  if (Kernel::kDomain == Domain::kGroups || deciding < args.elements) {
-    RunThread<Kernel, T, kMode, CudaAtomics>(args, static_cast<int>(blockIdx.x / blocks), element);
+  const auto member = static_cast<int>(blockIdx.x / blocks);
+  if constexpr (Kernel::kDomain == Domain::kNodes) {
+    for (int node = element; node < args.elements; node += static_cast<int>(blocks * kThreadsPerBlock))
+      RunThread<Kernel, T, kMode, CudaAtomics>(args, member, node);
+  } else {
+    const int deciding = Kernel::kDomain == Domain::kElements ? element / kWarp * kWarp : element;
+    if (Kernel::kDomain == Domain::kGroups || deciding < args.elements)
+      RunThread<Kernel, T, kMode, CudaAtomics>(args, member, element);
   }
 }
 

@@ -1,5 +1,6 @@
 #include "core/exec/gpu_stream.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/exec/add_kernel.h"
@@ -10,14 +11,24 @@ namespace {
 
 // Below this a graph saves less than it costs to find.
 constexpr size_t kFewestGraphLaunches = 8;
+constexpr size_t kFirstGraphLaunches = 48;
 // A smaller copy crosses the bus in less time than it takes to hand it to another lane.
 constexpr int64_t kLeastOverlappedBytes = int64_t{64} << 10;
 
 }  // namespace
 
 absl::Status GpuStream::Flush() {
-  std::vector<QueuedLaunch> launches = std::exchange(queue_, {});
-  if (launches.empty()) return absl::OkStatus();
+  const std::vector<QueuedLaunch> launches = std::exchange(queue_, {});
+  // The GPU starts on a graph only when the host has handed all of it over, so the first ones are short.
+  size_t count = kFirstGraphLaunches;
+  for (auto first = launches.begin(); first != launches.end(); count *= 4) {
+    const auto end = first + std::min<int64_t>(count, launches.end() - first);
+    RETURN_IF_ERROR(Replay({std::exchange(first, end), end}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GpuStream::Replay(std::vector<QueuedLaunch> launches) {
   if (launches.size() < kFewestGraphLaunches) return RunLaunches(launches);
   // Building a graph costs more than launching its kernels, so it waits until the run comes again.
   auto [seen, graph] = shared_.graphs.Take(launches);

@@ -68,6 +68,7 @@ class GpuStream : public Stream {
 
   Later<Fetched> Fetch(const Runs& device) final;
   absl::Status Flush();
+  absl::Status Replay(std::vector<QueuedLaunch> launches);
   // Nothing if other work holds too much of the staging memory, or there is not so much.
   absl::StatusOr<std::optional<Stage>> TakeStage(int64_t bytes);
   std::optional<Stage> CutStage(int64_t bytes);

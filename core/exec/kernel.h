@@ -102,13 +102,11 @@ struct GridShape {
   }
 };
 
-// A sum that comes out the same in any order, as a GPU's must for checkpoints to replay the forward pass.
-// `high` counts units of 1/scale, and `low` the remainders in units of 1/(scale · kLowScale).
-struct FixedPointSum {
-  static constexpr double kLowScale = 0x1p36;
-  uint64_t high;
-  uint64_t low;
-};
+// A sum in fixed point comes out the same in any order, as a GPU's must for checkpoints to replay the forward
+// pass. Its high word counts units of 1/scale, and its low word the remainders in units of 1/(scale ·
+// kLowScale).
+inline constexpr double kLowScale = 0x1p36;
+inline constexpr int kFixedPointBytes = 16;
 
 // The units that each of `elements` may add to one sum, so that it cannot overflow.
 PULLBACK_KERNEL double MostFixedPointUnits(int elements) { return 0x1p62 / elements; }
@@ -136,7 +134,7 @@ struct KernelArgs {
   int32_t elements;  // For each member.
   int32_t chunks;    // The CPU's tasks for each member. It depends on the scene alone, never on the threads.
   int32_t crew_threads;  // On a GPU, those that run one group. 0 for other domains.
-  int32_t unused;
+  int32_t is_over_nodes;
   uint32_t accumulate;  // A bit for each port: add to what is there.
 
   PULLBACK_KERNEL uint64_t Fault(int check, int element) const {

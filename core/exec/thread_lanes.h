@@ -4,6 +4,7 @@
 // Runs kernels as a GPU does: one scalar thread for each element, and atomics for scatters. CUDA and the
 // GPU-like test executor share all of this, and differ only in `Atomics`.
 
+#include <bit>
 #include <cmath>
 #include <type_traits>
 
@@ -14,6 +15,10 @@
 #include "core/exec/stencil_terms.h"
 
 namespace pullback {
+
+PULLBACK_KERNEL double InverseOfPowerOfTwo(double power) {
+  return std::bit_cast<double>((int64_t{2046} << 52) - std::bit_cast<int64_t>(power));
+}
 
 // A small scene's kernel is a chain of waits for memory, and a compiler moves no load past a store. So a
 // thread loads all of its fields first, never reads what it adds to, and reports its first fault last.
@@ -125,6 +130,13 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
       fits = fits && most * scales_[c] * args_.elements <= MostFixedPointUnits(1);
     }
     Require(kMaxRequirements + port, fits);
+    PULLBACK_UNROLL_FULLY
+    for (int c = 0; kMode == Mode::kValue && c < C; ++c) {
+      // Both are powers of two. A scale may be past the range of T.
+      const double shift = scales_[c] > 0x1p100 ? 0x1p-100 : 1;
+      scale_factors_[c][0] = static_cast<T>(scales_[c] * shift);
+      scale_factors_[c][1] = shift == 1 ? 1 : static_cast<T>(0x1p100);
+    }
     Terms terms;
     terms.anchor = anchor_;
     PULLBACK_UNROLL_FULLY
@@ -149,17 +161,22 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
   // scatter.
   template <int kPort, int C>
   PULLBACK_KERNEL void Collect() {
-    using Sum = std::conditional_t<kMode == Mode::kValue, FixedPointSum, T>;
-    Sum sums[C];
+    constexpr int kPlanes = kMode == Mode::kValue ? 2 * C : C;
+    using Sum = std::conditional_t<kMode == Mode::kValue, int64_t, T>;
+    Sum sums[kPlanes];
     PULLBACK_UNROLL_FULLY
-    for (int c = 0; c < C; ++c) sums[c] = *SumOf<Sum>(element_, c);
+    for (int plane = 0; plane < kPlanes; ++plane) sums[plane] = *SumOf<Sum>(element_, plane);
+    // The test makes the store wait for the load. Otherwise all of the multiprocessor's accesses would.
+    PULLBACK_UNROLL_FULLY
+    for (int plane = 0; plane < kPlanes; ++plane) {
+      if (sums[plane] != 0) *SumOf<Sum>(element_, plane) = 0;
+    }
     PULLBACK_UNROLL_FULLY
     for (int c = 0; c < C; ++c) {
-      *SumOf<Sum>(element_, c) = {};
       if constexpr (kMode == Mode::kValue) {
-        const auto high = static_cast<double>(static_cast<int64_t>(sums[c].high));
-        const auto low = static_cast<double>(static_cast<int64_t>(sums[c].low));
-        values_[kPort][c] = static_cast<T>((high + low / FixedPointSum::kLowScale) / scales_[c]);
+        const auto high = static_cast<double>(sums[c]);
+        const auto low = static_cast<double>(sums[C + c]);
+        values_[kPort][c] = static_cast<T>((high + low / kLowScale) * InverseOfPowerOfTwo(scales_[c]));
         written(kPort)[FieldOffset(element_, C, c)] = values_[kPort][c];
       } else {
         derivatives_[kPort][c] = sums[c];
@@ -190,25 +207,27 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
   PULLBACK_KERNEL T* written(int port) const {
     return (kMode == Mode::kValue ? args_.values : args_.derivatives)[port].template Of<T>(member_);
   }
-  // Each component has a plane of its own, in which a row of a stencil is one run of memory.
+  // Each component, or each of its two words, has a plane of its own, in which a row of a stencil is one run
+  // of memory.
   template <class Sum>
   PULLBACK_KERNEL Sum* SumOf(int32_t node, int c) const {
     return args_.scatter.template Of<Sum>(member_) + int64_t{c} * args_.grid.nodes + node;
   }
 
   template <int C>
-  PULLBACK_KERNEL void AddToNode(int32_t node, const T* terms) const {
-    args_.marks.template Of<uint8_t>(member_)[static_cast<uint32_t>(node) / kSegment] = 1;
+  PULLBACK_KERNEL void AddToNode(int32_t node, const T* terms) {
+    const uint32_t segment = static_cast<uint32_t>(node) / kSegment;
+    if (segment != marked_) args_.marks.template Of<uint8_t>(member_)[segment] = 1;
+    marked_ = segment;
     PULLBACK_UNROLL_FULLY
     for (int c = 0; c < C; ++c) {
       if constexpr (kMode == Mode::kValue) {
-        const double units = terms[c] * scales_[c];
-        const double high = std::rint(units);
-        const double low = std::rint((units - high) * FixedPointSum::kLowScale);
-        FixedPointSum* const sum = SumOf<FixedPointSum>(node, c);
-        Atomics::Add(&sum->high, static_cast<uint64_t>(static_cast<int64_t>(high)));
+        const T units = terms[c] * scale_factors_[c][0] * scale_factors_[c][1];
+        const T high = std::rint(units);
+        const int64_t low = std::llrint((units - high) * static_cast<T>(kLowScale));
+        Atomics::Add(SumOf<uint64_t>(node, c), static_cast<uint64_t>(static_cast<int64_t>(high)));
         // Most float32 terms end above the high word's last bit.
-        if (low != 0) Atomics::Add(&sum->low, static_cast<uint64_t>(static_cast<int64_t>(low)));
+        if (low != 0) Atomics::Add(SumOf<uint64_t>(node, C + c), static_cast<uint64_t>(low));
       } else {
         Atomics::Add(SumOf<T>(node, c), terms[c]);
       }
@@ -220,11 +239,13 @@ class ThreadLanes : public ScalarMath<T, Atomics> {
   const bool live_;
   const int element_;
   int32_t anchor_ = 0;
+  uint32_t marked_ = UINT32_MAX;
   int first_failed_ = kNoCheck;
   // Every index is a constant, so what a kernel uses of these is in registers.
   T values_[kMaxPorts][kMostComponents];
   T derivatives_[kMaxPorts][kMostComponents];
   double scales_[kNodeComponents] = {};
+  T scale_factors_[kNodeComponents][2];
 };
 
 // What a hand-written kernel may use on a GPU; see ScalarThread.
@@ -278,7 +299,8 @@ PULLBACK_KERNEL void RunThread(const KernelArgs& args, int member, int element) 
   } else {
     if constexpr (Kernel::kDomain == Domain::kNodes) {
       const uint8_t mark = args.marks.Of<uint8_t>(member)[element / kSegment];
-      if (element % kSegment == 0) args.old_marks.Of<uint8_t>(member)[element / kSegment] = 0;
+      uint8_t& old_mark = args.old_marks.Of<uint8_t>(member)[element / kSegment];
+      if (element % kSegment == 0 && old_mark != 0) old_mark = 0;
       if (mark == 0) return;
     }
     ThreadLanes<T, kMode, Atomics> lanes(args, member, element);

@@ -17,6 +17,8 @@ struct SumRows {
   static constexpr const char* kName = "step.sum_rows";
   static constexpr Domain kDomain = Domain::kScalar;
   enum Port { kIn, kOut, kStarts, kColumns, kTransposeStarts, kTransposeColumns };
+  // A GPU waits for memory once for each run of terms.
+  static constexpr int kRun = 16;
 
   template <class Thread>
   static PULLBACK_KERNEL void Value(const Thread& t) {
@@ -37,8 +39,6 @@ struct SumRows {
     const int32_t* const column = t.template value<int32_t>(columns);
     T sum = 0;
     int32_t entry = start[0];
-    // A GPU then waits for memory once for each run, not for each term.
-    constexpr int kRun = 16;
     for (; entry + kRun <= start[1]; entry += kRun) {
       T terms[kRun];
       for (int i = 0; i < kRun; ++i) terms[i] = from[column[entry + i]];

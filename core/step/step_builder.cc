@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/exec/sizes.h"
 #include "core/step/kernels.h"
 #include "core/step/particle_order.h"
 
@@ -13,9 +14,6 @@ namespace pullback {
 namespace {
 
 using Kind = StepArray::Kind;
-
-// The most terms that one thread sums.
-constexpr int32_t kPieceLength = 128;
 
 }  // namespace
 
@@ -179,8 +177,13 @@ void StepBuilder::AddInPieces(int many, int few, bool sums, const Entries& entri
       int32_t terms = 0;
     };
     std::vector<OpenPiece> open(plan_.arrays[few].layout.padded_count());
+    std::vector<int32_t> lengths(open.size());
+    for (const auto& [sum, term] : entries[part]) ++lengths[sum];
+    // A thread then has as many terms at each of the two levels.
+    for (int32_t& length : lengths)
+      length = static_cast<int32_t>(RoundUp(std::lround(std::sqrt(length)), step::SumRows::kRun));
     for (const auto& [sum, term] : entries[part]) {
-      if (open[sum].terms++ % kPieceLength == 0) {
+      if (open[sum].terms++ % lengths[sum] == 0) {
         open[sum].piece = static_cast<int32_t>(from_pieces[part].size());
         from_pieces[part].push_back(sums ? std::pair(sum, open[sum].piece) : std::pair(open[sum].piece, sum));
       }

@@ -95,7 +95,7 @@ class Compiler {
       program_.footprint.fixed_bytes += (sizes.elements / 64 + 4) * sizes.TileBytes() * plan_.members;
       return;
     }
-    scatter_bytes_ = int64_t{plan_.grid.nodes} * kNodeComponents * int64_t{sizeof(FixedPointSum)};
+    scatter_bytes_ = int64_t{plan_.grid.nodes} * kNodeComponents * kFixedPointBytes;
     scatter_ = Workspace(scatter_bytes_ * plan_.members);
     program_.marks_bytes = plan_.grid.nodes / kSegment;
     for (int64_t& offset : program_.marks) offset = Workspace(program_.marks_bytes * plan_.members);
@@ -217,6 +217,7 @@ class Compiler {
     args.members = static_cast<int32_t>(plan_.members);
     args.elements = static_cast<int32_t>(mode == Mode::kVjp ? stage.vjp_elements : stage.elements);
     args.chunks = ChunksFor(stage.domain == Domain::kNodes ? plan_.scattering_elements / 2 : args.elements);
+    args.is_over_nodes = stage.domain == Domain::kNodes ? 1 : 0;
     std::ranges::copy(stage.constants, args.constants);
     for (size_t i = 0; i < stage.ports.size(); ++i) {
       const StagePort& port = stage.ports[i];
