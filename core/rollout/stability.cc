@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <span>
 #include <utility>
@@ -32,8 +33,13 @@ double Inner(const TensorMap& a, const TensorMap& b, int64_t member, int64_t mem
   double sum = 0;
   for (const auto& [name, tensor] : a) {
     const int64_t each = tensor.size() / members;
-    const auto first = tensor.values().begin() + member * each;
-    sum = std::inner_product(first, first + each, b.at(name).values().begin() + member * each, sum);
+    sum += tensor.Visit([&, &name = name](const auto first) {
+      return b.at(name).Visit([&](const auto second) {
+        return std::transform_reduce(first.begin() + member * each, first.begin() + (member + 1) * each,
+                                     second.begin() + member * each, 0.0, std::plus(),
+                                     std::multiplies<double>());
+      });
+    });
   }
   return sum;
 }
@@ -49,6 +55,21 @@ void Isolate(const StepLimit& limit, Problem& problem) {
   }
   problem.settings["start_step"] = 0.0;
   problem.settings["allow_unstable"] = true;
+}
+
+void KeepMembers(Problem& problem, std::span<const int64_t> members) {
+  problem.members = std::ssize(members);
+  problem.member_statuses.assign(members.size(), absl::OkStatus());
+  for (auto& [name, input] : problem.inputs) {
+    if (!input.batched) continue;
+    const int64_t each = ElementCount(input.shape);
+    std::vector<double> values;
+    input.values.Visit([&](const auto all) {
+      for (const int64_t member : members)
+        values.insert(values.end(), all.begin() + member * each, all.begin() + (member + 1) * each);
+    });
+    input.values = Tensor(Concat({problem.members}, input.shape), std::move(values));
+  }
 }
 
 }  // namespace
@@ -163,6 +184,16 @@ absl::Status StabilityCheck::Explained(const absl::Status& failure, int64_t memb
 absl::StatusOr<std::vector<int64_t>> StabilityCheck::FindUnstable(Problem at, std::vector<int64_t> suspects,
                                                                   int rounds, const Pacer& pacer) const {
   Isolate(*limit_, at);
+  // Only the suspects run. In a batch of policies, one stands for all.
+  const bool differ = std::ranges::any_of(at.inputs, [](const auto& entry) { return entry.second.batched; });
+  if (const size_t count = differ ? suspects.size() : 1; std::cmp_less(count, at.members)) {
+    KeepMembers(at, std::span(suspects).first(count));
+    std::vector<int64_t> places(count);
+    std::iota(places.begin(), places.end(), 0);
+    ASSIGN_OR_RETURN(places, FindUnstable(std::move(at), places, rounds, pacer));
+    for (int64_t& place : places) place = suspects[place];
+    return differ || places.empty() ? places : suspects;
+  }
   const std::vector<std::string> names = velocities();
   // The session keeps the arrays of the scene itself.
   ResidentArrays resident(runtime_.device());

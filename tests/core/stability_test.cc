@@ -150,5 +150,21 @@ TEST_P(Stability, AMemberFailsAloneAndOneMayAskToRunUnstable) {
   EXPECT_GT(TopSpeed(With(scene, {{{"allow_unstable", true}}})), 1e3);
 }
 
+TEST_P(Stability, OnlyTheDoubtfulMembersAreTriedAndOneStandsForItsLike) {
+  const Scene scene = Make("springs", "steps: 20, dt: 0.05", kPair);
+  const auto failures = [&](const TensorMap& batch) {
+    std::vector<bool> failed;
+    const Evaluation run = Must(RunScene(With(scene, {.batch = batch}), On(*device_)));
+    failed.reserve(run.member_statuses.size());
+    for (const absl::Status& status : run.member_statuses) failed.push_back(!status.ok());
+    return failed;
+  };
+  // The third is past the cheap bound, which takes its heavy end to move too.
+  EXPECT_THAT(failures({{"mass", Tensor({5, 2}, {4, 4, 1, 1, 1e6, 1, 4, 4, 0.9, 1})}}),
+              testing::ElementsAre(false, true, false, false, true));
+  EXPECT_THAT(failures({{"v", Tensor({3, 2}, {0, 0, 0.1, 0, 0, 0.2})}}),
+              testing::ElementsAre(true, true, true));
+}
+
 }  // namespace
 }  // namespace pullback
