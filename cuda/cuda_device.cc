@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <fstream>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/exec/gpu_stream.h"
@@ -25,7 +28,11 @@ constexpr std::array kStickyErrors = {
     cudaErrorIllegalAddress,      cudaErrorLaunchTimeout,       cudaErrorAssert,
     cudaErrorHardwareStackError,  cudaErrorIllegalInstruction,  cudaErrorMisalignedAddress,
     cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,           cudaErrorLaunchFailure,
-    cudaErrorECCUncorrectable,    cudaErrorNvlinkUncorrectable, cudaErrorUnknown};
+    cudaErrorECCUncorrectable,    cudaErrorNvlinkUncorrectable, cudaErrorUnknown,
+    cudaErrorContained,           cudaErrorTensorMemoryLeak,    cudaErrorMpsClientTerminated,
+    cudaErrorExternalDevice};
+
+constexpr std::chrono::microseconds kMostSpinning(500);
 
 // One GPU. CUDA's current device belongs to a thread, and a thread serves any GPU, so each use selects it.
 struct Gpu {
@@ -92,6 +99,10 @@ struct CudaMark : GpuStream::Mark, Gpu {
   bool passed() const override { return cudaEventQuery(event) == cudaSuccess; }
   absl::Status Wait() const override {
     RETURN_IF_ERROR(Select());
+    // Most waits are shorter than it takes to wake a thread.
+    const auto patience = std::chrono::steady_clock::now() + kMostSpinning;
+    while (cudaEventQuery(event) == cudaErrorNotReady && std::chrono::steady_clock::now() < patience) {
+    }
     return Check(cudaEventSynchronize(event), "running kernels");
   }
 
@@ -239,7 +250,8 @@ class CudaStream : public GpuStream, Gpu {
     auto mark = std::make_shared<CudaMark>(static_cast<const Gpu&>(*this));
     RETURN_IF_ERROR(Select());
     RETURN_IF_ERROR(
-        Check(cudaEventCreateWithFlags(&mark->event, cudaEventDisableTiming), "creating an event"));
+        Check(cudaEventCreateWithFlags(&mark->event, cudaEventDisableTiming | cudaEventBlockingSync),
+              "creating an event"));
     RETURN_IF_ERROR(Check(cudaEventRecord(mark->event, lanes_[lane]), "recording an event"));
     return mark;
   }
@@ -322,6 +334,20 @@ absl::StatusOr<int> CountCudaDevices() {
     return absl::UnavailableError(absl::StrCat("no GPU: ", cudaGetErrorString(result)));
   }
   return count;
+}
+
+absl::StatusOr<std::string> CudaIdentity(int ordinal) {
+  const Gpu gpu{ordinal, nullptr};
+  cudaDeviceProp properties{};
+  int driver = 0;
+  RETURN_IF_ERROR(gpu.Check(cudaGetDeviceProperties(&properties, ordinal), "opening the GPU"));
+  RETURN_IF_ERROR(gpu.Check(cudaDriverGetVersion(&driver), "opening the GPU"));
+  // That number is only the CUDA version that the driver serves.
+  std::string release;
+  std::ifstream("/sys/module/nvidia/version") >> release;
+  return absl::StrCat(release, "-",
+                      absl::BytesToHexString({properties.uuid.bytes, sizeof(properties.uuid.bytes)}), "-",
+                      driver);
 }
 
 absl::StatusOr<std::unique_ptr<Device>> NewCudaDevice(int64_t memory_limit, int ordinal,

@@ -115,11 +115,12 @@ absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::
 }
 
 template <class Number>
-v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, std::span<const Number> elements) {
+v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, std::span<const Number> elements,
+                      std::string room) {
   v1::Tensor tensor;
   tensor.set_dtype(dtype);
   tensor.mutable_shape()->Add(shape.begin(), shape.end());
-  std::string& data = *tensor.mutable_data();
+  std::string& data = *tensor.mutable_data() = std::move(room);
   WithElementType(dtype, [&]<class T>(T /*zero*/) {
     if constexpr (std::is_same_v<T, Number>) {
       data.assign(reinterpret_cast<const char*>(elements.data()), elements.size_bytes());
@@ -132,9 +133,9 @@ v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, std::s
   return tensor;
 }
 
-template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const double>);
-template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const float>);
-template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const int32_t>);
+template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const double>, std::string);
+template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const float>, std::string);
+template v1::Tensor MakeTensor(v1::DType, const std::vector<int64_t>&, std::span<const int32_t>, std::string);
 
 std::vector<std::string> DetachTensors(Message& message) {
   std::vector<std::string> parts;

@@ -34,9 +34,10 @@ absl::StatusOr<std::vector<int64_t>> ReadShape(const v1::Tensor& tensor);
 // Its elements, whatever its dtype. It leaves the shape in `shape`.
 absl::StatusOr<std::vector<double>> ReadElements(const v1::Tensor& tensor, std::vector<int64_t>& shape);
 
-// A tensor that holds `elements` in `data`, converted to `dtype`.
+// A tensor that holds `elements` in `data`, converted to `dtype`. They take the memory of `room`.
 template <class Number>
-v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, std::span<const Number> elements);
+v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape, std::span<const Number> elements,
+                      std::string room = {});
 inline v1::Tensor MakeTensor(v1::DType dtype, const std::vector<int64_t>& shape,
                              const std::vector<double>& elements) {
   return MakeTensor(dtype, shape, std::span(elements));
@@ -51,17 +52,20 @@ absl::Status AttachTensors(google::protobuf::Message& message, std::string attac
 // Writes `message` and then its attachment. Returns false if the stream has closed.
 template <class Stream, class Message>
 bool WriteMessage(Stream& stream, Message message) {
-  const std::vector<std::string> parts = DetachTensors(message);
+  std::vector<std::string> parts = DetachTensors(message);
   for (const std::string& part : parts) {
     message.mutable_attachment()->set_size(message.attachment().size() + part.size());
   }
   if (!stream.Write(message)) return false;
   message.Clear();
-  for (const std::string_view part : parts) {
-    for (size_t sent = 0; sent < part.size(); sent += kMaxChunkBytes) {
-      const std::string_view chunk = part.substr(sent, kMaxChunkBytes);
-      message.mutable_attachment()->set_chunk(chunk.data(), chunk.size());
-      if (!stream.Write(message)) return false;
+  for (std::string& part : parts) {
+    if constexpr (requires { stream.WriteChunks(std::move(part)); }) {
+      if (!stream.WriteChunks(std::move(part))) return false;
+    } else {
+      for (size_t sent = 0; sent < part.size(); sent += kMaxChunkBytes) {
+        message.mutable_attachment()->mutable_chunk()->assign(part, sent, kMaxChunkBytes);
+        if (!stream.Write(message)) return false;
+      }
     }
   }
   return true;

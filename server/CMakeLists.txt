@@ -14,7 +14,7 @@ add_library(pullback_server STATIC
   handlers.cc handlers_compute.cc
   handlers_describe.cc handlers_sessions.cc handlers_step.cc handlers_study.cc handlers_sweep.cc
   held_bytes.cc household.cc log.cc
-  metrics.cc parsed_size.cc reflection_guard.cc request_stream.cc scheduler.cc server.cc service.cc session.cc
+  metrics.cc parsed_size.cc placement.cc reflection_guard.cc request_stream.cc scheduler.cc server.cc service.cc session.cc
   sessions.cc snapshot.cc snapshot_record.cc state_dir.cc tokens.cc users.cc wire_read.cc wire_values.cc wire_write.cc
   ${record}.cc)
 target_link_libraries(pullback_server PUBLIC pullback_core pullback_proto

@@ -15,10 +15,12 @@ constexpr int64_t kNumbersWorthATurn = 1 << 16;
 
 }  // namespace
 
-Caller::Caller(Users::Visit visit, Scheduler& scheduler, Pacer interrupted, uint64_t seen_version)
+Caller::Caller(Users::Visit visit, Scheduler& scheduler, Pacer interrupted, uint64_t seen_version,
+               DeviceChoice device)
     : visit_(std::move(visit)),
       interrupted_(std::move(interrupted)),
       seen_version_(seen_version),
+      device_(device),
       turn_(scheduler, visit_->name),
       // A thread that helps with a step must not wait, since the call's own would spin for it.
       pacer_([this] {

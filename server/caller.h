@@ -11,6 +11,7 @@
 #include "core/base/tensor.h"
 #include "core/rollout/simulator.h"
 #include "server/budget.h"
+#include "server/placement.h"
 #include "server/scheduler.h"
 #include "server/users.h"
 
@@ -20,10 +21,12 @@ namespace pullback {
 class Caller {
  public:
   // `interrupted` fails once the call is cancelled or late.
-  Caller(Users::Visit visit, Scheduler& scheduler, Pacer interrupted, uint64_t seen_version = 0);
+  Caller(Users::Visit visit, Scheduler& scheduler, Pacer interrupted, uint64_t seen_version = 0,
+         DeviceChoice device = DeviceChoice::kAuto);
 
   // The latest state version that the client has seen of the session that it names.
   uint64_t seen_version() const { return seen_version_; }
+  DeviceChoice device() const { return device_; }
   const User& user() const { return *visit_; }
   Scheduler::Turn& turn() { return turn_; }
   // Waits for a turn to compute, and fails once the call is interrupted. Any thread may call it.
@@ -56,6 +59,7 @@ class Caller {
   const Users::Visit visit_;
   const Pacer interrupted_;
   const uint64_t seen_version_;
+  const DeviceChoice device_;
   const std::thread::id thread_ = std::this_thread::get_id();
   Scheduler::Turn turn_;
   const Pacer pacer_;

@@ -1,12 +1,16 @@
 #include "server/devices.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "core/base/errors.h"
 #include "core/base/machine.h"
+#include "core/codegen/disk_cache.h"
 #include "core/exec/cpu/cpu_device.h"
 #include "core/exec/cpu/team.h"
 #include "core/simulators/registry.h"
@@ -16,11 +20,25 @@
 namespace pullback {
 namespace {
 
+// Of all that a check's outcome depends on: this program, the card and its driver.
+absl::StatusOr<std::string> CheckKey(int ordinal) {
+  ASSIGN_OR_RETURN(const std::string gpu, CudaIdentity(ordinal));
+  struct stat program{};
+  if (stat("/proc/self/exe", &program) != 0) return absl::ErrnoToStatus(errno, "/proc/self/exe");
+  return absl::StrCat("checked-", gpu, "-", program.st_size, "-", program.st_mtim.tv_sec, "-",
+                      program.st_mtim.tv_nsec);
+}
+
 absl::StatusOr<std::unique_ptr<Device>> OpenCheckedGpu(const ServerOptions& options, int ordinal) {
   const CompilerOptions compiler{options.compiler, options.program_cache};
   ASSIGN_OR_RETURN(std::unique_ptr<Device> gpu, NewCudaDevice(options.device_memory, ordinal, compiler));
-  RETURN_IF_ERROR(Prefixed(CheckDevice(*gpu, *NewCpuDevice({.threads = 1, .compiler = compiler})),
+  ASSIGN_OR_RETURN(const std::string key, CheckKey(ordinal));
+  // The code has not changed since it passed, but the card may have broken.
+  const bool has_passed = codegen::ReadCached(options.program_cache, key).has_value();
+  RETURN_IF_ERROR(Prefixed((has_passed ? CheckDeviceBriefly : CheckDevice)(
+                               *gpu, *NewCpuDevice({.threads = 1, .compiler = compiler})),
                            absl::StrCat("GPU ", ordinal, " failed its start-up check: ")));
+  if (!has_passed) codegen::WriteCached(options.program_cache, key, "");
   return gpu;
 }
 
@@ -93,7 +111,9 @@ int64_t Devices::TapeMemory(Device& device) const {
 }
 
 Devices::Devices(std::vector<std::unique_ptr<Device>> chosen, const ServerOptions& options)
-    : tape_memory_(options.tape_memory), runs_programs_(!options.no_programs) {
+    : tape_memory_(options.tape_memory),
+      runs_programs_(!options.no_programs),
+      usual_(options.device == "auto" ? DeviceChoice::kAuto : DeviceChoice::kGpu) {
   for (std::unique_ptr<Device>& device : chosen) Add(std::move(device));
   if (entries_.front().name == "cpu") return;
   // A limit that suits a GPU may be more than the machine has.
@@ -115,7 +135,7 @@ void Devices::Add(std::unique_ptr<Device> device) {
   }
 }
 
-absl::StatusOr<Runtime> Devices::Place(const std::string& simulator) {
+absl::StatusOr<Placement> Devices::Place(const std::string& simulator) {
   RETURN_IF_ERROR(FindSimulator(simulator).status());
   if (simulator == "program" && !runs_programs_)
     return Violates(reason::kInvalidValue, "simulator", simulator,
@@ -128,9 +148,20 @@ absl::StatusOr<Runtime> Devices::Place(const std::string& simulator) {
   for (Entry& entry : entries_) {
     if (entry.steps.contains(simulator) && merit(entry) > merit(*best)) best = &entry;
   }
-  RETURN_IF_ERROR(CheckSound(*best->device));
-  return Runtime{std::make_shared<ResidentArrays>(*best->device), TapeMemory(*best->device),
-                 &best->steps.at(simulator)};
+  const auto runtime_of = [&](Entry& entry) {
+    return Runtime{std::make_shared<ResidentArrays>(*entry.device), TapeMemory(*entry.device),
+                   &entry.steps.at(simulator)};
+  };
+  return Placement{best->name == "cpu" ? std::nullopt : std::optional(runtime_of(*best)),
+                   runtime_of(entries_.back()), usual_};
+}
+
+absl::StatusOr<DeviceChoice> Devices::ReadChoice(const std::string& name) const {
+  if (name == "auto") return DeviceChoice::kAuto;
+  if (name == "cpu") return DeviceChoice::kCpu;
+  if (name == "cuda" && entries_.front().name != "cpu") return DeviceChoice::kGpu;
+  return Violates(reason::kInvalidValue, "device", name,
+                  name == "cuda" ? "this server has no GPU" : "must be auto, cpu or cuda");
 }
 
 const std::string& Devices::NameOf(const Device& device) const {

@@ -14,6 +14,7 @@
 #include "core/rollout/job.h"
 #include "core/scene/schema.h"
 #include "server/options.h"
+#include "server/placement.h"
 
 namespace pullback {
 
@@ -36,8 +37,11 @@ class Devices {
 
   Devices(std::vector<std::unique_ptr<Device>> chosen, const ServerOptions& options);
 
-  // On the sound GPU with the most free memory, or on the CPU for a simulator that has no GPU version.
-  absl::StatusOr<Runtime> Place(const std::string& simulator);
+  // The CPU and, if the simulator has a GPU version, the sound GPU with the most free memory.
+  absl::StatusOr<Placement> Place(const std::string& simulator);
+
+  // Of the header `x-device`.
+  absl::StatusOr<DeviceChoice> ReadChoice(const std::string& name) const;
 
   const std::deque<Entry>& all() const { return entries_; }
   const std::string& NameOf(const Device& device) const;
@@ -49,6 +53,7 @@ class Devices {
 
   const int64_t tape_memory_;
   const bool runs_programs_;
+  const DeviceChoice usual_;
   std::deque<Entry> entries_;
 };
 

@@ -28,14 +28,14 @@ absl::StatusOr<Handlers::PlacedScene> Handlers::SceneOf(Caller& caller, const v1
                                                         wire::RequestReader& reader) const {
   if (session_id.empty()) {
     ASSIGN_OR_RETURN(Scene read, reader.ReadScene(scene != nullptr ? *scene : v1::Scene::default_instance()));
-    ASSIGN_OR_RETURN(Runtime runtime, devices_.Place(read.simulator));
-    return PlacedScene{{{std::move(read), reader.draws()}}, std::move(runtime)};
+    ASSIGN_OR_RETURN(Placement placement, devices_.Place(read.simulator));
+    return PlacedScene{{{std::move(read), reader.draws()}}, std::move(placement)};
   }
   if (scene != nullptr)
     return Violates(reason::kInvalidValue, "scene", "given", "`session_id` stands in its place");
   ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Use(caller, session_id));
   ASSIGN_OR_RETURN(Session::Departure start, session->Depart());
-  return PlacedScene{std::move(start), session->runtime(), session};
+  return PlacedScene{std::move(start), session->placement(), session};
 }
 
 }  // namespace pullback

@@ -81,7 +81,7 @@ class Handlers {
  private:
   struct PlacedScene {
     Session::Departure start;  // Of the session, or else just the request's scene and draws.
-    Runtime runtime;
+    Placement placement;
     std::shared_ptr<Session> session;
 
     Scene& scene() { return start.contents.scene; }
@@ -90,6 +90,10 @@ class Handlers {
   absl::StatusOr<Runtime> Admit(Caller& caller, const Simulation& simulation, const Demand& demand,
                                 Runtime runtime) const {
     return pullback::Admit(caller, simulation, demand, std::move(runtime), users_.limits().max_work);
+  }
+  absl::StatusOr<Runtime> Admit(Caller& caller, const Simulation& simulation, const Demand& demand,
+                                const Placement& placement) const {
+    return Admit(caller, simulation, demand, placement.For(simulation, caller.device()));
   }
   // The caller's own session, against which the call counts from now on.
   absl::StatusOr<std::shared_ptr<Session>> Use(Caller& caller, const std::string& id) const;
@@ -103,9 +107,9 @@ class Handlers {
                                       wire::RequestReader& reader) const;
   template <class Response>
   absl::Status Open(Session::Contents contents, Call<Response>& call);
-  v1::Session Describe(const Session& session, const Session::Contents& contents,
+  v1::Session Describe(const Caller& caller, const Session& session, const Session::Contents& contents,
                        const Simulation& simulation) const;
-  absl::StatusOr<v1::Session> Describe(const Session& session) const;
+  absl::StatusOr<v1::Session> Describe(const Caller& caller, const Session& session) const;
 
   Devices& devices_;
   Users& users_;

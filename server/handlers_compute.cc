@@ -92,7 +92,7 @@ absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::Rollou
   ASSIGN_OR_RETURN(
       const Runtime runtime,
       Admit(call.caller, simulation, {.probes = {probes}, .streams = true, .records = request.keep_tape()},
-            session->runtime()));
+            session->placement()));
   ASSIGN_OR_RETURN(
       const std::unique_ptr<Rollout> rollout,
       Rollout::Start(simulation, std::move(probes), runtime, {.keep_tape = request.keep_tape()}));

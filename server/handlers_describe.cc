@@ -100,11 +100,11 @@ absl::Status Handlers::Handle(const v1::EstimateRequest& request, Call<v1::Estim
   }
   ASSIGN_OR_RETURN(const Simulation simulation, BindFor(call.caller, placed.scene()));
   ASSIGN_OR_RETURN(v1::EstimateResponse response, ShapesOf(simulation, request.selection()));
-  ASSIGN_OR_RETURN(const Footprint footprint,
-                   simulation.simulator->Measure(simulation, placed.runtime.device()));
+  const Runtime runtime = placed.placement.For(simulation, call.caller.device());
+  ASSIGN_OR_RETURN(const Footprint footprint, simulation.simulator->Measure(simulation, runtime.device()));
   response.set_rollout_bytes(footprint.fixed_bytes + 2 * footprint.state_bytes + footprint.trace_bytes);
   // A scene that is too large for a tape can still be rolled out, so the estimate says what it would take.
-  const int64_t budget = std::max(placed.runtime.tape_memory, LeastTapeBytes(simulation.steps(), footprint));
+  const int64_t budget = std::max(runtime.tape_memory, LeastTapeBytes(simulation.steps(), footprint));
   ASSIGN_OR_RETURN(const CheckpointPlan plan, PlanCheckpoints(simulation.steps(), footprint, budget));
   response.set_tape_bytes(plan.bytes);
   response.set_work(NeedOf(simulation, footprint, {}).work);

@@ -24,12 +24,12 @@ absl::Status Upload(const Simulation& simulation, const Runtime& runtime) {
 
 }  // namespace
 
-v1::Session Handlers::Describe(const Session& session, const Session::Contents& contents,
-                               const Simulation& simulation) const {
+v1::Session Handlers::Describe(const Caller& caller, const Session& session,
+                               const Session::Contents& contents, const Simulation& simulation) const {
   v1::Session result;
   result.set_id(session.id());
   result.set_address(address_.get());
-  result.set_device(devices_.NameOf(session.runtime().device()));
+  result.set_device(devices_.NameOf(session.placement().For(simulation, caller.device()).device()));
   result.set_simulator(contents.scene.simulator);
   *result.mutable_settings() = wire::WriteStruct(simulation.settings);
   for (const auto& [name, input] : simulation.inputs) {
@@ -52,10 +52,10 @@ v1::Session Handlers::Describe(const Session& session, const Session::Contents& 
 
 // It reserves nothing, since a user at the limit must be able to list, and a change must not be reported as
 // failed once it is made. It takes no more than the session does, and only during a turn.
-absl::StatusOr<v1::Session> Handlers::Describe(const Session& session) const {
+absl::StatusOr<v1::Session> Handlers::Describe(const Caller& caller, const Session& session) const {
   const Session::Contents contents = session.Read();
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(contents.scene));
-  return Describe(session, contents, simulation);
+  return Describe(caller, session, contents, simulation);
 }
 
 template <class Response>
@@ -63,16 +63,16 @@ absl::Status Handlers::Open(Session::Contents contents, Call<Response>& call) {
   Caller& caller = call.caller;
   const std::shared_ptr<Budget> budget = users_.NewSessionBudget(caller.user());
   RETURN_IF_ERROR(caller.ChargeTo(budget));
-  ASSIGN_OR_RETURN(const Runtime runtime, devices_.Place(contents.scene.simulator));
+  ASSIGN_OR_RETURN(const Placement placement, devices_.Place(contents.scene.simulator));
   ASSIGN_OR_RETURN(const Simulation simulation, BindFor(caller, contents.scene));
-  RETURN_IF_ERROR(Admit(caller, simulation, {.passes = 0}, runtime).status());
+  ASSIGN_OR_RETURN(const Runtime runtime, Admit(caller, simulation, {.passes = 0}, placement));
   // Now, so that a scene that does not fit fails here.
   RETURN_IF_ERROR(Upload(simulation, runtime));
   RETURN_IF_ERROR(call.pacer());
   const auto session =
-      std::make_shared<Session>(NewId(), caller.user().name, std::move(contents), runtime, budget);
+      std::make_shared<Session>(NewId(), caller.user().name, std::move(contents), placement, budget);
   Response response;
-  *response.mutable_session() = Describe(*session, session->Read(), simulation);
+  *response.mutable_session() = Describe(call.caller, *session, session->Read(), simulation);
   RETURN_IF_ERROR(sessions_.Add(session, users_.limits().user_sessions));
   absl::Status sent = call.send(std::move(response));
   // A client that never learnt the session's id cannot free it.
@@ -84,11 +84,11 @@ absl::StatusOr<uint64_t> Handlers::Restore(const std::string& id, Snapshot snaps
   // A server that was given less memory must still start.
   if (HeldBytes(snapshot.contents) > users_.budget().Room().host)
     return absl::ResourceExhaustedError("it does not fit beside the others in --host-memory");
-  ASSIGN_OR_RETURN(const Runtime runtime, devices_.Place(snapshot.contents.scene.simulator));
+  ASSIGN_OR_RETURN(const Placement placement, devices_.Place(snapshot.contents.scene.simulator));
   ASSIGN_OR_RETURN(const Simulation simulation, Bind(snapshot.contents.scene));
   // So that the next is placed by what is then free. Where there is no room, a call will say so.
-  Upload(simulation, runtime).IgnoreError();
-  const auto session = std::make_shared<Session>(id, snapshot.owner, std::move(snapshot.contents), runtime,
+  Upload(simulation, placement.For(simulation, DeviceChoice::kAuto)).IgnoreError();
+  const auto session = std::make_shared<Session>(id, snapshot.owner, std::move(snapshot.contents), placement,
                                                  users_.NewSessionBudget(users_.Get(snapshot.owner)));
   RETURN_IF_ERROR(sessions_.Add(session, INT32_MAX));
   return session->revision();
@@ -111,7 +111,7 @@ absl::Status Handlers::Handle(const v1::GetSessionRequest& request, Call<v1::Get
   ASSIGN_OR_RETURN(const Simulation simulation,
                    request.inputs().empty() ? Bind(contents.scene) : BindFor(caller, contents.scene));
   v1::GetSessionResponse response;
-  *response.mutable_session() = Describe(*session, contents, simulation);
+  *response.mutable_session() = Describe(call.caller, *session, contents, simulation);
   for (const std::string& name : request.inputs()) {
     ASSIGN_OR_RETURN(const BoundInput* input, simulation.FindInput("inputs", name));
     if (response.inputs().contains(name)) continue;
@@ -132,7 +132,7 @@ absl::Status Handlers::Handle(const v1::ListSessionsRequest& /*request*/,
   v1::ListSessionsResponse response;
   for (const std::shared_ptr<Session>& session : sessions_.Of(call.caller.user().name)) {
     RETURN_IF_ERROR(call.pacer());
-    ASSIGN_OR_RETURN(*response.add_sessions(), Describe(*session));
+    ASSIGN_OR_RETURN(*response.add_sessions(), Describe(call.caller, *session));
   }
   return call.send(std::move(response));
 }
@@ -146,7 +146,7 @@ absl::Status Handlers::Handle(const v1::UpdateSessionRequest& request,
   RETURN_IF_ERROR(session->Update(changes, reader.draws(), request.reset_state(),
                                   wire::ExpectedVersion(request), call.caller.NumbersOf("the scene")));
   v1::UpdateSessionResponse response;
-  ASSIGN_OR_RETURN(*response.mutable_session(), Describe(*session));
+  ASSIGN_OR_RETURN(*response.mutable_session(), Describe(call.caller, *session));
   return call.send(std::move(response));
 }
 

@@ -141,7 +141,7 @@ absl::Status Handlers::Handle(const v1::StepRequest& first,
   const Drive::Options options = ReadOptions(open);
   ASSIGN_OR_RETURN(const std::vector<Probe> probes, MakeProbes(simulation, {options.outputs}));
   const Demand demand = DemandOf(simulation, options, probes);
-  ASSIGN_OR_RETURN(const Runtime runtime, Admit(caller, simulation, demand, session->runtime()));
+  ASSIGN_OR_RETURN(const Runtime runtime, Admit(caller, simulation, demand, session->placement()));
   ASSIGN_OR_RETURN(Drive drive, Drive::Start(simulation, options, runtime));
   Steps steps(*session, start, simulation, drive, caller);
   Bytes kept = caller.held();

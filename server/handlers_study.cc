@@ -88,7 +88,7 @@ absl::Status Handlers::Handle(const v1::JacobianRequest& request, Call<v1::Jacob
   const std::vector<std::string> wrt(request.wrt().begin(), request.wrt().end());
   ASSIGN_OR_RETURN(
       const Runtime runtime,
-      Admit(call.caller, simulation, DemandOfJacobians(simulation, probes, wrt, mode), placed.runtime));
+      Admit(call.caller, simulation, DemandOfJacobians(simulation, probes, wrt, mode), placed.placement));
   ASSIGN_OR_RETURN(const Jacobians result, RunJacobians(simulation, probes, wrt, mode, runtime, call.pacer));
   v1::JacobianResponse response;
   wire::Write(result.rollout.outputs, *response.mutable_outputs());
@@ -116,7 +116,7 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
     ASSIGN_OR_RETURN(objective, Objective::Make(simulation, terms));
     demand.probes.emplace_back(objective->probes());
   }
-  ASSIGN_OR_RETURN(const Runtime runtime, Admit(call.caller, simulation, demand, placed.runtime));
+  ASSIGN_OR_RETURN(const Runtime runtime, Admit(call.caller, simulation, demand, placed.placement));
   ASSIGN_OR_RETURN(const Evaluation evaluation,
                    Evaluate(simulation, std::move(probes), std::move(vjp), objective ? &*objective : nullptr,
                             runtime, call.pacer));
@@ -142,7 +142,7 @@ absl::Status Handlers::Handle(const v1::OptimizeRequest& request, Call<v1::Optim
   ASSIGN_OR_RETURN(const Objective objective, Objective::Make(simulation, optimization.objective));
   ASSIGN_OR_RETURN(const Runtime runtime,
                    Admit(call.caller, simulation, DemandOfOptimization(simulation, optimization, objective),
-                         placed.runtime));
+                         placed.placement));
   const std::string fingerprint = placed.session != nullptr ? FingerprintOf(optimization) : "";
   RETURN_IF_ERROR(ResumeIfAsked(request, placed.start.contents, fingerprint, optimization));
   return Optimize(placed.scene(), optimization, runtime, call.pacer, [&](const Progress& progress) {
@@ -170,8 +170,8 @@ absl::Status Handlers::Handle(const v1::CheckGradientRequest& request,
     ASSIGN_OR_RETURN(const Objective objective, Objective::Make(simulation, check.objective));
     probes = objective.probes();
   }
-  ASSIGN_OR_RETURN(const Runtime runtime,
-                   Admit(call.caller, simulation, DemandOfCheck(simulation, check, probes), placed.runtime));
+  ASSIGN_OR_RETURN(const Runtime runtime, Admit(call.caller, simulation,
+                                                DemandOfCheck(simulation, check, probes), placed.placement));
   Report report;
   ASSIGN_OR_RETURN(const std::vector<GradientComparison> comparisons,
                    CheckGradient(placed.scene(), check, runtime, call.pacer, &report));

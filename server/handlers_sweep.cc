@@ -212,7 +212,8 @@ absl::Status Handlers::Handle(const v1::SweepRequest& first,
   wire::RequestReader reader = NewReader(call.caller);
   ASSIGN_OR_RETURN(PlacedScene placed, SceneOf(call.caller, &first.open().request().scene(), "", reader));
   ASSIGN_OR_RETURN(const SweepTask task, ReadTask(first.open(), std::move(placed.scene()), reader));
-  SweepCall sweep(call, users_, placed.runtime);
+  // No design's bytes may depend on the size of its pack.
+  SweepCall sweep(call, users_, placed.placement.ForAnySize(call.caller.device()));
   RETURN_IF_ERROR(sweep.Open(task));
   const Bytes opened = call.caller.held();
   RETURN_IF_ERROR(sweep.Serve(first));

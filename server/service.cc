@@ -1,9 +1,11 @@
 #include "server/service.h"
 
+#include <google/protobuf/io/coded_stream.h>
 #include <grpcpp/support/method_handler.h>
 #include <grpcpp/support/sync_stream.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <deque>
@@ -31,6 +33,8 @@ using Stream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 constexpr char kRequestIdKey[] = "x-request-id";
 constexpr char kSeenVersionKey[] = "x-seen-state-version";
+constexpr char kDeviceKey[] = "x-device";
+constexpr int kAttachmentField = 15;
 constexpr size_t kMostBytesWithStatus = 16 << 10;
 
 grpc::Status ToGrpc(const absl::Status& status) {
@@ -42,20 +46,21 @@ grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), details.message(), details.SerializeAsString()};
 }
 
+std::optional<std::string> Header(const Context& context, const char* key) {
+  const auto given = context.client_metadata().find(key);
+  if (given == context.client_metadata().end()) return std::nullopt;
+  return std::string(given->second.data(), given->second.size());
+}
+
 // The caller's own, if it is fit for a log.
 std::string RequestId(const Context& context) {
-  const auto given = context.client_metadata().find(kRequestIdKey);
-  if (given != context.client_metadata().end() && !given->second.empty() && given->second.size() <= 64 &&
-      std::ranges::all_of(given->second, absl::ascii_isgraph)) {
-    return {given->second.data(), given->second.size()};
-  }
-  return NewId().substr(0, 16);
+  const std::string given = Header(context, kRequestIdKey).value_or("");
+  const bool fits = !given.empty() && given.size() <= 64 && std::ranges::all_of(given, absl::ascii_isgraph);
+  return fits ? given : NewId().substr(0, 16);
 }
 
 absl::StatusOr<uint64_t> SeenVersion(const Context& context) {
-  const auto given = context.client_metadata().find(kSeenVersionKey);
-  if (given == context.client_metadata().end()) return 0;
-  const std::string text(given->second.data(), given->second.size());
+  const std::string text = Header(context, kSeenVersionKey).value_or("0");
   if (uint64_t version = 0; absl::SimpleAtoi(text, &version)) return version;
   return Violates(reason::kInvalidValue, kSeenVersionKey, text, "must be a whole number");
 }
@@ -85,6 +90,28 @@ class ResponseStream {
     // it never waits for the reader.
     if (has_one_ && bytes.Length() <= kMostBytesWithStatus) options.set_last_message();
     return stream_.Write(bytes, options);
+  }
+
+  // As messages that hold only `attachment.chunk`, whose bytes gRPC takes from where they lie.
+  bool WriteChunks(std::string part) {
+    using google::protobuf::io::CodedOutputStream;
+    constexpr char kAttachmentTag = kAttachmentField << 3 | 2;
+    constexpr char kChunkTag = v1::Attachment::kChunkFieldNumber << 3 | 2;
+    const auto head = [](char tag, size_t length) {
+      std::array<uint8_t, 10> digits{};
+      return tag + std::string(digits.data(), CodedOutputStream::WriteVarint64ToArray(length, digits.data()));
+    };
+    auto* const owned = new std::string(std::move(part));
+    const grpc::Slice whole(
+        owned->data(), owned->size(), [](void* held) { delete static_cast<std::string*>(held); }, owned);
+    for (size_t sent = 0; sent < whole.size(); sent += kMaxChunkBytes) {
+      const size_t size = std::min(kMaxChunkBytes, whole.size() - sent);
+      const std::string inner = head(kChunkTag, size);
+      const std::array slices = {grpc::Slice(head(kAttachmentTag, inner.size() + size) + inner),
+                                 whole.sub(sent, sent + size)};
+      if (!stream_.Write(grpc::ByteBuffer(slices.data(), slices.size()))) return false;
+    }
+    return true;
   }
 
  private:
@@ -188,6 +215,7 @@ class Service : public grpc::Service {
       if constexpr (requires { response.session().id(); }) record.session = response.session().id();
       caller.turn().Leave();
       if constexpr (requires { response.attachment(); }) {
+        static_assert(Response::kAttachmentFieldNumber == kAttachmentField);
         return WriteMessage(responses, std::move(response)) ? absl::OkStatus() : Interruption(context);
       } else {
         return responses.Write(response) ? absl::OkStatus() : Interruption(context);
@@ -205,9 +233,11 @@ class Service : public grpc::Service {
     ASSIGN_OR_RETURN(record.user, parts_.gate.Identify(context));
     ASSIGN_OR_RETURN(Users::Visit visit, parts_.household.users().Enter(record.user));
     ASSIGN_OR_RETURN(const uint64_t seen_version, SeenVersion(context));
+    ASSIGN_OR_RETURN(const DeviceChoice device,
+                     parts_.household.devices().ReadChoice(Header(context, kDeviceKey).value_or("auto")));
     Caller caller(
         std::move(visit), parts_.household.scheduler(), [&] { return CheckInterrupted(context); },
-        seen_version);
+        seen_version, device);
     absl::Status status = body(context, stream, caller, record);
     if (const auto waited = caller.turn().waited()) record.waited = Seconds(*waited);
     return status;

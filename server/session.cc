@@ -50,11 +50,11 @@ std::string NewId() {
   return absl::BytesToHexString({bytes.data(), bytes.size()});
 }
 
-Session::Session(std::string id, std::string owner, Contents contents, Runtime runtime,
+Session::Session(std::string id, std::string owner, Contents contents, Placement placement,
                  std::shared_ptr<Budget> budget)
     : id_(std::move(id)),
       owner_(std::move(owner)),
-      runtime_(std::move(runtime)),
+      placement_(std::move(placement)),
       budget_(std::move(budget)),
       current_(std::move(contents)),
       resident_memory_(budget_) {
@@ -81,10 +81,14 @@ void Session::NoteChange() {
 
 // Each array keeps its numbers on the host. Most are the scene's own, but a call's changes may be far larger.
 void Session::ChargeResident() {
-  const ResidentArrays& resident = *runtime_.resident;
   const double own = HeldBytes(current_.scene.inputs) + HeldBytes(current_.scene.batch);
-  resident_memory_.Force({std::max(static_cast<double>(resident.host_bytes()) - own, 0.0),
-                          static_cast<double>(resident.bytes())});
+  Bytes bytes;
+  for (const std::optional<Runtime>& runtime : {placement_.gpu, std::optional(placement_.cpu)}) {
+    if (!runtime) continue;
+    bytes.host += std::max(static_cast<double>(runtime->resident->host_bytes()) - own, 0.0);
+    bytes.device += static_cast<double>(runtime->resident->bytes());
+  }
+  resident_memory_.Force(bytes);
 }
 
 Session::Contents Session::Read() const {

@@ -1,7 +1,7 @@
 #ifndef PULLBACK_SERVER_SESSION_H_
 #define PULLBACK_SERVER_SESSION_H_
 
-// A scene on a device, with its current state and its tapes. No lock is held while a simulation runs: a call
+// A scene, with its current state and its tapes. No lock is held while a simulation runs: a call
 // takes a copy or a counted handle, so a session may change or go away under it without harm.
 
 #include <chrono>
@@ -19,6 +19,7 @@
 #include "core/study/draw.h"
 #include "core/study/optimize.h"
 #include "server/budget.h"
+#include "server/placement.h"
 
 namespace pullback {
 
@@ -59,12 +60,12 @@ class Session {
     int64_t bytes = 0;
   };
 
-  Session(std::string id, std::string owner, Contents contents, Runtime runtime,
+  Session(std::string id, std::string owner, Contents contents, Placement placement,
           std::shared_ptr<Budget> budget);
 
   const std::string& id() const { return id_; }
   const std::string& owner() const { return owner_; }
-  const Runtime& runtime() const { return runtime_; }
+  const Placement& placement() const { return placement_; }
   const std::shared_ptr<Budget>& budget() const { return budget_; }
 
   Contents Read() const;
@@ -110,7 +111,7 @@ class Session {
 
   const std::string id_;
   const std::string owner_;
-  const Runtime runtime_;
+  const Placement placement_;
   const std::shared_ptr<Budget> budget_;
   mutable std::mutex mutex_;
   Contents current_;

@@ -62,8 +62,10 @@ v1::TensorSchema Write(const InputSpec& spec) {
 }  // namespace
 
 v1::Tensor Write(const Tensor& tensor) {
-  return tensor.Visit(
-      [&](const auto held) { return MakeTensor(Write(tensor.dtype()), tensor.shape(), held); });
+  return tensor.Visit([&](const auto held) {
+    return MakeTensor(Write(tensor.dtype()), tensor.shape(), held,
+                      WithRoomFor<char, std::string>(tensor.size() * BytesOf(tensor.dtype())));
+  });
 }
 
 void Write(const TensorMap& tensors, Tensors& out) {

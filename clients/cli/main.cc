@@ -185,9 +185,20 @@ void AddSessionsOptions(CLI::App& command, SessionsOptions& options) {
       ->excludes(exports, imports);
 }
 
+// Of a server's options, a call to another can ask only for the device.
+void AddInProcessOptions(CLI::App& command, BackendOptions& options, CLI::Option* server) {
+  for (CLI::Option* option : AddDeviceOptions(command, options.in_process)) {
+    if (option->get_name() == "--device") {
+      option->each([&options](const std::string& device) { options.connect.device = device; });
+    } else {
+      option->excludes(server);
+    }
+  }
+}
+
 void AddBackendOptions(CLI::App& command, BackendOptions& options) {
   CLI::Option* server = AddServerOption(command, options, "Use this server, not one in this process");
-  for (CLI::Option* option : AddDeviceOptions(command, options.in_process)) option->excludes(server);
+  AddInProcessOptions(command, options, server);
 }
 
 void AddSceneOptions(CLI::App& command, SceneOptions& options) {
@@ -234,7 +245,7 @@ void AddSweepOptions(CLI::App& command, BackendOptions& backend, SweepOptions& o
   AddTlsOptions(command, servers, backend.connect);
   AddOption(command, "--reconnect", kTime, options.reconnect, "Go on this long with no server (60s)")
       ->needs(servers);
-  for (CLI::Option* option : AddDeviceOptions(command, backend.in_process)) option->excludes(servers);
+  AddInProcessOptions(command, backend, servers);
 }
 
 void AddReportOptions(CLI::App& command, ReportOptions& options) {

@@ -21,6 +21,7 @@ struct ConnectOptions {
   std::stop_token stop = {};  // Ends the wait for the first answer.
   // Lets the token go beyond this machine with no TLS, where anyone on the way can read it.
   bool allow_plaintext_token = false;
+  std::string device = "auto";  // Or cpu or cuda, for all its calls.
 };
 
 }  // namespace pullback::client

@@ -86,6 +86,8 @@ absl::StatusOr<std::shared_ptr<Connection>> OpenConnection(const std::string& ad
   std::string token(absl::StripAsciiWhitespace(options.token));
   if (!std::ranges::all_of(token, absl::ascii_isgraph))
     return absl::InvalidArgumentError("token must be one word of printable ASCII");
+  if (!std::ranges::all_of(options.device, absl::ascii_isgraph))
+    return absl::InvalidArgumentError("device must be auto, cpu or cuda");
   if (!token.empty() && !UsesTls(options) && !options.allow_plaintext_token && !IsOnThisMachine(address)) {
     return absl::InvalidArgumentError(absl::StrCat("the token would go to ", address,
                                                    " in clear text; use TLS (--tls or --tls-ca), or on a "
@@ -99,7 +101,7 @@ absl::StatusOr<std::shared_ptr<Connection>> OpenConnection(const std::string& ad
     arguments.SetSslTargetNameOverride(options.authority);
   }
   return std::make_shared<Connection>(grpc::CreateCustomChannel(address, *credentials, arguments),
-                                      std::move(token));
+                                      std::move(token), options.device);
 }
 
 }  // namespace pullback::client

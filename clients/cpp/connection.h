@@ -22,11 +22,13 @@
 namespace pullback::client {
 
 struct Connection {
-  explicit Connection(const std::shared_ptr<grpc::Channel>& channel, std::string token = "")
-      : channel(channel), stub(channel), token(std::move(token)) {}
+  explicit Connection(const std::shared_ptr<grpc::Channel>& channel, std::string token = "",
+                      std::string device = "auto")
+      : channel(channel), stub(channel), token(std::move(token)), device(std::move(device)) {}
   const std::shared_ptr<grpc::Channel> channel;
   v1::PullbackService::Stub stub;
   const std::string token;
+  const std::string device;
 };
 
 // Adds advice to gRPC's words for a connection that failed.
@@ -40,6 +42,7 @@ class Context : public grpc::ClientContext {
  public:
   Context(const Connection& connection, const CallOptions& options) : on_stop_(options.stop, Cancel{this}) {
     if (!connection.token.empty()) AddMetadata("authorization", "Bearer " + connection.token);
+    if (connection.device != "auto") AddMetadata("x-device", connection.device);
     // A longer one would overflow the clock.
     constexpr std::chrono::hours kForever{24 * 365 * 100};
     if (options.timeout && *options.timeout < kForever) {

@@ -28,6 +28,18 @@ type Client struct {
 	sessions   sync.Map // The open *Session values, as keys.
 }
 
+// WithDevice is an option of [Connect] that says where its calls run: "cpu" or "cuda". By default a server with a
+// GPU keeps small scenes on its CPU.
+func WithDevice(device string) grpc.DialOption { return grpc.WithPerRPCCredentials(deviceHeader(device)) }
+
+type deviceHeader string
+
+func (d deviceHeader) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"x-device": string(d)}, nil
+}
+
+func (deviceHeader) RequireTransportSecurity() bool { return false }
+
 // Connect fails unless a Pullback server answers at the address. It uses plain text and no token, unless options
 // such as [WithTLS] and [WithToken] say otherwise.
 func Connect(ctx context.Context, address string, options ...grpc.DialOption) (*Client, error) {

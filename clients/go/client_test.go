@@ -142,3 +142,12 @@ func TestATokenLeavesTheMachineInClearTextOnlyIfThatIsAllowed(t *testing.T) {
 		_ = client.Close()
 	}
 }
+
+func TestAClientMayInsistOnADevice(t *testing.T) {
+	_ = try(pullback.Connect(t.Context(), address, pullback.WithDevice("gpu"))).fails(t, codes.InvalidArgument, "INVALID_VALUE", "device")
+	client, err := pullback.Connect(t.Context(), address, pullback.WithDevice("cpu"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = client.Close()
+}

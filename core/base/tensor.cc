@@ -174,21 +174,12 @@ bool AllFinite(std::span<const double> values, DType dtype) {
   return AllWithin(values, -MostFinite(dtype), MostFinite(dtype));
 }
 
-template <class Number>
-std::vector<Number> WithRoomFor(int64_t count) {
+void AskForHugePages(void* data, size_t bytes) {
   constexpr size_t kHugePage = 2 << 20;
-  std::vector<Number> values;
-  values.reserve(count);
-  void* first = values.data();
-  size_t bytes = count * sizeof(Number);
   // malloc reuses smaller blocks.
-  if (bytes >= 16 * kHugePage && std::align(kHugePage, kHugePage, first, bytes) != nullptr)
-    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
-  return values;
+  if (bytes >= 16 * kHugePage && std::align(kHugePage, kHugePage, data, bytes) != nullptr)
+    madvise(data, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
-
-template std::vector<double> WithRoomFor(int64_t count);
-template std::vector<float> WithRoomFor(int64_t count);
 
 absl::Status CheckFinite(const std::string& field, const Tensor& tensor, DType dtype) {
   if (tensor.IsFinite(dtype)) return absl::OkStatus();

@@ -113,9 +113,16 @@ class Tensor {
 
 using TensorMap = std::map<std::string, Tensor>;
 
-// Room for `count` numbers, which if it is large comes in huge pages, since those cost less to touch first.
-template <class Number = double>
-std::vector<Number> WithRoomFor(int64_t count);
+// For memory that is new. If it is large it then comes in huge pages, which cost less to touch first.
+void AskForHugePages(void* data, size_t bytes);
+
+template <class Number = double, class Numbers = std::vector<Number>>
+Numbers WithRoomFor(int64_t count) {
+  Numbers values;
+  values.reserve(count);
+  AskForHugePages(values.data(), count * sizeof(Number));
+  return values;
+}
 
 bool AllFinite(std::span<const double> values, DType dtype);
 

@@ -67,6 +67,7 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   footprint.trace_bytes = WholeLines(threads * scene.trace_bytes);
   footprint.reports = true;
   footprint.step_work = problem.members * plan.bodies * plan.body_work;
+  footprint.serial_work = plan.body_work;
   // Events can make any step long, and a GPU cannot be interrupted inside a slice.
   if (!on_host) footprint.step_work = std::max(footprint.step_work, device.traits().slice_work / 16);
 

@@ -7,9 +7,11 @@
 namespace pullback {
 
 // Whether `device` gives the outputs and gradients that `reference` does on every simulator's sample scenes,
-// in both precisions, and with their JVPs on a batch of each and on one large scene. Each runs more than
-// once, so that replayed graphs are checked too.
+// in both precisions, and with their JVPs on a batch of each and on one large scene. The last two run more
+// than once, so that replayed graphs are checked too.
 absl::Status CheckDevice(Device& device, Device& reference);
+// Likewise on one scene.
+absl::Status CheckDeviceBriefly(Device& device, Device& reference);
 
 }  // namespace pullback
 

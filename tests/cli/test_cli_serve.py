@@ -37,6 +37,8 @@ def test_a_remote_server_gives_the_same_answer(tmp_path: Path) -> None:
     )
     with serving("--device", "cpu") as (_, address):
         assert evaluate(scene, "--server", address) == local
+        assert evaluate(scene, "--server", address, "--device", "cpu") == local
+        assert "this server has no GPU" in refusal("eval", scene, "--server", address, "--device", "cuda")
 
 
 def test_a_port_in_use_is_refused() -> None:
@@ -94,7 +96,6 @@ def test_version_and_help() -> None:
         ("eval s.yaml --threads -1", "--threads"),
         ("eval s.yaml --threads 257", "--threads must be a whole number from 0 to 256"),
         ("eval s.yaml --tape-memory 1MB", "MiB"),
-        ("eval s.yaml --server unused --device cpu", "--server"),
         ("eval s.yaml --server unused --threads 1", "--server"),
         ("eval s.yaml --server unused --tape-memory 1GiB", "--server"),
         ("eval s.yaml --server unused --device-memory 1GiB", "--server"),

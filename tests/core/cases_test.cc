@@ -50,7 +50,7 @@ class ReferenceCase : public testing::TestWithParam<std::tuple<std::string, std:
 TEST_P(ReferenceCase, Passes) {
   const auto& [device, name] = GetParam();
   const YAML::Node file = YAML::LoadFile(CasesFolder() / (name + ".json"));
-  const std::unique_ptr<Server> server = Must(Server::Start({}, OpenDevices(device)));
+  const std::unique_ptr<Server> server = Must(Server::Start({.device = "cuda"}, OpenDevices(device)));
   const cli::SceneFile scene = Must(cli::ParseScene(YAML::Dump(file["request"]), name));
   const auto result = client::Client(server->InProcessChannel()).Evaluate(scene.request);
   if (const YAML::Node words = file["expect"]["error"]) {

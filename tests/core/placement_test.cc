@@ -12,6 +12,7 @@
 #include "grpcpp/channel.h"
 #include "grpcpp/impl/codegen/client_unary_call.h"
 #include "grpcpp/impl/codegen/proto_utils.h"
+#include "proto/attachment.h"
 #include "server/server.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/gpu_like_device.h"
@@ -63,8 +64,8 @@ class GpuServer : public testing::Test {
     return kinds;
   }
 
-  const std::unique_ptr<Server> server_ =
-      Must(Server::Start({.threads = 3, .device_memory = 1 << 26}, OpenDevices("gpu_like")));
+  const std::unique_ptr<Server> server_ = Must(
+      Server::Start({.device = "cuda", .threads = 3, .device_memory = 1 << 26}, OpenDevices("gpu_like")));
   const client::Client client_{server_->InProcessChannel()};
 };
 
@@ -82,8 +83,68 @@ TEST_F(GpuServer, PlacesASessionByItsSimulator) {
   EXPECT_THAT(DevicesUsedBy(kEitherDevice), testing::ElementsAre("cuda"));
 }
 
+class AutomaticPlacement : public testing::Test {
+ protected:
+  client::Client Connect(const std::string& device) const {
+    return Must(client::Client::Connect(server_->address(), {.device = device}));
+  }
+  static client::Session Open(const client::Client& client, const std::string& scene) {
+    return Must(client.CreateSession(Must(cli::ParseScene(scene, "")).request.scene()));
+  }
+  double StepsOn(const std::string& device) const {
+    return ReadGauge(server_->metrics_address(),
+                     "pullback_steps_total{device=\"" + device + "\",simulator=\"mpm\"}");
+  }
+
+  const std::unique_ptr<Server> server_ = [] {
+    std::vector<std::unique_ptr<Device>> fast;
+    fast.push_back(std::make_unique<GpuLikeDevice>(GpuLikeDevice::Options{.slice_work = 1 << 26}));
+    return Must(Server::Start({.listen = "127.0.0.1:0", .metrics_listen = "127.0.0.1:0"}, std::move(fast)));
+  }();
+};
+
+TEST_F(AutomaticPlacement, GoesByTheSizeOfEachCallUnlessTheCallerInsists) {
+  v1::RolloutRequest large;
+  (*large.mutable_changes()->mutable_inputs())["x"] =
+      MakeTensor(v1::D_TYPE_FLOAT64, {4000, 2}, std::vector<double>(8000, 0.5));
+  for (const auto& [device, small_on, large_on] :
+       {std::tuple{"auto", "cpu", "cuda:0"}, {"cuda", "cuda:0", "cuda:0"}, {"cpu", "cpu", "cpu"}}) {
+    SCOPED_TRACE(device);
+    client::Session session = Open(Connect(device), kEitherDevice);
+    EXPECT_EQ(Must(session.Describe()).device(), small_on);
+    for (const auto& [request, expected] : {std::pair{v1::RolloutRequest(), small_on}, {large, large_on}}) {
+      const double before = StepsOn(expected);
+      Must(session.Rollout(request));
+      EXPECT_EQ(StepsOn(expected), before + 1);
+    }
+  }
+}
+
+TEST_F(AutomaticPlacement, KeepsSerialWorkAndManyBarriersOnTheCpu) {
+  const auto device_of = [&](const std::string& loops, int size) {
+    const std::string scene = "{simulator: program, settings: {dt: 1, steps: 1}, inputs: {u: {shape: [" +
+                              std::to_string(size) +
+                              "], normal: {}}}, model: {source: \"u: State[N]\\ndef step(k, t):\\n " + loops +
+                              "\\n        u[i] = sin(u[i])\"}}";
+    return Must(Open(Connect("auto"), scene).Describe()).device();
+  };
+  EXPECT_EQ(device_of("for i in parallel(N):", 400000), "cuda:0");
+  EXPECT_EQ(device_of("for i in range(N):", 400000), "cpu");
+  EXPECT_EQ(device_of("for n in range(4000):\\n  for i in parallel(N):", 2048), "cpu");
+}
+
+TEST(DeviceHeader, IsRefusedIfItNamesNoDeviceOfTheServer) {
+  const auto server = Must(Server::Start({.listen = "127.0.0.1:0", .device = "cpu"}));
+  const auto error_for = [&](const std::string& device) {
+    return client::Client::Connect(server->address(), {.device = device}).status().ToString();
+  };
+  EXPECT_THAT(error_for("cuda"), testing::HasSubstr("device is cuda, but this server has no GPU"));
+  EXPECT_THAT(error_for("gpu"), testing::HasSubstr("must be auto, cpu or cuda"));
+}
+
 TEST(GpuServerMetrics, CountTheMemoryOfBothDevices) {
-  const auto server = Must(Server::Start({.metrics_listen = "127.0.0.1:0"}, OpenDevices("gpu_like")));
+  const auto server =
+      Must(Server::Start({.metrics_listen = "127.0.0.1:0", .device = "cuda"}, OpenDevices("gpu_like")));
   const client::Client both(server->InProcessChannel());
   const client::Session on_cpu =
       Must(both.CreateSession(Must(cli::ParseScene(kCpuOnly, "")).request.scene()));
@@ -127,7 +188,7 @@ class TwoGpus : public testing::Test {
   TwoGpus() {
     std::vector<std::unique_ptr<Device>> devices = OpenDevices("gpu_like", 2);
     first_ = static_cast<GpuLikeDevice*>(devices[0].get());
-    server_ = Must(Server::Start({.metrics_listen = "127.0.0.1:0"}, std::move(devices)));
+    server_ = Must(Server::Start({.metrics_listen = "127.0.0.1:0", .device = "cuda"}, std::move(devices)));
   }
 
   client::Client client() const { return client::Client(server_->InProcessChannel()); }

@@ -238,7 +238,8 @@ TEST(Devices, ASimulatorIsRefusedOnOneThatItDoesNotRunOn) {
 
 TEST(Sessions, ARolloutThatEndsAfterAnUpdateDoesNotUndoIt) {
   const std::unique_ptr<Device> device = NewCpuDevice({});
-  Session session("id", "", {FreeParticle(1)}, On(*device), std::make_shared<Budget>("", "", Bytes{}));
+  Session session("id", "", {FreeParticle(1)}, {.cpu = On(*device)},
+                  std::make_shared<Budget>("", "", Bytes{}));
   const Session::Departure start = Must(session.Depart({}, /*resume=*/false, std::nullopt));
   const SceneValues end{.settings = {{"start_step", 1.0}}};
   ASSERT_TRUE(session.Update({}, {}, /*reset_state=*/true, std::nullopt).ok());

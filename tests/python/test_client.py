@@ -32,6 +32,15 @@ def test_a_refused_connection_names_the_address() -> None:
     assert "refused" in str(caught.value)
 
 
+def test_a_client_may_insist_on_a_device(binary: str) -> None:
+    with pullback.local(device="cpu", binary=binary) as owner:
+        pullback.connect(owner.address, device="cpu").close()
+        with fails(StatusCode.INVALID_ARGUMENT, "this server has no GPU"):
+            pullback.connect(owner.address, device="cuda")
+        with fails(StatusCode.INVALID_ARGUMENT, "must be auto, cpu or cuda"):
+            pullback.connect(owner.address, device="gpu")
+
+
 def test_connect_waits_for_a_server_that_is_starting(binary: str) -> None:
     server = Restartable(binary)
     server.kill()

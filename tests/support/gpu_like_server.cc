@@ -10,7 +10,8 @@
 int main() {
   std::vector<std::unique_ptr<pullback::Device>> devices;
   devices.push_back(std::make_unique<pullback::GpuLikeDevice>());
-  const auto server = pullback::Server::Start({.listen = "127.0.0.1:0"}, std::move(devices));
+  const auto server =
+      pullback::Server::Start({.listen = "127.0.0.1:0", .device = "cuda"}, std::move(devices));
   if (!server.ok()) {
     std::cerr << server.status() << '\n';
     return 1;

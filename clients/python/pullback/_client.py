@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import grpc
 
@@ -44,6 +44,7 @@ def connect(
     tls_cert: FilePath | None = None,
     tls_key: FilePath | None = None,
     allow_plaintext_token: bool = False,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
 ) -> Client:
     """Connects to the server at `HOST:PORT` or `unix:PATH`.
 
@@ -57,11 +58,14 @@ def connect(
         tls_cert: That of this client's certificate, for mutual TLS; by default `$PULLBACK_TLS_CERT`.
         tls_key: That of its key; by default `$PULLBACK_TLS_KEY`.
         allow_plaintext_token: Lets the token go beyond this machine with no TLS, which is otherwise an error.
+        device: Where its calls run. By default a server with a GPU keeps small scenes on its CPU.
     """
+    if device not in ("auto", "cpu", "cuda"):
+        raise invalid("device", device, "must be auto, cpu or cuda")
     access = read_access(token, tls, tls_ca, tls_cert, tls_key)
     if not allow_plaintext_token:
         refuse_plaintext_token(address, access)
-    connection = Connection(address, access, recovery_timeout)
+    connection = Connection(address, access, recovery_timeout, device)
     try:
         _await_server(connection, timeout, access)
     except BaseException:

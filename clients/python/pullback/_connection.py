@@ -68,7 +68,9 @@ class Lease:
 
 
 class Connection:
-    def __init__(self, address: str, access: Access, recovery_timeout: float = 0.0) -> None:
+    def __init__(
+        self, address: str, access: Access, recovery_timeout: float = 0.0, device: str = "auto"
+    ) -> None:
         _claim_grpc()
         self.address = address
         self.recovery_timeout = recovery_timeout
@@ -78,7 +80,7 @@ class Connection:
             self._channel = grpc.insecure_channel(address, options)
         else:
             self._channel = grpc.secure_channel(address, access.credentials, options)
-        self._headers = access.headers
+        self._headers = access.headers if device == "auto" else (*access.headers, ("x-device", device))
         self._methods: dict[tuple[str, str], Any] = {}
         self._closed = False
         # The open sessions, with the latest state version that each has shown. A server that was killed may

@@ -27,6 +27,8 @@ import { CHUNK_BYTES, type Tensors } from "./wire.js";
 export interface ConnectOptions extends CallOptions {
   /** A bearer token. */
   token?: string;
+  /** Where its calls run. By default a server with a GPU keeps small scenes on its CPU. */
+  device?: "auto" | "cpu" | "cuda";
   /** Lets the token go beyond this machine with no TLS, which is otherwise an error. */
   allowPlaintextToken?: boolean;
   /** Plain text by default. `true` trusts Node's authorities. */
@@ -50,6 +52,7 @@ export async function connect(
   {
     signal,
     token,
+    device,
     allowPlaintextToken,
     tls,
     credentials = credentialsOf(tls),
@@ -57,7 +60,9 @@ export async function connect(
   }: ConnectOptions = {},
 ): Promise<Client> {
   if (!allowPlaintextToken) refusePlaintextToken(address, credentials, token);
-  const client = new Client(new Connection(address, credentials, metadataOf(token), channelOptions));
+  const metadata = metadataOf(token);
+  if (device) metadata.set("x-device", device);
+  const client = new Client(new Connection(address, credentials, metadata, channelOptions));
   try {
     await client.info({ signal });
   } catch (error) {
