@@ -99,7 +99,7 @@ absl::Status CellStepper::Write(Span to, const Layout& layout, const BoundInput&
   const bool clears = untouched_.erase(to.data) > 0 || layout.has_gaps() || !on_host();
   return stream_->Write({to.data, to.member_stride, parts}, [&](const Runs& host) {
     for (int64_t part = 0; part < parts; ++part)
-      layout.Pack(input.OfMember(part), problem_.dtype(), host[part], clears ? host.bytes : 0);
+      layout.Pack(input, part, problem_.dtype(), host[part], clears ? host.bytes : 0);
   });
 }
 
@@ -108,11 +108,7 @@ Later<Tensor> CellStepper::Read(Span from, const Layout& layout, const Shape& sh
   if (untouched_.contains(from.data)) RETURN_IF_ERROR(Zero(from));
   return stream_->Read<Tensor>({from.data, from.member_stride, problem_.members},
                                [layout, shape, dtype = problem_.dtype()](const Runs& host) {
-                                 std::vector<double> values =
-                                     WithRoomFor(host.count * layout.rows * layout.columns);
-                                 for (int64_t member = 0; member < host.count; ++member)
-                                   layout.Unpack(host[member], dtype, values);
-                                 return Tensor(Concat({host.count}, shape), std::move(values), dtype);
+                                 return layout.Unpack(host, dtype, shape);
                                });
 }
 
@@ -126,7 +122,7 @@ absl::Status CellStepper::Add(Span to, const Layout& layout, const Tensor& value
   RETURN_IF_ERROR(status_);
   return stream_->Add({to.data, to.member_stride, problem_.members}, problem_.dtype(), [&](const Runs& host) {
     for (int64_t member = 0; member < host.count; ++member)
-      layout.Pack(terms.OfMember(member), problem_.dtype(), host[member], 0);
+      layout.Pack(terms, member, problem_.dtype(), host[member], 0);
   });
 }
 

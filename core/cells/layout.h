@@ -3,10 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "core/base/tensor.h"
+#include "core/exec/stream.h"
+#include "core/scene/problem.h"
 
 namespace pullback::cells {
 
@@ -21,11 +22,12 @@ struct Layout {
   // Row-major with no gaps.
   static Layout Plain(int64_t count);
 
-  // Writes the numbers that have a place, and zeros in the rest of the first `cleared_bytes`. `values`
-  // repeats to fill the matrix.
-  void Pack(std::span<const double> values, DType dtype, std::byte* memory, int64_t cleared_bytes) const;
-  // The transpose of Pack, which it appends to `values`: a number is the sum over its places.
-  void Unpack(const std::byte* memory, DType dtype, std::vector<double>& values) const;
+  // Writes one member's numbers that have a place, and zeros in the rest of the first `cleared_bytes`. They
+  // repeat to fill the matrix.
+  void Pack(const BoundInput& input, int64_t member, DType dtype, std::byte* memory,
+            int64_t cleared_bytes) const;
+  // The transpose of Pack, for each run of `memory`: a number is the sum over its places.
+  Tensor Unpack(const Runs& memory, DType dtype, const Shape& shape) const;
 
   bool has_gaps() const { return numbers > rows * columns; }
 

@@ -312,9 +312,11 @@ absl::StatusOr<Tensor> Vjp::Fold(const std::string& name, const Tensor& whole, c
   for (int64_t member = 0; member < problem.members; ++member) {
     if (!member_statuses_[member].ok()) continue;
     own.assign(each, 0);
-    for (int64_t first = 0; first < full; first += each) {
-      for (int64_t i = 0; i < each; ++i) own[i] += whole[member * full + first + i];
-    }
+    whole.Visit([&](const auto terms) {
+      for (int64_t first = member * full; first < (member + 1) * full; first += each) {
+        for (int64_t i = 0; i < each; ++i) own[i] += terms[first + i];
+      }
+    });
     if (!AllFinite(own, problem.dtype())) {
       absl::Status error = norms_ ? norms_->Explain(member, not_finite) : not_finite;
       if (!by_member) return error;
