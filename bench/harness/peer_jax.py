@@ -33,11 +33,6 @@ def jit(function: Callable, options: Options, **keywords: object) -> Callable:
     return jax.jit(function, compiler_options=flags if options.device == "cpu" else {}, **keywords)
 
 
-def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
-    """For stacks of tiny matrices, where XLA's `@` is slow on a CPU."""
-    return sum(a[..., :, k, None] * b[..., None, k, :] for k in range(a.shape[-1]))
-
-
 @contextmanager
 def plain(loss: Callable, arguments: tuple, options: Options) -> Iterator[Contender]:
     """The gradient is by the first argument."""

@@ -17,7 +17,7 @@ def loss(stiffness, rest, inverse_mass, corners, rest_inverse, volume):
 
     def energy(x):
         points = x[corners]
-        F = peer_jax.matmul((points[:, 1:] - points[:, :1]).mT, rest_inverse)
+        F = (points[:, 1:] - points[:, :1]).mT @ rest_inverse
         log_J = jnp.log(jnp.linalg.det(F))
         return jnp.sum(volume * (mu / 2 * ((F * F).sum(axis=(1, 2)) - 3) - mu * log_J + lam / 2 * log_J**2))
 

@@ -5,7 +5,6 @@ from functools import partial
 import jax.numpy as jnp
 import numpy as np
 from harness import peer_jax
-from harness.peer_jax import matmul
 from jax import lax
 
 from rows.mpm2d import problem
@@ -19,12 +18,12 @@ def kirchhoff_stress(F):
     J = (F[:, 0, 0] * F[:, 1, 1] - F[:, 0, 1] * F[:, 1, 0])[:, None, None]
     c, s = F[:, 0, 0] + F[:, 1, 1], F[:, 1, 0] - F[:, 0, 1]
     R = (jnp.stack([c, -s, s, c], axis=1) / jnp.sqrt(c**2 + s**2)[:, None]).reshape(-1, 2, 2)
-    return 2 * LAME_MU * matmul(F - R, F.mT) + LAME_LAMBDA * (J - 1) * J * jnp.eye(2)
+    return 2 * LAME_MU * (F - R) @ F.mT + LAME_LAMBDA * (J - 1) * J * jnp.eye(2)
 
 
 def step(state, _):
     x, v, C, F = state
-    F = F + DT * matmul(C, F)
+    F = F + DT * C @ F
     affine = C - 4 * GRID**2 * DT * kirchhoff_stress(F)
 
     base = jnp.floor(x * GRID - 0.5).astype(int)
@@ -34,14 +33,14 @@ def step(state, _):
     i, j = jnp.unstack(base[:, None] + OFFSETS, axis=-1)
     reach = (OFFSETS - f[:, None]) / GRID
 
-    momentum = jnp.zeros(NODES.shape).at[i, j].add(weight * (v[:, None] + matmul(reach, affine.mT)))
+    momentum = jnp.zeros(NODES.shape).at[i, j].add(weight * (v[:, None] + reach @ affine.mT))
     mass = jnp.zeros((GRID + 1, GRID + 1, 1)).at[i, j].add(weight)
     u = momentum / jnp.maximum(mass, EMPTY_MASS) + DT * jnp.array([0, -GRAVITY])
     u = jnp.where(((NODES < WALL_NODES) & (u < 0)) | ((NODES > GRID - WALL_NODES) & (u > 0)), 0, u)
 
     shares = weight * u[i, j]
     v = shares.sum(axis=1)
-    return (x + DT * v, v, 4 * GRID**2 * matmul(shares.mT, reach), F), None
+    return (x + DT * v, v, 4 * GRID**2 * shares.mT @ reach, F), None
 
 
 def loss(velocity, x):

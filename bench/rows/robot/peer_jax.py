@@ -85,6 +85,8 @@ def prepare(options: Options, *, robots: int = 1) -> Iterator[Contender]:
 
         def run() -> Answer:
             parts = list(each(run_group, groups))
+            if len(parts) == 1:
+                return parts[0]
             return Answer(sum(part.loss for part in parts), np.concatenate([part.gradient for part in parts]))
 
         yield Contender(jax.__version__, run)
