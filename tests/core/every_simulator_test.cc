@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
+#include <functional>
+#include <future>
 #include <set>
 #include <sstream>
 
@@ -32,6 +34,16 @@ Selection ThreeFrames(const Scene& scene) {
 
 class EverySimulator : public OnEachDevice {
  protected:
+  // A real GPU takes long over one small scene, and has room for many.
+  void ForEach(const std::vector<Scene>& scenes, const std::function<void(const Scene&)>& test) const {
+    std::vector<std::future<void>> runs;
+    runs.reserve(scenes.size());
+    for (const Scene& scene : scenes)
+      runs.push_back(
+          std::async(GetParam() == "cuda" ? std::launch::async : std::launch::deferred, test, scene));
+    for (std::future<void>& run : runs) run.get();
+  }
+
   // A GPU's adjoint sums may differ by rounding.
   void ExpectSameGradients(const TensorMap& got, const TensorMap& expected) const {
     if (device_->traits().kind == "cpu") {
@@ -103,7 +115,7 @@ TEST_P(EverySimulator, OnAGridMatchesItsExampleProgram) {
 }
 
 TEST_P(EverySimulator, VjpAndJvpAreTransposesForEachInput) {
-  for (const Scene& scene : Samples(*device_)) {
+  ForEach(Samples(*device_), [&](const Scene& scene) {
     SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     const Selection selection = ThreeFrames(scene);
@@ -121,11 +133,11 @@ TEST_P(EverySimulator, VjpAndJvpAreTransposesForEachInput) {
       EXPECT_NEAR(Dot(gradient, tangent), forward, 1e-10 * std::abs(forward))
           << scene.simulator << " " << name;
     }
-  }
+  });
 }
 
 TEST_P(EverySimulator, DerivativesMatchFiniteDifferencesForEachInput) {
-  for (const Scene& scene : Samples(*device_)) {
+  ForEach(Samples(*device_), [&](const Scene& scene) {
     SCOPED_TRACE(Describe(scene));
     const auto comparisons =
         Must(CheckGradient(scene, {.selection = ThreeFrames(scene), .tolerance = 1e-6}, On(*device_), {}));
@@ -134,23 +146,23 @@ TEST_P(EverySimulator, DerivativesMatchFiniteDifferencesForEachInput) {
       EXPECT_TRUE(comparison.passed) << scene.simulator << " " << comparison.input << " is off by "
                                      << comparison.error << " of " << comparison.vjp;
     }
-  }
+  });
 }
 
 TEST_P(EverySimulator, Float32AgreesWithFloat64) {
-  for (Scene scene : Samples(*device_)) {
+  ForEach(Samples(*device_), [&](Scene scene) {
     const VjpRequest request = AskForEverything(scene);
     const Evaluation exact = Must(RunScene(scene, On(*device_), request));
     scene.settings["precision"] = std::string("float32");
     const Evaluation rounded = Must(RunScene(scene, On(*device_), request));
     ExpectClose(rounded.outputs, exact.outputs, 1e-4);
     ExpectClose(rounded.gradients, exact.gradients, 1e-3);
-  }
+  });
 }
 
 TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
   constexpr int kMembers = 3;
-  for (const Scene& scene : Samples(*device_)) {
+  ForEach(Samples(*device_), [&](const Scene& scene) {
     SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     for (const auto& [name, given] : scene.inputs) {
@@ -186,11 +198,11 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
       }
       ExpectClose(summed, sums, 1e-12);
     }
-  }
+  });
 }
 
 TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
-  for (const Scene& scene : SamplesWithTime(*device_)) {
+  ForEach(SamplesWithTime(*device_), [&](const Scene& scene) {
     SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     const auto is_by_step = [&](const std::string& name) {
@@ -238,11 +250,11 @@ TEST_P(EverySimulator, TwoChainedRolloutsEqualOneLongOne) {
       }
     }
     ExpectClose(chained, whole.gradients, 1e-11);
-  }
+  });
 }
 
 TEST_P(EverySimulator, GradientsDoNotDependOnTheTapeBudget) {
-  for (const Scene& scene : SamplesWithTime(*device_)) {
+  ForEach(SamplesWithTime(*device_), [&](const Scene& scene) {
     SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
     const Footprint footprint = Must(simulation.simulator->Measure(simulation, *device_));
@@ -259,7 +271,7 @@ TEST_P(EverySimulator, GradientsDoNotDependOnTheTapeBudget) {
       ExpectSameGradients(tight.gradients, ample.gradients);
     }
     EXPECT_GE(plans.size(), 3);
-  }
+  });
 }
 
 TEST_P(EverySimulator, MatchesTheCpu) {

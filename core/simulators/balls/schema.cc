@@ -111,7 +111,8 @@ std::vector<Scene> MakeSampleScenes() {
          {{"x", rows({{-0.3, 0.3, 0.02}, {1.6, 0.32, 0}, {2.4, 0.15, 0.05}})},
           {"v", rows({{-1.5, 0.1, 0.05}, {-0.3, 0.2, 0.1}, {1, -0.5, 0.1}})},
           {"restitution", Tensor(0.3)},
-          {"friction", Tensor(0.2)}}});
+          // In space, a slide that stops takes a GPU's thread a second.
+          {"friction", Tensor(dimensions == 2 ? 0.2 : 0.1)}}});
     add({model(dimensions == 2 ? "toi" : "grid")});
     scene.inputs.erase("restitution");
     add({model("soft"), {{"contact_stiffness", Tensor(300)}, {"contact_damping", Tensor(2)}}});
