@@ -30,7 +30,9 @@ type Client struct {
 
 // WithDevice is an option of [Connect] that says where its calls run: "cpu" or "cuda". By default a server with a
 // GPU keeps small scenes on its CPU.
-func WithDevice(device string) grpc.DialOption { return grpc.WithPerRPCCredentials(deviceHeader(device)) }
+func WithDevice(device string) grpc.DialOption {
+	return grpc.WithPerRPCCredentials(deviceHeader(device))
+}
 
 type deviceHeader string
 

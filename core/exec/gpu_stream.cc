@@ -11,7 +11,7 @@ namespace {
 
 // Below this a graph saves less than it costs to find.
 constexpr size_t kFewestGraphLaunches = 8;
-constexpr size_t kFirstGraphLaunches = 48;
+constexpr int64_t kFirstGraphLaunches = 48;
 // A smaller copy crosses the bus in less time than it takes to hand it to another lane.
 constexpr int64_t kLeastOverlappedBytes = int64_t{64} << 10;
 
@@ -20,7 +20,7 @@ constexpr int64_t kLeastOverlappedBytes = int64_t{64} << 10;
 absl::Status GpuStream::Flush() {
   const std::vector<QueuedLaunch> launches = std::exchange(queue_, {});
   // The GPU starts on a graph only when the host has handed all of it over, so the first ones are short.
-  size_t count = kFirstGraphLaunches;
+  int64_t count = kFirstGraphLaunches;
   for (auto first = launches.begin(); first != launches.end(); count *= 4) {
     const auto end = first + std::min<int64_t>(count, launches.end() - first);
     RETURN_IF_ERROR(Replay({std::exchange(first, end), end}));

@@ -163,7 +163,8 @@ TEST(ProgramOnGpu, ALargeBatchComesBackInSeveralCopies) {
       scene.model["source"] =
           "u: State[" + shape + "]\ndef step(k, t):\n    for i in parallel(N):\n        u[i] *= 2";
       scene.settings["steps"] = 0.0;
-      scene.batch["u"] = Random(1).Normal(shape == "N" ? Shape{members, 3 * size} : Shape{members, size, 3});
+      scene.batch["u"] =
+          Random(1).Normal(shape == "N" ? Shape{members, int64_t{3} * size} : Shape{members, size, 3});
       GpuLikeDevice gpu;
       EXPECT_TRUE(Must(RunScene(scene, On(gpu))).outputs.at("u").values() == scene.batch.at("u").values());
     }

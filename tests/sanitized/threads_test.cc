@@ -151,7 +151,8 @@ class ManySessions : public testing::Test {
     scene.settings = {{"grid", 16.0}, {"dt", 0.01}, {"steps", 1.0}};
     scene.inputs = {{"x", Tensor({1, 2}, {0.5, 0.5})}};
     const Runtime runtime{std::make_shared<ResidentArrays>(*device_), 1 << 20};
-    return std::make_shared<Session>(NewId(), owner, Session::Contents{scene}, runtime, budget_);
+    return std::make_shared<Session>(NewId(), owner, Session::Contents{scene}, Placement{.cpu = runtime},
+                                     budget_);
   }
 
   const std::unique_ptr<Device> device_ = NewCpuDevice({.threads = 1});

@@ -123,7 +123,10 @@ test("a broken response is data loss, and a stopped server is unavailable", asyn
 
 test("a client may insist on a device", async () => {
   await (await connect(address, { device: "cpu" })).close();
-  await assert.rejects(connect(address, { device: "gpu" as "cpu" }), { code: Code.INVALID_ARGUMENT, field: "device" });
+  await assert.rejects(connect(address, { device: "gpu" as "cpu" }), {
+    code: Code.INVALID_ARGUMENT,
+    field: "device",
+  });
 });
 
 test("a token leaves the machine in clear text only if that is allowed", async () => {
