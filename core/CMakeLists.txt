@@ -64,7 +64,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(APPEND kernel_objects $<TARGET_OBJECTS:pullback_avx2_kernels>)
   # Each further set adds to the build's time, so this one has only the simulators that were measured to gain.
   pullback_add_kernels(pullback_avx512_kernels Avx512Kernels core/exec/cpu/target.h "CpuTarget<xsimd::avx512f>" cc
-                       bounce mpm springs wave)
+                       bounce mpm wave)
   # GCC 12 warns of the undefined lanes in its own intrinsics.
   set(wide_flags ${kernel_flags} -mfma -mavx512f -mavx512dq -mavx512vl -Wno-uninitialized
                  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
@@ -88,14 +88,14 @@ target_precompile_headers(pullback_codegen PRIVATE <llvm/IR/IRBuilder.h> <llvm/I
 add_library(pullback_core STATIC
   ${compiler_sources} $<TARGET_OBJECTS:pullback_codegen>
   base/errors.cc base/machine.cc base/tensor.cc
-  bulk/bulk_simulator.cc bulk/layout.cc bulk/link_tables.cc bulk/packing.cc bulk/plan.cc bulk/workspace.cc
   cells/cell_stepper.cc cells/layout.cc
   exec/cpu/block_grid.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/gpu_stream.cc exec/graph_cache.cc exec/memory_pool.cc exec/resident_arrays.cc exec/staging.cc
   exec/stream.cc
   autodiff/elementary.cc expression/interval.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
-  scene/binder.cc scene/boxes.cc scene/control.cc scene/problem.cc scene/scene.cc scene/schema.cc
+  scene/binder.cc scene/boxes.cc scene/control.cc scene/linkage.cc scene/links.cc
+  scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/stability.cc rollout/step_rows.cc rollout/vjp.cc
   step/control.cc step/particle_order.cc step/staged_simulator.cc step/step_builder.cc step/step_program.cc
@@ -110,15 +110,15 @@ add_library(pullback_core STATIC
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
-set_source_files_properties(bulk/packing.cc events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
+set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
                             simulators/mpm/step_limit.cc simulators/springs/step_limit.cc
-                            simulators/springs/direct_solver.cc
-                            study/objective.cc
+                            runtime/direct_solver.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc exec/stream.cc
                             runtime/launch.cc runtime/stencil_queue.cc runtime/task.cc program/cpu_runner.cc
-                            program/storage.cc
+                            program/storage.cc study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(runtime/band_solver.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")
 set_source_files_properties(simulators/hybrid/accuracy.cc simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
                             simulators/hybrid/navigator.cc simulators/hybrid/task.cc
                             PROPERTIES COMPILE_OPTIONS "${kernel_flags};-ffp-contract=off;-fno-trapping-math")

@@ -131,7 +131,7 @@ cudaKernelNodeParams Describe(const QueuedLaunch& launch, void** argument) {
   cudaKernelNodeParams params{};
   params.func = reinterpret_cast<void*>(launch.kernel);
   params.gridDim = dim3(BlocksPerMember(launch.args) * static_cast<unsigned>(launch.args.members));
-  params.blockDim = dim3(launch.args.crew_threads > 0 ? launch.args.crew_threads : kThreadsPerBlock);
+  params.blockDim = dim3(kThreadsPerBlock);
   params.kernelParams = argument;
   return params;
 }

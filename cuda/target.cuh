@@ -11,39 +11,7 @@
 
 namespace pullback {
 
-// The host side of these functions is never called.
-struct CudaBlock {
-  template <class Turn>
-  static PULLBACK_KERNEL void For([[maybe_unused]] int count, [[maybe_unused]] const Turn& turn) {
-#ifdef __CUDA_ARCH__
-    __syncthreads();
-    for (int i = static_cast<int>(threadIdx.x); i < count; i += static_cast<int>(blockDim.x)) turn(i);
-    __syncthreads();
-#endif
-  }
-
-  // From 0, in a fixed order, and the same in every thread.
-  template <class Turn, class Combine>
-  static PULLBACK_KERNEL auto Reduce(int count, const Turn& turn, const Combine& combine) {
-    decltype(turn(0)) result = 0;
-    For(count, [&](int i) { result = combine(result, turn(i)); });
-#ifdef __CUDA_ARCH__
-    __shared__ decltype(result) by_warp[kWarp];
-    for (unsigned reach = kWarp / 2; reach > 0; reach /= 2)
-      result = combine(result, __shfl_down_sync(kWholeWarp, result, reach));
-    if (threadIdx.x % kWarp == 0) by_warp[threadIdx.x / kWarp] = result;
-    __syncthreads();
-    result = threadIdx.x % kWarp < blockDim.x / kWarp ? by_warp[threadIdx.x % kWarp] : 0;
-    for (unsigned reach = kWarp / 2; reach > 0; reach /= 2)
-      result = combine(result, __shfl_xor_sync(kWholeWarp, result, reach));
-#endif
-    return result;
-  }
-};
-
 struct CudaAtomics {
-  using Block = CudaBlock;
-
   template <class T>
   static PULLBACK_KERNEL void Add([[maybe_unused]] T* sum, [[maybe_unused]] T term) {
 #ifdef __CUDA_ARCH__
@@ -83,18 +51,9 @@ struct CudaAtomics {
   }
 };
 
-template <class Kernel>
-constexpr int MostThreads() {
-  if constexpr (requires { Kernel::kMostCrewThreads; }) {
-    return Kernel::kMostCrewThreads;
-  } else {
-    return Kernel::kDomain == Domain::kGroups ? kUsualCrewThreads : kThreadsPerBlock;
-  }
-}
-
 // __grid_constant__ lets the thread refer to the arguments without copying them to its stack.
 template <class Kernel, class T, Mode kMode>
-__global__ void __launch_bounds__(MostThreads<Kernel>()) RunKernel(const __grid_constant__ KernelArgs args) {
+__global__ void __launch_bounds__(kThreadsPerBlock) RunKernel(const __grid_constant__ KernelArgs args) {
   const unsigned blocks = BlocksPerMember(args);
   const int element = static_cast<int>(blockIdx.x % blocks * kThreadsPerBlock + threadIdx.x);
 #if __CUDA_ARCH__ >= 900
@@ -114,8 +73,7 @@ __global__ void __launch_bounds__(MostThreads<Kernel>()) RunKernel(const __grid_
       RunThread<Kernel, T, kMode, CudaAtomics>(args, member, node);
   } else {
     const int deciding = Kernel::kDomain == Domain::kElements ? element / kWarp * kWarp : element;
-    if (Kernel::kDomain == Domain::kGroups || deciding < args.elements)
-      RunThread<Kernel, T, kMode, CudaAtomics>(args, member, element);
+    if (deciding < args.elements) RunThread<Kernel, T, kMode, CudaAtomics>(args, member, element);
   }
 }
 

@@ -30,14 +30,16 @@ class Memo {
   absl::StatusOr<std::shared_ptr<const T>> Get(const std::string& key,
                                                absl::FunctionRef<absl::StatusOr<Made>()> make) {
     std::unique_lock lock(mutex_);
-    if (!places_.contains(key)) {
+    auto place = places_.find(key);
+    if (place == places_.end()) {
       lock.unlock();
       ASSIGN_OR_RETURN(Made made, make());
       made.bytes += std::ssize(key);
       lock.lock();
       if (!places_.contains(key)) Add(key, std::move(made));
+      place = places_.find(key);
     }
-    entries_.splice(entries_.begin(), entries_, places_.at(key));
+    entries_.splice(entries_.begin(), entries_, place->second);
     return entries_.front().second.value;
   }
 

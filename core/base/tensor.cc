@@ -150,8 +150,11 @@ absl::Status CheckRepeats(const std::string& field, const Tensor& tensor, const 
 }
 
 Tensor AddScaled(const Tensor& a, double scale, const Tensor& b) {
-  std::vector<double> sum = a.values();
-  for (int64_t i = 0; i < a.size(); ++i) sum[i] += scale * b[i];
+  std::vector<double> sum =
+      a.Visit([](const auto held) { return std::vector<double>(held.begin(), held.end()); });
+  b.Visit([&](const auto terms) {
+    for (size_t i = 0; i < sum.size(); ++i) sum[i] += scale * terms[i];
+  });
   return {a.shape(), std::move(sum), a.dtype()};
 }
 

@@ -87,9 +87,9 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
   const bool diverges = lanes_ > 1 && (may_break || count->getType()->isVectorTy());
   // A short loop is charged all at once.
   const double most_work = function_.MostTrips(loop) * static_cast<double>(schedule::CostOf(body));
+  const bool is_innermost = !Contains(body, Op::kLoop) && !Contains(body, Op::kParallel);
   const bool is_short = !spans_members_ && function_.IsConstant(loop.operands[0]) && !may_break &&
-                        most_work <= kWorkBetweenCharges && !Contains(body, Op::kLoop) &&
-                        !Contains(body, Op::kParallel);
+                        most_work <= kWorkBetweenCharges && is_innermost;
   if (is_short) Charge(b_.getInt64(static_cast<int64_t>(most_work)));
   const V outer = mask_;
   Vs carried;
@@ -115,15 +115,20 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
       if (diverges) mask_ = b_.CreateAnd(Read(running), within_count(iteration));
       values_[body.parameters[0]] = {Convert(iteration, counter_type)};
       for (size_t i = 1; i < carried.size(); ++i) values_[body.parameters[i]] = {Read(carried[i])};
+      const auto refuel = [&] {
+        return is_short ? b_.getTrue() : Refuel(b_.getInt64(schedule::CostOf(body)), loop.site, done);
+      };
+      // LLVM would move the body's arithmetic past a branch at its end, and spill all that it loads.
+      V alive = is_innermost ? refuel() : nullptr;
       Emit(body);
       for (size_t i = 0; i < carried.size(); ++i) {
         const V next = Spread(
             Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])));
         b_.CreateStore(diverges ? b_.CreateSelect(mask_, next, Read(carried[i])) : next, carried[i]);
       }
-      const V alive = is_short ? b_.getTrue() : Refuel(b_.getInt64(schedule::CostOf(body)), loop.site, done);
+      if (!is_innermost) alive = refuel();
       const V goes_on = Get(body.yields[0]).value;
-      if (!diverges || loop.backward)
+      if (!diverges || loop.backward || !(may_break || spans_members_))
         return b_.CreateAnd(spans_members_ ? Any(b_.CreateAnd(outer, alive)) : alive, goes_on);
       const V left =
           b_.CreateAnd(Masked(goes_on), b_.CreateAnd(Spread(alive), within_count(b_.CreateAdd(done, one))));

@@ -145,6 +145,8 @@ void CpuEmitter::Emit(const Instruction& instruction) {
                  ? EmitMaskedIf(instruction, condition)
                  : EmitUniformIf(instruction, condition);
     }
+    case Op::kSparseSolve:
+      return EmitSparseSolve(instruction);
     case Op::kLoop:
       return EmitLoop(instruction);
     case Op::kParallel:
@@ -153,6 +155,23 @@ void CpuEmitter::Emit(const Instruction& instruction) {
     default:
       return EmitWholeArray(instruction);
   }
+}
+
+void CpuEmitter::EmitSparseSolve(const Instruction& solve) {
+  const V numbers = NewLocal(b_, b_.getInt32Ty(), std::ssize(solve.arrays) + 5);
+  std::vector<int64_t> known(solve.arrays.begin(), solve.arrays.end());
+  for (const ir::Value constant : std::span(solve.operands).subspan(2))
+    known.push_back(function_.IntOf(constant));
+  known.push_back(function_.arrays[solve.arrays[4]].shared ? 1 : 0);
+  for (size_t i = 0; i < known.size(); ++i)
+    b_.CreateStore(b_.getInt32(known[i]), b_.CreateConstGEP1_64(b_.getInt32Ty(), numbers, i));
+  const V tolerances = NewVariable(Spread(Get(solve.operands[0]).value));
+  const V patiences = NewVariable(Spread(Get(solve.operands[1]).value));
+  Call(
+      "pullback_sparse_solve",
+      {kernel_->getArg(1), numbers,
+       b_.CreateZExt(b_.CreateBitCast(mask_, b_.getIntNTy(lanes_)), b_.getInt64Ty()), tolerances, patiences});
+  values_[solve.results[0]] = {Read(patiences)};
 }
 
 void CpuEmitter::RunQueue() {

@@ -79,6 +79,7 @@ class CpuEmitter : public Emitter {
   void Emit(const ir::Block& block) override;
   void Emit(const ir::Instruction& instruction);
   void ReportFaults();
+  void EmitSparseSolve(const ir::Instruction& solve);
   void RunQueue();
 
   // cpu_control.cc
@@ -130,6 +131,7 @@ class CpuEmitter : public Emitter {
   void FlushScatters();
   void AddToRun(const Neighbourhood& around, V offsets);
   void ScatterByLane(const std::map<Neighbourhood, V>& places);
+  void Prefetch(const Backlog& backlog, V entry);
   void AddBacklog(const Backlog& backlog, V count);
 
   Unit& unit_;

@@ -20,6 +20,8 @@ constexpr size_t kNumbersAtOnce = 16;  // Of each lane, in a gather.
 constexpr int64_t kBacklogBytes = int64_t{12} << 10;
 constexpr int64_t kMaxBacklog = 32;  // In batches.
 constexpr int64_t kMaxUnrolledAdds = 256;
+constexpr int64_t kCachedBytes = int64_t{1} << 20;
+constexpr int kPrefetchesForABatch = 24;
 
 // Transposes each square block of 2, 4 or 8 vectors.
 std::vector<llvm::Value*> Transpose(llvm::IRBuilder<>& b, std::vector<llvm::Value*> rows, int lanes) {
@@ -293,6 +295,7 @@ void CpuEmitter::ScatterByLane(const std::map<Neighbourhood, V>& places) {
       b_.CreateGEP(zeros->getType(), backlog.memory, b_.CreateMul(count, b_.getInt64(backlog.slots)));
   for (size_t i = 0; i < slots.size(); ++i)
     b_.CreateStore(slots[i], b_.CreateConstGEP1_64(zeros->getType(), entry, i));
+  if (room > 1) Prefetch(backlog, entry);
   const V next = b_.CreateAdd(count, b_.getInt64(1));
   b_.CreateStore(next, backlog.count);
   EmitIf(b_, b_.CreateICmpEQ(next, b_.getInt64(room)), room > 1, [&] {
@@ -300,6 +303,20 @@ void CpuEmitter::ScatterByLane(const std::map<Neighbourhood, V>& places) {
     return Vs{};
   });
   if (room > 1) backlogs_.push_back(std::move(backlog));
+}
+
+// The lines of a large array arrive while the terms wait. Neighbouring lanes mostly share theirs.
+void CpuEmitter::Prefetch(const Backlog& backlog, V entry) {
+  const int count = std::clamp(kPrefetchesForABatch / static_cast<int>(backlog.windows.size()), 2, lanes_);
+  for (const Backlog::Window& window : backlog.windows) {
+    const V offsets = b_.CreateConstGEP1_64(real_, entry, int64_t{window.offset_slot} * lanes_);
+    for (int i = 0; i < count && unit_.code.BytesOf(window.array) > kCachedBytes; ++i) {
+      const V place = LanePointer(real_, window.array, offsets, b_.getInt64(i * (lanes_ - 1) / (count - 1)));
+      b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                         {b_.CreateConstGEP1_64(real_, place, window.constant), /*writes=*/b_.getInt32(0),
+                          /*locality=*/b_.getInt32(3), /*is_data=*/b_.getInt32(1)});
+    }
+  }
 }
 
 void CpuEmitter::AddBacklog(const Backlog& backlog, V count) {

@@ -32,13 +32,17 @@ void Emitter::ForgetFaults() {
 
 bool Emitter::EmitLocal(const Instruction& instruction) {
   if (instruction.op == Op::kCheck) {
-    EmitCheck(Get(instruction.operands[0]).value, instruction.site, nullptr);
+    V shown = instruction.operands.size() > 1 ? Get(instruction.operands[1]).value : nullptr;
+    if (shown != nullptr && shown->getType()->isFPOrFPVectorTy())
+      shown = b_.CreateBitCast(Convert(shown, b_.getFloatTy()),
+                               shown->getType()->getWithNewType(b_.getInt32Ty()));
+    EmitCheck(Get(instruction.operands[0]).value, instruction.site, shown);
   } else if (instruction.op == Op::kIndex) {
     const Lanes index = Get(instruction.operands[0]);
     llvm::Type* const type = index.value->getType();
     const V fits =
         b_.CreateICmpULT(index.value, llvm::ConstantInt::get(type, function_.IntOf(instruction.operands[1])));
-    EmitCheck(fits, instruction.site, index.value);
+    if (instruction.site >= 0) EmitCheck(fits, instruction.site, index.value);
     values_[instruction.results[0]] = {
         Convert(b_.CreateSelect(fits, index.value, llvm::Constant::getNullValue(type)), b_.getInt32Ty()),
         nullptr, index.may_count};

@@ -26,6 +26,7 @@ class NewtonRewriter : public ir::Rewriter {
 
   void Visit(const Instruction& instruction) override {
     if (instruction.op != Op::kFindRoot) return Clone(instruction);
+    if (instruction.has_method()) return void(Inline(instruction.blocks[ir::kMethod]));
     Instruction root{.op = Op::kFindRoot, .arrays = instruction.arrays, .site = instruction.site};
     root.blocks.push_back(builder_.Build([&] { Inline(instruction.blocks[0]); }));
     AddProduct(builder_, *this, instruction, root);
@@ -81,9 +82,7 @@ void JvpRewriter::VisitWrite(const Instruction& instruction) {
 
 // The residual r(u, p) stays zero, so ∂r/∂u du + ∂r/∂p dp = 0.
 void JvpRewriter::VisitRoot(const Instruction& root) {
-  Instruction plain{.op = Op::kFindRoot, .arrays = root.arrays, .site = root.site};
-  plain.blocks.push_back(builder_.Build([&] { Rewriter(builder_, this).Inline(root.blocks[0]); }));
-  builder_.Append(std::move(plain));
+  Rewriter(builder_, this).Inline({.body = {root}});
   if (!activity_.HasArray(root.arrays[0])) return;
   Instruction solve{
       .op = Op::kLinearSolve,
@@ -91,7 +90,12 @@ void JvpRewriter::VisitRoot(const Instruction& root) {
       .site = root.site};
   for (const int derivative : solve.arrays) builder_.Append({.op = Op::kZero, .arrays = {derivative}});
   Inline(root.blocks[0]);
-  AddProduct(builder_, *this, root, solve);
+  if (root.has_method()) {
+    solve.arrays.insert(solve.arrays.end(), {root.arrays[2], root.arrays[3]});
+    solve.blocks.push_back(Rewriter(builder_, this).CloneBlock(root.blocks[ir::kInverse]));
+  } else {
+    AddProduct(builder_, *this, root, solve);
+  }
   builder_.Append(std::move(solve));
 }
 

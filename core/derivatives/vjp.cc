@@ -49,9 +49,9 @@ class Reversal : public ir::Rewriter {
       if (at->op == Op::kIf || at->op == Op::kLoop) {
         for (const Block& inner : at->blocks) FindOverwritten(inner, written);
       } else if (!at->blocks.empty()) {
-        const Effects inside(at->blocks[0]);
-        for (const int array : inside.reads) {
-          const bool starts_afresh = at->op == Op::kFindRoot && inside.writes.contains(array);
+        for (const int array : effects.reads) {
+          const bool starts_afresh =
+              at->op == Op::kFindRoot && array != at->arrays[0] && effects.writes.contains(array);
           if (written.contains(array) && !starts_afresh) saved_[&*at].emplace_back(array, NewSite());
         }
         written.insert(effects.writes.begin(), effects.writes.end());
@@ -287,17 +287,12 @@ class Reversal : public ir::Rewriter {
     for (const auto& [value, sum] : sums) Add(adjoints, value, builder_.Load(sum, {}));
   }
 
-  // The residual r(u, p) stays zero. So its adjoint solves (∂r/∂u)ᵀ r̄ + ū = 0, and passes on to p.
-  void BackwardRoot(const Instruction& root, Adjoints& adjoints) {
-    Restore(root);
+  void AddTransposedProduct(const Instruction& root, Instruction& solve) {
     const int unknown = root.arrays[0];
     const int residual = root.arrays[1];
-    if (!activity_.HasArray(unknown)) return;
     Activity by_unknown(function_, root.blocks[0], {unknown, residual});
-    Instruction solve{.op = Op::kLinearSolve,
-                      .arrays = {activity_.DerivativeOf(residual), activity_.DerivativeOf(unknown),
-                                 by_unknown.DerivativeOf(residual), by_unknown.DerivativeOf(unknown)},
-                      .site = root.site};
+    solve.arrays.insert(solve.arrays.end(),
+                        {by_unknown.DerivativeOf(residual), by_unknown.DerivativeOf(unknown)});
     solve.blocks.push_back(builder_.Build([&] {
       for (const int family : by_unknown.families()) {
         if (family != residual)
@@ -306,6 +301,23 @@ class Reversal : public ir::Rewriter {
       Adjoints none;
       Reversal(builder_, by_unknown, root.blocks[0], this).Sweep(none);
     }));
+  }
+
+  // The residual r(u, p) stays zero. So its adjoint solves (∂r/∂u)ᵀ r̄ + ū = 0, and passes on to p.
+  void BackwardRoot(const Instruction& root, Adjoints& adjoints) {
+    Restore(root);
+    const int unknown = root.arrays[0];
+    const int residual = root.arrays[1];
+    if (!activity_.HasArray(unknown)) return;
+    Instruction solve{.op = Op::kLinearSolve,
+                      .arrays = {activity_.DerivativeOf(residual), activity_.DerivativeOf(unknown)},
+                      .site = root.site};
+    if (root.has_method()) {
+      solve.arrays.insert(solve.arrays.end(), {root.arrays[2], root.arrays[3]});
+      solve.blocks.push_back(Rewriter(builder_, this).CloneBlock(root.blocks[ir::kTransposedInverse]));
+    } else {
+      AddTransposedProduct(root, solve);
+    }
     builder_.Append(std::move(solve));
     Reversal(builder_, activity_, root.blocks[0], this).Sweep(adjoints);
     builder_.Append({.op = Op::kZero, .arrays = {activity_.DerivativeOf(unknown)}});

@@ -1,5 +1,6 @@
 #include "core/exec/graph_cache.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -9,11 +10,14 @@ namespace {
 constexpr size_t kMostCachedLaunches = size_t{1} << 16;
 constexpr size_t kMostEntries = 4096;
 
-static_assert(sizeof(QueuedLaunch) == offsetof(QueuedLaunch, args) + offsetof(KernelArgs, accumulate) + 4,
-              "launches are compared as bytes, so they must end with no padding");
+// Launches are compared as bytes, up to their padding.
+constexpr size_t kLaunchBytes =
+    offsetof(QueuedLaunch, args) + offsetof(KernelArgs, accumulate) + sizeof(KernelArgs::accumulate);
 
 bool SameLaunches(const std::vector<QueuedLaunch>& a, const std::vector<QueuedLaunch>& b) {
-  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(QueuedLaunch)) == 0;
+  return std::ranges::equal(a, b, [](const QueuedLaunch& x, const QueuedLaunch& y) {
+    return std::memcmp(&x, &y, kLaunchBytes) == 0;
+  });
 }
 
 }  // namespace

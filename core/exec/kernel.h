@@ -12,14 +12,11 @@
 #ifdef __CUDACC__
 #define PULLBACK_KERNEL __host__ __device__ __forceinline__
 #define PULLBACK_ROUTINE __host__ __device__ __noinline__
-#define PULLBACK_STAGE __host__ __device__ __noinline__
 #define PULLBACK_UNROLL
 #define PULLBACK_LAMBDA
 #else
 #define PULLBACK_KERNEL inline __attribute__((always_inline))
 #define PULLBACK_ROUTINE __attribute__((noinline))
-// A routine whose lambdas are all inlined.
-#define PULLBACK_STAGE __attribute__((noinline, flatten))
 // For a short loop of fixed length, which nvcc unrolls by itself.
 #define PULLBACK_UNROLL _Pragma("GCC unroll 16")
 // After the parameters of a lambda that is a hot loop's body.
@@ -45,7 +42,6 @@ enum class Domain {
   kElements,  // The elements of fields, in SIMD lanes on the CPU.
   kNodes,     // The grid nodes that the last scatter reached, likewise.
   kScalar,    // Plain indices, one at a time. For the few kernels that are written by hand.
-  kGroups,    // Whole groups of members, each run by a crew: a CPU thread, or a block of GPU threads.
   kCells,     // Strips of a regular grid: a chunk of rows on the CPU, and one cell on a GPU.
 };
 
@@ -61,9 +57,6 @@ inline constexpr int kMaxConstants = 8;
 inline constexpr int kMaxRequirements = 8;
 inline constexpr int kNodeComponents = 4;  // At most.
 inline constexpr int kStencilWidth = 3;
-// A kernel over groups may allow a larger crew, with a kMostCrewThreads of its own. Each thread then has
-// fewer registers.
-inline constexpr int kUsualCrewThreads = 128;
 
 // A field keeps its elements in blocks, each with one row for each component. A SIMD batch or half a warp
 // then reads a component in one piece, and a whole field is one stream for the prefetcher.
@@ -133,7 +126,6 @@ struct KernelArgs {
   int32_t members;
   int32_t elements;  // For each member.
   int32_t chunks;    // The CPU's tasks for each member. It depends on the scene alone, never on the threads.
-  int32_t crew_threads;  // On a GPU, those that run one group. 0 for other domains.
   int32_t is_over_nodes;
   uint32_t accumulate;  // A bit for each port: add to what is there.
 

@@ -30,7 +30,6 @@ struct ScalarMath {
 
   // For loops that are written once for any number of lanes.
   static PULLBACK_KERNEL T LoadLanes(const T* data) { return *data; }
-  static PULLBACK_KERNEL void StoreLanes(T* data, T x) { *data = x; }
   static PULLBACK_KERNEL T LaneNumbers() { return 0; }
   static PULLBACK_KERNEL T SumLanes(T x) { return x; }
 };

@@ -267,31 +267,10 @@ struct GpuMachine {
   static PULLBACK_KERNEL void Max(uint64_t* most, uint64_t value) { Atomics::Max(most, value); }
 };
 
-// What runs one member on a GPU; see CpuCrew. `Block` has For and Reduce.
-template <class T, class Block>
-struct GpuCrew : Block {
-  static constexpr bool kOnHost = false;
-  using Real = T;
-  using Scalar = ScalarMath<T, Block>;
-  using Wide = Scalar;
-  using Number = T;
-
-  template <class Turn>
-  static PULLBACK_KERNEL T Sum(int count, const Turn& turn) {
-    return Block::Reduce(count, turn, [](T a, T b) { return a + b; });
-  }
-  template <class Turn>
-  static PULLBACK_KERNEL T Max(int count, const Turn& turn) {
-    return Block::Reduce(count, turn, [](T a, T b) { return b > a ? b : a; });
-  }
-};
-
 // One thread's whole work.
 template <class Kernel, class T, Mode kMode, class Atomics>
 PULLBACK_KERNEL void RunThread(const KernelArgs& args, int member, int element) {
-  if constexpr (Kernel::kDomain == Domain::kGroups) {
-    Kernel::template Run<GpuCrew<T, typename Atomics::Block>, kMode>(args, member);
-  } else if constexpr (Kernel::kDomain == Domain::kCells) {
+  if constexpr (Kernel::kDomain == Domain::kCells) {
     Kernel::template Run<ScalarCells<T, GpuMachine<Atomics>>, kMode>(args, member, element);
   } else if constexpr (Kernel::kDomain == Domain::kScalar) {
     ScalarThread<T, kMode, GpuMachine<Atomics>> thread{args, member, element, 0};

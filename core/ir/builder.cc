@@ -305,13 +305,15 @@ Value Builder::Index(Value index, int64_t size, int site) {
                 site);
 }
 
-void Builder::Check(Value condition, int site) {
+void Builder::Check(Value condition, int site, Value shown) {
   condition = Known(condition);
   if (function_.Is(condition, 1)) return;
   const Key key{Op::kCheck, 0, 0, {condition}};
   if (std::ranges::any_of(scopes_, [&](const Scope& scope) { return scope.computed.contains(key); })) return;
   scopes_.back().computed[key] = kNoValue;
-  Append({.op = Op::kCheck, .operands = {condition}, .site = site});
+  Append({.op = Op::kCheck,
+          .operands = shown == kNoValue ? Values{condition} : Values{condition, shown},
+          .site = site});
 }
 
 Value Builder::Load(int array, Values indices, int site) {

@@ -44,7 +44,7 @@ class Builder {
   Value Known(Value value);
 
   Value Index(Value index, int64_t size, int site);
-  void Check(Value condition, int site);
+  void Check(Value condition, int site, Value shown = kNoValue);
   Value Load(int array, Values indices, int site = -1);
   // `op` is kStore or kAccumulate.
   void Write(Op op, int array, Values indices, Value value, int site = -1);

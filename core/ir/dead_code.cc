@@ -77,6 +77,9 @@ class Liveness {
         if (matters && instruction.op == Op::kCopy) live.insert(instruction.arrays[1]);
         if (matters && instruction.op == Op::kRestore) popped_.insert(instruction.site);
         return matters;
+      case Op::kSparseSolve:
+        if (matters || used) live.insert(instruction.arrays.begin() + 1, instruction.arrays.end());
+        return matters || used;
       case Op::kPop:
         if (used) popped_.insert(instruction.site);
         return used;
@@ -160,8 +163,10 @@ class Liveness {
       live.insert(arrays[1]);
     }
     for (size_t i = 0; i < solve.blocks.size(); ++i) {
-      const bool multiplies = solve.op == Op::kLinearSolve || i == 1;
-      Arrays inside = {arrays[multiplies ? 3 : 1]};
+      const bool is_method = solve.has_method() && i == kMethod;
+      const bool multiplies = solve.op == Op::kLinearSolve || (i != kResidual && !is_method);
+      Arrays inside = {arrays[multiplies ? 3 : (is_method ? 0 : 1)]};
+      for (const Value yield : solve.blocks[i].yields) Need(yield);
       Mark(solve.blocks[i], inside);
       if (multiplies) inside.erase(arrays[2]);
       live.merge(inside);
@@ -175,6 +180,7 @@ class Liveness {
       if (!needed_.contains(&instruction)) continue;
       for (Block& inner : instruction.blocks) Sweep(inner);
       if (instruction.op == Op::kIf || instruction.op == Op::kLoop) DropUnusedResults(instruction);
+      if (instruction.op == Op::kIndex && !needs_.faults) instruction.site = -1;
       kept.push_back(std::move(instruction));
     }
     block.body = std::move(kept);

@@ -14,13 +14,14 @@ namespace pullback::ir {
 namespace {
 
 constexpr const char* kOpNames[] = {
-    "constant",  "parameter",   "detach", "negate",    "abs",          "floor",  "sqrt",       "exp",
-    "log",       "log10",       "sin",    "cos",       "tanh",         "add",    "subtract",   "multiply",
-    "divide",    "pow",         "atan2",  "fma",       "select",       "less",   "less_equal", "equal",
-    "not",       "and",         "or",     "variation", "floor_divide", "modulo", "min",        "max",
-    "to_real",   "to_int",      "index",  "check",     "load",         "store",  "accumulate", "zero",
-    "copy",      "push",        "pop",    "save",      "restore",      "if",     "loop",       "parallel",
-    "find_root", "linear_solve"};
+    "constant",     "parameter",   "detach", "negate",     "abs",     "floor",  "sqrt",
+    "exp",          "log",         "log10",  "sin",        "cos",     "tanh",   "add",
+    "subtract",     "multiply",    "divide", "pow",        "atan2",   "fma",    "select",
+    "less",         "less_equal",  "equal",  "not",        "and",     "or",     "variation",
+    "floor_divide", "modulo",      "min",    "max",        "to_real", "to_int", "index",
+    "check",        "load",        "store",  "accumulate", "zero",    "copy",   "sparse_solve",
+    "push",         "pop",         "save",   "restore",    "if",      "loop",   "parallel",
+    "find_root",    "linear_solve"};
 static_assert(std::size(kOpNames) == static_cast<size_t>(Op::kLinearSolve) + 1);
 
 class Printer {
@@ -159,6 +160,7 @@ void Effects::Add(const Instruction& instruction) {
     const std::vector<int>& arrays = inner.arrays;
     if (arrays.empty()) return;
     (inner.op == Op::kLoad || inner.op == Op::kSave ? reads : writes).insert(arrays[0]);
+    if (inner.op == Op::kSparseSolve) return reads.insert(arrays.begin() + 1, arrays.end());
     if (arrays.size() > 1) reads.insert(arrays[1]);
     if (arrays.size() > 2) {
       writes.insert(arrays[2]);

@@ -36,11 +36,13 @@ enum class Op {
   kToReal, kToInt,                    // Towards zero, and clamped to ±kMaxStoredInt.
 
   // Work goes on after a fault, so that one SIMD lane can fail alone.
-  kIndex,  // (index, size): the index if it is in range, and otherwise a fault and 0.
-  kCheck,  // (condition): a fault unless it holds.
+  kIndex,  // (index, size): the index if it is in range, and otherwise 0, with a fault if it has a site.
+  kCheck,  // (condition, and any number for its message): a fault unless it holds.
 
   kLoad, kStore, kAccumulate,  // (indices..., and then any value) in arrays[0].
   kZero, kCopy,                // The whole of arrays[0], from arrays[1].
+  // Sets arrays[0] from the others, as runtime::Task::SolveSparse does. It is never differentiated.
+  kSparseSolve,
 
   // A value or an array, to the stack and back. The two of a pair have the same `site`.
   kPush, kPop, kSave, kRestore,
@@ -51,12 +53,16 @@ enum class Op {
 
   // Arrays {unknown, residual, direction, product}. Changes the unknown until blocks[0] makes the residual
   // zero. blocks[1], which is added last, multiplies the direction by the Jacobian. The blocks write only
-  // arrays of their own, and start those afresh.
+  // arrays of their own, and start those afresh. With a method of the program's own, see RootBlock.
   kFindRoot,
   // Arrays {x, b, direction, product}. Solves A x + b = 0, where the block multiplies the direction by A.
+  // A block that yields whether it could multiplies by the inverse instead.
   kLinearSolve,
 };
 // clang-format on
+
+// The blocks of a root with a method. Those of the inverses multiply the direction, as in kLinearSolve.
+enum RootBlock { kResidual, kMethod, kInverse, kTransposedInverse };
 
 // A solve has a site for each, from its own on.
 enum SolveFailure { kNoRoot, kBadStart, kSingular, kNoDerivative };
@@ -107,6 +113,7 @@ struct Instruction {
   bool backward = false;  // A loop counts down, and a branch runs its second block first.
   std::vector<Block> blocks;
 
+  bool has_method() const { return blocks.size() > kTransposedInverse; }
   // Of an access.
   Values indices() const { return {operands.begin(), operands.end() - (op == Op::kLoad ? 0 : 1)}; }
 };

@@ -1,5 +1,6 @@
 #include "core/ir/rewriter.h"
 
+#include <cmath>
 #include <utility>
 
 namespace pullback::ir {
@@ -8,9 +9,13 @@ namespace {
 void Extend(Values& values, const Values& more) { values.insert(values.end(), more.begin(), more.end()); }
 
 class LateFolder : public Rewriter {
-  using Rewriter::Rewriter;
+ public:
+  LateFolder(Builder& builder, bool has_routines) : Rewriter(builder), has_routines_(has_routines) {}
 
+ private:
   void Visit(const Instruction& instruction) override {
+    if (instruction.op == Op::kSparseSolve && !has_routines_)
+      return Bind(instruction.results[0], builder_.Real(INFINITY));
     if (instruction.op == Op::kLoad) {
       const Array& array = function_.arrays[instruction.arrays[0]];
       if (array.constant) return Bind(instruction.results[0], builder_.Constant(array.type, *array.constant));
@@ -19,6 +24,8 @@ class LateFolder : public Rewriter {
     Bind(instruction.results[0],
          instruction.op == Op::kDetach ? Map(instruction.operands[0]) : builder_.Real(0));
   }
+
+  const bool has_routines_;
 };
 
 }  // namespace
@@ -49,6 +56,13 @@ Values Rewriter::Map(const Values& values) const {
 
 void Rewriter::Bind(const Values& old_values, const Values& new_values) {
   for (size_t i = 0; i < old_values.size(); ++i) Bind(old_values[i], new_values[i]);
+}
+
+Block Rewriter::CloneBlock(const Block& block) {
+  Values yields;
+  Block copy = builder_.Build([&] { yields = Inline(block); });
+  copy.yields = std::move(yields);
+  return copy;
 }
 
 Values Rewriter::CloneIf(const Instruction& branch, absl::FunctionRef<Values(const Block&)> inside) {
@@ -110,7 +124,7 @@ void Rewriter::Clone(const Instruction& instruction) {
     case Op::kIndex:
       return result(builder_.Index(operands[0], function_.IntOf(operands[1]), instruction.site));
     case Op::kCheck:
-      return builder_.Check(operands[0], instruction.site);
+      return builder_.Check(operands[0], instruction.site, operands.size() > 1 ? operands[1] : kNoValue);
     case Op::kLoad:
       return result(builder_.Load(MapArray(instruction.arrays[0]), std::move(operands), instruction.site));
     case Op::kIf:
@@ -131,7 +145,7 @@ void Rewriter::Clone(const Instruction& instruction) {
   if (instruction.op == Op::kAccumulate && function_.Is(operands.back(), 0)) return;
   Instruction copy{.op = instruction.op, .operands = std::move(operands), .site = instruction.site};
   for (const int array : instruction.arrays) copy.arrays.push_back(MapArray(array));
-  for (const Block& block : instruction.blocks) copy.blocks.push_back(builder_.Build([&] { Inline(block); }));
+  for (const Block& block : instruction.blocks) copy.blocks.push_back(CloneBlock(block));
   for (const Value old : instruction.results)
     copy.results.push_back(builder_.Parameter(function_[old].type, function_[old].bounds));
   Bind(instruction.results, copy.results);
@@ -143,9 +157,9 @@ void Simplify(Function& function) {
   Rewriter(builder).Run();
 }
 
-void FoldAfterDerivatives(Function& function) {
+void FoldAfterDerivatives(Function& function, bool has_routines) {
   Builder builder(function);
-  LateFolder(builder).Run();
+  LateFolder(builder, has_routines).Run();
 }
 
 }  // namespace pullback::ir

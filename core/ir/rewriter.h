@@ -18,6 +18,8 @@ class Rewriter {
   void Run();
   // Writes the block's instructions where the builder is, and returns its yields.
   virtual Values Inline(const Block& block);
+  // Of one with no parameters.
+  Block CloneBlock(const Block& block);
 
   // The new value for an old one.
   Value Map(Value value) const;
@@ -48,8 +50,8 @@ class Rewriter {
 // Folds and shares what earlier passes have brought to light.
 void Simplify(Function& function);
 // Once nothing more will be differentiated: takes out kDetach and kVariation, and the loads of constant
-// arrays.
-void FoldAfterDerivatives(Function& function);
+// arrays. Without the CPU's routines, each kSparseSolve leaves all to the iterations.
+void FoldAfterDerivatives(Function& function, bool has_routines = true);
 
 }  // namespace pullback::ir
 

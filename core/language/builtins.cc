@@ -127,66 +127,6 @@ Object Lowering::Jacobian(const Objects& arguments) {
   return rows;
 }
 
-// Each call of the residual's function starts from the arrays as they were before the solve, so it works on
-// copies of those that it writes. One last call, on the arrays themselves, leaves them as at the solution.
-Object Lowering::Solve(const Objects& arguments) {
-  if (!extents_.empty() || unknown_ >= 0 || in_derivative_)
-    Refuse("solve cannot stand in a parallel loop, in another solve or in grad");
-  if (arguments[0].kind != Object::kFunction)
-    Refuse(
-        "solve takes the function itself, as in solve(fill, ...), or solve(lambda: fill(h), ...) to give it "
-        "arguments");
-  if (arguments[1].kind != Object::kArray || arguments[2].kind != Object::kArray ||
-      arguments[1].name == arguments[2].name)
-    Refuse("solve takes a function, the array that it changes, and the Field that the function fills");
-  const int unknown = ArrayNamed(arguments[1].name);
-  const int residual = ArrayNamed(arguments[2].name);
-  if (declarations_[residual].kind != Declaration::kField)
-    Refuse(absl::StrCat("the residual ", arguments[2].name, " must be a Field"));
-  if (ElementCount(shapes_[unknown]) != ElementCount(shapes_[residual])) {
-    Refuse(absl::StrCat("solve needs an equation for each unknown, but ", arguments[1].name, " has shape ",
-                        ShapeText(shapes_[unknown]), " and ", arguments[2].name, " has ",
-                        ShapeText(shapes_[residual])),
-           reason::kWrongShape);
-  }
-  builder_.Build([&] {
-    Target(unknown,
-           std::vector<Expression>(shapes_[unknown].size(), {.kind = Expression::kNumber, .is_whole = true}));
-  });
-  unknown_ = unknown;
-  const auto fill = [&] {
-    builder_.Append({.op = Op::kZero, .arrays = {storage_[residual]}});
-    Call(arguments[0], {});
-  };
-  const int writes_before = writes_[residual];
-  ir::Block last = builder_.Build(fill);
-  if (writes_[residual] == writes_before)
-    Refuse(absl::StrCat("the function for solve must write ", arguments[2].name,
-                        "; what it returns is not used"));
-  const std::vector<int> own = storage_;
-  // In the order of ir::SolveFailure.
-  ir::Instruction root{.op = Op::kFindRoot,
-                       .site = SiteOf("solve found no root; start nearer to one, or take a shorter dt")};
-  SiteOf("the residual of solve is not finite at its start");
-  SiteOf("the Jacobian of solve is singular; each unknown must act on the residual");
-  SiteOf(
-      "solve has no derivative here, since its Jacobian is singular or too ill-conditioned; scale its "
-      "equations alike, or take a shorter dt");
-  root.blocks.push_back(builder_.Build([&] {
-    for (const int array : ir::Effects(last).writes) {
-      storage_[array] = function_.AddScratchLike(array, "");
-      if (array != residual) builder_.Append({.op = Op::kCopy, .arrays = {storage_[array], array}});
-    }
-    fill();
-  }));
-  root.arrays = {unknown, storage_[residual]};
-  storage_ = own;
-  builder_.Append(std::move(root));
-  fill();
-  unknown_ = -1;
-  return {};
-}
-
 const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
   constexpr int kAny = std::numeric_limits<int>::max();
   using L = Lowering&;
@@ -208,6 +148,7 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
         {"_detach", mark(Op::kDetach)},
         {"_variation", mark(Op::kVariation)},
         {"_jacobian", {2, 2, &Lowering::Jacobian}},
+        {"_sparse_routine", {9, 9, &Lowering::CallSparseRoutine}},
         {"actuate", {0, kAny, &Lowering::Actuate}},
         {"all", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "and"); }}},
         {"any", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "or"); }}},
@@ -231,6 +172,7 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
            const bool is_array = x[0].kind == Object::kArray;
            return Object::Number(l.builder_.Int(is_array ? l.shapes_[l.ArrayNamed(x[0].name)][0] : std::ssize(l.ItemsOf(x[0]))));
          }}},
+        {"linkage", {0, kAny, [](L l, Args) -> Object { l.Refuse("linkage belongs outside any function, as in `plan = linkage(links, is_joint, pinned)`"); }}},
         {"mat", {1, kAny, [](L l, Args x) {
            Object matrix = l.Stack(x);
            if (matrix.shape.size() != 2) l.Refuse("mat takes rows, as in mat(vec(1, 0), vec(0, 1))");
@@ -239,7 +181,8 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
         {"ones", {1, 2, [](L l, Args x) { return l.Filled(x, 1, 1); }}},
         {"parallel", only_in_for("parallel")},
         {"range", only_in_for("range")},
-        {"solve", {3, 3, &Lowering::Solve}},
+        {"solve", {3, 5, &Lowering::Solve}},
+        {"sparse_solve", {7, 9, &Lowering::SparseSolve}},
         {"spectral", {2, kAny, [](L l, Args x) {
            if (l.in_derivative_) l.Refuse("spectral has a first derivative only, so it cannot stand in grad; give spectral the stress itself, as in spectral(F, grad(energy_of_stretches))");
            const Object bound{.kind = Object::kFunction, .items = {x.begin() + 1, x.end()}, .name = "spectral's function"};

@@ -15,15 +15,19 @@ std::string LayerName(int layer) { return absl::StrCat("<layer ", layer, ">"); }
 
 }  // namespace
 
+void Lowering::Declare(Declaration::Kind kind, const std::string& name, const Shape& shape, size_t offset) {
+  Declaration& declared = declarations_.emplace_back(Declaration{kind, name, offset});
+  for (const int64_t size : shape)
+    declared.axes.push_back({.kind = Expression::kNumber,
+                             .offset = offset,
+                             .number = static_cast<double>(size),
+                             .is_whole = true});
+}
+
 void Lowering::DeclareControl() {
   const size_t offset = declarations_[ArrayNamed(program_.control)].offset;
   const auto declare = [&](Declaration::Kind kind, const std::string& name, const Shape& shape) {
-    Declaration& declared = declarations_.emplace_back(Declaration{kind, name, offset});
-    for (const int64_t size : shape)
-      declared.axes.push_back({.kind = Expression::kNumber,
-                               .offset = offset,
-                               .number = static_cast<double>(size),
-                               .is_whole = true});
+    Declare(kind, name, shape, offset);
   };
   for (const auto& [name, input] : problem_->inputs) {
     if (ArrayNamed(name) < 0) declare(Declaration::kInput, name, input.full_shape);

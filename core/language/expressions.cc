@@ -112,6 +112,9 @@ Object Lowering::EvaluateComparison(const Expression& chain, const Object& left,
 }
 
 Object Lowering::EvaluateAttribute(const Expression& attribute) {
+  if (const Expression& of = attribute.operands[0];
+      of.kind == Expression::kName && of.text == program_.linkage && !variables_.contains(of.text))
+    return LinkagePart(attribute.text);
   const Object object = Evaluate(attribute.operands[0]);
   if (attribute.text == "shape") {
     Objects sizes;

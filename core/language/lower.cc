@@ -62,15 +62,28 @@ void Lowering::CheckElements(const Shape& shape) const {
   if (count == 0) Refuse("a vector or matrix cannot be empty");
 }
 
-int Lowering::SiteOf(const std::string& problem, const char* reason) {
+int Lowering::SiteOf(const std::string& problem, const char* reason, char shown) {
   const auto [entry, is_new] =
-      site_numbers_.try_emplace(Site{offset_, reason, problem, extents_}, sites_.size());
+      site_numbers_.try_emplace(Site{offset_, reason, problem, extents_, shown}, sites_.size());
   if (is_new) sites_.push_back(entry->first);
   return entry->second;
 }
 
 void Lowering::Require(ir::Value condition, const std::string& problem, const char* reason) {
   if (!function_.Is(builder_.Known(condition), 1)) builder_.Check(condition, SiteOf(problem, reason));
+}
+
+void Lowering::RequireShowing(ir::Value condition, const std::string& problem, const Expression& number) {
+  const char format = problem[problem.find('%') + 1];
+  // Python works the number out only for a failure.
+  Branches(
+      condition, [] {},
+      [&] {
+        const Object shown = Tensor(Evaluate(number));
+        if (!shown.is_number()) Refuse("a message shows one number, but this is " + shown.Description());
+        builder_.Check(builder_.Bool(false), SiteOf(problem, reason::kSimulationFailed, format),
+                       format == 'd' ? Whole(shown, "the number for %d") : Real(shown.elements[0]));
+      });
 }
 
 int Lowering::ArrayNamed(const std::string& name) const {
@@ -81,7 +94,7 @@ int Lowering::ArrayNamed(const std::string& name) const {
 bool Lowering::IsPresent(int array) const {
   const Declaration& declared = declarations_[array];
   return declared.kind == Declaration::kField || problem_->inputs.contains(declared.name) ||
-         problem_->outputs.contains(declared.name);
+         problem_->outputs.contains(declared.name) || linkage_.tables.contains(declared.name);
 }
 
 void Lowering::RequirePresent(int array) const {
@@ -99,6 +112,8 @@ std::optional<Object> Lowering::Global(const std::string& name) {
     return Object{.kind = Object::kFunction,
                   .name = name,
                   .closure = std::make_shared<Closure>(Closure{&function->second})};
+  if (name == program_.linkage)
+    Refuse(absl::StrCat(name, " is a linkage; use its tables, as in ", name, ".islands"));
   if (const auto constant = program_.constants.find(name); constant != program_.constants.end()) {
     if (std::ranges::count(calls_, &constant->second) > 0) Refuse(name + " is defined by itself");
     calls_.push_back(&constant->second);
@@ -147,9 +162,7 @@ Object Lowering::Lookup(const std::string& name) {
   if (std::optional<Object> global = in_prelude_ ? std::nullopt : Global(name)) return *std::move(global);
   if (name == "pi" || name == "inf")
     return Object::Number(builder_.Real(name == "pi" ? std::numbers::pi : INFINITY));
-  if (name == "_epsilon")
-    return Object::Number(
-        builder_.Real(problem_ != nullptr && problem_->dtype() == DType::kFloat32 ? 0x1p-23 : 0x1p-52));
+  if (name == "_epsilon") return Object::Number(builder_.Real(dtype_ == DType::kFloat32 ? 0x1p-23 : 0x1p-52));
   if (in_prelude_ || !name.starts_with('_')) {
     if (const auto function = Prelude().find(name); function != Prelude().end())
       return {.kind = Object::kFunction,
@@ -246,9 +259,12 @@ Object Lowering::CallPrelude(const std::string& name, Objects arguments) {
 
 void Lowering::DeclareArrays(const std::set<std::string>& driven) {
   if (!program_.control.empty()) DeclareControl();
+  if (!program_.linkage.empty()) DeclareLinkage();
   std::vector<Shape> shapes;
   function_.body = builder_.Build([&] {
     SetFlags({kSkips, kBreaks, kReturns}, builder_.Bool(false));
+    if (!program_.constants.contains("IN_FLOAT64") || function_.Is(Truth(Lookup("IN_FLOAT64")), 0))
+      dtype_ = problem_->dtype();
     for (const Declaration& declared : declarations_) {
       const Place place(*this, declared.offset);
       Shape& shape = shapes.emplace_back();
@@ -265,13 +281,15 @@ void Lowering::DeclareArrays(const std::set<std::string>& driven) {
                       .declared = static_cast<int>(storage_.size())};
       if (!IsPresent(array.declared)) {
         std::ranges::fill(array.shape, 0);
+      } else if (linkage_.tables.contains(declared.name)) {
+        array.shared = !linkage_.batched;
       } else if (array.role == Role::kInput && !driven.contains(declared.name)) {
         const BoundInput& input = problem_->inputs.at(declared.name);
         array.shape = input.shape;
         array.shared = !input.batched;
         if (!input.given && input.spec->default_kind != Default::kSameAs && input.values.size() > 0 &&
             input.values.IsWithin(input.values[0], input.values[0]))
-          array.constant = RoundTo(problem_->DTypeOf(input), input.values[0]);
+          array.constant = RoundTo(input.spec->integer ? DType::kInt32 : dtype_, input.values[0]);
       }
       array.has_padded_rows = array.role == Role::kScratch;
       Shape room = array.shape;
@@ -372,6 +390,8 @@ absl::StatusOr<Lowered> Lower(const Program& program, const Problem& problem,
     lowering.DeclareArrays(driven);
     lowering.LowerFunction(name);
     lowered.sensors += lowering.sensors();
+    lowered.dtype = lowering.dtype();
+    lowered.tables = lowering.tables();
   }
   return lowered;
 } catch (const Refusal& refusal) {

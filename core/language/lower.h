@@ -26,6 +26,7 @@ struct Site {
   const char* reason;   // Of a fault there.
   std::string problem;  // For an index, what follows "the index 4 ".
   Shape extents;        // Of the parallel loop around it.
+  char shown = 0;       // The problem has the fault's number in place of %d or %g.
 
   auto operator<=>(const Site&) const = default;
 };
@@ -36,6 +37,8 @@ struct Lowered {
   ir::Function observe;
   std::vector<Site> sites;
   int64_t sensors = 0;  // That a policy is offered.
+  DType dtype = DType::kFloat64;
+  TensorMap tables;  // Inputs that are not the scene's, by their arrays' names.
 };
 
 // An input is held in the shape that the scene gives it in, unless it is a state or is `driven`.

@@ -13,6 +13,7 @@
 #include "core/base/errors.h"
 #include "core/language/lower.h"
 #include "core/language/object.h"
+#include "core/scene/linkage.h"
 
 namespace pullback::language {
 
@@ -40,6 +41,8 @@ class Lowering {
   void LowerFunction(const std::string& name);
   Constant LowerConstant(const Expression& expression);
   int64_t sensors() const { return sensors_; }
+  DType dtype() const { return dtype_; }
+  const TensorMap& tables() const { return linkage_.tables; }
 
  private:
   using Objects = std::vector<Object>;
@@ -74,9 +77,10 @@ class Lowering {
 
   // lower.cc
   [[noreturn]] void Refuse(const std::string& problem, const char* reason = reason::kInvalidValue) const;
-  int SiteOf(const std::string& problem, const char* reason = reason::kSimulationFailed);
+  int SiteOf(const std::string& problem, const char* reason = reason::kSimulationFailed, char shown = 0);
   void Require(ir::Value condition, const std::string& problem,
                const char* reason = reason::kSimulationFailed);
+  void RequireShowing(ir::Value condition, const std::string& problem, const Expression& number);
   void CheckSize() const;
   void CheckElements(const Shape& shape) const;
   Object Lookup(const std::string& name);
@@ -148,6 +152,7 @@ class Lowering {
   Object Fit(const Object& value, const Shape& shape);
 
   // control.cc
+  void Declare(Declaration::Kind kind, const std::string& name, const Shape& shape, size_t offset);
   void DeclareControl();
   Object Actuate(const Objects& sensors);
 
@@ -166,7 +171,18 @@ class Lowering {
   ir::Block Trace(const Object& function, Objects arguments, Object& result);
   Object Gradient(const Object& function, const Objects& arguments);
   Object Jacobian(const Objects& arguments);
+
+  // solves.cc
+  Object NewField(const std::string& name, ir::Array like);
+  ir::Block OnCopies(int kept, Action action);
   Object Solve(const Objects& arguments);
+  void AddMethod(ir::Instruction& root, const Object& method, const Object& inverse);
+
+  // routines.cc
+  void DeclareLinkage();
+  Object LinkagePart(const std::string& name);
+  Object SparseSolve(Objects arguments);
+  Object CallSparseRoutine(const Objects& arguments);
 
   const Program& program_;
   const Problem* const problem_;
@@ -190,8 +206,11 @@ class Lowering {
   bool has_actuated_ = false;
   bool in_prelude_ = false;
   bool in_derivative_ = false;
-  int unknown_ = -1;  // Of the solve whose residual is being inlined.
-  Shape extents_;     // Of the parallel loop around, if any.
+  int unknown_ = -1;        // Of the solve whose residual is being inlined.
+  bool in_method_ = false;  // Or in the inverse of a solve.
+  DType dtype_ = DType::kFloat64;
+  Linkage linkage_{};
+  Shape extents_;  // Of the parallel loop around, if any.
 };
 
 }  // namespace pullback::language

@@ -192,9 +192,19 @@ class ProgramParser : ExpressionParser {
     }
     if (!Take(",")) return statement;
     const size_t offset = next().offset;
-    const Expression message = Single();
-    if (message.kind != Expression::kString) {
-      Fail(offset, "a computed message is not in the language; write a plain string");
+    Expression message = Single();
+    const bool shows = message.kind == Expression::kBinary && message.text == "%";
+    if (shows) {
+      statement.targets = {message.operands[1]};
+      message = Expression(message.operands[0]);
+    }
+    const bool has_place =
+        std::ranges::count(message.text, '%') == 1 &&
+        (message.text.find("%d") != std::string::npos || message.text.find("%g") != std::string::npos);
+    if (message.kind != Expression::kString || (shows && !has_place)) {
+      Fail(
+          offset,
+          R"(a computed message is not in the language; write a plain string, or show one number as in "it is %g" % x)");
     }
     statement.text = message.text;
     return statement;

@@ -190,6 +190,69 @@ def _spectral(f, function):
     return u.T @ result @ v
 
 
+def _multiply(image, direction, diagonal, blocks, pairs, transposed):
+    for i in parallel(len(diagonal)):
+        image[i] = diagonal[i] * direction[i]
+    for s in parallel(len(blocks)):
+        a, b = pairs[s]
+        change = direction[b] - direction[a]
+        pull = change @ blocks[s] if transposed else blocks[s] @ change
+        image[a] -= pull
+        image[b] += pull
+
+
+def _iterate(x, right, diagonal, blocks, pairs, weights, tolerance, budget, symmetric, sums, r, p, q, r2, p2, q2):
+    """Biconjugate gradients, with a residual, a direction and its image for the matrix and for its transpose."""
+    sums[0] = 0
+    for i in parallel(len(x)):
+        x[i], r[i], p[i], r2[i], p2[i] = 0, right[i], 0, right[i], 0
+        sums[0] += weights[i] * dot(right[i], right[i])
+    left = product = sums[0]
+    target, kept = tolerance**2 * left, 0.0
+    for _ in range(int(min(budget, 20000))):
+        if not target < left < inf:
+            break
+        # The two residuals have come to right angles, so it starts again from here.
+        if not symmetric and not abs(product) > sqrt(_epsilon) * left:
+            product, kept = left, 0.0
+            for i in parallel(len(x)):
+                r2[i] = r[i]
+        for i in parallel(len(x)):
+            p[i] = weights[i] * r[i] + kept * p[i]
+            if not symmetric:
+                p2[i] = weights[i] * r2[i] + kept * p2[i]
+        _multiply(q, p, diagonal, blocks, pairs, False)
+        if not symmetric:
+            _multiply(q2, p2, diagonal, blocks, pairs, True)
+        sums[0] = 0
+        for i in parallel(len(x)):
+            sums[0] += dot(q[i], p2[i])
+        if not abs(sums[0]) > 0:
+            break
+        length = product / sums[0]
+        sums[0], sums[1] = 0, 0
+        for i in parallel(len(x)):
+            x[i] += length * p[i]
+            r[i] -= length * q[i]
+            if not symmetric:
+                r2[i] -= length * q2[i]
+            sums[0] += weights[i] * dot(r[i], r[i])
+            sums[1] += weights[i] * dot(r[i], r2[i])
+        left, product, kept = sums[0], sums[1], sums[1] / product
+    return left <= target < inf
+
+
+def _sparse_solve(x, right, diagonal, blocks, pairs, weights, tolerance, symmetric, patience, sums, r, p, q, r2, p2, q2):
+    """The routine returns -1 or -2 if it has solved the system, and otherwise the iterations to try."""
+    budget = _sparse_routine(x, right, diagonal, blocks, pairs, weights, tolerance, symmetric, patience)
+    if budget > 0:
+        if _iterate(x, right, diagonal, blocks, pairs, weights, tolerance, budget, symmetric, sums, r, p, q, r2, p2, q2):
+            budget = -1.0
+        elif budget < inf:
+            budget = _sparse_routine(x, right, diagonal, blocks, pairs, weights, tolerance, symmetric, 0)
+    return budget < 0, budget == -2
+
+
 def _cues(clock, phase, now, signal, k):
     """A policy's features besides the sensors."""
     for j in parallel(len(clock)):

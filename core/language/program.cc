@@ -1,6 +1,7 @@
 #include "core/language/program.h"
 
 #include <algorithm>
+#include <atomic>
 #include <set>
 #include <utility>
 
@@ -119,6 +120,10 @@ class Reader {
         RETURN_IF_ERROR(Declare(statement, kind, details));
       }
     }
+    for (const auto& [name, value] : program_.constants) {
+      if (IsCallOf(value, "linkage") && !owners_.contains("linkage"))
+        RETURN_IF_ERROR(AddLinkage(name, value));
+    }
     return CheckWhole();
   }
 
@@ -204,9 +209,11 @@ class Reader {
   absl::Status Declare(const Statement& statement, size_t kind, const Details& details) {
     if (kind > kControl && statement.targets[0].kind == Expression::kSubscript)
       return Fail(statement.offset, "a Setting or an Axis has no axes; make it an Input");
-    if (details.optional &&
-        ((kind != Declaration::kInput && kind != Declaration::kIntInput) || details.default_value != nullptr))
-      return Fail(statement.offset, "only an Input or an IntInput with no default can be optional");
+    const bool may_be_optional =
+        kind == Declaration::kInput || kind == Declaration::kIntInput || KindNames()[kind] == "Axis";
+    if (details.optional && (!may_be_optional || details.default_value != nullptr))
+      return Fail(statement.offset,
+                  "only an Axis, or an Input or an IntInput with no default, can be optional");
     if (details.needs != nullptr && kind != Declaration::kOutput)
       return Fail(details.needs->offset, "only an Output has `needs`");
     if (details.range.min > details.range.max) return Fail(statement.offset, "min is more than max");
@@ -221,7 +228,7 @@ class Reader {
       return Fail(statement.offset,
                   "an Axis takes its size from the inputs; for a default, make it a Setting");
     program_.named_axes[statement.text] = statement.offset;
-    program_.axes.push_back({statement.text, details.range});
+    program_.axes.push_back({statement.text, details.range, details.optional ? 0 : 1});
     return absl::OkStatus();
   }
 
@@ -360,6 +367,9 @@ class Reader {
           .range = whole ? Whole(details.range) : details.range,
           .unit = details.unit,
           .help = details.help};
+      if (details.default_value == nullptr && !input.state && !input.leading.empty() &&
+          program_.Axis(input.leading[0]).default_size == 0)
+        input.default_kind = Default::kRequiredIfAny;
       if (details.optional) input.default_kind = Default::kAbsent;
       if (details.default_value != nullptr) RETURN_IF_ERROR(SetDefault(input, *details.default_value));
       program_.inputs.push_back(std::move(input));
@@ -408,6 +418,24 @@ class Reader {
     return absl::OkStatus();
   }
 
+  absl::Status AddLinkage(const std::string& name, const Expression& call) {
+    if (!program_.linkage.empty())
+      return Fail(call.offset, "a program has one linkage; give it all the links");
+    program_.linkage = name;
+    for (const Expression& argument : std::span(call.operands).subspan(1)) {
+      const InputSpec* const input =
+          argument.kind == Expression::kName ? program_.FindInput(argument.text) : nullptr;
+      if (input == nullptr || !input->integer || input->default_kind == Default::kAbsent ||
+          call.operands.size() != 4 || !call.names.empty())
+        break;
+      program_.linked.push_back(argument.text);
+    }
+    if (program_.linked.size() == 3) return absl::OkStatus();
+    return Fail(call.offset,
+                "linkage takes the names of three IntInputs: the links, which of them are joints, and which "
+                "bodies are pinned");
+  }
+
   absl::Status CheckWhole() const {
     const auto step = program_.functions.find("step");
     const bool needs_step =
@@ -444,7 +472,8 @@ class Reader {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Program>> ReadProgram(Source source, const Schema& base) {
-  auto program = std::make_shared<Program>(Program{base, std::move(source)});
+  static std::atomic<int64_t> next_id = 0;
+  auto program = std::make_shared<Program>(Program{base, std::move(source), next_id++});
   ASSIGN_OR_RETURN(const std::vector<Statement> statements, ParseProgram(program->source));
   RETURN_IF_ERROR(Reader(*program).Read(statements));
   return program;

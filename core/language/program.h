@@ -28,11 +28,14 @@ struct Declaration {
 // Its schema is that of the scenes that run it.
 struct Program : Schema {
   Source source;
+  int64_t id;  // No other program of this process has it.
   std::vector<Declaration> arrays;
   std::map<std::string, Statement> functions;
   std::map<std::string, Expression> constants;
   std::map<std::string, size_t> named_axes;  // With the place of each one's first use.
   std::string control;                       // The Field that is declared as a Control, if any.
+  std::string linkage;                       // The constant that is a call of linkage(), if any.
+  std::vector<std::string> linked;           // Its arguments.
   // For a state that is not finite.
   std::string cure =
       "look for a division by 0, the root or logarithm of a negative number, or a dt that is too long";

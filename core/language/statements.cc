@@ -192,6 +192,7 @@ void Lowering::Execute(const Statement& statement) {
       const ir::Value holds = Truth(Evaluate(statement.value));
       if (in_prelude_ && function_.Is(holds, 0) && statement.text.find(" takes ") != std::string::npos)
         Refuse(statement.text);
+      if (!statement.targets.empty()) return RequireShowing(holds, statement.text, statement.targets[0]);
       return Require(holds, statement.text.empty() ? "the assertion does not hold" : statement.text);
     }
     default:

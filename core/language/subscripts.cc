@@ -189,7 +189,7 @@ void Lowering::Write(Op op, int array, const Selection& selection, const Object&
                       builder_.Pure(Op::kLess, builder_.Pure(Op::kAbs, element), builder_.Real(INFINITY)));
   }
   // Newton's method may try a point where the residual is not finite.
-  if (declarations_[array].kind == Declaration::kState && unknown_ < 0 && !is_checked)
+  if (declarations_[array].kind == Declaration::kState && unknown_ < 0 && !in_method_ && !is_checked)
     Require(finite, absl::StrCat(declarations_[array].name, " is not finite; ", program_.cure),
             reason::kNotFinite);
   for (int64_t element = 0; element < std::ssize(given.elements); ++element, ++work_)

@@ -49,7 +49,7 @@ struct Statement {
     kBreak,
     kContinue,
     kReturn,    // `value`, or kNone.
-    kAssert,    // `value` is the condition, and `text` the message or empty.
+    kAssert,    // `value` is the condition, `text` the message or empty, and `targets` any number for it.
     kFunction,  // def text(parameters). `targets` are the defaults of the last parameters.
   };
 

@@ -16,8 +16,7 @@ constexpr int64_t kMachineCodeBytes = int64_t{256} << 10;
 // The clock is an argument, so a session that goes on needs no new code.
 std::string KeyOf(const language::Program& program, const Problem& problem,
                   const std::set<std::string>& driven) {
-  std::string key =
-      absl::StrCat(program.source.text.size(), " ", program.source.text, absl::StrJoin(driven, ","));
+  std::string key = absl::StrCat(program.id, " ", absl::StrJoin(driven, ","));
   for (const auto& [name, value] : problem.settings) {
     if (name == "start_step") continue;
     const auto* const word = std::get_if<std::string>(&value);
@@ -29,6 +28,12 @@ std::string KeyOf(const language::Program& program, const Problem& problem,
   for (const auto& [name, input] : problem.inputs)
     absl::StrAppend(&key, name, ShapeText(input.shape), ShapeText(input.full_shape), input.batched ? "b" : "",
                     input.given ? ";" : ".");
+  for (const std::string& name : program.linked) {
+    problem.inputs.at(name).values.Visit([&](const auto held) {
+      absl::StrAppend(&key, held.size(), " ",
+                      absl::string_view(reinterpret_cast<const char*>(held.data()), held.size_bytes()));
+    });
+  }
   return key;
 }
 
@@ -77,15 +82,16 @@ absl::StatusOr<std::shared_ptr<const Variant>> Compiler::Specialize(const Proble
     ASSIGN_OR_RETURN(language::Lowered lowered, Lower(program, problem, driven));
     std::set<int> read_by_row = ReadByRow(lowered);
     const int64_t observe_values = std::ssize(lowered.observe.values);
-    schedule::Pipeline pipeline(std::move(lowered.step), std::move(lowered.observe), problem.dtype());
+    schedule::Pipeline pipeline(std::move(lowered.step), std::move(lowered.observe), lowered.dtype);
     const int64_t cost = pipeline.StepCost();
     const int64_t depth = pipeline.StepDepth();
-    const int64_t bytes =
+    int64_t bytes =
         (std::ssize(pipeline.step().values) + observe_values + std::ssize(lowered.sites)) * kBytesForAValue;
-    return Memo<Variant>::Made{
-        std::make_shared<Variant>(Variant{next_id_++, std::move(pipeline), std::move(lowered.sites), cost,
-                                          depth, std::move(read_by_row), lowered.sensors}),
-        bytes};
+    for (const auto& [name, table] : lowered.tables) bytes += 8 * table.size();
+    return Memo<Variant>::Made{std::make_shared<Variant>(Variant{
+                                   next_id_++, std::move(pipeline), std::move(lowered.sites), cost, depth,
+                                   std::move(read_by_row), lowered.sensors, std::move(lowered.tables)}),
+                               bytes};
   });
 } catch (const ir::TooComplex&) {
   return TooComplexError();
@@ -96,20 +102,20 @@ absl::StatusOr<std::shared_ptr<const Executable>> Compiler::Compile(const Varian
                                                                     const Device& device,
                                                                     const Pacer& pacer) try {
   const auto* const cpu = dynamic_cast<const CpuDevice*>(&device);
+  const DType dtype = variant.pipeline.dtype();
   const bool is_small = variant.pipeline.lanes_span_members();
   const std::string target =
       absl::StrCat(cpu != nullptr ? absl::StrCat(cpu->instruction_set()) : device.traits().description, " ",
-                   request.dtype, " ", request.members, " ", is_small);
+                   dtype, " ", request.members, " ", is_small);
   const std::string key = absl::StrCat(variant.id, " ", request.entry, " ", request.mode, " ", target, " ",
                                        absl::StrJoin(request.varied, ","));
   return executables_.Get(key, [&]() -> absl::StatusOr<Memo<Executable>::Made> {
-    const int lanes = cpu != nullptr ? codegen::LanesOf(cpu->instruction_set(), request.dtype) : 1;
+    const int lanes = cpu != nullptr ? codegen::LanesOf(cpu->instruction_set(), dtype) : 1;
     ASSIGN_OR_RETURN(ir::Function function,
                      variant.pipeline.Finish(request.entry, request.mode, request.varied, lanes));
     using Code = decltype(Executable::code);
-    Code code = cpu != nullptr
-                    ? Code(runtime::Code(function, request.dtype, lanes, request.members, is_small))
-                    : Code(runtime::GpuCode(function, request.dtype, request.members, is_small));
+    Code code = cpu != nullptr ? Code(runtime::Code(function, dtype, lanes, request.members, is_small))
+                               : Code(runtime::GpuCode(function, dtype, request.members, is_small));
     const std::string digest = codegen::DigestOf(function, target);
     ASSIGN_OR_RETURN(
         std::shared_ptr<const codegen::MachineCode> machine,

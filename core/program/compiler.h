@@ -2,7 +2,7 @@
 #define PULLBACK_CORE_PROGRAM_COMPILER_H_
 
 // Takes a program through the compiler's stages, and remembers the result of each. None depends on the values
-// of an input.
+// of a real input.
 
 #include <atomic>
 #include <memory>
@@ -29,6 +29,7 @@ struct Variant {
   // The inputs with the axis `steps` of which step k reads only row k.
   std::set<int> read_by_row;
   int64_t sensors;
+  TensorMap tables;  // Inputs that the compiler has worked out.
 };
 
 // One of its functions in one mode.
@@ -45,8 +46,7 @@ class Compiler {
     schedule::Pipeline::Entry entry;
     Mode mode;
     std::set<int> varied;  // Declared arrays.
-    DType dtype;
-    int members;  // Of a group.
+    int members;           // Of a group.
   };
 
   // All simulators share one, so that its budgets are the process's.

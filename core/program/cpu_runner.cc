@@ -91,6 +91,7 @@ class CpuRunner : public Runner {
     runtime::StencilQueue queue;
     Buffer memory;  // For launches, and then the scratch arrays.
     std::vector<std::byte*> arrays;
+    runtime::SparseSolvers sparse_solvers;
     std::array<runtime::Fault, runtime::kMaxLanes> faults;
   };
 
@@ -106,7 +107,7 @@ class CpuRunner : public Runner {
     std::shared_ptr<const Executable> executable;
     std::vector<Placed> fixed;
     std::vector<Placed> of_steps;
-    std::vector<Workspace> workspaces;
+    std::deque<Workspace> workspaces;
   };
 
   static const runtime::Code& CodeOf(const Loaded& loaded) {
@@ -151,6 +152,7 @@ class CpuRunner : public Runner {
       runtime::Task task(context_, CodeOf(loaded), work, before, workspace.faults.data());
       task.memory = workspace.memory.get();
       task.queue = &workspace.queue;
+      task.sparse_solvers = &workspace.sparse_solvers;
       size_t taken = 0;
       do {
         if (storage_.groups() > 1 && taken + kCallsAhead < calls.size()) {

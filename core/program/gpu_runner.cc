@@ -19,7 +19,7 @@ constexpr double kLeastDepth = 1 << 13;
 constexpr double kMostSharedDepth = 1 << 17;
 constexpr double kMostLoneDepth = 1 << 22;
 constexpr double kUsualSaves = 1000;     // Of an array, in a loop with no bound.
-constexpr int64_t kShareForStacks = 32;  // Of the device's memory.
+constexpr int64_t kShareForStacks = 32;  // Of the device's memory, where their use has no bound.
 constexpr int64_t kLaunchesBetweenPaces = 8;
 constexpr double kLaunchWork = 1 << 22;  // Of a thread, which takes about 20 ms for it.
 constexpr size_t kCallsInATable = 4096;
@@ -43,7 +43,9 @@ struct Crew {
 // far past kLeastDepth a stack with no bound may grow.
 Crew ChooseCrew(const GpuCode& code, int64_t members, int64_t resident_blocks, const MemoryPool& memory) {
   const int64_t room = (memory.limit() - memory.used()) / 4;
-  const auto slots = static_cast<double>(std::min(memory.limit() / kShareForStacks, room)) / 8;
+  const bool is_bounded = std::isfinite(code.iteration_pushes + code.serial_pushes + code.saved_numbers);
+  const auto slots =
+      static_cast<double>(is_bounded ? room : std::min(memory.limit() / kShareForStacks, room)) / 8;
   const auto bounded = [](double bound, double otherwise) {
     return std::isfinite(bound) ? std::ceil(bound) : otherwise;
   };

@@ -45,24 +45,11 @@ class ProgramStepper : public Stepper {
       between_[i] = buffers_.emplace_back(std::move(state)).get();
     }
     for (const auto& [name, input] : problem_.inputs) {
-      const int id = Named(name);
-      const ir::Array& array = arrays_[id];
-      if (input.spec->state || array.constant) continue;
-      const int64_t stride = array.shared ? 0 : storage_.BytesOf(array);
-      const int64_t bytes = storage_.BytesOf(array) * (array.shared ? 1 : storage_.groups());
-      const auto write = [&, &input = input](std::byte* memory) {
-        return storage_.Write(*stream_, {array, {memory, stride}}, input.values, input.batched);
-      };
-      const std::vector<int64_t> key =
-          Concat({bytes, stride, storage_.width(), array.component_axes, array.interleaves ? 1 : 0,
-                  static_cast<int64_t>(problem_.DTypeOf(input))},
-                 array.shape);
-      const bool is_own = driven.contains(name);
-      ASSIGN_OR_RETURN(Buffer buffer, is_own ? device_.memory().Allocate(bytes, name.c_str())
-                                             : resident.Get(*stream_, name, key, input.values, bytes, write));
-      values_[id] = {buffers_.emplace_back(std::move(buffer)).get(), stride};
-      if (is_own) RETURN_IF_ERROR(write(values_[id].data));
+      if (!input.spec->state)
+        RETURN_IF_ERROR(Upload(name, input.values, resident, input.batched, driven.contains(name)));
     }
+    for (const auto& [name, table] : variant_->tables)
+      RETURN_IF_ERROR(Upload(name, table, resident, !arrays_[Named(name)].shared, false));
     return absl::OkStatus();
   }
 
@@ -175,6 +162,27 @@ class ProgramStepper : public Stepper {
     return static_cast<int>(std::ranges::find(arrays_, name, &ir::Array::name) - arrays_.begin());
   }
 
+  // Other steppers share the memory, unless it is this one's own.
+  absl::Status Upload(const std::string& name, const Tensor& values, ResidentArrays& resident, bool batched,
+                      bool is_own) {
+    const int id = Named(name);
+    const ir::Array& array = arrays_[id];
+    if (array.constant) return absl::OkStatus();
+    const int64_t stride = array.shared ? 0 : storage_.BytesOf(array);
+    const int64_t bytes = storage_.BytesOf(array) * (array.shared ? 1 : storage_.groups());
+    const auto write = [&](std::byte* memory) {
+      return storage_.Write(*stream_, {array, {memory, stride}}, values, batched);
+    };
+    const DType dtype = array.type == ir::Type::kInt ? DType::kInt32 : variant_->pipeline.dtype();
+    const std::vector<int64_t> key = Concat({bytes, stride, storage_.width(), array.component_axes,
+                                             array.interleaves ? 1 : 0, static_cast<int64_t>(dtype)},
+                                            array.shape);
+    ASSIGN_OR_RETURN(Buffer buffer, is_own ? device_.memory().Allocate(bytes, name.c_str())
+                                           : resident.Get(*stream_, name, key, values, bytes, write));
+    values_[id] = {buffers_.emplace_back(std::move(buffer)).get(), stride};
+    return is_own ? write(values_[id].data) : absl::OkStatus();
+  }
+
   // Calls wait, to run together. This must come before the stream or the caller touches their memory.
   absl::Status Flush() {
     if (status_.ok() && !waiting_.empty()) status_ = (*waiting_for_)(waiting_);
@@ -238,7 +246,7 @@ class ProgramStepper : public Stepper {
 
   absl::StatusOr<Runner::Function> Load(Pipeline::Entry entry, Mode mode) {
     const Compiler::Request request{entry, mode, mode == Mode::kValue ? std::set<int>() : varied_,
-                                    problem_.dtype(), storage_.width()};
+                                    storage_.width()};
     ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable,
                      Compiler::Shared().Compile(*variant_, request, device_, pacer_));
     std::map<int, runtime::Place> places;
@@ -304,6 +312,11 @@ class ProgramStepper : public Stepper {
     if (problem.starts_with("is outside"))
       problem = absl::StrCat("the index ", fault.value, " ", problem,
                              fault.value < 0 ? "; no index counts from the end" : "");
+    if (site.shown != 0 && fault.kind == Fault::kCheck)
+      problem.replace(problem.find({'%', site.shown}), 2,
+                      site.shown == 'd'
+                          ? absl::StrCat(fault.value)
+                          : absl::StrCat(std::bit_cast<float>(static_cast<int32_t>(fault.value))));
     const std::string element =
         fault.element >= 0 ? absl::StrJoin(ir::Unravel(site.extents, fault.element), ", ") : "";
     // Whoever runs a built-in simulator has not seen its text.

@@ -21,7 +21,7 @@ constexpr int64_t kBytesInARead = int64_t{32} << 20;
 }  // namespace
 
 Storage::Storage(const Problem& problem, const Variant& variant, const Device& device)
-    : dtype_(problem.dtype()), members_(problem.members) {
+    : dtype_(variant.pipeline.dtype()), members_(problem.members) {
   const auto* const cpu = dynamic_cast<const CpuDevice*>(&device);
   if (cpu != nullptr) team_ = &cpu->team();
   if (variant.pipeline.lanes_span_members() &&
@@ -38,12 +38,13 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
       int64_t& bytes = array.role == Role::kState ? state_bytes_ : trace_bytes;
       places_[id].start = std::exchange(bytes, bytes + BytesOf(array));
     }
-    if (array.constant) continue;
-    // Scratch has a derivative beside it, and a copy for a scatter.
+    if (array.constant || (array.is_field() && !variant.pipeline.written().contains(id))) continue;
+    // A Field has a derivative beside it, and a copy for a scatter.
     const bool is_declared = array.role == Role::kInput || array.role == Role::kOutput;
     footprint_.fixed_bytes +=
-        BytesOf(array) *
-        (is_declared ? (array.shared ? 1 : groups_) : (array.role == Role::kScratch ? 3 : 1) * workers);
+        BytesOf(array) * (is_declared
+                              ? (array.shared ? 1 : groups_)
+                              : (array.role == Role::kScratch && array.declared >= 0 ? 3 : 1) * workers);
   }
   for (auto& [id, place] : places_)
     place.stride = arrays[id].role == Role::kState ? state_bytes_ : trace_bytes;
@@ -104,8 +105,11 @@ void Storage::ForEach(const ir::Array& array, const Piece& piece, const Runs& ho
       for (int64_t component = piece.first; component < piece.end; ++component) {
         Number* const numbers = reinterpret_cast<Number*>(host[member / width]) + member % width +
                                 (component - piece.first) * layout.plane * width;
-        for (int64_t i = begin; i < end; ++i)
-          visit(numbers[i * layout.pitch * width], member, i * components + component);
+        const auto walk = [&](int64_t pitch, int64_t stride) {
+          for (int64_t i = begin; i < end; ++i) visit(numbers[i * pitch], member, i * stride + component);
+        };
+        // With constants, the loop is vectorised.
+        components* width == 1 ? walk(1, 1) : walk(layout.pitch * width, components);
       }
     }
   };

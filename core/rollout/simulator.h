@@ -2,7 +2,7 @@
 #define PULLBACK_CORE_ROLLOUT_SIMULATOR_H_
 
 // What the rollout engine needs from a simulator. The engine owns time and checkpoints; a simulator knows one
-// step. A simulator gets most of this from a base in core/program, step, bulk, cells or events.
+// step. A simulator gets most of this from a base in core/program, step, cells or events.
 
 #include <cstddef>
 #include <cstdint>

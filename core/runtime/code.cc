@@ -1,6 +1,7 @@
 #include "core/runtime/code.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/exec/sizes.h"
@@ -33,9 +34,13 @@ Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bo
     layouts.emplace_back(array);
     bytes.push_back(ArrayBytes(array, dtype, members));
   }
+  std::set<const ir::Instruction*> repeated;
   Walk(function.body, [&](const ir::Instruction& instruction) {
+    if (instruction.op == ir::Op::kLoop && !repeated.contains(&instruction))
+      Walk(instruction, [&](const ir::Instruction& inner) { repeated.insert(&inner); });
     if (instruction.op == ir::Op::kParallel && !lanes_span_members) {
-      const Loop& loop = launches.emplace_back(LayOut(*this, {function, instruction, lanes}));
+      const Loop& loop = launches.emplace_back(
+          LayOut(*this, {function, instruction, lanes, repeated.contains(&instruction)}));
       defers = defers || loop.reach;
       zero_bytes = std::max(zero_bytes, (loop.chunks - 1) * loop.chunk_bytes);
       launch_bytes = std::max(launch_bytes, loop.chunks * loop.result_bytes);

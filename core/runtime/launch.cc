@@ -48,13 +48,11 @@ void Task::Launch(std::byte* const* arrays, const int64_t* values, int index, Ke
   std::fill_n(sums, loop.sums.size(), 0);
   if (!loop.reach || !queue->HasRoomFor(loop)) RunQueue();
   if (alive == 0) return;
-  if (loop.reach) {
-    queue->Add(code, loop, kernel, arrays, values, step);
-    work.fetch_add(loop.work, std::memory_order_relaxed);
-  } else {
-    RunChunks(loop, kernel, arrays, values, sums);
-  }
+  loop.reach ? queue->Add(code, loop, kernel, arrays, values, step)
+             : RunChunks(loop, kernel, arrays, values, sums);
+  fuel -= loop.work;
   // A serial loop around this one must look at the work so far.
+  Refuel();
   given -= std::exchange(fuel, 0);
 }
 
@@ -71,7 +69,7 @@ void Task::RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* ar
     absl::InlinedVector<std::byte*, 64> own(arrays, arrays + code.bytes.size());
     for (size_t i = 0; chunk > 0 && i < loop.scattered.size(); ++i)
       own[loop.scattered[i]] = copy_of(chunk, i);
-    Task task(context, code, work, 1, &met[chunk]);
+    Task task(context, code, work, 1, &met[chunk], 2 * loop.work / loop.chunks);
     kernel(&task, own.data(), values, loop.FirstBatch(chunk), loop.FirstBatch(chunk + 1), results_of(chunk));
   });
   for (int chunk = 0; chunk < loop.chunks; ++chunk) {

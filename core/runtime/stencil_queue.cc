@@ -45,9 +45,11 @@ Fault StencilQueue::Run(Context& context, const Code& code) {
   const int64_t most_lag = stages_.back().lag;
   int64_t all_work = 0;
   int64_t row_numbers = 1;
+  bool wraps = false;
   for (const Stage& stage : stages_) {
     all_work += stage.loop->work;
     row_numbers = std::max(row_numbers, stage.loop->row_numbers);
+    wraps = wraps || stage.loop->wraps;
   }
   const int parts = static_cast<int>(std::clamp<int64_t>(all_work / kWorkForAThread, 1, MostParts(rows)));
   const int64_t band = std::max(kBandBytes / (row_numbers * BytesOf(code.dtype)), kLeastBand);
@@ -58,7 +60,7 @@ Fault StencilQueue::Run(Context& context, const Code& code) {
   const auto run_part = [&](int part, bool is_triangle) {
     Fault fault;
     std::atomic<int64_t> work = 0;
-    Task task(context, code, work, 1, &fault);
+    Task task(context, code, work, 1, &fault, all_work);
     const auto run = [&](size_t index, int64_t begin, int64_t end) {
       if (begin >= end || context.stopped()) return;
       const Stage& stage = stages_[index];
@@ -76,21 +78,25 @@ Fault StencilQueue::Run(Context& context, const Code& code) {
     };
     const int64_t low = rows * part / parts;
     const int64_t high = rows * (part + 1) / parts;
-    for (int64_t front = low; !is_triangle && front < high; front += band) {
+    const bool is_first = !wraps && part == 0;
+    const int64_t end = !wraps && part == parts - 1 ? rows + most_lag : high;
+    for (int64_t front = low; !is_triangle && front < end; front += band) {
       for (size_t index = 0; index < stages_.size(); ++index) {
         const int64_t lag = stages_[index].lag;
-        run(index, std::max(front - lag, low + lag), std::min(front + band, high) - lag);
+        run(index, std::max(front - lag, is_first ? 0 : low + lag),
+            std::min(std::min(front + band, end) - lag, rows));
       }
     }
-    // Rows may wrap round, so the first part's triangle joins the two ends.
-    for (size_t index = 0; is_triangle && index < stages_.size(); ++index) {
+    // Where rows wrap round, the first part's triangle joins the two ends.
+    for (size_t index = 0; is_triangle && !is_first && index < stages_.size(); ++index) {
       const int64_t lag = stages_[index].lag;
       run(index, part == 0 ? 0 : low - lag, low + lag);
       if (part == 0) run(index, rows - lag, rows);
     }
   };
   context.team().Run(parts, [&](int part) { run_part(part, false); });
-  if (most_lag > 0) context.team().Run(parts, [&](int part) { run_part(part, true); });
+  if (most_lag > 0 && (wraps || parts > 1))
+    context.team().Run(parts, [&](int part) { run_part(part, true); });
   stages_.clear();
   arrays_.clear();
   values_.clear();

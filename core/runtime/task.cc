@@ -15,14 +15,15 @@ constexpr int64_t kLeastStackBytes = int64_t{1} << 20;
 
 }  // namespace
 
-Task::Task(Context& context, const Code& code, std::atomic<int64_t>& work, uint64_t alive, Fault* faults)
+Task::Task(Context& context, const Code& code, std::atomic<int64_t>& work, uint64_t alive, Fault* faults,
+           int64_t prepaid)
     : Registers{kFuel, alive},
       context(context),
       code(code),
       work(work),
       faults(faults),
       members(alive),
-      given(kFuel) {}
+      given(kFuel - std::min(prepaid, kFuel)) {}
 
 Task::~Task() {
   Refuel();
@@ -42,7 +43,7 @@ void Task::Refuel() {
   const int64_t spent = given - fuel;
   // With a dead lane, every loop must poll to leave it out.
   given = fuel = alive == members ? kFuel : 0;
-  if (spent == 0) return;
+  if (spent <= 0) return;
   work.fetch_add(spent, std::memory_order_relaxed);
   context.Spend(spent);
 }
@@ -166,6 +167,7 @@ const std::map<std::string, void*>& Routines() {
       {"pullback_restore", Address(AsFunction<&Task::Restore>::Call)},
       {"pullback_launch", Address(AsFunction<&Task::Launch>::Call)},
       {"pullback_run_queue", Address(AsFunction<&Task::RunQueue>::Call)},
+      {"pullback_sparse_solve", Address(AsFunction<&Task::SolveSparse>::Call)},
       {"memcpy", Address(std::memcpy)},
       {"memset", Address(std::memset)},
       {"atan2", Address<double(double, double)>(std::atan2)},

@@ -18,6 +18,7 @@
 #include "core/exec/memory_pool.h"
 #include "core/runtime/code.h"
 #include "core/runtime/fault.h"
+#include "core/runtime/sparse_solver.h"
 #include "core/runtime/stencil_queue.h"
 
 namespace pullback::runtime {
@@ -35,6 +36,8 @@ class Context {
 
   Team& team() const { return team_; }
   void SetPacer(std::function<absl::Status()> pacer) { pacer_ = std::move(pacer); }
+  MemoryPool& memory() const { return memory_; }
+  void Stop(const absl::Status& status);
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
   // An error that ends the work of all members. Not while code runs.
   const absl::Status& status() const { return status_; }
@@ -48,7 +51,6 @@ class Context {
   };
 
   void Spend(int64_t work);
-  void Stop(const absl::Status& status);
 
   Team& team_;
   MemoryPool& memory_;
@@ -74,7 +76,9 @@ struct Registers {
 // the others' timing.
 struct Task : Registers {
   // It runs the members in `alive`, one bit each, which each have a place in `faults`.
-  Task(Context& context, const Code& code, std::atomic<int64_t>& work, uint64_t alive, Fault* faults);
+  // Its caller has counted `prepaid` of its work, so that threads need not meet to do so.
+  Task(Context& context, const Code& code, std::atomic<int64_t>& work, uint64_t alive, Fault* faults,
+       int64_t prepaid = 0);
   ~Task();
 
   // Runs a whole function for one step. Its last loops may be left in `queue`.
@@ -97,6 +101,12 @@ struct Task : Registers {
                  double* sums);
   void RunQueue();
 
+  // sparse_solver.cc
+  // Replaces the patience of each member in `lanes`: by -1 if it has solved the system on bands, by -2 if by
+  // factorising, and otherwise by the iterations that are worth trying before a call with no patience.
+  void SolveSparse(std::byte* const* arrays, const SparseCall* call, uint64_t lanes, const double* tolerances,
+                   double* patiences);
+
   Context& context;
   const Code& code;
   std::atomic<int64_t>& work;  // Of this step.
@@ -106,7 +116,8 @@ struct Task : Registers {
   // A task that runs whole functions has these. The memory has the code's zero_bytes and launch_bytes.
   std::byte* memory = nullptr;
   StencilQueue* queue = nullptr;
-  int64_t given;  // Of fuel.
+  SparseSolvers* sparse_solvers = nullptr;
+  int64_t given;  // Of fuel, less what is prepaid.
   Context::Stack stack;
   std::array<std::byte, kMaxPushBytes> spare;
 };

@@ -18,6 +18,8 @@ constexpr int64_t kAliasing = 256;
 constexpr double kChunkCost = 12'000;  // A few microseconds.
 // Its copy, and much of what it gathers, moves between the cores' caches.
 constexpr double kScatterChunkCost = 5 * kChunkCost;
+// In an iterative solver, all that it touches then moves back for the short loops in between.
+constexpr double kSolverChunkCost = 4 * kScatterChunkCost;
 constexpr double kMaxChunks = 64;
 // To clear a batch of a private copy and to add it, and the share of the loop's work that this may be.
 constexpr double kCopyCost = 4 * 16;
@@ -98,7 +100,7 @@ ir::Bounds InteriorOf(int64_t extent, int lanes) {
   return {static_cast<double>(lanes), static_cast<double>(end - 1)};
 }
 
-Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, int cpu_lanes)
+Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, int cpu_lanes, bool repeats)
     : lanes(cpu_lanes) {
   const Shape extents = function.ExtentsOf(parallel);
   lane_axis = LaneAxis(extents);
@@ -136,8 +138,9 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
   const double affordable =
       copied == 0 ? kMaxChunks
                   : std::max(cost / (kCopyCost * copied), cost > kCopyCost / 4 * copied ? 2.0 : 1.0);
-  const double most = std::min({cost / (copied == 0 ? kChunkCost : kScatterChunkCost), affordable, kMaxChunks,
-                                static_cast<double>(batches)});
+  const double most =
+      std::min({cost / (copied == 0 ? kChunkCost : (repeats ? kSolverChunkCost : kScatterChunkCost)),
+                affordable, kMaxChunks, static_cast<double>(batches)});
   chunks = static_cast<int>(std::bit_floor(static_cast<uint32_t>(std::max(most, 1.0))));
   if (batches / in_row >= 4 * int64_t{chunks}) grain = in_row;
   work = batches * CostOf(parallel.blocks[0]);
@@ -148,8 +151,11 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
       Contains(parallel.blocks[0], Op::kLoop))
     return;
   reach = ReachOf(function, accesses, rows);
-  for (const auto& [array, all] : accesses.by_array())
+  for (const auto& [array, all] : accesses.by_array()) {
     row_numbers += Layout(function.arrays[array]).size / rows;
+    for (const ir::Access& access : all)
+      wraps = wraps || (!access.indices.empty() && access.indices[0] && access.indices[0]->period != 0);
+  }
 }
 
 double LikelyTrips(const ir::Function& function, const ir::Instruction& loop) {

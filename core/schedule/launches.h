@@ -41,7 +41,8 @@ ir::Bounds InteriorOf(int64_t extent, int lanes);
 // A loop runs in chunks whose number depends on the scene alone, and their sums are added in order. So its
 // bytes do not depend on the threads.
 struct Launch {
-  Launch(const ir::Function& function, const ir::Instruction& parallel, int cpu_lanes);
+  // It `repeats` if it stands in a serial loop.
+  Launch(const ir::Function& function, const ir::Instruction& parallel, int cpu_lanes, bool repeats);
 
   // Compiled code then calls it itself.
   bool is_plain() const { return chunks == 1 && !reach; }
@@ -59,6 +60,7 @@ struct Launch {
   int64_t free_values;  // That it takes from outside.
   // A stencil has these. It writes only the row of its first index, and reads rows at most `reach` away.
   std::optional<int64_t> reach;
+  bool wraps = false;  // From the last rows to the first.
   int64_t rows;
   int64_t row_numbers = 0;  // Of all its arrays.
   // The arrays that iterations may add to in the same place. Each chunk but the first has a copy.

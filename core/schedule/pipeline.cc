@@ -25,28 +25,42 @@ constexpr double kLeastGain = 4;
 constexpr int kUsualLanes = 16;
 // Each lane of a batch then has a copy.
 constexpr int64_t kMaxSmallArray = 4096;
+// A step that is nearly all serial loops gains only by lanes over members, so it may be larger.
+constexpr double kMostGainOfSerialCode = 1.1;
+constexpr int64_t kMaxSerialArray = int64_t{1} << 16;
+constexpr int64_t kMaxSerialLoop = 1024;
 constexpr int64_t kMaxSmallInput = int64_t{1} << 22;
+// Each sum and each decision of a solver takes a GPU several barriers, and only the CPU has routines for it.
+constexpr double kDepthOfASolve = 16;
 constexpr double kMaxCost = 1e12;
 // To write a number to a tape and to read it back, in instructions on each lane.
 constexpr double kCostOfKeeping = 50;
 
-bool IsSmall(const Function& function) {
-  bool small = std::ranges::all_of(function.arrays, [](const ir::Array& array) {
-    return ElementCount(array.shape) <= (array.role == Role::kInput ? kMaxSmallInput : kMaxSmallArray);
+// Whether the lanes may span members, with a copy of each array for each of them.
+bool IsSmall(const Function& function, int64_t most_numbers, int64_t most_iterations) {
+  bool small = std::ranges::all_of(function.arrays, [&](const ir::Array& array) {
+    return ElementCount(array.shape) <= (array.role == Role::kInput ? kMaxSmallInput : most_numbers);
   });
+  // A solve zeroes and copies whole arrays, which no mask protects.
+  const auto runs_in_all_lanes = [&](const ir::Instruction& root) {
+    return root.has_method() &&
+           std::ranges::any_of(function.body.body,
+                               [&](const ir::Instruction& outermost) { return &outermost == &root; });
+  };
   Walk(function.body, [&](const ir::Instruction& instruction) {
-    if (instruction.op == Op::kFindRoot ||
-        (instruction.op == Op::kParallel && ElementCount(function.ExtentsOf(instruction)) > kMaxShortLoop))
+    if ((instruction.op == Op::kFindRoot && !runs_in_all_lanes(instruction)) ||
+        (instruction.op == Op::kParallel && ElementCount(function.ExtentsOf(instruction)) > most_iterations))
       small = false;
   });
   return small;
 }
 
 // The arrays in `given` are read from the tape.
-void ReverseAndTrim(Function& function, const std::set<int>& reached, const std::set<int>& given) {
+void ReverseAndTrim(Function& function, const std::set<int>& reached, const std::set<int>& given,
+                    bool has_routines = true) {
   derivatives::Reverse(function, reached);
   derivatives::AddNewtonProducts(function);
-  FoldAfterDerivatives(function);
+  FoldAfterDerivatives(function, has_routines);
   RemoveDeadCode(function, {.results = {Role::kDerivative}, .faults = false, .given = given});
 }
 
@@ -103,12 +117,20 @@ Pipeline::Pipeline(Function step, Function observe, DType dtype)
     // In float64, values are rounded as Python rounds them.
     if (dtype == DType::kFloat32) FuseMultiplyAdds(*function);
   }
-  lanes_span_members_ =
-      IsSmall(step_) && IsSmall(observe_) &&
-      LikelyCost(step_, step_.body) <= kLeastGain * LikelyCost(step_, step_.body, kUsualLanes);
+  const double gain =
+      LikelyCost(step_, step_.body) / std::max(LikelyCost(step_, step_.body, kUsualLanes), 1.0);
+  const auto is_small = [&](const Function& function) {
+    return gain <= kMostGainOfSerialCode && Contains(step_.body, Op::kLoop)
+               ? IsSmall(function, kMaxSerialArray, kMaxSerialLoop)
+               : IsSmall(function, kMaxSmallArray, kMaxShortLoop);
+  };
+  lanes_span_members_ = gain <= kLeastGain && is_small(step_) && is_small(observe_);
   if (!lanes_span_members_) ChooseLayouts(step_, observe_);
   VersionArrays(step_);
   RemoveDeadCode(step_, {.results = {Role::kNextState}});
+  written_ = ir::Effects(step_.body).writes;
+  for (const int array : ir::Effects(observe_.body).writes)
+    written_.insert(std::max(observe_.arrays[array].declared, 0));
 
   // A tape serves any VJP, so it keeps what the one by all inputs reads.
   std::set<int> everything;
@@ -134,8 +156,9 @@ int64_t Pipeline::StepCost() const {
 
 int64_t Pipeline::StepDepth() const {
   const auto trips = [this](const ir::Instruction& loop) { return LikelyTrips(step_, loop); };
-  return lanes_span_members_ ? StepCost()
-                             : static_cast<int64_t>(std::min(DepthOf(step_.body, trips), kMaxCost));
+  const double depth =
+      DepthOf(step_.body, trips) * (Contains(step_.body, Op::kFindRoot) ? kDepthOfASolve : 1);
+  return lanes_span_members_ ? StepCost() : static_cast<int64_t>(std::min(depth, kMaxCost));
 }
 
 std::set<int> Pipeline::Reached(const std::set<int>& varied) const {
@@ -148,6 +171,7 @@ std::set<int> Pipeline::Reached(const std::set<int>& varied) const {
 absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set<int>& varied,
                                           int lanes) const {
   const std::set<int> reached = Reached(varied);
+  const bool has_routines = lanes > 1 && dtype_ == DType::kFloat64;
   Function function = entry == kStep ? step_ : observe_;
   ir::Needs needs{.results = {Role::kNextState, Role::kTrace, Role::kOutput, Role::kDerivative}};
   if (mode == Mode::kVjp) {
@@ -158,11 +182,11 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
       if (role == Role::kNextState && !settled.contains(id)) role = Role::kScratch;
       if (role == Role::kNextState || role == Role::kTrace) needs.given.insert(id);
     }
-    ReverseAndTrim(function, reached, needs.given);
+    ReverseAndTrim(function, reached, needs.given, has_routines);
   } else {
     if (mode == Mode::kJvp) derivatives::AddTangents(function, reached);
     derivatives::AddNewtonProducts(function);
-    FoldAfterDerivatives(function);
+    FoldAfterDerivatives(function, has_routines);
     RemoveDeadCode(function, needs);
   }
   RETURN_IF_ERROR(Verify(function));

@@ -19,6 +19,9 @@ class Pipeline {
   Pipeline(ir::Function step, ir::Function observe, DType dtype);
 
   const ir::Function& step() const { return step_; }
+  DType dtype() const { return dtype_; }
+  // Of the step's arrays, those that it or observe() writes.
+  const std::set<int>& written() const { return written_; }
   // Whether SIMD lanes span the members of a batch, since its own loops are short. That depends on the scene
   // alone, so sums have one order whatever the batch.
   bool lanes_span_members() const { return lanes_span_members_; }
@@ -40,6 +43,7 @@ class Pipeline {
   ir::Function step_;
   ir::Function observe_;
   DType dtype_;
+  std::set<int> written_;
   bool lanes_span_members_ = true;
   bool is_linear_ = false;
 };

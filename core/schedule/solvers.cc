@@ -122,6 +122,30 @@ class Solver : public SolverWriter {
   const int noisy_ = NewArray("noisy", {unknowns_});
 };
 
+// A derivative's solve by the program's own inverse. That is given a right side of size 1, so that none of
+// its squares overflows or vanishes.
+void ApplyInverse(ir::Builder& b, ir::Rewriter& blocks, const Instruction& solve, double least) {
+  const std::vector<int>& arrays = solve.arrays;
+  const int sum =
+      b.function().AddArray({.name = "sum", .is_adjoint = b.function().arrays[arrays[0]].is_adjoint});
+  b.Append({.op = Op::kZero, .arrays = {sum}});
+  b.ForEachElement(arrays[1], [&](const ir::Values& at) {
+    b.Write(Op::kAccumulate, sum, {}, b.Pure(Op::kAbs, b.Load(arrays[1], at)));
+  });
+  const Term size{&b, b.Load(sum, {})};
+  const auto scale = [&](int to, int from, Term factor) {
+    b.ForEachElement(to, [&](const ir::Values& at) {
+      b.Write(Op::kStore, to, at, (Term{&b, b.Load(from, at)} * factor).value);
+    });
+  };
+  const Term divisor = (size.Like(least) < size).Select(size, size.Like(least));
+  scale(arrays[2], arrays[1], size.Like(-1) / divisor);
+  const Term is_solved{&b, blocks.Inline(solve.blocks[0])[0]};
+  // An adjoint that is not finite is the gradient's fault, and is reported there.
+  b.Check((is_solved | ~size.IsFinite()).value, solve.site + ir::kNoDerivative);
+  scale(arrays[0], arrays[3], size.IsFinite().Select(divisor, size));
+}
+
 class SolveExpander : public ir::Rewriter {
  public:
   SolveExpander(ir::Builder& builder, double epsilon) : Rewriter(builder), epsilon_(epsilon) {}
@@ -130,6 +154,8 @@ class SolveExpander : public ir::Rewriter {
   void Visit(const Instruction& instruction) override {
     if (instruction.op != Op::kFindRoot && instruction.op != Op::kLinearSolve) return Clone(instruction);
     if (ElementCount(function_.arrays[instruction.arrays[0]].shape) == 0) return;
+    if (!instruction.blocks[0].yields.empty())
+      return ApplyInverse(builder_, *this, instruction, epsilon_ < 1e-10 ? 1e-300 : 1e-30);
     Solver solver(builder_, *this, instruction, epsilon_);
     instruction.op == Op::kFindRoot ? solver.FindRoot() : solver.SolveDerivative();
   }

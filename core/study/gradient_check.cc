@@ -85,6 +85,13 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
   for (const auto& [name, gradient] : centre.gradients)
     scale = std::max(scale, std::abs(Dot(gradient, simulation.inputs.at(name).AsGiven())));
 
+  // Each JVP is by all the inputs, so that a program compiles one.
+  TensorMap zeros;
+  for (const std::string& name : wrt) {
+    const Shape shape = simulation.inputs.at(name).GivenShape();
+    if (!simulation.inert.contains(name))
+      zeros[name] = Tensor(shape, std::vector<double>(ElementCount(shape)));
+  }
   std::vector<GradientComparison> comparisons;
   for (const std::string& name : wrt) {
     const BoundInput& input = simulation.inputs.at(name);
@@ -92,8 +99,8 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
     GradientComparison& comparison =
         comparisons.emplace_back(name, Dot(centre.gradients.at(name), direction.values));
 
-    const TensorMap tangents =
-        simulation.inert.contains(name) ? TensorMap{} : TensorMap{{name, direction.values}};
+    TensorMap tangents = zeros;
+    if (tangents.contains(name)) tangents[name] = direction.values;
     ASSIGN_OR_RETURN(const Evaluation pushed,
                      RunJvp(simulation, objective.probes(), tangents, runtime, pacer));
     RETURN_IF_ERROR(RequireAllMembers(pushed.member_statuses, "the objective"));

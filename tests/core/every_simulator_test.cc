@@ -14,6 +14,7 @@
 #include "core/study/gradient_check.h"
 #include "core/study/stacking.h"
 #include "tests/support/fixtures.h"
+#include "tests/support/gpu_like_device.h"
 
 namespace pullback {
 namespace {
@@ -42,6 +43,17 @@ class EverySimulator : public OnEachDevice {
       runs.push_back(
           std::async(GetParam() == "cuda" ? std::launch::async : std::launch::deferred, test, scene));
     for (std::future<void>& run : runs) run.get();
+  }
+
+  // Each name alone, unless the simulator is a program, which is compiled again for each group. The passes
+  // that tell the groups apart are the same for all devices.
+  std::vector<std::vector<std::string>> Groups(const Scene& scene, const std::vector<std::string>& names,
+                                               size_t on_cpu, size_t elsewhere) const {
+    const bool compiles = !Must(FindSimulator(scene.simulator))->source().empty();
+    std::vector<std::vector<std::string>> groups(
+        std::min(names.size(), compiles ? (GetParam() == "cpu" ? on_cpu : elsewhere) : SIZE_MAX));
+    for (size_t i = 0; i < names.size(); ++i) groups[i % groups.size()].push_back(names[i]);
+    return groups;
   }
 
   // A GPU's adjoint sums may differ by rounding.
@@ -74,16 +86,12 @@ TEST(SampleScenes, GiveEveryDifferentiableInputAGradient) {
   }
 }
 
-// The samples that take implicit steps are not the program's.
 TEST(SampleScenes, HaveTheSameBytesFromACopyOfTheSource) {
   const std::unique_ptr<Device> device = OpenDevice("cpu");
   int copies = 0;
   for (Scene scene : Samples(*device)) {
-    const Simulation simulation = Must(Bind(scene));
     const std::string source = Must(FindSimulator(scene.simulator))->source();
-    if (source.empty() ||
-        (simulation.settings.contains("integrator") && simulation.Choice("integrator") != "symplectic_euler"))
-      continue;
+    if (source.empty()) continue;
     const VjpRequest request = AskForEverything(scene);
     const Evaluation built_in = Must(RunScene(scene, On(*device), request));
     scene.simulator = "program";
@@ -96,9 +104,19 @@ TEST(SampleScenes, HaveTheSameBytesFromACopyOfTheSource) {
   EXPECT_GT(copies, 2);
 }
 
+TEST(SampleScenes, ThatAreProgramsPassThroughPtxas) {
+  GpuLikeDevice gpu({.assembles_all = true});
+  for (Scene scene : Samples(gpu)) {
+    scene.settings["precision"] = std::string("float32");
+    if (Must(FindSimulator(scene.simulator))->source().empty()) continue;
+    EXPECT_EQ(RunScene(scene, On(gpu), AskForEverything(scene)).status(), absl::OkStatus())
+        << Describe(scene);
+  }
+}
+
 // Two implementations that share no code hold each other to account.
 TEST_P(EverySimulator, OnAGridMatchesItsExampleProgram) {
-  for (const std::string name : {"wave", "smoke", "volume"}) {
+  for (const std::string name : {"wave", "smoke"}) {
     std::stringstream source;
     source << std::ifstream(PULLBACK_SOURCE_DIR "/examples/programs/grids/" + name + ".py").rdbuf();
     for (Scene scene : Must(FindSimulator(name))->SampleScenes()) {
@@ -121,17 +139,21 @@ TEST_P(EverySimulator, VjpAndJvpAreTransposesForEachInput) {
     const Selection selection = ThreeFrames(scene);
     const VjpRequest all = AskForEverything(scene, selection);
     Random random(3);
-    for (const std::string& name : all.wrt) {
-      // One input at a time, so that the work for the others is skipped.
-      const Tensor gradient =
-          Must(RunScene(scene, On(*device_), {all.cotangents, {name}}, selection)).gradients.at(name);
-      const Tensor tangent = random.Normal(gradient.shape());
-      const Evaluation pushed = Must(
-          RunJvp(simulation, Must(MakeProbes(simulation, selection)), {{name, tangent}}, On(*device_), {}));
-      double forward = 0;
-      for (const auto& [key, output] : pushed.outputs) forward += Dot(all.cotangents.at(key), output);
-      EXPECT_NEAR(Dot(gradient, tangent), forward, 1e-10 * std::abs(forward))
-          << scene.simulator << " " << name;
+    // Not all at once, so that the work for the others is skipped.
+    for (const std::vector<std::string>& names : Groups(scene, all.wrt, 8, 1)) {
+      const TensorMap gradients =
+          Must(RunScene(scene, On(*device_), {all.cotangents, names}, selection)).gradients;
+      for (const auto& [name, gradient] : gradients) {
+        TensorMap tangents;
+        for (const auto& [other, like] : gradients)
+          tangents[other] = random.Normal(like.shape(), 0, other == name ? 1 : 0);
+        const Evaluation pushed =
+            Must(RunJvp(simulation, Must(MakeProbes(simulation, selection)), tangents, On(*device_), {}));
+        double forward = 0;
+        for (const auto& [key, output] : pushed.outputs) forward += Dot(all.cotangents.at(key), output);
+        EXPECT_NEAR(Dot(gradient, tangents.at(name)), forward, 1e-10 * std::abs(forward))
+            << scene.simulator << " " << name;
+      }
     }
   });
 }
@@ -165,17 +187,19 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
   ForEach(Samples(*device_), [&](const Scene& scene) {
     SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
-    for (const auto& [name, given] : scene.inputs) {
-      // Each input in turn differs between the members: integers move along, and the rest change a little.
-      std::vector<double> values;
-      for (int member = 0; member < kMembers; ++member) {
-        for (int64_t i = 0; i < given.size(); ++i) {
-          const bool integer = simulation.inputs.at(name).spec->integer;
-          values.push_back(integer ? given[(i + member) % given.size()] : given[i] * (1 + 0.01 * member));
-        }
-      }
+    for (const std::vector<std::string>& names : Groups(scene, KeysOf(scene.inputs), 3, 1)) {
+      // These differ between the members: integers move along, and the rest change a little.
       Scene batch = scene;
-      batch.Apply({.batch = {{name, Tensor(Concat({kMembers}, given.shape()), values)}}});
+      for (const std::string& name : names) {
+        const Tensor& given = scene.inputs.at(name);
+        const bool integer = simulation.inputs.at(name).spec->integer;
+        std::vector<double> values;
+        for (int member = 0; member < kMembers; ++member) {
+          for (int64_t i = 0; i < given.size(); ++i)
+            values.push_back(integer ? given[(i + member) % given.size()] : given[i] * (1 + 0.01 * member));
+        }
+        batch.Apply({.batch = {{name, Tensor(Concat({kMembers}, given.shape()), values)}}});
+      }
       const Simulation batched = Must(Bind(batch));
       VjpRequest request = AskForEverything(batch);
       const TensorMap summed = Must(RunScene(batch, On(*device_), request)).gradients;
@@ -184,7 +208,7 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
 
       TensorMap sums;
       for (int member = 0; member < kMembers; ++member) {
-        SCOPED_TRACE(scene.simulator + " " + name + " " + std::to_string(member));
+        SCOPED_TRACE(scene.simulator + " " + names[0] + " " + std::to_string(member));
         Scene single = scene;
         single.Apply({.inputs = OfMember(batch.batch, member)});
         const Evaluation alone =

@@ -133,6 +133,18 @@ TEST_F(AutomaticPlacement, KeepsSerialWorkAndManyBarriersOnTheCpu) {
   EXPECT_EQ(device_of("for n in range(4000):\\n  for i in parallel(N):", 2048), "cpu");
 }
 
+TEST_F(AutomaticPlacement, KeepsOneImplicitClothOnTheCpuUnlessItIsLarge) {
+  const auto device_of = [&](const std::string& nodes, const std::string& springs) {
+    const std::string scene =
+        "{simulator: springs, settings: {dt: 1, steps: 1, integrator: avf}, inputs: {x: {shape: [" + nodes +
+        ", 3], normal: {}}, edges: [0, 1], rest_length: 1, stiffness: {shape: [" + springs +
+        "], uniform: {low: 1, high: 2}}}}";
+    return Must(Open(Connect("auto"), scene).Describe()).device();
+  };
+  EXPECT_EQ(device_of("1024", "4000"), "cpu");
+  EXPECT_EQ(device_of("100000", "400000"), "cuda:0");
+}
+
 TEST(DeviceHeader, IsRefusedIfItNamesNoDeviceOfTheServer) {
   const auto server = Must(Server::Start({.listen = "127.0.0.1:0", .device = "cpu"}));
   const auto error_for = [&](const std::string& device) {

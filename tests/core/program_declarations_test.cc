@@ -118,13 +118,13 @@ def step(k, t):
 TEST(Declaration, ThatCannotHoldIsRefused) {
   for (const auto& [declarations, body, words] : std::vector<std::array<std::string, 3>>{
            {"N: Axis = 3", "pass", "make it a Setting"},
-           {"y: State = about(optional=True)", "pass", "only an Input or an IntInput"},
+           {"y: State = about(optional=True)", "pass", "an Input or an IntInput with no default"},
            {"y: Input = about(optional=True)", "u[0] = y", "given"},
            {"y: Field = about(needs=u)", "pass", "only an Output"},
            {"y: State = about(u)", "pass", "the same axes"},
            {"y: Input[A] = u", "pass", "whenever a session resumes"},
            {"y: State[A] = z\nz: Input[A]", "pass", "declared before it"},
-           {"y: Setting = about(1, optional=True)", "pass", "only an Input or an IntInput"},
+           {"y: Setting = about(1, optional=True)", "pass", "an Input or an IntInput with no default"},
            {"y: Input = about(min=2, max=1)", "pass", "min is more than max"},
            {"c: Control[A]\nd: Control[A]", "actuate()", "has one Control"},
            {"c: Control[A]", "u[0] = c[0]\n    actuate()", "no values until"},

@@ -206,7 +206,7 @@ TEST(ProgramOnGpu, StacksWithNoBoundLeaveRoomForSeveralBlocks) {
 TEST(ProgramOnGpu, ABatchTakesFewerTeamsWhereTheirStacksAreLarge) {
   const Scene scene = WithSource(
       "    for n in range(3000):\n        for i in parallel(N):\n            u[i] = sin(u[i])", 1000, 3);
-  GpuLikeDevice gpu;
+  GpuLikeDevice gpu({.memory = 256 << 20});
   EXPECT_THAT(Must(RunScene(scene, On(gpu), AskForEverything(scene))).member_statuses,
               testing::Each(absl::OkStatus()));
   EXPECT_EQ(gpu.blocks(), 2);
@@ -227,7 +227,7 @@ TEST(ProgramOnGpu, ALaunchHasADeadline) {
   const Scene scene = WithSource(
       "    a = 0\n    for n in range(70000000):\n        a = 1 - a\n    for i in parallel(N):\n        u[i] "
       "+= a + 1",
-      64, 20);
+      1025, 20);
   GpuLikeDevice gpu({.resident_blocks = 1});
   const std::vector<absl::Status> statuses = Must(RunScene(scene, On(gpu))).member_statuses;
   EXPECT_TRUE(statuses.front().ok());

@@ -428,8 +428,7 @@ TEST_F(OwnSimulator, ValuesAndTheClockNeedNoNewCode) {
   program::Compiler compiler;
   const auto code_of = [&](const Scene& scene) {
     const auto variant = Must(compiler.Specialize(Must(Bind(scene)), {}));
-    return Must(compiler.Compile(*variant, {schedule::Pipeline::kStep, Mode::kValue, {}, DType::kFloat64, 1},
-                                 *device_, {}))
+    return Must(compiler.Compile(*variant, {schedule::Pipeline::kStep, Mode::kValue, {}, 1}, *device_, {}))
         ->machine;
   };
   Scene scene = SceneOf("x: State\nn: IntInput\ndef step(k, t):\n    x += n * t + start_step",

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "core/base/random.h"
-#include "tests/support/bulk_fixtures.h"
+#include "tests/support/small_scenes.h"
 
 namespace pullback {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/base/random.h"
-#include "tests/support/bulk_fixtures.h"
+#include "tests/support/small_scenes.h"
 
 namespace pullback {
 namespace {

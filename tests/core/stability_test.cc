@@ -4,7 +4,7 @@
 #include <regex>
 
 #include "core/base/random.h"
-#include "tests/support/bulk_fixtures.h"
+#include "tests/support/small_scenes.h"
 
 namespace pullback {
 namespace {

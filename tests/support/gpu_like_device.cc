@@ -222,12 +222,13 @@ GpuLikeDevice::GpuLikeDevice(const Options& options) : GpuLikeDevice(options, st
 
 GpuLikeDevice::GpuLikeDevice(const Options& options, const std::shared_ptr<Hardware>& hardware)
     : GpuDevice({.kind = "cuda",
-                 .description = "GPU-like host executor, sm_" + std::to_string(options.architecture),
+                 .description = "GPU-like host executor, sm_" + std::to_string(options.architecture) +
+                                (options.assembles_all ? ", assembled" : ""),
                  .scatter_style = ScatterStyle::kAtomics,
                  .slice_work = options.slice_work,
                  .architecture = options.architecture,
-                 .compiler = {.stand_in = CompileForImitation}},
-                GpuLikeKernels(), std::make_unique<PoisonedAllocator>(hardware), int64_t{2} << 30),
+                 .compiler = {.stand_in = options.assembles_all ? CompileAndAssemble : CompileForImitation}},
+                GpuLikeKernels(), std::make_unique<PoisonedAllocator>(hardware), options.memory),
       resident_blocks_(options.resident_blocks),
       hardware_(hardware),
       shared_{{std::make_unique<PinnedAllocator>(), std::make_unique<PoisonedAllocator>(hardware),

@@ -23,6 +23,8 @@ class GpuLikeDevice : public GpuDevice {
     int64_t staging_bytes = int64_t{8} << 20;  // Less than a GPU's, since all of it is poisoned.
     int resident_blocks = 6;
     int architecture = 90;
+    int64_t memory = int64_t{2} << 30;
+    bool assembles_all = false;  // Even large programs go through ptxas.
   };
 
   GpuLikeDevice();

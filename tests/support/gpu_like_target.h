@@ -9,21 +9,6 @@ namespace pullback {
 struct GpuLikeTarget {
   using Thread = void (*)(const KernelArgs& args, int member, int element);
 
-  // One thread stands for the block, and takes the turns of a loop out of order.
-  struct Block {
-    template <class Turn>
-    static void For(int count, const Turn& turn) {
-      for (int i = count - 1; i >= 0; i -= 2) turn(i);
-      for (int i = count % 2; i < count; i += 2) turn(i);
-    }
-    template <class Turn, class Combine>
-    static auto Reduce(int count, const Turn& turn, const Combine& combine) {
-      decltype(turn(0)) result = 0;
-      For(count, [&](int i) { result = combine(result, turn(i)); });
-      return result;
-    }
-  };
-
   template <class T>
   static void Add(T* sum, T term) {
     *sum += term;

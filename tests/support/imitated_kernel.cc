@@ -31,6 +31,7 @@ using boost::context::fiber;
 using codegen::FromLlvm;
 
 constexpr int kWarp = runtime::kWarpThreads;
+constexpr size_t kLargeBitcode = 24 << 10;
 constexpr char kStart[] = "start";
 constexpr char kPoison[] = "poison";
 
@@ -208,21 +209,31 @@ void Retarget(llvm::Module& module, const llvm::TargetMachine& host) {
   b.CreateRetVoid();
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> CompileForImitation(const std::string& bitcode) {
+absl::StatusOr<std::string> Compile(const std::string& bitcode, bool assembles) {
   llvm::LLVMContext context;
   ASSIGN_OR_RETURN(const std::unique_ptr<llvm::Module> module,
                    FromLlvm(parseBitcodeFile({bitcode, "program"}, context)));
-  ASSIGN_OR_RETURN(const std::string ptx, codegen::CompileBitcode(bitcode));
-  RETURN_IF_ERROR(
-      Assemble(ptx, module->getFunction(kEntryName)->getFnAttribute("target-cpu").getValueAsString().str()));
+  if (assembles) {
+    ASSIGN_OR_RETURN(const std::string ptx, codegen::CompileBitcode(bitcode));
+    RETURN_IF_ERROR(Assemble(
+        ptx, module->getFunction(kEntryName)->getFnAttribute("target-cpu").getValueAsString().str()));
+  } else {
+    module->addModuleFlag(llvm::Module::Override, codegen::kCompileQuickly, 1);
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<llvm::TargetMachine> host, codegen::PrepareForCpu(*module));
   Retarget(*module, *host);
   std::string retargeted;
   llvm::raw_string_ostream stream(retargeted);
   WriteBitcodeToFile(*module, stream);
   return codegen::CompileBitcode(retargeted);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CompileAndAssemble(const std::string& bitcode) { return Compile(bitcode, true); }
+
+absl::StatusOr<std::string> CompileForImitation(const std::string& bitcode) {
+  return Compile(bitcode, bitcode.size() < kLargeBitcode);
 }
 
 absl::StatusOr<std::unique_ptr<LoadedKernel>> LoadImitation(const std::string& object) {

@@ -14,6 +14,8 @@
 namespace pullback {
 
 // An object file. It also makes the PTX, and puts that through ptxas if the build has one.
+absl::StatusOr<std::string> CompileAndAssemble(const std::string& bitcode);
+// Likewise, but with no PTX for a large module, where that takes seconds.
 absl::StatusOr<std::string> CompileForImitation(const std::string& bitcode);
 absl::StatusOr<std::unique_ptr<LoadedKernel>> LoadImitation(const std::string& object);
 // Ends the process if the threads wait for each other for ever.

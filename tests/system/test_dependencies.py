@@ -26,7 +26,7 @@ CORE_LAYERS = [
     {"exec", "scene"},
     {"autodiff", "rollout"},
     {"cells", "events", "ir", "step"},
-    {"bulk", "derivatives"},
+    {"derivatives"},
     {"language", "schedule"},
     {"runtime"},
     {"codegen"},

@@ -92,8 +92,34 @@ def spectral(matrix: Any, function: Callable[..., Any], *arguments: Any) -> Any:
     """U diag(function(σ, ...)) Vᵀ for matrix = U diag(σ) Vᵀ. The function treats singular values alike."""
 
 
-def solve(fill: Callable[[], object], unknown: Any, residual: Any) -> None:
+def solve(
+    fill: Callable[[], object],
+    unknown: Any,
+    residual: Any,
+    method: Callable[[], object] = ...,
+    inverse: Callable[[Any, Any, bool], Any] = ...,
+    /,
+) -> None:
     """Changes the array `unknown` until the Field `residual`, which `fill()` writes, vanishes."""
+
+
+def sparse_solve(
+    solution: Any,
+    right: Any,
+    diagonal: Any,
+    blocks: Any,
+    pairs: Any,
+    weights: Any,
+    tolerance: Any,
+    symmetric: bool = True,
+    patience: Any = 1,
+    /,
+) -> Any:
+    """Solves a linear system on a mesh. Returns whether it could, and whether it has factorised."""
+
+
+def linkage(links: Any, is_joint: Any, pinned: Any, /) -> Any:
+    """The islands of bodies that joints tie together, and how to factorise their constraints."""
 
 
 def clamp(x: Any, low: Any, high: Any) -> Any:

@@ -6,7 +6,6 @@
 
 #include <xsimd/xsimd.hpp>
 
-#include "core/exec/cpu/crew.h"
 #include "core/exec/cpu/simd_cells.h"
 #include "core/exec/cpu/simd_lanes.h"
 #include "core/exec/kernel.h"
@@ -44,8 +43,6 @@ class CpuTarget {
   static KernelEntry Entry() {
     if constexpr (Kernel::kDomain == Domain::kScalar) {
       return reinterpret_cast<KernelEntry>(&RunScalars<Kernel, T, kMode>);
-    } else if constexpr (Kernel::kDomain == Domain::kGroups) {
-      return reinterpret_cast<KernelEntry>(&RunGroup<Kernel, T, kMode>);
     } else if constexpr (Kernel::kDomain == Domain::kCells) {
       return reinterpret_cast<KernelEntry>(&RunCells<Kernel, T, kMode>);
     } else if constexpr (Kernel::kDomain == Domain::kNodes && xsimd::batch<T, Arch>::size > kSegment) {
@@ -64,11 +61,6 @@ class CpuTarget {
   static PULLBACK_KERNEL int ChunkStart(const KernelArgs& args, int chunk) {
     const int64_t blocks = (args.elements + kFieldBlock - 1) / kFieldBlock;
     return Min(args.elements, static_cast<int>(blocks * chunk / args.chunks) * kFieldBlock);
-  }
-
-  template <class Kernel, class T, Mode kMode>
-  static void RunGroup(const KernelArgs& args, int group, int /*chunk*/) {
-    Kernel::template Run<CpuCrew<T, Arch>, kMode>(args, group);
   }
 
   template <class Kernel, class T, Mode kMode>

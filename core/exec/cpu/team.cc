@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace pullback {
 namespace {
@@ -36,12 +37,15 @@ struct Team::Loop {
     }
   };
 
-  Loop(Body work, uint64_t tasks, int threads) : body(work), count(threads) {
+  Loop(Body work, uint64_t tasks, int threads)
+      : body(work), count(threads), has_more(std::cmp_not_equal(tasks, threads)) {
     for (int i = 0; i < count; ++i) parts[i].ends = tasks * i / count | tasks * (i + 1) / count << 32U;
   }
 
   void Work(int own) {
     [[maybe_unused]] const FlushSubnormals flush;
+    __builtin_prefetch(&parts[own], 1);
+    if (!has_more) return body(own);
     for (int i = 0; i < count; ++i) {
       Part& part = parts[(own + i) % count];
       for (int task = part.Take(i == 0); task >= 0; task = part.Take(i == 0)) body(task);
@@ -50,6 +54,7 @@ struct Team::Loop {
 
   Body body;
   int count;
+  bool has_more;  // Tasks than threads.
   std::array<Part, kMaxThreads> parts;
 };
 
@@ -64,7 +69,7 @@ void Team::Helper::Serve() {
     if (seen == kStopping) return;
     if (seen == kPosted && Move(kPosted, kRunning)) {
       loop->Work(part);
-      state.store(kDone, std::memory_order_release);
+      state.store(kIdle, std::memory_order_release);
       spins = 0;
     } else if (spins < kSpinsBeforeSleep) {
       Relax(spins);
@@ -91,7 +96,7 @@ void Team::Run(int tasks, Body body) {
   std::array<Helper*, kMaxThreads> claimed;
   int parts = 1;
   for (auto helper = helpers_.begin(); helper != helpers_.end() && parts < share; ++helper) {
-    if (helper->Move(kIdle, kClaimed)) claimed[parts++] = &*helper;
+    if (!helper->is_claimed.exchange(true)) claimed[parts++] = &*helper;
   }
   Loop loop(body, tasks, parts);
   for (int part = 1; part < parts; ++part) {
@@ -102,9 +107,9 @@ void Team::Run(int tasks, Body body) {
   loop.Work(0);
   for (int part = 1; part < parts; ++part) {
     Helper& helper = *claimed[part];
-    if (helper.state == kPosted) helper.Move(kPosted, kDone);
-    for (int spins = 0; helper.state != kDone; spins = (spins + 1) % kSpinsBeforeSleep) Relax(spins);
-    helper.state.store(kIdle, std::memory_order_release);
+    if (helper.state == kPosted && helper.Move(kPosted, kIdle) && !loop.has_more) loop.Work(part);
+    for (int spins = 0; helper.state != kIdle; spins = (spins + 1) % kSpinsBeforeSleep) Relax(spins);
+    helper.is_claimed.store(false, std::memory_order_release);
   }
   --callers_;
 }

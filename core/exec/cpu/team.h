@@ -40,7 +40,7 @@ class Team {
   void Run(int tasks, Body body);
 
  private:
-  enum State : int { kIdle, kClaimed, kPosted, kRunning, kDone, kStopping };
+  enum State : int { kIdle, kPosted, kRunning, kStopping };
 
   struct Loop;
 
@@ -49,6 +49,8 @@ class Team {
     std::atomic<int> asleep = 0;
     Loop* loop = nullptr;
     int part = 0;
+    // Apart from the line that the helper watches, which takes long to move between cores.
+    alignas(64) std::atomic<bool> is_claimed = false;
 
     bool Move(State from, State to) { return state.compare_exchange_strong(from, to); }
     void Post(State next);

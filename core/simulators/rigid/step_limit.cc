@@ -7,7 +7,7 @@
 #include <array>
 #include <cmath>
 
-#include "core/bulk/link_tables.h"
+#include "core/scene/links.h"
 #include "core/simulators/energy_sum.h"
 
 namespace pullback::rigid {
@@ -50,7 +50,7 @@ class Linkage {
       boxes.push_back({mass, mass * half.squaredNorm() / 3, half.norm(), Sum::VectorAt(x, i),
                        moves * Sum::VectorAt(v, i), angle[i], moves * omega[i]});
     }
-    const std::vector<int32_t> ends = bulk::EndsOf(problem, "links", member, std::ssize(boxes));
+    const std::vector<int32_t> ends = EndsOf(problem, "links", member, std::ssize(boxes));
     const std::array anchors{values("anchor_a"), values("anchor_b")};
     const auto [is_joint, stiffness, rest_length] =
         std::array{values("is_joint"), values("stiffness"), values("rest_length")};

@@ -3,7 +3,7 @@
 
 namespace pullback::springs {
 
-// The settings' choices, in the order of the schema. Traced functions take them as numbers.
+// The settings' choices, in the order of the schema.
 enum Potential { kHookean, kStvk };
 enum Integrator { kSymplecticEuler, kBackwardEuler, kAvf, kDiscreteGradient };
 enum Ground { kNoGround, kSoft, kSticky, kCoulomb };

@@ -4,11 +4,9 @@
 #include <vector>
 
 #include "core/base/errors.h"
-#include "core/bulk/bulk_simulator.h"
-#include "core/bulk/link_tables.h"
 #include "core/scene/control.h"
+#include "core/scene/links.h"
 #include "core/simulators/springs/choices.h"
-#include "core/simulators/springs/implicit.h"
 #include "core/simulators/springs/samples.h"
 #include "core/simulators/springs/step_limit.h"
 #include "springs/source.h"
@@ -35,7 +33,7 @@ class Springs : public program::BuiltIn {
     }
     if (ground == kSoft && !problem.inputs.at("ground_stiffness").given)
       return MissingField("inputs.ground_stiffness", " with a soft ground");
-    RETURN_IF_ERROR(bulk::CheckEnds(problem, "edges", problem.sizes.at("N"), "node"));
+    RETURN_IF_ERROR(CheckEnds(problem, "edges", problem.sizes.at("N"), "node"));
     return BuiltIn::Check(problem);
   }
 
@@ -54,17 +52,6 @@ class Springs : public program::BuiltIn {
 
   const StepLimit* StepLimitOf(const Problem& problem) const override {
     return IsExplicit(problem) ? &ExplicitStepLimit() : nullptr;
-  }
-
-  absl::StatusOr<Footprint> Measure(const Problem& problem, const Device& device) const override {
-    return IsExplicit(problem) ? BuiltIn::Measure(problem, device)
-                               : bulk::Measure(problem, PlanImplicitSteps(problem, device), device);
-  }
-
-  absl::StatusOr<std::unique_ptr<Stepper>> NewStepper(const Problem& problem, const Derivatives& derivatives,
-                                                      ResidentArrays& resident) const override {
-    if (IsExplicit(problem)) return BuiltIn::NewStepper(problem, derivatives, resident);
-    return bulk::NewStepper(problem, PlanImplicitSteps(problem, resident.device()), derivatives, resident);
   }
 };
 

@@ -1,6 +1,6 @@
 """Masses and actuated springs, with explicit or implicit steps."""
 
-# ruff: noqa: F403, F405, F821, F823, F841, RUF100
+# ruff: noqa: F403, F405, F821, F823, F841, RUF100, B011, B023, UP031
 from pullback.language import *
 
 N: Axis = about(min=1, max=2**22)
@@ -48,7 +48,27 @@ force: Field[N, D]
 energy: Output = about(unit="energy")
 """Kinetic plus potential, with each spring's target at rest_length."""
 
+# Of an implicit step, from the damped velocity to the unknown one.
+damped: Field[N, D]
+unknown: Field[N, D]
+mobility: Field[N]  # 1 / mass, or 0 if the node is pinned.
+old_span: Field[A, D]
+shift: Field[N, D]
+change: Field[A, D]  # Of each span.
+misfit: Field[N, D]  # The momentum that a node has too much of.
+# The misfit's Jacobian, and the work of Newton's method.
+diagonal: Field[N, D]
+blocks: Field[A, D, D]
+base: Field[N, D]
+update: Field[N, D]
+peaks: Field[PEAKS]
+total: Field
+
 UP = eye(D)[1]
+IN_FLOAT64 = integrator != "symplectic_euler"
+IS_SYMMETRIC = integrator != "discrete_gradient"
+PATIENCE = 0 if linear_solver == "direct" else (1 if linear_solver == "auto" else inf)
+PEAKS = min(N, 16 * (1 + int(sqrt(N) / 16)))
 
 
 def pull(span, k, target):
@@ -99,23 +119,212 @@ def move(place, speed, load, m, kept):
     return place + time * w + (dt - time) * u, u
 
 
+def target_of(s):
+    return rest_length[s] * (1 + actuation_gain[s] * control[s])
+
+
+def take_explicit_step(kept):
+    for s in parallel(A):
+        a, b = edges[s]
+        tension = pull(x[b] - x[a], stiffness[s], target_of(s))
+        force[a] += tension
+        force[b] -= tension
+    for i in parallel(N):
+        x[i], v[i] = (x[i], zeros(D)) if pinned[i] == 1 else move(x[i], v[i], force[i], mass[i], kept)
+
+
+def shift_of(u, i):
+    """Spans take this apart from x, so that their rounding does not grow far from the origin."""
+    return dt * u if integrator == "backward_euler" else dt / 2 * (damped[i] + u)
+
+
+def mean_pull(growth, s):
+    """Over a step in which the span grows so. The discrete gradient's work is the change of energy."""
+    d, e, k, target = old_span[s], old_span[s] + growth, stiffness[s], target_of(s)
+    if integrator == "backward_euler":
+        return pull(e, k, target)
+    if integrator == "avf":
+        return (pull(d, k, target) + 4 * pull((d + e) / 2, k, target) + pull(e, k, target)) * (1 / 6)
+    if potential == "stvk":
+        return k / 2 * (dot(d, d) + dot(e, e) - 2 * target**2) * (d + e)
+    return k * (0.5 - (target / (norm(d) + norm(e)) if norm(d) + norm(e) > 0 else 0)) * (d + e)
+
+
+def own_misfit(u, i):
+    """That of a node with no springs."""
+    y, rise = x[i, 1], shift_of(u, i)[1]
+    sunk = depth(y + rise)
+    if integrator != "backward_euler":
+        sunk = (depth(y) + 4 * depth(y + rise / 2) + sunk) * (1 / 6)
+    result = mass[i] * (u - damped[i] - dt * gravity) - dt * ground_stiffness * sunk * UP
+    # Friction has the push and the speed of the step's start, so it is linear in u. A node that it can hold
+    # creeps by a thousandth of the speed that it takes in a step.
+    impulse = friction * dt * ground_stiffness * depth(y)
+    speed = norm(damped[i] * (1 - UP)) + 1e-3 * impulse / mass[i]
+    return result + impulse / speed * u * (1 - UP) if depth(y) > 0 and speed > 0 else result
+
+
+def find_changes():
+    for i in parallel(N):
+        shift[i], force[i] = shift_of(unknown[i], i), 0
+    for s in parallel(A):
+        change[s] = shift[edges[s, 1]] - shift[edges[s, 0]]
+
+
+def balance():
+    find_changes()
+    for s in parallel(A):
+        a, b = edges[s]
+        tension = mean_pull(change[s], s)
+        force[a] += tension
+        force[b] -= tension
+    for i in parallel(N):
+        misfit[i] = mass[i] * unknown[i] if pinned[i] == 1 else own_misfit(unknown[i], i) - dt * force[i]
+
+
+def slope_of(f, point, c):
+    return grad(lambda at: f(at)[c])(point)
+
+
+def linearize(inertia, transposed):
+    """`inertia` adds that many times the masses."""
+    for i in parallel(N):
+        for c in range(D):
+            diagonal[i, c] = slope_of(lambda u: own_misfit(u, i), unknown[i], c)[c] + inertia * mass[i]
+    for s in parallel(A):
+        block = zeros(D, D)
+        for c in range(D):
+            block[c] = slope_of(lambda growth: mean_pull(growth, s), change[s], c)
+            if IS_SYMMETRIC:
+                block[: c + 1, c] = block[c, : c + 1]
+        blocks[s] = dt**2 / (1 if integrator == "backward_euler" else 2) * (block.T if transposed else block)
+
+
+def largest(size_of):
+    for first in parallel(PEAKS):
+        peak = 0.0
+        for n in range((N + PEAKS - 1) // PEAKS):
+            peak = max(peak, size_of(min(first + n * PEAKS, N - 1)))
+        peaks[first] = peak
+    return max(peaks)
+
+
+def sum_of(term):
+    total = 0
+    for i in parallel(N):
+        total += term(i)
+    return total
+
+
+def move_by(length):
+    """Takes this share of the update, which may be NaN if none is taken, and returns the misfit's size."""
+    for i in parallel(N):
+        unknown[i] = base[i] - length * update[i] if length > 0 else base[i]
+    balance()
+    return sum_of(lambda i: mobility[i] * dot(misfit[i], misfit[i]))
+
+
+def search(before, descends):
+    """Returns the share of the update to take, or 0, and the misfit's size where the search has ended.
+
+    It asks that the misfit shrink, or else that the step's potential fall, by Simpson's rule on its slopes.
+    """
+    start = sum_of(lambda i: dot(misfit[i], update[i])) if descends else 1.0
+    length, end, size = 1.0, inf, before
+    for _ in range(6 + descends if start > 0 else 0):
+        size = move_by(length)
+        if descends:
+            middle = sum_of(lambda i: dot(misfit[i], update[i]))
+            if start + 4 * middle + end > 1e-3 * start and end < inf:
+                return 2 * length, size
+            end = middle
+        elif size <= (1 - 1e-4 * length) * before:
+            return length, size
+        length /= 2
+    return 0.0, size
+
+
+def newton():
+    """A search for less misfit stalls where the Jacobian is singular, as when a cloth buckles. From then on
+    it descends, with inertia added until the update points downhill."""
+    size, lightest = move_by(0.0), 1 / largest(lambda i: mobility[i])
+    if not size < inf:
+        unknown = size
+        return
+    shrinking, inertia, descends, patience = 1.0, 0.0, False, 1.0 * PATIENCE
+    for iteration in range(max_iterations):
+        allowed = tolerance * max(1, largest(lambda i: max(abs(unknown[i]))))
+        # After so good an update, the Jacobian has hardly changed, which counts where a solve is cheap.
+        if descends or shrinking > 1e-4 or N < 64 or patience == 0:
+            linearize(inertia, False)
+        # Early solves may be rough, and none need go far past the tolerance. A size adds up all nodes, so on
+        # a large mesh it is far stricter than that already.
+        enough = (0.01 if N < 64 else 0.25) * min(1, lightest * allowed**2 / size) if size > 0 else 1
+        share = sqrt(max(clamp(shrinking**2, 1e-7, 1e-4), enough))
+        is_solved, has_factorized = sparse_solve(
+            update, misfit, diagonal, blocks, edges, mobility, share, IS_SYMMETRIC, patience
+        )
+        # The step's next matrices will be much the same.
+        patience = 0 if has_factorized else patience
+        if is_solved and largest(lambda i: max(abs(update[i]))) <= allowed and (inertia == 0 or size == 0):
+            for i in parallel(N):
+                unknown[i] -= update[i]
+            return
+        base = unknown
+        before = size
+        length, size = search(before, descends) if is_solved else (0.0, size)
+        if descends or length == 0:
+            size = move_by(length)
+        descends = descends or length == 0 or iteration >= 15
+        if length == 0:
+            inertia = clamp(4 * inertia, 0.5, 1e12)
+        elif length == 1:
+            inertia = 0 if inertia < 0.1 else inertia / 4
+        shrinking = size / before
+    assert False, (
+        "Newton's method did not converge: the residual is %g in units of v; "
+        "a smaller dt, a looser tolerance or more max_iterations may help"
+        % largest(lambda i: max(abs(misfit[i])) * mobility[i])
+    )
+
+
+def apply_inverse(solution, right, transposed):
+    find_changes()
+    linearize(0.0, transposed)
+    share = clamp(tolerance, 1e-14, 1e-8)
+    return sparse_solve(solution, right, diagonal, blocks, edges, mobility, share, IS_SYMMETRIC, PATIENCE)[0]
+
+
+def stored(a):
+    """Rounded as the scene's precision says, by Veltkamp's splitting."""
+    return (2**29 + 1) * a - ((2**29 + 1) * a - a) if precision == "float32" else a
+
+
+def take_implicit_step(kept):
+    for i in parallel(N):
+        if pinned[i] == 0:
+            damped[i], mobility[i] = kept * v[i], 1 / mass[i]
+        base[i] = damped[i]
+    for s in parallel(A):
+        old_span[s] = x[edges[s, 1]] - x[edges[s, 0]]
+    solve(balance, unknown, misfit, newton, apply_inverse)
+    for i in parallel(N):
+        u = zeros(D) if pinned[i] == 1 else unknown[i]
+        x[i], v[i] = stored(x[i] + shift_of(u, i)), stored(u)
+
+
 def step(k, t):
-    assert integrator == "symplectic_euler", "implicit steps are not in this program; write them with solve"
     for i in parallel(N):
         total_x += x[i]
     centre = total_x / N
     for i in parallel(N):
         senses[i] = sensor_scale * vec(x[i] - centre, v[i])
     actuate(senses, centre)
-
-    for s in parallel(A):
-        a, b = edges[s]
-        tension = pull(x[b] - x[a], stiffness[s], rest_length[s] * (1 + actuation_gain[s] * control[s]))
-        force[a] += tension
-        force[b] -= tension
     kept = exp(-dt * damping)
-    for i in parallel(N):
-        x[i], v[i] = (x[i], zeros(D)) if pinned[i] == 1 else move(x[i], v[i], force[i], mass[i], kept)
+    if integrator == "symplectic_euler":
+        take_explicit_step(kept)
+    else:
+        take_implicit_step(kept)
 
 
 def observe():

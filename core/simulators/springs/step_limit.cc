@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/bulk/link_tables.h"
+#include "core/scene/links.h"
 #include "core/simulators/energy_sum.h"
 
 namespace pullback::springs {
@@ -25,7 +25,7 @@ template <int D>
 double LargestRateSquared(const Problem& problem, int64_t member) {
   using Block = Eigen::Matrix<double, D, D>;
   const int64_t nodes = problem.sizes.at("N");
-  const std::vector<int32_t> ends = bulk::EndsOf(problem, "edges", member, nodes);
+  const std::vector<int32_t> ends = EndsOf(problem, "edges", member, nodes);
   const auto values = [&](const char* name) { return problem.ValuesOf(name, member); };
   const FullValues x = values("x");
   const FullValues rest_length = values("rest_length");
@@ -77,7 +77,7 @@ StepLimit::Energy TotalEnergy(const Problem& problem, int64_t member) {
     const double depth = std::max(height - x[node * D + 1], 0.0);
     sum.AddSpring(0.5 * ground * depth * depth, -ground * depth * velocity(node)[1], 0);
   }
-  const std::vector<int32_t> ends = bulk::EndsOf(problem, "edges", member, nodes);
+  const std::vector<int32_t> ends = EndsOf(problem, "edges", member, nodes);
   const FullValues rest_length = values("rest_length");
   const FullValues stiffness = values("stiffness");
   const bool stvk = problem.Choice("potential") == "stvk";

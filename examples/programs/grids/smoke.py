@@ -10,8 +10,8 @@ pressure_iterations: Setting = about(10, min=0, max=1e5, help="The Jacobi sweeps
 density: State[H, W] = about(help="The smoke, which the fluid carries.")
 velocity: State[H, W, 2] = about(0, unit="cells/time", help="The fluid's velocity along axes 0 and 1.")
 
-wide_velocity: Field[H, W + 1, 2]
-wide_density: Field[H, W + 1]
+wide_velocity: Field[H, W + 1, 4]
+wide_density: Field[H, W + 1, 2]
 carried: Field[H, W, 2]
 source: Field[H, W]
 pressure: Field[H, W]
@@ -21,13 +21,14 @@ other_pressure: Field[H, W]
 def wrap(cell, cells):
     """Any whole real, as an index. One that is too large to be exact gives some index too."""
     cell -= cells * floor((cell + 0.5) * (1 / cells))
-    return clamp(int(cell if abs(cell) < cells else 0), 0, cells - 1)
+    return int(cell if 0 <= cell < cells else 0)
 
 
 def extend(u, wide):
-    """Repeats the first column after the last, so that a sample's two columns are always neighbours."""
+    """Pairs each cell with the one below and repeats the first column, so a sample's cells are one run."""
     for i, j in parallel(H, W + 1):
-        wide[i, j] = u[i, j] if j < W else u[i, j - W]
+        below = (i + 1) % H
+        wide[i, j] = vec(u[i, j], u[below, j]) if j < W else vec(u[i, j - W], u[below, j - W])
 
 
 def mix(a, b, share):
@@ -38,13 +39,10 @@ def advect(wide, i, j, flow):
     shift = -dt * flow
     cells = floor(shift)
     row, column = wrap(i + cells[0], H), wrap(j + cells[1], W)
-    below = (row + 1) % H
     down, across = shift - cells
-    return mix(
-        mix(wide[row, column], wide[row, column + 1], across),
-        mix(wide[below, column], wide[below, column + 1], across),
-        down,
-    )
+    rows = mix(wide[row, column], wide[row, column + 1], across)
+    n = len(rows) // 2
+    return mix(rows[:n], rows[n:], down)
 
 
 def around(u, i, j):
@@ -79,4 +77,4 @@ def step(k, t):
         up, down, left, right = around(pressure, i, j)
         velocity[i, j] = carried[i, j] - 0.5 * vec(down - up, right - left)
     for i, j in parallel(H, W):
-        density[i, j] = advect(wide_density, i, j, velocity[i, j])
+        density[i, j] = advect(wide_density, i, j, velocity[i, j])[0]
