@@ -204,7 +204,7 @@ class ProgramParser : ExpressionParser {
     if (message.kind != Expression::kString || (shows && !has_place)) {
       Fail(
           offset,
-          R"(a computed message is not in the language; write a plain string, or show one number as in "it is %g" % x)");
+          R"(a computed message is not in the language; write a plain string, or show one number with a bare %g or %d and no other %, as in "it is %g" % x)");
     }
     statement.text = message.text;
     return statement;

@@ -203,11 +203,18 @@ def _multiply(image, direction, diagonal, blocks, pairs, transposed):
 
 def _iterate(x, right, diagonal, blocks, pairs, weights, tolerance, budget, symmetric, sums, r, p, q, r2, p2, q2):
     """Biconjugate gradients, with a residual, a direction and its image for the matrix and for its transpose."""
-    sums[0] = 0
+    for s in parallel(len(blocks)):
+        assert 0 <= min(pairs[s, 0], pairs[s, 1]) and max(pairs[s, 0], pairs[s, 1]) < len(x), "pair %d of sparse_solve names a node outside its arrays" % s
+    sums[0], sums[1] = 0, 0
     for i in parallel(len(x)):
-        x[i], r[i], p[i], r2[i], p2[i] = 0, right[i], 0, right[i], 0
-        sums[0] += weights[i] * dot(right[i], right[i])
-    left = product = sums[0]
+        sums[1] += sum(abs(right[i])) if weights[i] > 0 else 0
+    # In this unit no square leaves the range of a float.
+    unit = sums[1]
+    for i in parallel(len(x)):
+        scaled = right[i] / unit if weights[i] > 0 and unit != 0 else zeros(x.shape[1])
+        x[i], r[i], p[i], r2[i], p2[i] = 0, scaled, 0, scaled, 0
+        sums[0] += weights[i] * dot(scaled, scaled)
+    start = left = product = sums[0]
     target, kept = tolerance**2 * left, 0.0
     for _ in range(int(min(budget, 20000))):
         if not target < left < inf:
@@ -232,18 +239,20 @@ def _iterate(x, right, diagonal, blocks, pairs, weights, tolerance, budget, symm
         length = product / sums[0]
         sums[0], sums[1] = 0, 0
         for i in parallel(len(x)):
-            x[i] += length * p[i]
+            x[i] += unit * (length * p[i])
             r[i] -= length * q[i]
             if not symmetric:
                 r2[i] -= length * q2[i]
             sums[0] += weights[i] * dot(r[i], r[i])
             sums[1] += weights[i] * dot(r[i], r2[i])
         left, product, kept = sums[0], sums[1], sums[1] / product
-    return left <= target < inf
+    return left <= target < inf and (start > 0 or unit == 0)
 
 
 def _sparse_solve(x, right, diagonal, blocks, pairs, weights, tolerance, symmetric, patience, sums, r, p, q, r2, p2, q2):
     """The routine returns -1 or -2 if it has solved the system, and otherwise the iterations to try."""
+    for i in parallel(len(x)):
+        assert weights[i] >= 0, "a weight of sparse_solve is %g, but must be 0 or more" % weights[i]
     budget = _sparse_routine(x, right, diagonal, blocks, pairs, weights, tolerance, symmetric, patience)
     if budget > 0:
         if _iterate(x, right, diagonal, blocks, pairs, weights, tolerance, budget, symmetric, sums, r, p, q, r2, p2, q2):

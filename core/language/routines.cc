@@ -58,13 +58,19 @@ Object Lowering::SparseSolve(Objects arguments) {
     arrays.push_back(array);
   }
   const Shape nodes = shapes_[arrays[0]];
-  const Shape& pairs = shapes_[arrays[4]];
-  if (nodes.size() != 2 || nodes[1] < 2 || nodes[1] > 3 || shapes_[arrays[1]] != nodes ||
-      shapes_[arrays[2]] != nodes || pairs.size() != 2 || pairs[1] != 2 ||
-      shapes_[arrays[3]] != Shape{pairs[0], nodes[1], nodes[1]} || shapes_[arrays[5]] != Shape{nodes[0]})
-    Refuse("sparse_solve takes shapes [N, D] three times, [A, D, D], [A, 2] and [N], where D is 2 or 3",
+  const auto require = [&](int argument, bool fits, const char* shape) {
+    if (fits) return;
+    Refuse(absl::StrCat(arguments[argument].name, " has shape ", ShapeText(shapes_[arrays[argument]]),
+                        ", but sparse_solve takes ", shape, " there"),
            reason::kWrongShape);
-  if (arguments.size() < 8) arguments.push_back(Object::Number(builder_.Bool(true)));
+  };
+  require(0, nodes.size() == 2 && nodes[1] >= 2 && nodes[1] <= 3, "[N, 2] or [N, 3]");
+  for (const int vector : {1, 2}) require(vector, shapes_[arrays[vector]] == nodes, "the solution's [N, D]");
+  const Shape& pairs = shapes_[arrays[4]];
+  require(4, pairs.size() == 2 && pairs[1] == 2, "[A, 2]");
+  require(3, shapes_[arrays[3]] == Shape{pairs[0], nodes[1], nodes[1]}, "[A, D, D]");
+  require(5, shapes_[arrays[5]] == Shape{nodes[0]}, "[N]");
+  if (arguments.size() < 8) arguments.push_back(Object::Number(builder_.Bool(false)));
   if (arguments.size() < 9) arguments.push_back(Object::Number(builder_.Real(1)));
   if (!arguments[6].is_number() || !function_.IsConstant(Truth(arguments[7])) || !arguments[8].is_number())
     Refuse(

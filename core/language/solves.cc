@@ -47,10 +47,13 @@ ir::Block Lowering::OnCopies(int kept, Action action) {
 Object Lowering::Solve(const Objects& arguments) {
   if (!extents_.empty() || unknown_ >= 0 || in_derivative_ || in_method_)
     Refuse("solve cannot stand in a parallel loop, in another solve or in grad");
-  if (arguments[0].kind != Object::kFunction)
-    Refuse(
-        "solve takes the function itself, as in solve(fill, ...), or solve(lambda: fill(h), ...) to give it "
-        "arguments");
+  for (const size_t function : {0, 3, 4}) {
+    if (function < arguments.size() && arguments[function].kind != Object::kFunction)
+      Refuse(
+          "solve takes the function itself, as in solve(fill, ...), or solve(lambda: fill(h), ...) to give "
+          "it "
+          "arguments");
+  }
   if (arguments.size() == 4)
     Refuse("after a method, solve takes a function that applies the inverse of the Jacobian");
   if (arguments[1].kind != Object::kArray || arguments[2].kind != Object::kArray ||
@@ -110,7 +113,12 @@ void Lowering::AddMethod(ir::Instruction& root, const Object& method, const Obje
   root.arrays.insert(root.arrays.end(), {ArrayNamed(right.name), ArrayNamed(solution.name)});
   in_method_ = true;
   unknown_ = -1;
-  root.blocks.push_back(OnCopies(unknown, [&] { Call(method, {}); }));
+  root.blocks.push_back(OnCopies(unknown, [&] {
+    const Object result = Call(method, {});
+    if (result.is_number() && function_[result.elements[0]].type == ir::Type::kBool)
+      Require(Truth(result), "solve found no root, since its method returned False",
+              reason::kSimulationFailed);
+  }));
   unknown_ = unknown;
   for (const bool transposed : {false, true}) {
     const size_t first_array = function_.arrays.size();

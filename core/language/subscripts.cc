@@ -173,7 +173,7 @@ Lowering::Selection Lowering::Target(int array, std::span<const Expression> indi
     Refuse(absl::StrCat("a function for grad or spectral cannot change ", name,
                         "; return the value, or choose another name for the variable"));
   if (array == unknown_)
-    Refuse(name + " is the unknown of solve, which the residual's function cannot change");
+    Refuse(name + " is the unknown of solve, which the residual's function and an inverse cannot change");
   RequirePresent(array);
   ++writes_[array];
   return Select(shapes_[array], indices, name);

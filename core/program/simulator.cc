@@ -3,6 +3,7 @@
 #include "core/program/stepper.h"
 #include "core/program/storage.h"
 #include "core/scene/control.h"
+#include "core/scene/links.h"
 
 namespace pullback::program {
 namespace {
@@ -19,6 +20,8 @@ Schema ProgramSimulator::BaseSchema(const std::string& name) {
 
 absl::Status ProgramSimulator::Check(Problem& problem) const {
   ASSIGN_OR_RETURN(const std::shared_ptr<const Variant> variant, Compiler::Shared().Specialize(problem, {}));
+  if (const auto& linked = static_cast<const language::Program&>(*problem.schema).linked; !linked.empty())
+    RETURN_IF_ERROR(CheckEnds(problem, linked[0], problem.inputs.at(linked[2]).full_shape[0], "body"));
   // A variant serves any clock and any number of members.
   return HasControl(problem) ? CheckControl(problem, variant->sensors) : absl::OkStatus();
 }

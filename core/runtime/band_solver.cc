@@ -315,6 +315,14 @@ bool BandSolver::Solve(const SparseSystem& system, double tolerance, int budget,
     const double root = std::sqrt(unit_);
     const double start = size_of(system.right);
     for_each([&](int64_t node, int c, int64_t) { system.solution(node, c) = 0; });
+    // Its squares have left the range of a double, unless it is zero.
+    if (!(start > 1e-140 && start < 1e140)) {
+      bool is_zero = true;
+      for_each([&](int64_t node, int c, int64_t) {
+        is_zero = is_zero && (system.weights(node) == 0 || system.right(node, c) == 0);
+      });
+      return is_zero;
+    }
     Strided residual = system.right;
     for (double left = start; !(left <= tolerance * start);) {
       const double share = tolerance * start / left;

@@ -17,6 +17,8 @@ using InGivenOrder = Eigen::NaturalOrdering<int>;
 constexpr double kMostOperations = 4e9;
 constexpr double kMostEntries = 1 << 24;
 
+constexpr double kMostCorrection = 1e-2;
+
 class Factorizer : public DirectSolver {
  public:
   explicit Factorizer(const Mesh& mesh) : mesh_(mesh) {
@@ -33,15 +35,28 @@ class Factorizer : public DirectSolver {
     return operations_.value_or(0) / (4.0 * static_cast<double>(ends_.size() + mesh_.nodes) + 200);
   }
 
-  bool Solve(const SparseSystem& system) override {
+  bool Solve(const SparseSystem& system, double tolerance) override {
     Assemble(system);
-    Eigen::VectorXd vector(matrix_.rows());
+    const bool is_definite = FactorizeDefinite();
+    if (!is_definite && !FactorizeGeneral()) return false;
+    const auto solve = [&](const Eigen::VectorXd& right) {
+      return is_definite ? Eigen::VectorXd(cholesky_->solve(right)) : Eigen::VectorXd(lu_->solve(right));
+    };
+    const auto size_of = [](const Eigen::VectorXd& vector) { return vector.lpNorm<Eigen::Infinity>(); };
+    Eigen::VectorXd right(matrix_.rows());
     ForEachUnknown([&](int node, int c, int index) {
-      vector[index] = system.weights(node) > 0 ? system.right(node, c) : 0;
+      right[index] = system.weights(node) > 0 ? system.right(node, c) : 0;
     });
-    if (!SolveSymmetric(vector) && !SolveGeneral(vector)) return false;
-    ForEachUnknown([&](int node, int c, int index) { system.solution(node, c) = vector[index]; });
-    return vector.allFinite();
+    Eigen::VectorXd solution = solve(right);
+    // Rounding gives a singular matrix pivots too, but then a correction is as large as the solution.
+    if (const Eigen::VectorXd residual = Residual(system, right, solution);
+        size_of(residual) > tolerance * size_of(right)) {
+      const Eigen::VectorXd correction = solve(residual);
+      if (!(size_of(correction) <= kMostCorrection * size_of(solution))) return false;
+      solution += correction;
+    }
+    ForEachUnknown([&](int node, int c, int index) { system.solution(node, c) = solution[index]; });
+    return solution.allFinite();
   }
 
  private:
@@ -114,17 +129,35 @@ class Factorizer : public DirectSolver {
     }
   }
 
+  // Link by link, so that rounding hides no net force on nodes that nothing holds.
+  Eigen::VectorXd Residual(const SparseSystem& system, Eigen::VectorXd right,
+                           const Eigen::VectorXd& x) const {
+    const int size = mesh_.size;
+    for (int64_t link = 0; link < std::ssize(ends_) / 2; ++link) {
+      const int a = places_[ends_[2 * link]] * size;
+      const int b = places_[ends_[2 * link + 1]] * size;
+      for (int i = 0; i < size; ++i) {
+        double pull = 0;
+        for (int j = 0; j < size; ++j) pull += system.blocks(link, i, j) * (x[b + j] - x[a + j]);
+        right[a + i] += pull;
+        right[b + i] -= pull;
+      }
+    }
+    ForEachUnknown([&](int node, int c, int index) {
+      right[index] = system.weights(node) > 0 ? right[index] - system.diagonal(node, c) * x[index] : 0;
+    });
+    return right;
+  }
+
   // This one does not pivot, so it is for positive definite matrices alone.
-  bool SolveSymmetric(Eigen::VectorXd& vector) {
+  bool FactorizeDefinite() {
     if (!mesh_.is_symmetric) return false;
     if (!cholesky_) cholesky_.emplace().analyzePattern(matrix_);
     cholesky_->factorize(matrix_);
-    if (cholesky_->info() != Eigen::Success || !(cholesky_->vectorD().minCoeff() > 0)) return false;
-    vector = cholesky_->solve(vector).eval();
-    return true;
+    return cholesky_->info() == Eigen::Success && cholesky_->vectorD().minCoeff() > 0;
   }
 
-  bool SolveGeneral(Eigen::VectorXd& vector) {
+  bool FactorizeGeneral() {
     if (!matrix_.coeffs().allFinite()) return false;
     if (!lu_) {
       // Keeps to the diagonal where that is safe, so the factor stays as sparse as the ordering made it.
@@ -133,9 +166,7 @@ class Factorizer : public DirectSolver {
       lu_->analyzePattern(matrix_);
     }
     lu_->factorize(matrix_);
-    if (lu_->info() != Eigen::Success) return false;
-    vector = lu_->solve(vector).eval();
-    return true;
+    return lu_->info() == Eigen::Success;
   }
 
   const Mesh& mesh_;

@@ -17,7 +17,7 @@ class DirectSolver {
   // How many of conjugate gradients' iterations take as long.
   virtual double cost() const = 0;
   // False if the matrix is singular.
-  virtual bool Solve(const SparseSystem& system) = 0;
+  virtual bool Solve(const SparseSystem& system, double tolerance) = 0;
 };
 
 }  // namespace pullback::runtime

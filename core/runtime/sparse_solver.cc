@@ -57,7 +57,7 @@ double Solve(SparseSolver& solver, const SparseSystem& system, double tolerance,
   }
   const double work =
       (solver.direct->cost() + 1) * static_cast<double>(solver.mesh.ends.size() + solver.mesh.nodes);
-  return pace(static_cast<int64_t>(work)) && solver.direct->Solve(system) ? kFactorized : 0;
+  return pace(static_cast<int64_t>(work)) && solver.direct->Solve(system, tolerance) ? kFactorized : 0;
 }
 
 }  // namespace

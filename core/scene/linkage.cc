@@ -165,8 +165,8 @@ absl::StatusOr<Linkage> FindLinkage(const Problem& problem, const std::string& l
   const int64_t bodies = input(pinned).full_shape[0];
   const int64_t count = linkage.batched ? problem.members : 1;
   const absl::Status too_large =
-      Violates(reason::kTooLarge, input(links).field, "too large a linkage",
-               "it needs fewer joints on one body, or fewer members with linkages of their own");
+      Violates(reason::kTooLarge, input(links).field, "a large linkage",
+               "must have fewer joints on one body, or fewer members with linkages of their own");
   if (count * (bodies + input(links).full_shape[0]) > kMostOperations) return too_large;
   std::vector<std::array<Numbers, kTables>> members;
   for (int64_t member = 0; member < count; ++member) {

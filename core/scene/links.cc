@@ -17,12 +17,13 @@ std::vector<int32_t> EndsOf(const Problem& problem, const std::string& input, in
 
 absl::Status CheckEnds(Problem& problem, const std::string& input, int64_t count, const std::string& what) {
   const BoundInput& ends = problem.inputs.at(input);
-  if (problem.sizes.at("A") == 0) return absl::OkStatus();
+  if (ends.full_shape[0] == 0) return absl::OkStatus();
   for (int64_t i = 0; i < ends.values.size(); ++i) {
     const double end = ends.values[i];
     std::string rule;
-    if (end >= static_cast<double>(count)) rule = absl::StrCat("must be a ", what, ", from 0 to ", count - 1);
-    if (rule.empty() && i % 2 == 1 && end == ends.values[i - 1])
+    if (end < 0 || end >= static_cast<double>(count))
+      rule = absl::StrCat("must be a ", what, ", from 0 to ", count - 1);
+    if (rule.empty() && (ends.shape.empty() || (i % 2 == 1 && end == ends.values[i - 1])))
       rule = "must not be the " + what + " at the other end";
     if (rule.empty()) continue;
     absl::Status error = InvalidValue(ends.field + IndexText(ends.values.shape(), i), end, rule);

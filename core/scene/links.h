@@ -14,7 +14,7 @@ namespace pullback {
 // One member's, two for each link. Those that are out of range, which fail the member, are brought within it.
 std::vector<int32_t> EndsOf(const Problem& problem, const std::string& input, int64_t member, int64_t nodes);
 
-// Fails the members with an end that is not under `count`, or a link from a `what` to itself.
+// Fails the members with an end that is not from 0 to `count` - 1, or a link from a `what` to itself.
 absl::Status CheckEnds(Problem& problem, const std::string& input, int64_t count, const std::string& what);
 
 }  // namespace pullback

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -151,6 +152,48 @@ TEST_P(Routines, SparseSolveGivesEachMemberItsOwnPairsAndErrors) {
   ExpectError(result.member_statuses[3], reason::kSimulationFailed, "unsolved");
 }
 
+Scene Edited(Scene scene, const std::string& old, const std::string& replacement) {
+  scene.model["source"] =
+      absl::StrReplaceAll(std::get<std::string>(scene.model.at("source")), {{old, replacement}});
+  return scene;
+}
+
+TEST_P(Routines, SparseSolveFindsNoSolutionForAChainThatNothingHolds) {
+  for (const int64_t nodes : {4, 70}) {
+    // These blocks leave the last pivot a rounding error, and not zero.
+    const Scene free = Edited(Edited(Chain(nodes), "weights[i] = i > 0", "weights[i] = 1"),
+                              "blocks[s] = spring().T if transposed else spring()",
+                              "blocks[s] = (0.1 + 0.2 * s) * spring()");
+    for (const double skew : {0.0, 0.3}) {
+      ExpectError(RunScene(With(free, {.settings = {{"skew", skew}}}), On(*device_)).status(),
+                  reason::kSimulationFailed, "unsolved");
+    }
+  }
+}
+
+TEST_P(Routines, SparseSolveTakesLoadsWhoseSquaresAreOutOfRange) {
+  for (const auto& [nodes, load, precision] : std::vector<std::tuple<int64_t, double, std::string>>{
+           {5, 1e-25, "float32"}, {5, 1e20, "float32"}, {70, 1e-170, "float64"}, {70, 1e160, "float64"}}) {
+    const Scene scene = With(Chain(nodes), {.settings = {{"patience", 1e9}, {"precision", precision}},
+                                            .inputs = {{"load", Vector({load, 0})}}});
+    EXPECT_NEAR(Must(RunScene(scene, On(*device_))).outputs.at("u")[2] / load,
+                static_cast<double>(nodes - 1) / 4, 1e-4)
+        << load;
+  }
+}
+
+TEST_P(Routines, ABadWeightOrPairOrAMethodThatGivesUpFailsTheRun) {
+  const Scene unread =
+      With(Edited(Chain(3), "    balance()\n", ""), {.inputs = {{"pairs", Tensor({2, 2}, {0, 1, 1, 7})}}});
+  ExpectError(RunScene(unread, On(*device_)).status(), reason::kSimulationFailed, "pair 1 of sparse_solve");
+  ExpectError(RunScene(Edited(Chain(4), "weights[i] = i > 0", "weights[i] = -i"), On(*device_)).status(),
+              reason::kSimulationFailed, "a weight of sparse_solve is -");
+  ExpectError(
+      RunScene(Edited(Chain(4), "-= update[i]", "-= update[i]\n    return stiffness < 0"), On(*device_))
+          .status(),
+      reason::kSimulationFailed, "its method returned False");
+}
+
 constexpr char kTables[] = R"(
 links: IntInput[A, 2]
 is_joint: IntInput[A]
@@ -183,6 +226,14 @@ TEST_P(Routines, ALinkageFollowsTheValuesOfItsInputs) {
   EXPECT_THAT(outputs(batch).at("sizes").values(), ElementsAre(0, 0, 0, 0, 0, 4, 2, 4, 2, 0));
 }
 
+TEST(Linkage, RefusesALinkThatDoesNotJoinTwoOfItsBodies) {
+  for (const double end : {-1, 3, 5}) {
+    const Scene scene =
+        With(Ring(), {.inputs = {{"links", Tensor({5, 2}, {0, 1, 1, 2, 2, 3, 3, end, 3, 4})}}});
+    ExpectError(Bind(scene).status(), reason::kInvalidValue, "inputs.links[3][1]");
+  }
+}
+
 TEST_P(Routines, AMessageShowsItsNumber) {
   for (const auto& [message, words] : std::vector<std::array<std::string, 2>>{
            {R"("it is %g here" % u[i])", "in iteration 1: it is -0.25 here"},
@@ -204,18 +255,17 @@ TEST_P(Routines, AProgramMayAskForFloat64) {
 }
 
 TEST(Routine, ThatIsMisusedIsRefused) {
-  const auto expect = [](Scene scene, const std::string& old, const std::string& replacement,
+  const auto expect = [](const Scene& scene, const std::string& old, const std::string& replacement,
                          const std::string& words) {
-    scene.model["source"] =
-        absl::StrReplaceAll(std::get<std::string>(scene.model.at("source")), {{old, replacement}});
-    EXPECT_THAT(Bind(scene).status().message(), testing::HasSubstr(words));
+    EXPECT_THAT(Bind(Edited(scene, old, replacement)).status().message(), testing::HasSubstr(words));
   };
   expect(Chain(4), "method, inverse)", "method)", "after a method");
   expect(Chain(4), "solve(balance, u, misfit, method, inverse)", "method()", "no derivative of its own");
   expect(SceneOf(kBisection, {{"u", Vector({1})}, {"a", Tensor(1)}}), "return a < 100", "pass",
          "must return whether");
+  expect(Chain(4), "method, inverse)", "1, inverse)", "the function itself");
   expect(Chain(4), "right, diagonal,", "right, right,", "four different Fields");
-  expect(Chain(4), "weights: Field[N]", "weights: Field[N + 1]", "takes shapes");
+  expect(Chain(4), "weights: Field[N]", "weights: Field[N + 1]", "weights has shape [5], but");
   expect(Chain(4), "skew == 0", "stiffness > 0", "depends only on settings");
   expect(Chain(4), "\"unsolved\"", "\"%s\" % 1", "show one number");
   expect(Ring(), "is_joint, pinned)", "is_joint)", "three IntInputs");

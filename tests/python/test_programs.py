@@ -212,3 +212,15 @@ def test_the_tutorial_runs(cli, monkeypatch):
 
     cli.write("heat.py", program.replace("= conductivity", "= conductivty"))
     assert cli.run("check", "heat.py", status=1).stderr in (ROOT / page).read_text()
+
+
+def test_the_manuals_own_method_takes_cube_roots(cli):
+    cli.write("root.py", *blocks("docs/routines.md", "python"))
+    cli.write(
+        "root.yaml",
+        "{simulator: program, model: {file: root.py}, settings: {steps: 1, dt: 1}, "
+        "inputs: {y: [8, 27, 1.0e+15]}, outputs: [y], objective: 'y[0] + y[1] + y[2]', wrt: [y]}",
+    )
+    result = json.loads(cli.run("eval", "root.yaml").stdout)
+    np.testing.assert_allclose(result["outputs"]["y"], [[2, 3, 1e5]], rtol=1e-14)
+    np.testing.assert_allclose(result["gradients"]["y"], [1 / 12, 1 / 27, 1 / 3e10], rtol=1e-14)

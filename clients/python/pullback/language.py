@@ -111,7 +111,7 @@ def sparse_solve(
     pairs: Any,
     weights: Any,
     tolerance: Any,
-    symmetric: bool = True,
+    symmetric: bool = False,
     patience: Any = 1,
     /,
 ) -> Any:

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "core/scene/control.h"
-#include "core/scene/links.h"
 #include "core/simulators/rigid/step_limit.h"
 #include "rigid/source.h"
 
@@ -96,11 +95,6 @@ class Rigid : public program::BuiltIn {
   Rigid() : BuiltIn("rigid", kSource, "a smaller dt may keep the links stable") {}
 
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
-
-  absl::Status Check(Problem& problem) const override {
-    RETURN_IF_ERROR(CheckEnds(problem, "links", problem.sizes.at("B"), "box"));
-    return BuiltIn::Check(problem);
-  }
 
   InertInputs FindInertInputs(const Problem& problem) const override {
     InertInputs inert = InertLinkInputs(problem);

@@ -257,9 +257,9 @@ def newton():
         # After so good an update, the Jacobian has hardly changed, which counts where a solve is cheap.
         if descends or shrinking > 1e-4 or N < 64 or patience == 0:
             linearize(inertia, False)
-        # Early solves may be rough, and none need go far past the tolerance. A size adds up all nodes, so on
-        # a large mesh it is far stricter than that already.
-        enough = (0.01 if N < 64 else 0.25) * min(1, lightest * allowed**2 / size) if size > 0 else 1
+        # Early solves may be rough. On a large mesh none need go far past the tolerance, since a size adds up
+        # all nodes and so is far stricter than that already.
+        enough = 0.25 * min(1, lightest * allowed**2 / size) if N >= 64 and size > 0 else 0
         share = sqrt(max(clamp(shrinking**2, 1e-7, 1e-4), enough))
         is_solved, has_factorized = sparse_solve(
             update, misfit, diagonal, blocks, edges, mobility, share, IS_SYMMETRIC, patience
@@ -301,6 +301,7 @@ def stored(a):
 
 
 def take_implicit_step(kept):
+    assert ground == "none" or ground == "soft", "an implicit step has only a soft ground"
     for i in parallel(N):
         if pinned[i] == 0:
             damped[i], mobility[i] = kept * v[i], 1 / mass[i]
