@@ -164,7 +164,7 @@ absl::StatusOr<Linkage> FindLinkage(const Problem& problem, const std::string& l
   Linkage linkage{.batched = input(links).batched || input(is_joint).batched || input(pinned).batched};
   const int64_t bodies = input(pinned).full_shape[0];
   const int64_t count = linkage.batched ? problem.members : 1;
-  const absl::Status too_large =
+  absl::Status too_large =
       Violates(reason::kTooLarge, input(links).field, "a large linkage",
                "must have fewer joints on one body, or fewer members with linkages of their own");
   if (count * (bodies + input(links).full_shape[0]) > kMostOperations) return too_large;
