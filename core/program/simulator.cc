@@ -8,9 +8,11 @@
 namespace pullback::program {
 namespace {
 
-bool HasControl(const Problem& problem) {
-  return !static_cast<const language::Program&>(*problem.schema).control.empty();
+const language::Program& ProgramOf(const Problem& problem) {
+  return static_cast<const language::Program&>(*problem.schema);
 }
+
+bool HasControl(const Problem& problem) { return !ProgramOf(problem).control.empty(); }
 
 }  // namespace
 
@@ -20,7 +22,7 @@ Schema ProgramSimulator::BaseSchema(const std::string& name) {
 
 absl::Status ProgramSimulator::Check(Problem& problem) const {
   ASSIGN_OR_RETURN(const std::shared_ptr<const Variant> variant, Compiler::Shared().Specialize(problem, {}));
-  if (const auto& linked = static_cast<const language::Program&>(*problem.schema).linked; !linked.empty())
+  if (const auto& linked = ProgramOf(problem).linked; !linked.empty())
     RETURN_IF_ERROR(CheckEnds(problem, linked[0], problem.inputs.at(linked[2]).full_shape[0], "body"));
   // A variant serves any clock and any number of members.
   return HasControl(problem) ? CheckControl(problem, variant->sensors) : absl::OkStatus();

@@ -109,7 +109,7 @@ void Storage::ForEach(const ir::Array& array, const Piece& piece, const Runs& ho
           for (int64_t i = begin; i < end; ++i) visit(numbers[i * pitch], member, i * stride + component);
         };
         // With constants, the loop is vectorised.
-        components* width == 1 ? walk(1, 1) : walk(layout.pitch * width, components);
+        components == 1 && width == 1 ? walk(1, 1) : walk(layout.pitch * width, components);
       }
     }
   };
