@@ -2,36 +2,31 @@ find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(xsimd CONFIG REQUIRED)
 
 add_library(pullback_autodiff STATIC
-  autodiff/derivatives.cc autodiff/emitter.cc autodiff/functions.cc autodiff/generator.cc autodiff/graph.cc
-  autodiff/tracer.cc)
+  autodiff/derivatives.cc autodiff/emitter.cc autodiff/functions.cc autodiff/graph.cc)
 target_link_libraries(pullback_autodiff PUBLIC pullback_options)
-add_library(pullback_generator_main OBJECT autodiff/generator_main.cc)
 add_library(pullback_functions_main OBJECT autodiff/functions_main.cc)
-target_link_libraries(pullback_generator_main PUBLIC pullback_autodiff)
 target_link_libraries(pullback_functions_main PUBLIC pullback_autodiff)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 
-# If the simulator has `source`, links it with `main` and runs it to print the further arguments, its headers.
-function(pullback_derive name source main)
-  if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulators/${name}/${source}.cc)
-    return()
-  endif()
-  set(program generate_${name}_${source})
-  add_executable(${program} simulators/${name}/${source}.cc)
-  target_link_libraries(${program} PRIVATE ${main})
+# Links a simulator's functions.cc, and runs it to print their values and derivatives.
+function(pullback_derive name)
+  set(program generate_${name}_functions)
+  add_executable(${program} simulators/${name}/functions.cc)
+  target_link_libraries(${program} PRIVATE pullback_functions_main)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   file(MAKE_DIRECTORY ${generated}/${name})
-  list(TRANSFORM ARGN PREPEND ${generated}/${name}/ OUTPUT_VARIABLE headers)
-  add_custom_command(OUTPUT ${headers} COMMAND ${program} ${name} ${headers} DEPENDS ${program}
-                     COMMENT "Deriving the ${source} of ${name}")
-  set(generated_headers ${generated_headers} ${headers} PARENT_SCOPE)
+  set(header ${generated}/${name}/functions.h)
+  add_custom_command(OUTPUT ${header} COMMAND ${program} ${name} ${header} DEPENDS ${program}
+                     COMMENT "Deriving the functions of ${name}")
+  set(generated_headers ${generated_headers} ${header} PARENT_SCOPE)
 endfunction()
 
 list(SORT PULLBACK_SIMULATORS)
 foreach(name ${PULLBACK_SIMULATORS})
-  pullback_derive(${name} physics pullback_generator_main kernels.h specs.h)
-  pullback_derive(${name} functions pullback_functions_main functions.h)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulators/${name}/functions.cc)
+    pullback_derive(${name})
+  endif()
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulators/${name}/${name}.py)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS simulators/${name}/${name}.py)
     file(READ simulators/${name}/${name}.py text)
@@ -39,7 +34,7 @@ foreach(name ${PULLBACK_SIMULATORS})
          "namespace pullback::@name@ {\ninline constexpr char kSource[] = R\"python(@text@)python\";\n}\n")
   endif()
   file(GLOB sources CONFIGURE_DEPENDS simulators/${name}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/(physics|functions)\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "/functions\\.cc$")
   list(APPEND simulator_sources ${sources})
   string(APPEND registry "PULLBACK_SIMULATOR(${name})\n")
 endforeach()
@@ -64,7 +59,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(APPEND kernel_objects $<TARGET_OBJECTS:pullback_avx2_kernels>)
   # Each further set adds to the build's time, so this one has only the simulators that were measured to gain.
   pullback_add_kernels(pullback_avx512_kernels Avx512Kernels core/exec/cpu/target.h "CpuTarget<xsimd::avx512f>" cc
-                       bounce mpm wave)
+                       bounce wave)
   # GCC 12 warns of the undefined lanes in its own intrinsics.
   set(wide_flags ${kernel_flags} -mfma -mavx512f -mavx512dq -mavx512vl -Wno-uninitialized
                  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
@@ -89,7 +84,7 @@ add_library(pullback_core STATIC
   ${compiler_sources} $<TARGET_OBJECTS:pullback_codegen>
   base/errors.cc base/machine.cc base/tensor.cc
   cells/cell_stepper.cc cells/layout.cc
-  exec/cpu/block_grid.cc exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
+  exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
   exec/gpu_stream.cc exec/graph_cache.cc exec/memory_pool.cc exec/resident_arrays.cc exec/staging.cc
   exec/stream.cc
   autodiff/elementary.cc expression/interval.cc expression/parser.cc expression/program.cc
@@ -98,8 +93,6 @@ add_library(pullback_core STATIC
   scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/stability.cc rollout/step_rows.cc rollout/vjp.cc
-  step/control.cc step/particle_order.cc step/staged_simulator.cc step/step_builder.cc step/step_program.cc
-  step/step_runner.cc
   simulators/outline.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
   study/differences.cc study/draw.cc study/expression_term.cc study/moving_target.cc study/optimize.cc
@@ -114,8 +107,8 @@ set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollo
                             simulators/mpm/step_limit.cc simulators/springs/step_limit.cc
                             runtime/direct_solver.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
-set_source_files_properties(base/tensor.cc cells/layout.cc exec/cpu/block_grid.cc exec/stream.cc
-                            runtime/launch.cc runtime/stencil_queue.cc runtime/task.cc program/cpu_runner.cc
+set_source_files_properties(base/tensor.cc cells/layout.cc exec/stream.cc
+                            runtime/launch.cc runtime/sparse_field.cc runtime/stencil_queue.cc runtime/task.cc program/cpu_runner.cc
                             program/storage.cc study/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(runtime/band_solver.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")

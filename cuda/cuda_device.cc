@@ -279,7 +279,6 @@ class CudaDevice : public GpuDevice {
              const CompilerOptions& compiler)
       : GpuDevice({.kind = "cuda",
                    .description = absl::StrCat(properties.name, ", sm_", properties.major, properties.minor),
-                   .scatter_style = ScatterStyle::kAtomics,
                    .slice_work = int64_t{1} << 26,
                    .ordinal = ordinal,
                    .architecture = 10 * properties.major + properties.minor,

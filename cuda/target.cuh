@@ -5,9 +5,8 @@
 
 #include <type_traits>
 
-#include "core/exec/thread_lanes.h"
+#include "core/exec/gpu_thread.h"
 #include "cuda/launch_shape.h"
-#include "cuda/warp_scatter.cuh"
 
 namespace pullback {
 
@@ -15,11 +14,7 @@ struct CudaAtomics {
   template <class T>
   static PULLBACK_KERNEL void Add([[maybe_unused]] T* sum, [[maybe_unused]] T term) {
 #ifdef __CUDA_ARCH__
-    if constexpr (std::is_integral_v<T>) {
-      atomicAdd(reinterpret_cast<unsigned long long*>(sum), static_cast<unsigned long long>(term));
-    } else {
-      atomicAdd(sum, term);
-    }
+    atomicAdd(sum, term);
 #endif
   }
 
@@ -34,14 +29,6 @@ struct CudaAtomics {
     {
       for (int n = 0; n < 4; ++n) Add(sums + n, terms[n]);
     }
-  }
-
-  template <class Terms, class Add>
-  static PULLBACK_KERNEL void SumByCell([[maybe_unused]] const Terms& terms,
-                                        [[maybe_unused]] const Add& add) {
-#ifdef __CUDA_ARCH__
-    SumWarpByCell(terms, add);
-#endif
   }
 
   static PULLBACK_KERNEL void Max([[maybe_unused]] uint64_t* most, [[maybe_unused]] uint64_t value) {
@@ -68,13 +55,7 @@ __global__ void __launch_bounds__(kThreadsPerBlock) RunKernel(const __grid_const
   cudaTriggerProgrammaticLaunchCompletion();
 #endif
   const auto member = static_cast<int>(blockIdx.x / blocks);
-  if constexpr (Kernel::kDomain == Domain::kNodes) {
-    for (int node = element; node < args.elements; node += static_cast<int>(blocks * kThreadsPerBlock))
-      RunThread<Kernel, T, kMode, CudaAtomics>(args, member, node);
-  } else {
-    const int deciding = Kernel::kDomain == Domain::kElements ? element / kWarp * kWarp : element;
-    if (deciding < args.elements) RunThread<Kernel, T, kMode, CudaAtomics>(args, member, element);
-  }
+  if (element < args.elements) RunThread<Kernel, T, kMode, CudaAtomics>(args, member, element);
 }
 
 struct CudaTarget {

@@ -16,6 +16,16 @@ absl::StatusOr<Simulation> BindFor(Caller& caller, const Scene& scene) {
   return Bind(scene, caller.NumbersOf("the scene"));
 }
 
+absl::StatusOr<std::shared_ptr<const Simulation>> BindOnce(Caller& caller,
+                                                           const Session::Contents& contents) {
+  Session::Checked none;
+  Session::Checked& checked = contents.checked != nullptr ? *contents.checked : none;
+  if (const std::lock_guard lock(checked.mutex); checked.simulation != nullptr) return checked.simulation;
+  ASSIGN_OR_RETURN(Simulation simulation, BindFor(caller, contents.scene));
+  const std::lock_guard lock(checked.mutex);
+  return checked.simulation = std::make_shared<const Simulation>(std::move(simulation));
+}
+
 absl::StatusOr<std::shared_ptr<Session>> Handlers::Use(Caller& caller, const std::string& id) const {
   ASSIGN_OR_RETURN(std::shared_ptr<Session> session, sessions_.Use(caller.user().name, id));
   RETURN_IF_ERROR(session->CheckHasReached(caller.seen_version()));

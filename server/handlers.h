@@ -41,6 +41,8 @@ struct Dialogue : Call<Response> {
 // These two reserve what they make from a request before they make it.
 wire::RequestReader NewReader(Caller& caller);
 absl::StatusOr<Simulation> BindFor(Caller& caller, const Scene& scene);
+// Likewise, but once for all calls that leave a session's scene as it is.
+absl::StatusOr<std::shared_ptr<const Simulation>> BindOnce(Caller& caller, const Session::Contents& contents);
 
 // One function for each call: it converts the request, delegates to the core, and converts back.
 class Handlers {

@@ -86,7 +86,8 @@ absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::Rollou
   ASSIGN_OR_RETURN(const SceneValues changes, NewReader(call.caller).ReadChanges(request.changes()));
   ASSIGN_OR_RETURN(const Session::Departure start,
                    session->Depart(changes, request.resume(), wire::ExpectedVersion(request)));
-  ASSIGN_OR_RETURN(const Simulation simulation, BindFor(call.caller, start.contents.scene));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Simulation> bound, BindOnce(call.caller, start.contents));
+  const Simulation& simulation = *bound;
   ASSIGN_OR_RETURN(std::vector<Probe> probes,
                    MakeProbes(simulation, wire::ReadSelection(request.selection())));
   ASSIGN_OR_RETURN(

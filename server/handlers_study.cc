@@ -103,8 +103,10 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
   wire::RequestReader reader = NewReader(call.caller);
   ASSIGN_OR_RETURN(PlacedScene placed, SceneOf(call.caller, request, reader));
   ASSIGN_OR_RETURN(const SceneValues changes, reader.ReadChanges(request.changes()));
-  placed.scene().Apply(changes);
-  ASSIGN_OR_RETURN(const Simulation simulation, BindFor(call.caller, placed.scene()));
+  placed.start.contents.Apply(changes);
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Simulation> bound,
+                   BindOnce(call.caller, placed.start.contents));
+  const Simulation& simulation = *bound;
   ASSIGN_OR_RETURN(std::vector<Probe> probes, ReportedProbes(simulation, request));
   ASSIGN_OR_RETURN(VjpRequest vjp, reader.ReadVjp(request));
   Demand demand = DemandOfEvaluation(simulation, probes, vjp);

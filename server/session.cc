@@ -50,6 +50,12 @@ std::string NewId() {
   return absl::BytesToHexString({bytes.data(), bytes.size()});
 }
 
+void Session::Contents::Apply(const SceneValues& changes) {
+  if (changes.settings.empty() && changes.inputs.empty() && changes.batch.empty()) return;
+  scene.Apply(changes);
+  checked = nullptr;
+}
+
 Session::Session(std::string id, std::string owner, Contents contents, Placement placement,
                  std::shared_ptr<Budget> budget)
     : id_(std::move(id)),
@@ -59,6 +65,7 @@ Session::Session(std::string id, std::string owner, Contents contents, Placement
       current_(std::move(contents)),
       resident_memory_(budget_) {
   current_.scene.AcceptInputs();
+  current_.checked = std::make_shared<Checked>();
   NoteChange();
   ChargeResident();
 }
@@ -121,6 +128,7 @@ absl::Status Session::Update(const SceneValues& changes, const Draws& draws, boo
     if (updates_ != start.updates) continue;
     std::swap(current_.scene, start.contents.scene);
     current_.scene.AcceptInputs();
+    current_.checked = std::make_shared<Checked>();
     std::erase_if(current_.draws, [&](const auto& entry) {
       return changes.inputs.contains(entry.first) || changes.batch.contains(entry.first);
     });
@@ -141,11 +149,11 @@ absl::StatusOr<Session::Departure> Session::Depart(const SceneValues& changes, b
   Departure start{current_, expected, updates_, ++departures_};
   lock.unlock();
   if (resume) {
-    start.contents.scene.Apply(start.contents.state);
+    start.contents.Apply(start.contents.state);
     // Of two rollouts that go on from one state, only the first to finish may move it.
     start.expected = start.contents.version;
   }
-  start.contents.scene.Apply(changes);
+  start.contents.Apply(changes);
   return start;
 }
 

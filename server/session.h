@@ -36,6 +36,12 @@ class Session {
     std::string run_id;
   };
 
+  // The result of checking a scene, which its first call leaves for the others.
+  struct Checked {
+    std::mutex mutex;
+    std::shared_ptr<const Simulation> simulation;
+  };
+
   // All that a snapshot holds. Copies share their numbers.
   struct Contents {
     Scene scene;
@@ -45,6 +51,9 @@ class Session {
     std::shared_ptr<const KeptOptimization> optimization;
     // A call may hold a copy long after its session has moved on, so the numbers count until the last goes.
     std::shared_ptr<const Reservation> memory;
+    std::shared_ptr<Checked> checked;  // Null for a scene that is a call's own.
+
+    void Apply(const SceneValues& changes);
   };
 
   // Where a rollout or an optimisation starts, and what it must find to leave its mark.

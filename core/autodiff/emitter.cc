@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iomanip>
-#include <set>
 #include <sstream>
 #include <utility>
 
@@ -74,44 +73,29 @@ class Emitter {
   }
 
   std::string Print() {
-    std::multimap<int, const Sink*> by_last_argument;
-    for (const Sink& sink : routine_.sinks) {
-      int last = -1;
-      for (const Sym argument : sink.arguments) last = std::max(last, argument.id());
-      if (sink.place == Sink::kInOrder) by_last_argument.emplace(last, &sink);
-      if (sink.place == Sink::kFirst) PrintSink(sink);
-    }
+    std::multimap<int, size_t> by_node;
+    for (size_t i = 0; i < routine_.results.size(); ++i) by_node.emplace(routine_.results[i].id(), i);
     PrintSlowOperations();
-    for (const Sink& sink : routine_.sinks) {
-      if (sink.place == Sink::kBeforeReads) PrintSink(sink);
-    }
     int next = routine_.first_ordered_node;
-    for (const auto& [last, sink] : by_last_argument) {
+    for (const auto& [last, i] : by_node) {
       for (; next <= last; ++next) {
         if (region_[next] == kAlways && Arity(graph_.node(next).op) > 0) PrintNode(graph_.At(next));
       }
-      PrintSink(*sink);
+      PrintNode(routine_.results[i]);
+      out_ << "    out[" << i << "] = " << Name(routine_.results[i]) << ";\n";
     }
     return out_.str();
   }
 
  private:
-  bool HasPreamble(int id) const {
-    const auto source = routine_.sources.find(id);
-    return source != routine_.sources.end() && !source->second.preamble.empty();
-  }
-
   void Need(Sym x, int region) {
     if (x.is_constant()) return;
     int& current = region_[x.id()];
-    current = !HasPreamble(x.id()) && (current == kUnused || current == region) ? region : kAlways;
+    current = current == kUnused || current == region ? region : kAlways;
   }
 
   void FindRegions() {
-    for (const Sink& sink : routine_.sinks) {
-      if (sink.only_if) Need(*sink.only_if, kAlways);
-      for (const Sym argument : sink.arguments) Need(argument, sink.only_if ? sink.only_if->id() : kAlways);
-    }
+    for (const Sym result : routine_.results) Need(result, kAlways);
     for (int id = graph_.size() - 1; id >= 0; --id) {
       if (region_[id] == kUnused) continue;
       const Sym y = graph_.At(id);
@@ -137,7 +121,7 @@ class Emitter {
   }
 
   std::string Expression(Sym y) const {
-    if (y.op() == Op::kInput) return routine_.sources.at(y.id()).expression;
+    if (y.op() == Op::kInput) return routine_.sources.at(y.id());
     std::string text;
     for (const char* c = Pattern(y.op()); *c != '\0'; ++c) {
       text += *c == '$' ? Name(y.operand(*++c - '0')) : std::string(1, *c);
@@ -147,10 +131,10 @@ class Emitter {
 
   // Starts roots and quotients as early as their operands allow, so that other work fills their latency.
   void PrintSlowOperations() {
-    std::vector<bool> waits(graph_.size());  // For a read that has a preamble.
+    std::vector<bool> waits(graph_.size());  // For a branch.
     for (int id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_.node(id);
-      waits[id] = HasPreamble(id) || region_[id] != kAlways;
+      waits[id] = region_[id] != kAlways;
       for (int i = 0; i < Arity(node.op); ++i)
         waits[id] =
             waits[id] || (waits[node.operands[i]] && graph_.node(node.operands[i]).op != Op::kConstant);
@@ -165,10 +149,6 @@ class Emitter {
       return;
     }
     for (int i = 0; i < Arity(y.op()); ++i) PrintNode(y.operand(i));
-    if (y.op() == Op::kInput) {
-      const std::string& preamble = routine_.sources.at(y.id()).preamble;
-      if (!preamble.empty() && preambles_.insert(preamble).second) out_ << "    " << preamble << "\n";
-    }
     // Not const: GCC keeps a const object of class type in memory, and then fuses no multiplication by it.
     out_ << "    auto " << Name(y) << " = " << Expression(y) << ";\n";
     printed_[y.id()] = true;
@@ -193,25 +173,11 @@ class Emitter {
     out_ << "    }\n";
   }
 
-  void PrintSink(const Sink& sink) {
-    std::string call = sink.call;
-    for (const Sym argument : sink.arguments) {
-      PrintNode(argument);
-      call += (call.ends_with('(') ? "" : ", ") + Name(argument);
-    }
-    if (sink.only_if) {
-      PrintNode(*sink.only_if);
-      call = "if (" + Name(*sink.only_if) + ") " + call;
-    }
-    out_ << "    " << call << sink.ending << "\n";
-  }
-
   Graph& graph_;
   const Routine& routine_;
   std::vector<int> region_;  // By node, as are the next two.
   std::vector<int> level_;
   std::vector<bool> printed_;
-  std::set<std::string> preambles_;
   std::ostringstream out_;
 };
 

@@ -21,7 +21,7 @@ void PrintMode(const TracedFunction& function, Mode mode, std::ostream& out) {
   std::vector<Sym> inputs;
   for (int id = 0; id < graph.size(); ++id) {
     if (graph.node(id).op != Op::kInput) continue;
-    routine.sources[id] = {Element("in", inputs.size())};
+    routine.sources[id] = Element("in", inputs.size());
     inputs.push_back(graph.At(id));
   }
   if (mode == Mode::kValue) {
@@ -32,12 +32,11 @@ void PrintMode(const TracedFunction& function, Mode mode, std::ostream& out) {
     std::vector<Sym> seeds(mode == Mode::kJvp ? inputs.size() : results.size());
     for (size_t i = 0; i < seeds.size(); ++i) {
       seeds[i] = graph.NewInput();
-      routine.sources[seeds[i].id()] = {Element("seeds", i)};
+      routine.sources[seeds[i].id()] = Element("seeds", i);
     }
     results = (mode == Mode::kJvp ? Jvp : Vjp)(graph, inputs, results, seeds, Overflow::kUnexpected);
   }
-  for (size_t i = 0; i < results.size(); ++i)
-    routine.sinks.push_back({Element("out", i) + " = (", {results[i]}});
+  routine.results = results;
   out << "\n  template <class L, class T>\n  static "
       << (!function.inlined && graph.size() > kMostInlinedNodes ? "PULLBACK_ROUTINE" : "PULLBACK_KERNEL")
       << " void "

@@ -100,18 +100,6 @@ Vec<M> Tail(const Vec<N>& a) {
   return Vec<M>::Of([&](int i) { return a[N - M + i]; });
 }
 
-inline Sym Determinant(const Mat<2>& a) { return a(0, 0) * a(1, 1) - a(0, 1) * a(1, 0); }
-
-// The derivative of the determinant.
-inline Mat<3> Cofactors(const Mat<3>& a) {
-  return Mat<3>::Of([&](int i) {
-    const auto at = [&](int down, int right) { return a((i / 3 + down) % 3, (i + right) % 3); };
-    return at(1, 1) * at(2, 2) - at(1, 2) * at(2, 1);
-  });
-}
-
-inline Sym Determinant(const Mat<3>& a) { return (a * Transpose(Cofactors(a)))[0]; }
-
 template <int Rows, int Columns>
 Sym SquaredNorm(const Mat<Rows, Columns>& a) {
   Sym sum;

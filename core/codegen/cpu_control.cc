@@ -243,7 +243,20 @@ llvm::Function* CpuEmitter::EmitParallel(const Instruction& loop, const schedule
     const V before = b_.CreateMul(row, in_row);
     return EmitRow(loop, row, b_.CreateSub(begin, before), b_.CreateSub(end, before));
   };
-  if (launch.batches == row_batches) {
+  if (launch.is_sparse) {
+    const V segments = b_.CreateLoad(b_.getPtrTy(), Register(offsetof(runtime::Registers, segments)));
+    const V row_segments = b_.getInt32(DivideUp(launch.width, schedule::kSegment));
+    const V each = b_.getInt64(schedule::kSegment / lanes_);
+    EmitIf(b_, b_.CreateICmpSLT(begin, end), false, [&] {
+      EmitCountedLoop(b_, begin, end, [&](V i) {
+        const V segment = b_.CreateLoad(b_.getInt32Ty(), b_.CreateGEP(b_.getInt32Ty(), segments, i));
+        const V first = b_.CreateMul(Convert(b_.CreateURem(segment, row_segments), b_.getInt64Ty()), each);
+        return EmitRow(loop, Convert(b_.CreateUDiv(segment, row_segments), b_.getInt64Ty()), first,
+                       b_.CreateAdd(first, each));
+      });
+      return Vs{};
+    });
+  } else if (launch.batches == row_batches) {
     emit_row(b_.getInt64(0));
   } else {
     const V last_row = b_.CreateUDiv(b_.CreateSub(end, b_.getInt64(1)), in_row);

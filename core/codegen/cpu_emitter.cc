@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/IntrinsicsX86.h"
+
 namespace pullback::codegen {
 
 using ir::Instruction;
@@ -113,7 +116,7 @@ void CpuEmitter::Emit(const ir::Block& block) {
 }
 
 void CpuEmitter::Emit(const Instruction& instruction) {
-  if (EmitLocal(instruction)) return;
+  if (EmitIsFinite(instruction) || EmitLocal(instruction)) return;
   if (may_have_queue_ && instruction.op != Op::kParallel &&
       std::ranges::none_of(instruction.blocks,
                            [](const ir::Block& block) { return Contains(block, Op::kParallel); })) {
@@ -135,6 +138,7 @@ void CpuEmitter::Emit(const Instruction& instruction) {
       return EmitAccumulate(instruction);
     case Op::kIf: {
       const V condition = Get(instruction.operands[0]).value;
+      if (EmitLoadOrZero(instruction, condition)) return;
       const auto is_a_load = [&](const ir::Block& block) {
         return block.body.size() <= 1 && NeedsNoBranch(block);
       };
@@ -155,6 +159,22 @@ void CpuEmitter::Emit(const Instruction& instruction) {
     default:
       return EmitWholeArray(instruction);
   }
+}
+
+// Each store to a state has this test, for which AVX-512 has one instruction that LLVM does not use.
+bool CpuEmitter::EmitIsFinite(const Instruction& less) {
+  constexpr int kNanOrInfinite = 0x99;
+  if (less.op != Op::kLess || !unit_.has_fast_masks || lanes_ != unit_.code.lanes ||
+      !function_.Is(less.operands[1], INFINITY) || function_[less.operands[0]].op != Op::kAbs)
+    return false;
+  auto* const size = llvm::dyn_cast<llvm::IntrinsicInst>(Get(less.operands[0]).value);
+  if (size == nullptr || size->getIntrinsicID() != llvm::Intrinsic::fabs || !size->getType()->isVectorTy())
+    return false;
+  values_[less.results[0]] = {
+      b_.CreateNot(b_.CreateIntrinsic(real_->isFloatTy() ? llvm::Intrinsic::x86_avx512_fpclass_ps_512
+                                                         : llvm::Intrinsic::x86_avx512_fpclass_pd_512,
+                                      {}, {size->getArgOperand(0), b_.getInt32(kNanOrInfinite)}))};
+  return true;
 }
 
 void CpuEmitter::EmitSparseSolve(const Instruction& solve) {

@@ -63,8 +63,16 @@ class CpuEmitter : public Emitter {
       int width;
     };
 
+    // Where a lane reaches a sparse array. See runtime::SparseField::Reach.
+    struct Key {
+      int array;
+      int slot;
+      std::vector<int32_t> rows;
+    };
+
     std::vector<Window> windows;
-    int64_t slots;  // The vectors of each batch.
+    std::vector<Key> keys;
+    int64_t slots = 0;  // The vectors of each batch.
     V memory;
     V count;  // A variable.
   };
@@ -79,6 +87,7 @@ class CpuEmitter : public Emitter {
   void Emit(const ir::Block& block) override;
   void Emit(const ir::Instruction& instruction);
   void ReportFaults();
+  bool EmitIsFinite(const ir::Instruction& less);
   void EmitSparseSolve(const ir::Instruction& solve);
   void RunQueue();
 
@@ -102,11 +111,13 @@ class CpuEmitter : public Emitter {
   V WithPadding(const Address& address, V mask);
   V LoadRun(const Address& address, V mask);
   void StoreRun(const Address& address, V values, V mask);
+  void PrefetchAhead(const Address& address);
   void Store(const Address& address, V value);
   V Interleave(const Vs& parts);
   void StoreComponents(const Address& address, const Vs& components);
   void EmitStores(std::span<const ir::Instruction> run);
   V LoadFromLines(const ir::Instruction& load, bool is_constant);
+  bool EmitLoadOrZero(const ir::Instruction& branch, V condition);
   void EmitLoad(const ir::Instruction& load);
   void EmitAccumulate(const ir::Instruction& instruction);
   V SumOfLanes(V terms);
@@ -130,6 +141,9 @@ class CpuEmitter : public Emitter {
   void NoteReach(int array, V first, V end);
   void FlushScatters();
   void AddToRun(const Neighbourhood& around, V offsets);
+  bool IsSparseTarget(int array) const;
+  V KeysOf(const Neighbourhood& around, V offsets, std::vector<int32_t>& rows);
+  void Mark(const Backlog::Key& key, V place);
   void ScatterByLane(const std::map<Neighbourhood, V>& places);
   void Prefetch(const Backlog& backlog, V entry);
   void AddBacklog(const Backlog& backlog, V count);
@@ -150,8 +164,9 @@ class CpuEmitter : public Emitter {
   Vs sums_;
   std::map<int, V> lane_sums_;
   std::vector<Backlog> backlogs_;
-  std::map<int, std::pair<V, V>> reaches_;  // Of each lane in each scattered array, so far.
-  bool may_have_queue_ = false;             // Stencils may be waiting here.
+  std::map<std::vector<int32_t>, int> patterns_;  // Of rows, numbered from 1.
+  std::map<int, std::pair<V, V>> reaches_;        // Of each lane in each scattered array, so far.
+  bool may_have_queue_ = false;                   // Stencils may be waiting here.
   // Of the block that is being written.
   Gathers gathers_;
   Scatters scatters_;

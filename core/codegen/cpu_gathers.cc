@@ -53,6 +53,19 @@ std::vector<llvm::Value*> Transpose(llvm::IRBuilder<>& b, std::vector<llvm::Valu
   return rows;
 }
 
+// Puts the builder right after the last of the values that its basic block defines, if any. They may be null.
+void MoveAfter(llvm::IRBuilder<>& b, const std::vector<llvm::Value*>& values) {
+  llvm::Instruction* last = nullptr;
+  for (llvm::Value* const value : values) {
+    auto* const own = llvm::dyn_cast_or_null<llvm::Instruction>(value);
+    if (own != nullptr && own->getParent() == b.GetInsertBlock() &&
+        (last == nullptr || last->comesBefore(own)))
+      last = own;
+  }
+  if (last != nullptr && !llvm::isa<llvm::PHINode>(last))
+    b.SetInsertPoint(last->getParent(), std::next(last->getIterator()));
+}
+
 // Calls visit(first, last, width) for each run of constants that fits in a window, which is a power of two.
 template <class Map, class Visit>
 void ForEachWindow(const Map& by_constant, int lanes, Visit visit) {
@@ -125,7 +138,7 @@ CpuEmitter::V CpuEmitter::LanePointer(llvm::Type* type, int array, V offsets, V 
 // where the index comes from a table.
 CpuEmitter::V CpuEmitter::IsRun(const Neighbourhood& around, V offsets) {
   const bool is_listed = around.second[0] != ir::kNoValue && function_[around.second[0]].op == Op::kLoad;
-  if (!is_listed || launch_->batches == 1) return b_.getFalse();
+  if (!is_listed || launch_->batches == 1 || IsSparseTarget(around.first)) return b_.getFalse();
   const V steps = b_.CreateMul(LaneNumbers(), Spread(b_.getInt32(LayoutOf(around.first).pitch)));
   return b_.CreateNot(Any(
       b_.CreateICmpNE(offsets, b_.CreateAdd(Spread(b_.CreateExtractElement(offsets, uint64_t{0})), steps))));
@@ -261,40 +274,110 @@ void CpuEmitter::AddToRun(const Neighbourhood& around, V offsets) {
   }
 }
 
+bool CpuEmitter::IsSparseTarget(int array) const {
+  return launch_->sparse.contains(array) && launch_->sparse.at(array) == schedule::Launch::kScatters;
+}
+
+// A term lies some whole segments from a lane's offset, and a few numbers more or less.
+CpuEmitter::V CpuEmitter::KeysOf(const Neighbourhood& around, V offsets, std::vector<int32_t>& rows) {
+  const std::map<int64_t, V>& terms = scatters_.at(around);
+  const int64_t segment = schedule::kSegment * LayoutOf(around.first).pitch;
+  std::set<int32_t> wholes;
+  int64_t least = 0;
+  int64_t most = 0;
+  for (const auto& [constant, term] : terms) {
+    const int64_t distance = constant - terms.begin()->first;
+    const int64_t whole = (distance + segment / 2) / segment;
+    wholes.insert(static_cast<int32_t>(whole));
+    least = std::min(least, distance - whole * segment);
+    most = std::max(most, distance - whole * segment);
+  }
+  rows.assign(wholes.begin(), wholes.end());
+  const auto segment_at = [&](int64_t rest) {
+    return b_.CreateAShr(b_.CreateAdd(offsets, Spread(b_.getInt32(rest))),
+                         std::countr_zero<uint64_t>(segment));
+  };
+  // So that none is negative.
+  return b_.CreateAdd(b_.CreateAdd(segment_at(least), segment_at(most)), Spread(b_.getInt32(2)));
+}
+
+// A mark says which of the function's scatters has reached there last, since their rows may differ.
+void CpuEmitter::Mark(const Backlog::Key& key, V place) {
+  const V number = b_.CreateLoad(b_.getInt32Ty(), place, true);
+  const V marks =
+      b_.CreateConstGEP1_64(b_.getInt8Ty(), ArrayPointer(key.array), unit_.code.BytesOf(key.array));
+  const V mark = b_.CreateGEP(b_.getInt8Ty(), marks, b_.CreateZExt(number, b_.getInt64Ty()));
+  const int pattern = patterns_.try_emplace(key.rows, patterns_.size() + 1).first->second;
+  const V own = b_.getInt8(pattern <= UINT8_MAX ? pattern : 0);
+  EmitIf(b_, pattern <= UINT8_MAX ? b_.CreateICmpNE(b_.CreateLoad(b_.getInt8Ty(), mark), own) : b_.getTrue(),
+         true, [&] {
+           b_.CreateStore(own, mark);
+           llvm::Constant* const rows = llvm::ConstantDataArray::get(b_.getContext(), key.rows);
+           auto* const table = new llvm::GlobalVariable(unit_.module, rows->getType(), true,
+                                                        llvm::GlobalValue::PrivateLinkage, rows);
+           Call("pullback_reach", {b_.getInt32(key.array), number, table, b_.getInt32(key.rows.size())});
+           return Vs{};
+         });
+}
+
 // Lanes may meet, so they add in turn, and a load that overlaps a recent store waits for it. So the terms of
 // some batches are gathered on the stack, and a lane adds all of its own before its neighbour's turn.
 void CpuEmitter::ScatterByLane(const std::map<Neighbourhood, V>& places) {
   Backlog backlog;
-  Vs slots;
-  const V zeros = Spread(llvm::ConstantFP::get(real_, 0));
-  for (const auto& [around, offsets] : places) {
+  // What goes to the slots from each one on, once it is transposed.
+  std::map<int, Vs> columns;
+  const auto take_slots = [&](Vs values) {
+    const auto first = static_cast<int>(std::exchange(backlog.slots, backlog.slots + std::ssize(values)));
+    return columns[first] = std::move(values), first;
+  };
+  for (auto [around, offsets] : places) {
     const std::map<int64_t, V>& terms = scatters_.at(around);
-    const int64_t least = terms.begin()->first;
-    const auto offset_slot = static_cast<int>(slots.size());
-    slots.push_back(offsets);
-    ForEachWindow(terms, lanes_, [&, array = around.first](auto first, auto last, int width) {
-      Vs columns(width, zeros);
-      for (auto at = first; at != last; ++at)
-        columns[at->first - first->first] = b_.CreateSelect(mask_, at->second, zeros);
+    const int array = around.first;
+    if (IsSparseTarget(array)) {
+      // What an idle lane holds must not decide the support.
+      offsets = b_.CreateSelect(mask_, offsets, Spread(b_.getInt32(0)));
+      Backlog::Key& key = backlog.keys.emplace_back(Backlog::Key{array});
+      key.slot = take_slots({KeysOf(around, offsets, key.rows)});
+    }
+    const int offset_slot = take_slots({offsets});
+    ForEachWindow(terms, lanes_, [&](auto first, auto last, int width) {
+      Vs window(width);
+      for (auto at = first; at != last; ++at) window[at->first - first->first] = at->second;
       backlog.windows.push_back(
-          {array, offset_slot, first->first - least, static_cast<int>(slots.size()), width});
-      std::ranges::copy(Transpose(b_, columns, lanes_), std::back_inserter(slots));
+          {array, offset_slot, first->first - terms.begin()->first, take_slots(window), width});
     });
   }
-  backlog.slots = std::ssize(slots);
+
   const int64_t room =
       std::clamp<int64_t>(kBacklogBytes / (backlog.slots * lanes_ * BytesOf(unit_.code.dtype)), 1,
                           std::min(kMaxBacklog, launch_->batches));
+  const V zeros = Spread(llvm::ConstantFP::get(real_, 0));
   backlog.memory = NewLocal(b_, zeros->getType(), room * backlog.slots);
   backlog.count = NewLocal(b_, b_.getInt64Ty());
   llvm::IRBuilder<>(llvm::cast<llvm::Instruction>(backlog.count)->getNextNode())
       .CreateStore(b_.getInt64(0), backlog.count);
-
+  const auto next_entry = [&] {
+    return room == 1 ? backlog.memory
+                     : b_.CreateGEP(zeros->getType(), backlog.memory,
+                                    b_.CreateMul(Read(backlog.count), b_.getInt64(backlog.slots)));
+  };
+  for (auto& [first, values] : columns) {
+    // Terms that waited for the block's end would be spilled.
+    const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+    Vs needed = values;
+    needed.push_back(mask_);
+    MoveAfter(b_, needed);
+    for (V& value : values) {
+      if (value == nullptr) value = zeros;
+      if (value->getType() == zeros->getType()) value = b_.CreateSelect(mask_, value, zeros);
+    }
+    const V entry = next_entry();
+    int slot = first;
+    for (const V row : Transpose(b_, values, lanes_))
+      b_.CreateStore(row, b_.CreateConstGEP1_64(zeros->getType(), entry, slot++));
+  }
   const V count = Read(backlog.count);
-  const V entry =
-      b_.CreateGEP(zeros->getType(), backlog.memory, b_.CreateMul(count, b_.getInt64(backlog.slots)));
-  for (size_t i = 0; i < slots.size(); ++i)
-    b_.CreateStore(slots[i], b_.CreateConstGEP1_64(zeros->getType(), entry, i));
+  const V entry = next_entry();
   if (room > 1) Prefetch(backlog, entry);
   const V next = b_.CreateAdd(count, b_.getInt64(1));
   b_.CreateStore(next, backlog.count);
@@ -310,7 +393,10 @@ void CpuEmitter::Prefetch(const Backlog& backlog, V entry) {
   const int count = std::clamp(kPrefetchesForABatch / static_cast<int>(backlog.windows.size()), 2, lanes_);
   for (const Backlog::Window& window : backlog.windows) {
     const V offsets = b_.CreateConstGEP1_64(real_, entry, int64_t{window.offset_slot} * lanes_);
-    for (int i = 0; i < count && unit_.code.BytesOf(window.array) > kCachedBytes; ++i) {
+    const ir::Array& array = function_.arrays[window.array];
+    const bool is_large = array.is_sparse() ? array.support * LayoutOf(window.array).pitch > kCachedBytes
+                                            : unit_.code.BytesOf(window.array) > kCachedBytes;
+    for (int i = 0; i < count && is_large; ++i) {
       const V place = LanePointer(real_, window.array, offsets, b_.getInt64(i * (lanes_ - 1) / (count - 1)));
       b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
                          {b_.CreateConstGEP1_64(real_, place, window.constant), /*writes=*/b_.getInt32(0),
@@ -325,6 +411,8 @@ void CpuEmitter::AddBacklog(const Backlog& backlog, V count) {
   const auto add = [&](V lane, V batch) -> V {
     const V entry = b_.CreateGEP(vector, backlog.memory, b_.CreateMul(batch, b_.getInt64(backlog.slots)));
     const auto slot = [&](int index) { return b_.CreateConstGEP1_64(vector, entry, index); };
+    for (const Backlog::Key& key : backlog.keys)
+      Mark(key, b_.CreateGEP(b_.getInt32Ty(), slot(key.slot), lane));
     std::map<int, V> pointers;
     for (const Backlog::Window& window : backlog.windows) {
       V& pointer = pointers[window.offset_slot];
@@ -346,8 +434,14 @@ void CpuEmitter::AddBacklog(const Backlog& backlog, V count) {
         add(b_.getInt64(lane), b_.getInt64(0));
     }
   } else {
-    EmitCountedLoop(b_, b_.getInt64(0), b_.getInt64(lanes_), [&](V lane) -> V {
-      EmitCountedLoop(b_, b_.getInt64(0), count, [&](V batch) { return add(lane, batch); });
+    // In a serial loop a lane's terms often meet in one place, so two lanes that are far apart take turns.
+    const int together = Contains(block_, Op::kLoop) ? 2 : 1;
+    EmitCountedLoop(b_, b_.getInt64(0), b_.getInt64(lanes_ / together), [&](V lane) -> V {
+      EmitCountedLoop(b_, b_.getInt64(0), count, [&](V batch) -> V {
+        for (int first = 0; first < lanes_; first += lanes_ / together)
+          add(b_.CreateAdd(lane, b_.getInt64(first)), batch);
+        return nullptr;
+      });
       return nullptr;
     });
   }

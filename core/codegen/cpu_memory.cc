@@ -14,6 +14,7 @@ using ir::Instruction;
 using ir::Op;
 
 constexpr int kMaxHoistedLoads = 24;
+constexpr int kPrefetchBytes = 128;
 
 bool IsAllTrue(llvm::Value* mask) {
   auto* const constant = llvm::dyn_cast<llvm::Constant>(mask);
@@ -161,7 +162,17 @@ void CpuEmitter::StoreRun(const Address& address, V values, V mask) {
   b_.CreateMaskedStore(values, address.base, AlignmentOf(address.type), WithPadding(address, mask));
 }
 
+// The processor's own prefetching follows only a few planes at once.
+void CpuEmitter::PrefetchAhead(const Address& address) {
+  if (launch_ == nullptr || !launch_->streams || !address.is_contiguous || address.pitch > 1) return;
+  b_.CreateIntrinsic(
+      llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+      {b_.CreateConstGEP1_64(b_.getInt8Ty(), address.base, kPrefetchBytes), /*writes=*/b_.getInt32(0),
+       /*locality=*/b_.getInt32(3), /*is_data=*/b_.getInt32(1)});
+}
+
 void CpuEmitter::Store(const Address& address, V value) {
+  PrefetchAhead(address);
   const llvm::Align alignment = AlignmentOf(address.type);
   if (address.pitch > 1) {
     Vs components(address.pitch);
@@ -352,6 +363,24 @@ void CpuEmitter::AddLaneSums(int array, V sums) {
   }
 }
 
+// A stencil's row that may be past the border. To choose its address is cheaper than a mask.
+bool CpuEmitter::EmitLoadOrZero(const Instruction& branch, V condition) {
+  const ir::Block& taken = branch.blocks[0];
+  if (launch_ == nullptr || condition->getType()->isVectorTy() || !IsAllTrue(mask_) ||
+      taken.body.size() != 1 || taken.body[0].op != Op::kLoad || taken.yields != taken.body[0].results ||
+      !branch.blocks[1].body.empty() || !function_.Is(branch.blocks[1].yields[0], 0))
+    return false;
+  Address address = AddressOf(taken.body[0].arrays[0], taken.body[0].operands);
+  if (!address.is_contiguous || address.pitch > 1) return false;
+  llvm::Constant* const zeros =
+      llvm::Constant::getNullValue(llvm::FixedVectorType::get(address.type, lanes_));
+  address.base = b_.CreateSelect(condition, address.base,
+                                 new llvm::GlobalVariable(unit_.module, zeros->getType(), true,
+                                                          llvm::GlobalValue::PrivateLinkage, zeros));
+  values_[branch.results[0]] = {Load(address, false)};
+  return true;
+}
+
 void CpuEmitter::EmitLoad(const Instruction& load) {
   // A neighbour may have brought it along.
   if (values_.contains(load.results[0])) return;
@@ -361,6 +390,7 @@ void CpuEmitter::EmitLoad(const Instruction& load) {
   const Address address = AddressOf(load.arrays[0], load.operands);
   if (launch_ != nullptr && is_constant && address.offsets != nullptr && !address.may_be_contiguous)
     return EmitGathers(load, address.type);
+  PrefetchAhead(address);
   const V value = Load(address, is_constant);
   values_[load.results[0]] = {value};
 }
@@ -373,7 +403,8 @@ void CpuEmitter::EmitAccumulate(const Instruction& instruction) {
       return AddToLaneSum(sums_[sum->second], FactorsOf(instruction));
   }
   const Address address = AddressOf(array, instruction.indices());
-  if (launch_ != nullptr && address.offsets != nullptr && std::ranges::count(launch_->scattered, array) > 0) {
+  if (launch_ != nullptr && (IsSparseTarget(array) || (address.offsets != nullptr &&
+                                                       std::ranges::count(launch_->scattered, array) > 0))) {
     const auto [around, constant] = Locate(instruction);
     V& sum = scatters_[around][constant];
     sum = sum == nullptr ? Spread(term) : b_.CreateFAdd(sum, Spread(term));
@@ -393,7 +424,10 @@ void CpuEmitter::EmitAccumulate(const Instruction& instruction) {
 void CpuEmitter::EmitWholeArray(const Instruction& instruction) {
   const V array = ArrayPointer(instruction.arrays[0]);
   const int64_t bytes = unit_.code.BytesOf(instruction.arrays[0]);
-  if (instruction.op == Op::kZero) {
+  if (std::ranges::any_of(instruction.arrays, [&](int id) { return function_.arrays[id].is_sparse(); })) {
+    Call("pullback_copy_sparse",
+         {kernel_->getArg(1), b_.getInt32(instruction.arrays[0]), b_.getInt32(instruction.arrays.back())});
+  } else if (instruction.op == Op::kZero) {
     b_.CreateMemSet(array, b_.getInt8(0), bytes, llvm::Align(64));
   } else if (instruction.op == Op::kCopy) {
     b_.CreateMemCpy(array, llvm::Align(64), ArrayPointer(instruction.arrays[1]), llvm::Align(64), bytes);

@@ -5,7 +5,7 @@
 
 namespace pullback {
 
-// For Stream::Add on a GPU. Its launch sets `accumulate`, and nothing differentiates it.
+// For Stream::Add on a GPU. Nothing differentiates it.
 struct AddNumbers {
   static constexpr const char* kName = "exec.add_numbers";
   static constexpr Domain kDomain = Domain::kScalar;
@@ -13,13 +13,17 @@ struct AddNumbers {
 
   template <class Thread>
   static PULLBACK_KERNEL void Value(const Thread& t) {
-    t.Store(kSums, t.index, t.value(kTerms)[t.index]);
+    t.args.values[kSums].template Of<typename Thread::Real>(t.member)[t.index] += t.value(kTerms)[t.index];
   }
   template <class Thread>
   static PULLBACK_KERNEL void Jvp(const Thread& /*t*/) {}
   template <class Thread>
   static PULLBACK_KERNEL void Vjp(const Thread& /*t*/) {}
 };
+
+namespace exec {
+using Kernels = KernelList<AddNumbers>;
+}  // namespace exec
 
 }  // namespace pullback
 

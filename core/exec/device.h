@@ -20,9 +20,6 @@
 
 namespace pullback {
 
-// How a device's kernels add to shared grid nodes.
-enum class ScatterStyle { kPrivateTiles, kAtomics };
-
 // For programs.
 struct CompilerOptions {
   std::vector<std::string>
@@ -36,9 +33,8 @@ struct CompilerOptions {
 class Device {
  public:
   struct Traits {
-    std::string kind;         // As in a simulator's schema: "cpu" or "cuda".
-    std::string description;  // For people.
-    ScatterStyle scatter_style;
+    std::string kind;                       // As in a simulator's schema: "cpu" or "cuda".
+    std::string description;                // For people.
     int64_t slice_work = int64_t{1} << 20;  // The element updates that take it some milliseconds.
     int threads = 1;                        // On the CPU, the most tasks of one launch that run at once.
     int ordinal = 0;                        // Of a GPU, among those that the process sees.

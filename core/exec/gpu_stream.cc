@@ -128,8 +128,7 @@ absl::Status GpuStream::Add(const Runs& device, DType dtype, Pack pack) {
   pack(device.At(stage->host.get()));
   RETURN_IF_ERROR(Send(*stage, device.total()));
   KernelArgs args{.members = static_cast<int32_t>(device.count),
-                  .elements = static_cast<int32_t>(device.bytes / BytesOf(dtype)),
-                  .accumulate = 1U << AddNumbers::kSums};
+                  .elements = static_cast<int32_t>(device.bytes / BytesOf(dtype))};
   args.values[AddNumbers::kTerms] = {stage->device.get(), device.bytes};
   args.values[AddNumbers::kSums] = {device.data, device.stride};
   // Not in the queue, where the stage's changing address would keep a graph from being replayed.

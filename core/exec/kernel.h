@@ -23,40 +23,18 @@
 #define PULLBACK_LAMBDA __attribute__((always_inline))
 #endif
 
-// For a longer loop that indexes what must stay in a GPU's registers.
-#ifdef __CUDA_ARCH__
-#define PULLBACK_UNROLL_FULLY _Pragma("unroll")
-// For a loop of any length, in which a GPU thread should have many loads under way at once.
-#define PULLBACK_UNROLL_LOADS _Pragma("unroll 16")
-#else
-#define PULLBACK_UNROLL_FULLY
-#define PULLBACK_UNROLL_LOADS
-#endif
-
 namespace pullback {
 
 enum class Mode { kValue, kJvp, kVjp };
 
 // What a kernel runs over.
 enum class Domain {
-  kElements,  // The elements of fields, in SIMD lanes on the CPU.
-  kNodes,     // The grid nodes that the last scatter reached, likewise.
-  kScalar,    // Plain indices, one at a time. For the few kernels that are written by hand.
-  kCells,     // Strips of a regular grid: a chunk of rows on the CPU, and one cell on a GPU.
+  kScalar,  // Plain indices, one at a time.
+  kCells,   // Strips of a regular grid: a chunk of rows on the CPU, and one cell on a GPU.
 };
-
-// How a kernel uses one of its ports. Each write follows the read that it is the transpose of.
-enum class Access { kState, kSetState, kField, kSetField, kGather, kScatter, kNode, kSetNode, kShared };
-
-constexpr bool IsWrite(Access access) { return static_cast<int>(access) % 2 == 1; }
-constexpr bool IsStencil(Access access) { return access == Access::kGather || access == Access::kScatter; }
-constexpr bool IsGrid(Access access) { return access >= Access::kGather && access <= Access::kSetNode; }
 
 inline constexpr int kMaxPorts = 20;
 inline constexpr int kMaxConstants = 8;
-inline constexpr int kMaxRequirements = 8;
-inline constexpr int kNodeComponents = 4;  // At most.
-inline constexpr int kStencilWidth = 3;
 
 // A field keeps its elements in blocks, each with one row for each component. A SIMD batch or half a warp
 // then reads a component in one piece, and a whole field is one stream for the prefetcher.
@@ -78,32 +56,6 @@ struct Span {
   }
 };
 
-// A run of nodes along the last axis, which is visited whole or not at all.
-inline constexpr int kSegment = 8;
-
-// A square or cubic grid. It always has three axes, of which a plane uses the last two. A grid that is
-// gathered from keeps each node's numbers together, so a row of a stencil is one run of memory. One that was
-// scattered to is a field: over all nodes on a GPU, and over the occupied segments on the CPU.
-struct GridShape {
-  int32_t dimensions;
-  int32_t side;        // Nodes along an axis.
-  int32_t row_stride;  // Nodes in a row of the last axis, padded to whole segments.
-  int32_t nodes;       // Including the padding.
-
-  PULLBACK_KERNEL int32_t Index(int32_t i, int32_t j, int32_t k) const {
-    return (i * side + j) * row_stride + k;
-  }
-};
-
-// A sum in fixed point comes out the same in any order, as a GPU's must for checkpoints to replay the forward
-// pass. Its high word counts units of 1/scale, and its low word the remainders in units of 1/(scale ·
-// kLowScale).
-inline constexpr double kLowScale = 0x1p36;
-inline constexpr int kFixedPointBytes = 16;
-
-// The units that each of `elements` may add to one sum, so that it cannot overflow.
-PULLBACK_KERNEL double MostFixedPointUnits(int elements) { return 0x1p62 / elements; }
-
 // A fault is a 64-bit word, so that one atomic maximum keeps a member's first whatever the threads' order.
 // It is the complement of (time, check, element), and 0 for none.
 inline constexpr int kFaultElementBits = 28;
@@ -114,26 +66,17 @@ struct KernelArgs {
   Span values[kMaxPorts];
   Span derivatives[kMaxPorts];  // Tangents or adjoints. In a VJP, null where none is wanted.
   double constants[kMaxConstants];
-  Span faults;  // A fault word.
-  // Where scattered numbers wait for the next kernel over nodes: a GridWork, or with atomics a grid that is
-  // all zero in between.
-  Span scatter;
-  Span scatter_scales;   // With atomics: the fixed-point scale of each of a node's components, as doubles.
-  Span marks;            // With atomics: a byte for each segment, set where this scatter has reached.
-  Span old_marks;        // Those of the scatter before it, which a kernel over nodes clears.
-  uint64_t first_fault;  // (time, check, 0) of this launch's check 0. Port p has kMaxRequirements + p.
-  GridShape grid;
+  Span faults;           // A fault word.
+  uint64_t first_fault;  // (time, check, 0) of this launch's check 0.
   int32_t members;
   int32_t elements;  // For each member.
   int32_t chunks;    // The CPU's tasks for each member. It depends on the scene alone, never on the threads.
-  int32_t is_over_nodes;
-  uint32_t accumulate;  // A bit for each port: add to what is there.
+  int32_t unused;
 
   PULLBACK_KERNEL uint64_t Fault(int check, int element) const {
     return ~(first_fault + (static_cast<uint64_t>(check) << kFaultElementBits) +
              static_cast<uint64_t>(element));
   }
-  PULLBACK_KERNEL bool Accumulates(int port) const { return (accumulate >> port & 1U) != 0; }
 };
 
 // A kernel compiled for one target, mode and precision. Only that target's executor knows its type.

@@ -25,17 +25,30 @@ int64_t MemoryPool::used() const {
   return used_;
 }
 
+absl::Status MemoryPool::CheckRoom(int64_t bytes, int64_t wanted, const char* purpose) const {
+  if (bytes <= limit_ - used_) return absl::OkStatus();
+  return Error(
+      absl::StatusCode::kResourceExhausted, reason::kOutOfMemory,
+      absl::StrCat(purpose, " needs ", wanted, " bytes, but only ", limit_ - used_, " of the device's ",
+                   limit_, " are free; free some tapes, make the scene smaller or raise --device-memory"));
+}
+
+absl::StatusOr<Buffer> MemoryPool::Charge(int64_t bytes, const char* purpose) {
+  const std::lock_guard lock(mutex_);
+  RETURN_IF_ERROR(CheckRoom(bytes, bytes, purpose));
+  TrimIdle(limit_ - used_ - bytes);
+  used_ += bytes;
+  return Buffer(nullptr, [this, bytes](std::byte* /*none*/) {
+    const std::lock_guard again(mutex_);
+    used_ -= bytes;
+  });
+}
+
 absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes, const char* purpose) {
   Block block{nullptr, RoundUp(std::clamp<int64_t>(bytes, 1, limit_ + 1), kGranule)};
   {
     const std::lock_guard lock(mutex_);
-    if (block.bytes > limit_ - used_) {
-      return Error(
-          absl::StatusCode::kResourceExhausted, reason::kOutOfMemory,
-          absl::StrCat(purpose, " needs ", bytes, " bytes, but only ", limit_ - used_, " of the device's ",
-                       limit_,
-                       " are free; free some tapes, make the scene smaller or raise --device-memory"));
-    }
+    RETURN_IF_ERROR(CheckRoom(block.bytes, bytes, purpose));
     // The lowest address, so that the choice does not depend on the order in which blocks were freed.
     auto best = idle_.end();
     for (auto idle = idle_.begin(); idle != idle_.end(); ++idle) {

@@ -36,6 +36,9 @@ class MemoryPool {
   // `purpose` names the memory in the error if there is no room.
   absl::StatusOr<Buffer> Allocate(int64_t bytes, const char* purpose);
 
+  // Counts memory that is had elsewhere, for as long as the result lives.
+  absl::StatusOr<Buffer> Charge(int64_t bytes, const char* purpose);
+
   // Frees the blocks that nothing has used since the last call.
   void FreeStale();
 
@@ -49,6 +52,7 @@ class MemoryPool {
     int64_t freed_in = 0;  // The count of calls of FreeStale by then.
   };
 
+  absl::Status CheckRoom(int64_t bytes, int64_t wanted, const char* purpose) const;
   void Release(Block block);
   void TrimIdle(int64_t most_bytes);
   void FreeOldest();

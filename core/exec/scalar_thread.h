@@ -22,13 +22,6 @@ struct ScalarThread {
   PULLBACK_KERNEL bool Wants(int port) const { return args.derivatives[port].data != nullptr; }
   PULLBACK_KERNEL int Count(int constant) const { return static_cast<int>(args.constants[constant]); }
 
-  // Writes the port's value in the value mode, and its derivative in the others.
-  PULLBACK_KERNEL void Store(int port, int64_t offset, T number) const {
-    T* const to =
-        (kMode == Mode::kValue ? args.values : args.derivatives)[port].template Of<T>(member) + offset;
-    *to = args.Accumulates(port) ? *to + number : number;
-  }
-
   const KernelArgs& args;
   int member;
   int index;

@@ -24,6 +24,8 @@ void LoopAccesses::Collect(const Block& block, bool is_nested) {
     if (!IsAccess(instruction.op)) continue;
     Access& access = by_array_[instruction.arrays[0]].emplace_back(Access{&instruction, is_nested});
     for (const Value index : instruction.indices()) access.indices.push_back(AffineOf(index));
+    const Shape& shape = function_.arrays[instruction.arrays[0]].shape;
+    while (access.first_axis + 1 < shape.size() && shape[access.first_axis] == 1) ++access.first_axis;
   }
 }
 
@@ -86,6 +88,14 @@ bool LoopAccesses::IsPrivate(int array, const LoopAccesses* fused) const {
 
 bool LoopAccesses::IsScattered(int array) const {
   return !IsPrivate(array) && !Has(array, Op::kLoad) && !Has(array, Op::kStore);
+}
+
+bool LoopAccesses::IsPointwise(int array) const {
+  const Array& whole = function_.arrays[array];
+  return Shape(whole.shape.begin(), whole.shape.end() - whole.component_axes) == extents_ &&
+         std::ranges::all_of(by_array_.at(array), [&](const Access& access) {
+           return std::equal(indices_.begin(), indices_.end(), access.instruction->operands.begin());
+         });
 }
 
 bool LoopAccesses::IsUniform(const Access& access) const {

@@ -30,6 +30,7 @@ struct Access {
   const Instruction* instruction;
   bool is_nested;  // In a branch or a serial loop.
   Indices indices;
+  size_t first_axis = 0;  // The first that is longer than 1, or else the last.
 };
 
 class LoopAccesses {
@@ -44,6 +45,8 @@ class LoopAccesses {
   bool IsPrivate(int array, const LoopAccesses* fused = nullptr) const;
   // Whether iterations may add to the same element, and do nothing else with the array.
   bool IsScattered(int array) const;
+  // Whether the loop runs over the array's elements, and each iteration touches only its own.
+  bool IsPointwise(int array) const;
   // Whether all iterations touch the same element.
   bool IsUniform(const Access& access) const;
   // Whether each iteration touches a few elements of its own that are known, and in range, from its start.

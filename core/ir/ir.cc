@@ -35,7 +35,8 @@ class Printer {
       absl::StrAppend(&text_, "\n@", id, " ", array.name, ShapeText(array.shape), " type ", array.type,
                       " components ", array.component_axes, " role ", array.role,
                       array.shared ? " shared" : "", array.is_adjoint ? " adjoint" : "",
-                      array.interleaves ? " interleaved" : "", array.has_padded_rows ? " padded" : "");
+                      array.interleaves ? " interleaved" : "", array.has_padded_rows ? " padded" : "",
+                      array.is_sparse() ? absl::StrCat(" sparse ", array.support) : "");
     }
     return std::move(text_);
   }
@@ -65,6 +66,7 @@ class Printer {
       arrays_.insert(instruction.arrays.begin(), instruction.arrays.end());
       text_ += Names(instruction.operands);
       if (instruction.site >= 0) absl::StrAppend(&text_, " #", instruction.site);
+      if (instruction.support > 0) text_ += " sparse";
       for (const Block& inner : instruction.blocks) Print(inner, indent + "  ");
       text_ += "\n";
     }
@@ -93,7 +95,8 @@ int Function::AddScratchLike(int array, const std::string& prefix) {
                    .shape = model.shape,
                    .component_axes = model.component_axes,
                    .interleaves = model.interleaves,
-                   .has_padded_rows = model.has_padded_rows});
+                   .has_padded_rows = model.has_padded_rows,
+                   .support = model.support});
 }
 
 double Function::MostTrips(const Instruction& loop) const {

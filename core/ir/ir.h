@@ -112,6 +112,9 @@ struct Instruction {
   int site = -1;          // Its place in the program's text.
   bool backward = false;  // A loop counts down, and a branch runs its second block first.
   std::vector<Block> blocks;
+  // Of a parallel loop that does nothing where its own elements of sparse arrays are zero: theirs. No
+  // rewriting keeps it.
+  int64_t support = 0;
 
   bool has_method() const { return blocks.size() > kTransposedInverse; }
   // Of an access.
@@ -145,8 +148,11 @@ struct Array {
   bool interleaves = false;      // An element's components lie side by side, for gathers and scatters.
   bool has_padded_rows = false;  // Only compiled code sees it, so each row may start a cache line.
   bool is_derivative = false;
+  // Of a grid that is zero but for where a scatter has reached: the most elements that this is likely to be.
+  int64_t support = 0;
   std::optional<double> constant;  // Of all its elements, for an input that is left to its default.
 
+  bool is_sparse() const { return support > 0; }
   // It lives within a step.
   bool is_field() const { return role == Role::kScratch || role == Role::kTrace; }
 };

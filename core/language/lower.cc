@@ -21,7 +21,7 @@ constexpr int kMaxDepth = 700;
 constexpr int64_t kMaxWork = 20 * kMaxOperations;
 constexpr int64_t kMaxSmallArray = 64;
 // With its padding, an offset still fits in 32 bits.
-constexpr int64_t kMaxFieldValues = 4 * kMaxValues;
+constexpr int64_t kMaxFieldValues = 5 * kMaxValues;
 
 }  // namespace
 

@@ -100,12 +100,14 @@ def _laguerre(t, I, J, K):
     return t
 
 
-def polar(a):
+def polar(a, strict=True):
     """The rotation R that maximises t = tr(R.T @ a). No singular values appear, so they may be equal."""
     assert _is_square(a) and 2 <= len(a) <= 3, "polar takes a matrix of 2 by 2 or of 3 by 3"
     if len(a) == 2:
         turn = vec(a[0, 0] + a[1, 1], a[1, 0] - a[0, 1])
-        assert not norm(turn) == 0, "polar has no single nearest rotation for this matrix"
+        if norm(turn) == 0:
+            assert not strict, "polar has no single nearest rotation for this matrix"
+            return eye(2)
         c, s = turn * (1 / norm(turn))
         return mat((c, -s), (s, c))
     # t is the largest root of a quartic, and R is its derivative by a.
@@ -116,7 +118,9 @@ def polar(a):
     if j <= 0:
         for _ in range(7):
             t = _laguerre(t, i, j, k)
-    assert not _quartic(t, i, j, k)[1] <= 1e-5 * i * t, "polar has no single nearest rotation for this matrix"
+    if _quartic(t, i, j, k)[1] <= 1e-5 * i * t:
+        assert not strict, "polar has no single nearest rotation for this matrix"
+        return eye(3)
     # Two steps of Newton's method have the root's own first three derivatives.
     for _ in range(2):
         value, slope = _quartic(t, I, J, K)

@@ -39,7 +39,9 @@ struct Details {
   std::string unit;
   std::string help;
   bool optional = false;
+  bool whole = false;
   const Expression* needs = nullptr;
+  const Expression* counts = nullptr;
 };
 
 bool IsCallOf(const Expression& expression, const std::string& name) {
@@ -185,11 +187,11 @@ class Reader {
       } else if (key == "unit" || key == "help") {
         if (given.kind != Expression::kString) return Fail(given.offset, key + " must be a text in quotes");
         (key == "unit" ? details.unit : details.help) = OnOneLine(given.text);
-      } else if (key == "optional") {
+      } else if (key == "optional" || key == "whole") {
         ASSIGN_OR_RETURN(const double truth, NumberOf(given));
-        details.optional = truth != 0;
-      } else if (key == "needs") {
-        details.needs = &given;
+        (key == "whole" ? details.whole : details.optional) = truth != 0;
+      } else if (key == "needs" || key == "counts") {
+        (key == "needs" ? details.needs : details.counts) = &given;
       } else if (key == "choices") {
         for (const Expression& word : given.operands) details.choices.push_back(word.text);
         if (given.kind != Expression::kTuple ||
@@ -198,9 +200,9 @@ class Reader {
           return Fail(given.offset, "choices must be a list of words in quotes");
       } else {
         return program_.source.ErrorAt(
-            given.offset,
-            UnknownName(program_.source.field, key, "argument of about",
-                        {"min", "above", "max", "unit", "help", "choices", "optional", "needs"}));
+            given.offset, UnknownName(program_.source.field, key, "argument of about",
+                                      {"min", "above", "max", "unit", "help", "choices", "optional", "whole",
+                                       "needs", "counts"}));
       }
     }
     return details;
@@ -216,6 +218,12 @@ class Reader {
                   "only an Axis, or an Input or an IntInput with no default, can be optional");
     if (details.needs != nullptr && kind != Declaration::kOutput)
       return Fail(details.needs->offset, "only an Output has `needs`");
+    if (details.whole && (KindNames()[kind] != "Setting" || details.default_value != nullptr))
+      return Fail(statement.offset,
+                  "only a Setting with no default needs `whole`; for an array, use IntInput");
+    if (details.counts != nullptr &&
+        (kind != Declaration::kIntInput || !program_.named_axes.contains(details.counts->text)))
+      return Fail(details.counts->offset, "only an IntInput has `counts`, which must name a declared Axis");
     if (details.range.min > details.range.max) return Fail(statement.offset, "min is more than max");
     if (KindNames()[kind] == "Axis") return AddAxis(statement, details);
     if (KindNames()[kind] == "Setting") return AddSetting(statement, details);
@@ -250,6 +258,7 @@ class Reader {
       setting.default_value.emplace(constant.values[0]);
       if (constant.type == ir::Type::kBool) setting.default_value.emplace(constant.values[0] != 0);
     }
+    if (details.whole) setting.type = SettingType::kInteger;
     if (!setting.choices.empty()) setting.type = SettingType::kChoice;
     if (setting.type == SettingType::kInteger) setting.range = Whole(setting.range);
     program_.settings.push_back(std::move(setting));
@@ -309,6 +318,12 @@ class Reader {
         !program_.constants.contains(value.text))
       return Fail(value.offset,
                   "a name that is a default must be a constant, or an input that is declared before it");
+    if (value.kind == Expression::kSubscript && IsCallOf(value.operands[0], "eye") &&
+        value.operands.size() == 2 && value.operands[1].number == 1 &&
+        input.own == std::vector<std::string>{"D"}) {
+      input.default_kind = Default::kUp;
+      return absl::OkStatus();
+    }
     if (IsCallOf(value, "eye")) {
       input.default_kind = Default::kIdentity;
       const bool square = input.own.size() == 2 && input.own[0] == input.own[1];
@@ -364,6 +379,7 @@ class Reader {
           .default_kind = details.default_value != nullptr ? Default::kNumber : Default::kRequired,
           .state = kind == Declaration::kState,
           .integer = whole,
+          .counts = details.counts != nullptr ? details.counts->text : "",
           .range = whole ? Whole(details.range) : details.range,
           .unit = details.unit,
           .help = details.help};

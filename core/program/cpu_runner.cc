@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/program/runner.h"
+#include "core/runtime/sparse_field.h"
 
 namespace pullback::program {
 namespace {
@@ -48,7 +49,8 @@ class CpuRunner : public Runner {
     int64_t bytes = code.zero_bytes + code.launch_bytes;
     std::map<int, int64_t> offsets;
     for (const int id : executable->used) {
-      if (!places.contains(id)) offsets[id] = std::exchange(bytes, bytes + code.BytesOf(id));
+      if (!places.contains(id) && !executable->arrays[id].is_sparse())
+        offsets[id] = std::exchange(bytes, bytes + code.BytesOf(id));
     }
     // Threads take whole members if there are enough, and else share each one's loops.
     const int threads = device_.traits().threads;
@@ -72,6 +74,13 @@ class CpuRunner : public Runner {
       std::fill_n(workspace.memory.get(), code.zero_bytes, std::byte{0});
       workspace.arrays.resize(executable->arrays.size());
       for (const auto& [id, offset] : offsets) workspace.arrays[id] = workspace.memory.get() + offset;
+      workspace.sparse_fields.resize(executable->arrays.size());
+      for (const int id : executable->used) {
+        if (!executable->arrays[id].is_sparse()) continue;
+        ASSIGN_OR_RETURN(sparse_fields_.emplace_back(), runtime::SparseField::New(context_, code, id));
+        workspace.sparse_fields[id] = sparse_fields_.back().get();
+        workspace.arrays[id] = sparse_fields_.back()->data();
+      }
     }
     return [this, &loaded](std::span<const Call> calls) { return RunAll(loaded, calls); };
   }
@@ -92,6 +101,7 @@ class CpuRunner : public Runner {
     Buffer memory;  // For launches, and then the scratch arrays.
     std::vector<std::byte*> arrays;
     runtime::SparseSolvers sparse_solvers;
+    std::vector<runtime::SparseField*> sparse_fields;  // By array.
     std::array<runtime::Fault, runtime::kMaxLanes> faults;
   };
 
@@ -153,6 +163,7 @@ class CpuRunner : public Runner {
       task.memory = workspace.memory.get();
       task.queue = &workspace.queue;
       task.sparse_solvers = &workspace.sparse_solvers;
+      task.sparse_fields = workspace.sparse_fields.data();
       size_t taken = 0;
       do {
         if (storage_.groups() > 1 && taken + kCallsAhead < calls.size()) {
@@ -188,6 +199,7 @@ class CpuRunner : public Runner {
   const int64_t step_cost_;
   runtime::Context context_;
   std::deque<Loaded> loaded_;
+  std::vector<std::unique_ptr<runtime::SparseField>> sparse_fields_;
   std::mutex mutex_;
   std::map<int64_t, MemberFault> faults_;
 };

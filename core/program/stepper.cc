@@ -253,7 +253,7 @@ class ProgramStepper : public Stepper {
     for (const int id : executable->used) {
       const ir::Array& array = executable->arrays[id];
       if (array.role == Role::kState || array.role == Role::kNextState || array.role == Role::kTrace) {
-        places[id] = storage_.PlaceOf(array.role == Role::kTrace ? id : array.declared);
+        places[id] = storage_.PlaceOf(array.declared);
       } else if (array.role != Role::kScratch) {
         ASSIGN_OR_RETURN(const Storage::Part part,
                          Find(array.role == Role::kDerivative ? derivatives_ : values_, array.declared));
@@ -323,7 +323,9 @@ class ProgramStepper : public Stepper {
     if (!program_.takes_model)
       return StepError(site.reason, step,
                        problem.insert(std::min(problem.find(';'), problem.size()),
-                                      element.empty() ? "" : " at [" + element + "]"));
+                                      element.empty() || (site.shown == 'd' && fault.value == fault.element)
+                                          ? ""
+                                          : " at [" + element + "]"));
     if (!element.empty()) problem = absl::StrCat("in iteration ", element, ": ", problem);
     return StepError(site.reason, step, program_.source.Describe(site.offset, problem));
   }

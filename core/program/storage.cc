@@ -33,7 +33,9 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
   const int64_t workers = std::min<int64_t>(groups_, device.traits().threads);
   int64_t trace_bytes = 0;
   for (int id = 0; id < std::ssize(arrays); ++id) {
-    const ir::Array& array = arrays[id];
+    const bool is_packed = cpu != nullptr && arrays[id].is_sparse();
+    ir::Array array = is_packed ? schedule::PackedLike(arrays[id]) : arrays[id];
+    array.role = arrays[id].role;
     if (array.role == Role::kState || array.role == Role::kTrace) {
       int64_t& bytes = array.role == Role::kState ? state_bytes_ : trace_bytes;
       places_[id].start = std::exchange(bytes, bytes + BytesOf(array));
@@ -53,7 +55,9 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
   footprint_.fuses_steps = true;
   footprint_.leaps = variant.pipeline.is_linear();
   if (footprint_.leaps) footprint_.fixed_bytes += 2 * footprint_.state_bytes;
-  footprint_.step_work = groups_ * DivideUp(variant.step_cost, kCostOfAnUpdate);
+  footprint_.step_work =
+      groups_ *
+      DivideUp(cpu != nullptr ? variant.step_cost : variant.pipeline.dense_step_cost(), kCostOfAnUpdate);
   footprint_.serial_work = variant.step_depth / kCostOfAnUpdate;
 }
 

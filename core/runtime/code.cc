@@ -31,6 +31,8 @@ Code::Code(const ir::Function& function, DType dtype, int lanes, int members, bo
       reverses(Contains(function.body, ir::Op::kPop) || Contains(function.body, ir::Op::kRestore)) {
   if (reverses) work_limit *= kReversalWork;
   for (const ir::Array& array : function.arrays) {
+    if (array.is_sparse())
+      packed_segments[static_cast<int>(layouts.size())] = schedule::PackedSegments(array);
     layouts.emplace_back(array);
     bytes.push_back(ArrayBytes(array, dtype, members));
   }

@@ -41,7 +41,8 @@ struct Code {
   bool lanes_span_members;
   std::vector<schedule::Layout> layouts;  // By array.
   std::vector<int64_t> bytes;
-  std::vector<Loop> launches;  // In the order of the function's instructions.
+  std::map<int, int64_t> packed_segments;  // For each sparse array.
+  std::vector<Loop> launches;              // In the order of the function's instructions.
   // A run's memory: for the chunks' own copies, which is zero between launches, and then for the rest.
   int64_t zero_bytes = 0;
   int64_t launch_bytes = 0;

@@ -8,6 +8,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "core/exec/sizes.h"
+#include "core/runtime/sparse_field.h"
 #include "core/runtime/task.h"
 
 namespace pullback::runtime {
@@ -47,13 +48,40 @@ void Task::Launch(std::byte* const* arrays, const int64_t* values, int index, Ke
   const Code::Loop& loop = code.launches[index];
   std::fill_n(sums, loop.sums.size(), 0);
   if (!loop.reach || !queue->HasRoomFor(loop)) RunQueue();
-  if (alive == 0) return;
+  if (alive == 0 || context.stopped()) return;
   loop.reach ? queue->Add(code, loop, kernel, arrays, values, step)
              : RunChunks(loop, kernel, arrays, values, sums);
   fuel -= loop.work;
   // A serial loop around this one must look at the work so far.
   Refuel();
   given -= std::exchange(fuel, 0);
+}
+
+void Task::Reach(int array, int32_t key, const int32_t* rows, int count) {
+  sparse_fields[array]->Target(chunk).Reach(key, {rows, static_cast<size_t>(count)});
+  // Memory may have run out.
+  if (context.stopped()) given -= std::exchange(fuel, 0);
+}
+
+void Task::CopySparse(std::byte* const* arrays, int to, int from) {
+  if (to == from) return sparse_fields[to]->Clear();
+  sparse_fields[to] != nullptr ? sparse_fields[to]->Unpack(arrays[from])
+                               : sparse_fields[from]->Pack(arrays[to]);
+}
+
+// False if memory has run out.
+bool Task::PrepareSparseFields(const Code::Loop& loop, Segments& visited) const {
+  using enum schedule::Launch::Use;
+  for (const auto& [array, use] : loop.sparse) {
+    if (use == kReadsOwn || use == kChangesOwn) Unite(visited, sparse_fields[array]->support());
+  }
+  return std::ranges::all_of(loop.sparse, [&](const auto& entry) {
+    SparseField& field = *sparse_fields[entry.first];
+    if (entry.second == kOverwritesOwn) field.Clear(visited);
+    if (entry.second == kScatters) return field.MakeTargets(loop.chunks);
+    return entry.second == kWritesAnywhere ? field.IncludeAll()
+                                           : entry.second == kReadsOwn || field.Include(visited);
+  });
 }
 
 void Task::RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* arrays, const int64_t* values,
@@ -64,14 +92,30 @@ void Task::RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* ar
   const auto copy_of = [&](int chunk, size_t array) {
     return memory + (chunk - 1) * loop.chunk_bytes + loop.copies[array];
   };
+  Segments visited;
+  if (!PrepareSparseFields(loop, visited)) return;
+  const auto first_of = [&](int chunk) {
+    return loop.is_sparse ? std::ssize(visited) * chunk / loop.chunks : loop.FirstBatch(chunk);
+  };
+  const auto for_each_target = [&](auto visit) {
+    for (const auto& [array, use] : loop.sparse) {
+      if (use == schedule::Launch::kScatters) visit(array, *sparse_fields[array]);
+    }
+  };
   absl::InlinedVector<Fault, 8> met(loop.chunks);
   context.team().Run(loop.chunks, [&](int chunk) {
     absl::InlinedVector<std::byte*, 64> own(arrays, arrays + code.bytes.size());
     for (size_t i = 0; chunk > 0 && i < loop.scattered.size(); ++i)
       own[loop.scattered[i]] = copy_of(chunk, i);
     Task task(context, code, work, 1, &met[chunk], 2 * loop.work / loop.chunks);
-    kernel(&task, own.data(), values, loop.FirstBatch(chunk), loop.FirstBatch(chunk + 1), results_of(chunk));
+    task.segments = visited.data();
+    task.sparse_fields = sparse_fields;
+    task.chunk = chunk;
+    for_each_target([&](int array, SparseField& field) { own[array] = field.Target(chunk).data(); });
+    kernel(&task, own.data(), values, first_of(chunk), first_of(chunk + 1), results_of(chunk));
+    for_each_target([&](int /*array*/, SparseField& field) { field.Target(chunk).EndChunk(); });
   });
+  for_each_target([&](int /*array*/, SparseField& field) { field.Drain(loop.chunks); });
   for (int chunk = 0; chunk < loop.chunks; ++chunk) {
     if (met[chunk].kind != Fault::kNone) Fail(members, met[chunk]);
     for (size_t i = 0; i < loop.sums.size(); ++i) sums[i] += results_of(chunk)[i];

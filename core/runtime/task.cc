@@ -167,6 +167,8 @@ const std::map<std::string, void*>& Routines() {
       {"pullback_restore", Address(AsFunction<&Task::Restore>::Call)},
       {"pullback_launch", Address(AsFunction<&Task::Launch>::Call)},
       {"pullback_run_queue", Address(AsFunction<&Task::RunQueue>::Call)},
+      {"pullback_reach", Address(AsFunction<&Task::Reach>::Call)},
+      {"pullback_copy_sparse", Address(AsFunction<&Task::CopySparse>::Call)},
       {"pullback_sparse_solve", Address(AsFunction<&Task::SolveSparse>::Call)},
       {"memcpy", Address(std::memcpy)},
       {"memset", Address(std::memset)},

@@ -27,6 +27,8 @@ inline constexpr int kMaxLanes = 16;
 inline constexpr int64_t kMaxStackBytes = int64_t{1} << 30;
 inline constexpr int64_t kMaxPushBytes = 4096;  // Between two looks at the stack's room.
 
+class SparseField;
+
 // What the calls of one stepper share.
 class Context {
  public:
@@ -70,6 +72,7 @@ struct Registers {
   uint64_t alive;
   std::byte* top = nullptr;  // Of the stack.
   std::byte* end = nullptr;
+  const int32_t* segments = nullptr;  // That a sparse loop visits.
 };
 
 // One thread's run of kernels. A fault stops only that task, so that which one is reported does not depend on
@@ -99,7 +102,11 @@ struct Task : Registers {
   void Launch(std::byte* const* arrays, const int64_t* values, int index, Kernel kernel, double* sums);
   void RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* arrays, const int64_t* values,
                  double* sums);
+  bool PrepareSparseFields(const Code::Loop& loop, std::vector<int32_t>& visited) const;
   void RunQueue();
+  void Reach(int array, int32_t key, const int32_t* rows, int count);
+  // Zeroes `to` if it is `from`. Otherwise one of them is sparse, and the other packed.
+  void CopySparse(std::byte* const* arrays, int to, int from);
 
   // sparse_solver.cc
   // Replaces the patience of each member in `lanes`: by -1 if it has solved the system on bands, by -2 if by
@@ -117,6 +124,8 @@ struct Task : Registers {
   std::byte* memory = nullptr;
   StencilQueue* queue = nullptr;
   SparseSolvers* sparse_solvers = nullptr;
+  SparseField* const* sparse_fields = nullptr;  // By array.
+  int chunk = 0;
   int64_t given;  // Of fuel, less what is prepaid.
   Context::Stack stack;
   std::array<std::byte, kMaxPushBytes> spare;

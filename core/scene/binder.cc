@@ -95,7 +95,8 @@ class Binder {
     std::map<std::string, int> needed_length;
     for (const InputSpec& spec : schema_.inputs) {
       for (int i = 0; i < (spec.numbered() ? kMaxFamilyLength : 1); ++i) {
-        needed_length[MakeSlot(spec, i).name] = spec.numbered() ? i + 1 : 0;
+        needed_length[spec.numbered() ? absl::StrCat(spec.name.substr(0, spec.name.size() - 1), i)
+                                      : spec.name] = spec.numbered() ? i + 1 : 0;
       }
     }
     int length = 0;

@@ -35,6 +35,20 @@ constexpr int kLeastRows = 16;
 constexpr int64_t kCachedNumbers = int64_t{1} << 20;
 constexpr int64_t kCostOfMemory = 8;  // Over that of a cache.
 
+constexpr int64_t kLeastStreams = 8;
+constexpr int64_t kLeastStreamed = int64_t{1} << 14;
+// A small body has more surface.
+constexpr int64_t kSpareSegments = 16;
+constexpr int64_t kParticlesForANode = 2;
+
+Launch::Use UseOf(const ir::LoopAccesses& accesses, int array, bool is_own) {
+  if (!is_own) return accesses.IsScattered(array) ? Launch::kScatters : Launch::kWritesAnywhere;
+  if (!accesses.Has(array, Op::kStore) && !accesses.Has(array, Op::kAccumulate)) return Launch::kReadsOwn;
+  return accesses.Covers(array) && !accesses.Has(array, Op::kLoad) && !accesses.Has(array, Op::kAccumulate)
+             ? Launch::kOverwritesOwn
+             : Launch::kChangesOwn;
+}
+
 int64_t CostOf(Op op) {
   if (op >= Op::kExp && op <= Op::kTanh) return 30;
   if (op == Op::kPow || op == Op::kAtan2) return 100;
@@ -66,7 +80,7 @@ Layout::Layout(const ir::Array& array) : strides(array.shape.size()) {
   const size_t leading = array.shape.size() - array.component_axes;
   components = ElementCount(std::span(array.shape).subspan(leading));
   Shape room = array.shape;
-  if (array.has_padded_rows && leading > 1 && room[leading - 1] > 4 * kCacheLine)
+  if (array.is_sparse() || (array.has_padded_rows && leading > 1 && room[leading - 1] > 4 * kCacheLine))
     room[leading - 1] = RoundUp(room[leading - 1], kCacheLine);
   count = ElementCount(std::span(room).first(leading));
   size = end = plane = 1;
@@ -89,6 +103,19 @@ Layout::Layout(const ir::Array& array) : strides(array.shape.size()) {
   end = size - padding;
 }
 
+int64_t PackedSegments(const ir::Array& sparse) {
+  return std::min(DivideUp(sparse.support, kSegment) + kSpareSegments, Layout(sparse).count / kSegment);
+}
+
+ir::Array PackedLike(const ir::Array& sparse) {
+  const Layout layout(sparse);
+  const int64_t each = 1 + kSegment * std::max(layout.pitch, layout.components);
+  return {.name = "packed " + sparse.name,
+          .shape = {2 * kCacheLine + PackedSegments(sparse) * each},
+          .role = ir::Role::kTrace,
+          .declared = sparse.declared};
+}
+
 int LaneAxis(const Shape& extents) {
   int axis = static_cast<int>(extents.size()) - 1;
   while (axis > 0 && extents[axis] <= 4) --axis;
@@ -101,7 +128,7 @@ ir::Bounds InteriorOf(int64_t extent, int lanes) {
 }
 
 Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, int cpu_lanes, bool repeats)
-    : lanes(cpu_lanes) {
+    : lanes(cpu_lanes), is_sparse(parallel.support > 0) {
   const Shape extents = function.ExtentsOf(parallel);
   lane_axis = LaneAxis(extents);
   if (extents.size() == 1 && parallel.blocks.size() == 1 &&
@@ -117,6 +144,15 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
   double copied = 0;
   double scatters = 0;
   for (const auto& [array, all] : accesses.by_array()) {
+    if (const ir::Array& field = function.arrays[array]; field.is_sparse()) {
+      const bool is_own = is_sparse && accesses.IsPointwise(array);
+      if (is_own || accesses.Has(array, Op::kStore) || accesses.Has(array, Op::kAccumulate))
+        sparse[array] = UseOf(accesses, array, is_own);
+      if (!accesses.IsScattered(array)) continue;
+      scatters += static_cast<double>(all.size());
+      copied += static_cast<double>(ElementCount(PackedLike(field).shape)) / lanes;
+      continue;
+    }
     if (!accesses.IsScattered(array)) continue;
     const int64_t size = Layout(function.arrays[array]).size;
     const auto is_uniform = [&](const ir::Access& access) { return accesses.IsUniform(access); };
@@ -132,23 +168,31 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
     scatters += static_cast<double>(moving);
     copied += static_cast<double>(DivideUp(size, lanes) * (size > kCachedNumbers ? kCostOfMemory : 1));
   }
+  const int64_t likely_batches = is_sparse ? DivideUp(parallel.support, kParticlesForANode * lanes) : batches;
   const double cost =
-      static_cast<double>(batches) * (LikelyCost(function, parallel.blocks[0]) + 4 * lanes * scatters);
+      static_cast<double>(likely_batches) * (LikelyCost(function, parallel.blocks[0]) + 4 * lanes * scatters);
   // A second thread is worth a copy that costs more than that share.
-  const double affordable =
-      copied == 0 ? kMaxChunks
-                  : std::max(cost / (kCopyCost * copied), cost > kCopyCost / 4 * copied ? 2.0 : 1.0);
+  double affordable = copied == 0
+                          ? kMaxChunks
+                          : std::max(cost / (kCopyCost * copied), cost > kCopyCost / 4 * copied ? 2.0 : 1.0);
+  // Chunks that follow each other in space share only their faces, but have more of those the more they are.
+  if (copied > 0 && !sparse.empty())
+    affordable = std::min(affordable, std::sqrt(cost / (2 * kScatterChunkCost)));
   const double most =
       std::min({cost / (copied == 0 ? kChunkCost : (repeats ? kSolverChunkCost : kScatterChunkCost)),
                 affordable, kMaxChunks, static_cast<double>(batches)});
   chunks = static_cast<int>(std::bit_floor(static_cast<uint32_t>(std::max(most, 1.0))));
-  if (batches / in_row >= 4 * int64_t{chunks}) grain = in_row;
-  work = batches * CostOf(parallel.blocks[0]);
+  if (!is_sparse && batches / in_row >= 4 * int64_t{chunks}) grain = in_row;
+  work = likely_batches * CostOf(parallel.blocks[0]);
   free_values = std::ssize(FreeValues(function, parallel));
 
+  int64_t planes = 0;
+  for (const auto& [array, all] : accesses.by_array())
+    planes += accesses.IsPointwise(array) ? Layout(function.arrays[array]).components : 0;
+  streams = extents.size() == 1 && planes >= kLeastStreams && planes * width >= kLeastStreamed;
   rows = extents[0];
   if (lane_axis == 0 || rows < std::max(chunks, kLeastRows) || !scattered.empty() || !sums.empty() ||
-      Contains(parallel.blocks[0], Op::kLoop))
+      !sparse.empty() || Contains(parallel.blocks[0], Op::kLoop))
     return;
   reach = ReachOf(function, accesses, rows);
   for (const auto& [array, all] : accesses.by_array()) {
@@ -159,7 +203,8 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
 }
 
 double LikelyTrips(const ir::Function& function, const ir::Instruction& loop) {
-  if (loop.op == Op::kParallel) return static_cast<double>(ElementCount(function.ExtentsOf(loop)));
+  if (loop.op == Op::kParallel)
+    return static_cast<double>(loop.support > 0 ? loop.support : ElementCount(function.ExtentsOf(loop)));
   const double most = loop.op == Op::kLoop ? function.MostTrips(loop) : 1;
   return loop.op == Op::kLoop && function.IsConstant(loop.operands[0]) && std::isfinite(most)
              ? most
@@ -177,7 +222,7 @@ double LikelyCost(const ir::Function& function, const ir::Block& block, int lane
       const ir::LoopAccesses accesses(function, instruction);
       for (const auto& [array, all] : accesses.by_array()) {
         const auto is_gathered = [](const ir::Access& access) {
-          return !access.is_nested && !access.indices.empty() && !access.indices[0];
+          return !access.is_nested && !access.indices.empty() && !access.indices[access.first_axis];
         };
         cost += trips * 2 * lanes * static_cast<double>(std::ranges::count_if(all, is_gathered));
       }

@@ -27,6 +27,12 @@ struct Layout {
   Shape strides;
 };
 
+// The neighbouring elements of a sparse array that are kept, and visited, together.
+inline constexpr int kSegment = 16;
+// What a trace keeps of one has room for so many of those, with their numbers.
+int64_t PackedSegments(const ir::Array& sparse);
+ir::Array PackedLike(const ir::Array& sparse);
+
 // A loop's body is written again for the ends of a row. A larger one gains little, and would compile slowly.
 inline constexpr int64_t kMaxRepeatedSize = 300;
 
@@ -45,7 +51,7 @@ struct Launch {
   Launch(const ir::Function& function, const ir::Instruction& parallel, int cpu_lanes, bool repeats);
 
   // Compiled code then calls it itself.
-  bool is_plain() const { return chunks == 1 && !reach; }
+  bool is_plain() const { return chunks == 1 && !reach && !is_sparse && sparse.empty(); }
   int64_t FirstBatch(int chunk) const { return batches / grain * chunk / chunks * grain; }
 
   // A short loop is one batch of several vectors. They share what all lanes load, and overlap their
@@ -57,13 +63,19 @@ struct Launch {
   int chunks;
   int64_t grain = 1;    // The batches of a row, if a chunk takes whole rows.
   int64_t work;         // Of all its batches, with each serial loop's body once.
+  bool streams;         // Through many planes of a long list.
   int64_t free_values;  // That it takes from outside.
   // A stencil has these. It writes only the row of its first index, and reads rows at most `reach` away.
   std::optional<int64_t> reach;
   bool wraps = false;  // From the last rows to the first.
   int64_t rows;
   int64_t row_numbers = 0;  // Of all its arrays.
-  // The arrays that iterations may add to in the same place. Each chunk but the first has a copy.
+  // It visits only the supports of its own elements' arrays.
+  bool is_sparse;
+  enum Use { kReadsOwn, kChangesOwn, kOverwritesOwn, kScatters, kWritesAnywhere };
+  std::map<int, Use> sparse;  // By array.
+
+  // The other arrays that iterations may add to in the same place. Each chunk but the first has a copy.
   std::vector<int> scattered;
   // The elements that all iterations add to, each with its number. A chunk sums them in registers.
   std::map<std::pair<int, ir::Values>, int> sums;

@@ -33,7 +33,7 @@ void Count(const ir::Function& function, const ir::Block& block, double times,
         Visits& own = visits[function.arrays[array].name];
         for (const ir::Access& access : all) {
           if (accesses.IsUniform(access)) continue;
-          const std::optional<ir::Affine>& first = access.indices[0];
+          const std::optional<ir::Affine>& first = access.indices[access.first_axis];
           counts[access.instruction] =
               !first ? &own.irregular : (first->axis == lane_axis ? &own.by_first_axis : &own.others);
         }

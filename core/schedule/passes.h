@@ -29,6 +29,11 @@ void VersionArrays(ir::Function& function);
 // The arrays whose reads all come after their last write.
 std::set<int> SettledArrays(const ir::Function& function);
 
+// Finds the grids that only a scatter fills, or a loop that does nothing where those are zero.
+void ChooseSparseFields(ir::Function& function);
+// Finds such loops again.
+void MarkSparseLoops(ir::Function& function);
+
 // Joins neighbouring parallel loops where each iteration of the second needs only the same of the first.
 void FuseLoops(ir::Function& function);
 

@@ -6,6 +6,7 @@
 #include "core/base/errors.h"
 #include "core/derivatives/jvp.h"
 #include "core/derivatives/vjp.h"
+#include "core/ir/builder.h"
 #include "core/ir/dead_code.h"
 #include "core/ir/rewriter.h"
 #include "core/ir/verifier.h"
@@ -83,7 +84,7 @@ std::set<int> CheapArrays(const Function& step) {
     for (const ir::Block& body : instruction.blocks)
       stores += static_cast<double>(std::ranges::count(body.body, Op::kStore, &ir::Instruction::op));
     const bool is_cheap =
-        instruction.op == Op::kZero ||
+        instruction.op == Op::kZero || instruction.support > 0 ||
         (instruction.op == Op::kParallel && !Contains(instruction.blocks[0], Op::kAccumulate) &&
          LikelyCost(step, instruction.blocks[0]) <= kCostOfKeeping * stores);
     (is_cheap ? cheap : dear).merge(ir::Effects(instruction).writes);
@@ -107,6 +108,48 @@ std::set<int> ChooseTrace(const Function& step, const std::set<int>& reached, st
   return std::ranges::min(plain, TraceOf(step, reached, settled), {}, size_of);
 }
 
+// On the CPU a trace holds sparse arrays packed. Returns the copies into it.
+std::vector<ir::Instruction> PackTraces(Function& function) {
+  std::vector<ir::Instruction> copies;
+  const ir::Effects effects(function.body);
+  for (int id = 0; id < std::ssize(function.arrays); ++id) {
+    if (!function.arrays[id].is_sparse() || function.arrays[id].role != Role::kTrace) continue;
+    function.arrays[id].role = Role::kScratch;
+    if (effects.Touches(id))
+      copies.push_back({.op = Op::kCopy, .arrays = {function.AddArray(PackedLike(function.arrays[id])), id}});
+  }
+  return copies;
+}
+
+// Starts a VJP by unpacking them, or by computing them again from `step` if they did not fit.
+void UnpackTraces(Function& function, const ir::Block& step, ir::Needs& needs, bool has_routines) {
+  const std::vector<ir::Instruction> copies = PackTraces(function);
+  if (copies.empty()) return;
+  ir::Block reversed = std::exchange(function.body, step);
+  for (const ir::Instruction& copy : copies) {
+    needs.given.erase(copy.arrays[1]);
+    function.arrays[copy.arrays[1]].role = Role::kOutput;
+  }
+  derivatives::AddNewtonProducts(function);
+  FoldAfterDerivatives(function, has_routines);
+  RemoveDeadCode(function, {.results = {Role::kOutput}, .faults = false, .given = needs.given});
+  ir::Builder builder(function);
+  ir::Block again{.body = std::move(function.body.body)};
+  function.body = builder.Build([&] {
+    ir::Value fit = builder.Bool(true);
+    ir::Block unpack;
+    for (const ir::Instruction& copy : copies) {
+      function.arrays[copy.arrays[1]].role = Role::kScratch;
+      const ir::Value count = builder.Load(copy.arrays[0], {builder.Int(0)});
+      fit = builder.Pure(Op::kAnd, fit, builder.Pure(Op::kLessEqual, builder.Real(0), count));
+      unpack.body.push_back({.op = Op::kCopy, .arrays = {copy.arrays[1], copy.arrays[0]}});
+    }
+    builder.If(fit, std::move(unpack), std::move(again));
+    builder.Splice(std::move(reversed));
+  });
+  function.body.parameters = step.parameters;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(Function step, Function observe, DType dtype)
@@ -128,6 +171,10 @@ Pipeline::Pipeline(Function step, Function observe, DType dtype)
   if (!lanes_span_members_) ChooseLayouts(step_, observe_);
   VersionArrays(step_);
   RemoveDeadCode(step_, {.results = {Role::kNextState}});
+  dense_step_cost_ = StepCost();
+  if (!lanes_span_members_) {
+    for (Function* function : {&step_, &observe_}) ChooseSparseFields(*function);
+  }
   written_ = ir::Effects(step_.body).writes;
   for (const int array : ir::Effects(observe_.body).writes)
     written_.insert(std::max(observe_.arrays[array].declared, 0));
@@ -139,7 +186,10 @@ Pipeline::Pipeline(Function step, Function observe, DType dtype)
       everything.insert(array.declared);
   }
   const std::set<int> settled = SettledArrays(step_);
-  for (const int array : ChooseTrace(step_, everything, settled)) step_.arrays[array].role = Role::kTrace;
+  for (const int array : ChooseTrace(step_, everything, settled)) {
+    step_.arrays[array].role = Role::kTrace;
+    step_.arrays[array].declared = array;
+  }
   if (lanes_span_members_ || std::ranges::count(step_.arrays, Role::kTrace, &ir::Array::role) > 0) return;
   std::erase_if(everything, [&](int array) { return step_.arrays[array].role != Role::kState; });
   Function reversed = step_;
@@ -183,11 +233,13 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
       if (role == Role::kNextState || role == Role::kTrace) needs.given.insert(id);
     }
     ReverseAndTrim(function, reached, needs.given, has_routines);
+    if (lanes > 1) UnpackTraces(function, step_.body, needs, has_routines);
   } else {
     if (mode == Mode::kJvp) derivatives::AddTangents(function, reached);
     derivatives::AddNewtonProducts(function);
     FoldAfterDerivatives(function, has_routines);
     RemoveDeadCode(function, needs);
+    if (lanes > 1) std::ranges::move(PackTraces(function), std::back_inserter(function.body.body));
   }
   RETURN_IF_ERROR(Verify(function));
   if (!lanes_span_members_) TransposeStencils(function);
@@ -199,6 +251,7 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
   if (!lanes_span_members_ && lanes > 1) {
     ExpandWholeArrays(function);
     SpecializeInteriors(function, lanes);
+    MarkSparseLoops(function);
   }
   SinkLoads(function.body);
   RETURN_IF_ERROR(Verify(function));

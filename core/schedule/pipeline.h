@@ -28,6 +28,8 @@ class Pipeline {
 
   // The likely instructions of a step, for a member or for the members that share the lanes.
   int64_t StepCost() const;
+  // Likewise where no grid is sparse, as on a GPU.
+  int64_t dense_step_cost() const { return dense_step_cost_; }
   // Those that one thread of a GPU takes in turn.
   int64_t StepDepth() const;
   // Whether its step leaves no trace, and is linear in the state.
@@ -46,6 +48,7 @@ class Pipeline {
   std::set<int> written_;
   bool lanes_span_members_ = true;
   bool is_linear_ = false;
+  int64_t dense_step_cost_;
 };
 
 }  // namespace pullback::schedule

@@ -132,7 +132,9 @@ class StencilTransposer : public ir::Rewriter {
     std::map<Key, int> arrays;
     std::vector<int> transposed;
     for (const auto& [array, all] : accesses.by_array()) {
-      if (accesses.IsPrivate(array) || !IsStencil(all, function_.arrays[array].shape, extents)) continue;
+      if (accesses.IsPrivate(array) || function_.arrays[array].is_sparse() ||
+          !IsStencil(all, function_.arrays[array].shape, extents))
+        continue;
       std::set<Key> keys;
       for (const Access& access : all) {
         if (IsShifted(access)) keys.insert(key_of(access.instruction));

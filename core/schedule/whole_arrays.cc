@@ -18,7 +18,8 @@ class WholeArrayExpander : public ir::Rewriter {
     if (instruction.op != Op::kZero && instruction.op != Op::kCopy) return Clone(instruction);
     const ir::Array& array = function_.arrays[instruction.arrays[0]];
     const bool is_grid = std::ssize(array.shape) - array.component_axes > 1;
-    if (Layout(array).count < (is_grid ? kLeastGrid : kLeastList) ||
+    if (array.is_sparse() || function_.arrays[instruction.arrays.back()].is_sparse() ||
+        Layout(array).count < (is_grid ? kLeastGrid : kLeastList) ||
         Layout(array).components > ir::kMaxComponents)
       return Clone(instruction);
     builder_.ForEachElement(instruction.arrays[0], [&](const ir::Values& indices) {

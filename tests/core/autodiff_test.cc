@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "core/autodiff/derivatives.h"
-#include "core/autodiff/generator.h"
-#include "core/autodiff/polar.h"
+#include "core/autodiff/functions.h"
 #include "core/simulators/friction.h"
 #include "tests/support/compute.h"
 
@@ -69,10 +68,6 @@ TEST(Derivatives, AnEnergyGivesForcesAndTheirJacobian) {
   for (size_t i = 0; i < got.size(); ++i) EXPECT_NEAR(got[i], expected[i], 1e-14);
 }
 
-TEST(Derivatives, ThePolarRotationOfAnUndeformedBodyTurnsByHalfTheShear) {
-  ExpectSlope([](Sym shear) { return PolarRotation(Mat<2>{1, 0, shear, 1})(1, 0); }, 0, 0.5);
-}
-
 TEST(Derivatives, FrictionWithNoLossPassesTheDerivativeAtRest) {
   ExpectSlope([](Sym t) { return Slow(Vec<1>{t}, 0)[0]; }, 0, 1);
   ExpectSlope([](Sym t) { return Slow(Vec<2>{t, 0}, 0.1)[0]; }, 0, 0);
@@ -90,30 +85,16 @@ TEST(Graph, FoldsConstantsAndSharesSubexpressions) {
   EXPECT_TRUE(Select(Sym(1) < 2, x, y).SameAs(x));
 }
 
-TEST(Generator, JumpsOverASkippableBranchAndOverGradientsThatNobodyWants) {
-  const auto trace = [](Tracer& k) {
-    const Sym x = k.State("x");
-    k.SetState("x", Select(Skippable(x > 1), Log(x), x) + Sin(k.Field("phase")));
-  };
-  const std::string code = Generate("demo", {{"step", trace}}).kernels;
-  const auto is_inside_a_jump = [&](const std::string& call, size_t from) {
-    const size_t at = code.find(call, from);
+TEST(Generator, JumpsOverASkippableBranch) {
+  Vec<1> (*const traced)(Sym) = [](Sym x) { return Vec<1>{Select(Skippable(x > 1), Log(x), x) + Sin(x)}; };
+  const std::string code = PrintFunctions("demo", {Function("Step", 0, traced)});
+  const auto is_inside_a_jump = [&](const std::string& call) {
+    const size_t at = code.find(call);
     const size_t jump = code.rfind("if (L::Any(", at);
     return at != std::string::npos && jump != std::string::npos && code.find('}', jump) > at;
   };
-  EXPECT_TRUE(is_inside_a_jump("L::Log(", code.find("void Value")));
-  EXPECT_FALSE(is_inside_a_jump("L::Sin(", code.find("void Value")));
-  EXPECT_GT(code.find("L::Log("), code.find("void Value"))
-      << "the plain version, before it, has no such branch";
-  EXPECT_TRUE(is_inside_a_jump("L::Cos(", code.find("void Vjp")));
-}
-
-TEST(Generator, RefusesAKernelThatSetsAFieldTwice) {
-  const auto trace = [](Tracer& k) {
-    k.SetField("y", Sym(1));
-    k.SetField("y", Sym(2));
-  };
-  EXPECT_THROW(Generate("demo", {{"step", trace}}), std::logic_error);
+  EXPECT_TRUE(is_inside_a_jump("L::Log("));
+  EXPECT_FALSE(is_inside_a_jump("L::Sin("));
 }
 
 }  // namespace

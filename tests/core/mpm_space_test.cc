@@ -1,4 +1,4 @@
-// mpm in three dimensions, its sparse grid and the order of its particles.
+// mpm in three dimensions, and its sparse grid.
 
 #include <array>
 #include <cmath>
@@ -6,7 +6,6 @@
 #include "Eigen/Geometry"
 #include "core/base/random.h"
 #include "core/exec/cpu/cpu_device.h"
-#include "core/step/particle_order.h"
 #include "tests/support/scene_fixtures.h"
 
 namespace pullback {
@@ -147,14 +146,14 @@ TEST(MpmGrid, ABatchHasTheSameBytesWhetherOrNotThreadsTakeWholeMembers) {
   ExpectSameBytes(whole_tangents.outputs, split_tangents.outputs);
 }
 
-TEST(MpmGrid, RunningOutOfMemoryForTilesIsAnError) {
+TEST(MpmGrid, RunningOutOfMemoryForASprayIsAnError) {
   const std::unique_ptr<Device> device = NewCpuDevice({.threads = 2, .memory_limit = 12 << 20});
-  ExpectError(RunScene(Cloud(3000, 3, 64, 2), On(*device)).status(), reason::kOutOfMemory,
+  ExpectError(RunScene(Cloud(3000, 3, 256, 2), On(*device)).status(), reason::kOutOfMemory,
               "the occupied part of the grid");
   EXPECT_EQ(device->memory().used(), 0);
 }
 
-// Strewn dust with muscles. Its clock starts 8 steps before the order is looked at again.
+// Strewn dust with muscles.
 Scene Stirred() {
   constexpr int64_t kParticles = 1600;
   Scene scene = Cloud(kParticles, 2, 128, 140);
@@ -170,19 +169,7 @@ Scene Stirred() {
   return scene;
 }
 
-TEST(ParticleOrder, SortsStrewnParticlesOnceAndMovesValuesWithThem) {
-  const Tensor x = Stirred().inputs.at("x");
-  const GridShape grid{2, 129};
-  const ParticleOrder given(1, x.shape()[0]);
-  const ParticleOrder sorted = given.Improved(x.values(), grid);
-  ASSERT_FALSE(sorted.as_given());
-  const std::vector<double> moved = given.Move(x.values(), sorted);
-  EXPECT_EQ(moved[0], x[2 * sorted.GivenIndex(0, 0)]);
-  EXPECT_EQ(sorted.Improved(moved, grid), sorted);
-  EXPECT_EQ(sorted.Move(moved, given), x.values());
-}
-
-TEST(ParticleOrder, SharesTheArraysThatItDoesNotChange) {
+TEST(MpmGrid, ADriveTakesNoRoomForTheDefaultActuation) {
   // The default actuation takes 32 MB.
   const Simulation simulation =
       Must(Bind(With(Cloud(1600, 2, 128, 1e5), {.inputs = {{"actuator", Tensor(39)}}})));
@@ -192,8 +179,7 @@ TEST(ParticleOrder, SharesTheArraysThatItDoesNotChange) {
   EXPECT_LT(device->memory().used(), 40 << 20);
 }
 
-// A drift of one block in the first period makes the next sort differ.
-TEST_P(MpmInSpace, SortedParticlesKeepTheirNumbersAndDerivatives) {
+TEST_P(MpmInSpace, StrewnParticlesKeepTheirNumbersAndDerivatives) {
   const Scene scene =
       With(Stirred(), {.settings = {{"steps", 12.0}, {"dt", 4e-3}}, .inputs = {{"v", Tensor({2}, {2, 1})}}});
   const Tensor x = Must(RunScene(scene, On(*device_))).outputs.at("x");
@@ -208,7 +194,28 @@ TEST_P(MpmInSpace, SortedParticlesKeepTheirNumbersAndDerivatives) {
               "step 0: particle 1234 has turned");
 }
 
-TEST(ParticleOrder, ChangesNoByteWithTheThreadsTheTapeOrOtherMembers) {
+// Its 8 members reach a few hundred nodes each, of 135 million.
+TEST(MpmGrid, ABatchIsChargedOnlyForWhatItReaches) {
+  const Scene scene =
+      With(Cloud(500, 3, 512, 20),
+           {.settings = {{"dt", 1e-4}}, .batch = {{"x", Random(3).Uniform({8, 500, 3}, 0.5, 0.52)}}});
+  const std::unique_ptr<Device> device = NewCpuDevice({.threads = 2, .memory_limit = 96 << 20});
+  ExpectGradientsPass(scene, *device, 1e-5, {"lame_lambda"});
+}
+
+// The grid's pages that it has left behind would take 40 MiB.
+TEST(MpmGrid, AMovingBodyGivesItsMemoryBack) {
+  const Scene scene = With(Cloud(64, 3, 512, 400), {.inputs = {{"x", Random(3).Uniform({64, 3}, 0.1, 0.12)},
+                                                               {"v", Tensor({3}, {2, 2, 0})},
+                                                               {"lame_mu", Tensor(0.01)},
+                                                               {"lame_lambda", Tensor(0.01)}}});
+  const std::unique_ptr<Device> device = NewCpuDevice({.threads = 1, .memory_limit = 20 << 20});
+  const Tensor x = Must(RunScene(scene, On(*device))).outputs.at("x");
+  for (int64_t i = 0; i < x.size(); ++i)
+    ASSERT_NEAR(x[i], scene.inputs.at("x")[i] + (i % 3 < 2 ? 0.8 : 0), 1e-9);
+}
+
+TEST(MpmGrid, ChangesNoByteWithTheThreadsTheTapeOrOtherMembers) {
   const Scene scene = With(Stirred(), {.inputs = {{"gravity", Tensor({2}, {9, 5})}}});
   const Selection selection{.frames = {{5, 140}}};
   VjpRequest request = AskForEverything(scene, selection);

@@ -213,7 +213,7 @@ TEST_P(Engine, ABatchWithNoMemberLeftStillReportsEach) {
 TEST(Memory, ASceneThatDoesNotFitIsRefusedAndTakesNothing) {
   const std::unique_ptr<Device> device = NewCpuDevice({.memory_limit = 1 << 20});
   Scene scene = FreeParticle(1);
-  scene.settings["grid"] = 1024.0;
+  scene.inputs["x"] = Tensor({20000, 2}, std::vector(40000, 0.5));
   ExpectError(RunScene(scene, On(*device)).status(), reason::kOutOfMemory, "--device-memory");
   EXPECT_EQ(device->memory().used(), 0);
   EXPECT_TRUE(RunScene(FreeParticle(1), On(*device)).ok());

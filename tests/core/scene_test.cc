@@ -49,8 +49,7 @@ TEST(Bind, InputsAreChecked) {
               reason::kInvalidValue, "finite in float32");
   ExpectError(BindWith({{{"precision", std::string("float32")}}, {{"mass", Tensor(1e-100)}}}),
               reason::kInvalidValue, "from 1e-18 to 1e+18");
-  ExpectError(BindWith({{{"steps", 1e7}}, {{"actuator", Tensor(60000)}}}), reason::kTooLarge,
-              "inputs.actuation");
+  ExpectError(BindWith({.inputs = {{"actuator", Tensor(65536)}}}), reason::kInvalidValue, "inputs.actuator");
   ExpectError(BindWith({.batch = {{"mass", Tensor({2}, {1, 1})}, {"volume", Tensor({3}, {1, 1, 1})}}}),
               reason::kWrongShape, "2 members");
 }

@@ -6,6 +6,7 @@
 #include "core/study/device_check.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/gpu_like_device.h"
+#include "tests/support/scene_fixtures.h"
 
 namespace pullback {
 namespace {
@@ -154,8 +155,7 @@ TEST(GpuStreams, KernelsDoWaitWhereThereIsNoStagingMemory) {
 TEST(GpuStreams, ARepeatedRequestIsReplayedAsGraphsWithItsNewInputs) {
   GpuLikeDevice device;
   const Runtime runtime = On(device);
-  Scene scene = FreeParticle(20);
-  scene.settings["dt"] = 1e-4;
+  Scene scene = SceneOf("{simulator: bounce, settings: {steps: 20, dt: 1.0e-4}, inputs: {x: [[0, 5]]}}");
   for (int round = 0; round < 4; ++round) {
     scene.inputs["gravity"] = Tensor({2}, {0, -1.0 * round});
     const Evaluation run = Must(RunScene(scene, runtime, {{{"x", Tensor({1, 1, 2}, {1, 0})}}, {"v"}}));

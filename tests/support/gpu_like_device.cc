@@ -224,7 +224,6 @@ GpuLikeDevice::GpuLikeDevice(const Options& options, const std::shared_ptr<Hardw
     : GpuDevice({.kind = "cuda",
                  .description = "GPU-like host executor, sm_" + std::to_string(options.architecture) +
                                 (options.assembles_all ? ", assembled" : ""),
-                 .scatter_style = ScatterStyle::kAtomics,
                  .slice_work = options.slice_work,
                  .architecture = options.architecture,
                  .compiler = {.stand_in = options.assembles_all ? CompileAndAssemble : CompileForImitation}},

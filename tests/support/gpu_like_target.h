@@ -1,7 +1,7 @@
 #ifndef PULLBACK_TESTS_SUPPORT_GPU_LIKE_TARGET_H_
 #define PULLBACK_TESTS_SUPPORT_GPU_LIKE_TARGET_H_
 
-#include "core/exec/thread_lanes.h"
+#include "core/exec/gpu_thread.h"
 
 namespace pullback {
 
@@ -22,24 +22,9 @@ struct GpuLikeTarget {
     if (value > *most) *most = value;
   }
 
-  // A warp of one thread.
-  template <class T, int D, int C, class Add>
-  static void SumByCell(const StencilTerms<T, D, C>& terms, const Add& add) {
-    for (int node = 0; node < terms.kNodes; ++node) {
-      T sums[C] = {};
-      terms.AddTo(node, sums);
-      add(terms.anchor, node, sums);
-    }
-  }
-
   template <class Kernel, class T, Mode kMode>
   static KernelEntry Entry() {
-    const Thread thread = [](const KernelArgs& args, int member, int element) {
-      // A warp's threads past the last element run too, and must change nothing.
-      const bool pads = Kernel::kDomain == Domain::kElements && element + 1 == args.elements;
-      for (int own = element; own <= element + (pads ? 1 : 0); ++own)
-        RunThread<Kernel, T, kMode, GpuLikeTarget>(args, member, own);
-    };
+    const Thread thread = RunThread<Kernel, T, kMode, GpuLikeTarget>;
     return reinterpret_cast<KernelEntry>(thread);
   }
 };

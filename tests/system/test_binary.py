@@ -82,30 +82,6 @@ def test_asking_for_cuda_without_a_gpu_is_an_error():
     assert re.search("no NVIDIA driver" if required else "no NVIDIA driver|no CUDA", run.stderr)
 
 
-def test_float32_cuda_kernels_spill_only_where_the_docs_say():
-    units = json.loads((ROOT / "build/compile_commands.json").read_text())
-    commands = [shlex.split(unit["command"]) for unit in units if unit["file"].endswith(".cu")]
-    reader = commands and shutil.which("cuobjdump", path=Path(commands[0][0]).parent)
-    if not reader and os.environ.get("PULLBACK_CUDA") != "on":
-        pytest.skip("this build has no CUDA, or no cuobjdump beside its nvcc")
-    kernels = []
-    # Kernels that are written by hand around traced functions call routines, and so have stacks.
-    by_hand = tuple(f"/{path.parent.name}.cu.o" for path in ROOT.glob("core/simulators/*/kernels.h"))
-    for words in commands:
-        built = words[words.index("-o") + 1]
-        if built.endswith(by_hand):
-            continue
-        usage = subprocess.check_output([reader, "--dump-resource-usage", ROOT / "build" / built], text=True)
-        for architecture, part in re.findall(r"arch = (sm_\d+)(.*?)(?=arch = |\Z)", usage, re.S):
-            # In a kernel's mangled name, `f` before the mode is float.
-            for name, stack in re.findall(r"Function (\w+EfLNS_4Mode\w+):\s+REG:\d+ STACK:(\d+)", part):
-                kernels.append((name, architecture, stack))
-    assert {architecture for _, architecture, _ in kernels} == {"sm_80", "sm_90"}
-    # The VJP of three materials in space needs more than a thread's 255 registers.
-    allowed = {name: 640 if re.search(r"ParticleToGrid3d\w+ModeE2", name) else 0 for name, _, _ in kernels}
-    assert [kernel for kernel in kernels if int(kernel[2]) > allowed[kernel[0]]] == []
-
-
 def test_the_api_page_gets_a_gradient_from_grpcurl(grpcurl):
     snippet = shlex.split(re.search(r"```sh\ngrpcurl(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1])
     with subprocess.Popen(

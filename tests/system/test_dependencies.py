@@ -25,7 +25,7 @@ CORE_LAYERS = [
     {"base"},
     {"exec", "scene"},
     {"autodiff", "rollout"},
-    {"cells", "events", "ir", "step"},
+    {"cells", "events", "ir"},
     {"derivatives"},
     {"language", "schedule"},
     {"runtime"},

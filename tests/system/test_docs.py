@@ -20,7 +20,7 @@ def test_the_walk_quotes_the_smallest_simulator():
 
 def test_the_lines_of_physics_are_counted_right():
     counted = {}
-    for pattern in ("physics.cc", "functions.cc", "*.py"):
+    for pattern in ("functions.cc", "*.py"):
         for path in ROOT.glob(f"core/simulators/*/{pattern}"):
             lines = [line.strip() for line in path.read_text().splitlines()]
             code = sum(bool(line) and not line.startswith(("//", "#")) for line in lines)

@@ -65,7 +65,9 @@ def about(
     help: str = ...,
     choices: Sequence[str] = ...,
     optional: bool = ...,
+    whole: bool = ...,
     needs: Any = ...,
+    counts: Any = ...,
 ) -> Any:
     """The right side of a declaration, with its range, unit and help. With no default it is required."""
 
@@ -182,5 +184,5 @@ def inv(a: Any) -> Any:
     """The inverse of a matrix."""
 
 
-def polar(a: Any) -> Any:
+def polar(a: Any, strict: bool = True) -> Any:
     """The rotation that is nearest to a matrix, in 2D and 3D."""

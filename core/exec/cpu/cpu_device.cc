@@ -99,7 +99,6 @@ CpuDevice::CpuDevice(const CpuOptions& options)
               .description =
                   absl::StrCat(std::array{"baseline", "AVX2", "AVX-512"}[static_cast<int>(options.widest)],
                                ", ", options.threads, options.threads == 1 ? " thread" : " threads"),
-              .scatter_style = ScatterStyle::kPrivateTiles,
               .threads = options.threads,
               .compiler = options.compiler},
              KernelsOf(options.widest), std::make_unique<PageAllocator>(), options.memory_limit),

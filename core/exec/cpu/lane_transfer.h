@@ -63,40 +63,6 @@ class LaneTransfer {
     }
   }
 
-  // Writes four batches, with each lane's four numbers together at QuadOffset(lane).
-  static PULLBACK_KERNEL void StoreQuads(T* to, const Batch* numbers) {
-    Batch rows[] = {numbers[0], numbers[1], numbers[2], numbers[3]};
-    ToQuads(rows);
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < 4; ++i) rows[i].store_aligned(to + i * kLanes);
-  }
-  static PULLBACK_KERNEL int64_t QuadOffset(int64_t lane) {
-    return kLanes > 4 ? (lane & 3) * kLanes + (lane & ~3) : lane * 4;
-  }
-
-  // Fills a vector of four numbers or eight. A deduced type would lose its loose alignment.
-  template <int kNumbers>
-  static PULLBACK_KERNEL void RepeatQuad(const T* quad, typename Vector<T, kNumbers>::Type& to) {
-#ifdef __AVX512F__
-    if constexpr (kNumbers == 8 && sizeof(T) == 8) {
-      to = _mm512_broadcast_f64x4(_mm256_loadu_pd(quad));
-      return;
-    }
-#endif
-#ifdef __AVX__
-    if constexpr (kNumbers == 8 && sizeof(T) == 4) {
-      to = _mm256_broadcast_ps(reinterpret_cast<const __m128*>(quad));
-      return;
-    }
-#endif
-    const auto* const from = reinterpret_cast<const Quad*>(quad);
-    if constexpr (kNumbers == 4) {
-      to = *from;
-    } else {
-      to = __builtin_shufflevector(*from, *from, 0, 1, 2, 3, 4, 5, 6, 7);
-    }
-  }
-
   // Writes exactly N numbers for each lane, one lane after another from `to` on.
   static PULLBACK_KERNEL void StorePacked(T* to, const Numbers& numbers) {
     alignas(Batch) T planes[N][kLanes];

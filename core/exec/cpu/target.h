@@ -7,7 +7,6 @@
 #include <xsimd/xsimd.hpp>
 
 #include "core/exec/cpu/simd_cells.h"
-#include "core/exec/cpu/simd_lanes.h"
 #include "core/exec/kernel.h"
 #include "core/exec/scalar_math.h"
 #include "core/exec/scalar_thread.h"
@@ -43,14 +42,8 @@ class CpuTarget {
   static KernelEntry Entry() {
     if constexpr (Kernel::kDomain == Domain::kScalar) {
       return reinterpret_cast<KernelEntry>(&RunScalars<Kernel, T, kMode>);
-    } else if constexpr (Kernel::kDomain == Domain::kCells) {
-      return reinterpret_cast<KernelEntry>(&RunCells<Kernel, T, kMode>);
-    } else if constexpr (Kernel::kDomain == Domain::kNodes && xsimd::batch<T, Arch>::size > kSegment) {
-      return nullptr;  // A narrower set's kernel serves.
-    } else if constexpr (Kernel::kDomain == Domain::kNodes) {
-      return reinterpret_cast<KernelEntry>(&RunNodes<Kernel, T, kMode>);
     } else {
-      return reinterpret_cast<KernelEntry>(&RunElements<Kernel, T, kMode>);
+      return reinterpret_cast<KernelEntry>(&RunCells<Kernel, T, kMode>);
     }
   }
 
@@ -74,58 +67,6 @@ class CpuTarget {
     for (int index = ChunkStart(args, chunk); index < end; ++index) {
       ScalarThread<T, kMode, CpuMachine<Arch>> thread{args, member, index, chunk};
       RunMode<kMode, Kernel>(thread);
-    }
-  }
-
-  template <class Kernel, class T, Mode kMode>
-  [[gnu::flatten]] static void RunElements(const KernelArgs& args, int member, int chunk) {
-    SimdLanes<T, kMode, Kernel::kPorts, Arch> lanes(args, member, chunk);
-    const int end = ChunkStart(args, chunk + 1);
-    for (int element = ChunkStart(args, chunk); element < end; element += lanes.kLanes) {
-      lanes.Seek(element);
-      RunMode<kMode, Kernel>(lanes);
-    }
-    lanes.Finish();
-  }
-
-  // The chunks share out the occupied blocks. Scattered derivatives are needed only here, and are not kept.
-  template <class Kernel, class T, Mode kMode>
-  [[gnu::flatten]] static void RunNodes(const KernelArgs& args, int member, int chunk) {
-    constexpr int kCollected = kMode == Mode::kVjp ? Kernel::kSetNodeComponents : Kernel::kNodeComponents;
-    SimdLanes<T, kMode, Kernel::kPorts, Arch> lanes(args, member, chunk);
-    const GridWork work = *args.scatter.Of<GridWork>(member);
-    const BlockShape shape{args.grid.dimensions};
-    alignas(64) T derivatives[kFieldBlock * kCollected];
-    if (kMode != Mode::kValue)
-      lanes.SetDerivative(kMode == Mode::kVjp ? Kernel::kSetNodePort : Kernel::kNodePort, derivatives);
-    const int64_t blocks = work.block_count;
-    for (int64_t b = blocks * chunk / args.chunks; b < blocks * (chunk + 1) / args.chunks; ++b) {
-      const NodeBlock block = work.blocks[b];
-      const auto origin = [&](int axis) {
-        return (block.key >> (2 - axis) * kBlockKeyBits & ((1 << kBlockKeyBits) - 1)) << shape.Shift(axis);
-      };
-      int64_t node = int64_t{block.first_segment} * kSegment;
-      for (unsigned rows = block.rows; rows != 0; rows &= rows - 1, node += kSegment) {
-        const int row = __builtin_ctz(rows);
-        const int i = row >> shape.Shift(1);
-        const int j = row & (shape.Extent(1) - 1);
-        T* const values =
-            reinterpret_cast<T*>(work.collected) + FieldOffset(node, Kernel::kNodeComponents, 0);
-        // They lie in the tape.
-        PULLBACK_UNROLL
-        for (int c = 0; c < Kernel::kNodeComponents; ++c)
-          __builtin_prefetch(values + (4 * Kernel::kNodeComponents + c) * kFieldBlock);
-        if (work.parts != nullptr) {
-          TileSums<T, Arch>::template Collect<kCollected>(work.parts + block.first_part, block.parts, row,
-                                                          shape.TileRow(i, j),
-                                                          kMode == Mode::kValue ? values : derivatives);
-        }
-        lanes.SetValue(Kernel::kNodePort, values);
-        for (int within = 0; within < kSegment; within += lanes.kLanes) {
-          lanes.SeekNode(origin(0) + i, origin(1) + j, origin(2), within);
-          RunMode<kMode, Kernel>(lanes);
-        }
-      }
     }
   }
 };

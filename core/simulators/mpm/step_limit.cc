@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
-#include "core/simulators/mpm/material.h"
 
 namespace pullback::mpm {
 namespace {
@@ -48,7 +47,7 @@ Stiffest FindStiffest(const Problem& problem, int64_t member) {
   Stiffest most;
   for (int64_t i = 0, particles = problem.sizes.at("N"); i < particles; ++i) {
     if (!one_stretch) stretch = StretchSquared(F, i * dimensions * dimensions, dimensions);
-    const double shear = material[i] == double{kLiquid} ? 0 : 2 * mu[i];
+    const double shear = material[i] == kLiquid ? 0 : 2 * mu[i];
     const double modulus =
         (static_cast<double>(dimensions) * std::max(lambda[i], 0.0) + shear) * stretch * stretch;
     if (!(modulus * volume[i] > most.speed_squared * mass[i])) continue;

@@ -5,6 +5,8 @@
 
 namespace pullback::mpm {
 
+inline constexpr double kLiquid = 0;  // As a `material`.
+
 const StepLimit& WaveStepLimit();
 
 }  // namespace pullback::mpm
