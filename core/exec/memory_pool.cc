@@ -33,15 +33,40 @@ absl::Status MemoryPool::CheckRoom(int64_t bytes, int64_t wanted, const char* pu
                    limit_, " are free; free some tapes, make the scene smaller or raise --device-memory"));
 }
 
-absl::StatusOr<Buffer> MemoryPool::Charge(int64_t bytes, const char* purpose) {
-  const std::lock_guard lock(mutex_);
-  RETURN_IF_ERROR(CheckRoom(bytes, bytes, purpose));
-  TrimIdle(limit_ - used_ - bytes);
-  used_ += bytes;
-  return Buffer(nullptr, [this, bytes](std::byte* /*none*/) {
-    const std::lock_guard again(mutex_);
-    used_ -= bytes;
+absl::StatusOr<std::shared_ptr<MemoryPool::Reserved>> MemoryPool::Reserve(int64_t bytes,
+                                                                          const std::vector<int64_t>& kind) {
+  std::shared_ptr<Reserved> reserved;
+  {
+    const std::lock_guard lock(mutex_);
+    auto best = idle_.end();
+    for (auto idle = idle_.begin(); idle != idle_.end(); ++idle) {
+      if (idle->reserved != nullptr && idle->reserved->bytes == bytes && idle->reserved->kind == kind &&
+          (best == idle_.end() || idle->data < best->data))
+        best = idle;
+    }
+    if (best != idle_.end()) {
+      reserved = best->reserved;
+      idle_.erase(best);
+      idle_bytes_ -= reserved->touched;
+      used_ += reserved->touched;
+    } else {
+      ASSIGN_OR_RETURN(std::byte* const data, allocator_->Reserve(bytes));
+      reserved = std::make_shared<Reserved>(Reserved{data, bytes, 0, kind});
+    }
+  }
+  return std::shared_ptr<Reserved>(reserved.get(), [this, reserved](Reserved* /*same*/) {
+    Release({.data = reserved->data, .bytes = reserved->touched, .reserved = reserved});
   });
+}
+
+absl::Status MemoryPool::SetTouched(Reserved& reserved, int64_t touched, const char* purpose) {
+  const std::lock_guard lock(mutex_);
+  const int64_t more = touched - reserved.touched;
+  RETURN_IF_ERROR(CheckRoom(more, more, purpose));
+  used_ += more;
+  reserved.touched = touched;
+  TrimIdle(limit_ - used_);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes, const char* purpose) {
@@ -52,7 +77,9 @@ absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes, const char* purpose) 
     // The lowest address, so that the choice does not depend on the order in which blocks were freed.
     auto best = idle_.end();
     for (auto idle = idle_.begin(); idle != idle_.end(); ++idle) {
-      if (idle->bytes == block.bytes && (best == idle_.end() || idle->data < best->data)) best = idle;
+      if (idle->bytes == block.bytes && idle->reserved == nullptr &&
+          (best == idle_.end() || idle->data < best->data))
+        best = idle;
     }
     if (best != idle_.end()) {
       block = *best;
@@ -94,8 +121,9 @@ void MemoryPool::TrimIdle(int64_t most_bytes) {
 }
 
 void MemoryPool::FreeOldest() {
-  allocator_->Free(idle_.front().data, idle_.front().bytes);
-  idle_bytes_ -= idle_.front().bytes;
+  const Block& oldest = idle_.front();
+  allocator_->Free(oldest.data, oldest.reserved != nullptr ? oldest.reserved->bytes : oldest.bytes);
+  idle_bytes_ -= oldest.bytes;
   idle_.pop_front();
 }
 

@@ -6,6 +6,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -16,6 +17,10 @@ class Allocator {
  public:
   virtual ~Allocator() = default;
   virtual absl::StatusOr<std::byte*> Allocate(int64_t bytes) = 0;
+  // Zeros that take no memory until they are touched. Only the CPU has them.
+  virtual absl::StatusOr<std::byte*> Reserve(int64_t /*bytes*/) {
+    return absl::UnimplementedError("no virtual memory");
+  }
   virtual void Free(std::byte* data, int64_t bytes) = 0;
   // Called on a block before it is handed out again.
   virtual void Recycle(std::byte* /*data*/, int64_t /*bytes*/) {}
@@ -36,8 +41,16 @@ class MemoryPool {
   // `purpose` names the memory in the error if there is no room.
   absl::StatusOr<Buffer> Allocate(int64_t bytes, const char* purpose);
 
-  // Counts memory that is had elsewhere, for as long as the result lives.
-  absl::StatusOr<Buffer> Charge(int64_t bytes, const char* purpose);
+  // Addresses of which only the touched part counts.
+  struct Reserved {
+    std::byte* data;
+    int64_t bytes;
+    int64_t touched = 0;
+    std::vector<int64_t> kind;
+  };
+  // Zeros, or else what the last user of this `kind` has left in it.
+  absl::StatusOr<std::shared_ptr<Reserved>> Reserve(int64_t bytes, const std::vector<int64_t>& kind);
+  absl::Status SetTouched(Reserved& reserved, int64_t touched, const char* purpose);
 
   // Frees the blocks that nothing has used since the last call.
   void FreeStale();
@@ -50,6 +63,7 @@ class MemoryPool {
     std::byte* data;
     int64_t bytes;
     int64_t freed_in = 0;  // The count of calls of FreeStale by then.
+    std::shared_ptr<Reserved> reserved;
   };
 
   absl::Status CheckRoom(int64_t bytes, int64_t wanted, const char* purpose) const;

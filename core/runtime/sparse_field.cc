@@ -7,7 +7,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 #include "core/runtime/arrays.h"
 
@@ -20,6 +19,8 @@ constexpr int kLineBytes = 64;
 constexpr int64_t kBytesForAThread = int64_t{1} << 14;
 constexpr int64_t kMaxParts = 64;
 constexpr int64_t kPagesInACharge = 32;
+constexpr size_t kKeysBetweenCharges = 512;
+constexpr char kPurpose[] = "the occupied part of the grid";
 // The pages that a moving body has left behind are given back when they are so many.
 constexpr int64_t kMostSparePages = 1024;
 
@@ -51,31 +52,30 @@ SparseField::SparseField(Context& context, const Code& code, int array)
   plane_bytes_ = layout.size / planes_ * BytesOf(code.dtype);
   run_bytes_ = kSegment * layout.pitch * BytesOf(code.dtype);
   segments_ = layout.count / kSegment;
-  plane_runs_ = DivideUp(plane_bytes_, run_bytes_);
-  const int64_t bytes = code.BytesOf(array);
-  mark_bytes_ = WholeLines(2 * (planes_ * plane_runs_ + 2));
-  mapped_bytes_ =
-      bytes + mark_bytes_ + (segments_ / 64 + 1) * int64_t{sizeof(Bits)} + DivideUp(bytes, kPageBytes);
 }
 
 absl::StatusOr<std::unique_ptr<SparseField>> SparseField::New(Context& context, const Code& code, int array) {
   std::unique_ptr<SparseField> field(new SparseField(context, code, array));
-  void* const data = mmap(nullptr, field->mapped_bytes_, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (data == MAP_FAILED) {
-    return Error(absl::StatusCode::kResourceExhausted, reason::kOutOfMemory,
-                 absl::StrCat("the system has no addresses for a grid of ", field->mapped_bytes_, " bytes"));
-  }
-  madvise(data, field->mapped_bytes_, MADV_NOHUGEPAGE);
-  field->data_ = static_cast<std::byte*>(data);
-  field->marks_ = static_cast<uint8_t*>(data) + code.BytesOf(array);
-  field->bits_ = reinterpret_cast<Bits*>(field->marks_ + field->mark_bytes_);
-  field->is_resident_ = reinterpret_cast<uint8_t*>(field->bits_ + field->segments_ / 64 + 1);
+  const int64_t bytes = code.BytesOf(array);
+  const int64_t runs = bytes / field->run_bytes_ + 3;
+  const int64_t set_bytes = WholeLines(runs / 8 + 8);
+  const int64_t marks_end = bytes + WholeLines(2 * runs);
+  const int64_t all = marks_end + 3 * set_bytes + kLineBytes + DivideUp(bytes, kPageBytes);
+  ASSIGN_OR_RETURN(field->memory_, context.memory().Reserve(
+                                       all, {bytes, field->planes_, field->run_bytes_, field->segments_}));
+  std::byte* next = (field->data_ = field->memory_->data) + marks_end;
+  field->marks_ = reinterpret_cast<uint8_t*>(field->data_ + bytes);
+  for (uint64_t** bits : {&field->charged_, &field->pending_.bits, &field->reached_.bits})
+    *bits = reinterpret_cast<uint64_t*>(std::exchange(next, next + set_bytes));
+  field->pages_ = reinterpret_cast<int64_t*>(next);
+  field->is_touched_ = reinterpret_cast<uint8_t*>(next + kLineBytes);
   return field;
 }
 
 SparseField::~SparseField() {
-  if (data_ != nullptr) munmap(data_, mapped_bytes_);
+  if (memory_ == nullptr) return;
+  // After a failure it may hold more than its support, and more than was charged.
+  context_.stopped() ? TrimAfter(-1) : Clear();
 }
 
 template <class Visit>
@@ -98,28 +98,26 @@ void SparseField::ForEachLine(int32_t segment, Visit visit) const {
 
 bool SparseField::Charge(int32_t segment) {
   const uint64_t bit = uint64_t{1} << segment % 64;
-  if ((std::exchange(bits_[segment / 64].charged, bits_[segment / 64].charged | bit) & bit) != 0) return true;
-  ForEachLine(segment, [&](int64_t at) { pages_ += 1 - std::exchange(is_resident_[at / kPageBytes], 1); });
-  while (pages_ > std::ssize(charges_) * kPagesInACharge) {
-    absl::StatusOr<Buffer> charge =
-        context_.memory().Charge(kPagesInACharge * kPageBytes, "the occupied part of the grid");
-    if (!charge.ok()) return context_.Stop(charge.status()), false;
-    charges_.push_back(*std::move(charge));
-  }
-  return true;
+  if ((charged_[segment / 64] & bit) != 0) return true;
+  charged_[segment / 64] |= bit;
+  ForEachLine(segment, [&](int64_t at) { *pages_ += 1 - std::exchange(is_touched_[at / kPageBytes], 1); });
+  if (*pages_ * kPageBytes <= memory_->touched) return true;
+  const absl::Status status =
+      context_.memory().SetTouched(*memory_, RoundUp(*pages_, kPagesInACharge) * kPageBytes, kPurpose);
+  if (!status.ok()) context_.Stop(status);
+  return status.ok();
 }
 
-// It is all zero, and has just had so many segments.
-void SparseField::Trim(int64_t segments) {
-  if (pages_ <= kMostSparePages + 2 * segments * planes_) return;
-  madvise(data_, mapped_bytes_, MADV_DONTNEED);
-  pages_ = 0;
-  charges_.clear();
+// Gives all pages back if they are far more than so many segments need, or if that is negative.
+void SparseField::TrimAfter(int64_t segments) {
+  if (segments >= 0 && *pages_ <= kMostSparePages + 2 * segments * planes_) return;
+  madvise(data_, memory_->bytes, MADV_DONTNEED);
+  context_.memory().SetTouched(*memory_, 0, kPurpose).IgnoreError();
 }
 
 void SparseField::Clear(const Segments& kept) {
   if (support_ == kept) return;
-  const bool trims = pages_ > kMostSparePages + 2 * std::ssize(support_) * planes_;
+  const int64_t segments = std::ssize(support_);
   if (!kept.empty()) {
     Segments stale;
     std::ranges::set_difference(support_, kept, std::back_inserter(stale));
@@ -130,7 +128,7 @@ void SparseField::Clear(const Segments& kept) {
       ForEachLine(support_[i], [data = data_](int64_t at) { std::memset(data + at, 0, kLineBytes); });
   });
   support_.clear();
-  if (trims) Trim(0);
+  if (segments > 0) TrimAfter(segments);
 }
 
 bool SparseField::Include(const Segments& segments) {
@@ -156,38 +154,51 @@ bool SparseField::MakeTargets(int chunks) {
 }
 
 void SparseField::Reach(int32_t key, std::span<const int32_t> rows) {
+  // The pages that the keys so far have touched must be charged before they can be many.
+  if (rows.data() != rows_.data() || keys_.size() % kKeysBetweenCharges == 0) Dilate();
+  rows_ = rows;
   keys_.push_back(key);
-  int64_t first = first_reached_;
-  int64_t last = last_reached_;
-  for (const int32_t row : rows) {
-    for (const int32_t run : {key / 2 - 1 + row, (key + 1) / 2 - 1 + row}) {
-      const auto segment = static_cast<uint32_t>(planes_ == 1 ? run : run % plane_runs_);
-      if (segment >= segments_) continue;
-      Bits& bits = bits_[segment / 64];
-      bits.reached |= uint64_t{1} << segment % 64;
-      if ((bits.reached & ~bits.charged) != 0) [[unlikely]]
-        Charge(static_cast<int32_t>(segment));
-      first = std::min<int64_t>(first, segment);
-      last = std::max<int64_t>(last, segment);
+  for (const uint32_t run : {key / 2, (key + 1) / 2}) pending_.Add(run / 64, uint64_t{1} << run % 64);
+}
+
+void SparseField::Dilate() {
+  const int64_t plane_runs = DivideUp(plane_bytes_, run_bytes_);
+  const auto add = [&](int64_t word, uint64_t bits) {
+    if (word < 0 || word * 64 >= segments_) return;
+    if (segments_ - word * 64 < 64) bits &= (uint64_t{1} << segments_ % 64) - 1;
+    for (uint64_t left = bits & ~charged_[word]; left != 0; left &= left - 1)
+      Charge(static_cast<int32_t>(word * 64 + std::countr_zero(left)));
+    reached_.Add(word, bits);
+  };
+  for (const int32_t word : pending_.words) {
+    const uint64_t bits = std::exchange(pending_.bits[word], 0);
+    for (const int32_t row : rows_) {
+      const int64_t start = int64_t{word} * 64 + row - 1;
+      // The same segment of any plane.
+      for (int64_t plane = start < 0 ? 0 : start / plane_runs;
+           plane < planes_ && plane * plane_runs < start + 64; ++plane) {
+        const int64_t first = start - plane * plane_runs;
+        add(first >> 6, bits << (first & 63));
+        add((first >> 6) + 1, bits >> 1 >> (63 - (first & 63)));
+      }
     }
   }
-  first_reached_ = first;
-  last_reached_ = last;
+  pending_.words.clear();
 }
 
 void SparseField::EndChunk() {
+  Dilate();
   for (const int32_t key : keys_) marks_[key] = 0;
-  keys_.clear();
   Segments& reached = keys_;
-  for (int64_t word = first_reached_ / 64; word * 64 <= last_reached_; ++word) {
-    if (bits_[word].reached == 0) continue;
-    for (uint64_t left = std::exchange(bits_[word].reached, 0); left != 0; left &= left - 1)
-      reached.push_back(static_cast<int32_t>(word * 64 + std::countr_zero(left)));
+  reached.clear();
+  std::ranges::sort(reached_.words);
+  for (const int32_t word : reached_.words) {
+    for (uint64_t left = std::exchange(reached_.bits[word], 0); left != 0; left &= left - 1)
+      reached.push_back(word * 64 + std::countr_zero(left));
   }
   Unite(support_, reached);
   reached.clear();
-  first_reached_ = INT32_MAX;
-  last_reached_ = -1;
+  reached_.words.clear();
 }
 
 void SparseField::Drain(int chunks) {
@@ -207,7 +218,7 @@ void SparseField::Drain(int chunks) {
     }
   });
   for (const auto& copy : copies) {
-    copy->Trim(std::ssize(copy->support_));
+    if (!copy->support_.empty()) copy->TrimAfter(std::ssize(copy->support_));
     copy->support_.clear();
   }
 }

@@ -47,17 +47,24 @@ class SparseField {
   void Unpack(const std::byte* packed);
 
  private:
-  // Of 64 segments.
-  struct Bits {
-    uint64_t reached;
-    uint64_t charged;
+  // Segments, as bits.
+  struct Set {
+    void Add(int64_t word, uint64_t more) {
+      if (more == 0) return;
+      if (bits[word] == 0) words.push_back(static_cast<int32_t>(word));
+      bits[word] |= more;
+    }
+
+    uint64_t* bits = nullptr;
+    std::vector<int32_t> words;  // Those that are not 0.
   };
 
   SparseField(Context& context, const Code& code, int array);
 
   bool Charge(int32_t segment);
-  void Trim(int64_t segments);
-  // Calls visit(first, end) on stretches of the support, from several threads.
+  void TrimAfter(int64_t segments);
+  void Dilate();
+  // Calls visit(first, end) on stretches of so many segments, from several threads.
   template <class Visit>
   void Share(int64_t segments, Visit visit) const;
   template <class Visit>
@@ -70,21 +77,20 @@ class SparseField {
   int64_t plane_bytes_;
   int64_t run_bytes_;  // Of a segment in one plane.
   int64_t segments_;
-  int64_t plane_runs_;
-  int64_t mark_bytes_;
-  int64_t mapped_bytes_;
+
+  // Between calls the pool keeps it, all zero but for what says which pages are touched.
+  std::shared_ptr<MemoryPool::Reserved> memory_;
   std::byte* data_ = nullptr;
-  // In the same mapping.
   uint8_t* marks_ = nullptr;
-  Bits* bits_ = nullptr;
-  uint8_t* is_resident_ = nullptr;  // By page.
+  uint64_t* charged_ = nullptr;    // A bit for each segment.
+  uint8_t* is_touched_ = nullptr;  // By page.
+  int64_t* pages_ = nullptr;       // The count of those.
 
   Segments support_;
   std::vector<int32_t> keys_;
-  int64_t first_reached_ = INT32_MAX;
-  int64_t last_reached_ = -1;
-  int64_t pages_ = 0;
-  std::vector<Buffer> charges_;
+  std::span<const int32_t> rows_;
+  Set pending_;  // The segments of the latest keys, counted from 1, which `rows_` are yet to be added to.
+  Set reached_;
   std::vector<std::unique_ptr<SparseField>> copies_;
 };
 

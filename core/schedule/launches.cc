@@ -177,7 +177,7 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
                           : std::max(cost / (kCopyCost * copied), cost > kCopyCost / 4 * copied ? 2.0 : 1.0);
   // Chunks that follow each other in space share only their faces, but have more of those the more they are.
   if (copied > 0 && !sparse.empty())
-    affordable = std::min(affordable, std::sqrt(cost / (2 * kScatterChunkCost)));
+    affordable = std::min({affordable, std::sqrt(cost / (2 * kScatterChunkCost)), kMaxChunks / 2});
   const double most =
       std::min({cost / (copied == 0 ? kChunkCost : (repeats ? kSolverChunkCost : kScatterChunkCost)),
                 affordable, kMaxChunks, static_cast<double>(batches)});

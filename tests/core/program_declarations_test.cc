@@ -121,6 +121,8 @@ TEST(Declaration, ThatCannotHoldIsRefused) {
            {"y: State = about(optional=True)", "pass", "an Input or an IntInput with no default"},
            {"y: Input = about(optional=True)", "u[0] = y", "given"},
            {"y: Field = about(needs=u)", "pass", "only an Output"},
+           {"y: Input = about(whole=True)", "pass", "use IntInput"},
+           {"y: IntInput = about(counts=u)", "pass", "a declared Axis"},
            {"y: State = about(u)", "pass", "the same axes"},
            {"y: Input[A] = u", "pass", "whenever a session resumes"},
            {"y: State[A] = z\nz: Input[A]", "pass", "declared before it"},

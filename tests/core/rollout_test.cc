@@ -148,7 +148,12 @@ TEST_P(Engine, ATapeServesVjpsAtOnceAfterTheSceneHasChanged) {
 }
 
 TEST_P(Engine, OtherWorkPassesBetweenSlicesAndACancelledJobFreesItsMemory) {
-  const Simulation simulation = Must(Bind(Drifting(1000)));
+  // A program would take all of these steps in one slice.
+  Scene scene = Drifting(1000);
+  scene.simulator = "bounce";
+  scene.settings.erase("grid");
+  scene.inputs.insert({{"restitution", Tensor(1)}, {"gravity", Tensor({2}, {0, 0})}});
+  const Simulation simulation = Must(Bind(scene));
   int slices = 0;
   const auto pass = [&] {
     ++slices;

@@ -155,7 +155,8 @@ TEST(GpuStreams, KernelsDoWaitWhereThereIsNoStagingMemory) {
 TEST(GpuStreams, ARepeatedRequestIsReplayedAsGraphsWithItsNewInputs) {
   GpuLikeDevice device;
   const Runtime runtime = On(device);
-  Scene scene = SceneOf("{simulator: bounce, settings: {steps: 20, dt: 1.0e-4}, inputs: {x: [[0, 5]]}}");
+  Scene scene = SceneOf(
+      "{simulator: bounce, settings: {steps: 20, dt: 1.0e-4}, inputs: {x: [[0, 5]], restitution: 1}}");
   for (int round = 0; round < 4; ++round) {
     scene.inputs["gravity"] = Tensor({2}, {0, -1.0 * round});
     const Evaluation run = Must(RunScene(scene, runtime, {{{"x", Tensor({1, 1, 2}, {1, 0})}}, {"v"}}));

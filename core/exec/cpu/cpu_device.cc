@@ -26,16 +26,23 @@ namespace {
 
 class PageAllocator : public Allocator {
  public:
-  absl::StatusOr<std::byte*> Allocate(int64_t bytes) override {
-    void* const data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes) override { return Map(bytes, 0, MADV_HUGEPAGE); }
+  absl::StatusOr<std::byte*> Reserve(int64_t bytes) override {
+    return Map(bytes, MAP_NORESERVE, MADV_NOHUGEPAGE);
+  }
+  void Free(std::byte* data, int64_t bytes) override { munmap(data, bytes); }
+
+ private:
+  static absl::StatusOr<std::byte*> Map(int64_t bytes, int flags, int advice) {
+    void* const data =
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     if (data == MAP_FAILED) {
       return Error(absl::StatusCode::kResourceExhausted, reason::kOutOfMemory,
                    absl::StrCat("the system has no room for ", bytes, " more bytes"));
     }
-    madvise(data, bytes, MADV_HUGEPAGE);
+    madvise(data, bytes, advice);
     return static_cast<std::byte*>(data);
   }
-  void Free(std::byte* data, int64_t bytes) override { munmap(data, bytes); }
 };
 
 class CpuStream : public Stream {
