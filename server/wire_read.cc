@@ -187,7 +187,9 @@ absl::StatusOr<Scene> RequestReader::ReadScene(const v1::Scene& scene) {
     boxes.push_back({ToVector(box.corner()), ToVector(box.size()), box.spacing(), ToVector(box.count()),
                      std::move(inputs)});
   }
-  RETURN_IF_ERROR(FillBoxes(simulator->schema(), boxes, result,
+  if (boxes.empty()) return result;
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Schema> schema, simulator->SchemaOf(result));
+  RETURN_IF_ERROR(FillBoxes(*schema, boxes, result,
                             [this](int64_t count) { return Prefixed(admit_(count), "boxes: "); }));
   return result;
 }

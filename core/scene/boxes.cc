@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 
@@ -66,19 +67,32 @@ absl::Status Repeat(const std::string& field, const Tensor& tensor, int64_t firs
   return absl::OkStatus();
 }
 
+Shape OwnShape(const InputSpec& spec, int64_t dimensions) {
+  Shape own;
+  for (const std::string& axis : spec.own) {
+    int64_t size = 0;
+    own.push_back(absl::SimpleAtoi(axis, &size) ? size : dimensions);
+  }
+  return own;
+}
+
 // `starts` has each box's first particle, and then the number of particles.
 absl::Status FillInput(const InputSpec& spec, const std::vector<Box>& boxes, const Shape& starts,
                        Scene& scene) {
   if (scene.batch.contains(spec.name)) {
     return Violates(reason::kInvalidValue, "batch." + spec.name, "set by a box too", "must be given once");
   }
-  const Shape own(spec.own.size(), std::ssize(boxes[0].corner));
+  const Shape own = OwnShape(spec, std::ssize(boxes[0].corner));
   const Shape shape = Concat({starts.back()}, own);
   std::vector<double> values(ElementCount(shape));
+  const bool has_default = scene.inputs.contains(spec.name) || spec.default_kind == Default::kNumber ||
+                           spec.default_kind == Default::kIdentity || spec.default_kind == Default::kUp;
   const Tensor others = scene.inputs.contains(spec.name) ? scene.inputs[spec.name] : spec.DefaultValue(own);
   RETURN_IF_ERROR(Repeat("inputs." + spec.name, others, 0, starts.back(), own, values));
   for (size_t i = 0; i < boxes.size(); ++i) {
     const auto found = boxes[i].inputs.find(spec.name);
+    if (found == boxes[i].inputs.end() && !has_default)
+      return MissingField(FieldOf(i) + ".inputs." + spec.name, ", since another box gives it");
     if (found == boxes[i].inputs.end()) continue;
     RETURN_IF_ERROR(Repeat(FieldOf(i) + ".inputs." + spec.name, found->second, starts[i],
                            starts[i + 1] - starts[i], own, values));
@@ -141,12 +155,11 @@ absl::Status FillBoxes(const Schema& schema, const std::vector<Box>& boxes, Scen
   }
 
   const bool takes_volumes = std::ranges::all_of(std::array{"mass", "volume"}, [&](const char* name) {
-    return schema.FindInput(name) != nullptr && !names.contains(name) && !scene.inputs.contains(name) &&
-           !scene.batch.contains(name);
+    return std::ranges::count(per_particle, name) > 0 && !names.contains(name) &&
+           !scene.inputs.contains(name) && !scene.batch.contains(name);
   });
   int64_t each = dimensions + (takes_volumes && boxes.size() > 1 ? 1 : 0);
-  for (const std::string& name : names)
-    each += ElementCount(Shape(schema.FindInput(name)->own.size(), dimensions));
+  for (const std::string& name : names) each += ElementCount(OwnShape(*schema.FindInput(name), dimensions));
   RETURN_IF_ERROR(CheckSize("boxes", {starts.back(), each}));
   if (admit) RETURN_IF_ERROR(admit(starts.back() * each));
   const Shape shape = {starts.back(), dimensions};

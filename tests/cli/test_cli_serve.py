@@ -77,6 +77,16 @@ def test_a_printed_source_runs_as_a_program(tmp_path: Path) -> None:
     assert "no program" in refusal("simulators", "hybrid", "--source")
 
 
+def test_a_copy_of_mpm_takes_boxes(tmp_path: Path) -> None:
+    (tmp_path / "copy.py").write_text(run("simulators", "mpm", "--source").stdout)
+    box = {"corner": [0.4, 0.4], "size": [0.1, 0.1], "count": [2, 2], "inputs": {"v": [1, 0]}}
+    scene = {"settings": {"grid": 16, "steps": 3, "dt": 0.01}, "boxes": [box]}
+    built_in = evaluate(write_scene(tmp_path, scene | {"simulator": "mpm"}))
+    copy = evaluate(write_scene(tmp_path, scene | {"simulator": "program", "model": {"file": "copy.py"}}))
+    assert copy["outputs"] == built_in["outputs"]
+    assert copy["outputs"]["x"][0][0] == pytest.approx([0.455, 0.425])
+
+
 def test_version_and_help() -> None:
     assert re.fullmatch(r"pullback \d+\.\d+\.\d+\n", run("--version").stdout)
     result = run("optimize", "--help")
