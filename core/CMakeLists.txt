@@ -91,7 +91,7 @@ add_library(pullback_core STATIC
   events/event_layout.cc events/event_simulator.cc events/findings.cc
   scene/binder.cc scene/boxes.cc scene/control.cc scene/linkage.cc scene/links.cc
   scene/problem.cc scene/scene.cc scene/schema.cc
-  rollout/checkpoints.cc rollout/drive.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
+  rollout/checkpoints.cc rollout/drive.cc rollout/pick.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/stability.cc rollout/step_rows.cc rollout/vjp.cc
   simulators/outline.cc simulators/registry.cc ${simulator_sources}
   study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
@@ -103,7 +103,7 @@ add_library(pullback_core STATIC
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
-set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollout/selection.cc
+set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollout/pick.cc
                             simulators/mpm/step_limit.cc simulators/springs/step_limit.cc
                             runtime/direct_solver.cc
                             PROPERTIES COMPILE_OPTIONS -O2)

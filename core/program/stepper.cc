@@ -124,10 +124,25 @@ class ProgramStepper : public Stepper {
                             const std::byte* state) override {
     ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
     RETURN_IF_ERROR(storage_.Add(*stream_, part, cotangent));
-    if (part.array.role == Role::kState) return absl::OkStatus();
-    RETURN_IF_ERROR(Run(Pipeline::kObserve, Mode::kVjp, frame_, state));
-    RETURN_IF_ERROR(Flush());
-    return Clear(part.memory);
+    return PassToState(part, state);
+  }
+
+  bool PicksInPlace(const std::string& name) const override {
+    const ir::Array& array = arrays_[Named(name)];
+    return std::ssize(array.shape) > array.component_axes;
+  }
+
+  Later<Tensor> Picked(const std::string& name, const Pick& pick, const std::byte* state,
+                       bool tangent) override {
+    ASSIGN_OR_RETURN(const Storage::Part part, Observe(name, state, tangent));
+    return storage_.Read(*stream_, part, pick);
+  }
+
+  absl::Status AddPickedCotangent(const std::string& name, const Pick& pick, const Tensor& cotangent,
+                                  const std::byte* state) override {
+    ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
+    RETURN_IF_ERROR(storage_.Add(*stream_, part, pick, cotangent));
+    return PassToState(part, state);
   }
 
   absl::Status DropAdjoint() override {
@@ -220,15 +235,27 @@ class ProgramStepper : public Stepper {
         absl::StrCat("step(k, t) must read only ", name, "[k] of an input that is set step by step"));
   }
 
-  Later<Tensor> ReadOutput(const std::string& name, const std::byte* state, bool tangent) {
+  // The adjoint of an Output.
+  absl::Status PassToState(const Storage::Part& adjoint, const std::byte* state) {
+    if (adjoint.array.role == Role::kState) return absl::OkStatus();
+    RETURN_IF_ERROR(Run(Pipeline::kObserve, Mode::kVjp, frame_, state));
+    RETURN_IF_ERROR(Flush());
+    return Clear(adjoint.memory);
+  }
+
+  absl::StatusOr<Storage::Part> Observe(const std::string& name, const std::byte* state, bool tangent) {
     RETURN_IF_ERROR(status_);
     const int id = Named(name);
     const bool is_state = arrays_[id].role == Role::kState;
     if (!is_state && std::exchange(observed_, state) != state)
       RETURN_IF_ERROR(Run(Pipeline::kObserve, forward_mode_, frame_, state));
-    ASSIGN_OR_RETURN(const Storage::Part part, is_state && !tangent
-                                                   ? Storage::Part({arrays_[id], storage_.InState(state, id)})
-                                                   : Find(tangent ? derivatives_ : values_, id));
+    RETURN_IF_ERROR(Flush());
+    return is_state && !tangent ? Storage::Part({arrays_[id], storage_.InState(state, id)})
+                                : Find(tangent ? derivatives_ : values_, id);
+  }
+
+  Later<Tensor> ReadOutput(const std::string& name, const std::byte* state, bool tangent) {
+    ASSIGN_OR_RETURN(const Storage::Part part, Observe(name, state, tangent));
     Later<std::vector<absl::Status>> later = MemberStatuses();
     return storage_.Read(*stream_, part)
         .Then<Tensor>([later = std::move(later)](Tensor whole) mutable -> absl::StatusOr<Tensor> {

@@ -210,4 +210,47 @@ Later<Tensor> Storage::Read(Stream& stream, const Part& part) const {
   return dtype_ == DType::kFloat32 ? ReadAs<float>(stream, part) : ReadAs<double>(stream, part);
 }
 
+// Calls visit(number, its offset among the members' results).
+template <class Visit>
+void Storage::ForEachPicked(const ir::Array& array, const Pick& pick, const Runs& host, Visit visit) const {
+  const schedule::Layout layout(array);
+  const int64_t inner = pick.numbers_in_an_element() / std::max<int64_t>(layout.components, 1);
+  const int64_t each = ElementCount(pick.shape());
+  const auto walk = [&]<class Number>(Number /*type*/) {
+    for (int64_t member = 0; member < members_; ++member) {
+      Number* const numbers = reinterpret_cast<Number*>(host[member / width_]) + member % width_;
+      pick.ForEachElement([&](int64_t element, int64_t first) {
+        int64_t offset = member * each + first;
+        for (int64_t i = element * inner; i < (element + 1) * inner; ++i) {
+          for (int64_t component = 0; component < layout.components; ++component)
+            visit(numbers[(i * layout.pitch + component * layout.plane) * width_], offset++);
+        }
+      });
+    }
+  };
+  dtype_ == DType::kFloat32 ? walk(float{}) : walk(double{});
+}
+
+absl::Status Storage::Add(Stream& stream, const Part& part, const Pick& pick, const Tensor& values) const {
+  const Runs runs = PiecesOf(part)[0].runs;
+  const auto add = [&](const Runs& host) {
+    ForEachPicked(
+        part.array, pick, host,
+        [terms = values.values().data(), weight = pick.weight()]<class Number>(
+            Number& number, int64_t offset) { number += static_cast<Number>(weight * terms[offset]); });
+  };
+  return team_ != nullptr ? stream.Write(runs, add) : stream.Add(runs, dtype_, add);
+}
+
+Later<Tensor> Storage::Read(Stream& stream, const Part& part, const Pick& pick) const {
+  return stream.Read<Tensor>(PiecesOf(part)[0].runs, [this, array = part.array, &pick](const Runs& host) {
+    std::vector<double> values(members_ * ElementCount(pick.shape()));
+    ForEachPicked(array, pick, host,
+                  [sums = values.data(), weight = pick.weight()](double number, int64_t offset) {
+                    sums[offset] += weight * number;
+                  });
+    return Tensor(Concat({members_}, pick.shape()), std::move(values));
+  });
+}
+
 }  // namespace pullback::program

@@ -48,6 +48,9 @@ class Storage {
   absl::Status Add(Stream& stream, const Part& part, const Tensor& values) const;
   // The members' parts, one after another.
   Later<Tensor> Read(Stream& stream, const Part& part) const;
+  // Likewise for a pick of a whole array, whose first axis is no component's.
+  absl::Status Add(Stream& stream, const Part& part, const Pick& pick, const Tensor& values) const;
+  Later<Tensor> Read(Stream& stream, const Part& part, const Pick& pick) const;
 
  private:
   // A part's components from `first` to under `end`, which are one run of memory in each group.
@@ -63,6 +66,8 @@ class Storage {
   template <class Number, class Visit>
   void ForEach(const ir::Array& array, const Piece& piece, const Runs& host, int64_t members,
                Visit visit) const;
+  template <class Visit>
+  void ForEachPicked(const ir::Array& array, const Pick& pick, const Runs& host, Visit visit) const;
   void Pack(const ir::Array& array, const Piece& piece, const Runs& host, const Tensor& values, bool batched,
             bool adds) const;
   template <class Number>

@@ -121,15 +121,18 @@ absl::Status Rollout::AskForStatuses() {
 
 absl::Status Rollout::StartReading(const Probe& probe, std::function<void(Tensor)> use) {
   // To compute an output may fail a member, so the statuses are asked for after it, and settled before it.
-  Later<Tensor> output = reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
-                                         : stepper_->Output(probe.output, StateAt(step_));
+  const bool in_place = !probe.pick.is_whole() && stepper_->PicksInPlace(probe.output);
+  Later<Tensor> output = in_place
+                             ? stepper_->Picked(probe.output, probe.pick, StateAt(step_), reads_tangents_)
+                         : reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
+                                           : stepper_->Output(probe.output, StateAt(step_));
   RETURN_IF_ERROR(AskForStatuses());
-  return backlog_.Add(std::move(output),
-                      [this, &probe, step = step_, use = std::move(use)](const Tensor& whole) {
-                        ASSIGN_OR_RETURN(Tensor values, Pick(probe, step, whole));
-                        use(std::move(values));
-                        return absl::OkStatus();
-                      });
+  return backlog_.Add(std::move(output), [this, &probe, in_place, step = step_,
+                                          use = std::move(use)](const Tensor& read) {
+    ASSIGN_OR_RETURN(Tensor values, in_place ? Checked(probe, step, read.values()) : Pick(probe, step, read));
+    use(std::move(values));
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
@@ -147,7 +150,12 @@ absl::StatusOr<Tensor> Rollout::Pick(const Probe& probe, int64_t step, const Ten
   const bool sound = std::ranges::all_of(tape_->member_statuses, &absl::Status::ok);
   if (sound && probe.pick.is_whole() && whole.IsFinite(probe.dtype))
     return whole.Reshaped(problem.WithMembers(probe.pick.shape())).As(probe.dtype);
-  std::vector<double> values = probe.pick.Apply(whole.values(), problem.members);
+  return Checked(probe, step, probe.pick.Apply(whole.values(), problem.members));
+}
+
+// Fails the members whose values are not finite, and zeroes those of all that have failed.
+absl::StatusOr<Tensor> Rollout::Checked(const Probe& probe, int64_t step, std::vector<double> values) {
+  const Simulation& problem = simulation();
   const int64_t each = ElementCount(probe.pick.shape());
   for (int64_t member = 0; member < problem.members; ++member) {
     const std::span<double> own = std::span(values).subspan(member * each, each);

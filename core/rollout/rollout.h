@@ -72,6 +72,7 @@ class Rollout : public Job {
   // Gives `use` the probe's result at this step, through the backlog.
   absl::Status StartReading(const Probe& probe, std::function<void(Tensor)> use);
   absl::StatusOr<Tensor> Pick(const Probe& probe, int64_t step, const Tensor& whole);
+  absl::StatusOr<Tensor> Checked(const Probe& probe, int64_t step, std::vector<double> values);
   absl::Status Begin(const Pacer& pacer);
   absl::Status CheckEnd(const Pacer& pacer);
   absl::StatusOr<Tensor> FinalOutput(const std::string& name);

@@ -9,36 +9,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/rollout/pick.h"
 #include "core/scene/problem.h"
 
 namespace pullback {
-
-// Some elements of a tensor's first axis, or their mean. It is linear, so it has a transpose.
-class Pick {
- public:
-  // All elements if `elements` is empty. Errors name `field`.
-  static absl::StatusOr<Pick> Make(const std::string& field, const Shape& source,
-                                   std::vector<int64_t> elements, bool mean);
-
-  const Shape& shape() const { return shape_; }
-  size_t listed_elements() const { return elements_.size(); }
-  // Whether it picks everything as it is.
-  bool is_whole() const { return elements_.empty() && !mean_; }
-  // On `parts` tensors, one after another.
-  std::vector<double> Apply(std::span<const double> source, int64_t parts) const;
-  std::vector<double> ApplyTranspose(std::span<const double> picked, int64_t parts) const;
-
- private:
-  template <class Action>
-  void ForEachPair(int64_t parts, const Action& action) const;
-
-  std::vector<int64_t> elements_;
-  bool mean_ = false;
-  int64_t count_ = 1;  // Of the picked elements.
-  int64_t each_ = 1;   // Numbers in an element.
-  int64_t source_size_ = 1;
-  Shape shape_;
-};
 
 struct FrameRequest {
   std::vector<int64_t> steps;  // The last step if empty.

@@ -2,7 +2,7 @@
 #define PULLBACK_CORE_ROLLOUT_SIMULATOR_H_
 
 // What the rollout engine needs from a simulator. The engine owns time and checkpoints; a simulator knows one
-// step. A simulator gets most of this from a base in core/program, step, cells or events.
+// step. A simulator gets most of this from a base in core/program, cells or events.
 
 #include <cstddef>
 #include <cstdint>
@@ -17,6 +17,7 @@
 #include "absl/status/statusor.h"
 #include "core/exec/device.h"
 #include "core/exec/resident_arrays.h"
+#include "core/rollout/pick.h"
 #include "core/rollout/report.h"
 #include "core/scene/problem.h"
 
@@ -83,6 +84,18 @@ class Stepper {
   // `count` steps before it, and neither that nor a cotangent on state needs any state.
   virtual bool is_linear() const { return false; }
   virtual void LeapBack(int64_t /*step*/, int64_t /*count*/) {}
+
+  // If it can, it reads or adds to a pick of an output where that lies, which spares a copy of the whole. The
+  // pick must outlive the result.
+  virtual bool PicksInPlace(const std::string& /*name*/) const { return false; }
+  virtual Later<Tensor> Picked(const std::string& name, const Pick& /*pick*/, const std::byte* /*state*/,
+                               bool /*tangent*/) {
+    return absl::UnimplementedError(name + " cannot be picked from");
+  }
+  virtual absl::Status AddPickedCotangent(const std::string& name, const Pick& /*pick*/,
+                                          const Tensor& /*cotangent*/, const std::byte* /*state*/) {
+    return absl::UnimplementedError(name + " cannot be picked from");
+  }
 
   // For an input with the axis `steps`, which these tensors lack. The gradient is whole once `step` is
   // reversed.

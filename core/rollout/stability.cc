@@ -76,6 +76,7 @@ void KeepMembers(Problem& problem, std::span<const int64_t> members) {
 
 double DtToSuggest(double dt) {
   // Resonances between a body's modes and the step set in from about 0.7 of the limit.
+  if (dt == 0) return 0;
   const double digit = std::pow(10, std::floor(std::log10(0.5 * dt)) - 1);
   return std::floor(0.5 * dt / digit) * digit;
 }

@@ -126,6 +126,8 @@ absl::Status Vjp::AddCotangent(const Probe& probe, const Tensor& frame, const st
   const Simulation& problem = tape_->simulation;
   const Shape shape = Concat({problem.members}, problem.outputs.at(probe.output).shape);
   if (probe.pick.is_whole()) return stepper_->AddCotangent(probe.output, frame.Reshaped(shape), state);
+  if (stepper_->PicksInPlace(probe.output))
+    return stepper_->AddPickedCotangent(probe.output, probe.pick, frame, state);
   return stepper_->AddCotangent(
       probe.output, Tensor(shape, probe.pick.ApplyTranspose(frame.values(), problem.members)), state);
 }
