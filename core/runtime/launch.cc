@@ -8,30 +8,24 @@
 
 #include "absl/container/inlined_vector.h"
 #include "core/exec/sizes.h"
+#include "core/runtime/lines.h"
 #include "core/runtime/sparse_field.h"
 #include "core/runtime/task.h"
 
 namespace pullback::runtime {
 namespace {
 
-constexpr int64_t kBytesForAThread = int64_t{1} << 14;
 constexpr int64_t kMaxParts = 256;
-constexpr int kLineBytes = 64;
 
 // Adds a chunk's copy to the total, and leaves it zero. Many of its cache lines are zero already, and one
 // that is only read need not move between cores.
 template <class Real>
 void Drain(std::byte* __restrict total, std::byte* __restrict copy, int64_t bytes) {
-  using Reals [[gnu::vector_size(16), gnu::may_alias]] = Real;
   using Words [[gnu::vector_size(16), gnu::may_alias]] = uint64_t;
   for (int64_t first = 0; first < bytes; first += kLineBytes) {
     auto* const words = reinterpret_cast<Words*>(copy + first);
     const Words any = words[0] | words[1] | words[2] | words[3];
-    if ((any[0] | any[1]) == 0) continue;
-    for (int i = 0; i < 4; ++i) {
-      reinterpret_cast<Reals*>(total + first)[i] += reinterpret_cast<const Reals*>(copy + first)[i];
-      words[i] = Words{};
-    }
+    if ((any[0] | any[1]) != 0) MoveLine<Real>(total + first, copy + first);
   }
 }
 

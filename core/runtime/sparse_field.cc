@@ -9,29 +9,21 @@
 
 #include "core/base/errors.h"
 #include "core/runtime/arrays.h"
+#include "core/runtime/lines.h"
 
 namespace pullback::runtime {
 namespace {
 
 using schedule::kSegment;
 
-constexpr int kLineBytes = 64;
-constexpr int64_t kBytesForAThread = int64_t{1} << 14;
 constexpr int64_t kMaxParts = 64;
 constexpr int64_t kPagesInACharge = 32;
 constexpr size_t kKeysBetweenCharges = 512;
-constexpr char kPurpose[] = "the occupied part of the grid";
+constexpr char kPurpose[] = "more of the occupied part of the grid";
 // The pages that a moving body has left behind are given back when they are so many.
 constexpr int64_t kMostSparePages = 1024;
 
 const int64_t kPageBytes = sysconf(_SC_PAGESIZE);
-
-template <class Real>
-void MoveLine(std::byte* __restrict total, std::byte* __restrict copy) {
-  using Reals [[gnu::vector_size(16), gnu::may_alias]] = Real;
-  for (int i = 0; i < kLineBytes / 16; ++i)
-    reinterpret_cast<Reals*>(total)[i] += std::exchange(reinterpret_cast<Reals*>(copy)[i], Reals{});
-}
 
 }  // namespace
 
@@ -75,7 +67,7 @@ absl::StatusOr<std::unique_ptr<SparseField>> SparseField::New(Context& context, 
 SparseField::~SparseField() {
   if (memory_ == nullptr) return;
   // After a failure it may hold more than its support, and more than was charged.
-  context_.stopped() ? TrimAfter(-1) : Clear();
+  context_.stopped() ? GiveBack() : Clear();
 }
 
 template <class Visit>
@@ -108,9 +100,12 @@ bool SparseField::Charge(int32_t segment) {
   return status.ok();
 }
 
-// Gives all pages back if they are far more than so many segments need, or if that is negative.
+// It is all zero, and has just had so many segments.
 void SparseField::TrimAfter(int64_t segments) {
-  if (segments >= 0 && *pages_ <= kMostSparePages + 2 * segments * planes_) return;
+  if (*pages_ > kMostSparePages + 2 * segments * planes_) GiveBack();
+}
+
+void SparseField::GiveBack() {
   madvise(data_, memory_->bytes, MADV_DONTNEED);
   context_.memory().SetTouched(*memory_, 0, kPurpose).IgnoreError();
 }

@@ -63,6 +63,7 @@ class SparseField {
 
   bool Charge(int32_t segment);
   void TrimAfter(int64_t segments);
+  void GiveBack();
   void Dilate();
   // Calls visit(first, end) on stretches of so many segments, from several threads.
   template <class Visit>

@@ -20,7 +20,9 @@ constexpr int64_t kLeastElements = 1024;
 // Writes an iteration as it runs where the loop's own elements of sparse arrays are zero.
 class EmptyIteration : public ir::Rewriter {
  public:
-  EmptyIteration(ir::Builder& builder, const Instruction& loop) : Rewriter(builder), loop_(loop) {}
+  // If `is_strict`, 0 times an unknown number may be NaN.
+  EmptyIteration(ir::Builder& builder, const Instruction& loop, bool is_strict)
+      : Rewriter(builder), loop_(loop), is_strict_(is_strict) {}
 
   // The largest support of those arrays if the iteration then does nothing, and otherwise 0.
   int64_t Support() {
@@ -43,11 +45,18 @@ class EmptyIteration : public ir::Rewriter {
 
  private:
   void Visit(const Instruction& instruction) override {
+    if (is_strict_ && (instruction.op == Op::kMultiply || instruction.op == Op::kFma)) {
+      const ir::Values factors = Map(instruction.operands);
+      const ir::Type type = function_[factors[0]].type;
+      if (type == ir::Type::kReal && function_.IsConstant(factors[0]) != function_.IsConstant(factors[1]))
+        return Bind(instruction.results[0], builder_.Parameter(type));
+    }
     if (instruction.op != Op::kLoad || !own_.contains(instruction.arrays[0])) return Clone(instruction);
     Bind(instruction.results[0], builder_.Real(0));
   }
 
   const Instruction& loop_;
+  const bool is_strict_;
   std::set<int> own_;
 };
 
@@ -63,12 +72,12 @@ bool FollowsData(const std::vector<ir::Access>& accesses) {
   });
 }
 
-void MarkLoops(ir::Builder& builder, ir::Block& block) {
+void MarkLoops(ir::Builder& builder, ir::Block& block, bool is_strict) {
   for (Instruction& instruction : block.body) {
     if (instruction.op == Op::kParallel) {
-      instruction.support = EmptyIteration(builder, instruction).Support();
+      instruction.support = EmptyIteration(builder, instruction, is_strict).Support();
     } else {
-      for (ir::Block& inner : instruction.blocks) MarkLoops(builder, inner);
+      for (ir::Block& inner : instruction.blocks) MarkLoops(builder, inner, is_strict);
     }
   }
 }
@@ -78,7 +87,7 @@ void MarkLoops(ir::Builder& builder, ir::Block& block) {
 void MarkSparseLoops(ir::Function& function) {
   if (std::ranges::none_of(function.arrays, &ir::Array::is_sparse)) return;
   ir::Builder builder(function);
-  MarkLoops(builder, function.body);
+  MarkLoops(builder, function.body, false);
 }
 
 void ChooseSparseFields(ir::Function& function) {
@@ -101,6 +110,8 @@ void ChooseSparseFields(ir::Function& function) {
       array.support = std::min(sources[grid_of(array)], Layout(array).count);
   }
 
+  if (std::ranges::none_of(arrays, &ir::Array::is_sparse)) return;
+  ir::Builder builder(function);
   const std::set<int> settled = SettledArrays(function);
   for (bool dropped = true; dropped;) {
     dropped = false;
@@ -111,7 +122,7 @@ void ChooseSparseFields(ir::Function& function) {
         if (version.family == arrays[array].family) version.support = 0;
       }
     };
-    MarkSparseLoops(function);
+    MarkLoops(builder, function.body, true);
     for (const Instruction& instruction : function.body.body) {
       if (instruction.op == Op::kParallel) {
         const ir::LoopAccesses accesses(function, instruction);
@@ -124,8 +135,6 @@ void ChooseSparseFields(ir::Function& function) {
       }
     }
   }
-  for (Instruction& instruction : function.body.body) instruction.support = 0;
-  MarkSparseLoops(function);
 }
 
 }  // namespace pullback::schedule

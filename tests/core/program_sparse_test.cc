@@ -112,6 +112,22 @@ INSTANTIATE_TEST_SUITE_P(
                           "            flow[i, j] = pull * weight[i, j] * wide[i, j, 1:3]"}),
     [](const auto& test) { return test.param.name; });
 
+TEST(SparseField, HidesNoNanOfAnElementThatNothingHasReached) {
+  const Scene scene = SceneOf(R"(
+x: State = 3
+g: Field[100, 40]
+total: Field
+def step(k, t):
+    for p in parallel(2):
+        g[int(x) + p, 5] += 1
+    for a, b in parallel(100, 40):
+        total += g[a, b] * log(abs(a - 9.0))
+    x = total
+)",
+                              {});
+  ExpectError(RunScene(scene, On(*OpenDevice("cpu"))).status(), reason::kNotFinite, "x is not finite");
+}
+
 TEST(SparseField, AMemberThatScattersOutsideLeavesNothingForTheNext) {
   const Scene alone = SceneFor({""}, false);
   std::vector<double> x = Random(1).Uniform({2000, 2}, 0.2, 1.2).values();

@@ -47,7 +47,7 @@ function(pullback_checked name precompiled)
 endfunction()
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS ${root}/core/*.cc)
-list(FILTER core EXCLUDE REGEX "simulators/.*/(physics|functions)\\.cc$|_main\\.cc$|/codegen/|/(emitter|generator|tracer|direct_solver)\\.cc$")
+list(FILTER core EXCLUDE REGEX "simulators/.*/functions\\.cc$|_main\\.cc$|/codegen/|/(emitter|direct_solver)\\.cc$")
 pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
 
 file(GLOB server CONFIGURE_DEPENDS ${root}/server/*.cc)

@@ -8,7 +8,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 
 MAY_INCLUDE = {
-    "core": r"core/|absl/|Eigen/|llvm/|xsimd/|back_end_digest\.h|\w+/(specs|functions|source)\.h",
+    "core": r"core/|absl/|Eigen/|llvm/|xsimd/|back_end_digest\.h|\w+/(functions|source)\.h",
     "cuda": r"core/(base|exec)/|cuda/|absl/|cuda_runtime",
     "proto": r"proto/|pullback/v1/|absl/|google/",
     "server": r"core/(?!simulators/\w+/)|cuda/cuda_device\.h|server/|proto/|pullback/v1/|absl/|google/"
@@ -68,7 +68,7 @@ def test_the_folders_of_the_core_are_layers():
 
 def test_only_a_simulator_includes_its_own_headers():
     for path, header in includes("core"):
-        if owner := re.match(r"core/simulators/(\w+)/|(\w+)/(?:specs|functions|source)\.h", header):
+        if owner := re.match(r"core/simulators/(\w+)/|(\w+)/(?:functions|source)\.h", header):
             assert path.parent == Path("core/simulators", owner[owner.lastindex]), f"{path} includes {header}"
 
 
