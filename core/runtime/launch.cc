@@ -71,10 +71,12 @@ bool Task::PrepareSparseFields(const Code::Loop& loop, Segments& visited) const 
   }
   return std::ranges::all_of(loop.sparse, [&](const auto& entry) {
     SparseField& field = *sparse_fields[entry.first];
-    if (entry.second == kOverwritesOwn) field.Clear(visited);
-    if (entry.second == kScatters) return field.MakeTargets(loop.chunks);
-    return entry.second == kWritesAnywhere ? field.IncludeAll()
-                                           : entry.second == kReadsOwn || field.Include(visited);
+    const auto use = entry.second;
+    if (use == kScatters) return field.StartScatter(loop.chunks);
+    if (use == kOverwritesOwn) field.Clear(visited);
+    if (use >= kReadsAnywhere) field.Settle();
+    if (use == kWritesAnywhere) return field.IncludeAll();
+    return use == kReadsOwn || use == kReadsAnywhere || field.Include(visited);
   });
 }
 
@@ -96,6 +98,11 @@ void Task::RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* ar
       if (use == schedule::Launch::kScatters) visit(array, *sparse_fields[array]);
     }
   };
+  const auto for_each_own = [&](auto visit) {
+    for (const auto& [array, use] : loop.sparse) {
+      if (use < schedule::Launch::kReadsAnywhere) visit(*sparse_fields[array]);
+    }
+  };
   absl::InlinedVector<Fault, 8> met(loop.chunks);
   context.team().Run(loop.chunks, [&](int chunk) {
     absl::InlinedVector<std::byte*, 64> own(arrays, arrays + code.bytes.size());
@@ -106,10 +113,14 @@ void Task::RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* ar
     task.sparse_fields = sparse_fields;
     task.chunk = chunk;
     for_each_target([&](int array, SparseField& field) { own[array] = field.Target(chunk).data(); });
+    for_each_own([&](SparseField& field) {
+      field.Settle(StartOfPart(visited, chunk, loop.chunks), StartOfPart(visited, chunk + 1, loop.chunks));
+    });
     kernel(&task, own.data(), values, first_of(chunk), first_of(chunk + 1), results_of(chunk));
     for_each_target([&](int /*array*/, SparseField& field) { field.Target(chunk).EndChunk(); });
   });
-  for_each_target([&](int /*array*/, SparseField& field) { field.Drain(loop.chunks); });
+  for_each_target([&](int /*array*/, SparseField& field) { field.EndScatter(); });
+  for_each_own([](SparseField& field) { field.NoteSettled(); });
   for (int chunk = 0; chunk < loop.chunks; ++chunk) {
     if (met[chunk].kind != Fault::kNone) Fail(members, met[chunk]);
     for (size_t i = 0; i < loop.sums.size(); ++i) sums[i] += results_of(chunk)[i];

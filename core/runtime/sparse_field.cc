@@ -67,16 +67,15 @@ absl::StatusOr<std::unique_ptr<SparseField>> SparseField::New(Context& context, 
 SparseField::~SparseField() {
   if (memory_ == nullptr) return;
   // After a failure it may hold more than its support, and more than was charged.
-  context_.stopped() ? GiveBack() : Clear();
+  Clear();
+  context_.stopped() ? GiveBack() : Settle();
 }
 
 template <class Visit>
 void SparseField::Share(int64_t segments, Visit visit) const {
-  const auto parts = static_cast<int64_t>(std::bit_floor<uint64_t>(
+  const auto parts = static_cast<int>(std::bit_floor<uint64_t>(
       std::clamp<int64_t>(segments * planes_ * run_bytes_ / kBytesForAThread, 1, kMaxParts)));
-  if (parts == 1) return visit(0, segments);
-  context_.team().Run(static_cast<int>(parts),
-                      [&](int part) { visit(segments * part / parts, segments * (part + 1) / parts); });
+  parts == 1 ? visit(0, 1) : context_.team().Run(parts, [&](int part) { visit(part, parts); });
 }
 
 template <class Visit>
@@ -100,9 +99,8 @@ bool SparseField::Charge(int32_t segment) {
   return status.ok();
 }
 
-// It is all zero, and has just had so many segments.
-void SparseField::TrimAfter(int64_t segments) {
-  if (*pages_ > kMostSparePages + 2 * segments * planes_) GiveBack();
+bool SparseField::HasSparePages() const {
+  return !support_.empty() && *pages_ > kMostSparePages + 2 * std::ssize(support_) * planes_;
 }
 
 void SparseField::GiveBack() {
@@ -110,24 +108,70 @@ void SparseField::GiveBack() {
   context_.memory().SetTouched(*memory_, 0, kPurpose).IgnoreError();
 }
 
-void SparseField::Clear(const Segments& kept) {
-  if (support_ == kept) return;
-  const int64_t segments = std::ssize(support_);
-  if (!kept.empty()) {
-    Segments stale;
-    std::ranges::set_difference(support_, kept, std::back_inserter(stale));
-    support_ = std::move(stale);
-  }
-  Share(std::ssize(support_), [&](int64_t first, int64_t end) {
-    for (int64_t i = first; i < end; ++i)
-      ForEachLine(support_[i], [data = data_](int64_t at) { std::memset(data + at, 0, kLineBytes); });
+void SparseField::Settle() {
+  if (context_.stopped() || (stale_.empty() && unpacked_ == nullptr && undrained_ == 0)) return;
+  const Segments& all = support_.empty() ? stale_ : support_;
+  Share(std::ssize(all), [&](int part, int parts) {
+    Settle(StartOfPart(all, part, parts), StartOfPart(all, part + 1, parts));
   });
+  NoteSettled();
+}
+
+void SparseField::Settle(int32_t first, int32_t end) {
+  const auto within = [&](const Segments& all) {
+    return std::span(std::ranges::lower_bound(all, first), std::ranges::lower_bound(all, end));
+  };
+  std::byte* const data = data_;
+  for (const int32_t segment : within(stale_))
+    ForEachLine(segment, [&](int64_t at) { std::memset(data + at, 0, kLineBytes); });
+  if (unpacked_ != nullptr) {
+    const std::span<const int32_t> own = within(support_);
+    const std::byte* from = unpacked_ + (own.data() - support_.data()) * planes_ * run_bytes_;
+    for (const int32_t segment : own)
+      ForEachLine(segment, [&](int64_t at) {
+        std::memcpy(data + at, std::exchange(from, from + kLineBytes), kLineBytes);
+      });
+  }
+  const bool is_float32 = code_.dtype == DType::kFloat32;
+  for (const auto& copy : std::span(copies_).first(undrained_)) {
+    for (const int32_t segment : within(copy->support_)) {
+      ForEachLine(segment, [&, part = copy->data_](int64_t at) {
+        is_float32 ? MoveLine<float>(data + at, part + at) : MoveLine<double>(data + at, part + at);
+      });
+    }
+  }
+}
+
+void SparseField::NoteSettled() {
+  stale_.clear();
+  unpacked_ = nullptr;
+  for (const auto& copy : std::span(copies_).first(std::exchange(undrained_, 0))) {
+    if (copy->HasSparePages()) copy->GiveBack();
+    copy->support_.clear();
+  }
+}
+
+void SparseField::Clear(const Segments& overwritten) {
+  unpacked_ = nullptr;
+  if (undrained_ > 0) Settle();
+  if (HasSparePages()) {
+    GiveBack();
+    stale_.clear();
+  } else if (!stale_.empty() || support_ != overwritten) {
+    Unite(stale_, support_);
+  } else {
+    return;
+  }
   support_.clear();
-  if (segments > 0) TrimAfter(segments);
+  if (overwritten.empty()) return;
+  Segments rest;
+  std::ranges::set_difference(stale_, overwritten, std::back_inserter(rest));
+  stale_ = std::move(rest);
 }
 
 bool SparseField::Include(const Segments& segments) {
   if (support_ == segments) return true;
+  if (unpacked_ != nullptr) Settle();
   if (!std::ranges::all_of(segments, [&](int32_t segment) { return Charge(segment); })) return false;
   Unite(support_, segments);
   return true;
@@ -139,8 +183,10 @@ bool SparseField::IncludeAll() {
   return Include(all);
 }
 
-bool SparseField::MakeTargets(int chunks) {
-  while (std::ssize(copies_) < chunks - 1) {
+bool SparseField::StartScatter(int chunks) {
+  chunks_ = chunks;
+  if (chunks == 1 || undrained_ > 0) Settle();
+  while (chunks > 1 && std::ssize(copies_) < chunks) {
     absl::StatusOr<std::unique_ptr<SparseField>> copy = New(context_, code_, array_);
     if (!copy.ok()) return context_.Stop(copy.status()), false;
     copies_.push_back(*std::move(copy));
@@ -196,29 +242,16 @@ void SparseField::EndChunk() {
   reached_.words.clear();
 }
 
-void SparseField::Drain(int chunks) {
-  const std::span copies(copies_.data(), chunks - 1);
-  if (copies.empty()) return;
-  for (const auto& copy : copies) Include(copy->support_);
-  const bool is_float32 = code_.dtype == DType::kFloat32;
-  Share(context_.stopped() ? 0 : std::ssize(support_), [&](int64_t first, int64_t end) {
-    for (const auto& copy : first < end ? copies : copies.first(0)) {
-      const Segments& own = copy->support_;
-      for (auto segment = std::ranges::lower_bound(own, support_[first]);
-           segment != own.end() && *segment <= support_[end - 1]; ++segment) {
-        ForEachLine(*segment, [&, total = data_, part = copy->data_](int64_t at) {
-          is_float32 ? MoveLine<float>(total + at, part + at) : MoveLine<double>(total + at, part + at);
-        });
-      }
-    }
-  });
-  for (const auto& copy : copies) {
-    if (!copy->support_.empty()) copy->TrimAfter(std::ssize(copy->support_));
-    copy->support_.clear();
+void SparseField::EndScatter() {
+  if (chunks_ == 1) return;
+  for (const auto& copy : std::span(copies_).first(chunks_)) {
+    if (!Include(copy->support_)) return;
   }
+  undrained_ = chunks_;
 }
 
-void SparseField::Pack(std::byte* packed) const {
+void SparseField::Pack(std::byte* packed) {
+  Settle();
   const int64_t room = code_.packed_segments.at(array_);
   const int64_t count = std::ssize(support_) <= room ? std::ssize(support_) : -1;
   code_.dtype == DType::kFloat32 ? void(*reinterpret_cast<float*>(packed) = static_cast<float>(count))
@@ -226,9 +259,9 @@ void SparseField::Pack(std::byte* packed) const {
   if (count <= 0) return;
   std::ranges::copy(support_, reinterpret_cast<int32_t*>(packed + kLineBytes));
   std::byte* const lines = packed + kLineBytes + WholeLines(4 * count);
-  Share(count, [&](int64_t first, int64_t end) {
-    std::byte* to = lines + first * planes_ * run_bytes_;
-    for (int64_t i = first; i < end; ++i) {
+  Share(count, [&](int part, int parts) {
+    std::byte* to = lines + count * part / parts * planes_ * run_bytes_;
+    for (int64_t i = count * part / parts; i < count * (part + 1) / parts; ++i) {
       ForEachLine(support_[i], [&, data = data_](int64_t at) {
         std::memcpy(std::exchange(to, to + kLineBytes), data + at, kLineBytes);
       });
@@ -243,16 +276,7 @@ void SparseField::Unpack(const std::byte* packed) {
   const auto* const list = reinterpret_cast<const int32_t*>(packed + kLineBytes);
   const Segments segments(list, list + count);
   Clear(segments);
-  if (!Include(segments)) return;
-  const std::byte* const lines = packed + kLineBytes + WholeLines(4 * count);
-  Share(count, [&](int64_t first, int64_t end) {
-    const std::byte* from = lines + first * planes_ * run_bytes_;
-    for (int64_t i = first; i < end; ++i) {
-      ForEachLine(segments[i], [&, data = data_](int64_t at) {
-        std::memcpy(data + at, std::exchange(from, from + kLineBytes), kLineBytes);
-      });
-    }
-  });
+  if (Include(segments)) unpacked_ = packed + kLineBytes + WholeLines(4 * count);
 }
 
 }  // namespace pullback::runtime

@@ -18,6 +18,11 @@ using Segments = std::vector<int32_t>;  // In order.
 
 void Unite(Segments& all, const Segments& more);
 
+// Where one of a list's equal parts starts. The parts share out all segments, also those that it lacks.
+inline int32_t StartOfPart(const Segments& list, int64_t part, int64_t parts) {
+  return part == 0 ? 0 : (part == parts || list.empty() ? INT32_MAX : list[std::ssize(list) * part / parts]);
+}
+
 class SparseField {
  public:
   static absl::StatusOr<std::unique_ptr<SparseField>> New(Context& context, const Code& code, int array);
@@ -26,24 +31,29 @@ class SparseField {
   std::byte* data() const { return data_; }
   const Segments& support() const { return support_; }
 
-  // Zeroes all but `kept`, which are about to be overwritten.
-  void Clear(const Segments& kept = {});
+  // Clear, EndScatter and Unpack change the support at once, but leave the numbers to Settle. A loop over the
+  // support settles each chunk's own part, which saves a meeting of the threads.
+  void Settle();
+  void Settle(int32_t first, int32_t end);  // Those segments, from any thread.
+  void NoteSettled();
+
+  // `overwritten` need not become zero.
+  void Clear(const Segments& overwritten = {});
   // Before a loop writes to these. False if memory has run out.
   bool Include(const Segments& segments);
   bool IncludeAll();
 
-  // What a chunk of a scatter adds to: this for the first, and a copy for each other.
-  bool MakeTargets(int chunks);
-  SparseField& Target(int chunk) { return chunk == 0 ? *this : *copies_[chunk - 1]; }
+  // Each chunk of a scatter adds to a copy, unless there is only one.
+  bool StartScatter(int chunks);
+  SparseField& Target(int chunk) { return chunks_ == 1 ? *this : *copies_[chunk]; }
   // A scatter marks keys in the bytes after the array's, and comes here with each new one. A key is the sum
   // of two segments that are the same or neighbours, counted from 1, and `rows` are offsets from those.
   void Reach(int32_t key, std::span<const int32_t> rows);
   void EndChunk();
-  // Adds the chunks' copies in order, and leaves them zero.
-  void Drain(int chunks);
+  void EndScatter();
 
   // To and from an array of schedule::PackedLike. Its first number is negative if the support did not fit.
-  void Pack(std::byte* packed) const;
+  void Pack(std::byte* packed);
   void Unpack(const std::byte* packed);
 
  private:
@@ -62,10 +72,10 @@ class SparseField {
   SparseField(Context& context, const Code& code, int array);
 
   bool Charge(int32_t segment);
-  void TrimAfter(int64_t segments);
+  bool HasSparePages() const;
   void GiveBack();
   void Dilate();
-  // Calls visit(first, end) on stretches of so many segments, from several threads.
+  // Calls visit(part, parts) from as many threads as so many segments are worth.
   template <class Visit>
   void Share(int64_t segments, Visit visit) const;
   template <class Visit>
@@ -88,6 +98,12 @@ class SparseField {
   int64_t* pages_ = nullptr;       // The count of those.
 
   Segments support_;
+  // What Settle has to do, in this order.
+  Segments stale_;
+  const std::byte* unpacked_ = nullptr;  // The support's lines.
+  int undrained_ = 0;                    // Copies.
+
+  int chunks_ = 1;
   std::vector<int32_t> keys_;
   std::span<const int32_t> rows_;
   Set pending_;  // The segments of the latest keys, counted from 1, which `rows_` are yet to be added to.

@@ -42,8 +42,9 @@ constexpr int64_t kSpareSegments = 16;
 constexpr int64_t kParticlesForANode = 2;
 
 Launch::Use UseOf(const ir::LoopAccesses& accesses, int array, bool is_own) {
+  if (!accesses.Has(array, Op::kStore) && !accesses.Has(array, Op::kAccumulate))
+    return is_own ? Launch::kReadsOwn : Launch::kReadsAnywhere;
   if (!is_own) return accesses.IsScattered(array) ? Launch::kScatters : Launch::kWritesAnywhere;
-  if (!accesses.Has(array, Op::kStore) && !accesses.Has(array, Op::kAccumulate)) return Launch::kReadsOwn;
   return accesses.Covers(array) && !accesses.Has(array, Op::kLoad) && !accesses.Has(array, Op::kAccumulate)
              ? Launch::kOverwritesOwn
              : Launch::kChangesOwn;
@@ -145,9 +146,7 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
   double scatters = 0;
   for (const auto& [array, all] : accesses.by_array()) {
     if (const ir::Array& field = function.arrays[array]; field.is_sparse()) {
-      const bool is_own = is_sparse && accesses.IsPointwise(array);
-      if (is_own || accesses.Has(array, Op::kStore) || accesses.Has(array, Op::kAccumulate))
-        sparse[array] = UseOf(accesses, array, is_own);
+      sparse[array] = UseOf(accesses, array, is_sparse && accesses.IsPointwise(array));
       if (!accesses.IsScattered(array)) continue;
       scatters += static_cast<double>(all.size());
       copied += static_cast<double>(ElementCount(PackedLike(field).shape)) / lanes;
@@ -176,7 +175,7 @@ Launch::Launch(const ir::Function& function, const ir::Instruction& parallel, in
                           ? kMaxChunks
                           : std::max(cost / (kCopyCost * copied), cost > kCopyCost / 4 * copied ? 2.0 : 1.0);
   // Chunks that follow each other in space share only their faces, but have more of those the more they are.
-  if (copied > 0 && !sparse.empty())
+  if (std::ranges::any_of(sparse, [](const auto& entry) { return entry.second == kScatters; }))
     affordable = std::min({affordable, std::sqrt(cost / (2 * kScatterChunkCost)), kMaxChunks / 2});
   const double most =
       std::min({cost / (copied == 0 ? kChunkCost : (repeats ? kSolverChunkCost : kScatterChunkCost)),

@@ -72,7 +72,7 @@ struct Launch {
   int64_t row_numbers = 0;  // Of all its arrays.
   // It visits only the supports of its own elements' arrays.
   bool is_sparse;
-  enum Use { kReadsOwn, kChangesOwn, kOverwritesOwn, kScatters, kWritesAnywhere };
+  enum Use { kReadsOwn, kChangesOwn, kOverwritesOwn, kReadsAnywhere, kScatters, kWritesAnywhere };
   std::map<int, Use> sparse;  // By array.
 
   // The other arrays that iterations may add to in the same place. Each chunk but the first has a copy.
