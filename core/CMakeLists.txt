@@ -69,6 +69,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 
 file(GLOB compiler_sources CONFIGURE_DEPENDS derivatives/*.cc ir/*.cc language/*.cc program/*.cc runtime/*.cc schedule/*.cc)
+file(GLOB_RECURSE study_sources CONFIGURE_DEPENDS study/*.cc)
 file(GLOB codegen_sources CONFIGURE_DEPENDS codegen/*.cc)
 add_library(pullback_codegen OBJECT ${codegen_sources})
 target_link_libraries(pullback_codegen PRIVATE pullback_options)
@@ -94,11 +95,7 @@ add_library(pullback_core STATIC
   rollout/checkpoints.cc rollout/drive.cc rollout/pick.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/stability.cc rollout/step_rows.cc rollout/vjp.cc
   simulators/outline.cc simulators/registry.cc ${simulator_sources}
-  study/device_check.cc study/evaluate.cc study/gradient_check.cc study/minimize.cc study/objective.cc
-  study/differences.cc study/draw.cc study/expression_term.cc study/moving_target.cc study/optimize.cc
-  study/event_log.cc
-  study/design_columns.cc study/groups.cc study/jacobian.cc study/pack.cc study/stacking.cc study/sweep.cc
-  study/variables.cc
+  ${study_sources}
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
@@ -109,7 +106,7 @@ set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollo
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/stream.cc
                             runtime/launch.cc runtime/sparse_field.cc runtime/stencil_queue.cc runtime/task.cc program/cpu_runner.cc
-                            program/storage.cc study/objective.cc
+                            program/storage.cc study/objective/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(runtime/band_solver.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")
 set_source_files_properties(simulators/hybrid/accuracy.cc simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc

@@ -20,8 +20,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/synchronization/mutex.h"
 #include "core/codegen/machine_code.h"
-#include "server/periodic.h"
-#include "server/service.h"
+#include "server/telemetry/periodic.h"
+#include "server/transport/service.h"
 
 namespace pullback {
 namespace {
@@ -100,8 +100,8 @@ class RunningServer : public Server {
   RunningServer(ChosenDevices chosen, const ServerOptions& options)
       : log_(options.log_level),
         remarks_(std::move(chosen.remarks)),
-        household_(std::move(chosen.devices), options, log_),
-        metrics_([this] { return household_.Read(); }) {}
+        server_state_(std::move(chosen.devices), options, log_),
+        metrics_([this] { return server_state_.Read(); }) {}
 
   ~RunningServer() override { Shut(0).IgnoreError(); }
 
@@ -117,16 +117,16 @@ class RunningServer : public Server {
     if (!probed.host.empty() && options.access.tls_cert.empty())
       return absl::InvalidArgumentError(
           "--health-listen needs --tls-cert; with no TLS, probe --listen itself");
-    ASSIGN_OR_RETURN(gate_, Gate::Open(options.access, endpoint.host, log_));
+    ASSIGN_OR_RETURN(authenticator_, Authenticator::Open(options.access, endpoint.host, log_));
     if (!options.state_dir.empty())
-      RETURN_IF_ERROR(Prefixed(household_.Restore(options.state_dir), "--state-dir: "));
+      RETURN_IF_ERROR(Prefixed(server_state_.Restore(options.state_dir), "--state-dir: "));
     if (!scraped.host.empty()) {
       ASSIGN_OR_RETURN(const int port, metrics_.Listen(scraped.host, scraped.port));
       metrics_address_ = absl::StrCat(scraped.host, ":", port);
     }
     RETURN_IF_ERROR(Listen(options, endpoint));
     chores_.emplace(kChorePause, log_, [this] { DoChores(); });
-    trimmer_.emplace(kTrimPause, log_, [this] { household_.GiveBackMemory(); });
+    trimmer_.emplace(kTrimPause, log_, [this] { server_state_.GiveBackMemory(); });
     StartKeeping(Milliseconds(options.save_interval));
     log_.Write(LogLevel::kInfo, "started", {{"version", PULLBACK_VERSION}, {"address", address_}});
     return absl::OkStatus();
@@ -138,7 +138,7 @@ class RunningServer : public Server {
   std::string metrics_address() const override { return metrics_address_; }
   std::string device_description() const override {
     std::vector<std::string> parts;
-    const std::deque<Devices::Entry>& devices = household_.devices().all();
+    const std::deque<Devices::Entry>& devices = server_state_.devices().all();
     for (const Devices::Entry& entry : devices) {
       const Device::Traits& traits = entry.device->traits();
       if (traits.kind == devices.front().device->traits().kind)
@@ -155,17 +155,17 @@ class RunningServer : public Server {
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    const ServiceParts parts{gate_, household_, metrics_, log_, cancelling_};
+    const ServiceParts parts{authenticator_, server_state_, metrics_, log_, cancelling_};
     service_ = NewService(parts);
     grpc::ServerBuilder builder;
     builder.RegisterService(service_.get());
     std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
     guards.push_back(NewReflectionGuard(parts));
     builder.experimental().SetInterceptorCreators(std::move(guards));
-    ConfigureTransport(builder, household_.users().limits(), options.keepalive);
+    ConfigureTransport(builder, server_state_.users().limits(), options.keepalive);
     if (!options.listen.empty())
-      builder.AddListeningPort(options.listen, gate_.credentials(), &endpoint.port);
-    // The gate refuses every other call there.
+      builder.AddListeningPort(options.listen, authenticator_.credentials(), &endpoint.port);
+    // The authenticator refuses every other call there.
     if (!options.health_listen.empty())
       builder.AddListeningPort(options.health_listen, grpc::InsecureServerCredentials());
     server_ = builder.BuildAndStart();
@@ -175,31 +175,31 @@ class RunningServer : public Server {
                                     "; is the port in use?");
     }
     address_ = endpoint.host.empty() ? options.listen : absl::StrCat(endpoint.host, ":", endpoint.port);
-    household_.handlers().set_address(options.advertise.empty() ? address_ : options.advertise);
+    server_state_.handlers().set_address(options.advertise.empty() ? address_ : options.advertise);
     server_->GetHealthCheckService()->SetServingStatus("pullback.v1.PullbackService", true);
     return absl::OkStatus();
   }
 
   void DoChores() {
-    for (const Devices::Entry& entry : household_.devices().all()) {
+    for (const Devices::Entry& entry : server_state_.devices().all()) {
       const absl::Status failure = entry.device->failure();
       if (failure.ok() || !failed_devices_.insert(entry.name).second) continue;
       server_->GetHealthCheckService()->SetServingStatus(false);
       log_.Write(LogLevel::kError, "device_failed",
                  {{"device", entry.name}, {"message", std::string(failure.message())}});
     }
-    household_.ExpireTapes();
-    gate_.Refresh(log_);
+    server_state_.ExpireTapes();
+    authenticator_.Refresh(log_);
   }
 
   // Expires and saves sessions on a thread of its own, since a disk may take any time.
   void StartKeeping(milliseconds interval) {
     const milliseconds pause = interval.count() > 0 ? std::min(interval, kChorePause) : kChorePause;
     saver_.emplace(pause, log_, [this, interval, last = std::chrono::steady_clock::now()]() mutable {
-      household_.ExpireSessions();
-      household_.Prune();
+      server_state_.ExpireSessions();
+      server_state_.Prune();
       if (interval.count() == 0 || std::chrono::steady_clock::now() - last < interval) return;
-      household_.Save().IgnoreError();  // It is logged and counted.
+      server_state_.Save().IgnoreError();  // It is logged and counted.
       last = std::chrono::steady_clock::now();
     });
   }
@@ -207,12 +207,12 @@ class RunningServer : public Server {
   absl::Status Shut(double grace) {
     if (server_ == nullptr || std::exchange(stopped_, true)) return absl::OkStatus();
     const auto deadline = std::chrono::steady_clock::now() + Milliseconds(grace);
-    Users& users = household_.users();
+    Users& users = server_state_.users();
     server_->GetHealthCheckService()->Shutdown();
     users.Close();
     log_.Write(LogLevel::kInfo, "stopping", {{"open_calls", static_cast<double>(users.open_calls())}});
     // Whoever stops the server may lose patience before the grace is over.
-    if (grace > 0 && users.open_calls() > 0) household_.Save().IgnoreError();
+    if (grace > 0 && users.open_calls() > 0) server_state_.Save().IgnoreError();
     users.WaitForCalls(deadline);
     cancelling_ = true;
     if (grace > 0) users.WaitForCalls(std::chrono::steady_clock::now() + kLastWord);
@@ -220,15 +220,15 @@ class RunningServer : public Server {
     chores_.reset();
     trimmer_.reset();
     saver_.reset();
-    RETURN_IF_ERROR(Prefixed(household_.Save(), "--state-dir: not all sessions were saved: "));
+    RETURN_IF_ERROR(Prefixed(server_state_.Save(), "--state-dir: not all sessions were saved: "));
     log_.Write(LogLevel::kInfo, "stopped");
     return absl::OkStatus();
   }
 
   Log log_;
   const std::vector<std::string> remarks_;
-  Household household_;
-  Gate gate_;
+  ServerState server_state_;
+  Authenticator authenticator_;
   Metrics metrics_;
   std::atomic<bool> cancelling_ = false;
   bool stopped_ = false;

@@ -3,7 +3,7 @@
 #include "absl/strings/escaping.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "server/digest.h"
+#include "server/common/digest.h"
 
 namespace pullback::cli {
 

@@ -9,7 +9,7 @@
 
 #include "core/rollout/rollout.h"
 #include "core/rollout/vjp.h"
-#include "core/study/objective.h"
+#include "core/study/objective/objective.h"
 
 namespace pullback {
 

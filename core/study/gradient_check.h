@@ -9,7 +9,7 @@
 
 #include "core/rollout/job.h"
 #include "core/study/differences.h"
-#include "core/study/objective.h"
+#include "core/study/objective/objective.h"
 
 namespace pullback {
 

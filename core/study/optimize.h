@@ -15,7 +15,7 @@
 #include "core/study/draw.h"
 #include "core/study/evaluate.h"
 #include "core/study/minimize.h"
-#include "core/study/objective.h"
+#include "core/study/objective/objective.h"
 
 namespace pullback {
 

@@ -1,7 +1,7 @@
 // The server's handlers with no transport, for what a client cannot bring about at will.
 
 #include "proto/attachment.h"
-#include "server/household.h"
+#include "server/handlers/server_state.h"
 #include "tests/support/fixtures.h"
 
 namespace pullback {
@@ -9,8 +9,8 @@ namespace {
 
 TEST(Handlers, FreeASessionWhoseIdNeverReachedItsClient) {
   Log log(LogLevel::kOff);
-  Household household(OpenDevices("cpu"), {}, log);
-  household.handlers().set_address("");
+  ServerState server_state(OpenDevices("cpu"), {}, log);
+  server_state.handlers().set_address("");
   v1::CreateSessionRequest request;
   v1::Scene& scene = *request.mutable_scene();
   scene.set_simulator("mpm");
@@ -18,10 +18,11 @@ TEST(Handlers, FreeASessionWhoseIdNeverReachedItsClient) {
     (*scene.mutable_settings()->mutable_fields())[name].set_number_value(value);
   (*scene.mutable_inputs())["x"] = MakeTensor(v1::D_TYPE_FLOAT64, {1, 2}, {0.5, 0.5});
   for (const absl::Status& sent : {absl::CancelledError("the client has gone"), absl::OkStatus()}) {
-    Caller caller(Must(household.users().Enter("")), household.scheduler(), [] { return absl::OkStatus(); });
+    Caller caller(Must(server_state.users().Enter("")), server_state.scheduler(),
+                  [] { return absl::OkStatus(); });
     Call<v1::CreateSessionResponse> call{caller, [&](const v1::CreateSessionResponse&) { return sent; }};
-    EXPECT_EQ(household.handlers().Handle(request, call), sent);
-    EXPECT_EQ(household.sessions().All().size(), sent.ok() ? 1 : 0);
+    EXPECT_EQ(server_state.handlers().Handle(request, call), sent);
+    EXPECT_EQ(server_state.sessions().All().size(), sent.ok() ? 1 : 0);
   }
 }
 

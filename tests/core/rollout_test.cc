@@ -4,7 +4,7 @@
 
 #include "core/exec/cpu/cpu_device.h"
 #include "core/exec/cpu/team.h"
-#include "server/sessions.h"
+#include "server/sessions/sessions.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/gpu_like_device.h"
 

@@ -28,7 +28,7 @@ link_libraries(
   gRPC::grpc++ gRPC::grpc++_reflection protobuf::libprotobuf prometheus-cpp::pull OpenSSL::Crypto JPEG::JPEG PNG::PNG
   yaml-cpp Threads::Threads ${llvm_libraries})
 
-set(threaded budget caller held_bytes scheduler session sessions users)
+set(threaded quota/budget quota/caller quota/scheduler quota/users sessions/held_bytes sessions/session sessions/sessions)
 list(TRANSFORM threaded REPLACE ".+" "${root}/server/\\0.cc")
 # Sessions share tensors, and TSan must see the counts of their holders wherever the last may let go.
 file(GLOB holders CONFIGURE_DEPENDS ${root}/core/scene/*.cc ${root}/core/base/tensor.cc)
@@ -50,7 +50,7 @@ file(GLOB_RECURSE core CONFIGURE_DEPENDS ${root}/core/*.cc)
 list(FILTER core EXCLUDE REGEX "simulators/.*/functions\\.cc$|_main\\.cc$|/codegen/|/(emitter|direct_solver)\\.cc$")
 pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
 
-file(GLOB server CONFIGURE_DEPENDS ${root}/server/*.cc)
+file(GLOB_RECURSE server CONFIGURE_DEPENDS ${root}/server/*.cc)
 set(readers document field json npy number_lists numbers scene_file study_reader sweep_plan tensor_reader)
 list(TRANSFORM readers REPLACE ".+" "${root}/clients/cli/\\0.cc")
 pullback_checked(server <pullback/v1/service.pb.h> ${server} ${readers} ${root}/proto/attachment.cc)

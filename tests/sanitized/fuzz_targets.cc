@@ -15,9 +15,9 @@
 #include "core/expression/program.h"
 #include "core/program/compiler.h"
 #include "core/simulators/registry.h"
-#include "server/digest.h"
-#include "server/request_stream.h"
-#include "server/wire.h"
+#include "server/common/digest.h"
+#include "server/handlers/wire.h"
+#include "server/transport/request_stream.h"
 #include "tests/sanitized/sandbox.h"
 
 namespace pullback::fuzz {

@@ -11,17 +11,17 @@
 namespace pullback::fuzz {
 namespace {
 
-Household& SharedHousehold() {
+ServerState& SharedHousehold() {
   static Log log(LogLevel::kOff);
-  static Household* const household = [] {
+  static ServerState* const server_state = [] {
     std::vector<std::unique_ptr<Device>> devices;
     devices.push_back(NewCpuDevice({.threads = 1, .memory_limit = 32 << 20}));
     const ServerOptions options{.tape_memory = 4 << 20, .limits = {.host_memory = 32 << 20, .max_work = 1e6}};
-    auto* const made = new Household(std::move(devices), options, log);
+    auto* const made = new ServerState(std::move(devices), options, log);
     made->handlers().set_address("");
     return made;
   }();
-  return *household;
+  return *server_state;
 }
 
 }  // namespace
@@ -33,19 +33,20 @@ void Require(bool holds, const std::string& what) {
 }
 
 Sandbox::Sandbox()
-    : household_(SharedHousehold()),
+    : server_state_(SharedHousehold()),
       deadline_(std::chrono::steady_clock::now() + std::chrono::milliseconds(100)) {}
 
 Sandbox::~Sandbox() {
-  for (const std::shared_ptr<Session>& session : household_.sessions().All())
-    household_.sessions().Delete("", session->id()).IgnoreError();
-  const Bytes left = household_.users().budget().used();
+  for (const std::shared_ptr<Session>& session : server_state_.sessions().All())
+    server_state_.sessions().Delete("", session->id()).IgnoreError();
+  const Bytes left = server_state_.users().budget().used();
   Require(left.host == 0 && left.device == 0, "all reserved memory is given back");
-  Require(household_.devices().all().front().device->memory().used() == 0, "all device memory is given back");
+  Require(server_state_.devices().all().front().device->memory().used() == 0,
+          "all device memory is given back");
 }
 
 Caller Sandbox::NewCaller() {
-  return {household_.users().Enter("").value(), household_.scheduler(), [this] {
+  return {server_state_.users().Enter("").value(), server_state_.scheduler(), [this] {
             return std::chrono::steady_clock::now() < deadline_ ? absl::OkStatus()
                                                                 : absl::DeadlineExceededError("");
           }};

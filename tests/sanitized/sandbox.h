@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "server/household.h"
+#include "server/handlers/server_state.h"
 
 namespace pullback::fuzz {
 
@@ -34,7 +34,7 @@ class Sandbox {
       RequireFinite(last);
       return absl::OkStatus();
     };
-    const absl::Status status = household_.handlers().Handle(request, call);
+    const absl::Status status = server_state_.handlers().Handle(request, call);
     Require(!absl::IsInternal(status) && !absl::IsUnknown(status), status.ToString());
     if (!status.ok()) return status;
     return last;
@@ -43,7 +43,7 @@ class Sandbox {
  private:
   static void RequireFinite(google::protobuf::Message& response);
 
-  Household& household_;
+  ServerState& server_state_;
   const std::chrono::steady_clock::time_point deadline_;
 };
 

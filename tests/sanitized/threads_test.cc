@@ -12,8 +12,8 @@
 #include "core/base/errors.h"
 #include "core/exec/cpu/cpu_device.h"
 #include "core/simulators/registry.h"
-#include "server/caller.h"
-#include "server/sessions.h"
+#include "server/quota/caller.h"
+#include "server/sessions/sessions.h"
 
 namespace pullback {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "clients/cli/scene_file.h"
 #include "core/study/gradient_check.h"
-#include "server/wire.h"
+#include "server/handlers/wire.h"
 
 namespace pullback {
 

@@ -12,15 +12,15 @@ MAY_INCLUDE = {
     "cuda": r"core/(base|exec)/|cuda/|absl/|cuda_runtime",
     "proto": r"proto/|pullback/v1/|absl/|google/",
     "server": r"core/(?!simulators/\w+/)|cuda/cuda_device\.h|server/|proto/|pullback/v1/|absl/|google/"
-    r"|grpc(pp)?/|openssl/|prometheus/",
+    r"|grpc(pp)?/|boost/|openssl/|prometheus/",
     "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
     "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
 }
 # Unlike the readers, which are installed for users, sweeps and resumable runs are linked only
 # with the server.
-SWEEPS_MAY_INCLUDE = r"|server/digest\.h|core/base/errors\.h|boost/|rapidjson/"
+SWEEPS_MAY_INCLUDE = r"|server/common/digest\.h|core/base/errors\.h|boost/|rapidjson/"
 
-# A folder of the core may include itself, and the folders of earlier rows.
+# A folder may include itself, and the folders of earlier rows.
 CORE_LAYERS = [
     {"base"},
     {"exec", "scene"},
@@ -34,7 +34,16 @@ CORE_LAYERS = [
     {"simulators"},
     {"study"},
 ]
-SERVER_TRANSPORT = {"gate", "reflection_guard", "request_stream", "server", "service"}
+SERVER_LAYERS = [
+    {"common"},
+    {"devices", "telemetry"},
+    {"auth", "quota"},
+    {"sessions"},
+    {"handlers"},
+    {"transport"},
+    {"server.h", "server.cc"},
+]
+SERVER_TRANSPORT = {"authenticator", "reflection_guard", "request_stream", "server", "service"}
 
 
 def includes(folder):
@@ -58,12 +67,14 @@ def test_dependencies_run_one_way(folder):
         assert re.match(allowed, header) and ".." not in header, f"{path} includes {header}"
 
 
-def test_the_folders_of_the_core_are_layers():
-    height = {folder: row for row, folders in enumerate(CORE_LAYERS) for folder in folders}
-    for path, header in includes("core"):
-        if header.startswith("core/"):
+@pytest.mark.parametrize(("part", "layers"), [("core", CORE_LAYERS), ("server", SERVER_LAYERS)])
+def test_folders_are_layers(part, layers):
+    height = {folder: row for row, folders in enumerate(layers) for folder in folders}
+    for path, header in includes(part):
+        if header.startswith(part + "/"):
             own, other = path.parts[1], header.split("/")[1]
-            assert other == own or height[other] < height[own], f"{path} includes {header}"
+            is_own = Path(other).stem == Path(own).stem
+            assert is_own or height[other] < height[own], f"{path} includes {header}"
 
 
 def test_only_a_simulator_includes_its_own_headers():
@@ -73,7 +84,7 @@ def test_only_a_simulator_includes_its_own_headers():
 
 
 def test_only_the_transport_of_the_server_knows_of_grpc():
-    transport = rf"grpc|.*\.grpc\.pb\.h|server/({'|'.join(SERVER_TRANSPORT)})\.h"
+    transport = rf"grpc|.*\.grpc\.pb\.h|server/(\w+/)?({'|'.join(SERVER_TRANSPORT)})\.h"
     for path, header in includes("server"):
         assert path.stem in SERVER_TRANSPORT or not re.match(transport, header), f"{path} includes {header}"
 

@@ -13,7 +13,7 @@
 #include "clients/cli/files.h"
 #include "clients/cli/sweep/table_numbers.h"
 #include "clients/cli/sweep_plan.h"
-#include "server/digest.h"
+#include "server/common/digest.h"
 
 namespace pullback::cli {
 namespace {
