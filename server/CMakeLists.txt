@@ -1,3 +1,4 @@
+find_package(Boost CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
@@ -14,4 +15,5 @@ add_library(pullback_server STATIC ${sources} ${record}.cc)
 target_link_libraries(pullback_server PUBLIC pullback_core pullback_proto
                       PRIVATE absl::str_format absl::synchronization absl::time OpenSSL::Crypto pullback_cuda
                               gRPC::grpc++_reflection prometheus-cpp::pull)
+target_include_directories(pullback_server SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
 pullback_precompile(pullback_server <future> <grpcpp/server_context.h> <pullback/v1/service.pb.h>)

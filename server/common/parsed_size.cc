@@ -1,7 +1,6 @@
 #include "server/common/parsed_size.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 
@@ -9,7 +8,9 @@ namespace pullback {
 namespace {
 
 using google::protobuf::FieldDescriptor;
-using google::protobuf::internal::WireFormatLite;
+
+// The lowest three bits of a tag. The others are the field's number.
+enum WireType { kVarint, kFixed64, kLengthDelimited, kStartGroup, kEndGroup, kFixed32 };
 
 constexpr double kFieldBytes = 64;
 constexpr double kMessageBytes = 512;
@@ -20,23 +21,24 @@ constexpr int kMaxDepth = 100;  // The parser's own.
 // Returns false where the parser will fail too, having taken at most `total`.
 bool Add(const google::protobuf::Descriptor& type, google::protobuf::io::CodedInputStream& input, int depth,
          double& total) {
+  int groups = 0;  // Open ones, all of whose fields are unknown.
   while (const uint32_t tag = input.ReadTag()) {
     total += kFieldBytes;
-    const WireFormatLite::WireType wire_type = WireFormatLite::GetTagWireType(tag);
-    if (wire_type != WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
-      const int before = input.CurrentPosition();
-      const bool skipped = WireFormatLite::SkipField(&input, tag);
-      // An unknown group is kept field by field.
-      if (wire_type == WireFormatLite::WIRETYPE_START_GROUP)
-        total += kFieldBytes * (input.CurrentPosition() - before);
-      if (!skipped) return false;
+    const uint32_t wire_type = tag % 8;
+    if (uint64_t number = 0; wire_type == kVarint && input.ReadVarint64(&number)) continue;
+    if ((wire_type == kFixed64 && input.Skip(8)) || (wire_type == kFixed32 && input.Skip(4))) continue;
+    if (wire_type == kEndGroup && groups-- > 0) continue;
+    if (wire_type == kStartGroup && ++groups <= kMaxDepth) {
+      total += kMessageBytes;
       continue;
     }
+    if (wire_type != kLengthDelimited) return false;
     int length = 0;
     if (!input.ReadVarintSizeAsInt(&length)) return false;
     // The parser would read what there is before it found the rest missing.
     length = std::min(length, input.BytesUntilLimit());
-    const FieldDescriptor* const field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
+    const FieldDescriptor* const field =
+        groups > 0 ? nullptr : type.FindFieldByNumber(static_cast<int>(tag / 8));
     if (field != nullptr && field->type() == FieldDescriptor::TYPE_MESSAGE) {
       total += kMessageBytes;
       const int outer = input.PushLimit(length);

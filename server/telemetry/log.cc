@@ -1,10 +1,10 @@
 #include "server/telemetry/log.h"
 
-#include <google/protobuf/stubs/common.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include <array>
+#include <boost/locale/encoding_utf.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -18,8 +18,8 @@ namespace {
 constexpr size_t kMostTextBytes = 1200;
 
 std::string Quoted(std::string_view text) {
-  const bool utf8 =
-      google::protobuf::internal::IsStructurallyValidUTF8(text.data(), static_cast<int>(text.size()));
+  // The conversion drops what is not valid.
+  const bool utf8 = boost::locale::conv::utf_to_utf<char>(std::string(text)).size() == text.size();
   std::string quoted = "\"";
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
