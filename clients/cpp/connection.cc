@@ -62,6 +62,8 @@ grpc::ChannelArguments ArgumentsFor(const std::string& address) {
   // gRPC's own back-off grows to two minutes, and its shared pool would pass that on to a new client.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  // A restarted pod has a new address, which gRPC would look up only every 30 s.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   return arguments;
 }

@@ -27,6 +27,8 @@ _CHANNEL_OPTIONS = [
     # gRPC's own back-off grows to two minutes, long after a server has restarted.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
+    # A restarted pod has a new address, which gRPC would look up only every 30 s.
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),
     # gRPC's own window starts at 64 KiB, and a large reply would wait for it to open again and again.
     ("grpc.http2.lookahead_bytes", 8 << 20),
     # Pings keep a long silent call alive through routers, and find a server that has gone without a word.

@@ -27,6 +27,8 @@ const CHANNEL_OPTIONS = {
   // With gRPC's shared pool, a new client would inherit an earlier failure's back-off.
   "grpc.use_local_subchannel_pool": 1,
   "grpc.max_reconnect_backoff_ms": 1000,
+  // A restarted pod has a new address, which gRPC would look up only every 30 s.
+  "grpc.dns_min_time_between_resolutions_ms": 1000,
   // Pings keep a long silent call alive through routers, and find a server that has gone without a word.
   "grpc.keepalive_time_ms": 60_000,
   "grpc.keepalive_timeout_ms": 60_000,
