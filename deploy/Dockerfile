@@ -29,8 +29,10 @@ RUN --mount=from=build,source=/source/build/packages,target=/packages \
     apt-get update -qq && \
     apt-get install -qq --no-install-recommends /packages/*.deb && \
     rm -rf /var/lib/apt/lists/* && \
-    install --directory --owner=10001 --group=10001 /state /results
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+    install --directory --owner=10001 --group=10001 /cache /state /results
+# GKE mounts the driver there, and tells the loader nothing.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64
+ENV XDG_CACHE_HOME=/cache CUDA_CACHE_PATH=/cache/cuda
 USER 10001:10001
 EXPOSE 50051 9090
 ENTRYPOINT ["pullback"]
