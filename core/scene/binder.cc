@@ -107,6 +107,8 @@ class Binder {
                           "must go under `settings`");
         }
         if (!needed_length.contains(name)) {
+          // The first of a numbered family stands for the others.
+          std::erase_if(needed_length, [](const auto& entry) { return entry.second > 1; });
           return UnknownName(group, name, "input of " + schema_.name, KeysOf(needed_length));
         }
         length = std::max(length, needed_length[name]);

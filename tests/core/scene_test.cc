@@ -49,6 +49,8 @@ TEST(Bind, InputsAreChecked) {
               reason::kInvalidValue, "finite in float32");
   ExpectError(BindWith({{{"precision", std::string("float32")}}, {{"mass", Tensor(1e-100)}}}),
               reason::kInvalidValue, "from 1e-18 to 1e+18");
+  ExpectError(BindWith({.inputs = {{"colour", Tensor(1)}}}), reason::kUnknownName,
+              "policy_b0, policy_w0, signal");
   ExpectError(BindWith({.inputs = {{"actuator", Tensor(65536)}}}), reason::kInvalidValue, "inputs.actuator");
   ExpectError(BindWith({.batch = {{"mass", Tensor({2}, {1, 1})}, {"volume", Tensor({3}, {1, 1, 1})}}}),
               reason::kWrongShape, "2 members");
