@@ -13,7 +13,7 @@ namespace pullback {
 namespace {
 
 // With less than this in a step, threads lose more by meeting than recomputation would cost.
-constexpr int64_t kWorkForAThread = 8192;
+constexpr int64_t kWorkForAThread = 4096;
 
 Simulation MembersOf(const Simulation& batch, int64_t first, int64_t count) {
   Simulation group = batch;

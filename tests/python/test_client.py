@@ -76,6 +76,8 @@ def test_server_info(client: pullback.Client) -> None:
 
 def test_simulators_are_listed_and_described(client: pullback.Client) -> None:
     mpm = client.describe("mpm")
+    assert "def step" in mpm.source
+    mpm.ClearField("source")
     assert mpm in client.simulators()
     assert {"steps", "dt", "grid"} <= {setting.name for setting in mpm.settings}
     inputs = {schema.name: schema for schema in mpm.inputs}

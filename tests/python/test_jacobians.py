@@ -84,7 +84,7 @@ def test_directions_share_a_tape_and_a_failure_covers_them_all(stub, session):
     forward = send(stub.Jvp, service_pb2.JvpRequest(**ids), tangents={"v": seeds})
     assert_close(forward.view(forward.message.tangents["x"]), STEPS * DT * seeds.reshape(3, 2, 1, 1, 2))
 
-    seeds[2, 1] = 1e308
+    seeds[2, 1] = 1.7e308
     request = service_pb2.VjpRequest(**ids, wrt=["v"], adjoint_norms=True, delete_tape=True)
     backward = send(stub.Vjp, request, cotangents={"x": seeds.reshape(3, 2, 1, 1, 2)})
     assert [status.reason for status in backward.message.member_statuses] == ["", "NOT_FINITE"]
