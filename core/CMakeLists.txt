@@ -61,7 +61,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   pullback_add_kernels(pullback_avx512_kernels Avx512Kernels core/exec/cpu/target.h "CpuTarget<xsimd::avx512f>" cc
                        bounce wave)
   # GCC 12 warns of the undefined lanes in its own intrinsics.
-  set(wide_flags ${kernel_flags} -mfma -mavx512f -mavx512dq -mavx512vl -Wno-uninitialized
+  set(wide_flags ${kernel_flags} -mfma -mavx512f -mavx512cd -mavx512dq -mavx512vl -Wno-uninitialized
                  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${wide_flags}")
   target_link_libraries(pullback_avx512_kernels PRIVATE xsimd)

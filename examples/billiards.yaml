@@ -16,7 +16,7 @@ objective:
   - {kind: squared_distance, output: x, elements: [10], target: [1.9, 0.9]}
 optimizer:
   method: lbfgs
-  tolerance: 1.0e-8
+  tolerance: 1.0e-9
   variables:
     - {input: v, elements: [0], lower: -3, upper: 3}
     - {input: x, elements: [0], lower: [0.4, 0.1], upper: [0.4, 0.9]}

@@ -56,7 +56,13 @@ struct BatchMath {
     constexpr T kNumbers[kFieldBlock] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return Number::load_unaligned(kNumbers);
   }
-  static PULLBACK_KERNEL T SumLanes(Number x) { return xsimd::hadd(x); }
+  static PULLBACK_KERNEL T SumLanes(Number x) {
+#if XSIMD_VERSION_MAJOR < 9
+    return xsimd::hadd(x);
+#else
+    return xsimd::reduce_add(x);
+#endif
+  }
 
  private:
   // (e²ˣ − 1) / (e²ˣ + 1), within a few units in the last place. xsimd's version takes two branches for most
@@ -77,7 +83,7 @@ struct BatchMath {
     };
     const Number series = Fma(r2, Fma(r2, Fma(r2, pair(720, 6), pair(24, 4)), pair(2, 2)), r);
     using Bits = xsimd::batch<uint32_t, Arch>;
-    const Number power = xsimd::bitwise_cast<Number>(xsimd::bitwise_cast<Bits>(shifted) << 23);
+    const Number power = __builtin_bit_cast(Number, __builtin_bit_cast(Bits, shifted) << 23);
     const Number grown = Fma(power, series, power - Constant(1));
     return grown / (grown + Constant(2));
   }
@@ -126,7 +132,7 @@ struct BatchMath {
     const Number high = Fma(r2, pair(479001600, 12), pair(3628800, 10));
     const Number series = Number(1) + Fma(r2, Fma(r4, Fma(r4, high, middle), low), r);
     using Bits = xsimd::batch<uint64_t, Arch>;
-    return series * xsimd::bitwise_cast<Number>(xsimd::bitwise_cast<Bits>(shifted) << 52);
+    return series * __builtin_bit_cast(Number, __builtin_bit_cast(Bits, shifted) << 52);
   }
 };
 

@@ -122,8 +122,9 @@ absl::StatusOr<std::unique_ptr<Stream>> CpuDevice::NewStream() { return std::mak
 InstructionSet WidestInstructionSet() {
 #ifdef __x86_64__
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+    const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512bw");
     return wide ? InstructionSet::kAvx512 : InstructionSet::kAvx2;
   }
 #endif

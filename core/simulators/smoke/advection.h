@@ -61,6 +61,7 @@ class Advection {
         visit(column);
       }
     }
+    origin_ = nullptr;
   }
 
   PULLBACK_KERNEL Number Live(Number x) const {
