@@ -46,15 +46,18 @@ SparseField::SparseField(Context& context, const Code& code, int array)
   segments_ = layout.count / kSegment;
 }
 
-absl::StatusOr<std::unique_ptr<SparseField>> SparseField::New(Context& context, const Code& code, int array) {
+absl::StatusOr<std::unique_ptr<SparseField>> SparseField::New(Context& context, const Code& code, int array,
+                                                              int chunk) {
   std::unique_ptr<SparseField> field(new SparseField(context, code, array));
   const int64_t bytes = code.BytesOf(array);
   const int64_t runs = bytes / field->run_bytes_ + 3;
   const int64_t set_bytes = WholeLines(runs / 8 + 8);
   const int64_t marks_end = bytes + WholeLines(2 * runs);
   const int64_t all = marks_end + 3 * set_bytes + kLineBytes + DivideUp(bytes, kPageBytes);
-  ASSIGN_OR_RETURN(field->memory_, context.memory().Reserve(
-                                       all, {bytes, field->planes_, field->run_bytes_, field->segments_}));
+  // The same array or copy of the last call has touched the same pages.
+  ASSIGN_OR_RETURN(field->memory_,
+                   context.memory().Reserve(all, {bytes, field->planes_, field->run_bytes_, field->segments_,
+                                                  std::ssize(code.bytes), array, chunk}));
   std::byte* next = (field->data_ = field->memory_->data) + marks_end;
   field->marks_ = reinterpret_cast<uint8_t*>(field->data_ + bytes);
   for (uint64_t** bits : {&field->charged_, &field->pending_.bits, &field->reached_.bits})
@@ -187,7 +190,8 @@ bool SparseField::StartScatter(int chunks) {
   chunks_ = chunks;
   if (chunks == 1 || undrained_ > 0) Settle();
   while (chunks > 1 && std::ssize(copies_) < chunks) {
-    absl::StatusOr<std::unique_ptr<SparseField>> copy = New(context_, code_, array_);
+    absl::StatusOr<std::unique_ptr<SparseField>> copy =
+        New(context_, code_, array_, static_cast<int>(copies_.size()));
     if (!copy.ok()) return context_.Stop(copy.status()), false;
     copies_.push_back(*std::move(copy));
   }

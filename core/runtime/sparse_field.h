@@ -25,7 +25,8 @@ inline int32_t StartOfPart(const Segments& list, int64_t part, int64_t parts) {
 
 class SparseField {
  public:
-  static absl::StatusOr<std::unique_ptr<SparseField>> New(Context& context, const Code& code, int array);
+  static absl::StatusOr<std::unique_ptr<SparseField>> New(Context& context, const Code& code, int array,
+                                                          int chunk = -1);
   ~SparseField();
 
   std::byte* data() const { return data_; }
