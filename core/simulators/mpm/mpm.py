@@ -37,7 +37,7 @@ LAYERS = grid + 1 if D == 3 else 1
 
 control: Control[A]
 moments: Field[3, D]
-momentum: Field[LAYERS, grid + 1, grid + 1, 4]  # And then the mass.
+momentum: Field[LAYERS, grid + 1, grid + 1, 4]  # With the mass at index D.
 flow: Field[LAYERS, grid + 1, grid + 1, D]
 
 
@@ -77,7 +77,7 @@ def is_outside(position):
 
 
 def stencil(position):
-    """Its first node, the way to the position from its middle one in cells, and three weights on each axis."""
+    """Its first node, the position from its middle one in cells, and three weights on each axis."""
     shifted = grid * position - 0.5
     t = shifted - floor(shifted)
     first = clamp(int(shifted), 0, grid - 2)
@@ -98,7 +98,7 @@ def spread(first, weights, value, slopes):
 
 
 def weigh(below, middle, above, weights):
-    """The weighted sum of three vectors, and then the moment of their first D numbers about the middle one."""
+    """The weighted sum of three vectors, and then the moment of their first D numbers."""
     below, above = weights[0] * below, weights[2] * above
     return vec(below + weights[1] * middle + above, (above - below)[:D])
 
