@@ -69,9 +69,9 @@ absl::StatusOr<std::unique_ptr<SparseField>> SparseField::New(Context& context, 
 
 SparseField::~SparseField() {
   if (memory_ == nullptr) return;
-  // After a failure it may hold more than its support, and more than was charged.
   Clear();
-  context_.stopped() ? GiveBack() : Settle();
+  // After a failure or an exception it may hold more than its support, which the next user must not see.
+  context_.stopped() || !keys_.empty() ? GiveBack() : Settle();
 }
 
 template <class Visit>
