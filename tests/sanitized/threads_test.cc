@@ -175,6 +175,8 @@ TEST_F(ManySessions, OfRolloutsFromOneVersionOnlyOneMovesTheState) {
 }
 
 TEST_F(ManySessions, MayGoWhileTheyAreInUseAndLeaveNothing) {
+  // TSan cannot see the guards of the compiler's statics, which are not instrumented, so they are made first.
+  ASSERT_EQ(New("")->Update({.inputs = {{"mass", Tensor(1)}}}, {}, false, std::nullopt), absl::OkStatus());
   InThreads(8, [&](int seed) {
     std::mt19937 random(seed);
     const std::string owner = std::to_string(seed % 2);
