@@ -12,7 +12,7 @@ constexpr size_t kMostEntries = 4096;
 
 // Launches are compared as bytes, up to their padding.
 constexpr size_t kLaunchBytes =
-    offsetof(QueuedLaunch, args) + offsetof(KernelArgs, unused) + sizeof(KernelArgs::unused);
+    offsetof(QueuedLaunch, args) + offsetof(KernelArgs, chunks) + sizeof(KernelArgs::chunks);
 
 bool SameLaunches(const std::vector<QueuedLaunch>& a, const std::vector<QueuedLaunch>& b) {
   return std::ranges::equal(a, b, [](const QueuedLaunch& x, const QueuedLaunch& y) {

@@ -71,7 +71,6 @@ struct KernelArgs {
   int32_t members;
   int32_t elements;  // For each member.
   int32_t chunks;    // The CPU's tasks for each member. It depends on the scene alone, never on the threads.
-  int32_t unused;
 
   PULLBACK_KERNEL uint64_t Fault(int check, int element) const {
     return ~(first_fault + (static_cast<uint64_t>(check) << kFaultElementBits) +
