@@ -100,13 +100,6 @@ Vec<M> Tail(const Vec<N>& a) {
   return Vec<M>::Of([&](int i) { return a[N - M + i]; });
 }
 
-template <int Rows, int Columns>
-Sym SquaredNorm(const Mat<Rows, Columns>& a) {
-  Sym sum;
-  for (const Sym element : a.elements) sum += element * element;
-  return sum;
-}
-
 }  // namespace pullback::autodiff
 
 #endif  // PULLBACK_CORE_AUTODIFF_LINALG_H_

@@ -43,13 +43,7 @@ struct BatchMath {
   static PULLBACK_KERNEL Number Log(Number x) { return xsimd::log(x); }
   static PULLBACK_KERNEL Number Sin(Number x) { return ShiftedSin(x, 0); }
   static PULLBACK_KERNEL Number Cos(Number x) { return ShiftedSin(x, 1); }
-  static PULLBACK_KERNEL Number Tanh(Number x) {
-    if constexpr (sizeof(T) == 4) {
-      return FloatTanh(x);
-    } else {
-      return xsimd::tanh(x);
-    }
-  }
+  static PULLBACK_KERNEL Number Tanh(Number x) { return xsimd::tanh(x); }
 
   static PULLBACK_KERNEL Number LoadLanes(const T* data) { return Number::load_aligned(data); }
   static PULLBACK_KERNEL Number LaneNumbers() {
@@ -65,29 +59,6 @@ struct BatchMath {
   }
 
  private:
-  // (e²ˣ − 1) / (e²ˣ + 1), within a few units in the last place. xsimd's version takes two branches for most
-  // batches.
-  static PULLBACK_KERNEL Number FloatTanh(Number x) {
-    // Past 10 the result is ±1. NaN passes both comparisons by.
-    const Number twice =
-        Constant(2) * Select(x > Constant(10), Constant(10), Select(x < Constant(-10), Constant(-10), x));
-    // Adding this leaves the nearest whole number, plus the exponents' bias, in the lowest bits.
-    const Number shifter = Constant(0x1.8p23 + 127);
-    const Number shifted = Fma(twice, Constant(1.4426950408889634), shifter);
-    const Number n = shifted - shifter;
-    const Number r = Fma(n, Constant(-0x1.7f7d1cp-20), Fma(n, Constant(-0x1.62e4p-1), twice));
-    // Taylor's series of eʳ − 1, to r⁷.
-    const Number r2 = r * r;
-    const auto pair = [&](double factorial, int power) {
-      return Fma(r, Constant(1 / (factorial * (power + 1))), Constant(1 / factorial));
-    };
-    const Number series = Fma(r2, Fma(r2, Fma(r2, pair(720, 6), pair(24, 4)), pair(2, 2)), r);
-    using Bits = xsimd::batch<uint32_t, Arch>;
-    const Number power = __builtin_bit_cast(Number, __builtin_bit_cast(Bits, shifted) << 23);
-    const Number grown = Fma(power, series, power - Constant(1));
-    return grown / (grown + Constant(2));
-  }
-
   // sin(x + quarters · π/2). xsimd's version rounds one lane differently depending on the others.
   static PULLBACK_KERNEL Number ShiftedSin(Number x, int quarters) {
     const Number n = Floor(Fma(x, Constant(0.63661977236758134), Constant(0.5)));
