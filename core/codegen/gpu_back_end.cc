@@ -63,7 +63,7 @@ absl::Status EmitModule(const ir::Function& function, const runtime::GpuCode& co
   ASSIGN_OR_RETURN(const std::unique_ptr<llvm::TargetMachine> machine, GpuMachine(processor));
   module.setDataLayout(machine->createDataLayout());
   module.setTargetTriple(kTriple);
-  llvm::Function* const entry = GpuEmitter(function, code, module).EmitKernel();
+  llvm::Function* const entry = GpuEmitter(function, code, architecture, module).EmitKernel();
   entry->setName(kEntryName);
   entry->addFnAttr("target-cpu", processor);
   llvm::IRBuilder<> b(module.getContext());

@@ -2,6 +2,7 @@
 
 #include "core/codegen/gpu_emitter.h"
 
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include <algorithm>
@@ -24,9 +25,11 @@ constexpr int64_t kCostOfBarriers = 1000;
 
 }  // namespace
 
-GpuEmitter::GpuEmitter(const ir::Function& function, const runtime::GpuCode& code, llvm::Module& module)
+GpuEmitter::GpuEmitter(const ir::Function& function, const runtime::GpuCode& code, int architecture,
+                       llvm::Module& module)
     : Emitter(function, module, code.dtype, 1, Arithmetic::kGpu),
       code_(code),
+      architecture_(architecture),
       module_(module),
       written_(ir::Effects(function.body).writes),
       global_(b_.getPtrTy(kGlobalMemory)) {}
@@ -39,6 +42,19 @@ GpuEmitter::V GpuEmitter::Offset(V pointer, int64_t bytes) { return b_.CreatePtr
 
 GpuEmitter::V GpuEmitter::Special(llvm::Intrinsic::ID id) {
   return b_.CreateZExt(b_.CreateIntrinsic(id, {}, {}), b_.getInt64Ty());
+}
+
+// For the accesses to memory that LLVM cannot write.
+GpuEmitter::V GpuEmitter::Ptx(const std::string& instruction, llvm::Type* result, const Vs& operands) {
+  const auto register_of = [](llvm::Type* type) {
+    return type->isFloatTy() ? "f," : type->isDoubleTy() ? "d," : type->isIntegerTy(32) ? "r," : "l,";
+  };
+  std::string constraints = result->isVoidTy() ? "" : std::string("=") + register_of(result);
+  std::vector<llvm::Type*> types;
+  for (const V operand : operands) constraints += register_of(types.emplace_back(operand->getType()));
+  return b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(result, types, false), instruction,
+                                            constraints + "~{memory}", true),
+                       operands);
 }
 
 void GpuEmitter::When(V condition, bool is_rare, llvm::function_ref<void()> body) {
@@ -122,8 +138,10 @@ llvm::Function* GpuEmitter::EmitKernel() {
     EmitMember();
     return nullptr;
   };
-  When(b_.CreateICmpSLT(team_, Argument(kMembers)), false,
-       [&] { EmitCountedLoop(b_, team_, Argument(kMembers), member, teams); });
+  When(b_.CreateICmpSLT(team_, Argument(kMembers)), false, [&] {
+    StartBarriers();
+    EmitCountedLoop(b_, team_, Argument(kMembers), member, teams);
+  });
   b_.CreateRetVoid();
   return kernel_;
 }
@@ -148,24 +166,30 @@ void GpuEmitter::EmitMember() {
   const V is_sound = b_.CreateOr(b_.CreateIsNull(serial), b_.CreateICmpSGE(serial, Argument(kSerial)));
   const V advances = b_.CreateIsNotNull(CallField(Int(0), offsetof(Call, advances), b_.getInt8Ty()));
   const V marks = b_.CreateAnd(b_.CreateIsNull(rank_), advances);
-  const auto mark = [&](V call, V lives) -> V {
-    b_.CreateStore(b_.CreateZExt(lives, b_.getInt8Ty()),
-                   b_.CreatePtrAdd(CallField(call, offsetof(Call, to), global_), place));
+  const auto mark = [&](V state, V lives) -> V {
+    b_.CreateStore(b_.CreateZExt(lives, b_.getInt8Ty()), b_.CreatePtrAdd(state, place));
     return nullptr;
   };
   const V is_alive = NewVariable(b_.getFalse());
   MoveOnChip(true);
+  // A call's words are loaded during the one before, so that nothing waits for them.
+  const auto load_call = [&](V call) {
+    Vs words;
+    for (size_t offset = 0; offset < offsetof(Call, advances); offset += 8)
+      words.push_back(CallField(call, offset, b_.getInt64Ty()));
+    return words;
+  };
+  Vs ahead;
+  for (const V word : load_call(Int(0))) ahead.push_back(NewVariable(word));
   EmitCountedLoop(b_, Int(0), Argument(kCallCount), [&](V call) -> V {
     serial_ = b_.CreateAdd(Argument(kSerial), call);
-    step_ = CallField(call, offsetof(Call, parameters), b_.getInt64Ty());
-    for (size_t i = 0; i < function_.body.parameters.size(); ++i) {
-      const ir::Value parameter = function_.body.parameters[i];
-      values_[parameter] = {Convert(CallField(call, offsetof(Call, parameters) + 8 * i, SlotType(parameter)),
-                                    TypeOf(parameter))};
-    }
-    const V from = blocks_[ir::Role::kState] = CallField(call, offsetof(Call, from), global_);
-    const V to = blocks_[ir::Role::kNextState] = CallField(call, offsetof(Call, to), global_);
-    blocks_[ir::Role::kTrace] = CallField(call, offsetof(Call, trace), global_);
+    Vs words = load_call(b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateAdd(call, Int(1)),
+                                                  b_.CreateSub(Argument(kCallCount), Int(1))));
+    for (size_t i = 0; i < words.size(); ++i)
+      b_.CreateStore(std::exchange(words[i], Read(ahead[i])), ahead[i]);
+    StartCall(words);
+    const V from = blocks_.at(ir::Role::kState);
+    const V to = blocks_.at(ir::Role::kNextState);
     // Only on the way back does a member come to life.
     When(b_.CreateAnd(b_.CreateNot(Read(is_alive)),
                       b_.CreateOr(b_.CreateIsNull(call), b_.CreateNot(advances))),
@@ -175,20 +199,36 @@ void GpuEmitter::EmitMember() {
                b_.CreateIsNotNull(b_.CreateLoad(b_.getInt8Ty(), b_.CreatePtrAdd(deciding, place)));
            b_.CreateStore(b_.CreateAnd(was_alive, is_sound), is_alive);
          });
-    When(marks, false, [&] { mark(call, Read(is_alive)); });
+    When(marks, false, [&] { mark(to, Read(is_alive)); });
     When(Read(is_alive), false, [&] { EmitCall(); });
     return nullptr;
   });
+  Settle();
   MoveOnChip(false);
   When(b_.CreateAnd(marks, Read(is_alive)), false, [&] {
     const V failed = b_.CreateSub(FirstSerial(), Argument(kSerial));
     When(b_.CreateIsNotNeg(failed), true, [&] {
-      EmitCountedLoop(b_, failed, Argument(kCallCount), [&](V call) { return mark(call, b_.getFalse()); });
+      EmitCountedLoop(b_, failed, Argument(kCallCount), [&](V call) {
+        return mark(CallField(call, offsetof(Call, to), global_), b_.getFalse());
+      });
     });
   });
 }
 
+void GpuEmitter::StartCall(const Vs& words) {
+  step_ = words[0];
+  for (size_t i = 0; i < function_.body.parameters.size(); ++i) {
+    const ir::Value parameter = function_.body.parameters[i];
+    values_[parameter] = {Convert(b_.CreateBitCast(words[i], SlotType(parameter)), TypeOf(parameter))};
+  }
+  for (const auto& [role, offset] : {std::pair{ir::Role::kState, offsetof(Call, from)},
+                                     {ir::Role::kNextState, offsetof(Call, to)},
+                                     {ir::Role::kTrace, offsetof(Call, trace)}})
+    blocks_[role] = b_.CreateIntToPtr(words[offset / 8], global_);
+}
+
 void GpuEmitter::EmitCall() {
+  is_opening_ = true;
   StartChecks();
   is_running_ = NewVariable(b_.getTrue());
   fuel_ = NewVariable(Int(int64_t{1} << kFuelBits));
@@ -196,12 +236,19 @@ void GpuEmitter::EmitCall() {
       NewVariable(b_.CreateTrunc(b_.CreateLShr(Argument(runtime::kThreadWork), kFuelBits), b_.getInt32Ty()));
   for (Stack* stack : {&thread_stack_, &leader_stack_}) stack->top = NewVariable(Int(0));
   element_ = Int(-1);
-  Emit(function_.body);
+  EmitInTeam(function_.body);
+  SettleCall();
 }
 
-void GpuEmitter::Emit(const ir::Block& block) { in_thread_ ? EmitInThread(block.body) : EmitInTeam(block); }
+void GpuEmitter::Emit(const ir::Block& block) {
+  if (in_thread_) return EmitInThread(block.body);
+  may_overlap_ = may_overlap_ && !is_opening_;
+  EmitInTeam(block);
+  Settle();
+}
 
 void GpuEmitter::EmitInThread(std::span<const Instruction> instructions) {
+  Backlog backlog;
   for (auto at = instructions.begin(); at != instructions.end();) {
     if (at->op == Op::kPush || at->op == Op::kPop) {
       const auto end =
@@ -210,15 +257,20 @@ void GpuEmitter::EmitInThread(std::span<const Instruction> instructions) {
       continue;
     }
     const Instruction& instruction = *at++;
+    const bool checks =
+        instruction.op == Op::kCheck || (instruction.op == Op::kIndex && instruction.site >= 0);
+    may_overlap_ = may_overlap_ && !(checks && is_opening_ && run_ == kAdd);
     if (EmitLocal(instruction)) continue;
     if (instruction.op == Op::kIf) {
       EmitUniformIf(instruction, Get(instruction.operands[0]).value);
     } else if (instruction.op == Op::kLoop) {
+      Scatter(backlog);
       EmitLoop(instruction, false);
     } else {
-      EmitAccess(instruction);
+      EmitAccess(instruction, backlog);
     }
   }
+  Scatter(backlog);
 }
 
 void GpuEmitter::EmitLoop(const Instruction& loop, bool by_team) {
@@ -233,11 +285,12 @@ void GpuEmitter::EmitLoop(const Instruction& loop, bool by_team) {
   for (size_t i = 0; i < loop.operands.size(); ++i)
     carried.push_back(
         NewVariable(Convert(i == 0 ? zero : Get(loop.operands[i]).value, TypeOf(loop.results[i]))));
+  if (by_team) may_overlap_ = may_overlap_ && !is_opening_;
   const auto may_go_on = [&] { return by_team ? TeamGoesOn() : Read(is_running_); };
   // After a failure the stack is not whole.
   const V starts = b_.CreateAnd(b_.CreateICmpSGT(count, zero), loop.backward ? may_go_on() : b_.getTrue());
-  if (by_team) unsettled_.reads.insert(kSlots);
-  const ir::Effects before = unsettled_;
+  if (by_team) unsettled_.insert({kSlots, false});
+  const Touches before = unsettled_;
   When(starts, false, [&] {
     EmitCountedLoop(b_, zero, count, [&](V done) {
       const V iteration = loop.backward ? b_.CreateSub(b_.CreateSub(count, one), done) : done;
@@ -289,6 +342,7 @@ void GpuEmitter::Fail(size_t key, int place, V element, V site, V value) {
 }
 
 void GpuEmitter::Cut(runtime::Fault::Kind kind) {
+  may_overlap_ = may_overlap_ && !is_opening_;
   ReportFaults();
   When(Read(is_running_), false,
        [&] { Fail(offsetof(GpuFault, cut), place_, Int(0), b_.getInt32(0), b_.getInt32(kind)); });
@@ -296,6 +350,8 @@ void GpuEmitter::Cut(runtime::Fault::Kind kind) {
 
 // What follows a thread's first fault may be its consequence.
 void GpuEmitter::ReportFaults() {
+  // The second run finds them again.
+  if (run_ == kMeasure && !code_.counts_work) return ForgetFaults();
   When(b_.CreateAnd(b_.CreateNot(Read(is_sound_)), Read(is_running_)), true,
        [&] { Fail(offsetof(GpuFault, check), place_, element_, Read(fault_site_), Read(fault_value_)); });
   ForgetFaults();

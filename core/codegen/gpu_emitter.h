@@ -4,9 +4,12 @@
 // Writes a function as one kernel for NVPTX. See core/runtime/gpu_code.h.
 
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "core/codegen/emitter.h"
 #include "core/runtime/gpu_code.h"
@@ -17,7 +20,8 @@ inline constexpr char kOnChipName[] = "on_chip";
 
 class GpuEmitter : public Emitter {
  public:
-  GpuEmitter(const ir::Function& function, const runtime::GpuCode& code, llvm::Module& module);
+  GpuEmitter(const ir::Function& function, const runtime::GpuCode& code, int architecture,
+             llvm::Module& module);
 
   llvm::Function* EmitKernel();
 
@@ -34,6 +38,34 @@ class GpuEmitter : public Emitter {
     V top;  // A variable.
   };
 
+  struct Touch {
+    bool Clashes(const Touch& other) const;
+    auto operator<=>(const Touch&) const = default;
+
+    int array;  // Or a Shared.
+    bool writes;
+    bool is_own = false;  // Each element's toucher is the thread that Share gives it to.
+  };
+  using Touches = std::set<Touch>;
+
+  // Neighbouring numbers of an array, which one instruction can move.
+  struct Vector {
+    V offset;  // A multiple of its width.
+    int width;
+  };
+  // What an iteration adds to one. A lane that it leaves alone is null.
+  struct Terms {
+    int array;
+    ir::Values indices;  // Those that tell the vector from others.
+    V offset;
+    Vs lanes;
+  };
+  // What a run of instructions has loaded, and has yet to scatter.
+  struct Backlog {
+    std::map<std::pair<int, ir::Values>, V> loaded;
+    std::vector<Terms> terms;
+  };
+
   // gpu_emitter.cc
   V Argument(runtime::GpuArgument argument) const { return kernel_->getArg(argument); }
   V Pointer(runtime::GpuArgument argument, V offset);
@@ -41,10 +73,12 @@ class GpuEmitter : public Emitter {
   V Special(llvm::Intrinsic::ID id);
   V Int(int64_t constant) { return b_.getInt64(constant); }
   static V Invariant(llvm::LoadInst* load);
+  V Ptx(const std::string& instruction, llvm::Type* result, const Vs& operands);
   void When(V condition, bool is_rare, llvm::function_ref<void()> body);
   llvm::Function* Routine(const char* name, const Vs& arguments, llvm::function_ref<void(const Vs&)> body);
   void EmitMember();
   V CallField(V call, size_t offset, llvm::Type* type);
+  void StartCall(const Vs& words);
   void EmitCall();
   void Emit(const ir::Block& block) override;
   void EmitInThread(std::span<const ir::Instruction> instructions);
@@ -56,10 +90,15 @@ class GpuEmitter : public Emitter {
   void Charge(V cost);
   void ReportEarlyEnd(int site, V iterations);
 
-  // gpu_team.cc
+  // gpu_barriers.cc
+  static Touches TouchesOf(const ir::Effects& effects, const std::set<int>& own = {});
+  void StartBarriers();
   void Barrier();
-  void Await(const ir::Effects& effects);
+  void Await(const Touches& touches);
   void Settle();
+  void SettleCall();
+
+  // gpu_team.cc
   Vs ByLeader(llvm::function_ref<Vs()> body);
   V TeamGoesOn();
   void EmitInTeam(const ir::Block& block);
@@ -72,10 +111,17 @@ class GpuEmitter : public Emitter {
   // gpu_memory.cc
   V ArrayPointer(int id);
   V GlobalPointer(int id);
+  void FindArrays(const ir::Effects& effects);
   void MoveOnChip(bool inwards);
   V OffsetOf(int array, const ir::Values& indices);
   V Element(int id, V offset);
-  void EmitAccess(const ir::Instruction& access);
+  std::optional<int> LaneOf(int array, const ir::Values& indices) const;
+  ir::Values LeadingOf(int array, const ir::Values& indices) const;
+  V LoadVector(llvm::Type* number, V start, const Vector& vector);
+  void StoreVector(V numbers, V start, const Vector& vector);
+  void EmitAccess(const ir::Instruction& access, Backlog& backlog);
+  bool SweepsByElement(int array) const;
+  void SweepVectors(int array, llvm::function_ref<void(const std::vector<Vector>&)> body);
   void EmitWholeArray(const ir::Instruction& instruction);
   void EmitCopy(int array, V to, V from);
   V Slot(const Stack& stack, V place);
@@ -84,17 +130,23 @@ class GpuEmitter : public Emitter {
 
   // gpu_sums.cc
   void StartSums();
-  void EmitScatter(int array, const ir::Values& indices, V term);
-  Vs PartsOf(int array, V offset, V term);
+  void AddTerm(int array, const ir::Values& indices, V term, Backlog& backlog);
+  void Scatter(Backlog& backlog);
+  V ExponentOf(V term);
+  void MarkInfinities(const Terms& terms);
+  Vs WordsOf(const runtime::FixedPointArray& sums, V term, V largest);
   V Combine(V a, V b);
-  void AddAtomically(int array, V offset, size_t word, V part);
+  V SumsOf(int array, size_t word);
+  void AddAtomically(int array, V offset, size_t word, const Vs& lanes);
   V Shuffle(V value, V reach);
   void AddOverWarp(int array, size_t word, Vs offsets, Vs parts);
   void FinishSums(int64_t iterations);
   void Resolve(int array, const runtime::FixedPointArray& sums);
+  V TotalOf(int array, const Vector& vector, V largest);
   V PowerOfTwo(V biased_exponent);
 
   const runtime::GpuCode& code_;
+  const int architecture_;
   llvm::Module& module_;
   const std::set<int> written_;
   llvm::PointerType* const global_;
@@ -109,6 +161,7 @@ class GpuEmitter : public Emitter {
   V group_ = nullptr;
   V lane_ = nullptr;  // Of the member in its group.
   V fault_ = nullptr;
+  V generation_ = nullptr;  // A variable with the barrier's highest bit.
   // Of the call.
   V serial_ = nullptr;
   V step_ = nullptr;
@@ -125,9 +178,14 @@ class GpuEmitter : public Emitter {
   bool in_thread_ = false;
   int place_ = 0;
   size_t next_loop_ = 0;
-  ir::Effects unsettled_;  // Since the last barrier.
+  Touches unsettled_;  // Since the last barrier.
+  Touches opening_;    // Of the call, before its first barrier.
+  bool is_opening_ = true;
+  bool may_overlap_ = true;  // The opening has no branch or loop of the team, and raises no fault.
+  ir::Effects effects_;      // Of the loop, or the serial code.
   std::map<int, V> arrays_;
   const runtime::GpuLoop* loop_ = nullptr;
+  std::set<int> overwritten_;  // By the next loop's sums, in place of being zeroed before it.
   Run run_ = kAdd;
   V element_ = nullptr;
   // The elements that all iterations add to. Each thread sums its parts of them in variables.

@@ -4,13 +4,21 @@
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "core/codegen/gpu_emitter.h"
 
 namespace pullback::codegen {
 namespace {
+
+constexpr size_t kMaxWaitingTerms = 36;
+// Of a sum that is not finite. NaN has both.
+constexpr int kMayBePositive = 1;
+constexpr int kMayBeNegative = 2;
 
 int FractionBits(llvm::Type* real) { return real->getFPMantissaWidth() - 1; }
 // The biased exponent of infinities and NaN.
@@ -29,17 +37,91 @@ void GpuEmitter::StartSums() {
   }
 }
 
-void GpuEmitter::EmitScatter(int array, const ir::Values& indices, V term) {
+// Terms wait, so that those of one vector take one atomic, and so that the loads of their scales overlap.
+void GpuEmitter::AddTerm(int array, const ir::Values& indices, V term, Backlog& backlog) {
   if (run_ == kMeasure && !loop_->fixed_point.contains(array)) return;
-  const V offset = OffsetOf(array, indices);
-  const Vs parts = PartsOf(array, offset, term);
-  const auto own = sums_.find({array, indices});
-  for (size_t word = 0; word < parts.size(); ++word) {
-    if (own == sums_.end()) {
-      AddAtomically(array, offset, word, parts[word]);
-    } else {
-      b_.CreateStore(Combine(Read(own->second[word]), parts[word]), own->second[word]);
+  const std::optional<int> lane = sums_.contains({array, indices}) ? std::nullopt : LaneOf(array, indices);
+  const ir::Values leading = lane ? LeadingOf(array, indices) : indices;
+  auto terms = std::ranges::find_if(backlog.terms, [&](const Terms& waiting) {
+    return waiting.array == array && waiting.indices == leading && waiting.lanes[lane.value_or(0)] == nullptr;
+  });
+  if (terms == backlog.terms.end()) {
+    size_t waiting = 0;
+    for (const Terms& earlier : backlog.terms) waiting += earlier.lanes.size();
+    if (waiting >= kMaxWaitingTerms) Scatter(backlog);
+    terms = backlog.terms.insert(backlog.terms.end(), {array, leading, OffsetOf(array, leading),
+                                                       Vs(lane ? code_.layouts[array].pitch : 1)});
+  }
+  terms->lanes[lane.value_or(0)] = term;
+}
+
+void GpuEmitter::Scatter(Backlog& backlog) {
+  const std::vector<Terms> all = std::exchange(backlog.terms, {});
+  Vs largest(all.size());
+  V has_infinity = nullptr;
+  for (size_t i = 0; i < all.size() && run_ == kAdd; ++i) {
+    const auto sums = loop_->fixed_point.find(all[i].array);
+    if (sums == loop_->fixed_point.end()) continue;
+    largest[i] = LoadVector(b_.getInt32Ty(), Offset(control_, sums->second.exponents),
+                            {all[i].offset, static_cast<int>(all[i].lanes.size())});
+    for (const V term : all[i].lanes) {
+      if (term == nullptr) continue;
+      const V is_top = b_.CreateICmpEQ(ExponentOf(term), b_.getInt32(TopExponent(real_)));
+      has_infinity = has_infinity == nullptr ? is_top : b_.CreateOr(has_infinity, is_top);
     }
+  }
+  for (size_t i = 0; i < all.size(); ++i) {
+    const auto& [array, indices, offset, lanes] = all[i];
+    std::vector<Vs> words;
+    for (size_t lane = 0; lane < lanes.size(); ++lane) {
+      if (lanes[lane] == nullptr) continue;
+      const Vs parts = largest[i] != nullptr ? WordsOf(loop_->fixed_point.at(array), lanes[lane],
+                                                       b_.CreateExtractElement(largest[i], lane))
+                                             : Vs{run_ == kMeasure ? ExponentOf(lanes[lane]) : lanes[lane]};
+      words.resize(parts.size(), Vs(lanes.size()));
+      for (size_t word = 0; word < parts.size(); ++word) words[word][lane] = parts[word];
+    }
+    const auto own = sums_.find({array, indices});
+    for (size_t word = 0; word < words.size(); ++word) {
+      if (own == sums_.end()) {
+        AddAtomically(array, offset, word, words[word]);
+      } else {
+        b_.CreateStore(Combine(Read(own->second[word]), words[word][0]), own->second[word]);
+      }
+    }
+  }
+  if (has_infinity == nullptr) return;
+  When(has_infinity, true, [&] {
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (largest[i] != nullptr) MarkInfinities(all[i]);
+    }
+  });
+}
+
+GpuEmitter::V GpuEmitter::ExponentOf(V term) {
+  const V bits = b_.CreateBitCast(term, b_.getIntNTy(real_->getScalarSizeInBits()));
+  return b_.CreateAnd(Convert(b_.CreateLShr(bits, FractionBits(real_)), b_.getInt32Ty()), TopExponent(real_));
+}
+
+// What is not finite swallows any other term. Those then add 0, which leaves the first word free for flags.
+void GpuEmitter::MarkInfinities(const Terms& terms) {
+  const auto mark = [&](const Vs& x) {
+    const V top = b_.getInt32(TopExponent(real_));
+    const V was_measured = b_.CreateICmpEQ(b_.CreateLoad(b_.getInt32Ty(), x[1]), top);
+    When(b_.CreateAnd(b_.CreateICmpEQ(ExponentOf(x[2]), top), was_measured), false, [&] {
+      const V zero = llvm::ConstantFP::get(real_, 0);
+      const V flags = b_.CreateOr(b_.CreateSelect(b_.CreateFCmpUGT(x[2], zero), Int(kMayBePositive), Int(0)),
+                                  b_.CreateSelect(b_.CreateFCmpULT(x[2], zero), Int(kMayBeNegative), Int(0)));
+      b_.CreateAtomicRMW(llvm::AtomicRMWInst::Or, x[0], flags, {}, llvm::AtomicOrdering::Monotonic);
+    });
+  };
+  const V exponents = Offset(control_, loop_->fixed_point.at(terms.array).exponents);
+  for (size_t lane = 0; lane < terms.lanes.size(); ++lane) {
+    if (terms.lanes[lane] == nullptr) continue;
+    const V offset = b_.CreateAdd(terms.offset, Int(static_cast<int64_t>(lane)));
+    const Vs arguments = {b_.CreateGEP(b_.getInt64Ty(), SumsOf(terms.array, 0), offset),
+                          b_.CreateGEP(b_.getInt32Ty(), exponents, offset), terms.lanes[lane]};
+    b_.CreateCall(Routine("mark_infinity", arguments, mark), arguments);
   }
 }
 
@@ -49,25 +131,13 @@ GpuEmitter::V GpuEmitter::PowerOfTwo(V biased_exponent) {
       real_);
 }
 
-GpuEmitter::Vs GpuEmitter::PartsOf(int array, V offset, V term) {
-  if (!loop_->fixed_point.contains(array)) return {term};
-  const runtime::FixedPointArray& sums = loop_->fixed_point.at(array);
+GpuEmitter::Vs GpuEmitter::WordsOf(const runtime::FixedPointArray& sums, V term, V largest) {
   const V top = b_.getInt32(TopExponent(real_));
-  const V bits = b_.CreateBitCast(term, b_.getIntNTy(real_->getScalarSizeInBits()));
-  const V exponent = b_.CreateAnd(Convert(b_.CreateLShr(bits, FractionBits(real_)), b_.getInt32Ty()), top);
-  if (run_ == kMeasure) return {exponent};
-  // What is not finite swallows any other term, in any order.
-  const V is_finite = b_.CreateICmpNE(exponent, top);
-  When(b_.CreateNot(is_finite), true, [&] {
-    b_.CreateAtomicRMW(llvm::AtomicRMWInst::FAdd, Element(array, offset), term, {},
-                       llvm::AtomicOrdering::Monotonic);
-  });
-  const V largest =
-      b_.CreateLoad(b_.getInt32Ty(), b_.CreateGEP(b_.getInt32Ty(), Offset(control_, sums.exponents), offset));
+  const V exponent = ExponentOf(term);
   // Subnormal terms are dropped, as on the CPU. So is one that was not measured, which only a fault can
   // cause.
-  const V counts =
-      b_.CreateAnd({is_finite, b_.CreateIsNotNull(exponent), b_.CreateICmpULE(exponent, largest)});
+  const V counts = b_.CreateAnd(b_.CreateICmpNE(exponent, top),
+                                b_.CreateICmpULT(b_.CreateSub(exponent, b_.getInt32(1)), largest));
   // This is under 4.
   V rest = b_.CreateSelect(counts, b_.CreateFMul(term, PowerOfTwo(b_.CreateSub(top, largest))),
                            llvm::ConstantFP::get(real_, 0));
@@ -86,18 +156,40 @@ GpuEmitter::V GpuEmitter::Combine(V a, V b) {
   return a->getType() == real_ ? b_.CreateFAdd(a, b) : b_.CreateAdd(a, b);
 }
 
-void GpuEmitter::AddAtomically(int array, V offset, size_t word, V part) {
-  using Atomic = llvm::AtomicRMWInst;
-  const auto apply = [&](Atomic::BinOp op, V pointer) {
-    b_.CreateAtomicRMW(op, pointer, part, {}, llvm::AtomicOrdering::Monotonic);
-  };
-  if (!loop_->fixed_point.contains(array)) return apply(Atomic::FAdd, Element(array, offset));
+// Where the parts of an array's terms meet.
+GpuEmitter::V GpuEmitter::SumsOf(int array, size_t word) {
+  if (!loop_->fixed_point.contains(array)) return arrays_.at(array);
   const runtime::FixedPointArray& sums = loop_->fixed_point.at(array);
-  const int64_t start = run_ == kMeasure
-                            ? sums.exponents
-                            : sums.sums + 8 * code_.layouts[array].size * static_cast<int64_t>(word);
-  apply(run_ == kMeasure ? Atomic::UMax : Atomic::Add,
-        b_.CreateGEP(part->getType(), Offset(control_, start), offset));
+  return Offset(control_, run_ == kMeasure
+                              ? sums.exponents
+                              : sums.sums + 8 * code_.layouts[array].size * static_cast<int64_t>(word));
+}
+
+// A `red` is an atomic that sends no answer back.
+void GpuEmitter::AddAtomically(int array, V offset, size_t word, const Vs& lanes) {
+  llvm::Type* const type = (*std::ranges::find_if(lanes, std::identity()))->getType();
+  const V first = b_.CreateGEP(type, SumsOf(array, word), offset);
+  const bool is_global = first->getType() == global_;
+  if (is_global && architecture_ >= 90 && type->getScalarSizeInBits() == 32 && lanes.size() > 1) {
+    Vs operands = {first};
+    for (const V lane : lanes)
+      operands.push_back(lane != nullptr ? lane : llvm::Constant::getNullValue(type));
+    // No vector of integers has a maximum, but exponents have the same order as the halves with their bits.
+    Ptx(absl::StrCat("red.global.", run_ == kMeasure ? "max.noftz" : "add", ".v", lanes.size(),
+                     run_ == kMeasure ? ".bf16x2" : ".f32", " [$0], {$1, $2",
+                     lanes.size() > 2 ? ", $3, $4};" : "};"),
+        b_.getVoidTy(), operands);
+    return;
+  }
+  const char* const operation = run_ == kMeasure      ? "max.u32"
+                                : type->isIntegerTy() ? "add.u64"
+                                : type->isFloatTy()   ? "add.f32"
+                                                      : "add.f64";
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    if (lanes[lane] == nullptr) continue;
+    Ptx(absl::StrCat("red.", is_global ? "global." : "shared.", operation, " [$0], $1;"), b_.getVoidTy(),
+        {b_.CreateConstGEP1_64(type, first, lane), lanes[lane]});
+  }
 }
 
 // The value of the lane whose number differs in the bits of `reach`.
@@ -142,7 +234,7 @@ void GpuEmitter::AddOverWarp(int array, size_t word, Vs offsets, Vs parts) {
   // Its indices are sure to be valid only if an iteration has added to it.
   const V is_reached =
       zero->getType() == real_ ? b_.CreateFCmpUNE(parts[0], zero) : b_.CreateIsNotNull(parts[0]);
-  When(b_.CreateAnd(adds, is_reached), false, [&] { AddAtomically(array, offsets[0], word, parts[0]); });
+  When(b_.CreateAnd(adds, is_reached), false, [&] { AddAtomically(array, offsets[0], word, parts); });
 }
 
 void GpuEmitter::FinishSums(int64_t iterations) {
@@ -165,30 +257,67 @@ void GpuEmitter::FinishSums(int64_t iterations) {
 
 // Adds the sums to their array, and leaves zeros.
 void GpuEmitter::Resolve(int array, const runtime::FixedPointArray& sums) {
-  const int64_t size = code_.layouts[array].size;
-  Sweep(size, [&](V index) {
-    const auto take = [&](llvm::Type* type, int64_t start) {
-      const V pointer = b_.CreateGEP(type, Offset(control_, start), index);
-      const V value = b_.CreateLoad(type, pointer);
-      // The test makes the store wait for the load. Otherwise all of the multiprocessor's accesses would.
-      When(b_.CreateIsNotNull(value), false,
-           [&] { b_.CreateStore(llvm::Constant::getNullValue(type), pointer); });
-      return value;
+  const bool overwrites = overwritten_.contains(array);
+  const V exponents = Offset(control_, sums.exponents);
+  SweepVectors(array, [&](const std::vector<Vector>& vectors) {
+    Vs largest;
+    V is_reached = b_.getFalse();
+    for (const Vector& vector : vectors) {
+      largest.push_back(LoadVector(b_.getInt32Ty(), exponents, vector));
+      for (int lane = 0; lane < vector.width; ++lane)
+        is_reached =
+            b_.CreateOr(is_reached, b_.CreateIsNotNull(b_.CreateExtractElement(largest.back(), lane)));
+    }
+    const auto store = [&](const Vs& totals) {
+      for (size_t i = 0; i < vectors.size(); ++i) StoreVector(totals[i], arrays_.at(array), vectors[i]);
     };
-    const V largest = take(b_.getInt32Ty(), sums.exponents);
-    When(b_.CreateIsNotNull(largest), false, [&] {
-      V sum = llvm::ConstantFP::get(real_, 0);
-      for (int word = sums.words - 1; word >= 0; --word) {
-        sum = b_.CreateFAdd(sum, b_.CreateSIToFP(take(b_.getInt64Ty(), sums.sums + 8 * size * word), real_));
-        sum =
-            b_.CreateFMul(sum, llvm::ConstantFP::get(real_, std::ldexp(1, (word == 0 ? 1 : 0) - sums.bits)));
+    const auto zeros = [&](llvm::Type* number) {
+      return llvm::Constant::getNullValue(llvm::FixedVectorType::get(number, vectors[0].width));
+    };
+    if (overwrites) When(b_.CreateNot(is_reached), false, [&] { store(Vs(vectors.size(), zeros(real_))); });
+    When(is_reached, false, [&] {
+      Vs totals;
+      for (size_t i = 0; i < vectors.size(); ++i) {
+        const V total = TotalOf(array, vectors[i], largest[i]);
+        totals.push_back(overwrites ? total
+                                    : b_.CreateFAdd(LoadVector(real_, arrays_.at(array), vectors[i]), total));
       }
-      sum = b_.CreateFMul(sum, PowerOfTwo(b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, largest,
-                                                                   b_.getInt32(TopExponent(real_) - 1))));
-      const V element = Element(array, index);
-      b_.CreateStore(b_.CreateFAdd(b_.CreateLoad(real_, element), sum), element);
+      store(totals);
+      // These come last, since a store to a place that is being loaded holds up the whole multiprocessor.
+      for (const Vector& vector : vectors) {
+        StoreVector(zeros(b_.getInt32Ty()), exponents, vector);
+        for (int word = 0; word < sums.words; ++word)
+          StoreVector(zeros(b_.getInt64Ty()), SumsOf(array, word), vector);
+      }
     });
   });
+}
+
+GpuEmitter::V GpuEmitter::TotalOf(int array, const Vector& vector, V largest) {
+  const runtime::FixedPointArray& sums = loop_->fixed_point.at(array);
+  Vs words;
+  for (int word = 0; word < sums.words; ++word)
+    words.push_back(LoadVector(b_.getInt64Ty(), SumsOf(array, word), vector));
+  const auto constant = [&](double value) { return llvm::ConstantFP::get(real_, value); };
+  V totals = llvm::PoisonValue::get(llvm::FixedVectorType::get(real_, vector.width));
+  for (int lane = 0; lane < vector.width; ++lane) {
+    V sum = constant(0);
+    for (int word = sums.words - 1; word >= 0; --word) {
+      sum = b_.CreateFAdd(sum, b_.CreateSIToFP(b_.CreateExtractElement(words[word], lane), real_));
+      sum = b_.CreateFMul(sum, constant(std::ldexp(1, (word == 0 ? 1 : 0) - sums.bits)));
+    }
+    const V flags = b_.CreateExtractElement(words[0], lane);
+    const auto if_flag = [&](int flag, double value) {
+      return b_.CreateSelect(b_.CreateIsNotNull(b_.CreateAnd(flags, flag)), constant(value), constant(0));
+    };
+    const V exponent = b_.CreateExtractElement(largest, lane);
+    sum =
+        b_.CreateSelect(b_.CreateICmpEQ(exponent, b_.getInt32(TopExponent(real_))),
+                        b_.CreateFAdd(if_flag(kMayBePositive, INFINITY), if_flag(kMayBeNegative, -INFINITY)),
+                        b_.CreateFMul(sum, PowerOfTwo(exponent)));
+    totals = b_.CreateInsertElement(totals, sum, lane);
+  }
+  return totals;
 }
 
 }  // namespace pullback::codegen

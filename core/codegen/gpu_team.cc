@@ -1,7 +1,4 @@
-// What a team does together: barriers, parallel loops, and the serial code between them.
-
-#include <llvm/IR/InlineAsm.h>
-#include <llvm/IR/IntrinsicsNVPTX.h>
+// What a team does together: parallel loops, and the serial code between them.
 
 #include <algorithm>
 
@@ -14,7 +11,6 @@ using ir::Instruction;
 using ir::Op;
 
 constexpr int64_t kCostOfANumber = 16;
-constexpr uint32_t kGeneration = uint32_t{1} << 31;
 
 bool Any(const Instruction& instruction, bool (*holds)(Op)) {
   bool found = false;
@@ -34,62 +30,6 @@ bool NeedsLeader(const Instruction& instruction) {
 
 }  // namespace
 
-// Between blocks, each one's first thread adds to a counter, and their sum flips its highest bit. The blocks
-// must all be resident, which a cooperative launch sees to.
-void GpuEmitter::Barrier() {
-  unsettled_ = {};
-  if (code_.runs_alone) return;
-  const auto within_block = [&] {
-    b_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_sync, {}, {b_.getInt32(0)});
-  };
-  within_block();
-  if (code_.in_one_block) return;
-  const V others =
-      b_.CreateSub(b_.CreateTrunc(Argument(runtime::kTeamBlocks), b_.getInt32Ty()), b_.getInt32(1));
-  When(b_.CreateIsNotNull(others), false, [&] {
-    const Vs arguments = {
-        control_, b_.CreateSelect(b_.CreateIsNull(rank_), b_.CreateSub(b_.getInt32(kGeneration), others),
-                                  b_.getInt32(1))};
-    llvm::Function* const meet = Routine("meet", arguments, [&](const Vs& x) {
-      // LLVM has only the slower fence, which is sequentially consistent.
-      const auto fence = [&] {
-        b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false),
-                                           "fence.acq_rel.gpu;", "~{memory}", true));
-      };
-      fence();
-      const V before =
-          b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, x[0], x[1], {}, llvm::AtomicOrdering::Monotonic);
-      EmitCountedLoop(b_, Int(0), Int(INT64_MAX), [&](V /*attempt*/) {
-        return b_.CreateIsNotNeg(b_.CreateXor(before, b_.CreateLoad(b_.getInt32Ty(), x[0], true)));
-      });
-      fence();
-    });
-    When(b_.CreateIsNull(Special(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x)), false,
-         [&] { b_.CreateCall(meet, arguments); });
-    within_block();
-  });
-}
-
-// Comes before code with these effects, and waits for the team if earlier code may clash with it.
-void GpuEmitter::Await(const ir::Effects& effects) {
-  if (std::ranges::any_of(unsettled_.writes, [&](int array) { return effects.Touches(array); }) ||
-      std::ranges::any_of(unsettled_.reads, [&](int array) { return effects.writes.contains(array); }))
-    Barrier();
-  unsettled_.reads.insert(effects.reads.begin(), effects.reads.end());
-  unsettled_.writes.insert(effects.writes.begin(), effects.writes.end());
-  // The pointers are found again, so that they hold no registers in between.
-  arrays_.clear();
-  for (const std::set<int>* used : {&effects.reads, &effects.writes}) {
-    for (const int array : *used) {
-      if (array >= 0 && !arrays_.contains(array)) arrays_[array] = ArrayPointer(array);
-    }
-  }
-}
-
-void GpuEmitter::Settle() {
-  if (!unsettled_.reads.empty() || !unsettled_.writes.empty()) Barrier();
-}
-
 // Runs `body` in the team's first thread, and gives its values to all. The slots must be free.
 GpuEmitter::Vs GpuEmitter::ByLeader(llvm::function_ref<Vs()> body) {
   if (code_.runs_alone) return body();
@@ -104,7 +44,7 @@ GpuEmitter::Vs GpuEmitter::ByLeader(llvm::function_ref<Vs()> body) {
   if (values.empty()) return values;
   Barrier();
   for (size_t i = 0; i < values.size(); ++i) values[i] = b_.CreateLoad(values[i]->getType(), slot(i));
-  unsettled_.reads.insert(kSlots);
+  unsettled_.insert({kSlots, false});
   return values;
 }
 
@@ -125,6 +65,14 @@ void GpuEmitter::EmitInTeam(const ir::Block& block) {
   }
   const Instruction* const end = block.body.data() + block.body.size();
   for (const ir::Value value : block.yields) last_use[value] = end;
+  const auto is_overwritten = [&](const Instruction& zero, const Instruction* next) {
+    next = std::find_if(next, end, [](const Instruction& later) { return later.op != Op::kZero; });
+    if (zero.op != Op::kZero || next == end || next->op != Op::kParallel ||
+        !code_.loops[next_loop_].fixed_point.contains(zero.arrays[0]))
+      return false;
+    overwritten_.insert(zero.arrays[0]);
+    return true;
+  };
   for (const Instruction* at = block.body.data(); at != end; ++place_) {
     if (const Instruction* const next = std::find_if(at, end, NeedsTeam); next != at) {
       ir::Values wanted;
@@ -144,11 +92,10 @@ void GpuEmitter::EmitInTeam(const ir::Block& block) {
       EmitLoop(instruction, true);
     } else if (instruction.op == Op::kParallel) {
       EmitParallel(instruction);
-    } else {
+    } else if (!is_overwritten(instruction, at)) {
       EmitWholeArray(instruction);
     }
   }
-  Settle();
 }
 
 // Code that only reads runs in every thread, which saves a barrier.
@@ -157,7 +104,8 @@ void GpuEmitter::EmitSerial(std::span<const Instruction> instructions, const ir:
   ir::Effects effects;
   for (const Instruction& instruction : instructions) effects.Add(instruction);
   if (by_leader && !wanted.empty()) effects.writes.insert(kSlots);
-  Await(effects);
+  Await(TouchesOf(effects));
+  FindArrays(effects);
   const auto emit = [&] {
     in_thread_ = true;
     EmitInThread(instructions);
@@ -197,27 +145,32 @@ void GpuEmitter::EmitParallel(const Instruction& parallel) {
   loop_ = &loop;
   ir::Effects effects(parallel);
   effects.reads.insert(kFaultRecords);
-  if (!loop.fixed_point.empty()) effects.writes.insert({kFixedPointSums, kCopies});
-  Await(effects);
-  if (!loop.fixed_point.empty()) {
-    const std::map<int, V> own = arrays_;
+  if (loop.fixed_point.empty()) {
+    Await(TouchesOf(effects, loop.pointwise));
+    FindArrays(effects);
+    EmitIterations(parallel);
+  } else {
+    ir::Effects measuring = effects;
+    measuring.writes = {kFixedPointSums, kCopies};
+    Await(TouchesOf(measuring, loop.copies.empty() ? loop.pointwise : std::set<int>()));
+    FindArrays(effects);
     for (const auto& [array, offset] : loop.copies)
-      EmitCopy(array, arrays_[array] = Offset(scratch_, offset), own.at(array));
+      EmitCopy(array, Offset(scratch_, offset), std::exchange(arrays_[array], Offset(scratch_, offset)));
     if (!loop.copies.empty()) Barrier();
     run_ = kMeasure;
     EmitIterations(parallel);
     run_ = kAdd;
-    arrays_ = own;
     Barrier();
-  }
-  EmitIterations(parallel);
-  if (!loop.fixed_point.empty()) {
+    FindArrays(effects);
+    EmitIterations(parallel);
     Barrier();
-    unsettled_.writes = {kFixedPointSums};
+    FindArrays(effects);
+    unsettled_ = {{kFixedPointSums, true}};
     for (const auto& [array, sums] : loop.fixed_point) {
       Resolve(array, sums);
-      unsettled_.writes.insert(array);
+      unsettled_.insert({array, true, SweepsByElement(array)});
     }
+    overwritten_.clear();
   }
   loop_ = nullptr;
 }

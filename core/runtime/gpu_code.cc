@@ -82,6 +82,7 @@ GpuLoop PlanLoop(const ir::Function& function, const Instruction& parallel, GpuC
   const ir::LoopAccesses accesses(function, parallel);
   const auto iterations = static_cast<double>(ElementCount(function.ExtentsOf(parallel)));
   for (const auto& [array, all] : accesses.by_array()) {
+    if (accesses.IsPointwise(array)) loop.pointwise.insert(array);
     if (!accesses.IsScattered(array)) continue;
     loop.scattered.insert(array);
     for (const ir::Access& access : all) {

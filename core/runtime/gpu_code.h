@@ -81,7 +81,8 @@ struct FixedPointArray {
 };
 
 struct GpuLoop {
-  std::set<int> scattered;                    // The arrays that iterations may add to in the same place.
+  std::set<int> pointwise;  // The arrays of which each iteration touches only its own element.
+  std::set<int> scattered;  // The arrays that iterations may add to in the same place.
   std::set<std::pair<int, ir::Values>> sums;  // The elements of those that all iterations add to.
   std::map<int, FixedPointArray> fixed_point;
   // The arrays that an iteration reads after it has written them, with the copies that the first run works

@@ -55,6 +55,10 @@ void SpecializeInteriors(ir::Function& function, int lanes);
 // through its forward sweep.
 void SinkLoads(ir::Block& block);
 
+// On a GPU an iteration starts with the loads whose places it knows, so that it waits for them together. An
+// array is zeroed where that needs no barrier.
+void OrderForGpu(const ir::Function& function, ir::Block& block);
+
 }  // namespace pullback::schedule
 
 #endif  // PULLBACK_CORE_SCHEDULE_PASSES_H_

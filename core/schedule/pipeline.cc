@@ -254,6 +254,7 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
     MarkSparseLoops(function);
   }
   SinkLoads(function.body);
+  if (!lanes_span_members_ && lanes == 1) OrderForGpu(function, function.body);
   RETURN_IF_ERROR(Verify(function));
   // So that rollouts of any length share their machine code.
   function.values[function.body.parameters[0]].bounds = {0, ir::kMaxStoredInt};

@@ -4,6 +4,7 @@
 #include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Program.h>
@@ -88,9 +89,10 @@ class Grid {
         {"nvvm.shfl.sync.bfly.i32",
          Address(+[](int /*mask*/, int value, int reach) { return running->Shuffle(value, reach); })},
         {"nvvm.read.ptx.sreg.globaltimer", Address(+[] { return running->Nanoseconds(); })},
-        {"fence", Address(+[] {
+        {"wait_for_blocks", Address(+[] {
            if (!running->launch_.is_cooperative)
              llvm::report_fatal_error("a block waits for one that need not be resident");
+           running->Yield();
          })},
         {"before_atomic", Address(+[] { running->Yield(); })}};
     return kAll;
@@ -166,11 +168,30 @@ absl::Status Assemble(const std::string& ptx, const std::string& processor) {
   return absl::OkStatus();
 }
 
+// It is a load in a barrier between blocks, or a `red` of one number or several.
+void ReplacePtx(llvm::CallInst& call) {
+  using Atomic = llvm::AtomicRMWInst;
+  const llvm::StringRef text = llvm::cast<llvm::InlineAsm>(call.getCalledOperand())->getAsmString();
+  llvm::IRBuilder<> b(&call);
+  const bool loads = text.starts_with("ld.");
+  b.CreateCall(
+      call.getModule()->getOrInsertFunction(loads ? "wait_for_blocks" : "before_atomic", b.getVoidTy()));
+  if (loads) call.replaceAllUsesWith(b.CreateLoad(call.getType(), call.getArgOperand(0), true));
+  for (unsigned i = 1; i < call.arg_size(); ++i) {
+    llvm::Type* const type = call.getArgOperand(i)->getType();
+    b.CreateAtomicRMW(text.contains("max")  ? Atomic::UMax
+                      : type->isIntegerTy() ? Atomic::Add
+                                            : Atomic::FAdd,
+                      b.CreateConstGEP1_64(type, call.getArgOperand(0), i - 1), call.getArgOperand(i), {},
+                      llvm::AtomicOrdering::Monotonic);
+  }
+  call.eraseFromParent();
+}
+
 void Retarget(llvm::Module& module, const llvm::TargetMachine& host) {
   llvm::IRBuilder<> b(module.getContext());
   module.setTargetTriple(host.getTargetTriple().str());
   module.setDataLayout(host.createDataLayout());
-  const llvm::FunctionCallee before_atomic = module.getOrInsertFunction("before_atomic", b.getVoidTy());
   for (llvm::Function& function : llvm::make_early_inc_range(module)) {
     function.removeFnAttr("target-cpu");
     if (llvm::StringRef name = function.getName();
@@ -181,14 +202,13 @@ void Retarget(llvm::Module& module, const llvm::TargetMachine& host) {
       continue;
     }
     for (llvm::BasicBlock& block : function) {
-      for (llvm::Instruction& instruction : block) {
+      for (llvm::Instruction& instruction : llvm::make_early_inc_range(block)) {
         if (auto* const call = llvm::dyn_cast<llvm::CallInst>(&instruction);
             call != nullptr && call->isInlineAsm())
-          call->setCalledFunction(module.getOrInsertFunction("fence", b.getVoidTy()));
-        // A block that waits for the others polls with a volatile load.
-        if (llvm::isa<llvm::AtomicRMWInst>(instruction) ||
-            (instruction.isVolatile() && function.getName() == "meet"))
-          llvm::IRBuilder<>(&instruction).CreateCall(before_atomic);
+          ReplacePtx(*call);
+        else if (llvm::isa<llvm::AtomicRMWInst>(instruction))
+          llvm::IRBuilder<>(&instruction)
+              .CreateCall(module.getOrInsertFunction("before_atomic", b.getVoidTy()));
       }
     }
   }
