@@ -24,6 +24,7 @@ class CpuEmitter : public Emitter {
     bool has_fma;
     bool has_fast_masks;
     int launches = 0;  // The next of the code's.
+    std::map<int64_t, llvm::GlobalVariable*> zeros;  // Rows of them, by length.
   };
 
   // `free` are the values that it is given.

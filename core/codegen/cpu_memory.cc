@@ -15,6 +15,7 @@ using ir::Op;
 
 constexpr int kMaxHoistedLoads = 24;
 constexpr int kPrefetchBytes = 128;
+constexpr int64_t kMaxRowOfZeros = 1 << 14;
 
 bool IsAllTrue(llvm::Value* mask) {
   auto* const constant = llvm::dyn_cast<llvm::Constant>(mask);
@@ -372,11 +373,19 @@ bool CpuEmitter::EmitLoadOrZero(const Instruction& branch, V condition) {
     return false;
   Address address = AddressOf(taken.body[0].arrays[0], taken.body[0].operands);
   if (!address.is_contiguous || address.pitch > 1) return false;
-  llvm::Constant* const zeros =
-      llvm::Constant::getNullValue(llvm::FixedVectorType::get(address.type, lanes_));
-  address.base = b_.CreateSelect(condition, address.base,
-                                 new llvm::GlobalVariable(unit_.module, zeros->getType(), true,
-                                                          llvm::GlobalValue::PrivateLinkage, zeros));
+  // The choice is then made once for a row.
+  ir::Values indices = taken.body[0].operands;
+  const auto along = std::ranges::find_if(indices, [&](ir::Value index) { return !function_.IsConstant(index) && Get(index).first != nullptr; });
+  const int64_t length = function_.arrays[address.array].shape[along - indices.begin()];
+  if (length > kMaxRowOfZeros) return false;
+  const V first = Get(std::exchange(*along, ir::kNoValue)).first;
+  llvm::GlobalVariable*& zeros = unit_.zeros[length];
+  if (zeros == nullptr) {
+    auto* const type = llvm::ArrayType::get(real_, length);
+    zeros = new llvm::GlobalVariable(unit_.module, type, true, llvm::GlobalValue::PrivateLinkage, llvm::Constant::getNullValue(type));
+    zeros->setAlignment(llvm::Align(64));
+  }
+  address.base = b_.CreateGEP(address.type, b_.CreateSelect(condition, AddressOf(address.array, indices).base, zeros), first);
   values_[branch.results[0]] = {Load(address, false)};
   return true;
 }
