@@ -46,19 +46,19 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Small arrays of SIMD batches stay in registers.
   list(APPEND kernel_flags --param=sra-max-scalarization-size-Ospeed=1024)
 endif()
-pullback_add_kernels(pullback_baseline_kernels BaselineKernels core/exec/cpu/target.h
+pullback_transfer_kernelss(pullback_baseline_kernels BaselineKernels core/exec/cpu/target.h
                      "CpuTarget<xsimd::default_arch>" cc)
 set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${kernel_flags}")
 target_link_libraries(pullback_baseline_kernels PRIVATE xsimd)
 set(kernel_objects $<TARGET_OBJECTS:pullback_baseline_kernels>)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  pullback_add_kernels(pullback_avx2_kernels Avx2Kernels core/exec/cpu/target.h
+  pullback_transfer_kernelss(pullback_avx2_kernels Avx2Kernels core/exec/cpu/target.h
                        "CpuTarget<xsimd::fma3<xsimd::avx2>>" cc)
   set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2;-mfma")
   target_link_libraries(pullback_avx2_kernels PRIVATE xsimd)
   list(APPEND kernel_objects $<TARGET_OBJECTS:pullback_avx2_kernels>)
   # Each further set adds to the build's time, so this one has only the simulators that were measured to gain.
-  pullback_add_kernels(pullback_avx512_kernels Avx512Kernels core/exec/cpu/target.h "CpuTarget<xsimd::avx512f>" cc
+  pullback_transfer_kernelss(pullback_avx512_kernels Avx512Kernels core/exec/cpu/target.h "CpuTarget<xsimd::avx512f>" cc
                        bounce wave)
   # GCC 12 warns of the undefined lanes in its own intrinsics.
   set(wide_flags ${kernel_flags} -mfma -mavx512f -mavx512cd -mavx512dq -mavx512vl -Wno-uninitialized
@@ -85,28 +85,28 @@ add_library(pullback_core STATIC
   ${compiler_sources} $<TARGET_OBJECTS:pullback_codegen>
   base/errors.cc base/machine.cc base/tensor.cc
   cells/cell_stepper.cc cells/layout.cc
-  exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc exec/field_layout.cc
+  exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc
   exec/gpu_stream.cc exec/graph_cache.cc exec/memory_pool.cc exec/resident_arrays.cc exec/staging.cc
   exec/stream.cc
   autodiff/elementary.cc expression/interval.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
   scene/binder.cc scene/boxes.cc scene/control.cc scene/linkage.cc scene/links.cc
   scene/problem.cc scene/scene.cc scene/schema.cc
-  rollout/checkpoints.cc rollout/drive.cc rollout/pick.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
-  rollout/stability.cc rollout/step_rows.cc rollout/vjp.cc
+  rollout/array_stepper.cc rollout/checkpoints.cc rollout/drive.cc rollout/pick.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
+  rollout/stability.cc rollout/step_rows.cc rollout/transfers.cc rollout/vjp.cc
   simulators/outline.cc simulators/registry.cc ${simulator_sources}
   ${study_sources}
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
-set_source_files_properties(events/event_simulator.cc exec/field_layout.cc rollout/pick.cc
+set_source_files_properties(events/event_simulator.cc rollout/pick.cc
                             simulators/mpm/step_limit.cc simulators/springs/step_limit.cc
                             runtime/direct_solver.cc
                             PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(base/tensor.cc cells/layout.cc exec/stream.cc
                             runtime/launch.cc runtime/sparse_field.cc runtime/stencil_queue.cc runtime/task.cc program/cpu_runner.cc
-                            program/storage.cc study/objective/objective.cc
+                            rollout/transfers.cc study/objective/objective.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(runtime/band_solver.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")
 set_source_files_properties(simulators/hybrid/accuracy.cc simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc

@@ -48,11 +48,11 @@ class Body {
     const int64_t repeated = element < fields.value_elements ? element : element % fields.value_elements;
     return {fields.values == nullptr
                 ? nullptr
-                : fields.values + member_ * fields.value_stride + FieldOffset(repeated, N, 0),
+                : fields.values + member_ * fields.value_stride + repeated * fields.pitch,
             fields.derivatives == nullptr ? nullptr
                                           : fields.derivatives + member_ * fields.derivative_stride +
-                                                chunk_ * fields.chunk_stride + FieldOffset(element, N, 0),
-            kFieldBlock};
+                                                chunk_ * fields.chunk_stride + element * fields.pitch,
+            fields.plane};
   }
 
   // Counts work, in units of some ten nanoseconds. False if the step must end.

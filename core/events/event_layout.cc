@@ -16,20 +16,44 @@ constexpr int64_t kSpareJournalBytes = int64_t{64} << 20;
 constexpr int64_t kMostChunks = 64;
 constexpr int64_t kBodiesInAChunk = 32;
 
-EventLayout::Array ShapeOf(const Problem& problem, const EventPlan::Array& array, bool driven) {
-  const auto fields = [&](int64_t count) { return FieldLayout{count / array.components, array.components}; };
-  if (array.kind == Kind::kTable) return {fields(array.table.size() / array.table.shape()[0])};
+ArrayLayout InRows(Shape shape) {
+  const int64_t bytes = WholeLines(std::max<int64_t>(ElementCount(shape), 1) * int64_t{sizeof(double)});
+  return {std::move(shape), DType::kFloat64, bytes};
+}
+
+ArrayLayout InPlanes(Shape shape, int components) {
+  const int64_t elements = ElementCount(shape) / components;
+  const int64_t plane = RoundUp(std::max<int64_t>(elements, 1), kBlock);
+  return {.shape = std::move(shape),
+          .dtype = DType::kFloat64,
+          .bytes = plane * components * int64_t{sizeof(double)},
+          .component_axes = components > 1 ? 1 : 0,
+          .plane = plane,
+          .spare = elements > 0 ? plane - elements : 0};
+}
+
+EventLayout::Array LayOut(const Problem& problem, const EventPlan::Array& array,
+                          const Derivatives& derivatives) {
   if (array.kind == Kind::kLog) {
-    const FieldLayout log = fields(ElementCount(problem.outputs.at(array.name).shape));
-    return {log, log};
+    const ArrayLayout log = InRows(problem.outputs.at(array.name).shape);
+    return {log, log, 1, derivatives.mode != Mode::kVjp, derivatives.mode != Mode::kValue};
+  }
+  EventLayout::Array laid{.has_values = true, .has_derivatives = derivatives.inputs.contains(array.name)};
+  if (array.kind == Kind::kTable) {
+    laid.values = InPlanes({array.table.shape()[1] / array.components, array.components}, array.components);
+    laid.values.shared = array.table.shape()[0] == 1;
+    return laid;
   }
   const BoundInput& input = problem.inputs.at(array.name);
-  Shape held = input.full_shape;
-  if (!driven && HasStepRows(input) && std::ssize(input.OfMember(0)) <= ElementCount(RowShape(input)))
-    held[0] = std::min<int64_t>(held[0], 1);
-  return {.values = fields(ElementCount(held)),
-          .derivatives = fields(ElementCount(input.full_shape)),
-          .driven = driven};
+  const bool is_driven = derivatives.driven.contains(array.name);
+  laid.values = laid.derivatives = array.kind == Kind::kSharedInput
+                                       ? InPlanes(input.full_shape, array.components)
+                                       : InRows(input.full_shape);
+  if (!is_driven && HasStepRows(input) && problem.steps() > 0 &&
+      std::ssize(input.OfMember(0)) <= ElementCount(RowShape(input)))
+    laid.values = InRows(RowShape(input));
+  laid.values.shared = !is_driven && !input.batched;
+  return laid;
 }
 
 }  // namespace
@@ -77,19 +101,12 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   state_derivatives = take(derivatives.mode == Mode::kValue ? 0 : footprint.state_bytes);
   spare_claims = take(on_host ? scene.spare_count : 0);
   for (const EventPlan::Array& planned : plan.arrays) {
-    Array& array = arrays.emplace_back(ShapeOf(problem, planned, derivatives.driven.contains(planned.name)));
-    const bool is_log = planned.kind == Kind::kLog;
-    if (is_log && derivatives.mode != Mode::kVjp)
-      array.log_offset = take(problem.members * array.values.bytes());
-    if (planned.kind == Kind::kInput || planned.kind == Kind::kSharedInput) {
-      footprint.fixed_bytes +=
-          array.values.bytes() *
-          (array.driven || problem.inputs.at(planned.name).batched ? problem.members : 1);
-    }
-    if (is_log ? derivatives.mode == Mode::kValue : !derivatives.inputs.contains(planned.name)) continue;
+    Array& array = arrays.emplace_back(LayOut(problem, planned, derivatives));
     if (planned.kind == Kind::kSharedInput && derivatives.mode == Mode::kVjp && on_host)
-      array.parts = launch.chunks;
-    array.derivative_offset = take(problem.members * array.parts * array.derivatives.bytes());
+      array.derivatives.bytes *= array.parts = launch.chunks;
+    if (array.has_values)
+      footprint.fixed_bytes += array.values.bytes * (array.values.shared ? 1 : problem.members);
+    if (array.has_derivatives) footprint.fixed_bytes += array.derivatives.bytes * problem.members;
   }
   zeroed_bytes = bytes;
   tables = take(

@@ -6,22 +6,19 @@
 
 #include "core/events/event_scene.h"
 #include "core/events/event_simulator.h"
-#include "core/exec/field_layout.h"
+#include "core/rollout/transfers.h"
 
 namespace pullback::events {
 
 // The sizes and places of everything that a plan needs on one kind of device. Offsets count bytes of the
 // stepper's workspace.
 struct EventLayout {
-  static constexpr int64_t kAbsent = -1;
-
   struct Array {
-    FieldLayout values;
-    FieldLayout derivatives;  // Has every step, where the values may repeat.
-    int64_t parts = 1;        // Of one member's derivatives.
-    bool driven = false;      // Then each member has values of its own, for every step.
-    int64_t log_offset = kAbsent;
-    int64_t derivative_offset = kAbsent;
+    ArrayLayout values;
+    ArrayLayout derivatives;  // Has every step, where the values may repeat.
+    int64_t parts = 1;        // Of one member's derivatives, which `bytes` includes.
+    bool has_values;
+    bool has_derivatives;
   };
 
   EventLayout(const Problem& problem, const EventPlan& plan, const Device& device,

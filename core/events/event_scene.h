@@ -10,7 +10,7 @@
 
 namespace pullback::events {
 
-// An input, a table or a log, as fields; see FieldOffset. Strides count doubles.
+// An input, a table or a log. Strides count doubles.
 struct EventArray {
   double* values;       // Null for a log in a VJP.
   double* derivatives;  // Null where none is wanted.
@@ -18,6 +18,8 @@ struct EventArray {
   int64_t derivative_stride;
   int64_t chunk_stride;    // Between the parts of a gradient that several chunks add to.
   int64_t value_elements;  // The values repeat after this many.
+  int64_t pitch;           // From one element to the next.
+  int64_t plane;           // From one of its components to the next.
 };
 
 // A way in which a small change of the inputs could change the events, or in which a run ended early.

@@ -26,7 +26,7 @@ struct EventPlan {
   struct Array {
     enum Kind {
       kInput,
-      kSharedInput,  // Among the bodies of a member.
+      kSharedInput,  // Among the bodies of a member. Like a table, it has a plane for each component.
       kLog,          // An output that events write.
       kTable,
     };

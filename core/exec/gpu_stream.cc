@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/exec/add_kernel.h"
 #include "core/exec/sizes.h"
+#include "core/exec/transfer_kernels.h"
 
 namespace pullback {
 namespace {

@@ -36,14 +36,8 @@ enum class Domain {
 inline constexpr int kMaxPorts = 20;
 inline constexpr int kMaxConstants = 8;
 
-// A field keeps its elements in blocks, each with one row for each component. A SIMD batch or half a warp
-// then reads a component in one piece, and a whole field is one stream for the prefetcher.
-inline constexpr int kFieldBlock = 16;
-
-PULLBACK_KERNEL constexpr int64_t FieldOffset(int64_t element, int components, int component) {
-  const int64_t in_block = element & (kFieldBlock - 1);
-  return (element - in_block) * components + int64_t{component} * kFieldBlock + in_block;
-}
+// In numbers. No SIMD batch has more lanes.
+inline constexpr int kBlock = 16;
 
 // Device memory with a part for each member of a batch. A stride of 0 shares one part among them.
 struct Span {

@@ -12,21 +12,8 @@
 #include "absl/status/statusor.h"
 #include "core/base/tensor.h"
 #include "core/exec/device.h"
-#include "core/exec/field_layout.h"
 
 namespace pullback {
-
-// Writes `copies` fields from `device` on. `values` has one part for each if `parts` is `copies`, and
-// otherwise one for all.
-absl::Status UploadFields(Stream& stream, std::byte* device, const FieldLayout& layout, const Tensor& values,
-                          int64_t parts, int64_t copies);
-
-// Adds a part of `values` to each of them.
-absl::Status AddToFields(Stream& stream, std::byte* device, const FieldLayout& layout, const Tensor& values,
-                         int64_t copies);
-
-Later<std::vector<double>> DownloadFields(Stream& stream, const std::byte* device, const FieldLayout& layout,
-                                          int64_t copies);
 
 // A scene's constant arrays on a device. An array is uploaded again only when its values change, and then
 // into new memory, so work that is under way keeps the old. Safe to share between threads.
@@ -39,9 +26,6 @@ class ResidentArrays {
   int64_t bytes() const { return bytes_; }
   // That of the values that they were made from, which are kept to compare with.
   int64_t host_bytes() const { return numbers_ * int64_t{sizeof(double)}; }
-  // `values` as `parts` fields, one after another.
-  absl::StatusOr<Buffer> Get(Stream& stream, const std::string& name, const FieldLayout& layout,
-                             const Tensor& values, int64_t parts);
   // `values` as `write` puts them into `bytes` of memory, through `stream`. `layout` holds whatever else that
   // depends on.
   absl::StatusOr<Buffer> Get(Stream& stream, const std::string& name, const std::vector<int64_t>& layout,

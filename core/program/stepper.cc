@@ -11,6 +11,7 @@
 #include "core/exec/step_error.h"
 #include "core/ir/builder.h"
 #include "core/program/runner.h"
+#include "core/rollout/array_stepper.h"
 
 namespace pullback::program {
 namespace {
@@ -19,37 +20,46 @@ using ir::Role;
 using runtime::Fault;
 using schedule::Pipeline;
 
-class ProgramStepper : public Stepper {
+class ProgramStepper : public ArrayStepper {
  public:
-  ProgramStepper(const Problem& problem, std::shared_ptr<const Variant> variant,
+  ProgramStepper(const Problem& problem, std::shared_ptr<const Variant> variant, Storage storage,
                  const Derivatives& derivatives, Device& device)
-      : problem_(problem),
+      : ArrayStepper(problem, device, storage.width()),
         program_(static_cast<const language::Program&>(*problem.schema)),
         variant_(std::move(variant)),
-        arrays_(variant_->pipeline.step().arrays),
+        declared_(variant_->pipeline.step().arrays),
         forward_mode_(derivatives.mode == Mode::kJvp ? Mode::kJvp : Mode::kValue),
-        device_(device),
-        storage_(problem, *variant_, device),
-        statuses_(problem.member_statuses) {
+        storage_(std::move(storage)) {
     for (const std::string& name : derivatives.inputs) varied_.insert(Named(name));
+    for (int id = 0; id < std::ssize(declared_); ++id) {
+      ir::Array own = declared_[id];
+      if (own.role != Role::kInput && own.role != Role::kState && own.role != Role::kOutput) continue;
+      own.shared = false;
+      Array array{storage_.LayoutOf(declared_[id]), storage_.LayoutOf(own), own.role == Role::kState};
+      if (array.is_state) {
+        array.start = storage_.PlaceOf(id).start;
+        array.values.member_stride = storage_.state_bytes();
+      }
+      arrays_.try_emplace(own.name, std::move(array));
+    }
   }
+  ~ProgramStepper() override { stream_.reset(); }
 
   absl::Status Open(ResidentArrays& resident, const std::set<std::string>& driven) {
-    ASSIGN_OR_RETURN(stream_, device_.NewStream());
+    RETURN_IF_ERROR(OpenStream());
     auto* const cpu = dynamic_cast<CpuDevice*>(&device_);
     ASSIGN_OR_RETURN(runner_, cpu != nullptr
                                   ? NewCpuRunner(*cpu, storage_, variant_->step_cost, program_.takes_model)
                                   : NewGpuRunner(static_cast<GpuDevice&>(device_), *stream_, storage_));
     for (size_t i = 0; footprint().leaps && i < between_.size(); ++i) {
-      ASSIGN_OR_RETURN(Buffer state, device_.memory().Allocate(footprint().state_bytes, "the scene's state"));
-      between_[i] = buffers_.emplace_back(std::move(state)).get();
+      ASSIGN_OR_RETURN(between_[i], Allocate(footprint().state_bytes, "the scene's state"));
     }
     for (const auto& [name, input] : problem_.inputs) {
-      if (!input.spec->state)
-        RETURN_IF_ERROR(Upload(name, input.values, resident, input.batched, driven.contains(name)));
+      if (!input.spec->state && !declared_[Named(name)].constant)
+        RETURN_IF_ERROR(Upload(name, input.values, input.batched, resident, driven.contains(name)));
     }
     for (const auto& [name, table] : variant_->tables)
-      RETURN_IF_ERROR(Upload(name, table, resident, !arrays_[Named(name)].shared, false));
+      RETURN_IF_ERROR(Upload(name, table, !declared_[Named(name)].shared, resident, false));
     return absl::OkStatus();
   }
 
@@ -59,10 +69,8 @@ class ProgramStepper : public Stepper {
 
   absl::Status WriteInitialState(std::byte* state) override {
     for (const auto& [name, input] : problem_.inputs) {
-      const int id = Named(name);
       if (input.spec->state)
-        RETURN_IF_ERROR(storage_.Write(*stream_, {arrays_[id], storage_.InState(state, id)}, input.values,
-                                       input.batched));
+        RETURN_IF_ERROR(transfers_.Write(*stream_, InState(name, state), input.values, input.batched));
     }
     return storage_.WriteAlive(*stream_, state, problem_.member_statuses);
   }
@@ -87,7 +95,7 @@ class ProgramStepper : public Stepper {
 
   bool is_linear() const override {
     return footprint().leaps &&
-           std::ranges::all_of(varied_, [this](int id) { return arrays_[id].role == Role::kState; });
+           std::ranges::all_of(varied_, [this](int id) { return declared_[id].role == Role::kState; });
   }
 
   // Such steps read only which members are alive.
@@ -97,178 +105,54 @@ class ProgramStepper : public Stepper {
     for (const int64_t end = step - count; step > end;) Reverse(--step, between_[0], between_[0], nullptr);
   }
 
-  Later<Tensor> Output(const std::string& name, const std::byte* state) override {
-    return ReadOutput(name, state, false);
-  }
-  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) override {
-    return ReadOutput(name, state, true);
-  }
-
-  Later<std::vector<absl::Status>> MemberStatuses() override {
-    RETURN_IF_ERROR(Flush());
-    return runner_->Faults().Then<std::vector<absl::Status>>(
-        [this](const std::vector<Runner::MemberFault>& faults) {
-          for (const auto& [member, fault] : faults) {
-            if (statuses_[member].ok()) statuses_[member] = Explain(fault);
-          }
-          return statuses_;
-        });
-  }
-
-  absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override {
-    ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
-    return storage_.Write(*stream_, part, tangent.values, tangent.batched);
-  }
-
-  absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
-                            const std::byte* state) override {
-    ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
-    RETURN_IF_ERROR(storage_.Add(*stream_, part, cotangent));
-    return PassToState(part, state);
-  }
-
-  bool PicksInPlace(const std::string& name) const override {
-    const ir::Array& array = arrays_[Named(name)];
-    return std::ssize(array.shape) > array.component_axes;
-  }
-
-  Later<Tensor> Picked(const std::string& name, const Pick& pick, const std::byte* state,
-                       bool tangent) override {
-    ASSIGN_OR_RETURN(const Storage::Part part, Observe(name, state, tangent));
-    return storage_.Read(*stream_, part, pick);
-  }
-
-  absl::Status AddPickedCotangent(const std::string& name, const Pick& pick, const Tensor& cotangent,
-                                  const std::byte* state) override {
-    ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
-    RETURN_IF_ERROR(storage_.Add(*stream_, part, pick, cotangent));
-    return PassToState(part, state);
-  }
-
-  absl::Status DropAdjoint() override {
-    RETURN_IF_ERROR(Flush());
-    for (const auto& [id, memory] : derivatives_) {
-      if (arrays_[id].role == Role::kState) RETURN_IF_ERROR(Clear(memory));
-    }
-    return absl::OkStatus();
-  }
-
-  // An input that is given without some axes has its gradient summed over them already.
-  absl::StatusOr<Tensor> Gradient(const std::string& name) override {
-    ASSIGN_OR_RETURN(const Storage::Part part, Derivative(Named(name)));
-    return storage_.Read(*stream_, part).Get();
-  }
-
   absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override {
-    RETURN_IF_ERROR(Flush());
-    ASSIGN_OR_RETURN(const int id, RowArray(name));
-    return storage_.Write(*stream_, {arrays_[id], values_.at(id), step}, values, true);
+    RETURN_IF_ERROR(RequireRows(name));
+    return ArrayStepper::SetInputAt(name, step, values);
   }
 
   absl::StatusOr<Tensor> GradientAt(const std::string& name, int64_t step) override {
-    ASSIGN_OR_RETURN(const int id, RowArray(name));
-    ASSIGN_OR_RETURN(Storage::Part part, Derivative(id));
-    part.row = step;
-    return storage_.Read(*stream_, part).Get();
+    RETURN_IF_ERROR(RequireRows(name));
+    return ArrayStepper::GradientAt(name, step);
   }
 
  private:
   int Named(const std::string& name) const {
-    return static_cast<int>(std::ranges::find(arrays_, name, &ir::Array::name) - arrays_.begin());
-  }
-
-  // Other steppers share the memory, unless it is this one's own.
-  absl::Status Upload(const std::string& name, const Tensor& values, ResidentArrays& resident, bool batched,
-                      bool is_own) {
-    const int id = Named(name);
-    const ir::Array& array = arrays_[id];
-    if (array.constant) return absl::OkStatus();
-    const int64_t stride = array.shared ? 0 : storage_.BytesOf(array);
-    const int64_t bytes = storage_.BytesOf(array) * (array.shared ? 1 : storage_.groups());
-    const auto write = [&](std::byte* memory) {
-      return storage_.Write(*stream_, {array, {memory, stride}}, values, batched);
-    };
-    const DType dtype = array.type == ir::Type::kInt ? DType::kInt32 : variant_->pipeline.dtype();
-    const std::vector<int64_t> key = Concat({bytes, stride, storage_.width(), array.component_axes,
-                                             array.interleaves ? 1 : 0, static_cast<int64_t>(dtype)},
-                                            array.shape);
-    ASSIGN_OR_RETURN(Buffer buffer, is_own ? device_.memory().Allocate(bytes, name.c_str())
-                                           : resident.Get(*stream_, name, key, values, bytes, write));
-    values_[id] = {buffers_.emplace_back(std::move(buffer)).get(), stride};
-    return is_own ? write(values_[id].data) : absl::OkStatus();
+    return static_cast<int>(std::ranges::find(declared_, name, &ir::Array::name) - declared_.begin());
   }
 
   // Calls wait, to run together. This must come before the stream or the caller touches their memory.
-  absl::Status Flush() {
+  absl::Status Flush() override {
     if (status_.ok() && !waiting_.empty()) status_ = (*waiting_for_)(waiting_);
     waiting_.clear();
     return status_;
   }
 
-  absl::Status Clear(Span memory) const {
-    return stream_->Zero(memory.data, memory.member_stride * storage_.groups());
+  Later<Failures> FindFailures() override {
+    return runner_->Faults().Then<Failures>([this](const std::vector<Runner::MemberFault>& faults) {
+      Failures failures;
+      for (const auto& [member, fault] : faults) {
+        if (statuses_[member].ok()) failures.emplace_back(member, Explain(fault));
+      }
+      return failures;
+    });
   }
 
-  // Memory for each member's copy of a declared array. It is taken when it is first needed, and starts as
-  // zeros.
-  absl::StatusOr<Storage::Part> Find(std::map<int, Span>& memories, int id) {
-    ir::Array array = arrays_[id];
-    array.shared = false;
-    if (!memories.contains(id)) {
-      const int64_t bytes = storage_.BytesOf(array);
-      ASSIGN_OR_RETURN(Buffer buffer,
-                       device_.memory().Allocate(bytes * storage_.groups(), array.name.c_str()));
-      RETURN_IF_ERROR(Clear(memories[id] = {buffers_.emplace_back(std::move(buffer)).get(), bytes}));
-    }
-    return Storage::Part{std::move(array), memories[id]};
-  }
-
-  absl::StatusOr<Storage::Part> Derivative(int id) {
-    RETURN_IF_ERROR(Flush());
-    return Find(derivatives_, id);
-  }
-
-  absl::StatusOr<int> RowArray(const std::string& name) const {
-    if (variant_->read_by_row.contains(Named(name))) return Named(name);
+  absl::Status RequireRows(const std::string& name) const {
+    if (variant_->read_by_row.contains(Named(name))) return absl::OkStatus();
     return Violates(
         reason::kInvalidValue, "driven", name,
         absl::StrCat("step(k, t) must read only ", name, "[k] of an input that is set step by step"));
   }
 
-  // The adjoint of an Output.
-  absl::Status PassToState(const Storage::Part& adjoint, const std::byte* state) {
-    if (adjoint.array.role == Role::kState) return absl::OkStatus();
+  absl::Status Observe(const std::byte* state) override {
+    return std::exchange(observed_, state) == state ? status_
+                                                    : Run(Pipeline::kObserve, forward_mode_, frame_, state);
+  }
+
+  absl::Status PassBack(Array& output, const std::byte* state) override {
     RETURN_IF_ERROR(Run(Pipeline::kObserve, Mode::kVjp, frame_, state));
     RETURN_IF_ERROR(Flush());
-    return Clear(adjoint.memory);
-  }
-
-  absl::StatusOr<Storage::Part> Observe(const std::string& name, const std::byte* state, bool tangent) {
-    RETURN_IF_ERROR(status_);
-    const int id = Named(name);
-    const bool is_state = arrays_[id].role == Role::kState;
-    if (!is_state && std::exchange(observed_, state) != state)
-      RETURN_IF_ERROR(Run(Pipeline::kObserve, forward_mode_, frame_, state));
-    RETURN_IF_ERROR(Flush());
-    return is_state && !tangent ? Storage::Part({arrays_[id], storage_.InState(state, id)})
-                                : Find(tangent ? derivatives_ : values_, id);
-  }
-
-  Later<Tensor> ReadOutput(const std::string& name, const std::byte* state, bool tangent) {
-    ASSIGN_OR_RETURN(const Storage::Part part, Observe(name, state, tangent));
-    Later<std::vector<absl::Status>> later = MemberStatuses();
-    return storage_.Read(*stream_, part)
-        .Then<Tensor>([later = std::move(later)](Tensor whole) mutable -> absl::StatusOr<Tensor> {
-          ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, std::move(later).Get());
-          if (std::ranges::all_of(statuses, &absl::Status::ok)) return whole;
-          // What a failed member has not written may be another call's.
-          std::vector<double> values = whole.InDoubles().values();
-          const int64_t each = whole.size() / std::ssize(statuses);
-          for (int64_t member = 0; member < std::ssize(statuses); ++member) {
-            if (!statuses[member].ok()) std::fill_n(values.begin() + member * each, each, 0);
-          }
-          return Tensor(whole.shape(), std::move(values), whole.dtype());
-        });
+    return Clear(output.derivatives);
   }
 
   absl::StatusOr<Runner::Function> Load(Pipeline::Entry entry, Mode mode) {
@@ -282,8 +166,8 @@ class ProgramStepper : public Stepper {
       if (array.role == Role::kState || array.role == Role::kNextState || array.role == Role::kTrace) {
         places[id] = storage_.PlaceOf(array.declared);
       } else if (array.role != Role::kScratch) {
-        ASSIGN_OR_RETURN(const Storage::Part part,
-                         Find(array.role == Role::kDerivative ? derivatives_ : values_, array.declared));
+        ASSIGN_OR_RETURN(const Transfers::Part part,
+                         Find(declared_[array.declared].name, array.role == Role::kDerivative));
         places[id] = {std::bit_cast<int64_t>(part.memory.data), part.memory.member_stride};
       }
     }
@@ -357,29 +241,22 @@ class ProgramStepper : public Stepper {
     return StepError(site.reason, step, program_.source.Describe(site.offset, problem));
   }
 
-  const Problem& problem_;
   const language::Program& program_;
   const std::shared_ptr<const Variant> variant_;
-  const std::vector<ir::Array>& arrays_;
+  const std::vector<ir::Array>& declared_;  // And the step's other arrays.
   const Mode forward_mode_;
   const int64_t start_step_ = problem_.start_step();
   const double dt_ = problem_.has_time() ? problem_.Number("dt") : 0;
   const double clock_omega_ = program_.control.empty() ? 0 : problem_.Number("clock_omega");
-  Device& device_;
   const Storage storage_;
   Pacer pacer_;
   std::set<int> varied_;
 
-  std::vector<Buffer> buffers_;
-  std::map<int, Span> values_;       // Of inputs and outputs.
-  std::map<int, Span> derivatives_;  // Of those, and of states.
   std::unique_ptr<Runner> runner_;
   std::array<std::array<Runner::Function, 3>, 2> functions_;  // By entry and mode.
   const Runner::Function* waiting_for_ = nullptr;
   std::vector<Runner::Call> waiting_;
-  std::unique_ptr<Stream> stream_;
   absl::Status status_;
-  std::vector<absl::Status> statuses_;
   std::array<std::byte*, 2> between_{};  // States inside a leap.
   int64_t frame_ = 0;
   const std::byte* observed_ = nullptr;  // The state that the outputs are of.
@@ -390,10 +267,10 @@ class ProgramStepper : public Stepper {
 absl::StatusOr<std::unique_ptr<Stepper>> NewProgramStepper(const Problem& problem,
                                                            const Derivatives& derivatives,
                                                            ResidentArrays& resident) {
-  ASSIGN_OR_RETURN(std::shared_ptr<const Variant> variant,
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Variant> variant,
                    Compiler::Shared().Specialize(problem, derivatives.driven));
-  auto stepper =
-      std::make_unique<ProgramStepper>(problem, std::move(variant), derivatives, resident.device());
+  auto stepper = std::make_unique<ProgramStepper>(
+      problem, variant, Storage(problem, *variant, resident.device()), derivatives, resident.device());
   RETURN_IF_ERROR(stepper->Open(resident, derivatives.driven));
   return stepper;
 }

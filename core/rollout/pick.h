@@ -19,7 +19,9 @@ class Pick {
                                    std::vector<int64_t> elements, bool mean);
 
   const Shape& shape() const { return shape_; }
-  size_t listed_elements() const { return elements_.size(); }
+  std::span<const int64_t> elements() const { return elements_; }  // None stands for all.
+  int64_t count() const { return count_; }
+  bool is_mean() const { return mean_; }
   // Whether it picks everything as it is.
   bool is_whole() const { return elements_.empty() && !mean_; }
   int64_t numbers_in_an_element() const { return each_; }

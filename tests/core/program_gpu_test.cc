@@ -1,5 +1,7 @@
 // What only the GPU's back end has: teams of any size, sums in fixed point, and stacks of a fixed depth.
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/base/random.h"
 #include "core/rollout/rollout.h"
 #include "tests/support/fixtures.h"
@@ -168,6 +170,86 @@ TEST(ProgramOnGpu, ALargeBatchComesBackInSeveralCopies) {
       GpuLikeDevice gpu;
       EXPECT_TRUE(Must(RunScene(scene, On(gpu))).outputs.at("u").values() == scene.batch.at("u").values());
     }
+  }
+}
+
+// Elements of one to four numbers, in lanes or not, with a mean of several rows and an element that is picked
+// twice.
+TEST(ProgramOnGpu, PicksMatchTheCpu) {
+  for (const auto& [shape, members] :
+       {std::pair{Shape{1500}, 2}, {{700, 3}, 1}, {{9, 2, 2}, 40}, {{11, 40}, 3}}) {
+    Scene scene = Relaxation(1, 1);
+    scene.model["source"] =
+        absl::StrCat("u: State[", absl::StrJoin(shape, ", "), "]\ndef step(k, t):\n    pass");
+    scene.batch["u"] = Random(1).Normal(Concat({members}, shape));
+    for (const OutputRequest& choice :
+         {OutputRequest{"u", {}, true}, {"u", {8, 2, 8}, false}, {"u", {8, 2, 8}, true}}) {
+      const Selection selection{{choice}, {.every = 1}};
+      const VjpRequest request = AskForEverything(scene, selection);
+      const Evaluation expected = Must(RunScene(scene, On(*OpenDevice("cpu")), request, selection));
+      for (const std::unique_ptr<Device>& gpu : Gpus()) {
+        const Evaluation run = Must(RunScene(scene, On(*gpu), request, selection));
+        ExpectClose(run.outputs, expected.outputs, 1e-13);
+        ExpectClose(run.gradients, expected.gradients, 1e-13);
+      }
+    }
+  }
+}
+
+TEST(ProgramOnGpu, AMeanLeavesItsArrayOnTheGpu) {
+  Scene scene = Relaxation(100000, 1);
+  scene.model["source"] = std::string("u: State[N]\ndef step(k, t):\n    pass");
+  scene.settings["steps"] = 5.0;
+  GpuLikeDevice gpu;
+  ASSERT_TRUE(RunScene(scene, On(gpu), {}, {{{"u", {}, true}}, {.every = 1}}).ok());
+  // The initial state alone.
+  EXPECT_LT(gpu.overlapped_bytes(), 900000);
+}
+
+// Each step starts from sums that the one before has cleared.
+TEST(ProgramOnGpu, ASumThatIsNotFiniteKeepsItsSign) {
+  for (const std::string precision : {"float32", "float64"}) {
+    Scene scene = Relaxation(1500, 1);
+    scene.settings["precision"] = precision;
+    scene.model["source"] = std::string(R"(
+u: State[N]
+seen: State[5, 2] = 0
+zero: Input = 0
+sums: Field[5, 2]
+def step(k, t):
+    for i in parallel(N):
+        sign = 1 if i % 5 == 0 or i == 2 else -1
+        sums[i * i * i * i * i % 5] += vec(sign / zero if k == 0 and i < 8 and i % 5 < 3 else 1, 1)
+    for j in parallel(5):
+        seen[j, 0] += 7 if sums[j, 0] != sums[j, 0] else clamp(sums[j, 0], -1000, 1000)
+        seen[j, 1] += sums[j, 1]
+)");
+    for (const std::unique_ptr<Device>& gpu : Gpus()) {
+      EXPECT_THAT(Must(RunScene(scene, On(*gpu))).outputs.at("seen").values(),
+                  testing::ElementsAre(1300, 600, -700, 600, 307, 600, 600, 600, 600, 600));
+    }
+  }
+}
+
+// With no barrier between two steps, the threads that are ahead must not fail first.
+TEST(ProgramOnGpu, AFaultAtAStepsEndComesBeforeOneAtTheNextStart) {
+  Scene scene = Relaxation(1500, 1);
+  scene.settings["steps"] = 4.0;
+  for (const std::string place : {"i", "i * i % N"}) {
+    scene.model["source"] = R"(
+u: State[N]
+spread: Field[N]
+def step(k, t):
+    for i in parallel(N):
+        assert k < 2 or u[i] > 100, "early in the step"
+        spread[)" + place + R"(] += u[i]
+    for i in parallel(N):
+        u[i] += spread[(i + 7) % N]
+        assert k < 1 or i != 1400 or u[i] > 100, "late in the step"
+)";
+    for (const std::unique_ptr<Device>& gpu : Gpus())
+      ExpectError(Must(RunScene(scene, On(*gpu))).member_statuses[0], reason::kSimulationFailed,
+                  "late in the step");
   }
 }
 

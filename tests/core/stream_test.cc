@@ -50,7 +50,10 @@ TEST_P(Streams, AReadSeesTheWorkBeforeItAndNoneAfter) {
 TEST_P(Streams, AResidentArrayIsWholeForAnotherStreamAtOnce) {
   ResidentArrays resident(*device_);
   const std::unique_ptr<Stream> first = Must(device_->NewStream());
-  const Buffer array = Must(resident.Get(*first, "a", {.elements = 2}, Tensor({2}, {3, 4}), 1));
+  const Tensor values({2}, {3, 4});
+  const Buffer array = Must(resident.Get(*first, "a", {}, values, 16, [&](std::byte* memory) {
+    return first->Upload(memory, values.values().data(), 16);
+  }));
   EXPECT_THAT(Must(Must(device_->NewStream())->Download<double>(array.get(), 2).Get()),
               testing::ElementsAre(3, 4));
 }

@@ -47,7 +47,7 @@ struct BatchMath {
 
   static PULLBACK_KERNEL Number LoadLanes(const T* data) { return Number::load_aligned(data); }
   static PULLBACK_KERNEL Number LaneNumbers() {
-    constexpr T kNumbers[kFieldBlock] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    constexpr T kNumbers[kBlock] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
     return Number::load_unaligned(kNumbers);
   }
   static PULLBACK_KERNEL T SumLanes(Number x) {

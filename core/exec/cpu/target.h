@@ -52,8 +52,8 @@ class CpuTarget {
 
   // Chunks are whole blocks of a field, so threads share no cache line.
   static PULLBACK_KERNEL int ChunkStart(const KernelArgs& args, int chunk) {
-    const int64_t blocks = (args.elements + kFieldBlock - 1) / kFieldBlock;
-    return Min(args.elements, static_cast<int>(blocks * chunk / args.chunks) * kFieldBlock);
+    const int64_t blocks = (args.elements + kBlock - 1) / kBlock;
+    return Min(args.elements, static_cast<int>(blocks * chunk / args.chunks) * kBlock);
   }
 
   template <class Kernel, class T, Mode kMode>

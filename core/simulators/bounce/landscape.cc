@@ -77,10 +77,10 @@ double Landscape::Ceiling() const {
 
 std::vector<double> Landscape::Spans() const {
   std::vector<double> spans;
-  for (int64_t first = 0; first < bumps_; first += kFieldBlock) {
+  for (int64_t first = 0; first < bumps_; first += kBlock) {
     double low = std::numeric_limits<double>::infinity();
     double high = -low;
-    for (int64_t k = first; k < std::min(first + kFieldBlock, bumps_); ++k) {
+    for (int64_t k = first; k < std::min(first + kBlock, bumps_); ++k) {
       low = std::min(low, center(k, 0) - kBumpReach * width(k));
       high = std::max(high, center(k, 0) + kBumpReach * width(k));
     }

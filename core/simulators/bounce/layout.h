@@ -12,7 +12,7 @@ enum Array {
   kRestitution, kTangentialLoss, kFriction, kDrag, kGravity, kGroundHeight, kBumpHeight, kBumpCenter, kBumpWidth,
   kImpactTime, kImpactX,
   kExtent,  // A height that the terrain stays under, and the size of its heights.
-  kSpans,   // For each kFieldBlock bumps, where their reach along axis 0 begins and ends.
+  kSpans,   // For each kBlock bumps, where their reach along axis 0 begins and ends.
 };
 // clang-format on
 

@@ -20,7 +20,7 @@ class Terrain {
         height_(body.template Element<1>(kBumpHeight)),
         center_(body.template Element<D - 1>(kBumpCenter)),
         width_(body.template Element<1>(kBumpWidth)),
-        spans_(body.template Element<2>(kSpans).value) {}
+        spans_(body.template Element<2>(kSpans)) {}
 
   Terrain(const Terrain&) = delete;
   PULLBACK_KERNEL ~Terrain() { Flush(); }
@@ -96,8 +96,7 @@ class Terrain {
     double stride = events::kNever;
     for (int64_t k = 0; k < count_; ++k) {
       double offset[D - 1];
-      for (int64_t i = 0; i < D - 1; ++i)
-        offset[i] = x[2 * i] - center_.value[FieldOffset(k, D - 1, static_cast<int>(i))];
+      for (int64_t i = 0; i < D - 1; ++i) offset[i] = x[2 * i] - center_.value[k + i * center_.stride];
       const double width = width_.value[k];
       stride =
           events::Min(stride, events::Max(0.25 * width, events::Length<D - 1>(offset) - kBumpReach * width));
@@ -132,7 +131,7 @@ class Terrain {
       PULLBACK_UNROLL
       for (int i = 0; i < D - 1; ++i) {
         if (center_.derivative != nullptr)
-          Machine::AddLanes(center_.derivative + FieldOffset(first, D - 1, i), out[D + 1 + i]);
+          Machine::AddLanes(center_.derivative + first + i * center_.stride, out[D + 1 + i]);
       }
       if (width_.derivative != nullptr) Machine::AddLanes(width_.derivative + first, out[kInputs - 1]);
     });
@@ -147,7 +146,7 @@ class Terrain {
     in[D] = height == nullptr ? zero : Math::Select(exists, Math::LoadLanes(height + first), zero);
     PULLBACK_UNROLL
     for (int i = 0; i < D - 1; ++i)
-      in[D + 1 + i] = center == nullptr ? zero : Math::LoadLanes(center + FieldOffset(first, D - 1, i));
+      in[D + 1 + i] = center == nullptr ? zero : Math::LoadLanes(center + first + i * center_.stride);
     in[kInputs - 1] = width == nullptr ? zero : Math::LoadLanes(width + first);
   }
 
@@ -157,14 +156,14 @@ class Terrain {
     Wide in[kInputs + 1];
     PULLBACK_UNROLL
     for (int i = 0; i < D; ++i) in[i] = Math::Constant(x[i]);
-    constexpr int64_t kRun = int64_t{kFieldBlock} * Math::kLanes;
+    constexpr int64_t kRun = int64_t{kBlock} * Math::kLanes;
     for (int64_t first = 0; first < count_; first += Math::kLanes) {
       // Bumps mostly come in order, so whole runs of them are out of reach.
       if (count_ > kRun && first % kRun == 0) {
-        const double* const spans = spans_ + FieldOffset(first / kFieldBlock, 2, 0);
+        const double* const spans = spans_.value + first / kBlock;
         const Wide margin = Math::Constant(radius);
         if (!Math::Any(Math::LoadLanes(spans) < in[0] + margin &&
-                       Math::LoadLanes(spans + kFieldBlock) > in[0] - margin)) {
+                       Math::LoadLanes(spans + spans_.stride) > in[0] - margin)) {
           first += kRun - Math::kLanes;
           continue;
         }
@@ -174,7 +173,7 @@ class Terrain {
       Wide squared = Math::Constant(0);
       PULLBACK_UNROLL
       for (int i = 0; i < D; i += 2) {
-        const Wide offset = in[i] - Math::LoadLanes(center_.value + FieldOffset(first, D - 1, i / 2));
+        const Wide offset = in[i] - Math::LoadLanes(center_.value + first + i / 2 * center_.stride);
         squared += offset * offset;
       }
       if (!Math::Any(squared < reach * reach)) continue;
@@ -187,7 +186,7 @@ class Terrain {
   events::Operand<1> height_;
   events::Operand<D - 1> center_;
   events::Operand<1> width_;
-  const double* spans_;
+  events::Operand<2> spans_;
   mutable double point_[D] = {events::kNever};
   mutable double relief_[kReliefSize] = {};
   mutable double waiting_[kReliefSize] = {};  // Cotangents of that relief.

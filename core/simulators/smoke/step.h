@@ -53,9 +53,7 @@ class StepRows {
       Reach(check, copy_)[1] = -0x1p100;
     }
   }
-  PULLBACK_KERNEL T* Reach(int check, int copy) const {
-    return value(kReach) + (copy * 2 + check) * kFieldBlock;
-  }
+  PULLBACK_KERNEL T* Reach(int check, int copy) const { return value(kReach) + (copy * 2 + check) * kBlock; }
 
   PULLBACK_KERNEL void Open(int row, Stretch columns) const {
     constexpr int C = kMode == Mode::kVjp ? 1 : 2;

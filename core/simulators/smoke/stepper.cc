@@ -45,7 +45,7 @@ SmokeStepper::SmokeStepper(const Context& context) : CellStepper(context, {"velo
   if (mode_ == Mode::kJvp) derivatives_[1] = NewFields();
   if (mode_ == Mode::kVjp) {
     sums_ = {Reserve(torus_.copies * torus_.copy_cells()), Reserve(torus_.copies * torus_.copy_cells() * 2)};
-    reach_ = Reserve(int64_t{torus_.copies} * 2 * kFieldBlock);
+    reach_ = Reserve(int64_t{torus_.copies} * 2 * kBlock);
   }
 }
 
