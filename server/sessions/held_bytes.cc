@@ -67,7 +67,7 @@ double HeldBytes(const Tape& tape) {
   for (const auto& entry : tape.simulation.inputs) bytes += kEntryBytes + BytesOf(entry.second.values);
   for (const Probe& probe : tape.probes) {
     bytes += kEntryBytes +
-             static_cast<double>(probe.frames.size() + probe.pick.listed_elements()) * sizeof(int64_t);
+             static_cast<double>(probe.frames.size() + probe.pick.elements().size()) * sizeof(int64_t);
   }
   return bytes;
 }
