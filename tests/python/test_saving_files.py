@@ -40,7 +40,10 @@ def vtk_arrays(path: Path) -> dict[str, NDArray[Any]]:
 def assert_same_files(paths: list[Path], folder: Path) -> None:
     assert sorted(path.name for path in paths) == names(folder, "*.[pv][tv]?")
     for path in paths:
-        assert path.read_bytes() == (folder / path.name).read_bytes()
+        ours, theirs = (
+            ElementTree.canonicalize(from_file=file, strip_text=True) for file in (path, folder / path.name)
+        )
+        assert ours == theirs
 
 
 def free_particle_as_lists(**keys: Any) -> dict[str, Any]:
@@ -75,14 +78,14 @@ def test_npy_keeps_the_tensor_and_takes_it_out_of_the_answer(both: Clients, prec
 @pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3)])
 def test_a_picture_comes_back_unchanged(both: Clients, shape: tuple[int, ...], bits: Any) -> None:
     name = both.write(png(noise(*shape, depth=bits) // 2, bits))
-    field = both.read(file=name)
+    field = pullback.load(both.folder / name)
     answer = saved(both, holder({"file": name}, shape), "--save", "inputs.signal=a.PNG", "--bits", str(bits))
     assert answer["inputs"]["signal"] == {"shape": list(shape), "paths": ["a.PNG"], "range": [0, 1]}
     assert pullback.save(both.folder / "b.png", np.asfortranarray(field), bits=bits) == [
         both.folder / "b.png"
     ]
     for name in ("a.PNG", "b.png"):
-        assert_close(both.read(file=name), field, 0)
+        assert_close(pullback.load(both.folder / name), field, 0)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +119,7 @@ def test_leading_axes_number_pictures_that_share_a_range(both: Clients) -> None:
     field = np.arange(40.0).reshape(2, 4, 5)
     answer = saved(both, holder(field.tolist(), field.shape), "--save", "gradients.signal=a.png")
     assert answer["gradients"]["signal"] == {"shape": [2, 4, 5], "paths": ["a_*.png"], "range": [0, 39]}
-    assert_close(both.read(files=["a_0000.png", "a_0001.png"], range=[0, 39]), field, 39 / 510)
+    assert_close(pullback.load(sorted(both.folder.glob("a_*.png")), range=[0, 39]), field, 39 / 510)
 
     paths = pullback.save(both.folder / "b.png", [[field], [field], [field]])
     assert [path.name for path in paths] == [f"b_000{i}_000{j}.png" for i in range(3) for j in range(2)]

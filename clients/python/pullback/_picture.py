@@ -1,102 +1,124 @@
-"""Turns a picture's pixels into a field, with the command line's arithmetic in the same order."""
+"""Turns a PNG or a JPEG into a field."""
 
+import contextlib
+import io
+import struct
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pullback._types import Array
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 MAX_PIXELS = 1 << 26
 
-# Shares of red, green and blue. Whole numbers keep sums exact, so equal pictures give equal bits.
-_WHOLE = 1000
-_MIXES: dict[str, list[tuple[int, int, int] | None]] = {
-    "grey": [(299, 587, 114)],  # ITU-R BT.601
-    "rgb": [(_WHOLE, 0, 0), (0, _WHOLE, 0), (0, 0, _WHOLE)],
-    "alpha": [None],
-}
-
-
-@dataclass(frozen=True)
-class Picture:
-    """A file's pixels as it stores them."""
-
-    samples: Array  # [row, column, channel]: grey, grey and alpha, RGB, or RGB and alpha.
-    full: int  # The sample that stands for 1.
-    orientation: int  # As in EXIF.
+_LUMA = (299, 587, 114)  # ITU-R BT.601. In thousandths, so that a grey pixel keeps its value exactly.
+_END_OF_JPEG = b"\xff\xd9"
 
 
 @dataclass(frozen=True)
 class PictureOptions:
-    """The keys beside `file`; docs/files.md gives their meaning."""
+    """docs/files.md gives their meaning."""
 
     color: str | None = None
     size: tuple[int, int] | None = None
     range: tuple[float, float] | None = None
 
 
-def check_pixel_count(height: int, width: int) -> None:
-    if height * width > MAX_PIXELS:
-        raise ValueError(f"it has {height} by {width} pixels, but must have at most {MAX_PIXELS}")
-
-
-def to_array(picture: Picture, options: PictureOptions) -> Array:
+def read_picture(data: bytes, options: PictureOptions) -> Array:
     """The upright picture as [H, W] or [H, W, 3]."""
-    samples = _upright(picture)
-    height, width, channels = samples.shape
-    rgb = [samples[..., channel if channels >= 3 else 0] for channel in range(3)]
-    alpha = samples[..., -1] if channels % 2 == 0 else np.array(picture.full)
-    one = float(_WHOLE * picture.full**2) * (height * width if options.size else 1)
-    low, high = options.range or (0.0, 1.0)
-
-    planes = []
-    for mix in _MIXES[options.color or _default_color(rgb, alpha)]:
-        plane = np.full((height, width), 0.0 if mix else float(_WHOLE * picture.full))
-        for share, channel in zip(mix or (), rgb, strict=False):
-            if share:
-                plane += np.multiply(channel, share, dtype=np.float64)
-        plane *= alpha
-        if options.size:
-            # In this order the plane between is no larger than both of the others.
-            for axis in (0, 1) if options.size[0] * width <= height * options.size[1] else (1, 0):
-                plane = _sum_overlaps(plane, axis, options.size[axis])
-        plane = np.minimum(plane / one, 1)
-        # Rounding must not take a value out of the range, which may be that of an input.
-        planes.append(np.clip((1 - plane) * low + plane * high, min(low, high), max(low, high)))
-    return np.stack(planes, axis=-1) if len(planes) > 1 else np.ascontiguousarray(planes[0])
+    samples, full = _decode(data)
+    channels = samples.shape[-1]
+    colors = samples[..., : 3 if channels >= 3 else 1]
+    opacity = samples[..., -1] / full if channels % 2 == 0 else np.array(1.0)
+    color = options.color or _default_color(colors, opacity)
+    rgb = np.broadcast_to(colors, (*colors.shape[:2], 3))
+    if color == "alpha":
+        return _scale(np.broadcast_to(opacity, rgb.shape[:2]), options)
+    if color == "grey":
+        return _scale(np.einsum("hwc,c", rgb, _LUMA) / (sum(_LUMA) * full) * opacity, options)
+    return np.dstack([_scale(rgb[..., channel] / full * opacity, options) for channel in range(3)])
 
 
-def _upright(picture: Picture) -> Array:
-    turn = picture.orientation
-    samples = picture.samples[:: -1 if turn in (3, 4, 6, 7) else 1, :: -1 if turn in (2, 3, 7, 8) else 1]
-    return samples.swapaxes(0, 1) if turn >= 5 else samples
+def _decode(data: bytes) -> tuple[Array, int]:
+    """Upright samples, [H, W, grey or RGB, and perhaps alpha], and the sample that stands for 1."""
+    import imagecodecs
+    from PIL import Image, UnidentifiedImageError
+
+    try:
+        file = io.BytesIO(data)
+        image = Image.open(file, formats=["PNG", "JPEG"])
+        if image.height * image.width > MAX_PIXELS:
+            raise Image.DecompressionBombError
+        if image.format == "PNG":
+            Image.open(io.BytesIO(data)).verify()
+            samples = imagecodecs.png_decode(data)  # Pillow would cut 16-bit colour to 8 bits.
+        else:
+            samples = _decode_jpeg(image, data, file.tell())
+        image.load()  # EXIF may follow the pixels.
+    except Image.DecompressionBombError:
+        raise ValueError(f"it must have at most {MAX_PIXELS} pixels") from None
+    except UnidentifiedImageError:
+        raise ValueError("it is not a readable PNG, JPEG, .npy or .npz file") from None
+    except (OSError, SyntaxError, IndexError, struct.error, imagecodecs.PngError) as error:
+        raise ValueError(f"it is a damaged picture: {error}") from None
+    return _upright(np.atleast_3d(samples), image), np.iinfo(samples.dtype).max
 
 
-def _default_color(rgb: list[Array], alpha: Array) -> str:
-    red, green, blue = rgb
-    seen = alpha != 0
-    if np.any(((red != green) | (green != blue)) & seen):
+def _decode_jpeg(image: "Image", data: bytes, pixels_start: int) -> Array:
+    from PIL import Image
+
+    # libjpeg makes up the pixels for which data runs out, and Pillow hides its warning. Only such pixels
+    # change when more data comes before the end marker.
+    end = data.find(_END_OF_JPEG, pixels_start)
+    padded = data[:end].rstrip(b"\xff") + bytes(range(1, 255)) + _END_OF_JPEG
+    if end < 0 or image.tobytes() != Image.open(io.BytesIO(padded)).tobytes():
+        raise OSError("it has too few pixels")
+    return np.asarray(image.convert("RGB") if image.mode == "CMYK" else image)
+
+
+def _upright(samples: Array, image: "Image") -> Array:
+    from PIL import ExifTags, Image
+
+    exif = Image.Exif()
+    with contextlib.suppress(SyntaxError, struct.error):  # A viewer too shows a picture whose EXIF is broken.
+        exif.load(image.info.get("exif", b""))
+    turn = exif.get(ExifTags.Base.Orientation)
+    samples = samples[:: -1 if turn in (3, 4, 6, 7) else 1, :: -1 if turn in (2, 3, 7, 8) else 1]
+    return samples.swapaxes(0, 1) if turn in (5, 6, 7, 8) else samples
+
+
+def _default_color(colors: Array, opacity: Array) -> str:
+    seen = (opacity != 0)[..., None]
+    if np.any((colors != colors[..., :1]) & seen):
         return "rgb"
     # Such a drawing looks fine in a viewer, but over black nothing is left of it.
-    if alpha.min() != alpha.max() and not np.any((red != 0) & seen):
+    if opacity.min() != opacity.max() and not np.any((colors != 0) & seen):
         raise ValueError(
-            "it is black on transparent, so it would be 0 everywhere; `color: alpha` reads its opacity"
+            'it is black on transparent, so it would be 0 everywhere; color="alpha" reads its opacity'
         )
     return "grey"
 
 
-def _sum_overlaps(plane: Array, axis: int, m: int) -> Array:
-    """Cuts an axis of n cells into m.
+def _scale(plane: Array, options: PictureOptions) -> Array:
+    """Gives values from 0 to 1 their size and range."""
+    if options.size:
+        # The axis that shrinks most goes first, to save memory.
+        for axis in np.argsort(np.divide(options.size, plane.shape)):
+            plane = _resample_rows(plane.swapaxes(0, axis), options.size[axis]).swapaxes(0, axis)
+    low, high = options.range or (0.0, 1.0)
+    # Rounding must not take a value out of the range, which may be that of an input.
+    return np.ascontiguousarray(np.clip((1 - plane) * low + plane * high, min(low, high), max(low, high)))
 
-    A new cell is the sum of the old ones, each times their overlap in units of 1 / m of an old cell, and so
-    is n times their mean.
-    """
-    old = plane.swapaxes(0, axis)
-    n = len(old)
-    starts = np.arange(m, dtype=np.int64) * n
-    sums = np.zeros((m, old.shape[1]))
-    for offset in range(n // m + 2):
-        cells = starts // m + offset
-        overlaps = np.minimum(starts + n, (cells + 1) * m) - np.maximum(starts, cells * m)
-        sums += np.maximum(overlaps, 0)[:, None] * old[np.minimum(cells, n - 1)]
-    return sums.swapaxes(0, axis)
+
+def _resample_rows(plane: Array, count: int) -> Array:
+    """Each new row is the mean over its area. Pillow's box filter takes only whole pixels, in float32."""
+    # In these units an old row is `count` high, and a new one `len(plane)`.
+    old_edges, new_edges = np.arange(len(plane) + 1) * count, np.arange(count) * len(plane)
+    edges = np.union1d(old_edges, new_edges)
+    strips = plane[edges[:-1] // count] * np.diff(edges)[:, None]
+    means: Array = np.add.reduceat(strips, np.searchsorted(edges, new_edges)) / len(plane)
+    return means

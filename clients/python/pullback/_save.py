@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pullback._errors import Error, invalid
-from pullback._png import format_png
 from pullback._tensor_file import read_range
 from pullback._tensors import real_array
 from pullback._types import Array, FilePath
@@ -74,6 +73,8 @@ def _misshapen(array: Array, rule: str) -> Error:
 
 
 def _save_pictures(path: Path, array: Array, ends: Sequence[float] | None, bits: int) -> list[Path]:
+    from imagecodecs import png_encode  # Pillow cannot write 16-bit colour.
+
     if array.ndim < 2 or (array.ndim > 2 and array.shape[-1] in (2, 4)):
         raise _misshapen(array, "a PNG takes [..., H, W] or [..., H, W, 3], and no vectors of 2 or 4")
     if bits not in (8, 16):
@@ -87,7 +88,7 @@ def _save_pictures(path: Path, array: Array, ends: Sequence[float] | None, bits:
     def picture(index: tuple[int, ...]) -> bytes:
         # In halves, so that no difference overflows.
         shares = np.clip((array[index].astype(np.float64) / 2 - low / 2) / (high / 2 - low / 2), 0, 1)
-        return format_png(np.rint(shares * (2**bits - 1)).astype(np.uint8 if bits == 8 else ">u2"))
+        return bytes(png_encode(np.rint(shares * (2**bits - 1)).astype(f"u{int(bits) // 8}", order="C")))
 
     own_axes = 3 if array.ndim > 2 and array.shape[-1] == 3 else 2
     return _save_series(path, array.shape[:-own_axes], picture)

@@ -1,4 +1,4 @@
-"""Reads a tensor from `.npy` files, PNGs and JPEGs, whatever their names."""
+"""Reads a tensor from `.npy` files, `.npz` archives, PNGs and JPEGs, whatever their names."""
 
 import math
 import numbers
@@ -10,26 +10,14 @@ import numpy as np
 
 from pullback._errors import Error, invalid
 from pullback._files import reading
-from pullback._jpeg import JPEG_MAGIC, parse_jpeg
-from pullback._npy import NPY_MAGIC, read_npy
-from pullback._picture import MAX_PIXELS, PictureOptions, to_array
-from pullback._png import PNG_MAGIC, parse_png
+from pullback._npy import MAX_BYTES, read_npy, read_npz
+from pullback._picture import MAX_PIXELS, PictureOptions, read_picture
 from pullback._spelling import find_file
 from pullback._types import Array, FilePath, Options
 
 FILE_KEYS = ("file", "files", "color", "size", "range")
 
-_MAX_FILE_BYTES = 2 << 30
 _MAX_STACKED_NUMBERS = 1 << 28
-_OTHER_FORMATS = (
-    (0, b"GIF8", "a GIF"),
-    (8, b"WEBP", "a WebP picture"),
-    (4, b"ftyp", "a HEIC or AVIF picture, or a video"),
-    (0, b"II*\0", "a TIFF"),
-    (0, b"MM\0*", "a TIFF"),
-    (0, b"BM", "a BMP"),
-    (0, b"PK\3\4", "a ZIP or .npz archive"),
-)
 
 
 class Layer(NamedTuple):
@@ -40,19 +28,23 @@ class Layer(NamedTuple):
 def load(
     path: FilePath | Sequence[FilePath],
     *,
+    array: str | None = None,
     color: Literal["grey", "gray", "rgb", "alpha"] | None = None,
     size: Sequence[int] | None = None,
     range: Sequence[float] | None = None,
 ) -> Array:
-    """Reads a PNG, a JPEG or a `.npy` file as a scene's `{file: ...}` does, or stacks a list of them.
+    """Reads a PNG, a JPEG, a `.npy` or an `.npz` file as a scene's `{file: ...}` does, or stacks a list.
 
     Args:
+        array: The name of an array in an `.npz` archive, which is needed if it has several.
         color: `grey` or `alpha` for [H, W], or `rgb` for [H, W, 3]. By default the pixels decide.
         size: The height and width to resample a picture to.
         range: The values of black and of white; 0 and 1 by default.
     """
     key = "file" if isinstance(path, str | os.PathLike) else "files"
-    return read_tensor_files({key: path, "color": color, "size": size, "range": range}, "").array
+    return read_tensor_files(
+        {key: path, "array": array, "color": color, "size": size, "range": range}, ""
+    ).array
 
 
 def read_tensor_files(keys: Options, field: str) -> Layer:
@@ -64,13 +56,13 @@ def read_tensor_files(keys: Options, field: str) -> Layer:
             raise invalid(field, keys, "must give either `file` or `files`, not both")
         if not isinstance(keys["file"], str | os.PathLike):
             raise invalid(f"{prefix}file", keys["file"], "must be one path; give a list as `files`")
-        return _read_layer(keys["file"], options, field)
+        return _read_layer(keys["file"], keys.get("array"), options, field)
     paths = keys["files"]
     if not (
         paths and isinstance(paths, list | tuple) and all(isinstance(p, str | os.PathLike) for p in paths)
     ):
         raise invalid(f"{prefix}files", paths, "must be a list of one or more paths")
-    return _read_stack(paths, options, f"{prefix}files")
+    return _read_stack(paths, keys.get("array"), options, f"{prefix}files")
 
 
 def read_range(value: object, field: str) -> tuple[float, float]:
@@ -106,32 +98,25 @@ def _read_options(keys: Options, prefix: str) -> PictureOptions:
     )
 
 
-def _read_layer(path: FilePath, options: PictureOptions, field: str) -> Layer:
+def _read_layer(path: FilePath, name: str | None, options: PictureOptions, field: str) -> Layer:
     with reading(path, field), open(find_file(path), "rb") as file:
-        if os.fstat(file.fileno()).st_size > _MAX_FILE_BYTES:
-            raise ValueError(f"it is larger than {_MAX_FILE_BYTES >> 20} MiB")
-        start = file.peek(16)
-        if start.startswith(NPY_MAGIC):
-            if options != PictureOptions():
-                raise ValueError("it is a .npy file, but `color`, `size` and `range` are for pictures")
-            return Layer(read_npy(file), False)
-        if not start.startswith((PNG_MAGIC, JPEG_MAGIC)):
-            raise ValueError(_other_format(start))
-        parse = parse_png if start.startswith(PNG_MAGIC) else parse_jpeg
-        return Layer(to_array(parse(file.read()), options), True)
+        if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+        start = file.peek()
+        is_archive = start.startswith(b"PK")
+        if name is not None and not is_archive:
+            raise ValueError("it is not an .npz archive, which `array` is for")
+        if not (is_archive or start.startswith(np.lib.format.MAGIC_PREFIX)):
+            return Layer(read_picture(file.read(), options), True)
+        if options != PictureOptions():
+            raise ValueError("it holds an array, but `color`, `size` and `range` are for pictures")
+        return Layer(read_npz(file, name) if is_archive else read_npy(file), False)
 
 
-def _other_format(start: bytes) -> str:
-    for offset, signature, kind in _OTHER_FORMATS:
-        if start.startswith(signature, offset):
-            return f"it is {kind}, but must be a PNG, a JPEG or a .npy file"
-    return "it is not a PNG, a JPEG or a .npy file" if start else "it is empty"
-
-
-def _read_stack(paths: Sequence[FilePath], options: PictureOptions, field: str) -> Layer:
+def _read_stack(paths: Sequence[FilePath], name: str | None, options: PictureOptions, field: str) -> Layer:
     layers = []
     for index, path in enumerate(paths):
-        layers.append(_read_layer(path, options, f"{field}[{index}]"))
+        layers.append(_read_layer(path, name, options, f"{field}[{index}]"))
         if layers[-1].array.size * len(paths) > _MAX_STACKED_NUMBERS:
             raise invalid(field, paths, f"must hold at most {_MAX_STACKED_NUMBERS} numbers in all")
     # A film in colour may have a frame that is all black.
