@@ -1,10 +1,10 @@
-# pullback_transfer_kernelss(LIBRARY FUNCTION HEADER TARGET_CLASS EXTENSION [SIMULATOR...])
+# pullback_add_kernels(LIBRARY FUNCTION HEADER TARGET_CLASS EXTENSION [SIMULATOR...])
 #
 # Makes an object library that compiles the shared kernels and every simulator's, or only those that are named, for one
 # target, a unit for each, and that defines `std::vector<KernelTable> pullback::FUNCTION()`. That function has a unit of its own,
 # without the target's flags, and so does no container reach a unit built for one instruction set. The units
 # that do need the flags are left in `kernel_units`.
-function(pullback_transfer_kernelss library function header target_class extension)
+function(pullback_add_kernels library function header target_class extension)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${library})
   set(units)
   foreach(name exec ${PULLBACK_SIMULATORS})

@@ -46,19 +46,19 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Small arrays of SIMD batches stay in registers.
   list(APPEND kernel_flags --param=sra-max-scalarization-size-Ospeed=1024)
 endif()
-pullback_transfer_kernelss(pullback_baseline_kernels BaselineKernels core/exec/cpu/target.h
+pullback_add_kernels(pullback_baseline_kernels BaselineKernels core/exec/cpu/target.h
                      "CpuTarget<xsimd::default_arch>" cc)
 set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${kernel_flags}")
 target_link_libraries(pullback_baseline_kernels PRIVATE xsimd)
 set(kernel_objects $<TARGET_OBJECTS:pullback_baseline_kernels>)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  pullback_transfer_kernelss(pullback_avx2_kernels Avx2Kernels core/exec/cpu/target.h
+  pullback_add_kernels(pullback_avx2_kernels Avx2Kernels core/exec/cpu/target.h
                        "CpuTarget<xsimd::fma3<xsimd::avx2>>" cc)
   set_source_files_properties(${kernel_units} PROPERTIES COMPILE_OPTIONS "${kernel_flags};-mavx2;-mfma")
   target_link_libraries(pullback_avx2_kernels PRIVATE xsimd)
   list(APPEND kernel_objects $<TARGET_OBJECTS:pullback_avx2_kernels>)
   # Each further set adds to the build's time, so this one has only the simulators that were measured to gain.
-  pullback_transfer_kernelss(pullback_avx512_kernels Avx512Kernels core/exec/cpu/target.h "CpuTarget<xsimd::avx512f>" cc
+  pullback_add_kernels(pullback_avx512_kernels Avx512Kernels core/exec/cpu/target.h "CpuTarget<xsimd::avx512f>" cc
                        bounce wave)
   # GCC 12 warns of the undefined lanes in its own intrinsics.
   set(wide_flags ${kernel_flags} -mfma -mavx512f -mavx512cd -mavx512dq -mavx512vl -Wno-uninitialized

@@ -4,7 +4,7 @@ if(NOT PULLBACK_CUDA)
   return()
 endif()
 
-pullback_transfer_kernelss(pullback_cuda_kernels CudaKernels cuda/target.cuh CudaTarget cu)
+pullback_add_kernels(pullback_cuda_kernels CudaKernels cuda/target.cuh CudaTarget cu)
 # Uncompressed, the kernels are two thirds of each program.
 set(cuda_flags --expt-relaxed-constexpr -Xfatbin=-compress-all --compress-mode=size
                $<$<BOOL:${PULLBACK_WERROR}>:--Werror=all-warnings>)

@@ -1,7 +1,7 @@
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 
-pullback_transfer_kernelss(pullback_gpu_like_kernels GpuLikeKernels tests/support/gpu_like_target.h GpuLikeTarget cc)
+pullback_add_kernels(pullback_gpu_like_kernels GpuLikeKernels tests/support/gpu_like_target.h GpuLikeTarget cc)
 
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 if(PULLBACK_CUDA)
