@@ -40,19 +40,20 @@ void GpuEmitter::StartSums() {
 // Terms wait, so that those of one vector take one atomic, and so that the loads of their scales overlap.
 void GpuEmitter::AddTerm(int array, const ir::Values& indices, V term, Backlog& backlog) {
   if (run_ == kMeasure && !loop_->fixed_point.contains(array)) return;
-  const std::optional<int> lane = sums_.contains({array, indices}) ? std::nullopt : LaneOf(array, indices);
-  const ir::Values leading = lane ? LeadingOf(array, indices) : indices;
+  const bool is_lane = !sums_.contains({array, indices}) && LaneOf(array, indices);
+  const int lane = is_lane ? LaneOf(array, indices).value_or(0) : 0;
+  const ir::Values leading = is_lane ? LeadingOf(array, indices) : indices;
   auto terms = std::ranges::find_if(backlog.terms, [&](const Terms& waiting) {
-    return waiting.array == array && waiting.indices == leading && waiting.lanes[lane.value_or(0)] == nullptr;
+    return waiting.array == array && waiting.indices == leading && waiting.lanes[lane] == nullptr;
   });
   if (terms == backlog.terms.end()) {
     size_t waiting = 0;
     for (const Terms& earlier : backlog.terms) waiting += earlier.lanes.size();
     if (waiting >= kMaxWaitingTerms) Scatter(backlog);
     terms = backlog.terms.insert(backlog.terms.end(), {array, leading, OffsetOf(array, leading),
-                                                       Vs(lane ? code_.layouts[array].pitch : 1)});
+                                                       Vs(is_lane ? code_.layouts[array].pitch : 1)});
   }
-  terms->lanes[lane.value_or(0)] = term;
+  terms->lanes[lane] = term;
 }
 
 void GpuEmitter::Scatter(Backlog& backlog) {
