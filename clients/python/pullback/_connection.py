@@ -35,8 +35,6 @@ _CHANNEL_OPTIONS = [
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.keepalive_timeout_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
-    # Reads a reply's stream on the caller's thread, which halves the time of a small call.
-    ("SingleThreadedUnaryStream", 1),
 ]
 
 # For the calls that have none of their own.
@@ -186,7 +184,6 @@ class Connection:
     def _responses(
         self, reply: Any, response_type: type[MessageT], session_id: str
     ) -> Iterator[Response[MessageT]]:
-        has_events = False
         try:
             for response in join_chunks(reply, response_type):
                 version = _version_in(response.message)
@@ -194,15 +191,9 @@ class Connection:
                     self._versions[session_id] = version
                 yield response
                 _claim_grpc()  # The caller may have forked with the stream open.
-        except (GeneratorExit, grpc.RpcError):
-            # After any other interruption, inside gRPC, the call has no events left to take.
-            has_events = True
-            raise
         finally:
             if hasattr(reply, "cancel") and not _is_forked():
                 reply.cancel()
-                if has_events:
-                    _take_last_events(reply)
 
     def _delete_tape(self, session_id: str, tape_id: str) -> None:
         if session_id in self._versions:
@@ -221,13 +212,6 @@ class Connection:
         # gRPC raises ValueError if another thread has just closed the channel.
         with contextlib.suppress(Error, ValueError):
             self.call(request, response_type, _RELEASE_SECONDS)
-
-
-def _take_last_events(reply: Any) -> None:
-    """gRPC frees a single-threaded stream only once its events are taken, and has no public way to take
-    those of a cancelled one. Until then even a closed channel keeps trying to connect."""
-    while hasattr(reply, "_consume_next_event") and reply._state.due:
-        reply._consume_next_event()
 
 
 def _unspent(timeout: float | None) -> float | None:

@@ -14,6 +14,8 @@ import grpc
 import numpy as np
 import torch
 from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.utils.module_tracker import ModuleTracker
 
 from pullback._differentiable import Function, cannot_resume
 from pullback._errors import Error
@@ -63,13 +65,13 @@ def rollout(
 
 
 def _rollout(session: Session, **options: Any) -> dict[str, torch.Tensor]:
-    if torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None:
+    if get_proxy_mode() is not None:
         raise Error(
             "make_fx, and so torch.func.linearize, would take a rollout for a constant: use torch.func.jvp",
             code=grpc.StatusCode.UNIMPLEMENTED,
             reason="NOT_TRACEABLE",
         )
-    if options["resume"] and torch._C._current_graph_task_id() != -1:
+    if options["resume"] and ModuleTracker().is_bw:
         raise cannot_resume("in a checkpoint, whose second run would find that the state has moved")
     function = Function(session, _as_tensor, **options)
     call = _Call(function)
