@@ -7,15 +7,18 @@ package pullback
 import (
 	"context"
 	"errors"
+	"net"
 	"strings"
 	"sync"
 	"time"
 
 	pb "example.com/pullback/pullbackv1"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 )
@@ -42,6 +45,20 @@ func (d deviceHeader) GetRequestMetadata(context.Context, ...string) (map[string
 
 func (deviceHeader) RequireTransportSecurity() bool { return false }
 
+// resolveOnDial leaves a name to the dialer, which looks it up for each attempt to connect. A restarted pod has
+// a new address, which gRPC's own resolver would look up only every 30 s, a setting of the whole process.
+type resolveOnDial struct{}
+
+func (resolveOnDial) Scheme() string { return "dns" }
+
+func (resolveOnDial) Build(target resolver.Target, conn resolver.ClientConn, options resolver.BuildOptions) (resolver.Resolver, error) {
+	// The dialer knows neither a DNS server that the target names, nor gRPC's default port.
+	if _, _, err := net.SplitHostPort(target.Endpoint()); err != nil || target.URL.Host != "" {
+		return resolver.Get("dns").Build(target, conn, options)
+	}
+	return resolver.Get("passthrough").Build(target, conn, options)
+}
+
 // Connect fails unless a Pullback server answers at the address. It uses plain text and no token, unless options
 // such as [WithTLS] and [WithToken] say otherwise.
 func Connect(ctx context.Context, address string, options ...grpc.DialOption) (*Client, error) {
@@ -49,6 +66,12 @@ func Connect(ctx context.Context, address string, options ...grpc.DialOption) (*
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		// Pings keep a long silent call alive through routers, and find a server that has gone without a word.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: time.Minute, Timeout: time.Minute}),
+		// gRPC's own back-off grows to two minutes, long after a server has restarted.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: 20 * time.Second, // gRPC's default, which this option would otherwise clear.
+		}),
+		grpc.WithResolvers(resolveOnDial{}),
 	}, options...)
 	allowPlaintext(address, options)
 	connection, err := grpc.NewClient(address, options...)
