@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import ctypes
 import functools
 import os
 import queue
@@ -184,6 +185,9 @@ class Connection:
     def _responses(
         self, reply: Any, response_type: type[MessageT], session_id: str
     ) -> Iterator[Response[MessageT]]:
+        is_stream = hasattr(reply, "cancel")
+        if is_stream:
+            _streams.add(reply)
         try:
             for response in join_chunks(reply, response_type):
                 version = _version_in(response.message)
@@ -192,7 +196,7 @@ class Connection:
                 yield response
                 _claim_grpc()  # The caller may have forked with the stream open.
         finally:
-            if hasattr(reply, "cancel") and not _is_forked():
+            if is_stream and not _is_forked():
                 reply.cancel()
 
     def _delete_tape(self, session_id: str, tape_id: str) -> None:
@@ -241,6 +245,7 @@ def _run_jobs(jobs: _Jobs) -> None:
 
 
 _connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+_streams: weakref.WeakSet[grpc.Call] = weakref.WeakSet()
 _grpc_process: int | None = None
 
 
@@ -260,6 +265,16 @@ def _claim_grpc() -> None:
             reason="FORKED",
         )
     _grpc_process = os.getpid()
+
+
+def _leak_streams() -> None:
+    """gRPC cancels a collected stream, even at exit, and a child would do so on the parent's socket."""
+    for stream in _streams:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(stream))
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(after_in_child=_leak_streams)
 
 
 @atexit.register
