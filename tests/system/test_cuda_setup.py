@@ -13,7 +13,7 @@ mkdir -p "${BASH_REMATCH[1]}/bin"
 printf '#!/bin/sh\necho release %s\n' "${BASH_REMATCH[2]}" >"${BASH_REMATCH[1]}/bin/nvcc"
 chmod +x "${BASH_REMATCH[1]}/bin/nvcc"
 """
-CMAKE = r"""[[ ! $* =~ CMAKE_CUDA_COMPILER=(.*) ]] || echo "compiles with $("${BASH_REMATCH[1]}")" """
+CMAKE = r"""[[ ! $* =~ CMAKE_CUDA_COMPILER=([^ ]+) ]] || echo "$* compiles with $("${BASH_REMATCH[1]}")" """
 
 
 def build(folder: Path, driver: str | None, cuda: str, nvcc: str = "") -> subprocess.CompletedProcess[str]:
@@ -57,6 +57,13 @@ def test_the_compiler_suits_the_driver(
 def test_an_earlier_install_that_the_driver_cannot_run_is_replaced(tmp_path: Path) -> None:
     assert "compiles with release 13.0" in build(tmp_path, None, "on").stdout
     assert "compiles with release 12.9" in build(tmp_path, "570.86.15", "auto").stdout
+
+
+def test_only_another_compiler_starts_a_fresh_configuration(tmp_path: Path) -> None:
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/CMakeCache.txt").write_text(f"CMAKE_CUDA_COMPILER:STRING={tmp_path}/bin/nvcc\n")
+    assert "/bin/nvcc compiles with release 13.1" in build(tmp_path, "580.65.06", "auto", "13.1").stdout
+    assert "--fresh compiles with release 12.9" in build(tmp_path, "570.86.15", "auto", "13.1").stdout
 
 
 @pytest.mark.parametrize(("cuda", "status"), [("auto", 0), ("on", 1)])
