@@ -188,7 +188,7 @@ BAD_FILES = {
     "npy-text": (npy([["1"]]), "must be a real, an integer or bool"),
     "npy-appended": (npy([[1]]) + npy([[2]]), "its header promises shape [1, 1]"),
     "npy-bad-header": (npy([[1]]).replace(b"(1, 1)", b"(1, 1("), "does not describe a plain array"),
-    "npy-cut": (npy([1, 2])[:-1], "shape"),
+    "npy-cut": (npy([1, 2])[:-1], "(2,)"),
     "npz-cut": (npz([1])[:-30], "damaged or unsupported archive"),
     "npz-empty": (npz(), "no arrays"),
     "npz-of-text": (zipped("a.txt", b"1"), "no arrays"),
