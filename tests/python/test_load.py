@@ -96,6 +96,12 @@ def test_a_jpeg_looks_as_in_pillow(load: Load, mode: str, subsampling: int, prog
     assert_close(actual, expected, 1 / 255 if mode == "CMYK" else 0)
 
 
+def test_inks_multiply_without_rounding(load: Load) -> None:
+    data = encoded(Image.frombytes("CMYK", (5, 4), noise(4, 5, 4).tobytes()), "JPEG")
+    light = 1 - np.asarray(Image.open(io.BytesIO(data))) / 255
+    assert_close(load(data), light[..., :3] * light[..., 3:], 1e-15)
+
+
 def test_a_grey_photograph_in_a_colour_jpeg_is_one_channel(load: Load) -> None:
     data = encoded(PHOTO.convert("L").convert("RGB"), "JPEG")
     assert load(data).shape == (29, 43)

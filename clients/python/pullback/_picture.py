@@ -65,7 +65,11 @@ def _decode(data: bytes) -> tuple[Array, int]:
         raise ValueError("it is not a readable PNG, JPEG, .npy or .npz file") from None
     except (OSError, SyntaxError, IndexError, struct.error, imagecodecs.PngError) as error:
         raise ValueError(f"it is a damaged picture: {error}") from None
-    return _upright(np.atleast_3d(samples), image), np.iinfo(samples.dtype).max
+    samples = _upright(np.atleast_3d(samples), image)
+    if image.mode == "CMYK":  # Pillow's conversion would round to 8 bits.
+        light = 255 - samples.astype(np.uint16)
+        return light[..., :3] * light[..., 3:], 255 * 255
+    return samples, np.iinfo(samples.dtype).max
 
 
 def _decode_jpeg(image: "Image", data: bytes, pixels_start: int) -> Array:
@@ -77,7 +81,7 @@ def _decode_jpeg(image: "Image", data: bytes, pixels_start: int) -> Array:
     padded = data[:end].rstrip(b"\xff") + bytes(range(1, 255)) + _END_OF_JPEG
     if end < 0 or image.tobytes() != Image.open(io.BytesIO(padded)).tobytes():
         raise OSError("it has too few pixels")
-    return np.asarray(image.convert("RGB") if image.mode == "CMYK" else image)
+    return np.asarray(image)
 
 
 def _upright(samples: Array, image: "Image") -> Array:
