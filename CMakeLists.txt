@@ -49,7 +49,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Kernels.cmake)
 include(cmake/Precompile.cmake)
 
-foreach(part proto core cuda server clients/cpp clients/cli)
+foreach(part proto core cuda reader server clients/cpp clients/cli)
   add_subdirectory(${part})
 endforeach()
 add_subdirectory(bench EXCLUDE_FROM_ALL)

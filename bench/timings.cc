@@ -13,7 +13,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "clients/cli/scene_file.h"
+#include "clients/cli/formats/scene_file.h"
 #include "clients/cpp/client.h"
 #include "core/base/errors.h"
 #include "core/base/tensor.h"

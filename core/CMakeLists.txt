@@ -1,6 +1,10 @@
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(xsimd CONFIG REQUIRED)
 
+# The reader of scenes needs these and no more of the core.
+add_library(pullback_errors STATIC base/errors.cc)
+target_link_libraries(pullback_errors PUBLIC pullback_options absl::statusor absl::strings)
+
 add_library(pullback_autodiff STATIC
   autodiff/derivatives.cc autodiff/emitter.cc autodiff/functions.cc autodiff/graph.cc)
 target_link_libraries(pullback_autodiff PUBLIC pullback_options)
@@ -83,7 +87,7 @@ target_precompile_headers(pullback_codegen PRIVATE <llvm/IR/IRBuilder.h> <llvm/I
 
 add_library(pullback_core STATIC
   ${compiler_sources} $<TARGET_OBJECTS:pullback_codegen>
-  base/errors.cc base/machine.cc base/tensor.cc
+  base/machine.cc base/tensor.cc
   cells/cell_stepper.cc cells/layout.cc
   exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc
   exec/gpu_stream.cc exec/graph_cache.cc exec/memory_pool.cc exec/resident_arrays.cc exec/staging.cc
@@ -98,7 +102,7 @@ add_library(pullback_core STATIC
   ${study_sources}
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
-target_link_libraries(pullback_core PUBLIC pullback_autodiff absl::statusor absl::strings Threads::Threads
+target_link_libraries(pullback_core PUBLIC pullback_autodiff pullback_errors Threads::Threads
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
 set_source_files_properties(events/event_simulator.cc rollout/pick.cc
                             simulators/mpm/step_limit.cc simulators/springs/step_limit.cc

@@ -13,7 +13,7 @@ add_custom_command(
   DEPENDS ${protos}
   COMMENT "Generating the protocol's C++ code")
 
-add_library(pullback_proto STATIC attachment.cc ${sources})
+add_library(pullback_proto STATIC array.cc attachment.cc ${sources})
 target_link_libraries(pullback_proto PUBLIC pullback_options absl::statusor absl::strings gRPC::grpc++
                                             protobuf::libprotobuf)
 set_source_files_properties(attachment.cc PROPERTIES COMPILE_OPTIONS -O3)

@@ -33,6 +33,9 @@ bool WithElementType(v1::DType dtype, const Action& action) {
     case v1::D_TYPE_INT64:
       action(int64_t{});
       return true;
+    case v1::D_TYPE_UINT8:
+      action(uint8_t{});
+      return true;
     default:
       return false;
   }

@@ -13,7 +13,7 @@ add_custom_command(
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(pullback_server STATIC ${sources} ${record}.cc)
 target_link_libraries(pullback_server PUBLIC pullback_core pullback_proto
-                      PRIVATE absl::str_format absl::synchronization absl::time OpenSSL::Crypto pullback_cuda
+                      PRIVATE absl::str_format absl::synchronization absl::time OpenSSL::Crypto pullback_cuda pullback_reader
                               gRPC::grpc++_reflection prometheus-cpp::pull)
 target_include_directories(pullback_server SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
 pullback_precompile(pullback_server <future> <grpcpp/server_context.h> <pullback/v1/service.pb.h>)

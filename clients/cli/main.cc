@@ -23,10 +23,10 @@
 #include "CLI/Formatter.hpp"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "clients/cli/commands.h"
-#include "clients/cli/files.h"
-#include "clients/cli/option_syntax.h"
-#include "clients/cli/save.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/option_syntax.h"
+#include "clients/cli/formats/files.h"
+#include "clients/cli/formats/save.h"
 #include "grpc/support/log.h"
 
 namespace pullback::cli {

@@ -26,12 +26,12 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "clients/cpp/array.h"
 #include "clients/cpp/call_options.h"
 #include "clients/cpp/connect_options.h"
 #include "clients/cpp/drive.h"
 #include "clients/cpp/requests.h"
 #include "clients/cpp/sweep.h"
+#include "proto/array.h"
 #include "pullback/v1/service.pb.h"
 
 namespace grpc {

@@ -13,10 +13,10 @@
 #include "absl/status/status.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
-#include "clients/cpp/array.h"
 #include "clients/cpp/call_options.h"
 #include "clients/cpp/connect_options.h"
 #include "grpcpp/channel.h"
+#include "proto/array.h"
 #include "pullback/v1/service.grpc.pb.h"
 
 namespace pullback::client {

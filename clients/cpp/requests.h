@@ -13,8 +13,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "clients/cpp/array.h"
 #include "google/protobuf/struct.pb.h"
+#include "proto/array.h"
 #include "pullback/v1/scene.pb.h"
 
 namespace pullback::client {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "clients/cpp/array.h"
 #include "clients/cpp/call_options.h"
+#include "proto/array.h"
 #include "pullback/v1/service.pb.h"
 
 namespace pullback::client {

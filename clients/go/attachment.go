@@ -137,7 +137,7 @@ func attach(response proto.Message, attachment []byte) (err error) {
 			rest := attachment[min(*tensor.AttachmentOffset, uint64(len(attachment))):]
 			tensor.Data, tensor.AttachmentOffset = rest[:min(size, len(rest))], nil
 		}
-		if len(tensor.Data) != size {
+		if len(tensor.Data) != size && !isDraw(tensor) {
 			err = dataLoss("the server's tensor %s does not fill its shape %v", path, tensor.Shape)
 		}
 	})

@@ -132,10 +132,14 @@ func element[T Element](message *pb.Tensor, i int) T {
 }
 
 func elementBytes(dtype pb.DType) int {
-	if dtype == pb.DType_D_TYPE_FLOAT32 || dtype == pb.DType_D_TYPE_INT32 {
+	switch dtype {
+	case pb.DType_D_TYPE_UINT8:
+		return 1
+	case pb.DType_D_TYPE_FLOAT32, pb.DType_D_TYPE_INT32:
 		return 4
+	default:
+		return 8
 	}
-	return 8
 }
 
 // byteCount gives the size of a tensor's data, or -1 if an axis is negative or the size is absurd.

@@ -19,6 +19,7 @@ inline constexpr char kUnknownName[] = "UNKNOWN_NAME";
 inline constexpr char kMissingField[] = "MISSING_FIELD";
 inline constexpr char kWrongShape[] = "WRONG_SHAPE";
 inline constexpr char kInvalidValue[] = "INVALID_VALUE";
+inline constexpr char kBadFile[] = "BAD_FILE";
 inline constexpr char kTooLarge[] = "TOO_LARGE";
 inline constexpr char kMalformedRequest[] = "MALFORMED_REQUEST";
 inline constexpr char kOutOfMemory[] = "OUT_OF_MEMORY";

@@ -70,9 +70,10 @@ absl::Status AddProbe(const Problem& problem, const std::string& field, const Ou
 absl::StatusOr<std::vector<Probe>> MakeProbes(const Problem& problem, const Selection& selection) {
   ASSIGN_OR_RETURN(const std::vector<int64_t> frames, ResolveFrames("", selection.frames, problem.steps()));
   std::vector<OutputRequest> outputs = selection.outputs;
-  if (std::ssize(outputs) > kMaxOutputs) {
+  const int64_t most = kMaxOutputs + std::ssize(problem.outputs);
+  if (std::ssize(outputs) > most) {
     return Violates(reason::kTooLarge, "outputs", absl::StrCat(outputs.size(), " long"),
-                    absl::StrCat("may be at most ", kMaxOutputs));
+                    absl::StrCat("may be at most ", most));
   }
   if (outputs.empty()) {
     for (const std::string& name : KeysOf(problem.outputs)) outputs.push_back({name});

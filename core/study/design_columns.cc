@@ -113,6 +113,12 @@ absl::Status DesignColumns::Add(const std::string& text, const BoundInput& bound
   return Refuse(reason::kInvalidValue, text, "another column sets that number too");
 }
 
+TensorMap DesignColumns::Starts() const {
+  TensorMap starts;
+  for (const auto& [name, input] : inputs_) starts.emplace(name, input.start);
+  return starts;
+}
+
 SceneValues DesignColumns::InputsOf(std::span<const double> row) const {
   SceneValues design;
   for (const auto& [name, input] : inputs_) {

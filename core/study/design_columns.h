@@ -23,6 +23,7 @@ class DesignColumns {
                                             const AdmitNumbers& admit);
 
   int64_t size() const { return size_; }
+  TensorMap Starts() const;  // Before a design's values go in.
   SceneValues InputsOf(std::span<const double> row) const;
 
  private:

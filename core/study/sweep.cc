@@ -88,9 +88,9 @@ absl::StatusOr<std::unique_ptr<Sweep>> Sweep::Start(SweepTask task, const AdmitN
 }
 
 absl::StatusOr<std::vector<DesignResult>> Sweep::Run(std::span<const double> rows) {
-  std::vector<DesignResult> results(rows.size() / columns());
+  std::vector<DesignResult> results(rows.size() / columns_.size());
   for (size_t i = 0; i < results.size(); ++i)
-    results[i] = {Evaluation{}, columns_.InputsOf(rows.subspan(i * columns(), columns()))};
+    results[i] = {Evaluation{}, columns_.InputsOf(rows.subspan(i * columns_.size(), columns_.size()))};
   if (optimization_) RETURN_IF_ERROR(OptimizeAll(results));
   std::vector<SceneValues> variants;
   for (const DesignResult& result : results) {

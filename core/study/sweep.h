@@ -38,7 +38,7 @@ class Sweep {
   static absl::StatusOr<std::unique_ptr<Sweep>> Start(SweepTask task, const AdmitNumbers& admit_numbers,
                                                       const RunHost& host);
 
-  int64_t columns() const { return columns_.size(); }
+  const DesignColumns& columns() const { return columns_; }
   // It has the shapes of every design.
   const Problem& outline() const { return evaluator_->task().outline; }
   const std::vector<Probe>& probes() const { return evaluator_->task().probes; }

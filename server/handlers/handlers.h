@@ -58,6 +58,7 @@ class Handlers {
   absl::Status Handle(const v1::ListSimulatorsRequest& request, Call<v1::ListSimulatorsResponse>& call);
   absl::Status Handle(const v1::DescribeSimulatorRequest& request, Call<v1::DescribeSimulatorResponse>& call);
   absl::Status Handle(const v1::GetServerInfoRequest& request, Call<v1::GetServerInfoResponse>& call);
+  absl::Status Handle(const v1::ReadSceneRequest& request, Call<v1::ReadSceneResponse>& call);
   absl::Status Handle(const v1::EstimateRequest& request, Call<v1::EstimateResponse>& call);
 
   absl::Status Handle(const v1::CreateSessionRequest& request, Call<v1::CreateSessionResponse>& call);
@@ -76,6 +77,7 @@ class Handlers {
   absl::Status Handle(const v1::JacobianRequest& request, Call<v1::JacobianResponse>& call);
   absl::Status Handle(const v1::StepRequest& first, Dialogue<v1::StepRequest, v1::StepResponse>& call);
   absl::Status Handle(const v1::EvaluateRequest& request, Call<v1::EvaluateResponse>& call);
+  absl::Status Handle(const v1::GradientRequest& request, Call<v1::GradientResponse>& call);
   absl::Status Handle(const v1::OptimizeRequest& request, Call<v1::OptimizeResponse>& call);
   absl::Status Handle(const v1::SweepRequest& first, Dialogue<v1::SweepRequest, v1::SweepResponse>& call);
   absl::Status Handle(const v1::CheckGradientRequest& request, Call<v1::CheckGradientResponse>& call);

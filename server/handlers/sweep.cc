@@ -146,6 +146,7 @@ class SweepCall {
     // What follows the comma, such as the threads, changes no result.
     header.set_device(device.kind + " (" + device.description.substr(0, device.description.find(',')) + ")");
     header.set_pack(packing_.least);
+    wire::Write(sweep_->columns().Starts(), *header.mutable_inputs());
     return call_.send(std::move(response));
   }
 
@@ -153,7 +154,7 @@ class SweepCall {
     if (!request.has_designs()) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Tensor designs, NewReader(caller_).ReadTensor("designs", request.designs()));
     const Shape& shape = designs.shape();
-    const int64_t columns = sweep_->columns();
+    const int64_t columns = sweep_->columns().size();
     RETURN_IF_ERROR(CheckShape("designs", designs, {shape.empty() ? 1 : shape[0], columns}));
     const Bytes before = caller_.held();
     for (std::span<const double> rows = designs.values(); !rows.empty();) {

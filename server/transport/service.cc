@@ -141,6 +141,7 @@ class Service : public grpc::Service {
     Add<v1::ListSimulatorsRequest, v1::ListSimulatorsResponse>();
     Add<v1::DescribeSimulatorRequest, v1::DescribeSimulatorResponse>();
     Add<v1::GetServerInfoRequest, v1::GetServerInfoResponse>();
+    Add<v1::ReadSceneRequest, v1::ReadSceneResponse>();
     Add<v1::EstimateRequest, v1::EstimateResponse>();
     Add<v1::CreateSessionRequest, v1::CreateSessionResponse>();
     Add<v1::GetSessionRequest, v1::GetSessionResponse>();
@@ -156,6 +157,7 @@ class Service : public grpc::Service {
     Add<v1::JacobianRequest, v1::JacobianResponse>();
     Add<v1::StepRequest, v1::StepResponse>();
     Add<v1::EvaluateRequest, v1::EvaluateResponse>();
+    Add<v1::GradientRequest, v1::GradientResponse>();
     Add<v1::OptimizeRequest, v1::OptimizeResponse>();
     Add<v1::SweepRequest, v1::SweepResponse>();
     Add<v1::CheckGradientRequest, v1::CheckGradientResponse>();

@@ -6,3 +6,7 @@ target_compile_options(pullback_cli_tests PRIVATE -O0)
 add_executable(pullback_client_probe ../clients/probe.cc)
 target_link_libraries(pullback_client_probe PRIVATE pullback_client)
 target_compile_options(pullback_client_probe PRIVATE -O0)
+
+add_executable(pullback_client_scenes ../clients/scenes.cc)
+target_link_libraries(pullback_client_scenes PRIVATE pullback_cli)
+target_compile_options(pullback_client_scenes PRIVATE -O0)

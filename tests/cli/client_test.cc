@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "clients/cli/scene_file.h"
+#include "clients/cli/formats/scene_file.h"
 #include "gtest/gtest.h"
 #include "server/server.h"
 

@@ -6,17 +6,18 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "clients/cli/json.h"
-#include "clients/cli/npy.h"
-#include "clients/cli/number_lists.h"
-#include "clients/cli/numbers.h"
-#include "clients/cli/progress_bar.h"
-#include "clients/cli/saved_inputs.h"
-#include "clients/cli/scene_file.h"
-#include "clients/cli/table.h"
+#include "clients/cli/formats/json.h"
+#include "clients/cli/formats/number_lists.h"
+#include "clients/cli/formats/quantities.h"
+#include "clients/cli/formats/saved_inputs.h"
+#include "clients/cli/formats/scene_file.h"
+#include "clients/cli/terminal/progress_bar.h"
+#include "clients/cli/terminal/table.h"
 #include "google/protobuf/text_format.h"
 #include "gtest/gtest.h"
 #include "proto/attachment.h"
+#include "reader/arrays/npy.h"
+#include "reader/numbers.h"
 
 namespace pullback::cli {
 namespace {
@@ -62,27 +63,27 @@ void ExpectMessage(Message actual, const std::string& expected) {
 }
 
 TEST(Numbers, AreParsedExactly) {
-  EXPECT_EQ(ParseNumber("1e-3"), 0.001);
-  EXPECT_EQ(ParseNumber("+.5"), 0.5);
-  EXPECT_EQ(ParseNumber("-2.E+2"), -200);
-  EXPECT_EQ(ParseNumber("0.30000000000000004"), 0.1 + 0.2);
-  EXPECT_EQ(ParseNumber("5e-324"), std::numeric_limits<double>::denorm_min());
-  EXPECT_EQ(ParseNumber("-.inf"), -kInfinity);
-  EXPECT_TRUE(std::signbit(ParseNumber("-0.0").value()));
+  EXPECT_EQ(reader::ParseNumber("1e-3"), 0.001);
+  EXPECT_EQ(reader::ParseNumber("+.5"), 0.5);
+  EXPECT_EQ(reader::ParseNumber("-2.E+2"), -200);
+  EXPECT_EQ(reader::ParseNumber("0.30000000000000004"), 0.1 + 0.2);
+  EXPECT_EQ(reader::ParseNumber("5e-324"), std::numeric_limits<double>::denorm_min());
+  EXPECT_EQ(reader::ParseNumber("-.inf"), -kInfinity);
+  EXPECT_TRUE(std::signbit(reader::ParseNumber("-0.0").value()));
   for (const char* text :
        {"", "-", ".", "--1", "1e", "1e999", "1 2", "1,5", "1_000", "0x10", "010", "nan", "inf"}) {
-    EXPECT_EQ(ParseNumber(text), std::nullopt) << text;
+    EXPECT_EQ(reader::ParseNumber(text), std::nullopt) << text;
   }
 }
 
 TEST(Numbers, WholeOnesAreNeverRounded) {
-  EXPECT_EQ(ParseInteger("9007199254740993"), 9007199254740993);
-  EXPECT_EQ(ParseInteger("-1e2"), -100);
-  EXPECT_EQ(ParseUnsigned("18446744073709551615"), UINT64_MAX);
+  EXPECT_EQ(reader::ParseInteger("9007199254740993"), 9007199254740993);
+  EXPECT_EQ(reader::ParseInteger("-1e2"), -100);
+  EXPECT_EQ(reader::ParseUnsigned("18446744073709551615"), UINT64_MAX);
   for (const char* text : {"1.5", "9223372036854775808", "9007199254740993.0", ".inf"}) {
-    EXPECT_EQ(ParseInteger(text), std::nullopt) << text;
+    EXPECT_EQ(reader::ParseInteger(text), std::nullopt) << text;
   }
-  EXPECT_EQ(ParseUnsigned("-1"), std::nullopt);
+  EXPECT_EQ(reader::ParseUnsigned("-1"), std::nullopt);
 }
 
 TEST(Numbers, BytesTakeBinaryUnits) {
@@ -219,9 +220,9 @@ TEST(SceneFile, KeepsTheShapeOfEmptyLists) {
 
 TEST(SceneFile, NamesTheLineTheFieldAndTheRule) {
   const Refusal refusals[] = {
-      {"Setings: {}", "s.yaml:2: Setings: unknown key; the nearest known one is `settings`"},
+      {"Setings: {}", R"(s.yaml:2: the file: "Setings" is no known key; the nearest is "settings")"},
       {"optimizer: {variables: [v], learningrate: 1}",
-       "optimizer.learningrate: unknown key; the nearest known one is `learning_rate`"},
+       R"(optimizer: "learningrate" is no known key; the nearest is "learning_rate")"},
       {"simulator: other", "s.yaml:2: simulator: is given twice"},
       {"inputs:\n  a: 1\n  \"a\": 2", "s.yaml:4: inputs.a: is given twice"},
       {"inputs: [1]", "inputs: must be a map of keys and values, not a list of 1"},
@@ -236,7 +237,7 @@ TEST(SceneFile, NamesTheLineTheFieldAndTheRule) {
       {"inputs: {x: .nan}", "inputs.x: must be a number"},
       {"inputs: {x: '1'}", "not the quoted text \"1\""},
       {"inputs:\n  x:\n\n  y: 1", "s.yaml:3: inputs.x: must be a number such as 2, -0.5 or 1e-3, not empty"},
-      {"inputs: {x: {normal: {}}}", "inputs.x: needs the key `shape`"},
+      {"inputs: {x: {normal: {}}}", "s.yaml:2: inputs.x.shape is required"},
       {"inputs: {x: {shape: [1], normal: {}, uniform: {}}}", "needs either `normal` or `uniform`, not both"},
       {"inputs: {x: {shape: [1.5], normal: {}}}", "inputs.x.shape[0]: must be a whole number from 0 up"},
       {"inputs: {x: {shape: [1], normal: {seed: -1}}}", "inputs.x.normal.seed: must be a whole number"},
@@ -256,12 +257,12 @@ TEST(SceneFile, NamesTheLineTheFieldAndTheRule) {
       {"objective: [{kind: square, output: x}]",
        "objective[0].kind: must be one of linear, squared_distance"},
       {"objective: [{kind: linear}]", "objective[0]: needs either `output` or `input`"},
-      {"objective: [{kind: expression}]", "objective[0]: needs the key `expression`"},
+      {"objective: [{kind: expression}]", "objective[0].expression is required"},
       {"objective: [{expression: [a]}]", "objective[0].expression: must be an expression"},
       {"objective: [{expression: a, mean: false}]", "objective[0].mean: does not go with an expression"},
       {"objective: [{kind: linear, expression: a}]", "objective[0].expression: goes only with"},
       {"objective: [3]", "objective[0]: must be an expression, or a map"},
-      {"optimizer: {method: adam}", "optimizer: needs the key `variables`"},
+      {"optimizer: {variables: []}", "optimizer.variables: must not be an empty list"},
   };
   for (const Refusal& refusal : refusals) {
     ExpectRefused(ParseScene("simulator: toy\n" + refusal.text, "s.yaml").status(), refusal);
@@ -280,7 +281,7 @@ TEST(SceneFile, RefusesBrokenAndRunawayDocuments) {
       {"", "s.yaml:1: the file is empty"},
       {"# only a comment\n", "the file is empty"},
       {"[1]", "s.yaml:1: the file must be a map of keys and values"},
-      {"inputs: {}", "the file needs the key `simulator`"},
+      {"inputs: {}", "s.yaml:1: simulator is required"},
       {"simulator: a\n---\nsimulator: b", "s.yaml:2: a second document starts here"},
       {"{\"simulator\": \"a\"}\n{\"simulator\": \"b\"}", "s.yaml:2: a second document starts here"},
       {",", "s.yaml:1: "},
@@ -313,19 +314,21 @@ std::string Npy(const std::string& descr, const std::string& order, const std::s
 }
 
 TEST(Npy, ReadsEitherByteOrder) {
-  EXPECT_EQ(ParseNpy(Npy("'<i2'", "False", "(2,)", "\x01\x02\xFE\xFF")).value(), (Array{{2}, {513, -2}}));
-  EXPECT_EQ(ParseNpy(Npy("'>u2'", "False", "(2,)", "\x01\x02\xFE\xFF")).value(), (Array{{2}, {258, 65279}}));
-  EXPECT_EQ(ParseNpy(Npy("'>f4'", "False", "()", "\xBF\xC0\0\0"s)).value(),
+  EXPECT_EQ(reader::ParseNpy(Npy("'<i2'", "False", "(2,)", "\x01\x02\xFE\xFF")).value(),
+            (Array{{2}, {513, -2}}));
+  EXPECT_EQ(reader::ParseNpy(Npy("'>u2'", "False", "(2,)", "\x01\x02\xFE\xFF")).value(),
+            (Array{{2}, {258, 65279}}));
+  EXPECT_EQ(reader::ParseNpy(Npy("'>f4'", "False", "()", "\xBF\xC0\0\0"s)).value(),
             (Array{{}, {-1.5}, v1::D_TYPE_FLOAT32}));
 }
 
 TEST(Npy, ReadsHalfPrecision) {
-  EXPECT_EQ(ParseNpy(Npy("'>f2'", "False", "(4,)", "\xBE\x00\x00\x01\x7B\xFF\x7C\x00"s)).value(),
+  EXPECT_EQ(reader::ParseNpy(Npy("'>f2'", "False", "(4,)", "\xBE\x00\x00\x01\x7B\xFF\x7C\x00"s)).value(),
             (Array{{4}, {-1.5, 0x1p-24, 65504, kInfinity}}));
 }
 
 TEST(Npy, TurnsFortranOrderIntoRowMajor) {
-  EXPECT_EQ(ParseNpy(Npy("'|u1'", "True", "(2, 3, 2)", "\1\2\3\4\5\6\7\10\11\12\13\14")).value(),
+  EXPECT_EQ(reader::ParseNpy(Npy("'|u1'", "True", "(2, 3, 2)", "\1\2\3\4\5\6\7\10\11\12\13\14")).value(),
             (Array{{2, 3, 2}, {1, 7, 3, 9, 5, 11, 2, 8, 4, 10, 6, 12}}));
 }
 
@@ -342,13 +345,13 @@ TEST(Npy, RefusesHeadersThatLie) {
       {Npy("'<c8'", "False", "()", "12345678"), "its dtype is <c8"},
       {Npy("''", "False", "()", ""), "its dtype is"},
   };
-  for (const Refusal& refusal : refusals) ExpectRefused(ParseNpy(refusal.text).status(), refusal);
+  for (const Refusal& refusal : refusals) ExpectRefused(reader::ParseNpy(refusal.text).status(), refusal);
 }
 
 TEST(Npy, RefusesEveryTruncation) {
   const std::string whole = Npy("'<i2'", "False", "(2,)", "abcd");
   for (size_t size = 0; size < whole.size(); ++size) {
-    EXPECT_FALSE(ParseNpy(whole.substr(0, size)).ok()) << size;
+    EXPECT_FALSE(reader::ParseNpy(whole.substr(0, size)).ok()) << size;
   }
 }
 
@@ -361,7 +364,7 @@ TEST(Json, WritesAllDigitsAndNoMore) {
 }
 
 TEST(Json, EscapesKeys) {
-  EXPECT_EQ(JsonObject(JsonMembers{{"a\"\\\né", "1"}}), "{\n  \"a\\\"\\\\\\u000aé\": 1\n}");
+  EXPECT_EQ(JsonObject(JsonMembers{{"a\"\\\né", "1"}}), "{\n  \"a\\\"\\\\\\né\": 1\n}");
 }
 
 TEST(SavedInputs, ReadBackExactly) {
@@ -381,7 +384,7 @@ TEST(SavedInputs, ReadTheSameWithOrWithoutTheirListsLifted) {
   const auto read = [](const std::string& text) {
     const absl::StatusOr<SavedInputs> saved = ParseSavedInputs(text, "best.json");
     return saved.ok() ? FormatSavedInputs(*saved) + saved->locations.at("inputs.z")
-                      : saved.status().ToString();
+                      : std::string(saved.status().message());
   };
   for (const std::string list :
        {"[[1, 2.5e-3],\r\n [-0.0,4] ]", "[[[7]]]", "[]", "[[], []]", "[1,]", "[1 2]", "[1, [2]]", "[[1], 2]",
@@ -400,7 +403,7 @@ TEST(SavedInputs, RefuseOtherFormats) {
       {R"({"format": "pullback-inputs", "version": 2, "future": 1})",
        "best.json:1: version: is 2, but this release reads only version 1"},
       {R"({"simulator": "mpm"})", "does not hold saved inputs"},
-      {R"({"format": "pullback-inputs"})", "needs the key `version`"},
+      {R"({"format": "pullback-inputs"})", "version is required"},
       {R"({"format": "pullback-inputs", "version": 1, "inputs": {"v": 1}, "batch": {"v": [1]}})",
        "batch.v: is in `inputs` too"},
   };

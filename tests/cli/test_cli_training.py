@@ -54,7 +54,7 @@ def test_faults_have_their_lines(tmp_path: Path) -> None:
     for old, new, words in [
         ("resample: [x,", "resample: [gravity,", "scene.yaml:19: optimizer.resample[0] is gravity"),
         ("waypoints: 2", "waypoints: 11", "scene.yaml:11: batch.signal.path.waypoints is 11"),
-        ("waypoints: 2", "waypoint: 2", "the nearest known one is `waypoints`"),
+        ("waypoints: 2", "waypoint: 2", 'the nearest is "waypoints"'),
         ("    path:", "    normal: {}\n    path:", "needs either `normal` or `path`, not both"),
     ]:
         assert words in refusal("optimize", write(tmp_path, SCENE.replace(old, new)), cwd=tmp_path)

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "clients/cli/scene_file.h"
+#include "clients/cli/formats/scene_file.h"
 #include "clients/cpp/client.h"
 #include "server/server.h"
 #include "tests/support/fixtures.h"

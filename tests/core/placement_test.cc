@@ -7,7 +7,7 @@
 
 #include <thread>
 
-#include "clients/cli/scene_file.h"
+#include "clients/cli/formats/scene_file.h"
 #include "clients/cpp/client.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/impl/codegen/client_unary_call.h"

@@ -81,5 +81,5 @@ def test_a_bad_draw_names_its_field(
 
 
 def test_a_file_given_as_a_path_is_pointed_to_the_key_file(client: pullback.Client) -> None:
-    with fails(match="must give a `file`'s path"):
+    with fails(match="give a file's name as `file`"):
         client.evaluate({"simulator": "electric", "inputs": {"x": {"path": "x.npy"}}})

@@ -5,7 +5,7 @@ import one_bounce
 import pullback
 import pytest
 from grpc import RpcError, StatusCode
-from pullback._tensors import Request, Response
+from pullback._wire.tensors import Request, Response
 from pullback.v1 import service_pb2
 from support import DT, STEPS, TOO_FAST, assert_close, counting, fails, fall, free_particle, muscle_block
 

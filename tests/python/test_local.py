@@ -121,7 +121,7 @@ def test_the_server_outlives_the_thread_that_started_it(watched):
 
 
 def test_closing_ends_a_server_that_does_not_respond(watched, monkeypatch):
-    monkeypatch.setattr("pullback._local._STOP_SECONDS", 0.1)
+    monkeypatch.setattr("pullback._api.local._STOP_SECONDS", 0.1)
     with pullback.local():
         os.kill(watched.pid, signal.SIGSTOP)
     assert eventually(lambda: not watched.running())
@@ -246,7 +246,7 @@ def test_programs_are_looked_for_in_order(tmp_path, monkeypatch):
     package = tmp_path / "clients/python/pullback"
     places = ["given", "variable", package / "bin/pullback", "build/bin/pullback", "path/pullback"]
     programs = [write_program(tmp_path / place, f"echo place {i} >&2") for i, place in enumerate(places)]
-    monkeypatch.setattr("pullback._local._PACKAGE", package)
+    monkeypatch.setattr("pullback._api.local._PACKAGE", package)
     monkeypatch.setenv("PATH", str(tmp_path / "path"))
     monkeypatch.setenv("PULLBACK_BINARY", str(programs[1]))
     monkeypatch.chdir(tmp_path)

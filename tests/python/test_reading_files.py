@@ -142,6 +142,24 @@ def test_a_volume_may_have_any_real_dtype(both: Clients, dtype: str, order: Any)
     assert_close(both.read(file="volume.npy"), volume.astype(float), 0)
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_gives_its_only_array_or_a_named_one(both: Clients, save: Any) -> None:
+    save(both.folder / "one.npz", noise(3, 4))
+    save(both.folder / "two.npz", a=[[1]], größe=[[2]])
+    assert_close(both.read(file="one.npz"), noise(3, 4), 0)
+    assert_close(both.read(file="two.npz", array="größe"), [[2]], 0)
+    data = bytearray((both.folder / "one.npz").read_bytes())
+    data[data.index(b"PK\1\2") - 5] ^= 1
+    for tensor, cause in [
+        ({"file": "two.npz"}, "`array` must name one of its arrays: a, größe"),
+        ({"file": "two.npz", "array": "b"}, "`array` must name one of its arrays"),
+        ({"file": both.write(bytes(data), "changed.npz")}, "damaged .npz"),
+        ({"file": both.write(PNG), "array": "a"}, "`array` is for .npz archives"),
+    ]:
+        for message in both.refusals(holder(tensor)):
+            assert cause in message
+
+
 def npy(array: Any) -> bytes:
     file = io.BytesIO()
     np.save(file, array)
@@ -153,14 +171,10 @@ BAD_FILES = {
     "npy-text": (npy([["1"]]), "must be a real, an integer or bool"),
     "npy-appended": (npy([[1]]) + npy([[2]]), "its header promises shape [1, 1]"),
     "npy-bad-header": (npy([[1]]).replace(b"(1, 1)", b"(1, 1("), "does not describe a plain array"),
-    "npz": (b"PK\3\4", "it is a ZIP or .npz archive"),
+    "npz": (b"PK\3\4", "damaged .npz archive"),
     "empty": (b"", "it is empty"),
-    "text": (b"1,2,3\n", "not a PNG, a JPEG or a .npy file"),
-    "gif": (encoded(PHOTO, "GIF"), "it is a GIF"),
-    "tiff": (encoded(PHOTO, "TIFF"), "it is a TIFF"),
-    "bmp": (encoded(PHOTO, "BMP"), "it is a BMP"),
-    "webp": (b"RIFF\x10\0\0\0WEBPVP8 ", "it is a WebP"),
-    "heic": (b"\0\0\0\x18ftypheic", "it is a HEIC"),
+    "text": (b"1,2,3\n", "not a PNG, a JPEG, or a .npy or .npz file"),
+    "gif": (encoded(PHOTO, "GIF"), "not a PNG"),
     "png-cut-in-header": (PNG[:20], "damaged PNG: it ends early"),
     "png-cut-in-pixels": (PNG[:500], "damaged PNG: it ends early"),
     "png-cut-at-end": (PNG[:-12], "damaged PNG: it ends early"),

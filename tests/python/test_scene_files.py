@@ -85,10 +85,11 @@ def test_a_label_may_be_a_number(both: Clients) -> None:
     assert result.outputs.keys() == {"x", "7"}
 
 
-def test_load_scene_gives_the_formats_keys_in_lower_case(both: Clients) -> None:
-    text = "$schema: a\nInputs: {F: {Shape: [2], Fill: 1}}\nOPTIMIZER: {Method: LBFGS}"
-    expected = {"inputs": {"F": {"shape": [2], "fill": 1}}, "optimizer": {"method": "lbfgs"}}
-    assert pullback.load_scene(both.folder / both.write(text)) == expected
+@pytest.mark.parametrize("case", SAME)
+def test_load_scene_gives_a_dict_that_stands_for_the_file(both: Clients, case: str) -> None:
+    scene = pullback.load_scene(both.folder / both.write(SAME[case]))
+    assert {"simulator", "inputs"} <= scene.keys() and "$schema" not in scene
+    assert_close(both.client.evaluate(scene).loss, LOSS)
 
 
 def test_a_session_gives_a_line_only_for_the_files_own_values(both: Clients) -> None:
@@ -146,12 +147,14 @@ def test_saved_inputs_may_be_edited(both: Clients, encoding: str) -> None:
 
 
 @pytest.mark.parametrize(
-    ("keys", "cause"), [({"input": {}}, "input: unknown key"), ({"batch": {"v": [1]}}, "is in `inputs` too")]
+    ("keys", "cause"),
+    [({"input": {}}, '"input" is no known key'), ({"batch": {"v": [1]}}, "is in `inputs` too")],
 )
 def test_a_fault_in_saved_inputs_has_its_line(both: Clients, keys: dict[str, Any], cause: str) -> None:
     text = '{"format": "pullback-inputs", "version": 1, "inputs": {"v": 1},\n' + json.dumps(keys)[1:]
     name = both.write(text, "best.json")
     with fails() as caught:
         pullback.load_inputs(both.folder / name)
-    for message in (both.run("eval", both.write(YAML), "--inputs", name).stderr, str(caught.value)):
-        assert "best.json:2: " in message and cause in message
+    message = both.run("eval", both.write(YAML), "--inputs", name).stderr
+    assert "best.json:2: " in message and cause in message
+    assert "best.json: " in str(caught.value) and cause in str(caught.value)

@@ -9,6 +9,7 @@ import numpy as np
 import pullback
 import pytest
 from grpc import StatusCode
+from scene_samples import REFUSED
 from support import STEPS, assert_close, fails, free_particle, position
 
 YAML = """\
@@ -48,20 +49,20 @@ def test_yaml_words_are_not_booleans(tmp_path: Path) -> None:
     [
         ("simulator: mpm\ninputs:\n  v: 1\n  v: 2\n", r"inputs\.v: is given twice"),
         ('{"inputs": {"v": 1, "v": 2}}', "v: is given twice"),
-        ("simulator: mpm\ninputs: {v: [1, 2}\n", "a list lacks"),
+        ("simulator: mpm\ninputs: {v: [1, 2}\n", "not valid JSON or YAML"),
         ("simulator: !!python/name:print", "tags"),
         ("inputs: &loop [*loop]", "alias"),
         ("\0", "character"),
-        ("inputs: {v: [0, -010]}", "the number -010 must not have a leading zero"),
-        ("inputs: {v: 01.5}", "leading zero"),
-        ('{"frames": [010]}', "leading zero"),
-        ("inputs: {x: [[0.5, true]]}", r"inputs\.x\[0\]\[1\]: must not be true or false"),
-        ('{"batch": {"mean": false}}', r"batch\.mean: must not be true"),
-        ("objective: [{weight: true}]", r"objective\[0\]\.weight: must not be true"),
-        ("frames:", "frames: has no value"),
-        ('{"outputs": null}', "outputs: has no value"),
+        ("inputs: {v: [0, -010]}", r"inputs\.v\[1\]: must be a number .* not `-010`"),
+        ("inputs: {v: 01.5}", "not `01.5`"),
+        ('{"frames": [010]}', "not `010`"),
+        ("inputs: {x: [[0.5, true]]}", r"inputs\.x\[0\]\[1\]: must be a number"),
+        ('{"batch": {"mean": false}}', r"batch\.mean: must be a number"),
+        ("objective: [{expression: a, weight: true}]", r"objective\[0\]\.weight: must be a number"),
+        ("frames:", "frames: must be a list .* not empty"),
+        ('{"outputs": null}', "outputs: must be a list, not empty"),
         ("settings: {steps: }", r"settings\.steps: has no value"),
-        ("outputs: [{name: x, elements: }]", r"outputs\[0\]\.elements: has no value"),
+        ("outputs: [{name: x, elements: }]", r"outputs\[0\]\.elements: must be a list, not empty"),
         ("inputs: {<<: {v: 1, v: 2}}", "v: is given twice"),
         ("inputs: {<<: 3}", "must be a map"),
         ("model: {events: [{set: {v: 0, v: 1}}]}", "v: is given twice"),
@@ -70,8 +71,32 @@ def test_yaml_words_are_not_booleans(tmp_path: Path) -> None:
         ("[1, 2]", "must be a map"),
     ],
 )
-def test_a_bad_file_is_named_with_the_cause(tmp_path: Path, text: str, cause: str) -> None:
+def test_a_bad_file_is_named_with_the_cause(
+    client: pullback.Client, tmp_path: Path, text: str, cause: str
+) -> None:
+    if text.startswith("{"):
+        text = text.replace("{", '{"simulator": "mpm", ', 1)
+    elif ":" in text and "simulator" not in text:
+        text = "simulator: mpm\n" + text
     with fails(match=rf"scene\.yaml:\d: .*{cause}"):
+        client.session(write(tmp_path / "scene.yaml", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("inputs:\n  v: 1\n  v: 2\n", "`v` is given twice"),
+        ('{"inputs": {"v": 1, "v": 2}}', "`v` is given twice"),
+        ("inputs: {}\nInputs: {}", "given twice"),
+        ("simulator: mpm\ninputs: {v: [1, 2}\n", "line 2"),
+        ("simulator: !!python/name:print", "tag"),
+        ("inputs: &loop [*loop]", "alias"),
+        (REFUSED["aliases"][0], "aliases expand"),
+        ("[1, 2]", "must be a map"),
+    ],
+)
+def test_load_scene_refuses_what_is_no_dict(tmp_path: Path, text: str, cause: str) -> None:
+    with fails(match=rf"scene\.yaml: .*{cause}"):
         pullback.load_scene(write(tmp_path / "scene.yaml", text))
 
 
@@ -88,7 +113,7 @@ def test_npy_files_lie_beside_the_scene(client: pullback.Client, tmp_path: Path)
     assert_close(client.session(pullback.load_scene(path)).inputs("x")["x"], x, 0)
 
     np.save(tmp_path / "points.npy", np.array([{}]))
-    with fails(match=r"inputs\.x: .*points\.npy"):
+    with fails(match=r"inputs\.x\.file: .*points\.npy"):
         client.session(path)
 
 
@@ -115,8 +140,6 @@ def test_uniform_draws_keep_to_their_range(session: pullback.Session) -> None:
         ({"outputs": ["v", {"name": "x", "lable": "y"}]}, "outputs[1]", "label"),
         ({"frames": {"evry": 2}}, "frames", "every"),
         ({"objective": [{"kind": "linear", "wieght": 1}]}, "objective[0]", "weight"),
-        ({"objective": [{"kind": "squared"}]}, "objective[0].kind", "squared_distance"),
-        ({"optimizer": {"method": "L-BFGS"}}, "optimizer.method", "lbfgs"),
         ({"optimizer": {"variables": [{"input": "v", "low": 0}]}}, "optimizer.variables[0]", "lower"),
         ({"inputs": {"x": [[0.5, 0.5]], "gravty": [0, 0]}}, "inputs", "gravity"),
     ],
@@ -129,6 +152,24 @@ def test_an_unknown_name_gets_the_nearest(
     assert (caught.value.reason, caught.value.field) == ("UNKNOWN_NAME", field)
 
 
+def test_a_wrong_choice_lists_the_choices(client: pullback.Client) -> None:
+    with fails(match="optimizer.method: must be one of adam, gradient_descent, lbfgs") as caught:
+        client.session(free_particle(optimizer={"method": "L-BFGS"}))
+    assert (caught.value.reason, caught.value.field, caught.value.value) == (
+        "UNKNOWN_NAME",
+        "optimizer.method",
+        "L-BFGS",
+    )
+
+
+def test_all_outputs_can_be_asked_for_by_name(client: pullback.Client) -> None:
+    states = [f"s{i}" for i in range(200)]
+    scene = {"simulator": "hybrid", "settings": {"steps": 1, "dt": 1}}
+    scene["model"] = {"state": states, "flow": dict.fromkeys(states, 1)}
+    names = list(client.evaluate(scene).outputs)
+    assert len(names) >= 200 and list(client.evaluate(scene, outputs=names).outputs) == names
+
+
 @pytest.mark.parametrize(
     ("keys", "field"),
     [
@@ -139,7 +180,7 @@ def test_an_unknown_name_gets_the_nearest(
         ({"inputs": {1: 2}}, "inputs"),
         ({"inputs": {"x": {"shape": [1, 2]}}}, "inputs.x"),
         ({"boxes": {"corner": [0, 0]}}, "boxes"),
-        ({"boxes": [{"spacing": "fine"}]}, "boxes[0].spacing"),
+        ({"boxes": [{"corner": [0, 0], "size": [1, 1], "spacing": "fine"}]}, "boxes[0].spacing"),
         ({"frames": 5}, "frames"),
         ({"frames": "last"}, "frames"),
         ({"frames": [1.5]}, "frames[0]"),
@@ -221,11 +262,11 @@ def test_an_empty_list_is_refused(
 
 @pytest.mark.parametrize("empty", [[], (), range(0), iter([]), np.flatnonzero([0])])
 def test_an_empty_argument_is_refused(session: pullback.Session, empty: Any) -> None:
-    with fails(match="^frames .* empty list"):
+    with fails(match="^frames: .* empty list"):
         session.rollout(frames=empty)
-    with fails(match="^outputs .* empty list"):
+    with fails(match="^outputs: .* empty list"):
         session.rollout(outputs=empty)
-    with fails(match=r"^outputs\[0\]\.elements .* empty list"):
+    with fails(match=r"^outputs\[0\]\.elements: .* empty list"):
         session.rollout(outputs=[{"name": "x", "elements": empty}])
     with fails(match="^wrt .* empty list"):
         session.check_gradient(wrt=empty)

@@ -7,7 +7,7 @@ import numpy as np
 import pullback
 import pytest
 from grpc import StatusCode
-from pullback._tensors import Request, join_chunks
+from pullback._wire.tensors import Request, join_chunks
 from pullback.v1 import service_pb2
 from support import DT, assert_close, fails, free_particle
 

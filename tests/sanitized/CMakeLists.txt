@@ -24,9 +24,9 @@ add_compile_definitions(NDEBUG PULLBACK_VERSION="sanitized")
 add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer)
 link_libraries(
   ${BUILD}/clients/cpp/libpullback_client.a ${BUILD}/proto/libpullback_proto.a ${BUILD}/core/libpullback_core.a
-  ${BUILD}/core/libpullback_autodiff.a absl::statusor absl::flat_hash_map absl::str_format Eigen3::Eigen
+  ${BUILD}/core/libpullback_autodiff.a ${BUILD}/core/libpullback_errors.a absl::statusor absl::flat_hash_map absl::str_format Eigen3::Eigen
   gRPC::grpc++ gRPC::grpc++_reflection protobuf::libprotobuf prometheus-cpp::pull OpenSSL::Crypto JPEG::JPEG PNG::PNG
-  yaml-cpp Threads::Threads ${llvm_libraries})
+  yaml-cpp exif zip Threads::Threads ${llvm_libraries})
 
 set(threaded quota/budget quota/caller quota/scheduler quota/users sessions/held_bytes sessions/session sessions/sessions)
 list(TRANSFORM threaded REPLACE ".+" "${root}/server/\\0.cc")
@@ -51,8 +51,7 @@ list(FILTER core EXCLUDE REGEX "simulators/.*/functions\\.cc$|_main\\.cc$|/codeg
 pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
 
 file(GLOB_RECURSE server CONFIGURE_DEPENDS ${root}/server/*.cc)
-set(readers document field json npy number_lists numbers scene_file study_reader sweep_plan tensor_reader)
-list(TRANSFORM readers REPLACE ".+" "${root}/clients/cli/\\0.cc")
+file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${root}/reader/*.cc)
 pullback_checked(server <pullback/v1/service.pb.h> ${server} ${readers} ${root}/proto/attachment.cc)
 
 set(unchecked ${BUILD}/server/libpullback_server.a ${BUILD}/clients/cli/libpullback_cli.a ${BUILD}/clients/cpp/libpullback_client.a

@@ -8,13 +8,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "clients/cli/npy.h"
-#include "clients/cli/scene_file.h"
+#include "clients/cli/formats/scene_file.h"
 #include "core/autodiff/derivatives.h"
 #include "core/expression/parser.h"
 #include "core/expression/program.h"
 #include "core/program/compiler.h"
 #include "core/simulators/registry.h"
+#include "reader/arrays/npy.h"
 #include "server/common/digest.h"
 #include "server/handlers/wire.h"
 #include "server/transport/request_stream.h"
@@ -119,10 +119,10 @@ void Scenes(std::string_view bytes) {
 }
 
 void NpyFiles(std::string_view bytes) {
-  const absl::StatusOr<client::Array> array = cli::ParseNpy(bytes);
+  const absl::StatusOr<client::Array> array = reader::ParseNpy(bytes);
   if (!array.ok()) return;
   Require(ElementCount(array->shape) == std::ssize(array->values), "the numbers fill the shape");
-  const absl::StatusOr<client::Array> again = cli::ParseNpy(cli::FormatNpy(*array));
+  const absl::StatusOr<client::Array> again = reader::ParseNpy(reader::FormatNpy(*array));
   Require(again.ok() && again->shape == array->shape, "what is written can be read");
 }
 

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pullback
 import yaml
-from pullback._encoding import fill
-from pullback._tensors import Request
+from pullback._wire.tensors import Request
 from pullback.v1 import service_pb2 as pb
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -31,14 +30,13 @@ def evaluate_request(client, scene):
     return request.whole()
 
 
-def optimize_request(whole, method):
+def optimize_request(client, whole, method):
     request = Request(pb.OptimizeRequest(resume=True))
     output = next(iter(whole.cotangents), "x")
-    fill(
-        request,
-        request.message,
-        objective=[{"kind": "squared_distance", "output": output, "target": 0.3}],
-        optimizer={"method": method, "variables": list(whole.wrt[:2]) or ["x"], "iterations": 2},
+    defaults = client._defaults_of(None)
+    defaults.fill(request, objective=[{"kind": "squared_distance", "output": output, "target": 0.3}])
+    defaults.fill_optimizer(
+        request, {"method": method, "variables": list(whole.wrt[:2]) or ["x"], "iterations": 2}
     )
     return request.message
 
@@ -62,7 +60,7 @@ def seeds_of_scene(client, scene):
     rollout = pb.RolloutRequest(selection=whole.selection, keep_tape=True, resume=True)
     vjp = pb.VjpRequest(cotangents=whole.cotangents, wrt=whole.wrt)
     tangents = {name: whole.scene.inputs[name] for name in whole.wrt[:1] if name in whole.scene.inputs}
-    optimize = optimize_request(whole, "lbfgs" if len(whole.wrt) % 2 else "adam")
+    optimize = optimize_request(client, whole, "lbfgs" if len(whole.wrt) % 2 else "adam")
     yield "scene", json.dumps(scene).encode()
     yield "scene", yaml.safe_dump(scene, default_flow_style=None).encode()
     yield "request", calls(e=whole)

@@ -1,6 +1,6 @@
 #include "tests/support/scene_fixtures.h"
 
-#include "clients/cli/scene_file.h"
+#include "clients/cli/formats/scene_file.h"
 #include "core/study/gradient_check.h"
 #include "server/handlers/wire.h"
 

@@ -116,7 +116,21 @@ def test_the_report_ranks_and_counts(cli):
     assert highest.splitlines()[-1].split() == ["4", "0.9", "0", "0.9"]
     assert 'the nearest is "loss"' in cli.refusal("report", "out", "--by", "los")
     assert "the sweep's own" in cli.refusal("report", "out", "--jsonl", "out/all.jsonl")
-    assert "needs a sweep that optimised" in cli.refusal("report", "out", "--best-inputs", "best.json")
+
+
+def test_the_best_design_of_a_plain_sweep_gives_its_loss_again(cli):
+    scene = {**GRID, "inputs": {**GRID["inputs"], "x": [[0, 1.25], [3, 2]], "v": [0, 0]}}
+    scene["sweep"] = {"vary": {"x[1][0]": [5], "v[1]": [0, -1], "restitution": [0.5, 0.7, 0.9]}}
+    best = min(cli.sweep(scene), key=lambda result: result["loss"])
+    cli.run("report", "out", "--best-inputs", "best.json")
+    saved = pullback.load_inputs(cli.folder / "best.json")["inputs"]
+    assert saved["x"].tolist() == [[0, 1.25], [5, 2]] and saved["v"].tolist() == [0, best["design"]["v[1]"]]
+    assert json.loads(cli.run("eval", "scene.yaml", "--inputs", "best.json").stdout)["loss"] == best["loss"]
+
+    (cli.folder / "out/sweep.inputs.json").unlink()
+    assert "run the sweep's command again" in cli.refusal("report", "out", "--best-inputs", "best.json")
+    cli.sweep(scene)
+    cli.run("report", "out", "--best-inputs", "best.json")
 
 
 def test_the_dataframe_is_the_table(cli):

@@ -2,6 +2,7 @@
 
 import csv
 
+import numpy as np
 import pytest
 from support import assert_close
 from sweeps import DROP, height
@@ -14,6 +15,8 @@ TABLES = {
     "a byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR alone, and none at the end": CLEAN.replace("\n", "\r")[:-1],
     "tabs in UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows-1252": SEMICOLONS.encode("cp1252"),
+    "a header that is a comment": "# " + CLEAN,
     "a title": "Restitution;;;\nmade by A, B and C\ngravity;-9,81\n;;;\n" + SEMICOLONS,
     "Excel's own line": "sep=;\n" + SEMICOLONS,
     "empty rows": "\n,,,\n" + CLEAN.replace("\n", "\n\n , ,,\n"),
@@ -40,6 +43,15 @@ def test_it_reads_as_the_clean_table(cli, table):
     )
     sweep(cli, CLEAN, out="clean")
     assert cli.lines() == cli.lines("clean")
+
+
+@pytest.mark.parametrize("delimiter", [",", " ", "\t", ";"])
+@pytest.mark.parametrize("names", [["restitution", "x[0][0]"], ["restitution"]])
+def test_a_table_of_numpy_sets_every_column(cli, delimiter, names):
+    rows = np.array([[0.5, -1.25], [0.625, 1000]])[:, : len(names)]
+    np.savetxt(cli.folder / "designs.csv", rows, delimiter=delimiter, header=delimiter.join(names))
+    results = cli.sweep(DROP, "--designs", "designs.csv")
+    assert [result["design"] for result in results] == [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def test_a_lone_column_may_have_decimal_commas_and_come_from_a_pipe(cli):
@@ -75,7 +87,8 @@ def test_a_lone_column_may_have_decimal_commas_and_come_from_a_pipe(cli):
         ("restitution,pos[0][1]\n1,1\n", "has an index, but names none of the inputs"),
         ("x[2][0]\n1\n", "in the header row, a column is x[2][0]"),
         ('restitution,name\n1,a\n1,"b\n', "row 3: a quotation mark is never closed"),
-        ("restitution,name\n1,Größe\n".encode("cp1252"), "row 2: its text is not UTF-8"),
+        (b"restitution,name\n1,\x81\n", "row 2: its text is not UTF-8"),
+        ("name,colour\na,1\n", "none is a header that names an input"),
         (b"PK\3\4", "it is a workbook"),
     ],
 )

@@ -4,13 +4,16 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <span>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "clients/cli/files.h"
-#include "clients/cli/saved_inputs.h"
-#include "clients/cli/sweep/csv.h"
+#include "clients/cli/formats/files.h"
+#include "clients/cli/formats/saved_inputs.h"
+#include "clients/cli/sweep/tables/column_names.h"
+#include "clients/cli/sweep/tables/csv.h"
 #include "core/base/errors.h"
+#include "reader/numbers.h"
 
 namespace pullback::cli {
 namespace {
@@ -63,6 +66,34 @@ absl::Status CheckIsReport(const Results& results, const std::string& path,
                                     ": no report wrote what it holds; remove it first");
 }
 
+// The inputs that a design sets, whole.
+absl::StatusOr<client::Arrays> InputsOfDesign(const std::string& folder, const ResultLine& line) {
+  const std::string path = folder + kVariedInputs;
+  if (std::error_code error; !std::filesystem::exists(path, error))
+    return absl::FailedPreconditionError(path + " is missing; run the sweep's command again to make it");
+  ASSIGN_OR_RETURN(SavedInputs varied, ReadSavedInputs(path));
+  reader::Names names;
+  for (const auto& entry : varied.inputs) names.insert(entry.first);
+  for (const ResultLine::Cell& cell : line.cells) {
+    if (!cell.path.starts_with("design.")) continue;
+    absl::Status other = absl::FailedPreconditionError(absl::StrCat(path, " has no place for ", cell.path));
+    const std::optional<ColumnName> column =
+        ParseColumnName(cell.path.substr(cell.path.find('.') + 1), names);
+    const std::optional<double> value = reader::ParseNumber(cell.text);
+    if (!column || !value) return other;
+    client::Array& input = varied.inputs[column->input];
+    std::span<double> part = input.values;
+    for (size_t axis = 0; axis < column->indices.size(); ++axis) {
+      const int64_t index = reader::ParseInteger(column->indices[axis]).value_or(-1);
+      if (axis == input.shape.size() || index < 0 || index >= input.shape[axis]) return other;
+      const size_t size = part.size() / input.shape[axis];
+      part = part.subspan(index * size, size);
+    }
+    std::ranges::fill(part, *value);
+  }
+  return std::move(varied.inputs);
+}
+
 }  // namespace
 
 std::string HeadingOf(const std::string& path) {
@@ -108,18 +139,20 @@ absl::Status WriteBestInputs(Results& results, const Results::Place& place, cons
   if (!earlier.ok())
     RETURN_IF_ERROR(CheckIsReport(results, path, [](const std::string& /*line*/) { return false; }));
   ASSIGN_OR_RETURN(const std::string text, results.TextAt(place));
-  ASSIGN_OR_RETURN(const ResultLine line, results.LineAt(place, false));
+  ASSIGN_OR_RETURN(const ResultLine line, results.LineAt(place, true));
   const std::string inputs = MemberOf(text, "best_inputs");
   const std::string batch = MemberOf(text, "best_batch");
-  if (inputs.empty())
-    return absl::InvalidArgumentError("--best-inputs needs a sweep that optimised its designs");
   std::string json = R"({"format": "pullback-inputs", "version": 1)";
   for (const ResultLine::Cell& cell : line.cells) {
     if (cell.path == "loss") json += ", \"loss\": " + cell.text;
     if (cell.path == "iterations") json += ", \"iteration\": " + cell.text;
   }
-  absl::StrAppend(&json, ", \"inputs\": ", inputs, ", \"batch\": ", batch.empty() ? "{}" : batch, "}");
+  absl::StrAppend(&json, ", \"inputs\": ", inputs.empty() ? "{}" : inputs,
+                  ", \"batch\": ", batch.empty() ? "{}" : batch, "}");
   ASSIGN_OR_RETURN(SavedInputs saved, ParseSavedInputs(json, path));
+  if (inputs.empty()) {
+    ASSIGN_OR_RETURN(saved.inputs, InputsOfDesign(results.folder(), line));
+  }
   if (earlier.ok() && earlier->iteration > 0 && earlier->loss < saved.loss) {
     return absl::InvalidArgumentError(absl::StrCat("cannot write ", path, ": its inputs have a lower loss, ",
                                                    earlier->loss, "; remove it first"));

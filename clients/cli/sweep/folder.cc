@@ -6,12 +6,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "clients/cli/field.h"
-#include "clients/cli/files.h"
-#include "clients/cli/json.h"
-#include "clients/cli/numbers.h"
-#include "clients/cli/sweep_plan.h"
+#include "clients/cli/formats/files.h"
+#include "clients/cli/formats/json.h"
 #include "core/base/errors.h"
+#include "reader/field.h"
+#include "reader/numbers.h"
+#include "reader/sweep_plan.h"
 
 namespace pullback::cli {
 namespace {
@@ -51,9 +51,9 @@ std::string Shard::Name() const { return absl::StrCat("shard-", index, "-of-", c
 std::optional<Shard> ParseShard(std::string_view text) {
   const size_t slash = text.find('/');
   if (slash == std::string_view::npos) return std::nullopt;
-  const Shard shard{ParseInteger(text.substr(0, slash)).value_or(-1),
-                    ParseInteger(text.substr(slash + 1)).value_or(0)};
-  if (shard.index < 0 || shard.index >= shard.count || shard.count > kMaxDesigns) return std::nullopt;
+  const Shard shard{reader::ParseInteger(text.substr(0, slash)).value_or(-1),
+                    reader::ParseInteger(text.substr(slash + 1)).value_or(0)};
+  if (shard.index < 0 || shard.index >= shard.count || shard.count > reader::kMaxDesigns) return std::nullopt;
   return shard;
 }
 
@@ -64,10 +64,10 @@ std::optional<Shard> ShardOfFile(const std::string& path) {
 }
 
 absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
-  Source source{folder + kManifest};
-  ASSIGN_OR_RETURN(std::string text, ReadFile(source.file_name, kMaxDocumentBytes));
-  ASSIGN_OR_RETURN(const auto root, ParseDocument(std::move(text), source.file_name));
-  const Field whole(*root, source);
+  reader::Source source{folder + kManifest};
+  ASSIGN_OR_RETURN(std::string text, ReadFile(source.file_name, reader::kMaxDocumentBytes));
+  ASSIGN_OR_RETURN(const auto root, reader::ParseDocument(std::move(text), source.file_name));
+  const reader::Field whole(*root, source);
   Manifest manifest{.defaults = 1};
   // A later release may add keys.
   for (const auto& [key, value] : whole.Entries()) {
@@ -80,7 +80,7 @@ absl::StatusOr<Manifest> ReadManifest(const std::string& folder) {
     if (key == "table") manifest.table = value.node().text;
     if (key == "designs") manifest.designs = value.Integer(1);
   }
-  if (manifest.fingerprint.empty() || manifest.designs < 1 || manifest.designs > kMaxDesigns)
+  if (manifest.fingerprint.empty() || manifest.designs < 1 || manifest.designs > reader::kMaxDesigns)
     whole.Fail("is not the manifest of a sweep");
   RETURN_IF_ERROR(source.status);
   return manifest;

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "clients/cli/saved_inputs.h"
+#include "clients/cli/formats/saved_inputs.h"
 
 namespace pullback::cli {
 
@@ -46,6 +46,8 @@ struct Manifest {
 
 // Beside it: the saved inputs that the sweep was given, if any.
 inline constexpr char kGivenInputs[] = "/inputs.json";
+// And if it does not optimise: the inputs that its columns name, before a design's values go in.
+inline constexpr char kVariedInputs[] = "/sweep.inputs.json";
 
 absl::StatusOr<Manifest> ReadManifest(const std::string& folder);
 // Makes the folder and its manifest if need be, and fails if it holds another sweep.

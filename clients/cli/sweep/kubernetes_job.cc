@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "clients/cli/files.h"
-#include "clients/cli/json.h"
+#include "clients/cli/formats/files.h"
 #include "clients/cli/sweep/setup.h"
 #include "core/base/errors.h"
+#include "yaml-cpp/yaml.h"
 
 namespace pullback::cli {
 namespace {
@@ -23,26 +23,15 @@ constexpr size_t kMaxClaimLength = 253;
 constexpr size_t kMaxNameLength = 52;  // A pod's host name adds its index, and has at most 63 characters.
 constexpr int kMaxShards = 100'000;    // Beyond it Kubernetes wants a limit on failed indexes.
 
-constexpr char kConfigMap[] = R"(apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: @NAME@
-  labels: {app.kubernetes.io/name: pullback, app.kubernetes.io/component: sweep}
-immutable: true
-binaryData:
-@DATA@---
-)";
+constexpr char kLabels[] = "{app.kubernetes.io/name: pullback, app.kubernetes.io/component: sweep}";
 
-constexpr char kJob[] = R"(apiVersion: batch/v1
+// What every sweep's Job has.
+constexpr char kJob[] = R"(
+apiVersion: batch/v1
 kind: Job
 metadata:
-  name: @NAME@
-  labels: {app.kubernetes.io/name: pullback, app.kubernetes.io/component: sweep}
 spec:
   completionMode: Indexed
-  completions: @SHARDS@
-  parallelism: @PARALLELISM@
-  backoffLimitPerIndex: @RETRIES@
   podReplacementPolicy: Failed  # Only one pod at a time may write a shard.
   podFailurePolicy:
     rules:
@@ -50,7 +39,6 @@ spec:
         onPodConditions: [{type: DisruptionTarget, status: "True"}]
   template:
     metadata:
-      labels: {app.kubernetes.io/name: pullback, app.kubernetes.io/component: sweep}
     spec:
       restartPolicy: Never
       automountServiceAccountToken: false
@@ -61,29 +49,53 @@ spec:
         runAsGroup: 10001
         fsGroup: 10001
         fsGroupChangePolicy: OnRootMismatch
-        seccompProfile: {type: RuntimeDefault}@TOLERATIONS@
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: sweep
-          image: @IMAGE@
           command: [pullback]
-          args:@ARGUMENTS@
           terminationMessagePolicy: FallbackToLogsOnError
-          resources:
-            requests: {cpu: "@THREADS@", memory: "@MEMORY@"}
-            limits: {memory: "@MEMORY@"@GPU@}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: results, mountPath: /results}
-            - {name: scratch, mountPath: /tmp}@MOUNT@
+            - {name: scratch, mountPath: /tmp}
       volumes:
         - name: results
-          persistentVolumeClaim: {claimName: @CLAIM@}
         - name: scratch
-          emptyDir: {}@VOLUME@
+          emptyDir: {}
 )";
+
+// It has the tag that yaml-cpp gives to what was in quotes.
+YAML::Node Text(const std::string& text) {
+  YAML::Node node(text);
+  node.SetTag("!");
+  return node;
+}
+
+// yaml-cpp's own writer would leave a text such as 123 or true with no quotes.
+void Emit(const YAML::Node& node, YAML::Emitter& out) {
+  if (node.IsScalar()) {
+    out << (node.Tag() == "!" ? YAML::DoubleQuoted : YAML::Auto) << node.Scalar();
+  } else if (node.IsSequence()) {
+    out << YAML::BeginSeq;
+    for (const YAML::Node& item : node) Emit(item, out);
+    out << YAML::EndSeq;
+  } else {
+    out << YAML::BeginMap;
+    for (const auto& entry : node)
+      Emit(entry.second, out << YAML::Key << entry.first.Scalar() << YAML::Value);
+    out << YAML::EndMap;
+  }
+}
+
+YAML::Node Named(const std::string& manifest, const std::string& name) {
+  YAML::Node object = YAML::Load(manifest);
+  object["metadata"]["name"] = Text(name);
+  object["metadata"]["labels"] = YAML::Load(kLabels);
+  return object;
+}
 
 fs::path Whole(const fs::path& path) { return fs::absolute(path).lexically_normal(); }
 
@@ -113,13 +125,11 @@ absl::StatusOr<Luggage> LuggageOf(const SweepSetup& setup, const SceneOptions& s
   return luggage;
 }
 
-struct Packed {
-  std::string data;
-  std::string items;
-};
-
-absl::StatusOr<Packed> Pack(const Luggage& luggage) {
-  Packed packed;
+// Returns a ConfigMap of the files, and mounts it in `pod`.
+absl::StatusOr<YAML::Node> Pack(const Luggage& luggage, const std::string& name, YAML::Node& pod) {
+  YAML::Node map = Named("{apiVersion: v1, kind: ConfigMap, metadata: , immutable: true}", name);
+  YAML::Node volume = YAML::Load("{name: sweep}");
+  volume["configMap"]["name"] = Text(name);
   size_t bytes = 0;
   int count = 0;
   for (const fs::path& file : luggage.files) {
@@ -131,11 +141,16 @@ absl::StatusOr<Packed> Pack(const Luggage& luggage) {
     }
     ASSIGN_OR_RETURN(const std::string contents, ReadFile(file, kMaxConfigMapBytes));
     const std::string key = absl::StrCat("file-", count++);
-    absl::StrAppend(&packed.data, "  ", key, ": \"", absl::Base64Escape(contents), "\"\n");
-    absl::StrAppend(&packed.items, "\n              - {key: ", key,
-                    ", path: ", JsonString(luggage.PlaceOf(file)), "}");
+    map["binaryData"][key] = Text(absl::Base64Escape(contents));
+    YAML::Node item;
+    item["key"] = key;
+    item["path"] = Text(luggage.PlaceOf(file));
+    volume["configMap"]["items"].push_back(item);
   }
-  return packed;
+  pod["volumes"].push_back(volume);
+  pod["containers"][0]["volumeMounts"].push_back(
+      YAML::Load("{name: sweep, mountPath: /sweep, readOnly: true}"));
+  return map;
 }
 
 bool IsLetterOrDigit(char c) { return absl::ascii_islower(c) || absl::ascii_isdigit(c); }
@@ -162,8 +177,8 @@ std::string DefaultName(const std::string& file, const Manifest& manifest) {
   return name + manifest.fingerprint.substr(0, kDigits);
 }
 
-std::string ArgumentsOf(const SweepSetup& setup, const SceneOptions& scene, const JobOptions& options,
-                        const Luggage& luggage, const std::string& name) {
+YAML::Node ArgumentsOf(const SweepSetup& setup, const SceneOptions& scene, const JobOptions& options,
+                       const Luggage& luggage, const std::string& name) {
   const std::string folder = options.files ? "/results/" + *options.files + "/" : "/sweep/";
   // Kubernetes expands $(NAME), and reads $$ as $.
   const auto place = [&](const std::string& file) {
@@ -177,9 +192,33 @@ std::string ArgumentsOf(const SweepSetup& setup, const SceneOptions& scene, cons
                 absl::StrCat("--shard=$(JOB_COMPLETION_INDEX)/", options.shards),
                 options.gpu ? "--device=cuda" : "--device=cpu", absl::StrCat("--threads=", options.threads)});
   if (options.instruction_set) words.push_back("--instruction-set=" + *options.instruction_set);
-  std::string yaml;
-  for (const std::string& word : words) yaml += "\n            - " + JsonString(word);
-  return yaml;
+  YAML::Node list;
+  for (const std::string& word : words) list.push_back(Text(word));
+  return list;
+}
+
+YAML::Node JobOf(const JobOptions& options, const std::string& name, const YAML::Node& arguments) {
+  YAML::Node job = Named(kJob, name);
+  YAML::Node spec = job["spec"];
+  spec["completions"] = options.shards;
+  spec["parallelism"] = options.parallelism.value_or(options.shards);
+  spec["backoffLimitPerIndex"] = options.retries;
+  spec["template"]["metadata"]["labels"] = YAML::Load(kLabels);
+  YAML::Node pod = spec["template"]["spec"];
+  pod["volumes"][0]["persistentVolumeClaim"]["claimName"] = Text(options.claim);
+  YAML::Node container = pod["containers"][0];
+  container["image"] =
+      Text(options.image.value_or(absl::StrCat("pullback:" PULLBACK_VERSION, options.gpu ? "-cuda" : "")));
+  container["args"] = arguments;
+  YAML::Node resources = container["resources"];
+  resources["requests"]["cpu"] = Text(absl::StrCat(options.threads));
+  for (const char* bound : {"requests", "limits"})
+    resources[bound]["memory"] = Text(absl::StrCat((options.memory + (1 << 20) - 1) >> 20, "Mi"));
+  if (options.gpu) {
+    resources["limits"]["nvidia.com/gpu"] = 1;
+    pod["tolerations"] = YAML::Load("[{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]");
+  }
+  return job;
 }
 
 }  // namespace
@@ -196,28 +235,15 @@ Outcome RunJob(const SceneOptions& scene, const JobOptions& options) {
   RETURN_IF_ERROR(CheckName("--name", name, kMaxNameLength, "-"));
   RETURN_IF_ERROR(CheckName("--claim", options.claim, kMaxClaimLength, "-."));
   ASSIGN_OR_RETURN(const Luggage luggage, LuggageOf(setup, scene));
-  ASSIGN_OR_RETURN(const Packed packed, options.files ? Packed{} : Pack(luggage));
-  RETURN_IF_ERROR(Print(absl::StrReplaceAll(
-      absl::StrCat(options.files ? "" : kConfigMap, kJob),
-      {{"@NAME@", JsonString(name)},
-       {"@DATA@", packed.data},
-       {"@SHARDS@", absl::StrCat(options.shards)},
-       {"@PARALLELISM@", absl::StrCat(options.parallelism.value_or(options.shards))},
-       {"@RETRIES@", absl::StrCat(options.retries)},
-       {"@IMAGE@", JsonString(options.image.value_or(options.gpu ? "pullback:" PULLBACK_VERSION "-cuda"
-                                                                 : "pullback:" PULLBACK_VERSION))},
-       {"@ARGUMENTS@", ArgumentsOf(setup, scene, options, luggage, name)},
-       {"@THREADS@", absl::StrCat(options.threads)},
-       {"@MEMORY@", absl::StrCat((options.memory + (1 << 20) - 1) >> 20, "Mi")},
-       {"@GPU@", options.gpu ? ", nvidia.com/gpu: 1" : ""},
-       {"@TOLERATIONS@",
-        options.gpu ? "\n      tolerations: [{key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}]"
-                    : ""},
-       {"@CLAIM@", JsonString(options.claim)},
-       {"@MOUNT@", options.files ? "" : "\n            - {name: sweep, mountPath: /sweep, readOnly: true}"},
-       {"@VOLUME@", options.files ? ""
-                                  : "\n        - name: sweep\n          configMap:\n            name: " +
-                                        JsonString(name) + "\n            items:" + packed.items}})));
+  YAML::Node job = JobOf(options, name, ArgumentsOf(setup, scene, options, luggage, name));
+  YAML::Emitter out;
+  if (!options.files) {
+    YAML::Node pod = job["spec"]["template"]["spec"];
+    ASSIGN_OR_RETURN(const YAML::Node files, Pack(luggage, name, pod));
+    Emit(files, out);
+  }
+  Emit(job, out);
+  RETURN_IF_ERROR(Print(absl::StrCat(out.c_str(), "\n")));
   PrintToStderr(absl::StrCat("pullback: the Job ", name, " will leave ", setup.designs.count,
                              " designs in the folder ", name, " of the claim ", options.claim, "\n"));
   return EXIT_SUCCESS;

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "clients/cli/json.h"
+#include "clients/cli/formats/json.h"
 #include "core/base/errors.h"
 
 namespace pullback::cli {

@@ -8,7 +8,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "clients/cli/progress_bar.h"
+#include "clients/cli/terminal/progress_bar.h"
 
 namespace pullback::cli {
 namespace {

@@ -8,12 +8,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "clients/cli/commands.h"
-#include "clients/cli/files.h"
-#include "clients/cli/numbers.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/formats/files.h"
 #include "clients/cli/sweep/export.h"
-#include "clients/cli/table.h"
+#include "clients/cli/terminal/table.h"
 #include "core/base/errors.h"
+#include "reader/numbers.h"
 
 namespace pullback::cli {
 namespace {
@@ -78,7 +78,7 @@ absl::StatusOr<Summary> Summarize(Results& results, const ReportOptions& options
       if (options.by) return NoSuchColumn(by, line);
       continue;
     }
-    summary.best.emplace(ParseNumber(score->text).value_or(0) * (options.highest ? -1 : 1), i);
+    summary.best.emplace(reader::ParseNumber(score->text).value_or(0) * (options.highest ? -1 : 1), i);
     if (std::ssize(summary.best) > options.best) summary.best.erase(std::prev(summary.best.end()));
   }
   return summary;
@@ -134,7 +134,7 @@ std::string Describe(const Results& results, const Summary& summary) {
 }
 
 std::string Shown(const ResultLine::Cell& cell) {
-  if (cell.is_number) return absl::StrCat(ParseNumber(cell.text).value_or(0));
+  if (cell.is_number) return absl::StrCat(reader::ParseNumber(cell.text).value_or(0));
   std::string text = cell.text;
   std::ranges::replace_if(text, absl::ascii_iscntrl, ' ');
   return text;
@@ -174,7 +174,7 @@ absl::Status CheckDestination(const std::optional<std::string>& path, const std:
   const std::filesystem::path whole =
       std::filesystem::weakly_canonical(std::filesystem::absolute(*path), error);
   if ((whole.extension() == ".jsonl" || whole.filename() == "sweep.json" ||
-       whole.filename() == "inputs.json") &&
+       whole.filename() == "inputs.json" || whole.filename() == "sweep.inputs.json") &&
       std::filesystem::equivalent(whole.parent_path(), folder, error))
     return absl::InvalidArgumentError("cannot write " + *path +
                                       ": in the sweep's folder, that name is the sweep's own");

@@ -4,7 +4,7 @@
 #include <set>
 #include <tuple>
 
-#include "clients/cli/files.h"
+#include "clients/cli/formats/files.h"
 #include "core/base/errors.h"
 
 namespace pullback::cli {

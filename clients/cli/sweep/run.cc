@@ -7,12 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "clients/cli/files.h"
-#include "clients/cli/progress_bar.h"
-#include "clients/cli/stop_signal.h"
+#include "clients/cli/formats/files.h"
 #include "clients/cli/sweep/pool.h"
 #include "clients/cli/sweep/results.h"
 #include "clients/cli/sweep/setup.h"
+#include "clients/cli/terminal/progress_bar.h"
+#include "clients/cli/terminal/stop_signal.h"
 #include "core/base/errors.h"
 
 namespace pullback::cli {
@@ -112,6 +112,8 @@ Outcome RunSweep(const BackendOptions& backend, const SceneOptions& scene, const
   ASSIGN_OR_RETURN(const SweepSetup setup, SetUpSweep(options.servers.empty() ? backend.in_process : checker,
                                                       scene, options.designs, options.out));
   RETURN_IF_ERROR(ClaimFolder(options.out, setup.manifest, scene.file, setup.job.saved));
+  if (!setup.open.has_optimizer())
+    RETURN_IF_ERROR(CreateFile(options.out + kVariedInputs, FormatSavedInputs({.inputs = setup.varied})));
   ASSIGN_OR_RETURN(const auto file, ShardFile::Open(options.out, options.shard, setup.manifest));
   if (!setup.designs.labels.empty())
     PrintNotice("these columns name no input, and only label the designs: " +

@@ -8,12 +8,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "boost/random/sobol.hpp"
-#include "clients/cli/numbers.h"
+#include "clients/cli/formats/quantities.h"
 
 namespace pullback::cli {
 namespace {
 
-using Sampling = SweepPlan::Sampling;
+using Sampling = reader::SweepPlan::Sampling;
 using Sobol = boost::random::sobol;
 
 // SplitMix64's output for a counter.
@@ -40,17 +40,17 @@ uint64_t Permute(uint64_t index, uint64_t count, uint64_t key) {
   return index;
 }
 
-double InRange(const SweepPlan::Axis& axis, double share) {
+double InRange(const reader::SweepPlan::Axis& axis, double share) {
   if (!axis.log || share == 0 || share == 1) return std::lerp(axis.low, axis.high, share);
   return std::clamp(std::pow(10, std::lerp(std::log10(axis.low), std::log10(axis.high), share)), axis.low,
                     axis.high);
 }
 
 // The last axis runs fastest.
-std::vector<double> GridPoint(const SweepPlan& plan, int64_t index) {
+std::vector<double> GridPoint(const reader::SweepPlan& plan, int64_t index) {
   std::vector<double> point(plan.axes.size());
   for (size_t i = point.size(); i-- > 0;) {
-    const SweepPlan::Axis& axis = plan.axes[i];
+    const reader::SweepPlan::Axis& axis = plan.axes[i];
     const int64_t place = index % axis.count;
     index /= axis.count;
     const double share =
@@ -60,11 +60,11 @@ std::vector<double> GridPoint(const SweepPlan& plan, int64_t index) {
   return point;
 }
 
-std::vector<double> SampledPoint(const SweepPlan& plan, Sobol* sobol, uint64_t index) {
+std::vector<double> SampledPoint(const reader::SweepPlan& plan, Sobol* sobol, uint64_t index) {
   // The library leaves out the first point, which is all zeros, and without which no 2^k points are even.
   if (sobol != nullptr && index > 0) sobol->seed(index - 1);
   std::vector<double> point;
-  for (const SweepPlan::Axis& axis : plan.axes) {
+  for (const reader::SweepPlan::Axis& axis : plan.axes) {
     const uint64_t key = Hash(Hash(plan.seed, 0), point.size());
     double share = Fraction(sobol != nullptr ? key ^ (index > 0 ? (*sobol)() : 0) : Hash(key, index));
     if (plan.sampling == Sampling::kLatinHypercube)
@@ -77,9 +77,9 @@ std::vector<double> SampledPoint(const SweepPlan& plan, Sobol* sobol, uint64_t i
   return point;
 }
 
-std::string IdentityOf(const SweepPlan& plan) {
+std::string IdentityOf(const reader::SweepPlan& plan) {
   std::string text = absl::StrCat(static_cast<int>(plan.sampling), " ", plan.seed);
-  for (const SweepPlan::Axis& axis : plan.axes) {
+  for (const reader::SweepPlan::Axis& axis : plan.axes) {
     absl::StrAppend(&text, "\n", FormatNumber(axis.low), " ", FormatNumber(axis.high),
                     axis.log ? " log " : " ", axis.count);
     for (const double value : axis.values) absl::StrAppend(&text, " ", FormatNumber(value));
@@ -89,15 +89,15 @@ std::string IdentityOf(const SweepPlan& plan) {
 
 }  // namespace
 
-absl::StatusOr<Designs> SampleDesigns(const SweepPlan& plan) {
+absl::StatusOr<Designs> SampleDesigns(const reader::SweepPlan& plan) {
   const bool is_grid = plan.sampling == Sampling::kGrid;
   Designs designs{.count = is_grid ? 1 : plan.count, .identity = IdentityOf(plan)};
-  for (const SweepPlan::Axis& axis : plan.axes) {
+  for (const reader::SweepPlan::Axis& axis : plan.axes) {
     designs.columns.push_back(axis.column);
     if (is_grid) designs.count *= axis.count;
-    if (designs.count > kMaxDesigns)
+    if (designs.count > reader::kMaxDesigns)
       return absl::InvalidArgumentError(
-          absl::StrCat("the grid has more than ", kMaxDesigns, " designs; sample it instead"));
+          absl::StrCat("the grid has more than ", reader::kMaxDesigns, " designs; sample it instead"));
   }
   std::shared_ptr<Sobol> sobol;
   if (plan.sampling == Sampling::kSobol) {

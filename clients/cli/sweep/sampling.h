@@ -3,12 +3,12 @@
 
 #include "absl/status/statusor.h"
 #include "clients/cli/sweep/designs.h"
-#include "clients/cli/sweep_plan.h"
+#include "reader/sweep_plan.h"
 
 namespace pullback::cli {
 
 // Each of the plan's axes is one column. A seed gives the same designs in every release.
-absl::StatusOr<Designs> SampleDesigns(const SweepPlan& plan);
+absl::StatusOr<Designs> SampleDesigns(const reader::SweepPlan& plan);
 
 }  // namespace pullback::cli
 

@@ -6,12 +6,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "clients/cli/fingerprint.h"
-#include "clients/cli/program_file.h"
-#include "clients/cli/progress_bar.h"
-#include "clients/cli/sweep/column_names.h"
-#include "clients/cli/sweep/design_table.h"
+#include "clients/cli/commands/fingerprint.h"
 #include "clients/cli/sweep/sampling.h"
+#include "clients/cli/sweep/tables/column_names.h"
+#include "clients/cli/sweep/tables/design_table.h"
+#include "clients/cli/terminal/progress_bar.h"
 #include "core/base/errors.h"
 
 namespace pullback::cli {
@@ -20,7 +19,7 @@ namespace {
 constexpr size_t kMaxColumns = 1 << 16;
 
 absl::Status PlanFault(const Job& job, const std::string& path, absl::string_view fault) {
-  const auto place = FindEnclosing(job.file.locations, path);
+  const auto place = reader::FindEnclosing(job.file.locations, path);
   return absl::InvalidArgumentError(
       absl::StrCat(place == job.file.locations.end() ? job.path : place->second, ": ", path, ": ", fault));
 }
@@ -39,8 +38,8 @@ absl::StatusOr<v1::EstimateResponse> ShapesOf(const SweepSetup& setup,
 }
 
 // Adds an axis for each index that a * stands for, from `first` on. `sizes` are those of the column's axes.
-void Expand(ColumnName column, size_t first, std::span<const int64_t> sizes, const SweepPlan::Axis& axis,
-            std::vector<SweepPlan::Axis>& axes) {
+void Expand(ColumnName column, size_t first, std::span<const int64_t> sizes,
+            const reader::SweepPlan::Axis& axis, std::vector<reader::SweepPlan::Axis>& axes) {
   while (first < column.indices.size() && column.indices[first] != "*") ++first;
   if (first == column.indices.size()) {
     axes.emplace_back(axis).column = column.Text();
@@ -52,11 +51,11 @@ void Expand(ColumnName column, size_t first, std::span<const int64_t> sizes, con
   }
 }
 
-absl::StatusOr<Designs> Sample(const SweepSetup& setup, const Names& settings) {
+absl::StatusOr<Designs> Sample(const SweepSetup& setup, const reader::Names& settings) {
   const Job& job = setup.job;
-  SweepPlan plan = job.file.sweep;
+  reader::SweepPlan plan = job.file.sweep;
   std::vector<ColumnName> columns;
-  for (const SweepPlan::Axis& axis : plan.axes) {
+  for (const reader::SweepPlan::Axis& axis : plan.axes) {
     const std::optional<ColumnName> column = ParseColumnName(axis.column, job.file.input_names);
     if (!column && ParseColumnName(axis.column, settings))
       return PlanFault(job, "sweep.vary." + axis.column,
@@ -70,7 +69,7 @@ absl::StatusOr<Designs> Sample(const SweepSetup& setup, const Names& settings) {
     columns.push_back(*column);
   }
   std::optional<v1::EstimateResponse> shapes;
-  const std::vector<SweepPlan::Axis> written = std::exchange(plan.axes, {});
+  const std::vector<reader::SweepPlan::Axis> written = std::exchange(plan.axes, {});
   for (size_t i = 0; i < columns.size(); ++i) {
     std::vector<int64_t> shape;
     const size_t rank = columns[i].indices.size();
@@ -96,8 +95,8 @@ absl::StatusOr<Designs> ReadDesigns(SweepSetup& setup) {
   const absl::StatusOr<v1::Simulator> simulator =
       DescribeScene(setup.backend.client, job.file.request.scene());
   if (!simulator.ok()) return Explain(simulator.status(), job, {});
-  job.file.input_names.merge(NamesOf(simulator->inputs()));
-  Vocabulary vocabulary{job.file.input_names, NamesOf(simulator->settings())};
+  job.file.input_names.merge(reader::NamesOf(simulator->inputs()));
+  Vocabulary vocabulary{job.file.input_names, reader::NamesOf(simulator->settings())};
   // Many tables have such a column, and that input only carries a rollout on.
   vocabulary.inputs.erase("status");
   if (!setup.table.empty()) return ReadDesignTable(setup.table, vocabulary);
@@ -106,11 +105,12 @@ absl::StatusOr<Designs> ReadDesigns(SweepSetup& setup) {
       job.path + ": it has no designs; give `sweep` a `vary` or a `table`, or use --designs");
 }
 
-absl::Status CheckWithServer(const SweepSetup& setup) {
-  absl::Status status = setup.backend.client.Sweep(setup.open).status();
+absl::StatusOr<client::Arrays> CheckWithServer(const SweepSetup& setup) {
+  const absl::StatusOr<client::Sweep> sweep = setup.backend.client.Sweep(setup.open);
+  if (sweep.ok()) return client::FromTensors(sweep->header().inputs());
+  const absl::Status& status = sweep.status();
   const std::optional<v1::Status> details = client::ErrorDetails(status);
-  if (!details || details->violation().field() != "a column")
-    return status.ok() ? status : Explain(status, setup.job, {});
+  if (!details || details->violation().field() != "a column") return Explain(status, setup.job, {});
   if (setup.table.empty()) return PlanFault(setup.job, "sweep.vary", status.message());
   return absl::InvalidArgumentError(absl::StrCat(setup.table, ": in the header row, ", status.message()));
 }
@@ -158,7 +158,7 @@ absl::StatusOr<SweepSetup> SetUpSweep(const ServerOptions& server, const SceneOp
   const absl::StatusOr<Manifest> held = folder.empty() ? setup.manifest : ReadManifest(folder);
   if (held.ok() && held->defaults == 1 && held->fingerprint == setup.manifest.fingerprint)
     Migrate(folder, setup);
-  RETURN_IF_ERROR(CheckWithServer(setup));
+  ASSIGN_OR_RETURN(setup.varied, CheckWithServer(setup));
   return setup;
 }
 

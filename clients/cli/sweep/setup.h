@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "clients/cli/job.h"
+#include "clients/cli/commands/job.h"
 #include "clients/cli/sweep/designs.h"
 #include "clients/cli/sweep/folder.h"
 
@@ -17,7 +17,8 @@ struct SweepSetup {
   v1::SweepOpen open;
   Designs designs;
   Manifest manifest;
-  std::string table;  // The path of the designs, if they are in one.
+  client::Arrays varied;  // The inputs that the columns name, before a design's values go in.
+  std::string table;      // The path of the designs, if they are in one.
 };
 
 // `folder` is where it will run, if that is known.

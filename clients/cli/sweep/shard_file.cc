@@ -11,7 +11,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "clients/cli/files.h"
+#include "clients/cli/formats/files.h"
 #include "clients/cli/sweep/result_line.h"
 #include "core/base/errors.h"
 

@@ -597,6 +597,180 @@ func (x *GetServerInfoResponse) GetUser() string {
 	return ""
 }
 
+// A scene in JSON or YAML; docs/scenes.md gives the format.
+type ReadSceneRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The file's name, for messages. Empty for a text that a program made, in which null leaves a key out.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Its bytes.
+	Text *Tensor `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// The bytes of the files that it names, by those names.
+	Files map[string]*Tensor `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The text has only some of a scene's keys. It needs no simulator, and its names are taken as they are spelt.
+	Partial bool `protobuf:"varint,4,opt,name=partial,proto3" json:"partial,omitempty"`
+	// Its bytes, if they are large.
+	Attachment    *Attachment `protobuf:"bytes,15,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadSceneRequest) Reset() {
+	*x = ReadSceneRequest{}
+	mi := &file_pullback_v1_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadSceneRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadSceneRequest) ProtoMessage() {}
+
+func (x *ReadSceneRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadSceneRequest.ProtoReflect.Descriptor instead.
+func (*ReadSceneRequest) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ReadSceneRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReadSceneRequest) GetText() *Tensor {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
+func (x *ReadSceneRequest) GetFiles() map[string]*Tensor {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *ReadSceneRequest) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *ReadSceneRequest) GetAttachment() *Attachment {
+	if x != nil {
+		return x.Attachment
+	}
+	return nil
+}
+
+// What a scene says. Its names and shapes are checked when it is run.
+type ReadSceneResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The files that the request lacked, with the field that names each. If there are any, ask again with them. A
+	// client should send only those whose names are in its text.
+	WantedFiles map[string]string `protobuf:"bytes,1,rep,name=wanted_files,json=wantedFiles,proto3" json:"wanted_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The scene, and what to evaluate.
+	Request *EvaluateRequest `protobuf:"bytes,2,opt,name=request,proto3" json:"request,omitempty"`
+	// Set if the scene has one.
+	Optimizer *Optimizer `protobuf:"bytes,3,opt,name=optimizer,proto3" json:"optimizer,omitempty"`
+	// Where fields were written: from a path such as `inputs.mass` to a place such as `scene.yaml:7`.
+	Places map[string]string `protobuf:"bytes,4,rep,name=places,proto3" json:"places,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By a tensor's path, what to add to the message of an error about its shape.
+	ShapeAdvice map[string]string `protobuf:"bytes,5,rep,name=shape_advice,json=shapeAdvice,proto3" json:"shape_advice,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Its bytes, if they are large.
+	Attachment    *Attachment `protobuf:"bytes,15,opt,name=attachment,proto3" json:"attachment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadSceneResponse) Reset() {
+	*x = ReadSceneResponse{}
+	mi := &file_pullback_v1_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadSceneResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadSceneResponse) ProtoMessage() {}
+
+func (x *ReadSceneResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadSceneResponse.ProtoReflect.Descriptor instead.
+func (*ReadSceneResponse) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ReadSceneResponse) GetWantedFiles() map[string]string {
+	if x != nil {
+		return x.WantedFiles
+	}
+	return nil
+}
+
+func (x *ReadSceneResponse) GetRequest() *EvaluateRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *ReadSceneResponse) GetOptimizer() *Optimizer {
+	if x != nil {
+		return x.Optimizer
+	}
+	return nil
+}
+
+func (x *ReadSceneResponse) GetPlaces() map[string]string {
+	if x != nil {
+		return x.Places
+	}
+	return nil
+}
+
+func (x *ReadSceneResponse) GetShapeAdvice() map[string]string {
+	if x != nil {
+		return x.ShapeAdvice
+	}
+	return nil
+}
+
+func (x *ReadSceneResponse) GetAttachment() *Attachment {
+	if x != nil {
+		return x.Attachment
+	}
+	return nil
+}
+
 // A scene to size up.
 type EstimateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -621,7 +795,7 @@ type EstimateRequest struct {
 
 func (x *EstimateRequest) Reset() {
 	*x = EstimateRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[8]
+	mi := &file_pullback_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -633,7 +807,7 @@ func (x *EstimateRequest) String() string {
 func (*EstimateRequest) ProtoMessage() {}
 
 func (x *EstimateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[8]
+	mi := &file_pullback_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -646,7 +820,7 @@ func (x *EstimateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstimateRequest.ProtoReflect.Descriptor instead.
 func (*EstimateRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{8}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EstimateRequest) GetScene() *Scene {
@@ -719,7 +893,7 @@ type EstimateResponse struct {
 
 func (x *EstimateResponse) Reset() {
 	*x = EstimateResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[9]
+	mi := &file_pullback_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +905,7 @@ func (x *EstimateResponse) String() string {
 func (*EstimateResponse) ProtoMessage() {}
 
 func (x *EstimateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[9]
+	mi := &file_pullback_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +918,7 @@ func (x *EstimateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EstimateResponse.ProtoReflect.Descriptor instead.
 func (*EstimateResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *EstimateResponse) GetInputs() map[string]*TensorLayout {
@@ -822,7 +996,7 @@ type Session struct {
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_pullback_v1_service_proto_msgTypes[10]
+	mi := &file_pullback_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +1008,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[10]
+	mi := &file_pullback_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +1021,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Session) GetId() string {
@@ -947,7 +1121,7 @@ type CreateSessionRequest struct {
 
 func (x *CreateSessionRequest) Reset() {
 	*x = CreateSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[11]
+	mi := &file_pullback_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1133,7 @@ func (x *CreateSessionRequest) String() string {
 func (*CreateSessionRequest) ProtoMessage() {}
 
 func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[11]
+	mi := &file_pullback_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1146,7 @@ func (x *CreateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionRequest.ProtoReflect.Descriptor instead.
 func (*CreateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CreateSessionRequest) GetScene() *Scene {
@@ -1000,7 +1174,7 @@ type CreateSessionResponse struct {
 
 func (x *CreateSessionResponse) Reset() {
 	*x = CreateSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[12]
+	mi := &file_pullback_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1186,7 @@ func (x *CreateSessionResponse) String() string {
 func (*CreateSessionResponse) ProtoMessage() {}
 
 func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[12]
+	mi := &file_pullback_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1199,7 @@ func (x *CreateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSessionResponse.ProtoReflect.Descriptor instead.
 func (*CreateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CreateSessionResponse) GetSession() *Session {
@@ -1052,7 +1226,7 @@ type GetSessionRequest struct {
 
 func (x *GetSessionRequest) Reset() {
 	*x = GetSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[13]
+	mi := &file_pullback_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1238,7 @@ func (x *GetSessionRequest) String() string {
 func (*GetSessionRequest) ProtoMessage() {}
 
 func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[13]
+	mi := &file_pullback_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1251,7 @@ func (x *GetSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionRequest.ProtoReflect.Descriptor instead.
 func (*GetSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetSessionRequest) GetSessionId() string {
@@ -1125,7 +1299,7 @@ type GetSessionResponse struct {
 
 func (x *GetSessionResponse) Reset() {
 	*x = GetSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[14]
+	mi := &file_pullback_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1311,7 @@ func (x *GetSessionResponse) String() string {
 func (*GetSessionResponse) ProtoMessage() {}
 
 func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[14]
+	mi := &file_pullback_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1324,7 @@ func (x *GetSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSessionResponse.ProtoReflect.Descriptor instead.
 func (*GetSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetSessionResponse) GetSession() *Session {
@@ -1190,7 +1364,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[15]
+	mi := &file_pullback_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1376,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[15]
+	mi := &file_pullback_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1389,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 // The sessions.
@@ -1229,7 +1403,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[16]
+	mi := &file_pullback_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1415,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[16]
+	mi := &file_pullback_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1428,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*Session {
@@ -1283,7 +1457,7 @@ type UpdateSessionRequest struct {
 
 func (x *UpdateSessionRequest) Reset() {
 	*x = UpdateSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[17]
+	mi := &file_pullback_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1295,7 +1469,7 @@ func (x *UpdateSessionRequest) String() string {
 func (*UpdateSessionRequest) ProtoMessage() {}
 
 func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[17]
+	mi := &file_pullback_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1308,7 +1482,7 @@ func (x *UpdateSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *UpdateSessionRequest) GetSessionId() string {
@@ -1357,7 +1531,7 @@ type UpdateSessionResponse struct {
 
 func (x *UpdateSessionResponse) Reset() {
 	*x = UpdateSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[18]
+	mi := &file_pullback_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1543,7 @@ func (x *UpdateSessionResponse) String() string {
 func (*UpdateSessionResponse) ProtoMessage() {}
 
 func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[18]
+	mi := &file_pullback_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1556,7 @@ func (x *UpdateSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSessionResponse.ProtoReflect.Descriptor instead.
 func (*UpdateSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UpdateSessionResponse) GetSession() *Session {
@@ -1403,7 +1577,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[19]
+	mi := &file_pullback_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1589,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[19]
+	mi := &file_pullback_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1602,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DeleteSessionRequest) GetSessionId() string {
@@ -1447,7 +1621,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[20]
+	mi := &file_pullback_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1459,7 +1633,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[20]
+	mi := &file_pullback_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1646,7 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{20}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 // Asks for a snapshot.
@@ -1486,7 +1660,7 @@ type ExportSessionRequest struct {
 
 func (x *ExportSessionRequest) Reset() {
 	*x = ExportSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[21]
+	mi := &file_pullback_v1_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1672,7 @@ func (x *ExportSessionRequest) String() string {
 func (*ExportSessionRequest) ProtoMessage() {}
 
 func (x *ExportSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[21]
+	mi := &file_pullback_v1_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1685,7 @@ func (x *ExportSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSessionRequest.ProtoReflect.Descriptor instead.
 func (*ExportSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{21}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ExportSessionRequest) GetSessionId() string {
@@ -1532,7 +1706,7 @@ type ExportSessionResponse struct {
 
 func (x *ExportSessionResponse) Reset() {
 	*x = ExportSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[22]
+	mi := &file_pullback_v1_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1718,7 @@ func (x *ExportSessionResponse) String() string {
 func (*ExportSessionResponse) ProtoMessage() {}
 
 func (x *ExportSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[22]
+	mi := &file_pullback_v1_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1731,7 @@ func (x *ExportSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSessionResponse.ProtoReflect.Descriptor instead.
 func (*ExportSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ExportSessionResponse) GetChunk() []byte {
@@ -1578,7 +1752,7 @@ type ImportSessionRequest struct {
 
 func (x *ImportSessionRequest) Reset() {
 	*x = ImportSessionRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[23]
+	mi := &file_pullback_v1_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1764,7 @@ func (x *ImportSessionRequest) String() string {
 func (*ImportSessionRequest) ProtoMessage() {}
 
 func (x *ImportSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[23]
+	mi := &file_pullback_v1_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1777,7 @@ func (x *ImportSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportSessionRequest.ProtoReflect.Descriptor instead.
 func (*ImportSessionRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ImportSessionRequest) GetChunk() []byte {
@@ -1624,7 +1798,7 @@ type ImportSessionResponse struct {
 
 func (x *ImportSessionResponse) Reset() {
 	*x = ImportSessionResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[24]
+	mi := &file_pullback_v1_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1810,7 @@ func (x *ImportSessionResponse) String() string {
 func (*ImportSessionResponse) ProtoMessage() {}
 
 func (x *ImportSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[24]
+	mi := &file_pullback_v1_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1823,7 @@ func (x *ImportSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportSessionResponse.ProtoReflect.Descriptor instead.
 func (*ImportSessionResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{24}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ImportSessionResponse) GetSession() *Session {
@@ -1672,7 +1846,7 @@ type DeleteTapeRequest struct {
 
 func (x *DeleteTapeRequest) Reset() {
 	*x = DeleteTapeRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[25]
+	mi := &file_pullback_v1_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1684,7 +1858,7 @@ func (x *DeleteTapeRequest) String() string {
 func (*DeleteTapeRequest) ProtoMessage() {}
 
 func (x *DeleteTapeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[25]
+	mi := &file_pullback_v1_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1697,7 +1871,7 @@ func (x *DeleteTapeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTapeRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTapeRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{25}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DeleteTapeRequest) GetSessionId() string {
@@ -1723,7 +1897,7 @@ type DeleteTapeResponse struct {
 
 func (x *DeleteTapeResponse) Reset() {
 	*x = DeleteTapeResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[26]
+	mi := &file_pullback_v1_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1735,7 +1909,7 @@ func (x *DeleteTapeResponse) String() string {
 func (*DeleteTapeResponse) ProtoMessage() {}
 
 func (x *DeleteTapeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[26]
+	mi := &file_pullback_v1_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1748,7 +1922,7 @@ func (x *DeleteTapeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTapeResponse.ProtoReflect.Descriptor instead.
 func (*DeleteTapeResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{26}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{28}
 }
 
 // Runs a session. If every member reaches the end, that becomes the session's current state.
@@ -1776,7 +1950,7 @@ type RolloutRequest struct {
 
 func (x *RolloutRequest) Reset() {
 	*x = RolloutRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[27]
+	mi := &file_pullback_v1_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1788,7 +1962,7 @@ func (x *RolloutRequest) String() string {
 func (*RolloutRequest) ProtoMessage() {}
 
 func (x *RolloutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[27]
+	mi := &file_pullback_v1_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1801,7 +1975,7 @@ func (x *RolloutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutRequest.ProtoReflect.Descriptor instead.
 func (*RolloutRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{27}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RolloutRequest) GetSessionId() string {
@@ -1876,7 +2050,7 @@ type RolloutHeader struct {
 
 func (x *RolloutHeader) Reset() {
 	*x = RolloutHeader{}
-	mi := &file_pullback_v1_service_proto_msgTypes[28]
+	mi := &file_pullback_v1_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1888,7 +2062,7 @@ func (x *RolloutHeader) String() string {
 func (*RolloutHeader) ProtoMessage() {}
 
 func (x *RolloutHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[28]
+	mi := &file_pullback_v1_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1901,7 +2075,7 @@ func (x *RolloutHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutHeader.ProtoReflect.Descriptor instead.
 func (*RolloutHeader) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{28}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RolloutHeader) GetOutputs() map[string]*TensorLayout {
@@ -1940,7 +2114,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_pullback_v1_service_proto_msgTypes[29]
+	mi := &file_pullback_v1_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2126,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[29]
+	mi := &file_pullback_v1_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2139,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{29}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Frame) GetIndex() int64 {
@@ -2008,7 +2182,7 @@ type RolloutSummary struct {
 
 func (x *RolloutSummary) Reset() {
 	*x = RolloutSummary{}
-	mi := &file_pullback_v1_service_proto_msgTypes[30]
+	mi := &file_pullback_v1_service_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2020,7 +2194,7 @@ func (x *RolloutSummary) String() string {
 func (*RolloutSummary) ProtoMessage() {}
 
 func (x *RolloutSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[30]
+	mi := &file_pullback_v1_service_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2033,7 +2207,7 @@ func (x *RolloutSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutSummary.ProtoReflect.Descriptor instead.
 func (*RolloutSummary) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{30}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RolloutSummary) GetTapeId() string {
@@ -2088,7 +2262,7 @@ type RolloutResponse struct {
 
 func (x *RolloutResponse) Reset() {
 	*x = RolloutResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[31]
+	mi := &file_pullback_v1_service_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2100,7 +2274,7 @@ func (x *RolloutResponse) String() string {
 func (*RolloutResponse) ProtoMessage() {}
 
 func (x *RolloutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[31]
+	mi := &file_pullback_v1_service_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2113,7 +2287,7 @@ func (x *RolloutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RolloutResponse.ProtoReflect.Descriptor instead.
 func (*RolloutResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{31}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RolloutResponse) GetHeader() *RolloutHeader {
@@ -2177,7 +2351,7 @@ type VjpRequest struct {
 
 func (x *VjpRequest) Reset() {
 	*x = VjpRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[32]
+	mi := &file_pullback_v1_service_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2189,7 +2363,7 @@ func (x *VjpRequest) String() string {
 func (*VjpRequest) ProtoMessage() {}
 
 func (x *VjpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[32]
+	mi := &file_pullback_v1_service_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2202,7 +2376,7 @@ func (x *VjpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VjpRequest.ProtoReflect.Descriptor instead.
 func (*VjpRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{32}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *VjpRequest) GetSessionId() string {
@@ -2300,7 +2474,7 @@ type VjpResponse struct {
 
 func (x *VjpResponse) Reset() {
 	*x = VjpResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[33]
+	mi := &file_pullback_v1_service_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2312,7 +2486,7 @@ func (x *VjpResponse) String() string {
 func (*VjpResponse) ProtoMessage() {}
 
 func (x *VjpResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[33]
+	mi := &file_pullback_v1_service_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2325,7 +2499,7 @@ func (x *VjpResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VjpResponse.ProtoReflect.Descriptor instead.
 func (*VjpResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{33}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *VjpResponse) GetGradients() map[string]*Tensor {
@@ -2377,7 +2551,7 @@ type JvpRequest struct {
 
 func (x *JvpRequest) Reset() {
 	*x = JvpRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[34]
+	mi := &file_pullback_v1_service_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2563,7 @@ func (x *JvpRequest) String() string {
 func (*JvpRequest) ProtoMessage() {}
 
 func (x *JvpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[34]
+	mi := &file_pullback_v1_service_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2576,7 @@ func (x *JvpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JvpRequest.ProtoReflect.Descriptor instead.
 func (*JvpRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{34}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *JvpRequest) GetSessionId() string {
@@ -2462,7 +2636,7 @@ type JvpResponse struct {
 
 func (x *JvpResponse) Reset() {
 	*x = JvpResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[35]
+	mi := &file_pullback_v1_service_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2474,7 +2648,7 @@ func (x *JvpResponse) String() string {
 func (*JvpResponse) ProtoMessage() {}
 
 func (x *JvpResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[35]
+	mi := &file_pullback_v1_service_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2487,7 +2661,7 @@ func (x *JvpResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JvpResponse.ProtoReflect.Descriptor instead.
 func (*JvpResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{35}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *JvpResponse) GetTangents() map[string]*Tensor {
@@ -2536,7 +2710,7 @@ type JacobianRequest struct {
 
 func (x *JacobianRequest) Reset() {
 	*x = JacobianRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[36]
+	mi := &file_pullback_v1_service_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2548,7 +2722,7 @@ func (x *JacobianRequest) String() string {
 func (*JacobianRequest) ProtoMessage() {}
 
 func (x *JacobianRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[36]
+	mi := &file_pullback_v1_service_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2561,7 +2735,7 @@ func (x *JacobianRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JacobianRequest.ProtoReflect.Descriptor instead.
 func (*JacobianRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{36}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *JacobianRequest) GetScene() *Scene {
@@ -2632,7 +2806,7 @@ type Jacobians struct {
 
 func (x *Jacobians) Reset() {
 	*x = Jacobians{}
-	mi := &file_pullback_v1_service_proto_msgTypes[37]
+	mi := &file_pullback_v1_service_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2644,7 +2818,7 @@ func (x *Jacobians) String() string {
 func (*Jacobians) ProtoMessage() {}
 
 func (x *Jacobians) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[37]
+	mi := &file_pullback_v1_service_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2657,7 +2831,7 @@ func (x *Jacobians) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Jacobians.ProtoReflect.Descriptor instead.
 func (*Jacobians) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{37}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Jacobians) GetByInput() map[string]*Tensor {
@@ -2686,7 +2860,7 @@ type JacobianResponse struct {
 
 func (x *JacobianResponse) Reset() {
 	*x = JacobianResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[38]
+	mi := &file_pullback_v1_service_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2698,7 +2872,7 @@ func (x *JacobianResponse) String() string {
 func (*JacobianResponse) ProtoMessage() {}
 
 func (x *JacobianResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[38]
+	mi := &file_pullback_v1_service_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2711,7 +2885,7 @@ func (x *JacobianResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JacobianResponse.ProtoReflect.Descriptor instead.
 func (*JacobianResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{38}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *JacobianResponse) GetOutputs() map[string]*Tensor {
@@ -2778,7 +2952,7 @@ type StepOpen struct {
 
 func (x *StepOpen) Reset() {
 	*x = StepOpen{}
-	mi := &file_pullback_v1_service_proto_msgTypes[39]
+	mi := &file_pullback_v1_service_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2790,7 +2964,7 @@ func (x *StepOpen) String() string {
 func (*StepOpen) ProtoMessage() {}
 
 func (x *StepOpen) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[39]
+	mi := &file_pullback_v1_service_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2803,7 +2977,7 @@ func (x *StepOpen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepOpen.ProtoReflect.Descriptor instead.
 func (*StepOpen) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{39}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *StepOpen) GetSessionId() string {
@@ -2888,7 +3062,7 @@ type StepForward struct {
 
 func (x *StepForward) Reset() {
 	*x = StepForward{}
-	mi := &file_pullback_v1_service_proto_msgTypes[40]
+	mi := &file_pullback_v1_service_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2900,7 +3074,7 @@ func (x *StepForward) String() string {
 func (*StepForward) ProtoMessage() {}
 
 func (x *StepForward) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[40]
+	mi := &file_pullback_v1_service_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2913,7 +3087,7 @@ func (x *StepForward) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepForward.ProtoReflect.Descriptor instead.
 func (*StepForward) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{40}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *StepForward) GetInputs() map[string]*Tensor {
@@ -2932,7 +3106,7 @@ type StepStop struct {
 
 func (x *StepStop) Reset() {
 	*x = StepStop{}
-	mi := &file_pullback_v1_service_proto_msgTypes[41]
+	mi := &file_pullback_v1_service_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2944,7 +3118,7 @@ func (x *StepStop) String() string {
 func (*StepStop) ProtoMessage() {}
 
 func (x *StepStop) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[41]
+	mi := &file_pullback_v1_service_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2957,7 +3131,7 @@ func (x *StepStop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStop.ProtoReflect.Descriptor instead.
 func (*StepStop) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{41}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{43}
 }
 
 // Adds cotangents to the current frame, and goes back one step. At frame 0 it ends the call instead. It ends the
@@ -2973,7 +3147,7 @@ type StepBack struct {
 
 func (x *StepBack) Reset() {
 	*x = StepBack{}
-	mi := &file_pullback_v1_service_proto_msgTypes[42]
+	mi := &file_pullback_v1_service_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2985,7 +3159,7 @@ func (x *StepBack) String() string {
 func (*StepBack) ProtoMessage() {}
 
 func (x *StepBack) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[42]
+	mi := &file_pullback_v1_service_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2998,7 +3172,7 @@ func (x *StepBack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepBack.ProtoReflect.Descriptor instead.
 func (*StepBack) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{42}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *StepBack) GetCotangents() map[string]*Tensor {
@@ -3028,7 +3202,7 @@ type StepRequest struct {
 
 func (x *StepRequest) Reset() {
 	*x = StepRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[43]
+	mi := &file_pullback_v1_service_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3040,7 +3214,7 @@ func (x *StepRequest) String() string {
 func (*StepRequest) ProtoMessage() {}
 
 func (x *StepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[43]
+	mi := &file_pullback_v1_service_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3053,7 +3227,7 @@ func (x *StepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepRequest.ProtoReflect.Descriptor instead.
 func (*StepRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{43}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *StepRequest) GetAction() isStepRequest_Action {
@@ -3163,7 +3337,7 @@ type StepResponse struct {
 
 func (x *StepResponse) Reset() {
 	*x = StepResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[44]
+	mi := &file_pullback_v1_service_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3175,7 +3349,7 @@ func (x *StepResponse) String() string {
 func (*StepResponse) ProtoMessage() {}
 
 func (x *StepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[44]
+	mi := &file_pullback_v1_service_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3188,7 +3362,7 @@ func (x *StepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepResponse.ProtoReflect.Descriptor instead.
 func (*StepResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{44}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *StepResponse) GetStep() int64 {
@@ -3277,7 +3451,7 @@ type EvaluateRequest struct {
 
 func (x *EvaluateRequest) Reset() {
 	*x = EvaluateRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[45]
+	mi := &file_pullback_v1_service_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3289,7 +3463,7 @@ func (x *EvaluateRequest) String() string {
 func (*EvaluateRequest) ProtoMessage() {}
 
 func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[45]
+	mi := &file_pullback_v1_service_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3302,7 +3476,7 @@ func (x *EvaluateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateRequest.ProtoReflect.Descriptor instead.
 func (*EvaluateRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{45}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *EvaluateRequest) GetScene() *Scene {
@@ -3426,7 +3600,7 @@ type EvaluateResponse struct {
 
 func (x *EvaluateResponse) Reset() {
 	*x = EvaluateResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[46]
+	mi := &file_pullback_v1_service_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3438,7 +3612,7 @@ func (x *EvaluateResponse) String() string {
 func (*EvaluateResponse) ProtoMessage() {}
 
 func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[46]
+	mi := &file_pullback_v1_service_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3451,7 +3625,7 @@ func (x *EvaluateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvaluateResponse.ProtoReflect.Descriptor instead.
 func (*EvaluateResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{46}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *EvaluateResponse) GetOutputs() map[string]*Tensor {
@@ -3503,6 +3677,143 @@ func (x *EvaluateResponse) GetAttachment() *Attachment {
 	return nil
 }
 
+// Asks for a scene's outputs, loss and gradients.
+type GradientRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In JSON or YAML, as in a scene file. Its `objective` or `cotangents`, and its `wrt`, say what to differentiate.
+	Scene string `protobuf:"bytes,1,opt,name=scene,proto3" json:"scene,omitempty"`
+	// The bytes of the files that it names, by those names.
+	Files map[string][]byte `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Settings and inputs to replace.
+	Changes       *SceneChanges `protobuf:"bytes,3,opt,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GradientRequest) Reset() {
+	*x = GradientRequest{}
+	mi := &file_pullback_v1_service_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GradientRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GradientRequest) ProtoMessage() {}
+
+func (x *GradientRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GradientRequest.ProtoReflect.Descriptor instead.
+func (*GradientRequest) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *GradientRequest) GetScene() string {
+	if x != nil {
+		return x.Scene
+	}
+	return ""
+}
+
+func (x *GradientRequest) GetFiles() map[string][]byte {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *GradientRequest) GetChanges() *SceneChanges {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// Its tensors have `values`. A member of a batch that fails is an error.
+type GradientResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in EvaluateResponse.
+	Outputs map[string]*Tensor `protobuf:"bytes,1,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By input.
+	Gradients map[string]*Tensor `protobuf:"bytes,2,rep,name=gradients,proto3" json:"gradients,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The objective's value, if there is one.
+	Loss *float64 `protobuf:"fixed64,3,opt,name=loss,proto3,oneof" json:"loss,omitempty"`
+	// Events and warnings.
+	Report        *Report `protobuf:"bytes,4,opt,name=report,proto3" json:"report,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GradientResponse) Reset() {
+	*x = GradientResponse{}
+	mi := &file_pullback_v1_service_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GradientResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GradientResponse) ProtoMessage() {}
+
+func (x *GradientResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_service_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GradientResponse.ProtoReflect.Descriptor instead.
+func (*GradientResponse) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *GradientResponse) GetOutputs() map[string]*Tensor {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *GradientResponse) GetGradients() map[string]*Tensor {
+	if x != nil {
+		return x.Gradients
+	}
+	return nil
+}
+
+func (x *GradientResponse) GetLoss() float64 {
+	if x != nil && x.Loss != nil {
+		return *x.Loss
+	}
+	return 0
+}
+
+func (x *GradientResponse) GetReport() *Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
 // An optimisation.
 type OptimizeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3535,7 +3846,7 @@ type OptimizeRequest struct {
 
 func (x *OptimizeRequest) Reset() {
 	*x = OptimizeRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[47]
+	mi := &file_pullback_v1_service_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3547,7 +3858,7 @@ func (x *OptimizeRequest) String() string {
 func (*OptimizeRequest) ProtoMessage() {}
 
 func (x *OptimizeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[47]
+	mi := &file_pullback_v1_service_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3560,7 +3871,7 @@ func (x *OptimizeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptimizeRequest.ProtoReflect.Descriptor instead.
 func (*OptimizeRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{47}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *OptimizeRequest) GetScene() *Scene {
@@ -3646,7 +3957,7 @@ type OptimizeResponse struct {
 
 func (x *OptimizeResponse) Reset() {
 	*x = OptimizeResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[48]
+	mi := &file_pullback_v1_service_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3658,7 +3969,7 @@ func (x *OptimizeResponse) String() string {
 func (*OptimizeResponse) ProtoMessage() {}
 
 func (x *OptimizeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[48]
+	mi := &file_pullback_v1_service_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3671,7 +3982,7 @@ func (x *OptimizeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptimizeResponse.ProtoReflect.Descriptor instead.
 func (*OptimizeResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{48}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *OptimizeResponse) GetProgress() *Progress {
@@ -3704,7 +4015,7 @@ type SweepOpen struct {
 
 func (x *SweepOpen) Reset() {
 	*x = SweepOpen{}
-	mi := &file_pullback_v1_service_proto_msgTypes[49]
+	mi := &file_pullback_v1_service_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3716,7 +4027,7 @@ func (x *SweepOpen) String() string {
 func (*SweepOpen) ProtoMessage() {}
 
 func (x *SweepOpen) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[49]
+	mi := &file_pullback_v1_service_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3729,7 +4040,7 @@ func (x *SweepOpen) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepOpen.ProtoReflect.Descriptor instead.
 func (*SweepOpen) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{49}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *SweepOpen) GetRequest() *EvaluateRequest {
@@ -3770,7 +4081,7 @@ type SweepRequest struct {
 
 func (x *SweepRequest) Reset() {
 	*x = SweepRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[50]
+	mi := &file_pullback_v1_service_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3782,7 +4093,7 @@ func (x *SweepRequest) String() string {
 func (*SweepRequest) ProtoMessage() {}
 
 func (x *SweepRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[50]
+	mi := &file_pullback_v1_service_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3795,7 +4106,7 @@ func (x *SweepRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRequest.ProtoReflect.Descriptor instead.
 func (*SweepRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{50}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SweepRequest) GetOpen() *SweepOpen {
@@ -3834,14 +4145,16 @@ type SweepHeader struct {
 	// The kind of device, such as `cpu (AVX2)`.
 	Device string `protobuf:"bytes,2,opt,name=device,proto3" json:"device,omitempty"`
 	// This many designs fill the device's lanes and threads, so a request should hold a multiple of it.
-	Pack          int64 `protobuf:"varint,3,opt,name=pack,proto3" json:"pack,omitempty"`
+	Pack int64 `protobuf:"varint,3,opt,name=pack,proto3" json:"pack,omitempty"`
+	// The inputs that the columns name, in the shapes that they have in every design, before a design's values go in.
+	Inputs        map[string]*Tensor `protobuf:"bytes,4,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SweepHeader) Reset() {
 	*x = SweepHeader{}
-	mi := &file_pullback_v1_service_proto_msgTypes[51]
+	mi := &file_pullback_v1_service_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3853,7 +4166,7 @@ func (x *SweepHeader) String() string {
 func (*SweepHeader) ProtoMessage() {}
 
 func (x *SweepHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[51]
+	mi := &file_pullback_v1_service_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3866,7 +4179,7 @@ func (x *SweepHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepHeader.ProtoReflect.Descriptor instead.
 func (*SweepHeader) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{51}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SweepHeader) GetVersion() string {
@@ -3890,6 +4203,13 @@ func (x *SweepHeader) GetPack() int64 {
 	return 0
 }
 
+func (x *SweepHeader) GetInputs() map[string]*Tensor {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
 // How one design went. None of it depends on the designs beside it.
 type DesignResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3909,7 +4229,7 @@ type DesignResult struct {
 
 func (x *DesignResult) Reset() {
 	*x = DesignResult{}
-	mi := &file_pullback_v1_service_proto_msgTypes[52]
+	mi := &file_pullback_v1_service_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3921,7 +4241,7 @@ func (x *DesignResult) String() string {
 func (*DesignResult) ProtoMessage() {}
 
 func (x *DesignResult) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[52]
+	mi := &file_pullback_v1_service_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3934,7 +4254,7 @@ func (x *DesignResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DesignResult.ProtoReflect.Descriptor instead.
 func (*DesignResult) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{52}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *DesignResult) GetStatus() *Status {
@@ -4000,7 +4320,7 @@ type SweepResponse struct {
 
 func (x *SweepResponse) Reset() {
 	*x = SweepResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[53]
+	mi := &file_pullback_v1_service_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4012,7 +4332,7 @@ func (x *SweepResponse) String() string {
 func (*SweepResponse) ProtoMessage() {}
 
 func (x *SweepResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[53]
+	mi := &file_pullback_v1_service_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4025,7 +4345,7 @@ func (x *SweepResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepResponse.ProtoReflect.Descriptor instead.
 func (*SweepResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{53}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *SweepResponse) GetHeader() *SweepHeader {
@@ -4118,7 +4438,7 @@ type CheckGradientRequest struct {
 
 func (x *CheckGradientRequest) Reset() {
 	*x = CheckGradientRequest{}
-	mi := &file_pullback_v1_service_proto_msgTypes[54]
+	mi := &file_pullback_v1_service_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4130,7 +4450,7 @@ func (x *CheckGradientRequest) String() string {
 func (*CheckGradientRequest) ProtoMessage() {}
 
 func (x *CheckGradientRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[54]
+	mi := &file_pullback_v1_service_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4143,7 +4463,7 @@ func (x *CheckGradientRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckGradientRequest.ProtoReflect.Descriptor instead.
 func (*CheckGradientRequest) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{54}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *CheckGradientRequest) GetScene() *Scene {
@@ -4224,7 +4544,7 @@ type CheckGradientResponse struct {
 
 func (x *CheckGradientResponse) Reset() {
 	*x = CheckGradientResponse{}
-	mi := &file_pullback_v1_service_proto_msgTypes[55]
+	mi := &file_pullback_v1_service_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4236,7 +4556,7 @@ func (x *CheckGradientResponse) String() string {
 func (*CheckGradientResponse) ProtoMessage() {}
 
 func (x *CheckGradientResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_service_proto_msgTypes[55]
+	mi := &file_pullback_v1_service_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4249,7 +4569,7 @@ func (x *CheckGradientResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckGradientResponse.ProtoReflect.Descriptor instead.
 func (*CheckGradientResponse) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_service_proto_rawDescGZIP(), []int{55}
+	return file_pullback_v1_service_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *CheckGradientResponse) GetPassed() bool {
@@ -4317,7 +4637,37 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"max_values\x18\x04 \x01(\x04R\tmaxValues\x12+\n" +
 	"\x06limits\x18\x05 \x01(\v2\x13.pullback.v1.LimitsR\x06limits\x12\x12\n" +
-	"\x04user\x18\x06 \x01(\tR\x04user\"\xe4\x04\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\"\xb1\x02\n" +
+	"\x10ReadSceneRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
+	"\x04text\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x04text\x12>\n" +
+	"\x05files\x18\x03 \x03(\v2(.pullback.v1.ReadSceneRequest.FilesEntryR\x05files\x12\x18\n" +
+	"\apartial\x18\x04 \x01(\bR\apartial\x127\n" +
+	"\n" +
+	"attachment\x18\x0f \x01(\v2\x17.pullback.v1.AttachmentR\n" +
+	"attachment\x1aM\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\"\xe1\x04\n" +
+	"\x11ReadSceneResponse\x12R\n" +
+	"\fwanted_files\x18\x01 \x03(\v2/.pullback.v1.ReadSceneResponse.WantedFilesEntryR\vwantedFiles\x126\n" +
+	"\arequest\x18\x02 \x01(\v2\x1c.pullback.v1.EvaluateRequestR\arequest\x124\n" +
+	"\toptimizer\x18\x03 \x01(\v2\x16.pullback.v1.OptimizerR\toptimizer\x12B\n" +
+	"\x06places\x18\x04 \x03(\v2*.pullback.v1.ReadSceneResponse.PlacesEntryR\x06places\x12R\n" +
+	"\fshape_advice\x18\x05 \x03(\v2/.pullback.v1.ReadSceneResponse.ShapeAdviceEntryR\vshapeAdvice\x127\n" +
+	"\n" +
+	"attachment\x18\x0f \x01(\v2\x17.pullback.v1.AttachmentR\n" +
+	"attachment\x1a>\n" +
+	"\x10WantedFilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vPlacesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10ShapeAdviceEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe4\x04\n" +
 	"\x0fEstimateRequest\x12(\n" +
 	"\x05scene\x18\x01 \x01(\v2\x12.pullback.v1.SceneR\x05scene\x124\n" +
 	"\tselection\x18\x02 \x01(\v2\x16.pullback.v1.SelectionR\tselection\x12\x1d\n" +
@@ -4651,6 +5001,26 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\x0eGradientsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01B\a\n" +
+	"\x05_loss\"\xd5\x01\n" +
+	"\x0fGradientRequest\x12\x14\n" +
+	"\x05scene\x18\x01 \x01(\tR\x05scene\x12=\n" +
+	"\x05files\x18\x02 \x03(\v2'.pullback.v1.GradientRequest.FilesEntryR\x05files\x123\n" +
+	"\achanges\x18\x03 \x01(\v2\x19.pullback.v1.SceneChangesR\achanges\x1a8\n" +
+	"\n" +
+	"FilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x97\x03\n" +
+	"\x10GradientResponse\x12D\n" +
+	"\aoutputs\x18\x01 \x03(\v2*.pullback.v1.GradientResponse.OutputsEntryR\aoutputs\x12J\n" +
+	"\tgradients\x18\x02 \x03(\v2,.pullback.v1.GradientResponse.GradientsEntryR\tgradients\x12\x17\n" +
+	"\x04loss\x18\x03 \x01(\x01H\x00R\x04loss\x88\x01\x01\x12+\n" +
+	"\x06report\x18\x04 \x01(\v2\x13.pullback.v1.ReportR\x06report\x1aO\n" +
+	"\fOutputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\x1aQ\n" +
+	"\x0eGradientsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01B\a\n" +
 	"\x05_loss\"\x89\x03\n" +
 	"\x0fOptimizeRequest\x12(\n" +
 	"\x05scene\x18\x01 \x01(\v2\x12.pullback.v1.SceneR\x05scene\x12\x1d\n" +
@@ -4682,11 +5052,15 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\rplain_numbers\x18\x0e \x01(\bR\fplainNumbers\x127\n" +
 	"\n" +
 	"attachment\x18\x0f \x01(\v2\x17.pullback.v1.AttachmentR\n" +
-	"attachment\"S\n" +
+	"attachment\"\xe1\x01\n" +
 	"\vSweepHeader\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06device\x18\x02 \x01(\tR\x06device\x12\x12\n" +
-	"\x04pack\x18\x03 \x01(\x03R\x04pack\"\xba\x01\n" +
+	"\x04pack\x18\x03 \x01(\x03R\x04pack\x12<\n" +
+	"\x06inputs\x18\x04 \x03(\v2$.pullback.v1.SweepHeader.InputsEntryR\x06inputs\x1aN\n" +
+	"\vInputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\"\xba\x01\n" +
 	"\fDesignResult\x12+\n" +
 	"\x06status\x18\x01 \x01(\v2\x13.pullback.v1.StatusR\x06status\x12\x17\n" +
 	"\x04loss\x18\x02 \x01(\x01H\x00R\x04loss\x88\x01\x01\x12\x1a\n" +
@@ -4750,11 +5124,12 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\fJacobianMode\x12\x1d\n" +
 	"\x19JACOBIAN_MODE_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15JACOBIAN_MODE_FORWARD\x10\x01\x12\x19\n" +
-	"\x15JACOBIAN_MODE_REVERSE\x10\x022\xb4\r\n" +
+	"\x15JACOBIAN_MODE_REVERSE\x10\x022\xcd\x0e\n" +
 	"\x0fPullbackService\x12Y\n" +
 	"\x0eListSimulators\x12\".pullback.v1.ListSimulatorsRequest\x1a#.pullback.v1.ListSimulatorsResponse\x12b\n" +
 	"\x11DescribeSimulator\x12%.pullback.v1.DescribeSimulatorRequest\x1a&.pullback.v1.DescribeSimulatorResponse\x12V\n" +
-	"\rGetServerInfo\x12!.pullback.v1.GetServerInfoRequest\x1a\".pullback.v1.GetServerInfoResponse\x12I\n" +
+	"\rGetServerInfo\x12!.pullback.v1.GetServerInfoRequest\x1a\".pullback.v1.GetServerInfoResponse\x12N\n" +
+	"\tReadScene\x12\x1d.pullback.v1.ReadSceneRequest\x1a\x1e.pullback.v1.ReadSceneResponse(\x010\x01\x12I\n" +
 	"\bEstimate\x12\x1c.pullback.v1.EstimateRequest\x1a\x1d.pullback.v1.EstimateResponse(\x01\x12X\n" +
 	"\rCreateSession\x12!.pullback.v1.CreateSessionRequest\x1a\".pullback.v1.CreateSessionResponse(\x01\x12O\n" +
 	"\n" +
@@ -4771,7 +5146,8 @@ const file_pullback_v1_service_proto_rawDesc = "" +
 	"\x03Jvp\x12\x17.pullback.v1.JvpRequest\x1a\x18.pullback.v1.JvpResponse(\x010\x01\x12K\n" +
 	"\bJacobian\x12\x1c.pullback.v1.JacobianRequest\x1a\x1d.pullback.v1.JacobianResponse(\x010\x01\x12?\n" +
 	"\x04Step\x12\x18.pullback.v1.StepRequest\x1a\x19.pullback.v1.StepResponse(\x010\x01\x12K\n" +
-	"\bEvaluate\x12\x1c.pullback.v1.EvaluateRequest\x1a\x1d.pullback.v1.EvaluateResponse(\x010\x01\x12K\n" +
+	"\bEvaluate\x12\x1c.pullback.v1.EvaluateRequest\x1a\x1d.pullback.v1.EvaluateResponse(\x010\x01\x12G\n" +
+	"\bGradient\x12\x1c.pullback.v1.GradientRequest\x1a\x1d.pullback.v1.GradientResponse\x12K\n" +
 	"\bOptimize\x12\x1c.pullback.v1.OptimizeRequest\x1a\x1d.pullback.v1.OptimizeResponse(\x010\x01\x12B\n" +
 	"\x05Sweep\x12\x19.pullback.v1.SweepRequest\x1a\x1a.pullback.v1.SweepResponse(\x010\x01\x12X\n" +
 	"\rCheckGradient\x12!.pullback.v1.CheckGradientRequest\x1a\".pullback.v1.CheckGradientResponse(\x01b\x06proto3"
@@ -4789,7 +5165,7 @@ func file_pullback_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_pullback_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pullback_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 84)
+var file_pullback_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 96)
 var file_pullback_v1_service_proto_goTypes = []any{
 	(JacobianMode)(0),                 // 0: pullback.v1.JacobianMode
 	(*ListSimulatorsRequest)(nil),     // 1: pullback.v1.ListSimulatorsRequest
@@ -4800,290 +5176,325 @@ var file_pullback_v1_service_proto_goTypes = []any{
 	(*Device)(nil),                    // 6: pullback.v1.Device
 	(*Limits)(nil),                    // 7: pullback.v1.Limits
 	(*GetServerInfoResponse)(nil),     // 8: pullback.v1.GetServerInfoResponse
-	(*EstimateRequest)(nil),           // 9: pullback.v1.EstimateRequest
-	(*EstimateResponse)(nil),          // 10: pullback.v1.EstimateResponse
-	(*Session)(nil),                   // 11: pullback.v1.Session
-	(*CreateSessionRequest)(nil),      // 12: pullback.v1.CreateSessionRequest
-	(*CreateSessionResponse)(nil),     // 13: pullback.v1.CreateSessionResponse
-	(*GetSessionRequest)(nil),         // 14: pullback.v1.GetSessionRequest
-	(*GetSessionResponse)(nil),        // 15: pullback.v1.GetSessionResponse
-	(*ListSessionsRequest)(nil),       // 16: pullback.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),      // 17: pullback.v1.ListSessionsResponse
-	(*UpdateSessionRequest)(nil),      // 18: pullback.v1.UpdateSessionRequest
-	(*UpdateSessionResponse)(nil),     // 19: pullback.v1.UpdateSessionResponse
-	(*DeleteSessionRequest)(nil),      // 20: pullback.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil),     // 21: pullback.v1.DeleteSessionResponse
-	(*ExportSessionRequest)(nil),      // 22: pullback.v1.ExportSessionRequest
-	(*ExportSessionResponse)(nil),     // 23: pullback.v1.ExportSessionResponse
-	(*ImportSessionRequest)(nil),      // 24: pullback.v1.ImportSessionRequest
-	(*ImportSessionResponse)(nil),     // 25: pullback.v1.ImportSessionResponse
-	(*DeleteTapeRequest)(nil),         // 26: pullback.v1.DeleteTapeRequest
-	(*DeleteTapeResponse)(nil),        // 27: pullback.v1.DeleteTapeResponse
-	(*RolloutRequest)(nil),            // 28: pullback.v1.RolloutRequest
-	(*RolloutHeader)(nil),             // 29: pullback.v1.RolloutHeader
-	(*Frame)(nil),                     // 30: pullback.v1.Frame
-	(*RolloutSummary)(nil),            // 31: pullback.v1.RolloutSummary
-	(*RolloutResponse)(nil),           // 32: pullback.v1.RolloutResponse
-	(*VjpRequest)(nil),                // 33: pullback.v1.VjpRequest
-	(*VjpResponse)(nil),               // 34: pullback.v1.VjpResponse
-	(*JvpRequest)(nil),                // 35: pullback.v1.JvpRequest
-	(*JvpResponse)(nil),               // 36: pullback.v1.JvpResponse
-	(*JacobianRequest)(nil),           // 37: pullback.v1.JacobianRequest
-	(*Jacobians)(nil),                 // 38: pullback.v1.Jacobians
-	(*JacobianResponse)(nil),          // 39: pullback.v1.JacobianResponse
-	(*StepOpen)(nil),                  // 40: pullback.v1.StepOpen
-	(*StepForward)(nil),               // 41: pullback.v1.StepForward
-	(*StepStop)(nil),                  // 42: pullback.v1.StepStop
-	(*StepBack)(nil),                  // 43: pullback.v1.StepBack
-	(*StepRequest)(nil),               // 44: pullback.v1.StepRequest
-	(*StepResponse)(nil),              // 45: pullback.v1.StepResponse
-	(*EvaluateRequest)(nil),           // 46: pullback.v1.EvaluateRequest
-	(*EvaluateResponse)(nil),          // 47: pullback.v1.EvaluateResponse
-	(*OptimizeRequest)(nil),           // 48: pullback.v1.OptimizeRequest
-	(*OptimizeResponse)(nil),          // 49: pullback.v1.OptimizeResponse
-	(*SweepOpen)(nil),                 // 50: pullback.v1.SweepOpen
-	(*SweepRequest)(nil),              // 51: pullback.v1.SweepRequest
-	(*SweepHeader)(nil),               // 52: pullback.v1.SweepHeader
-	(*DesignResult)(nil),              // 53: pullback.v1.DesignResult
-	(*SweepResponse)(nil),             // 54: pullback.v1.SweepResponse
-	(*CheckGradientRequest)(nil),      // 55: pullback.v1.CheckGradientRequest
-	(*CheckGradientResponse)(nil),     // 56: pullback.v1.CheckGradientResponse
-	nil,                               // 57: pullback.v1.EstimateRequest.UnknownInputsEntry
-	nil,                               // 58: pullback.v1.EstimateRequest.UnknownBatchEntry
-	nil,                               // 59: pullback.v1.EstimateResponse.InputsEntry
-	nil,                               // 60: pullback.v1.EstimateResponse.OutputsEntry
-	nil,                               // 61: pullback.v1.Session.InputsEntry
-	nil,                               // 62: pullback.v1.GetSessionResponse.InputsEntry
-	nil,                               // 63: pullback.v1.RolloutHeader.OutputsEntry
-	nil,                               // 64: pullback.v1.Frame.OutputsEntry
-	nil,                               // 65: pullback.v1.RolloutSummary.OutputsEntry
-	nil,                               // 66: pullback.v1.VjpRequest.CotangentsEntry
-	nil,                               // 67: pullback.v1.VjpResponse.GradientsEntry
-	nil,                               // 68: pullback.v1.JvpRequest.TangentsEntry
-	nil,                               // 69: pullback.v1.JvpResponse.TangentsEntry
-	nil,                               // 70: pullback.v1.Jacobians.ByInputEntry
-	nil,                               // 71: pullback.v1.JacobianResponse.OutputsEntry
-	nil,                               // 72: pullback.v1.JacobianResponse.JacobiansEntry
-	nil,                               // 73: pullback.v1.StepForward.InputsEntry
-	nil,                               // 74: pullback.v1.StepBack.CotangentsEntry
-	nil,                               // 75: pullback.v1.StepResponse.OutputsEntry
-	nil,                               // 76: pullback.v1.StepResponse.GradientsEntry
-	nil,                               // 77: pullback.v1.EvaluateRequest.CotangentsEntry
-	nil,                               // 78: pullback.v1.EvaluateResponse.OutputsEntry
-	nil,                               // 79: pullback.v1.EvaluateResponse.GradientsEntry
-	nil,                               // 80: pullback.v1.SweepResponse.OutputsEntry
-	nil,                               // 81: pullback.v1.SweepResponse.GradientsEntry
-	nil,                               // 82: pullback.v1.SweepResponse.BestInputsEntry
-	nil,                               // 83: pullback.v1.SweepResponse.BestBatchEntry
-	nil,                               // 84: pullback.v1.CheckGradientRequest.CotangentsEntry
-	(*Simulator)(nil),                 // 85: pullback.v1.Simulator
-	(*structpb.Struct)(nil),           // 86: google.protobuf.Struct
-	(*Scene)(nil),                     // 87: pullback.v1.Scene
-	(*Selection)(nil),                 // 88: pullback.v1.Selection
-	(*SceneChanges)(nil),              // 89: pullback.v1.SceneChanges
-	(*Attachment)(nil),                // 90: pullback.v1.Attachment
-	(*Status)(nil),                    // 91: pullback.v1.Status
-	(*Report)(nil),                    // 92: pullback.v1.Report
-	(*Tensor)(nil),                    // 93: pullback.v1.Tensor
-	(*Output)(nil),                    // 94: pullback.v1.Output
-	(*Term)(nil),                      // 95: pullback.v1.Term
-	(*Optimizer)(nil),                 // 96: pullback.v1.Optimizer
-	(*Progress)(nil),                  // 97: pullback.v1.Progress
-	(*Warning)(nil),                   // 98: pullback.v1.Warning
-	(*GradientComparison)(nil),        // 99: pullback.v1.GradientComparison
-	(*TensorLayout)(nil),              // 100: pullback.v1.TensorLayout
+	(*ReadSceneRequest)(nil),          // 9: pullback.v1.ReadSceneRequest
+	(*ReadSceneResponse)(nil),         // 10: pullback.v1.ReadSceneResponse
+	(*EstimateRequest)(nil),           // 11: pullback.v1.EstimateRequest
+	(*EstimateResponse)(nil),          // 12: pullback.v1.EstimateResponse
+	(*Session)(nil),                   // 13: pullback.v1.Session
+	(*CreateSessionRequest)(nil),      // 14: pullback.v1.CreateSessionRequest
+	(*CreateSessionResponse)(nil),     // 15: pullback.v1.CreateSessionResponse
+	(*GetSessionRequest)(nil),         // 16: pullback.v1.GetSessionRequest
+	(*GetSessionResponse)(nil),        // 17: pullback.v1.GetSessionResponse
+	(*ListSessionsRequest)(nil),       // 18: pullback.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),      // 19: pullback.v1.ListSessionsResponse
+	(*UpdateSessionRequest)(nil),      // 20: pullback.v1.UpdateSessionRequest
+	(*UpdateSessionResponse)(nil),     // 21: pullback.v1.UpdateSessionResponse
+	(*DeleteSessionRequest)(nil),      // 22: pullback.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil),     // 23: pullback.v1.DeleteSessionResponse
+	(*ExportSessionRequest)(nil),      // 24: pullback.v1.ExportSessionRequest
+	(*ExportSessionResponse)(nil),     // 25: pullback.v1.ExportSessionResponse
+	(*ImportSessionRequest)(nil),      // 26: pullback.v1.ImportSessionRequest
+	(*ImportSessionResponse)(nil),     // 27: pullback.v1.ImportSessionResponse
+	(*DeleteTapeRequest)(nil),         // 28: pullback.v1.DeleteTapeRequest
+	(*DeleteTapeResponse)(nil),        // 29: pullback.v1.DeleteTapeResponse
+	(*RolloutRequest)(nil),            // 30: pullback.v1.RolloutRequest
+	(*RolloutHeader)(nil),             // 31: pullback.v1.RolloutHeader
+	(*Frame)(nil),                     // 32: pullback.v1.Frame
+	(*RolloutSummary)(nil),            // 33: pullback.v1.RolloutSummary
+	(*RolloutResponse)(nil),           // 34: pullback.v1.RolloutResponse
+	(*VjpRequest)(nil),                // 35: pullback.v1.VjpRequest
+	(*VjpResponse)(nil),               // 36: pullback.v1.VjpResponse
+	(*JvpRequest)(nil),                // 37: pullback.v1.JvpRequest
+	(*JvpResponse)(nil),               // 38: pullback.v1.JvpResponse
+	(*JacobianRequest)(nil),           // 39: pullback.v1.JacobianRequest
+	(*Jacobians)(nil),                 // 40: pullback.v1.Jacobians
+	(*JacobianResponse)(nil),          // 41: pullback.v1.JacobianResponse
+	(*StepOpen)(nil),                  // 42: pullback.v1.StepOpen
+	(*StepForward)(nil),               // 43: pullback.v1.StepForward
+	(*StepStop)(nil),                  // 44: pullback.v1.StepStop
+	(*StepBack)(nil),                  // 45: pullback.v1.StepBack
+	(*StepRequest)(nil),               // 46: pullback.v1.StepRequest
+	(*StepResponse)(nil),              // 47: pullback.v1.StepResponse
+	(*EvaluateRequest)(nil),           // 48: pullback.v1.EvaluateRequest
+	(*EvaluateResponse)(nil),          // 49: pullback.v1.EvaluateResponse
+	(*GradientRequest)(nil),           // 50: pullback.v1.GradientRequest
+	(*GradientResponse)(nil),          // 51: pullback.v1.GradientResponse
+	(*OptimizeRequest)(nil),           // 52: pullback.v1.OptimizeRequest
+	(*OptimizeResponse)(nil),          // 53: pullback.v1.OptimizeResponse
+	(*SweepOpen)(nil),                 // 54: pullback.v1.SweepOpen
+	(*SweepRequest)(nil),              // 55: pullback.v1.SweepRequest
+	(*SweepHeader)(nil),               // 56: pullback.v1.SweepHeader
+	(*DesignResult)(nil),              // 57: pullback.v1.DesignResult
+	(*SweepResponse)(nil),             // 58: pullback.v1.SweepResponse
+	(*CheckGradientRequest)(nil),      // 59: pullback.v1.CheckGradientRequest
+	(*CheckGradientResponse)(nil),     // 60: pullback.v1.CheckGradientResponse
+	nil,                               // 61: pullback.v1.ReadSceneRequest.FilesEntry
+	nil,                               // 62: pullback.v1.ReadSceneResponse.WantedFilesEntry
+	nil,                               // 63: pullback.v1.ReadSceneResponse.PlacesEntry
+	nil,                               // 64: pullback.v1.ReadSceneResponse.ShapeAdviceEntry
+	nil,                               // 65: pullback.v1.EstimateRequest.UnknownInputsEntry
+	nil,                               // 66: pullback.v1.EstimateRequest.UnknownBatchEntry
+	nil,                               // 67: pullback.v1.EstimateResponse.InputsEntry
+	nil,                               // 68: pullback.v1.EstimateResponse.OutputsEntry
+	nil,                               // 69: pullback.v1.Session.InputsEntry
+	nil,                               // 70: pullback.v1.GetSessionResponse.InputsEntry
+	nil,                               // 71: pullback.v1.RolloutHeader.OutputsEntry
+	nil,                               // 72: pullback.v1.Frame.OutputsEntry
+	nil,                               // 73: pullback.v1.RolloutSummary.OutputsEntry
+	nil,                               // 74: pullback.v1.VjpRequest.CotangentsEntry
+	nil,                               // 75: pullback.v1.VjpResponse.GradientsEntry
+	nil,                               // 76: pullback.v1.JvpRequest.TangentsEntry
+	nil,                               // 77: pullback.v1.JvpResponse.TangentsEntry
+	nil,                               // 78: pullback.v1.Jacobians.ByInputEntry
+	nil,                               // 79: pullback.v1.JacobianResponse.OutputsEntry
+	nil,                               // 80: pullback.v1.JacobianResponse.JacobiansEntry
+	nil,                               // 81: pullback.v1.StepForward.InputsEntry
+	nil,                               // 82: pullback.v1.StepBack.CotangentsEntry
+	nil,                               // 83: pullback.v1.StepResponse.OutputsEntry
+	nil,                               // 84: pullback.v1.StepResponse.GradientsEntry
+	nil,                               // 85: pullback.v1.EvaluateRequest.CotangentsEntry
+	nil,                               // 86: pullback.v1.EvaluateResponse.OutputsEntry
+	nil,                               // 87: pullback.v1.EvaluateResponse.GradientsEntry
+	nil,                               // 88: pullback.v1.GradientRequest.FilesEntry
+	nil,                               // 89: pullback.v1.GradientResponse.OutputsEntry
+	nil,                               // 90: pullback.v1.GradientResponse.GradientsEntry
+	nil,                               // 91: pullback.v1.SweepHeader.InputsEntry
+	nil,                               // 92: pullback.v1.SweepResponse.OutputsEntry
+	nil,                               // 93: pullback.v1.SweepResponse.GradientsEntry
+	nil,                               // 94: pullback.v1.SweepResponse.BestInputsEntry
+	nil,                               // 95: pullback.v1.SweepResponse.BestBatchEntry
+	nil,                               // 96: pullback.v1.CheckGradientRequest.CotangentsEntry
+	(*Simulator)(nil),                 // 97: pullback.v1.Simulator
+	(*structpb.Struct)(nil),           // 98: google.protobuf.Struct
+	(*Tensor)(nil),                    // 99: pullback.v1.Tensor
+	(*Attachment)(nil),                // 100: pullback.v1.Attachment
+	(*Optimizer)(nil),                 // 101: pullback.v1.Optimizer
+	(*Scene)(nil),                     // 102: pullback.v1.Scene
+	(*Selection)(nil),                 // 103: pullback.v1.Selection
+	(*SceneChanges)(nil),              // 104: pullback.v1.SceneChanges
+	(*Status)(nil),                    // 105: pullback.v1.Status
+	(*Report)(nil),                    // 106: pullback.v1.Report
+	(*Output)(nil),                    // 107: pullback.v1.Output
+	(*Term)(nil),                      // 108: pullback.v1.Term
+	(*Progress)(nil),                  // 109: pullback.v1.Progress
+	(*Warning)(nil),                   // 110: pullback.v1.Warning
+	(*GradientComparison)(nil),        // 111: pullback.v1.GradientComparison
+	(*TensorLayout)(nil),              // 112: pullback.v1.TensorLayout
 }
 var file_pullback_v1_service_proto_depIdxs = []int32{
-	85,  // 0: pullback.v1.ListSimulatorsResponse.simulators:type_name -> pullback.v1.Simulator
-	86,  // 1: pullback.v1.DescribeSimulatorRequest.model:type_name -> google.protobuf.Struct
-	85,  // 2: pullback.v1.DescribeSimulatorResponse.simulator:type_name -> pullback.v1.Simulator
+	97,  // 0: pullback.v1.ListSimulatorsResponse.simulators:type_name -> pullback.v1.Simulator
+	98,  // 1: pullback.v1.DescribeSimulatorRequest.model:type_name -> google.protobuf.Struct
+	97,  // 2: pullback.v1.DescribeSimulatorResponse.simulator:type_name -> pullback.v1.Simulator
 	6,   // 3: pullback.v1.GetServerInfoResponse.devices:type_name -> pullback.v1.Device
 	7,   // 4: pullback.v1.GetServerInfoResponse.limits:type_name -> pullback.v1.Limits
-	87,  // 5: pullback.v1.EstimateRequest.scene:type_name -> pullback.v1.Scene
-	88,  // 6: pullback.v1.EstimateRequest.selection:type_name -> pullback.v1.Selection
-	89,  // 7: pullback.v1.EstimateRequest.changes:type_name -> pullback.v1.SceneChanges
-	57,  // 8: pullback.v1.EstimateRequest.unknown_inputs:type_name -> pullback.v1.EstimateRequest.UnknownInputsEntry
-	58,  // 9: pullback.v1.EstimateRequest.unknown_batch:type_name -> pullback.v1.EstimateRequest.UnknownBatchEntry
-	90,  // 10: pullback.v1.EstimateRequest.attachment:type_name -> pullback.v1.Attachment
-	59,  // 11: pullback.v1.EstimateResponse.inputs:type_name -> pullback.v1.EstimateResponse.InputsEntry
-	60,  // 12: pullback.v1.EstimateResponse.outputs:type_name -> pullback.v1.EstimateResponse.OutputsEntry
-	86,  // 13: pullback.v1.Session.settings:type_name -> google.protobuf.Struct
-	61,  // 14: pullback.v1.Session.inputs:type_name -> pullback.v1.Session.InputsEntry
-	87,  // 15: pullback.v1.CreateSessionRequest.scene:type_name -> pullback.v1.Scene
-	90,  // 16: pullback.v1.CreateSessionRequest.attachment:type_name -> pullback.v1.Attachment
-	11,  // 17: pullback.v1.CreateSessionResponse.session:type_name -> pullback.v1.Session
-	11,  // 18: pullback.v1.GetSessionResponse.session:type_name -> pullback.v1.Session
-	62,  // 19: pullback.v1.GetSessionResponse.inputs:type_name -> pullback.v1.GetSessionResponse.InputsEntry
-	89,  // 20: pullback.v1.GetSessionResponse.current_state:type_name -> pullback.v1.SceneChanges
-	90,  // 21: pullback.v1.GetSessionResponse.attachment:type_name -> pullback.v1.Attachment
-	11,  // 22: pullback.v1.ListSessionsResponse.sessions:type_name -> pullback.v1.Session
-	89,  // 23: pullback.v1.UpdateSessionRequest.changes:type_name -> pullback.v1.SceneChanges
-	90,  // 24: pullback.v1.UpdateSessionRequest.attachment:type_name -> pullback.v1.Attachment
-	11,  // 25: pullback.v1.UpdateSessionResponse.session:type_name -> pullback.v1.Session
-	11,  // 26: pullback.v1.ImportSessionResponse.session:type_name -> pullback.v1.Session
-	89,  // 27: pullback.v1.RolloutRequest.changes:type_name -> pullback.v1.SceneChanges
-	88,  // 28: pullback.v1.RolloutRequest.selection:type_name -> pullback.v1.Selection
-	90,  // 29: pullback.v1.RolloutRequest.attachment:type_name -> pullback.v1.Attachment
-	63,  // 30: pullback.v1.RolloutHeader.outputs:type_name -> pullback.v1.RolloutHeader.OutputsEntry
-	64,  // 31: pullback.v1.Frame.outputs:type_name -> pullback.v1.Frame.OutputsEntry
-	91,  // 32: pullback.v1.RolloutSummary.member_statuses:type_name -> pullback.v1.Status
-	65,  // 33: pullback.v1.RolloutSummary.outputs:type_name -> pullback.v1.RolloutSummary.OutputsEntry
-	92,  // 34: pullback.v1.RolloutSummary.report:type_name -> pullback.v1.Report
-	29,  // 35: pullback.v1.RolloutResponse.header:type_name -> pullback.v1.RolloutHeader
-	30,  // 36: pullback.v1.RolloutResponse.frames:type_name -> pullback.v1.Frame
-	31,  // 37: pullback.v1.RolloutResponse.summary:type_name -> pullback.v1.RolloutSummary
-	90,  // 38: pullback.v1.RolloutResponse.attachment:type_name -> pullback.v1.Attachment
-	66,  // 39: pullback.v1.VjpRequest.cotangents:type_name -> pullback.v1.VjpRequest.CotangentsEntry
-	90,  // 40: pullback.v1.VjpRequest.attachment:type_name -> pullback.v1.Attachment
-	67,  // 41: pullback.v1.VjpResponse.gradients:type_name -> pullback.v1.VjpResponse.GradientsEntry
-	91,  // 42: pullback.v1.VjpResponse.member_statuses:type_name -> pullback.v1.Status
-	93,  // 43: pullback.v1.VjpResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	90,  // 44: pullback.v1.VjpResponse.attachment:type_name -> pullback.v1.Attachment
-	68,  // 45: pullback.v1.JvpRequest.tangents:type_name -> pullback.v1.JvpRequest.TangentsEntry
-	90,  // 46: pullback.v1.JvpRequest.attachment:type_name -> pullback.v1.Attachment
-	69,  // 47: pullback.v1.JvpResponse.tangents:type_name -> pullback.v1.JvpResponse.TangentsEntry
-	91,  // 48: pullback.v1.JvpResponse.member_statuses:type_name -> pullback.v1.Status
-	90,  // 49: pullback.v1.JvpResponse.attachment:type_name -> pullback.v1.Attachment
-	87,  // 50: pullback.v1.JacobianRequest.scene:type_name -> pullback.v1.Scene
-	89,  // 51: pullback.v1.JacobianRequest.changes:type_name -> pullback.v1.SceneChanges
-	88,  // 52: pullback.v1.JacobianRequest.selection:type_name -> pullback.v1.Selection
-	0,   // 53: pullback.v1.JacobianRequest.mode:type_name -> pullback.v1.JacobianMode
-	90,  // 54: pullback.v1.JacobianRequest.attachment:type_name -> pullback.v1.Attachment
-	70,  // 55: pullback.v1.Jacobians.by_input:type_name -> pullback.v1.Jacobians.ByInputEntry
-	71,  // 56: pullback.v1.JacobianResponse.outputs:type_name -> pullback.v1.JacobianResponse.OutputsEntry
-	72,  // 57: pullback.v1.JacobianResponse.jacobians:type_name -> pullback.v1.JacobianResponse.JacobiansEntry
-	91,  // 58: pullback.v1.JacobianResponse.member_statuses:type_name -> pullback.v1.Status
-	92,  // 59: pullback.v1.JacobianResponse.report:type_name -> pullback.v1.Report
-	90,  // 60: pullback.v1.JacobianResponse.attachment:type_name -> pullback.v1.Attachment
-	89,  // 61: pullback.v1.StepOpen.changes:type_name -> pullback.v1.SceneChanges
-	94,  // 62: pullback.v1.StepOpen.outputs:type_name -> pullback.v1.Output
-	73,  // 63: pullback.v1.StepForward.inputs:type_name -> pullback.v1.StepForward.InputsEntry
-	74,  // 64: pullback.v1.StepBack.cotangents:type_name -> pullback.v1.StepBack.CotangentsEntry
-	40,  // 65: pullback.v1.StepRequest.open:type_name -> pullback.v1.StepOpen
-	41,  // 66: pullback.v1.StepRequest.forward:type_name -> pullback.v1.StepForward
-	42,  // 67: pullback.v1.StepRequest.stop:type_name -> pullback.v1.StepStop
-	43,  // 68: pullback.v1.StepRequest.back:type_name -> pullback.v1.StepBack
-	90,  // 69: pullback.v1.StepRequest.attachment:type_name -> pullback.v1.Attachment
-	75,  // 70: pullback.v1.StepResponse.outputs:type_name -> pullback.v1.StepResponse.OutputsEntry
-	76,  // 71: pullback.v1.StepResponse.gradients:type_name -> pullback.v1.StepResponse.GradientsEntry
-	91,  // 72: pullback.v1.StepResponse.member_statuses:type_name -> pullback.v1.Status
-	31,  // 73: pullback.v1.StepResponse.summary:type_name -> pullback.v1.RolloutSummary
-	90,  // 74: pullback.v1.StepResponse.attachment:type_name -> pullback.v1.Attachment
-	87,  // 75: pullback.v1.EvaluateRequest.scene:type_name -> pullback.v1.Scene
-	88,  // 76: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
-	77,  // 77: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
-	95,  // 78: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
-	89,  // 79: pullback.v1.EvaluateRequest.changes:type_name -> pullback.v1.SceneChanges
-	90,  // 80: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
-	78,  // 81: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
-	79,  // 82: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
-	91,  // 83: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
-	92,  // 84: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
-	93,  // 85: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	90,  // 86: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
-	87,  // 87: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
-	95,  // 88: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
-	96,  // 89: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
-	90,  // 90: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
-	97,  // 91: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
-	90,  // 92: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
-	46,  // 93: pullback.v1.SweepOpen.request:type_name -> pullback.v1.EvaluateRequest
-	96,  // 94: pullback.v1.SweepOpen.optimizer:type_name -> pullback.v1.Optimizer
-	50,  // 95: pullback.v1.SweepRequest.open:type_name -> pullback.v1.SweepOpen
-	93,  // 96: pullback.v1.SweepRequest.designs:type_name -> pullback.v1.Tensor
-	90,  // 97: pullback.v1.SweepRequest.attachment:type_name -> pullback.v1.Attachment
-	91,  // 98: pullback.v1.DesignResult.status:type_name -> pullback.v1.Status
-	52,  // 99: pullback.v1.SweepResponse.header:type_name -> pullback.v1.SweepHeader
-	53,  // 100: pullback.v1.SweepResponse.designs:type_name -> pullback.v1.DesignResult
-	80,  // 101: pullback.v1.SweepResponse.outputs:type_name -> pullback.v1.SweepResponse.OutputsEntry
-	81,  // 102: pullback.v1.SweepResponse.gradients:type_name -> pullback.v1.SweepResponse.GradientsEntry
-	93,  // 103: pullback.v1.SweepResponse.adjoint_norms:type_name -> pullback.v1.Tensor
-	82,  // 104: pullback.v1.SweepResponse.best_inputs:type_name -> pullback.v1.SweepResponse.BestInputsEntry
-	83,  // 105: pullback.v1.SweepResponse.best_batch:type_name -> pullback.v1.SweepResponse.BestBatchEntry
-	98,  // 106: pullback.v1.SweepResponse.warnings:type_name -> pullback.v1.Warning
-	90,  // 107: pullback.v1.SweepResponse.attachment:type_name -> pullback.v1.Attachment
-	87,  // 108: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
-	88,  // 109: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
-	84,  // 110: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
-	95,  // 111: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
-	90,  // 112: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
-	99,  // 113: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
-	92,  // 114: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
-	100, // 115: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 116: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 117: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 118: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	100, // 119: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
-	93,  // 120: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
-	100, // 121: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
-	93,  // 122: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 123: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 124: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 125: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 126: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 127: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 128: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 129: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	38,  // 130: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
-	93,  // 131: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 132: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 133: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 134: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 135: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 136: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 137: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 138: pullback.v1.SweepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 139: pullback.v1.SweepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 140: pullback.v1.SweepResponse.BestInputsEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 141: pullback.v1.SweepResponse.BestBatchEntry.value:type_name -> pullback.v1.Tensor
-	93,  // 142: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
-	1,   // 143: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
-	3,   // 144: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
-	5,   // 145: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
-	9,   // 146: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
-	12,  // 147: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
-	14,  // 148: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
-	16,  // 149: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
-	18,  // 150: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
-	20,  // 151: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
-	22,  // 152: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
-	24,  // 153: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
-	26,  // 154: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
-	28,  // 155: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
-	33,  // 156: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
-	35,  // 157: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
-	37,  // 158: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
-	44,  // 159: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
-	46,  // 160: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
-	48,  // 161: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
-	51,  // 162: pullback.v1.PullbackService.Sweep:input_type -> pullback.v1.SweepRequest
-	55,  // 163: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
-	2,   // 164: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
-	4,   // 165: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
-	8,   // 166: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
-	10,  // 167: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
-	13,  // 168: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
-	15,  // 169: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
-	17,  // 170: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
-	19,  // 171: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
-	21,  // 172: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
-	23,  // 173: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
-	25,  // 174: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
-	27,  // 175: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
-	32,  // 176: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
-	34,  // 177: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
-	36,  // 178: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
-	39,  // 179: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
-	45,  // 180: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
-	47,  // 181: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
-	49,  // 182: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
-	54,  // 183: pullback.v1.PullbackService.Sweep:output_type -> pullback.v1.SweepResponse
-	56,  // 184: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
-	164, // [164:185] is the sub-list for method output_type
-	143, // [143:164] is the sub-list for method input_type
-	143, // [143:143] is the sub-list for extension type_name
-	143, // [143:143] is the sub-list for extension extendee
-	0,   // [0:143] is the sub-list for field type_name
+	99,  // 5: pullback.v1.ReadSceneRequest.text:type_name -> pullback.v1.Tensor
+	61,  // 6: pullback.v1.ReadSceneRequest.files:type_name -> pullback.v1.ReadSceneRequest.FilesEntry
+	100, // 7: pullback.v1.ReadSceneRequest.attachment:type_name -> pullback.v1.Attachment
+	62,  // 8: pullback.v1.ReadSceneResponse.wanted_files:type_name -> pullback.v1.ReadSceneResponse.WantedFilesEntry
+	48,  // 9: pullback.v1.ReadSceneResponse.request:type_name -> pullback.v1.EvaluateRequest
+	101, // 10: pullback.v1.ReadSceneResponse.optimizer:type_name -> pullback.v1.Optimizer
+	63,  // 11: pullback.v1.ReadSceneResponse.places:type_name -> pullback.v1.ReadSceneResponse.PlacesEntry
+	64,  // 12: pullback.v1.ReadSceneResponse.shape_advice:type_name -> pullback.v1.ReadSceneResponse.ShapeAdviceEntry
+	100, // 13: pullback.v1.ReadSceneResponse.attachment:type_name -> pullback.v1.Attachment
+	102, // 14: pullback.v1.EstimateRequest.scene:type_name -> pullback.v1.Scene
+	103, // 15: pullback.v1.EstimateRequest.selection:type_name -> pullback.v1.Selection
+	104, // 16: pullback.v1.EstimateRequest.changes:type_name -> pullback.v1.SceneChanges
+	65,  // 17: pullback.v1.EstimateRequest.unknown_inputs:type_name -> pullback.v1.EstimateRequest.UnknownInputsEntry
+	66,  // 18: pullback.v1.EstimateRequest.unknown_batch:type_name -> pullback.v1.EstimateRequest.UnknownBatchEntry
+	100, // 19: pullback.v1.EstimateRequest.attachment:type_name -> pullback.v1.Attachment
+	67,  // 20: pullback.v1.EstimateResponse.inputs:type_name -> pullback.v1.EstimateResponse.InputsEntry
+	68,  // 21: pullback.v1.EstimateResponse.outputs:type_name -> pullback.v1.EstimateResponse.OutputsEntry
+	98,  // 22: pullback.v1.Session.settings:type_name -> google.protobuf.Struct
+	69,  // 23: pullback.v1.Session.inputs:type_name -> pullback.v1.Session.InputsEntry
+	102, // 24: pullback.v1.CreateSessionRequest.scene:type_name -> pullback.v1.Scene
+	100, // 25: pullback.v1.CreateSessionRequest.attachment:type_name -> pullback.v1.Attachment
+	13,  // 26: pullback.v1.CreateSessionResponse.session:type_name -> pullback.v1.Session
+	13,  // 27: pullback.v1.GetSessionResponse.session:type_name -> pullback.v1.Session
+	70,  // 28: pullback.v1.GetSessionResponse.inputs:type_name -> pullback.v1.GetSessionResponse.InputsEntry
+	104, // 29: pullback.v1.GetSessionResponse.current_state:type_name -> pullback.v1.SceneChanges
+	100, // 30: pullback.v1.GetSessionResponse.attachment:type_name -> pullback.v1.Attachment
+	13,  // 31: pullback.v1.ListSessionsResponse.sessions:type_name -> pullback.v1.Session
+	104, // 32: pullback.v1.UpdateSessionRequest.changes:type_name -> pullback.v1.SceneChanges
+	100, // 33: pullback.v1.UpdateSessionRequest.attachment:type_name -> pullback.v1.Attachment
+	13,  // 34: pullback.v1.UpdateSessionResponse.session:type_name -> pullback.v1.Session
+	13,  // 35: pullback.v1.ImportSessionResponse.session:type_name -> pullback.v1.Session
+	104, // 36: pullback.v1.RolloutRequest.changes:type_name -> pullback.v1.SceneChanges
+	103, // 37: pullback.v1.RolloutRequest.selection:type_name -> pullback.v1.Selection
+	100, // 38: pullback.v1.RolloutRequest.attachment:type_name -> pullback.v1.Attachment
+	71,  // 39: pullback.v1.RolloutHeader.outputs:type_name -> pullback.v1.RolloutHeader.OutputsEntry
+	72,  // 40: pullback.v1.Frame.outputs:type_name -> pullback.v1.Frame.OutputsEntry
+	105, // 41: pullback.v1.RolloutSummary.member_statuses:type_name -> pullback.v1.Status
+	73,  // 42: pullback.v1.RolloutSummary.outputs:type_name -> pullback.v1.RolloutSummary.OutputsEntry
+	106, // 43: pullback.v1.RolloutSummary.report:type_name -> pullback.v1.Report
+	31,  // 44: pullback.v1.RolloutResponse.header:type_name -> pullback.v1.RolloutHeader
+	32,  // 45: pullback.v1.RolloutResponse.frames:type_name -> pullback.v1.Frame
+	33,  // 46: pullback.v1.RolloutResponse.summary:type_name -> pullback.v1.RolloutSummary
+	100, // 47: pullback.v1.RolloutResponse.attachment:type_name -> pullback.v1.Attachment
+	74,  // 48: pullback.v1.VjpRequest.cotangents:type_name -> pullback.v1.VjpRequest.CotangentsEntry
+	100, // 49: pullback.v1.VjpRequest.attachment:type_name -> pullback.v1.Attachment
+	75,  // 50: pullback.v1.VjpResponse.gradients:type_name -> pullback.v1.VjpResponse.GradientsEntry
+	105, // 51: pullback.v1.VjpResponse.member_statuses:type_name -> pullback.v1.Status
+	99,  // 52: pullback.v1.VjpResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	100, // 53: pullback.v1.VjpResponse.attachment:type_name -> pullback.v1.Attachment
+	76,  // 54: pullback.v1.JvpRequest.tangents:type_name -> pullback.v1.JvpRequest.TangentsEntry
+	100, // 55: pullback.v1.JvpRequest.attachment:type_name -> pullback.v1.Attachment
+	77,  // 56: pullback.v1.JvpResponse.tangents:type_name -> pullback.v1.JvpResponse.TangentsEntry
+	105, // 57: pullback.v1.JvpResponse.member_statuses:type_name -> pullback.v1.Status
+	100, // 58: pullback.v1.JvpResponse.attachment:type_name -> pullback.v1.Attachment
+	102, // 59: pullback.v1.JacobianRequest.scene:type_name -> pullback.v1.Scene
+	104, // 60: pullback.v1.JacobianRequest.changes:type_name -> pullback.v1.SceneChanges
+	103, // 61: pullback.v1.JacobianRequest.selection:type_name -> pullback.v1.Selection
+	0,   // 62: pullback.v1.JacobianRequest.mode:type_name -> pullback.v1.JacobianMode
+	100, // 63: pullback.v1.JacobianRequest.attachment:type_name -> pullback.v1.Attachment
+	78,  // 64: pullback.v1.Jacobians.by_input:type_name -> pullback.v1.Jacobians.ByInputEntry
+	79,  // 65: pullback.v1.JacobianResponse.outputs:type_name -> pullback.v1.JacobianResponse.OutputsEntry
+	80,  // 66: pullback.v1.JacobianResponse.jacobians:type_name -> pullback.v1.JacobianResponse.JacobiansEntry
+	105, // 67: pullback.v1.JacobianResponse.member_statuses:type_name -> pullback.v1.Status
+	106, // 68: pullback.v1.JacobianResponse.report:type_name -> pullback.v1.Report
+	100, // 69: pullback.v1.JacobianResponse.attachment:type_name -> pullback.v1.Attachment
+	104, // 70: pullback.v1.StepOpen.changes:type_name -> pullback.v1.SceneChanges
+	107, // 71: pullback.v1.StepOpen.outputs:type_name -> pullback.v1.Output
+	81,  // 72: pullback.v1.StepForward.inputs:type_name -> pullback.v1.StepForward.InputsEntry
+	82,  // 73: pullback.v1.StepBack.cotangents:type_name -> pullback.v1.StepBack.CotangentsEntry
+	42,  // 74: pullback.v1.StepRequest.open:type_name -> pullback.v1.StepOpen
+	43,  // 75: pullback.v1.StepRequest.forward:type_name -> pullback.v1.StepForward
+	44,  // 76: pullback.v1.StepRequest.stop:type_name -> pullback.v1.StepStop
+	45,  // 77: pullback.v1.StepRequest.back:type_name -> pullback.v1.StepBack
+	100, // 78: pullback.v1.StepRequest.attachment:type_name -> pullback.v1.Attachment
+	83,  // 79: pullback.v1.StepResponse.outputs:type_name -> pullback.v1.StepResponse.OutputsEntry
+	84,  // 80: pullback.v1.StepResponse.gradients:type_name -> pullback.v1.StepResponse.GradientsEntry
+	105, // 81: pullback.v1.StepResponse.member_statuses:type_name -> pullback.v1.Status
+	33,  // 82: pullback.v1.StepResponse.summary:type_name -> pullback.v1.RolloutSummary
+	100, // 83: pullback.v1.StepResponse.attachment:type_name -> pullback.v1.Attachment
+	102, // 84: pullback.v1.EvaluateRequest.scene:type_name -> pullback.v1.Scene
+	103, // 85: pullback.v1.EvaluateRequest.selection:type_name -> pullback.v1.Selection
+	85,  // 86: pullback.v1.EvaluateRequest.cotangents:type_name -> pullback.v1.EvaluateRequest.CotangentsEntry
+	108, // 87: pullback.v1.EvaluateRequest.objective:type_name -> pullback.v1.Term
+	104, // 88: pullback.v1.EvaluateRequest.changes:type_name -> pullback.v1.SceneChanges
+	100, // 89: pullback.v1.EvaluateRequest.attachment:type_name -> pullback.v1.Attachment
+	86,  // 90: pullback.v1.EvaluateResponse.outputs:type_name -> pullback.v1.EvaluateResponse.OutputsEntry
+	87,  // 91: pullback.v1.EvaluateResponse.gradients:type_name -> pullback.v1.EvaluateResponse.GradientsEntry
+	105, // 92: pullback.v1.EvaluateResponse.member_statuses:type_name -> pullback.v1.Status
+	106, // 93: pullback.v1.EvaluateResponse.report:type_name -> pullback.v1.Report
+	99,  // 94: pullback.v1.EvaluateResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	100, // 95: pullback.v1.EvaluateResponse.attachment:type_name -> pullback.v1.Attachment
+	88,  // 96: pullback.v1.GradientRequest.files:type_name -> pullback.v1.GradientRequest.FilesEntry
+	104, // 97: pullback.v1.GradientRequest.changes:type_name -> pullback.v1.SceneChanges
+	89,  // 98: pullback.v1.GradientResponse.outputs:type_name -> pullback.v1.GradientResponse.OutputsEntry
+	90,  // 99: pullback.v1.GradientResponse.gradients:type_name -> pullback.v1.GradientResponse.GradientsEntry
+	106, // 100: pullback.v1.GradientResponse.report:type_name -> pullback.v1.Report
+	102, // 101: pullback.v1.OptimizeRequest.scene:type_name -> pullback.v1.Scene
+	108, // 102: pullback.v1.OptimizeRequest.objective:type_name -> pullback.v1.Term
+	101, // 103: pullback.v1.OptimizeRequest.optimizer:type_name -> pullback.v1.Optimizer
+	100, // 104: pullback.v1.OptimizeRequest.attachment:type_name -> pullback.v1.Attachment
+	109, // 105: pullback.v1.OptimizeResponse.progress:type_name -> pullback.v1.Progress
+	100, // 106: pullback.v1.OptimizeResponse.attachment:type_name -> pullback.v1.Attachment
+	48,  // 107: pullback.v1.SweepOpen.request:type_name -> pullback.v1.EvaluateRequest
+	101, // 108: pullback.v1.SweepOpen.optimizer:type_name -> pullback.v1.Optimizer
+	54,  // 109: pullback.v1.SweepRequest.open:type_name -> pullback.v1.SweepOpen
+	99,  // 110: pullback.v1.SweepRequest.designs:type_name -> pullback.v1.Tensor
+	100, // 111: pullback.v1.SweepRequest.attachment:type_name -> pullback.v1.Attachment
+	91,  // 112: pullback.v1.SweepHeader.inputs:type_name -> pullback.v1.SweepHeader.InputsEntry
+	105, // 113: pullback.v1.DesignResult.status:type_name -> pullback.v1.Status
+	56,  // 114: pullback.v1.SweepResponse.header:type_name -> pullback.v1.SweepHeader
+	57,  // 115: pullback.v1.SweepResponse.designs:type_name -> pullback.v1.DesignResult
+	92,  // 116: pullback.v1.SweepResponse.outputs:type_name -> pullback.v1.SweepResponse.OutputsEntry
+	93,  // 117: pullback.v1.SweepResponse.gradients:type_name -> pullback.v1.SweepResponse.GradientsEntry
+	99,  // 118: pullback.v1.SweepResponse.adjoint_norms:type_name -> pullback.v1.Tensor
+	94,  // 119: pullback.v1.SweepResponse.best_inputs:type_name -> pullback.v1.SweepResponse.BestInputsEntry
+	95,  // 120: pullback.v1.SweepResponse.best_batch:type_name -> pullback.v1.SweepResponse.BestBatchEntry
+	110, // 121: pullback.v1.SweepResponse.warnings:type_name -> pullback.v1.Warning
+	100, // 122: pullback.v1.SweepResponse.attachment:type_name -> pullback.v1.Attachment
+	102, // 123: pullback.v1.CheckGradientRequest.scene:type_name -> pullback.v1.Scene
+	103, // 124: pullback.v1.CheckGradientRequest.selection:type_name -> pullback.v1.Selection
+	96,  // 125: pullback.v1.CheckGradientRequest.cotangents:type_name -> pullback.v1.CheckGradientRequest.CotangentsEntry
+	108, // 126: pullback.v1.CheckGradientRequest.objective:type_name -> pullback.v1.Term
+	100, // 127: pullback.v1.CheckGradientRequest.attachment:type_name -> pullback.v1.Attachment
+	111, // 128: pullback.v1.CheckGradientResponse.comparisons:type_name -> pullback.v1.GradientComparison
+	106, // 129: pullback.v1.CheckGradientResponse.report:type_name -> pullback.v1.Report
+	99,  // 130: pullback.v1.ReadSceneRequest.FilesEntry.value:type_name -> pullback.v1.Tensor
+	112, // 131: pullback.v1.EstimateRequest.UnknownInputsEntry.value:type_name -> pullback.v1.TensorLayout
+	112, // 132: pullback.v1.EstimateRequest.UnknownBatchEntry.value:type_name -> pullback.v1.TensorLayout
+	112, // 133: pullback.v1.EstimateResponse.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	112, // 134: pullback.v1.EstimateResponse.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	112, // 135: pullback.v1.Session.InputsEntry.value:type_name -> pullback.v1.TensorLayout
+	99,  // 136: pullback.v1.GetSessionResponse.InputsEntry.value:type_name -> pullback.v1.Tensor
+	112, // 137: pullback.v1.RolloutHeader.OutputsEntry.value:type_name -> pullback.v1.TensorLayout
+	99,  // 138: pullback.v1.Frame.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 139: pullback.v1.RolloutSummary.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 140: pullback.v1.VjpRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 141: pullback.v1.VjpResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 142: pullback.v1.JvpRequest.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 143: pullback.v1.JvpResponse.TangentsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 144: pullback.v1.Jacobians.ByInputEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 145: pullback.v1.JacobianResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	40,  // 146: pullback.v1.JacobianResponse.JacobiansEntry.value:type_name -> pullback.v1.Jacobians
+	99,  // 147: pullback.v1.StepForward.InputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 148: pullback.v1.StepBack.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 149: pullback.v1.StepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 150: pullback.v1.StepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 151: pullback.v1.EvaluateRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 152: pullback.v1.EvaluateResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 153: pullback.v1.EvaluateResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 154: pullback.v1.GradientResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 155: pullback.v1.GradientResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 156: pullback.v1.SweepHeader.InputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 157: pullback.v1.SweepResponse.OutputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 158: pullback.v1.SweepResponse.GradientsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 159: pullback.v1.SweepResponse.BestInputsEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 160: pullback.v1.SweepResponse.BestBatchEntry.value:type_name -> pullback.v1.Tensor
+	99,  // 161: pullback.v1.CheckGradientRequest.CotangentsEntry.value:type_name -> pullback.v1.Tensor
+	1,   // 162: pullback.v1.PullbackService.ListSimulators:input_type -> pullback.v1.ListSimulatorsRequest
+	3,   // 163: pullback.v1.PullbackService.DescribeSimulator:input_type -> pullback.v1.DescribeSimulatorRequest
+	5,   // 164: pullback.v1.PullbackService.GetServerInfo:input_type -> pullback.v1.GetServerInfoRequest
+	9,   // 165: pullback.v1.PullbackService.ReadScene:input_type -> pullback.v1.ReadSceneRequest
+	11,  // 166: pullback.v1.PullbackService.Estimate:input_type -> pullback.v1.EstimateRequest
+	14,  // 167: pullback.v1.PullbackService.CreateSession:input_type -> pullback.v1.CreateSessionRequest
+	16,  // 168: pullback.v1.PullbackService.GetSession:input_type -> pullback.v1.GetSessionRequest
+	18,  // 169: pullback.v1.PullbackService.ListSessions:input_type -> pullback.v1.ListSessionsRequest
+	20,  // 170: pullback.v1.PullbackService.UpdateSession:input_type -> pullback.v1.UpdateSessionRequest
+	22,  // 171: pullback.v1.PullbackService.DeleteSession:input_type -> pullback.v1.DeleteSessionRequest
+	24,  // 172: pullback.v1.PullbackService.ExportSession:input_type -> pullback.v1.ExportSessionRequest
+	26,  // 173: pullback.v1.PullbackService.ImportSession:input_type -> pullback.v1.ImportSessionRequest
+	28,  // 174: pullback.v1.PullbackService.DeleteTape:input_type -> pullback.v1.DeleteTapeRequest
+	30,  // 175: pullback.v1.PullbackService.Rollout:input_type -> pullback.v1.RolloutRequest
+	35,  // 176: pullback.v1.PullbackService.Vjp:input_type -> pullback.v1.VjpRequest
+	37,  // 177: pullback.v1.PullbackService.Jvp:input_type -> pullback.v1.JvpRequest
+	39,  // 178: pullback.v1.PullbackService.Jacobian:input_type -> pullback.v1.JacobianRequest
+	46,  // 179: pullback.v1.PullbackService.Step:input_type -> pullback.v1.StepRequest
+	48,  // 180: pullback.v1.PullbackService.Evaluate:input_type -> pullback.v1.EvaluateRequest
+	50,  // 181: pullback.v1.PullbackService.Gradient:input_type -> pullback.v1.GradientRequest
+	52,  // 182: pullback.v1.PullbackService.Optimize:input_type -> pullback.v1.OptimizeRequest
+	55,  // 183: pullback.v1.PullbackService.Sweep:input_type -> pullback.v1.SweepRequest
+	59,  // 184: pullback.v1.PullbackService.CheckGradient:input_type -> pullback.v1.CheckGradientRequest
+	2,   // 185: pullback.v1.PullbackService.ListSimulators:output_type -> pullback.v1.ListSimulatorsResponse
+	4,   // 186: pullback.v1.PullbackService.DescribeSimulator:output_type -> pullback.v1.DescribeSimulatorResponse
+	8,   // 187: pullback.v1.PullbackService.GetServerInfo:output_type -> pullback.v1.GetServerInfoResponse
+	10,  // 188: pullback.v1.PullbackService.ReadScene:output_type -> pullback.v1.ReadSceneResponse
+	12,  // 189: pullback.v1.PullbackService.Estimate:output_type -> pullback.v1.EstimateResponse
+	15,  // 190: pullback.v1.PullbackService.CreateSession:output_type -> pullback.v1.CreateSessionResponse
+	17,  // 191: pullback.v1.PullbackService.GetSession:output_type -> pullback.v1.GetSessionResponse
+	19,  // 192: pullback.v1.PullbackService.ListSessions:output_type -> pullback.v1.ListSessionsResponse
+	21,  // 193: pullback.v1.PullbackService.UpdateSession:output_type -> pullback.v1.UpdateSessionResponse
+	23,  // 194: pullback.v1.PullbackService.DeleteSession:output_type -> pullback.v1.DeleteSessionResponse
+	25,  // 195: pullback.v1.PullbackService.ExportSession:output_type -> pullback.v1.ExportSessionResponse
+	27,  // 196: pullback.v1.PullbackService.ImportSession:output_type -> pullback.v1.ImportSessionResponse
+	29,  // 197: pullback.v1.PullbackService.DeleteTape:output_type -> pullback.v1.DeleteTapeResponse
+	34,  // 198: pullback.v1.PullbackService.Rollout:output_type -> pullback.v1.RolloutResponse
+	36,  // 199: pullback.v1.PullbackService.Vjp:output_type -> pullback.v1.VjpResponse
+	38,  // 200: pullback.v1.PullbackService.Jvp:output_type -> pullback.v1.JvpResponse
+	41,  // 201: pullback.v1.PullbackService.Jacobian:output_type -> pullback.v1.JacobianResponse
+	47,  // 202: pullback.v1.PullbackService.Step:output_type -> pullback.v1.StepResponse
+	49,  // 203: pullback.v1.PullbackService.Evaluate:output_type -> pullback.v1.EvaluateResponse
+	51,  // 204: pullback.v1.PullbackService.Gradient:output_type -> pullback.v1.GradientResponse
+	53,  // 205: pullback.v1.PullbackService.Optimize:output_type -> pullback.v1.OptimizeResponse
+	58,  // 206: pullback.v1.PullbackService.Sweep:output_type -> pullback.v1.SweepResponse
+	60,  // 207: pullback.v1.PullbackService.CheckGradient:output_type -> pullback.v1.CheckGradientResponse
+	185, // [185:208] is the sub-list for method output_type
+	162, // [162:185] is the sub-list for method input_type
+	162, // [162:162] is the sub-list for extension type_name
+	162, // [162:162] is the sub-list for extension extendee
+	0,   // [0:162] is the sub-list for field type_name
 }
 
 func init() { file_pullback_v1_service_proto_init() }
@@ -5097,26 +5508,27 @@ func file_pullback_v1_service_proto_init() {
 	file_pullback_v1_schema_proto_init()
 	file_pullback_v1_study_proto_init()
 	file_pullback_v1_tensor_proto_init()
-	file_pullback_v1_service_proto_msgTypes[10].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[17].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[27].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[39].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[43].OneofWrappers = []any{
+	file_pullback_v1_service_proto_msgTypes[12].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[19].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[29].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[41].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[45].OneofWrappers = []any{
 		(*StepRequest_Open)(nil),
 		(*StepRequest_Forward)(nil),
 		(*StepRequest_Stop)(nil),
 		(*StepRequest_Back)(nil),
 	}
-	file_pullback_v1_service_proto_msgTypes[46].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[52].OneofWrappers = []any{}
-	file_pullback_v1_service_proto_msgTypes[54].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[48].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[50].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[56].OneofWrappers = []any{}
+	file_pullback_v1_service_proto_msgTypes[58].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pullback_v1_service_proto_rawDesc), len(file_pullback_v1_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   84,
+			NumMessages:   96,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

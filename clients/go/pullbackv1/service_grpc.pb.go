@@ -22,6 +22,7 @@ const (
 	PullbackService_ListSimulators_FullMethodName    = "/pullback.v1.PullbackService/ListSimulators"
 	PullbackService_DescribeSimulator_FullMethodName = "/pullback.v1.PullbackService/DescribeSimulator"
 	PullbackService_GetServerInfo_FullMethodName     = "/pullback.v1.PullbackService/GetServerInfo"
+	PullbackService_ReadScene_FullMethodName         = "/pullback.v1.PullbackService/ReadScene"
 	PullbackService_Estimate_FullMethodName          = "/pullback.v1.PullbackService/Estimate"
 	PullbackService_CreateSession_FullMethodName     = "/pullback.v1.PullbackService/CreateSession"
 	PullbackService_GetSession_FullMethodName        = "/pullback.v1.PullbackService/GetSession"
@@ -37,6 +38,7 @@ const (
 	PullbackService_Jacobian_FullMethodName          = "/pullback.v1.PullbackService/Jacobian"
 	PullbackService_Step_FullMethodName              = "/pullback.v1.PullbackService/Step"
 	PullbackService_Evaluate_FullMethodName          = "/pullback.v1.PullbackService/Evaluate"
+	PullbackService_Gradient_FullMethodName          = "/pullback.v1.PullbackService/Gradient"
 	PullbackService_Optimize_FullMethodName          = "/pullback.v1.PullbackService/Optimize"
 	PullbackService_Sweep_FullMethodName             = "/pullback.v1.PullbackService/Sweep"
 	PullbackService_CheckGradient_FullMethodName     = "/pullback.v1.PullbackService/CheckGradient"
@@ -55,6 +57,8 @@ type PullbackServiceClient interface {
 	DescribeSimulator(ctx context.Context, in *DescribeSimulatorRequest, opts ...grpc.CallOption) (*DescribeSimulatorResponse, error)
 	// Gives the server's version, device and limits.
 	GetServerInfo(ctx context.Context, in *GetServerInfoRequest, opts ...grpc.CallOption) (*GetServerInfoResponse, error)
+	// Reads a scene file's text into the messages that the other calls take.
+	ReadScene(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReadSceneRequest, ReadSceneResponse], error)
 	// Checks a scene and gives its shapes and memory, without running it.
 	Estimate(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[EstimateRequest, EstimateResponse], error)
 	// Makes a scene resident on the server.
@@ -86,6 +90,8 @@ type PullbackServiceClient interface {
 	Step(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StepRequest, StepResponse], error)
 	// Runs a scene and its VJP in one call, which leaves nothing on the server and changes no session.
 	Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[EvaluateRequest, EvaluateResponse], error)
+	// Evaluate for generated stubs alone: a scene's text in and plain numbers out, in one message each way.
+	Gradient(ctx context.Context, in *GradientRequest, opts ...grpc.CallOption) (*GradientResponse, error)
 	// Minimises an objective. Several responses: one for each iteration.
 	Optimize(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[OptimizeRequest, OptimizeResponse], error)
 	// Runs many designs of one scene, with no session. Several requests: one that opens the call, and then blocks of
@@ -133,9 +139,22 @@ func (c *pullbackServiceClient) GetServerInfo(ctx context.Context, in *GetServer
 	return out, nil
 }
 
+func (c *pullbackServiceClient) ReadScene(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReadSceneRequest, ReadSceneResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[0], PullbackService_ReadScene_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadSceneRequest, ReadSceneResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PullbackService_ReadSceneClient = grpc.BidiStreamingClient[ReadSceneRequest, ReadSceneResponse]
+
 func (c *pullbackServiceClient) Estimate(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[EstimateRequest, EstimateResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[0], PullbackService_Estimate_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[1], PullbackService_Estimate_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +167,7 @@ type PullbackService_EstimateClient = grpc.ClientStreamingClient[EstimateRequest
 
 func (c *pullbackServiceClient) CreateSession(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[CreateSessionRequest, CreateSessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[1], PullbackService_CreateSession_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[2], PullbackService_CreateSession_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +180,7 @@ type PullbackService_CreateSessionClient = grpc.ClientStreamingClient[CreateSess
 
 func (c *pullbackServiceClient) GetSession(ctx context.Context, in *GetSessionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetSessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[2], PullbackService_GetSession_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[3], PullbackService_GetSession_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +209,7 @@ func (c *pullbackServiceClient) ListSessions(ctx context.Context, in *ListSessio
 
 func (c *pullbackServiceClient) UpdateSession(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UpdateSessionRequest, UpdateSessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[3], PullbackService_UpdateSession_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[4], PullbackService_UpdateSession_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +232,7 @@ func (c *pullbackServiceClient) DeleteSession(ctx context.Context, in *DeleteSes
 
 func (c *pullbackServiceClient) ExportSession(ctx context.Context, in *ExportSessionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ExportSessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[4], PullbackService_ExportSession_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[5], PullbackService_ExportSession_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -232,7 +251,7 @@ type PullbackService_ExportSessionClient = grpc.ServerStreamingClient[ExportSess
 
 func (c *pullbackServiceClient) ImportSession(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ImportSessionRequest, ImportSessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[5], PullbackService_ImportSession_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[6], PullbackService_ImportSession_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -255,7 +274,7 @@ func (c *pullbackServiceClient) DeleteTape(ctx context.Context, in *DeleteTapeRe
 
 func (c *pullbackServiceClient) Rollout(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RolloutRequest, RolloutResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[6], PullbackService_Rollout_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[7], PullbackService_Rollout_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -268,7 +287,7 @@ type PullbackService_RolloutClient = grpc.BidiStreamingClient[RolloutRequest, Ro
 
 func (c *pullbackServiceClient) Vjp(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[VjpRequest, VjpResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[7], PullbackService_Vjp_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[8], PullbackService_Vjp_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -281,7 +300,7 @@ type PullbackService_VjpClient = grpc.BidiStreamingClient[VjpRequest, VjpRespons
 
 func (c *pullbackServiceClient) Jvp(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[JvpRequest, JvpResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[8], PullbackService_Jvp_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[9], PullbackService_Jvp_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -294,7 +313,7 @@ type PullbackService_JvpClient = grpc.BidiStreamingClient[JvpRequest, JvpRespons
 
 func (c *pullbackServiceClient) Jacobian(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[JacobianRequest, JacobianResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[9], PullbackService_Jacobian_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[10], PullbackService_Jacobian_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -307,7 +326,7 @@ type PullbackService_JacobianClient = grpc.BidiStreamingClient[JacobianRequest, 
 
 func (c *pullbackServiceClient) Step(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StepRequest, StepResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[10], PullbackService_Step_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[11], PullbackService_Step_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -320,7 +339,7 @@ type PullbackService_StepClient = grpc.BidiStreamingClient[StepRequest, StepResp
 
 func (c *pullbackServiceClient) Evaluate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[EvaluateRequest, EvaluateResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[11], PullbackService_Evaluate_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[12], PullbackService_Evaluate_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -331,9 +350,19 @@ func (c *pullbackServiceClient) Evaluate(ctx context.Context, opts ...grpc.CallO
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PullbackService_EvaluateClient = grpc.BidiStreamingClient[EvaluateRequest, EvaluateResponse]
 
+func (c *pullbackServiceClient) Gradient(ctx context.Context, in *GradientRequest, opts ...grpc.CallOption) (*GradientResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GradientResponse)
+	err := c.cc.Invoke(ctx, PullbackService_Gradient_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *pullbackServiceClient) Optimize(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[OptimizeRequest, OptimizeResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[12], PullbackService_Optimize_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[13], PullbackService_Optimize_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -346,7 +375,7 @@ type PullbackService_OptimizeClient = grpc.BidiStreamingClient[OptimizeRequest, 
 
 func (c *pullbackServiceClient) Sweep(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SweepRequest, SweepResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[13], PullbackService_Sweep_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[14], PullbackService_Sweep_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -359,7 +388,7 @@ type PullbackService_SweepClient = grpc.BidiStreamingClient[SweepRequest, SweepR
 
 func (c *pullbackServiceClient) CheckGradient(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[CheckGradientRequest, CheckGradientResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[14], PullbackService_CheckGradient_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &PullbackService_ServiceDesc.Streams[15], PullbackService_CheckGradient_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -383,6 +412,8 @@ type PullbackServiceServer interface {
 	DescribeSimulator(context.Context, *DescribeSimulatorRequest) (*DescribeSimulatorResponse, error)
 	// Gives the server's version, device and limits.
 	GetServerInfo(context.Context, *GetServerInfoRequest) (*GetServerInfoResponse, error)
+	// Reads a scene file's text into the messages that the other calls take.
+	ReadScene(grpc.BidiStreamingServer[ReadSceneRequest, ReadSceneResponse]) error
 	// Checks a scene and gives its shapes and memory, without running it.
 	Estimate(grpc.ClientStreamingServer[EstimateRequest, EstimateResponse]) error
 	// Makes a scene resident on the server.
@@ -414,6 +445,8 @@ type PullbackServiceServer interface {
 	Step(grpc.BidiStreamingServer[StepRequest, StepResponse]) error
 	// Runs a scene and its VJP in one call, which leaves nothing on the server and changes no session.
 	Evaluate(grpc.BidiStreamingServer[EvaluateRequest, EvaluateResponse]) error
+	// Evaluate for generated stubs alone: a scene's text in and plain numbers out, in one message each way.
+	Gradient(context.Context, *GradientRequest) (*GradientResponse, error)
 	// Minimises an objective. Several responses: one for each iteration.
 	Optimize(grpc.BidiStreamingServer[OptimizeRequest, OptimizeResponse]) error
 	// Runs many designs of one scene, with no session. Several requests: one that opens the call, and then blocks of
@@ -439,6 +472,9 @@ func (UnimplementedPullbackServiceServer) DescribeSimulator(context.Context, *De
 }
 func (UnimplementedPullbackServiceServer) GetServerInfo(context.Context, *GetServerInfoRequest) (*GetServerInfoResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetServerInfo not implemented")
+}
+func (UnimplementedPullbackServiceServer) ReadScene(grpc.BidiStreamingServer[ReadSceneRequest, ReadSceneResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReadScene not implemented")
 }
 func (UnimplementedPullbackServiceServer) Estimate(grpc.ClientStreamingServer[EstimateRequest, EstimateResponse]) error {
 	return status.Error(codes.Unimplemented, "method Estimate not implemented")
@@ -484,6 +520,9 @@ func (UnimplementedPullbackServiceServer) Step(grpc.BidiStreamingServer[StepRequ
 }
 func (UnimplementedPullbackServiceServer) Evaluate(grpc.BidiStreamingServer[EvaluateRequest, EvaluateResponse]) error {
 	return status.Error(codes.Unimplemented, "method Evaluate not implemented")
+}
+func (UnimplementedPullbackServiceServer) Gradient(context.Context, *GradientRequest) (*GradientResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Gradient not implemented")
 }
 func (UnimplementedPullbackServiceServer) Optimize(grpc.BidiStreamingServer[OptimizeRequest, OptimizeResponse]) error {
 	return status.Error(codes.Unimplemented, "method Optimize not implemented")
@@ -568,6 +607,13 @@ func _PullbackService_GetServerInfo_Handler(srv interface{}, ctx context.Context
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _PullbackService_ReadScene_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(PullbackServiceServer).ReadScene(&grpc.GenericServerStream[ReadSceneRequest, ReadSceneResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PullbackService_ReadSceneServer = grpc.BidiStreamingServer[ReadSceneRequest, ReadSceneResponse]
 
 func _PullbackService_Estimate_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PullbackServiceServer).Estimate(&grpc.GenericServerStream[EstimateRequest, EstimateResponse]{ServerStream: stream})
@@ -715,6 +761,24 @@ func _PullbackService_Evaluate_Handler(srv interface{}, stream grpc.ServerStream
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PullbackService_EvaluateServer = grpc.BidiStreamingServer[EvaluateRequest, EvaluateResponse]
 
+func _PullbackService_Gradient_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GradientRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PullbackServiceServer).Gradient(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PullbackService_Gradient_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PullbackServiceServer).Gradient(ctx, req.(*GradientRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PullbackService_Optimize_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(PullbackServiceServer).Optimize(&grpc.GenericServerStream[OptimizeRequest, OptimizeResponse]{ServerStream: stream})
 }
@@ -767,8 +831,18 @@ var PullbackService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "DeleteTape",
 			Handler:    _PullbackService_DeleteTape_Handler,
 		},
+		{
+			MethodName: "Gradient",
+			Handler:    _PullbackService_Gradient_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "ReadScene",
+			Handler:       _PullbackService_ReadScene_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
 		{
 			StreamName:    "Estimate",
 			Handler:       _PullbackService_Estimate_Handler,

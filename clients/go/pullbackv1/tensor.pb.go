@@ -35,6 +35,8 @@ const (
 	DType_D_TYPE_INT32 DType = 3
 	// Signed 64-bit integers.
 	DType_D_TYPE_INT64 DType = 4
+	// Bytes, such as those of a file. No response has them.
+	DType_D_TYPE_UINT8 DType = 5
 )
 
 // Enum value maps for DType.
@@ -45,6 +47,7 @@ var (
 		2: "D_TYPE_FLOAT32",
 		3: "D_TYPE_INT32",
 		4: "D_TYPE_INT64",
+		5: "D_TYPE_UINT8",
 	}
 	DType_value = map[string]int32{
 		"D_TYPE_UNSPECIFIED": 0,
@@ -52,6 +55,7 @@ var (
 		"D_TYPE_FLOAT32":     2,
 		"D_TYPE_INT32":       3,
 		"D_TYPE_INT64":       4,
+		"D_TYPE_UINT8":       5,
 	}
 )
 
@@ -101,7 +105,9 @@ type Tensor struct {
 	// In requests: the server draws the elements from a uniform distribution.
 	Uniform *Uniform `protobuf:"bytes,7,opt,name=uniform,proto3" json:"uniform,omitempty"`
 	// In requests: the server draws smooth paths.
-	Path          *Path `protobuf:"bytes,8,opt,name=path,proto3" json:"path,omitempty"`
+	Path *Path `protobuf:"bytes,8,opt,name=path,proto3" json:"path,omitempty"`
+	// In the response of ReadScene: stands for the array that the text gave as {"$array": N}, which the client kept.
+	ArrayIndex    *uint64 `protobuf:"varint,9,opt,name=array_index,json=arrayIndex,proto3,oneof" json:"array_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,6 +196,13 @@ func (x *Tensor) GetPath() *Path {
 		return x.Path
 	}
 	return nil
+}
+
+func (x *Tensor) GetArrayIndex() uint64 {
+	if x != nil && x.ArrayIndex != nil {
+		return *x.ArrayIndex
+	}
+	return 0
 }
 
 // Seeded normal draws. A seed gives the same numbers in every client and release.
@@ -509,7 +522,7 @@ var File_pullback_v1_tensor_proto protoreflect.FileDescriptor
 
 const file_pullback_v1_tensor_proto_rawDesc = "" +
 	"\n" +
-	"\x18pullback/v1/tensor.proto\x12\vpullback.v1\"\xc0\x02\n" +
+	"\x18pullback/v1/tensor.proto\x12\vpullback.v1\"\xf6\x02\n" +
 	"\x06Tensor\x12(\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x12.pullback.v1.DTypeR\x05dtype\x12\x14\n" +
 	"\x05shape\x18\x02 \x03(\x03R\x05shape\x12\x12\n" +
@@ -518,8 +531,11 @@ const file_pullback_v1_tensor_proto_rawDesc = "" +
 	"\x11attachment_offset\x18\x05 \x01(\x04H\x00R\x10attachmentOffset\x88\x01\x01\x12+\n" +
 	"\x06normal\x18\x06 \x01(\v2\x13.pullback.v1.NormalR\x06normal\x12.\n" +
 	"\auniform\x18\a \x01(\v2\x14.pullback.v1.UniformR\auniform\x12%\n" +
-	"\x04path\x18\b \x01(\v2\x11.pullback.v1.PathR\x04pathB\x14\n" +
-	"\x12_attachment_offset\"\xb9\x01\n" +
+	"\x04path\x18\b \x01(\v2\x11.pullback.v1.PathR\x04path\x12$\n" +
+	"\varray_index\x18\t \x01(\x04H\x01R\n" +
+	"arrayIndex\x88\x01\x01B\x14\n" +
+	"\x12_attachment_offsetB\x0e\n" +
+	"\f_array_index\"\xb9\x01\n" +
 	"\x06Normal\x12\x12\n" +
 	"\x04mean\x18\x01 \x01(\x01R\x04mean\x12\x15\n" +
 	"\x03std\x18\x02 \x01(\x01H\x00R\x03std\x88\x01\x01\x12\x12\n" +
@@ -552,13 +568,14 @@ const file_pullback_v1_tensor_proto_rawDesc = "" +
 	"\n" +
 	"Attachment\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x04R\x04size\x12\x14\n" +
-	"\x05chunk\x18\x02 \x01(\fR\x05chunk*k\n" +
+	"\x05chunk\x18\x02 \x01(\fR\x05chunk*}\n" +
 	"\x05DType\x12\x16\n" +
 	"\x12D_TYPE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eD_TYPE_FLOAT64\x10\x01\x12\x12\n" +
 	"\x0eD_TYPE_FLOAT32\x10\x02\x12\x10\n" +
 	"\fD_TYPE_INT32\x10\x03\x12\x10\n" +
-	"\fD_TYPE_INT64\x10\x04b\x06proto3"
+	"\fD_TYPE_INT64\x10\x04\x12\x10\n" +
+	"\fD_TYPE_UINT8\x10\x05b\x06proto3"
 
 var (
 	file_pullback_v1_tensor_proto_rawDescOnce sync.Once

@@ -5,10 +5,11 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from pullback import plot
-from pullback._check import GradientCheck, GradientComparison
-from pullback._client import Client, connect
-from pullback._drive import Drive
-from pullback._errors import (
+from pullback._api.client import Client, connect
+from pullback._api.local import LocalClient, local
+from pullback._api.session import Session
+from pullback._api.sweep_command import sweep
+from pullback._base.errors import (
     DeadlineExceededError,
     Error,
     FailedPreconditionError,
@@ -20,16 +21,18 @@ from pullback._errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from pullback._files import load_inputs, load_scene
-from pullback._frames import Frame, FrameStream
-from pullback._local import LocalClient, local
-from pullback._report import Report, SimulationWarning
-from pullback._results import Derivatives, Evaluation, Jacobians, Optimization
-from pullback._run import Run
-from pullback._save import save
-from pullback._session import Session
-from pullback._sweep import load_sweep
-from pullback._tensor_file import load
+from pullback._base.optimizer_state import Optimization
+from pullback._base.report import Report, SimulationWarning
+from pullback._base.results import Derivatives, Evaluation, Jacobians
+from pullback._calls.check import GradientCheck, GradientComparison
+from pullback._calls.drive import Drive
+from pullback._calls.frames import Frame, FrameStream
+from pullback._calls.run import Run
+from pullback._calls.sweep import Sweep
+from pullback._formats.documents import load_inputs, load_scene
+from pullback._formats.load import load
+from pullback._formats.save import save
+from pullback._formats.sweep_folder import load_sweep
 
 __all__ = [
     "Client",
@@ -55,6 +58,7 @@ __all__ = [
     "SimulationError",
     "SimulationWarning",
     "StaleVersionError",
+    "Sweep",
     "UnauthenticatedError",
     "UnavailableError",
     "connect",
@@ -65,6 +69,7 @@ __all__ = [
     "local",
     "plot",
     "save",
+    "sweep",
 ]
 
 if TYPE_CHECKING:

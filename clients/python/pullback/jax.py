@@ -16,10 +16,10 @@ import numpy as np
 from jax.custom_batching import custom_vmap
 from jax.custom_derivatives import SymbolicZero
 
-from pullback._differentiable import Function, stale_pass
-from pullback._session import Session
-from pullback._shelf import TOKEN_SHAPE, shelf_of
-from pullback._types import Array, Frames, Options, Outputs
+from pullback._api.session import Session
+from pullback._autodiff.differentiable import Function, stale_pass
+from pullback._autodiff.shelf import TOKEN_SHAPE, shelf_of
+from pullback._base.types import Array, Frames, Options, Outputs
 
 __all__ = ["rollout"]
 

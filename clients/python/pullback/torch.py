@@ -17,11 +17,11 @@ from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.utils.module_tracker import ModuleTracker
 
-from pullback._differentiable import Function, cannot_resume
-from pullback._errors import Error
-from pullback._pass import Pass
-from pullback._session import Session
-from pullback._types import Array, Frames, Options, Outputs
+from pullback._api.session import Session
+from pullback._autodiff.differentiable import Function, cannot_resume
+from pullback._autodiff.passes import Pass
+from pullback._base.errors import Error
+from pullback._base.types import Array, Frames, Options, Outputs
 
 __all__ = ["rollout"]
 

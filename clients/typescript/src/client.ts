@@ -21,6 +21,7 @@ import type {
   Session as SessionInfo,
 } from "./pullback/v1/service_pb.js";
 import type { VjpResult } from "./run.js";
+import { readScene, type SceneFile } from "./scene-file.js";
 import { Session } from "./session.js";
 import { CHUNK_BYTES, type Tensors } from "./wire.js";
 
@@ -79,6 +80,11 @@ export class Client implements AsyncDisposable {
   /** @internal */
   constructor(connection: Connection) {
     this.#connection = connection;
+  }
+
+  /** Has the server read a JSON or YAML scene file, with the files that it names. */
+  readScene(path: string, { signal }: CallOptions = {}): Promise<SceneFile> {
+    return readScene(this.#connection, path, signal);
   }
 
   /** Makes a scene resident on the server. */

@@ -8,13 +8,22 @@ import { OutputSchema } from "./pullback/v1/scene_pb.js";
 import { VariableSchema } from "./pullback/v1/study_pb.js";
 import { TensorSchema } from "./pullback/v1/tensor_pb.js";
 import { toTensor } from "./tensor.js";
-import type { Attachment } from "./wire.js";
+import { type Attachment, FileBytes } from "./wire.js";
 
 // What this client fills in itself. It reads only tensors that are bytes.
-const RESERVED = new Set(["attachment", "attachmentOffset", "plainNumbers", "data", "values", "dtype"]);
+const RESERVED = new Set([
+  "attachment",
+  "attachmentOffset",
+  "arrayIndex",
+  "plainNumbers",
+  "data",
+  "values",
+  "dtype",
+]);
 
 /** `path` names the value in errors, as the server would. */
 export function encode(schema: DescMessage, value: unknown, path: string, attachment: Attachment): object {
+  if (value instanceof FileBytes) return attachment.put(value);
   if (schema === TensorSchema && !isDraw(value)) return attachment.put(toTensor(value, path));
   if (schema === OutputSchema && typeof value === "string") return { name: value };
   if (schema === VariableSchema && typeof value === "string") return { input: value };

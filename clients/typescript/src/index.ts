@@ -27,6 +27,7 @@ export type {
 export type { Report } from "./pullback/v1/report_pb.js";
 export type { Frame, FrameStream } from "./rollout.js";
 export type { JvpResult, Run, VjpResult } from "./run.js";
+export type { SceneFile } from "./scene-file.js";
 export type { Session } from "./session.js";
 export { type Nested, Tensor, type TensorData, type TensorLike } from "./tensor.js";
 export type { Tensors } from "./wire.js";

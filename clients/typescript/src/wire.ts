@@ -21,16 +21,23 @@ const ARRAY_TYPES = {
   [DType.INT64]: BigInt64Array,
 };
 
-export function bytesOf(data: TensorData): Uint8Array {
+/** Bytes for the server to read, which are no tensor of numbers. */
+export class FileBytes {
+  constructor(readonly data: Uint8Array) {}
+}
+
+export function bytesOf(data: TensorData | Uint8Array): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
 }
 
 export function allocate(layout: { dtype: DType; shape: bigint[] }): Tensor {
   const shape = layout.shape.map(Number);
+  if (layout.dtype === DType.UINT8) throw dataLoss("the server sent bytes in place of numbers");
   return new Tensor(new ARRAY_TYPES[layout.dtype](elementCount(shape)), shape);
 }
 
-function dtypeOf(data: TensorData): DType {
+function dtypeOf(data: TensorData | Uint8Array): DType {
+  if (data instanceof Uint8Array) return DType.UINT8;
   if (data instanceof Float32Array) return DType.FLOAT32;
   if (data instanceof Int32Array) return DType.INT32;
   return data instanceof BigInt64Array ? DType.INT64 : DType.FLOAT64;
@@ -43,7 +50,9 @@ export class Attachment {
   readonly #parts: Uint8Array[] = [];
 
   /** The fields of a message that stands for `tensor`. */
-  put({ data, shape }: Tensor): Partial<TensorMessage> {
+  put(tensor: Tensor | FileBytes): Partial<TensorMessage> {
+    const { data } = tensor;
+    const shape = tensor instanceof Tensor ? tensor.shape : [data.length];
     const layout = { dtype: dtypeOf(data), shape: shape.map(BigInt) };
     if (this.#inlineBytes + data.byteLength <= CHUNK_BYTES) {
       this.#inlineBytes += data.byteLength;

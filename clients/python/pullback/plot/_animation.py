@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback._types import Array, FilePath
+from pullback._base.types import Array, FilePath
 from pullback.plot._film import PAPER, View, backdrop, check_options, positions, save, shades, spacing, titled
 from pullback.plot._picture import Picture, arranged
 from pullback.plot._result import Result

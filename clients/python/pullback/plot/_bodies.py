@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback._errors import invalid
-from pullback._types import Array, FilePath
+from pullback._base.errors import invalid
+from pullback._base.types import Array, FilePath
 from pullback.plot._camera import camera, floor_under
 from pullback.plot._film import (
     FIRST_COLOR,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pullback._types import Array
+from pullback._base.types import Array
 
 _ELEVATION = np.radians(20)
 

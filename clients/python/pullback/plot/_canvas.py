@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback._errors import invalid
-from pullback._tensors import real_array
-from pullback._types import Array, FilePath
+from pullback._base.errors import invalid
+from pullback._base.types import Array, FilePath
+from pullback._wire.tensors import real_array
 from pullback.plot._extra import plot_extra
 from pullback.plot._picture import Picture, still
 from pullback.plot._result import Result

@@ -8,8 +8,8 @@ from contextlib import nullcontext
 from typing import Any
 
 import pullback
-from pullback._errors import invalid
-from pullback._types import FilePath, SceneLike
+from pullback._base.errors import invalid
+from pullback._base.types import FilePath, SceneLike
 from pullback.plot._picture import Picture, check_path
 from pullback.plot._simulators import DRAWINGS
 from pullback.plot._take import Take

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pullback._errors import invalid, unknown_name
-from pullback._types import Array, FilePath
+from pullback._base.errors import invalid, unknown_name
+from pullback._base.types import Array, FilePath
 from pullback.plot._extra import plot_extra
 from pullback.plot._picture import Picture, still
 

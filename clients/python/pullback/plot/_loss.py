@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback._errors import invalid
-from pullback._tensors import real_array
-from pullback._types import FilePath
+from pullback._base.errors import invalid
+from pullback._base.types import FilePath
+from pullback._wire.tensors import real_array
 from pullback.plot._extra import plot_extra
 from pullback.plot._picture import Picture, still
 

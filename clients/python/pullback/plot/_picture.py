@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pullback._errors import invalid
-from pullback._types import Array, FilePath
+from pullback._base.errors import invalid
+from pullback._base.types import Array, FilePath
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Protocol, runtime_checkable
 
-from pullback._types import Array
+from pullback._base.types import Array
 
 
 @runtime_checkable

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pullback._errors import invalid
+from pullback._base.errors import invalid
 from pullback.plot._animation import animation
 from pullback.plot._bodies import bodies
 from pullback.plot._electric import electric

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback._errors import invalid
-from pullback._tensors import real_array
-from pullback._types import Array, FilePath
+from pullback._base.errors import invalid
+from pullback._base.types import Array, FilePath
+from pullback._wire.tensors import real_array
 from pullback.plot._film import GRID, INK, MARGIN, PAPER, View, backdrop, finite, save
 from pullback.plot._picture import Picture, arranged
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pullback._types import Array
+from pullback._base.types import Array
 from pullback.plot._canvas import OUTLINE, SOLID, path_style
 
 _MOST_SPHERES = 100  # Each is a mesh. More are dots.

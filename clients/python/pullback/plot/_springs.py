@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pullback._types import Array, FilePath
+from pullback._base.types import Array, FilePath
 from pullback.plot._camera import camera, floor_under
 from pullback.plot._film import GRID, INK, check_options, common_shape, positions, shades, titled
 from pullback.plot._picture import Picture

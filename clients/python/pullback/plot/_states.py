@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from pullback._errors import invalid
-from pullback._types import FilePath
+from pullback._base.errors import invalid
+from pullback._base.types import FilePath
 from pullback.plot._canvas import SOLID, Canvas, output
 from pullback.plot._picture import Picture
 from pullback.plot._result import FramedResult

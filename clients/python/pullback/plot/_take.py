@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 import pullback
-from pullback._errors import invalid
-from pullback._types import Array
+from pullback._base.errors import invalid
+from pullback._base.types import Array
 
 Arrays = dict[str, Array]
 

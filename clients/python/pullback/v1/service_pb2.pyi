@@ -349,6 +349,49 @@ class GetSessionResponse(_message.Message):
     session: Session
     def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., current_state: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
+class GradientRequest(_message.Message):
+    __slots__ = ["changes", "files", "scene"]
+    class FilesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: bytes
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    SCENE_FIELD_NUMBER: _ClassVar[int]
+    changes: _scene_pb2.SceneChanges
+    files: _containers.ScalarMap[str, bytes]
+    scene: str
+    def __init__(self, scene: _Optional[str] = ..., files: _Optional[_Mapping[str, bytes]] = ..., changes: _Optional[_Union[_scene_pb2.SceneChanges, _Mapping]] = ...) -> None: ...
+
+class GradientResponse(_message.Message):
+    __slots__ = ["gradients", "loss", "outputs", "report"]
+    class GradientsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    class OutputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    GRADIENTS_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    REPORT_FIELD_NUMBER: _ClassVar[int]
+    gradients: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    loss: float
+    outputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    report: _report_pb2.Report
+    def __init__(self, outputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., gradients: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., loss: _Optional[float] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ...) -> None: ...
+
 class ImportSessionRequest(_message.Message):
     __slots__ = ["chunk"]
     CHUNK_FIELD_NUMBER: _ClassVar[int]
@@ -535,6 +578,64 @@ class OptimizeResponse(_message.Message):
     attachment: _tensor_pb2.Attachment
     progress: _study_pb2.Progress
     def __init__(self, progress: _Optional[_Union[_study_pb2.Progress, _Mapping]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class ReadSceneRequest(_message.Message):
+    __slots__ = ["attachment", "files", "name", "partial", "text"]
+    class FilesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    PARTIAL_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    files: _containers.MessageMap[str, _tensor_pb2.Tensor]
+    name: str
+    partial: bool
+    text: _tensor_pb2.Tensor
+    def __init__(self, name: _Optional[str] = ..., text: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., files: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., partial: bool = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
+
+class ReadSceneResponse(_message.Message):
+    __slots__ = ["attachment", "optimizer", "places", "request", "shape_advice", "wanted_files"]
+    class PlacesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class ShapeAdviceEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class WantedFilesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    ATTACHMENT_FIELD_NUMBER: _ClassVar[int]
+    OPTIMIZER_FIELD_NUMBER: _ClassVar[int]
+    PLACES_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_ADVICE_FIELD_NUMBER: _ClassVar[int]
+    WANTED_FILES_FIELD_NUMBER: _ClassVar[int]
+    attachment: _tensor_pb2.Attachment
+    optimizer: _study_pb2.Optimizer
+    places: _containers.ScalarMap[str, str]
+    request: EvaluateRequest
+    shape_advice: _containers.ScalarMap[str, str]
+    wanted_files: _containers.ScalarMap[str, str]
+    def __init__(self, wanted_files: _Optional[_Mapping[str, str]] = ..., request: _Optional[_Union[EvaluateRequest, _Mapping]] = ..., optimizer: _Optional[_Union[_study_pb2.Optimizer, _Mapping]] = ..., places: _Optional[_Mapping[str, str]] = ..., shape_advice: _Optional[_Mapping[str, str]] = ..., attachment: _Optional[_Union[_tensor_pb2.Attachment, _Mapping]] = ...) -> None: ...
 
 class RolloutHeader(_message.Message):
     __slots__ = ["frames", "members", "outputs"]
@@ -742,14 +843,23 @@ class StepStop(_message.Message):
     def __init__(self) -> None: ...
 
 class SweepHeader(_message.Message):
-    __slots__ = ["device", "pack", "version"]
+    __slots__ = ["device", "inputs", "pack", "version"]
+    class InputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.Tensor
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
     DEVICE_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
     PACK_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     device: str
+    inputs: _containers.MessageMap[str, _tensor_pb2.Tensor]
     pack: int
     version: str
-    def __init__(self, version: _Optional[str] = ..., device: _Optional[str] = ..., pack: _Optional[int] = ...) -> None: ...
+    def __init__(self, version: _Optional[str] = ..., device: _Optional[str] = ..., pack: _Optional[int] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ...) -> None: ...
 
 class SweepOpen(_message.Message):
     __slots__ = ["columns", "optimizer", "request"]

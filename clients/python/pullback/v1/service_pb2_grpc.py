@@ -32,6 +32,11 @@ class PullbackServiceStub(object):
                 request_serializer=pullback_dot_v1_dot_service__pb2.GetServerInfoRequest.SerializeToString,
                 response_deserializer=pullback_dot_v1_dot_service__pb2.GetServerInfoResponse.FromString,
                 )
+        self.ReadScene = channel.stream_stream(
+                '/pullback.v1.PullbackService/ReadScene',
+                request_serializer=pullback_dot_v1_dot_service__pb2.ReadSceneRequest.SerializeToString,
+                response_deserializer=pullback_dot_v1_dot_service__pb2.ReadSceneResponse.FromString,
+                )
         self.Estimate = channel.stream_unary(
                 '/pullback.v1.PullbackService/Estimate',
                 request_serializer=pullback_dot_v1_dot_service__pb2.EstimateRequest.SerializeToString,
@@ -107,6 +112,11 @@ class PullbackServiceStub(object):
                 request_serializer=pullback_dot_v1_dot_service__pb2.EvaluateRequest.SerializeToString,
                 response_deserializer=pullback_dot_v1_dot_service__pb2.EvaluateResponse.FromString,
                 )
+        self.Gradient = channel.unary_unary(
+                '/pullback.v1.PullbackService/Gradient',
+                request_serializer=pullback_dot_v1_dot_service__pb2.GradientRequest.SerializeToString,
+                response_deserializer=pullback_dot_v1_dot_service__pb2.GradientResponse.FromString,
+                )
         self.Optimize = channel.stream_stream(
                 '/pullback.v1.PullbackService/Optimize',
                 request_serializer=pullback_dot_v1_dot_service__pb2.OptimizeRequest.SerializeToString,
@@ -145,6 +155,13 @@ class PullbackServiceServicer(object):
 
     def GetServerInfo(self, request, context):
         """Gives the server's version, device and limits.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReadScene(self, request_iterator, context):
+        """Reads a scene file's text into the messages that the other calls take.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -256,6 +273,13 @@ class PullbackServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Gradient(self, request, context):
+        """Evaluate for generated stubs alone: a scene's text in and plain numbers out, in one message each way.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Optimize(self, request_iterator, context):
         """Minimises an objective. Several responses: one for each iteration.
         """
@@ -295,6 +319,11 @@ def add_PullbackServiceServicer_to_server(servicer, server):
                     servicer.GetServerInfo,
                     request_deserializer=pullback_dot_v1_dot_service__pb2.GetServerInfoRequest.FromString,
                     response_serializer=pullback_dot_v1_dot_service__pb2.GetServerInfoResponse.SerializeToString,
+            ),
+            'ReadScene': grpc.stream_stream_rpc_method_handler(
+                    servicer.ReadScene,
+                    request_deserializer=pullback_dot_v1_dot_service__pb2.ReadSceneRequest.FromString,
+                    response_serializer=pullback_dot_v1_dot_service__pb2.ReadSceneResponse.SerializeToString,
             ),
             'Estimate': grpc.stream_unary_rpc_method_handler(
                     servicer.Estimate,
@@ -371,6 +400,11 @@ def add_PullbackServiceServicer_to_server(servicer, server):
                     request_deserializer=pullback_dot_v1_dot_service__pb2.EvaluateRequest.FromString,
                     response_serializer=pullback_dot_v1_dot_service__pb2.EvaluateResponse.SerializeToString,
             ),
+            'Gradient': grpc.unary_unary_rpc_method_handler(
+                    servicer.Gradient,
+                    request_deserializer=pullback_dot_v1_dot_service__pb2.GradientRequest.FromString,
+                    response_serializer=pullback_dot_v1_dot_service__pb2.GradientResponse.SerializeToString,
+            ),
             'Optimize': grpc.stream_stream_rpc_method_handler(
                     servicer.Optimize,
                     request_deserializer=pullback_dot_v1_dot_service__pb2.OptimizeRequest.FromString,
@@ -446,6 +480,23 @@ class PullbackService(object):
         return grpc.experimental.unary_unary(request, target, '/pullback.v1.PullbackService/GetServerInfo',
             pullback_dot_v1_dot_service__pb2.GetServerInfoRequest.SerializeToString,
             pullback_dot_v1_dot_service__pb2.GetServerInfoResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ReadScene(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(request_iterator, target, '/pullback.v1.PullbackService/ReadScene',
+            pullback_dot_v1_dot_service__pb2.ReadSceneRequest.SerializeToString,
+            pullback_dot_v1_dot_service__pb2.ReadSceneResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 
@@ -701,6 +752,23 @@ class PullbackService(object):
         return grpc.experimental.stream_stream(request_iterator, target, '/pullback.v1.PullbackService/Evaluate',
             pullback_dot_v1_dot_service__pb2.EvaluateRequest.SerializeToString,
             pullback_dot_v1_dot_service__pb2.EvaluateResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Gradient(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/pullback.v1.PullbackService/Gradient',
+            pullback_dot_v1_dot_service__pb2.GradientRequest.SerializeToString,
+            pullback_dot_v1_dot_service__pb2.GradientResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

@@ -10,6 +10,7 @@ D_TYPE_FLOAT32: DType
 D_TYPE_FLOAT64: DType
 D_TYPE_INT32: DType
 D_TYPE_INT64: DType
+D_TYPE_UINT8: DType
 D_TYPE_UNSPECIFIED: DType
 
 class Attachment(_message.Message):
@@ -51,7 +52,8 @@ class Path(_message.Message):
     def __init__(self, low: _Optional[_Union[Tensor, _Mapping]] = ..., high: _Optional[_Union[Tensor, _Mapping]] = ..., seed: _Optional[int] = ..., waypoints: _Optional[int] = ..., start: _Optional[_Union[Tensor, _Mapping]] = ..., velocity_dt: _Optional[float] = ...) -> None: ...
 
 class Tensor(_message.Message):
-    __slots__ = ["attachment_offset", "data", "dtype", "normal", "path", "shape", "uniform", "values"]
+    __slots__ = ["array_index", "attachment_offset", "data", "dtype", "normal", "path", "shape", "uniform", "values"]
+    ARRAY_INDEX_FIELD_NUMBER: _ClassVar[int]
     ATTACHMENT_OFFSET_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
     DTYPE_FIELD_NUMBER: _ClassVar[int]
@@ -60,6 +62,7 @@ class Tensor(_message.Message):
     SHAPE_FIELD_NUMBER: _ClassVar[int]
     UNIFORM_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    array_index: int
     attachment_offset: int
     data: bytes
     dtype: DType
@@ -68,7 +71,7 @@ class Tensor(_message.Message):
     shape: _containers.RepeatedScalarFieldContainer[int]
     uniform: Uniform
     values: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ..., attachment_offset: _Optional[int] = ..., normal: _Optional[_Union[Normal, _Mapping]] = ..., uniform: _Optional[_Union[Uniform, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ...) -> None: ...
+    def __init__(self, dtype: _Optional[_Union[DType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., data: _Optional[bytes] = ..., values: _Optional[_Iterable[float]] = ..., attachment_offset: _Optional[int] = ..., normal: _Optional[_Union[Normal, _Mapping]] = ..., uniform: _Optional[_Union[Uniform, _Mapping]] = ..., path: _Optional[_Union[Path, _Mapping]] = ..., array_index: _Optional[int] = ...) -> None: ...
 
 class Uniform(_message.Message):
     __slots__ = ["high", "high_tensor", "low", "low_tensor", "seed"]

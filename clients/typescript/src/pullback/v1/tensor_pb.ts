@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file pullback/v1/tensor.proto.
  */
 export const file_pullback_v1_tensor: GenFile = /*@__PURE__*/
-  fileDesc("ChhwdWxsYmFjay92MS90ZW5zb3IucHJvdG8SC3B1bGxiYWNrLnYxIvsBCgZUZW5zb3ISIQoFZHR5cGUYASABKA4yEi5wdWxsYmFjay52MS5EVHlwZRINCgVzaGFwZRgCIAMoAxIMCgRkYXRhGAMgASgMEg4KBnZhbHVlcxgEIAMoARIeChFhdHRhY2htZW50X29mZnNldBgFIAEoBEgAiAEBEiMKBm5vcm1hbBgGIAEoCzITLnB1bGxiYWNrLnYxLk5vcm1hbBIlCgd1bmlmb3JtGAcgASgLMhQucHVsbGJhY2sudjEuVW5pZm9ybRIfCgRwYXRoGAggASgLMhEucHVsbGJhY2sudjEuUGF0aEIUChJfYXR0YWNobWVudF9vZmZzZXQikQEKBk5vcm1hbBIMCgRtZWFuGAEgASgBEhAKA3N0ZBgCIAEoAUgAiAEBEgwKBHNlZWQYAyABKAQSKAoLbWVhbl90ZW5zb3IYBCABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISJwoKc3RkX3RlbnNvchgFIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvckIGCgRfc3RkIpMBCgdVbmlmb3JtEgsKA2xvdxgBIAEoARIRCgRoaWdoGAIgASgBSACIAQESDAoEc2VlZBgDIAEoBBInCgpsb3dfdGVuc29yGAQgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEigKC2hpZ2hfdGVuc29yGAUgASgLMhMucHVsbGJhY2sudjEuVGVuc29yQgcKBV9oaWdoIs0BCgRQYXRoEiAKA2xvdxgBIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvchIhCgRoaWdoGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEgwKBHNlZWQYAyABKAQSFgoJd2F5cG9pbnRzGAQgASgDSACIAQESIgoFc3RhcnQYBSABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISGAoLdmVsb2NpdHlfZHQYBiABKAFIAYgBAUIMCgpfd2F5cG9pbnRzQg4KDF92ZWxvY2l0eV9kdCIpCgpBdHRhY2htZW50EgwKBHNpemUYASABKAQSDQoFY2h1bmsYAiABKAwqawoFRFR5cGUSFgoSRF9UWVBFX1VOU1BFQ0lGSUVEEAASEgoORF9UWVBFX0ZMT0FUNjQQARISCg5EX1RZUEVfRkxPQVQzMhACEhAKDERfVFlQRV9JTlQzMhADEhAKDERfVFlQRV9JTlQ2NBAEYgZwcm90bzM");
+  fileDesc("ChhwdWxsYmFjay92MS90ZW5zb3IucHJvdG8SC3B1bGxiYWNrLnYxIqUCCgZUZW5zb3ISIQoFZHR5cGUYASABKA4yEi5wdWxsYmFjay52MS5EVHlwZRINCgVzaGFwZRgCIAMoAxIMCgRkYXRhGAMgASgMEg4KBnZhbHVlcxgEIAMoARIeChFhdHRhY2htZW50X29mZnNldBgFIAEoBEgAiAEBEiMKBm5vcm1hbBgGIAEoCzITLnB1bGxiYWNrLnYxLk5vcm1hbBIlCgd1bmlmb3JtGAcgASgLMhQucHVsbGJhY2sudjEuVW5pZm9ybRIfCgRwYXRoGAggASgLMhEucHVsbGJhY2sudjEuUGF0aBIYCgthcnJheV9pbmRleBgJIAEoBEgBiAEBQhQKEl9hdHRhY2htZW50X29mZnNldEIOCgxfYXJyYXlfaW5kZXgikQEKBk5vcm1hbBIMCgRtZWFuGAEgASgBEhAKA3N0ZBgCIAEoAUgAiAEBEgwKBHNlZWQYAyABKAQSKAoLbWVhbl90ZW5zb3IYBCABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISJwoKc3RkX3RlbnNvchgFIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvckIGCgRfc3RkIpMBCgdVbmlmb3JtEgsKA2xvdxgBIAEoARIRCgRoaWdoGAIgASgBSACIAQESDAoEc2VlZBgDIAEoBBInCgpsb3dfdGVuc29yGAQgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEigKC2hpZ2hfdGVuc29yGAUgASgLMhMucHVsbGJhY2sudjEuVGVuc29yQgcKBV9oaWdoIs0BCgRQYXRoEiAKA2xvdxgBIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvchIhCgRoaWdoGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEgwKBHNlZWQYAyABKAQSFgoJd2F5cG9pbnRzGAQgASgDSACIAQESIgoFc3RhcnQYBSABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISGAoLdmVsb2NpdHlfZHQYBiABKAFIAYgBAUIMCgpfd2F5cG9pbnRzQg4KDF92ZWxvY2l0eV9kdCIpCgpBdHRhY2htZW50EgwKBHNpemUYASABKAQSDQoFY2h1bmsYAiABKAwqfQoFRFR5cGUSFgoSRF9UWVBFX1VOU1BFQ0lGSUVEEAASEgoORF9UWVBFX0ZMT0FUNjQQARISCg5EX1RZUEVfRkxPQVQzMhACEhAKDERfVFlQRV9JTlQzMhADEhAKDERfVFlQRV9JTlQ2NBAEEhAKDERfVFlQRV9VSU5UOBAFYgZwcm90bzM");
 
 /**
  * A row-major array. Its name is its key in the map that holds it. Its elements come from one of
@@ -74,6 +74,13 @@ export type Tensor = Message<"pullback.v1.Tensor"> & {
    * @generated from field: pullback.v1.Path path = 8;
    */
   path?: Path | undefined;
+
+  /**
+   * In the response of ReadScene: stands for the array that the text gave as {"$array": N}, which the client kept.
+   *
+   * @generated from field: optional uint64 array_index = 9;
+   */
+  arrayIndex?: bigint | undefined;
 };
 
 /**
@@ -308,6 +315,13 @@ export enum DType {
    * @generated from enum value: D_TYPE_INT64 = 4;
    */
   INT64 = 4,
+
+  /**
+   * Bytes, such as those of a file. No response has them.
+   *
+   * @generated from enum value: D_TYPE_UINT8 = 5;
+   */
+  UINT8 = 5,
 }
 
 /**

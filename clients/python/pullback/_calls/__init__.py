@@ -1,0 +1,1 @@
+"""A module for each kind of call, and what they share."""

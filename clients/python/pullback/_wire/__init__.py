@@ -1,0 +1,1 @@
+"""The channel to a server, and arrays on it."""

@@ -1,0 +1,15 @@
+#ifndef PULLBACK_READER_TENSOR_FILE_H_
+#define PULLBACK_READER_TENSOR_FILE_H_
+
+#include "proto/array.h"
+#include "reader/field.h"
+
+namespace pullback::reader {
+
+// The array of a map that has `file` or `files`. Each is a .npy or .npz file, a PNG or a JPEG, whatever its
+// name.
+client::Array ReadTensorFiles(const Field& field, const Record& record);
+
+}  // namespace pullback::reader
+
+#endif  // PULLBACK_READER_TENSOR_FILE_H_

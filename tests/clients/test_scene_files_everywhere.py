@@ -1,0 +1,77 @@
+"""Every client opens a scene file, and gets the same answer.
+
+The programs in Go, TypeScript and C++ take an address and paths. For each path they print a line of JSON: the loss and
+the sum of each output, or else the error's message.
+"""
+
+import json
+import subprocess
+
+import numpy as np
+import pullback
+from scene_samples import REFUSED, SAME, YAML
+from support import ROOT
+from toolchains import run
+
+PROGRAMS = {
+    "Go": ["go", "-C", ROOT / "clients/go", "run", "./internal/scenes"],
+    "TypeScript": ["node", ROOT / "clients/typescript/test/scenes.ts"],
+    "C++": [ROOT / "build/bin/pullback_client_scenes"],
+}
+
+
+def summary(loss, outputs):
+    """Adds in order, as the programs do."""
+    sums = {name: np.cumsum(values, dtype=float)[-1] for name, values in outputs.items() if np.size(values)}
+    return {"loss": loss or 0, **sums}
+
+
+def answers(paths, server, client, binary):
+    def in_python(path):
+        try:
+            result = client.evaluate(path)
+        except pullback.Error as error:
+            return str(error)
+        return summary(result.loss, result.outputs)
+
+    def on_command_line(path):
+        done = subprocess.run(
+            [binary, "eval", path, "--server", server.address], capture_output=True, text=True
+        )
+        if done.returncode != 0:
+            return done.stderr.strip()
+        printed = json.loads(done.stdout)
+        return summary(printed.get("loss"), printed["outputs"])
+
+    found = {"Python": list(map(in_python, paths)), "command line": list(map(on_command_line, paths))}
+    for language, program in PROGRAMS.items():
+        found[language] = list(map(json.loads, run(*program, server.address, *paths).splitlines()))
+    return found
+
+
+def test_every_example_gives_one_answer(server, client, binary):
+    paths = sorted((ROOT / "examples").rglob("*.yaml"))
+    found = answers(paths, server, client, binary)
+    assert len(paths) > 25 and all(isinstance(answer, dict) for answer in found["Python"])
+    for language, given in found.items():
+        assert dict(zip(paths, given, strict=True)) == dict(zip(paths, found["Python"], strict=True)), (
+            language
+        )
+
+
+def test_every_way_to_save_a_scene_gives_one_answer_or_one_error(server, client, binary, tmp_path):
+    np.savez_compressed(tmp_path / "start.npz", x=np.full((200_000, 2), 0.5), v=[1, 0])
+    in_files = YAML.replace("[1, 0]\n", "{file: start.npz, array: v}\n").replace("frames: all", "")
+    large = in_files.replace("[[0.5, 0.5]]", "{file: start.npz, array: x}").replace("[x, {", "[{")
+    texts = {**SAME, "in-files": in_files, "large": large, **{case: REFUSED[case][0] for case in REFUSED}}
+    for case, text in texts.items():
+        (tmp_path / case).write_bytes(text.encode() if isinstance(text, str) else text)
+    found = answers([tmp_path / case for case in texts], server, client, binary)
+    for language, given in found.items():
+        for case, answer, expected in zip(texts, given, found["Python"], strict=True):
+            if case in REFUSED:
+                _, line, cause = REFUSED[case]
+                assert cause in answer, (language, case)
+                assert language == "C++" or f"{tmp_path / case}:{line}: " in answer, (language, case)
+            else:
+                assert isinstance(answer, dict) and answer == expected, (language, case)
