@@ -89,7 +89,7 @@ add_library(pullback_core STATIC
   ${compiler_sources} $<TARGET_OBJECTS:pullback_codegen>
   base/machine.cc base/tensor.cc
   cells/cell_stepper.cc cells/layout.cc
-  exec/cpu/cpu_device.cc exec/cpu/team.cc exec/device.cc
+  exec/cpu/cpu_device.cc exec/cpu/thread_pool.cc exec/device.cc
   exec/gpu_stream.cc exec/graph_cache.cc exec/memory_pool.cc exec/resident_arrays.cc exec/staging.cc
   exec/stream.cc
   autodiff/elementary.cc expression/interval.cc expression/parser.cc expression/program.cc
@@ -114,6 +114,6 @@ set_source_files_properties(base/tensor.cc cells/layout.cc exec/stream.cc
                             PROPERTIES COMPILE_OPTIONS -O3)
 set_source_files_properties(runtime/band_solver.cc PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-math-errno")
 set_source_files_properties(simulators/hybrid/accuracy.cc simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
-                            simulators/hybrid/navigator.cc simulators/hybrid/task.cc
+                            simulators/hybrid/event_locator.cc simulators/hybrid/task.cc
                             PROPERTIES COMPILE_OPTIONS "${kernel_flags};-ffp-contract=off;-fno-trapping-math")
 pullback_precompile(pullback_core rollout/simulator.h)

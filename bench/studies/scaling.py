@@ -183,7 +183,7 @@ def measure(options: Options, rounds: int, timeout_seconds: float) -> str:
 
 def _open(options: Options, stack: ExitStack, scene: Scene, whole: EstimateResponse) -> Size:
     has_time = "steps" in scene["settings"]
-    # A simulator that leaps takes checkpoints under any budget.
+    # A simulator that fuses steps takes checkpoints under any budget.
     budget = whole.tape_bytes // (1 if whole.recomputations else 2)
     running = stack.enter_context(
         server.serve(options, *(["--tape-memory", str(budget)] if has_time else []))

@@ -103,7 +103,7 @@ absl::Status CellStepper::Write(Span to, const Layout& layout, const BoundInput&
   });
 }
 
-Later<Tensor> CellStepper::Read(Span from, const Layout& layout, const Shape& shape) {
+Future<Tensor> CellStepper::Read(Span from, const Layout& layout, const Shape& shape) {
   RETURN_IF_ERROR(status_);
   if (untouched_.contains(from.data)) RETURN_IF_ERROR(Zero(from));
   return stream_->Read<Tensor>({from.data, from.member_stride, problem_.members},
@@ -168,11 +168,11 @@ absl::Status CellStepper::Pace() {
     Keep(paces_.Add(stream_->Download<uint64_t>(faults_.data, 1),
                     [](const std::vector<uint64_t>& /*fault*/) { return absl::OkStatus(); }));
   if (status_.ok()) Keep(paces_.EndSlice());
-  if (status_.ok() && pacer_) status_ = pacer_();
+  if (status_.ok() && yield_) status_ = yield_();
   return status_;
 }
 
-Later<std::vector<absl::Status>> CellStepper::MemberStatuses() {
+Future<std::vector<absl::Status>> CellStepper::MemberStatuses() {
   RETURN_IF_ERROR(status_);
   return stream_->Download<uint64_t>(faults_.data, problem_.members)
       .Then<std::vector<absl::Status>>(

@@ -30,7 +30,7 @@ class CellStepper : public Stepper {
   };
 
   Footprint footprint() const override { return footprint_; }
-  Later<std::vector<absl::Status>> MemberStatuses() override;
+  Future<std::vector<absl::Status>> MemberStatuses() override;
   const absl::Status& status() const { return status_; }
 
  protected:
@@ -75,7 +75,7 @@ class CellStepper : public Stepper {
   absl::Status Write(Span to, const Layout& layout, const BoundInput& input);
   // `values` is [members, ...].
   absl::Status Add(Span to, const Layout& layout, const Tensor& values);
-  Later<Tensor> Read(Span from, const Layout& layout, const Shape& shape);
+  Future<Tensor> Read(Span from, const Layout& layout, const Shape& shape);
   absl::Status Zero(Span memory);
 
   template <class Parameters>
@@ -90,7 +90,7 @@ class CellStepper : public Stepper {
 
   // Waits for the work that was queued before the last call, and lets the caller stop the rest.
   absl::Status Pace();
-  void SetPacer(const Pacer& pacer) override { pacer_ = pacer; }
+  void SetYieldCallback(const YieldCallback& yield) override { yield_ = yield; }
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override;
   absl::StatusOr<Tensor> Gradient(const std::string& name) override;
@@ -111,7 +111,7 @@ class CellStepper : public Stepper {
   const int64_t vector_bytes_;
   ResidentArrays* const resident_;
   absl::Status status_;
-  Pacer pacer_;
+  YieldCallback yield_;
   Span faults_{};
   // Reserved memory and its size, which is cleared only before a launch or a read, since a write may come
   // first.

@@ -19,7 +19,7 @@
 namespace pullback::codegen {
 
 absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command, const std::string& input,
-                                        int seconds, const std::function<absl::Status()>& pacer) {
+                                        int seconds, const std::function<absl::Status()>& yield) {
   const int in = memfd_create("bitcode", MFD_CLOEXEC);
   const int out = memfd_create("object", MFD_CLOEXEC);
   posix_spawn_file_actions_t files;
@@ -47,7 +47,7 @@ absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command,
   int outcome = 0;
   while (waitpid(process, &outcome, stopped.ok() ? WNOHANG : 0) == 0) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    if (pacer) stopped = pacer();
+    if (yield) stopped = yield();
     if (std::chrono::steady_clock::now() > deadline) {
       stopped.Update(
           Error(absl::StatusCode::kResourceExhausted, reason::kTooLarge,

@@ -10,9 +10,9 @@
 namespace pullback::codegen {
 
 // What `command` prints for `input`. As a process of low priority, a compiler that is slow or crashes costs
-// no other caller anything. It is ended after `seconds`, or when `pacer` fails.
+// no other caller anything. It is ended after `seconds`, or when `yield` fails.
 absl::StatusOr<std::string> RunCompiler(const std::vector<std::string>& command, const std::string& input,
-                                        int seconds, const std::function<absl::Status()>& pacer);
+                                        int seconds, const std::function<absl::Status()>& yield);
 
 }  // namespace pullback::codegen
 

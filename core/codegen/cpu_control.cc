@@ -45,7 +45,7 @@ void CpuEmitter::EmitMaskedIf(const Instruction& branch, V condition) {
     mask_ = outer;
   }
   for (size_t i = 0; i < branch.results.size(); ++i)
-    values_[branch.results[i]].value = b_.CreateSelect(Spread(condition), yields[0][i], yields[1][i]);
+    values_[branch.results[i]].value = b_.CreateSelect(Splat(condition), yields[0][i], yields[1][i]);
 }
 
 // Returns the fuel that is left.
@@ -59,7 +59,7 @@ CpuEmitter::V CpuEmitter::Charge(V work) {
 // Charges work, and returns the lanes that may go on.
 CpuEmitter::V CpuEmitter::Refuel(V work, int site, V iteration) {
   const V left = Charge(work);
-  const V all = spans_members_ ? Spread(b_.getTrue()) : b_.getTrue();
+  const V all = spans_members_ ? Splat(b_.getTrue()) : b_.getTrue();
   return EmitIf(
       b_, b_.CreateIsNeg(left), true,
       [&] {
@@ -95,8 +95,8 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
   Vs carried;
   for (size_t i = 0; i < loop.operands.size(); ++i)
     carried.push_back(
-        NewVariable(Spread(i == 0 ? llvm::ConstantInt::get(TypeOf(loop.results[0]), 0)
-                                  : Convert(Get(loop.operands[i]).value, TypeOf(loop.results[i])))));
+        NewVariable(Splat(i == 0 ? llvm::ConstantInt::get(TypeOf(loop.results[0]), 0)
+                                 : Convert(Get(loop.operands[i]).value, TypeOf(loop.results[i])))));
   const V running = NewVariable(outer);
   const V zero = llvm::Constant::getNullValue(count->getType());
   const V most = count->getType()->isVectorTy()
@@ -111,7 +111,7 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
     const V one = llvm::ConstantInt::get(most->getType(), 1);
     EmitCountedLoop(b_, llvm::ConstantInt::get(most->getType(), 0), most, [&](V done) {
       const V iteration = loop.backward ? b_.CreateSub(b_.CreateSub(most, one), done) : done;
-      const auto within_count = [&](V index) { return b_.CreateICmpSLT(Spread(index), Spread(count)); };
+      const auto within_count = [&](V index) { return b_.CreateICmpSLT(Splat(index), Splat(count)); };
       if (diverges) mask_ = b_.CreateAnd(Read(running), within_count(iteration));
       values_[body.parameters[0]] = {Convert(iteration, counter_type)};
       for (size_t i = 1; i < carried.size(); ++i) values_[body.parameters[i]] = {Read(carried[i])};
@@ -122,7 +122,7 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
       V alive = is_innermost ? refuel() : nullptr;
       Emit(body);
       for (size_t i = 0; i < carried.size(); ++i) {
-        const V next = Spread(
+        const V next = Splat(
             Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])));
         b_.CreateStore(diverges ? b_.CreateSelect(mask_, next, Read(carried[i])) : next, carried[i]);
       }
@@ -131,7 +131,7 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
       if (!diverges || loop.backward || !(may_break || spans_members_))
         return b_.CreateAnd(spans_members_ ? Any(b_.CreateAnd(outer, alive)) : alive, goes_on);
       const V left =
-          b_.CreateAnd(Masked(goes_on), b_.CreateAnd(Spread(alive), within_count(b_.CreateAdd(done, one))));
+          b_.CreateAnd(Masked(goes_on), b_.CreateAnd(Splat(alive), within_count(b_.CreateAdd(done, one))));
       b_.CreateStore(left, running);
       return Any(left);
     });
@@ -188,10 +188,10 @@ CpuEmitter::V CpuEmitter::EmitRow(const Instruction& loop, V row, V begin, V end
   const auto emit = [&](const ir::Block& body, int64_t from, int64_t to) {
     const auto emit_batch = [&](V batch) {
       const V first = b_.CreateNSWMul(batch, b_.getInt64(lanes_));
-      const V indices = b_.CreateAdd(Spread(Convert(first, b_.getInt32Ty())), LaneNumbers());
+      const V indices = b_.CreateAdd(Splat(Convert(first, b_.getInt32Ty())), LaneNumbers());
       values_[body.parameters[launch_->lane_axis]] = {indices, first, true};
       mask_ =
-          to * lanes_ > width ? b_.CreateICmpSLT(indices, Spread(b_.getInt32(width))) : Spread(b_.getTrue());
+          to * lanes_ > width ? b_.CreateICmpSLT(indices, Splat(b_.getInt32(width))) : Splat(b_.getTrue());
       element_ = b_.CreateAdd(row_element, b_.CreateMul(first, b_.getInt64(lane_stride_)));
       Walk(body, [&](const Instruction& inner) {
         for (const ir::Value result : inner.results) values_.erase(result);
@@ -219,7 +219,7 @@ CpuEmitter::V CpuEmitter::EmitRow(const Instruction& loop, V row, V begin, V end
     emit(block_, 0, whole);
   }
   for (int64_t batch = whole; batch < batches; ++batch) emit(block_, batch, batch + 1);
-  mask_ = Spread(b_.getTrue());
+  mask_ = Splat(b_.getTrue());
   element_ = row_element;
   return Refuel(b_.getInt64(is_long ? 0 : batches * cost), loop.site, b_.getInt64(0));
 }
@@ -229,7 +229,7 @@ llvm::Function* CpuEmitter::EmitParallel(const Instruction& loop, const schedule
   for (size_t i = 0; i < launch.sums.size(); ++i)
     sums_.push_back(NewVariable(llvm::Constant::getNullValue(CpuVector())));
   for (const int array : launch.chunks > 1 ? launch.scattered : std::vector<int>())
-    reaches_[array] = {NewVariable(Spread(b_.getInt32(INT32_MAX))), NewVariable(Spread(b_.getInt32(0)))};
+    reaches_[array] = {NewVariable(Splat(b_.getInt32(INT32_MAX))), NewVariable(Splat(b_.getInt32(0)))};
   const auto is_constant = [&](ir::Value index) { return function_.IsConstant(index); };
   Walk(block_, [&](const Instruction& inner) {
     if (inner.op == Op::kLoad && std::ranges::all_of(inner.operands, is_constant)) ++uniform_loads_;

@@ -53,7 +53,7 @@ CpuEmitter::V CpuEmitter::Any(V mask) {
                                        : mask;
 }
 
-CpuEmitter::V CpuEmitter::Masked(V condition) { return b_.CreateAnd(Spread(condition), mask_); }
+CpuEmitter::V CpuEmitter::Masked(V condition) { return b_.CreateAnd(Splat(condition), mask_); }
 
 CpuEmitter::V CpuEmitter::LaneNumbers() {
   std::vector<uint32_t> numbers(lanes_);
@@ -185,8 +185,8 @@ void CpuEmitter::EmitSparseSolve(const Instruction& solve) {
   known.push_back(function_.arrays[solve.arrays[4]].shared ? 1 : 0);
   for (size_t i = 0; i < known.size(); ++i)
     b_.CreateStore(b_.getInt32(known[i]), b_.CreateConstGEP1_64(b_.getInt32Ty(), numbers, i));
-  const V tolerances = NewVariable(Spread(Get(solve.operands[0]).value));
-  const V patiences = NewVariable(Spread(Get(solve.operands[1]).value));
+  const V tolerances = NewVariable(Splat(Get(solve.operands[0]).value));
+  const V patiences = NewVariable(Splat(Get(solve.operands[1]).value));
   Call(
       "pullback_sparse_solve",
       {kernel_->getArg(1), numbers,
@@ -204,7 +204,7 @@ void CpuEmitter::ReportFaults() {
   EmitIf(b_, Any(failed), true, [&] {
     Vs arguments = {b_.CreateZExt(b_.CreateBitCast(failed, b_.getIntNTy(lanes_)), b_.getInt64Ty())};
     // Copies, so that the locals themselves can stay in registers.
-    llvm::Type* const type = Spread(b_.getInt32(0))->getType();
+    llvm::Type* const type = Splat(b_.getInt32(0))->getType();
     for (const V local : {fault_site_, fault_value_})
       b_.CreateStore(b_.CreateLoad(type, local), arguments.emplace_back(NewLocal(b_, type)));
     arguments.insert(arguments.end(), {element_, b_.getInt64(lane_stride_)});

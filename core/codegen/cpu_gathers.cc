@@ -113,18 +113,18 @@ std::pair<CpuEmitter::Neighbourhood, int64_t> CpuEmitter::Locate(const Instructi
 CpuEmitter::V CpuEmitter::ClampedOffsets(const Neighbourhood& around, int64_t least, int64_t most) {
   const schedule::Layout& layout = LayoutOf(around.first);
   if (most - least >= layout.end) return nullptr;
-  V offsets = Spread(b_.getInt32(least));
+  V offsets = Splat(b_.getInt32(least));
   for (size_t axis = 0; axis < around.second.size(); ++axis) {
     if (around.second[axis] == ir::kNoValue) continue;
-    offsets = b_.CreateAdd(b_.CreateMul(Spread(Convert(Get(around.second[axis]).value, b_.getInt32Ty())),
-                                        Spread(b_.getInt32(layout.strides[axis]))),
+    offsets = b_.CreateAdd(b_.CreateMul(Splat(Convert(Get(around.second[axis]).value, b_.getInt32Ty())),
+                                        Splat(b_.getInt32(layout.strides[axis]))),
                            offsets);
   }
   offsets = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, offsets,
-                                     Spread(b_.getInt32(layout.end - 1 - (most - least))));
+                                     Splat(b_.getInt32(layout.end - 1 - (most - least))));
   if (reaches_.contains(around.first))
     NoteReach(around.first, offsets,
-              b_.CreateAdd(offsets, Spread(b_.getInt32(most - least + runtime::kWindow))));
+              b_.CreateAdd(offsets, Splat(b_.getInt32(most - least + runtime::kWindow))));
   return offsets;
 }
 
@@ -139,9 +139,9 @@ CpuEmitter::V CpuEmitter::LanePointer(llvm::Type* type, int array, V offsets, V 
 CpuEmitter::V CpuEmitter::IsRun(const Neighbourhood& around, V offsets) {
   const bool is_listed = around.second[0] != ir::kNoValue && function_[around.second[0]].op == Op::kLoad;
   if (!is_listed || launch_->batches == 1 || IsSparseTarget(around.first)) return b_.getFalse();
-  const V steps = b_.CreateMul(LaneNumbers(), Spread(b_.getInt32(LayoutOf(around.first).pitch)));
+  const V steps = b_.CreateMul(LaneNumbers(), Splat(b_.getInt32(LayoutOf(around.first).pitch)));
   return b_.CreateNot(Any(
-      b_.CreateICmpNE(offsets, b_.CreateAdd(Spread(b_.CreateExtractElement(offsets, uint64_t{0})), steps))));
+      b_.CreateICmpNE(offsets, b_.CreateAdd(Splat(b_.CreateExtractElement(offsets, uint64_t{0})), steps))));
 }
 
 // Where such a run's elements start that hold the number `constant` past the first lane's offset.
@@ -156,7 +156,7 @@ void CpuEmitter::EmitGathers(const Instruction& load, llvm::Type* type) {
   const std::map<int64_t, ir::Values>& results = gathers_.at(around);
   const int64_t least = results.begin()->first;
   const V offsets = ClampedOffsets(around, least, results.rbegin()->first);
-  Vs columns(results.size(), Spread(llvm::Constant::getNullValue(type)));
+  Vs columns(results.size(), Splat(llvm::Constant::getNullValue(type)));
   const V is_run = offsets != nullptr ? IsRun(around, offsets) : nullptr;
   if (is_run == b_.getFalse()) {
     columns = GatherByLane(around, type, offsets);
@@ -207,7 +207,7 @@ CpuEmitter::Vs CpuEmitter::GatherByLane(const Neighbourhood& around, llvm::Type*
       return b_.CreateAlignedLoad(piece, b_.CreateConstGEP1_64(type, pointers[lane], first->first - least),
                                   AlignmentOf(type));
     };
-    Vs rows(width, Spread(llvm::Constant::getNullValue(type)));
+    Vs rows(width, Splat(llvm::Constant::getNullValue(type)));
     for (int lane = 0; width == 1 && lane < lanes_; ++lane)
       rows[0] = b_.CreateInsertElement(rows[0], fetch(type, lane), lane);
     for (int row = 0; width > 1 && row < width; ++row) {
@@ -225,7 +225,7 @@ CpuEmitter::Vs CpuEmitter::GatherByLane(const Neighbourhood& around, llvm::Type*
 void CpuEmitter::NoteReach(int array, V first, V end) {
   const auto widen = [&](V variable, llvm::Intrinsic::ID choice, V offset) {
     const V old = Read(variable);
-    b_.CreateStore(b_.CreateSelect(mask_, b_.CreateBinaryIntrinsic(choice, old, Spread(offset)), old),
+    b_.CreateStore(b_.CreateSelect(mask_, b_.CreateBinaryIntrinsic(choice, old, Splat(offset)), old),
                    variable);
   };
   widen(reaches_.at(array).first, llvm::Intrinsic::umin, first);
@@ -258,7 +258,7 @@ void CpuEmitter::FlushScatters() {
 void CpuEmitter::AddToRun(const Neighbourhood& around, V offsets) {
   const std::map<int64_t, V>& terms = scatters_.at(around);
   const int64_t pitch = LayoutOf(around.first).pitch;
-  const V zeros = Spread(llvm::ConstantFP::get(real_, 0));
+  const V zeros = Splat(llvm::ConstantFP::get(real_, 0));
   std::map<int64_t, Vs> runs;
   for (const auto& [constant, term] : terms) {
     const int64_t at = constant - terms.begin()->first;
@@ -294,11 +294,11 @@ CpuEmitter::V CpuEmitter::KeysOf(const Neighbourhood& around, V offsets, std::ve
   }
   rows.assign(wholes.begin(), wholes.end());
   const auto segment_at = [&](int64_t rest) {
-    return b_.CreateAShr(b_.CreateAdd(offsets, Spread(b_.getInt32(rest))),
+    return b_.CreateAShr(b_.CreateAdd(offsets, Splat(b_.getInt32(rest))),
                          std::countr_zero<uint64_t>(segment));
   };
   // So that none is negative.
-  return b_.CreateAdd(b_.CreateAdd(segment_at(least), segment_at(most)), Spread(b_.getInt32(2)));
+  return b_.CreateAdd(b_.CreateAdd(segment_at(least), segment_at(most)), Splat(b_.getInt32(2)));
 }
 
 // A mark says which of the function's scatters has reached there last, since their rows may differ.
@@ -335,7 +335,7 @@ void CpuEmitter::ScatterByLane(const std::map<Neighbourhood, V>& places) {
     const int array = around.first;
     if (IsSparseTarget(array)) {
       // What an idle lane holds must not decide the support.
-      offsets = b_.CreateSelect(mask_, offsets, Spread(b_.getInt32(0)));
+      offsets = b_.CreateSelect(mask_, offsets, Splat(b_.getInt32(0)));
       Backlog::Key& key = backlog.keys.emplace_back(Backlog::Key{array});
       key.slot = take_slots({KeysOf(around, offsets, key.rows)});
     }
@@ -351,7 +351,7 @@ void CpuEmitter::ScatterByLane(const std::map<Neighbourhood, V>& places) {
   const int64_t room =
       std::clamp<int64_t>(kBacklogBytes / (backlog.slots * lanes_ * BytesOf(unit_.code.dtype)), 1,
                           std::min(kMaxBacklog, launch_->batches));
-  const V zeros = Spread(llvm::ConstantFP::get(real_, 0));
+  const V zeros = Splat(llvm::ConstantFP::get(real_, 0));
   backlog.memory = NewLocal(b_, zeros->getType(), room * backlog.slots);
   backlog.count = NewLocal(b_, b_.getInt64Ty());
   llvm::IRBuilder<>(llvm::cast<llvm::Instruction>(backlog.count)->getNextNode())
@@ -406,7 +406,7 @@ void CpuEmitter::Prefetch(const Backlog& backlog, V entry) {
 }
 
 void CpuEmitter::AddBacklog(const Backlog& backlog, V count) {
-  llvm::Type* const vector = Spread(llvm::ConstantFP::get(real_, 0))->getType();
+  llvm::Type* const vector = Splat(llvm::ConstantFP::get(real_, 0))->getType();
   const llvm::Align alignment = AlignmentOf(real_);
   const auto add = [&](V lane, V batch) -> V {
     const V entry = b_.CreateGEP(vector, backlog.memory, b_.CreateMul(batch, b_.getInt64(backlog.slots)));

@@ -69,10 +69,10 @@ CpuEmitter::Address CpuEmitter::AddressOf(int array, const ir::Values& indices) 
     address.is_contiguous = true;
   } else if (!varying.empty()) {
     address.may_be_contiguous = may_count;
-    address.offsets = by_member ? LaneNumbers() : Spread(b_.getInt32(0));
+    address.offsets = by_member ? LaneNumbers() : Splat(b_.getInt32(0));
     for (const auto& [index, stride] : varying)
       address.offsets = b_.CreateAdd(
-          b_.CreateMul(Convert(index.value, b_.getInt32Ty()), Spread(b_.getInt32(stride))), address.offsets);
+          b_.CreateMul(Convert(index.value, b_.getInt32Ty()), Splat(b_.getInt32(stride))), address.offsets);
   }
   address.offset = b_.CreateAdd(shared, b_.getInt64(constant));
   address.base =
@@ -81,7 +81,7 @@ CpuEmitter::Address CpuEmitter::AddressOf(int array, const ir::Values& indices) 
 }
 
 CpuEmitter::V CpuEmitter::Load(const Address& address, bool is_constant) {
-  const V zeros = Spread(llvm::Constant::getNullValue(address.type));
+  const V zeros = Splat(llvm::Constant::getNullValue(address.type));
   const llvm::Align alignment = AlignmentOf(address.type);
   if (address.pitch > 1) {
     const V all =
@@ -105,7 +105,7 @@ CpuEmitter::V CpuEmitter::Load(const Address& address, bool is_constant) {
   // The lanes that count on from a middle one are one load. At an edge, a few others are left.
   const int middle = lanes_ / 2;
   const V first = b_.CreateSub(b_.CreateExtractElement(address.offsets, middle), b_.getInt32(middle));
-  const V in_line = b_.CreateICmpEQ(address.offsets, b_.CreateAdd(Spread(first), LaneNumbers()));
+  const V in_line = b_.CreateICmpEQ(address.offsets, b_.CreateAdd(Splat(first), LaneNumbers()));
   const V most = b_.CreateMaskedLoad(zeros->getType(), b_.CreateGEP(address.type, address.base, first),
                                      alignment, Masked(in_line), zeros);
   const V others = Masked(b_.CreateNot(in_line));
@@ -120,10 +120,10 @@ CpuEmitter::V CpuEmitter::Load(const Address& address, bool is_constant) {
         const V offset = b_.CreateExtractElement(address.offsets, lane);
         const V lone =
             b_.CreateSelect(others,
-                            Spread(b_.CreateAlignedLoad(
+                            Splat(b_.CreateAlignedLoad(
                                 address.type, b_.CreateGEP(address.type, address.base, offset), alignment)),
                             most);
-        const V rest = b_.CreateAnd(others, b_.CreateICmpNE(address.offsets, Spread(offset)));
+        const V rest = b_.CreateAnd(others, b_.CreateICmpNE(address.offsets, Splat(offset)));
         return EmitIf(b_, Any(rest), true, [&] { return Vs{gather(rest, lone)}; }, std::array{lone});
       },
       std::array{most})[0];
@@ -180,18 +180,18 @@ void CpuEmitter::Store(const Address& address, V value) {
     components[address.component] = value;
     StoreComponents(address, components);
   } else if (address.offsets != nullptr) {
-    b_.CreateMaskedScatter(Spread(value), b_.CreateGEP(address.type, address.base, address.offsets),
-                           alignment, mask_);
+    b_.CreateMaskedScatter(Splat(value), b_.CreateGEP(address.type, address.base, address.offsets), alignment,
+                           mask_);
   } else if (IsAllTrue(mask_) || mask_ == whole_mask_ || !address.is_contiguous) {
-    b_.CreateAlignedStore(address.is_contiguous ? Spread(value) : value, address.base, alignment);
+    b_.CreateAlignedStore(address.is_contiguous ? Splat(value) : value, address.base, alignment);
   } else if (unit_.has_fast_masks || llvm::isa<llvm::Constant>(mask_)) {
-    StoreRun(address, Spread(value), mask_);
+    StoreRun(address, Splat(value), mask_);
   } else {
     const V is_partial = Any(b_.CreateNot(mask_));
     for (const bool masks : {false, true}) {
       EmitIf(b_, masks ? is_partial : b_.CreateNot(is_partial), false, [&] {
-        masks ? void(b_.CreateMaskedStore(Spread(value), address.base, alignment, mask_))
-              : void(b_.CreateAlignedStore(Spread(value), address.base, alignment));
+        masks ? void(b_.CreateMaskedStore(Splat(value), address.base, alignment, mask_))
+              : void(b_.CreateAlignedStore(Splat(value), address.base, alignment));
         return Vs{};
       });
     }
@@ -209,8 +209,8 @@ void CpuEmitter::StoreComponents(const Address& address, const Vs& components) {
   Vs values;
   Vs masks;
   for (const V component : components) {
-    values.push_back(Spread(component != nullptr ? component : llvm::Constant::getNullValue(address.type)));
-    masks.push_back(component != nullptr ? mask_ : Spread(b_.getFalse()));
+    values.push_back(Splat(component != nullptr ? component : llvm::Constant::getNullValue(address.type)));
+    masks.push_back(component != nullptr ? mask_ : Splat(b_.getFalse()));
   }
   StoreRun(address, Interleave(values), Interleave(masks));
 }
@@ -257,7 +257,7 @@ CpuEmitter::V CpuEmitter::LoadFromLines(const Instruction& load, bool is_constan
       return nullptr;
     start = Get(own).first;
     within =
-        llvm::cast<llvm::Constant>(b_.CreateAdd(LaneNumbers(), Spread(b_.getInt32(function_.IntOf(shift)))));
+        llvm::cast<llvm::Constant>(b_.CreateAdd(LaneNumbers(), Splat(b_.getInt32(function_.IntOf(shift)))));
   }
   std::vector<int64_t> lines;
   llvm::SmallVector<int> choices(lanes_, llvm::PoisonMaskElem);
@@ -274,7 +274,7 @@ CpuEmitter::V CpuEmitter::LoadFromLines(const Instruction& load, bool is_constan
     return nullptr;
   indices[axis] = ir::kNoValue;
   const Address row = AddressOf(array, indices);
-  const V outer = std::exchange(mask_, Spread(b_.getTrue()));
+  const V outer = std::exchange(mask_, Splat(b_.getTrue()));
   const auto line = [&](int64_t offset) {
     return Load(
         {row.type, b_.CreateGEP(row.type, row.base, b_.CreateAdd(start, b_.getInt64(offset))), nullptr, true},
@@ -303,8 +303,8 @@ CpuEmitter::Vs CpuEmitter::FactorsOf(const Instruction& accumulate) {
   auto* const product = llvm::dyn_cast<llvm::BinaryOperator>(term);
   if (!unit_.has_fma || !function_.arrays[accumulate.arrays[0]].is_derivative || product == nullptr ||
       product->getOpcode() != llvm::Instruction::FMul)
-    return {Spread(term)};
-  return {Spread(product->getOperand(0)), Spread(product->getOperand(1))};
+    return {Splat(term)};
+  return {Splat(product->getOperand(0)), Splat(product->getOperand(1))};
 }
 
 CpuEmitter::V CpuEmitter::AddProduct(V sum, const Vs& factors) {
@@ -375,17 +375,20 @@ bool CpuEmitter::EmitLoadOrZero(const Instruction& branch, V condition) {
   if (!address.is_contiguous || address.pitch > 1) return false;
   // The choice is then made once for a row.
   ir::Values indices = taken.body[0].operands;
-  const auto along = std::ranges::find_if(indices, [&](ir::Value index) { return !function_.IsConstant(index) && Get(index).first != nullptr; });
+  const auto along = std::ranges::find_if(
+      indices, [&](ir::Value index) { return !function_.IsConstant(index) && Get(index).first != nullptr; });
   const int64_t length = function_.arrays[address.array].shape[along - indices.begin()];
   if (length > kMaxRowOfZeros) return false;
   const V first = Get(std::exchange(*along, ir::kNoValue)).first;
   llvm::GlobalVariable*& zeros = unit_.zeros[length];
   if (zeros == nullptr) {
     auto* const type = llvm::ArrayType::get(real_, length);
-    zeros = new llvm::GlobalVariable(unit_.module, type, true, llvm::GlobalValue::PrivateLinkage, llvm::Constant::getNullValue(type));
+    zeros = new llvm::GlobalVariable(unit_.module, type, true, llvm::GlobalValue::PrivateLinkage,
+                                     llvm::Constant::getNullValue(type));
     zeros->setAlignment(llvm::Align(64));
   }
-  address.base = b_.CreateGEP(address.type, b_.CreateSelect(condition, AddressOf(address.array, indices).base, zeros), first);
+  address.base = b_.CreateGEP(
+      address.type, b_.CreateSelect(condition, AddressOf(address.array, indices).base, zeros), first);
   values_[branch.results[0]] = {Load(address, false)};
   return true;
 }
@@ -416,7 +419,7 @@ void CpuEmitter::EmitAccumulate(const Instruction& instruction) {
                                                        std::ranges::count(launch_->scattered, array) > 0))) {
     const auto [around, constant] = Locate(instruction);
     V& sum = scatters_[around][constant];
-    sum = sum == nullptr ? Spread(term) : b_.CreateFAdd(sum, Spread(term));
+    sum = sum == nullptr ? Splat(term) : b_.CreateFAdd(sum, Splat(term));
     return;
   }
   if (reaches_.contains(array)) NoteReach(array, b_.getInt32(0), b_.getInt32(LayoutOf(array).size));
@@ -425,7 +428,7 @@ void CpuEmitter::EmitAccumulate(const Instruction& instruction) {
     return AddToLaneSum(b_.CreateGEP(CpuVector(), LaneSumsOf(array), address.offset), FactorsOf(instruction));
   if (!is_shared || lanes_ == 1)
     return Store(address, AddProduct(Load(address, false), FactorsOf(instruction)));
-  const V sum = SumOfLanes(b_.CreateSelect(mask_, Spread(term), Spread(llvm::ConstantFP::get(real_, 0))));
+  const V sum = SumOfLanes(b_.CreateSelect(mask_, Splat(term), Splat(llvm::ConstantFP::get(real_, 0))));
   Store(address, b_.CreateFAdd(Load(address, false), sum));
 }
 
@@ -473,7 +476,7 @@ void CpuEmitter::EmitStack(std::span<const Instruction> run) {
   for (const Instruction& instruction : run) {
     const ir::Value value = value_of(instruction);
     if (pushes)
-      b_.CreateAlignedStore(Spread(Convert(Get(value).value, stored_type(value))), top, llvm::Align(4));
+      b_.CreateAlignedStore(Splat(Convert(Get(value).value, stored_type(value))), top, llvm::Align(4));
     top = b_.CreateGEP(b_.getInt8Ty(), top, b_.getInt64(pushes ? bytes_of(value) : -bytes_of(value)));
     if (!pushes)
       values_[value] = {Convert(

@@ -19,15 +19,15 @@ Emitter::Emitter(const ir::Function& function, llvm::Module& module, DType dtype
       real_(dtype == DType::kFloat32 ? b_.getFloatTy() : b_.getDoubleTy()) {}
 
 void Emitter::StartChecks() {
-  mask_ = Spread(b_.getTrue());
+  mask_ = Splat(b_.getTrue());
   is_sound_ = NewLocal(b_, mask_->getType());
-  for (V* local : {&fault_site_, &fault_value_}) *local = NewLocal(b_, Spread(b_.getInt32(0))->getType());
+  for (V* local : {&fault_site_, &fault_value_}) *local = NewLocal(b_, Splat(b_.getInt32(0))->getType());
   ForgetFaults();
 }
 
 void Emitter::ForgetFaults() {
-  b_.CreateStore(Spread(b_.getTrue()), is_sound_);
-  for (const V local : {fault_site_, fault_value_}) b_.CreateStore(Spread(b_.getInt32(0)), local);
+  b_.CreateStore(Splat(b_.getTrue()), is_sound_);
+  for (const V local : {fault_site_, fault_value_}) b_.CreateStore(Splat(b_.getInt32(0)), local);
 }
 
 bool Emitter::EmitLocal(const Instruction& instruction) {
@@ -84,7 +84,7 @@ Emitter::Lanes Emitter::Get(ir::Value value) {
   return {llvm::ConstantInt::get(TypeOf(value), function_.IntOf(value), function_[value].type == Type::kInt)};
 }
 
-Emitter::V Emitter::Spread(V value) {
+Emitter::V Emitter::Splat(V value) {
   return lanes_ == 1 || value->getType()->isVectorTy() ? value : b_.CreateVectorSplat(lanes_, value);
 }
 
@@ -110,7 +110,7 @@ Emitter::Lanes Emitter::EmitPure(const Instruction& instruction) {
   for (const ir::Value operand : instruction.operands) {
     V value = Get(operand).value;
     if (function_[operand].type == Type::kInt) value = Convert(value, b_.getIntNTy(is_wide ? 64 : 32));
-    x.push_back(varies ? Spread(value) : value);
+    x.push_back(varies ? Splat(value) : value);
   }
   // clang-format off
   switch (op) {
@@ -200,7 +200,7 @@ Emitter::V Emitter::EmitDivision(const Instruction& instruction, V a, V b) {
 void Emitter::EmitCheck(V holds, int site, V value) {
   const V sound = b_.CreateLoad(mask_->getType(), is_sound_);
   const auto note = [&](V local, V number) {
-    number = Spread(number);
+    number = Splat(number);
     b_.CreateStore(b_.CreateSelect(sound, number, b_.CreateLoad(number->getType(), local)), local);
   };
   note(fault_site_, b_.getInt32(site));
@@ -216,16 +216,16 @@ void Emitter::EmitCheck(V holds, int site, V value) {
     }
     note(fault_value_, Convert(value, b_.getInt32Ty()));
   }
-  b_.CreateStore(b_.CreateAnd(sound, b_.CreateOr(Spread(holds), b_.CreateNot(mask_))), is_sound_);
+  b_.CreateStore(b_.CreateAnd(sound, b_.CreateOr(Splat(holds), b_.CreateNot(mask_))), is_sound_);
 }
 
-Emitter::Vs Emitter::EmitYields(const ir::Block& block, const ir::Values& results, bool spreads) {
+Emitter::Vs Emitter::EmitYields(const ir::Block& block, const ir::Values& results, bool splats) {
   Emit(block);
   Vs yields;
   for (size_t i = 0; i < results.size(); ++i) {
     const Lanes yield = Get(block.yields[i]);
     const V value = Convert(yield.value, TypeOf(results[i]));
-    yields.push_back(spreads ? Spread(value) : value);
+    yields.push_back(splats ? Splat(value) : value);
     values_[results[i]].may_count |= yield.may_count;
   }
   return yields;
@@ -245,7 +245,7 @@ void Emitter::EmitUniformIf(const Instruction& branch, V condition) {
   for (int side = 0; side < 2; ++side) {
     b_.SetInsertPoint(blocks[side]);
     for (size_t i = 0; i < branch.results.size(); ++i) {
-      if (yields[1 - side][i]->getType()->isVectorTy()) yields[side][i] = Spread(yields[side][i]);
+      if (yields[1 - side][i]->getType()->isVectorTy()) yields[side][i] = Splat(yields[side][i]);
     }
     b_.CreateBr(after);
   }

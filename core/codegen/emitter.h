@@ -34,14 +34,14 @@ class Emitter {
   virtual void Emit(const ir::Block& block) = 0;
   // Writes an instruction that needs neither memory nor control flow, and returns whether it was one.
   bool EmitLocal(const ir::Instruction& instruction);
-  Vs EmitYields(const ir::Block& block, const ir::Values& results, bool spreads);
+  Vs EmitYields(const ir::Block& block, const ir::Values& results, bool splats);
   void EmitUniformIf(const ir::Instruction& branch, V condition);
 
   llvm::Type* TypeOf(ir::Value value) const;
   // Of 8 bytes.
   llvm::Type* SlotType(ir::Value value);
   Lanes Get(ir::Value value);
-  V Spread(V value);
+  V Splat(V value);
   V Convert(V value, llvm::Type* scalar);
   V NewVariable(V start);
   V Read(V variable);

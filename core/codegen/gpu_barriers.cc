@@ -1,4 +1,4 @@
-// Where a team's threads wait for each other.
+// Where a workgroup's threads wait for each other.
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
@@ -41,7 +41,7 @@ void GpuEmitter::Barrier() {
   within_block();
   if (code_.in_one_block) return;
   const V others =
-      b_.CreateSub(b_.CreateTrunc(Argument(runtime::kTeamBlocks), b_.getInt32Ty()), b_.getInt32(1));
+      b_.CreateSub(b_.CreateTrunc(Argument(runtime::kWorkgroupBlocks), b_.getInt32Ty()), b_.getInt32(1));
   When(b_.CreateIsNotNull(others), false, [&] {
     const V before = Read(generation_);
     b_.CreateStore(b_.CreateNot(before), generation_);
@@ -61,7 +61,7 @@ void GpuEmitter::Barrier() {
   });
 }
 
-// Comes before code that makes these touches, and waits for the team if earlier code may clash with it.
+// Comes before code that makes these touches, and waits for the workgroup if earlier code may clash with it.
 void GpuEmitter::Await(const Touches& touches) {
   if (std::ranges::any_of(touches, [&](const Touch& touch) {
         return std::ranges::any_of(unsettled_, [&](const Touch& earlier) { return touch.Clashes(earlier); });

@@ -96,16 +96,16 @@ llvm::Function* GpuEmitter::EmitKernel() {
   const V blocks = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_x);
   const V in_block = Special(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
   const V thread = b_.CreateAdd(b_.CreateMul(block, Int(code_.block_threads)), in_block);
-  const V team_blocks = code_.in_one_block ? Int(1) : Argument(kTeamBlocks);
-  team_threads_ = code_.runs_alone ? Int(1) : b_.CreateMul(team_blocks, Int(code_.block_threads));
-  team_ = code_.runs_alone ? thread : b_.CreateUDiv(block, team_blocks);
-  rank_ =
-      code_.runs_alone
-          ? Int(0)
-          : b_.CreateAdd(b_.CreateMul(b_.CreateURem(block, team_blocks), Int(code_.block_threads)), in_block);
-  const V teams =
-      code_.runs_alone ? b_.CreateMul(blocks, Int(code_.block_threads)) : b_.CreateUDiv(blocks, team_blocks);
-  lane_ = b_.CreateURem(team_, Int(code_.members));
+  const V workgroup_blocks = code_.in_one_block ? Int(1) : Argument(kWorkgroupBlocks);
+  workgroup_threads_ = code_.runs_alone ? Int(1) : b_.CreateMul(workgroup_blocks, Int(code_.block_threads));
+  workgroup_ = code_.runs_alone ? thread : b_.CreateUDiv(block, workgroup_blocks);
+  rank_ = code_.runs_alone
+              ? Int(0)
+              : b_.CreateAdd(b_.CreateMul(b_.CreateURem(block, workgroup_blocks), Int(code_.block_threads)),
+                             in_block);
+  const V workgroups = code_.runs_alone ? b_.CreateMul(blocks, Int(code_.block_threads))
+                                        : b_.CreateUDiv(blocks, workgroup_blocks);
+  lane_ = b_.CreateURem(workgroup_, Int(code_.members));
   if (code_.on_chip_bytes > 0) {
     auto* const type = llvm::ArrayType::get(b_.getInt8Ty(), code_.on_chip_bytes);
     auto* const memory = llvm::cast<llvm::GlobalVariable>(module_.getOrInsertGlobal(kOnChipName, type, [&] {
@@ -116,21 +116,22 @@ llvm::Function* GpuEmitter::EmitKernel() {
     memory->setAlignment(llvm::Align(16));
     on_chip_ = memory;
   }
-  control_ =
-      code_.has_control_on_chip ? on_chip_ : Pointer(kControl, b_.CreateMul(team_, Int(code_.control_bytes)));
+  control_ = code_.has_control_on_chip
+                 ? on_chip_
+                 : Pointer(kControl, b_.CreateMul(workgroup_, Int(code_.control_bytes)));
   if (code_.has_control_on_chip) {
     Share(code_.control_bytes / 8, [&](V word) -> V {
       b_.CreateStore(Int(0), b_.CreateGEP(b_.getInt64Ty(), control_, word));
       return nullptr;
     });
   }
-  scratch_ =
-      Pointer(kScratch, b_.CreateMul(b_.CreateUDiv(team_, Int(code_.members)), Int(code_.scratch_bytes)));
+  scratch_ = Pointer(kScratch,
+                     b_.CreateMul(b_.CreateUDiv(workgroup_, Int(code_.members)), Int(code_.scratch_bytes)));
   const V row_bytes = b_.CreateMul(Argument(kStackThreads), Int(8));
   thread_stack_ = {Pointer(kStacks, b_.CreateMul(thread, Int(8))), row_bytes, Argument(kThreadDepth)};
   leader_stack_ = {
       Pointer(kStacks, b_.CreateAdd(b_.CreateMul(row_bytes, Argument(kThreadDepth)),
-                                    b_.CreateMul(team_, b_.CreateMul(Argument(kLeaderDepth), Int(8))))),
+                                    b_.CreateMul(workgroup_, b_.CreateMul(Argument(kLeaderDepth), Int(8))))),
       Int(8), Argument(kLeaderDepth)};
   const auto member = [&](V number) -> V {
     group_ = b_.CreateUDiv(number, Int(code_.members));
@@ -138,9 +139,9 @@ llvm::Function* GpuEmitter::EmitKernel() {
     EmitMember();
     return nullptr;
   };
-  When(b_.CreateICmpSLT(team_, Argument(kMembers)), false, [&] {
+  When(b_.CreateICmpSLT(workgroup_, Argument(kMembers)), false, [&] {
     StartBarriers();
-    EmitCountedLoop(b_, team_, Argument(kMembers), member, teams);
+    EmitCountedLoop(b_, workgroup_, Argument(kMembers), member, workgroups);
   });
   b_.CreateRetVoid();
   return kernel_;
@@ -161,7 +162,7 @@ GpuEmitter::V GpuEmitter::CallField(V call, size_t offset, llvm::Type* type) {
 void GpuEmitter::EmitMember() {
   using enum runtime::GpuArgument;
   const V place = b_.CreateAdd(b_.CreateMul(group_, Argument(kStateBytes)), lane_);
-  // A faster thread may have failed in this launch already, and the whole team must decide alike.
+  // A faster thread may have failed in this launch already, and the whole workgroup must decide alike.
   const V serial = FirstSerial();
   const V is_sound = b_.CreateOr(b_.CreateIsNull(serial), b_.CreateICmpSGE(serial, Argument(kSerial)));
   const V advances = b_.CreateIsNotNull(CallField(Int(0), offsetof(Call, advances), b_.getInt8Ty()));
@@ -223,7 +224,7 @@ void GpuEmitter::StartCall(const Vs& words) {
   }
   for (const auto& [role, offset] : {std::pair{ir::Role::kState, offsetof(Call, from)},
                                      {ir::Role::kNextState, offsetof(Call, to)},
-                                     {ir::Role::kTrace, offsetof(Call, trace)}})
+                                     {ir::Role::kResiduals, offsetof(Call, residuals)}})
     blocks_[role] = b_.CreateIntToPtr(words[offset / 8], global_);
 }
 
@@ -236,14 +237,14 @@ void GpuEmitter::EmitCall() {
       NewVariable(b_.CreateTrunc(b_.CreateLShr(Argument(runtime::kThreadWork), kFuelBits), b_.getInt32Ty()));
   for (Stack* stack : {&thread_stack_, &leader_stack_}) stack->top = NewVariable(Int(0));
   element_ = Int(-1);
-  EmitInTeam(function_.body);
+  EmitInWorkgroup(function_.body);
   SettleCall();
 }
 
 void GpuEmitter::Emit(const ir::Block& block) {
   if (in_thread_) return EmitInThread(block.body);
   may_overlap_ = may_overlap_ && !is_opening_;
-  EmitInTeam(block);
+  EmitInWorkgroup(block);
   Settle();
 }
 
@@ -273,7 +274,7 @@ void GpuEmitter::EmitInThread(std::span<const Instruction> instructions) {
   Scatter(backlog);
 }
 
-void GpuEmitter::EmitLoop(const Instruction& loop, bool by_team) {
+void GpuEmitter::EmitLoop(const Instruction& loop, bool by_workgroup) {
   const ir::Block& body = loop.blocks[0];
   const bool is_wide =
       TypeOf(body.parameters[0])->isIntegerTy(64) || TypeOf(loop.operands[0])->isIntegerTy(64);
@@ -285,11 +286,11 @@ void GpuEmitter::EmitLoop(const Instruction& loop, bool by_team) {
   for (size_t i = 0; i < loop.operands.size(); ++i)
     carried.push_back(
         NewVariable(Convert(i == 0 ? zero : Get(loop.operands[i]).value, TypeOf(loop.results[i]))));
-  if (by_team) may_overlap_ = may_overlap_ && !is_opening_;
-  const auto may_go_on = [&] { return by_team ? TeamGoesOn() : Read(is_running_); };
+  if (by_workgroup) may_overlap_ = may_overlap_ && !is_opening_;
+  const auto may_go_on = [&] { return by_workgroup ? WorkgroupGoesOn() : Read(is_running_); };
   // After a failure the stack is not whole.
   const V starts = b_.CreateAnd(b_.CreateICmpSGT(count, zero), loop.backward ? may_go_on() : b_.getTrue());
-  if (by_team) unsettled_.insert({kSlots, false});
+  if (by_workgroup) unsettled_.insert({kSlots, false});
   const Touches before = unsettled_;
   When(starts, false, [&] {
     EmitCountedLoop(b_, zero, count, [&](V done) {
@@ -301,8 +302,8 @@ void GpuEmitter::EmitLoop(const Instruction& loop, bool by_team) {
         b_.CreateStore(
             Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])),
             carried[i]);
-      // The loops inside a team's loop are charged by themselves.
-      Charge(Int(by_team && !code_.runs_alone ? kCostOfBarriers : schedule::CostOf(body)));
+      // The loops inside a workgroup's loop are charged by themselves.
+      Charge(Int(by_workgroup && !code_.runs_alone ? kCostOfBarriers : schedule::CostOf(body)));
       return b_.CreateAnd(may_go_on(), Get(body.yields[0]).value);
     });
   });

@@ -82,7 +82,7 @@ class GpuEmitter : public Emitter {
   void EmitCall();
   void Emit(const ir::Block& block) override;
   void EmitInThread(std::span<const ir::Instruction> instructions);
-  void EmitLoop(const ir::Instruction& loop, bool by_team);
+  void EmitLoop(const ir::Instruction& loop, bool by_workgroup);
   V FirstSerial();
   void Fail(size_t key, int place, V element, V site, V value);
   void Cut(runtime::Fault::Kind kind);
@@ -98,10 +98,10 @@ class GpuEmitter : public Emitter {
   void Settle();
   void SettleCall();
 
-  // gpu_team.cc
+  // gpu_workgroup.cc
   Vs ByLeader(llvm::function_ref<Vs()> body);
-  V TeamGoesOn();
-  void EmitInTeam(const ir::Block& block);
+  V WorkgroupGoesOn();
+  void EmitInWorkgroup(const ir::Block& block);
   void EmitSerial(std::span<const ir::Instruction> instructions, const ir::Values& wanted);
   void Share(int64_t count, llvm::function_ref<V(V index)> body);
   void Sweep(int64_t count, llvm::function_ref<void(V index)> body);
@@ -153,9 +153,9 @@ class GpuEmitter : public Emitter {
 
   V deadline_ = nullptr;
   V on_chip_ = nullptr;
-  V team_ = nullptr;
-  V rank_ = nullptr;  // Of the thread in its team.
-  V team_threads_ = nullptr;
+  V workgroup_ = nullptr;
+  V rank_ = nullptr;  // Of the thread in its workgroup.
+  V workgroup_threads_ = nullptr;
   V control_ = nullptr;
   V scratch_ = nullptr;
   V group_ = nullptr;
@@ -165,7 +165,7 @@ class GpuEmitter : public Emitter {
   // Of the call.
   V serial_ = nullptr;
   V step_ = nullptr;
-  std::map<ir::Role, V> blocks_;  // Its states and its trace.
+  std::map<ir::Role, V> blocks_;  // Its states and its residuals.
   Stack thread_stack_{};
   Stack leader_stack_{};
   // Variables. A thread that is not running has failed, or seen its member fail. It ends every loop, and
@@ -181,7 +181,7 @@ class GpuEmitter : public Emitter {
   Touches unsettled_;  // Since the last barrier.
   Touches opening_;    // Of the call, before its first barrier.
   bool is_opening_ = true;
-  bool may_overlap_ = true;  // The opening has no branch or loop of the team, and raises no fault.
+  bool may_overlap_ = true;  // The opening has no branch or loop of the workgroup, and raises no fault.
   ir::Effects effects_;      // Of the loop, or the serial code.
   std::map<int, V> arrays_;
   const runtime::GpuLoop* loop_ = nullptr;

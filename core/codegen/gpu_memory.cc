@@ -201,7 +201,7 @@ void GpuEmitter::EmitWholeArray(const Instruction& instruction) {
     return EmitCopy(array, arrays_.at(array),
                     instruction.op == Op::kZero ? nullptr : arrays_.at(instruction.arrays[1]));
   const int64_t size = code_.layouts[array].size;
-  const V slots = b_.CreateUDiv(b_.CreateAdd(team_threads_, Int(size - 1)), team_threads_);
+  const V slots = b_.CreateUDiv(b_.CreateAdd(workgroup_threads_, Int(size - 1)), workgroup_threads_);
   const auto move = [&](V first) {
     const V place = NewVariable(first);
     Sweep(size, [&](V index) {

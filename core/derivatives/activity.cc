@@ -13,20 +13,20 @@ Activity::Activity(ir::Function& function, const ir::Block& code, const std::set
                    const ir::Values& values)
     : function_(function), values_(values.begin(), values.end()) {
   for (const int array : arrays) families_.insert(function.arrays[array].family);
-  const auto spread = [this](const auto& self, const ir::Block& block) -> void {
+  const auto propagate = [this](const auto& self, const ir::Block& block) -> void {
     for (const ir::Instruction& instruction : block.body) {
-      if (instruction.op == Op::kLoop) Spread(instruction);
+      if (instruction.op == Op::kLoop) Propagate(instruction);
       for (const ir::Block& inner : instruction.blocks) self(self, inner);
-      Spread(instruction);
+      Propagate(instruction);
     }
   };
   for (size_t known = 0; known != values_.size() + families_.size();) {
     known = values_.size() + families_.size();
-    spread(spread, code);
+    propagate(propagate, code);
   }
 }
 
-void Activity::Spread(const ir::Instruction& instruction) {
+void Activity::Propagate(const ir::Instruction& instruction) {
   const ir::Values& results = instruction.results;
   function_.Spend(std::ssize(results) + 1);
   const auto has = [this](Value value) { return Has(value); };

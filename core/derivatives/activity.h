@@ -26,7 +26,7 @@ class Activity {
   void KeepDeclared() { keeps_declared_ = true; }
 
  private:
-  void Spread(const ir::Instruction& instruction);
+  void Propagate(const ir::Instruction& instruction);
 
   ir::Function& function_;
   absl::flat_hash_set<ir::Value> values_;

@@ -91,11 +91,11 @@ class Engine {
     return count;
   }
 
-  // Takes `adjoints` back through a step of `count` segments. Those that `trace` has lost are made again, as
-  // many at a time as `spare` holds.
-  PULLBACK_ROUTINE void Reverse(Real* adjoints, int64_t count, Journal<Real> trace, Journal<Real> spare) {
+  // Takes `adjoints` back through a step of `count` segments. Those that `residuals` has lost are made again,
+  // as many at a time as `spare` holds.
+  PULLBACK_ROUTINE void Reverse(Real* adjoints, int64_t count, Journal<Real> residuals, Journal<Real> spare) {
     Real inherited = 0;
-    for (Journal<Real> journal = trace;; journal = spare) {
+    for (Journal<Real> journal = residuals;; journal = spare) {
       for (int64_t left = journal.capacity; left > 0 && count > 0; --left) {
         Real* const record = Record(journal, --count);
         const auto& segment = *reinterpret_cast<const Segment<Real>*>(record);

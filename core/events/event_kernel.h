@@ -6,12 +6,12 @@
 
 namespace pullback::events {
 
-// Runs or reverses one step of a system. `trace` holds the number of segments, and then a journal.
+// Runs or reverses one step of a system. `residuals` holds the number of segments, and then a journal.
 template <Mode kMode, class Machine, class System, class Real>
 PULLBACK_KERNEL void RunStep(Engine<System>& engine, const EventScene& scene, int64_t thread,
-                             Real* derivatives, Real* trace) {
-  double& count = *reinterpret_cast<double*>(trace);
-  const Journal<Real> journal{trace + 1, scene.trace_records};
+                             Real* derivatives, Real* residuals) {
+  double& count = *reinterpret_cast<double*>(residuals);
+  const Journal<Real> journal{residuals + 1, scene.residual_records};
   if constexpr (kMode == Mode::kVjp) {
     const bool claims = Machine::kOnHost && count > static_cast<double>(journal.capacity);
     int64_t spare = Machine::kOnHost ? 0 : thread;
@@ -60,7 +60,8 @@ struct EventKernel {
     const int64_t number = int64_t{thread.member} * args.elements + thread.index;
     const double* const from = args.values[kFrom].Of<double>(0) + number * stored;
     double* const derivatives = kMode == Mode::kValue ? nullptr : scene.state_derivatives + number * stored;
-    auto* const trace = reinterpret_cast<double*>(args.values[kTrace].data + number * scene.trace_bytes);
+    auto* const residuals =
+        reinterpret_cast<double*>(args.values[kResiduals].data + number * scene.residual_bytes);
     std::byte* const worker =
         scene.workers + (Machine::kOnHost ? int64_t{thread.member} * args.chunks + thread.chunk : number) *
                             scene.worker_bytes;
@@ -70,7 +71,7 @@ struct EventKernel {
     if (body.Spend(1)) {
       System<D, Machine> system(body, from, reinterpret_cast<double*>(worker));
       Engine engine(system, system.engine_work());
-      RunStep<kMode, Machine>(engine, scene, number, derivatives, trace);
+      RunStep<kMode, Machine>(engine, scene, number, derivatives, residuals);
       if (kMode != Mode::kVjp) {
         Copy(engine.state(), stored, to);
         body.RequireFinite(to, stored, kStateNotFinite);
@@ -81,7 +82,7 @@ struct EventKernel {
     if (kMode == Mode::kVjp || !body.failed()) return;
     // Its later steps, and the reversal of this one, then do no work.
     to[0] = kNever;
-    trace[0] = 0;
+    residuals[0] = 0;
   }
 };
 

@@ -73,11 +73,11 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   const int64_t record_bytes = (kSegmentSize + plan.width) * real_bytes;
   scene.state_size = plan.bodies * plan.stored_size;
   scene.members = problem.members;
-  scene.trace_records = std::min({1 + plan.usual_segments / std::max<int64_t>(problem.steps(), 1),
-                                  plan.most_segments, by_lanes ? int64_t{256} : 64});
-  scene.trace_bytes = real_bytes + scene.trace_records * record_bytes;
+  scene.residual_records = std::min({1 + plan.usual_segments / std::max<int64_t>(problem.steps(), 1),
+                                     plan.most_segments, by_lanes ? int64_t{256} : 64});
+  scene.residual_bytes = real_bytes + scene.residual_records * record_bytes;
   scene.spare_count = on_host ? std::min<int64_t>(worker_count, device.traits().threads) : threads;
-  if (derivatives.mode == Mode::kVjp && scene.trace_records < plan.most_segments) {
+  if (derivatives.mode == Mode::kVjp && scene.residual_records < plan.most_segments) {
     scene.spare_records = std::min(
         std::max<int64_t>(kSpareJournalBytes / scene.spare_count / record_bytes, 8), plan.most_segments);
   }
@@ -88,7 +88,7 @@ EventLayout::EventLayout(const Problem& problem, const EventPlan& plan, const De
   scene.steps = problem.steps();
   scene.edge_distance = problem.Number("edge_distance");
   footprint.state_bytes = WholeLines(problem.members * scene.state_size * int64_t{sizeof(double)});
-  footprint.trace_bytes = WholeLines(threads * scene.trace_bytes);
+  footprint.residual_bytes = WholeLines(threads * scene.residual_bytes);
   footprint.reports = true;
   footprint.step_work = problem.members * plan.bodies * plan.body_work;
   footprint.serial_work = plan.body_work;

@@ -71,8 +71,8 @@ struct EventScene {
   int64_t spare_bytes;
   int64_t spare_records;
   uint8_t* spare_claims;
-  int64_t trace_bytes;  // For each thread.
-  int64_t trace_records;
+  int64_t residual_bytes;  // For each thread.
+  int64_t residual_records;
   double dt;
   double start_step;
   int64_t steps;
@@ -83,7 +83,7 @@ struct EventScene {
 };
 
 // The ports and the constant of an event kernel's launch.
-enum Port { kScene, kFrom, kTo, kTrace };
+enum Port { kScene, kFrom, kTo, kResiduals };
 inline constexpr int kStepConstant = 0;
 
 }  // namespace pullback::events

@@ -45,7 +45,7 @@ class EventStepper : public ArrayStepper {
   }
 
   Footprint footprint() const override { return layout_.footprint; }
-  void SetPacer(const Pacer& pacer) override { watcher_.SetPacer(pacer_ = pacer); }
+  void SetYieldCallback(const YieldCallback& yield) override { watcher_.SetYieldCallback(yield_ = yield); }
 
   absl::Status WriteInitialState(std::byte* state) override {
     RETURN_IF_ERROR(stream_->Write({state, StateBytes(), problem_.members}, [&](const Runs& host) {
@@ -62,11 +62,11 @@ class EventStepper : public ArrayStepper {
     return absl::OkStatus();
   }
 
-  void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    Launch(mode_ == Mode::kJvp ? Mode::kJvp : Mode::kValue, step, {from, to, trace});
+  void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override {
+    Launch(mode_ == Mode::kJvp ? Mode::kJvp : Mode::kValue, step, {from, to, residuals});
   }
-  void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    Launch(Mode::kVjp, step, {from, to, trace});
+  void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override {
+    Launch(Mode::kVjp, step, {from, to, residuals});
   }
 
   absl::StatusOr<Report> MakeReport() override {
@@ -105,7 +105,7 @@ class EventStepper : public ArrayStepper {
     return watcher_.status();
   }
 
-  Later<Failures> FindFailures() override {
+  Future<Failures> FindFailures() override {
     return stream_->Download<uint64_t>(At(layout_.faults), problem_.members)
         .Then<Failures>([this](const std::vector<uint64_t>& faults) {
           Failures failures;
@@ -179,7 +179,7 @@ class EventStepper : public ArrayStepper {
   }
 
   void Launch(Mode mode, int64_t step, const std::array<std::byte*, 3>& blocks) {
-    if (!compiled_) compiled_ = plan_.compile ? plan_.compile(device_, mode_, pacer_) : absl::OkStatus();
+    if (!compiled_) compiled_ = plan_.compile ? plan_.compile(device_, mode_, yield_) : absl::OkStatus();
     if (!compiled_->ok()) return;
     KernelArgs& args = layout_.launch;
     args.values[kScene].data = At(layout_.tables);
@@ -193,7 +193,7 @@ class EventStepper : public ArrayStepper {
   const Mode mode_;
   EventLayout layout_;
   KernelEntry entries_[3] = {};  // By Mode.
-  Pacer pacer_;
+  YieldCallback yield_;
   std::optional<absl::Status> compiled_;
   Watcher watcher_;
   std::byte* workspace_ = nullptr;

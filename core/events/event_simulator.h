@@ -51,8 +51,8 @@ struct EventPlan {
 
   std::string kernel;          // With a thread for each body,
   CpuTask host_tasks[3] = {};  // or else these, by Mode, with a thread for each `lanes` members.
-  // If given, it is called before the first step, which is the first time that there is a pacer.
-  std::function<absl::Status(const Device&, Mode, const Pacer&)> compile;
+  // If given, it is called before the first step, which is the first time that there is a yield callback.
+  std::function<absl::Status(const Device&, Mode, const YieldCallback&)> compile;
   std::vector<std::byte> settings;
   std::vector<State> state;
   std::vector<Array> arrays;
@@ -65,7 +65,7 @@ struct EventPlan {
   int64_t stored_size = 0;     // Doubles of one body's state that last from step to step.
   int64_t width = 0;           // And all of them.
   int64_t work_size = 0;       // A worker's memory, in doubles for each lane.
-  int64_t usual_segments = 0;  // In a whole rollout, besides one for each step. It sizes the traces.
+  int64_t usual_segments = 0;  // In a whole rollout, besides one for each step. It sizes the residuals.
   int64_t most_segments = int64_t{1} << 16;  // In a step, if that is known to be fewer.
   int64_t body_work = 1;                     // Roughly, for each step.
 };

@@ -136,9 +136,9 @@ absl::Status GpuStream::Add(const Runs& device, DType dtype, Pack pack) {
   return Retire(*stage, kWork).status();
 }
 
-Later<Stream::Fetched> GpuStream::Fetch(const Runs& device) {
+Future<Stream::Fetched> GpuStream::Fetch(const Runs& device) {
   if (device.total() == 0)
-    return Later<Fetched>::From([device] { return Fetched{device.At(nullptr), nullptr}; });
+    return Future<Fetched>::From([device] { return Fetched{device.At(nullptr), nullptr}; });
   ASSIGN_OR_RETURN(const std::optional<Stage> stage, TakeStage(device.total()));
   if (!stage) {
     const auto unpinned = std::make_shared<std::vector<std::byte>>(device.total());
@@ -157,7 +157,7 @@ Later<Stream::Fetched> GpuStream::Fetch(const Runs& device) {
   }
   RETURN_IF_ERROR(Copy(lane, fetched.host, from));
   ASSIGN_OR_RETURN(const SharedMark arrival, Retire(*stage, lane));
-  return Later<Fetched>::From(
+  return Future<Fetched>::From(
       [fetched, arrival, retired = std::weak_ptr(retired_)]() -> absl::StatusOr<Fetched> {
         RETURN_IF_ERROR(arrival->Wait());
         if (const std::shared_ptr<Retired> stages = retired.lock()) DropPassed(*stages);

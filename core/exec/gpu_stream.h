@@ -66,7 +66,7 @@ class GpuStream : public Stream {
   using Retired = std::deque<std::pair<Stage, SharedMark>>;
   static void DropPassed(Retired& retired);
 
-  Later<Fetched> Fetch(const Runs& device) final;
+  Future<Fetched> Fetch(const Runs& device) final;
   absl::Status Flush();
   absl::Status Replay(std::vector<QueuedLaunch> launches);
   // Nothing if other work holds too much of the staging memory, or there is not so much.

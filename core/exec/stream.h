@@ -8,8 +8,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "core/base/tensor.h"
+#include "core/exec/future.h"
 #include "core/exec/kernel.h"
-#include "core/exec/later.h"
 #include "core/exec/memory_pool.h"
 
 namespace pullback {
@@ -49,14 +49,14 @@ class Stream {
 
   // What unpack(host runs) makes of the memory as it is at this place in the queue.
   template <class T, class Unpack>
-  Later<T> Read(const Runs& device, Unpack unpack) {
+  Future<T> Read(const Runs& device, Unpack unpack) {
     return Fetch(device).Then<T>(
         [unpack = std::move(unpack)](const Fetched& fetched) mutable { return unpack(fetched.host); });
   }
 
   absl::Status Upload(std::byte* device, const void* host, int64_t bytes);
   template <class Item>
-  Later<std::vector<Item>> Download(const std::byte* device, int64_t count) {
+  Future<std::vector<Item>> Download(const std::byte* device, int64_t count) {
     const Runs items{const_cast<std::byte*>(device), count * int64_t{sizeof(Item)}};
     return Read<std::vector<Item>>(items, [count](const Runs& host) {
       const auto* const first = reinterpret_cast<const Item*>(host.data);
@@ -70,7 +70,7 @@ class Stream {
     Buffer owner;
   };
 
-  virtual Later<Fetched> Fetch(const Runs& device) = 0;
+  virtual Future<Fetched> Fetch(const Runs& device) = 0;
 };
 
 }  // namespace pullback

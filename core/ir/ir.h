@@ -128,7 +128,7 @@ enum class Role {
   kNextState,  // After it.
   kOutput,
   kDerivative,  // The tangent or adjoint of a declared array, which lasts from step to step.
-  kTrace,       // What a step leaves for its reversal.
+  kResiduals,   // What a step leaves for its reversal.
   kScratch,     // Its contents at the function's start are unspecified.
 };
 
@@ -154,7 +154,7 @@ struct Array {
 
   bool is_sparse() const { return support > 0; }
   // It lives within a step.
-  bool is_field() const { return role == Role::kScratch || role == Role::kTrace; }
+  bool is_field() const { return role == Role::kScratch || role == Role::kResiduals; }
 };
 
 // Thrown when the passes over a function have taken a few seconds' effort, which no real program needs.

@@ -100,7 +100,7 @@ absl::StatusOr<std::shared_ptr<const Variant>> Compiler::Specialize(const Proble
 absl::StatusOr<std::shared_ptr<const Executable>> Compiler::Compile(const Variant& variant,
                                                                     const Request& request,
                                                                     const Device& device,
-                                                                    const Pacer& pacer) try {
+                                                                    const YieldCallback& yield) try {
   const auto* const cpu = dynamic_cast<const CpuDevice*>(&device);
   const DType dtype = variant.pipeline.dtype();
   const bool is_small = variant.pipeline.lanes_span_members();
@@ -122,9 +122,9 @@ absl::StatusOr<std::shared_ptr<const Executable>> Compiler::Compile(const Varian
         machine_codes_.Get(digest, [&]() -> absl::StatusOr<Memo<codegen::MachineCode>::Made> {
           ASSIGN_OR_RETURN(
               codegen::MachineCode made,
-              cpu != nullptr ? codegen::Compile(function, std::get<runtime::Code>(code), *cpu, digest, pacer)
+              cpu != nullptr ? codegen::Compile(function, std::get<runtime::Code>(code), *cpu, digest, yield)
                              : codegen::Compile(function, std::get<runtime::GpuCode>(code),
-                                                static_cast<const GpuDevice&>(device), digest, pacer));
+                                                static_cast<const GpuDevice&>(device), digest, yield));
           return Memo<codegen::MachineCode>::Made{std::make_shared<codegen::MachineCode>(std::move(made)),
                                                   kMachineCodeBytes};
         }));

@@ -56,7 +56,7 @@ class Compiler {
   absl::StatusOr<std::shared_ptr<const Variant>> Specialize(const Problem& problem,
                                                             const std::set<std::string>& driven);
   absl::StatusOr<std::shared_ptr<const Executable>> Compile(const Variant& variant, const Request& request,
-                                                            const Device& device, const Pacer& pacer);
+                                                            const Device& device, const YieldCallback& yield);
 
  private:
   static constexpr int64_t kBudget = int64_t{64} << 20;

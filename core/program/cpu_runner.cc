@@ -41,7 +41,7 @@ class CpuRunner : public Runner {
       : device_(device),
         storage_(storage),
         step_cost_(step_cost),
-        context_(device.team(), device.memory(), limits_work) {}
+        context_(device.thread_pool(), device.memory(), limits_work) {}
 
   absl::StatusOr<Function> Load(std::shared_ptr<const Executable> executable,
                                 const std::map<int, runtime::Place>& places) override {
@@ -64,7 +64,8 @@ class CpuRunner : public Runner {
       const Block block =
           role == Role::kState
               ? &Call::from
-              : (role == Role::kNextState ? &Call::to : (role == Role::kTrace ? &Call::trace : nullptr));
+              : (role == Role::kNextState ? &Call::to
+                                          : (role == Role::kResiduals ? &Call::residuals : nullptr));
       (block != nullptr ? loaded.of_steps : loaded.fixed).push_back({id, block, place});
     }
     for (int64_t worker = 0; worker < workers; ++worker) {
@@ -85,9 +86,9 @@ class CpuRunner : public Runner {
     return [this, &loaded](std::span<const Call> calls) { return RunAll(loaded, calls); };
   }
 
-  void SetPacer(const Pacer& pacer) override { context_.SetPacer(pacer); }
+  void SetYieldCallback(const YieldCallback& yield) override { context_.SetYieldCallback(yield); }
 
-  Later<std::vector<MemberFault>> Faults() override {
+  Future<std::vector<MemberFault>> Faults() override {
     std::vector<MemberFault> faults;
     faults.reserve(faults_.size());
     for (const auto& [member, fault] : faults_) faults.push_back(fault);
@@ -132,7 +133,8 @@ class CpuRunner : public Runner {
         std::clamp(cost / kCostForAThread, 1.0, static_cast<double>(loaded.workspaces.size())));
     const Footprint& footprint = storage_.footprint();
     const int64_t together = std::max<int64_t>(
-        kLeastRunBytes * groups / (footprint.state_bytes + footprint.trace_bytes + footprint.fixed_bytes), 1);
+        kLeastRunBytes * groups / (footprint.state_bytes + footprint.residual_bytes + footprint.fixed_bytes),
+        1);
     const auto work = [&](int worker) {
       Workspace& workspace = loaded.workspaces[worker];
       const int64_t end = groups * (worker + 1) / workers;
@@ -145,14 +147,14 @@ class CpuRunner : public Runner {
       }
     };
     [[maybe_unused]] const FlushSubnormals flush;
-    workers == 1 ? work(0) : device_.team().Run(workers, work);
+    workers == 1 ? work(0) : device_.thread_pool().Run(workers, work);
     return context_.status();
   }
 
   void Run(const Loaded& loaded, Workspace& workspace, std::span<const Call> calls, int64_t group) {
     const int width = storage_.width();
     const int64_t header = group * storage_.state_bytes();
-    const int64_t trace_bytes = storage_.footprint().trace_bytes / storage_.groups();
+    const int64_t residual_bytes = storage_.footprint().residual_bytes / storage_.groups();
     for (const auto& [id, block, place] : loaded.fixed)
       workspace.arrays[id] = std::bit_cast<std::byte*>(place.start + group * place.stride);
     // One task takes calls for as long as the same members run.
@@ -169,7 +171,7 @@ class CpuRunner : public Runner {
         if (storage_.groups() > 1 && taken + kCallsAhead < calls.size()) {
           const Call& ahead = calls[taken + kCallsAhead];
           Prefetch(ahead.advances ? ahead.to : ahead.from, group, storage_.state_bytes());
-          Prefetch(ahead.trace, group, trace_bytes);
+          Prefetch(ahead.residuals, group, residual_bytes);
         }
         const Call& call = calls[taken++];
         for (const auto& [id, block, place] : loaded.of_steps)

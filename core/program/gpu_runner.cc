@@ -27,21 +27,22 @@ constexpr size_t kCallsInATable = 4096;
 int64_t Word(const std::byte* address) { return std::bit_cast<int64_t>(address); }
 
 // The threads of a launch, and their stacks.
-struct Crew {
-  int64_t team_blocks = 1;
-  int64_t team_threads = 1;
-  int64_t teams;
+struct Workgroups {
+  int64_t blocks_each = 1;
+  int64_t threads_each = 1;
+  int64_t count;
   int64_t blocks;
   int64_t thread_depth;
   int64_t leader_depth = 0;
 
-  int64_t threads() const { return teams * team_threads; }
-  int64_t stack_bytes() const { return 8 * (threads() * thread_depth + teams * leader_depth); }
+  int64_t threads() const { return count * threads_each; }
+  int64_t stack_bytes() const { return 8 * (threads() * thread_depth + count * leader_depth); }
 };
 
 // As many as the card, the scene and the memory allow. Only an adjoint's rounding depends on that, and how
 // far past kLeastDepth a stack with no bound may grow.
-Crew ChooseCrew(const GpuCode& code, int64_t members, int64_t resident_blocks, const MemoryPool& memory) {
+Workgroups ChooseWorkgroups(const GpuCode& code, int64_t members, int64_t resident_blocks,
+                            const MemoryPool& memory) {
   const int64_t room = (memory.limit() - memory.used()) / 4;
   const bool is_bounded = std::isfinite(code.iteration_pushes + code.serial_pushes + code.saved_numbers);
   const auto slots =
@@ -56,41 +57,41 @@ Crew ChooseCrew(const GpuCode& code, int64_t members, int64_t resident_blocks, c
   const double own =
       code.iteration_pushes + code.saves + (code.runs_alone ? code.serial_pushes + code.saved_numbers : 0);
   const double block_slots = bounded(own, kLeastDepth) * code.block_threads;
-  const int64_t most_teams = std::min(
+  const int64_t most_workgroups = std::min(
       members, std::max<int64_t>(room / std::max<int64_t>(code.control_bytes + code.scratch_bytes, 1), 1) *
                    code.members);
 
-  Crew crew;
+  Workgroups workgroups;
   if (code.runs_alone) {
-    crew.blocks =
-        fitting(slots, block_slots, std::min(resident_blocks, DivideUp(most_teams, code.block_threads)));
-    crew.teams = std::min(members, crew.blocks * code.block_threads);
-    crew.thread_depth =
-        static_cast<int64_t>(std::min(bounded(own, kMostLoneDepth), slots / static_cast<double>(crew.teams)));
-    return crew;
+    workgroups.blocks =
+        fitting(slots, block_slots, std::min(resident_blocks, DivideUp(most_workgroups, code.block_threads)));
+    workgroups.count = std::min(members, workgroups.blocks * code.block_threads);
+    workgroups.thread_depth = static_cast<int64_t>(
+        std::min(bounded(own, kMostLoneDepth), slots / static_cast<double>(workgroups.count)));
+    return workgroups;
   }
   const double leader_slots = bounded(code.serial_pushes, kLeastDepth);
-  const double team_slots =
+  const double workgroup_slots =
       leader_slots + bounded(code.saved_numbers, kUsualSaves * static_cast<double>(code.widest));
-  crew.teams =
-      fitting(slots, team_slots + block_slots + code.block_threads, std::min(most_teams, resident_blocks));
-  const double share = slots / static_cast<double>(crew.teams);
+  workgroups.count = fitting(slots, workgroup_slots + block_slots + code.block_threads,
+                             std::min(most_workgroups, resident_blocks));
+  const double share = slots / static_cast<double>(workgroups.count);
   if (!code.in_one_block) {
-    crew.team_blocks =
-        fitting(share - team_slots, block_slots + code.block_threads,
-                std::min({resident_blocks / crew.teams, DivideUp(code.widest, code.block_threads),
-                          int64_t{runtime::kMaxTeamThreads / code.block_threads}}));
+    workgroups.blocks_each =
+        fitting(share - workgroup_slots, block_slots + code.block_threads,
+                std::min({resident_blocks / workgroups.count, DivideUp(code.widest, code.block_threads),
+                          int64_t{runtime::kMaxWorkgroupThreads / code.block_threads}}));
   }
-  crew.team_threads = crew.team_blocks * code.block_threads;
-  crew.blocks = crew.teams * crew.team_blocks;
-  const auto threads = static_cast<double>(crew.team_threads);
+  workgroups.threads_each = workgroups.blocks_each * code.block_threads;
+  workgroups.blocks = workgroups.count * workgroups.blocks_each;
+  const auto threads = static_cast<double>(workgroups.threads_each);
   const double leader =
       std::min(bounded(code.serial_pushes, std::clamp(share / 8, kLeastDepth, kMostLoneDepth)),
-               std::max(share - block_slots - (team_slots - leader_slots), share / 2));
-  crew.leader_depth = static_cast<int64_t>(leader);
-  crew.thread_depth = static_cast<int64_t>(
+               std::max(share - block_slots - (workgroup_slots - leader_slots), share / 2));
+  workgroups.leader_depth = static_cast<int64_t>(leader);
+  workgroups.thread_depth = static_cast<int64_t>(
       std::min(bounded(own + code.saved_numbers / threads, kMostSharedDepth), (share - leader) / threads));
-  return crew;
+  return workgroups;
 }
 
 class GpuRunner : public Runner {
@@ -108,37 +109,38 @@ class GpuRunner : public Runner {
     const auto& code = std::get<GpuCode>(executable->code);
     const LoadedKernel& kernel = *executable->machine->on_gpu;
     ASSIGN_OR_RETURN(const int resident_blocks, device_.ResidentBlocks(kernel, code.block_threads));
-    const Crew crew = ChooseCrew(code, storage_.members(), resident_blocks, device_.memory());
-    const int64_t scratch = crew.teams * code.control_bytes;
-    const int64_t stacks = scratch + DivideUp(crew.teams, code.members) * code.scratch_bytes;
+    const Workgroups workgroups =
+        ChooseWorkgroups(code, storage_.members(), resident_blocks, device_.memory());
+    const int64_t scratch = workgroups.count * code.control_bytes;
+    const int64_t stacks = scratch + DivideUp(workgroups.count, code.members) * code.scratch_bytes;
     ASSIGN_OR_RETURN(const Buffer memory,
-                     device_.memory().Allocate(stacks + crew.stack_bytes(), "the program's fields"));
+                     device_.memory().Allocate(stacks + workgroups.stack_bytes(), "the program's fields"));
     buffers_.push_back(memory);
     if (scratch > 0 && !code.has_control_on_chip) RETURN_IF_ERROR(stream_.Zero(memory.get(), scratch));
 
-    LoadedLaunch launch{&kernel, static_cast<int>(crew.blocks), code.block_threads, crew.team_blocks > 1,
-                        std::vector<int64_t>(kPlaces)};
+    LoadedLaunch launch{&kernel, static_cast<int>(workgroups.blocks), code.block_threads,
+                        workgroups.blocks_each > 1, std::vector<int64_t>(kPlaces)};
     std::vector<int64_t>& arguments = launch.arguments;
     arguments[kStateBytes] = storage_.state_bytes();
     arguments[kMembers] = storage_.members();
     arguments[kFaults] = Word(faults_.get());
     arguments[kThreadWork] =
         std::min(runtime::kLeastThreadWork +
-                     1000 * std::min(code.pass_cost / crew.team_threads, runtime::kMostThreadWork),
+                     1000 * std::min(code.pass_cost / workgroups.threads_each, runtime::kMostThreadWork),
                  runtime::kMostThreadWork) *
         (code.reverses ? runtime::kReversalWork : 1);
-    arguments[kTeamBlocks] = crew.team_blocks;
+    arguments[kWorkgroupBlocks] = workgroups.blocks_each;
     arguments[kControl] = Word(memory.get());
     arguments[kScratch] = Word(memory.get() + scratch);
     arguments[kStacks] = Word(memory.get() + stacks);
-    arguments[kStackThreads] = crew.threads();
-    arguments[kThreadDepth] = crew.thread_depth;
-    arguments[kLeaderDepth] = crew.leader_depth;
+    arguments[kStackThreads] = workgroups.threads();
+    arguments[kThreadDepth] = workgroups.thread_depth;
+    arguments[kLeaderDepth] = workgroups.leader_depth;
     for (const int id : code.placed)
       arguments.insert(arguments.end(), {places.at(id).start, places.at(id).stride});
 
-    const double work = (code.most_depth + code.most_work / static_cast<double>(crew.team_threads)) *
-                        static_cast<double>(DivideUp(storage_.members(), crew.teams));
+    const double work = (code.most_depth + code.most_work / static_cast<double>(workgroups.threads_each)) *
+                        static_cast<double>(DivideUp(storage_.members(), workgroups.count));
     // The limits on work and time are for one step.
     const auto together =
         static_cast<size_t>(code.counts_work ? 1 : std::max(kLaunchWork / std::max(work, 1.0), 1.0));
@@ -150,9 +152,9 @@ class GpuRunner : public Runner {
     };
   }
 
-  void SetPacer(const Pacer& pacer) override { pacer_ = pacer; }
+  void SetYieldCallback(const YieldCallback& yield) override { yield_ = yield; }
 
-  Later<std::vector<MemberFault>> Faults() override {
+  Future<std::vector<MemberFault>> Faults() override {
     return stream_.Download<GpuFault>(faults_.get(), storage_.members())
         .Then<std::vector<MemberFault>>([](const std::vector<GpuFault>& all) {
           std::vector<MemberFault> faults;
@@ -181,10 +183,10 @@ class GpuRunner : public Runner {
   // cancel them. The host waits for those before the latest, so that the GPU never runs dry.
   absl::Status Pace() {
     unpaced_ = 0;
-    std::optional<Later<std::vector<std::byte>>> earlier =
+    std::optional<Future<std::vector<std::byte>>> earlier =
         std::exchange(mark_, stream_.Download<std::byte>(faults_.get(), 1));
     if (earlier) RETURN_IF_ERROR(std::move(*earlier).Get().status());
-    return pacer_ ? pacer_() : absl::OkStatus();
+    return yield_ ? yield_() : absl::OkStatus();
   }
 
   GpuDevice& device_;
@@ -193,10 +195,10 @@ class GpuRunner : public Runner {
   const Buffer faults_;
   const Buffer table_;  // Of calls.
   std::vector<Buffer> buffers_;
-  Pacer pacer_;
+  YieldCallback yield_;
   int64_t serial_ = 1;
   int64_t unpaced_ = 0;
-  std::optional<Later<std::vector<std::byte>>> mark_;
+  std::optional<Future<std::vector<std::byte>>> mark_;
 };
 
 }  // namespace

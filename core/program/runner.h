@@ -35,9 +35,9 @@ class Runner {
   // `places` has the arrays that are not scratch.
   virtual absl::StatusOr<Function> Load(std::shared_ptr<const Executable> executable,
                                         const std::map<int, runtime::Place>& places) = 0;
-  virtual void SetPacer(const Pacer& pacer) = 0;
+  virtual void SetYieldCallback(const YieldCallback& yield) = 0;
   // Each member's first.
-  virtual Later<std::vector<MemberFault>> Faults() = 0;
+  virtual Future<std::vector<MemberFault>> Faults() = 0;
 };
 
 std::unique_ptr<Runner> NewCpuRunner(CpuDevice& device, const Storage& storage, int64_t step_cost,

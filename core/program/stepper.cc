@@ -51,7 +51,7 @@ class ProgramStepper : public ArrayStepper {
     ASSIGN_OR_RETURN(runner_, cpu != nullptr
                                   ? NewCpuRunner(*cpu, storage_, variant_->step_cost, program_.takes_model)
                                   : NewGpuRunner(static_cast<GpuDevice&>(device_), *stream_, storage_));
-    for (size_t i = 0; footprint().leaps && i < between_.size(); ++i) {
+    for (size_t i = 0; footprint().fuses_steps && i < between_.size(); ++i) {
       ASSIGN_OR_RETURN(between_[i], Allocate(footprint().state_bytes, "the scene's state"));
     }
     for (const auto& [name, input] : problem_.inputs) {
@@ -65,7 +65,7 @@ class ProgramStepper : public ArrayStepper {
 
   Footprint footprint() const override { return storage_.footprint(); }
 
-  void SetPacer(const Pacer& pacer) override { runner_->SetPacer(pacer_ = pacer); }
+  void SetYieldCallback(const YieldCallback& yield) override { runner_->SetYieldCallback(yield_ = yield); }
 
   absl::Status WriteInitialState(std::byte* state) override {
     for (const auto& [name, input] : problem_.inputs) {
@@ -75,18 +75,18 @@ class ProgramStepper : public ArrayStepper {
     return storage_.WriteAlive(*stream_, state, problem_.member_statuses);
   }
 
-  void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    status_.Update(Run(Pipeline::kStep, forward_mode_, step, from, to, trace));
+  void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override {
+    status_.Update(Run(Pipeline::kStep, forward_mode_, step, from, to, residuals));
     frame_ = step + 1;
     observed_ = nullptr;
   }
 
-  void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-    status_.Update(Run(Pipeline::kStep, Mode::kVjp, step, from, to, trace));
+  void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override {
+    status_.Update(Run(Pipeline::kStep, Mode::kVjp, step, from, to, residuals));
     frame_ = step;
   }
 
-  void Leap(int64_t step, int64_t count, std::byte* from, std::byte* to) override {
+  void AdvanceFused(int64_t step, int64_t count, std::byte* from, std::byte* to) override {
     for (int64_t taken = 0; taken < count; ++taken) {
       std::byte* const next = taken + 1 == count ? to : between_[taken % 2];
       Advance(step + taken, std::exchange(from, next), next, nullptr);
@@ -94,12 +94,12 @@ class ProgramStepper : public ArrayStepper {
   }
 
   bool is_linear() const override {
-    return footprint().leaps &&
+    return footprint().fuses_steps &&
            std::ranges::all_of(varied_, [this](int id) { return declared_[id].role == Role::kState; });
   }
 
   // Such steps read only which members are alive.
-  void LeapBack(int64_t step, int64_t count) override {
+  void ReverseFused(int64_t step, int64_t count) override {
     status_.Update(Flush());
     status_.Update(storage_.WriteAlive(*stream_, between_[0], statuses_));
     for (const int64_t end = step - count; step > end;) Reverse(--step, between_[0], between_[0], nullptr);
@@ -127,7 +127,7 @@ class ProgramStepper : public ArrayStepper {
     return status_;
   }
 
-  Later<Failures> FindFailures() override {
+  Future<Failures> FindFailures() override {
     return runner_->Faults().Then<Failures>([this](const std::vector<Runner::MemberFault>& faults) {
       Failures failures;
       for (const auto& [member, fault] : faults) {
@@ -159,11 +159,11 @@ class ProgramStepper : public ArrayStepper {
     const Compiler::Request request{entry, mode, mode == Mode::kValue ? std::set<int>() : varied_,
                                     storage_.width()};
     ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable,
-                     Compiler::Shared().Compile(*variant_, request, device_, pacer_));
+                     Compiler::Shared().Compile(*variant_, request, device_, yield_));
     std::map<int, runtime::Place> places;
     for (const int id : executable->used) {
       const ir::Array& array = executable->arrays[id];
-      if (array.role == Role::kState || array.role == Role::kNextState || array.role == Role::kTrace) {
+      if (array.role == Role::kState || array.role == Role::kNextState || array.role == Role::kResiduals) {
         places[id] = storage_.PlaceOf(array.declared);
       } else if (array.role != Role::kScratch) {
         ASSIGN_OR_RETURN(const Transfers::Part part,
@@ -184,7 +184,7 @@ class ProgramStepper : public ArrayStepper {
   }
 
   absl::Status Run(Pipeline::Entry entry, Mode mode, int64_t step, const std::byte* from,
-                   std::byte* to = nullptr, std::byte* trace = nullptr) {
+                   std::byte* to = nullptr, std::byte* residuals = nullptr) {
     RETURN_IF_ERROR(Prepare(entry, mode));
     const Runner::Function& function = functions_[entry][static_cast<int>(mode)];
     const double time = static_cast<double>(start_step_ + step) * dt_;
@@ -202,7 +202,7 @@ class ProgramStepper : public ArrayStepper {
     waiting_.push_back({{step, start_step_, std::bit_cast<int64_t>(time), std::bit_cast<int64_t>(phase)},
                         const_cast<std::byte*>(from),
                         to,
-                        trace,
+                        residuals,
                         advances});
     return absl::OkStatus();
   }
@@ -249,7 +249,7 @@ class ProgramStepper : public ArrayStepper {
   const double dt_ = problem_.has_time() ? problem_.Number("dt") : 0;
   const double clock_omega_ = program_.control.empty() ? 0 : problem_.Number("clock_omega");
   const Storage storage_;
-  Pacer pacer_;
+  YieldCallback yield_;
   std::set<int> varied_;
 
   std::unique_ptr<Runner> runner_;
@@ -257,7 +257,7 @@ class ProgramStepper : public ArrayStepper {
   const Runner::Function* waiting_for_ = nullptr;
   std::vector<Runner::Call> waiting_;
   absl::Status status_;
-  std::array<std::byte*, 2> between_{};  // States inside a leap.
+  std::array<std::byte*, 2> between_{};  // States between fused steps.
   int64_t frame_ = 0;
   const std::byte* observed_ = nullptr;  // The state that the outputs are of.
 };

@@ -26,13 +26,13 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
   const std::vector<ir::Array>& arrays = variant.pipeline.step().arrays;
   // A GPU takes more if it has the room.
   const int64_t workers = std::min<int64_t>(groups_, device.traits().threads);
-  int64_t trace_bytes = 0;
+  int64_t residual_bytes = 0;
   for (int id = 0; id < std::ssize(arrays); ++id) {
     const bool is_packed = cpu != nullptr && arrays[id].is_sparse();
     ir::Array array = is_packed ? schedule::PackedLike(arrays[id]) : arrays[id];
     array.role = arrays[id].role;
-    if (array.role == Role::kState || array.role == Role::kTrace) {
-      int64_t& bytes = array.role == Role::kState ? state_bytes_ : trace_bytes;
+    if (array.role == Role::kState || array.role == Role::kResiduals) {
+      int64_t& bytes = array.role == Role::kState ? state_bytes_ : residual_bytes;
       places_[id].start = std::exchange(bytes, bytes + BytesOf(array));
     }
     if (array.constant || (array.is_field() && !variant.pipeline.written().contains(id))) continue;
@@ -44,12 +44,12 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
                               : (array.role == Role::kScratch && array.declared >= 0 ? 3 : 1) * workers);
   }
   for (auto& [id, place] : places_)
-    place.stride = arrays[id].role == Role::kState ? state_bytes_ : trace_bytes;
+    place.stride = arrays[id].role == Role::kState ? state_bytes_ : residual_bytes;
   footprint_.state_bytes = state_bytes_ * groups_;
-  footprint_.trace_bytes = trace_bytes * groups_;
-  footprint_.fuses_steps = true;
-  footprint_.leaps = variant.pipeline.is_linear();
-  if (footprint_.leaps) footprint_.fixed_bytes += 2 * footprint_.state_bytes;
+  footprint_.residual_bytes = residual_bytes * groups_;
+  footprint_.launch_spans_steps = true;
+  footprint_.fuses_steps = variant.pipeline.is_linear();
+  if (footprint_.fuses_steps) footprint_.fixed_bytes += 2 * footprint_.state_bytes;
   footprint_.step_work =
       groups_ *
       DivideUp(cpu != nullptr ? variant.step_cost : variant.pipeline.dense_step_cost(), kCostOfAnUpdate);

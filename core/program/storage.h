@@ -24,7 +24,7 @@ class Storage {
   // For one group.
   int64_t BytesOf(const ir::Array& array) const { return runtime::ArrayBytes(array, dtype_, width_); }
   int64_t state_bytes() const { return state_bytes_; }
-  // Of a declared State, or a kTrace array of the step.
+  // Of a declared State, or a kResiduals array of the step.
   runtime::Place PlaceOf(int array) const { return places_.at(array); }
   ArrayLayout LayoutOf(const ir::Array& array) const;
 

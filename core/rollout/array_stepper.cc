@@ -73,12 +73,12 @@ absl::StatusOr<Transfers::Part> ArrayStepper::Observed(const std::string& name, 
   return is_state && !tangent ? InState(name, state) : Find(name, tangent);
 }
 
-Later<Tensor> ArrayStepper::ReadOutput(const std::string& name, const std::byte* state, bool tangent) {
+Future<Tensor> ArrayStepper::ReadOutput(const std::string& name, const std::byte* state, bool tangent) {
   ASSIGN_OR_RETURN(const Transfers::Part part, Observed(name, state, tangent));
-  Later<std::vector<absl::Status>> later = MemberStatuses();
+  Future<std::vector<absl::Status>> future = MemberStatuses();
   return transfers_.Read(*stream_, part)
-      .Then<Tensor>([later = std::move(later)](Tensor whole) mutable -> absl::StatusOr<Tensor> {
-        ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, std::move(later).Get());
+      .Then<Tensor>([future = std::move(future)](Tensor whole) mutable -> absl::StatusOr<Tensor> {
+        ASSIGN_OR_RETURN(const std::vector<absl::Status> statuses, std::move(future).Get());
         if (std::ranges::all_of(statuses, &absl::Status::ok)) return whole;
         // What a failed member has not written may be another call's.
         std::vector<double> values = whole.InDoubles().values();
@@ -90,7 +90,7 @@ Later<Tensor> ArrayStepper::ReadOutput(const std::string& name, const std::byte*
       });
 }
 
-Later<std::vector<absl::Status>> ArrayStepper::MemberStatuses() {
+Future<std::vector<absl::Status>> ArrayStepper::MemberStatuses() {
   RETURN_IF_ERROR(Flush());
   return FindFailures().Then<std::vector<absl::Status>>([this](const Failures& failures) {
     for (const auto& [member, status] : failures) statuses_[member].Update(status);
@@ -116,8 +116,8 @@ bool ArrayStepper::PicksInPlace(const std::string& name) const {
   return std::ssize(layout.shape) > layout.component_axes && problem_.outputs.at(name).dtype != DType::kInt32;
 }
 
-Later<Tensor> ArrayStepper::Picked(const std::string& name, const Pick& pick, const std::byte* state,
-                                   bool tangent) {
+Future<Tensor> ArrayStepper::Picked(const std::string& name, const Pick& pick, const std::byte* state,
+                                    bool tangent) {
   ASSIGN_OR_RETURN(const Transfers::Part part, Observed(name, state, tangent));
   return transfers_.Read(*stream_, part, pick);
 }

@@ -17,20 +17,21 @@ namespace pullback {
 
 class ArrayStepper : public Stepper {
  public:
-  Later<Tensor> Output(const std::string& name, const std::byte* state) final {
+  Future<Tensor> Output(const std::string& name, const std::byte* state) final {
     return ReadOutput(name, state, false);
   }
-  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) final {
+  Future<Tensor> OutputTangent(const std::string& name, const std::byte* state) final {
     return ReadOutput(name, state, true);
   }
-  Later<std::vector<absl::Status>> MemberStatuses() final;
+  Future<std::vector<absl::Status>> MemberStatuses() final;
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) final;
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent, const std::byte* state) final;
   absl::Status DropAdjoint() final;
   // An input that is given without some axes has its gradient summed over them already.
   absl::StatusOr<Tensor> Gradient(const std::string& name) override;
   bool PicksInPlace(const std::string& name) const final;
-  Later<Tensor> Picked(const std::string& name, const Pick& pick, const std::byte* state, bool tangent) final;
+  Future<Tensor> Picked(const std::string& name, const Pick& pick, const std::byte* state,
+                        bool tangent) final;
   absl::Status AddPickedCotangent(const std::string& name, const Pick& pick, const Tensor& cotangent,
                                   const std::byte* state) final;
   absl::Status SetInputAt(const std::string& name, int64_t step, const Tensor& values) override;
@@ -51,7 +52,7 @@ class ArrayStepper : public Stepper {
 
   // Runs the steps that wait, and returns any error that has stopped all members.
   virtual absl::Status Flush() = 0;
-  virtual Later<Failures> FindFailures() = 0;
+  virtual Future<Failures> FindFailures() = 0;
   // Computes the outputs that are not state.
   virtual absl::Status Observe(const std::byte* /*state*/) { return absl::OkStatus(); }
   // Hands the adjoint of such an output on.
@@ -80,7 +81,7 @@ class ArrayStepper : public Stepper {
  private:
   absl::StatusOr<Transfers::Part> Derivative(const std::string& name);
   absl::StatusOr<Transfers::Part> Observed(const std::string& name, const std::byte* state, bool tangent);
-  Later<Tensor> ReadOutput(const std::string& name, const std::byte* state, bool tangent);
+  Future<Tensor> ReadOutput(const std::string& name, const std::byte* state, bool tangent);
 };
 
 }  // namespace pullback

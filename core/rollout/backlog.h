@@ -6,7 +6,7 @@
 #include <functional>
 #include <utility>
 
-#include "core/exec/later.h"
+#include "core/exec/future.h"
 
 namespace pullback {
 
@@ -16,10 +16,10 @@ class Backlog {
  public:
   // `use` takes the result and returns a status. One that is ready is used now, after those before it.
   template <class T, class Use>
-  absl::Status Add(Later<T> later, Use use) {
-    const bool ready = later.ready();
-    waiting_.emplace_back([later = std::move(later), use = std::move(use)]() mutable -> absl::Status {
-      ASSIGN_OR_RETURN(T result, std::move(later).Get());
+  absl::Status Add(Future<T> future, Use use) {
+    const bool ready = future.ready();
+    waiting_.emplace_back([future = std::move(future), use = std::move(use)]() mutable -> absl::Status {
+      ASSIGN_OR_RETURN(T result, std::move(future).Get());
       return use(std::move(result));
     });
     return ready ? Settle() : absl::OkStatus();

@@ -13,7 +13,7 @@ namespace {
 
 // Past this a VJP would look like a hang, so the request is refused instead.
 constexpr int64_t kMostRecomputations = 64;
-// Where steps leap, a tape keeps at most one state for this many, since many VJPs read none of them.
+// Where steps are fused, a tape keeps at most one state for this many, since many VJPs read none of them.
 constexpr int64_t kStepsForAState = 64;
 
 struct Reach {
@@ -35,9 +35,9 @@ Reach ReachFor(int64_t windows, int64_t spare) {
 
 std::optional<CheckpointPlan> TryPlan(int64_t steps, const Footprint& footprint, int64_t budget) {
   const int64_t state = std::max<int64_t>(footprint.state_bytes, 1);
-  const int64_t step = state + footprint.trace_bytes;
-  if ((!footprint.leaps || steps == 0) && budget >= state && (budget - state) / step >= steps) {
-    return CheckpointPlan{.keeps_traces = true, .kept = steps + 1, .bytes = state + steps * step};
+  const int64_t step = state + footprint.residual_bytes;
+  if ((!footprint.fuses_steps || steps == 0) && budget >= state && (budget - state) / step >= steps) {
+    return CheckpointPlan{.keeps_residuals = true, .kept = steps + 1, .bytes = state + steps * step};
   }
   if (steps == 0) return std::nullopt;
   // This window takes the least memory of all that recompute once.
@@ -47,7 +47,7 @@ std::optional<CheckpointPlan> TryPlan(int64_t steps, const Footprint& footprint,
   for (int64_t window = std::max<int64_t>(std::llround(leanest), 1); window >= 1; window /= 2) {
     const int64_t windows = DivideUp(steps, window);
     const int64_t states = std::min((budget - window * step) / state, windows);
-    const int64_t most_kept = footprint.leaps ? DivideUp(steps, kStepsForAState) : states;
+    const int64_t most_kept = footprint.fuses_steps ? DivideUp(steps, kStepsForAState) : states;
     for (int64_t kept = std::min(states, most_kept); kept >= 1; kept /= 2) {
       const int64_t windows_apart = DivideUp(windows, kept);
       CheckpointPlan plan{.spacing = windows_apart * window, .window = window};
@@ -64,7 +64,7 @@ std::optional<CheckpointPlan> TryPlan(int64_t steps, const Footprint& footprint,
 }  // namespace
 
 int64_t LeastTapeBytes(int64_t steps, const Footprint& footprint) {
-  int64_t bytes = std::max<int64_t>(footprint.state_bytes + (steps > 0 ? footprint.trace_bytes : 0), 1);
+  int64_t bytes = std::max<int64_t>(footprint.state_bytes + (steps > 0 ? footprint.residual_bytes : 0), 1);
   while (!TryPlan(steps, footprint, bytes)) bytes += std::max<int64_t>(footprint.state_bytes, 1);
   return bytes;
 }

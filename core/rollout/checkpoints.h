@@ -1,9 +1,9 @@
 #ifndef PULLBACK_CORE_ROLLOUT_CHECKPOINTS_H_
 #define PULLBACK_CORE_ROLLOUT_CHECKPOINTS_H_
 
-// How a tape spends its memory. If every step's state and trace fit, it keeps them all. Otherwise it keeps
-// evenly spaced states, and a VJP recomputes one window of steps at a time. Where the kept states are more
-// than a window apart, the VJP places spare ones between them by Griewank's binomial rule.
+// How a tape spends its memory. If every step's state and residuals fit, it keeps them all. Otherwise it
+// keeps evenly spaced states, and a VJP recomputes one window of steps at a time. Where the kept states are
+// more than a window apart, the VJP places spare ones between them by Griewank's binomial rule.
 
 #include <cstdint>
 
@@ -13,10 +13,11 @@
 namespace pullback {
 
 struct CheckpointPlan {
-  bool keeps_traces = false;   // Then `spacing` is 1, the last state is kept too, and nothing is recomputed.
+  bool keeps_residuals =
+      false;                   // Then `spacing` is 1, the last state is kept too, and nothing is recomputed.
   int64_t spacing = 1;         // Steps between kept states.
   int64_t kept = 0;            // States in the tape, from step 0 on.
-  int64_t window = 0;          // Steps whose states and traces a VJP holds at once.
+  int64_t window = 0;          // Steps whose states and residuals a VJP holds at once.
   int64_t spare = 0;           // Further states that a VJP holds.
   int64_t recomputations = 0;  // The most times that a VJP computes one step.
   int64_t bytes = 0;           // The tape and one VJP together.

@@ -59,11 +59,11 @@ const std::vector<absl::Status>& Drive::member_statuses() const {
   return vjp_ != nullptr ? vjp_->member_statuses() : final_statuses_;
 }
 
-absl::StatusOr<TensorMap> Drive::Read(bool frameless, const Pacer& pacer) {
+absl::StatusOr<TensorMap> Drive::Read(bool frameless, const YieldCallback& yield) {
   TensorMap outputs;
   for (const Probe& probe : probes_) {
     if (probe.frameless != frameless) continue;
-    ASSIGN_OR_RETURN(outputs[probe.key], rollout_->Read(probe, pacer));
+    ASSIGN_OR_RETURN(outputs[probe.key], rollout_->Read(probe, yield));
   }
   return outputs;
 }
@@ -101,7 +101,7 @@ TensorMap Drive::Repeat(const TensorMap& inputs) const {
   return rows;
 }
 
-absl::Status Drive::Forward(TensorMap inputs, const Pacer& pacer) {
+absl::Status Drive::Forward(TensorMap inputs, const YieldCallback& yield) {
   if (step_ == simulation_.steps()) {
     return OutOfOrder("forward",
                       absl::StrCat("all ", step_, " steps of the setting `steps` have been taken"));
@@ -111,7 +111,7 @@ absl::Status Drive::Forward(TensorMap inputs, const Pacer& pacer) {
     if (const absl::Status fault = CheckInput(name, values); !fault.ok())
       return Prefixed(fault, absl::StrCat("step ", step_, ": "));
   }
-  RETURN_IF_ERROR(rollout_->TakeStep(Repeat(inputs), pacer));
+  RETURN_IF_ERROR(rollout_->TakeStep(Repeat(inputs), yield));
   if (keeps_tape_) given_.push_back(std::move(inputs));
   ++step_;
   return absl::OkStatus();
@@ -149,19 +149,19 @@ absl::Status Drive::CheckBack(const TensorMap& cotangents) const {
   return absl::OkStatus();
 }
 
-absl::Status Drive::StartVjp(const Pacer& pacer) {
+absl::Status Drive::StartVjp(const YieldCallback& yield) {
   ASSIGN_OR_RETURN(vjp_, Vjp::StartAt(tape_, request_, step_, driven_));
   for (int64_t step = 0; step < step_; ++step) {
-    if (pacer) RETURN_IF_ERROR(pacer());
+    if (yield) RETURN_IF_ERROR(yield());
     RETURN_IF_ERROR(vjp_->SetInputsAt(step, Repeat(given_[step])));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<TensorMap> Drive::Back(TensorMap cotangents, const Pacer& pacer) {
+absl::StatusOr<TensorMap> Drive::Back(TensorMap cotangents, const YieldCallback& yield) {
   RETURN_IF_ERROR(CheckBack(cotangents));
-  if (vjp_ == nullptr) RETURN_IF_ERROR(StartVjp(pacer));
-  RETURN_IF_ERROR(vjp_->StepBack(std::move(cotangents), pacer));
+  if (vjp_ == nullptr) RETURN_IF_ERROR(StartVjp(yield));
+  RETURN_IF_ERROR(vjp_->StepBack(std::move(cotangents), yield));
   done_ = step_ == 0;
   if (done_) return vjp_->Gradients();
   --step_;

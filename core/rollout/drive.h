@@ -41,15 +41,15 @@ class Drive {
   const std::vector<absl::Status>& member_statuses() const;
 
   // Until it has stopped: the current frame's outputs.
-  absl::StatusOr<TensorMap> Frame(const Pacer& pacer) { return Read(false, pacer); }
+  absl::StatusOr<TensorMap> Frame(const YieldCallback& yield) { return Read(false, yield); }
   // Each input is [members, row], less any leading axes.
-  absl::Status Forward(TensorMap inputs, const Pacer& pacer);
+  absl::Status Forward(TensorMap inputs, const YieldCallback& yield);
   absl::StatusOr<Ending> Stop();
 
   // Whether Back would take these, so that a mistake shows before the forward pass is ended for it.
   absl::Status CheckBack(const TensorMap& cotangents) const;
   // Once it has stopped. Gives the gradients of what the reversed step was given, or at frame 0 of `wrt`.
-  absl::StatusOr<TensorMap> Back(TensorMap cotangents, const Pacer& pacer);
+  absl::StatusOr<TensorMap> Back(TensorMap cotangents, const YieldCallback& yield);
 
  private:
   Drive() = default;
@@ -57,8 +57,8 @@ class Drive {
   absl::Status ChooseDriven(const std::vector<std::string>& names);
   absl::Status CheckInput(const std::string& name, const Tensor& values) const;
   TensorMap Repeat(const TensorMap& inputs) const;
-  absl::StatusOr<TensorMap> Read(bool frameless, const Pacer& pacer);
-  absl::Status StartVjp(const Pacer& pacer);
+  absl::StatusOr<TensorMap> Read(bool frameless, const YieldCallback& yield);
+  absl::Status StartVjp(const YieldCallback& yield);
 
   Simulation simulation_;
   std::vector<Probe> probes_;

@@ -31,22 +31,22 @@ struct Runtime {
 class Job {
  public:
   virtual ~Job() = default;
-  // After an error the job is of no more use. A single step that takes long calls `pacer` too.
-  virtual absl::Status RunSlice(const Pacer& pacer) = 0;
+  // After an error the job is of no more use. A single step that takes long calls `yield` too.
+  virtual absl::Status RunSlice(const YieldCallback& yield) = 0;
   virtual bool done() const = 0;
 
  protected:
   // By work and not by the clock, so that a repeated request repeats its slices and their CUDA graphs.
   static int64_t StepsPerSlice(const Footprint& footprint, const Device& device) {
     return std::clamp<int64_t>(device.traits().slice_work / std::max<int64_t>(footprint.step_work, 1), 1,
-                               footprint.fuses_steps || footprint.leaps ? 4096 : 256);
+                               footprint.launch_spans_steps || footprint.fuses_steps ? 4096 : 256);
   }
 };
 
-inline absl::Status RunToEnd(Job& job, const Pacer& pacer) {
+inline absl::Status RunToEnd(Job& job, const YieldCallback& yield) {
   while (!job.done()) {
-    if (pacer) RETURN_IF_ERROR(pacer());
-    RETURN_IF_ERROR(job.RunSlice(pacer));
+    if (yield) RETURN_IF_ERROR(yield());
+    RETURN_IF_ERROR(job.RunSlice(yield));
   }
   return absl::OkStatus();
 }

@@ -67,10 +67,11 @@ absl::Status Rollout::Prepare(const Options& options) {
   CheckpointPlan& plan = tape_->plan;
   if (keeps_tape_) {
     ASSIGN_OR_RETURN(plan, PlanTape(problem.steps(), footprint, runtime));
-    ASSIGN_OR_RETURN(tape_->store, StepStore::Allocate(runtime.device(), footprint, plan.kept,
-                                                       plan.keeps_traces ? problem.steps() : 0, "the tape"));
+    ASSIGN_OR_RETURN(tape_->store,
+                     StepStore::Allocate(runtime.device(), footprint, plan.kept,
+                                         plan.keeps_residuals ? problem.steps() : 0, "the tape"));
   }
-  if (!plan.keeps_traces) {
+  if (!plan.keeps_residuals) {
     ASSIGN_OR_RETURN(working_, StepStore::Allocate(runtime.device(), footprint, 2, 1, "the scene's state"));
   }
   for (const auto& [name, tangent] : tangents) RETURN_IF_ERROR(stepper_->SetTangent(name, tangent));
@@ -88,14 +89,14 @@ absl::Status Rollout::NoteStatuses() {
   return simulation().batched ? absl::OkStatus() : tape_->member_statuses[0];
 }
 
-absl::Status Rollout::Begin(const Pacer& pacer) {
-  stepper_->SetPacer(pacer);
+absl::Status Rollout::Begin(const YieldCallback& yield) {
+  stepper_->SetYieldCallback(yield);
   if (std::exchange(begun_, true) || !stability_->applies()) return absl::OkStatus();
-  RETURN_IF_ERROR(stability_->CheckStart(pacer, tape_->member_statuses));
+  RETURN_IF_ERROR(stability_->CheckStart(yield, tape_->member_statuses));
   return NoteStatuses();
 }
 
-absl::Status Rollout::CheckEnd(const Pacer& pacer) {
+absl::Status Rollout::CheckEnd(const YieldCallback& yield) {
   if (!stability_->applies() || !any_member_left_) return absl::OkStatus();
   TensorMap velocities;
   for (const std::string& name : stability_->velocities()) {
@@ -104,7 +105,7 @@ absl::Status Rollout::CheckEnd(const Pacer& pacer) {
   const std::vector<int64_t> suspects = stability_->Reversed(last_velocities_, velocities);
   if (suspects.empty() && !stability_->WatchesEnergy()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const SceneValues state, FinalState());
-  RETURN_IF_ERROR(stability_->CheckEnd(state, suspects, pacer, tape_->member_statuses));
+  RETURN_IF_ERROR(stability_->CheckEnd(state, suspects, yield, tape_->member_statuses));
   return NoteStatuses();
 }
 
@@ -122,10 +123,10 @@ absl::Status Rollout::AskForStatuses() {
 absl::Status Rollout::StartReading(const Probe& probe, std::function<void(Tensor)> use) {
   // To compute an output may fail a member, so the statuses are asked for after it, and settled before it.
   const bool in_place = !probe.pick.is_whole() && stepper_->PicksInPlace(probe.output);
-  Later<Tensor> output = in_place
-                             ? stepper_->Picked(probe.output, probe.pick, StateAt(step_), reads_tangents_)
-                         : reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
-                                           : stepper_->Output(probe.output, StateAt(step_));
+  Future<Tensor> output = in_place
+                              ? stepper_->Picked(probe.output, probe.pick, StateAt(step_), reads_tangents_)
+                          : reads_tangents_ ? stepper_->OutputTangent(probe.output, StateAt(step_))
+                                            : stepper_->Output(probe.output, StateAt(step_));
   RETURN_IF_ERROR(AskForStatuses());
   return backlog_.Add(std::move(output), [this, &probe, in_place, step = step_,
                                           use = std::move(use)](const Tensor& read) {
@@ -135,8 +136,8 @@ absl::Status Rollout::StartReading(const Probe& probe, std::function<void(Tensor
   });
 }
 
-absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const Pacer& pacer) {
-  RETURN_IF_ERROR(Begin(pacer));
+absl::StatusOr<Tensor> Rollout::Read(const Probe& probe, const YieldCallback& yield) {
+  RETURN_IF_ERROR(Begin(yield));
   Tensor result;
   RETURN_IF_ERROR(StartReading(probe, [&](Tensor values) { result = std::move(values); }));
   RETURN_IF_ERROR(backlog_.Settle());
@@ -180,14 +181,15 @@ absl::Status Rollout::Advance() {
       }));
     }
   }
-  std::byte* const trace = tape_->plan.keeps_traces ? tape_->store.trace(step_) : working_.trace(0);
-  stepper_->Advance(step_, StateAt(step_), StateAt(step_ + 1), trace);
+  std::byte* const residuals =
+      tape_->plan.keeps_residuals ? tape_->store.residuals(step_) : working_.residuals(0);
+  stepper_->Advance(step_, StateAt(step_), StateAt(step_ + 1), residuals);
   ++step_;
   return absl::OkStatus();
 }
 
 absl::StatusOr<int64_t> Rollout::AdvanceBy(int64_t most) {
-  if (!stepper_->footprint().leaps) {
+  if (!stepper_->footprint().fuses_steps) {
     RETURN_IF_ERROR(Advance());
     return 1;
   }
@@ -195,23 +197,23 @@ absl::StatusOr<int64_t> Rollout::AdvanceBy(int64_t most) {
   int64_t end = std::min(step_ + most, simulation().steps());
   if (next_visit_ < visits_.size()) end = std::min(end, visits_[next_visit_].step);
   if (step_ / plan.spacing + 1 < plan.kept) end = std::min(end, (step_ / plan.spacing + 1) * plan.spacing);
-  stepper_->Leap(step_, end - step_, StateAt(step_), StateAt(end));
+  stepper_->AdvanceFused(step_, end - step_, StateAt(step_), StateAt(end));
   return end - std::exchange(step_, end);
 }
 
-absl::Status Rollout::TakeStep(const TensorMap& rows, const Pacer& pacer) {
-  RETURN_IF_ERROR(Begin(pacer));
+absl::Status Rollout::TakeStep(const TensorMap& rows, const YieldCallback& yield) {
+  RETURN_IF_ERROR(Begin(yield));
   if (!any_member_left_) return absl::OkStatus();
   for (const auto& [name, values] : rows) RETURN_IF_ERROR(stepper_->SetInputAt(name, step_, values));
   RETURN_IF_ERROR(Advance());
   tape_->runtime.CountSteps(simulation().members);
   RETURN_IF_ERROR(AskForStatuses());
   RETURN_IF_ERROR(backlog_.Settle());
-  return step_ == simulation().steps() ? CheckEnd(pacer) : absl::OkStatus();
+  return step_ == simulation().steps() ? CheckEnd(yield) : absl::OkStatus();
 }
 
-absl::Status Rollout::RunSlice(const Pacer& pacer) {
-  RETURN_IF_ERROR(Begin(pacer));
+absl::Status Rollout::RunSlice(const YieldCallback& yield) {
+  RETURN_IF_ERROR(Begin(yield));
   const int64_t steps = simulation().steps();
   int64_t steps_left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device());
   int64_t values_left = kValuesPerSlice;
@@ -238,7 +240,7 @@ absl::Status Rollout::RunSlice(const Pacer& pacer) {
   RETURN_IF_ERROR(AskForStatuses());
   if (!done_) return backlog_.EndSlice();
   RETURN_IF_ERROR(backlog_.Settle());
-  return CheckEnd(pacer);
+  return CheckEnd(yield);
 }
 
 absl::StatusOr<Tensor> Rollout::FinalOutput(const std::string& name) {
@@ -261,7 +263,7 @@ absl::StatusOr<SceneValues> Rollout::FinalState() {
   return state;
 }
 
-absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer) {
+absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const YieldCallback& yield) {
   const Simulation& problem = rollout.simulation();
   const std::vector<Probe>& probes = rollout.probes();
   RETURN_IF_ERROR(CheckResultsFit(problem, probes));
@@ -286,7 +288,7 @@ absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer) {
   };
   RETURN_IF_ERROR(RunToEnd(rollout, [&] {
     store();
-    return pacer ? pacer() : absl::OkStatus();
+    return yield ? yield() : absl::OkStatus();
   }));
   store();
 

@@ -42,7 +42,7 @@ class Rollout : public Job {
                                                         std::vector<Probe> probes, const Runtime& runtime,
                                                         const Options& options);
 
-  absl::Status RunSlice(const Pacer& pacer) override;
+  absl::Status RunSlice(const YieldCallback& yield) override;
   bool done() const override { return done_; }
 
   // The readings since the last call, in the order of time. A slice ends when they reach about a megabyte. On
@@ -55,8 +55,8 @@ class Rollout : public Job {
 
   // In place of RunSlice, for a caller that steers: one step with these rows of driven inputs, each
   // [members, row], and a probe's result just now.
-  absl::Status TakeStep(const TensorMap& rows, const Pacer& pacer);
-  absl::StatusOr<Tensor> Read(const Probe& probe, const Pacer& pacer);
+  absl::Status TakeStep(const TensorMap& rows, const YieldCallback& yield);
+  absl::StatusOr<Tensor> Read(const Probe& probe, const YieldCallback& yield);
 
   // Once it is done: the tape if one was asked for, and the state as inputs for a rollout that goes on.
   std::shared_ptr<const Tape> tape() const { return keeps_tape_ ? tape_ : nullptr; }
@@ -73,8 +73,8 @@ class Rollout : public Job {
   absl::Status StartReading(const Probe& probe, std::function<void(Tensor)> use);
   absl::StatusOr<Tensor> Pick(const Probe& probe, int64_t step, const Tensor& whole);
   absl::StatusOr<Tensor> Checked(const Probe& probe, int64_t step, std::vector<double> values);
-  absl::Status Begin(const Pacer& pacer);
-  absl::Status CheckEnd(const Pacer& pacer);
+  absl::Status Begin(const YieldCallback& yield);
+  absl::Status CheckEnd(const YieldCallback& yield);
   absl::StatusOr<Tensor> FinalOutput(const std::string& name);
   // Takes in changes to the members' statuses. With no batch, it returns the failure.
   absl::Status NoteStatuses();
@@ -102,7 +102,7 @@ class Rollout : public Job {
 };
 
 // Runs `rollout` to its end, and gathers its readings into whole results by their probes' keys.
-absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const Pacer& pacer);
+absl::StatusOr<TensorMap> CollectResults(Rollout& rollout, const YieldCallback& yield);
 
 }  // namespace pullback
 

@@ -24,18 +24,18 @@
 namespace pullback {
 
 // Called between slices of work. An error, such as a cancellation, stops the work.
-using Pacer = std::function<absl::Status()>;
+using YieldCallback = std::function<absl::Status()>;
 
 // Device memory and work, for all members together.
 struct Footprint {
-  int64_t state_bytes = 0;   // One checkpoint.
-  int64_t trace_bytes = 0;   // What a step leaves for its own reversal, besides the state before it.
-  int64_t fixed_bytes = 0;   // Inputs and working memory.
-  int64_t step_work = 0;     // Roughly, the elements that a step updates.
-  int64_t serial_work = 0;   // The most of those that one GPU thread must take in turn.
-  bool fuses_steps = false;  // One launch runs any number of steps.
-  // Steps leave no trace, and are cheaper to take again than to store. The stepper has Leap.
-  bool leaps = false;
+  int64_t state_bytes = 0;          // One checkpoint.
+  int64_t residual_bytes = 0;       // What a step leaves for its own reversal, besides the state before it.
+  int64_t fixed_bytes = 0;          // Inputs and working memory.
+  int64_t step_work = 0;            // Roughly, the elements that a step updates.
+  int64_t serial_work = 0;          // The most of those that one GPU thread must take in turn.
+  bool launch_spans_steps = false;  // One launch runs any number of steps.
+  // Steps leave no residuals, and are cheaper to take again than to store. The stepper has AdvanceFused.
+  bool fuses_steps = false;
   bool reports = false;  // MakeReport has something to give.
 };
 
@@ -47,7 +47,7 @@ struct Derivatives {
 };
 
 // Steps all members of one problem on one device. The engine provides the device memory for states and
-// traces; the stepper holds the current tangent or adjoint state. Tensors here are [members, full shape].
+// residuals; the stepper holds the current tangent or adjoint state. Tensors here are [members, full shape].
 // Inside a rollout or its VJP, only the calls for a drive wait for a GPU's queue to empty.
 class Stepper {
  public:
@@ -56,21 +56,21 @@ class Stepper {
   virtual Footprint footprint() const = 0;
   virtual absl::Status WriteInitialState(std::byte* state) = 0;
   // In the JVP mode it advances the tangents too. The same arguments always give the same bytes.
-  virtual void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
+  virtual void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) = 0;
   // Likewise for `count` steps, with the same bytes. For more than one, `from` may be `to`.
-  virtual void Leap(int64_t /*step*/, int64_t /*count*/, std::byte* /*from*/, std::byte* /*to*/) {}
-  virtual Later<Tensor> Output(const std::string& name, const std::byte* state) = 0;
+  virtual void AdvanceFused(int64_t /*step*/, int64_t /*count*/, std::byte* /*from*/, std::byte* /*to*/) {}
+  virtual Future<Tensor> Output(const std::string& name, const std::byte* state) = 0;
   // Each member's first failure in the work so far.
-  virtual Later<std::vector<absl::Status>> MemberStatuses() = 0;
-  // A stepper whose steps can take long calls `pacer` inside them, one thread at a time. MemberStatuses then
+  virtual Future<std::vector<absl::Status>> MemberStatuses() = 0;
+  // A stepper whose steps can take long calls `yield` inside them, one thread at a time. MemberStatuses then
   // gives its error.
-  virtual void SetPacer(const Pacer& /*pacer*/) {}
+  virtual void SetYieldCallback(const YieldCallback& /*yield*/) {}
   // What the steps so far have met.
   virtual absl::StatusOr<Report> MakeReport() { return Report{}; }
 
   // In the JVP mode. `tangent` is an input with the tangent's values in place of its own.
   virtual absl::Status SetTangent(const std::string& name, const BoundInput& tangent) = 0;
-  virtual Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) = 0;
+  virtual Future<Tensor> OutputTangent(const std::string& name, const std::byte* state) = 0;
 
   // In the VJP mode. Reverse takes the adjoint from after `step` to before it, given what Advance was given.
   // `state` is the one that the adjoint belongs to just now. For a state input, Gradient gives that adjoint.
@@ -78,18 +78,18 @@ class Stepper {
                                     const std::byte* state) = 0;
   // Makes the state's adjoint zero.
   virtual absl::Status DropAdjoint() = 0;
-  virtual void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) = 0;
+  virtual void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) = 0;
   virtual absl::StatusOr<Tensor> Gradient(const std::string& name) = 0;
-  // Whether a step is linear in every input that is asked for. LeapBack then takes the adjoint from `step` to
-  // `count` steps before it, and neither that nor a cotangent on state needs any state.
+  // Whether a step is linear in every input that is asked for. ReverseFused then takes the adjoint from
+  // `step` to `count` steps before it, and neither that nor a cotangent on state needs any state.
   virtual bool is_linear() const { return false; }
-  virtual void LeapBack(int64_t /*step*/, int64_t /*count*/) {}
+  virtual void ReverseFused(int64_t /*step*/, int64_t /*count*/) {}
 
   // If it can, it reads or adds to a pick of an output where that lies, which spares a copy of the whole. The
   // pick must outlive the result.
   virtual bool PicksInPlace(const std::string& /*name*/) const { return false; }
-  virtual Later<Tensor> Picked(const std::string& name, const Pick& /*pick*/, const std::byte* /*state*/,
-                               bool /*tangent*/) {
+  virtual Future<Tensor> Picked(const std::string& name, const Pick& /*pick*/, const std::byte* /*state*/,
+                                bool /*tangent*/) {
     return absl::UnimplementedError(name + " cannot be picked from");
   }
   virtual absl::Status AddPickedCotangent(const std::string& name, const Pick& /*pick*/,

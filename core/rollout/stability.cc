@@ -101,7 +101,8 @@ std::string StabilityCheck::CureAfterFailure(int64_t member) const {
   return Cure(member, std::min(limit_->SafeDt(simulation_, member), simulation_.Number("dt") / 2));
 }
 
-absl::Status StabilityCheck::CheckStart(const Pacer& pacer, std::vector<absl::Status>& statuses) const {
+absl::Status StabilityCheck::CheckStart(const YieldCallback& yield,
+                                        std::vector<absl::Status>& statuses) const {
   // A short rollout that goes on from another would spend most of its time here. Its end is checked still.
   if (simulation_.start_step() > 0 && simulation_.steps() < int64_t{kRoundsAtStart} * kStepsInRound)
     return absl::OkStatus();
@@ -115,7 +116,7 @@ absl::Status StabilityCheck::CheckStart(const Pacer& pacer, std::vector<absl::St
     if (statuses[member].ok() && dt > safe_dts.back()) suspects.push_back(member);
   }
   if (suspects.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(suspects, FindUnstable(simulation_, std::move(suspects), kRoundsAtStart, pacer));
+  ASSIGN_OR_RETURN(suspects, FindUnstable(simulation_, std::move(suspects), kRoundsAtStart, yield));
   for (const int64_t member : suspects)
     statuses[member] =
         InvalidValue("settings.dt", dt, "that is unstable; take " + Cure(member, safe_dts[member]));
@@ -148,7 +149,7 @@ bool StabilityCheck::GainsEnergy(const Problem& end, int64_t member) const {
 }
 
 absl::Status StabilityCheck::CheckEnd(const SceneValues& state, std::vector<int64_t> suspects,
-                                      const Pacer& pacer, std::vector<absl::Status>& statuses) const {
+                                      const YieldCallback& yield, std::vector<absl::Status>& statuses) const {
   Problem end = simulation_;
   for (const auto& [name, values] : simulation_.batched ? state.batch : state.inputs) {
     BoundInput& input = end.inputs.at(name);
@@ -167,7 +168,7 @@ absl::Status StabilityCheck::CheckEnd(const SceneValues& state, std::vector<int6
     return !statuses[member].ok() || simulation_.Number("dt") <= limit_->SafeDt(end, member);
   });
   if (suspects.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(suspects, FindUnstable(std::move(end), std::move(suspects), kRoundsAtEnd, pacer));
+  ASSIGN_OR_RETURN(suspects, FindUnstable(std::move(end), std::move(suspects), kRoundsAtEnd, yield));
   std::ranges::for_each(suspects, fail);
   return absl::OkStatus();
 }
@@ -183,7 +184,8 @@ absl::Status StabilityCheck::Explained(const absl::Status& failure, int64_t memb
 }
 
 absl::StatusOr<std::vector<int64_t>> StabilityCheck::FindUnstable(Problem at, std::vector<int64_t> suspects,
-                                                                  int rounds, const Pacer& pacer) const {
+                                                                  int rounds,
+                                                                  const YieldCallback& yield) const {
   Isolate(*limit_, at);
   // Only the suspects run. In a batch of policies, one stands for all.
   const bool differ = std::ranges::any_of(at.inputs, [](const auto& entry) { return entry.second.batched; });
@@ -191,7 +193,7 @@ absl::StatusOr<std::vector<int64_t>> StabilityCheck::FindUnstable(Problem at, st
     KeepMembers(at, std::span(suspects).first(count));
     std::vector<int64_t> places(count);
     std::iota(places.begin(), places.end(), 0);
-    ASSIGN_OR_RETURN(places, FindUnstable(std::move(at), places, rounds, pacer));
+    ASSIGN_OR_RETURN(places, FindUnstable(std::move(at), places, rounds, yield));
     for (int64_t& place : places) place = suspects[place];
     return differ || places.empty() ? places : suspects;
   }
@@ -215,11 +217,11 @@ absl::StatusOr<std::vector<int64_t>> StabilityCheck::FindUnstable(Problem at, st
     RETURN_IF_ERROR(stepper->SetTangent(name, tangent));
   }
   RETURN_IF_ERROR(stepper->WriteInitialState(store.state(0)));
-  stepper->SetPacer(pacer);
+  stepper->SetYieldCallback(yield);
   const auto advance = [&](int steps) -> absl::StatusOr<TensorMap> {
     for (int step = 0; step < steps; ++step) {
-      if (pacer) RETURN_IF_ERROR(pacer());
-      stepper->Advance(0, store.state(0), store.state(1), store.trace(0));
+      if (yield) RETURN_IF_ERROR(yield());
+      stepper->Advance(0, store.state(0), store.state(1), store.residuals(0));
     }
     TensorMap tangents;
     for (const std::string& name : names) {

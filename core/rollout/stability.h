@@ -29,9 +29,9 @@ class StabilityCheck {
   bool WatchesEnergy() const;
 
   // These two put their errors in `statuses`, which are by member.
-  absl::Status CheckStart(const Pacer& pacer, std::vector<absl::Status>& statuses) const;
+  absl::Status CheckStart(const YieldCallback& yield, std::vector<absl::Status>& statuses) const;
   // A body may stiffen as it deforms. `suspects` are from Reversed, and `state` is the last.
-  absl::Status CheckEnd(const SceneValues& state, std::vector<int64_t> suspects, const Pacer& pacer,
+  absl::Status CheckEnd(const SceneValues& state, std::vector<int64_t> suspects, const YieldCallback& yield,
                         std::vector<absl::Status>& statuses) const;
   // The members whose whole motion has turned round in one step, as it does once an instability has taken
   // over.
@@ -45,7 +45,7 @@ class StabilityCheck {
   std::string CureAfterFailure(int64_t member) const;
   bool GainsEnergy(const Problem& end, int64_t member) const;
   absl::StatusOr<std::vector<int64_t>> FindUnstable(Problem at, std::vector<int64_t> suspects, int rounds,
-                                                    const Pacer& pacer) const;
+                                                    const YieldCallback& yield) const;
 
   const Simulation& simulation_;
   const Runtime& runtime_;

@@ -13,16 +13,16 @@
 
 namespace pullback {
 
-// Some states, and then some traces, in one block of device memory.
+// Some states, and then the residuals of some steps, in one block of device memory.
 class StepStore {
  public:
   StepStore() = default;
   static absl::StatusOr<StepStore> Allocate(Device& device, const Footprint& footprint, int64_t states,
-                                            int64_t traces, const char* purpose) {
+                                            int64_t residual_steps, const char* purpose) {
     StepStore store;
     store.footprint_ = footprint;
     store.states_ = states;
-    store.bytes_ = states * footprint.state_bytes + traces * footprint.trace_bytes;
+    store.bytes_ = states * footprint.state_bytes + residual_steps * footprint.residual_bytes;
     ASSIGN_OR_RETURN(store.buffer_, device.memory().Allocate(store.bytes_, purpose));
     return store;
   }
@@ -30,7 +30,7 @@ class StepStore {
   const Footprint& footprint() const { return footprint_; }
   int64_t bytes() const { return bytes_; }
   std::byte* state(int64_t index) const { return buffer_.get() + index * footprint_.state_bytes; }
-  std::byte* trace(int64_t index) const { return state(states_) + index * footprint_.trace_bytes; }
+  std::byte* residuals(int64_t index) const { return state(states_) + index * footprint_.residual_bytes; }
 
  private:
   Buffer buffer_;

@@ -21,7 +21,7 @@ constexpr int64_t kLeastTermsForAThread = 32;  // Of a mean on a GPU.
 
 Transfers::Transfers(Device& device, int64_t members, int width)
     : device_(device), members_(members), width_(width), groups_(DivideUp(members, width)) {
-  if (auto* const cpu = dynamic_cast<CpuDevice*>(&device)) team_ = &cpu->team();
+  if (auto* const cpu = dynamic_cast<CpuDevice*>(&device)) thread_pool_ = &cpu->thread_pool();
 }
 
 std::vector<Transfers::Piece> Transfers::PiecesOf(const Part& part) const {
@@ -47,7 +47,7 @@ void Transfers::ForEach(const ArrayLayout& layout, const Piece& piece, const Run
   const int64_t width = layout.shared ? 1 : width_;
   const int64_t components = layout.components();
   const int64_t wanted =
-      team_ == nullptr
+      thread_pool_ == nullptr
           ? 1
           : std::max<int64_t>(members * piece.elements * (piece.end - piece.first) / kNumbersForAThread, 1);
   // Tasks take whole groups, or else stretches of each.
@@ -70,7 +70,7 @@ void Transfers::ForEach(const ArrayLayout& layout, const Piece& piece, const Run
       }
     }
   };
-  wanted == 1 ? run(0) : team_->Run(static_cast<int>(sets * stretches), run);
+  wanted == 1 ? run(0) : thread_pool_->Run(static_cast<int>(sets * stretches), run);
 }
 
 void Transfers::Pack(const ArrayLayout& layout, const Piece& piece, const Runs& host, const Tensor& values,
@@ -118,20 +118,21 @@ absl::Status Transfers::Add(Stream& stream, const Part& part, const Tensor& valu
   const Piece piece = PiecesOf(part)[0];
   const auto add = [&](const Runs& host) { Pack(part.layout, piece, host, values, batched, true); };
   // The CPU's memory is the host's, so it needs no copy of the terms.
-  return team_ != nullptr ? stream.Write(piece.runs, add) : stream.Add(piece.runs, part.layout.dtype, add);
+  return thread_pool_ != nullptr ? stream.Write(piece.runs, add)
+                                 : stream.Add(piece.runs, part.layout.dtype, add);
 }
 
 template <class Number>
-Later<Tensor> Transfers::ReadAs(Stream& stream, const Part& part) const {
+Future<Tensor> Transfers::ReadAs(Stream& stream, const Part& part) const {
   const Shape shape(part.layout.shape.begin() + (part.row ? 1 : 0), part.layout.shape.end());
   const int64_t each = ElementCount(shape);
   const std::vector<Piece> pieces = PiecesOf(part);
   const auto values = std::make_shared<std::vector<Number>>(WithRoomFor<Number>(members_ * each));
   // A GPU copies the next groups while the host takes these, and its staging memory has room for both.
-  const int64_t together = team_ != nullptr || pieces.empty()
+  const int64_t together = thread_pool_ != nullptr || pieces.empty()
                                ? groups_
                                : std::max<int64_t>(kBytesInARead / (pieces[0].runs.bytes + 1), 1);
-  std::deque<Later<bool>> reads;
+  std::deque<Future<bool>> reads;
   // Most arrays are in order already, and are then written once.
   if (width_ * part.layout.pitch * part.layout.components() == 1 && together >= groups_) {
     reads.push_back(stream.Read<bool>(pieces[0].runs, [=, start = part.layout.first](const Runs& host) {
@@ -158,15 +159,15 @@ Later<Tensor> Transfers::ReadAs(Stream& stream, const Part& part) const {
         RETURN_IF_ERROR(std::move(reads.front()).Get().status());
     }
   }
-  const bool is_ready = std::ranges::all_of(reads, &Later<bool>::ready);
+  const bool is_ready = std::ranges::all_of(reads, &Future<bool>::ready);
   auto finish = [=, this, reads = std::move(reads)]() mutable -> absl::StatusOr<Tensor> {
-    for (Later<bool>& read : reads) RETURN_IF_ERROR(std::move(read).Get().status());
+    for (Future<bool>& read : reads) RETURN_IF_ERROR(std::move(read).Get().status());
     return Tensor::Of(Concat({members_}, shape), std::move(*values));
   };
-  return is_ready ? Later<Tensor>(finish()) : Later<Tensor>::From(std::move(finish));
+  return is_ready ? Future<Tensor>(finish()) : Future<Tensor>::From(std::move(finish));
 }
 
-Later<Tensor> Transfers::Read(Stream& stream, const Part& part) const {
+Future<Tensor> Transfers::Read(Stream& stream, const Part& part) const {
   return part.layout.dtype == DType::kFloat32 ? ReadAs<float>(stream, part) : ReadAs<double>(stream, part);
 }
 
@@ -219,7 +220,7 @@ absl::StatusOr<KernelArgs> Transfers::PickArguments(Stream& stream, const Part& 
 absl::Status Transfers::Add(Stream& stream, const Part& part, const Pick& pick, const Tensor& values) {
   const double* const terms = values.values().data();
   const double weight = pick.weight();
-  if (team_ != nullptr || values.size() == 0) {
+  if (thread_pool_ != nullptr || values.size() == 0) {
     ForEachPicked(part, pick, [=]<class Number>(Number& number, int64_t offset) {
       number += static_cast<Number>(weight * terms[offset]);
     });
@@ -239,10 +240,10 @@ absl::Status Transfers::Add(Stream& stream, const Part& part, const Pick& pick, 
   return absl::OkStatus();
 }
 
-Later<Tensor> Transfers::Read(Stream& stream, const Part& part, const Pick& pick) {
+Future<Tensor> Transfers::Read(Stream& stream, const Part& part, const Pick& pick) {
   const Shape shape = Concat({members_}, pick.shape());
   const double weight = pick.weight();
-  if (team_ != nullptr || ElementCount(shape) == 0) {
+  if (thread_pool_ != nullptr || ElementCount(shape) == 0) {
     std::vector<double> values(ElementCount(shape));
     ForEachPicked(part, pick, [=, sums = values.data()](double number, int64_t offset) {
       sums[offset] += weight * number;

@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/exec/cpu/team.h"
+#include "core/exec/cpu/thread_pool.h"
 #include "core/exec/device.h"
 #include "core/rollout/pick.h"
 
@@ -49,10 +49,10 @@ class Transfers {
   // Likewise, to a whole array, and the rest of the memory stays.
   absl::Status Add(Stream& stream, const Part& part, const Tensor& values, bool batched) const;
   // The members' parts, one after another.
-  Later<Tensor> Read(Stream& stream, const Part& part) const;
+  Future<Tensor> Read(Stream& stream, const Part& part) const;
   // Likewise for a pick of a whole array, whose first axis is no component's. Only the pick leaves a GPU.
   absl::Status Add(Stream& stream, const Part& part, const Pick& pick, const Tensor& values);
-  Later<Tensor> Read(Stream& stream, const Part& part, const Pick& pick);
+  Future<Tensor> Read(Stream& stream, const Part& part, const Pick& pick);
 
  private:
   // A part's components from `first` to under `end`, which are one run of memory in each group.
@@ -71,14 +71,14 @@ class Transfers {
   void Pack(const ArrayLayout& layout, const Piece& piece, const Runs& host, const Tensor& values,
             bool batched, bool adds) const;
   template <class Number>
-  Later<Tensor> ReadAs(Stream& stream, const Part& part) const;
+  Future<Tensor> ReadAs(Stream& stream, const Part& part) const;
   template <class Visit>
   void ForEachPicked(const Part& part, const Pick& pick, Visit visit) const;
   // For PickElements, with room for so many rows of results.
   absl::StatusOr<KernelArgs> PickArguments(Stream& stream, const Part& part, const Pick& pick, int64_t rows);
 
   Device& device_;
-  Team* team_ = nullptr;  // On the CPU.
+  ThreadPool* thread_pool_ = nullptr;  // On the CPU.
   const int64_t members_;
   const int width_;
   const int64_t groups_;

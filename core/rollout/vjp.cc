@@ -77,7 +77,7 @@ absl::Status Vjp::Prepare(const std::set<std::string>& driven) {
   }
   ASSIGN_OR_RETURN(stepper_, problem.simulator->NewStepper(problem, derivatives, *tape_->runtime.resident));
   RETURN_IF_ERROR(UpdateStatuses());
-  if (plan.keeps_traces) return absl::OkStatus();
+  if (plan.keeps_residuals) return absl::OkStatus();
 
   for (int64_t i = 0; i * plan.spacing < step_; ++i) {
     checkpoints_.push_back({i * plan.spacing, tape_->store.state(i), false});
@@ -161,9 +161,9 @@ absl::Status Vjp::AddCotangents(const std::byte* state) {
   return norms_->Record(step_, *stepper_, member_statuses_);
 }
 
-absl::Status Vjp::Reverse(std::byte* from, std::byte* to, std::byte* trace) {
+absl::Status Vjp::Reverse(std::byte* from, std::byte* to, std::byte* residuals) {
   RETURN_IF_ERROR(AddCotangents(to));
-  stepper_->Reverse(--step_, from, to, trace);
+  stepper_->Reverse(--step_, from, to, residuals);
   return EndWindow();
 }
 
@@ -185,11 +185,11 @@ bool Vjp::NeedsState() const {
   });
 }
 
-absl::StatusOr<int64_t> Vjp::LeapBack(int64_t most) {
+absl::StatusOr<int64_t> Vjp::ReverseFused(int64_t most) {
   RETURN_IF_ERROR(AddCotangents(nullptr));
   int64_t end = std::max<int64_t>(step_ - (norms_ ? 1 : most), visits_.empty() ? 0 : visits_.back().step);
   if (request_.truncate > 0) end = std::max(end, (step_ - 1) / request_.truncate * request_.truncate);
-  stepper_->LeapBack(step_, step_ - end);
+  stepper_->ReverseFused(step_, step_ - end);
   const int64_t taken = std::exchange(step_, end) - end;
   for (; !checkpoints_.empty() && checkpoints_.back().step >= step_; checkpoints_.pop_back()) {
     if (checkpoints_.back().spare) --spares_used_;
@@ -217,11 +217,11 @@ int64_t Vjp::Recompute(int64_t most) {
     if (step == start.step) return start.state;
     return (run_end_ - step) % 2 == 0 ? spares_.state(spares_used_) : window_.state(0);
   };
-  const int64_t count = stepper_->footprint().leaps ? std::min(most, run_end_ - run_step_) : 1;
+  const int64_t count = stepper_->footprint().fuses_steps ? std::min(most, run_end_ - run_step_) : 1;
   if (count > 1) {
-    stepper_->Leap(run_step_, count, state_at(run_step_), state_at(run_step_ + count));
+    stepper_->AdvanceFused(run_step_, count, state_at(run_step_), state_at(run_step_ + count));
   } else {
-    stepper_->Advance(run_step_, state_at(run_step_), state_at(run_step_ + 1), window_.trace(0));
+    stepper_->Advance(run_step_, state_at(run_step_), state_at(run_step_ + 1), window_.residuals(0));
   }
   run_step_ += count;
   in_run_ = run_step_ < run_end_;
@@ -231,10 +231,10 @@ int64_t Vjp::Recompute(int64_t most) {
 
 // Recomputes or reverses at least one step and at most `most`, and returns how many.
 absl::StatusOr<int64_t> Vjp::TakeSteps(int64_t most) {
-  if (!NeedsState()) return LeapBack(most);
+  if (!NeedsState()) return ReverseFused(most);
   const StepStore& kept = tape_->store;
-  if (tape_->plan.keeps_traces) {
-    RETURN_IF_ERROR(Reverse(kept.state(step_ - 1), kept.state(step_), kept.trace(step_ - 1)));
+  if (tape_->plan.keeps_residuals) {
+    RETURN_IF_ERROR(Reverse(kept.state(step_ - 1), kept.state(step_), kept.residuals(step_ - 1)));
     return 1;
   }
   if (!has_window_) RETURN_IF_ERROR(TakeWindow());
@@ -246,10 +246,10 @@ absl::StatusOr<int64_t> Vjp::TakeSteps(int64_t most) {
   const int64_t slot = step - start.step;
   std::byte* const from = slot == 0 ? start.state : window_.state(slot - 1);
   if (filling) {
-    stepper_->Advance(step, from, window_.state(slot), window_.trace(slot));
+    stepper_->Advance(step, from, window_.state(slot), window_.residuals(slot));
     return 1;
   }
-  RETURN_IF_ERROR(Reverse(from, window_.state(slot), window_.trace(slot)));
+  RETURN_IF_ERROR(Reverse(from, window_.state(slot), window_.residuals(slot)));
   if (slot > 0) return 1;
   if (start.spare) --spares_used_;
   checkpoints_.pop_back();
@@ -257,8 +257,8 @@ absl::StatusOr<int64_t> Vjp::TakeSteps(int64_t most) {
   return 1;
 }
 
-absl::Status Vjp::RunSlice(const Pacer& pacer) {
-  stepper_->SetPacer(pacer);
+absl::Status Vjp::RunSlice(const YieldCallback& yield) {
+  stepper_->SetYieldCallback(yield);
   for (int64_t left = StepsPerSlice(stepper_->footprint(), tape_->runtime.device()); !done_ && left > 0;) {
     if (step_ > 0) {
       ASSIGN_OR_RETURN(const int64_t taken, TakeSteps(left));
@@ -278,10 +278,10 @@ absl::Status Vjp::SetInputsAt(int64_t step, const TensorMap& rows) {
   return absl::OkStatus();
 }
 
-absl::Status Vjp::StepBack(TensorMap cotangents, const Pacer& pacer) {
+absl::Status Vjp::StepBack(TensorMap cotangents, const YieldCallback& yield) {
   frame_cotangents_ = std::move(cotangents);
-  if (step_ == 0) return RunToEnd(*this, pacer);
-  stepper_->SetPacer(pacer);
+  if (step_ == 0) return RunToEnd(*this, yield);
+  stepper_->SetYieldCallback(yield);
   const int64_t slice = StepsPerSlice(stepper_->footprint(), tape_->runtime.device());
   // It may first have to recompute a long way.
   for (int64_t taken = 1, frame = step_; !done_ && step_ == frame; ++taken) {
@@ -290,7 +290,7 @@ absl::Status Vjp::StepBack(TensorMap cotangents, const Pacer& pacer) {
     if (taken % slice != 0) continue;
     RETURN_IF_ERROR(AskForStatuses());
     RETURN_IF_ERROR(backlog_.EndSlice());
-    if (pacer) RETURN_IF_ERROR(pacer());
+    if (yield) RETURN_IF_ERROR(yield());
   }
   return UpdateStatuses();
 }

@@ -38,7 +38,7 @@ class Vjp : public Job {
  public:
   static absl::StatusOr<std::unique_ptr<Vjp>> Start(std::shared_ptr<const Tape> tape, VjpRequest request);
 
-  absl::Status RunSlice(const Pacer& pacer) override;
+  absl::Status RunSlice(const YieldCallback& yield) override;
   bool done() const override { return done_; }
 
   // Once it is done. Each gradient has the shape that its input was given in.
@@ -53,7 +53,7 @@ class Vjp : public Job {
                                                       int64_t step, const std::set<std::string>& driven);
   absl::Status SetInputsAt(int64_t step, const TensorMap& rows);
   // Adds one frame's cotangents, and reverses the step before it. At frame 0 the VJP is then done.
-  absl::Status StepBack(TensorMap cotangents, const Pacer& pacer);
+  absl::Status StepBack(TensorMap cotangents, const YieldCallback& yield);
   // Of driven inputs at a step that has been reversed, in the shapes of `given`.
   absl::StatusOr<TensorMap> GradientsAt(int64_t step, const TensorMap& given);
 
@@ -74,10 +74,10 @@ class Vjp : public Job {
   absl::Status AddCotangent(const Probe& probe, const Tensor& frame, const std::byte* state);
   Tensor CotangentOf(const Visit& visit) const;
   absl::Status AddCotangents(const std::byte* state);
-  absl::Status Reverse(std::byte* from, std::byte* to, std::byte* trace);
+  absl::Status Reverse(std::byte* from, std::byte* to, std::byte* residuals);
   absl::Status EndWindow();
   bool NeedsState() const;
-  absl::StatusOr<int64_t> LeapBack(int64_t most);
+  absl::StatusOr<int64_t> ReverseFused(int64_t most);
   absl::StatusOr<int64_t> TakeSteps(int64_t most);
   int64_t Recompute(int64_t most);
   void PlanNextRun();

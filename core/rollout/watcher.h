@@ -13,7 +13,7 @@ namespace pullback {
 // Lets the CPU's threads ask, in the middle of a long step, whether the call has been cancelled.
 class Watcher {
  public:
-  void SetPacer(Pacer pacer) { pacer_ = std::move(pacer); }
+  void SetYieldCallback(YieldCallback yield) { yield_ = std::move(yield); }
   // Once the threads are done.
   const absl::Status& status() const { return status_; }
 
@@ -30,14 +30,14 @@ class Watcher {
   bool Poll() {
     if (stopped_) return true;
     const std::unique_lock lock(mutex_, std::try_to_lock);
-    if (!lock || !pacer_ || Clock::now() < next_) return false;
-    status_.Update(pacer_());
+    if (!lock || !yield_ || Clock::now() < next_) return false;
+    status_.Update(yield_());
     next_ = Clock::now() + kInterval;
     return stopped_ = !status_.ok();
   }
 
   static constexpr std::chrono::milliseconds kInterval{10};
-  Pacer pacer_;
+  YieldCallback yield_;
   std::atomic<bool> stopped_ = false;
   std::mutex mutex_;
   Clock::time_point next_ = Clock::now() + kInterval;

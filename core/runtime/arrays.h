@@ -14,7 +14,7 @@ namespace pullback::runtime {
 // A gather or scatter may take this many numbers at once, and so run past an array's end.
 inline constexpr int kWindow = 8;
 
-// Where an array is. That of a state or a trace starts so far into its step's memory, and any other at an
+// Where an array is. That of a state or a residual starts so far into its step's memory, and any other at an
 // address.
 struct Place {
   int64_t start;

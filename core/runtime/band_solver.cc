@@ -58,9 +58,9 @@ constexpr int64_t EntryOf(int row, int column) { return row * (row + 1) / 2 + co
 
 }  // namespace
 
-BandSolver::BandSolver(const Mesh& mesh, Team& team, int lanes)
+BandSolver::BandSolver(const Mesh& mesh, ThreadPool& thread_pool, int lanes)
     : mesh_(mesh),
-      team_(team),
+      thread_pool_(thread_pool),
       lanes_(lanes),
       nodes_(RoundUp(mesh.nodes, kMaxLanes)),
       chunks_(std::clamp(mesh.nodes / kNodesForAThread, 1, kMaxChunks)) {
@@ -154,7 +154,7 @@ bool BandSolver::Assemble(const SparseSystem& system, std::byte* memory) {
       largest[i] = WithLanes(
           lanes_, [&](auto /*lanes*/) { return AssembleEntry(system, i / mesh_.size, i % mesh_.size); });
   };
-  if (chunks_ > 1) team_.Run(mesh_.size * mesh_.size, assemble);
+  if (chunks_ > 1) thread_pool_.Run(mesh_.size * mesh_.size, assemble);
   for (int i = 0; chunks_ == 1 && i < mesh_.size * mesh_.size; ++i) assemble(i);
   rounding_ = 4e-7 * std::max(std::ranges::max(largest), 1.0F);
   return rounding_ < 4e-3;
@@ -171,7 +171,7 @@ BandSolver::Sums BandSolver::OverNodes(Body body) const {
                              : body(lanes, std::integral_constant<int, 3>(), start(chunk), start(chunk + 1));
     });
   };
-  chunks_ == 1 ? run(0) : team_.Run(chunks_, run);
+  chunks_ == 1 ? run(0) : thread_pool_.Run(chunks_, run);
   Sums sums{};
   for (int chunk = 0; chunk < chunks_; ++chunk) sums = {sums[0] + parts[chunk][0], sums[1] + parts[chunk][1]};
   return sums;

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "core/exec/cpu/team.h"
+#include "core/exec/cpu/thread_pool.h"
 #include "core/runtime/sparse_system.h"
 
 namespace pullback::runtime {
@@ -22,7 +22,7 @@ class BandSolver {
   using Pace = absl::FunctionRef<bool(int64_t work)>;
 
   // A vector of the CPU's has `lanes` floats. The mesh must outlive it.
-  BandSolver(const Mesh& mesh, Team& team, int lanes);
+  BandSolver(const Mesh& mesh, ThreadPool& thread_pool, int lanes);
 
   // Of the memory that Assemble needs, which starts as zeros. None if bands do not suit the mesh.
   int64_t bytes() const;
@@ -60,7 +60,7 @@ class BandSolver {
   void FindResidual(const SparseSystem& system, const Strided& residual) const;
 
   const Mesh& mesh_;
-  Team& team_;
+  ThreadPool& thread_pool_;
   const int lanes_;
   std::vector<int> offsets_;
   std::vector<Run> runs_;

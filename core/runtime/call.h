@@ -12,9 +12,9 @@ struct Call {
   // The step, the first step's number, and the bits of the time and of the clock's phase.
   std::array<int64_t, 4> parameters;
   std::byte* from;
-  std::byte* to;     // Null for observe().
-  std::byte* trace;  // Likewise.
-  bool advances;     // It writes `to`.
+  std::byte* to;         // Null for observe().
+  std::byte* residuals;  // Likewise.
+  bool advances;         // It writes `to`.
 
   // The state that says which members run.
   std::byte* deciding() const { return advances || to == nullptr ? from : to; }

@@ -94,7 +94,7 @@ GpuLoop PlanLoop(const ir::Function& function, const Instruction& parallel, GpuC
                                     [array = array](const Instruction& inner) {
                                       return inner.op == Op::kAccumulate && inner.arrays[0] == array ? 1 : 0;
                                     }),
-                 static_cast<double>(kMaxTeamThreads * kMostThreadWork * kReversalWork) / 4);
+                 static_cast<double>(kMaxWorkgroupThreads * kMostThreadWork * kReversalWork) / 4);
     const int bits = 62 - static_cast<int>(std::ceil(std::log2(terms)));
     const int words =
         static_cast<int>(DivideUp((code.dtype == DType::kFloat32 ? 24 : 53) + kGuardBits, bits));

@@ -1,10 +1,10 @@
 #ifndef PULLBACK_CORE_RUNTIME_GPU_CODE_H_
 #define PULLBACK_CORE_RUNTIME_GPU_CODE_H_
 
-// What a program's GPU kernel and the host agree on. A function is one kernel, in which a team of threads
-// runs each member: one thread for a small scene, and otherwise one block or several. A team shares out
-// parallel loops and meets at barriers between them, so that control flow never returns to the host. A launch
-// takes each member through many steps.
+// What a program's GPU kernel and the host agree on. A function is one kernel, in which a workgroup of
+// threads runs each member: one thread for a small scene, and otherwise one block or several. A workgroup
+// shares out parallel loops and meets at barriers between them, so that control flow never returns to the
+// host. A launch takes each member through many steps.
 
 #include <array>
 #include <cstdint>
@@ -19,11 +19,11 @@
 namespace pullback::runtime {
 
 inline constexpr int kWarpThreads = 32;
-inline constexpr int kMaxTeamThreads = 1 << 17;
+inline constexpr int kMaxWorkgroupThreads = 1 << 17;
 // In operations, for one thread in one step. A thread takes a few seconds for the greater.
 inline constexpr int64_t kLeastThreadWork = int64_t{1} << 30;
 inline constexpr int64_t kMostThreadWork = int64_t{1} << 32;
-// That count misses the wait for contended atomics, and the members that a team takes in turn.
+// That count misses the wait for contended atomics, and the members that a workgroup takes in turn.
 inline constexpr int64_t kMaxLaunchNanoseconds = 10'000'000'000;
 
 // Each has 8 bytes.
@@ -36,11 +36,11 @@ enum GpuArgument {
   kSerial,  // Of the first call. Calls count from 1, through all launches.
   kThreadWork,
 
-  kTeamBlocks,
-  kControl,  // Each team's GpuCode::control_bytes, which start as zeros.
+  kWorkgroupBlocks,
+  kControl,  // Each workgroup's GpuCode::control_bytes, which start as zeros.
   kScratch,  // And its scratch_bytes.
-  // The threads' stacks, side by side, and then that of each team's first thread. Depths are in slots of 8
-  // bytes.
+  // The threads' stacks, side by side, and then that of each workgroup's first thread. Depths are in slots of
+  // 8 bytes.
   kStacks,
   kStackThreads,
   kThreadDepth,
@@ -75,7 +75,7 @@ struct GpuFault {
 struct FixedPointArray {
   int words;
   int bits;  // Of a term in each word. The rest are room for the sum.
-  // In the team's control memory, which is zero again after the loop.
+  // In the workgroup's control memory, which is zero again after the loop.
   int64_t exponents;
   int64_t sums;
 };
@@ -91,14 +91,14 @@ struct GpuLoop {
 };
 
 struct GpuCode {
-  // A team's control memory starts with its barrier, and then the slots through which it shares values.
+  // A workgroup's control memory starts with its barrier, and then the slots through which it shares values.
   static constexpr int64_t kSlots = 64;
 
   GpuCode(const ir::Function& function, DType dtype, int members, bool runs_alone);
 
   DType dtype;
   int members;         // Of a group.
-  bool runs_alone;     // A team is one thread.
+  bool runs_alone;     // A workgroup is one thread.
   int64_t widest = 1;  // Of its parallel loops and whole arrays.
   int block_threads;
   bool in_one_block;  // Or in one thread.
@@ -113,8 +113,8 @@ struct GpuCode {
   std::map<int, int64_t> scratch;         // Offsets.
   int64_t scratch_bytes = 0;
   int64_t control_bytes = 0;
-  // Offsets in the shared memory of a team that is one block. An array that is not scratch is copied there
-  // for as long as its member runs.
+  // Offsets in the shared memory of a workgroup that is one block. An array that is not scratch is copied
+  // there for as long as its member runs.
   std::map<int, int64_t> on_chip;
   bool has_control_on_chip = false;  // At offset 0.
   int64_t on_chip_bytes = 0;

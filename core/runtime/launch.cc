@@ -104,7 +104,7 @@ void Task::RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* ar
     }
   };
   absl::InlinedVector<Fault, 8> met(loop.chunks);
-  context.team().Run(loop.chunks, [&](int chunk) {
+  context.thread_pool().Run(loop.chunks, [&](int chunk) {
     absl::InlinedVector<std::byte*, 64> own(arrays, arrays + code.bytes.size());
     for (size_t i = 0; chunk > 0 && i < loop.scattered.size(); ++i)
       own[loop.scattered[i]] = copy_of(chunk, i);
@@ -130,7 +130,7 @@ void Task::RunChunks(const Code::Loop& loop, Kernel kernel, std::byte* const* ar
   // Each part takes the same share of every array, and adds the chunks' copies in order.
   const int64_t parts = std::clamp<int64_t>(loop.chunk_bytes / kBytesForAThread, 1, kMaxParts);
   const auto drain = code.dtype == DType::kFloat32 ? Drain<float> : Drain<double>;
-  context.team().Run(static_cast<int>(parts), [&](int part) {
+  context.thread_pool().Run(static_cast<int>(parts), [&](int part) {
     for (size_t i = 0; i < loop.scattered.size(); ++i) {
       const int64_t lines = code.BytesOf(loop.scattered[i]) / kLineBytes;
       for (int chunk = 1; chunk < loop.chunks; ++chunk) {

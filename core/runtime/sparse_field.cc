@@ -78,7 +78,7 @@ template <class Visit>
 void SparseField::Share(int64_t segments, Visit visit) const {
   const auto parts = static_cast<int>(std::bit_floor<uint64_t>(
       std::clamp<int64_t>(segments * planes_ * run_bytes_ / kBytesForAThread, 1, kMaxParts)));
-  parts == 1 ? visit(0, 1) : context_.team().Run(parts, [&](int part) { visit(part, parts); });
+  parts == 1 ? visit(0, 1) : context_.thread_pool().Run(parts, [&](int part) { visit(part, parts); });
 }
 
 template <class Visit>

@@ -32,7 +32,8 @@ void ReadMesh(const Task& task, const SparseCall& call, const int32_t* pairs, Sp
         pairs[(end / 2 * (strides.size() > 1 ? strides[0] : 0) + end % 2 * strides.back()) * width]);
   if (std::ranges::any_of(solver.mesh.ends, [&](int32_t end) { return end < 0 || end >= call.nodes; }))
     return;
-  const int64_t bytes = solver.bands.emplace(solver.mesh, task.context.team(), 2 * task.code.lanes).bytes();
+  const int64_t bytes =
+      solver.bands.emplace(solver.mesh, task.context.thread_pool(), 2 * task.code.lanes).bytes();
   if (bytes == 0) return;
   absl::StatusOr<Buffer> memory = task.context.memory().Allocate(bytes, "the bands of sparse_solve");
   if (!memory.ok()) return task.context.Stop(memory.status());

@@ -94,9 +94,9 @@ Fault StencilQueue::Run(Context& context, const Code& code) {
       if (part == 0) run(index, rows - lag, rows);
     }
   };
-  context.team().Run(parts, [&](int part) { run_part(part, false); });
+  context.thread_pool().Run(parts, [&](int part) { run_part(part, false); });
   if (most_lag > 0 && (wraps || parts > 1))
-    context.team().Run(parts, [&](int part) { run_part(part, true); });
+    context.thread_pool().Run(parts, [&](int part) { run_part(part, true); });
   stages_.clear();
   arrays_.clear();
   values_.clear();

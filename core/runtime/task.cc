@@ -134,11 +134,11 @@ void Context::Stop(const absl::Status& status) {
 }
 
 void Context::Spend(int64_t work) {
-  if (unpaced_.fetch_add(work, std::memory_order_relaxed) < kWorkBetweenPaces || !pacer_) return;
+  if (unpaced_.fetch_add(work, std::memory_order_relaxed) < kWorkBetweenPaces || !yield_) return;
   // While one thread waits for a turn, the others wait for it.
-  const std::scoped_lock lock(pacer_mutex_);
+  const std::scoped_lock lock(yield_mutex_);
   if (unpaced_.exchange(0) < kWorkBetweenPaces) return;
-  if (const absl::Status status = pacer_(); !status.ok()) Stop(status);
+  if (const absl::Status status = yield_(); !status.ok()) Stop(status);
 }
 
 namespace {

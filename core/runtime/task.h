@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "core/exec/cpu/team.h"
+#include "core/exec/cpu/thread_pool.h"
 #include "core/exec/memory_pool.h"
 #include "core/runtime/code.h"
 #include "core/runtime/fault.h"
@@ -33,11 +33,11 @@ class SparseField;
 class Context {
  public:
   // The limit of work is for loops that may never end.
-  Context(Team& team, MemoryPool& memory, bool limits_work = true)
-      : team_(team), memory_(memory), limits_work_(limits_work) {}
+  Context(ThreadPool& thread_pool, MemoryPool& memory, bool limits_work = true)
+      : thread_pool_(thread_pool), memory_(memory), limits_work_(limits_work) {}
 
-  Team& team() const { return team_; }
-  void SetPacer(std::function<absl::Status()> pacer) { pacer_ = std::move(pacer); }
+  ThreadPool& thread_pool() const { return thread_pool_; }
+  void SetYieldCallback(std::function<absl::Status()> yield) { yield_ = std::move(yield); }
   MemoryPool& memory() const { return memory_; }
   void Stop(const absl::Status& status);
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
@@ -54,13 +54,13 @@ class Context {
 
   void Spend(int64_t work);
 
-  Team& team_;
+  ThreadPool& thread_pool_;
   MemoryPool& memory_;
   const bool limits_work_;
-  std::function<absl::Status()> pacer_;
+  std::function<absl::Status()> yield_;
   std::atomic<bool> stopped_ = false;
   alignas(64) std::atomic<int64_t> unpaced_ = 0;
-  std::mutex pacer_mutex_;
+  std::mutex yield_mutex_;
   std::mutex mutex_;
   absl::Status status_;
   std::vector<Stack> idle_stacks_;

@@ -113,7 +113,7 @@ ir::Array PackedLike(const ir::Array& sparse) {
   const int64_t each = 1 + kSegment * std::max(layout.pitch, layout.components);
   return {.name = "packed " + sparse.name,
           .shape = {2 * kCacheLine + PackedSegments(sparse) * each},
-          .role = ir::Role::kTrace,
+          .role = ir::Role::kResiduals,
           .declared = sparse.declared};
 }
 

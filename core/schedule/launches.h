@@ -29,7 +29,7 @@ struct Layout {
 
 // The neighbouring elements of a sparse array that are kept, and visited, together.
 inline constexpr int kSegment = 16;
-// What a trace keeps of one has room for so many of those, with their numbers.
+// What the residuals keep of one has room for so many of those, with their numbers.
 int64_t PackedSegments(const ir::Array& sparse);
 ir::Array PackedLike(const ir::Array& sparse);
 

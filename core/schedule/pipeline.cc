@@ -66,13 +66,14 @@ void ReverseAndTrim(Function& function, const std::set<int>& reached, const std:
 }
 
 // Those of `given` that the VJP by `reached` reads.
-std::set<int> TraceOf(const Function& step, const std::set<int>& reached, const std::set<int>& given) {
+std::set<int> ResidualsOf(const Function& step, const std::set<int>& reached, const std::set<int>& given) {
   Function reversed = step;
   ReverseAndTrim(reversed, reached, given);
-  std::set<int> trace = ir::Effects(reversed.body).reads;
-  std::erase_if(
-      trace, [&](int array) { return !given.contains(array) || step.arrays[array].role != Role::kScratch; });
-  return trace;
+  std::set<int> residuals = ir::Effects(reversed.body).reads;
+  std::erase_if(residuals, [&](int array) {
+    return !given.contains(array) || step.arrays[array].role != Role::kScratch;
+  });
+  return residuals;
 }
 
 // The arrays that cost less to compute again, from what their loops read, than to keep.
@@ -94,26 +95,26 @@ std::set<int> CheapArrays(const Function& step) {
   return cheap;
 }
 
-std::set<int> ChooseTrace(const Function& step, const std::set<int>& reached, std::set<int> settled) {
-  std::set<int> plain = TraceOf(step, reached, settled);
+std::set<int> ChooseResiduals(const Function& step, const std::set<int>& reached, std::set<int> settled) {
+  std::set<int> plain = ResidualsOf(step, reached, settled);
   const std::set<int> cheap = CheapArrays(step);
   const auto is_cheap = [&](int array) { return cheap.contains(array); };
   if (std::ranges::none_of(plain, is_cheap)) return plain;
   std::erase_if(settled, is_cheap);
-  const auto size_of = [&](const std::set<int>& trace) {
+  const auto size_of = [&](const std::set<int>& residuals) {
     int64_t size = 0;
-    for (const int array : trace) size += Layout(step.arrays[array]).size;
+    for (const int array : residuals) size += Layout(step.arrays[array]).size;
     return size;
   };
-  return std::ranges::min(plain, TraceOf(step, reached, settled), {}, size_of);
+  return std::ranges::min(plain, ResidualsOf(step, reached, settled), {}, size_of);
 }
 
-// On the CPU a trace holds sparse arrays packed. Returns the copies into it.
-std::vector<ir::Instruction> PackTraces(Function& function) {
+// On the CPU residuals hold sparse arrays packed. Returns the copies into them.
+std::vector<ir::Instruction> PackResiduals(Function& function) {
   std::vector<ir::Instruction> copies;
   const ir::Effects effects(function.body);
   for (int id = 0; id < std::ssize(function.arrays); ++id) {
-    if (!function.arrays[id].is_sparse() || function.arrays[id].role != Role::kTrace) continue;
+    if (!function.arrays[id].is_sparse() || function.arrays[id].role != Role::kResiduals) continue;
     function.arrays[id].role = Role::kScratch;
     if (effects.Touches(id))
       copies.push_back({.op = Op::kCopy, .arrays = {function.AddArray(PackedLike(function.arrays[id])), id}});
@@ -122,8 +123,8 @@ std::vector<ir::Instruction> PackTraces(Function& function) {
 }
 
 // Starts a VJP by unpacking them, or by computing them again from `step` if they did not fit.
-void UnpackTraces(Function& function, const ir::Block& step, ir::Needs& needs, bool has_routines) {
-  const std::vector<ir::Instruction> copies = PackTraces(function);
+void UnpackResiduals(Function& function, const ir::Block& step, ir::Needs& needs, bool has_routines) {
+  const std::vector<ir::Instruction> copies = PackResiduals(function);
   if (copies.empty()) return;
   ir::Block reversed = std::exchange(function.body, step);
   for (const ir::Instruction& copy : copies) {
@@ -186,11 +187,11 @@ Pipeline::Pipeline(Function step, Function observe, DType dtype)
       everything.insert(array.declared);
   }
   const std::set<int> settled = SettledArrays(step_);
-  for (const int array : ChooseTrace(step_, everything, settled)) {
-    step_.arrays[array].role = Role::kTrace;
+  for (const int array : ChooseResiduals(step_, everything, settled)) {
+    step_.arrays[array].role = Role::kResiduals;
     step_.arrays[array].declared = array;
   }
-  if (lanes_span_members_ || std::ranges::count(step_.arrays, Role::kTrace, &ir::Array::role) > 0) return;
+  if (lanes_span_members_ || std::ranges::count(step_.arrays, Role::kResiduals, &ir::Array::role) > 0) return;
   std::erase_if(everything, [&](int array) { return step_.arrays[array].role != Role::kState; });
   Function reversed = step_;
   ReverseAndTrim(reversed, everything, {});
@@ -223,23 +224,23 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
   const std::set<int> reached = Reached(varied);
   const bool has_routines = lanes > 1 && dtype_ == DType::kFloat64;
   Function function = entry == kStep ? step_ : observe_;
-  ir::Needs needs{.results = {Role::kNextState, Role::kTrace, Role::kOutput, Role::kDerivative}};
+  ir::Needs needs{.results = {Role::kNextState, Role::kResiduals, Role::kOutput, Role::kDerivative}};
   if (mode == Mode::kVjp) {
     const std::set<int> settled = SettledArrays(function);
     needs = {.results = {Role::kDerivative}, .faults = false};
     for (int id = 0; id < std::ssize(function.arrays); ++id) {
       Role& role = function.arrays[id].role;
       if (role == Role::kNextState && !settled.contains(id)) role = Role::kScratch;
-      if (role == Role::kNextState || role == Role::kTrace) needs.given.insert(id);
+      if (role == Role::kNextState || role == Role::kResiduals) needs.given.insert(id);
     }
     ReverseAndTrim(function, reached, needs.given, has_routines);
-    if (lanes > 1) UnpackTraces(function, step_.body, needs, has_routines);
+    if (lanes > 1) UnpackResiduals(function, step_.body, needs, has_routines);
   } else {
     if (mode == Mode::kJvp) derivatives::AddTangents(function, reached);
     derivatives::AddNewtonProducts(function);
     FoldAfterDerivatives(function, has_routines);
     RemoveDeadCode(function, needs);
-    if (lanes > 1) std::ranges::move(PackTraces(function), std::back_inserter(function.body.body));
+    if (lanes > 1) std::ranges::move(PackResiduals(function), std::back_inserter(function.body.body));
   }
   RETURN_IF_ERROR(Verify(function));
   if (!lanes_span_members_) TransposeStencils(function);

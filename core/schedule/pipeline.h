@@ -32,7 +32,7 @@ class Pipeline {
   int64_t dense_step_cost() const { return dense_step_cost_; }
   // Those that one thread of a GPU takes in turn.
   int64_t StepDepth() const;
-  // Whether its step leaves no trace, and is linear in the state.
+  // Whether its step leaves no residuals, and is linear in the state.
   bool is_linear() const { return is_linear_; }
 
   // Derivatives are by the declared arrays in `varied`. A GPU has one lane.

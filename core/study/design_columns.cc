@@ -34,8 +34,8 @@ absl::StatusOr<Column> Parse(const std::string& text) {
 }
 
 // The input with as many axes as a column has indices.
-absl::StatusOr<Tensor> Spread(const std::string& text, const BoundInput& input, size_t axes,
-                              const AdmitNumbers& admit) {
+absl::StatusOr<Tensor> Broadcast(const std::string& text, const BoundInput& input, size_t axes,
+                                 const AdmitNumbers& admit) {
   const Shape& full = input.full_shape;
   if (axes < input.shape.size() || axes > full.size()) {
     const size_t least = input.shape.size();
@@ -44,11 +44,11 @@ absl::StatusOr<Tensor> Spread(const std::string& text, const BoundInput& input, 
                                least < full.size() ? absl::StrCat(least, " to ") : "", full.size(),
                                least == 1 && full.size() == 1 ? " index" : " indices"));
   }
-  BoundInput spread = input;
-  spread.shape.assign(full.end() - static_cast<std::ptrdiff_t>(axes), full.end());
-  RETURN_IF_ERROR(CheckSize(input.field, spread.shape));
-  if (admit) RETURN_IF_ERROR(admit(ElementCount(spread.shape)));
-  return spread.AsGiven().As(DType::kFloat64);
+  BoundInput broadcast = input;
+  broadcast.shape.assign(full.end() - static_cast<std::ptrdiff_t>(axes), full.end());
+  RETURN_IF_ERROR(CheckSize(input.field, broadcast.shape));
+  if (admit) RETURN_IF_ERROR(admit(ElementCount(broadcast.shape)));
+  return broadcast.AsGiven().As(DType::kFloat64);
 }
 
 }  // namespace
@@ -98,7 +98,7 @@ absl::Status DesignColumns::Add(const std::string& text, const BoundInput& bound
     return absl::OkStatus();
   }
   if (is_first) {
-    ASSIGN_OR_RETURN(input.start, Spread(text, bound, indices.size(), admit));
+    ASSIGN_OR_RETURN(input.start, Broadcast(text, bound, indices.size(), admit));
   }
   const Shape& shape = input.start.shape();
   if (indices.size() != shape.size())

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/machine.h"
 #include "core/base/random.h"
-#include "core/exec/cpu/team.h"
+#include "core/exec/cpu/thread_pool.h"
 #include "core/simulators/registry.h"
 #include "core/study/evaluate.h"
 #include "core/study/stacking.h"
@@ -108,7 +108,7 @@ absl::Status CheckDevice(Device& device, Device& reference) {
   // These scatter across a GPU's blocks, and are a large copy.
   checks.push_back({SpringsBetweenFarNodes(4096), true, "on a large scene, "});
   // Most of the time goes on compiling.
-  Team(AvailableCores()).Run(static_cast<int>(checks.size()), [&](int task) {
+  ThreadPool(AvailableCores()).Run(static_cast<int>(checks.size()), [&](int task) {
     Check& check = checks[task];
     check.status = CheckScene(check.scene, check.is_thorough, device, reference);
   });

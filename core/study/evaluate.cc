@@ -52,11 +52,12 @@ absl::Status AddInputTerms(const Problem& problem, Evaluation& evaluation) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request, const Pacer& pacer) {
-  if (pacer) RETURN_IF_ERROR(pacer());
+absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request,
+                                  const YieldCallback& yield) {
+  if (yield) RETURN_IF_ERROR(yield());
   ASSIGN_OR_RETURN(const std::unique_ptr<Vjp> vjp, Vjp::Start(std::move(tape), std::move(request)));
-  RETURN_IF_ERROR(RunToEnd(*vjp, pacer));
-  if (pacer) RETURN_IF_ERROR(pacer());
+  RETURN_IF_ERROR(RunToEnd(*vjp, yield));
+  if (yield) RETURN_IF_ERROR(yield());
   ASSIGN_OR_RETURN(TensorMap gradients, vjp->Gradients());
   return Evaluation{.gradients = std::move(gradients),
                     .member_statuses = vjp->member_statuses(),
@@ -64,25 +65,26 @@ absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest r
 }
 
 absl::StatusOr<Evaluation> RunJvp(const Simulation& simulation, const std::vector<Probe>& probes,
-                                  const TensorMap& tangents, const Runtime& runtime, const Pacer& pacer) {
+                                  const TensorMap& tangents, const Runtime& runtime,
+                                  const YieldCallback& yield) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Rollout> rollout,
                    Rollout::Start(simulation, probes, runtime, {.tangents = tangents}));
-  ASSIGN_OR_RETURN(TensorMap outputs, CollectResults(*rollout, pacer));
+  ASSIGN_OR_RETURN(TensorMap outputs, CollectResults(*rollout, yield));
   return Evaluation{.outputs = std::move(outputs), .member_statuses = rollout->member_statuses()};
 }
 
 absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Probe> probes,
                                     VjpRequest request, const Objective* objective, const Runtime& runtime,
-                                    const Pacer& pacer) {
+                                    const YieldCallback& yield) {
   RETURN_IF_ERROR(CheckEvaluation(simulation, probes, request, objective));
   const size_t reported = probes.size();
   if (objective != nullptr)
     probes.insert(probes.end(), objective->probes().begin(), objective->probes().end());
   if (runtime.group_members > 0 && !request.wrt.empty()) {
-    absl::StatusOr<Evaluation> grouped = RunInGroups(simulation, probes, request, objective, runtime, pacer);
+    absl::StatusOr<Evaluation> grouped = RunInGroups(simulation, probes, request, objective, runtime, yield);
     if (grouped.ok() && objective != nullptr) {
       ASSIGN_OR_RETURN(grouped->objective,
-                       objective->Evaluate(simulation, grouped->outputs, runtime.device(), pacer));
+                       objective->Evaluate(simulation, grouped->outputs, runtime.device(), yield));
       RETURN_IF_ERROR(AddInputTerms(simulation, *grouped));
     }
     if (grouped.ok()) grouped->outputs = ResultsOf(std::span(probes).first(reported), grouped->outputs);
@@ -90,20 +92,20 @@ absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Pr
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,
                    Rollout::Start(simulation, probes, runtime, {.keep_tape = !request.wrt.empty()}));
-  ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, pacer));
-  if (pacer) RETURN_IF_ERROR(pacer());
+  ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, yield));
+  if (yield) RETURN_IF_ERROR(yield());
   Evaluation evaluation{.member_statuses = rollout->member_statuses()};
   ASSIGN_OR_RETURN(evaluation.report, rollout->MakeReport());
   evaluation.outputs = ResultsOf(std::span(probes).first(reported), results);
   if (objective != nullptr) {
     RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "the objective"));
-    ASSIGN_OR_RETURN(evaluation.objective, objective->Evaluate(simulation, results, runtime.device(), pacer));
+    ASSIGN_OR_RETURN(evaluation.objective, objective->Evaluate(simulation, results, runtime.device(), yield));
     request.cotangents = evaluation.objective->cotangents;
   }
   std::shared_ptr<const Tape> tape = std::exchange(rollout, nullptr)->tape();
   if (tape == nullptr) return evaluation;
 
-  ASSIGN_OR_RETURN(Evaluation backward, RunVjp(std::move(tape), std::move(request), pacer));
+  ASSIGN_OR_RETURN(Evaluation backward, RunVjp(std::move(tape), std::move(request), yield));
   evaluation.gradients = std::move(backward.gradients);
   evaluation.adjoint_norms = std::move(backward.adjoint_norms);
   evaluation.member_statuses = std::move(backward.member_statuses);

@@ -22,10 +22,12 @@ struct Evaluation {
   std::optional<Tensor> adjoint_norms;
 };
 
-absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request, const Pacer& pacer);
+absl::StatusOr<Evaluation> RunVjp(std::shared_ptr<const Tape> tape, VjpRequest request,
+                                  const YieldCallback& yield);
 
 absl::StatusOr<Evaluation> RunJvp(const Simulation& simulation, const std::vector<Probe>& probes,
-                                  const TensorMap& tangents, const Runtime& runtime, const Pacer& pacer);
+                                  const TensorMap& tangents, const Runtime& runtime,
+                                  const YieldCallback& yield);
 
 // Whether Evaluate would take these.
 absl::Status CheckEvaluation(const Problem& problem, const std::vector<Probe>& probes,
@@ -36,7 +38,7 @@ absl::Status AddInputTerms(const Problem& problem, Evaluation& evaluation);
 // A rollout, and a VJP if `request` has a `wrt`. An `objective` takes the place of the request's cotangents.
 absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Probe> probes,
                                     VjpRequest request, const Objective* objective, const Runtime& runtime,
-                                    const Pacer& pacer);
+                                    const YieldCallback& yield);
 
 }  // namespace pullback
 

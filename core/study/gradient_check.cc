@@ -58,8 +58,8 @@ absl::StatusOr<Objective> MakeLoss(const Simulation& simulation, const GradientC
 }  // namespace
 
 absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const GradientCheck& check,
-                                                              const Runtime& runtime, const Pacer& pacer,
-                                                              Report* report) {
+                                                              const Runtime& runtime,
+                                                              const YieldCallback& yield, Report* report) {
   if (!(check.tolerance > 0 && check.tolerance < 1)) {
     return InvalidValue("tolerance", check.tolerance, "must be more than 0 and under 1");
   }
@@ -76,7 +76,7 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
       wrt.push_back(name);
   }
   ASSIGN_OR_RETURN(const Evaluation centre,
-                   Evaluate(simulation, {}, {.wrt = wrt}, &objective, runtime, pacer));
+                   Evaluate(simulation, {}, {.wrt = wrt}, &objective, runtime, yield));
   const Objective::Value& loss = *centre.objective;
   if (report != nullptr) *report = centre.report;
 
@@ -102,7 +102,7 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
     TensorMap tangents = zeros;
     if (tangents.contains(name)) tangents[name] = direction.values;
     ASSIGN_OR_RETURN(const Evaluation pushed,
-                     RunJvp(simulation, objective.probes(), tangents, runtime, pacer));
+                     RunJvp(simulation, objective.probes(), tangents, runtime, yield));
     RETURN_IF_ERROR(RequireAllMembers(pushed.member_statuses, "the objective"));
     for (const auto& [key, tangent] : pushed.outputs) comparison.jvp += Dot(loss.cotangents.at(key), tangent);
     if (loss.input_gradients.contains(name))
@@ -113,7 +113,7 @@ absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const
       (input.batched ? moved.batch : moved.inputs)[name] =
           AddScaled(input.AsGiven(), distance, direction.values);
       ASSIGN_OR_RETURN(const Simulation there, Bind(moved));
-      ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(there, {}, {}, &objective, runtime, pacer));
+      ASSIGN_OR_RETURN(const Evaluation evaluation, Evaluate(there, {}, {}, &objective, runtime, yield));
       return LossPoint{evaluation.objective->loss, evaluation.report.event_order};
     };
     const double solver_error = centre.report.accuracy * std::max(std::abs(comparison.vjp), 0.1 * scale);

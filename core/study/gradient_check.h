@@ -25,7 +25,8 @@ struct GradientCheck {
 
 // Runs in float64, whatever the scene's precision. `report`, if given, receives that of the unmoved scene.
 absl::StatusOr<std::vector<GradientComparison>> CheckGradient(Scene scene, const GradientCheck& check,
-                                                              const Runtime& runtime, const Pacer& pacer,
+                                                              const Runtime& runtime,
+                                                              const YieldCallback& yield,
                                                               Report* report = nullptr);
 
 }  // namespace pullback

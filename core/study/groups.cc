@@ -35,18 +35,18 @@ absl::Status RequireSound(const std::vector<absl::Status>& statuses) {
 // Gives every gradient by member.
 absl::StatusOr<Evaluation> RunGroup(const Simulation& group, const std::vector<Probe>& probes,
                                     VjpRequest request, const Objective* objective, const Runtime& runtime,
-                                    const Pacer& pacer) {
+                                    const YieldCallback& yield) {
   ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,
                    Rollout::Start(group, probes, runtime, {.keep_tape = true}));
-  ASSIGN_OR_RETURN(TensorMap results, CollectResults(*rollout, pacer));
+  ASSIGN_OR_RETURN(TensorMap results, CollectResults(*rollout, yield));
   RETURN_IF_ERROR(RequireSound(rollout->member_statuses()));
   if (objective != nullptr) {
-    ASSIGN_OR_RETURN(Objective::Value value, objective->Evaluate(group, results, runtime.device(), pacer));
+    ASSIGN_OR_RETURN(Objective::Value value, objective->Evaluate(group, results, runtime.device(), yield));
     request.cotangents = std::move(value.cotangents);
   }
   request.by_member = true;
   std::shared_ptr<const Tape> tape = std::exchange(rollout, nullptr)->tape();
-  ASSIGN_OR_RETURN(Evaluation evaluation, RunVjp(std::move(tape), std::move(request), pacer));
+  ASSIGN_OR_RETURN(Evaluation evaluation, RunVjp(std::move(tape), std::move(request), yield));
   RETURN_IF_ERROR(RequireSound(evaluation.member_statuses));
   evaluation.outputs = std::move(results);
   return evaluation;
@@ -102,16 +102,16 @@ absl::StatusOr<GroupPlan> PlanGroups(const Simulation& batch, const Footprint& f
   const int64_t members = runtime.device().traits().threads * DivideUp(kWorkForAThread, member_work);
   if (members >= batch.members) return GroupPlan{};
   ASSIGN_OR_RETURN(const CheckpointPlan whole, PlanTape(batch.steps(), footprint, runtime));
-  if (whole.keeps_traces) return GroupPlan{};
+  if (whole.keeps_residuals) return GroupPlan{};
   ASSIGN_OR_RETURN(const Footprint group,
                    batch.simulator->Measure(MembersOf(batch, 0, members), runtime.device()));
   ASSIGN_OR_RETURN(const CheckpointPlan plan, PlanTape(batch.steps(), group, runtime));
-  return plan.keeps_traces ? GroupPlan{members, plan.bytes} : GroupPlan{};
+  return plan.keeps_residuals ? GroupPlan{members, plan.bytes} : GroupPlan{};
 }
 
 absl::StatusOr<Evaluation> RunInGroups(const Simulation& batch, const std::vector<Probe>& probes,
                                        const VjpRequest& request, const Objective* objective,
-                                       const Runtime& runtime, const Pacer& pacer) {
+                                       const Runtime& runtime, const YieldCallback& yield) {
   RETURN_IF_ERROR(RequireSound(batch.member_statuses));
   RETURN_IF_ERROR(CheckResultsFit(batch, probes));
   // The session keeps the whole batch's inputs.
@@ -127,7 +127,7 @@ absl::StatusOr<Evaluation> RunInGroups(const Simulation& batch, const std::vecto
     const Objective part = objective != nullptr ? objective->OfMembers(batch, first, count) : Objective();
     ASSIGN_OR_RETURN(const Evaluation group,
                      RunGroup(MembersOf(batch, first, count), probes, std::move(asked),
-                              objective != nullptr ? &part : nullptr, own, pacer));
+                              objective != nullptr ? &part : nullptr, own, yield));
     for (const auto& [key, result] : group.outputs) results.Add(key, result, false);
     for (const auto& [name, gradient] : group.gradients)
       gradients.Add(name, gradient, !request.by_member && !batch.inputs.at(name).batched);

@@ -24,7 +24,7 @@ absl::StatusOr<GroupPlan> PlanGroups(const Simulation& batch, const Footprint& f
 // Errors name members by their place, so one that is outside the domain is for the whole batch to find again.
 absl::StatusOr<Evaluation> RunInGroups(const Simulation& batch, const std::vector<Probe>& probes,
                                        const VjpRequest& request, const Objective* objective,
-                                       const Runtime& runtime, const Pacer& pacer);
+                                       const Runtime& runtime, const YieldCallback& yield);
 
 }  // namespace pullback
 

@@ -134,13 +134,13 @@ class JacobianBuilder {
     return columns;
   }
 
-  absl::Status FillColumns(const std::vector<Probe>& probes, const Runtime& runtime, const Pacer& pacer,
-                           Statuses& statuses) {
+  absl::Status FillColumns(const std::vector<Probe>& probes, const Runtime& runtime,
+                           const YieldCallback& yield, Statuses& statuses) {
     for (const auto& [name, input] : inputs_) {
       const int64_t columns = ElementCount(input->shape);
       for (int64_t column = 0; column < columns; ++column) {
         const Tensor unit = Unit(input->GivenShape(), input->batched ? simulation_.members : 1, column);
-        ASSIGN_OR_RETURN(const Evaluation jvp, RunJvp(simulation_, probes, {{name, unit}}, runtime, pacer));
+        ASSIGN_OR_RETURN(const Evaluation jvp, RunJvp(simulation_, probes, {{name, unit}}, runtime, yield));
         MergeStatuses(jvp.member_statuses, statuses);
         for (auto& [key, by_input] : blocks_) {
           const Tensor& tangent = jvp.outputs.at(key);
@@ -152,13 +152,14 @@ class JacobianBuilder {
     return absl::OkStatus();
   }
 
-  absl::Status FillRows(const std::shared_ptr<const Tape>& tape, const Pacer& pacer, Statuses& statuses) {
+  absl::Status FillRows(const std::shared_ptr<const Tape>& tape, const YieldCallback& yield,
+                        Statuses& statuses) {
     const int64_t members = simulation_.members;
     for (const auto& [key, shape] : results_) {
       const int64_t rows = ElementCount(shape) / members;
       for (int64_t row = 0; row < rows; ++row) {
         VjpRequest request{{{key, Unit(shape, members, row)}}, KeysOf(inputs_), true};
-        ASSIGN_OR_RETURN(const Evaluation vjp, RunVjp(tape, std::move(request), pacer));
+        ASSIGN_OR_RETURN(const Evaluation vjp, RunVjp(tape, std::move(request), yield));
         MergeStatuses(vjp.member_statuses, statuses);
         for (auto& [name, block] : blocks_.at(key)) {
           const std::vector<double>& gradient = vjp.gradients.at(name).values();
@@ -195,25 +196,25 @@ class JacobianBuilder {
 }  // namespace
 
 absl::StatusOr<Evaluation> RunVjps(const std::shared_ptr<const Tape>& tape, const VjpRequest& request,
-                                   int64_t directions, const Pacer& pacer) {
+                                   int64_t directions, const YieldCallback& yield) {
   return StackPasses("cotangents", request.cotangents, directions, &Evaluation::gradients,
                      [&](TensorMap row) {
                        VjpRequest one = request;
                        one.cotangents = std::move(row);
-                       return RunVjp(tape, std::move(one), pacer);
+                       return RunVjp(tape, std::move(one), yield);
                      });
 }
 
 absl::StatusOr<Evaluation> RunJvps(const Tape& tape, const TensorMap& tangents, int64_t directions,
-                                   const Pacer& pacer) {
+                                   const YieldCallback& yield) {
   return StackPasses("tangents", tangents, directions, &Evaluation::outputs, [&](const TensorMap& row) {
-    return RunJvp(tape.simulation, tape.probes, row, tape.runtime, pacer);
+    return RunJvp(tape.simulation, tape.probes, row, tape.runtime, yield);
   });
 }
 
 absl::StatusOr<Jacobians> RunJacobians(const Simulation& simulation, const std::vector<Probe>& probes,
                                        const std::vector<std::string>& wrt, JacobianMode mode,
-                                       const Runtime& runtime, const Pacer& pacer) {
+                                       const Runtime& runtime, const YieldCallback& yield) {
   JacobianBuilder builder(simulation, probes);
   RETURN_IF_ERROR(builder.Allocate(wrt));
   const bool reverse = mode == JacobianMode::kFewestPasses ? builder.Rows() <= builder.Columns()
@@ -221,12 +222,12 @@ absl::StatusOr<Jacobians> RunJacobians(const Simulation& simulation, const std::
   ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,
                    Rollout::Start(simulation, probes, runtime, {.keep_tape = reverse}));
   Jacobians result;
-  ASSIGN_OR_RETURN(result.rollout.outputs, CollectResults(*rollout, pacer));
+  ASSIGN_OR_RETURN(result.rollout.outputs, CollectResults(*rollout, yield));
   ASSIGN_OR_RETURN(result.rollout.report, rollout->MakeReport());
   Statuses& statuses = result.rollout.member_statuses = rollout->member_statuses();
   const std::shared_ptr<const Tape> tape = std::exchange(rollout, nullptr)->tape();
-  RETURN_IF_ERROR(reverse ? builder.FillRows(tape, pacer, statuses)
-                          : builder.FillColumns(probes, runtime, pacer, statuses));
+  RETURN_IF_ERROR(reverse ? builder.FillRows(tape, yield, statuses)
+                          : builder.FillColumns(probes, runtime, yield, statuses));
   result.blocks = std::move(builder).Finish(statuses);
   return result;
 }

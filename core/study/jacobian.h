@@ -18,9 +18,9 @@ inline constexpr int64_t kMaxDirections = int64_t{1} << 20;
 
 // As RunVjp and RunJvp, where each seed and each result has a further first axis of `directions`.
 absl::StatusOr<Evaluation> RunVjps(const std::shared_ptr<const Tape>& tape, const VjpRequest& request,
-                                   int64_t directions, const Pacer& pacer);
+                                   int64_t directions, const YieldCallback& yield);
 absl::StatusOr<Evaluation> RunJvps(const Tape& tape, const TensorMap& tangents, int64_t directions,
-                                   const Pacer& pacer);
+                                   const YieldCallback& yield);
 
 enum class JacobianMode { kFewestPasses, kForward, kReverse };
 
@@ -32,7 +32,7 @@ struct Jacobians {
 
 absl::StatusOr<Jacobians> RunJacobians(const Simulation& simulation, const std::vector<Probe>& probes,
                                        const std::vector<std::string>& wrt, JacobianMode mode,
-                                       const Runtime& runtime, const Pacer& pacer);
+                                       const Runtime& runtime, const YieldCallback& yield);
 
 }  // namespace pullback
 

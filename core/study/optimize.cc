@@ -55,9 +55,9 @@ absl::Status CheckTrainingAids(const Problem& problem, const Optimization& optim
 
 class Run : public OptimizationRun {
  public:
-  Run(const Optimization& optimization, ProgressHandler on_progress, Pacer pacer)
+  Run(const Optimization& optimization, ProgressHandler on_progress, YieldCallback yield)
       : optimization_(optimization),
-        pacer_(std::move(pacer)),
+        yield_(std::move(yield)),
         on_progress_(std::move(on_progress)),
         best_(optimization.resume.value_or(OptimizerState{.best_loss = kInfinity})),
         samples_(best_.minimizer.iteration) {}
@@ -101,7 +101,7 @@ class Run : public OptimizationRun {
   }
 
  private:
-  absl::Status Pace() const { return pacer_ ? pacer_() : absl::OkStatus(); }
+  absl::Status Pace() const { return yield_ ? yield_() : absl::OkStatus(); }
 
   absl::Status Tell(const Iterate& iterate) {
     const Sample& sample = iterate.sample;
@@ -123,7 +123,7 @@ class Run : public OptimizationRun {
   }
 
   const Optimization& optimization_;
-  const Pacer pacer_;
+  const YieldCallback yield_;
   const ProgressHandler on_progress_;
   Variables variables_;
   std::map<std::string, bool> is_batched_;  // By the inputs to draw afresh.
@@ -139,8 +139,8 @@ class Run : public OptimizationRun {
 absl::StatusOr<std::unique_ptr<OptimizationRun>> OptimizationRun::Start(const Problem& start,
                                                                         const Optimization& optimization,
                                                                         ProgressHandler on_progress,
-                                                                        Pacer pacer) {
-  auto run = std::make_unique<Run>(optimization, std::move(on_progress), std::move(pacer));
+                                                                        YieldCallback yield) {
+  auto run = std::make_unique<Run>(optimization, std::move(on_progress), std::move(yield));
   RETURN_IF_ERROR(run->Begin(start));
   return run;
 }
@@ -152,14 +152,14 @@ VjpRequest VjpOf(const Optimization& optimization) {
 }
 
 absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,
-                      const Pacer& pacer, const ProgressHandler& on_progress) {
+                      const YieldCallback& yield, const ProgressHandler& on_progress) {
   ASSIGN_OR_RETURN(const Simulation start, Bind(scene));
   RETURN_IF_ERROR(RequireAllMembers(start.member_statuses, "the objective"));
   ASSIGN_OR_RETURN(const Objective objective, Objective::Make(start, optimization.objective));
-  ASSIGN_OR_RETURN(const auto run, OptimizationRun::Start(start, optimization, on_progress, pacer));
+  ASSIGN_OR_RETURN(const auto run, OptimizationRun::Start(start, optimization, on_progress, yield));
   const VjpRequest request = VjpOf(optimization);
   // With millions of variables, each of these parts takes tens of milliseconds.
-  const auto pace = [&] { return pacer ? pacer() : absl::OkStatus(); };
+  const auto pace = [&] { return yield ? yield() : absl::OkStatus(); };
   while (!run->done()) {
     RETURN_IF_ERROR(pace());
     Scene moved = scene;
@@ -167,7 +167,7 @@ absl::Status Optimize(const Scene& scene, const Optimization& optimization, cons
     const absl::StatusOr<Simulation> simulation = Bind(moved);
     RETURN_IF_ERROR(pace());
     const absl::StatusOr<Evaluation> evaluation =
-        simulation.ok() ? Evaluate(*simulation, {}, request, &objective, runtime, pacer)
+        simulation.ok() ? Evaluate(*simulation, {}, request, &objective, runtime, yield)
                         : simulation.status();
     if (evaluation.ok()) RETURN_IF_ERROR(pace());
     RETURN_IF_ERROR(run->Take(evaluation));

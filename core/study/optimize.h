@@ -71,7 +71,7 @@ class OptimizationRun {
   static absl::StatusOr<std::unique_ptr<OptimizationRun>> Start(const Problem& start,
                                                                 const Optimization& optimization,
                                                                 ProgressHandler on_progress,
-                                                                Pacer pacer = {});
+                                                                YieldCallback yield = {});
   virtual ~OptimizationRun() = default;
 
   virtual bool done() const = 0;
@@ -83,7 +83,7 @@ class OptimizationRun {
 VjpRequest VjpOf(const Optimization& optimization);
 
 absl::Status Optimize(const Scene& scene, const Optimization& optimization, const Runtime& runtime,
-                      const Pacer& pacer, const ProgressHandler& on_progress);
+                      const YieldCallback& yield, const ProgressHandler& on_progress);
 
 }  // namespace pullback
 

@@ -74,7 +74,7 @@ absl::StatusOr<Evaluation> PackEvaluator::RunAlone(const SceneValues& variant) c
   ASSIGN_OR_RETURN(const Runtime runtime, host_.admit(simulation, all_probes_, task_.vjp));
   ASSIGN_OR_RETURN(Evaluation evaluation,
                    Evaluate(simulation, task_.probes, task_.vjp,
-                            task_.objective ? &*task_.objective : nullptr, runtime, host_.pacer));
+                            task_.objective ? &*task_.objective : nullptr, runtime, host_.yield));
   RETURN_IF_ERROR(RequireAllMembers(evaluation.member_statuses, "a design's result"));
   if (evaluation.objective) evaluation.objective->cotangents.clear();
   return evaluation;
@@ -91,11 +91,11 @@ absl::StatusOr<Evaluations> PackEvaluator::RunTogether(std::span<const SceneValu
   ASSIGN_OR_RETURN(const Runtime runtime, host_.admit(batch, all_probes_, outline));
   ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,
                    Rollout::Start(batch, all_probes_, runtime, {.keep_tape = !outline.wrt.empty()}));
-  ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, host_.pacer));
+  ASSIGN_OR_RETURN(const TensorMap results, CollectResults(*rollout, host_.yield));
   Evaluations members;
   members.reserve(variants.size());
   for (int64_t member = 0; member < batch.members; ++member) {
-    if (task_.objective && host_.pacer) RETURN_IF_ERROR(host_.pacer());
+    if (task_.objective && host_.yield) RETURN_IF_ERROR(host_.yield());
     const absl::Status& status = rollout->member_statuses()[member];
     members.push_back(status.ok() ? ReadMember(batch, results, member, runtime.device()) : status);
     if (status.ok() && !IsOutsideDomain(members.back().status())) RETURN_IF_ERROR(members.back().status());
@@ -106,7 +106,7 @@ absl::StatusOr<Evaluations> PackEvaluator::RunTogether(std::span<const SceneValu
   if (tape == nullptr || std::ranges::none_of(members, [](const auto& member) { return member.ok(); }))
     return members;
 
-  ASSIGN_OR_RETURN(const Evaluation backward, RunVjp(std::move(tape), CotangentsOf(members), host_.pacer));
+  ASSIGN_OR_RETURN(const Evaluation backward, RunVjp(std::move(tape), CotangentsOf(members), host_.yield));
   for (int64_t member = 0; member < batch.members; ++member) {
     if (!members[member].ok()) continue;
     Evaluation& own = *members[member];
@@ -130,7 +130,7 @@ absl::StatusOr<Evaluation> PackEvaluator::ReadMember(const Simulation& batch, co
     if (input.batched) task_.outline.inputs.at(name).values = PartOf(input.values, member);
   }
   ASSIGN_OR_RETURN(evaluation.objective,
-                   task_.objective->Evaluate(task_.outline, evaluation.outputs, device, host_.pacer));
+                   task_.objective->Evaluate(task_.outline, evaluation.outputs, device, host_.yield));
   for (const Probe& probe : task_.objective->probes()) evaluation.outputs.erase(probe.key);
   return evaluation;
 }

@@ -19,7 +19,7 @@ struct RunHost {
   std::function<absl::StatusOr<Simulation>(const Scene&)> bind;
   std::function<absl::StatusOr<Runtime>(const Simulation&, const std::vector<Probe>&, const VjpRequest&)>
       admit;
-  Pacer pacer;
+  YieldCallback yield;
 };
 
 using Evaluations = std::vector<absl::StatusOr<Evaluation>>;

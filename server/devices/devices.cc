@@ -12,7 +12,7 @@
 #include "core/base/machine.h"
 #include "core/codegen/disk_cache.h"
 #include "core/exec/cpu/cpu_device.h"
-#include "core/exec/cpu/team.h"
+#include "core/exec/cpu/thread_pool.h"
 #include "core/simulators/registry.h"
 #include "core/study/device_check.h"
 #include "cuda/cuda_device.h"
@@ -84,8 +84,9 @@ std::unique_ptr<Device> OpenCpu(const ServerOptions& options, int64_t memory_lim
 }  // namespace
 
 absl::StatusOr<ChosenDevices> ChooseDevices(const ServerOptions& options) {
-  if (options.threads < 0 || options.threads > Team::kMaxThreads) {
-    return InvalidValue("--threads", options.threads, "must be at most " + std::to_string(Team::kMaxThreads));
+  if (options.threads < 0 || options.threads > ThreadPool::kMaxThreads) {
+    return InvalidValue("--threads", options.threads,
+                        "must be at most " + std::to_string(ThreadPool::kMaxThreads));
   }
   if (options.device != "auto" && options.device != "cpu" && options.device != "cuda") {
     return Violates(reason::kInvalidValue, "--device", options.device, "must be auto, cpu or cuda");

@@ -32,8 +32,8 @@ class FrameStream {
   // that the client takes them in while the final state is read.
   absl::Status Run() {
     while (!rollout_.done()) {
-      RETURN_IF_ERROR(call_.pacer());
-      const absl::Status status = rollout_.RunSlice(call_.pacer);
+      RETURN_IF_ERROR(call_.yield());
+      const absl::Status status = rollout_.RunSlice(call_.yield);
       for (const Reading& reading : rollout_.TakeReadings()) Add(reading);
       // The frames before a failure are sound, and show what led to it.
       const bool waits = status.ok() && rollout_.done() && response_.ByteSizeLong() <= kMaxChunkBytes;
@@ -105,7 +105,7 @@ absl::Status Handlers::Handle(const v1::RolloutRequest& request, Call<v1::Rollou
   if (std::ranges::all_of(rollout->member_statuses(), &absl::Status::ok)) {
     ASSIGN_OR_RETURN(state, rollout->FinalState());
   }
-  RETURN_IF_ERROR(call.pacer());
+  RETURN_IF_ERROR(call.yield());
   ASSIGN_OR_RETURN(const uint64_t version, session->MoveState(start, std::move(state)));
   const std::string tape_id = request.keep_tape() ? session->AddTape(rollout->tape()) : "";
   v1::RolloutSummary summary;
@@ -132,9 +132,9 @@ absl::Status Handlers::Handle(const v1::VjpRequest& request, Call<v1::VjpRespons
   demand.moving = vjp.wrt;
   RETURN_IF_ERROR(Admit(call.caller, tape->simulation, demand, tape->runtime).status());
   ASSIGN_OR_RETURN(const Evaluation evaluation, request.directions() == 0
-                                                    ? RunVjp(tape, std::move(vjp), call.pacer)
-                                                    : RunVjps(tape, vjp, request.directions(), call.pacer));
-  RETURN_IF_ERROR(call.pacer());
+                                                    ? RunVjp(tape, std::move(vjp), call.yield)
+                                                    : RunVjps(tape, vjp, request.directions(), call.yield));
+  RETURN_IF_ERROR(call.yield());
   v1::VjpResponse response;
   if (evaluation.adjoint_norms) *response.mutable_adjoint_norms() = wire::Write(*evaluation.adjoint_norms);
   wire::Write(evaluation.gradients, *response.mutable_gradients());
@@ -157,8 +157,8 @@ absl::Status Handlers::Handle(const v1::JvpRequest& request, Call<v1::JvpRespons
   RETURN_IF_ERROR(Admit(call.caller, tape->simulation, demand, tape->runtime).status());
   ASSIGN_OR_RETURN(const Evaluation evaluation,
                    request.directions() == 0
-                       ? RunJvp(tape->simulation, tape->probes, tangents, tape->runtime, call.pacer)
-                       : RunJvps(*tape, tangents, request.directions(), call.pacer));
+                       ? RunJvp(tape->simulation, tape->probes, tangents, tape->runtime, call.yield)
+                       : RunJvps(*tape, tangents, request.directions(), call.yield));
   v1::JvpResponse response;
   wire::Write(evaluation.outputs, *response.mutable_tangents());
   wire::Write(tape->simulation, evaluation.member_statuses, *response.mutable_member_statuses());

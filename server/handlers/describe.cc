@@ -56,7 +56,7 @@ absl::Status Handlers::Handle(const v1::DescribeSimulatorRequest& request,
   if (!simulator->schema().takes_model)
     return Violates(reason::kInvalidValue, "model", "given", request.name() + " takes no model");
   RETURN_IF_ERROR(devices_.Place(request.name()).status());
-  RETURN_IF_ERROR(call.pacer());
+  RETURN_IF_ERROR(call.yield());
   v1::Scene given;
   given.set_simulator(request.name());
   *given.mutable_model() = request.model();
@@ -102,7 +102,7 @@ absl::Status Handlers::Handle(const v1::EstimateRequest& request, Call<v1::Estim
   ASSIGN_OR_RETURN(v1::EstimateResponse response, ShapesOf(simulation, request.selection()));
   const Runtime runtime = placed.placement.For(simulation, call.caller.device());
   ASSIGN_OR_RETURN(const Footprint footprint, simulation.simulator->Measure(simulation, runtime.device()));
-  response.set_rollout_bytes(footprint.fixed_bytes + 2 * footprint.state_bytes + footprint.trace_bytes);
+  response.set_rollout_bytes(footprint.fixed_bytes + 2 * footprint.state_bytes + footprint.residual_bytes);
   // A scene that is too large for a tape can still be rolled out, so the estimate says what it would take.
   const int64_t budget = std::max(runtime.tape_memory, LeastTapeBytes(simulation.steps(), footprint));
   ASSIGN_OR_RETURN(const CheckpointPlan plan, PlanCheckpoints(simulation.steps(), footprint, budget));

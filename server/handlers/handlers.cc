@@ -12,7 +12,7 @@ wire::RequestReader NewReader(Caller& caller) {
 }
 
 absl::StatusOr<Simulation> BindFor(Caller& caller, const Scene& scene) {
-  RETURN_IF_ERROR(caller.pacer()());
+  RETURN_IF_ERROR(caller.yield()());
   return Bind(scene, caller.NumbersOf("the scene"));
 }
 

@@ -29,7 +29,7 @@ struct Call {
   Caller& caller;
   std::function<absl::Status(Response)> send;  // Fails once the client has gone.
 
-  const Pacer& pacer = caller.pacer();
+  const YieldCallback& yield = caller.yield();
 };
 
 // A call with several requests.

@@ -35,7 +35,7 @@ absl::StatusOr<reader::SceneDocument> Read(const std::string& text,
                                            absl::FunctionRef<const std::string*(const std::string&)> find,
                                            reader::Source& source, Caller& caller) {
   source.budget = [&caller, most_passing = 0.0](double lasting_bytes, double passing_bytes) mutable {
-    RETURN_IF_ERROR(caller.pacer()());
+    RETURN_IF_ERROR(caller.yield()());
     const double growth = std::max(passing_bytes - most_passing, 0.0);
     most_passing += growth;
     return caller.Reserve("the scene", lasting_bytes + growth);

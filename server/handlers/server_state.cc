@@ -20,7 +20,7 @@ ServerState::ServerState(std::vector<std::unique_ptr<Device>> devices, const Ser
     : log_(log),
       devices_(std::move(devices), options),
       users_(options.limits, options.access.has_users(), devices_.ChosenMemory()),
-      scheduler_({.seats = users_.limits().jobs}),
+      scheduler_({.slots = users_.limits().jobs}),
       handlers_(devices_, users_, sessions_) {}
 
 absl::Status ServerState::Restore(const std::string& state_dir) {

@@ -68,7 +68,7 @@ absl::Status Handlers::Open(Session::Contents contents, Call<Response>& call) {
   ASSIGN_OR_RETURN(const Runtime runtime, Admit(caller, simulation, {.passes = 0}, placement));
   // Now, so that a scene that does not fit fails here.
   RETURN_IF_ERROR(Upload(simulation, runtime));
-  RETURN_IF_ERROR(call.pacer());
+  RETURN_IF_ERROR(call.yield());
   const auto session =
       std::make_shared<Session>(NewId(), caller.user().name, std::move(contents), placement, budget);
   Response response;
@@ -106,7 +106,7 @@ absl::Status Handlers::Handle(const v1::GetSessionRequest& request, Call<v1::Get
   ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
                    sessions_.Use(caller.user().name, request.session_id()));
   const Session::Contents contents = session->Read();
-  RETURN_IF_ERROR(call.pacer());
+  RETURN_IF_ERROR(call.yield());
   // As in a list, a description alone reserves nothing.
   ASSIGN_OR_RETURN(const Simulation simulation,
                    request.inputs().empty() ? Bind(contents.scene) : BindFor(caller, contents.scene));
@@ -131,7 +131,7 @@ absl::Status Handlers::Handle(const v1::ListSessionsRequest& /*request*/,
                               Call<v1::ListSessionsResponse>& call) {
   v1::ListSessionsResponse response;
   for (const std::shared_ptr<Session>& session : sessions_.Of(call.caller.user().name)) {
-    RETURN_IF_ERROR(call.pacer());
+    RETURN_IF_ERROR(call.yield());
     ASSIGN_OR_RETURN(*response.add_sessions(), Describe(call.caller, *session));
   }
   return call.send(std::move(response));
@@ -142,7 +142,7 @@ absl::Status Handlers::Handle(const v1::UpdateSessionRequest& request,
   ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Use(call.caller, request.session_id()));
   wire::RequestReader reader = NewReader(call.caller);
   ASSIGN_OR_RETURN(const SceneValues changes, reader.ReadChanges(request.changes()));
-  RETURN_IF_ERROR(call.pacer());
+  RETURN_IF_ERROR(call.yield());
   RETURN_IF_ERROR(session->Update(changes, reader.draws(), request.reset_state(),
                                   wire::ExpectedVersion(request), call.caller.NumbersOf("the scene")));
   v1::UpdateSessionResponse response;
@@ -172,7 +172,7 @@ absl::Status Handlers::Handle(const v1::ExportSessionRequest& request,
     if (response.chunk().size() + bytes.size() > kMaxChunkBytes)
       RETURN_IF_ERROR(call.send(std::exchange(response, {})));
     response.mutable_chunk()->append(bytes);
-    return call.pacer();
+    return call.yield();
   }));
   return call.send(std::move(response));
 }
@@ -191,7 +191,7 @@ absl::Status Handlers::Handle(const v1::ImportSessionRequest& first,
     ASSIGN_OR_RETURN(received, call.receive(next));
   }
   caller.KeepOnly({static_cast<double>(bytes.capacity())});
-  RETURN_IF_ERROR(call.pacer());
+  RETURN_IF_ERROR(call.yield());
   ASSIGN_OR_RETURN(Snapshot snapshot, ReadSnapshot(bytes, caller.NumbersOf("the snapshot")));
   return Open(std::move(snapshot.contents), call);
 }

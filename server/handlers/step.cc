@@ -23,7 +23,7 @@ class Steps {
         simulation_(simulation),
         drive_(drive),
         caller_(caller),
-        pacer_(caller.pacer()) {}
+        yield_(caller.yield()) {}
 
   // Of the inputs that the last request gave, which a tape keeps.
   double given_bytes() const { return given_bytes_; }
@@ -51,7 +51,7 @@ class Steps {
   }
 
   absl::Status ReadFrame() {
-    ASSIGN_OR_RETURN(const TensorMap frame, drive_.Frame(pacer_));
+    ASSIGN_OR_RETURN(const TensorMap frame, drive_.Frame(yield_));
     wire::Write(frame, *response_.mutable_outputs());
     return drive_.step() == simulation_.steps() ? Stop() : absl::OkStatus();
   }
@@ -60,13 +60,13 @@ class Steps {
     ASSIGN_OR_RETURN(TensorMap inputs, NewReader(caller_).ReadTensors("inputs", forward.inputs()));
     given_bytes_ = HeldBytes(inputs);
     RETURN_IF_ERROR(caller_.Reserve("the inputs of the steps so far", given_bytes_));
-    RETURN_IF_ERROR(drive_.Forward(std::move(inputs), pacer_));
+    RETURN_IF_ERROR(drive_.Forward(std::move(inputs), yield_));
     return ReadFrame();
   }
 
   absl::Status Stop() {
     ASSIGN_OR_RETURN(Drive::Ending ending, drive_.Stop());
-    RETURN_IF_ERROR(pacer_());
+    RETURN_IF_ERROR(yield_());
     ASSIGN_OR_RETURN(const uint64_t version, session_.MoveState(start_, std::move(ending.state)));
     v1::RolloutSummary& summary = *response_.mutable_summary();
     summary.set_state_version(version);
@@ -81,7 +81,7 @@ class Steps {
       RETURN_IF_ERROR(drive_.CheckBack(cotangents));
       RETURN_IF_ERROR(Stop());
     }
-    ASSIGN_OR_RETURN(const TensorMap gradients, drive_.Back(std::move(cotangents), pacer_));
+    ASSIGN_OR_RETURN(const TensorMap gradients, drive_.Back(std::move(cotangents), yield_));
     wire::Write(gradients, *response_.mutable_gradients());
     return absl::OkStatus();
   }
@@ -98,7 +98,7 @@ class Steps {
   const Simulation& simulation_;
   Drive& drive_;
   Caller& caller_;
-  const Pacer& pacer_;
+  const YieldCallback& yield_;
   double given_bytes_ = 0;
   v1::StepResponse response_;
 };
@@ -155,7 +155,7 @@ absl::Status Handlers::Handle(const v1::StepRequest& first,
     caller.turn().Restart();
     v1::StepRequest request;
     ASSIGN_OR_RETURN(const bool received, call.receive(request));
-    RETURN_IF_ERROR(call.pacer());
+    RETURN_IF_ERROR(call.yield());
     if (!received) break;
     ASSIGN_OR_RETURN(response, steps.Answer(request));
   }

@@ -89,7 +89,7 @@ absl::Status Handlers::Handle(const v1::JacobianRequest& request, Call<v1::Jacob
   ASSIGN_OR_RETURN(
       const Runtime runtime,
       Admit(call.caller, simulation, DemandOfJacobians(simulation, probes, wrt, mode), placed.placement));
-  ASSIGN_OR_RETURN(const Jacobians result, RunJacobians(simulation, probes, wrt, mode, runtime, call.pacer));
+  ASSIGN_OR_RETURN(const Jacobians result, RunJacobians(simulation, probes, wrt, mode, runtime, call.yield));
   v1::JacobianResponse response;
   wire::Write(result.rollout.outputs, *response.mutable_outputs());
   for (const auto& [key, blocks] : result.blocks)
@@ -121,7 +121,7 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
   ASSIGN_OR_RETURN(const Runtime runtime, Admit(call.caller, simulation, demand, placed.placement));
   ASSIGN_OR_RETURN(const Evaluation evaluation,
                    Evaluate(simulation, std::move(probes), std::move(vjp), objective ? &*objective : nullptr,
-                            runtime, call.pacer));
+                            runtime, call.yield));
   v1::EvaluateResponse response;
   wire::Write(evaluation.outputs, *response.mutable_outputs());
   wire::Write(evaluation.gradients, *response.mutable_gradients());
@@ -147,13 +147,13 @@ absl::Status Handlers::Handle(const v1::OptimizeRequest& request, Call<v1::Optim
                          placed.placement));
   const std::string fingerprint = placed.session != nullptr ? FingerprintOf(optimization) : "";
   RETURN_IF_ERROR(ResumeIfAsked(request, placed.start.contents, fingerprint, optimization));
-  return Optimize(placed.scene(), optimization, runtime, call.pacer, [&](const Progress& progress) {
+  return Optimize(placed.scene(), optimization, runtime, call.yield, [&](const Progress& progress) {
     if (placed.session != nullptr && progress.state)
       placed.session->KeepOptimization(placed.start, {fingerprint, progress.state(), request.run_id()});
     v1::OptimizeResponse response;
     *response.mutable_progress() = wire::Write(progress);
     RETURN_IF_ERROR(call.send(std::move(response)));
-    return progress.stop == Stop::kNotYet ? call.pacer() : absl::OkStatus();
+    return progress.stop == Stop::kNotYet ? call.yield() : absl::OkStatus();
   });
 }
 
@@ -176,7 +176,7 @@ absl::Status Handlers::Handle(const v1::CheckGradientRequest& request,
                                                 DemandOfCheck(simulation, check, probes), placed.placement));
   Report report;
   ASSIGN_OR_RETURN(const std::vector<GradientComparison> comparisons,
-                   CheckGradient(placed.scene(), check, runtime, call.pacer, &report));
+                   CheckGradient(placed.scene(), check, runtime, call.yield, &report));
   v1::CheckGradientResponse response;
   *response.mutable_report() = wire::Write(report);
   response.set_passed(std::ranges::all_of(comparisons, &GradientComparison::passed));

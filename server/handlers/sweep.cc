@@ -134,7 +134,7 @@ class SweepCall {
 
   absl::Status Open(const SweepTask& task) {
     const RunHost host{std::bind_front(&SweepCall::BindRun, this),
-                       std::bind_front(&SweepCall::AdmitRun, this), call_.pacer};
+                       std::bind_front(&SweepCall::AdmitRun, this), call_.yield};
     ASSIGN_OR_RETURN(sweep_, Sweep::Start(task, caller_.NumbersOf("the scene"), host));
     const Device::Traits& device = runtime_.device().traits();
     design_bytes_ = BytesOfDesign(*sweep_, task);

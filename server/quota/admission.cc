@@ -113,7 +113,7 @@ Need NeedOf(const Problem& problem, const Footprint& footprint, const Demand& de
     if (std::ranges::count(demand.moving, name) > 0) moving += Numbers(problem.WithMembers(input.full_shape));
   }
   const auto state = static_cast<double>(footprint.state_bytes);
-  const double step = state + static_cast<double>(footprint.trace_bytes);
+  const double step = state + static_cast<double>(footprint.residual_bytes);
   Need need;
   need.bytes.host = kFixedBytes + static_cast<double>(problem.members) * kMemberBytes + InputBytes(problem) +
                     ResultBytes(problem, demand) + (2 * moving + demand.further_numbers) * kNumber +
@@ -158,7 +158,7 @@ absl::StatusOr<Runtime> Admit(Caller& caller, const Simulation& simulation, cons
   }
   RETURN_IF_ERROR(caller.ReserveRun(need.bytes));
   if (footprint.step_work > kLongStepWork) caller.turn().MarkLong();
-  RETURN_IF_ERROR(caller.pacer()());
+  RETURN_IF_ERROR(caller.yield()());
   return runtime;
 }
 

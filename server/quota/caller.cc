@@ -15,7 +15,7 @@ constexpr int64_t kNumbersWorthATurn = 1 << 16;
 
 }  // namespace
 
-Caller::Caller(Users::Visit visit, Scheduler& scheduler, Pacer interrupted, uint64_t seen_version,
+Caller::Caller(Users::Visit visit, Scheduler& scheduler, YieldCallback interrupted, uint64_t seen_version,
                DeviceChoice device)
     : visit_(std::move(visit)),
       interrupted_(std::move(interrupted)),
@@ -23,7 +23,7 @@ Caller::Caller(Users::Visit visit, Scheduler& scheduler, Pacer interrupted, uint
       device_(device),
       turn_(scheduler, visit_->name),
       // A thread that helps with a step must not wait, since the call's own would spin for it.
-      pacer_([this] {
+      yield_([this] {
         return std::this_thread::get_id() == thread_ ? turn_.Take(interrupted_) : interrupted_();
       }),
       memory_(visit_->budget) {}
@@ -43,7 +43,7 @@ absl::Status Caller::Reserve(std::string_view what, double host_bytes) {
 AdmitNumbers Caller::NumbersOf(std::string what) {
   return [this, what = std::move(what)](int64_t count) {
     RETURN_IF_ERROR(Reserve(what, static_cast<double>(count) * sizeof(double)));
-    return count >= kNumbersWorthATurn ? pacer_() : absl::OkStatus();
+    return count >= kNumbersWorthATurn ? yield_() : absl::OkStatus();
   };
 }
 

@@ -21,7 +21,7 @@ namespace pullback {
 class Caller {
  public:
   // `interrupted` fails once the call is cancelled or late.
-  Caller(Users::Visit visit, Scheduler& scheduler, Pacer interrupted, uint64_t seen_version = 0,
+  Caller(Users::Visit visit, Scheduler& scheduler, YieldCallback interrupted, uint64_t seen_version = 0,
          DeviceChoice device = DeviceChoice::kAuto);
 
   // The latest state version that the client has seen of the session that it names.
@@ -30,7 +30,7 @@ class Caller {
   const User& user() const { return *visit_; }
   Scheduler::Turn& turn() { return turn_; }
   // Waits for a turn to compute, and fails once the call is interrupted. Any thread may call it.
-  const Pacer& pacer() const { return pacer_; }
+  const YieldCallback& yield() const { return yield_; }
 
   // Adds to the call's memory, before `what` takes it. A small call that only reads or deletes passes even a
   // full budget, so that its user can make room.
@@ -57,12 +57,12 @@ class Caller {
   absl::Status Resize(std::string_view what, Bytes bytes);
 
   const Users::Visit visit_;
-  const Pacer interrupted_;
+  const YieldCallback interrupted_;
   const uint64_t seen_version_;
   const DeviceChoice device_;
   const std::thread::id thread_ = std::this_thread::get_id();
   Scheduler::Turn turn_;
-  const Pacer pacer_;
+  const YieldCallback yield_;
   Reservation memory_;
   Bytes wanted_;
   bool counts_ = false;

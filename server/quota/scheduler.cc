@@ -15,18 +15,18 @@ Scheduler::Load Scheduler::load() const {
   return {taken_[kQuick] + taken_[kLong], static_cast<int>(queues_[kQuick].size() + queues_[kLong].size())};
 }
 
-void Scheduler::Seat(Lane lane) {
+void Scheduler::GrantSlots(Lane lane) {
   std::list<Turn*>& queue = queues_[lane];
-  while (taken_[lane] < options_.seats && !queue.empty()) {
+  while (taken_[lane] < options_.slots && !queue.empty()) {
     const auto next = std::ranges::min_element(queue, {}, [lane](const Turn* turn) {
-      return std::pair(turn->share_->seats[lane], turn->share_->last_seated);
+      return std::pair(turn->share_->slots[lane], turn->share_->last_granted);
     });
     Turn& turn = **next;
     queue.erase(next);
     ++taken_[lane];
-    ++turn.share_->seats[lane];
-    turn.share_->last_seated = ++seatings_;
-    turn.seated_ = true;
+    ++turn.share_->slots[lane];
+    turn.share_->last_granted = ++grants_;
+    turn.has_slot_ = true;
     turn.called_.notify_one();
   }
 }
@@ -37,22 +37,23 @@ Scheduler::Turn::Turn(Scheduler& scheduler, const std::string& user) : scheduler
 }
 
 Scheduler::Lane Scheduler::Turn::LaneAt(Clock::time_point now) const {
-  const Clock::duration used = used_ + (seated_ ? now - since_ : Clock::duration{});
+  const Clock::duration used = used_ + (has_slot_ ? now - since_ : Clock::duration{});
   return marked_long_ || used >= scheduler_.options_.quick_time ? kLong : kQuick;
 }
 
 void Scheduler::Turn::Stand(Clock::time_point now) {
-  if (!std::exchange(seated_, false)) return;
+  if (!std::exchange(has_slot_, false)) return;
   used_ += now - since_;
   --scheduler_.taken_[lane_];
-  --share_->seats[lane_];
+  --share_->slots[lane_];
 }
 
 absl::Status Scheduler::Turn::Take(const std::function<absl::Status()>& interrupted) {
   absl::Status status = interrupted();
   const Clock::time_point now = Clock::now();
   const Lane lane = LaneAt(now);
-  if (!status.ok() || (seated_ && lane == lane_ && now - since_ < scheduler_.options_.quantum)) return status;
+  if (!status.ok() || (has_slot_ && lane == lane_ && now - since_ < scheduler_.options_.quantum))
+    return status;
 
   std::list<Turn*> place = {this};  // Made first, so that nothing below can fail.
   std::unique_lock lock(scheduler_.mutex_);
@@ -60,24 +61,24 @@ absl::Status Scheduler::Turn::Take(const std::function<absl::Status()>& interrup
   lane_ = lane;
   std::list<Turn*>& queue = scheduler_.queues_[lane];
   queue.splice(queue.end(), place);
-  scheduler_.Seat(kQuick);
-  scheduler_.Seat(kLong);
-  while (status.ok() && !called_.wait_for(lock, kInterruptionPoll, [this] { return seated_; })) {
+  scheduler_.GrantSlots(kQuick);
+  scheduler_.GrantSlots(kLong);
+  while (status.ok() && !called_.wait_for(lock, kInterruptionPoll, [this] { return has_slot_; })) {
     lock.unlock();
     status = interrupted();
     lock.lock();
   }
-  if (!seated_) queue.remove(this);
+  if (!has_slot_) queue.remove(this);
   since_ = Clock::now();
   waited_ = waited_.value_or(Clock::duration{}) + (since_ - now);
   return status;
 }
 
 void Scheduler::Turn::Leave() {
-  if (!seated_) return;
+  if (!has_slot_) return;
   const std::lock_guard lock(scheduler_.mutex_);
   Stand(Clock::now());
-  scheduler_.Seat(lane_);
+  scheduler_.GrantSlots(lane_);
 }
 
 }  // namespace pullback

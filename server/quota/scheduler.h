@@ -3,7 +3,7 @@
 
 // Bounds how many calls compute at once, and shares the time out between users.
 //
-// A call computes on its own thread, while it has a seat. There are two lanes of seats. A call starts in the
+// A call computes on its own thread, while it has a slot. There are two lanes of slots. A call starts in the
 // quick lane and moves to the long one after some milliseconds, so long calls never keep a short one waiting.
 
 #include <array>
@@ -26,9 +26,9 @@ class Scheduler {
   using Clock = std::chrono::steady_clock;
 
   struct Options {
-    int seats = 1;                                               // In each lane.
+    int slots = 1;                                               // In each lane.
     Clock::duration quick_time = std::chrono::milliseconds(20);  // What a call may use in the quick lane.
-    Clock::duration quantum = std::chrono::milliseconds(10);     // After this a seat goes to one who waits.
+    Clock::duration quantum = std::chrono::milliseconds(10);     // After this a slot goes to one who waits.
   };
 
   struct Load {
@@ -46,23 +46,23 @@ class Scheduler {
   enum Lane : uint8_t { kQuick, kLong };
 
   struct Share {
-    std::array<int, 2> seats{};
-    uint64_t last_seated = 0;
+    std::array<int, 2> slots{};
+    uint64_t last_granted = 0;
   };
 
-  // Gives free seats to those who wait: first to the user with the fewest, and then to the one whose turn is
+  // Gives free slots to those who wait: first to the user with the fewest, and then to the one whose turn is
   // longest ago. Needs the lock.
-  void Seat(Lane lane);
+  void GrantSlots(Lane lane);
 
   const Options options_;
   mutable std::mutex mutex_;
   std::array<int, 2> taken_{};
   std::array<std::list<Turn*>, 2> queues_;
   std::map<std::string, Share> shares_;  // By user.
-  uint64_t seatings_ = 0;
+  uint64_t grants_ = 0;
 };
 
-// One call's claim on a seat. For one thread.
+// One call's claim on a slot. For one thread.
 class Scheduler::Turn {
  public:
   Turn(Scheduler& scheduler, const std::string& user);
@@ -70,16 +70,16 @@ class Scheduler::Turn {
   Turn& operator=(const Turn&) = delete;
   ~Turn() { Leave(); }
 
-  // Returns with a seat, or with the error of `interrupted`, which it calls every 25 ms.
+  // Returns with a slot, or with the error of `interrupted`, which it calls every 25 ms.
   absl::Status Take(const std::function<absl::Status()>& interrupted);
   // Before anything that waits for the client.
   void Leave();
-  // For work that would hold a quick seat too long before its next Take.
+  // For work that would hold a quick slot too long before its next Take.
   void MarkLong() { marked_long_ = true; }
   // What follows counts as a new call.
   void Restart() { used_ = {}; }
 
-  // In all, or nothing if it never asked for a seat.
+  // In all, or nothing if it never asked for a slot.
   std::optional<Clock::duration> waited() const { return waited_; }
 
  private:
@@ -94,9 +94,9 @@ class Scheduler::Turn {
   Clock::duration used_{};
   std::optional<Clock::duration> waited_;
   Clock::time_point since_;
-  // Another thread sets `seated_`, under the lock, but only while this one is in a queue.
+  // Another thread sets `has_slot_`, under the lock, but only while this one is in a queue.
   Lane lane_ = kQuick;
-  bool seated_ = false;
+  bool has_slot_ = false;
   std::condition_variable called_;
 };
 

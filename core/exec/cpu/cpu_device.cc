@@ -47,12 +47,13 @@ class PageAllocator : public Allocator {
 
 class CpuStream : public Stream {
  public:
-  explicit CpuStream(Team& team) : team_(team) {}
+  explicit CpuStream(ThreadPool& thread_pool) : thread_pool_(thread_pool) {}
 
   void Launch(KernelEntry kernel, const KernelArgs& args) override {
     const auto task = reinterpret_cast<CpuTask>(kernel);
     const int chunks = args.chunks;
-    team_.Run(args.members * chunks, [task, chunks, &args](int i) { task(args, i / chunks, i % chunks); });
+    thread_pool_.Run(args.members * chunks,
+                     [task, chunks, &args](int i) { task(args, i / chunks, i % chunks); });
   }
   absl::Status Zero(std::byte* device, int64_t bytes) override {
     std::memset(device, 0, bytes);
@@ -65,9 +66,9 @@ class CpuStream : public Stream {
   absl::Status Finish() override { return absl::OkStatus(); }
 
  private:
-  Later<Fetched> Fetch(const Runs& device) override { return Fetched{device, nullptr}; }
+  Future<Fetched> Fetch(const Runs& device) override { return Fetched{device, nullptr}; }
 
-  Team& team_;
+  ThreadPool& thread_pool_;
 };
 
 // Of the set and of those that it falls back on, the widest first.
@@ -110,14 +111,16 @@ CpuDevice::CpuDevice(const CpuOptions& options)
               .compiler = options.compiler},
              KernelsOf(options.widest), std::make_unique<PageAllocator>(), options.memory_limit),
       options_(options),
-      team_(options.threads) {}
+      thread_pool_(options.threads) {}
 
 int CpuDevice::VectorBytes(const std::string& simulator) const {
   if (instruction_set() == InstructionSet::kAvx512 && WideSimulators().contains(simulator)) return 64;
   return instruction_set() == InstructionSet::kBaseline ? 16 : 32;
 }
 
-absl::StatusOr<std::unique_ptr<Stream>> CpuDevice::NewStream() { return std::make_unique<CpuStream>(team_); }
+absl::StatusOr<std::unique_ptr<Stream>> CpuDevice::NewStream() {
+  return std::make_unique<CpuStream>(thread_pool_);
+}
 
 InstructionSet WidestInstructionSet() {
 #ifdef __x86_64__
@@ -132,7 +135,8 @@ InstructionSet WidestInstructionSet() {
 }
 
 std::unique_ptr<Device> NewCpuDevice(const CpuOptions& options) {
-  const int threads = options.threads > 0 ? options.threads : std::min(AvailableCores(), Team::kMaxThreads);
+  const int threads =
+      options.threads > 0 ? options.threads : std::min(AvailableCores(), ThreadPool::kMaxThreads);
   const int64_t memory = options.memory_limit > 0 ? options.memory_limit : AvailableMemory() / 2;
   return std::make_unique<CpuDevice>(
       CpuOptions{threads, memory, std::min(options.widest, WidestInstructionSet()), options.compiler});

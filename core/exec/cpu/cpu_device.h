@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "core/exec/cpu/team.h"
+#include "core/exec/cpu/thread_pool.h"
 #include "core/exec/device.h"
 
 namespace pullback {
@@ -32,11 +32,11 @@ class CpuDevice : public Device {
   absl::StatusOr<std::unique_ptr<Stream>> NewStream() override;
 
   InstructionSet instruction_set() const { return options_.widest; }
-  Team& team() const { return team_; }
+  ThreadPool& thread_pool() const { return thread_pool_; }
 
  private:
   const CpuOptions options_;
-  mutable Team team_;
+  mutable ThreadPool thread_pool_;
 };
 
 // What a KernelEntry is on the CPU. A launch calls it once for each member and chunk.

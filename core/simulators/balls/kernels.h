@@ -2,12 +2,12 @@
 #define PULLBACK_CORE_SIMULATORS_BALLS_KERNELS_H_
 
 #include "core/events/event_kernel.h"
-#include "core/simulators/balls/navigator.h"
+#include "core/simulators/balls/event_locator.h"
 
 namespace pullback::balls {
 
 template <int D>
-struct Step : events::EventKernel<Navigator, D> {
+struct Step : events::EventKernel<EventLocator, D> {
   static constexpr const char* kName = D == 2 ? "balls.step_2d" : "balls.step_3d";
 };
 

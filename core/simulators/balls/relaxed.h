@@ -81,7 +81,7 @@ class Relaxation {
     return events::Dot<D>(contact.normal, velocities + Row(contact.ball)) -
            (IsPair(contact) ? events::Dot<D>(contact.normal, velocities + Row(contact.thing)) : 0);
   }
-  PULLBACK_KERNEL void Spread(const Contact& contact, double impulse, double* momenta) const {
+  PULLBACK_KERNEL void ScatterAdd(const Contact& contact, double impulse, double* momenta) const {
     for (int i = 0; i < D; ++i) {
       momenta[Row(contact.ball) + i] += impulse * contact.normal[i];
       if (IsPair(contact)) momenta[Row(contact.thing) + i] -= impulse * contact.normal[i];
@@ -127,7 +127,7 @@ class Relaxation {
       const auto excess = [&](const Contact& contact) { return target - contact.gap * contact.impulse; };
       for (Contact* contact = contacts_; contact < contacts_ + count_; ++contact) {
         contact->impulse_step = (excess(*contact) - contact->impulse * GapError(*contact)) / contact->give();
-        Spread(*contact, contact->impulse + contact->impulse_step, vector_);
+        ScatterAdd(*contact, contact->impulse + contact->impulse_step, vector_);
       }
       Substitute();
       const auto gap_step = [&](const Contact& contact) {
@@ -163,8 +163,8 @@ class Relaxation {
       const Contact& contact = contacts_[c];
       for (int i = 0; i < D; ++i) {
         const double stiffness = dt_ * contact.impulse / contact.give() * contact.normal[i];
-        Spread(contact, stiffness, matrix_ + (Row(contact.ball) + i) * size_);
-        if (IsPair(contact)) Spread(contact, -stiffness, matrix_ + (Row(contact.thing) + i) * size_);
+        ScatterAdd(contact, stiffness, matrix_ + (Row(contact.ball) + i) * size_);
+        if (IsPair(contact)) ScatterAdd(contact, -stiffness, matrix_ + (Row(contact.thing) + i) * size_);
       }
     }
     for (int64_t i = 0; i < size_; ++i) {

@@ -1,9 +1,9 @@
-// The part of the navigator that keeps the probe and the scales, and measures a trial.
+// The part of the event locator that keeps the probe and the scales, and measures a trial.
 
 #include <algorithm>
 #include <cmath>
 
-#include "core/simulators/hybrid/navigator.h"
+#include "core/simulators/hybrid/event_locator.h"
 
 namespace pullback::hybrid {
 namespace {
@@ -27,7 +27,7 @@ double ProbePart(int index) {
 
 }  // namespace
 
-void Navigator::StartProbe(const Lanes* z, int lane) {
+void EventLocator::StartProbe(const Lanes* z, int lane) {
   for (int i = 0; i < size(); ++i) {
     const double value = std::abs(z[i].at[lane]);
     probed_.point(0)[size() + i].at[lane] = ProbePart(i) * (value != 0 ? value : 1);
@@ -41,7 +41,7 @@ void Navigator::StartProbe(const Lanes* z, int lane) {
   }
 }
 
-PULLBACK_WIDE void Navigator::Measure(const Lanes* z) {
+PULLBACK_WIDE void EventLocator::Measure(const Lanes* z) {
   const Lanes length = trial_;
   const Lanes resolution = ByLane([&](int lane) { return Resolution(z, lane); });
   shortest_ = ByLane([&](int lane) {
@@ -65,14 +65,14 @@ PULLBACK_WIDE void Navigator::Measure(const Lanes* z) {
 }
 
 // Whether the state would not grow as it does, were all that are lost in noise exactly zero.
-bool Navigator::GrowsFromNoise(const Lanes* z, int state, int lane) {
+bool EventLocator::GrowsFromNoise(const Lanes* z, int state, int lane) {
   for (int i = 0; i < size(); ++i) trial_state_[i] = is_lost_[i].at[lane] != 0 ? 0 : probed_.end()[i];
   Load(z, trial_, trial_state_);
   Run(kFlow, results_);
   return std::abs(results_[state].at[lane]) < 0.5 * std::abs(probed_.end_slope()[state].at[lane]);
 }
 
-PULLBACK_WIDE void Navigator::NoteScales(const Lanes* z, const Lanes& stands) {
+PULLBACK_WIDE void EventLocator::NoteScales(const Lanes* z, const Lanes& stands) {
   for (int i = 0; i < size(); ++i) {
     const Lanes before = Abs(probed_.point(0)[i]);
     const Lanes now = Abs(probed_.end()[i]);

@@ -104,7 +104,7 @@ PULLBACK_WIDE void Dynamics::Flow(const Segment& segment, State z) {
   if constexpr (kMode == Mode::kValue) {
     events::Copy(solver_.end(), size(), z.value);
     Lanes& time = z.value[settings_.time_slot()];
-    for (int lane = 0; lane < lanes(); ++lane) time.at[lane] = Later(time.at[lane], length.at[lane]);
+    for (int lane = 0; lane < lanes(); ++lane) time.at[lane] = Future(time.at[lane], length.at[lane]);
   } else if constexpr (kMode == Mode::kJvp) {
     solver_.PushForward(z.derivative, length,
                         [&](double c, const Lanes* point, const Lanes* of_point, Lanes* of_slope) {

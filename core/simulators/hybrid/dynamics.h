@@ -110,7 +110,7 @@ class Dynamics {
  protected:
   int lanes() const { return static_cast<int>(bodies_.size()); }
   // The time in the step, `length` after `time`. The step's end is met exactly.
-  double Later(double time, double length) const {
+  double Future(double time, double length) const {
     const double dt = bodies_[0].dt();
     return length >= dt - time ? dt : time + length;
   }
@@ -120,7 +120,7 @@ class Dynamics {
     const Lanes& time = z[settings_.time_slot()];
     if (model_.reads_time) {
       inputs_[model_.slots.time] =
-          ByLane([&](int lane) { return bodies_[0].Clock(Later(time.at[lane], length.at[lane])); });
+          ByLane([&](int lane) { return bodies_[0].Clock(Future(time.at[lane], length.at[lane])); });
     }
     events::Copy(z + settings_.modes_slot(), model_.modes, inputs_ + model_.slots.modes);
     events::Copy(point, size(), inputs_ + model_.slots.state);

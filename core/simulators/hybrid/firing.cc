@@ -1,5 +1,5 @@
-// The part of the navigator that takes over once a step has crossed a guard: it finds the instant, and the
-// order of what jumps there.
+// The part of the event locator that takes over once a step has crossed a guard: it finds the instant, and
+// the order of what jumps there.
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/simulators/hybrid/navigator.h"
+#include "core/simulators/hybrid/event_locator.h"
 
 namespace pullback::hybrid {
 namespace {
@@ -25,7 +25,7 @@ double SideOf(Direction direction, const GuardPath& path) {
 
 }  // namespace
 
-bool Navigator::Crossed(const Lanes* z, int guard, int lane) const {
+bool EventLocator::Crossed(const Lanes* z, int guard, int lane) const {
   const hybrid::Guard& watched = model_.guards[guard];
   if (watched.mode < 0)
     return watched.kind == hybrid::Guard::kEvent && PathOf(guard, lane).Crosses(watched.direction);
@@ -36,7 +36,7 @@ bool Navigator::Crossed(const Lanes* z, int guard, int lane) const {
 }
 
 // False if the trial has crossed nothing.
-bool Navigator::StartSearch(const Lanes* z, int lane) {
+bool EventLocator::StartSearch(const Lanes* z, int lane) {
   bool crossed = false;
   double start_margin = events::kNever;
   for (int guard = 0; guard < guards(); ++guard) {
@@ -58,7 +58,7 @@ bool Navigator::StartSearch(const Lanes* z, int lane) {
 }
 
 // The least distance to a zero that is searched for, at the trial's end. It is negative once one is crossed.
-double Navigator::Margin(const Lanes* z, int lane) const {
+double EventLocator::Margin(const Lanes* z, int lane) const {
   double least = events::kNever;
   for (int guard = 0; guard < guards(); ++guard) {
     const double weight = history_[guard].weight.at[lane];
@@ -69,7 +69,7 @@ double Navigator::Margin(const Lanes* z, int lane) const {
   return least;
 }
 
-void Navigator::Narrow(const Lanes* z, int lane) {
+void EventLocator::Narrow(const Lanes* z, int lane) {
   Lane& own = lanes_[lane];
   double& length = trial_.at[lane];
   // A shorter trial may sample something that the whole step passed over.
@@ -86,7 +86,7 @@ void Navigator::Narrow(const Lanes* z, int lane) {
 
 // Marks the guards that are due. If a reset turns its guard back, it is applied just before the crossing,
 // from where the guard cannot cross again. The other guards have then not crossed yet, and fire when they do.
-void Navigator::ChooseSide(const Lanes* z, int lane) {
+void EventLocator::ChooseSide(const Lanes* z, int lane) {
   uint64_t crossed = 0;
   for (int guard = 0; guard < guards(); ++guard) {
     // At a pole or a branch cut, a guard changes its sign without passing zero.
@@ -96,10 +96,10 @@ void Navigator::ChooseSide(const Lanes* z, int lane) {
     const double share = level * history_[guard].weight.at[lane];
     const bool against =
         SideOf(model_.guards[guard].direction, PathOf(guard, lane)) * RateOf(guard, lane) > 0;
-    const bool leaps = guard < model_.events && share > 0.01 && (level > reach || (against && share > 1));
-    const bool due = Crossed(z, guard, lane) && !leaps;
+    const bool jumps = guard < model_.events && share > 0.01 && (level > reach || (against && share > 1));
+    const bool due = Crossed(z, guard, lane) && !jumps;
     // No pole or cut is so close to zero.
-    if (leaps && Crossed(z, guard, lane) && level < DBL_EPSILON * history_[guard].peak.at[lane])
+    if (jumps && Crossed(z, guard, lane) && level < DBL_EPSILON * history_[guard].peak.at[lane])
       bodies_[lane].Fail(events::kGuardStalls);
     history_[guard].due.at[lane] = due ? kAtItsOwnTime : kNotDue;
     if (due && guard < model_.events) crossed |= uint64_t{1} << guard;
@@ -110,7 +110,7 @@ void Navigator::ChooseSide(const Lanes* z, int lane) {
   if (crossed == 0) return;
   events::Copy(z, width(), trial_state_);
   events::Copy(probed_.end(), size(), trial_state_);
-  trial_state_[settings_.time_slot()].at[lane] = Later(TimeOf(z, lane), trial_.at[lane]);
+  trial_state_[settings_.time_slot()].at[lane] = Future(TimeOf(z, lane), trial_.at[lane]);
   Fire(static_cast<double>(crossed), trial_state_);
   uint64_t turned_back = 0;
   for (int event = 0; event < model_.events; ++event) {
@@ -126,7 +126,7 @@ void Navigator::ChooseSide(const Lanes* z, int lane) {
 }
 
 // Switches come first, and events that stop the run last. −1 if none is due.
-int Navigator::NextDue(int lane) {
+int EventLocator::NextDue(int lane) {
   const int last = lanes_[lane].last_guard;
   int next = -1;
   int next_rank = 3;
@@ -157,9 +157,9 @@ int Navigator::NextDue(int lane) {
   return next;
 }
 
-bool Navigator::ComesTooSoon(const Lanes* z, int guard, int lane) const {
+bool EventLocator::ComesTooSoon(const Lanes* z, int guard, int lane) const {
   const Body& body = bodies_[lane];
-  const double time = Later(TimeOf(z, lane), trial_.at[lane]);
+  const double time = Future(TimeOf(z, lane), trial_.at[lane]);
   const double so_far = static_cast<double>(body.step()) * body.dt() + time;
   const double scale = std::max(so_far, std::min(so_far + body.TimeLeft(time), 1.0));
   // Hops of a few units in the last place take their time, but never end.
@@ -170,13 +170,13 @@ bool Navigator::ComesTooSoon(const Lanes* z, int guard, int lane) const {
 
 // Ends the lane's segment in the next jump that is due, if there is one. Each has its own saltation, so that
 // parts of a system that only happen to jump together stay apart.
-bool Navigator::PlanJump(const Lanes* z, int lane, Segment& segment) {
+bool EventLocator::PlanJump(const Lanes* z, int lane, Segment& segment) {
   const int guard = NextDue(lane);
   if (guard < 0) return false;
   Body& body = bodies_[lane];
   History& history = history_[guard];
   const double length = trial_.at[lane];
-  const double time = Later(TimeOf(z, lane), length);
+  const double time = Future(TimeOf(z, lane), length);
   const double rate = RateOf(guard, lane);
   const bool is_kink = model_.guards[guard].kind == hybrid::Guard::kKink;
   const bool too_soon = !is_kink && ComesTooSoon(z, guard, lane);
@@ -231,10 +231,10 @@ bool Navigator::PlanJump(const Lanes* z, int lane, Segment& segment) {
 }
 
 // For a step that has crossed nothing.
-void Navigator::NoteMisses(const Lanes* z, int lane) const {
+void EventLocator::NoteMisses(const Lanes* z, int lane) const {
   const Body& body = bodies_[lane];
   const double start = TimeOf(z, lane);
-  const double time = Later(start, trial_.at[lane]);
+  const double time = Future(start, trial_.at[lane]);
   for (int event = 0; event < model_.events; ++event) {
     const GuardPath path = PathOf(event, lane);
     const Direction direction = model_.guards[event].direction;

@@ -24,7 +24,7 @@ using events::EventPlan;
 constexpr size_t kMaxParameters = 1024;
 constexpr size_t kMaxNameBytes = 64;
 // Up to this much goes to keeping the solver's steps, which a VJP would otherwise search for again.
-constexpr int64_t kTraceBytes = int64_t{64} << 20;
+constexpr int64_t kResidualBytes = int64_t{64} << 20;
 
 // The inputs are those of MakeSchema(), then the model's states, and then its parameters.
 struct ModelSchema : Schema {
@@ -172,7 +172,7 @@ class Hybrid : public events::EventSimulator {
         .stored_size = settings.time_slot(),
         .width = settings.width(),
         .work_size = WorkSize(settings),
-        .usual_segments = std::clamp(kTraceBytes / segment_bytes, int64_t{64}, 256 + 4 * problem.steps()),
+        .usual_segments = std::clamp(kResidualBytes / segment_bytes, int64_t{64}, 256 + 4 * problem.steps()),
         .body_work = 64 + 8 * int64_t{model.programs[kFlow].size()}};
     const std::span own = std::span(problem.schema->inputs).subspan(schema().inputs.size());
     for (int i = 0; i < model.states; ++i) plan.state.push_back({own[i].name, i});
@@ -186,10 +186,11 @@ class Hybrid : public events::EventSimulator {
     // The errors of many steps add up.
     plan.accuracy = 100 * settings.tolerance;
     plan.SetSettings(settings);
-    plan.compile = [&model, routines](const Device& device, Mode mode, const Pacer& pacer) -> absl::Status {
+    plan.compile = [&model, routines](const Device& device, Mode mode,
+                                      const YieldCallback& yield) -> absl::Status {
       for (int i = 0; i < kPrograms; ++i) {
         if (ModeOf(i) != Mode::kValue && ModeOf(i) != mode) continue;
-        ASSIGN_OR_RETURN((*routines)[i], model.programs[i].Compile(device, pacer));
+        ASSIGN_OR_RETURN((*routines)[i], model.programs[i].Compile(device, yield));
       }
       return absl::OkStatus();
     };

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/events/event_kernel.h"
-#include "core/simulators/hybrid/navigator.h"
+#include "core/simulators/hybrid/event_locator.h"
 
 namespace pullback::hybrid {
 namespace {
@@ -14,12 +14,12 @@ struct Group {
       : stored(arena.Take(settings.time_slot())),
         derivatives(arena.Take(settings.time_slot())),
         engine_work(arena.Take(int64_t{events::kEngineVectors} * settings.width())),
-        navigator(settings, bodies, stored, arena) {}
+        locator(settings, bodies, stored, arena) {}
 
   Lanes* stored;
   Lanes* derivatives;
   Lanes* engine_work;
-  Navigator navigator;
+  EventLocator locator;
 };
 
 template <Mode kMode>
@@ -50,16 +50,16 @@ void StepGroup(const KernelArgs& args, const events::EventScene& scene, int64_t 
   };
   gather(args.values[events::kFrom].Of<double>(0), group.stored);
   if (kMode != Mode::kValue) gather(scene.state_derivatives, group.derivatives);
-  group.navigator.ReadParameters(kMode);
-  events::Engine engine(group.navigator, group.engine_work);
+  group.locator.ReadParameters(kMode);
+  events::Engine engine(group.locator, group.engine_work);
   events::RunStep<kMode, HostMachine>(
       engine, scene, index, group.derivatives,
-      reinterpret_cast<Lanes*>(args.values[events::kTrace].data + index * scene.trace_bytes));
+      reinterpret_cast<Lanes*>(args.values[events::kResiduals].data + index * scene.residual_bytes));
   if (kMode != Mode::kVjp)
     scatter(engine.state(), args.values[events::kTo].Of<double>(0), events::kStateNotFinite);
   if (kMode != Mode::kValue)
     scatter(group.derivatives, scene.state_derivatives, events::kDerivativeNotFinite);
-  if (kMode == Mode::kVjp) group.navigator.AddGradients();
+  if (kMode == Mode::kVjp) group.locator.AddGradients();
   for (int lane = 0; lane < lanes; ++lane) bodies[lane].ReportFault(args);
 }
 

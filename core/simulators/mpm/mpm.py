@@ -85,7 +85,7 @@ def stencil(position):
     return first if D == 3 else vec(0, first), t - 0.5, weights
 
 
-def spread(first, weights, value, slopes):
+def scatter_add(first, weights, value, slopes):
     """Adds to each node its share of a function that is linear about the middle one, an axis at a time."""
     for i in range(3 if D == 3 else 1):
         share = weights[0, i] if D == 3 else 1
@@ -113,7 +113,7 @@ def layer_sums(first, w):
     return weigh(row_sums(first, w), row_sums(first + ahead, w), row_sums(first + 2 * ahead, w), w[D - 2])
 
 
-def collect(first, w):
+def gather(first, w):
     """The velocity, and then its moments along the axes from the last to the first."""
     if D == 2:
         return layer_sums(first, w)
@@ -143,7 +143,7 @@ def step(k, t):
         per_cell = mass[p] * (1 / grid) * C[p] - 4 * grid * dt * volume[p] * stress
         slopes = zeros(D, D + 1)
         slopes[:, :D] = per_cell.T
-        spread(first, weights, vec(mass[p] * v[p] - per_cell @ offset, mass[p]), slopes)
+        scatter_add(first, weights, vec(mass[p] * v[p] - per_cell @ offset, mass[p]), slopes)
 
     for layer, row, column in parallel(LAYERS, grid + 1, grid + 1):
         total = momentum[layer, row, column]
@@ -152,7 +152,7 @@ def step(k, t):
 
     for p in parallel(N):
         first, offset, weights = stencil(x[p])
-        sums = collect(first, weights)
+        sums = gather(first, weights)
         u, about_middle = sums[:D], zeros(D, D)
         for axis in range(D):
             about_middle[:, axis] = sums[(D - axis) * D : (D - axis + 1) * D]

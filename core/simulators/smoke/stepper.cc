@@ -16,7 +16,7 @@ constexpr char kCollect[] = "smoke.Collect";
 constexpr int64_t kChunkRows = 48;
 // Each chunk of a VJP has sums for the whole grid.
 constexpr int64_t kMostSummedCells = int64_t{1} << 23;
-// The cells that are swept between calls of the pacer.
+// The cells that are swept between calls of the yield callback.
 constexpr int64_t kPacedCells = int64_t{1} << 26;
 
 }  // namespace
@@ -65,7 +65,7 @@ cells::Layout SmokeStepper::LayoutOf(const std::string& name, bool with_ghosts) 
   return layout;
 }
 
-Later<Tensor> SmokeStepper::ReadField(const Fields& fields, const std::string& name) {
+Future<Tensor> SmokeStepper::ReadField(const Fields& fields, const std::string& name) {
   return Read(fields.Named(name), LayoutOf(name, false), problem_.outputs.at(name).shape);
 }
 
@@ -100,18 +100,18 @@ void SmokeStepper::RunStep(Mode mode, int64_t step, Fields from, Fields to) {
   if (mode == Mode::kVjp) run(kCollect);
 }
 
-void SmokeStepper::Advance(int64_t step, std::byte* from, std::byte* to, std::byte* /*trace*/) {
+void SmokeStepper::Advance(int64_t step, std::byte* from, std::byte* to, std::byte* /*residuals*/) {
   RunStep(Mode::kValue, step, FieldsOf(from), FieldsOf(to));
   if (mode_ != Mode::kJvp) return;
   RunStep(Mode::kJvp, step, FieldsOf(from), FieldsOf(to));
   std::swap(derivatives_[0], derivatives_[1]);
 }
 
-void SmokeStepper::Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* /*trace*/) {
+void SmokeStepper::Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* /*residuals*/) {
   RunStep(Mode::kVjp, step, FieldsOf(from), FieldsOf(to));
 }
 
-Later<Tensor> SmokeStepper::Output(const std::string& name, const std::byte* state) {
+Future<Tensor> SmokeStepper::Output(const std::string& name, const std::byte* state) {
   return ReadField(FieldsOf(state), name);
 }
 
@@ -119,7 +119,7 @@ absl::Status SmokeStepper::SetTangent(const std::string& name, const BoundInput&
   return Write(derivatives_[0].Named(name), LayoutOf(name, true), tangent);
 }
 
-Later<Tensor> SmokeStepper::OutputTangent(const std::string& name, const std::byte* /*state*/) {
+Future<Tensor> SmokeStepper::OutputTangent(const std::string& name, const std::byte* /*state*/) {
   return ReadField(derivatives_[0], name);
 }
 

@@ -14,16 +14,16 @@ class SmokeStepper : public cells::CellStepper {
   explicit SmokeStepper(const Context& context);
 
   absl::Status WriteInitialState(std::byte* state) override;
-  void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override;
-  Later<Tensor> Output(const std::string& name, const std::byte* state) override;
+  void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override;
+  Future<Tensor> Output(const std::string& name, const std::byte* state) override;
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override;
-  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) override;
+  Future<Tensor> OutputTangent(const std::string& name, const std::byte* state) override;
 
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                             const std::byte* state) override;
   absl::Status DropAdjoint() override;
-  void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override;
+  void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override;
   absl::StatusOr<Tensor> Gradient(const std::string& name) override;
 
  private:
@@ -37,7 +37,7 @@ class SmokeStepper : public cells::CellStepper {
   Fields FieldsOf(const std::byte* state) const;
   Fields NewFields() { return {Reserve(torus_.cells()), Reserve(2 * int64_t{torus_.cells()})}; }
   cells::Layout LayoutOf(const std::string& name, bool with_ghosts) const;
-  Later<Tensor> ReadField(const Fields& fields, const std::string& name);
+  Future<Tensor> ReadField(const Fields& fields, const std::string& name);
   void RunStep(Mode mode, int64_t step, Fields from, Fields to);
 
   Torus torus_;

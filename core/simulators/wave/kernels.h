@@ -1,19 +1,20 @@
 #ifndef PULLBACK_CORE_SIMULATORS_WAVE_KERNELS_H_
 #define PULLBACK_CORE_SIMULATORS_WAVE_KERNELS_H_
 
-#include "core/simulators/wave/leap.h"
+#include "core/simulators/wave/fused_steps.h"
 #include "core/simulators/wave/rows.h"
 #include "core/simulators/wave/view.h"
 
 namespace pullback::wave {
 
-struct Leap {
-  static constexpr char kName[] = "wave.Leap";
+struct FusedSteps {
+  static constexpr char kName[] = "wave.FusedSteps";
   static constexpr Domain kDomain = Domain::kCells;
 
   template <class L, Mode kMode>
   static PULLBACK_KERNEL void Run(const KernelArgs& args, int member, int task) {
-    if constexpr (L::Machine::kOnHost && kMode != Mode::kJvp) LeapTask<L, kMode>(args, member, task).Run();
+    if constexpr (L::Machine::kOnHost && kMode != Mode::kJvp)
+      FusedStepsTask<L, kMode>(args, member, task).Run();
   }
 };
 
@@ -104,7 +105,7 @@ struct Single {
   }
 };
 
-// A step back is these two, where it is not a leap. The shares pass through the scratch field.
+// A step back is these two, where steps are not fused. The shares pass through the scratch field.
 struct Shares {
   static constexpr char kName[] = "wave.Shares";
   static constexpr Domain kDomain = Domain::kCells;
@@ -157,7 +158,7 @@ struct View {
   }
 };
 
-using Kernels = KernelList<Leap, Single, Shares, SingleBack, View>;
+using Kernels = KernelList<FusedSteps, Single, Shares, SingleBack, View>;
 
 }  // namespace pullback::wave
 

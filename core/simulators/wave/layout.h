@@ -36,15 +36,16 @@ enum Port {
 
 enum ViewPort { kSurface, kRefraction, kBottom, kImage };
 
-inline constexpr int kLeapSteps = 17;
+inline constexpr int kMostFusedSteps = 17;
 
-// A chunk's scratch for a leap: planes of its rows, and of as many on each side as a leap has steps.
+// A chunk's scratch for fused steps: planes of its rows, and of one more on each side for each step.
 struct Windows {
   static constexpr int kPlanes = 4;
 
   // Rows are a cache line further apart than they need be, or those of a power of two would share few sets.
   PULLBACK_KERNEL Windows(const Pool& pool, int chunks)
-      : rows(chunks == 1 ? pool.rows : pool.rows / chunks + 1 + 2 * kLeapSteps), pitch(pool.stride() + 16) {}
+      : rows(chunks == 1 ? pool.rows : pool.rows / chunks + 1 + 2 * kMostFusedSteps),
+        pitch(pool.stride() + 16) {}
   PULLBACK_KERNEL int64_t numbers() const { return kPlanes * rows * pitch; }
 
   int64_t rows;

@@ -6,13 +6,13 @@
 namespace pullback::wave {
 namespace {
 
-constexpr char kLeap[] = "wave.Leap";
+constexpr char kFusedSteps[] = "wave.FusedSteps";
 constexpr char kSingle[] = "wave.Single";
 constexpr char kShares[] = "wave.Shares";
 constexpr char kSingleBack[] = "wave.SingleBack";
 constexpr char kView[] = "wave.View";
 
-// A chunk also computes rows beyond its own, as many as a leap has steps.
+// A chunk also computes rows beyond its own, one for each fused step.
 constexpr int64_t kChunkRows = 128;
 
 cells::Layout PlaneOf(const Pool& pool) {
@@ -38,10 +38,10 @@ WaveStepper::WaveStepper(const Context& context)
   pool_ = {rows, columns, lanes(), (columns + lanes() - 1) / lanes(), 1};
   plane_ = PlaneOf(pool_);
   chunks_ = ChunksFor(rows, columns, kChunkRows);
-  most_steps_ = on_host() && mode_ != Mode::kJvp ? kLeapSteps : 1;
+  most_steps_ = on_host() && mode_ != Mode::kJvp ? kMostFusedSteps : 1;
   footprint_.state_bytes = 2 * Bytes(plane_.numbers) * problem_.members;
   footprint_.step_work = plane_.numbers * problem_.members / 32 + problem_.members;
-  footprint_.leaps = true;
+  footprint_.fuses_steps = true;
 
   cells::Layout courant = plane_;
   courant.scale = problem_.Number("dt") / problem_.Number("dx");
@@ -102,17 +102,18 @@ void WaveStepper::RunSteps(const char* kernel, Mode mode, int64_t step, int64_t 
           shares_});
 }
 
-void WaveStepper::Advance(int64_t step, std::byte* from, std::byte* to, std::byte* /*trace*/) {
-  Leap(step, 1, from, to);
+void WaveStepper::Advance(int64_t step, std::byte* from, std::byte* to, std::byte* /*residuals*/) {
+  AdvanceFused(step, 1, from, to);
 }
 
-void WaveStepper::Leap(int64_t step, int64_t count, std::byte* from, std::byte* to) {
+void WaveStepper::AdvanceFused(int64_t step, int64_t count, std::byte* from, std::byte* to) {
   const int64_t launches = std::max<int64_t>((count + most_steps_ - 1) / most_steps_, from == to ? 2 : 1);
   Fields state = FieldsOf(from);
   for (int64_t launch = 0, done = 0; launch < launches; ++launch) {
     const int64_t end = count * (launch + 1) / launches;
     const Fields next = end == count ? FieldsOf(to) : between_[launch % 2];
-    RunSteps(on_host() ? kLeap : kSingle, Mode::kValue, step + end - 1, end - done, state, next, {}, {});
+    RunSteps(on_host() ? kFusedSteps : kSingle, Mode::kValue, step + end - 1, end - done, state, next, {},
+             {});
     if (mode_ == Mode::kJvp) {
       RunSteps(kSingle, Mode::kJvp, step + done, 1, state, next, derivatives_[0], derivatives_[1]);
       std::swap(derivatives_[0], derivatives_[1]);
@@ -128,7 +129,7 @@ void WaveStepper::RunView(Mode mode, const std::byte* state) {
          {derivatives_[0].height, refraction_derivative_, bottom_derivative_});
 }
 
-Later<Tensor> WaveStepper::Output(const std::string& name, const std::byte* state) {
+Future<Tensor> WaveStepper::Output(const std::string& name, const std::byte* state) {
   if (name != "image") return Read(FieldsOf(state).Named(name), plane_, shape_);
   RunView(Mode::kValue, state);
   return Read(image_, picture_, problem_.outputs.at(name).shape);
@@ -139,7 +140,7 @@ absl::Status WaveStepper::SetTangent(const std::string& name, const BoundInput& 
   return Write(derivatives_[0].Named(name), plane_, tangent);
 }
 
-Later<Tensor> WaveStepper::OutputTangent(const std::string& name, const std::byte* state) {
+Future<Tensor> WaveStepper::OutputTangent(const std::string& name, const std::byte* state) {
   if (name != "image") return Read(derivatives_[0].Named(name), plane_, shape_);
   RunView(Mode::kJvp, state);
   return Read(image_, picture_, problem_.outputs.at(name).shape);
@@ -173,17 +174,17 @@ absl::StatusOr<Tensor> WaveStepper::PreviousAdjoint() {
   return pending_ ? AddScaled(adjoint, 1, *pending_) : adjoint;
 }
 
-void WaveStepper::Reverse(int64_t step, std::byte* from, std::byte* /*to*/, std::byte* /*trace*/) {
+void WaveStepper::Reverse(int64_t step, std::byte* from, std::byte* /*to*/, std::byte* /*residuals*/) {
   if (!is_linear()) RunSteps(kSingle, Mode::kVjp, step, 1, FieldsOf(from), {}, derivatives_[0], {});
-  LeapBack(step + 1, 1);
+  ReverseFused(step + 1, 1);
 }
 
-void WaveStepper::LeapBack(int64_t step, int64_t count) {
+void WaveStepper::ReverseFused(int64_t step, int64_t count) {
   for (const int64_t end = step - count; step > end;) {
     const int64_t taken = pending_ ? 1 : std::min(most_steps_, step - end);
     step -= taken;
     if (!on_host()) RunSteps(kShares, Mode::kVjp, step, 1, {}, {}, derivatives_[0], {});
-    RunSteps(on_host() ? kLeap : kSingleBack, Mode::kVjp, step, taken, {}, {}, derivatives_[0],
+    RunSteps(on_host() ? kFusedSteps : kSingleBack, Mode::kVjp, step, taken, {}, {}, derivatives_[0],
              derivatives_[1]);
     std::swap(derivatives_[0], derivatives_[1]);
     if (pending_) Keep(Add(derivatives_[0].height, plane_, *pending_));

@@ -15,19 +15,19 @@ class WaveStepper : public cells::CellStepper {
   explicit WaveStepper(const Context& context);
 
   absl::Status WriteInitialState(std::byte* state) override;
-  void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override;
-  void Leap(int64_t step, int64_t count, std::byte* from, std::byte* to) override;
-  Later<Tensor> Output(const std::string& name, const std::byte* state) override;
+  void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override;
+  void AdvanceFused(int64_t step, int64_t count, std::byte* from, std::byte* to) override;
+  Future<Tensor> Output(const std::string& name, const std::byte* state) override;
 
   absl::Status SetTangent(const std::string& name, const BoundInput& tangent) override;
-  Later<Tensor> OutputTangent(const std::string& name, const std::byte* state) override;
+  Future<Tensor> OutputTangent(const std::string& name, const std::byte* state) override;
 
   absl::Status AddCotangent(const std::string& name, const Tensor& cotangent,
                             const std::byte* state) override;
   absl::Status DropAdjoint() override;
-  void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override;
+  void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override;
   bool is_linear() const override { return !Wants("speed") && !Wants("damping"); }
-  void LeapBack(int64_t step, int64_t count) override;
+  void ReverseFused(int64_t step, int64_t count) override;
   absl::StatusOr<Tensor> Gradient(const std::string& name) override;
 
  private:
@@ -53,7 +53,7 @@ class WaveStepper : public cells::CellStepper {
   int64_t most_steps_;  // Of one launch.
   Span courant_, drag_, zeros_, scratch_;
   Span courant_derivative_, drag_derivative_;
-  std::array<Fields, 2> between_{};  // For the states inside a leap.
+  std::array<Fields, 2> between_{};  // For the states between fused steps.
 
   // The first is the current one. An adjoint's `previous` is the height's a step later, and `pending_` is the
   // cotangents on previous_height, which are the height's a step earlier.

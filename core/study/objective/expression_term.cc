@@ -215,8 +215,8 @@ bool ExpressionTerm::Reads(const std::string& input) const {
 }
 
 absl::Status ExpressionTerm::Add(const Problem& problem, const TensorMap& results, const Device& device,
-                                 const Pacer& pacer, Objective::Value& total) const {
-  ASSIGN_OR_RETURN(const expression::Routine routine, program_.Compile(device, pacer));
+                                 const YieldCallback& yield, Objective::Value& total) const {
+  ASSIGN_OR_RETURN(const expression::Routine routine, program_.Compile(device, yield));
   std::map<std::string, std::vector<double>> cotangents;
   std::map<std::string, std::vector<double>> gradients;
   std::vector<OperandPlace> accesses;

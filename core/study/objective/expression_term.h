@@ -33,8 +33,8 @@ class ExpressionTerm {
   // The operations that Add takes.
   int64_t work() const { return members_ * frames() * program_.size(); }
   bool Reads(const std::string& input) const;
-  absl::Status Add(const Problem& problem, const TensorMap& results, const Device& device, const Pacer& pacer,
-                   Objective::Value& total) const;
+  absl::Status Add(const Problem& problem, const TensorMap& results, const Device& device,
+                   const YieldCallback& yield, Objective::Value& total) const;
   // The same term of `count` members from `first` on.
   ExpressionTerm OfMembers(int64_t first, int64_t count) const;
 

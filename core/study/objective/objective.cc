@@ -210,7 +210,7 @@ absl::Status Objective::CheckEvents(const Problem& problem, const BoundTerm& bou
 }
 
 absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, const TensorMap& results,
-                                                     const Device& device, const Pacer& pacer) const {
+                                                     const Device& device, const YieldCallback& yield) const {
   Value value;
   for (const BoundTerm& bound : terms_) {
     if (bound.log) RETURN_IF_ERROR(CheckEvents(problem, bound, results));
@@ -234,7 +234,7 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
     value.AddInputGradient(term.input,
                            Tensor(given.shape(), pick.ApplyTranspose(picked_gradient.values(), parts)));
   }
-  for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, device, pacer, value));
+  for (const auto& term : expressions_) RETURN_IF_ERROR(term->Add(problem, results, device, yield, value));
   // Those that only count events.
   for (const Probe& probe : probes_) {
     const Tensor& result = results.at(probe.key);

@@ -59,9 +59,9 @@ class Objective {
   const std::vector<Probe>& probes() const { return probes_; }
   // Whether a term reads this input itself.
   bool Reads(const std::string& input) const;
-  // `device` and `pacer` are for compiling its expressions.
+  // `device` and `yield` are for compiling its expressions.
   absl::StatusOr<Value> Evaluate(const Problem& problem, const TensorMap& results, const Device& device,
-                                 const Pacer& pacer) const;
+                                 const YieldCallback& yield) const;
   // An objective of `count` members from `first` on, whose cotangents are theirs in this one.
   Objective OfMembers(const Problem& problem, int64_t first, int64_t count) const;
 

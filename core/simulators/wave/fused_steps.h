@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_SIMULATORS_WAVE_LEAP_H_
-#define PULLBACK_CORE_SIMULATORS_WAVE_LEAP_H_
+#ifndef PULLBACK_CORE_SIMULATORS_WAVE_FUSED_STEPS_H_
+#define PULLBACK_CORE_SIMULATORS_WAVE_FUSED_STEPS_H_
 
 #include "core/simulators/wave/rows.h"
 
@@ -8,18 +8,18 @@ namespace pullback::wave {
 // Several steps in one pass over the memory, forwards or back, on the CPU. Level 0 prepares from the two
 // fields that it is given, and each later level is a step.
 template <class L, Mode kMode>
-class LeapTask {
+class FusedStepsTask {
  public:
   using T = typename L::Real;
   using Number = typename L::Number;
 
-  PULLBACK_KERNEL LeapTask(const KernelArgs& args, int member, int chunk)
+  PULLBACK_KERNEL FusedStepsTask(const KernelArgs& args, int member, int chunk)
       : args_(args),
         member_(member),
         pool_(cells::ParametersOf<Pool>(args)),
         own_(cells::RowsOfChunk(args, chunk, pool_.rows)),
         windows_(pool_, args.chunks),
-        first_row_(own_.begin > kLeapSteps ? own_.begin - kLeapSteps : 0),
+        first_row_(own_.begin > kMostFusedSteps ? own_.begin - kMostFusedSteps : 0),
         scratch_(args.values[kScratch].Of<T>(member) + chunk * windows_.numbers()),
         zeros_(args.values[kZeros].Of<T>(member)) {}
 
@@ -151,4 +151,4 @@ class LeapTask {
 
 }  // namespace pullback::wave
 
-#endif  // PULLBACK_CORE_SIMULATORS_WAVE_LEAP_H_
+#endif  // PULLBACK_CORE_SIMULATORS_WAVE_FUSED_STEPS_H_

@@ -1,4 +1,4 @@
-#include "core/exec/cpu/team.h"
+#include "core/exec/cpu/thread_pool.h"
 
 #include <algorithm>
 #include <array>
@@ -20,7 +20,7 @@ void Relax(int spins) {
 
 }  // namespace
 
-struct Team::Loop {
+struct ThreadPool::Loop {
   // The tasks that are left of one part: its owner takes from the front, and the others from the back.
   struct alignas(64) Part {
     uint64_t ends;  // The front in the low half, and the back in the high half.
@@ -58,12 +58,12 @@ struct Team::Loop {
   std::array<Part, kMaxThreads> parts;
 };
 
-void Team::Helper::Post(State next) {
+void ThreadPool::Helper::Post(State next) {
   state = next;
   if (asleep != 0 && asleep.exchange(0) != 0) asleep.notify_one();
 }
 
-void Team::Helper::Serve() {
+void ThreadPool::Helper::Serve() {
   for (int spins = 0;; ++spins) {
     const State seen = state;
     if (seen == kStopping) return;
@@ -82,16 +82,16 @@ void Team::Helper::Serve() {
   }
 }
 
-Team::Team(int threads) : helpers_(std::clamp(threads, 1, kMaxThreads) - 1) {
+ThreadPool::ThreadPool(int threads) : helpers_(std::clamp(threads, 1, kMaxThreads) - 1) {
   for (Helper& helper : helpers_) threads_.emplace_back([&helper] { helper.Serve(); });
 }
 
-Team::~Team() {
+ThreadPool::~ThreadPool() {
   for (Helper& helper : helpers_) helper.Post(kStopping);
   for (std::thread& thread : threads_) thread.join();
 }
 
-void Team::Run(int tasks, Body body) {
+void ThreadPool::Run(int tasks, Body body) {
   const int64_t share = std::min<int64_t>(tasks, (std::ssize(helpers_) + 1) / ++callers_);
   std::array<Helper*, kMaxThreads> claimed;
   int parts = 1;

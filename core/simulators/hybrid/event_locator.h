@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_SIMULATORS_HYBRID_NAVIGATOR_H_
-#define PULLBACK_CORE_SIMULATORS_HYBRID_NAVIGATOR_H_
+#ifndef PULLBACK_CORE_SIMULATORS_HYBRID_EVENT_LOCATOR_H_
+#define PULLBACK_CORE_SIMULATORS_HYBRID_EVENT_LOCATOR_H_
 
 #include <algorithm>
 #include <array>
@@ -17,10 +17,10 @@ namespace pullback::hybrid {
 // A solver that watched the state alone would take huge steps wherever the state is still, and get
 // derivatives wrong there. So a probe, the tangent along a fixed direction of the state and the parameters,
 // goes along and takes part in the control of the error. It is the same whichever derivatives are asked for.
-class Navigator : public Dynamics {
+class EventLocator : public Dynamics {
  public:
   // `stored` is the start of the state, which may be filled in later.
-  Navigator(const Settings& settings, std::span<Body> bodies, const Lanes* stored, Arena& arena);
+  EventLocator(const Settings& settings, std::span<Body> bodies, const Lanes* stored, Arena& arena);
 
   void Begin(Lanes* z);
   bool Advance(Lanes* z, Segment& segment);
@@ -114,4 +114,4 @@ class Navigator : public Dynamics {
 
 }  // namespace pullback::hybrid
 
-#endif  // PULLBACK_CORE_SIMULATORS_HYBRID_NAVIGATOR_H_
+#endif  // PULLBACK_CORE_SIMULATORS_HYBRID_EVENT_LOCATOR_H_

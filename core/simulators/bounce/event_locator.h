@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_SIMULATORS_BOUNCE_NAVIGATOR_H_
-#define PULLBACK_CORE_SIMULATORS_BOUNCE_NAVIGATOR_H_
+#ifndef PULLBACK_CORE_SIMULATORS_BOUNCE_EVENT_LOCATOR_H_
+#define PULLBACK_CORE_SIMULATORS_BOUNCE_EVENT_LOCATOR_H_
 
 #include "core/events/bracket.h"
 #include "core/events/crossing.h"
@@ -9,9 +9,9 @@ namespace pullback::bounce {
 
 // Finds a particle's segments: flights from one crossing to the next, and the steps of a slide.
 template <int D, class Machine>
-class Navigator : public Particle<D, Machine> {
+class EventLocator : public Particle<D, Machine> {
  public:
-  PULLBACK_KERNEL Navigator(events::Body<Machine>& body, const double* stored, double* /*worker*/)
+  PULLBACK_KERNEL EventLocator(events::Body<Machine>& body, const double* stored, double* /*worker*/)
       : Base(body), stored_(stored), extent_(body.template Element<2>(kExtent)) {
     for (int i = 0; i < D; ++i) pull_[i] = gravity_[i];
   }
@@ -237,4 +237,4 @@ class Navigator : public Particle<D, Machine> {
 
 }  // namespace pullback::bounce
 
-#endif  // PULLBACK_CORE_SIMULATORS_BOUNCE_NAVIGATOR_H_
+#endif  // PULLBACK_CORE_SIMULATORS_BOUNCE_EVENT_LOCATOR_H_

@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_EXEC_LATER_H_
-#define PULLBACK_CORE_EXEC_LATER_H_
+#ifndef PULLBACK_CORE_EXEC_FUTURE_H_
+#define PULLBACK_CORE_EXEC_FUTURE_H_
 
 #include <functional>
 #include <utility>
@@ -11,13 +11,13 @@ namespace pullback {
 
 // A result that may still be on its way from a device. It may be dropped, but must not outlive its stream.
 template <class T>
-class [[nodiscard]] Later {
+class [[nodiscard]] Future {
  public:
-  Later(T value) : result_(std::move(value)) {}
-  Later(absl::Status error) : result_(std::move(error)) {}
-  Later(absl::StatusOr<T> result) : result_(std::move(result)) {}
+  Future(T value) : result_(std::move(value)) {}
+  Future(absl::Status error) : result_(std::move(error)) {}
+  Future(absl::StatusOr<T> result) : result_(std::move(result)) {}
 
-  static Later From(std::function<absl::StatusOr<T>()> wait) { return Later(Waiting{}, std::move(wait)); }
+  static Future From(std::function<absl::StatusOr<T>()> wait) { return Future(Waiting{}, std::move(wait)); }
 
   // Whether it was known at once, as it always is on the CPU.
   bool ready() const { return wait_ == nullptr; }
@@ -25,18 +25,18 @@ class [[nodiscard]] Later {
 
   // Calls `next` now if this is ready, and otherwise in Get.
   template <class U, class Next>
-  Later<U> Then(Next next) && {
+  Future<U> Then(Next next) && {
     const bool now = ready();
     auto both = [first = std::move(*this), next = std::move(next)]() mutable -> absl::StatusOr<U> {
       ASSIGN_OR_RETURN(T value, std::move(first).Get());
       return next(std::move(value));
     };
-    return now ? Later<U>(both()) : Later<U>::From(std::move(both));
+    return now ? Future<U>(both()) : Future<U>::From(std::move(both));
   }
 
  private:
   struct Waiting {};
-  Later(Waiting /*tag*/, std::function<absl::StatusOr<T>()> wait) : wait_(std::move(wait)) {}
+  Future(Waiting /*tag*/, std::function<absl::StatusOr<T>()> wait) : wait_(std::move(wait)) {}
 
   absl::StatusOr<T> result_;
   std::function<absl::StatusOr<T>()> wait_;
@@ -44,4 +44,4 @@ class [[nodiscard]] Later {
 
 }  // namespace pullback
 
-#endif  // PULLBACK_CORE_EXEC_LATER_H_
+#endif  // PULLBACK_CORE_EXEC_FUTURE_H_

@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_SIMULATORS_BALLS_NAVIGATOR_H_
-#define PULLBACK_CORE_SIMULATORS_BALLS_NAVIGATOR_H_
+#ifndef PULLBACK_CORE_SIMULATORS_BALLS_EVENT_LOCATOR_H_
+#define PULLBACK_CORE_SIMULATORS_BALLS_EVENT_LOCATOR_H_
 
 #include "core/simulators/balls/dynamics.h"
 #include "core/simulators/balls/neighbours.h"
@@ -9,11 +9,11 @@ namespace pullback::balls {
 
 // Finds a member's segments, by its contact model.
 template <int D, class Machine>
-class Navigator : public Dynamics<D, Machine> {
+class EventLocator : public Dynamics<D, Machine> {
  public:
   using Segment = events::Segment<double>;
 
-  PULLBACK_KERNEL Navigator(events::Body<Machine>& body, const double* stored, double* worker)
+  PULLBACK_KERNEL EventLocator(events::Body<Machine>& body, const double* stored, double* worker)
       : Base(body, worker + body.template settings<Settings>().engine_size()),
         body_(body),
         stored_(stored),
@@ -290,4 +290,4 @@ class Navigator : public Dynamics<D, Machine> {
 
 }  // namespace pullback::balls
 
-#endif  // PULLBACK_CORE_SIMULATORS_BALLS_NAVIGATOR_H_
+#endif  // PULLBACK_CORE_SIMULATORS_BALLS_EVENT_LOCATOR_H_

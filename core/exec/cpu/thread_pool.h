@@ -1,5 +1,5 @@
-#ifndef PULLBACK_CORE_EXEC_CPU_TEAM_H_
-#define PULLBACK_CORE_EXEC_CPU_TEAM_H_
+#ifndef PULLBACK_CORE_EXEC_CPU_THREAD_POOL_H_
+#define PULLBACK_CORE_EXEC_CPU_THREAD_POOL_H_
 
 #include <atomic>
 #include <cstdint>
@@ -25,16 +25,16 @@ class FlushSubnormals {
 
 // A parallel-for for loops of a few microseconds. Each thread starts on the same part of every loop, so its
 // data stays in its cache, and then takes tasks from the far end of the others' parts; helpers spin between
-// loops; and a caller never waits for a helper that has not begun. Any number of callers may share a team,
-// and then share out its helpers.
-class Team {
+// loops; and a caller never waits for a helper that has not begun. Any number of callers may share a thread
+// pool, and then share out its helpers.
+class ThreadPool {
  public:
   static constexpr int kMaxThreads = 256;
   using Body = absl::FunctionRef<void(int task)>;
 
   // `threads` counts the caller.
-  explicit Team(int threads);
-  ~Team();
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
 
   // Calls `body` once for each task in [0, tasks), with subnormal numbers flushed to zero.
   void Run(int tasks, Body body);
@@ -64,4 +64,4 @@ class Team {
 
 }  // namespace pullback
 
-#endif  // PULLBACK_CORE_EXEC_CPU_TEAM_H_
+#endif  // PULLBACK_CORE_EXEC_CPU_THREAD_POOL_H_

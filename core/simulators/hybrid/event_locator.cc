@@ -1,4 +1,4 @@
-#include "core/simulators/hybrid/navigator.h"
+#include "core/simulators/hybrid/event_locator.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,8 @@ constexpr int64_t kLeastWork = 2048;
 
 }  // namespace
 
-Navigator::Navigator(const Settings& settings, std::span<Body> bodies, const Lanes* stored, Arena& arena)
+EventLocator::EventLocator(const Settings& settings, std::span<Body> bodies, const Lanes* stored,
+                           Arena& arena)
     : Dynamics(settings, bodies, arena),
       stored_(stored),
       probed_(settings.tableau, int64_t{2} * size(), arena.Take(int64_t{2} * Solver::kVectors * size())),
@@ -28,7 +29,7 @@ Navigator::Navigator(const Settings& settings, std::span<Body> bodies, const Lan
       history_(reinterpret_cast<History*>(arena.Take(guards() * int64_t{sizeof(History) / sizeof(Lanes)}))),
       trial_state_(arena.Take(width())) {}
 
-void Navigator::Begin(Lanes* z) {
+void EventLocator::Begin(Lanes* z) {
   events::Copy(stored_, settings_.time_slot(), z);
   events::Clear(z + settings_.time_slot(), width() - settings_.time_slot());
   if (model_.modes > 0) ChooseModes(z);
@@ -43,19 +44,19 @@ void Navigator::Begin(Lanes* z) {
   stale_ = true;
 }
 
-GuardPath Navigator::PathOf(int guard, int lane) const {
+GuardPath EventLocator::PathOf(int guard, int lane) const {
   const double length = trial_.at[lane];
   return {at_start_[guard].at[lane], length * at_start_[guards() + guard].at[lane], at_end_[guard].at[lane],
           length * RateOf(guard, lane), RoundingOf(guard, lane)};
 }
 
-void Navigator::Slope(const Lanes* z, double c, const Lanes* point, Lanes* slope) {
+void EventLocator::Slope(const Lanes* z, double c, const Lanes* point, Lanes* slope) {
   Load(z, c * trial_, point);
   events::Copy(point + size(), size(), inputs_ + model_.slots.of_state);
   Run(kFlowWithTangents, slope);
 }
 
-void Navigator::Prepare(const Lanes* z) {
+void EventLocator::Prepare(const Lanes* z) {
   inputs_[model_.slots.of_time] = 0;
   for (int lane = 0; lane < lanes(); ++lane) {
     Lane& own = lanes_[lane];
@@ -72,7 +73,7 @@ void Navigator::Prepare(const Lanes* z) {
   Run(kWatch, at_start_);
 }
 
-PULLBACK_WIDE void Navigator::Try(const Lanes* z) {
+PULLBACK_WIDE void EventLocator::Try(const Lanes* z) {
   probed_.Step(trial_, [&](double c, const Lanes* point, Lanes* slope) { Slope(z, c, point, slope); });
   Slope(z, 1, probed_.end(), probed_.end_slope());
   Measure(z);
@@ -89,7 +90,7 @@ PULLBACK_WIDE void Navigator::Try(const Lanes* z) {
   Run(kWatch, inside_);
 }
 
-bool Navigator::JudgeStep(const Lanes* z, int lane) {
+bool EventLocator::JudgeStep(const Lanes* z, int lane) {
   Lane& own = lanes_[lane];
   double& length = trial_.at[lane];
   const double shortest = shortest_.at[lane];
@@ -131,14 +132,14 @@ bool Navigator::JudgeStep(const Lanes* z, int lane) {
   return true;
 }
 
-void Navigator::ResumeStepping(const Lanes* z, int lane) {
+void EventLocator::ResumeStepping(const Lanes* z, int lane) {
   const double left = bodies_[lane].dt() - TimeOf(z, lane);
   lanes_[lane].phase = left > 0 ? Phase::kStepping : Phase::kDone;
   trial_.at[lane] = std::min(lanes_[lane].proposal, left);
 }
 
 // A phase that leaves the trial's length as it is hands over to the next in the same round.
-bool Navigator::Judge(const Lanes* z, int lane, Segment& segment) {
+bool EventLocator::Judge(const Lanes* z, int lane, Segment& segment) {
   const Phase& phase = lanes_[lane].phase;
   const double length = trial_.at[lane];
   if (phase == Phase::kStepping) return JudgeStep(z, lane);
@@ -150,7 +151,7 @@ bool Navigator::Judge(const Lanes* z, int lane, Segment& segment) {
   return false;
 }
 
-PULLBACK_WIDE void Navigator::Accept(Lanes* z, const Lanes& stands, Segment& segment) {
+PULLBACK_WIDE void EventLocator::Accept(Lanes* z, const Lanes& stands, Segment& segment) {
   NoteScales(z, stands);
   const auto take = [&](const Lanes* from, int count, Lanes* to) {
     for (int i = 0; i < count; ++i) to[i] = Where(stands, from[i], to[i]);
@@ -166,7 +167,7 @@ PULLBACK_WIDE void Navigator::Accept(Lanes* z, const Lanes& stands, Segment& seg
     if (stands.at[lane] == 0) continue;
     Lane& own = lanes_[lane];
     const bool jumps = segment.event.at[lane] != double{kNothing};
-    z[settings_.time_slot()].at[lane] = Later(TimeOf(z, lane), trial_.at[lane]);
+    z[settings_.time_slot()].at[lane] = Future(TimeOf(z, lane), trial_.at[lane]);
     own.needs_probe = needs_probe.at[lane] != 0;
     for (int guard = 0; guard < guards(); ++guard) {
       double& peak = history_[guard].peak.at[lane];
@@ -183,7 +184,7 @@ PULLBACK_WIDE void Navigator::Accept(Lanes* z, const Lanes& stands, Segment& seg
   take(at_end_, 2 * guards(), at_start_);
 }
 
-bool Navigator::Advance(Lanes* z, Segment& segment) {
+bool EventLocator::Advance(Lanes* z, Segment& segment) {
   const int64_t work = std::max<int64_t>(
       kLeastWork, int64_t{4} * (model_.programs[kFlowWithTangents].size() + model_.programs[kWatch].size()));
   Lanes stands;

@@ -1,4 +1,4 @@
-// What a team does together: parallel loops, and the serial code between them.
+// What a workgroup does together: parallel loops, and the serial code between them.
 
 #include <algorithm>
 
@@ -18,7 +18,7 @@ bool Any(const Instruction& instruction, bool (*holds)(Op)) {
   return found;
 }
 
-bool NeedsTeam(const Instruction& instruction) {
+bool NeedsWorkgroup(const Instruction& instruction) {
   return Any(instruction, [](Op op) {
     return op == Op::kParallel || op == Op::kZero || op == Op::kCopy || op == Op::kSave || op == Op::kRestore;
   });
@@ -30,7 +30,7 @@ bool NeedsLeader(const Instruction& instruction) {
 
 }  // namespace
 
-// Runs `body` in the team's first thread, and gives its values to all. The slots must be free.
+// Runs `body` in the workgroup's first thread, and gives its values to all. The slots must be free.
 GpuEmitter::Vs GpuEmitter::ByLeader(llvm::function_ref<Vs()> body) {
   if (code_.runs_alone) return body();
   Vs values;
@@ -49,7 +49,7 @@ GpuEmitter::Vs GpuEmitter::ByLeader(llvm::function_ref<Vs()> body) {
 }
 
 // One thread looks for faults, since the others may raise new ones before all have looked.
-GpuEmitter::V GpuEmitter::TeamGoesOn() {
+GpuEmitter::V GpuEmitter::WorkgroupGoesOn() {
   if (code_.runs_alone) return Read(is_running_);
   Settle();
   const V goes_on =
@@ -58,7 +58,7 @@ GpuEmitter::V GpuEmitter::TeamGoesOn() {
   return goes_on;
 }
 
-void GpuEmitter::EmitInTeam(const ir::Block& block) {
+void GpuEmitter::EmitInWorkgroup(const ir::Block& block) {
   absl::flat_hash_map<ir::Value, const Instruction*> last_use;
   for (const Instruction& instruction : block.body) {
     for (const ir::Value value : FreeValues(function_, instruction)) last_use[value] = &instruction;
@@ -74,7 +74,7 @@ void GpuEmitter::EmitInTeam(const ir::Block& block) {
     return true;
   };
   for (const Instruction* at = block.body.data(); at != end; ++place_) {
-    if (const Instruction* const next = std::find_if(at, end, NeedsTeam); next != at) {
+    if (const Instruction* const next = std::find_if(at, end, NeedsWorkgroup); next != at) {
       ir::Values wanted;
       for (const Instruction& instruction : std::span(at, next)) {
         std::ranges::copy_if(instruction.results, std::back_inserter(wanted), [&](ir::Value value) {
@@ -119,14 +119,14 @@ void GpuEmitter::EmitSerial(std::span<const Instruction> instructions, const ir:
   for (size_t i = 0; i < wanted.size(); ++i) values_[wanted[i]] = {values[i]};
 }
 
-// Shares the indices under `count` among the team. `body` may return a condition for going on.
+// Shares the indices under `count` among the workgroup. `body` may return a condition for going on.
 void GpuEmitter::Share(int64_t count, llvm::function_ref<V(V)> body) {
-  llvm::Type* const type = b_.getIntNTy(count < INT32_MAX - runtime::kMaxTeamThreads ? 32 : 64);
+  llvm::Type* const type = b_.getIntNTy(count < INT32_MAX - runtime::kMaxWorkgroupThreads ? 32 : 64);
   const V first = Convert(rank_, type);
   const V end = llvm::ConstantInt::get(type, count);
   When(b_.CreateICmpSLT(first, end), false, [&] {
     if (code_.runs_alone || count > code_.block_threads)
-      return EmitCountedLoop(b_, first, end, body, Convert(team_threads_, type));
+      return EmitCountedLoop(b_, first, end, body, Convert(workgroup_threads_, type));
     body(first);
   });
 }
@@ -137,7 +137,7 @@ void GpuEmitter::Sweep(int64_t count, llvm::function_ref<void(V)> body) {
     body(index);
     return nullptr;
   });
-  Charge(b_.CreateUDiv(Int(count * kCostOfANumber), team_threads_));
+  Charge(b_.CreateUDiv(Int(count * kCostOfANumber), workgroup_threads_));
 }
 
 void GpuEmitter::EmitParallel(const Instruction& parallel) {
