@@ -15,7 +15,7 @@ target_link_libraries(pullback_gpu_like PUBLIC pullback_core PRIVATE Boost::cont
 add_executable(pullback_gpu_like_server support/gpu_like_server.cc)
 target_link_libraries(pullback_gpu_like_server PRIVATE pullback_gpu_like pullback_server)
 
-file(GLOB core_tests CONFIGURE_DEPENDS core/*_test.cc)
+file(GLOB_RECURSE core_tests CONFIGURE_DEPENDS core/*_test.cc)
 add_executable(pullback_tests ${core_tests} support/fixtures.cc support/scene_fixtures.cc)
 target_link_libraries(pullback_tests PRIVATE pullback_autodiff pullback_cli pullback_cuda pullback_gpu_like
                                              pullback_server yaml-cpp Eigen3::Eigen GTest::gmock GTest::gtest_main)

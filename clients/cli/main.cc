@@ -27,6 +27,7 @@
 #include "clients/cli/commands/option_syntax.h"
 #include "clients/cli/formats/files.h"
 #include "clients/cli/formats/save.h"
+#include "clients/cli/sweep/commands.h"
 #include "grpc/support/log.h"
 
 namespace pullback::cli {

@@ -40,6 +40,7 @@ def test_the_typescript_guide(server, tmp_path):
     checkout, folder = tmp_path / "checkout", tmp_path / "project"
     built = shutil.ignore_patterns("node_modules", "dist", "*.tgz")
     shutil.copytree(ROOT / "clients/typescript", checkout / "clients/typescript", ignore=built)
+    shutil.copytree(ROOT / "examples", checkout / "examples")
     output = shell(example, checkout, npm_config_prefer_offline="true")
     assert THROW in output
     assert output.split()[-1] in example

@@ -120,9 +120,9 @@ TEST_F(Groups, JudgeASumByItsTotalAsTheWholeBatchDoes) {
 TEST_F(Groups, StopWhenCancelled) {
   const Scene scene = Particles();
   const Simulation batch = Must(Bind(scene));
-  const Pacer pacer = [&] { return steps_ < 40 ? absl::OkStatus() : absl::CancelledError(); };
+  const YieldCallback yield = [&] { return steps_ < 40 ? absl::OkStatus() : absl::CancelledError(); };
   EXPECT_EQ(
-      Evaluate(batch, Must(MakeProbes(batch, {})), AskForEverything(scene), nullptr, InGroupsOf(2), pacer)
+      Evaluate(batch, Must(MakeProbes(batch, {})), AskForEverything(scene), nullptr, InGroupsOf(2), yield)
           .status(),
       absl::CancelledError());
   EXPECT_EQ(steps_, 40);

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "core/exec/cpu/cpu_device.h"
-#include "core/exec/cpu/team.h"
+#include "core/exec/cpu/thread_pool.h"
 #include "server/sessions/sessions.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/gpu_like_device.h"
@@ -14,7 +14,7 @@ namespace {
 // A simulator whose state is its step number. It checks what the engine hands it, and counts the work.
 class Counter : public Simulator {
  public:
-  static constexpr Footprint kFootprint{.state_bytes = 8, .trace_bytes = 8, .step_work = 1};
+  static constexpr Footprint kFootprint{.state_bytes = 8, .residual_bytes = 8, .step_work = 1};
 
   Counter()
       : Simulator({.name = "counter",
@@ -46,24 +46,24 @@ class Counter : public Simulator {
       At(state) = 0;
       return absl::OkStatus();
     }
-    void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
+    void Advance(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override {
       ASSERT_NE(from, to);
       ASSERT_EQ(At(from), step);
       At(to) = step + 1;
-      At(trace) = -step;
+      At(residuals) = -step;
       ++counter.advances[step];
     }
-    void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* trace) override {
-      if (At(from) == step && At(to) == step + 1 && At(trace) == -step) counter.reversed.push_back(step);
+    void Reverse(int64_t step, std::byte* from, std::byte* to, std::byte* residuals) override {
+      if (At(from) == step && At(to) == step + 1 && At(residuals) == -step) counter.reversed.push_back(step);
     }
-    Later<std::vector<absl::Status>> MemberStatuses() override { return std::vector<absl::Status>(1); }
-    Later<Tensor> Output(const std::string& /*name*/, const std::byte* /*state*/) override {
+    Future<std::vector<absl::Status>> MemberStatuses() override { return std::vector<absl::Status>(1); }
+    Future<Tensor> Output(const std::string& /*name*/, const std::byte* /*state*/) override {
       return Tensor(0);
     }
     absl::Status SetTangent(const std::string& /*name*/, const BoundInput& /*tangent*/) override {
       return absl::OkStatus();
     }
-    Later<Tensor> OutputTangent(const std::string& /*name*/, const std::byte* /*state*/) override {
+    Future<Tensor> OutputTangent(const std::string& /*name*/, const std::byte* /*state*/) override {
       return Tensor(0);
     }
     absl::Status AddCotangent(const std::string& /*name*/, const Tensor& /*cotangent*/,
@@ -102,7 +102,7 @@ TEST(Checkpoints, EveryPlanReversesEachStepOnceInsideItsBudgetAndItsRecomputatio
 
 TEST(Checkpoints, OneRecomputationTakesTheSquareRootOfTheHorizon) {
   const CheckpointPlan plan =
-      Must(PlanCheckpoints(1000000, {.state_bytes = 1000, .trace_bytes = 0}, 100000000));
+      Must(PlanCheckpoints(1000000, {.state_bytes = 1000, .residual_bytes = 0}, 100000000));
   EXPECT_EQ(plan.recomputations, 1);
   EXPECT_EQ(plan.bytes, 2000000);
 }
@@ -254,15 +254,15 @@ TEST(Sessions, ARolloutThatEndsAfterAnUpdateDoesNotUndoIt) {
   EXPECT_FALSE(session.Read().state.settings.empty());
 }
 
-TEST(Team, SeveralCallersEachRunEveryTaskOnce) {
-  Team team(3);
+TEST(ThreadPool, SeveralCallersEachRunEveryTaskOnce) {
+  ThreadPool thread_pool(3);
   std::vector<std::jthread> callers;
   callers.reserve(3);
   for (int caller = 0; caller < 3; ++caller) {
-    callers.emplace_back([&team] {
+    callers.emplace_back([&thread_pool] {
       for (int tasks = 0; tasks < 2000; ++tasks) {
         std::vector<int> runs(tasks % 9);
-        team.Run(tasks % 9, [&](int task) { ++runs[task]; });
+        thread_pool.Run(tasks % 9, [&](int task) { ++runs[task]; });
         ASSERT_EQ(runs, std::vector<int>(runs.size(), 1));
       }
     });

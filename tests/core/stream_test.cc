@@ -27,11 +27,11 @@ void ExpectReadsToSeeTheirOwnMoment(Device& device, int64_t count) {
   const Runs runs{memory.get(), count * 8, 2, (count + 1) * 8};
   const std::unique_ptr<Stream> stream = Must(device.NewStream());
   ASSERT_TRUE(stream->Zero(memory.get(), (2 * count + 1) * 8).ok());
-  std::vector<Later<double>> lasts;
+  std::vector<Future<double>> lasts;
   for (int round = 0; round < 12; ++round) {
     ASSERT_TRUE(stream->Write(runs, Counting(round)).ok());
     ASSERT_TRUE(stream->Add(runs, DType::kFloat64, Counting(100 * round)).ok());
-    const Later<std::vector<double>> dropped = stream->Download<double>(memory.get(), count);
+    const Future<std::vector<double>> dropped = stream->Download<double>(memory.get(), count);
     lasts.push_back(stream->Read<double>(
         runs, [count](const Runs& host) { return reinterpret_cast<double*>(host[1])[count - 1]; }));
   }

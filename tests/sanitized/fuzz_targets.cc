@@ -118,7 +118,14 @@ void Scenes(std::string_view bytes) {
   if (file.ok()) Sandbox().Call<v1::EvaluateResponse>(file->request).IgnoreError();
 }
 
-void NpyFiles(std::string_view bytes) {
+// A server decodes whatever files a caller sends.
+void Files(std::string_view bytes) {
+  v1::ReadSceneRequest request;
+  request.set_partial(true);
+  request.mutable_text()->set_data("inputs: {x: {file: a}, v: {files: [a, a], size: [3, 2]}}");
+  (*request.mutable_files())["a"].set_data(std::string(bytes));
+  Sandbox().Call<v1::ReadSceneResponse>(request).IgnoreError();
+
   const absl::StatusOr<client::Array> array = reader::ParseNpy(bytes);
   if (!array.ok()) return;
   Require(ElementCount(array->shape) == std::ssize(array->values), "the numbers fill the shape");
@@ -175,7 +182,7 @@ void Programs(std::string_view bytes) try {
 const std::map<std::string, void (*)(std::string_view)>& Targets() {
   static const std::map<std::string, void (*)(std::string_view)> kTargets = {
       {"request", Requests}, {"chunks", Chunks},          {"snapshot", Snapshots}, {"scene", Scenes},
-      {"npy", NpyFiles},     {"expression", Expressions}, {"program", Programs}};
+      {"file", Files},       {"expression", Expressions}, {"program", Programs}};
   return kTargets;
 }
 

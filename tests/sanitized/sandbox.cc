@@ -11,7 +11,7 @@
 namespace pullback::fuzz {
 namespace {
 
-ServerState& SharedHousehold() {
+ServerState& SharedServerState() {
   static Log log(LogLevel::kOff);
   static ServerState* const server_state = [] {
     std::vector<std::unique_ptr<Device>> devices;
@@ -33,7 +33,7 @@ void Require(bool holds, const std::string& what) {
 }
 
 Sandbox::Sandbox()
-    : server_state_(SharedHousehold()),
+    : server_state_(SharedServerState()),
       deadline_(std::chrono::steady_clock::now() + std::chrono::milliseconds(100)) {}
 
 Sandbox::~Sandbox() {

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pullback
 import yaml
+from PIL import ExifTags, Image
 from pullback._wire.tensors import Request
 from pullback.v1 import service_pb2 as pb
 
@@ -111,7 +112,14 @@ def seeds(client):
         for version, order in (((1, 0), "C"), ((2, 0), "F"), ((3, 0), "C")):
             file = io.BytesIO()
             np.lib.format.write_array(file, np.arange(6).reshape(2, 3).astype(dtype, order), version)
-            yield "npy", file.getvalue()
+            yield "file", file.getvalue()
+    np.savez_compressed(archive := io.BytesIO(), x=np.arange(6))
+    yield "file", archive.getvalue()
+    for mode, kind in (("P", "PNG"), ("RGBA", "PNG"), ("L", "JPEG"), ("RGB", "JPEG"), ("CMYK", "JPEG")):
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = 6
+        Image.linear_gradient("L").resize((9, 5)).convert(mode).save(picture := io.BytesIO(), kind, exif=exif)
+        yield "file", picture.getvalue()
     for text in re.findall(r"`([^`\n]+)`", (ROOT / "docs/expressions.md").read_text()):
         yield "expression", re.sub(r"\b[a-e]\b", "y", text).encode()
     for path in sorted((ROOT / "tests/cases").glob("program-*.json")):

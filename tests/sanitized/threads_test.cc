@@ -63,8 +63,8 @@ TEST(Budget, NeverPassesItsLimitAndEndsEmpty) {
   EXPECT_EQ(server->used().host + server->used().device, 0);
 }
 
-TEST(Scheduler, BoundsWhatRunsAndLosesNoSeat) {
-  Scheduler scheduler({.seats = 2, .quick_time = 200us, .quantum = 100us});
+TEST(Scheduler, BoundsWhatRunsAndLosesNoSlot) {
+  Scheduler scheduler({.slots = 2, .quick_time = 200us, .quantum = 100us});
   std::atomic<int> finished = 0;
   InThreads(12, [&](int seed) {
     std::mt19937 random(seed);
@@ -83,7 +83,7 @@ TEST(Scheduler, BoundsWhatRunsAndLosesNoSeat) {
 }
 
 TEST(Scheduler, AShortCallPassesLongOnesAndOneThatWaitsCanBeCancelled) {
-  Scheduler scheduler({.seats = 1, .quick_time = 1h});
+  Scheduler scheduler({.slots = 1, .quick_time = 1h});
   Scheduler::Turn holder(scheduler, "ada");
   holder.MarkLong();
   ASSERT_EQ(holder.Take(Never), absl::OkStatus());
@@ -100,10 +100,10 @@ TEST(Scheduler, AShortCallPassesLongOnesAndOneThatWaitsCanBeCancelled) {
 }
 
 TEST(Scheduler, AUserWithManyCallsGetsNoMoreTurnsThanOneWithFew) {
-  Scheduler scheduler({.seats = 1, .quick_time = 1h});
+  Scheduler scheduler({.slots = 1, .quick_time = 1h});
   Scheduler::Turn holder(scheduler, "many");
   ASSERT_EQ(holder.Take(Never), absl::OkStatus());
-  std::vector<std::string> order;  // The one seat guards it.
+  std::vector<std::string> order;  // The one slot guards it.
   std::vector<std::jthread> calls;
   for (const char* user : {"many", "many", "many", "few", "few"}) {
     calls.emplace_back([&, user] {
@@ -134,7 +134,7 @@ TEST(Users, CountCallsAndDrain) {
       EXPECT_LE(users.open_calls(), 6);
       if (!visit.ok()) continue;
       Caller caller(*std::move(visit), scheduler, Never);
-      served += static_cast<int>(caller.ReserveRun({300'000, 1}).ok() && caller.pacer()().ok());
+      served += static_cast<int>(caller.ReserveRun({300'000, 1}).ok() && caller.yield()().ok());
     }
   });
   EXPECT_EQ(users.budget().used().host, 0);

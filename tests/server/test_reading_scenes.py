@@ -10,6 +10,7 @@ import numpy as np
 import pullback
 import pytest
 from file_samples import holder, png
+from guides import blocks
 from pullback.v1 import service_pb2, service_pb2_grpc
 from scene_samples import GRADIENTS, LOSS, YAML
 from support import assert_close, fails, free_particle, serving
@@ -28,6 +29,12 @@ def test_one_unary_call_of_a_bare_stub_gives_a_gradient(stub):
     request.files["x.npy"] = file.getvalue()
     request.changes.inputs["v"].values[:] = [0, 0]
     assert_close(stub.Gradient(request).loss, LOSS - 1.1)
+
+
+def test_the_api_page_gets_a_gradient_from_a_bare_stub(server, capsys):
+    (snippet,) = blocks("docs/api.md", "python", server.address)
+    exec(snippet)
+    assert capsys.readouterr().out == snippet.rpartition("# ")[2]
 
 
 def test_a_failed_member_fails_that_call(stub):

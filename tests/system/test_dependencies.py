@@ -1,6 +1,9 @@
-"""Dependencies run one way: between the parts of the repository, and inside the core and the server."""
+"""Dependencies run one way: between the parts of the repository, and between the folders of each."""
 
+import graphlib
 import re
+import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,14 +14,13 @@ MAY_INCLUDE = {
     "core": r"core/|absl/|Eigen/|llvm/|xsimd/|back_end_digest\.h|\w+/(functions|source)\.h",
     "cuda": r"core/(base|exec)/|cuda/|absl/|cuda_runtime",
     "proto": r"proto/|pullback/v1/|absl/|google/",
-    "server": r"core/(?!simulators/\w+/)|cuda/cuda_device\.h|server/|proto/|pullback/v1/|absl/|google/"
-    r"|grpc(pp)?/|boost/|openssl/|prometheus/",
+    "reader": r"reader/|core/base/errors\.h|proto/|pullback/v1/|absl/|google/|libexif/|rapidjson/|yaml-cpp/",
+    "server": r"core/(?!simulators/\w+/)|cuda/cuda_device\.h|server/|reader/|proto/|pullback/v1/|absl/"
+    r"|google/|grpc(pp)?/|boost/|openssl/|prometheus/",
     "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
-    "clients/cli": r"clients/|server/server\.h|proto/|pullback/v1/|absl/|google/|grpc|CLI/|yaml-cpp/",
+    "clients/cli": r"clients/|core/base/errors\.h|server/(server|common/digest)\.h|reader/|proto/"
+    r"|pullback/v1/|absl/|google/|grpc|boost/|CLI/|rapidjson/|yaml-cpp/",
 }
-# Unlike the readers, which are installed for users, sweeps and resumable runs are linked only
-# with the server.
-SWEEPS_MAY_INCLUDE = r"|server/common/digest\.h|core/base/errors\.h|boost/|rapidjson/"
 
 # A folder may include itself, and the folders of earlier rows.
 CORE_LAYERS = [
@@ -43,6 +45,18 @@ SERVER_LAYERS = [
     {"transport"},
     {"server.h", "server.cc"},
 ]
+CLI_LAYERS = [{"formats"}, {"terminal"}, {"commands"}, {"sweep"}, {"main.cc"}]
+PYTHON_LAYERS = [
+    {"v1"},
+    {"_base"},
+    {"_wire"},
+    {"_formats", "plot"},
+    {"_calls"},
+    {"_api"},
+    {"_autodiff"},
+    {"jax", "language", "tesseract", "torch"},
+    {"__init__"},
+]
 SERVER_TRANSPORT = {"authenticator", "reflection_guard", "request_stream", "server", "service"}
 
 
@@ -62,19 +76,46 @@ def includes(folder):
 @pytest.mark.parametrize("folder", MAY_INCLUDE)
 def test_dependencies_run_one_way(folder):
     for path, header in includes(folder):
-        has_server = path.parent.name == "sweep" or path.name in ("fingerprint.cc", "resumable_run.cc")
-        allowed = MAY_INCLUDE[folder] + SWEEPS_MAY_INCLUDE * has_server
-        assert re.match(allowed, header) and ".." not in header, f"{path} includes {header}"
+        assert re.match(MAY_INCLUDE[folder], header) and ".." not in header, f"{path} includes {header}"
 
 
-@pytest.mark.parametrize(("part", "layers"), [("core", CORE_LAYERS), ("server", SERVER_LAYERS)])
+def heights(layers):
+    return {folder: row for row, folders in enumerate(layers) for folder in folders}
+
+
+@pytest.mark.parametrize(
+    ("part", "layers"), [("core", CORE_LAYERS), ("server", SERVER_LAYERS), ("clients/cli", CLI_LAYERS)]
+)
 def test_folders_are_layers(part, layers):
-    height = {folder: row for row, folders in enumerate(layers) for folder in folders}
+    height = heights(layers)
     for path, header in includes(part):
         if header.startswith(part + "/"):
-            own, other = path.parts[1], header.split("/")[1]
+            own, other = (Path(file).relative_to(part).parts[0] for file in (path, header))
             is_own = Path(other).stem == Path(own).stem
             assert is_own or height[other] < height[own], f"{path} includes {header}"
+
+
+def test_the_python_client_has_layers_and_no_import_cycle():
+    package, height = ROOT / "clients/python/pullback", heights(PYTHON_LAYERS)
+    imports = {
+        path.relative_to(package).with_suffix("").parts: {
+            tuple(name.split("."))
+            for name in re.findall(r"^\s*(?:from|import) pullback\.([\w.]+)", path.read_text(), re.M)
+        }
+        for path in package.rglob("*.py")
+    }
+    assert ("_api", "client") in imports["__init__",]
+    for own, others in imports.items():
+        for other in others:
+            assert other[0] == own[0] or height[other[0]] < height[own[0]], f"{own} imports {other}"
+    graphlib.TopologicalSorter(imports).prepare()
+
+
+def test_no_folder_holds_more_than_30_source_files():
+    patterns = [f"*.{suffix}" for suffix in ("cc", "h", "cuh", "py", "go", "ts")]
+    files = subprocess.check_output(["git", "ls-files", *patterns], cwd=ROOT, text=True).splitlines()
+    ((folder, count),) = Counter(Path(file).parent for file in files).most_common(1)
+    assert count <= 30, folder
 
 
 def test_only_a_simulator_includes_its_own_headers():
@@ -90,10 +131,5 @@ def test_only_the_transport_of_the_server_knows_of_grpc():
 
 
 def test_the_installed_readers_need_no_server():
-    build = (ROOT / "clients/cli/CMakeLists.txt").read_text()
-    units = re.search(r"add_library\(pullback_cli STATIC(.*?)\)", build, re.S)[1].split()
-    readers = {Path("clients/cli", unit).with_suffix("") for unit in units}
-    readers.add(Path("clients/cli/scene_schema_template"))
-    for path, header in includes("clients/cli"):
-        if path.with_suffix("") in readers and header.startswith(("clients/cli/", "server/", "core/")):
-            assert Path(header).with_suffix("") in readers, f"{path} includes {header}"
+    for path, header in includes("clients/cli/formats") + includes("clients/cli/terminal"):
+        assert not header.startswith("server/"), f"{path} includes {header}"

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "clients/cli/sweep/folder.h"
 #include "clients/cpp/connect_options.h"
 #include "server/server.h"
 
@@ -56,40 +55,6 @@ struct CheckGradientOptions {
   uint64_t seed = 0;
 };
 
-struct SweepOptions {
-  std::string designs;  // A table, in place of the scene's designs.
-  std::string out;
-  Shard shard;
-  std::vector<std::string> servers;  // With none, a server starts in this process.
-  int calls = 1;
-  double reconnect = 60;
-};
-
-struct ReportOptions {
-  std::string folder;
-  int best = 5;
-  std::optional<std::string> by;
-  bool highest = false;
-  std::optional<std::string> csv;
-  std::optional<std::string> jsonl;
-  std::optional<std::string> best_inputs;
-};
-
-struct JobOptions {
-  std::string designs;
-  int shards = 1;
-  std::optional<int> parallelism;
-  int retries = 4;
-  std::optional<std::string> name;
-  std::optional<std::string> image;
-  std::string claim = "pullback-results";
-  std::optional<std::string> files;  // A folder on the volume, in place of a ConfigMap.
-  int threads = 1;
-  std::optional<std::string> instruction_set;
-  int64_t memory = int64_t{2} << 30;
-  bool gpu = false;
-};
-
 // The process's exit status, or a failure that is still to be reported.
 using Outcome = absl::StatusOr<int>;
 
@@ -105,9 +70,6 @@ Outcome RunOptimize(const BackendOptions& backend_options, const SceneOptions& s
                     const OptimizeOptions& options, SaveOptions save_options);
 Outcome RunCheckGradient(const BackendOptions& backend_options, const SceneOptions& scene_options,
                          const CheckGradientOptions& options);
-Outcome RunSweep(const BackendOptions& backend, const SceneOptions& scene, const SweepOptions& options);
-Outcome RunReport(const ReportOptions& options);
-Outcome RunJob(const SceneOptions& scene, const JobOptions& options);
 
 }  // namespace pullback::cli
 

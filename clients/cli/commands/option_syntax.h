@@ -15,6 +15,7 @@
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/formats/quantities.h"
 #include "clients/cli/formats/save.h"
+#include "clients/cli/sweep/folder.h"
 #include "reader/numbers.h"
 
 namespace pullback::cli {

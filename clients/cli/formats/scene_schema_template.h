@@ -43,8 +43,9 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
       "type": ["number", "array", "object"],
       "items": {"$ref": "#/definitions/numbers"},
       "properties": {
-        "file": {"description": "A PNG, a JPEG or a .npy file, relative to the scene file.", "type": "string"},
+        "file": {"description": "A PNG, a JPEG, or a .npy or .npz file, relative to the scene file.", "type": "string"},
         "files": {"description": "Files of one shape, stacked along a new first axis.", "type": "array", "minItems": 1, "items": {"type": "string"}},
+        "array": {"description": "The name of an array in an .npz archive that has several.", "type": "string"},
         "color": {"description": "grey and alpha give [H, W], and rgb gives [H, W, 3]. By default the pixels decide.", "enum": ["grey", "gray", "rgb", "alpha"]},
         "size": {"description": "Resamples a picture to [H, W].", "type": "array", "minItems": 2, "maxItems": 2, "items": {"type": "integer", "minimum": 1}},
         "range": {"description": "The values of black and of white.", "type": "array", "minItems": 2, "maxItems": 2, "items": {"type": "number"}, "default": [0, 1]},

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "clients/cli/commands/job.h"
+#include "clients/cli/sweep/commands.h"
 #include "clients/cli/sweep/designs.h"
 #include "clients/cli/sweep/folder.h"
 

@@ -87,7 +87,7 @@ TEST_P(SparseFields, GiveWhatDenseOnesDoInLessTape) {
     return std::tuple(
         Must(RunScene(scene, On(*device), request)),
         Must(RunJvp(simulation, Must(MakeProbes(simulation, {})), tangents, On(*device), nullptr)),
-        Must(simulation.simulator->Measure(simulation, *device)).trace_bytes);
+        Must(simulation.simulator->Measure(simulation, *device)).residual_bytes);
   };
   const auto [got, got_tangents, sparse_bytes] = run(sparse);
   const auto [expected, expected_tangents, dense_bytes] = run(SceneFor(GetParam(), true));
@@ -102,7 +102,8 @@ TEST_P(SparseFields, GiveWhatDenseOnesDoInLessTape) {
 INSTANTIATE_TEST_SUITE_P(
     With, SparseFields,
     testing::Values(
-        Variant{"AClump"}, Variant{.name = "MoreThanATraceHolds", .particles = 150, .low = 0.1, .high = 0.9},
+        Variant{"AClump"},
+        Variant{.name = "MoreThanResidualsHold", .particles = 150, .low = 0.1, .high = 0.9},
         Variant{.name = "EdgesThatWrap", .cell = "(i + a) % H, (j + b) % W", .low = -0.1, .high = 0.1},
         Variant{.name = "NeighboursAndASum",
                 .update = "flow[i, j] = wide[(i + 1) % H, j, :2] * pull + wide[i, j, 3]\n"

@@ -1,4 +1,4 @@
-// What only the GPU's back end has: teams of any size, sums in fixed point, and stacks of a fixed depth.
+// What only the GPU's back end has: workgroups of any size, sums in fixed point, and stacks of a fixed depth.
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -54,9 +54,9 @@ std::vector<std::unique_ptr<Device>> Gpus() {
   return gpus;
 }
 
-// A team is one thread, with its members apart or side by side; one block; and several. Some take several
-// members.
-TEST(ProgramOnGpu, TeamsOfAnySizeGiveTheSameBytesAndMatchTheCpu) {
+// A workgroup is one thread, with its members apart or side by side; one block; and several. Some take
+// several members.
+TEST(ProgramOnGpu, WorkgroupsOfAnySizeGiveTheSameBytesAndMatchTheCpu) {
   for (const auto& [size, members] : {std::pair{7, 3}, {7, 70}, {100, 8}, {1500, 2}}) {
     const Scene scene = Relaxation(size, members);
     const VjpRequest request = AskForEverything(scene);
@@ -285,7 +285,7 @@ TEST(ProgramOnGpu, StacksWithNoBoundLeaveRoomForSeveralBlocks) {
 }
 
 // The stacks have room for two of these members at once.
-TEST(ProgramOnGpu, ABatchTakesFewerTeamsWhereTheirStacksAreLarge) {
+TEST(ProgramOnGpu, ABatchTakesFewerWorkgroupsWhereTheirStacksAreLarge) {
   const Scene scene = WithSource(
       "    for n in range(3000):\n        for i in parallel(N):\n            u[i] = sin(u[i])", 1000, 3);
   GpuLikeDevice gpu({.memory = 256 << 20});
@@ -304,7 +304,7 @@ TEST(ProgramOnGpu, ALoopThatIsCutOffIsBlamedAndNotWhatFollows) {
               "line 4, column 5: this loop");
 }
 
-// One team takes these in turn, and each is within its own limit of work.
+// One workgroup takes these in turn, and each is within its own limit of work.
 TEST(ProgramOnGpu, ALaunchHasADeadline) {
   const Scene scene = WithSource(
       "    a = 0\n    for n in range(70000000):\n        a = 1 - a\n    for i in parallel(N):\n        u[i] "

@@ -329,7 +329,7 @@ TEST_F(Hybrid, ALongStepCanBeCancelled) {
   const Simulation stiff =
       Must(Bind(Make("steps: 1, dt: 1000", "state: [y], flow: {y: -1.0e9 * (y - sin(t))}", "")));
   int calls = 0;
-  const Pacer second_call_cancels = [&] {
+  const YieldCallback second_call_cancels = [&] {
     return ++calls < 2 ? absl::OkStatus() : absl::CancelledError("enough");
   };
   EXPECT_EQ(Evaluate(stiff, {}, {}, nullptr, On(*device_), second_call_cancels).status(),
@@ -342,7 +342,9 @@ TEST_F(Hybrid, CompilesOnceForAnyInputsAndCanBeCancelledMeanwhile) {
   };
   const auto hanging = NewCpuDevice({.compiler = {{"/bin/sleep", "1000"}}});
   int calls = 0;
-  const Pacer cancels = [&] { return ++calls < 5 ? absl::OkStatus() : absl::CancelledError("enough"); };
+  const YieldCallback cancels = [&] {
+    return ++calls < 5 ? absl::OkStatus() : absl::CancelledError("enough");
+  };
   EXPECT_EQ(Evaluate(Must(Bind(scene("z: 2, k: 1"))), {}, {}, nullptr, On(*hanging), cancels).status(),
             absl::CancelledError("enough"));
   const auto broken = NewCpuDevice({.compiler = {{"/bin/false"}}});

@@ -144,12 +144,12 @@ TEST(VolumeOnTheCpu, GivesTheSameBytesForAnyThreadsAndTheTransposeOfItsImage) {
 TEST(VolumeOnTheCpu, ALongRenderingCanBeCancelled) {
   const Simulation simulation = Must(Bind(View(Tensor(1), {4096, 1e-4, 0, 30, 1})));
   int calls = 0;
-  const Pacer pacer = [&] { return ++calls < 3 ? absl::OkStatus() : absl::CancelledError("stop"); };
+  const YieldCallback yield = [&] { return ++calls < 3 ? absl::OkStatus() : absl::CancelledError("stop"); };
   const std::unique_ptr<Device> device = OpenDevice("cpu");
   EXPECT_TRUE(absl::IsCancelled(
-      Evaluate(simulation, Must(MakeProbes(simulation, {})), {}, nullptr, On(*device), pacer).status()));
+      Evaluate(simulation, Must(MakeProbes(simulation, {})), {}, nullptr, On(*device), yield).status()));
   calls = 0;
-  EXPECT_TRUE(absl::IsCancelled(Must(Drive::Start(simulation, {}, On(*device))).Frame(pacer).status()));
+  EXPECT_TRUE(absl::IsCancelled(Must(Drive::Start(simulation, {}, On(*device))).Frame(yield).status()));
 }
 
 }  // namespace

@@ -91,11 +91,11 @@ TEST_P(MpmInSpace, ABodyWithNoNearestRotationStaysFinite) {
 
 TEST(MpmGrid, IsLimitedInSpaceAndTakesNoTapeWhereItIsEmpty) {
   ExpectError(Bind(Cloud(5, 3, 513, 1)).status(), reason::kInvalidValue, "settings.grid");
-  const auto trace_bytes = [](double grid) {
+  const auto residual_bytes = [](double grid) {
     const Simulation simulation = Must(Bind(Cloud(100, 3, grid, 1)));
-    return Must(simulation.simulator->Measure(simulation, *OpenDevice("cpu"))).trace_bytes;
+    return Must(simulation.simulator->Measure(simulation, *OpenDevice("cpu"))).residual_bytes;
   };
-  EXPECT_EQ(trace_bytes(512), trace_bytes(32));
+  EXPECT_EQ(residual_bytes(512), residual_bytes(32));
 }
 
 TEST(MpmGrid, TheRobotsGradientFitsIn512MiB) {
@@ -109,7 +109,7 @@ TEST(MpmGrid, TheRobotsGradientFitsIn512MiB) {
   }
 }
 
-// These particles reach more nodes than a trace holds.
+// These particles reach more nodes than the residuals hold.
 TEST(MpmGrid, ASprayHasTheGradientOfAWholeGrid) {
   const Scene scene = Cloud(150, 3, 40, 3);
   const VjpRequest request = AskForEverything(scene);
@@ -119,7 +119,8 @@ TEST(MpmGrid, ASprayHasTheGradientOfAWholeGrid) {
   ExpectClose(sparse.gradients, whole.gradients, 1e-8);
 }
 
-// Two threads take whole members, and five take the batch kernel by kernel. Only the clumps fit a trace.
+// Two threads take whole members, and five take the batch kernel by kernel. Only the clumps fit the
+// residuals.
 TEST(MpmGrid, ABatchHasTheSameBytesWhetherOrNotThreadsTakeWholeMembers) {
   constexpr int64_t kMembers = 9;
   const Scene spray = Cloud(150, 3, 40, 3);

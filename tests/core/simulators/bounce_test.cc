@@ -294,7 +294,7 @@ TEST_P(Bounce, ReportsItsEventsAndWarnsAtEachKindOfEdge) {
   EXPECT_THAT(WarningsOf(Run(With(Drop(), {{{"max_impacts", 0.0}}}))), ElementsAre("EVENT_LIMIT"));
 }
 
-// Thousands of impacts in one step are more than its trace holds, so the VJP runs the step again.
+// Thousands of impacts in one step are more than its residuals hold, so the VJP runs the step again.
 TEST_P(Bounce, ReversesAStepWithManyImpacts) {
   const Scene scene =
       With(Drop(), {{{"steps", 1.0}, {"dt", 3000.2}, {"max_impacts", 4000.0}}, {{"restitution", Tensor(1)}}});

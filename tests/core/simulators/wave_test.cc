@@ -62,7 +62,7 @@ TEST_P(Wave, AStandingWaveHasTheSchemesFrequencyAndDecay) {
   }
 }
 
-TEST_P(Wave, LeapsMatchAPlainLoop) {
+TEST_P(Wave, FusedStepsMatchAPlainLoop) {
   constexpr int kSteps = 23;
   const Scene scene = Choppy(kSteps);
   const Tensor& speed = scene.inputs.at("speed");
