@@ -23,7 +23,7 @@ class CpuEmitter : public Emitter {
     llvm::Module& module;
     bool has_fma;
     bool has_fast_masks;
-    int launches = 0;  // The next of the code's.
+    int launches = 0;                                // The next of the code's.
     std::map<int64_t, llvm::GlobalVariable*> zeros;  // Rows of them, by length.
   };
 

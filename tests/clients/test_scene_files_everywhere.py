@@ -1,7 +1,7 @@
 """Every client opens a scene file, and gets the same answer.
 
-The programs in Go, TypeScript and C++ take an address and paths. For each path they print a line of JSON: the loss and
-the sum of each output, or else the error's message.
+The programs in Go, TypeScript and C++ take an address and paths. For each path they print a line of JSON:
+the loss and the sum of each output, or else the error's message.
 """
 
 import json

@@ -99,7 +99,7 @@ class Clients:
         return result
 
     def read(self, **tensor: Any) -> NDArray[Any]:
-        """The tensor as scenes have it. `pullback.load` does its own arithmetic, which differs by rounding."""
+        """The tensor as scenes have it. The arithmetic of `pullback.load` differs by rounding."""
         options = dict(tensor)
         names = options.pop("file", None) or options.pop("files")
         paths = self.folder / names if isinstance(names, str) else [self.folder / name for name in names]

@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
@@ -77,9 +76,7 @@ def test_a_client_sends_no_file_that_its_scene_does_not_name(tmp_path):
 
 
 def test_a_small_text_or_file_cannot_take_more_than_the_budget(binary, tmp_path):
-    with zipfile.ZipFile(tmp_path / "zeros.npz", "w", zipfile.ZIP_DEFLATED) as archive:
-        with archive.open("a.npy", "w") as entry:
-            np.save(entry, np.zeros((5000, 4000), np.uint8))
+    np.savez_compressed(tmp_path / "zeros.npz", a=np.zeros((5000, 4000), np.uint8))
     (tmp_path / "tall.png").write_bytes(png(np.zeros((1, 8000)), height=8000))
     (tmp_path / "dot.png").write_bytes(png([[0]]))
     aliases = "a0: &a0 1\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}*a{i}]\n" for i in range(6))
