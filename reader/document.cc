@@ -172,11 +172,11 @@ class JsonEvents : public rapidjson::BaseReaderHandler<> {
   JsonEvents(const std::string& text, TreeBuilder& builder) : stream_(text.c_str()), builder_(builder) {}
 
   bool Parse() {
-    using namespace rapidjson;
-    constexpr unsigned kFlags = kParseNumbersAsStringsFlag | kParseTrailingCommasFlag;
-    return !Reader().Parse<kFlags>(stream_, *this).IsError();
+    constexpr unsigned kFlags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseTrailingCommasFlag;
+    return !rapidjson::Reader().Parse<kFlags>(stream_, *this).IsError();
   }
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): RapidJSON's handlers bind statically.
   bool Null() { return builder_.OnNull(Here(), YAML::NullAnchor), true; }
   bool Bool(bool truth) { return Scalar("?", truth ? "true" : "false"); }
   bool RawNumber(const char* text, unsigned size, bool /*copy*/) { return Scalar("?", {text, size}); }
@@ -186,6 +186,7 @@ class JsonEvents : public rapidjson::BaseReaderHandler<> {
   bool EndObject(unsigned /*size*/) { return builder_.OnMapEnd(), true; }
   bool StartArray() { return builder_.OnSequenceStart(Here(), "", YAML::NullAnchor, {}), true; }
   bool EndArray(unsigned /*size*/) { return builder_.OnSequenceEnd(), true; }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
  private:
   bool Scalar(const std::string& tag, const std::string& text) {

@@ -233,6 +233,7 @@ void AddSaveOptions(CLI::App& command, SaveOptions& options, const std::string& 
 void AddSweepOptions(CLI::App& command, BackendOptions& backend, SweepOptions& options) {
   AddOption(command, "--designs", kPath, options.designs, "A CSV table, in place of the file's designs");
   AddOption(command, "--out", kFolder, options.out, "Where the results go; a second run resumes")->required();
+  static constexpr Syntax<Shard> kShard = {"I/N", "I/N with I from 0 to N - 1, such as 0/4", ParseShard};
   AddOption(command, "--shard", kShard, options.shard, "Only the designs whose index is I modulo N (0/1)");
   AddOption(command, "--calls", kSmallCount, options.calls, "Calls at once to each server (1)");
   const auto keep = [&options](const std::string& name) {

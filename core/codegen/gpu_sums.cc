@@ -314,7 +314,7 @@ GpuEmitter::V GpuEmitter::TotalOf(int array, const Vector& vector, V largest) {
     const V exponent = b_.CreateExtractElement(largest, lane);
     sum =
         b_.CreateSelect(b_.CreateICmpEQ(exponent, b_.getInt32(TopExponent(real_))),
-                        b_.CreateFAdd(if_flag(kMayBePositive, INFINITY), if_flag(kMayBeNegative, -INFINITY)),
+                        b_.CreateFAdd(if_flag(kMayBePositive, HUGE_VAL), if_flag(kMayBeNegative, -HUGE_VAL)),
                         b_.CreateFMul(sum, PowerOfTwo(exponent)));
     totals = b_.CreateInsertElement(totals, sum, lane);
   }

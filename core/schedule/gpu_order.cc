@@ -53,6 +53,7 @@ void SinkZeros(const ir::Function& function, std::vector<Instruction>& code) {
     effects.reads.merge(effects.writes);
     for (const int array : effects.reads) next_use[array] = i;
   }
+  placed.reserve(code.size());
   for (size_t i = 0; i < code.size(); ++i) placed.emplace_back(places[i], std::move(code[i]));
   std::ranges::stable_sort(placed, {}, &std::pair<size_t, Instruction>::first);
   for (size_t i = 0; i < code.size(); ++i) code[i] = std::move(placed[i].second);

@@ -1,5 +1,6 @@
 """Dependencies run one way: between the parts of the repository, and between the folders of each."""
 
+import ast
 import graphlib
 import re
 import subprocess
@@ -95,12 +96,19 @@ def test_folders_are_layers(part, layers):
             assert is_own or height[other] < height[own], f"{path} includes {header}"
 
 
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
 def test_the_python_client_has_layers_and_no_import_cycle():
     package, height = ROOT / "clients/python/pullback", heights(PYTHON_LAYERS)
     imports = {
         path.relative_to(package).with_suffix("").parts: {
-            tuple(name.split("."))
-            for name in re.findall(r"^\s*(?:from|import) pullback\.([\w.]+)", path.read_text(), re.M)
+            tuple(name.split(".")[1:]) for name in imported(path) if name.startswith("pullback.")
         }
         for path in package.rglob("*.py")
     }

@@ -15,7 +15,6 @@
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/formats/quantities.h"
 #include "clients/cli/formats/save.h"
-#include "clients/cli/sweep/folder.h"
 #include "reader/numbers.h"
 
 namespace pullback::cli {
@@ -131,7 +130,6 @@ inline constexpr Syntax<NamedPath> kSave = {
 inline constexpr Syntax<NamedRange> kRange = {
     "[NAME=]LOW,HIGH", "two different numbers, such as -1,1 or height=-1,1", ParseRange};
 inline constexpr Syntax<std::string> kFolder = {"DIR", "a folder's path", ParseText};
-inline constexpr Syntax<Shard> kShard = {"I/N", "I/N with I from 0 to N - 1, such as 0/4", ParseShard};
 inline constexpr Syntax<int> kSmallCount = {"N", "a whole number from 1 to 256", ParseSmallCount};
 inline constexpr Syntax<int> kThreads = {"N", "a whole number from 0 to 256", ParseThreads};
 inline constexpr Syntax<int64_t> kPodMemory = {"BYTES", "at least 64MiB, in MiB or GiB, such as 4GiB",
