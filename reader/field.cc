@@ -30,7 +30,7 @@ std::string Describe(const DocumentNode& node) {
     case DocumentNode::Kind::kList:
       return absl::StrCat("a list of ", node.children.size());
     case DocumentNode::Kind::kMap:
-      return "a map";
+      return IsKeptArray(node) ? "an array of reals or booleans" : "a map";
     default:
       return "empty";
   }
@@ -44,6 +44,11 @@ const std::string_view* FindWord(std::initializer_list<std::string_view> words, 
 }
 
 }  // namespace
+
+bool IsKeptArray(const DocumentNode& node) {
+  return node.kind == DocumentNode::Kind::kMap && node.children.size() == 2 &&
+         node.children[0]->text == "$array";
+}
 
 Locations::const_iterator FindEnclosing(const Locations& locations, std::string path) {
   while (!path.empty() && !locations.contains(path)) {
@@ -72,13 +77,13 @@ absl::Status FaultAt(const std::string& place, const std::string& path, const st
 }
 
 std::string Field::Location() const {
-  return source_->file_name.empty() ? "" : absl::StrCat(source_->file_name, ":", line_);
+  return source_->is_from_program() ? "" : absl::StrCat(source_->file_name, ":", line_);
 }
 
-std::string Field::Prefix() const { return source_->file_name.empty() ? "" : Location() + ": "; }
+std::string Field::Prefix() const { return source_->is_from_program() ? "" : Location() + ": "; }
 
 void Field::NoteLocation() const {
-  if (!source_->file_name.empty()) source_->locations.emplace(path_, Location());
+  if (!source_->is_from_program()) source_->locations.emplace(path_, Location());
 }
 
 void Field::Fail(const std::string& fault, const char* reason) const {
@@ -181,6 +186,8 @@ std::vector<Field> Field::NonEmptyItems() const {
 std::vector<std::pair<std::string, Field>> Field::Entries(
     std::initializer_list<std::string_view> keys) const {
   if (!is_map() && node_->kind != DocumentNode::Kind::kNull) Expected("a map of keys and values");
+  if (IsKeptArray(*node_) && std::ranges::find(keys, "$array") == keys.end())
+    Fail("must not be an array of reals or booleans; give a list");
   std::vector<std::pair<std::string, Field>> entries;
   std::set<std::string> seen;
   std::vector<const DocumentNode*> merged;
@@ -216,14 +223,14 @@ Record Field::AsRecord(std::initializer_list<std::string_view> keys) const {
   for (const auto& [key, entry] : record.entries_) {
     if (!source_->status.ok() || std::ranges::find(keys, key) != keys.end()) continue;
     source_->status = Prefixed(UnknownName(!path_.empty()               ? path_
-                                           : source_->file_name.empty() ? "scene"
+                                           : source_->is_from_program() ? "scene"
                                                                         : "the file",
                                            Excerpt(key), "known key", {keys.begin(), keys.end()}),
                                entry.Prefix());
   }
   // A draw with no value takes its defaults.
   std::erase_if(record.entries_, [&](const auto& entry) {
-    return source_->file_name.empty() && entry.second.node_->kind == DocumentNode::Kind::kNull &&
+    return source_->is_from_program() && entry.second.node_->kind == DocumentNode::Kind::kNull &&
            entry.first != "normal" && entry.first != "uniform" && entry.first != "path";
   });
   return record;

@@ -39,7 +39,11 @@ struct File {
 
 // The document that is being read.
 struct Source {
-  std::string file_name;    // Empty for a text that a program made, in which null leaves a key out.
+  // A program's text has no lines. In it null leaves a key out, {"$array": N} is a tensor that the program
+  // keeps, and `x` beside boxes replaces their positions, as a saved input does.
+  bool is_from_program() const { return file_name.empty(); }
+
+  std::string file_name;
   bool is_partial = false;  // It needs no simulator.
   // Gives a file by its name in the document, or nothing if that is yet to come.
   std::function<absl::StatusOr<std::optional<File>>(const std::string& name)> open;
@@ -50,6 +54,8 @@ struct Source {
   std::set<std::string> pictures;                   // The paths of the tensors that were read from pictures.
   std::map<std::string, std::string> wanted_files;  // Those yet to come, with the field that names each.
 };
+
+bool IsKeptArray(const DocumentNode& node);
 
 // "PLACE: PATH: `fault`", with the path and the fault also for programs.
 absl::Status FaultAt(const std::string& place, const std::string& path, const std::string& fault,

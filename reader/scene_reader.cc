@@ -77,7 +77,7 @@ v1::Box ReadBox(const Field& field) {
 
 bool HasPositions(const client::Tensors& tensors) { return tensors.contains("x") || tensors.contains("X"); }
 
-v1::Scene ReadScene(const Record& file, const Source& source) {
+v1::Scene ReadSimulation(const Record& file, const Source& source) {
   v1::Scene scene;
   if (!source.is_partial || file.Find("simulator")) scene.set_simulator(file.Require("simulator").Name());
   if (const auto settings = file.Find("settings")) *scene.mutable_settings() = ReadStruct(*settings);
@@ -89,8 +89,7 @@ v1::Scene ReadScene(const Record& file, const Source& source) {
   if (const auto boxes = file.Find("boxes")) {
     for (const Field& box : boxes->Items()) *scene.add_boxes() = ReadBox(box);
   }
-  // Elsewhere `x` beside boxes stands for a saved input, which replaces their positions.
-  if (!source.file_name.empty() && !scene.boxes().empty() &&
+  if (!source.is_from_program() && !scene.boxes().empty() &&
       (HasPositions(scene.inputs()) || HasPositions(scene.batch()))) {
     file.Require("boxes").Fail("take the place of the input `x`, so the file must not give both");
   }
@@ -99,7 +98,7 @@ v1::Scene ReadScene(const Record& file, const Source& source) {
 
 v1::EvaluateRequest ReadRequest(const Record& file, const Source& source) {
   v1::EvaluateRequest request;
-  *request.mutable_scene() = ReadScene(file, source);
+  *request.mutable_scene() = ReadSimulation(file, source);
   *request.mutable_selection() = ReadSelection(file);
   if (const auto cotangents = file.Find("cotangents")) {
     *request.mutable_cotangents() = ReadTensors(*cotangents);
@@ -118,6 +117,17 @@ v1::EvaluateRequest ReadRequest(const Record& file, const Source& source) {
 }
 
 }  // namespace
+
+std::optional<Whereabouts> Locate(const SceneDocument& scene, const std::string& cause,
+                                  const Violation& violation) {
+  // An unknown key is the value of the map that holds it.
+  const auto place =
+      FindEnclosing(scene.locations, cause == reason::kUnknownName ? violation.field + "." + violation.value
+                                                                   : violation.field);
+  if (violation.field.empty() || place == scene.locations.end()) return std::nullopt;
+  const bool misshapen_picture = cause == reason::kWrongShape && scene.pictures.contains(place->first);
+  return Whereabouts{place->second, misshapen_picture ? kPictureAdvice : ""};
+}
 
 bool IsProgram(const std::string& simulator) { return absl::EqualsIgnoreCase(simulator, kProgramSimulator); }
 
@@ -139,7 +149,9 @@ absl::StatusOr<SceneDocument> ReadScene(std::string text, Source& source) {
                                      "truncate", "objective", "batch_mean", "optimizer", "sweep"});
   SceneDocument scene{ReadRequest(file, source)};
   if (const auto optimizer = file.Find("optimizer")) scene.optimizer = ReadOptimizer(*optimizer);
-  if (const auto sweep = file.Find("sweep")) scene.sweep = ReadSweepPlan(*sweep);
+  // Only a file's own sweep is ever run.
+  if (const auto sweep = file.Find("sweep"); sweep && !source.is_from_program())
+    scene.sweep = ReadSweepPlan(*sweep);
   RETURN_IF_ERROR(source.status);
   scene.locations = std::move(source.locations);
   scene.pictures = std::move(source.pictures);

@@ -30,6 +30,16 @@ inline constexpr char kPictureAdvice[] =
     "; beside a picture's `file`, `color: grey` gives [H, W], `color: rgb` gives [H, W, 3], and "
     "`size: [H, W]` resamples it";
 
+// What goes before and after the message of an error from running a scene.
+struct Whereabouts {
+  std::string place;
+  std::string advice;
+};
+
+// Empty unless the field at fault, or one that encloses it, was written in the scene.
+std::optional<Whereabouts> Locate(const SceneDocument& scene, const std::string& cause,
+                                  const Violation& violation);
+
 // Reads JSON or YAML. The result is whole only if it leaves `source.wanted_files` empty.
 absl::StatusOr<SceneDocument> ReadScene(std::string text, Source& source);
 

@@ -86,8 +86,7 @@ client::Array ReadArray(const Field& field) {
 
 v1::Tensor ReadTensor(const Field& field) {
   if (!field.is_map()) return client::ToTensor(ReadArray(field));
-  if (field.source().file_name.empty() && field.node().children.size() == 2 &&
-      field.node().children[0]->text == "$array") {
+  if (field.source().is_from_program() && IsKeptArray(field.node())) {
     v1::Tensor kept;
     kept.set_array_index(field.AsRecord({"$array"}).Require("$array").Unsigned());
     return kept;

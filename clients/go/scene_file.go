@@ -1,15 +1,18 @@
 package pullback
 
 import (
-	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	pb "example.com/pullback/pullbackv1"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"google.golang.org/grpc/codes"
 )
 
@@ -19,8 +22,9 @@ type SceneFile struct {
 	Evaluate EvaluateOptions
 	Optimize OptimizeOptions // Its Optimizer is nil if the file has none.
 
-	path   string
-	places map[string]string
+	path        string
+	places      map[string]string
+	shapeAdvice map[string]string
 }
 
 // ReadScene has the server read a JSON or YAML scene file, with the files that it names.
@@ -60,7 +64,7 @@ func (c *Client) ReadScene(ctx context.Context, path string) (*SceneFile, error)
 			Objective: request.GetObjective(), Optimizer: response.Optimizer,
 			Truncate: int(request.GetTruncate()), BatchMean: request.GetBatchMean(),
 		},
-		path: path, places: response.Places,
+		path: path, places: response.Places, shapeAdvice: response.ShapeAdvice,
 	}, nil
 }
 
@@ -81,6 +85,9 @@ func (f *SceneFile) Locate(err error) error {
 		}
 	}
 	located.Message = place + ": " + fault.Message
+	if fault.Reason == "WRONG_SHAPE" {
+		located.Message += f.shapeAdvice[fault.Field]
+	}
 	return &located
 }
 
@@ -89,15 +96,28 @@ func (c *Client) readScene(ctx context.Context, path string, text []byte, files 
 	return call[pb.ReadSceneResponse](ctx, c, request)
 }
 
-// A server must not choose what leaves this machine, so the name must be in the scene's text.
 func readNamedFile(scenePath string, text []byte, name string) ([]byte, error) {
-	if !bytes.Contains(bytes.ReplaceAll(text, []byte{0}, nil), []byte(name)) {
-		return nil, fmt.Errorf("%q must stand in the scene as it is, with no escapes", name)
+	// A server must not choose what leaves this machine.
+	if !mentions(text, name) {
+		return nil, fmt.Errorf("the server asked for %q, but the scene does not name it", name)
 	}
 	if !filepath.IsAbs(name) {
-		name = filepath.Join(filepath.Dir(scenePath), name)
+		// Join would drop a symbolic link that `..` follows.
+		folder, _ := filepath.Split(scenePath)
+		name = folder + name
 	}
 	return os.ReadFile(name)
+}
+
+var escapes = regexp.MustCompile(`(\\(u[[:xdigit:]]{4}|x[[:xdigit:]]{2}|["/]))+`)
+
+func mentions(text []byte, name string) bool {
+	decoded, _, _ := transform.String(unicode.BOMOverride(transform.Nop), string(text))
+	unescaped := escapes.ReplaceAllStringFunc(decoded, func(run string) string {
+		_ = json.Unmarshal([]byte(`"`+strings.ReplaceAll(run, `\x`, `\u00`)+`"`), &run)
+		return run
+	})
+	return strings.Contains(decoded, name) || strings.Contains(unescaped, name)
 }
 
 func fileTensor(data []byte) *pb.Tensor {

@@ -9,8 +9,10 @@ import subprocess
 
 import numpy as np
 import pullback
-from scene_samples import REFUSED, SAME, YAML
-from support import ROOT
+import yaml
+from file_samples import png
+from scene_samples import LOSS, REFUSED, SAME, YAML
+from support import ROOT, assert_close
 from toolchains import run
 
 PROGRAMS = {
@@ -75,3 +77,30 @@ def test_every_way_to_save_a_scene_gives_one_answer_or_one_error(server, client,
                 assert language == "C++" or f"{tmp_path / case}:{line}: " in answer, (language, case)
             else:
                 assert isinstance(answer, dict) and answer == expected, (language, case)
+
+
+def test_every_client_opens_the_same_files(server, client, binary, tmp_path):
+    (tmp_path / "real/scenes").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("real/scenes")
+    np.save(tmp_path / "real/é😀.npy", [1, 0])
+    np.save(tmp_path / "é😀.npy", [9, 9])
+    text = YAML.replace("[1, 0]\n", '{file: "../é😀.npy"}\n')
+    saved = {
+        "plain": text.encode(),
+        "utf-16": text.encode("utf-16"),
+        "escaped": json.dumps(yaml.safe_load(text)).encode(),
+    }
+    for name, data in saved.items():
+        (tmp_path / "link" / name).write_bytes(data)
+    for language, given in answers(
+        [tmp_path / "link" / name for name in saved], server, client, binary
+    ).items():
+        assert all(isinstance(answer, dict) for answer in given), (language, given)
+        assert_close([answer["loss"] for answer in given], [LOSS] * len(saved))
+
+
+def test_a_picture_of_the_wrong_shape_gets_advice(server, client, binary, tmp_path):
+    (tmp_path / "v.png").write_bytes(png(np.zeros((3, 5))))
+    (tmp_path / "scene.yaml").write_text(YAML.replace("[1, 0]\n", "{file: v.png}\n"))
+    for language, (answer,) in answers([tmp_path / "scene.yaml"], server, client, binary).items():
+        assert language == "C++" or "`size: [H, W]` resamples it" in answer, language

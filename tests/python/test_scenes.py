@@ -270,3 +270,44 @@ def test_an_empty_argument_is_refused(session: pullback.Session, empty: Any) -> 
         session.rollout(outputs=[{"name": "x", "elements": empty}])
     with fails(match="^wrt .* empty list"):
         session.check_gradient(wrt=empty)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda mask: {"objective": [{"kind": "linear", "output": "x", "elements": mask}]},
+        lambda mask: {"outputs": [{"name": "x", "elements": mask}]},
+        lambda mask: {"frames": mask},
+    ],
+)
+def test_a_mask_is_not_taken_for_indices(client, make):
+    with fails(match="(elements|frames): must .* booleans"):
+        client.evaluate(free_particle(), **make(np.array([False])))
+
+
+def test_a_mask_may_be_a_weight(client):
+    term = {"kind": "linear", "output": "x", "weight": np.array([False, True])}
+    assert_close(client.evaluate(free_particle(), objective=[term]).loss, position(STEPS)[1])
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "objective:",
+        "wrt:",
+        "outputs:",
+        "frames:",
+        "objective: [{kind: squared_distance, output: x, target: }]",
+        "batch: {mass: {shape: [2], uniform: {seed: }}}",
+    ],
+)
+def test_a_key_left_empty_is_refused_through_a_dict_too(client, tmp_path, more):
+    path = write(tmp_path / "scene.yaml", YAML + more)
+    for scene in (path, pullback.load_scene(path)):
+        with fails(match=re.findall(r"\w+", more)[-1]):
+            client.evaluate(scene)
+
+
+def test_a_dict_may_hold_any_sweep(client):
+    scene = {**free_particle(), "sweep": {"vary": {"mass": np.linspace(1, 2, 300)}}}
+    assert_close(client.evaluate(scene).outputs["x"], [[position(STEPS)]])

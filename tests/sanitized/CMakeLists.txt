@@ -53,6 +53,7 @@ pullback_checked(core <vector> ${core} ${root}/cuda/no_cuda.cc)
 file(GLOB_RECURSE server CONFIGURE_DEPENDS ${root}/server/*.cc)
 file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${root}/reader/*.cc)
 pullback_checked(server <pullback/v1/service.pb.h> ${server} ${readers} ${root}/proto/attachment.cc)
+target_compile_options(server PRIVATE -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/ignored.txt)
 
 set(unchecked ${BUILD}/server/libpullback_server.a ${BUILD}/clients/cli/libpullback_cli.a ${BUILD}/clients/cpp/libpullback_client.a
               ${BUILD}/proto/libpullback_proto.a)

@@ -36,6 +36,24 @@ def test_the_api_page_gets_a_gradient_from_a_bare_stub(server, capsys):
     assert capsys.readouterr().out == snippet.rpartition("# ")[2]
 
 
+def test_that_call_names_the_line_unless_a_change_is_at_fault(stub):
+    with pytest.raises(grpc.RpcError, match=r"scene:9: inputs\.mass is -1"):
+        stub.Gradient(service_pb2.GradientRequest(scene=YAML.replace("  v: [", "  mass: -1\n  v: [")))
+    request = service_pb2.GradientRequest(scene=YAML)
+    request.changes.inputs["v"].values[:] = [np.nan, 0]
+    with pytest.raises(grpc.RpcError) as caught:
+        stub.Gradient(request)
+    assert "inputs.v" in caught.value.details() and "scene:" not in caught.value.details()
+
+
+def test_an_objective_brings_only_the_outputs_that_are_named(stub):
+    assert set(stub.Gradient(service_pb2.GradientRequest(scene=YAML)).outputs) == {"x", "v"}
+    scene = YAML.replace("outputs: [x, {name: v, mean: true}]\nframes: all\n", "")
+    reply = stub.Gradient(service_pb2.GradientRequest(scene=scene))
+    assert not reply.outputs
+    assert_close(reply.loss, LOSS)
+
+
 def test_a_failed_member_fails_that_call(stub):
     scene = YAML.split("objective")[0] + "batch: {mass: [1, -1]}"
     with pytest.raises(grpc.RpcError, match=r"member 1 failed: batch\.mass\[1\] is -1"):

@@ -42,3 +42,29 @@ def test_a_files_own_sweep_runs_into_a_folder(cli, server):
     table = cli.folder / cli.write("designs.csv", "restitution\n0.6\n")
     with fails(match="holds a different sweep"):
         pullback.sweep(path, cli.folder / "here", designs=table, binary=cli.binary)
+
+
+def test_a_column_may_not_come_twice(client):
+    with fails(match="restitution"):
+        client.sweep(DROP, pd.DataFrame([[0.5, 0.6]], columns=["restitution"] * 2))
+
+
+def test_the_commands_messages_arrive_whole(cli):
+    path = cli.folder / cli.write("scene.json", DROP)
+    table = cli.folder / cli.write("designs.csv", "restitution,speed\n0.6,1\n")
+    with pytest.warns(UserWarning, match="only label the designs: speed$"):
+        pullback.sweep(path, cli.folder / "out", designs=table, binary=cli.binary)
+    cli.write("broken.py", "def step(:\n")
+    path = cli.folder / cli.write("broken.json", {"simulator": "program", "model": {"file": "broken.py"}})
+    with fails(match=r"(?s)broken\.py.*\^"):
+        pullback.sweep(path, cli.folder / "other", designs=table, binary=cli.binary)
+    with fails(match="^scene is .* a file's path"):
+        pullback.sweep(DROP, cli.folder / "other", binary=cli.binary)
+
+
+def test_the_best_inputs_of_a_sweep_with_no_objective_have_no_loss(cli):
+    path = cli.folder / cli.write("scene.json", {**DROP, "sweep": {"vary": {"restitution": [0.9, 0.5]}}})
+    pullback.sweep(path, cli.folder / "out", binary=cli.binary)
+    cli.run("report", "out", "--by", "outputs.x[0][0][1]", "--best-inputs", "best.json")
+    assert '"loss"' not in (cli.folder / "best.json").read_text()
+    assert_close(pullback.load_inputs(cli.folder / "best.json")["inputs"]["restitution"], 0.5)

@@ -46,12 +46,27 @@ def test_it_reads_as_the_clean_table(cli, table):
 
 
 @pytest.mark.parametrize("delimiter", [",", " ", "\t", ";"])
+@pytest.mark.parametrize("between_names", [", ", " ", "\t", ";"])
 @pytest.mark.parametrize("names", [["restitution", "x[0][0]"], ["restitution"]])
-def test_a_table_of_numpy_sets_every_column(cli, delimiter, names):
+def test_a_table_of_numpy_sets_every_column(cli, delimiter, between_names, names):
     rows = np.array([[0.5, -1.25], [0.625, 1000]])[:, : len(names)]
-    np.savetxt(cli.folder / "designs.csv", rows, delimiter=delimiter, header=delimiter.join(names))
+    np.savetxt(
+        cli.folder / "designs.csv",
+        rows,
+        delimiter=delimiter,
+        header=between_names.join(names),
+        footer="The end",
+    )
     results = cli.sweep(DROP, "--designs", "designs.csv")
     assert [result["design"] for result in results] == [dict(zip(names, row, strict=True)) for row in rows]
+
+
+@pytest.mark.parametrize(
+    "table", ["name restitution\nlow 0.5\n#2 0.9\n", "# name,restitution\nlow,0.5\n# 2,0.9\n"]
+)
+def test_labels_may_stand_between_spaces_or_look_like_comments(cli, table):
+    results = cli.sweep(DROP, "--designs", cli.write("designs.csv", table))
+    assert [result["design"] for result in results] == [{"restitution": 0.5}, {"restitution": 0.9}]
 
 
 def test_a_lone_column_may_have_decimal_commas_and_come_from_a_pipe(cli):

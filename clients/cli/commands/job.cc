@@ -18,15 +18,8 @@ std::vector<std::string> Job::Sources() const {
 std::string LocatedMessage(const v1::Status& details, const Job& job) {
   const v1::Violation& violation = details.violation();
   if (violation.field().empty()) return details.message();
-  // An unknown key is the value of the map that holds it.
-  const auto place = reader::FindEnclosing(
-      job.file.locations,
-      details.reason() == "UNKNOWN_NAME" ? violation.field() + "." + violation.value() : violation.field());
-  if (place == job.file.locations.end()) return absl::StrCat(job.path, ": ", details.message());
-  const bool misshapen_picture =
-      details.reason() == "WRONG_SHAPE" && job.file.pictures.contains(place->first);
-  return absl::StrCat(place->second, ": ", details.message(),
-                      misshapen_picture ? reader::kPictureAdvice : "");
+  const auto found = reader::Locate(job.file, details.reason(), {violation.field(), violation.value()});
+  return absl::StrCat(found ? found->place : job.path, ": ", details.message(), found ? found->advice : "");
 }
 
 absl::Status Explain(const absl::Status& status, const Job& job, const BackendOptions& options) {

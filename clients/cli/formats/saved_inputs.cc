@@ -53,9 +53,9 @@ void AppendGroup(const char* key, const client::Arrays& arrays, std::string& jso
 }  // namespace
 
 std::string FormatSavedInputs(const SavedInputs& saved) {
-  std::string json =
-      absl::StrCat("{\n  \"format\": ", JsonString(kFormat), ",\n  \"version\": ", kVersion,
-                   ",\n  \"iteration\": ", saved.iteration, ",\n  \"loss\": ", JsonReal(saved.loss));
+  std::string json = absl::StrCat("{\n  \"format\": ", JsonString(kFormat), ",\n  \"version\": ", kVersion,
+                                  ",\n  \"iteration\": ", saved.iteration);
+  if (std::isfinite(saved.loss)) absl::StrAppend(&json, ",\n  \"loss\": ", JsonReal(saved.loss));
   AppendGroup("inputs", saved.inputs, json);
   AppendGroup("batch", saved.batch, json);
   json += "\n}\n";

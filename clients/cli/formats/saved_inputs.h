@@ -1,6 +1,7 @@
 #ifndef PULLBACK_CLIENTS_CLI_FORMATS_SAVED_INPUTS_H_
 #define PULLBACK_CLIENTS_CLI_FORMATS_SAVED_INPUTS_H_
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 
@@ -14,7 +15,7 @@ namespace pullback::cli {
 // The file that `optimize --out` writes and `--inputs` reads; docs/scenes.md gives the format.
 struct SavedInputs {
   int64_t iteration = 0;
-  double loss = 0;
+  double loss = HUGE_VAL;  // If there is none.
   client::Arrays inputs;
   client::Arrays batch;
   reader::Locations locations;

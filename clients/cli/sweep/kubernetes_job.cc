@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -101,26 +102,29 @@ fs::path Whole(const fs::path& path) { return fs::absolute(path).lexically_norma
 
 // The files that a sweep reads, which keep their places among each other in a pod.
 struct Luggage {
-  std::set<fs::path> files;
+  // The path that opens each, by its path with no `..`. They differ where `..` follows a symbolic link.
+  std::map<fs::path, fs::path> files;
   fs::path root;  // The folder that holds them all.
 
+  void Add(const fs::path& file) { files.emplace(Whole(file), file); }
   std::string PlaceOf(const fs::path& file) const { return Whole(file).lexically_relative(root); }
 };
 
 absl::StatusOr<Luggage> LuggageOf(const SweepSetup& setup, const SceneOptions& scene) {
-  Luggage luggage{{Whole(scene.file)}, Whole(scene.file).parent_path()};
+  Luggage luggage{.root = Whole(scene.file).parent_path()};
+  luggage.Add(scene.file);
   for (const auto& [name, path] : setup.job.file.files) {
     if (fs::path(name).is_absolute())
       return absl::InvalidArgumentError(absl::StrCat(
           scene.file, " names ", name, ", which no pod has; give its path from the scene's folder"));
-    luggage.files.insert(Whole(path));
+    luggage.Add(path);
   }
-  if (!setup.table.empty()) luggage.files.insert(Whole(setup.table));
-  if (scene.inputs) luggage.files.insert(Whole(*scene.inputs));
-  for (const fs::path& file : luggage.files) {
+  if (!setup.table.empty()) luggage.Add(setup.table);
+  if (scene.inputs) luggage.Add(*scene.inputs);
+  for (const auto& [whole, file] : luggage.files) {
     if (std::error_code error; !fs::is_regular_file(file, error))
       return absl::InvalidArgumentError(file.string() + " must be a regular file, to go with a Job");
-    while (*file.lexically_relative(luggage.root).begin() == "..") luggage.root = luggage.root.parent_path();
+    while (*whole.lexically_relative(luggage.root).begin() == "..") luggage.root = luggage.root.parent_path();
   }
   return luggage;
 }
@@ -132,7 +136,7 @@ absl::StatusOr<YAML::Node> Pack(const Luggage& luggage, const std::string& name,
   volume["configMap"]["name"] = Text(name);
   size_t bytes = 0;
   int count = 0;
-  for (const fs::path& file : luggage.files) {
+  for (const auto& [whole, file] : luggage.files) {
     bytes += fs::file_size(file);
     if (bytes > kMaxConfigMapBytes) {
       return absl::InvalidArgumentError(absl::StrCat(

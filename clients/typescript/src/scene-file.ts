@@ -1,7 +1,7 @@
 // Has the server read a scene file, and turns its messages into the plain objects of options.ts.
 
 import { readFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { dirname, isAbsolute } from "node:path";
 
 import { type DescField, type DescMessage, isFieldSet, type Message } from "@bufbuild/protobuf";
 import { StructSchema } from "@bufbuild/protobuf/wkt";
@@ -10,10 +10,12 @@ import { type Connection, methods } from "./connection.js";
 import { Code, PullbackError, required } from "./errors.js";
 import type { OptimizeOptions } from "./optimize.js";
 import type { EvaluateOptions, Optimizer, Scene, Selection } from "./options.js";
-import { EvaluateRequestSchema } from "./pullback/v1/service_pb.js";
+import { EvaluateRequestSchema, type ReadSceneResponse } from "./pullback/v1/service_pb.js";
 import { OptimizerSchema } from "./pullback/v1/study_pb.js";
 import { type Tensor as TensorMessage, TensorSchema } from "./pullback/v1/tensor_pb.js";
 import { FileBytes, type Response } from "./wire.js";
+
+const ENCODINGS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
 
 /** What a scene file says, as the arguments of calls. */
 export interface SceneFile {
@@ -34,13 +36,16 @@ export async function readScene(
   const request = { name: path, text: new FileBytes(text), files: {} as Record<string, FileBytes> };
   let response = await connection.call(methods.readScene, request, signal);
   const wanted = Object.entries(response.message.wantedFiles);
-  const locate = (error: unknown) => located(error, path, response.message.places);
+  const locate = (error: unknown) => located(error, path, response.message);
   for (const [name, field] of wanted) {
     try {
       // A server must not choose what leaves this machine.
-      if (!Buffer.from(text.filter((byte) => byte !== 0)).includes(name))
-        throw badFile(field, `"${name}" must stand in the scene as it is, with no escapes`);
-      request.files[name] = new FileBytes(await read(resolve(dirname(path), name), field));
+      if (!mentions(text, name))
+        throw badFile(field, `the server asked for "${name}", but the scene does not name it`);
+      // `resolve` would drop a symbolic link that `..` follows.
+      request.files[name] = new FileBytes(
+        await read(isAbsolute(name) ? name : `${dirname(path)}/${name}`, field),
+      );
     } catch (error) {
       throw locate(error);
     }
@@ -63,6 +68,15 @@ export async function readScene(
   };
 }
 
+function mentions(text: Buffer, name: string): boolean {
+  const decoded = new TextDecoder(ENCODINGS[text.toString("hex", 0, 2)]).decode(text);
+  const unescaped = decoded.replace(
+    /\\(u[\da-fA-F]{4}|x[\da-fA-F]{2}|["/])/g,
+    (escape) => JSON.parse(`"${escape.replace("x", "u00")}"`) as string,
+  );
+  return decoded.includes(name) || unescaped.includes(name);
+}
+
 async function read(path: string, field: string): Promise<Buffer> {
   try {
     return await readFile(path);
@@ -78,11 +92,12 @@ function badFile(field: string, cause: string): PullbackError {
   });
 }
 
-function located(error: unknown, file: string, places: Record<string, string>): unknown {
+function located(error: unknown, file: string, { places, shapeAdvice }: ReadSceneResponse): unknown {
   if (!(error instanceof PullbackError) || !error.field) return error;
   let path = error.reason === "UNKNOWN_NAME" ? `${error.field}.${error.value}` : error.field;
   while (path && !Object.hasOwn(places, path)) path = path.replace(/[.[]?[^.[]*$/, "");
-  return new PullbackError(error.code, `${places[path] ?? file}: ${error.message}`, error);
+  const advice = error.reason === "WRONG_SHAPE" ? (shapeAdvice[error.field] ?? "") : "";
+  return new PullbackError(error.code, `${places[path] ?? file}: ${error.message}${advice}`, error);
 }
 
 /** The inverse of `encode`. */

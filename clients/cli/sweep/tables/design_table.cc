@@ -134,10 +134,12 @@ absl::StatusOr<Designs> ReadRows(CsvReader& reader, const TableHeader& header,
     absl::StatusOr<std::vector<std::string>> cells = reader.Next();
     if (!cells.ok()) return fault(reader.row(), cells.status().message());
     if (cells->empty()) break;
+    const absl::StatusOr<Design> design = ReadRow(*cells, reader.row(), header, numbers);
+    // A label may start as a comment does, so only a row that is no design is one.
+    if (!design.ok() && header.has_comments && (cells->front() + " ").starts_with("# ")) continue;
+    if (!design.ok()) return fault(reader.row(), design.status().message());
     for (size_t i = 0; i < std::min(cells->size(), is_used.size()); ++i)
       is_used[i] = is_used[i] || !(*cells)[i].empty();
-    const absl::StatusOr<Design> design = ReadRow(*std::move(cells), reader.row(), header, numbers);
-    if (!design.ok()) return fault(reader.row(), design.status().message());
     if (++designs.count > reader::kMaxDesigns)
       return fault(reader.row(), absl::StrCat("a sweep has at most ", reader::kMaxDesigns, " designs"));
     spool->Write(*design);

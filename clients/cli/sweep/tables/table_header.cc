@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "clients/cli/sweep/tables/column_names.h"
@@ -24,13 +25,41 @@ struct Candidate {
   Cells cells;
   Cells next;  // The row after it.
   int64_t inputs = 0;
+  int64_t inputs_over_numbers = 0;
+  bool is_comment = false;
 
-  bool HasNumberUnder(size_t column) const { return column < next.size() && ParseCell(next[column]); }
-  bool HasOnlyNumbersUnder() const {
-    return next.size() == cells.size() &&
-           std::ranges::all_of(next, [](const std::string& cell) { return ParseCell(cell).has_value(); });
-  }
+  bool FitsNext() const { return inputs > 0 && inputs_over_numbers == inputs && next.size() == cells.size(); }
+  auto Merit() const { return std::tuple(inputs, FitsNext(), cells.size()); }
 };
+
+// Splits at every kind of separator, but not inside an index.
+Cells WordsOf(const Cells& cells) {
+  Cells words(1);
+  bool in_index = false;
+  for (const char c : absl::StrJoin(cells, " ")) {
+    in_index = c == '[' || (in_index && c != ']');
+    if (in_index || !absl::StrContains(",;\t| ", c)) {
+      words.back() += c;
+    } else {
+      words.emplace_back();
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
+// numpy.savetxt puts `# ` before a header, whose separator is the user's and need not be the rows'.
+void Uncomment(Candidate& row) {
+  if (row.cells[0].starts_with("# ")) {
+    row.cells[0].erase(0, 2);
+  } else if (row.separator == ' ' && row.cells.size() > 1 && row.cells[0] == "#") {
+    row.cells.erase(row.cells.begin());
+  } else {
+    return;
+  }
+  row.is_comment = true;
+  if (Cells words = WordsOf(row.cells); words.size() == row.next.size()) row.cells = std::move(words);
+}
 
 // The first row that names an input and has a number under it, since a title may name one too. Or else the
 // last that names one.
@@ -42,16 +71,13 @@ Candidate FindHeader(CsvReader& reader, char separator, const reader::Names& inp
     const int64_t number = reader.row();
     Candidate row{separator, number, std::move(cells), reader.Next().value_or(Cells())};
     cells = row.next;
-    // As numpy.savetxt writes a header.
-    if (row.cells[0].starts_with("# ")) row.cells[0].erase(0, 2);
-    if (separator == ' ' && row.cells.size() > 1 && row.cells[0] == "#") row.cells.erase(row.cells.begin());
-    bool has_numbers = false;
+    Uncomment(row);
     for (size_t i = 0; i < row.cells.size(); ++i) {
       if (!ParseColumnName(row.cells[i], inputs)) continue;
       ++row.inputs;
-      has_numbers = has_numbers || row.HasNumberUnder(i);
+      row.inputs_over_numbers += i < row.next.size() && ParseCell(row.next[i]);
     }
-    if (has_numbers && row.inputs >= found.inputs) return row;
+    if (row.inputs_over_numbers > 0 && row.inputs >= found.inputs) return row;
     if (row.inputs > 0 && row.inputs >= found.inputs) found = std::move(row);
   }
   return found;
@@ -77,7 +103,7 @@ char UsualDecimalMark(const Candidate& row) {
 }
 
 absl::StatusOr<TableHeader> Interpret(const Candidate& row, const Vocabulary& vocabulary) {
-  TableHeader header{.usual_decimal_mark = UsualDecimalMark(row)};
+  TableHeader header{.usual_decimal_mark = UsualDecimalMark(row), .has_comments = row.is_comment};
   std::set<std::string> names;
   for (const std::string& cell : row.cells) {
     if (!reader::IsUtf8(cell))
@@ -118,9 +144,7 @@ absl::StatusOr<TableHeader> ReadTableHeader(CsvReader& reader, const Vocabulary&
   for (const char separator : {';', '\t', '|', ',', ' '}) {
     Candidate row = FindHeader(reader, separator, vocabulary.inputs);
     // Spaces are also between the words of a title or a name.
-    if (separator == ' ' && (row.inputs <= best.inputs || !row.HasOnlyNumbersUnder())) continue;
-    if (std::pair(row.inputs, row.cells.size()) > std::pair(best.inputs, best.cells.size()))
-      best = std::move(row);
+    if ((separator != ' ' || row.FitsNext()) && row.Merit() > best.Merit()) best = std::move(row);
   }
   if (best.inputs == 0) return NoHeader(reader, vocabulary.inputs);
   reader.Rewind(best.separator);

@@ -26,6 +26,7 @@ struct TableHeader {
 
   std::vector<Column> columns;
   char usual_decimal_mark = 0;  // None if the separator does not tell.
+  bool has_comments = false;    // It is one itself, as numpy.savetxt writes it.
 };
 
 // Finds the separator and the header, and leaves `reader` after it. An error's message starts with its row.

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pullback._api.local import find_binary
-from pullback._base.errors import Error
+from pullback._base.errors import Error, invalid
 from pullback._base.types import FilePath
 from pullback._formats.sweep_folder import load_sweep
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MESSAGE = re.compile("^pullback: ", re.MULTILINE)
+_PROGRESS = re.compile(r"^design \d+/.*\n", re.MULTILINE)
 
 
 def sweep(
@@ -31,7 +36,10 @@ def sweep(
         servers: The addresses of a pool of servers. By default it runs on this machine.
         binary: As in `local`.
     """
-    command = [find_binary(binary), "sweep", os.path.abspath(scene), f"--out={os.fspath(out)}"]
+    for name, path in {"scene": scene, "designs": "" if designs is None else designs}.items():
+        if not isinstance(path, str | os.PathLike):
+            raise invalid(name, type(path), "must be a file's path; Client.sweep takes dicts and DataFrames")
+    command = [find_binary(binary), "sweep", os.path.join(os.getcwd(), scene), f"--out={os.fspath(out)}"]
     if designs is not None:
         command.append(f"--designs={os.fspath(designs)}")
     if servers:
@@ -39,6 +47,10 @@ def sweep(
     done = subprocess.run(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
     )
+    messages = [text.strip() for text in _MESSAGE.split(_PROGRESS.sub("", done.stderr))[1:]]
     if done.returncode != 0:
-        raise Error(done.stderr.strip().rpartition("\n")[2].removeprefix("pullback: "), reason="SWEEP_FAILED")
+        raise Error(messages[-1] if messages else done.stderr.strip(), reason="SWEEP_FAILED")
+    for message in messages:
+        if not message.endswith(" already"):  # Resuming is no fault.
+            warnings.warn(message, stacklevel=2)
     return load_sweep(out)

@@ -175,9 +175,11 @@ def _plain(value: Any, path: str, arrays: list[Array], depth: int = 0) -> object
         if np.ndim(value) == 0:
             return _plain(constant(value, path), path, arrays, depth + 1)
         array = real_array(value, path)
-        if array.ndim > 1 or (array.dtype.kind not in "iu" and array.size > _LONGEST_WRITTEN):
+        is_whole = array.dtype.kind in "iu"
+        # Written as 0 and 1, a mask would pass for indices.
+        if array.ndim > 1 or array.dtype == bool or (not is_whole and array.size > _LONGEST_WRITTEN):
             return _kept(array, arrays)
-        return (array if array.dtype.kind in "iu" else array.astype(float)).tolist()
+        return (array if is_whole else array.astype(float)).tolist()
     if isinstance(value, bytes) or not isinstance(value, Iterable):
         raise invalid(path, value, "must be a number, a name, true, false, a list or a mapping")
     return [

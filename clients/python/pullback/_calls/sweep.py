@@ -40,11 +40,11 @@ class Sweep:
 
 def put_designs(request: Request[service_pb2.SweepRequest], designs: Mapping[str, ArrayLike]) -> None:
     # A DataFrame is no Mapping.
-    columns = dict(designs.items()) if hasattr(designs, "items") else {}
-    arrays = [real_array(values, f"designs.{name}") for name, values in columns.items()]
+    columns = list(designs.items()) if hasattr(designs, "items") else []
+    arrays = [real_array(getattr(values, "values", values), f"designs.{name}") for name, values in columns]
     if not arrays or any(array.ndim != 1 or not 0 < array.size == arrays[0].size for array in arrays):
         raise invalid("designs", designs, "must give each column a list of numbers, all of one length")
-    request.message.open.columns[:] = map(str, columns)
+    request.message.open.columns[:] = [str(name) for name, _ in columns]
     request.put(request.message.designs, np.stack(arrays, axis=1))
 
 

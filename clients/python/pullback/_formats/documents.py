@@ -28,7 +28,7 @@ class SavedInputs(TypedDict):
 def load_scene(path: FilePath) -> dict[str, Any]:
     """Reads a JSON or YAML scene file into a dict, which you may change and use in its place."""
     with reading(path):
-        scene = _read_map(path, MAX_SCENE_BYTES)
+        scene: dict[str, Any] = _as_in_a_file(_read_map(path, MAX_SCENE_BYTES))
     scene.pop("$schema", None)
     for key in scene.keys() - {"settings", "sweep"}:
         if key != "model" or str(scene.get("simulator")).lower() == "program":
@@ -81,6 +81,13 @@ def _read_map(path: FilePath, max_bytes: int) -> dict[str, Any]:
     if len(lowered) < len(values):
         raise ValueError("a key is given twice, in different letter cases")
     return lowered
+
+
+def _as_in_a_file(value: Any) -> Any:
+    """In a file every key is a text, and no value is an empty map. In a dict, None would drop the key."""
+    if isinstance(value, dict):
+        return {str(key): {} if item is None else _as_in_a_file(item) for key, item in value.items()}
+    return list(map(_as_in_a_file, value)) if isinstance(value, list) else value
 
 
 def _anchor_files(value: object, folder: Path) -> None:

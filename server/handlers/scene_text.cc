@@ -52,6 +52,23 @@ absl::StatusOr<reader::SceneDocument> Read(const std::string& text,
   return scene;
 }
 
+absl::Status Located(const absl::Status& status, const reader::SceneDocument& scene) {
+  const std::optional<Violation> violation = ViolationOf(status);
+  if (!violation) return status;
+  const std::string cause = ReasonOf(status);
+  const std::optional<reader::Whereabouts> found = Locate(scene, cause, *violation);
+  if (!found) return status;
+  // A change takes the place of what the text says.
+  const v1::SceneChanges& changes = scene.request.changes();
+  const std::string name = violation->field.substr(violation->field.find('.') + 1);
+  const std::string key = cause == reason::kUnknownName ? violation->value : name.substr(0, name.find('['));
+  if (changes.inputs().contains(key) || changes.batch().contains(key) ||
+      changes.settings().fields().contains(key))
+    return status;
+  return Error(status.code(), cause.c_str(),
+               absl::StrCat(found->place, ": ", status.message(), found->advice), violation);
+}
+
 }  // namespace
 
 absl::Status Handlers::Handle(const v1::ReadSceneRequest& request, Call<v1::ReadSceneResponse>& call) {
@@ -78,9 +95,11 @@ absl::Status Handlers::Handle(const v1::GradientRequest& request, Call<v1::Gradi
     return request.files().contains(name) ? &request.files().at(name) : nullptr;
   };
   ASSIGN_OR_RETURN(reader::SceneDocument scene, Read(request.scene(), find, source, call.caller));
-  for (const auto& [name, field] : source.wanted_files)
-    return MissingField("files." + name, ", for " + field);
+  if (const auto wanted = source.wanted_files.begin(); wanted != source.wanted_files.end())
+    return MissingField("files." + wanted->first, ", for " + wanted->second);
   *scene.request.mutable_changes() = request.changes();
+  const v1::Selection& selection = scene.request.selection();
+  scene.request.set_no_outputs(!scene.request.objective().empty() && selection.ByteSizeLong() == 0);
 
   const auto send = [&](v1::EvaluateResponse evaluation) {
     for (int member = 0; member < evaluation.member_statuses_size(); ++member) {
@@ -94,11 +113,15 @@ absl::Status Handlers::Handle(const v1::GradientRequest& request, Call<v1::Gradi
     response.mutable_gradients()->swap(*evaluation.mutable_gradients());
     if (evaluation.has_loss()) response.set_loss(evaluation.loss());
     response.mutable_report()->Swap(evaluation.mutable_report());
-    RETURN_IF_ERROR(wire::UsePlainNumbers(response));
+    if (!wire::UsePlainNumbers(response).ok()) {
+      return Error(
+          absl::StatusCode::kResourceExhausted, reason::kTooLarge,
+          "the answer has too many numbers for one message; name fewer `outputs` or `wrt`, or call Evaluate");
+    }
     return call.send(std::move(response));
   };
   Call<v1::EvaluateResponse> evaluate{call.caller, send};
-  return call.caller.Rehearse([&] { return Handle(scene.request, evaluate); });
+  return Located(call.caller.Rehearse([&] { return Handle(scene.request, evaluate); }), scene);
 }
 
 }  // namespace pullback
