@@ -1,6 +1,7 @@
 """The manifests and the Job, against a real control plane."""
 
 import contextlib
+import base64
 import io
 import os
 import re
@@ -131,6 +132,15 @@ def test_the_example_job_is_what_the_command_prints(cli):
     printed = cli.run("job", ROOT / "examples/separator_starts.yaml", "--shards", "8").stdout
     header, _, rest = (MANIFESTS / "sweep/job.yaml").read_text().partition("\n")
     assert (header, rest) == ("# pullback job examples/separator_starts.yaml --shards 8", printed)
+
+
+def test_a_job_packs_the_file_that_its_scene_opens(cli):
+    table = cli.write("real/designs.csv", "restitution\n0.5\n")
+    cli.write("designs.csv", "restitution\n0.9\n")
+    cli.write("real/scenes/drop.json", {**DROP, "sweep": {"table": "../designs.csv"}})
+    (cli.folder / "link").symlink_to("real/scenes")
+    packed = base64.b64encode((cli.folder / table).read_bytes()).decode()
+    assert packed in cli.run("job", "link/drop.json", "--shards", "1").stdout
 
 
 def test_a_job_for_gpus_or_large_files_is_valid_too(cluster, cli):
