@@ -87,7 +87,12 @@ def _as_in_a_file(value: Any) -> Any:
     """In a file every key is a text, and no value is an empty map. In a dict, None would drop the key."""
     if isinstance(value, dict):
         return {str(key): {} if item is None else _as_in_a_file(item) for key, item in value.items()}
-    return list(map(_as_in_a_file, value)) if isinstance(value, list) else value
+    return list(map(_as_in_a_file, value)) if isinstance(value, list) and not _is_numbers(value) else value
+
+
+def _is_numbers(value: Any) -> bool:
+    """By its first, since a tensor may have millions."""
+    return _is_numbers(value[0]) if isinstance(value, list) and value else isinstance(value, int | float)
 
 
 def _anchor_files(value: object, folder: Path) -> None:
@@ -98,8 +103,9 @@ def _anchor_files(value: object, folder: Path) -> None:
                 value[key] = str(folder / item)
             elif str(key).lower() == "files" and isinstance(item, list):
                 value[key] = [str(folder / name) if isinstance(name, str) else name for name in item]
-        value = list(value.values())
-    if isinstance(value, list):
+        for item in value.values():
+            _anchor_files(item, folder)
+    elif isinstance(value, list) and not _is_numbers(value):
         for item in value:
             _anchor_files(item, folder)
 

@@ -11,7 +11,7 @@ _COMMENT = r"//[^\n]*|(?<!\S)#[^\n]*|/\*.*?\*/"
 _START_OF_JSON = re.compile(rf"(?:\s|{_COMMENT})*?\{{", re.DOTALL)
 _QUOTED = r"""("(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
 _JSON_TOKEN = re.compile(rf"{_QUOTED}|{_COMMENT}|\t", re.DOTALL)
-_BARE_KEY = re.compile(rf"{_QUOTED}|(?<=\w):(?=[,}}])")  # libyaml needs a space in {normal:}.
+_BARE_KEY = re.compile(rf"{_QUOTED}|:(?<=\w:)(?=[,}}])")  # libyaml needs a space in {normal:}.
 
 
 class _Loader(yaml.CSafeLoader):
@@ -38,7 +38,8 @@ def parse(data: bytes) -> Any:
     """Raises ValueError if it is not one document."""
     # A comment may be in any encoding.
     text = re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))
-    if _START_OF_JSON.match(text):
+    # The first test spares a large, plain file the search.
+    if any(mark in text for mark in "/#\t") and _START_OF_JSON.match(text):
         text = _JSON_TOKEN.sub(lambda token: token[1] or re.sub(".", " ", token[0]), text)
     try:
         return json.loads(text, object_pairs_hook=_as_dict)
