@@ -1,7 +1,7 @@
 """The manifests and the Job, against a real control plane."""
 
-import contextlib
 import base64
+import contextlib
 import io
 import os
 import re
