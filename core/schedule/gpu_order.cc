@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "core/ir/accesses.h"
@@ -33,7 +35,6 @@ void HoistLoads(ir::Block& body) {
 // To the loop that next touches the array, if the same threads touch it there, or if it sums in fixed point.
 void SinkZeros(const ir::Function& function, std::vector<Instruction>& code) {
   std::map<int, size_t> next_use;
-  std::vector<std::pair<size_t, Instruction>> placed;
   std::map<size_t, ir::LoopAccesses> loops;
   std::vector<size_t> places(code.size());
   for (size_t i = code.size(); i-- > 0;) {
@@ -53,10 +54,11 @@ void SinkZeros(const ir::Function& function, std::vector<Instruction>& code) {
     effects.reads.merge(effects.writes);
     for (const int array : effects.reads) next_use[array] = i;
   }
-  placed.reserve(code.size());
-  for (size_t i = 0; i < code.size(); ++i) placed.emplace_back(places[i], std::move(code[i]));
-  std::ranges::stable_sort(placed, {}, &std::pair<size_t, Instruction>::first);
-  for (size_t i = 0; i < code.size(); ++i) code[i] = std::move(placed[i].second);
+  // Equal keys keep their order, so a zero stays before the loop whose place it shares.
+  std::multimap<size_t, Instruction> placed;
+  for (size_t i = 0; i < code.size(); ++i) placed.emplace(places[i], std::move(code[i]));
+  code.clear();
+  for (auto& [place, instruction] : placed) code.push_back(std::move(instruction));
 }
 
 }  // namespace
