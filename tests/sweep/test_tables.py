@@ -45,6 +45,18 @@ def test_it_reads_as_the_clean_table(cli, table):
     assert cli.lines() == cli.lines("clean")
 
 
+def test_a_cell_of_windows_1252_that_is_also_utf_8_reads_as_its_file_does(cli):
+    results = sweep(cli, "name,restitution\nGruß“,0.5\nGröße,0.9\n".encode("cp1252"))
+    assert [result["labels"]["name"] for result in results] == ["Gruß“", "Größe"]
+
+
+@pytest.mark.parametrize("shift", range(4))
+def test_a_long_table_in_utf_8_keeps_every_character(cli, shift):
+    name = "a" * shift + "\U0001f3c0" * 40
+    results = sweep(cli, "name,restitution\n" + f"{name},0.5\n" * 500)
+    assert [result["labels"]["name"] for result in results] == [name] * 500
+
+
 @pytest.mark.parametrize("delimiter", [",", " ", "\t", ";"])
 @pytest.mark.parametrize("between_names", [", ", " ", "\t", ";"])
 @pytest.mark.parametrize("names", [["restitution", "x[0][0]"], ["restitution"]])

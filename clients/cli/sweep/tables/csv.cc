@@ -36,6 +36,17 @@ std::string StartOf(std::istream& stream) {
   return start;
 }
 
+bool IsAllUtf8(std::streambuf& in) {
+  std::string piece;
+  do {
+    piece.resize(size_t{1} << 16);
+    piece.resize(in.sgetn(piece.data(), std::ssize(piece)));
+    // Up to three more bytes end its last character.
+    for (int i = 0; i < 3 && (in.sgetc() & 0xC0) == 0x80; ++i) piece += static_cast<char>(in.sbumpc());
+  } while (!piece.empty() && reader::IsUtf8(piece));
+  return piece.empty();
+}
+
 // A pipe cannot be read twice, and UTF-16 is converted whole.
 absl::StatusOr<std::unique_ptr<std::istream>> OpenAsUtf8(const std::string& path) {
   if (std::error_code error; std::filesystem::is_regular_file(path, error)) {
@@ -63,6 +74,9 @@ absl::StatusOr<CsvReader> CsvReader::Open(const std::string& path) {
   if (start.starts_with("PK\3\4") || start.find('\0') != std::string::npos)
     return absl::InvalidArgumentError(path + ": it is a workbook, or no text in UTF-8; save it as CSV UTF-8");
   if (start.starts_with(reader::kUtf8Mark)) reader.start_ = std::ssize(reader::kUtf8Mark);
+  // The whole file decides, since a short cell in Windows-1252 can be valid UTF-8 by chance.
+  reader.Rewind(',');
+  reader.is_windows_1252_ = reader.start_ == 0 && !IsAllUtf8(*reader.stream_->rdbuf());
   return reader;
 }
 
@@ -110,7 +124,7 @@ absl::StatusOr<std::vector<std::string>> CsvReader::Next() {
     ++row_;
     if (absl::Status status = ReadRow(cells); !status.ok()) return status;
     for (std::string& cell : cells)
-      cell = Trimmed(reader::IsUtf8(cell) ? cell : reader::ToUtf8(cell, "WINDOWS-1252").value_or(cell));
+      cell = Trimmed(is_windows_1252_ ? reader::ToUtf8(cell, "WINDOWS-1252").value_or(cell) : cell);
     if (!std::ranges::all_of(cells, &std::string::empty)) return cells;
   }
   return std::vector<std::string>();

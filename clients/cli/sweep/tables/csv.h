@@ -30,6 +30,7 @@ class CsvReader {
 
   std::unique_ptr<std::istream> stream_;
   std::streamoff start_ = 0;
+  bool is_windows_1252_ = false;
   char separator_ = ',';
   int64_t row_ = 0;
 };
