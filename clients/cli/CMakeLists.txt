@@ -2,6 +2,7 @@ find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 find_path(RAPIDJSON_FOLDER rapidjson/reader.h REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
 
 # These need no server.
 file(GLOB sources CONFIGURE_DEPENDS formats/*.cc terminal/*.cc)
@@ -13,7 +14,7 @@ target_link_libraries(pullback_cli PUBLIC pullback_client pullback_reader Thread
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS commands/*.cc sweep/*.cc)
 add_executable(pullback main.cc ${sources})
 target_include_directories(pullback SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${RAPIDJSON_FOLDER})
-target_link_libraries(pullback PRIVATE pullback_cli pullback_server absl::str_format CLI11::CLI11 yaml-cpp)
+target_link_libraries(pullback PRIVATE pullback_cli pullback_server absl::str_format CLI11::CLI11 yaml-cpp ${CSV_LIBRARY})
 # CLI11 takes twice as long to compile when it is optimised, and it runs once.
 set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
 # A design must not depend on the compiler.

@@ -59,7 +59,7 @@ set(unchecked ${BUILD}/server/libpullback_server.a ${BUILD}/clients/cli/libpullb
               ${BUILD}/proto/libpullback_proto.a)
 file(GLOB_RECURSE commands ${BUILD}/clients/cli/CMakeFiles/pullback.dir/*.o)
 add_executable(pullback ${commands})
-target_link_libraries(pullback PRIVATE core server ${unchecked})
+target_link_libraries(pullback PRIVATE core server ${unchecked} csv)
 
 add_executable(fuzz fuzz_main.cc fuzz_targets.cc sandbox.cc)
 target_link_libraries(fuzz PRIVATE core server ${unchecked} -fsanitize=fuzzer)
