@@ -18,6 +18,11 @@ TABLES = {
     "Windows-1252": SEMICOLONS.encode("cp1252"),
     "a header that is a comment": "# " + CLEAN,
     "a title": "Restitution;;;\nmade by A, B and C\ngravity;-9,81\n;;;\n" + SEMICOLONS,
+    "a title with quotation marks": '"Drop, bounce" of a 5" ball\n' + CLEAN,
+    "every cell quoted, and no line end": "\r\n".join(
+        '"' + line.replace(",", '", "') + '"' for line in CLEAN.splitlines()
+    ),
+    "columns aligned by spaces": "".join(f"  {line.replace(',', '   ')} \n" for line in CLEAN.splitlines()),
     "Excel's own line": "sep=;\n" + SEMICOLONS,
     "empty rows": "\n,,,\n" + CLEAN.replace("\n", "\n\n , ,,\n"),
     "spaces and capitals": CLEAN.replace(
@@ -48,6 +53,31 @@ def test_it_reads_as_the_clean_table(cli, table):
 def test_a_cell_of_windows_1252_that_is_also_utf_8_reads_as_its_file_does(cli):
     results = sweep(cli, "name,restitution\nGruß“,0.5\nGröße,0.9\n".encode("cp1252"))
     assert [result["labels"]["name"] for result in results] == ["Gruß“", "Größe"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("name", ["café", "5 µm", "5 €", "and so on…"])
+def test_one_character_is_enough_to_tell_the_encoding(cli, name, encoding):
+    results = sweep(cli, f"name,restitution\n{'a' * 70_000},0.5\n{name},0.9\n".encode(encoding))
+    assert results[1]["labels"] == {"name": name}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_quotation_mark_in_a_label_swallows_no_row(cli, line_end):
+    table = 'name,note,restitution\n"Big" ball,,0.5\npipe 5","a, b",0.5\n"two\nlines",5" pipe,"0.5"\n'
+    assert [result["labels"] for result in sweep(cli, table.replace("\n", line_end))] == [
+        {"name": '"Big" ball', "note": ""},
+        {"name": 'pipe 5"', "note": "a, b"},
+        {"name": f"two{line_end}lines", "note": '5" pipe'},
+    ]
+
+
+def test_an_empty_quoted_cell_between_spaces_keeps_its_column(cli):
+    results = sweep(cli, '"name" "restitution"\n"low" 0.5\n"" 0.9\n')
+    assert [(result["labels"]["name"], result["design"]["restitution"]) for result in results] == [
+        ("low", 0.5),
+        ("", 0.9),
+    ]
 
 
 @pytest.mark.parametrize("shift", range(4))
@@ -92,6 +122,7 @@ def test_a_lone_column_may_have_decimal_commas_and_come_from_a_pipe(cli):
         ("", "none is a header that names an input"),
         ("restitution\n", "row 1: the header has no designs"),
         ("name,restitution\na,0.5\n\nb,\n", "row 4: restitution is empty"),
+        ('name,restitution\r\n"a\r\nb",0.5\r\n\r\nb,\r\n', "row 4: restitution is empty"),
         ("restitution\n0.5\n50%\n", "row 3: restitution is `50%`"),
         ("restitution\nnan\n", "row 2: restitution is `nan`"),
         ("restitution,x[0][0]\n0,5,1\n", "row 2: it has 3 cells, but the header has 2"),
@@ -124,6 +155,13 @@ def test_a_fault_is_refused_with_its_row_and_cause(cli, table, words):
         "sweep", cli.write("scene.yaml", DROP), "--designs", cli.write("designs.csv", table), "--out", "out"
     )
     assert message.startswith("pullback: designs.csv: ") and words in message
+
+
+@pytest.mark.parametrize(("start", "words"), [("", "it is longer than 16 MiB"), ('"', "never closed")])
+def test_a_row_has_a_bounded_length(cli, start, words):
+    table = cli.write("designs.csv", f"restitution,name\n1,a\n1,b\n1,{start}" + "c" * (16 << 20))
+    message = cli.refusal("sweep", cli.write("scene.yaml", DROP), "--designs", table, "--out", "out")
+    assert "row 4: " in message and words in message
 
 
 def test_labels_stay_text(cli):

@@ -1,5 +1,7 @@
 #include "clients/cli/sweep/tables/csv.h"
 
+#include <csv.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -8,9 +10,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "clients/cli/formats/files.h"
+#include "core/base/errors.h"
 #include "reader/encoding.h"
 
 namespace pullback::cli {
@@ -28,7 +30,83 @@ std::string Trimmed(absl::string_view cell) {
   return std::string(cell);
 }
 
-bool EndsCell(int c, char separator) { return c == separator || c == '\r' || c == '\n' || c == kEnd; }
+// One row, split by libcsv. It takes a byte at a time, because libcsv cannot stop at the end of a row.
+class RowParser {
+ public:
+  explicit RowParser(char separator) : separator_(separator) {
+    csv_init(&parser_, kStrict);
+    csv_set_delim(&parser_, separator_);
+  }
+  RowParser(const RowParser&) = delete;
+  RowParser& operator=(const RowParser&) = delete;
+  ~RowParser() { csv_free(&parser_); }
+
+  bool ended() const { return ended_; }
+
+  absl::Status Add(char byte) {
+    typed_ += byte;
+    if (csv_parse(&parser_, &byte, 1, EndCell, EndRow, this) == 1) return absl::OkStatus();
+    if (typed_.find_first_of("\r\n") != std::string::npos)
+      return absl::InvalidArgumentError(
+          "a quotation mark is closed only in the middle of a later row's cell");
+    RestartCellAsTyped();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<std::string>> Finish() {
+    if (csv_fini(&parser_, EndCell, EndRow, this) != 0)
+      return absl::InvalidArgumentError("a quotation mark is never closed");
+    return std::move(cells_);
+  }
+
+ private:
+  static constexpr unsigned char kLenient = CSV_REPALL_NL | CSV_EMPTY_IS_NULL;
+  static constexpr unsigned char kStrict = kLenient | CSV_STRICT | CSV_STRICT_FINI;
+
+  // For `5" pipe` and `"Big" ball`. Lenient mode alone would let the second swallow the rows below.
+  void RestartCellAsTyped() {
+    csv_free(&parser_);
+    csv_init(&parser_, kLenient);
+    // The cell has no line end, so nothing in it is special.
+    csv_set_quote(&parser_, '\n');
+    csv_set_delim(&parser_, '\n');
+    csv_parse(&parser_, typed_.data(), typed_.size(), nullptr, nullptr, nullptr);
+    csv_set_quote(&parser_, '"');
+    csv_set_delim(&parser_, separator_);
+  }
+
+  static void EndCell(void* text, size_t size, void* self) {
+    RowParser& row = *static_cast<RowParser*>(self);
+    // A run of spaces is one separator.
+    if (text != nullptr || row.separator_ != ' ')
+      row.cells_.emplace_back(std::string_view(static_cast<const char*>(text), size));
+    row.typed_.clear();
+    csv_set_opts(&row.parser_, kStrict);
+  }
+
+  static void EndRow(int /*line_end*/, void* self) { static_cast<RowParser*>(self)->ended_ = true; }
+
+  csv_parser parser_{};
+  char separator_;
+  std::string typed_;  // The current cell, with its quotation marks.
+  std::vector<std::string> cells_;
+  bool ended_ = false;
+};
+
+absl::StatusOr<std::vector<std::string>> ReadRow(std::streambuf& in, char separator) {
+  RowParser row(separator);
+  size_t bytes = 0;
+  while (!row.ended() && in.sgetc() != kEnd && ++bytes <= kMaxRowBytes) {
+    const char byte = static_cast<char>(in.sbumpc());
+    RETURN_IF_ERROR(row.Add(byte));
+    // libcsv would count CRLF as two rows.
+    if (row.ended() && byte == '\r' && in.sgetc() == '\n') in.sbumpc();
+  }
+  absl::StatusOr<std::vector<std::string>> cells = row.Finish();
+  if (cells.ok() && bytes > kMaxRowBytes)
+    return absl::InvalidArgumentError(absl::StrCat("it is longer than ", kMaxRowBytes >> 20, " MiB"));
+  return cells;
+}
 
 std::string StartOf(std::istream& stream) {
   std::string start(64, '\0');
@@ -86,43 +164,10 @@ void CsvReader::Rewind(char separator) {
   row_ = 0;
 }
 
-absl::Status CsvReader::ReadRow(std::vector<std::string>& cells) {
-  std::streambuf& in = *stream_->rdbuf();
-  cells.assign(1, "");
-  bool quoted = false;
-  size_t bytes = 0;
-  for (int c = in.sbumpc(); c != kEnd && ++bytes <= kMaxRowBytes; c = in.sbumpc()) {
-    std::string& cell = cells.back();
-    if (quoted && c == '"') {
-      quoted = in.sgetc() == '"';
-      if (quoted) {
-        cell += static_cast<char>(in.sbumpc());
-      } else if (cell.find_first_of("\r\n") != std::string::npos && !EndsCell(in.sgetc(), separator_)) {
-        return absl::InvalidArgumentError(
-            "a quotation mark is closed only in the middle of a later row's cell");
-      }
-    } else if (!quoted && c == '"' && std::ranges::all_of(cell, absl::ascii_isblank)) {
-      quoted = true;
-    } else if (!quoted && c == separator_) {
-      if (c != ' ' || !cell.empty()) cells.emplace_back();
-    } else if (!quoted && (c == '\r' || c == '\n')) {
-      if (c == '\r' && in.sgetc() == '\n') in.sbumpc();
-      break;
-    } else {
-      cell += static_cast<char>(c);
-    }
-  }
-  if (quoted) return absl::InvalidArgumentError("a quotation mark is never closed");
-  if (bytes > kMaxRowBytes)
-    return absl::InvalidArgumentError(absl::StrCat("it is longer than ", kMaxRowBytes >> 20, " MiB"));
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::vector<std::string>> CsvReader::Next() {
-  std::vector<std::string> cells;
   while (stream_->rdbuf()->sgetc() != kEnd) {
     ++row_;
-    if (absl::Status status = ReadRow(cells); !status.ok()) return status;
+    ASSIGN_OR_RETURN(std::vector<std::string> cells, ReadRow(*stream_->rdbuf(), separator_));
     for (std::string& cell : cells)
       cell = Trimmed(is_windows_1252_ ? reader::ToUtf8(cell, "WINDOWS-1252").value_or(cell) : cell);
     if (!std::ranges::all_of(cells, &std::string::empty)) return cells;
@@ -133,8 +178,10 @@ absl::StatusOr<std::vector<std::string>> CsvReader::Next() {
 std::string CsvText(std::string_view text) {
   if (text.empty()) return "";
   const bool is_formula = std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos;
-  return absl::StrCat(is_formula ? "\"'" : "\"", absl::StrReplaceAll(std::string(text), {{"\"", "\"\""}}),
-                      "\"");
+  const std::string shown = (is_formula ? "'" : "") + std::string(text);
+  std::string cell(2 * shown.size() + 2, '\0');
+  cell.resize(csv_write(cell.data(), cell.size(), shown.data(), shown.size()));
+  return cell;
 }
 
 }  // namespace pullback::cli

@@ -26,8 +26,6 @@ class CsvReader {
   int64_t row() const { return row_; }
 
  private:
-  absl::Status ReadRow(std::vector<std::string>& cells);
-
   std::unique_ptr<std::istream> stream_;
   std::streamoff start_ = 0;
   bool is_windows_1252_ = false;
