@@ -22,6 +22,8 @@ TABLES = {
     "every cell quoted, and no line end": "\r\n".join(
         '"' + line.replace(",", '", "') + '"' for line in CLEAN.splitlines()
     ),
+    "spaces around commas": CLEAN.replace(",", " , "),
+    "spaces around bars": CLEAN.replace(",", " | "),
     "columns aligned by spaces": "".join(f"  {line.replace(',', '   ')} \n" for line in CLEAN.splitlines()),
     "Excel's own line": "sep=;\n" + SEMICOLONS,
     "empty rows": "\n,,,\n" + CLEAN.replace("\n", "\n\n , ,,\n"),

@@ -29,7 +29,8 @@ struct Candidate {
   bool is_comment = false;
 
   bool FitsNext() const { return inputs > 0 && inputs_over_numbers == inputs && next.size() == cells.size(); }
-  auto Merit() const { return std::tuple(inputs, FitsNext(), cells.size()); }
+  // Spaces around another separator would make a cell of it, so their cells do not count.
+  auto Merit() const { return std::tuple(inputs, FitsNext(), separator == ' ' ? 0 : cells.size()); }
 };
 
 // Splits at every kind of separator, but not inside an index.
