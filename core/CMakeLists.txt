@@ -26,6 +26,11 @@ function(pullback_derive name)
   set(generated_headers ${generated_headers} ${header} PARENT_SCOPE)
 endfunction()
 
+# It is written into the programs that import it, so that a user's copy of one is whole.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS simulators/tools.py)
+file(READ simulators/tools.py tools)
+string(REGEX REPLACE "^.*from pullback.language import \\*\n\n" "" tools "${tools}")
+
 list(SORT PULLBACK_SIMULATORS)
 foreach(name ${PULLBACK_SIMULATORS})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulators/${name}/functions.cc)
@@ -34,6 +39,7 @@ foreach(name ${PULLBACK_SIMULATORS})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulators/${name}/${name}.py)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS simulators/${name}/${name}.py)
     file(READ simulators/${name}/${name}.py text)
+    string(REPLACE "from tools import *\n" "${tools}" text "${text}")
     file(CONFIGURE OUTPUT ${generated}/${name}/source.h @ONLY CONTENT
          "namespace pullback::@name@ {\ninline constexpr char kSource[] = R\"python(@text@)python\";\n}\n")
   endif()
@@ -94,9 +100,9 @@ add_library(pullback_core STATIC
   exec/stream.cc
   autodiff/elementary.cc expression/interval.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
-  scene/binder.cc scene/boxes.cc scene/control.cc scene/linkage.cc scene/links.cc
+  scene/binder.cc scene/boxes.cc scene/control.cc scene/domain.cc scene/linkage.cc scene/links.cc
   scene/problem.cc scene/scene.cc scene/schema.cc
-  rollout/array_stepper.cc rollout/checkpoints.cc rollout/drive.cc rollout/pick.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
+  rollout/array_stepper.cc rollout/checkpoints.cc rollout/drive.cc rollout/duration.cc rollout/pick.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/stability.cc rollout/step_rows.cc rollout/transfers.cc rollout/vjp.cc
   simulators/outline.cc simulators/registry.cc ${simulator_sources}
   ${study_sources}

@@ -62,6 +62,8 @@ def default(setting: SettingSchema) -> str:
             return "`true`" if value.bool_value else "`false`"
         case "string_value":
             return f"`{value.string_value}`"
+        case "null_value":
+            return "none"
         case _:
             return "required"
 

@@ -107,16 +107,12 @@ Object Lowering::Gradient(const Object& function, const Objects& arguments) {
   return point;
 }
 
-// Row i is the derivative of a function of a vector by its element i.
-Object Lowering::Jacobian(const Objects& arguments) {
-  const Object& point = arguments[1];
+// Row i is the derivative of a function of a vector by its element i. Several results stand side by side.
+Object Lowering::Jacobian(const Object& function, const Object& point) {
   Object result;
-  const ir::Block code = Trace(arguments[0], {point}, result);
-  if (result.shape != point.shape)
-    Refuse(absl::StrCat("the function for spectral must return ", point.Description(), ", but returns ",
-                        result.Description()));
+  const ir::Block code = Trace(function, {point}, result);
   derivatives::Activity activity(function_, code, {}, code.parameters);
-  Object rows{Object::kTensor, {point.shape[0], point.shape[0]}};
+  Object rows{Object::kTensor, {point.shape[0], std::ssize(result.elements)}};
   for (const ir::Value parameter : code.parameters) {
     derivatives::JvpRewriter pass(builder_, activity);
     pass.Bind(code.parameters, point.elements);
@@ -125,6 +121,35 @@ Object Lowering::Jacobian(const Objects& arguments) {
     std::ranges::copy(pass.TangentsOf(code.yields), std::back_inserter(rows.elements));
   }
   return rows;
+}
+
+Object Lowering::Spectral(const Objects& arguments) {
+  if (in_derivative_) {
+    Refuse(
+        "spectral has a first derivative only, so it cannot stand in grad; give spectral the stress itself, "
+        "as in spectral(F, grad(energy_of_stretches))");
+  }
+  const Object function{.kind = Object::kFunction,
+                        .items = {arguments.begin() + 1, arguments.end()},
+                        .name = "spectral's function"};
+  const Object parts = CallPrelude("_decompose", {Tensor(arguments[0])});
+  const Object& sigma = parts.items[0];
+  const Object result = Call(function, {parts.items[1]});
+  const bool is_tuple =
+      result.kind == Object::kTuple && !result.items.empty() && !result.items[0].is_number();
+  const Objects results = is_tuple ? result.items : Objects{result};
+  for (const Object& values : results) {
+    if (Tensor(values).shape != sigma.shape)
+      Refuse(absl::StrCat("the function for spectral must return ", sigma.Description(), ", but returns ",
+                          Tensor(values).Description()));
+  }
+  const Object slopes = Jacobian(function, sigma);
+  Objects matrices;
+  for (const Object& values : results) {
+    const Object place = Object::Number(builder_.Int(std::ssize(matrices)));
+    matrices.push_back(CallPrelude("_compose", {parts, Tensor(values), slopes, place}));
+  }
+  return is_tuple ? Object::Tuple(std::move(matrices)) : matrices[0];
 }
 
 const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
@@ -147,7 +172,6 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
     auto* const builtins = new std::map<std::string, Builtin>{
         {"_detach", mark(Op::kDetach)},
         {"_variation", mark(Op::kVariation)},
-        {"_jacobian", {2, 2, &Lowering::Jacobian}},
         {"_sparse_routine", {9, 9, &Lowering::CallSparseRoutine}},
         {"actuate", {0, kAny, &Lowering::Actuate}},
         {"all", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "and"); }}},
@@ -156,7 +180,7 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
         {"float", {1, 1, [](L l, Args x) { return l.Elementwise(x, [&](const ir::Values& v) { return l.Real(v[0]); }); }}},
         {"given", {1, 1, [](L l, Args x) {
            const InputSpec* const input = x[0].kind == Object::kArray ? l.program_.FindInput(x[0].name) : nullptr;
-           if (input == nullptr || input->default_kind != Default::kAbsent) l.Refuse("given takes the name of an input that is declared with about(optional=True)");
+           if (input == nullptr || (input->default_kind != Default::kAbsent && input->needs.empty())) l.Refuse("given takes the name of an input or a setting that is declared with about(optional=True)");
            return Object::Number(l.builder_.Bool(l.IsPresent(l.ArrayNamed(input->name))));
          }}},
         {"grad", {1, 1, [](L, Args x) { return Object{.kind = Object::kFunction, .items = x, .name = "grad"}; }}},
@@ -183,11 +207,7 @@ const std::map<std::string, Lowering::Builtin>& Lowering::Builtins() {
         {"range", only_in_for("range")},
         {"solve", {3, 5, &Lowering::Solve}},
         {"sparse_solve", {7, 9, &Lowering::SparseSolve}},
-        {"spectral", {2, kAny, [](L l, Args x) {
-           if (l.in_derivative_) l.Refuse("spectral has a first derivative only, so it cannot stand in grad; give spectral the stress itself, as in spectral(F, grad(energy_of_stretches))");
-           const Object bound{.kind = Object::kFunction, .items = {x.begin() + 1, x.end()}, .name = "spectral's function"};
-           return l.CallPrelude("_spectral", {l.Tensor(x[0]), bound});
-         }}},
+        {"spectral", {2, kAny, &Lowering::Spectral}},
         {"sum", {1, 1, [](L l, Args x) { return l.Reduce(x[0], "+"); }}},
         {"vec", {1, kAny, [](L l, Args x) {
            Objects numbers;

@@ -51,6 +51,8 @@ Object Lowering::Evaluate(const Expression& expression) {
       const Object function = Evaluate(operands[0]);
       if ((function.name != "solve" && function.name != "given") || function.closure != nullptr)
         return Call(function, EvaluateAll(operands.subspan(1)), expression.names);
+      if (function.name == "given" && operands.size() == 2 && IsSetting(operands[1]))
+        return Object::Number(builder_.Bool(problem_->settings.contains(operands[1].text)));
       // These take arrays themselves, however small they are.
       Objects arguments;
       for (const Expression& argument : operands.subspan(1)) {
@@ -115,6 +117,8 @@ Object Lowering::EvaluateAttribute(const Expression& attribute) {
   if (const Expression& of = attribute.operands[0];
       of.kind == Expression::kName && of.text == program_.linkage && !variables_.contains(of.text))
     return LinkagePart(attribute.text);
+  if (const Expression& of = attribute.operands[0]; IsSetting(of) && IsDomain(of.text))
+    return DomainPart(of.text, attribute.text);
   const Object object = Evaluate(attribute.operands[0]);
   if (attribute.text == "shape") {
     Objects sizes;

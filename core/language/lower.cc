@@ -9,6 +9,7 @@
 #include "core/ir/dead_code.h"
 #include "core/ir/rewriter.h"
 #include "core/language/lowering.h"
+#include "core/scene/domain.h"
 
 namespace pullback::language {
 namespace {
@@ -101,10 +102,36 @@ void Lowering::RequirePresent(int array) const {
   if (declarations_[array].name == program_.control && !has_actuated_)
     Refuse(program_.control +
            " has no values until step() has called actuate(); to observe them, copy them to a State");
-  if (IsPresent(array)) return;
-  Refuse(
-      absl::StrCat("this scene has no ", declarations_[array].name, "; use it only under `if given(...):`"),
-      reason::kMissingField);
+  if (!IsPresent(array)) RefuseAbsent(declarations_[array].name);
+}
+
+void Lowering::RefuseAbsent(const std::string& name) const {
+  Refuse(absl::StrCat("this scene has no ", name, "; use it only under `if given(...):`"),
+         reason::kMissingField);
+}
+
+bool Lowering::IsSetting(const Expression& name) const {
+  return name.kind == Expression::kName && problem_ != nullptr && !in_prelude_ &&
+         !variables_.contains(name.text) &&
+         std::ranges::count(program_.settings, name.text, &SettingSpec::name) > 0;
+}
+
+bool Lowering::IsDomain(const std::string& setting) const {
+  return std::ranges::find(program_.settings, setting, &SettingSpec::name)->type == SettingType::kDomain;
+}
+
+Object Lowering::DomainPart(const std::string& setting, const std::string& part) {
+  if (!problem_->settings.contains(setting)) RefuseAbsent(setting);
+  const GridDomain domain = DomainOf(*problem_, setting);
+  if (part == "cell") return Object::Number(builder_.Real(domain.cell));
+  if (part != "low" && part != "high" && part != "cells")
+    Refuse("a Domain has .low, .high, .cell and .cells", reason::kUnknownName);
+  Object vector{Object::kTensor, {std::ssize(domain.low)}};
+  for (size_t axis = 0; axis < domain.low.size(); ++axis)
+    vector.elements.push_back(part == "cells"
+                                  ? builder_.Int(domain.cells[axis])
+                                  : builder_.Real((part == "low" ? domain.low : domain.high)[axis]));
+  return vector;
 }
 
 std::optional<Object> Lowering::Global(const std::string& name) {
@@ -144,6 +171,9 @@ std::optional<Object> Lowering::Global(const std::string& name) {
   if (name == "start_step" && entry_ != "step")
     Refuse("only step() knows the clock; keep the time in a State");
   if (name == "start_step") return Object::Number(function_.body.parameters[1]);
+  if (!problem_->settings.contains(name)) RefuseAbsent(name);
+  if (setting->type == SettingType::kDomain)
+    Refuse(absl::StrCat(name, " is a Domain; use its parts, as in ", name, ".cell"));
   if (setting->type == SettingType::kChoice)
     return Object{.kind = Object::kWord, .name = problem_->Choice(name)};
   if (setting->type == SettingType::kBoolean) return Object::Number(builder_.Bool(problem_->Flag(name)));

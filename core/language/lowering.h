@@ -88,6 +88,10 @@ class Lowering {
   int ArrayNamed(const std::string& name) const;  // -1 if there is none.
   bool IsPresent(int array) const;  // An optional input is not, and neither is an output that needs it.
   void RequirePresent(int array) const;
+  [[noreturn]] void RefuseAbsent(const std::string& name) const;
+  bool IsSetting(const Expression& name) const;
+  bool IsDomain(const std::string& setting) const;
+  Object DomainPart(const std::string& setting, const std::string& part);
   Object CallPrelude(const std::string& name, Objects arguments);
   Object Call(const Object& function, Objects arguments, const std::vector<std::string>& keywords = {});
   void CheckRaces() const;
@@ -170,7 +174,8 @@ class Lowering {
   Object Reduce(const Object& object, const std::string& symbol);
   ir::Block Trace(const Object& function, Objects arguments, Object& result);
   Object Gradient(const Object& function, const Objects& arguments);
-  Object Jacobian(const Objects& arguments);
+  Object Jacobian(const Object& function, const Object& point);
+  Object Spectral(const Objects& arguments);
 
   // solves.cc
   Object NewField(const std::string& name, ir::Array like);

@@ -175,15 +175,20 @@ def _ratio(rise, run, slope, noise, size):
     return slope if abs(slope * run - rise) <= noise or abs(run) <= _epsilon ** (2 / 3) * size else rise / run
 
 
-def _spectral(f, function):
-    """In the frames of the singular vectors a change of f moves each pair of elements by itself."""
+def _decompose(f):
     assert _is_square(f) and 2 <= len(f) <= 3, "spectral takes a matrix of 2 by 2 or of 3 by 3"
     u, sigma, v = _svd(_detach(f))
     change = _variation(u @ f @ v.T)
-    slopes = _detach(_jacobian(function, sigma))
-    values = function(sigma + diag(change))
-    result, g = diag(values), _detach(values)
-    for i in range(len(f)):
+    return sigma, sigma + diag(change), u, v, change
+
+
+def _compose(parts, values, all_slopes, place):
+    """In the frames of the singular vectors a change of f moves each pair of elements by itself."""
+    sigma, _, u, v, change = parts
+    n = len(sigma)
+    slopes = _detach(all_slopes[:, place * n : (place + 1) * n])
+    result, g = diag(1.0 * values), _detach(values)
+    for i in range(n):
         for j in range(i):
             noise = 16 * _epsilon * (abs(g[i]) + abs(g[j]) + sigma[0] * sum(abs(slopes[:, i]) + abs(slopes[:, j])))
             own, other = (slopes[i, i] + slopes[j, j]) / 2, (slopes[i, j] + slopes[j, i]) / 2

@@ -26,8 +26,8 @@ constexpr size_t kControl = Declaration::kOutput + 1;
 
 // In the order of Declaration::Kind, and then the others.
 const std::vector<std::string>& KindNames() {
-  static const auto* const kNames = new std::vector<std::string>{"State",  "Input",   "IntInput", "Field",
-                                                                 "Output", "Control", "Setting",  "Axis"};
+  static const auto* const kNames = new std::vector<std::string>{
+      "State", "Input", "IntInput", "Field", "Output", "Control", "Setting", "Axis", "Domain"};
   return *kNames;
 }
 
@@ -42,6 +42,7 @@ struct Details {
   bool whole = false;
   const Expression* needs = nullptr;
   const Expression* counts = nullptr;
+  const Expression* rotations = nullptr;
 };
 
 bool IsCallOf(const Expression& expression, const std::string& name) {
@@ -192,6 +193,8 @@ class Reader {
         (key == "whole" ? details.whole : details.optional) = truth != 0;
       } else if (key == "needs" || key == "counts") {
         (key == "needs" ? details.needs : details.counts) = &given;
+      } else if (key == "rotations") {
+        details.rotations = &given;
       } else if (key == "choices") {
         for (const Expression& word : given.operands) details.choices.push_back(word.text);
         if (given.kind != Expression::kTuple ||
@@ -202,7 +205,7 @@ class Reader {
         return program_.source.ErrorAt(
             given.offset, UnknownName(program_.source.field, key, "argument of about",
                                       {"min", "above", "max", "unit", "help", "choices", "optional", "whole",
-                                       "needs", "counts"}));
+                                       "needs", "counts", "rotations"}));
       }
     }
     return details;
@@ -212,12 +215,14 @@ class Reader {
     if (kind > kControl && statement.targets[0].kind == Expression::kSubscript)
       return Fail(statement.offset, "a Setting or an Axis has no axes; make it an Input");
     const bool may_be_optional =
-        kind == Declaration::kInput || kind == Declaration::kIntInput || KindNames()[kind] == "Axis";
+        kind == Declaration::kInput || kind == Declaration::kIntInput || kind > kControl;
     if (details.optional && (!may_be_optional || details.default_value != nullptr))
       return Fail(statement.offset,
-                  "only an Axis, or an Input or an IntInput with no default, can be optional");
-    if (details.needs != nullptr && kind != Declaration::kOutput)
-      return Fail(details.needs->offset, "only an Output has `needs`");
+                  "only an Axis, or a Setting, an Input or an IntInput with no default, can be optional");
+    if (details.needs != nullptr && (kind == Declaration::kField || kind >= kControl))
+      return Fail(details.needs->offset, "only a State, an input or an Output has `needs`");
+    if (details.rotations != nullptr && (KindNames()[kind] != "Axis" || details.rotations->text != "D"))
+      return Fail(details.rotations->offset, "only an Axis has `rotations`, which must be D");
     if (details.whole && (KindNames()[kind] != "Setting" || details.default_value != nullptr))
       return Fail(statement.offset,
                   "only a Setting with no default needs `whole`; for an array, use IntInput");
@@ -227,6 +232,7 @@ class Reader {
     if (details.range.min > details.range.max) return Fail(statement.offset, "min is more than max");
     if (KindNames()[kind] == "Axis") return AddAxis(statement, details);
     if (KindNames()[kind] == "Setting") return AddSetting(statement, details);
+    if (KindNames()[kind] == "Domain") return AddDomain(statement, details);
     if (kind == kControl) return AddControl(statement, details);
     return AddArray(statement, static_cast<Declaration::Kind>(kind), details);
   }
@@ -237,6 +243,14 @@ class Reader {
                   "an Axis takes its size from the inputs; for a default, make it a Setting");
     program_.named_axes[statement.text] = statement.offset;
     program_.axes.push_back({statement.text, details.range, details.optional ? 0 : 1});
+    if (details.rotations != nullptr) program_.axes.back().rotations_of = "D";
+    return absl::OkStatus();
+  }
+
+  absl::Status AddDomain(const Statement& statement, const Details& details) {
+    if (details.default_value != nullptr) return Fail(statement.offset, "a Domain has no default");
+    RETURN_IF_ERROR(AddSetting(statement, details));
+    program_.settings.back().type = SettingType::kDomain;
     return absl::OkStatus();
   }
 
@@ -258,6 +272,7 @@ class Reader {
       setting.default_value.emplace(constant.values[0]);
       if (constant.type == ir::Type::kBool) setting.default_value.emplace(constant.values[0] != 0);
     }
+    if (details.optional) setting.default_value.emplace();
     if (details.whole) setting.type = SettingType::kInteger;
     if (!setting.choices.empty()) setting.type = SettingType::kChoice;
     if (setting.type == SettingType::kInteger) setting.range = Whole(setting.range);
@@ -287,7 +302,8 @@ class Reader {
         RETURN_IF_ERROR(Claim(axis.text, axis.offset));
       return axis.text;
     }
-    if (axis.text == "dt" || axis.text == "start_step" ||
+    if (axis.text == "dt" || axis.text == "start_step" || setting->is_optional() ||
+        setting->type == SettingType::kDomain ||
         (setting->default_value && setting->type != SettingType::kInteger))
       return Fail(axis.offset, axis.text + " is no whole setting, and so cannot be an axis");
     setting->type = SettingType::kInteger;
@@ -307,7 +323,7 @@ class Reader {
       input.default_kind = Default::kSameAs;
       input.follows = other->name;
       const bool fits = other->leading == input.leading && other->own == input.own && !other->integer &&
-                        !input.integer && other->default_kind == Default::kRequired &&
+                        !input.integer && other->default_kind == Default::kRequired && other->needs.empty() &&
                         !std::isfinite(input.range.min) && !std::isfinite(input.range.max);
       return fits ? absl::OkStatus()
                   : Fail(value.offset,
@@ -360,13 +376,16 @@ class Reader {
         details.needs != nullptr ? program_.FindInput(details.needs->text) : nullptr;
     if (details.needs != nullptr && needed == nullptr)
       return Fail(details.needs->offset, "`needs` must name an input that is declared before it");
+    if (is_input && needed != nullptr && needed->default_kind != Default::kAbsent)
+      return Fail(details.needs->offset, "`needs` must name an input that is optional");
     std::vector<std::string> axes;
     for (const Expression& axis : array.axes) {
       ASSIGN_OR_RETURN(const std::string name, AxisOf(axis));
       if (name.empty() && kind != Declaration::kField)
         return Fail(axis.offset, "an axis is a number or a name; only a Field may compute one");
-      array.own_axes =
-          name == "D" || (!name.empty() && absl::ascii_isdigit(name[0])) ? array.own_axes + 1 : 0;
+      const bool is_own = name == "D" || !program_.Axis(name).rotations_of.empty() ||
+                          (!name.empty() && absl::ascii_isdigit(name[0]));
+      array.own_axes = is_own ? array.own_axes + 1 : 0;
       axes.push_back(name);
     }
     if (is_input) {
@@ -382,7 +401,8 @@ class Reader {
           .counts = details.counts != nullptr ? details.counts->text : "",
           .range = whole ? Whole(details.range) : details.range,
           .unit = details.unit,
-          .help = details.help};
+          .help = details.help,
+          .needs = needed != nullptr ? needed->name : ""};
       if (details.default_value == nullptr && !input.state && !input.leading.empty() &&
           program_.Axis(input.leading[0]).default_size == 0)
         input.default_kind = Default::kRequiredIfAny;
@@ -442,7 +462,7 @@ class Reader {
       const InputSpec* const input =
           argument.kind == Expression::kName ? program_.FindInput(argument.text) : nullptr;
       if (input == nullptr || !input->integer || input->default_kind == Default::kAbsent ||
-          call.operands.size() != 4 || !call.names.empty())
+          !input->needs.empty() || call.operands.size() != 4 || !call.names.empty())
         break;
       program_.linked.push_back(argument.text);
     }

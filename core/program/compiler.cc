@@ -13,17 +13,27 @@ constexpr int64_t kBytesForACharacter = 64;
 constexpr int64_t kBytesForAValue = 128;
 constexpr int64_t kMachineCodeBytes = int64_t{256} << 10;
 
+void AppendValue(const Value& value, std::string& key) {
+  if (const auto* const word = std::get_if<std::string>(&value))
+    absl::StrAppend(&key, " ", word->size(), " ", *word);
+  if (const auto* const flag = std::get_if<bool>(&value)) key += *flag ? " 1" : " 0";
+  if (const auto* const number = std::get_if<double>(&value)) absl::StrAppend(&key, " ", NumberText(*number));
+  if (const auto* const list = std::get_if<std::vector<Value>>(&value)) {
+    for (const Value& item : *list) AppendValue(item, key);
+  }
+  if (const auto* const map = std::get_if<ValueMap>(&value)) {
+    for (const auto& entry : *map) AppendValue(entry.second, key);
+  }
+}
+
 // The clock is an argument, so a session that goes on needs no new code.
 std::string KeyOf(const language::Program& program, const Problem& problem,
                   const std::set<std::string>& driven) {
   std::string key = absl::StrCat(program.id, " ", absl::StrJoin(driven, ","));
   for (const auto& [name, value] : problem.settings) {
     if (name == "start_step") continue;
-    const auto* const word = std::get_if<std::string>(&value);
-    const bool is_flag = std::holds_alternative<bool>(value);
-    absl::StrAppend(&key, ";",
-                    word != nullptr ? absl::StrCat(word->size(), " ", *word)
-                                    : NumberText(is_flag ? problem.Flag(name) : problem.Number(name)));
+    absl::StrAppend(&key, ";", name);
+    AppendValue(value, key);
   }
   for (const auto& [name, input] : problem.inputs)
     absl::StrAppend(&key, name, ShapeText(input.shape), ShapeText(input.full_shape), input.batched ? "b" : "",

@@ -3,6 +3,7 @@
 #include "core/program/stepper.h"
 #include "core/program/storage.h"
 #include "core/scene/control.h"
+#include "core/scene/domain.h"
 #include "core/scene/links.h"
 
 namespace pullback::program {
@@ -21,6 +22,7 @@ Schema ProgramSimulator::BaseSchema(const std::string& name) {
 }
 
 absl::Status ProgramSimulator::Check(Problem& problem) const {
+  RETURN_IF_ERROR(CheckDomains(problem));
   ASSIGN_OR_RETURN(const std::shared_ptr<const Variant> variant, Compiler::Shared().Specialize(problem, {}));
   if (const auto& linked = ProgramOf(problem).linked; !linked.empty())
     RETURN_IF_ERROR(CheckEnds(problem, linked[0], problem.inputs.at(linked[2]).full_shape[0], "body"));

@@ -22,6 +22,8 @@ struct Report {
   std::optional<int64_t> events;
   std::optional<double> smallest_approach_speed;
   std::vector<Warning> warnings;
+  int64_t steps = 0;  // With dt, if the scene gave a duration.
+  double dt = 0;
   double accuracy = 0;       // Of results from an adaptive solver, as a share of 1 + their size.
   uint64_t event_order = 0;  // A hash of which events happened, and in what order.
 };

@@ -84,6 +84,14 @@ std::byte* Rollout::StateAt(int64_t step) const {
   return kept ? tape_->store.state(step / plan.spacing) : working_.state(step % 2);
 }
 
+absl::StatusOr<Report> Rollout::MakeReport() {
+  ASSIGN_OR_RETURN(Report report, stepper_->MakeReport());
+  if (!simulation().reports_steps) return report;
+  report.steps = simulation().steps();
+  report.dt = simulation().Number("dt");
+  return report;
+}
+
 absl::Status Rollout::NoteStatuses() {
   any_member_left_ = std::ranges::any_of(tape_->member_statuses, &absl::Status::ok);
   return simulation().batched ? absl::OkStatus() : tape_->member_statuses[0];

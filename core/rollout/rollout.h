@@ -61,7 +61,7 @@ class Rollout : public Job {
   // Once it is done: the tape if one was asked for, and the state as inputs for a rollout that goes on.
   std::shared_ptr<const Tape> tape() const { return keeps_tape_ ? tape_ : nullptr; }
   absl::StatusOr<SceneValues> FinalState();
-  absl::StatusOr<Report> MakeReport() { return stepper_->MakeReport(); }
+  absl::StatusOr<Report> MakeReport();
 
  private:
   Rollout() = default;

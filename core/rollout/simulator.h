@@ -121,11 +121,13 @@ class StepLimit {
 
   // Steps up to this long are sure to be stable at the member's start. Longer ones may be too.
   virtual double SafeDt(const Problem& problem, int64_t member) const = 0;
+  // For a scene that gives only its duration, which is the problem's one step. It has a margin.
+  virtual double UsualDt(const Problem& problem, int64_t member) const { return SafeDt(problem, member) / 2; }
   // Nothing if the steps lose energy by themselves, and so have no slow instabilities.
   virtual std::optional<Energy> EnergyOf(const Problem& /*problem*/, int64_t /*member*/) const {
     return std::nullopt;
   }
-  // The inputs that SafeDt reads.
+  // The inputs that SafeDt reads, where the problem has them.
   virtual std::vector<std::string> Inputs() const = 0;
   // The states that are rates.
   virtual std::vector<std::string> Velocities() const = 0;
@@ -153,6 +155,8 @@ class Simulator {
   }
   // The rules that a schema cannot state. A member that breaks one by itself fails in `member_statuses`.
   virtual absl::Status Check(Problem& problem) const = 0;
+  // Those of them that a StepLimit counts on.
+  virtual absl::Status CheckInputs(const Problem& /*problem*/) const { return absl::OkStatus(); }
   // The inputs that this problem's settings and other inputs leave with no effect. It may not have passed
   // Check.
   virtual InertInputs FindInertInputs(const Problem& /*problem*/) const { return {}; }

@@ -107,8 +107,9 @@ absl::Status StabilityCheck::CheckStart(const YieldCallback& yield,
   if (simulation_.start_step() > 0 && simulation_.steps() < int64_t{kRoundsAtStart} * kStepsInRound)
     return absl::OkStatus();
   const double dt = simulation_.Number("dt");
-  const bool differ = std::ranges::any_of(
-      limit_->Inputs(), [&](const std::string& name) { return simulation_.inputs.at(name).batched; });
+  const bool differ = std::ranges::any_of(limit_->Inputs(), [&](const std::string& name) {
+    return simulation_.inputs.contains(name) && simulation_.inputs.at(name).batched;
+  });
   std::vector<double> safe_dts;
   std::vector<int64_t> suspects;
   for (int64_t member = 0; member < simulation_.members; ++member) {

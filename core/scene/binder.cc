@@ -70,6 +70,7 @@ class Binder {
 
   absl::StatusOr<Problem> Bind() && {
     ASSIGN_OR_RETURN(problem_.settings, BindSettings(schema_, scene_.settings));
+    problem_.reports_steps = scene_.reports_steps;
     for (const auto& [name, value] : problem_.settings) {
       const auto* const number = std::get_if<double>(&value);
       if (number != nullptr)
@@ -144,10 +145,16 @@ class Binder {
   std::optional<int64_t> KnownSize(const std::string& axis) const {
     if (int64_t size = 0; absl::SimpleAtoi(axis, &size)) return size;
     if (problem_.settings.contains(axis)) return problem_.Count(axis);
-    const std::string larger = schema_.Axis(axis).one_less_than;
-    const auto found = problem_.sizes.find(larger.empty() ? axis : larger);
+    const AxisSpec spec = schema_.Axis(axis);
+    const std::string& other = spec.rotations_of.empty() ? spec.one_less_than : spec.rotations_of;
+    const auto found = problem_.sizes.find(other.empty() ? axis : other);
     if (found == problem_.sizes.end()) return std::nullopt;
-    return found->second - (larger.empty() ? 0 : 1);
+    const int64_t size = found->second;
+    return spec.rotations_of.empty() ? size - (other.empty() ? 0 : 1) : size * (size - 1) / 2;
+  }
+
+  bool IsWanted(const InputSpec& spec) const {
+    return spec.needs.empty() || scene_.inputs.contains(spec.needs) || scene_.batch.contains(spec.needs);
   }
 
   absl::Status WrongShape(const Slot& slot, const BoundInput& input, const std::string& detail = "") const {
@@ -203,12 +210,15 @@ class Binder {
   absl::Status BindGiven(const Slot& slot) {
     const bool batched = scene_.batch.contains(slot.name);
     const std::string& counted_axis = slot.spec->counts;
-    if (!counted_axis.empty()) problem_.sizes[counted_axis] = 0;
+    if (!counted_axis.empty()) problem_.sizes.try_emplace(counted_axis, 0);
     if (!batched && !scene_.inputs.contains(slot.name)) {
-      if (slot.spec->default_kind != Default::kRequired) return absl::OkStatus();
+      if (slot.spec->default_kind != Default::kRequired || !IsWanted(*slot.spec)) return absl::OkStatus();
+      if (!slot.spec->needs.empty())
+        return MissingField("inputs." + slot.name, " with `" + slot.spec->needs + "`");
       return MissingField("inputs." + slot.name,
                           slot.spec->numbered() ? ": numbered inputs may not skip one" : "");
     }
+    if (!IsWanted(*slot.spec)) return MissingField("inputs." + slot.spec->needs, " with `" + slot.name + "`");
     const Tensor& values = (batched ? scene_.batch : scene_.inputs).at(slot.name);
     BoundInput input{slot.spec, (batched ? "batch." : "inputs.") + slot.name, values, batched,
                      Shape(values.shape().begin() + (batched ? 1 : 0), values.shape().end())};
@@ -256,7 +266,8 @@ class Binder {
     for (const std::string& axis : slot.axes) {
       full.push_back(problem_.sizes[axis] = KnownSize(axis).value_or(schema_.Axis(axis).default_size));
     }
-    if (slot.spec->default_kind == Default::kAbsent && !problem_.inputs.contains(slot.name))
+    if ((slot.spec->default_kind == Default::kAbsent || !IsWanted(*slot.spec)) &&
+        !problem_.inputs.contains(slot.name))
       return absl::OkStatus();
     const auto [entry, is_default] = problem_.inputs.try_emplace(slot.name);
     BoundInput& input = entry->second;

@@ -11,6 +11,9 @@ void SceneValues::Apply(const SceneValues& changes) {
 }
 
 void Scene::Apply(const SceneValues& changes) {
+  // A new duration keeps dt, unless it comes with its steps. A model may have a `duration` of its own.
+  if (model.empty() && changes.settings.contains("duration"))
+    settings.erase(changes.settings.contains("steps") ? "dt" : "steps");
   SceneValues::Apply(changes);
   std::erase_if(accepted, [&](const std::string& name) {
     return changes.inputs.contains(name) || changes.batch.contains(name);

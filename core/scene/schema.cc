@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "core/base/errors.h"
+#include "core/scene/domain.h"
 
 namespace pullback {
 namespace {
@@ -55,7 +56,7 @@ Tensor InputSpec::DefaultValue(const Shape& own_shape) const {
 std::string InputSpec::DefaultText() const {
   switch (default_kind) {
     case Default::kRequired:
-      return numbered() ? "none" : "";
+      return numbered() ? "none" : (needs.empty() ? "" : "required with " + needs);
     case Default::kRequiredIfAny:
       return "required if " + leading[0] + " > 0";
     case Default::kIdentity:
@@ -76,7 +77,8 @@ std::vector<OutputSpec> Schema::Outputs() const {
   std::vector<OutputSpec> outputs;
   for (const InputSpec& input : inputs) {
     if (!input.state) continue;
-    outputs.push_back({input.name, input.leading, input.frameless, input.integer, input.unit, input.help});
+    outputs.push_back(
+        {input.name, input.leading, input.frameless, input.integer, input.unit, input.help, input.needs});
     outputs.back().axes.insert(outputs.back().axes.end(), input.own.begin(), input.own.end());
   }
   outputs.insert(outputs.end(), further_outputs.begin(), further_outputs.end());
@@ -145,7 +147,10 @@ absl::StatusOr<ValueMap> BindSettings(const Schema& schema, const ValueMap& give
     const auto found = given.find(spec.name);
     if (found == given.end() && !spec.default_value) return MissingField(field);
     const Value& value = found != given.end() ? found->second : *spec.default_value;
-    if (const std::string rule = BrokenRule(spec, value); !rule.empty()) {
+    if (spec.is_optional() && std::holds_alternative<std::monostate>(value)) continue;
+    if (spec.type == SettingType::kDomain) {
+      RETURN_IF_ERROR(ReadDomain(field, value).status());
+    } else if (const std::string rule = BrokenRule(spec, value); !rule.empty()) {
       return Violates(reason::kInvalidValue, field, ValueText(value), rule);
     }
     settings[spec.name] = value;

@@ -29,16 +29,18 @@ struct Range {
 inline constexpr Range kPositive{.min = 0, .exclusive_min = true};
 inline constexpr Range kNotNegative{.min = 0};
 
-enum class SettingType { kInteger, kReal, kBoolean, kChoice };
+enum class SettingType { kInteger, kReal, kBoolean, kChoice, kDomain };
 
 struct SettingSpec {
   std::string name;
   SettingType type;
-  std::optional<Value> default_value;  // None if it is required.
+  std::optional<Value> default_value;  // None if it is required, and null if a problem may lack it.
   Range range;
   std::vector<std::string> choices;
   std::string unit;
   std::string help;
+
+  bool is_optional() const { return default_value && std::holds_alternative<std::monostate>(*default_value); }
 };
 
 // A named size. One that is not listed may be anything, and is 1 if no input gives it.
@@ -47,6 +49,7 @@ struct AxisSpec {
   Range range;
   int64_t default_size = 1;   // If it is 0, giving an input that leaves the axis out makes it 1.
   std::string one_less_than;  // Another axis, which an earlier input has.
+  std::string rotations_of;   // Likewise. It has a size for each pair of that one's: 1 in 2D and 3 in 3D.
 };
 
 enum class Default {
@@ -78,6 +81,7 @@ struct InputSpec {
   Range range;
   std::string unit;
   std::string help;
+  std::string needs;  // An optional input, without which the scene has no such input.
 
   bool numbered() const { return name.ends_with('#'); }
   // The default in the shape of the own axes.

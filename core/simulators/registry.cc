@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/base/errors.h"
+#include "core/rollout/duration.h"
 
 namespace pullback {
 
@@ -33,8 +34,18 @@ absl::StatusOr<const Simulator*> FindSimulator(const std::string& name) {
   return UnknownName("simulator", name, "known simulator", names);
 }
 
+absl::Status ChooseSteps(Scene& scene, const AdmitNumbers& admit) {
+  ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
+  return ChooseSteps(*simulator, scene, admit);
+}
+
 absl::StatusOr<Simulation> Bind(const Scene& scene, const AdmitNumbers& admit) {
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
+  if (HasDuration(*simulator, scene)) {
+    Scene settled = scene;
+    RETURN_IF_ERROR(ChooseSteps(*simulator, settled, admit));
+    return Bind(settled, admit);
+  }
   ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
   ASSIGN_OR_RETURN(Problem problem, BindToSchema(std::move(schema), scene, admit));
   RETURN_IF_ERROR(simulator->Check(problem));

@@ -17,6 +17,9 @@ absl::StatusOr<const Simulator*> FindSimulator(const std::string& name);
 // Checks a scene against all of its simulator's rules.
 absl::StatusOr<Simulation> Bind(const Scene& scene, const AdmitNumbers& admit = nullptr);
 
+// See core/rollout/duration.h.
+absl::Status ChooseSteps(Scene& scene, const AdmitNumbers& admit);
+
 }  // namespace pullback
 
 #endif  // PULLBACK_CORE_SIMULATORS_REGISTRY_H_

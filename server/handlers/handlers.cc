@@ -38,6 +38,7 @@ absl::StatusOr<Handlers::PlacedScene> Handlers::SceneOf(Caller& caller, const v1
                                                         wire::RequestReader& reader) const {
   if (session_id.empty()) {
     ASSIGN_OR_RETURN(Scene read, reader.ReadScene(scene != nullptr ? *scene : v1::Scene::default_instance()));
+    RETURN_IF_ERROR(ChooseSteps(read, caller.NumbersOf("the scene")));
     ASSIGN_OR_RETURN(Placement placement, devices_.Place(read.simulator));
     return PlacedScene{{{std::move(read), reader.draws()}}, std::move(placement)};
   }

@@ -98,6 +98,7 @@ absl::Status Handlers::Handle(const v1::CreateSessionRequest& request,
                               Call<v1::CreateSessionResponse>& call) {
   wire::RequestReader reader = NewReader(call.caller);
   ASSIGN_OR_RETURN(Scene scene, reader.ReadScene(request.scene()));
+  RETURN_IF_ERROR(ChooseSteps(scene, call.caller.NumbersOf("the scene")));
   return Open({std::move(scene), reader.draws()}, call);
 }
 

@@ -24,7 +24,7 @@ v1::Range Write(const Range& range) {
 }
 
 v1::SettingSchema Write(const SettingSpec& spec) {
-  constexpr std::array kTypeNames = {"integer", "real", "boolean", "choice"};
+  constexpr std::array kTypeNames = {"integer", "real", "boolean", "choice", "domain"};
   v1::SettingSchema result;
   result.set_name(spec.name);
   result.set_type(kTypeNames.at(static_cast<size_t>(spec.type)));
@@ -53,7 +53,7 @@ v1::TensorSchema Write(const InputSpec& spec) {
   for (const std::string& axis : spec.own) result.add_axes(axis);
   result.set_state(spec.state);
   result.set_optional_axes(static_cast<int32_t>(spec.leading.size()));
-  result.set_required(spec.default_kind == Default::kRequired && !spec.numbered());
+  result.set_required(spec.default_kind == Default::kRequired && !spec.numbered() && spec.needs.empty());
   result.set_default_value(spec.DefaultText());
   *result.mutable_range() = Write(spec.range);
   return result;
@@ -134,6 +134,10 @@ v1::Report Write(const Report& report) {
   v1::Report result;
   if (report.events) result.set_events(*report.events);
   if (report.smallest_approach_speed) result.set_smallest_approach_speed(*report.smallest_approach_speed);
+  if (report.steps > 0) {
+    result.set_steps(report.steps);
+    result.set_dt(report.dt);
+  }
   for (const Warning& warning : report.warnings) *result.add_warnings() = Write(warning);
   return result;
 }

@@ -122,6 +122,7 @@ absl::Status Session::Update(const SceneValues& changes, const Draws& draws, boo
   // A large scene takes long to check, so that is done with no lock, and again if another update came first.
   while (true) {
     ASSIGN_OR_RETURN(Departure start, Depart(changes, false, expected));
+    RETURN_IF_ERROR(ChooseSteps(start.contents.scene, admit));
     ASSIGN_OR_RETURN(const Simulation simulation, Bind(start.contents.scene, admit));
     const std::lock_guard lock(mutex_);
     RETURN_IF_ERROR(CheckVersion(expected));

@@ -38,6 +38,8 @@ std::string FormatReport(const v1::Report& report) {
   if (report.has_smallest_approach_speed()) {
     members.emplace_back("smallest_approach_speed", JsonReal(report.smallest_approach_speed()));
   }
+  if (report.has_steps())
+    members.insert(members.end(), {{"steps", absl::StrCat(report.steps())}, {"dt", JsonReal(report.dt())}});
   std::string warnings;
   for (const v1::Warning& warning : report.warnings()) {
     absl::StrAppend(&warnings, warnings.empty() ? "[" : ",",

@@ -108,11 +108,19 @@ std::string SettingSchema(const v1::SettingSchema& setting) {
   const bool is_choice = !setting.choices().empty();
   if (is_choice) {
     schema.emplace_back("enum", JsonStrings(setting.choices()));
+  } else if (setting.type() == "domain") {
+    const std::string corner = R"({"type": "array", "items": {"type": "number"}})";
+    schema.insert(
+        schema.end(),
+        {{"type", JsonString("object")},
+         {"required", R"(["low", "high", "cell"])"},
+         {"properties", OneLine({{"low", corner}, {"high", corner}, {"cell", R"({"type": "number"})"}})},
+         {"additionalProperties", "false"}});
   } else {
     schema.emplace_back("type", JsonString(setting.type() == "real" ? "number" : setting.type()));
   }
   AddRange(setting.range(), schema);
-  if (setting.has_default_value()) {
+  if (setting.has_default_value() && !setting.default_value().has_null_value()) {
     schema.emplace_back("default", is_choice ? JsonString(FormatDefault(setting)) : FormatDefault(setting));
   }
   return OneLine(schema);
@@ -120,7 +128,10 @@ std::string SettingSchema(const v1::SettingSchema& setting) {
 
 std::vector<std::string> RequiredSettings(const v1::Simulator& simulator) {
   std::vector<std::string> names;
+  const bool has_duration =
+      std::ranges::count(simulator.settings(), "duration", &v1::SettingSchema::name) > 0;
   for (const v1::SettingSchema& setting : simulator.settings()) {
+    if (has_duration && (setting.name() == "steps" || setting.name() == "dt")) continue;
     if (!setting.has_default_value()) names.push_back(setting.name());
   }
   return names;

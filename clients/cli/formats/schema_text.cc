@@ -27,6 +27,7 @@ std::string FormatDefault(const v1::SettingSchema& setting) {
   const google::protobuf::Value& value = setting.default_value();
   if (value.has_number_value()) return FormatLimit(value.number_value());
   if (value.has_bool_value()) return value.bool_value() ? "true" : "false";
+  if (value.has_null_value()) return "none";
   return value.has_string_value() ? value.string_value() : "required";
 }
 

@@ -102,7 +102,11 @@ type Report struct {
 	// The slowest rate at which a gap closed at one of them. An event's time has derivatives in proportion to its inverse.
 	SmallestApproachSpeed *float64 `protobuf:"fixed64,2,opt,name=smallest_approach_speed,json=smallestApproachSpeed,proto3,oneof" json:"smallest_approach_speed,omitempty"`
 	// The warnings.
-	Warnings      []*Warning `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []*Warning `protobuf:"bytes,3,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// The number of steps, if the scene gave a `duration`.
+	Steps *int64 `protobuf:"varint,4,opt,name=steps,proto3,oneof" json:"steps,omitempty"`
+	// Their length, likewise.
+	Dt            *float64 `protobuf:"fixed64,5,opt,name=dt,proto3,oneof" json:"dt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -158,6 +162,20 @@ func (x *Report) GetWarnings() []*Warning {
 	return nil
 }
 
+func (x *Report) GetSteps() int64 {
+	if x != nil && x.Steps != nil {
+		return *x.Steps
+	}
+	return 0
+}
+
+func (x *Report) GetDt() float64 {
+	if x != nil && x.Dt != nil {
+		return *x.Dt
+	}
+	return 0
+}
+
 var File_pullback_v1_report_proto protoreflect.FileDescriptor
 
 const file_pullback_v1_report_proto_rawDesc = "" +
@@ -167,13 +185,17 @@ const file_pullback_v1_report_proto_rawDesc = "" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06member\x18\x03 \x01(\x03R\x06member\x12\x14\n" +
-	"\x05count\x18\x04 \x01(\x03R\x05count\"\xbb\x01\n" +
+	"\x05count\x18\x04 \x01(\x03R\x05count\"\xfc\x01\n" +
 	"\x06Report\x12\x1b\n" +
 	"\x06events\x18\x01 \x01(\x03H\x00R\x06events\x88\x01\x01\x12;\n" +
 	"\x17smallest_approach_speed\x18\x02 \x01(\x01H\x01R\x15smallestApproachSpeed\x88\x01\x01\x120\n" +
-	"\bwarnings\x18\x03 \x03(\v2\x14.pullback.v1.WarningR\bwarningsB\t\n" +
+	"\bwarnings\x18\x03 \x03(\v2\x14.pullback.v1.WarningR\bwarnings\x12\x19\n" +
+	"\x05steps\x18\x04 \x01(\x03H\x02R\x05steps\x88\x01\x01\x12\x13\n" +
+	"\x02dt\x18\x05 \x01(\x01H\x03R\x02dt\x88\x01\x01B\t\n" +
 	"\a_eventsB\x1a\n" +
-	"\x18_smallest_approach_speedb\x06proto3"
+	"\x18_smallest_approach_speedB\b\n" +
+	"\x06_stepsB\x05\n" +
+	"\x03_dtb\x06proto3"
 
 var (
 	file_pullback_v1_report_proto_rawDescOnce sync.Once

@@ -200,9 +200,9 @@ type SettingSchema struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its key in `settings`.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// One of `integer`, `real`, `boolean` and `choice`.
+	// One of `integer`, `real`, `boolean`, `choice` and `domain`, which is a map of `low`, `high` and `cell`.
 	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
-	// Its value when left out; not set for a required setting.
+	// Its value when left out; not set for a required setting, and null if it then has none.
 	DefaultValue *structpb.Value `protobuf:"bytes,3,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
 	// The range of a number.
 	Range *Range `protobuf:"bytes,4,opt,name=range,proto3" json:"range,omitempty"`

@@ -1,15 +1,19 @@
-"""Elastic bodies, liquids and muscles in the unit box, by the material point method."""
+"""Elastic and plastic bodies, sand, snow, liquids and muscles, by the material point method."""
 
-# ruff: noqa: F403, F405, F821, F823, F841, RUF100, UP031
+# ruff: noqa: F403, F405, F821, F823, F841, RUF100, UP031, E402
 from pullback.language import *
 
 N: Axis = about(min=1, max=2**24)
 D: Axis = about(min=2, max=3)
 A: Axis = about(min=0, max=2**16)
 
-grid: Setting = about(whole=True, min=4, max=2048, help="Cells along a side of the box; at most 512 in 3D.")
+domain: Domain = about(optional=True, unit="length", help="The walls' corners, and the size of a cell.")
+grid: Setting = about(optional=True, whole=True, min=4, max=2048)
+"""In place of domain: cells along a side of the unit box; at most 512 in 3D."""
+duration: Setting = about(optional=True, above=0, unit="time")
+"""In place of steps, of dt, or of both, for which it picks a stable step."""
 walls: Setting = about("separating", choices=["separating", "sticky"])
-"""What the three cells nearest each side do to motion into it."""
+"""What a wall does to motion into it."""
 allow_unstable: Setting = False
 """Runs a dt that is too long for a stable step, which is otherwise an error."""
 
@@ -19,9 +23,26 @@ C: State[N, D, D] = about(0, unit="1/time", help="Velocity gradients.")
 F: State[N, D, D] = about(eye(D), help="Deformation gradients.")
 mass: Input[N] = about(1, above=0, unit="mass", help="Each particle's mass.")
 volume: Input[N] = about(1, above=0, unit="length^D", help="Each particle's volume at rest.")
+density: Input[N] = about(optional=True, above=0, unit="mass/length^D", help="In place of mass.")
 lame_mu: Input[N] = about(0, min=0, unit="stress", help="The shear modulus.")
 lame_lambda: Input[N] = about(0, unit="stress", help="Lame's first parameter, or a liquid's bulk modulus.")
-material: IntInput[N] = about(1, min=0, max=2, help="0: liquid. 1: fixed corotated. 2: neo-Hookean.")
+youngs_modulus: Input[N] = about(optional=True, min=0, unit="stress", help="In place of the Lame inputs.")
+poissons_ratio: Input[N] = about(needs=youngs_modulus, above=-1, max=0.4999, help="Likewise.")
+material: IntInput[N] = about(1, min=0, max=5)
+"""0: liquid. 1: fixed corotated. 2: neo-Hookean. 3: plasticine. 4: sand. 5: snow."""
+viscosity: Input[N] = about(optional=True, min=0, unit="stress*time", help="Dynamic, of any material.")
+yield_stress: Input[N] = about(optional=True, min=0, unit="stress", help="Required with plasticine.")
+friction_angle: Input[N] = about(optional=True, min=0, max=1.57, unit="radians", help="Required with sand.")
+critical_compression: Input[N] = about(optional=True, min=0, max=0.99)
+"""The strain that crushes snow, such as 0.025. Required with snow."""
+critical_stretch: Input[N] = about(
+    0.0075, needs=critical_compression, min=0, help="The strain that tears it."
+)
+hardening: Input[N] = about(
+    10, needs=critical_compression, min=0, help="How fast it stiffens as it is packed."
+)
+plastic_volume: State[N] = about(1, needs=critical_compression, above=0)
+"""The share of its volume that packing has left it."""
 actuator: IntInput[N] = about(-1, min=-1, max=65535, counts=A)
 """The control value that drives its muscle, or -1. A is the largest plus one."""
 muscle_direction: Input[N, D] = about(eye(D)[1], help="The muscle's fibre at rest, used as given.")
@@ -29,30 +50,104 @@ muscle_strength: Input = about(1, unit="stress", help="A muscle's stress at cont
 gravity: Input[D] = about(0, unit="length/time^2", help="The acceleration of free fall.")
 friction: Input = about(0, min=0, help="The Coulomb coefficient of separating walls.")
 
+from tools import *
+
+tool_actuator: IntInput[T, D] = about(-1, needs=tool_shape, min=-1, max=65535, counts=A)
+"""The control value that adds to each component of a tool's velocity, or -1."""
+tool_spin_actuator: IntInput[T, R] = about(-1, needs=tool_shape, min=-1, max=65535, counts=A)
+"""Likewise for its spin."""
+tool_gain: Input[T] = about(1, needs=tool_shape, unit="length/time", help="A tool's speed at control 1.")
+tool_spin_gain: Input[T] = about(1, needs=tool_shape, unit="radians/time", help="Its spin at control 1.")
+
 LIQUID = 0
 COROTATED = 1
-WALL_CELLS = 3
+PLASTICINE = 3
+SAND = 4
+SNOW = 5
+MOST_HARDENING = 10
+
+# Two nodes lie beyond each wall.
+PER_LENGTH = 1 / domain.cell if given(domain) else grid
+ORIGIN = domain.low - 2 * domain.cell if given(domain) else zeros(D)
+CELLS = domain.cells + 4 if given(domain) else int(grid * ones(D))
 # A plane is the only layer of a grid with three axes.
-LAYERS = grid + 1 if D == 3 else 1
+NODES = CELLS + 1 if D == 3 else vec(1, CELLS + 1)
+DEEPEST = 0.5 / PER_LENGTH
 
 control: Control[A]
 moments: Field[3, D]
-momentum: Field[LAYERS, grid + 1, grid + 1, 4]  # With the mass at index D.
-flow: Field[LAYERS, grid + 1, grid + 1, D]
+momentum: Field[NODES[0], NODES[1], NODES[2], 4]  # With the mass at index D.
+flow: Field[NODES[0], NODES[1], NODES[2], D]
+
+
+def mass_of(p):
+    return density[p] * volume[p] if given(density) else mass[p]
+
+
+def moduli_of(p):
+    if not given(youngs_modulus):
+        return lame_mu[p], lame_lambda[p]
+    ratio = poissons_ratio[p]
+    mu = youngs_modulus[p] / (2 * (1 + ratio))
+    return mu, 2 * mu * ratio / (1 - 2 * ratio)
+
+
+def yield_in_shear(stretches, p, mu, lam):
+    """The stretches on the yield surface of plasticine or sand, and the principal Kirchhoff stresses."""
+    strain = log(stretches)
+    growth = sum(strain)
+    shear = strain - growth * (1 / D)
+    limit = yield_stress[p] if given(yield_stress) else 0
+    if given(friction_angle) and material[p] == SAND:
+        slope = sqrt(2 / 3) * 2 * sin(friction_angle[p]) / (3 - sin(friction_angle[p]))
+        limit = -slope * growth * (D * lam + 2 * mu)
+        if growth >= 0:
+            growth, shear, limit = 0.0, zeros(D), 0.0
+    load = 2 * mu * norm(shear)
+    strain = (limit / load if load > limit else 1) * shear + growth * (1 / D)
+    return exp(strain), 2 * mu * strain + lam * growth
+
+
+def crush(stretches, p, mu, lam):
+    """Likewise for snow, which is fixed corotated."""
+    kept = clamp(stretches, 1 - critical_compression[p], 1 + critical_stretch[p])
+    J = det(diag(kept))
+    packed = plastic_volume[p] * det(diag(stretches)) / J
+    harder = exp(min(hardening[p] * (1 - packed), log(MOST_HARDENING)))
+    return kept, harder * (2 * mu * (kept - 1) * kept + lam * (J - 1) * J)
+
+
+def flow_rule(stretches, p, mu, lam):
+    """The elastic stretches that remain, and the principal Piola stresses."""
+    if given(critical_compression) and material[p] == SNOW:
+        kept, stresses = crush(stretches, p, mu, lam)
+    else:
+        kept, stresses = yield_in_shear(stretches, p, mu, lam)
+    return kept, stresses / kept
 
 
 def deform(p):
     """Advances F, and returns it with the Kirchhoff stress."""
     f = (eye(D) + dt * C[p]) @ F[p]
     J = det(f)
+    mu, lam = moduli_of(p)
     assert material[p] == COROTATED or not J <= 0, (
         "particle %d has turned inside out (det F <= 0); check F, or try a smaller dt" % p
     )
+    has_plastics = given(yield_stress) or given(friction_angle) or given(critical_compression)
+    assert given(yield_stress) or material[p] != PLASTICINE, "plasticine needs a yield_stress"
+    assert given(friction_angle) or material[p] != SAND, "sand needs a friction_angle"
+    assert given(critical_compression) or material[p] != SNOW, "snow needs a critical_compression"
+    if has_plastics and material[p] >= PLASTICINE:
+        f, piola = spectral(f, flow_rule, p, mu, lam)
+        if given(critical_compression) and material[p] == SNOW:
+            plastic_volume[p] *= J / det(f)
+        return f, piola @ f.T
     if material[p] == LIQUID:
-        return (sqrt(J) if D == 2 else exp(log(J) / 3)) * eye(D), lame_lambda[p] * (J - 1) * eye(D)
+        return (sqrt(J) if D == 2 else exp(log(J) / 3)) * eye(D), lam * (J - 1) * eye(D)
     if material[p] == COROTATED:
-        return f, 2 * lame_mu[p] * (f - polar(f, strict=False)) @ f.T + lame_lambda[p] * (J - 1) * J * eye(D)
-    return f, lame_mu[p] * (f @ f.T) + (lame_lambda[p] * log(J) - lame_mu[p]) * eye(D)
+        return f, 2 * mu * (f - polar(f, strict=False)) @ f.T + lam * (J - 1) * J * eye(D)
+    return f, mu * (f @ f.T) + (lam * log(J) - mu) * eye(D)
 
 
 def slide(u, axis):
@@ -66,21 +161,21 @@ def slide(u, axis):
 def update(node, u):
     u += dt * gravity
     for axis in range(D):
-        if (node[axis] < WALL_CELLS and u[axis] < 0) or (node[axis] > grid - WALL_CELLS and u[axis] > 0):
+        if (node[axis] <= 2 and u[axis] < 0) or (node[axis] >= CELLS[axis] - 2 and u[axis] > 0):
             u = zeros(D) if walls == "sticky" else slide(u, axis)
     return u
 
 
 def is_outside(position):
-    shifted = grid * position - 0.5
-    return any(shifted < 0) or any(shifted >= grid - 1)
+    shifted = PER_LENGTH * (position - ORIGIN) - 0.5
+    return any(shifted < 0) or any(shifted >= CELLS - 1)
 
 
 def stencil(position):
     """Its first node, the position from its middle one in cells, and three weights on each axis."""
-    shifted = grid * position - 0.5
+    shifted = PER_LENGTH * (position - ORIGIN) - 0.5
     t = shifted - floor(shifted)
-    first = clamp(int(shifted), 0, grid - 2)
+    first = clamp(int(shifted), 0, CELLS - 2)
     weights = mat(0.5 * (1 - t) ** 2, 0.75 - (t - 0.5) ** 2, 0.5 * t**2).T
     return first if D == 3 else vec(0, first), t - 0.5, weights
 
@@ -124,28 +219,44 @@ def gather(first, w):
 def sense():
     """The mass-weighted means of x and v."""
     for p in parallel(N):
-        moments += mass[p] * mat(x[p], v[p], eye(D)[0])
+        moments += mass_of(p) * mat(x[p], v[p], eye(D)[0])
     return moments[:2] / moments[2, 0]
 
 
+def controls_of(actuators):
+    values = zeros(len(actuators))
+    for i in range(len(actuators)):
+        if A > 0 and actuators[i] >= 0:
+            values[i] = control[actuators[i]]
+    return values
+
+
 def step(k, t):
-    actuate(sense())
+    if given(tool_shape):
+        actuate(sense(), tool_position)
+        orient_tools()
+    else:
+        actuate(sense())
     for p in parallel(N):
-        assert not is_outside(x[p]), (
+        assert given(domain) or not is_outside(x[p]), (
             "particle %d is outside the grid: x must be half a cell inside the unit box" % p
         )
+        assert not given(domain) or not is_outside(x[p]), "particle %d is outside the domain" % p
         f, stress = deform(p)
         F[p] = f
+        if given(viscosity):
+            stress += viscosity[p] * det(f) * (C[p] + C[p].T)
         if A > 0 and actuator[p] >= 0:
             fibre = f @ muscle_direction[p]
             stress += control[actuator[p]] * muscle_strength * outer(fibre, fibre)
         first, offset, weights = stencil(x[p])
-        per_cell = mass[p] * (1 / grid) * C[p] - 4 * grid * dt * volume[p] * stress
+        m, velocity = mass_of(p), v[p] + touch_tools(p, t, DEEPEST) if given(tool_shape) else v[p]
+        per_cell = m * (1 / PER_LENGTH) * C[p] - 4 * PER_LENGTH * dt * volume[p] * stress
         slopes = zeros(D, D + 1)
         slopes[:, :D] = per_cell.T
-        scatter_add(first, weights, vec(mass[p] * v[p] - per_cell @ offset, mass[p]), slopes)
+        scatter_add(first, weights, vec(m * velocity - per_cell @ offset, m), slopes)
 
-    for layer, row, column in parallel(LAYERS, grid + 1, grid + 1):
+    for layer, row, column in parallel(NODES[0], NODES[1], NODES[2]):
         total = momentum[layer, row, column]
         if total[D] > 0:
             flow[layer, row, column] = update(vec(layer, row, column)[3 - D :], total[:D] / total[D])
@@ -156,7 +267,19 @@ def step(k, t):
         u, about_middle = sums[:D], zeros(D, D)
         for axis in range(D):
             about_middle[:, axis] = sums[(D - axis) * D : (D - axis + 1) * D]
-        v[p], C[p] = u, 4 * grid * (about_middle - outer(u, offset))
+        v[p], C[p] = u, 4 * PER_LENGTH * (about_middle - outer(u, offset))
         moved = x[p] + dt * u
         assert not is_outside(moved), "particle %d has left the grid; try a smaller dt" % p
         x[p] = moved
+
+    if given(tool_shape):
+        for tool in parallel(T):
+            velocity = tool_gain[tool] * controls_of(tool_actuator[tool])
+            move_tool(tool, k, t, velocity, tool_spin_gain[tool] * controls_of(tool_spin_actuator[tool]))
+
+
+def observe():
+    if given(tool_shape):
+        orient_tools()
+        for p in parallel(N):
+            weigh_tools(p, mass_of(p), DEEPEST)

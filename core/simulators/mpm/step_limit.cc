@@ -1,21 +1,32 @@
 // The grid averages velocities, so no motion is faster than that of a lone particle, which swells and shrinks
-// at the rate 2 √((D λ + 2 μ) / density) / dx. Stretching stiffens it.
+// at the rate 2 √((D λ + 2 μ) / density) / dx. Stretching stiffens it, and viscosity damps it at the rate
+// 8 η / (density dx²).
 
 #include "core/simulators/mpm/step_limit.h"
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "absl/strings/str_cat.h"
+#include "core/scene/domain.h"
 
 namespace pullback::mpm {
 namespace {
 
+constexpr double kMostHardening = 10;
+// The cells that anything may cross in a step that the scene picks.
+constexpr double kUsualTravel = 0.2;
+
 struct Stiffest {
-  double speed_squared = 0;  // That which sets the limit.
+  double rate = 0;  // One over the safe dt.
   double density = 1;
   double wave_speed = 0;
 };
+
+double CellOf(const Problem& problem) {
+  return problem.settings.contains("domain") ? DomainOf(problem, "domain").cell : 1 / problem.Number("grid");
+}
 
 // Its largest row sum of F Fᵀ, which is at least its largest stretch squared.
 double StretchSquared(const FullValues& F, int64_t first, int64_t dimensions) {
@@ -35,42 +46,101 @@ double StretchSquared(const FullValues& F, int64_t first, int64_t dimensions) {
 
 Stiffest FindStiffest(const Problem& problem, int64_t member) {
   const int64_t dimensions = problem.sizes.at("D");
+  const double cell = CellOf(problem);
   const auto values = [&](const char* name) { return problem.ValuesOf(name, member); };
+  const auto optional = [&](const char* name) {
+    return problem.inputs.contains(name) ? std::optional(values(name)) : std::nullopt;
+  };
   const FullValues mass = values("mass");
   const FullValues volume = values("volume");
-  const FullValues mu = values("lame_mu");
-  const FullValues lambda = values("lame_lambda");
+  const FullValues lame_mu = values("lame_mu");
+  const FullValues lame_lambda = values("lame_lambda");
   const FullValues material = values("material");
   const FullValues F = values("F");
+  const std::optional<FullValues> densities = optional("density");
+  const std::optional<FullValues> young = optional("youngs_modulus");
+  const std::optional<FullValues> poisson = optional("poissons_ratio");
+  const std::optional<FullValues> viscosity = optional("viscosity");
   const bool one_stretch = std::ssize(problem.inputs.at("F").OfMember(member)) == dimensions * dimensions;
   double stretch = StretchSquared(F, 0, dimensions);
   Stiffest most;
   for (int64_t i = 0, particles = problem.sizes.at("N"); i < particles; ++i) {
     if (!one_stretch) stretch = StretchSquared(F, i * dimensions * dimensions, dimensions);
-    const double shear = material[i] == kLiquid ? 0 : 2 * mu[i];
-    const double modulus =
-        (static_cast<double>(dimensions) * std::max(lambda[i], 0.0) + shear) * stretch * stretch;
-    if (!(modulus * volume[i] > most.speed_squared * mass[i])) continue;
-    const double density = mass[i] / volume[i];
-    most = {modulus / density, density, std::sqrt(std::max(lambda[i] + shear, 0.0) / density)};
+    const bool by_young = young && poisson;
+    const double mu = by_young ? (*young)[i] / (2 * (1 + (*poisson)[i])) : lame_mu[i];
+    const double lambda = by_young ? 2 * mu * (*poisson)[i] / (1 - 2 * (*poisson)[i]) : lame_lambda[i];
+    const double shear = material[i] == kLiquid ? 0 : 2 * mu;
+    const double modulus = (static_cast<double>(dimensions) * std::max(lambda, 0.0) + shear) * stretch *
+                           stretch * (material[i] == kSnow ? kMostHardening : 1);
+    const double density = densities ? (*densities)[i] : mass[i] / volume[i];
+    const double damping = viscosity ? 2 * (*viscosity)[i] / (density * cell * cell) : 0;
+    // The rate is the root of r² = 2 damping r + modulus / (density dx²).
+    if (!(modulus > most.rate * (most.rate - 2 * damping) * density * cell * cell * (1 + 1e-12) ||
+          2 * damping > most.rate))
+      continue;
+    most = {damping + std::sqrt(damping * damping + modulus / (density * cell * cell)), density,
+            std::sqrt(std::max(lambda + shear, 0.0) / density)};
   }
   return most;
+}
+
+// A rough bound on how fast a particle or a tool moves.
+double TopSpeed(const Problem& problem, int64_t member) {
+  const auto largest = [&](const char* name) {
+    double most = 0;
+    if (!problem.inputs.contains(name)) return most;
+    for (const double value : problem.inputs.at(name).OfMember(member))
+      most = std::max(most, std::abs(value));
+    return most;
+  };
+  const double duration = problem.Number("dt");
+  const double side =
+      problem.settings.contains("domain")
+          ? CellOf(problem) * static_cast<double>(std::ranges::max(DomainOf(problem, "domain").cells))
+          : 1;
+  const double gravity = largest("gravity");
+  double speed =
+      largest("v") + std::min(gravity * duration, std::sqrt(2 * gravity * side)) + largest("tool_velocity");
+  if (problem.inputs.contains("tool_actuator") && problem.inputs.at("tool_actuator").given)
+    speed += largest("tool_gain");
+  if (problem.inputs.contains("tool_path")) {
+    const double time =
+        problem.settings.contains("path_duration") ? problem.Number("path_duration") : duration;
+    const FullValues path = problem.ValuesOf("tool_path", member);
+    const int64_t each = problem.sizes.at("T") * problem.sizes.at("D");
+    double leg = 0;
+    for (int64_t i = 0; i < problem.sizes.at("K") * each; ++i)
+      leg = std::max(leg, std::abs(path[i] - (i < each ? 0 : path[i - each])));
+    // An optimiser may start from a path that stands still, and each of its points needs a step.
+    speed +=
+        std::max(leg, kUsualTravel * CellOf(problem)) * static_cast<double>(problem.sizes.at("K")) / time;
+  }
+  return speed;
 }
 
 class Limit : public StepLimit {
  public:
   double SafeDt(const Problem& problem, int64_t member) const override {
-    return 1 / (problem.Number("grid") * std::sqrt(FindStiffest(problem, member).speed_squared));
+    return 1 / FindStiffest(problem, member).rate;
+  }
+  double UsualDt(const Problem& problem, int64_t member) const override {
+    return std::min(StepLimit::UsualDt(problem, member),
+                    kUsualTravel * CellOf(problem) / TopSpeed(problem, member));
   }
   std::vector<std::string> Inputs() const override {
-    return {"F", "mass", "volume", "lame_mu", "lame_lambda", "material"};
+    return {"F",           "mass",           "volume",         "density",   "lame_mu",
+            "lame_lambda", "youngs_modulus", "poissons_ratio", "viscosity", "material"};
   }
   std::vector<std::string> Velocities() const override { return {"v", "C"}; }
   std::string Advice(const Problem& problem, int64_t member) const override {
     const Stiffest stiffest = FindStiffest(problem, member);
+    const std::string viscous =
+        problem.inputs.contains("viscosity") ? "; `viscosity` shortens the step too" : "";
+    if (problem.inputs.contains("density"))
+      return absl::StrCat(". The inputs imply a wave speed of ", stiffest.wave_speed, viscous);
     return absl::StrCat(". The inputs imply a density of ", stiffest.density,
                         " (mass / volume) and a wave speed of ", stiffest.wave_speed,
-                        problem.inputs.at("volume").given ? "" : "; `volume` is not given, so is 1");
+                        problem.inputs.at("volume").given ? "" : "; `volume` is not given, so is 1", viscous);
   }
 };
 

@@ -5,7 +5,11 @@
 
 namespace pullback::mpm {
 
-inline constexpr double kLiquid = 0;  // As a `material`.
+// Values of `material`.
+inline constexpr double kLiquid = 0;
+inline constexpr double kPlasticine = 3;
+inline constexpr double kSand = 4;
+inline constexpr double kSnow = 5;
 
 const StepLimit& WaveStepLimit();
 

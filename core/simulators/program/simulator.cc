@@ -73,13 +73,18 @@ Problem SmallProblem(const std::shared_ptr<const Schema>& schema, int64_t dimens
     value.emplace<double>(
         std::max(std::min(static_cast<double>(small), setting.range.max), setting.range.min));
     if (!setting.choices.empty()) value.emplace<std::string>(setting.choices[0]);
-    if (setting.default_value) value = *setting.default_value;
+    if (setting.type == SettingType::kDomain) {
+      const auto corner = [&](double at) { return std::vector<Value>(dimensions, at); };
+      value = ValueMap{{"low", corner(0)}, {"high", corner(static_cast<double>(small))}, {"cell", 1.0}};
+    }
+    if (setting.default_value && !setting.is_optional()) value = *setting.default_value;
   }
   const auto size_of = [&](const std::string& axis) {
     if (int64_t size = 0; absl::SimpleAtoi(axis, &size)) return size;
     if (problem.settings.contains(axis)) return problem.Count(axis);
     const Range range = schema->Axis(axis).range;
-    const auto usual = static_cast<double>(axis == "D" ? dimensions : small);
+    const int64_t other = schema->Axis(axis).rotations_of.empty() ? small : dimensions * (dimensions - 1) / 2;
+    const auto usual = static_cast<double>(axis == "D" ? dimensions : other);
     return problem.sizes[axis] =
                static_cast<int64_t>(std::clamp(std::max(std::min(usual, range.max), range.min), 0.0, 1e9));
   };

@@ -39,11 +39,15 @@ class Report:
         events: The number of impacts or other events; None for a simulator that has none.
         smallest_approach_speed: The slowest rate at which a gap closed at one of them, or None.
         warnings: At most one for each reason.
+        steps: The number of steps if the scene gave a `duration`, and otherwise None.
+        dt: Their length, likewise.
     """
 
     events: int | None
     smallest_approach_speed: float | None
     warnings: list[SimulationWarning]
+    steps: int | None = None
+    dt: float | None = None
 
 
 def read_report(message: report_pb2.Report) -> Report:
@@ -53,6 +57,8 @@ def read_report(message: report_pb2.Report) -> Report:
     return Report(
         events=message.events if message.HasField("events") else None,
         smallest_approach_speed=message.smallest_approach_speed if has_speed else None,
+        steps=message.steps if message.HasField("steps") else None,
+        dt=message.dt if message.HasField("dt") else None,
         warnings=[
             SimulationWarning(entry.message, reason=entry.reason, member=entry.member, count=entry.count)
             for entry in entries

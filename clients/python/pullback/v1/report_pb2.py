@@ -13,7 +13,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18pullback/v1/report.proto\x12\x0bpullback.v1\"I\n\x07Warning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0e\n\x06member\x18\x03 \x01(\x03\x12\r\n\x05\x63ount\x18\x04 \x01(\x03\"\x92\x01\n\x06Report\x12\x13\n\x06\x65vents\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12$\n\x17smallest_approach_speed\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12&\n\x08warnings\x18\x03 \x03(\x0b\x32\x14.pullback.v1.WarningB\t\n\x07_eventsB\x1a\n\x18_smallest_approach_speedb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18pullback/v1/report.proto\x12\x0bpullback.v1\"I\n\x07Warning\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0e\n\x06member\x18\x03 \x01(\x03\x12\r\n\x05\x63ount\x18\x04 \x01(\x03\"\xc8\x01\n\x06Report\x12\x13\n\x06\x65vents\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12$\n\x17smallest_approach_speed\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12&\n\x08warnings\x18\x03 \x03(\x0b\x32\x14.pullback.v1.Warning\x12\x12\n\x05steps\x18\x04 \x01(\x03H\x02\x88\x01\x01\x12\x0f\n\x02\x64t\x18\x05 \x01(\x01H\x03\x88\x01\x01\x42\t\n\x07_eventsB\x1a\n\x18_smallest_approach_speedB\x08\n\x06_stepsB\x05\n\x03_dtb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pullback.v1.report_pb2', globals())
@@ -23,5 +23,5 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _WARNING._serialized_start=41
   _WARNING._serialized_end=114
   _REPORT._serialized_start=117
-  _REPORT._serialized_end=263
+  _REPORT._serialized_end=317
 # @@protoc_insertion_point(module_scope)

@@ -7,14 +7,18 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Report(_message.Message):
-    __slots__ = ["events", "smallest_approach_speed", "warnings"]
+    __slots__ = ["dt", "events", "smallest_approach_speed", "steps", "warnings"]
+    DT_FIELD_NUMBER: _ClassVar[int]
     EVENTS_FIELD_NUMBER: _ClassVar[int]
     SMALLEST_APPROACH_SPEED_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    dt: float
     events: int
     smallest_approach_speed: float
+    steps: int
     warnings: _containers.RepeatedCompositeFieldContainer[Warning]
-    def __init__(self, events: _Optional[int] = ..., smallest_approach_speed: _Optional[float] = ..., warnings: _Optional[_Iterable[_Union[Warning, _Mapping]]] = ...) -> None: ...
+    def __init__(self, events: _Optional[int] = ..., smallest_approach_speed: _Optional[float] = ..., warnings: _Optional[_Iterable[_Union[Warning, _Mapping]]] = ..., steps: _Optional[int] = ..., dt: _Optional[float] = ...) -> None: ...
 
 class Warning(_message.Message):
     __slots__ = ["count", "member", "message", "reason"]

@@ -10,7 +10,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file pullback/v1/report.proto.
  */
 export const file_pullback_v1_report: GenFile = /*@__PURE__*/
-  fileDesc("ChhwdWxsYmFjay92MS9yZXBvcnQucHJvdG8SC3B1bGxiYWNrLnYxIkkKB1dhcm5pbmcSDgoGcmVhc29uGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDgoGbWVtYmVyGAMgASgDEg0KBWNvdW50GAQgASgDIpIBCgZSZXBvcnQSEwoGZXZlbnRzGAEgASgDSACIAQESJAoXc21hbGxlc3RfYXBwcm9hY2hfc3BlZWQYAiABKAFIAYgBARImCgh3YXJuaW5ncxgDIAMoCzIULnB1bGxiYWNrLnYxLldhcm5pbmdCCQoHX2V2ZW50c0IaChhfc21hbGxlc3RfYXBwcm9hY2hfc3BlZWRiBnByb3RvMw");
+  fileDesc("ChhwdWxsYmFjay92MS9yZXBvcnQucHJvdG8SC3B1bGxiYWNrLnYxIkkKB1dhcm5pbmcSDgoGcmVhc29uGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSDgoGbWVtYmVyGAMgASgDEg0KBWNvdW50GAQgASgDIsgBCgZSZXBvcnQSEwoGZXZlbnRzGAEgASgDSACIAQESJAoXc21hbGxlc3RfYXBwcm9hY2hfc3BlZWQYAiABKAFIAYgBARImCgh3YXJuaW5ncxgDIAMoCzIULnB1bGxiYWNrLnYxLldhcm5pbmcSEgoFc3RlcHMYBCABKANIAogBARIPCgJkdBgFIAEoAUgDiAEBQgkKB19ldmVudHNCGgoYX3NtYWxsZXN0X2FwcHJvYWNoX3NwZWVkQggKBl9zdGVwc0IFCgNfZHRiBnByb3RvMw");
 
 /**
  * A reason to doubt a result or its gradient. The result stands all the same.
@@ -80,6 +80,20 @@ export type Report = Message<"pullback.v1.Report"> & {
    * @generated from field: repeated pullback.v1.Warning warnings = 3;
    */
   warnings: Warning[];
+
+  /**
+   * The number of steps, if the scene gave a `duration`.
+   *
+   * @generated from field: optional int64 steps = 4;
+   */
+  steps?: bigint | undefined;
+
+  /**
+   * Their length, likewise.
+   *
+   * @generated from field: optional double dt = 5;
+   */
+  dt?: number | undefined;
 };
 
 /**

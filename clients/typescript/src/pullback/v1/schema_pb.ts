@@ -135,14 +135,14 @@ export type SettingSchema = Message<"pullback.v1.SettingSchema"> & {
   name: string;
 
   /**
-   * One of `integer`, `real`, `boolean` and `choice`.
+   * One of `integer`, `real`, `boolean`, `choice` and `domain`, which is a map of `low`, `high` and `cell`.
    *
    * @generated from field: string type = 2;
    */
   type: string;
 
   /**
-   * Its value when left out; not set for a required setting.
+   * Its value when left out; not set for a required setting, and null if it then has none.
    *
    * @generated from field: google.protobuf.Value default_value = 3;
    */

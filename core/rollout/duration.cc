@@ -1,0 +1,74 @@
+#include "core/rollout/duration.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/errors.h"
+
+namespace pullback {
+namespace {
+
+// So that most counts of evenly spaced frames fall on steps.
+constexpr double kStepsMultiple = 60;
+
+absl::StatusOr<double> StableSteps(const Simulator& simulator, Scene scene, double duration,
+                                   const AdmitNumbers& admit) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Schema> schema, simulator.SchemaOf(scene));
+  // An input for each step has a length that is yet to be found.
+  for (TensorMap* const tensors : {&scene.inputs, &scene.batch}) {
+    std::erase_if(*tensors, [&](const auto& entry) {
+      const InputSpec* const spec = schema->FindInput(entry.first);
+      return spec != nullptr && !spec->leading.empty() && spec->leading[0] == "steps" &&
+             entry.second.shape().size() ==
+                 spec->leading.size() + spec->own.size() + (tensors == &scene.batch ? 1 : 0);
+    });
+  }
+  ASSIGN_OR_RETURN(Problem problem, BindToSchema(schema, scene, admit));
+  RETURN_IF_ERROR(simulator.CheckInputs(problem));
+  double dt = duration;
+  for (int64_t member = 0; member < problem.members; ++member)
+    dt = std::min(dt, simulator.StepLimitOf(problem)->UsualDt(problem, member));
+  return kStepsMultiple * std::ceil(duration / dt / kStepsMultiple);
+}
+
+}  // namespace
+
+bool HasDuration(const Simulator& simulator, const Scene& scene) {
+  return scene.settings.contains("duration") &&
+         std::ranges::count(simulator.schema().settings, "duration", &SettingSpec::name) > 0;
+}
+
+absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNumbers& admit) {
+  if (!HasDuration(simulator, scene)) return absl::OkStatus();
+  const bool has_steps = scene.settings.contains("steps");
+  const bool has_dt = scene.settings.contains("dt");
+  if (has_steps && has_dt)
+    return Violates(reason::kInvalidValue, "settings.duration", "given",
+                    "so are `steps` and `dt`; leave one out");
+  Scene probe = scene;
+  probe.settings.insert({{"steps", 1.0}, {"dt", 1.0}});
+  ASSIGN_OR_RETURN(const ValueMap settings, BindSettings(simulator.schema(), probe.settings));
+  if (!settings.contains("duration")) return MissingField(has_steps ? "settings.dt" : "settings.steps");
+  const auto number = [&](const char* name) { return std::get<double>(settings.at(name)); };
+  const double duration = number("duration");
+  double steps = number("steps");
+  if (steps == 0) return InvalidValue("settings.steps", 0, "must be at least 1 with a `duration`");
+  if (has_dt) {
+    steps = std::ceil(duration / number("dt") * (1 - 1e-12));
+  } else if (!has_steps) {
+    probe.settings["dt"] = duration;
+    ASSIGN_OR_RETURN(steps, StableSteps(simulator, std::move(probe), duration, admit));
+  }
+  const double most = std::ranges::find(simulator.schema().settings, "steps", &SettingSpec::name)->range.max;
+  if (!(steps <= most))
+    return InvalidValue("settings.duration", duration,
+                        absl::StrCat("that takes ", steps, " steps, and the limit is ", most));
+  scene.settings.erase("duration");
+  scene.settings["steps"] = steps;
+  scene.settings["dt"] = duration / steps;
+  scene.reports_steps = true;
+  return absl::OkStatus();
+}
+
+}  // namespace pullback

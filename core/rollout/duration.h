@@ -1,0 +1,16 @@
+#ifndef PULLBACK_CORE_ROLLOUT_DURATION_H_
+#define PULLBACK_CORE_ROLLOUT_DURATION_H_
+
+#include "core/rollout/simulator.h"
+
+namespace pullback {
+
+bool HasDuration(const Simulator& simulator, const Scene& scene);
+
+// Turns the setting `duration` into `steps` and `dt`. With neither of those given, the simulator's StepLimit
+// chooses a step. A scene is settled so once, since an optimiser's loss must not jump with its stiffness.
+absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNumbers& admit);
+
+}  // namespace pullback
+
+#endif  // PULLBACK_CORE_ROLLOUT_DURATION_H_
