@@ -66,6 +66,48 @@ def observe():
   EXPECT_EQ(Must(RunScene(scene, On(*device_))).outputs.at("scaled")[0], 6);
 }
 
+TEST_P(Declarations, AnOptionalInputBringsTheStatesAndInputsThatNeedIt) {
+  Scene scene = SceneOf(R"(
+x: State[D] = 1
+R: Axis = about(rotations=D)
+spin: Input[R] = about(optional=True)
+angle: State[R] = about(0, needs=spin)
+gain: Input = about(needs=spin)
+def step(k, t):
+    if given(angle):
+        angle += gain * spin
+)",
+                        {{"x", Vector({0, 0})}});
+  EXPECT_THAT(KeysOf(Must(RunScene(scene, On(*device_))).outputs), ElementsAre("x"));
+  scene.inputs["angle"] = Vector({1});
+  ExpectError(Bind(scene).status(), reason::kMissingField, "inputs.spin");
+  scene.inputs["spin"] = Vector({2});
+  ExpectError(Bind(scene).status(), reason::kMissingField, "inputs.gain");
+  scene.inputs["gain"] = Tensor(3);
+  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("angle").values(), ElementsAre(7));
+  scene.inputs["x"] = Vector({0, 0, 0});
+  ExpectError(Bind(scene).status(), reason::kWrongShape, "R = 3");
+}
+
+TEST_P(Declarations, ASettingMayBeOptionalOrADomain) {
+  Scene scene = SceneOf(R"(
+x: State[D]
+room: Domain = about(optional=True)
+duration: Setting = about(optional=True)
+def step(k, t):
+    x = room.low + room.cell * room.cells if given(room) else duration * ones(D)
+)",
+                        {{"x", Vector({0, 0})}});
+  ExpectError(Bind(scene).status(), reason::kMissingField, "this scene has no duration");
+  scene.Apply({.settings = {{"duration", 3.0}}});
+  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("x").values(), ElementsAre(3, 3));
+  for (const double cell : {0.5, 2.0}) {
+    using Corner = std::vector<Value>;
+    scene.settings["room"] = ValueMap{{"low", Corner{-1.0, 0.0}}, {"high", Corner{1.0, 2.25}}, {"cell", cell}};
+    EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("x").values(), ElementsAre(1, 2 + cell));
+  }
+}
+
 TEST_P(Declarations, AStateThatStartsAsAnotherAddsToItsGradient) {
   const Scene scene = SceneOf(
       "x: State\nold: State = about(x)\ndef step(k, t):\n    x, old = 3 * x + old**2, x", {{"x", Tensor(2)}});
