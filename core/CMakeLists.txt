@@ -1,9 +1,14 @@
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(xsimd CONFIG REQUIRED)
 
-# The reader of scenes needs these and no more of the core.
+# The reader of scenes needs these two and no more of the core.
 add_library(pullback_errors STATIC base/errors.cc)
 target_link_libraries(pullback_errors PUBLIC pullback_options absl::statusor absl::strings)
+file(GLOB geometry_sources CONFIGURE_DEPENDS geometry/*.cc)
+add_library(pullback_geometry STATIC ${geometry_sources})
+target_link_libraries(pullback_geometry PUBLIC pullback_errors)
+# An edge must give the same point from both of its faces, so no product may be fused with a sum.
+target_compile_options(pullback_geometry PRIVATE -O2 -ffp-contract=off)
 
 add_library(pullback_autodiff STATIC
   autodiff/derivatives.cc autodiff/emitter.cc autodiff/functions.cc autodiff/graph.cc)
@@ -100,15 +105,15 @@ add_library(pullback_core STATIC
   exec/stream.cc
   autodiff/elementary.cc expression/interval.cc expression/parser.cc expression/program.cc
   events/event_layout.cc events/event_simulator.cc events/findings.cc
-  scene/binder.cc scene/boxes.cc scene/control.cc scene/domain.cc scene/linkage.cc scene/links.cc
-  scene/problem.cc scene/scene.cc scene/schema.cc
+  scene/binder.cc scene/bodies.cc scene/control.cc scene/domain.cc scene/linkage.cc scene/links.cc
+  scene/parts.cc scene/problem.cc scene/scene.cc scene/schema.cc
   rollout/array_stepper.cc rollout/checkpoints.cc rollout/drive.cc rollout/duration.cc rollout/pick.cc rollout/rollout.cc rollout/selection.cc rollout/state_adjoint.cc
   rollout/stability.cc rollout/step_rows.cc rollout/transfers.cc rollout/vjp.cc
   simulators/outline.cc simulators/registry.cc ${simulator_sources}
   ${study_sources}
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
-target_link_libraries(pullback_core PUBLIC pullback_autodiff pullback_errors Threads::Threads
+target_link_libraries(pullback_core PUBLIC pullback_autodiff pullback_errors pullback_geometry Threads::Threads
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
 set_source_files_properties(events/event_simulator.cc rollout/pick.cc
                             simulators/mpm/step_limit.cc simulators/springs/step_limit.cc

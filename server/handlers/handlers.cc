@@ -8,7 +8,8 @@
 namespace pullback {
 
 wire::RequestReader NewReader(Caller& caller) {
-  return wire::RequestReader(caller.NumbersOf("the request"), [&caller] { return caller.MayStandIn(); });
+  return wire::RequestReader(
+      caller.NumbersOf("the request"), [&caller] { return caller.MayStandIn(); }, caller.yield());
 }
 
 absl::StatusOr<Simulation> BindFor(Caller& caller, const Scene& scene) {

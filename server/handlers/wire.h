@@ -14,6 +14,7 @@
 #include "core/rollout/report.h"
 #include "core/rollout/selection.h"
 #include "core/rollout/vjp.h"
+#include "core/scene/bodies.h"
 #include "core/scene/scene.h"
 #include "core/simulators/outline.h"
 #include "core/study/gradient_check.h"
@@ -31,9 +32,11 @@ using Repeated = google::protobuf::RepeatedPtrField<Message>;
 // any number of random draws.
 class RequestReader {
  public:
-  // `admit` is asked before each tensor is made, and `may_stand_in` before a large draw.
-  explicit RequestReader(AdmitNumbers admit, std::function<bool()> may_stand_in = nullptr)
-      : admit_(std::move(admit)), may_stand_in_(std::move(may_stand_in)) {}
+  // `admit` is asked before each tensor is made, `may_stand_in` before a large draw, and `yield` while a
+  // large body is filled.
+  explicit RequestReader(AdmitNumbers admit, std::function<bool()> may_stand_in = nullptr,
+                         std::function<absl::Status()> yield = nullptr)
+      : admit_(std::move(admit)), may_stand_in_(std::move(may_stand_in)), yield_(std::move(yield)) {}
 
   absl::StatusOr<TensorMap> ReadTensors(const std::string& field, const Tensors& tensors);
   absl::StatusOr<Scene> ReadScene(const v1::Scene& scene);
@@ -61,6 +64,8 @@ class RequestReader {
 
  private:
   absl::StatusOr<TensorMap> ReadInputs(const std::string& field, const Tensors& tensors);
+  absl::StatusOr<TensorMap> ReadOwnInputs(const std::string& field, const Tensors& tensors);
+  absl::StatusOr<Body> ReadBody(const std::string& field, const v1::Body& given, const geometry::Work& work);
   absl::StatusOr<Draw> ReadDraw(const std::string& field, const v1::Tensor& tensor);
   absl::Status ReadParameter(const std::string& field, bool given, const v1::Tensor& tensor, bool has_number,
                              Tensor& parameter);
@@ -68,6 +73,7 @@ class RequestReader {
 
   AdmitNumbers admit_;
   std::function<bool()> may_stand_in_;
+  std::function<absl::Status()> yield_;
   int64_t values_ = 0;
   Draws draws_;
 };

@@ -1,10 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
-#include "core/scene/boxes.h"
+#include "core/scene/bodies.h"
 #include "core/simulators/registry.h"
 #include "proto/attachment.h"
 #include "server/common/wire_values.h"
@@ -14,6 +15,7 @@ namespace pullback::wire {
 namespace {
 
 constexpr int kMaxAxes = 16;
+constexpr int64_t kBytesPerBody = 2048;  // Of its description and its maps of tensors.
 constexpr int64_t kQuickToDraw = 1 << 18;
 
 template <class Field>
@@ -173,6 +175,59 @@ absl::StatusOr<TensorMap> RequestReader::ReadInputs(const std::string& field, co
   return result;
 }
 
+absl::StatusOr<TensorMap> RequestReader::ReadOwnInputs(const std::string& field, const Tensors& tensors) {
+  // Where a box or a body has values of its own, the input is no longer one draw.
+  for (const auto& entry : tensors) draws_.erase(entry.first);
+  return ReadTensors(field + ".inputs", tensors);
+}
+
+absl::StatusOr<Body> RequestReader::ReadBody(const std::string& field, const v1::Body& given,
+                                             const geometry::Work& work) {
+  const std::array shapes = {given.has_mesh(), given.has_points(),   given.has_sphere(),
+                             given.has_box(),  given.has_cylinder(), given.has_capsule()};
+  if (const auto count = std::ranges::count(shapes, true); count != 1) {
+    return Violates(reason::kInvalidValue, field, absl::StrCat(count, " shapes"),
+                    "must have just one of mesh, points, sphere, box, cylinder and capsule");
+  }
+  RETURN_IF_ERROR(work.Reserve(1, kBytesPerBody));
+  Body body;
+  auto& shape = body.geometry.shape;
+  if (given.has_mesh()) {
+    body.key = "mesh";
+    const std::string vertices_field = field + ".mesh.vertices";
+    const std::string faces_field = field + ".mesh.faces";
+    if (!given.mesh().has_vertices()) return MissingField(vertices_field);
+    if (!given.mesh().has_faces()) return MissingField(faces_field);
+    ASSIGN_OR_RETURN(const Tensor vertices, ReadTensor(vertices_field, given.mesh().vertices()));
+    ASSIGN_OR_RETURN(const Tensor faces, ReadTensor(faces_field, given.mesh().faces()));
+    ASSIGN_OR_RETURN(shape, ToMesh(vertices_field, vertices, faces_field, faces, work));
+  } else if (given.has_points()) {
+    body.key = "points";
+    ASSIGN_OR_RETURN(const Tensor points, ReadTensor(field + ".points", given.points()));
+    ASSIGN_OR_RETURN(shape, ToMesh(field + ".points", points, "", std::nullopt, work));
+  } else if (given.has_sphere()) {
+    body.key = "sphere";
+    shape = geometry::Sphere{given.sphere().radius()};
+  } else if (given.has_box()) {
+    body.key = "box";
+    shape = geometry::Cuboid{ToVector(given.box().size())};
+  } else {
+    body.key = given.has_capsule() ? "capsule" : "cylinder";
+    const v1::Cylinder& cylinder = given.has_capsule() ? given.capsule() : given.cylinder();
+    shape = geometry::Cylinder{cylinder.radius(), cylinder.height(), given.has_capsule()};
+  }
+  body.geometry.pose = {given.centered(), ToVector(given.scale()), std::nullopt, ToVector(given.position())};
+  if (given.has_rotation())
+    body.geometry.pose.rotation = {ToVector(given.rotation().axis()), given.rotation().radians()};
+  if (given.has_spacing()) body.geometry.spacing = given.spacing();
+  if (given.has_volume()) body.volume = given.volume();
+  if (given.has_mass()) body.mass = given.mass();
+  if (body.volume) draws_.erase("volume");
+  if (body.mass) draws_.erase("mass");
+  ASSIGN_OR_RETURN(body.inputs, ReadOwnInputs(field, given.inputs()));
+  return body;
+}
+
 absl::StatusOr<Scene> RequestReader::ReadScene(const v1::Scene& scene) {
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator()));
   Scene result{{ReadStruct(scene.settings())}, scene.simulator(), ReadStruct(scene.model())};
@@ -181,16 +236,23 @@ absl::StatusOr<Scene> RequestReader::ReadScene(const v1::Scene& scene) {
   std::vector<Box> boxes;
   for (const v1::Box& box : scene.boxes()) {
     ASSIGN_OR_RETURN(TensorMap inputs,
-                     ReadTensors(absl::StrCat("boxes[", boxes.size(), "].inputs"), box.inputs()));
-    // Where a box has values of its own, the input is no longer one draw.
-    for (const auto& entry : inputs) draws_.erase(entry.first);
+                     ReadOwnInputs(absl::StrCat("boxes[", boxes.size(), "]"), box.inputs()));
     boxes.push_back({ToVector(box.corner()), ToVector(box.size()), box.spacing(), ToVector(box.count()),
                      std::move(inputs)});
   }
-  if (boxes.empty()) return result;
+  if (boxes.empty() && scene.bodies().empty()) return result;
+  const auto reserve = [&](double bytes) {
+    return Prefixed(admit_(std::llround(bytes / sizeof(double))),
+                    scene.bodies().empty() ? "boxes: " : "bodies: ");
+  };
+  geometry::Work work(reserve, yield_);
+  std::vector<Body> bodies;
+  for (const v1::Body& given : scene.bodies()) {
+    ASSIGN_OR_RETURN(Body body, ReadBody(absl::StrCat("bodies[", bodies.size(), "]"), given, work));
+    bodies.push_back(std::move(body));
+  }
   ASSIGN_OR_RETURN(const std::shared_ptr<const Schema> schema, simulator->SchemaOf(result));
-  RETURN_IF_ERROR(FillBoxes(*schema, boxes, result,
-                            [this](int64_t count) { return Prefixed(admit_(count), "boxes: "); }));
+  RETURN_IF_ERROR(FillBodies(*schema, boxes, std::move(bodies), result, std::move(work)));
   return result;
 }
 

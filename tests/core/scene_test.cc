@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "core/base/random.h"
-#include "core/scene/boxes.h"
+#include "core/scene/bodies.h"
 #include "tests/support/fixtures.h"
 
 namespace pullback {
@@ -125,8 +125,8 @@ TEST(Requests, AFewBytesCannotAskForUnboundedMemory) {
               "one frame");
   ExpectError(MakeProbes(simulation, {copies({.name = "x", .label = std::string(64, 'a')})}).status(),
               reason::kTooLarge, "label");
-  ExpectError(FillBoxes(*simulation.schema, {{{0, 0}, {1, 1}, 0, {4097, 4097}}}, scene), reason::kTooLarge,
-              "particles");
+  ExpectError(FillBodies(*simulation.schema, {{{0, 0}, {1, 1}, 0, {4097, 4097}}}, {}, scene),
+              reason::kTooLarge, "particles");
 }
 
 TEST(Boxes, FillPositionsAndTheirOwnInputs) {
@@ -134,18 +134,19 @@ TEST(Boxes, FillPositionsAndTheirOwnInputs) {
   Scene scene{{.inputs = {{"mass", Tensor(2)}}}};
   const std::vector<Box> boxes = {{{0, 0}, {1, 0.5}, 0.5, {}, {{"mass", Tensor(3)}}},
                                   {{0.5, 0.5}, {0.25, 0.5}, 0, {1, 2}, {{"actuator", Tensor(0)}}}};
-  ASSERT_TRUE(FillBoxes(schema, boxes, scene).ok());
+  ASSERT_TRUE(FillBodies(schema, boxes, {}, scene).ok());
   ExpectClose(scene.inputs,
               {{"x", Tensor({4, 2}, {0.25, 0.25, 0.75, 0.25, 0.625, 0.625, 0.625, 0.875})},
                {"mass", Tensor({4}, {3, 3, 2, 2})},
                {"actuator", Tensor({4}, {-1, -1, 0, 0})}},
               0);
 
-  ExpectError(FillBoxes(schema, {boxes[0]}, scene), reason::kWrongShape, "inputs.x");
-  ExpectError(FillBoxes(schema, {{{0, 0}, {1, 1}, 1e-9}}, scene), reason::kTooLarge, "boxes[0]");
-  ExpectError(FillBoxes(schema, {{{0, 0}, {1, -1}, 0.1}}, scene), reason::kInvalidValue, "boxes[0].size[1]");
-  ExpectError(FillBoxes(schema, {{{0, 0}, {1, 1}}}, scene), reason::kInvalidValue, "boxes[0].spacing");
-  ExpectError(FillBoxes(schema, {{{0, 0}, {1, 1}, 1, {}, {{"gravity", Tensor(0)}}}}, scene),
+  ExpectError(FillBodies(schema, {boxes[0]}, {}, scene), reason::kWrongShape, "inputs.x");
+  ExpectError(FillBodies(schema, {{{0, 0}, {1, 1}, 1e-9}}, {}, scene), reason::kTooLarge, "boxes[0]");
+  ExpectError(FillBodies(schema, {{{0, 0}, {1, -1}, 0.1}}, {}, scene), reason::kInvalidValue,
+              "boxes[0].size[1]");
+  ExpectError(FillBodies(schema, {{{0, 0}, {1, 1}}}, {}, scene), reason::kInvalidValue, "boxes[0].spacing");
+  ExpectError(FillBodies(schema, {{{0, 0}, {1, 1}, 1, {}, {{"gravity", Tensor(0)}}}}, {}, scene),
               reason::kUnknownName, "per-particle");
 }
 

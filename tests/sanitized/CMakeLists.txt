@@ -24,7 +24,8 @@ add_compile_definitions(NDEBUG PULLBACK_VERSION="sanitized")
 add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer)
 link_libraries(
   ${BUILD}/clients/cpp/libpullback_client.a ${BUILD}/proto/libpullback_proto.a ${BUILD}/core/libpullback_core.a
-  ${BUILD}/core/libpullback_autodiff.a ${BUILD}/core/libpullback_errors.a absl::statusor absl::flat_hash_map absl::str_format Eigen3::Eigen
+  ${BUILD}/core/libpullback_autodiff.a ${BUILD}/core/libpullback_geometry.a ${BUILD}/core/libpullback_errors.a
+  absl::statusor absl::flat_hash_map absl::str_format Eigen3::Eigen
   gRPC::grpc++ gRPC::grpc++_reflection protobuf::libprotobuf prometheus-cpp::pull OpenSSL::Crypto JPEG::JPEG PNG::PNG
   yaml-cpp exif zip Threads::Threads ${llvm_libraries})
 

@@ -15,7 +15,8 @@ MAY_INCLUDE = {
     "core": r"core/|absl/|Eigen/|llvm/|xsimd/|back_end_digest\.h|\w+/(functions|source)\.h",
     "cuda": r"core/(base|exec)/|cuda/|absl/|cuda_runtime",
     "proto": r"proto/|pullback/v1/|absl/|google/",
-    "reader": r"reader/|core/base/errors\.h|proto/|pullback/v1/|absl/|google/|libexif/|rapidjson/|yaml-cpp/",
+    "reader": r"reader/|core/base/errors\.h|core/geometry/|proto/|pullback/v1/|absl/|google/|CGAL/|libexif/"
+    r"|rapidjson/|yaml-cpp/",
     "server": r"core/(?!simulators/\w+/)|cuda/cuda_device\.h|server/|reader/|proto/|pullback/v1/|absl/"
     r"|google/|grpc(pp)?/|boost/|openssl/|prometheus/",
     "clients/cpp": r"clients/cpp/|proto/|pullback/v1/|absl/|google/|grpcpp/",
@@ -26,6 +27,7 @@ MAY_INCLUDE = {
 # A folder may include itself, and the folders of earlier rows.
 CORE_LAYERS = [
     {"base"},
+    {"geometry"},
     {"exec", "scene"},
     {"autodiff", "rollout"},
     {"cells", "events", "ir"},

@@ -36,7 +36,9 @@ type Scene struct {
 	// Inputs that differ between members, with the member as first axis.
 	Batch map[string]*Tensor `protobuf:"bytes,5,rep,name=batch,proto3" json:"batch,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Boxes of particles, in order, in place of the input `x`.
-	Boxes         []*Box `protobuf:"bytes,6,rep,name=boxes,proto3" json:"boxes,omitempty"`
+	Boxes []*Box `protobuf:"bytes,6,rep,name=boxes,proto3" json:"boxes,omitempty"`
+	// Bodies, in order and after any boxes, in place of the input `x`.
+	Bodies        []*Body `protobuf:"bytes,7,rep,name=bodies,proto3" json:"bodies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -109,6 +111,13 @@ func (x *Scene) GetBatch() map[string]*Tensor {
 func (x *Scene) GetBoxes() []*Box {
 	if x != nil {
 		return x.Boxes
+	}
+	return nil
+}
+
+func (x *Scene) GetBodies() []*Body {
+	if x != nil {
+		return x.Bodies
 	}
 	return nil
 }
@@ -195,6 +204,427 @@ func (x *Box) GetInputs() map[string]*Tensor {
 	return nil
 }
 
+// A body of particles, or a cloth. It has just one of `mesh`, `points`, `sphere`, `box`, `cylinder` and `capsule`,
+// which is scaled, then rotated about the origin, and then moved.
+type Body struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A closed surface to fill, a region of the plane, or with no `spacing` a cloth.
+	Mesh *Mesh `protobuf:"bytes,1,opt,name=mesh,proto3" json:"mesh,omitempty"`
+	// The particles themselves, [N, D].
+	Points *Tensor `protobuf:"bytes,2,opt,name=points,proto3" json:"points,omitempty"`
+	// A ball about the origin, or in 2D a disc.
+	Sphere *Sphere `protobuf:"bytes,3,opt,name=sphere,proto3" json:"sphere,omitempty"`
+	// A box about the origin.
+	Box *Cuboid `protobuf:"bytes,4,opt,name=box,proto3" json:"box,omitempty"`
+	// A cylinder about the origin, in 3D.
+	Cylinder *Cylinder `protobuf:"bytes,5,opt,name=cylinder,proto3" json:"cylinder,omitempty"`
+	// A cylinder with a half ball added at each end.
+	Capsule *Cylinder `protobuf:"bytes,6,opt,name=capsule,proto3" json:"capsule,omitempty"`
+	// One factor, or one for each axis; 1 if empty.
+	Scale []float64 `protobuf:"fixed64,7,rep,packed,name=scale,proto3" json:"scale,omitempty"`
+	// None if not set.
+	Rotation *Rotation `protobuf:"bytes,8,opt,name=rotation,proto3" json:"rotation,omitempty"`
+	// Where the body's origin goes; it stays if empty. Two numbers make the body 2D.
+	Position []float64 `protobuf:"fixed64,9,rep,packed,name=position,proto3" json:"position,omitempty"`
+	// First moves the middle of the bounding box to the origin.
+	Centered bool `protobuf:"varint,10,opt,name=centered,proto3" json:"centered,omitempty"`
+	// The distance between particles, after scaling. Each of `points` has the volume spacing^D.
+	Spacing *float64 `protobuf:"fixed64,11,opt,name=spacing,proto3,oneof" json:"spacing,omitempty"`
+	// The total volume after scaling, in place of the shape's own.
+	Volume *float64 `protobuf:"fixed64,12,opt,name=volume,proto3,oneof" json:"volume,omitempty"`
+	// The total mass, which the particles share as they do the volume.
+	Mass *float64 `protobuf:"fixed64,13,opt,name=mass,proto3,oneof" json:"mass,omitempty"`
+	// Inputs of this body's own particles, springs or hinges. Other bodies take the scene's value.
+	Inputs        map[string]*Tensor `protobuf:"bytes,14,rep,name=inputs,proto3" json:"inputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Body) Reset() {
+	*x = Body{}
+	mi := &file_pullback_v1_scene_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Body) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Body) ProtoMessage() {}
+
+func (x *Body) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_scene_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Body.ProtoReflect.Descriptor instead.
+func (*Body) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Body) GetMesh() *Mesh {
+	if x != nil {
+		return x.Mesh
+	}
+	return nil
+}
+
+func (x *Body) GetPoints() *Tensor {
+	if x != nil {
+		return x.Points
+	}
+	return nil
+}
+
+func (x *Body) GetSphere() *Sphere {
+	if x != nil {
+		return x.Sphere
+	}
+	return nil
+}
+
+func (x *Body) GetBox() *Cuboid {
+	if x != nil {
+		return x.Box
+	}
+	return nil
+}
+
+func (x *Body) GetCylinder() *Cylinder {
+	if x != nil {
+		return x.Cylinder
+	}
+	return nil
+}
+
+func (x *Body) GetCapsule() *Cylinder {
+	if x != nil {
+		return x.Capsule
+	}
+	return nil
+}
+
+func (x *Body) GetScale() []float64 {
+	if x != nil {
+		return x.Scale
+	}
+	return nil
+}
+
+func (x *Body) GetRotation() *Rotation {
+	if x != nil {
+		return x.Rotation
+	}
+	return nil
+}
+
+func (x *Body) GetPosition() []float64 {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
+func (x *Body) GetCentered() bool {
+	if x != nil {
+		return x.Centered
+	}
+	return false
+}
+
+func (x *Body) GetSpacing() float64 {
+	if x != nil && x.Spacing != nil {
+		return *x.Spacing
+	}
+	return 0
+}
+
+func (x *Body) GetVolume() float64 {
+	if x != nil && x.Volume != nil {
+		return *x.Volume
+	}
+	return 0
+}
+
+func (x *Body) GetMass() float64 {
+	if x != nil && x.Mass != nil {
+		return *x.Mass
+	}
+	return 0
+}
+
+func (x *Body) GetInputs() map[string]*Tensor {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+// Polygons that share vertices.
+type Mesh struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Positions, [V, D].
+	Vertices *Tensor `protobuf:"bytes,1,opt,name=vertices,proto3" json:"vertices,omitempty"`
+	// Indices of vertices from 0, [F, 3] for triangles or [F, 4] for quads.
+	Faces         *Tensor `protobuf:"bytes,2,opt,name=faces,proto3" json:"faces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mesh) Reset() {
+	*x = Mesh{}
+	mi := &file_pullback_v1_scene_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mesh) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mesh) ProtoMessage() {}
+
+func (x *Mesh) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_scene_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mesh.ProtoReflect.Descriptor instead.
+func (*Mesh) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Mesh) GetVertices() *Tensor {
+	if x != nil {
+		return x.Vertices
+	}
+	return nil
+}
+
+func (x *Mesh) GetFaces() *Tensor {
+	if x != nil {
+		return x.Faces
+	}
+	return nil
+}
+
+// A ball or a disc.
+type Sphere struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its radius.
+	Radius        float64 `protobuf:"fixed64,1,opt,name=radius,proto3" json:"radius,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sphere) Reset() {
+	*x = Sphere{}
+	mi := &file_pullback_v1_scene_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sphere) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sphere) ProtoMessage() {}
+
+func (x *Sphere) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_scene_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sphere.ProtoReflect.Descriptor instead.
+func (*Sphere) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Sphere) GetRadius() float64 {
+	if x != nil {
+		return x.Radius
+	}
+	return 0
+}
+
+// A box or a rectangle.
+type Cuboid struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The extent along each axis.
+	Size          []float64 `protobuf:"fixed64,1,rep,packed,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cuboid) Reset() {
+	*x = Cuboid{}
+	mi := &file_pullback_v1_scene_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cuboid) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cuboid) ProtoMessage() {}
+
+func (x *Cuboid) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_scene_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cuboid.ProtoReflect.Descriptor instead.
+func (*Cuboid) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Cuboid) GetSize() []float64 {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+// A cylinder along axis 1.
+type Cylinder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its radius.
+	Radius float64 `protobuf:"fixed64,1,opt,name=radius,proto3" json:"radius,omitempty"`
+	// Its length, without a capsule's ends.
+	Height        float64 `protobuf:"fixed64,2,opt,name=height,proto3" json:"height,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cylinder) Reset() {
+	*x = Cylinder{}
+	mi := &file_pullback_v1_scene_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cylinder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cylinder) ProtoMessage() {}
+
+func (x *Cylinder) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_scene_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cylinder.ProtoReflect.Descriptor instead.
+func (*Cylinder) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Cylinder) GetRadius() float64 {
+	if x != nil {
+		return x.Radius
+	}
+	return 0
+}
+
+func (x *Cylinder) GetHeight() float64 {
+	if x != nil {
+		return x.Height
+	}
+	return 0
+}
+
+// A rotation about an axis through the origin, by the right-hand rule.
+type Rotation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The axis, of any length; empty in 2D.
+	Axis []float64 `protobuf:"fixed64,1,rep,packed,name=axis,proto3" json:"axis,omitempty"`
+	// The angle.
+	Radians       float64 `protobuf:"fixed64,2,opt,name=radians,proto3" json:"radians,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rotation) Reset() {
+	*x = Rotation{}
+	mi := &file_pullback_v1_scene_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rotation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rotation) ProtoMessage() {}
+
+func (x *Rotation) ProtoReflect() protoreflect.Message {
+	mi := &file_pullback_v1_scene_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rotation.ProtoReflect.Descriptor instead.
+func (*Rotation) Descriptor() ([]byte, []int) {
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Rotation) GetAxis() []float64 {
+	if x != nil {
+		return x.Axis
+	}
+	return nil
+}
+
+func (x *Rotation) GetRadians() float64 {
+	if x != nil {
+		return x.Radians
+	}
+	return 0
+}
+
 // Changes to a scene. Each name replaces the scene's setting or input of that name.
 type SceneChanges struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -210,7 +640,7 @@ type SceneChanges struct {
 
 func (x *SceneChanges) Reset() {
 	*x = SceneChanges{}
-	mi := &file_pullback_v1_scene_proto_msgTypes[2]
+	mi := &file_pullback_v1_scene_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -222,7 +652,7 @@ func (x *SceneChanges) String() string {
 func (*SceneChanges) ProtoMessage() {}
 
 func (x *SceneChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_scene_proto_msgTypes[2]
+	mi := &file_pullback_v1_scene_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -235,7 +665,7 @@ func (x *SceneChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SceneChanges.ProtoReflect.Descriptor instead.
 func (*SceneChanges) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{2}
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SceneChanges) GetSettings() *structpb.Struct {
@@ -276,7 +706,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_pullback_v1_scene_proto_msgTypes[3]
+	mi := &file_pullback_v1_scene_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +718,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_scene_proto_msgTypes[3]
+	mi := &file_pullback_v1_scene_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +731,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{3}
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Output) GetName() string {
@@ -347,7 +777,7 @@ type Selection struct {
 
 func (x *Selection) Reset() {
 	*x = Selection{}
-	mi := &file_pullback_v1_scene_proto_msgTypes[4]
+	mi := &file_pullback_v1_scene_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +789,7 @@ func (x *Selection) String() string {
 func (*Selection) ProtoMessage() {}
 
 func (x *Selection) ProtoReflect() protoreflect.Message {
-	mi := &file_pullback_v1_scene_proto_msgTypes[4]
+	mi := &file_pullback_v1_scene_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +802,7 @@ func (x *Selection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Selection.ProtoReflect.Descriptor instead.
 func (*Selection) Descriptor() ([]byte, []int) {
-	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{4}
+	return file_pullback_v1_scene_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Selection) GetOutputs() []*Output {
@@ -400,14 +830,15 @@ var File_pullback_v1_scene_proto protoreflect.FileDescriptor
 
 const file_pullback_v1_scene_proto_rawDesc = "" +
 	"\n" +
-	"\x17pullback/v1/scene.proto\x12\vpullback.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18pullback/v1/tensor.proto\"\xbd\x03\n" +
+	"\x17pullback/v1/scene.proto\x12\vpullback.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18pullback/v1/tensor.proto\"\xe8\x03\n" +
 	"\x05Scene\x12\x1c\n" +
 	"\tsimulator\x18\x01 \x01(\tR\tsimulator\x123\n" +
 	"\bsettings\x18\x02 \x01(\v2\x17.google.protobuf.StructR\bsettings\x12-\n" +
 	"\x05model\x18\x03 \x01(\v2\x17.google.protobuf.StructR\x05model\x126\n" +
 	"\x06inputs\x18\x04 \x03(\v2\x1e.pullback.v1.Scene.InputsEntryR\x06inputs\x123\n" +
 	"\x05batch\x18\x05 \x03(\v2\x1d.pullback.v1.Scene.BatchEntryR\x05batch\x12&\n" +
-	"\x05boxes\x18\x06 \x03(\v2\x10.pullback.v1.BoxR\x05boxes\x1aN\n" +
+	"\x05boxes\x18\x06 \x03(\v2\x10.pullback.v1.BoxR\x05boxes\x12)\n" +
+	"\x06bodies\x18\a \x03(\v2\x11.pullback.v1.BodyR\x06bodies\x1aN\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\x1aM\n" +
@@ -423,7 +854,43 @@ const file_pullback_v1_scene_proto_rawDesc = "" +
 	"\x06inputs\x18\x05 \x03(\v2\x1c.pullback.v1.Box.InputsEntryR\x06inputs\x1aN\n" +
 	"\vInputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\"\xdd\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01\"\x8f\x05\n" +
+	"\x04Body\x12%\n" +
+	"\x04mesh\x18\x01 \x01(\v2\x11.pullback.v1.MeshR\x04mesh\x12+\n" +
+	"\x06points\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x06points\x12+\n" +
+	"\x06sphere\x18\x03 \x01(\v2\x13.pullback.v1.SphereR\x06sphere\x12%\n" +
+	"\x03box\x18\x04 \x01(\v2\x13.pullback.v1.CuboidR\x03box\x121\n" +
+	"\bcylinder\x18\x05 \x01(\v2\x15.pullback.v1.CylinderR\bcylinder\x12/\n" +
+	"\acapsule\x18\x06 \x01(\v2\x15.pullback.v1.CylinderR\acapsule\x12\x14\n" +
+	"\x05scale\x18\a \x03(\x01R\x05scale\x121\n" +
+	"\brotation\x18\b \x01(\v2\x15.pullback.v1.RotationR\brotation\x12\x1a\n" +
+	"\bposition\x18\t \x03(\x01R\bposition\x12\x1a\n" +
+	"\bcentered\x18\n" +
+	" \x01(\bR\bcentered\x12\x1d\n" +
+	"\aspacing\x18\v \x01(\x01H\x00R\aspacing\x88\x01\x01\x12\x1b\n" +
+	"\x06volume\x18\f \x01(\x01H\x01R\x06volume\x88\x01\x01\x12\x17\n" +
+	"\x04mass\x18\r \x01(\x01H\x02R\x04mass\x88\x01\x01\x125\n" +
+	"\x06inputs\x18\x0e \x03(\v2\x1d.pullback.v1.Body.InputsEntryR\x06inputs\x1aN\n" +
+	"\vInputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05value:\x028\x01B\n" +
+	"\n" +
+	"\b_spacingB\t\n" +
+	"\a_volumeB\a\n" +
+	"\x05_mass\"b\n" +
+	"\x04Mesh\x12/\n" +
+	"\bvertices\x18\x01 \x01(\v2\x13.pullback.v1.TensorR\bvertices\x12)\n" +
+	"\x05faces\x18\x02 \x01(\v2\x13.pullback.v1.TensorR\x05faces\" \n" +
+	"\x06Sphere\x12\x16\n" +
+	"\x06radius\x18\x01 \x01(\x01R\x06radius\"\x1c\n" +
+	"\x06Cuboid\x12\x12\n" +
+	"\x04size\x18\x01 \x03(\x01R\x04size\":\n" +
+	"\bCylinder\x12\x16\n" +
+	"\x06radius\x18\x01 \x01(\x01R\x06radius\x12\x16\n" +
+	"\x06height\x18\x02 \x01(\x01R\x06height\"8\n" +
+	"\bRotation\x12\x12\n" +
+	"\x04axis\x18\x01 \x03(\x01R\x04axis\x12\x18\n" +
+	"\aradians\x18\x02 \x01(\x01R\aradians\"\xdd\x02\n" +
 	"\fSceneChanges\x123\n" +
 	"\bsettings\x18\x01 \x01(\v2\x17.google.protobuf.StructR\bsettings\x12=\n" +
 	"\x06inputs\x18\x02 \x03(\v2%.pullback.v1.SceneChanges.InputsEntryR\x06inputs\x12:\n" +
@@ -457,42 +924,61 @@ func file_pullback_v1_scene_proto_rawDescGZIP() []byte {
 	return file_pullback_v1_scene_proto_rawDescData
 }
 
-var file_pullback_v1_scene_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_pullback_v1_scene_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_pullback_v1_scene_proto_goTypes = []any{
 	(*Scene)(nil),           // 0: pullback.v1.Scene
 	(*Box)(nil),             // 1: pullback.v1.Box
-	(*SceneChanges)(nil),    // 2: pullback.v1.SceneChanges
-	(*Output)(nil),          // 3: pullback.v1.Output
-	(*Selection)(nil),       // 4: pullback.v1.Selection
-	nil,                     // 5: pullback.v1.Scene.InputsEntry
-	nil,                     // 6: pullback.v1.Scene.BatchEntry
-	nil,                     // 7: pullback.v1.Box.InputsEntry
-	nil,                     // 8: pullback.v1.SceneChanges.InputsEntry
-	nil,                     // 9: pullback.v1.SceneChanges.BatchEntry
-	(*structpb.Struct)(nil), // 10: google.protobuf.Struct
-	(*Tensor)(nil),          // 11: pullback.v1.Tensor
+	(*Body)(nil),            // 2: pullback.v1.Body
+	(*Mesh)(nil),            // 3: pullback.v1.Mesh
+	(*Sphere)(nil),          // 4: pullback.v1.Sphere
+	(*Cuboid)(nil),          // 5: pullback.v1.Cuboid
+	(*Cylinder)(nil),        // 6: pullback.v1.Cylinder
+	(*Rotation)(nil),        // 7: pullback.v1.Rotation
+	(*SceneChanges)(nil),    // 8: pullback.v1.SceneChanges
+	(*Output)(nil),          // 9: pullback.v1.Output
+	(*Selection)(nil),       // 10: pullback.v1.Selection
+	nil,                     // 11: pullback.v1.Scene.InputsEntry
+	nil,                     // 12: pullback.v1.Scene.BatchEntry
+	nil,                     // 13: pullback.v1.Box.InputsEntry
+	nil,                     // 14: pullback.v1.Body.InputsEntry
+	nil,                     // 15: pullback.v1.SceneChanges.InputsEntry
+	nil,                     // 16: pullback.v1.SceneChanges.BatchEntry
+	(*structpb.Struct)(nil), // 17: google.protobuf.Struct
+	(*Tensor)(nil),          // 18: pullback.v1.Tensor
 }
 var file_pullback_v1_scene_proto_depIdxs = []int32{
-	10, // 0: pullback.v1.Scene.settings:type_name -> google.protobuf.Struct
-	10, // 1: pullback.v1.Scene.model:type_name -> google.protobuf.Struct
-	5,  // 2: pullback.v1.Scene.inputs:type_name -> pullback.v1.Scene.InputsEntry
-	6,  // 3: pullback.v1.Scene.batch:type_name -> pullback.v1.Scene.BatchEntry
+	17, // 0: pullback.v1.Scene.settings:type_name -> google.protobuf.Struct
+	17, // 1: pullback.v1.Scene.model:type_name -> google.protobuf.Struct
+	11, // 2: pullback.v1.Scene.inputs:type_name -> pullback.v1.Scene.InputsEntry
+	12, // 3: pullback.v1.Scene.batch:type_name -> pullback.v1.Scene.BatchEntry
 	1,  // 4: pullback.v1.Scene.boxes:type_name -> pullback.v1.Box
-	7,  // 5: pullback.v1.Box.inputs:type_name -> pullback.v1.Box.InputsEntry
-	10, // 6: pullback.v1.SceneChanges.settings:type_name -> google.protobuf.Struct
-	8,  // 7: pullback.v1.SceneChanges.inputs:type_name -> pullback.v1.SceneChanges.InputsEntry
-	9,  // 8: pullback.v1.SceneChanges.batch:type_name -> pullback.v1.SceneChanges.BatchEntry
-	3,  // 9: pullback.v1.Selection.outputs:type_name -> pullback.v1.Output
-	11, // 10: pullback.v1.Scene.InputsEntry.value:type_name -> pullback.v1.Tensor
-	11, // 11: pullback.v1.Scene.BatchEntry.value:type_name -> pullback.v1.Tensor
-	11, // 12: pullback.v1.Box.InputsEntry.value:type_name -> pullback.v1.Tensor
-	11, // 13: pullback.v1.SceneChanges.InputsEntry.value:type_name -> pullback.v1.Tensor
-	11, // 14: pullback.v1.SceneChanges.BatchEntry.value:type_name -> pullback.v1.Tensor
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	2,  // 5: pullback.v1.Scene.bodies:type_name -> pullback.v1.Body
+	13, // 6: pullback.v1.Box.inputs:type_name -> pullback.v1.Box.InputsEntry
+	3,  // 7: pullback.v1.Body.mesh:type_name -> pullback.v1.Mesh
+	18, // 8: pullback.v1.Body.points:type_name -> pullback.v1.Tensor
+	4,  // 9: pullback.v1.Body.sphere:type_name -> pullback.v1.Sphere
+	5,  // 10: pullback.v1.Body.box:type_name -> pullback.v1.Cuboid
+	6,  // 11: pullback.v1.Body.cylinder:type_name -> pullback.v1.Cylinder
+	6,  // 12: pullback.v1.Body.capsule:type_name -> pullback.v1.Cylinder
+	7,  // 13: pullback.v1.Body.rotation:type_name -> pullback.v1.Rotation
+	14, // 14: pullback.v1.Body.inputs:type_name -> pullback.v1.Body.InputsEntry
+	18, // 15: pullback.v1.Mesh.vertices:type_name -> pullback.v1.Tensor
+	18, // 16: pullback.v1.Mesh.faces:type_name -> pullback.v1.Tensor
+	17, // 17: pullback.v1.SceneChanges.settings:type_name -> google.protobuf.Struct
+	15, // 18: pullback.v1.SceneChanges.inputs:type_name -> pullback.v1.SceneChanges.InputsEntry
+	16, // 19: pullback.v1.SceneChanges.batch:type_name -> pullback.v1.SceneChanges.BatchEntry
+	9,  // 20: pullback.v1.Selection.outputs:type_name -> pullback.v1.Output
+	18, // 21: pullback.v1.Scene.InputsEntry.value:type_name -> pullback.v1.Tensor
+	18, // 22: pullback.v1.Scene.BatchEntry.value:type_name -> pullback.v1.Tensor
+	18, // 23: pullback.v1.Box.InputsEntry.value:type_name -> pullback.v1.Tensor
+	18, // 24: pullback.v1.Body.InputsEntry.value:type_name -> pullback.v1.Tensor
+	18, // 25: pullback.v1.SceneChanges.InputsEntry.value:type_name -> pullback.v1.Tensor
+	18, // 26: pullback.v1.SceneChanges.BatchEntry.value:type_name -> pullback.v1.Tensor
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_pullback_v1_scene_proto_init() }
@@ -501,13 +987,14 @@ func file_pullback_v1_scene_proto_init() {
 		return
 	}
 	file_pullback_v1_tensor_proto_init()
+	file_pullback_v1_scene_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pullback_v1_scene_proto_rawDesc), len(file_pullback_v1_scene_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

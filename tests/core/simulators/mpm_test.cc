@@ -5,7 +5,7 @@
 
 #include "core/base/random.h"
 #include "core/exec/cpu/cpu_device.h"
-#include "core/scene/boxes.h"
+#include "core/scene/bodies.h"
 #include "tests/support/fixtures.h"
 
 namespace pullback {
@@ -21,7 +21,8 @@ Scene Block(int steps) {
                .inputs = {{"lame_mu", Tensor(10)}, {"lame_lambda", Tensor(10)}}});
   scene.inputs.erase("x");
   EXPECT_TRUE(
-      FillBoxes(Must(FindSimulator("mpm"))->schema(), {{{0.3, 0.3}, {0.4, 0.4}, 0, {47, 45}}}, scene).ok());
+      FillBodies(Must(FindSimulator("mpm"))->schema(), {{{0.3, 0.3}, {0.4, 0.4}, 0, {47, 45}}}, {}, scene)
+          .ok());
   return scene;
 }
 

@@ -15,7 +15,7 @@ from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 from pullback.v1 import tensor_pb2 as pullback_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17pullback/v1/scene.proto\x12\x0bpullback.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18pullback/v1/tensor.proto\"\xf3\x02\n\x05Scene\x12\x11\n\tsimulator\x18\x01 \x01(\t\x12)\n\x08settings\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12&\n\x05model\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12.\n\x06inputs\x18\x04 \x03(\x0b\x32\x1e.pullback.v1.Scene.InputsEntry\x12,\n\x05\x62\x61tch\x18\x05 \x03(\x0b\x32\x1d.pullback.v1.Scene.BatchEntry\x12\x1f\n\x05\x62oxes\x18\x06 \x03(\x0b\x32\x10.pullback.v1.Box\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\x1a\x41\n\nBatchEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\"\xb5\x01\n\x03\x42ox\x12\x0e\n\x06\x63orner\x18\x01 \x03(\x01\x12\x0c\n\x04size\x18\x02 \x03(\x01\x12\x0f\n\x07spacing\x18\x03 \x01(\x01\x12\r\n\x05\x63ount\x18\x04 \x03(\x03\x12,\n\x06inputs\x18\x05 \x03(\x0b\x32\x1c.pullback.v1.Box.InputsEntry\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\"\xac\x02\n\x0cSceneChanges\x12)\n\x08settings\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x35\n\x06inputs\x18\x02 \x03(\x0b\x32%.pullback.v1.SceneChanges.InputsEntry\x12\x33\n\x05\x62\x61tch\x18\x03 \x03(\x0b\x32$.pullback.v1.SceneChanges.BatchEntry\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\x1a\x41\n\nBatchEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\"E\n\x06Output\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x65lements\x18\x02 \x03(\x03\x12\x0c\n\x04mean\x18\x03 \x01(\x08\x12\r\n\x05label\x18\x04 \x01(\t\"P\n\tSelection\x12$\n\x07outputs\x18\x01 \x03(\x0b\x32\x13.pullback.v1.Output\x12\x0e\n\x06\x66rames\x18\x02 \x03(\x03\x12\r\n\x05\x65very\x18\x03 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17pullback/v1/scene.proto\x12\x0bpullback.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18pullback/v1/tensor.proto\"\x96\x03\n\x05Scene\x12\x11\n\tsimulator\x18\x01 \x01(\t\x12)\n\x08settings\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12&\n\x05model\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\x12.\n\x06inputs\x18\x04 \x03(\x0b\x32\x1e.pullback.v1.Scene.InputsEntry\x12,\n\x05\x62\x61tch\x18\x05 \x03(\x0b\x32\x1d.pullback.v1.Scene.BatchEntry\x12\x1f\n\x05\x62oxes\x18\x06 \x03(\x0b\x32\x10.pullback.v1.Box\x12!\n\x06\x62odies\x18\x07 \x03(\x0b\x32\x11.pullback.v1.Body\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\x1a\x41\n\nBatchEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\"\xb5\x01\n\x03\x42ox\x12\x0e\n\x06\x63orner\x18\x01 \x03(\x01\x12\x0c\n\x04size\x18\x02 \x03(\x01\x12\x0f\n\x07spacing\x18\x03 \x01(\x01\x12\r\n\x05\x63ount\x18\x04 \x03(\x03\x12,\n\x06inputs\x18\x05 \x03(\x0b\x32\x1c.pullback.v1.Box.InputsEntry\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\"\x91\x04\n\x04\x42ody\x12\x1f\n\x04mesh\x18\x01 \x01(\x0b\x32\x11.pullback.v1.Mesh\x12#\n\x06points\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor\x12#\n\x06sphere\x18\x03 \x01(\x0b\x32\x13.pullback.v1.Sphere\x12 \n\x03\x62ox\x18\x04 \x01(\x0b\x32\x13.pullback.v1.Cuboid\x12\'\n\x08\x63ylinder\x18\x05 \x01(\x0b\x32\x15.pullback.v1.Cylinder\x12&\n\x07\x63\x61psule\x18\x06 \x01(\x0b\x32\x15.pullback.v1.Cylinder\x12\r\n\x05scale\x18\x07 \x03(\x01\x12\'\n\x08rotation\x18\x08 \x01(\x0b\x32\x15.pullback.v1.Rotation\x12\x10\n\x08position\x18\t \x03(\x01\x12\x10\n\x08\x63\x65ntered\x18\n \x01(\x08\x12\x14\n\x07spacing\x18\x0b \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x06volume\x18\x0c \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04mass\x18\r \x01(\x01H\x02\x88\x01\x01\x12-\n\x06inputs\x18\x0e \x03(\x0b\x32\x1d.pullback.v1.Body.InputsEntry\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\x42\n\n\x08_spacingB\t\n\x07_volumeB\x07\n\x05_mass\"Q\n\x04Mesh\x12%\n\x08vertices\x18\x01 \x01(\x0b\x32\x13.pullback.v1.Tensor\x12\"\n\x05\x66\x61\x63\x65s\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor\"\x18\n\x06Sphere\x12\x0e\n\x06radius\x18\x01 \x01(\x01\"\x16\n\x06\x43uboid\x12\x0c\n\x04size\x18\x01 \x03(\x01\"*\n\x08\x43ylinder\x12\x0e\n\x06radius\x18\x01 \x01(\x01\x12\x0e\n\x06height\x18\x02 \x01(\x01\")\n\x08Rotation\x12\x0c\n\x04\x61xis\x18\x01 \x03(\x01\x12\x0f\n\x07radians\x18\x02 \x01(\x01\"\xac\x02\n\x0cSceneChanges\x12)\n\x08settings\x18\x01 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x35\n\x06inputs\x18\x02 \x03(\x0b\x32%.pullback.v1.SceneChanges.InputsEntry\x12\x33\n\x05\x62\x61tch\x18\x03 \x03(\x0b\x32$.pullback.v1.SceneChanges.BatchEntry\x1a\x42\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\x1a\x41\n\nBatchEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.pullback.v1.Tensor:\x02\x38\x01\"E\n\x06Output\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x65lements\x18\x02 \x03(\x03\x12\x0c\n\x04mean\x18\x03 \x01(\x08\x12\r\n\x05label\x18\x04 \x01(\t\"P\n\tSelection\x12$\n\x07outputs\x18\x01 \x03(\x0b\x32\x13.pullback.v1.Output\x12\x0e\n\x06\x66rames\x18\x02 \x03(\x03\x12\r\n\x05\x65very\x18\x03 \x01(\x03\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pullback.v1.scene_pb2', globals())
@@ -28,28 +28,44 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _SCENE_BATCHENTRY._serialized_options = b'8\001'
   _BOX_INPUTSENTRY._options = None
   _BOX_INPUTSENTRY._serialized_options = b'8\001'
+  _BODY_INPUTSENTRY._options = None
+  _BODY_INPUTSENTRY._serialized_options = b'8\001'
   _SCENECHANGES_INPUTSENTRY._options = None
   _SCENECHANGES_INPUTSENTRY._serialized_options = b'8\001'
   _SCENECHANGES_BATCHENTRY._options = None
   _SCENECHANGES_BATCHENTRY._serialized_options = b'8\001'
   _SCENE._serialized_start=97
-  _SCENE._serialized_end=468
-  _SCENE_INPUTSENTRY._serialized_start=335
-  _SCENE_INPUTSENTRY._serialized_end=401
-  _SCENE_BATCHENTRY._serialized_start=403
-  _SCENE_BATCHENTRY._serialized_end=468
-  _BOX._serialized_start=471
-  _BOX._serialized_end=652
-  _BOX_INPUTSENTRY._serialized_start=335
-  _BOX_INPUTSENTRY._serialized_end=401
-  _SCENECHANGES._serialized_start=655
-  _SCENECHANGES._serialized_end=955
-  _SCENECHANGES_INPUTSENTRY._serialized_start=335
-  _SCENECHANGES_INPUTSENTRY._serialized_end=401
-  _SCENECHANGES_BATCHENTRY._serialized_start=403
-  _SCENECHANGES_BATCHENTRY._serialized_end=468
-  _OUTPUT._serialized_start=957
-  _OUTPUT._serialized_end=1026
-  _SELECTION._serialized_start=1028
-  _SELECTION._serialized_end=1108
+  _SCENE._serialized_end=503
+  _SCENE_INPUTSENTRY._serialized_start=370
+  _SCENE_INPUTSENTRY._serialized_end=436
+  _SCENE_BATCHENTRY._serialized_start=438
+  _SCENE_BATCHENTRY._serialized_end=503
+  _BOX._serialized_start=506
+  _BOX._serialized_end=687
+  _BOX_INPUTSENTRY._serialized_start=370
+  _BOX_INPUTSENTRY._serialized_end=436
+  _BODY._serialized_start=690
+  _BODY._serialized_end=1219
+  _BODY_INPUTSENTRY._serialized_start=370
+  _BODY_INPUTSENTRY._serialized_end=436
+  _MESH._serialized_start=1221
+  _MESH._serialized_end=1302
+  _SPHERE._serialized_start=1304
+  _SPHERE._serialized_end=1328
+  _CUBOID._serialized_start=1330
+  _CUBOID._serialized_end=1352
+  _CYLINDER._serialized_start=1354
+  _CYLINDER._serialized_end=1396
+  _ROTATION._serialized_start=1398
+  _ROTATION._serialized_end=1439
+  _SCENECHANGES._serialized_start=1442
+  _SCENECHANGES._serialized_end=1742
+  _SCENECHANGES_INPUTSENTRY._serialized_start=370
+  _SCENECHANGES_INPUTSENTRY._serialized_end=436
+  _SCENECHANGES_BATCHENTRY._serialized_start=438
+  _SCENECHANGES_BATCHENTRY._serialized_end=503
+  _OUTPUT._serialized_start=1744
+  _OUTPUT._serialized_end=1813
+  _SELECTION._serialized_start=1815
+  _SELECTION._serialized_end=1895
 # @@protoc_insertion_point(module_scope)

@@ -13,7 +13,7 @@ import type { JsonObject, Message } from "@bufbuild/protobuf";
  * Describes the file pullback/v1/scene.proto.
  */
 export const file_pullback_v1_scene: GenFile = /*@__PURE__*/
-  fileDesc("ChdwdWxsYmFjay92MS9zY2VuZS5wcm90bxILcHVsbGJhY2sudjEi8wIKBVNjZW5lEhEKCXNpbXVsYXRvchgBIAEoCRIpCghzZXR0aW5ncxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSJgoFbW9kZWwYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Ei4KBmlucHV0cxgEIAMoCzIeLnB1bGxiYWNrLnYxLlNjZW5lLklucHV0c0VudHJ5EiwKBWJhdGNoGAUgAygLMh0ucHVsbGJhY2sudjEuU2NlbmUuQmF0Y2hFbnRyeRIfCgVib3hlcxgGIAMoCzIQLnB1bGxiYWNrLnYxLkJveBpCCgtJbnB1dHNFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3I6AjgBGkEKCkJhdGNoRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yOgI4ASK1AQoDQm94Eg4KBmNvcm5lchgBIAMoARIMCgRzaXplGAIgAygBEg8KB3NwYWNpbmcYAyABKAESDQoFY291bnQYBCADKAMSLAoGaW5wdXRzGAUgAygLMhwucHVsbGJhY2sudjEuQm94LklucHV0c0VudHJ5GkIKC0lucHV0c0VudHJ5EgsKA2tleRgBIAEoCRIiCgV2YWx1ZRgCIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvcjoCOAEirAIKDFNjZW5lQ2hhbmdlcxIpCghzZXR0aW5ncxgBIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSNQoGaW5wdXRzGAIgAygLMiUucHVsbGJhY2sudjEuU2NlbmVDaGFuZ2VzLklucHV0c0VudHJ5EjMKBWJhdGNoGAMgAygLMiQucHVsbGJhY2sudjEuU2NlbmVDaGFuZ2VzLkJhdGNoRW50cnkaQgoLSW5wdXRzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yOgI4ARpBCgpCYXRjaEVudHJ5EgsKA2tleRgBIAEoCRIiCgV2YWx1ZRgCIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvcjoCOAEiRQoGT3V0cHV0EgwKBG5hbWUYASABKAkSEAoIZWxlbWVudHMYAiADKAMSDAoEbWVhbhgDIAEoCBINCgVsYWJlbBgEIAEoCSJQCglTZWxlY3Rpb24SJAoHb3V0cHV0cxgBIAMoCzITLnB1bGxiYWNrLnYxLk91dHB1dBIOCgZmcmFtZXMYAiADKAMSDQoFZXZlcnkYAyABKANiBnByb3RvMw", [file_google_protobuf_struct, file_pullback_v1_tensor]);
+  fileDesc("ChdwdWxsYmFjay92MS9zY2VuZS5wcm90bxILcHVsbGJhY2sudjEilgMKBVNjZW5lEhEKCXNpbXVsYXRvchgBIAEoCRIpCghzZXR0aW5ncxgCIAEoCzIXLmdvb2dsZS5wcm90b2J1Zi5TdHJ1Y3QSJgoFbW9kZWwYAyABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Ei4KBmlucHV0cxgEIAMoCzIeLnB1bGxiYWNrLnYxLlNjZW5lLklucHV0c0VudHJ5EiwKBWJhdGNoGAUgAygLMh0ucHVsbGJhY2sudjEuU2NlbmUuQmF0Y2hFbnRyeRIfCgVib3hlcxgGIAMoCzIQLnB1bGxiYWNrLnYxLkJveBIhCgZib2RpZXMYByADKAsyES5wdWxsYmFjay52MS5Cb2R5GkIKC0lucHV0c0VudHJ5EgsKA2tleRgBIAEoCRIiCgV2YWx1ZRgCIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvcjoCOAEaQQoKQmF0Y2hFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3I6AjgBIrUBCgNCb3gSDgoGY29ybmVyGAEgAygBEgwKBHNpemUYAiADKAESDwoHc3BhY2luZxgDIAEoARINCgVjb3VudBgEIAMoAxIsCgZpbnB1dHMYBSADKAsyHC5wdWxsYmFjay52MS5Cb3guSW5wdXRzRW50cnkaQgoLSW5wdXRzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yOgI4ASKRBAoEQm9keRIfCgRtZXNoGAEgASgLMhEucHVsbGJhY2sudjEuTWVzaBIjCgZwb2ludHMYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISIwoGc3BoZXJlGAMgASgLMhMucHVsbGJhY2sudjEuU3BoZXJlEiAKA2JveBgEIAEoCzITLnB1bGxiYWNrLnYxLkN1Ym9pZBInCghjeWxpbmRlchgFIAEoCzIVLnB1bGxiYWNrLnYxLkN5bGluZGVyEiYKB2NhcHN1bGUYBiABKAsyFS5wdWxsYmFjay52MS5DeWxpbmRlchINCgVzY2FsZRgHIAMoARInCghyb3RhdGlvbhgIIAEoCzIVLnB1bGxiYWNrLnYxLlJvdGF0aW9uEhAKCHBvc2l0aW9uGAkgAygBEhAKCGNlbnRlcmVkGAogASgIEhQKB3NwYWNpbmcYCyABKAFIAIgBARITCgZ2b2x1bWUYDCABKAFIAYgBARIRCgRtYXNzGA0gASgBSAKIAQESLQoGaW5wdXRzGA4gAygLMh0ucHVsbGJhY2sudjEuQm9keS5JbnB1dHNFbnRyeRpCCgtJbnB1dHNFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3I6AjgBQgoKCF9zcGFjaW5nQgkKB192b2x1bWVCBwoFX21hc3MiUQoETWVzaBIlCgh2ZXJ0aWNlcxgBIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvchIiCgVmYWNlcxgCIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvciIYCgZTcGhlcmUSDgoGcmFkaXVzGAEgASgBIhYKBkN1Ym9pZBIMCgRzaXplGAEgAygBIioKCEN5bGluZGVyEg4KBnJhZGl1cxgBIAEoARIOCgZoZWlnaHQYAiABKAEiKQoIUm90YXRpb24SDAoEYXhpcxgBIAMoARIPCgdyYWRpYW5zGAIgASgBIqwCCgxTY2VuZUNoYW5nZXMSKQoIc2V0dGluZ3MYASABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0EjUKBmlucHV0cxgCIAMoCzIlLnB1bGxiYWNrLnYxLlNjZW5lQ2hhbmdlcy5JbnB1dHNFbnRyeRIzCgViYXRjaBgDIAMoCzIkLnB1bGxiYWNrLnYxLlNjZW5lQ2hhbmdlcy5CYXRjaEVudHJ5GkIKC0lucHV0c0VudHJ5EgsKA2tleRgBIAEoCRIiCgV2YWx1ZRgCIAEoCzITLnB1bGxiYWNrLnYxLlRlbnNvcjoCOAEaQQoKQmF0Y2hFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3I6AjgBIkUKBk91dHB1dBIMCgRuYW1lGAEgASgJEhAKCGVsZW1lbnRzGAIgAygDEgwKBG1lYW4YAyABKAgSDQoFbGFiZWwYBCABKAkiUAoJU2VsZWN0aW9uEiQKB291dHB1dHMYASADKAsyEy5wdWxsYmFjay52MS5PdXRwdXQSDgoGZnJhbWVzGAIgAygDEg0KBWV2ZXJ5GAMgASgDYgZwcm90bzM", [file_google_protobuf_struct, file_pullback_v1_tensor]);
 
 /**
  * Everything that defines a simulation. DescribeSimulator lists the names that it may use.
@@ -62,6 +62,13 @@ export type Scene = Message<"pullback.v1.Scene"> & {
    * @generated from field: repeated pullback.v1.Box boxes = 6;
    */
   boxes: Box[];
+
+  /**
+   * Bodies, in order and after any boxes, in place of the input `x`.
+   *
+   * @generated from field: repeated pullback.v1.Body bodies = 7;
+   */
+  bodies: Body[];
 };
 
 /**
@@ -121,6 +128,245 @@ export const BoxSchema: GenMessage<Box> = /*@__PURE__*/
   messageDesc(file_pullback_v1_scene, 1);
 
 /**
+ * A body of particles, or a cloth. It has just one of `mesh`, `points`, `sphere`, `box`, `cylinder` and `capsule`,
+ * which is scaled, then rotated about the origin, and then moved.
+ *
+ * @generated from message pullback.v1.Body
+ */
+export type Body = Message<"pullback.v1.Body"> & {
+  /**
+   * A closed surface to fill, a region of the plane, or with no `spacing` a cloth.
+   *
+   * @generated from field: pullback.v1.Mesh mesh = 1;
+   */
+  mesh?: Mesh | undefined;
+
+  /**
+   * The particles themselves, [N, D].
+   *
+   * @generated from field: pullback.v1.Tensor points = 2;
+   */
+  points?: Tensor | undefined;
+
+  /**
+   * A ball about the origin, or in 2D a disc.
+   *
+   * @generated from field: pullback.v1.Sphere sphere = 3;
+   */
+  sphere?: Sphere | undefined;
+
+  /**
+   * A box about the origin.
+   *
+   * @generated from field: pullback.v1.Cuboid box = 4;
+   */
+  box?: Cuboid | undefined;
+
+  /**
+   * A cylinder about the origin, in 3D.
+   *
+   * @generated from field: pullback.v1.Cylinder cylinder = 5;
+   */
+  cylinder?: Cylinder | undefined;
+
+  /**
+   * A cylinder with a half ball added at each end.
+   *
+   * @generated from field: pullback.v1.Cylinder capsule = 6;
+   */
+  capsule?: Cylinder | undefined;
+
+  /**
+   * One factor, or one for each axis; 1 if empty.
+   *
+   * @generated from field: repeated double scale = 7;
+   */
+  scale: number[];
+
+  /**
+   * None if not set.
+   *
+   * @generated from field: pullback.v1.Rotation rotation = 8;
+   */
+  rotation?: Rotation | undefined;
+
+  /**
+   * Where the body's origin goes; it stays if empty. Two numbers make the body 2D.
+   *
+   * @generated from field: repeated double position = 9;
+   */
+  position: number[];
+
+  /**
+   * First moves the middle of the bounding box to the origin.
+   *
+   * @generated from field: bool centered = 10;
+   */
+  centered: boolean;
+
+  /**
+   * The distance between particles, after scaling. Each of `points` has the volume spacing^D.
+   *
+   * @generated from field: optional double spacing = 11;
+   */
+  spacing?: number | undefined;
+
+  /**
+   * The total volume after scaling, in place of the shape's own.
+   *
+   * @generated from field: optional double volume = 12;
+   */
+  volume?: number | undefined;
+
+  /**
+   * The total mass, which the particles share as they do the volume.
+   *
+   * @generated from field: optional double mass = 13;
+   */
+  mass?: number | undefined;
+
+  /**
+   * Inputs of this body's own particles, springs or hinges. Other bodies take the scene's value.
+   *
+   * @generated from field: map<string, pullback.v1.Tensor> inputs = 14;
+   */
+  inputs: { [key: string]: Tensor };
+};
+
+/**
+ * Describes the message pullback.v1.Body.
+ * Use `create(BodySchema)` to create a new message.
+ */
+export const BodySchema: GenMessage<Body> = /*@__PURE__*/
+  messageDesc(file_pullback_v1_scene, 2);
+
+/**
+ * Polygons that share vertices.
+ *
+ * @generated from message pullback.v1.Mesh
+ */
+export type Mesh = Message<"pullback.v1.Mesh"> & {
+  /**
+   * Positions, [V, D].
+   *
+   * @generated from field: pullback.v1.Tensor vertices = 1;
+   */
+  vertices?: Tensor | undefined;
+
+  /**
+   * Indices of vertices from 0, [F, 3] for triangles or [F, 4] for quads.
+   *
+   * @generated from field: pullback.v1.Tensor faces = 2;
+   */
+  faces?: Tensor | undefined;
+};
+
+/**
+ * Describes the message pullback.v1.Mesh.
+ * Use `create(MeshSchema)` to create a new message.
+ */
+export const MeshSchema: GenMessage<Mesh> = /*@__PURE__*/
+  messageDesc(file_pullback_v1_scene, 3);
+
+/**
+ * A ball or a disc.
+ *
+ * @generated from message pullback.v1.Sphere
+ */
+export type Sphere = Message<"pullback.v1.Sphere"> & {
+  /**
+   * Its radius.
+   *
+   * @generated from field: double radius = 1;
+   */
+  radius: number;
+};
+
+/**
+ * Describes the message pullback.v1.Sphere.
+ * Use `create(SphereSchema)` to create a new message.
+ */
+export const SphereSchema: GenMessage<Sphere> = /*@__PURE__*/
+  messageDesc(file_pullback_v1_scene, 4);
+
+/**
+ * A box or a rectangle.
+ *
+ * @generated from message pullback.v1.Cuboid
+ */
+export type Cuboid = Message<"pullback.v1.Cuboid"> & {
+  /**
+   * The extent along each axis.
+   *
+   * @generated from field: repeated double size = 1;
+   */
+  size: number[];
+};
+
+/**
+ * Describes the message pullback.v1.Cuboid.
+ * Use `create(CuboidSchema)` to create a new message.
+ */
+export const CuboidSchema: GenMessage<Cuboid> = /*@__PURE__*/
+  messageDesc(file_pullback_v1_scene, 5);
+
+/**
+ * A cylinder along axis 1.
+ *
+ * @generated from message pullback.v1.Cylinder
+ */
+export type Cylinder = Message<"pullback.v1.Cylinder"> & {
+  /**
+   * Its radius.
+   *
+   * @generated from field: double radius = 1;
+   */
+  radius: number;
+
+  /**
+   * Its length, without a capsule's ends.
+   *
+   * @generated from field: double height = 2;
+   */
+  height: number;
+};
+
+/**
+ * Describes the message pullback.v1.Cylinder.
+ * Use `create(CylinderSchema)` to create a new message.
+ */
+export const CylinderSchema: GenMessage<Cylinder> = /*@__PURE__*/
+  messageDesc(file_pullback_v1_scene, 6);
+
+/**
+ * A rotation about an axis through the origin, by the right-hand rule.
+ *
+ * @generated from message pullback.v1.Rotation
+ */
+export type Rotation = Message<"pullback.v1.Rotation"> & {
+  /**
+   * The axis, of any length; empty in 2D.
+   *
+   * @generated from field: repeated double axis = 1;
+   */
+  axis: number[];
+
+  /**
+   * The angle.
+   *
+   * @generated from field: double radians = 2;
+   */
+  radians: number;
+};
+
+/**
+ * Describes the message pullback.v1.Rotation.
+ * Use `create(RotationSchema)` to create a new message.
+ */
+export const RotationSchema: GenMessage<Rotation> = /*@__PURE__*/
+  messageDesc(file_pullback_v1_scene, 7);
+
+/**
  * Changes to a scene. Each name replaces the scene's setting or input of that name.
  *
  * @generated from message pullback.v1.SceneChanges
@@ -153,7 +399,7 @@ export type SceneChanges = Message<"pullback.v1.SceneChanges"> & {
  * Use `create(SceneChangesSchema)` to create a new message.
  */
 export const SceneChangesSchema: GenMessage<SceneChanges> = /*@__PURE__*/
-  messageDesc(file_pullback_v1_scene, 2);
+  messageDesc(file_pullback_v1_scene, 8);
 
 /**
  * An output to report, or a part of it.
@@ -195,7 +441,7 @@ export type Output = Message<"pullback.v1.Output"> & {
  * Use `create(OutputSchema)` to create a new message.
  */
 export const OutputSchema: GenMessage<Output> = /*@__PURE__*/
-  messageDesc(file_pullback_v1_scene, 3);
+  messageDesc(file_pullback_v1_scene, 9);
 
 /**
  * What a rollout reports. Results are [frame, ...], or [member, frame, ...] for a batch.
@@ -230,5 +476,5 @@ export type Selection = Message<"pullback.v1.Selection"> & {
  * Use `create(SelectionSchema)` to create a new message.
  */
 export const SelectionSchema: GenMessage<Selection> = /*@__PURE__*/
-  messageDesc(file_pullback_v1_scene, 4);
+  messageDesc(file_pullback_v1_scene, 10);
 
