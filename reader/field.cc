@@ -90,6 +90,10 @@ void Field::Fail(const std::string& fault, const char* reason) const {
   if (source_->status.ok()) source_->status = FaultAt(Location(), path_, fault, Excerpt(node_->text), reason);
 }
 
+void Field::Fail(const absl::Status& error) const {
+  if (source_->status.ok()) source_->status = Prefixed(error, Prefix());
+}
+
 std::optional<File> Field::Open() const {
   const std::string name = Name();
   if (!source_->status.ok()) return std::nullopt;

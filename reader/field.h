@@ -70,12 +70,15 @@ class Field {
   Field(const DocumentNode& root, Source& source) : Field(root, source, "", root.line) {}
 
   const DocumentNode& node() const { return *node_; }
+  const std::string& path() const { return path_; }
   const Source& source() const { return *source_; }
   bool is_list() const { return node_->kind == DocumentNode::Kind::kList; }
   bool is_map() const { return node_->kind == DocumentNode::Kind::kMap; }
 
   // Records "FILE:LINE: PATH: `fault`".
   void Fail(const std::string& fault, const char* reason = reason::kInvalidValue) const;
+  // Records "FILE:LINE: " and an error that names its own field.
+  void Fail(const absl::Status& error) const;
   // Records "FILE:LINE: PATH: must be `expected`, not VALUE".
   void Expected(const std::string& expected) const;
   void MarkAsPicture() const { source_->pictures.insert(path_); }

@@ -197,6 +197,9 @@ class Speller {
     for (int i = 0; i < scene_.boxes_size(); ++i) {
       RespellKeys(*scene_.mutable_boxes(i)->mutable_inputs(), inputs_, ItemPath("boxes", i) + ".inputs");
     }
+    for (int i = 0; i < scene_.bodies_size(); ++i) {
+      RespellKeys(*scene_.mutable_bodies(i)->mutable_inputs(), inputs_, ItemPath("bodies", i) + ".inputs");
+    }
     RespellEach(*file_.request.mutable_wrt(), "wrt");
   }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "reader/body_reader.h"
 #include "reader/document.h"
 #include "reader/encoding.h"
 #include "reader/study_reader.h"
@@ -89,9 +90,13 @@ v1::Scene ReadSimulation(const Record& file, const Source& source) {
   if (const auto boxes = file.Find("boxes")) {
     for (const Field& box : boxes->Items()) *scene.add_boxes() = ReadBox(box);
   }
-  if (!source.is_from_program() && !scene.boxes().empty() &&
+  if (const auto bodies = file.Find("bodies")) {
+    for (const Field& body : bodies->Items()) *scene.add_bodies() = ReadBody(body);
+  }
+  if (!source.is_from_program() && scene.boxes_size() + scene.bodies_size() > 0 &&
       (HasPositions(scene.inputs()) || HasPositions(scene.batch()))) {
-    file.Require("boxes").Fail("take the place of the input `x`, so the file must not give both");
+    file.Require(scene.boxes().empty() ? "bodies" : "boxes")
+        .Fail("take the place of the input `x`, so the file must not give both");
   }
   return scene;
 }
@@ -143,10 +148,11 @@ absl::StatusOr<google::protobuf::Struct> ProgramModel(File file) {
 
 absl::StatusOr<SceneDocument> ReadScene(std::string text, Source& source) {
   ASSIGN_OR_RETURN(const auto root, ParseDocument(std::move(text), source.file_name, source.budget));
-  const Record file = Field(*root, source)
-                          .AsRecord({"$schema", "simulator", "settings", "inputs", "batch", "boxes", "model",
-                                     "outputs", "frames", "cotangents", "wrt", "by_member", "adjoint_norms",
-                                     "truncate", "objective", "batch_mean", "optimizer", "sweep"});
+  const Record file =
+      Field(*root, source)
+          .AsRecord({"$schema", "simulator", "settings", "inputs", "batch", "boxes", "bodies", "model",
+                     "outputs", "frames", "cotangents", "wrt", "by_member", "adjoint_norms", "truncate",
+                     "objective", "batch_mean", "optimizer", "sweep"});
   SceneDocument scene{ReadRequest(file, source)};
   if (const auto optimizer = file.Find("optimizer")) scene.optimizer = ReadOptimizer(*optimizer);
   // Only a file's own sweep is ever run.

@@ -9,16 +9,20 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/geometry/body.h"
 #include "reader/arrays/jpeg_file.h"
 #include "reader/arrays/npy.h"
 #include "reader/arrays/npz.h"
 #include "reader/arrays/picture.h"
 #include "reader/arrays/png_file.h"
+#include "reader/meshes/mesh_file.h"
+#include "reader/pose_reader.h"
 
 namespace pullback::reader {
 namespace {
 
 constexpr size_t kMaxStackedNumbers = size_t{1} << 28;
+constexpr int64_t kMaxFilledPoints = 1 << 24;
 
 struct Layer {
   client::Array array;
@@ -27,7 +31,34 @@ struct Layer {
 
 struct Options : PictureOptions {
   std::optional<std::string> array;  // Of an archive.
+  geometry::Pose pose;               // Of a mesh.
+  std::optional<double> spacing;
+  bool is_for_mesh = false;  // Either of those was given.
 };
+
+constexpr char kNotPicture[] = "`color`, `size` and `range` are for pictures";
+
+bool IsArrayOrPicture(const std::string& bytes) {
+  return bytes.starts_with(kPngMagic) || bytes.starts_with(kJpegMagic) || bytes.starts_with(kNpzMagic) ||
+         bytes.starts_with(kNpyMagic);
+}
+
+// A mesh's vertices, or with a spacing the points that fill it. Errors name the keys of `field`.
+absl::StatusOr<client::Array> PointsOf(const Field& field, geometry::Mesh mesh, const Options& options) {
+  const auto table = [](std::vector<double> values, int columns) {
+    return client::Array{{std::ssize(values) / columns, columns}, std::move(values)};
+  };
+  if (!options.spacing) {
+    ASSIGN_OR_RETURN(mesh, Posed(field.path(), std::move(mesh), options.pose));
+    return table(CoordinatesOf(mesh), mesh.dimensions);
+  }
+  geometry::Work work([&](double bytes) { return field.Reserve(2 * bytes, 0); },
+                      [&] { return field.Reserve(0, 0); });
+  ASSIGN_OR_RETURN(geometry::Filling filling,
+                   Fill(field.path(), field.path() + ".file",
+                        {std::move(mesh), options.pose, options.spacing}, kMaxFilledPoints, work));
+  return table(std::move(filling.positions), filling.dimensions);
+}
 
 absl::StatusOr<Layer> ParseLayer(std::string bytes, const Options& options, const Budget& budget) {
   const bool is_png = bytes.starts_with(kPngMagic);
@@ -41,23 +72,38 @@ absl::StatusOr<Layer> ParseLayer(std::string bytes, const Options& options, cons
   if (bytes.starts_with(kNpzMagic)) {
     ASSIGN_OR_RETURN(bytes, ExtractArray(bytes, options.array, budget));
   }
-  if (!bytes.starts_with(kNpyMagic))
-    return absl::InvalidArgumentError(bytes.empty() ? "it is empty"
-                                                    : "it is not a PNG, a JPEG, or a .npy or .npz file");
+  if (!bytes.starts_with(kNpyMagic)) {
+    return absl::InvalidArgumentError(
+        bytes.empty() ? "it is empty"
+                      : absl::StrCat("it is not a PNG, a JPEG, or a .npy or .npz file, nor ", kMeshFormats));
+  }
   if (options.color || options.size || options.range)
-    return absl::InvalidArgumentError("it is an array, but `color`, `size` and `range` are for pictures");
+    return absl::InvalidArgumentError(absl::StrCat("it is an array, but ", kNotPicture));
   ASSIGN_OR_RETURN(client::Array array, ParseNpy(bytes, budget));
   return Layer{std::move(array)};
 }
 
-Layer ReadLayer(const Field& name, const Options& options) {
+Layer ReadLayer(const Field& field, const Field& name, const Options& options) {
   std::optional<File> file = name.Open();
   if (!file) return {};
-  absl::StatusOr<Layer> layer =
-      ParseLayer(std::move(file->bytes), options, std::bind_front(&Field::Reserve, &name));
-  if (layer.ok()) return *std::move(layer);
-  name.Fail(absl::StrCat("cannot read ", file->path, ": ", layer.status().message()), reason::kBadFile);
-  return {};
+  const auto fail = [&](absl::string_view fault) {
+    name.Fail(absl::StrCat("cannot read ", file->path, ": ", fault), reason::kBadFile);
+    return Layer{};
+  };
+  const Budget budget = std::bind_front(&Field::Reserve, &name);
+  if (IsArrayOrPicture(file->bytes) || options.array || !IsMesh(file->bytes)) {
+    absl::StatusOr<Layer> layer = ParseLayer(std::move(file->bytes), options, budget);
+    if (!layer.ok()) return fail(layer.status().message());
+    return options.is_for_mesh ? fail("it is no mesh, which `spacing` and a pose are for")
+                               : *std::move(layer);
+  }
+  if (options.color || options.size || options.range)
+    return fail(absl::StrCat("it is a mesh, but ", kNotPicture));
+  absl::StatusOr<geometry::Mesh> mesh = ParseMesh(std::move(file->bytes), budget);
+  if (!mesh.ok()) return fail(mesh.status().message());
+  absl::StatusOr<client::Array> points = PointsOf(field, *std::move(mesh), options);
+  if (!points.ok()) name.Fail(points.status());
+  return {std::move(points).value_or(client::Array())};
 }
 
 bool IsPair(const Field& field, const std::string& form) {
@@ -82,6 +128,10 @@ Options ReadOptions(const Record& record) {
     options.range = {range->Item(0).Number(), range->Item(1).Number()};
     if (!std::isfinite(options.range->second - options.range->first)) range->Fail("must be finite");
   }
+  options.pose = ReadPose(record);
+  if (const auto spacing = record.Find("spacing")) options.spacing = spacing->Number();
+  for (const char* key : {"spacing", "scale", "rotation", "position", "centered"})
+    options.is_for_mesh |= record.Find(key).has_value();
   return options;
 }
 
@@ -92,11 +142,11 @@ void GreyToRgb(client::Array& array) {
   array.shape.push_back(3);
 }
 
-Layer ReadStack(const Field& files, const Options& options) {
+Layer ReadStack(const Field& field, const Field& files, const Options& options) {
   const std::vector<Field> names = files.NonEmptyItems();
   std::vector<Layer> layers;
   for (const Field& name : names) {
-    layers.push_back(ReadLayer(name, options));
+    layers.push_back(ReadLayer(field, name, options));
     if (layers.back().array.values.size() > kMaxStackedNumbers / names.size()) {
       files.Fail(absl::StrCat("must hold at most ", kMaxStackedNumbers, " numbers in all"));
     }
@@ -128,12 +178,14 @@ Layer ReadStack(const Field& files, const Options& options) {
 
 }  // namespace
 
+client::Array ReadTensorFile(const Field& name) { return ReadLayer(name, name, {}).array; }
+
 client::Array ReadTensorFiles(const Field& field, const Record& record) {
   record.RequireOneOf({"file", "files"});
   const Options options = ReadOptions(record);
   const std::optional<Field> file = record.Find("file");
   if (file && file->is_list()) file->Fail("takes one name; give a list as `files`");
-  Layer layer = file ? ReadLayer(*file, options) : ReadStack(record.Require("files"), options);
+  Layer layer = file ? ReadLayer(field, *file, options) : ReadStack(field, record.Require("files"), options);
   if (layer.is_picture) field.MarkAsPicture();
   return std::move(layer.array);
 }

@@ -91,19 +91,23 @@ v1::Tensor ReadTensor(const Field& field) {
     kept.set_array_index(field.AsRecord({"$array"}).Require("$array").Unsigned());
     return kept;
   }
-  const Record record = field.AsRecord(
-      {"file", "files", "array", "color", "size", "range", "shape", "fill", "normal", "uniform", "path"});
+  const Record record =
+      field.AsRecord({"file", "files", "array", "color", "size", "range", "spacing", "scale", "rotation",
+                      "position", "centered", "shape", "fill", "normal", "uniform", "path"});
   if (record.Find("file") || record.Find("files")) {
     for (const char* key : {"shape", "fill", "normal", "uniform", "path"}) {
       if (const auto entry = record.Find(key)) {
-        entry->Fail("does not go with a file, which takes only `array`, `color`, `size` and `range`");
+        entry->Fail(
+            "does not go with a file, which takes only `array`, `color`, `size` and `range`, or for a mesh "
+            "`spacing` and a pose");
       }
     }
     return client::ToTensor(ReadTensorFiles(field, record));
   }
   if (const auto path = record.Find("path"); path && !path->is_map() && !record.Find("shape"))
     path->Fail("is a random path; give a file's name as `file`");
-  for (const char* key : {"array", "color", "size", "range"}) {
+  for (const char* key :
+       {"array", "color", "size", "range", "spacing", "scale", "rotation", "position", "centered"}) {
     if (const auto entry = record.Find(key)) entry->Fail("goes only with `file` or `files`");
   }
   record.RequireOneOf({"normal", "uniform", "path", "fill"});

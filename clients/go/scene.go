@@ -13,6 +13,8 @@ import (
 type (
 	// Box is a box of particles.
 	Box = pb.Box
+	// Body is a mesh, a point cloud or a simple shape, in a pose.
+	Body = pb.Body
 	// Output is an output to report, or a part of it.
 	Output = pb.Output
 	// Term is one term of an objective.
@@ -36,6 +38,7 @@ type Scene struct {
 	Inputs    Tensors  // Shared by all members of a batch. Leading axes that are left out are repeated.
 	Batch     Tensors  // Inputs that differ between members, with the member as first axis.
 	Boxes     []*Box   // In place of the input x.
+	Bodies    []*Body  // Likewise, after any boxes.
 }
 
 // Changes replace a scene's settings and inputs of the same names.
@@ -72,7 +75,7 @@ func (s Scene) message() (*pb.Scene, error) {
 	}
 	return &pb.Scene{
 		Simulator: s.Simulator, Settings: settings, Model: model,
-		Inputs: s.Inputs.messages(), Batch: s.Batch.messages(), Boxes: cloneAll(s.Boxes),
+		Inputs: s.Inputs.messages(), Batch: s.Batch.messages(), Boxes: cloneAll(s.Boxes), Bodies: cloneAll(s.Bodies),
 	}, nil
 }
 

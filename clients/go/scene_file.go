@@ -52,7 +52,8 @@ func (c *Client) ReadScene(ctx context.Context, path string) (*SceneFile, error)
 	return &SceneFile{
 		Scene: Scene{
 			Simulator: scene.GetSimulator(), Settings: scene.GetSettings().AsMap(), Model: scene.GetModel().AsMap(),
-			Inputs: readTensors(scene.GetInputs()), Batch: readTensors(scene.GetBatch()), Boxes: scene.GetBoxes(),
+			Inputs: readTensors(scene.GetInputs()), Batch: readTensors(scene.GetBatch()),
+			Boxes: scene.GetBoxes(), Bodies: scene.GetBodies(),
 		},
 		Evaluate: EvaluateOptions{
 			Selection:  Selection{selection.GetOutputs(), convert[int](selection.GetFrames()), int(selection.GetEvery())},

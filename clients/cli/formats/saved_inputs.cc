@@ -36,6 +36,11 @@ void RemoveInput(const std::string& name, v1::Scene& scene) {
   scene.mutable_inputs()->erase(name);
   scene.mutable_batch()->erase(name);
   for (v1::Box& box : *scene.mutable_boxes()) box.mutable_inputs()->erase(name);
+  for (v1::Body& body : *scene.mutable_bodies()) {
+    body.mutable_inputs()->erase(name);
+    if (name == "volume") body.clear_volume();
+    if (name == "mass") body.clear_mass();
+  }
 }
 
 // In place, since a variable may have millions of numbers.

@@ -27,7 +27,7 @@ absl::StatusOr<SavedInputs> ParseSavedInputs(std::string text, const std::string
 
 absl::StatusOr<SavedInputs> ReadSavedInputs(const std::string& path);
 
-// Replaces whatever the scene, its batch or its boxes say of each saved input.
+// Replaces whatever the scene, its batch, its boxes or its bodies say of each saved input.
 void ApplySavedInputs(const SavedInputs& saved, SceneFile& file);
 
 }  // namespace pullback::cli

@@ -27,6 +27,7 @@ constexpr char kRules[] = R"json({
           "inputs": {"$ref": "#/definitions/@NAME@.inputs"},
           "batch": {"$ref": "#/definitions/@NAME@.inputs"},
           "boxes": {"items": {"properties": {"inputs": {"$ref": "#/definitions/@NAME@.inputs"}}}},
+          "bodies": {"items": {"properties": {"inputs": {"$ref": "#/definitions/@NAME@.inputs"}}}},
           "model": @MODEL@,
           "outputs": {"items": {"if": {"type": "string"}, "then": @OUTPUT@, "else": {"properties": {"name": @OUTPUT@}}}},
           "wrt": {"items": @INPUT@},

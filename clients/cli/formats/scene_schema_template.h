@@ -21,6 +21,7 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
     "inputs": {"description": "Tensors by name. One may leave out the leading axes that are marked with ?.", "allOf": [{"$ref": "#/definitions/tensors"}]},
     "batch": {"description": "Tensors that differ between the members of a batch, with the member as first axis.", "allOf": [{"$ref": "#/definitions/tensors"}]},
     "boxes": {"description": "Boxes of particles, in place of the input x.", "type": "array", "items": {"$ref": "#/definitions/box"}},
+    "bodies": {"description": "Meshes, point clouds and simple shapes, in place of the input x.", "type": "array", "items": {"$ref": "#/definitions/body"}},
     "model": {"description": "Your own equations, for a simulator that takes them.", "type": ["object", "null"]},
     "outputs": {"description": "The outputs to report; all by default.", "type": "array", "minItems": 1, "items": {"$ref": "#/definitions/output"}},
     "frames": {"$ref": "#/definitions/frames"},
@@ -43,12 +44,17 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
       "type": ["number", "array", "object"],
       "items": {"$ref": "#/definitions/numbers"},
       "properties": {
-        "file": {"description": "A PNG, a JPEG, or a .npy or .npz file, relative to the scene file.", "type": "string"},
+        "file": {"description": "A PNG, a JPEG, a .npy or .npz file, or an OBJ, STL or PLY mesh, relative to the scene file.", "type": "string"},
         "files": {"description": "Files of one shape, stacked along a new first axis.", "type": "array", "minItems": 1, "items": {"type": "string"}},
         "array": {"description": "The name of an array in an .npz archive that has several.", "type": "string"},
         "color": {"description": "grey and alpha give [H, W], and rgb gives [H, W, 3]. By default the pixels decide.", "enum": ["grey", "gray", "rgb", "alpha"]},
         "size": {"description": "Resamples a picture to [H, W].", "type": "array", "minItems": 2, "maxItems": 2, "items": {"type": "integer", "minimum": 1}},
         "range": {"description": "The values of black and of white.", "type": "array", "minItems": 2, "maxItems": 2, "items": {"type": "number"}, "default": [0, 1]},
+        "spacing": {"description": "Gives the points that fill a mesh, this far apart, in place of its vertices.", "type": "number", "exclusiveMinimum": 0},
+        "scale": {"$ref": "#/definitions/scale"},
+        "rotation": {"$ref": "#/definitions/rotation"},
+        "position": {"$ref": "#/definitions/position"},
+        "centered": {"$ref": "#/definitions/centered"},
         "shape": {"description": "The shape of a fill or a draw.", "type": "array", "items": {"type": "integer", "minimum": 0}},
         "fill": {"description": "One value, with a gradient for each element.", "type": "number"},
         "normal": {"$ref": "#/definitions/normal"},
@@ -104,6 +110,55 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
         "spacing": {"description": "The distance between particles.", "type": "number", "exclusiveMinimum": 0},
         "count": {"description": "The number of particles along each axis.", "type": "array", "minItems": 1, "items": {"type": "integer", "minimum": 1}},
         "inputs": {"description": "Per-particle inputs of this box alone.", "allOf": [{"$ref": "#/definitions/tensors"}]}
+      },
+      "additionalProperties": false
+    },
+    "length": {"type": "number", "exclusiveMinimum": 0},
+    "vector": {"type": "array", "minItems": 2, "maxItems": 3, "items": {"type": "number"}},
+    "scale": {"description": "One factor, or one for each axis: 0.001 for millimetres.", "default": 1, "anyOf": [{"type": "number"}, {"$ref": "#/definitions/vector"}]},
+    "rotation": {
+      "description": "A rotation about the origin, after scaling.",
+      "type": "object",
+      "oneOf": [{"required": ["degrees"]}, {"required": ["radians"]}],
+      "properties": {
+        "axis": {"description": "The axis, in 3D.", "allOf": [{"$ref": "#/definitions/vector"}]},
+        "degrees": {"description": "The angle, by the right-hand rule.", "type": "number"},
+        "radians": {"description": "In place of degrees.", "type": "number"}
+      },
+      "additionalProperties": false
+    },
+    "position": {"description": "Where the shape's origin goes. Two numbers put it in 2D.", "allOf": [{"$ref": "#/definitions/vector"}]},
+    "centered": {"description": "First moves the middle of the bounding box to the origin.", "type": "boolean", "default": false},
+    "rod": {
+      "type": "object",
+      "required": ["radius", "height"],
+      "properties": {"radius": {"$ref": "#/definitions/length"}, "height": {"$ref": "#/definitions/length"}},
+      "additionalProperties": false
+    },
+    "body": {
+      "type": "object",
+      "oneOf": [{"required": ["mesh"]}, {"required": ["points"]}, {"required": ["sphere"]}, {"required": ["box"]}, {"required": ["cylinder"]}, {"required": ["capsule"]}],
+      "properties": {
+        "mesh": {
+          "description": "An OBJ, STL or PLY file, or vertices and faces.",
+          "type": ["string", "object"],
+          "oneOf": [{"type": "string"}, {"type": "object", "required": ["file"]}, {"type": "object", "required": ["vertices", "faces"]}],
+          "properties": {"file": {"type": "string"}, "vertices": {"$ref": "#/definitions/tensor"}, "faces": {"$ref": "#/definitions/tensor"}},
+          "additionalProperties": false
+        },
+        "points": {"description": "The particles themselves: a file or a tensor.", "anyOf": [{"type": "string"}, {"$ref": "#/definitions/tensor"}]},
+        "sphere": {"description": "A ball or a disc.", "type": "object", "required": ["radius"], "properties": {"radius": {"$ref": "#/definitions/length"}}, "additionalProperties": false},
+        "box": {"description": "A box about the origin.", "type": "object", "required": ["size"], "properties": {"size": {"$ref": "#/definitions/vector"}}, "additionalProperties": false},
+        "cylinder": {"description": "A cylinder along axis 1.", "allOf": [{"$ref": "#/definitions/rod"}]},
+        "capsule": {"description": "A cylinder with a half ball added at each end.", "allOf": [{"$ref": "#/definitions/rod"}]},
+        "scale": {"$ref": "#/definitions/scale"},
+        "rotation": {"$ref": "#/definitions/rotation"},
+        "position": {"$ref": "#/definitions/position"},
+        "centered": {"$ref": "#/definitions/centered"},
+        "spacing": {"description": "The distance between particles, after scaling.", "allOf": [{"$ref": "#/definitions/length"}]},
+        "volume": {"description": "The total volume, in place of the shape's own.", "type": "number", "exclusiveMinimum": 0},
+        "mass": {"description": "The total mass.", "type": "number", "exclusiveMinimum": 0},
+        "inputs": {"description": "Inputs of this body alone.", "allOf": [{"$ref": "#/definitions/tensors"}]}
       },
       "additionalProperties": false
     },

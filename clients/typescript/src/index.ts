@@ -6,6 +6,7 @@ export { Code, type Failures, PullbackError } from "./errors.js";
 export type { JacobianResult } from "./jacobian.js";
 export type { OptimizeOptions, Progress } from "./optimize.js";
 export type {
+  Body,
   Box,
   CallOptions,
   Changes,

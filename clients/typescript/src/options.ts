@@ -41,6 +41,8 @@ export interface Scene extends Changes {
   model?: JsonObject;
   /** In place of the input `x`. */
   boxes?: readonly Box[];
+  /** Likewise, after any boxes. */
+  bodies?: readonly Body[];
 }
 
 /** Where a call finds its scene. */
@@ -52,6 +54,27 @@ export interface Box {
   size: readonly number[];
   spacing?: number;
   count?: readonly number[];
+  inputs?: Inputs;
+}
+
+/** Just one shape, which is scaled, then rotated about the origin, and then moved. */
+export interface Body {
+  mesh?: { vertices: TensorLike; faces: TensorLike };
+  points?: TensorLike | Draw;
+  sphere?: { radius: number };
+  box?: { size: readonly number[] };
+  cylinder?: { radius: number; height: number };
+  capsule?: { radius: number; height: number };
+  /** One factor, or one for each axis. */
+  scale?: readonly number[];
+  rotation?: { axis?: readonly number[]; radians: number };
+  position?: readonly number[];
+  centered?: boolean;
+  spacing?: number;
+  /** Of the whole body. */
+  volume?: number;
+  /** Of the whole body. */
+  mass?: number;
   inputs?: Inputs;
 }
 

@@ -10,7 +10,7 @@ from pullback._wire.encoding import fill, mapping, non_empty
 from pullback._wire.tensors import Request
 from pullback.v1 import service_pb2
 
-_SCENE_KEYS = ("simulator", "settings", "inputs", "batch", "boxes", "model")
+_SCENE_KEYS = ("simulator", "settings", "inputs", "batch", "boxes", "bodies", "model")
 _WRITTEN_KEYS = ("outputs", "frames", "objective")
 
 

@@ -1,0 +1,14 @@
+#ifndef PULLBACK_READER_BODY_READER_H_
+#define PULLBACK_READER_BODY_READER_H_
+
+#include "pullback/v1/scene.pb.h"
+#include "reader/field.h"
+
+namespace pullback::reader {
+
+// One item of `bodies`. A mesh's file becomes its vertices and triangles.
+v1::Body ReadBody(const Field& field);
+
+}  // namespace pullback::reader
+
+#endif  // PULLBACK_READER_BODY_READER_H_
