@@ -1,12 +1,13 @@
 """How the animations look at a scene in 3D: from a little above, with no perspective."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
 from pullback._base.types import Array
 
 _ELEVATION = np.radians(20)
+_LIGHT = np.array([-0.3, 0.8, 0.52])  # Right, up and towards the viewer.
 
 
 def camera(azimuth: float) -> Array:
@@ -17,9 +18,16 @@ def camera(azimuth: float) -> Array:
     return np.column_stack([right, np.cross(towards, right), towards])
 
 
-def floor_under(films: Mapping[str, Array], height: float) -> Array:
-    """The corners of the ground under all of the motion."""
-    points = np.vstack([x.reshape(-1, 3) for x in films.values()])
+def facing(nearness: Array) -> Array:
+    """How squarely a surface faces the light, from 0 to 1. `nearness` is [row, column], in pixels."""
+    down, right = np.gradient(nearness)
+    light: Array = (down * _LIGHT[1] - right * _LIGHT[0] + _LIGHT[2]) / np.sqrt(right**2 + down**2 + 1)
+    return light.clip(0, 1)
+
+
+def floor_under(motions: Iterable[Array], height: float) -> Array:
+    """The corners of the ground under all of the points."""
+    points = np.vstack([x.reshape(-1, 3) for x in motions])
     border = 0.1 * (np.ptp(points, axis=0).max() or 1)
     (left, _, back), (right, _, front) = points.min(axis=0) - border, points.max(axis=0) + border
     return np.array([[x, height, z] for x, z in [(left, back), (right, back), (right, front), (left, front)]])

@@ -61,7 +61,7 @@ def electric(
     axes = np.eye(3)
     if azimuth is not None and all(points.shape[1] == 3 for points in things):
         everything = np.vstack(things)
-        floor = floor_under({"": everything}, everything[:, 1].min() - 0.1 * np.ptp(everything, axis=0).max())
+        floor = floor_under([everything], everything[:, 1].min() - 0.1 * np.ptp(everything, axis=0).max())
         axes = camera(azimuth)
 
     def seen(points: Array) -> Array:

@@ -108,19 +108,58 @@ def shades(color: ArrayLike | None, counts: set[int], element: str) -> tuple[Arr
     with plot_extra():
         from matplotlib import colormaps
 
+    named = _is_text(color)
+    if named:
+        names, places = np.unique(np.asarray(color), return_inverse=True)
+        color = places.reshape(np.shape(np.asarray(color)))
     values = real_array(0 if color is None else color, "color")
     if values.ndim > 1 or (values.ndim == 1 and counts != {values.size}):
         raise invalid("the shape of color", values.shape, f"must be [{element}]")
     if not np.isfinite(values).all():
         raise invalid("color", color, "must be finite")
     values = values.reshape(-1)
-    if values.dtype.kind == "f" and values.size:
+    if named:
+        colors, indices = _named(names.tolist()), FIRST_COLOR + values
+    elif values.dtype.kind == "f" and values.size:
         colors = colormaps["viridis"](np.linspace(0, 1, _RAMP_LEVELS), bytes=True)
         indices = FIRST_COLOR + np.rint((values - values.min()) / (np.ptp(values) or 1) * (_RAMP_LEVELS - 1))
     else:
         colors = colormaps["tab10"](np.arange(10), bytes=True)
         indices = np.where(values < 0, PLAIN, FIRST_COLOR + values % len(colors))
     return indices.astype(np.uint8), np.vstack([FIXED_PALETTE, colors[:, :3]]).astype(np.uint8).tobytes()
+
+
+def _is_text(color: object) -> bool:
+    if isinstance(color, list | tuple):
+        return bool(color) and all(isinstance(one, str) for one in color)
+    return isinstance(color, str) or (isinstance(color, np.ndarray) and color.dtype.kind == "U")
+
+
+def _named(names: list[str]) -> Array:
+    from matplotlib.colors import is_color_like, to_rgba_array
+
+    if len(names) > _RAMP_LEVELS or not all(map(is_color_like, names)):
+        raise invalid("color", names, f"must name at most {_RAMP_LEVELS} of matplotlib's colours")
+    colors: Array = np.rint(255 * to_rgba_array(names))
+    return colors
+
+
+def disc_radius(radius: float, view: View) -> float:
+    """In pixels, with a half for the rounding of its centre. One at the view's edge must fit the margin."""
+    return float(np.clip(radius * view.scale + 0.5, 1.5, MARGIN - 2))
+
+
+def check_radius(radius: float | None) -> None:
+    if radius is not None and not (finite(radius, "radius").shape == () and radius > 0):
+        raise invalid("radius", radius, "must be a number over 0")
+
+
+def widened(points: Sequence[Array], radius: float | None) -> list[Array]:
+    """Points [..., 2] that bound the discs of a `radius` about these."""
+    if radius is None:
+        return list(points)
+    axes = [np.concatenate([some[..., axis].ravel() for some in points]) for axis in (0, 1)]
+    return [np.array([[axis.min() - radius for axis in axes], [axis.max() + radius for axis in axes]])]
 
 
 def backdrop(view: View, title: str, *, ruled: bool = True) -> Array:

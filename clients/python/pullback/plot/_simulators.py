@@ -10,17 +10,21 @@ from typing import Any
 import numpy as np
 
 from pullback._base.errors import invalid
+from pullback._base.types import Array
 from pullback.plot._animation import animation
 from pullback.plot._bodies import bodies
 from pullback.plot._electric import electric
 from pullback.plot._extra import plot_extra
 from pullback.plot._field import field
+from pullback.plot._film import spacing
+from pullback.plot._materials import material_colors
 from pullback.plot._paths import balls, terrain
 from pullback.plot._picture import MOST_IN_A_LINE, Picture, still, tiled
 from pullback.plot._rigid import rigid
 from pullback.plot._springs import springs
 from pullback.plot._states import states
 from pullback.plot._take import Arrays, Member, Take
+from pullback.plot._tools import TOOL_INPUTS, TOOL_OUTPUTS
 
 Members = Mapping[str, Member]
 Options = dict[str, Any]
@@ -37,18 +41,39 @@ class _Kind(IntEnum):
 
 
 def _mpm(take: Take, frames: int | None, options: Options) -> Picture:
-    members = take.film(["x"], ["actuator", "material"], frames or _FILM_FRAMES)
+    domain = take.settings.get("domain")
+    inputs = ["actuator", "material", *(["volume"] if domain else [])]
+    members = _film_with_tools(take, ["x"], inputs, frames)
 
     def render(some: Members, inputs: Arrays) -> Picture:
-        liquid, muscle = inputs.get("material", np.array(1)) == 0, inputs.get("actuator", np.array(-1))
-        solid = -1 if liquid.any() or (muscle >= 0).any() else 0
-        color = np.where(liquid, 0, np.where(muscle >= 0, 1 + muscle % 6, solid))
-        if _dimensions(some) == 2:
-            return animation(some, **_with(options, members, color=color))
-        # Bodies come to rest about half a cell into the wall, which is three cells deep.
-        return bodies(some, **_with(options, members, color=color, ground=2.5 / take.settings["grid"]))
+        x = next(iter(some.values())).outputs["x"][0]
+        defaults: Options = {"color": material_colors(inputs, len(x)), "tools": inputs}
+        if domain:
+            defaults |= {"walls": _walls_of(domain), "radius": _radius(x, inputs, domain["cell"])}
+        elif x.shape[1] == 3 and "grid" in take.settings:
+            # Bodies come to rest about half a cell into the wall, which is three cells deep.
+            defaults["ground"] = 2.5 / take.settings["grid"]
+        return (animation if x.shape[1] == 2 else bodies)(some, **_with(options, members, **defaults))
 
     return _by_scenery(members, render)
+
+
+def _walls_of(domain: Mapping[str, Any]) -> Array:
+    """The simulator rounds each side up to whole cells."""
+    low, high, cell = np.array(list(domain["low"])), np.array(list(domain["high"])), domain["cell"]
+    return np.array([low, low + cell * np.ceil((high - low) / cell - 1e-6)])
+
+
+def _radius(x: Array, inputs: Arrays, cell: float) -> float:
+    """That of discs that close the gaps between particles. A `volume` of 1 may be only the default."""
+    side = float(np.median(inputs.get("volume", 1))) ** (1 / x.shape[1])
+    return (0.75 if x.shape[1] == 2 else 0.85) * min(side, 2 * spacing(x), cell)
+
+
+def _film_with_tools(take: Take, outputs: list[str], inputs: list[str], frames: int | None) -> Members:
+    if take.has("tool_shape"):
+        outputs, inputs = [*outputs, *TOOL_OUTPUTS], [*inputs, *TOOL_INPUTS]
+    return take.film(outputs, inputs, frames or _FILM_FRAMES)
 
 
 def _jointed(
@@ -59,7 +84,7 @@ def _jointed(
     frames: int | None,
     options: Options,
 ) -> Picture:
-    members = take.film(outputs, [*inputs, "pinned", "ground_height"], frames or _FILM_FRAMES)
+    members = _film_with_tools(take, outputs, [*inputs, "pinned", "ground_height"], frames)
 
     def render(some: Members, inputs: Arrays) -> Picture:
         ground = None if take.settings["ground"] == "none" else float(inputs["ground_height"])
@@ -124,6 +149,8 @@ def _program(take: Take, frames: int | None, options: Options) -> Picture:
     """The shape of one output says what it is."""
     given = dict(options)
     name = given.pop("output", None)
+    if name in (None, "x") and _is_like_mpm(take):
+        return _mpm(take, frames, given)
     if name is None:
         shapes = take.shapes()
         name = min(shapes, key=lambda key: (_kind(key, shapes[key]), key != "x", key))
@@ -142,6 +169,14 @@ def _program(take: Take, frames: int | None, options: Options) -> Picture:
     elif kind == _Kind.VECTORS:
         films = {title: np.linalg.norm(film, axis=-1) for title, film in films.items()}
     return field(films, **_with(given, films))
+
+
+def _is_like_mpm(take: Take) -> bool:
+    """Whether a program is a copy of `mpm` with more to show than its particles' positions."""
+    extras = ("tool_shape", "yield_stress", "friction_angle", "critical_compression")
+    return all(map(take.has, ("x", "F", "material"))) and (
+        "domain" in take.settings or any(map(take.has, extras))
+    )
 
 
 def _kind(name: str, shape: tuple[int, ...]) -> _Kind:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,10 +18,10 @@ from pullback.plot._picture import Picture, arranged
 class Pen:
     """Draws on one panel. Points are in the scene's units, widths in pixels, and shades in the palette."""
 
-    def __init__(self, panel: Array, view: View) -> None:
+    def __init__(self, panel: Array, view: View, title: str = "") -> None:
         from PIL import Image, ImageDraw
 
-        self.view = view
+        self.view, self.title = view, title
         self.image = Image.fromarray(panel).copy()
         self._draw = ImageDraw.Draw(self.image)
 
@@ -35,6 +36,13 @@ class Pen:
 
     def polygon(self, corners: Array, shade: int, outline: int | None = None) -> None:
         self._draw.polygon(self.view.pixels(corners).ravel().tolist(), shade, outline)
+
+    @contextmanager
+    def pixels(self) -> Iterator[Array]:
+        """The panel as an array, to change in place."""
+        panel = np.array(self.image)
+        yield panel
+        self.image.frombytes(panel.tobytes())
 
     def ground(self, height: float) -> None:
         (left, bottom), right = self.view.low, self.view.high[0]
@@ -103,7 +111,7 @@ def sketch(
     inside = np.s_[MARGIN - 1 : 1 - MARGIN, MARGIN - 1 : 1 - MARGIN]
 
     def panel(title: str, frame: int) -> Array:
-        pen = Pen(backdrops[title], view)
+        pen = Pen(backdrops[title], view, title)
         draw(pen, films[title][: frame + 1])
         clipped = backdrops[title].copy()
         clipped[inside] = np.asarray(pen.image)[inside]
