@@ -26,21 +26,27 @@ absl::StatusOr<double> StableSteps(const Simulator& simulator, Scene scene, doub
   }
   ASSIGN_OR_RETURN(Problem problem, BindToSchema(schema, scene, admit));
   RETURN_IF_ERROR(simulator.CheckInputs(problem));
+  const StepLimit* const limit = simulator.StepLimitOf(problem);
+  if (limit == nullptr) return MissingField("settings.dt", ", or `steps`, beside the `duration` of a program");
   double dt = duration;
   for (int64_t member = 0; member < problem.members; ++member)
-    dt = std::min(dt, simulator.StepLimitOf(problem)->UsualDt(problem, member));
+    dt = std::min(dt, limit->UsualDt(problem, member));
   return kStepsMultiple * std::ceil(duration / dt / kStepsMultiple);
 }
 
 }  // namespace
 
-bool HasDuration(const Simulator& simulator, const Scene& scene) {
-  return scene.settings.contains("duration") &&
-         std::ranges::count(simulator.schema().settings, "duration", &SettingSpec::name) > 0;
+bool HasDuration(const Schema& schema, const Scene& scene) {
+  return scene.settings.contains("duration") && std::ranges::count(schema.settings, "dt", &SettingSpec::name) > 0 &&
+         std::ranges::any_of(schema.settings, [](const SettingSpec& spec) {
+    return spec.name == "duration" && spec.is_optional() && spec.type == SettingType::kReal;
+  });
 }
 
 absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNumbers& admit) {
-  if (!HasDuration(simulator, scene)) return absl::OkStatus();
+  if (!scene.settings.contains("duration")) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Schema> schema, simulator.SchemaOf(scene));
+  if (!HasDuration(*schema, scene)) return absl::OkStatus();
   const bool has_steps = scene.settings.contains("steps");
   const bool has_dt = scene.settings.contains("dt");
   if (has_steps && has_dt)
@@ -48,10 +54,11 @@ absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNu
                     "so are `steps` and `dt`; leave one out");
   Scene probe = scene;
   probe.settings.insert({{"steps", 1.0}, {"dt", 1.0}});
-  ASSIGN_OR_RETURN(const ValueMap settings, BindSettings(simulator.schema(), probe.settings));
+  ASSIGN_OR_RETURN(const ValueMap settings, BindSettings(*schema, probe.settings));
   if (!settings.contains("duration")) return MissingField(has_steps ? "settings.dt" : "settings.steps");
   const auto number = [&](const char* name) { return std::get<double>(settings.at(name)); };
   const double duration = number("duration");
+  if (duration <= 0) return InvalidValue("settings.duration", duration, kPositive.Rule());
   double steps = number("steps");
   if (steps == 0) return InvalidValue("settings.steps", 0, "must be at least 1 with a `duration`");
   if (has_dt) {
@@ -60,7 +67,7 @@ absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNu
     probe.settings["dt"] = duration;
     ASSIGN_OR_RETURN(steps, StableSteps(simulator, std::move(probe), duration, admit));
   }
-  const double most = std::ranges::find(simulator.schema().settings, "steps", &SettingSpec::name)->range.max;
+  const double most = std::ranges::find(schema->settings, "steps", &SettingSpec::name)->range.max;
   if (!(steps <= most))
     return InvalidValue("settings.duration", duration,
                         absl::StrCat("that takes ", steps, " steps, and the limit is ", most));

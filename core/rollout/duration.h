@@ -5,7 +5,8 @@
 
 namespace pullback {
 
-bool HasDuration(const Simulator& simulator, const Scene& scene);
+// Whether the scene gives the optional setting `duration`.
+bool HasDuration(const Schema& schema, const Scene& scene);
 
 // Turns the setting `duration` into `steps` and `dt`. With neither of those given, the simulator's StepLimit
 // chooses a step. A scene is settled so once, since an optimiser's loss must not jump with its stiffness.

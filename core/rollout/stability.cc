@@ -89,7 +89,7 @@ StabilityCheck::StabilityCheck(const Simulation& simulation, const Runtime& runt
                  ? simulation.simulator->StepLimitOf(simulation)
                  : nullptr),
       is_passive_(limit_ != nullptr && !is_driven && !simulation.inputs.at("actuation").given &&
-                  !simulation.inputs.contains("policy_w0")) {}
+                  !simulation.inputs.contains("policy_w0") && !simulation.inputs.contains("tool_shape")) {}
 
 std::string StabilityCheck::Cure(int64_t member, double safe_dt) const {
   return absl::StrCat("at most ", DtToSuggest(safe_dt), " for a stable step",

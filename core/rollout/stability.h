@@ -50,7 +50,7 @@ class StabilityCheck {
   const Simulation& simulation_;
   const Runtime& runtime_;
   const StepLimit* const limit_;
-  const bool is_passive_;  // No actuator feeds it energy.
+  const bool is_passive_;  // No actuator or tool feeds it energy.
 };
 
 // Under `dt` by a margin, and of two digits.

@@ -12,7 +12,7 @@ void SceneValues::Apply(const SceneValues& changes) {
 
 void Scene::Apply(const SceneValues& changes) {
   // A new duration keeps dt, unless it comes with its steps. A model may have a `duration` of its own.
-  if (model.empty() && changes.settings.contains("duration"))
+  if ((model.empty() || reports_steps) && changes.settings.contains("duration"))
     settings.erase(changes.settings.contains("steps") ? "dt" : "steps");
   SceneValues::Apply(changes);
   std::erase_if(accepted, [&](const std::string& name) {

@@ -41,12 +41,12 @@ absl::Status ChooseSteps(Scene& scene, const AdmitNumbers& admit) {
 
 absl::StatusOr<Simulation> Bind(const Scene& scene, const AdmitNumbers& admit) {
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
-  if (HasDuration(*simulator, scene)) {
+  ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
+  if (HasDuration(*schema, scene)) {
     Scene settled = scene;
     RETURN_IF_ERROR(ChooseSteps(*simulator, settled, admit));
     return Bind(settled, admit);
   }
-  ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
   ASSIGN_OR_RETURN(Problem problem, BindToSchema(std::move(schema), scene, admit));
   RETURN_IF_ERROR(simulator->Check(problem));
   problem.inert = simulator->FindInertInputs(problem);

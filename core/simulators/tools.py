@@ -78,6 +78,9 @@ def orient_tools():
         assert tool_shape[tool] < FIRST_MESH + (M if given(tool_distance) else 0), (
             "tool_shape[%d] is a mesh that tool_distance does not hold" % tool
         )
+        assert tool_shape[tool] < FIRST_MESH or (tool_size[tool, 0] > 0 and min(vec(X, Y, Z)[3 - D :]) >= 3), (
+            "tool %d is a mesh, which needs a tool_size above 0 and 3 or more distances on each axis" % tool
+        )
         tool_axes[tool] = axes_of(tool_rotation[tool])
 
 

@@ -93,19 +93,32 @@ TEST_P(Declarations, ASettingMayBeOptionalOrADomain) {
   Scene scene = SceneOf(R"(
 x: State[D]
 room: Domain = about(optional=True)
-duration: Setting = about(optional=True)
+fill: Setting = about(optional=True)
 def step(k, t):
-    x = room.low + room.cell * room.cells if given(room) else duration * ones(D)
+    x = room.low + room.cell * room.cells if given(room) else fill * ones(D)
 )",
                         {{"x", Vector({0, 0})}});
-  ExpectError(Bind(scene).status(), reason::kMissingField, "this scene has no duration");
-  scene.Apply({.settings = {{"duration", 3.0}}});
+  ExpectError(Bind(scene).status(), reason::kMissingField, "this scene has no fill");
+  scene.Apply({.settings = {{"fill", 3.0}}});
   EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("x").values(), ElementsAre(3, 3));
   for (const double cell : {0.5, 2.0}) {
     using Corner = std::vector<Value>;
     scene.settings["room"] = ValueMap{{"low", Corner{-1.0, 0.0}}, {"high", Corner{1.0, 2.25}}, {"cell", cell}};
     EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("x").values(), ElementsAre(1, 2 + cell));
   }
+}
+
+TEST_P(Declarations, OnlyAnOptionalDurationGivesTheStep) {
+  Scene own = SceneOf("x: State = 0\nduration: Setting = 1.0\ndef step(k, t):\n    x += duration * dt", {});
+  own.Apply({.settings = {{"duration", 5.0}}});
+  EXPECT_EQ(Must(RunScene(own, On(*device_))).outputs.at("x")[0], 0.5);
+  Scene scene = SceneOf("x: State = 0\nduration: Setting = about(optional=True)\ndef step(k, t):\n    x += dt", {});
+  scene.settings = {{"duration", 1.0}, {"dt", 0.3}};
+  const Evaluation run = Must(RunScene(scene, On(*device_)));
+  EXPECT_EQ(run.outputs.at("x")[0], 1);
+  EXPECT_EQ(run.report.dt, 0.25);
+  scene.settings.erase("dt");
+  ExpectError(Bind(scene).status(), reason::kMissingField, "settings.dt");
 }
 
 TEST_P(Declarations, AStateThatStartsAsAnotherAddsToItsGradient) {
