@@ -33,6 +33,10 @@ const (
 	TermKind_TERM_KIND_SQUARED_DISTANCE TermKind = 2
 	// The sum of weight * expression, over the frames.
 	TermKind_TERM_KIND_EXPRESSION TermKind = 3
+	// The sum over the frames of weight * the Chamfer distance between the value's points and the target's.
+	TermKind_TERM_KIND_CHAMFER TermKind = 4
+	// The sum over the frames and a grid's nodes of weight * (the points' mass - the target's mass)^2.
+	TermKind_TERM_KIND_GRID_MASS TermKind = 5
 )
 
 // Enum value maps for TermKind.
@@ -42,12 +46,16 @@ var (
 		1: "TERM_KIND_LINEAR",
 		2: "TERM_KIND_SQUARED_DISTANCE",
 		3: "TERM_KIND_EXPRESSION",
+		4: "TERM_KIND_CHAMFER",
+		5: "TERM_KIND_GRID_MASS",
 	}
 	TermKind_value = map[string]int32{
 		"TERM_KIND_UNSPECIFIED":      0,
 		"TERM_KIND_LINEAR":           1,
 		"TERM_KIND_SQUARED_DISTANCE": 2,
 		"TERM_KIND_EXPRESSION":       3,
+		"TERM_KIND_CHAMFER":          4,
+		"TERM_KIND_GRID_MASS":        5,
 	}
 )
 
@@ -76,6 +84,63 @@ func (x TermKind) Number() protoreflect.EnumNumber {
 // Deprecated: Use TermKind.Descriptor instead.
 func (TermKind) EnumDescriptor() ([]byte, []int) {
 	return file_pullback_v1_study_proto_rawDescGZIP(), []int{0}
+}
+
+// The sides of a Chamfer distance. Each is the mean squared distance to the nearest point of the other cloud.
+type ChamferDirection int32
+
+const (
+	// Both.
+	ChamferDirection_CHAMFER_DIRECTION_UNSPECIFIED ChamferDirection = 0
+	// The sum of the two sides.
+	ChamferDirection_CHAMFER_DIRECTION_BOTH ChamferDirection = 1
+	// From each of the value's points to the target.
+	ChamferDirection_CHAMFER_DIRECTION_TO_TARGET ChamferDirection = 2
+	// From each of the target's points to the value's.
+	ChamferDirection_CHAMFER_DIRECTION_FROM_TARGET ChamferDirection = 3
+)
+
+// Enum value maps for ChamferDirection.
+var (
+	ChamferDirection_name = map[int32]string{
+		0: "CHAMFER_DIRECTION_UNSPECIFIED",
+		1: "CHAMFER_DIRECTION_BOTH",
+		2: "CHAMFER_DIRECTION_TO_TARGET",
+		3: "CHAMFER_DIRECTION_FROM_TARGET",
+	}
+	ChamferDirection_value = map[string]int32{
+		"CHAMFER_DIRECTION_UNSPECIFIED": 0,
+		"CHAMFER_DIRECTION_BOTH":        1,
+		"CHAMFER_DIRECTION_TO_TARGET":   2,
+		"CHAMFER_DIRECTION_FROM_TARGET": 3,
+	}
+)
+
+func (x ChamferDirection) Enum() *ChamferDirection {
+	p := new(ChamferDirection)
+	*p = x
+	return p
+}
+
+func (x ChamferDirection) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ChamferDirection) Descriptor() protoreflect.EnumDescriptor {
+	return file_pullback_v1_study_proto_enumTypes[1].Descriptor()
+}
+
+func (ChamferDirection) Type() protoreflect.EnumType {
+	return &file_pullback_v1_study_proto_enumTypes[1]
+}
+
+func (x ChamferDirection) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ChamferDirection.Descriptor instead.
+func (ChamferDirection) EnumDescriptor() ([]byte, []int) {
+	return file_pullback_v1_study_proto_rawDescGZIP(), []int{1}
 }
 
 // An optimisation algorithm.
@@ -119,11 +184,11 @@ func (x Method) String() string {
 }
 
 func (Method) Descriptor() protoreflect.EnumDescriptor {
-	return file_pullback_v1_study_proto_enumTypes[1].Descriptor()
+	return file_pullback_v1_study_proto_enumTypes[2].Descriptor()
 }
 
 func (Method) Type() protoreflect.EnumType {
-	return &file_pullback_v1_study_proto_enumTypes[1]
+	return &file_pullback_v1_study_proto_enumTypes[2]
 }
 
 func (x Method) Number() protoreflect.EnumNumber {
@@ -132,7 +197,7 @@ func (x Method) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Method.Descriptor instead.
 func (Method) EnumDescriptor() ([]byte, []int) {
-	return file_pullback_v1_study_proto_rawDescGZIP(), []int{1}
+	return file_pullback_v1_study_proto_rawDescGZIP(), []int{2}
 }
 
 // The coordinate in which an optimiser moves a variable.
@@ -172,11 +237,11 @@ func (x Scale) String() string {
 }
 
 func (Scale) Descriptor() protoreflect.EnumDescriptor {
-	return file_pullback_v1_study_proto_enumTypes[2].Descriptor()
+	return file_pullback_v1_study_proto_enumTypes[3].Descriptor()
 }
 
 func (Scale) Type() protoreflect.EnumType {
-	return &file_pullback_v1_study_proto_enumTypes[2]
+	return &file_pullback_v1_study_proto_enumTypes[3]
 }
 
 func (x Scale) Number() protoreflect.EnumNumber {
@@ -185,7 +250,7 @@ func (x Scale) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Scale.Descriptor instead.
 func (Scale) EnumDescriptor() ([]byte, []int) {
-	return file_pullback_v1_study_proto_rawDescGZIP(), []int{2}
+	return file_pullback_v1_study_proto_rawDescGZIP(), []int{3}
 }
 
 // One term of an objective. The loss is the sum of the terms, over all members of a batch.
@@ -205,9 +270,10 @@ type Term struct {
 	Frames []int64 `protobuf:"varint,6,rep,packed,name=frames,proto3" json:"frames,omitempty"`
 	// In place of `frames`: steps 0, every, 2 every and so on, and the last.
 	Every int64 `protobuf:"varint,7,opt,name=every,proto3" json:"every,omitempty"`
-	// Shaped like the value, less any leading axes; 1 if not set.
+	// Shaped like the value, or for a shape loss [member, frame], less any leading axes; 1 if not set.
 	Weight *Tensor `protobuf:"bytes,8,opt,name=weight,proto3" json:"weight,omitempty"`
-	// For a squared distance: shaped like the value, less any leading axes; 0 if not set.
+	// For a squared distance: shaped like the value, less any leading axes; 0 if not set. For a shape loss, which is a
+	// Chamfer distance or a grid's mass: a cloud [point, 2 or 3], which may have the axes of `weight` before those.
 	Target *Tensor `protobuf:"bytes,9,opt,name=target,proto3" json:"target,omitempty"`
 	// For an expression: a formula over elements of outputs and inputs, such as `(x[0][0] - 2.8)^2`.
 	Expression string `protobuf:"bytes,10,opt,name=expression,proto3" json:"expression,omitempty"`
@@ -215,7 +281,13 @@ type Term struct {
 	// frame t + 1. The frames are then all but 0 by default, and `every` leaves 0 out.
 	TargetInput string `protobuf:"bytes,11,opt,name=target_input,json=targetInput,proto3" json:"target_input,omitempty"`
 	// The column of `target_input` at which the target starts. It takes as many as one frame of the value has numbers.
-	TargetColumn  int64 `protobuf:"varint,12,opt,name=target_column,json=targetColumn,proto3" json:"target_column,omitempty"`
+	TargetColumn int64 `protobuf:"varint,12,opt,name=target_column,json=targetColumn,proto3" json:"target_column,omitempty"`
+	// In place of `target`, for a shape loss: a cloud [point, 2 or 3] for each frame, each of any size.
+	Targets []*Tensor `protobuf:"bytes,13,rep,name=targets,proto3" json:"targets,omitempty"`
+	// For a Chamfer distance: its sides.
+	Direction ChamferDirection `protobuf:"varint,14,opt,name=direction,proto3,enum=pullback.v1.ChamferDirection" json:"direction,omitempty"`
+	// For a grid's mass: the distance between the nodes.
+	CellSize      *float64 `protobuf:"fixed64,15,opt,name=cell_size,json=cellSize,proto3,oneof" json:"cell_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +402,27 @@ func (x *Term) GetTargetInput() string {
 func (x *Term) GetTargetColumn() int64 {
 	if x != nil {
 		return x.TargetColumn
+	}
+	return 0
+}
+
+func (x *Term) GetTargets() []*Tensor {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *Term) GetDirection() ChamferDirection {
+	if x != nil {
+		return x.Direction
+	}
+	return ChamferDirection_CHAMFER_DIRECTION_UNSPECIFIED
+}
+
+func (x *Term) GetCellSize() float64 {
+	if x != nil && x.CellSize != nil {
+		return *x.CellSize
 	}
 	return 0
 }
@@ -770,7 +863,7 @@ var File_pullback_v1_study_proto protoreflect.FileDescriptor
 
 const file_pullback_v1_study_proto_rawDesc = "" +
 	"\n" +
-	"\x17pullback/v1/study.proto\x12\vpullback.v1\x1a\x18pullback/v1/report.proto\x1a\x18pullback/v1/tensor.proto\"\xff\x02\n" +
+	"\x17pullback/v1/study.proto\x12\vpullback.v1\x1a\x18pullback/v1/report.proto\x1a\x18pullback/v1/tensor.proto\"\x9b\x04\n" +
 	"\x04Term\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.pullback.v1.TermKindR\x04kind\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\tR\x06output\x12\x14\n" +
@@ -786,7 +879,12 @@ const file_pullback_v1_study_proto_rawDesc = "" +
 	" \x01(\tR\n" +
 	"expression\x12!\n" +
 	"\ftarget_input\x18\v \x01(\tR\vtargetInput\x12#\n" +
-	"\rtarget_column\x18\f \x01(\x03R\ftargetColumn\"\xbc\x01\n" +
+	"\rtarget_column\x18\f \x01(\x03R\ftargetColumn\x12-\n" +
+	"\atargets\x18\r \x03(\v2\x13.pullback.v1.TensorR\atargets\x12;\n" +
+	"\tdirection\x18\x0e \x01(\x0e2\x1d.pullback.v1.ChamferDirectionR\tdirection\x12 \n" +
+	"\tcell_size\x18\x0f \x01(\x01H\x00R\bcellSize\x88\x01\x01B\f\n" +
+	"\n" +
+	"_cell_size\"\xbc\x01\n" +
 	"\bVariable\x12\x14\n" +
 	"\x05input\x18\x01 \x01(\tR\x05input\x12\x1a\n" +
 	"\belements\x18\x02 \x03(\x03R\belements\x12)\n" +
@@ -838,12 +936,19 @@ const file_pullback_v1_study_proto_rawDesc = "" +
 	"\x04step\x18\x05 \x01(\x01R\x04step\x12\x14\n" +
 	"\x05error\x18\x06 \x01(\x01R\x05error\x12\x16\n" +
 	"\x06passed\x18\a \x01(\bR\x06passed\x12$\n" +
-	"\rdiscontinuous\x18\b \x01(\bR\rdiscontinuous*u\n" +
+	"\rdiscontinuous\x18\b \x01(\bR\rdiscontinuous*\xa5\x01\n" +
 	"\bTermKind\x12\x19\n" +
 	"\x15TERM_KIND_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10TERM_KIND_LINEAR\x10\x01\x12\x1e\n" +
 	"\x1aTERM_KIND_SQUARED_DISTANCE\x10\x02\x12\x18\n" +
-	"\x14TERM_KIND_EXPRESSION\x10\x03*`\n" +
+	"\x14TERM_KIND_EXPRESSION\x10\x03\x12\x15\n" +
+	"\x11TERM_KIND_CHAMFER\x10\x04\x12\x17\n" +
+	"\x13TERM_KIND_GRID_MASS\x10\x05*\x95\x01\n" +
+	"\x10ChamferDirection\x12!\n" +
+	"\x1dCHAMFER_DIRECTION_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16CHAMFER_DIRECTION_BOTH\x10\x01\x12\x1f\n" +
+	"\x1bCHAMFER_DIRECTION_TO_TARGET\x10\x02\x12!\n" +
+	"\x1dCHAMFER_DIRECTION_FROM_TARGET\x10\x03*`\n" +
 	"\x06Method\x12\x16\n" +
 	"\x12METHOD_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vMETHOD_ADAM\x10\x01\x12\x1b\n" +
@@ -866,41 +971,44 @@ func file_pullback_v1_study_proto_rawDescGZIP() []byte {
 	return file_pullback_v1_study_proto_rawDescData
 }
 
-var file_pullback_v1_study_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_pullback_v1_study_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_pullback_v1_study_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pullback_v1_study_proto_goTypes = []any{
 	(TermKind)(0),              // 0: pullback.v1.TermKind
-	(Method)(0),                // 1: pullback.v1.Method
-	(Scale)(0),                 // 2: pullback.v1.Scale
-	(*Term)(nil),               // 3: pullback.v1.Term
-	(*Variable)(nil),           // 4: pullback.v1.Variable
-	(*Optimizer)(nil),          // 5: pullback.v1.Optimizer
-	(*Progress)(nil),           // 6: pullback.v1.Progress
-	(*GradientComparison)(nil), // 7: pullback.v1.GradientComparison
-	nil,                        // 8: pullback.v1.Progress.BestInputsEntry
-	nil,                        // 9: pullback.v1.Progress.BestBatchEntry
-	(*Tensor)(nil),             // 10: pullback.v1.Tensor
-	(*Report)(nil),             // 11: pullback.v1.Report
+	(ChamferDirection)(0),      // 1: pullback.v1.ChamferDirection
+	(Method)(0),                // 2: pullback.v1.Method
+	(Scale)(0),                 // 3: pullback.v1.Scale
+	(*Term)(nil),               // 4: pullback.v1.Term
+	(*Variable)(nil),           // 5: pullback.v1.Variable
+	(*Optimizer)(nil),          // 6: pullback.v1.Optimizer
+	(*Progress)(nil),           // 7: pullback.v1.Progress
+	(*GradientComparison)(nil), // 8: pullback.v1.GradientComparison
+	nil,                        // 9: pullback.v1.Progress.BestInputsEntry
+	nil,                        // 10: pullback.v1.Progress.BestBatchEntry
+	(*Tensor)(nil),             // 11: pullback.v1.Tensor
+	(*Report)(nil),             // 12: pullback.v1.Report
 }
 var file_pullback_v1_study_proto_depIdxs = []int32{
 	0,  // 0: pullback.v1.Term.kind:type_name -> pullback.v1.TermKind
-	10, // 1: pullback.v1.Term.weight:type_name -> pullback.v1.Tensor
-	10, // 2: pullback.v1.Term.target:type_name -> pullback.v1.Tensor
-	10, // 3: pullback.v1.Variable.lower:type_name -> pullback.v1.Tensor
-	10, // 4: pullback.v1.Variable.upper:type_name -> pullback.v1.Tensor
-	2,  // 5: pullback.v1.Variable.scale:type_name -> pullback.v1.Scale
-	1,  // 6: pullback.v1.Optimizer.method:type_name -> pullback.v1.Method
-	4,  // 7: pullback.v1.Optimizer.variables:type_name -> pullback.v1.Variable
-	8,  // 8: pullback.v1.Progress.best_inputs:type_name -> pullback.v1.Progress.BestInputsEntry
-	9,  // 9: pullback.v1.Progress.best_batch:type_name -> pullback.v1.Progress.BestBatchEntry
-	11, // 10: pullback.v1.Progress.report:type_name -> pullback.v1.Report
-	10, // 11: pullback.v1.Progress.BestInputsEntry.value:type_name -> pullback.v1.Tensor
-	10, // 12: pullback.v1.Progress.BestBatchEntry.value:type_name -> pullback.v1.Tensor
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 1: pullback.v1.Term.weight:type_name -> pullback.v1.Tensor
+	11, // 2: pullback.v1.Term.target:type_name -> pullback.v1.Tensor
+	11, // 3: pullback.v1.Term.targets:type_name -> pullback.v1.Tensor
+	1,  // 4: pullback.v1.Term.direction:type_name -> pullback.v1.ChamferDirection
+	11, // 5: pullback.v1.Variable.lower:type_name -> pullback.v1.Tensor
+	11, // 6: pullback.v1.Variable.upper:type_name -> pullback.v1.Tensor
+	3,  // 7: pullback.v1.Variable.scale:type_name -> pullback.v1.Scale
+	2,  // 8: pullback.v1.Optimizer.method:type_name -> pullback.v1.Method
+	5,  // 9: pullback.v1.Optimizer.variables:type_name -> pullback.v1.Variable
+	9,  // 10: pullback.v1.Progress.best_inputs:type_name -> pullback.v1.Progress.BestInputsEntry
+	10, // 11: pullback.v1.Progress.best_batch:type_name -> pullback.v1.Progress.BestBatchEntry
+	12, // 12: pullback.v1.Progress.report:type_name -> pullback.v1.Report
+	11, // 13: pullback.v1.Progress.BestInputsEntry.value:type_name -> pullback.v1.Tensor
+	11, // 14: pullback.v1.Progress.BestBatchEntry.value:type_name -> pullback.v1.Tensor
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_pullback_v1_study_proto_init() }
@@ -910,13 +1018,14 @@ func file_pullback_v1_study_proto_init() {
 	}
 	file_pullback_v1_report_proto_init()
 	file_pullback_v1_tensor_proto_init()
+	file_pullback_v1_study_proto_msgTypes[0].OneofWrappers = []any{}
 	file_pullback_v1_study_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pullback_v1_study_proto_rawDesc), len(file_pullback_v1_study_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -7,6 +7,10 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
+CHAMFER_DIRECTION_BOTH: ChamferDirection
+CHAMFER_DIRECTION_FROM_TARGET: ChamferDirection
+CHAMFER_DIRECTION_TO_TARGET: ChamferDirection
+CHAMFER_DIRECTION_UNSPECIFIED: ChamferDirection
 DESCRIPTOR: _descriptor.FileDescriptor
 METHOD_ADAM: Method
 METHOD_GRADIENT_DESCENT: Method
@@ -15,7 +19,9 @@ METHOD_UNSPECIFIED: Method
 SCALE_LINEAR: Scale
 SCALE_LOG: Scale
 SCALE_UNSPECIFIED: Scale
+TERM_KIND_CHAMFER: TermKind
 TERM_KIND_EXPRESSION: TermKind
+TERM_KIND_GRID_MASS: TermKind
 TERM_KIND_LINEAR: TermKind
 TERM_KIND_SQUARED_DISTANCE: TermKind
 TERM_KIND_UNSPECIFIED: TermKind
@@ -99,7 +105,9 @@ class Progress(_message.Message):
     def __init__(self, iteration: _Optional[int] = ..., loss: _Optional[float] = ..., gradient_norm: _Optional[float] = ..., best_loss: _Optional[float] = ..., best_iteration: _Optional[int] = ..., best_inputs: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., best_batch: _Optional[_Mapping[str, _tensor_pb2.Tensor]] = ..., stop_reason: _Optional[str] = ..., report: _Optional[_Union[_report_pb2.Report, _Mapping]] = ...) -> None: ...
 
 class Term(_message.Message):
-    __slots__ = ["elements", "every", "expression", "frames", "input", "kind", "mean", "output", "target", "target_column", "target_input", "weight"]
+    __slots__ = ["cell_size", "direction", "elements", "every", "expression", "frames", "input", "kind", "mean", "output", "target", "target_column", "target_input", "targets", "weight"]
+    CELL_SIZE_FIELD_NUMBER: _ClassVar[int]
+    DIRECTION_FIELD_NUMBER: _ClassVar[int]
     ELEMENTS_FIELD_NUMBER: _ClassVar[int]
     EVERY_FIELD_NUMBER: _ClassVar[int]
     EXPRESSION_FIELD_NUMBER: _ClassVar[int]
@@ -108,10 +116,13 @@ class Term(_message.Message):
     KIND_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    TARGETS_FIELD_NUMBER: _ClassVar[int]
     TARGET_COLUMN_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     TARGET_INPUT_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    cell_size: float
+    direction: ChamferDirection
     elements: _containers.RepeatedScalarFieldContainer[int]
     every: int
     expression: str
@@ -123,8 +134,9 @@ class Term(_message.Message):
     target: _tensor_pb2.Tensor
     target_column: int
     target_input: str
+    targets: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.Tensor]
     weight: _tensor_pb2.Tensor
-    def __init__(self, kind: _Optional[_Union[TermKind, str]] = ..., output: _Optional[str] = ..., input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., mean: bool = ..., frames: _Optional[_Iterable[int]] = ..., every: _Optional[int] = ..., weight: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., target: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., expression: _Optional[str] = ..., target_input: _Optional[str] = ..., target_column: _Optional[int] = ...) -> None: ...
+    def __init__(self, kind: _Optional[_Union[TermKind, str]] = ..., output: _Optional[str] = ..., input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., mean: bool = ..., frames: _Optional[_Iterable[int]] = ..., every: _Optional[int] = ..., weight: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., target: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., expression: _Optional[str] = ..., target_input: _Optional[str] = ..., target_column: _Optional[int] = ..., targets: _Optional[_Iterable[_Union[_tensor_pb2.Tensor, _Mapping]]] = ..., direction: _Optional[_Union[ChamferDirection, str]] = ..., cell_size: _Optional[float] = ...) -> None: ...
 
 class Variable(_message.Message):
     __slots__ = ["elements", "input", "lower", "scale", "upper"]
@@ -141,6 +153,9 @@ class Variable(_message.Message):
     def __init__(self, input: _Optional[str] = ..., elements: _Optional[_Iterable[int]] = ..., lower: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., upper: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., scale: _Optional[_Union[Scale, str]] = ...) -> None: ...
 
 class TermKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
+
+class ChamferDirection(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
 
 class Method(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file pullback/v1/study.proto.
  */
 export const file_pullback_v1_study: GenFile = /*@__PURE__*/
-  fileDesc("ChdwdWxsYmFjay92MS9zdHVkeS5wcm90bxILcHVsbGJhY2sudjEilAIKBFRlcm0SIwoEa2luZBgBIAEoDjIVLnB1bGxiYWNrLnYxLlRlcm1LaW5kEg4KBm91dHB1dBgCIAEoCRINCgVpbnB1dBgDIAEoCRIQCghlbGVtZW50cxgEIAMoAxIMCgRtZWFuGAUgASgIEg4KBmZyYW1lcxgGIAMoAxINCgVldmVyeRgHIAEoAxIjCgZ3ZWlnaHQYCCABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISIwoGdGFyZ2V0GAkgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEhIKCmV4cHJlc3Npb24YCiABKAkSFAoMdGFyZ2V0X2lucHV0GAsgASgJEhUKDXRhcmdldF9jb2x1bW4YDCABKAMilgEKCFZhcmlhYmxlEg0KBWlucHV0GAEgASgJEhAKCGVsZW1lbnRzGAIgAygDEiIKBWxvd2VyGAMgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEiIKBXVwcGVyGAQgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEiEKBXNjYWxlGAUgASgOMhIucHVsbGJhY2sudjEuU2NhbGUitwIKCU9wdGltaXplchIjCgZtZXRob2QYASABKA4yEy5wdWxsYmFjay52MS5NZXRob2QSKAoJdmFyaWFibGVzGAIgAygLMhUucHVsbGJhY2sudjEuVmFyaWFibGUSFwoKaXRlcmF0aW9ucxgDIAEoA0gAiAEBEhoKDWxlYXJuaW5nX3JhdGUYBCABKAFIAYgBARIWCgljbGlwX25vcm0YBSABKAFIAogBARIRCgl0b2xlcmFuY2UYBiABKAESEgoFYmV0YTEYByABKAFIA4gBARISCgViZXRhMhgIIAEoAUgEiAEBEhAKCHJlc2FtcGxlGAkgAygJQg0KC19pdGVyYXRpb25zQhAKDl9sZWFybmluZ19yYXRlQgwKCl9jbGlwX25vcm1CCAoGX2JldGExQggKBl9iZXRhMiKsAwoIUHJvZ3Jlc3MSEQoJaXRlcmF0aW9uGAEgASgDEgwKBGxvc3MYAiABKAESFQoNZ3JhZGllbnRfbm9ybRgDIAEoARIRCgliZXN0X2xvc3MYBCABKAESFgoOYmVzdF9pdGVyYXRpb24YBSABKAMSOgoLYmVzdF9pbnB1dHMYBiADKAsyJS5wdWxsYmFjay52MS5Qcm9ncmVzcy5CZXN0SW5wdXRzRW50cnkSOAoKYmVzdF9iYXRjaBgHIAMoCzIkLnB1bGxiYWNrLnYxLlByb2dyZXNzLkJlc3RCYXRjaEVudHJ5EhMKC3N0b3BfcmVhc29uGAggASgJEiMKBnJlcG9ydBgJIAEoCzITLnB1bGxiYWNrLnYxLlJlcG9ydBpGCg9CZXN0SW5wdXRzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yOgI4ARpFCg5CZXN0QmF0Y2hFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3I6AjgBIpwBChJHcmFkaWVudENvbXBhcmlzb24SDQoFaW5wdXQYASABKAkSCwoDdmpwGAIgASgBEgsKA2p2cBgDIAEoARIZChFmaW5pdGVfZGlmZmVyZW5jZRgEIAEoARIMCgRzdGVwGAUgASgBEg0KBWVycm9yGAYgASgBEg4KBnBhc3NlZBgHIAEoCBIVCg1kaXNjb250aW51b3VzGAggASgIKnUKCFRlcm1LaW5kEhkKFVRFUk1fS0lORF9VTlNQRUNJRklFRBAAEhQKEFRFUk1fS0lORF9MSU5FQVIQARIeChpURVJNX0tJTkRfU1FVQVJFRF9ESVNUQU5DRRACEhgKFFRFUk1fS0lORF9FWFBSRVNTSU9OEAMqYAoGTWV0aG9kEhYKEk1FVEhPRF9VTlNQRUNJRklFRBAAEg8KC01FVEhPRF9BREFNEAESGwoXTUVUSE9EX0dSQURJRU5UX0RFU0NFTlQQAhIQCgxNRVRIT0RfTEJGR1MQAyo/CgVTY2FsZRIVChFTQ0FMRV9VTlNQRUNJRklFRBAAEhAKDFNDQUxFX0xJTkVBUhABEg0KCVNDQUxFX0xPRxACYgZwcm90bzM", [file_pullback_v1_report, file_pullback_v1_tensor]);
+  fileDesc("ChdwdWxsYmFjay92MS9zdHVkeS5wcm90bxILcHVsbGJhY2sudjEikgMKBFRlcm0SIwoEa2luZBgBIAEoDjIVLnB1bGxiYWNrLnYxLlRlcm1LaW5kEg4KBm91dHB1dBgCIAEoCRINCgVpbnB1dBgDIAEoCRIQCghlbGVtZW50cxgEIAMoAxIMCgRtZWFuGAUgASgIEg4KBmZyYW1lcxgGIAMoAxINCgVldmVyeRgHIAEoAxIjCgZ3ZWlnaHQYCCABKAsyEy5wdWxsYmFjay52MS5UZW5zb3ISIwoGdGFyZ2V0GAkgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEhIKCmV4cHJlc3Npb24YCiABKAkSFAoMdGFyZ2V0X2lucHV0GAsgASgJEhUKDXRhcmdldF9jb2x1bW4YDCABKAMSJAoHdGFyZ2V0cxgNIAMoCzITLnB1bGxiYWNrLnYxLlRlbnNvchIwCglkaXJlY3Rpb24YDiABKA4yHS5wdWxsYmFjay52MS5DaGFtZmVyRGlyZWN0aW9uEhYKCWNlbGxfc2l6ZRgPIAEoAUgAiAEBQgwKCl9jZWxsX3NpemUilgEKCFZhcmlhYmxlEg0KBWlucHV0GAEgASgJEhAKCGVsZW1lbnRzGAIgAygDEiIKBWxvd2VyGAMgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEiIKBXVwcGVyGAQgASgLMhMucHVsbGJhY2sudjEuVGVuc29yEiEKBXNjYWxlGAUgASgOMhIucHVsbGJhY2sudjEuU2NhbGUitwIKCU9wdGltaXplchIjCgZtZXRob2QYASABKA4yEy5wdWxsYmFjay52MS5NZXRob2QSKAoJdmFyaWFibGVzGAIgAygLMhUucHVsbGJhY2sudjEuVmFyaWFibGUSFwoKaXRlcmF0aW9ucxgDIAEoA0gAiAEBEhoKDWxlYXJuaW5nX3JhdGUYBCABKAFIAYgBARIWCgljbGlwX25vcm0YBSABKAFIAogBARIRCgl0b2xlcmFuY2UYBiABKAESEgoFYmV0YTEYByABKAFIA4gBARISCgViZXRhMhgIIAEoAUgEiAEBEhAKCHJlc2FtcGxlGAkgAygJQg0KC19pdGVyYXRpb25zQhAKDl9sZWFybmluZ19yYXRlQgwKCl9jbGlwX25vcm1CCAoGX2JldGExQggKBl9iZXRhMiKsAwoIUHJvZ3Jlc3MSEQoJaXRlcmF0aW9uGAEgASgDEgwKBGxvc3MYAiABKAESFQoNZ3JhZGllbnRfbm9ybRgDIAEoARIRCgliZXN0X2xvc3MYBCABKAESFgoOYmVzdF9pdGVyYXRpb24YBSABKAMSOgoLYmVzdF9pbnB1dHMYBiADKAsyJS5wdWxsYmFjay52MS5Qcm9ncmVzcy5CZXN0SW5wdXRzRW50cnkSOAoKYmVzdF9iYXRjaBgHIAMoCzIkLnB1bGxiYWNrLnYxLlByb2dyZXNzLkJlc3RCYXRjaEVudHJ5EhMKC3N0b3BfcmVhc29uGAggASgJEiMKBnJlcG9ydBgJIAEoCzITLnB1bGxiYWNrLnYxLlJlcG9ydBpGCg9CZXN0SW5wdXRzRW50cnkSCwoDa2V5GAEgASgJEiIKBXZhbHVlGAIgASgLMhMucHVsbGJhY2sudjEuVGVuc29yOgI4ARpFCg5CZXN0QmF0Y2hFbnRyeRILCgNrZXkYASABKAkSIgoFdmFsdWUYAiABKAsyEy5wdWxsYmFjay52MS5UZW5zb3I6AjgBIpwBChJHcmFkaWVudENvbXBhcmlzb24SDQoFaW5wdXQYASABKAkSCwoDdmpwGAIgASgBEgsKA2p2cBgDIAEoARIZChFmaW5pdGVfZGlmZmVyZW5jZRgEIAEoARIMCgRzdGVwGAUgASgBEg0KBWVycm9yGAYgASgBEg4KBnBhc3NlZBgHIAEoCBIVCg1kaXNjb250aW51b3VzGAggASgIKqUBCghUZXJtS2luZBIZChVURVJNX0tJTkRfVU5TUEVDSUZJRUQQABIUChBURVJNX0tJTkRfTElORUFSEAESHgoaVEVSTV9LSU5EX1NRVUFSRURfRElTVEFOQ0UQAhIYChRURVJNX0tJTkRfRVhQUkVTU0lPThADEhUKEVRFUk1fS0lORF9DSEFNRkVSEAQSFwoTVEVSTV9LSU5EX0dSSURfTUFTUxAFKpUBChBDaGFtZmVyRGlyZWN0aW9uEiEKHUNIQU1GRVJfRElSRUNUSU9OX1VOU1BFQ0lGSUVEEAASGgoWQ0hBTUZFUl9ESVJFQ1RJT05fQk9USBABEh8KG0NIQU1GRVJfRElSRUNUSU9OX1RPX1RBUkdFVBACEiEKHUNIQU1GRVJfRElSRUNUSU9OX0ZST01fVEFSR0VUEAMqYAoGTWV0aG9kEhYKEk1FVEhPRF9VTlNQRUNJRklFRBAAEg8KC01FVEhPRF9BREFNEAESGwoXTUVUSE9EX0dSQURJRU5UX0RFU0NFTlQQAhIQCgxNRVRIT0RfTEJGR1MQAyo/CgVTY2FsZRIVChFTQ0FMRV9VTlNQRUNJRklFRBAAEhAKDFNDQUxFX0xJTkVBUhABEg0KCVNDQUxFX0xPRxACYgZwcm90bzM", [file_pullback_v1_report, file_pullback_v1_tensor]);
 
 /**
  * One term of an objective. The loss is the sum of the terms, over all members of a batch.
@@ -72,14 +72,15 @@ export type Term = Message<"pullback.v1.Term"> & {
   every: bigint;
 
   /**
-   * Shaped like the value, less any leading axes; 1 if not set.
+   * Shaped like the value, or for a shape loss [member, frame], less any leading axes; 1 if not set.
    *
    * @generated from field: pullback.v1.Tensor weight = 8;
    */
   weight?: Tensor | undefined;
 
   /**
-   * For a squared distance: shaped like the value, less any leading axes; 0 if not set.
+   * For a squared distance: shaped like the value, less any leading axes; 0 if not set. For a shape loss, which is a
+   * Chamfer distance or a grid's mass: a cloud [point, 2 or 3], which may have the axes of `weight` before those.
    *
    * @generated from field: pullback.v1.Tensor target = 9;
    */
@@ -106,6 +107,27 @@ export type Term = Message<"pullback.v1.Term"> & {
    * @generated from field: int64 target_column = 12;
    */
   targetColumn: bigint;
+
+  /**
+   * In place of `target`, for a shape loss: a cloud [point, 2 or 3] for each frame, each of any size.
+   *
+   * @generated from field: repeated pullback.v1.Tensor targets = 13;
+   */
+  targets: Tensor[];
+
+  /**
+   * For a Chamfer distance: its sides.
+   *
+   * @generated from field: pullback.v1.ChamferDirection direction = 14;
+   */
+  direction: ChamferDirection;
+
+  /**
+   * For a grid's mass: the distance between the nodes.
+   *
+   * @generated from field: optional double cell_size = 15;
+   */
+  cellSize?: number | undefined;
 };
 
 /**
@@ -426,6 +448,20 @@ export enum TermKind {
    * @generated from enum value: TERM_KIND_EXPRESSION = 3;
    */
   EXPRESSION = 3,
+
+  /**
+   * The sum over the frames of weight * the Chamfer distance between the value's points and the target's.
+   *
+   * @generated from enum value: TERM_KIND_CHAMFER = 4;
+   */
+  CHAMFER = 4,
+
+  /**
+   * The sum over the frames and a grid's nodes of weight * (the points' mass - the target's mass)^2.
+   *
+   * @generated from enum value: TERM_KIND_GRID_MASS = 5;
+   */
+  GRID_MASS = 5,
 }
 
 /**
@@ -433,6 +469,47 @@ export enum TermKind {
  */
 export const TermKindSchema: GenEnum<TermKind> = /*@__PURE__*/
   enumDesc(file_pullback_v1_study, 0);
+
+/**
+ * The sides of a Chamfer distance. Each is the mean squared distance to the nearest point of the other cloud.
+ *
+ * @generated from enum pullback.v1.ChamferDirection
+ */
+export enum ChamferDirection {
+  /**
+   * Both.
+   *
+   * @generated from enum value: CHAMFER_DIRECTION_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The sum of the two sides.
+   *
+   * @generated from enum value: CHAMFER_DIRECTION_BOTH = 1;
+   */
+  BOTH = 1,
+
+  /**
+   * From each of the value's points to the target.
+   *
+   * @generated from enum value: CHAMFER_DIRECTION_TO_TARGET = 2;
+   */
+  TO_TARGET = 2,
+
+  /**
+   * From each of the target's points to the value's.
+   *
+   * @generated from enum value: CHAMFER_DIRECTION_FROM_TARGET = 3;
+   */
+  FROM_TARGET = 3,
+}
+
+/**
+ * Describes the enum pullback.v1.ChamferDirection.
+ */
+export const ChamferDirectionSchema: GenEnum<ChamferDirection> = /*@__PURE__*/
+  enumDesc(file_pullback_v1_study, 1);
 
 /**
  * An optimisation algorithm.
@@ -473,7 +550,7 @@ export enum Method {
  * Describes the enum pullback.v1.Method.
  */
 export const MethodSchema: GenEnum<Method> = /*@__PURE__*/
-  enumDesc(file_pullback_v1_study, 1);
+  enumDesc(file_pullback_v1_study, 2);
 
 /**
  * The coordinate in which an optimiser moves a variable.
@@ -507,5 +584,5 @@ export enum Scale {
  * Describes the enum pullback.v1.Scale.
  */
 export const ScaleSchema: GenEnum<Scale> = /*@__PURE__*/
-  enumDesc(file_pullback_v1_study, 2);
+  enumDesc(file_pullback_v1_study, 3);
 
