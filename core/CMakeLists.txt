@@ -113,6 +113,8 @@ add_library(pullback_core STATIC
   ${study_sources}
   ${kernel_objects})
 add_dependencies(pullback_core pullback_generated_kernels)
+# Debian's target would link a library that has only headers.
+target_include_directories(pullback_core SYSTEM PRIVATE $<TARGET_PROPERTY:xsimd,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(pullback_core PUBLIC pullback_autodiff pullback_errors pullback_geometry Threads::Threads
                       PRIVATE absl::flat_hash_map $<BUILD_INTERFACE:Eigen3::Eigen> ${llvm_libraries})
 set_source_files_properties(events/event_simulator.cc rollout/pick.cc
@@ -127,4 +129,9 @@ set_source_files_properties(runtime/band_solver.cc PROPERTIES COMPILE_OPTIONS "-
 set_source_files_properties(simulators/hybrid/accuracy.cc simulators/hybrid/dynamics.cc simulators/hybrid/firing.cc
                             simulators/hybrid/event_locator.cc simulators/hybrid/task.cc
                             PROPERTIES COMPILE_OPTIONS "${kernel_flags};-ffp-contract=off;-fno-trapping-math")
+set_source_files_properties(study/clouds/chamfer.cc study/clouds/grid_mass.cc study/clouds/kd_tree.cc study/clouds/nearest.cc
+                            study/clouds/packet_avx2.cc study/objective/shape_loss.cc PROPERTIES COMPILE_OPTIONS -O3)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set_property(SOURCE study/clouds/packet_avx2.cc APPEND PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+endif()
 pullback_precompile(pullback_core rollout/simulator.h)

@@ -69,9 +69,22 @@ std::string ReadExpression(const Field& field) {
 
 v1::TermKind ReadKind(const Record& term) {
   constexpr v1::TermKind kKinds[] = {v1::TERM_KIND_LINEAR, v1::TERM_KIND_SQUARED_DISTANCE,
-                                     v1::TERM_KIND_EXPRESSION};
+                                     v1::TERM_KIND_EXPRESSION, v1::TERM_KIND_CHAMFER,
+                                     v1::TERM_KIND_GRID_MASS};
   if (term.Find("expression") && !term.Find("kind")) return v1::TERM_KIND_EXPRESSION;
-  return kKinds[term.Require("kind").Choice({"linear", "squared_distance", "expression"})];
+  return kKinds[term.Require("kind").Choice(
+      {"linear", "squared_distance", "expression", "chamfer", "grid_mass"})];
+}
+
+void ReadShapeKeys(const Record& record, v1::Term& term) {
+  constexpr v1::ChamferDirection kDirections[] = {v1::CHAMFER_DIRECTION_BOTH, v1::CHAMFER_DIRECTION_TO_TARGET,
+                                                  v1::CHAMFER_DIRECTION_FROM_TARGET};
+  if (const auto targets = record.Find("targets")) {
+    for (const Field& target : targets->NonEmptyItems()) *term.add_targets() = ReadTensor(target);
+  }
+  if (const auto direction = record.Find("direction"))
+    term.set_direction(kDirections[direction->Choice({"both", "to_target", "from_target"})]);
+  if (const auto size = record.Find("cell_size")) term.set_cell_size(size->Number());
 }
 
 v1::Term ReadTerm(const Field& field) {
@@ -82,13 +95,14 @@ v1::Term ReadTerm(const Field& field) {
     term.set_expression(field.node().text);
     return term;
   }
-  const Record record = field.AsRecord({"kind", "expression", "output", "input", "elements", "mean", "frames",
-                                        "weight", "target", "target_input", "target_column"});
+  const Record record =
+      field.AsRecord({"kind", "expression", "output", "input", "elements", "mean", "frames", "weight",
+                      "target", "target_input", "target_column", "targets", "direction", "cell_size"});
   term.set_kind(ReadKind(record));
   if (term.kind() == v1::TERM_KIND_EXPRESSION) {
     term.set_expression(ReadExpression(record.Require("expression")));
-    for (const char* key :
-         {"output", "input", "elements", "mean", "target", "target_input", "target_column"}) {
+    for (const char* key : {"output", "input", "elements", "mean", "target", "target_input", "target_column",
+                            "targets", "direction", "cell_size"}) {
       if (const auto entry = record.Find(key)) entry->Fail("does not go with an expression");
     }
   } else {
@@ -105,6 +119,7 @@ v1::Term ReadTerm(const Field& field) {
   if (const auto target = record.Find("target")) *term.mutable_target() = ReadTensor(*target);
   if (const auto input = record.Find("target_input")) term.set_target_input(input->Name());
   if (const auto column = record.Find("target_column")) term.set_target_column(column->Integer(0));
+  ReadShapeKeys(record, term);
   return term;
 }
 

@@ -87,6 +87,13 @@ absl::StatusOr<std::unique_ptr<Sweep>> Sweep::Start(SweepTask task, const AdmitN
   return sweep;
 }
 
+ShapeCost Sweep::cost() const {
+  const std::optional<Objective>& objective = evaluator_->task().objective;
+  ShapeCost cost = objective ? objective->cost() : ShapeCost{};
+  if (sampler_) cost.lasting_bytes *= 2;
+  return cost;
+}
+
 absl::StatusOr<std::vector<DesignResult>> Sweep::Run(std::span<const double> rows) {
   std::vector<DesignResult> results(rows.size() / columns_.size());
   for (size_t i = 0; i < results.size(); ++i)

@@ -42,6 +42,8 @@ class Sweep {
   // It has the shapes of every design.
   const Problem& outline() const { return evaluator_->task().outline; }
   const std::vector<Probe>& probes() const { return evaluator_->task().probes; }
+  // Of one design's objective, with the indices that the whole sweep keeps.
+  ShapeCost cost() const;
 
   // `rows` is [design, column]. They run as one batch, and their optimisers in step.
   absl::StatusOr<std::vector<DesignResult>> Run(std::span<const double> rows);

@@ -39,6 +39,10 @@ class Fingerprint {
     AddAll(term.squared, term.output, term.input, term.elements, term.mean, term.frames.steps,
            term.frames.every, term.weight, term.target, term.expression, term.target_input,
            term.target_column, term.batch_mean);
+    if (!term.shape) return;
+    const ShapeOptions& shape = *term.shape;
+    AddAll(std::string("shape"), shape.cell_size.value_or(0), static_cast<int>(shape.direction),
+           shape.target.value_or(Tensor()), shape.targets);
   }
 
   void Add(const Variable& variable) {

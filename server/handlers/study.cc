@@ -37,14 +37,18 @@ Demand DemandOfOptimization(const Problem& problem, const Optimization& optimiza
   for (const Variable& variable : optimization.variables) demand.moving.push_back(variable.input);
   demand.reply_numbers = GradientNumbers(problem, {.wrt = demand.moving});
   demand.further_numbers = OptimizerNumbers(problem, optimization);
+  demand.shape_losses = objective.cost();
   return demand;
 }
 
-Demand DemandOfCheck(const Problem& problem, const GradientCheck& check, const std::vector<Probe>& probes) {
+Demand DemandOfCheck(const Problem& problem, const GradientCheck& check, const std::vector<Probe>& probes,
+                     const ShapeCost& shape_losses) {
   Demand demand{
       .probes = {probes}, .records = true, .moving = check.wrt.empty() ? KeysOf(problem.inputs) : check.wrt};
   demand.passes = 2 + kCheckPassesForAnInput * static_cast<double>(demand.moving.size());
   demand.further_numbers = 4 * GradientNumbers(problem, {.wrt = demand.moving});
+  demand.shape_losses = shape_losses;
+  demand.shape_losses.work *= demand.passes;
   return demand;
 }
 
@@ -117,6 +121,7 @@ absl::Status Handlers::Handle(const v1::EvaluateRequest& request, Call<v1::Evalu
                      reader.ReadObjective(request.objective(), request.batch_mean()));
     ASSIGN_OR_RETURN(objective, Objective::Make(simulation, terms));
     demand.probes.emplace_back(objective->probes());
+    demand.shape_losses = objective->cost();
   }
   ASSIGN_OR_RETURN(const Runtime runtime, Admit(call.caller, simulation, demand, placed.placement));
   ASSIGN_OR_RETURN(const Evaluation evaluation,
@@ -166,14 +171,17 @@ absl::Status Handlers::Handle(const v1::CheckGradientRequest& request,
   exact.settings["precision"] = std::string("float64");
   ASSIGN_OR_RETURN(const Simulation simulation, BindFor(call.caller, exact));
   std::vector<Probe> probes;
+  ShapeCost shape_losses;
   if (check.objective.empty()) {
     ASSIGN_OR_RETURN(probes, MakeProbes(simulation, check.selection));
   } else {
     ASSIGN_OR_RETURN(const Objective objective, Objective::Make(simulation, check.objective));
     probes = objective.probes();
+    shape_losses = objective.cost();
   }
-  ASSIGN_OR_RETURN(const Runtime runtime, Admit(call.caller, simulation,
-                                                DemandOfCheck(simulation, check, probes), placed.placement));
+  ASSIGN_OR_RETURN(const Runtime runtime,
+                   Admit(call.caller, simulation, DemandOfCheck(simulation, check, probes, shape_losses),
+                         placed.placement));
   Report report;
   ASSIGN_OR_RETURN(const std::vector<GradientComparison> comparisons,
                    CheckGradient(placed.scene(), check, runtime, call.yield, &report));

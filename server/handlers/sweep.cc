@@ -136,6 +136,7 @@ class SweepCall {
     const RunHost host{std::bind_front(&SweepCall::BindRun, this),
                        std::bind_front(&SweepCall::AdmitRun, this), call_.yield};
     ASSIGN_OR_RETURN(sweep_, Sweep::Start(task, caller_.NumbersOf("the scene"), host));
+    RETURN_IF_ERROR(caller_.Reserve("the objective's targets", sweep_->cost().lasting_bytes));
     const Device::Traits& device = runtime_.device().traits();
     design_bytes_ = BytesOfDesign(*sweep_, task);
     packing_ = PackingOf(sweep_->outline(), device, design_bytes_);
@@ -191,8 +192,12 @@ class SweepCall {
 
   absl::StatusOr<Runtime> AdmitRun(const Simulation& simulation, const std::vector<Probe>& probes,
                                    const VjpRequest& vjp) {
-    return Admit(caller_, simulation, DemandOfEvaluation(simulation, probes, vjp), runtime_,
-                 users_.limits().max_work);
+    Demand demand = DemandOfEvaluation(simulation, probes, vjp);
+    const ShapeCost cost = sweep_->cost();
+    const int64_t designs = simulation.members / sweep_->outline().members;
+    demand.shape_losses = {.passing_bytes = cost.passing_bytes,
+                           .work = static_cast<double>(designs) * cost.work};
+    return Admit(caller_, simulation, demand, runtime_, users_.limits().max_work);
   }
 
   Dialogue<v1::SweepRequest, v1::SweepResponse>& call_;

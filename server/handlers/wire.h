@@ -63,6 +63,7 @@ class RequestReader {
   const Draws& draws() const { return draws_; }
 
  private:
+  absl::StatusOr<ShapeOptions> ReadShapeOptions(const std::string& field, const v1::Term& term);
   absl::StatusOr<TensorMap> ReadInputs(const std::string& field, const Tensors& tensors);
   absl::StatusOr<TensorMap> ReadOwnInputs(const std::string& field, const Tensors& tensors);
   absl::StatusOr<Body> ReadBody(const std::string& field, const v1::Body& given, const geometry::Work& work);

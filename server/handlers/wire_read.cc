@@ -44,6 +44,24 @@ absl::Status CheckAxes(const std::string& field, const Shape& shape) {
   return malformed("its shape " + ShapeText(shape) + " has a negative or absurd size");
 }
 
+bool IsShapeLoss(const v1::Term& term) {
+  return term.kind() == v1::TERM_KIND_CHAMFER || term.kind() == v1::TERM_KIND_GRID_MASS;
+}
+
+absl::Status CheckShapeKeys(const std::string& field, const v1::Term& term) {
+  const auto refuse = [&](const std::string& key, const std::string& kinds) {
+    return Violates(reason::kInvalidValue, field + key, "given", "it goes with the kind " + kinds);
+  };
+  if (!IsShapeLoss(term) && !term.targets().empty()) return refuse(".targets", "chamfer or grid_mass");
+  if (IsShapeLoss(term) && !term.target_input().empty()) return refuse(".target_input", "squared_distance");
+  if (term.kind() != v1::TERM_KIND_CHAMFER && term.direction() != v1::CHAMFER_DIRECTION_UNSPECIFIED)
+    return refuse(".direction", "chamfer");
+  if (!v1::ChamferDirection_IsValid(term.direction()))
+    return InvalidValue(field + ".direction", term.direction(), "must be both, to_target or from_target");
+  if (term.has_cell_size() == (term.kind() == v1::TERM_KIND_GRID_MASS)) return absl::OkStatus();
+  return term.has_cell_size() ? refuse(".cell_size", "grid_mass") : MissingField(field + ".cell_size");
+}
+
 absl::Status CheckTarget(const std::string& field, const v1::Term& term) {
   const bool follows_input = !term.target_input().empty();
   const auto refuse = [&](const std::string& key, const std::string& rule) {
@@ -52,7 +70,8 @@ absl::Status CheckTarget(const std::string& field, const v1::Term& term) {
   if (term.target_column() != 0 && !follows_input)
     return refuse(".target_column", "it goes with `target_input`");
   if (term.has_target() && follows_input) return refuse(".target", "`target_input` stands in its place");
-  if (term.kind() == v1::TERM_KIND_SQUARED_DISTANCE || !(term.has_target() || follows_input))
+  if (term.kind() == v1::TERM_KIND_SQUARED_DISTANCE || IsShapeLoss(term) ||
+      !(term.has_target() || follows_input))
     return absl::OkStatus();
   return refuse(follows_input ? ".target_input" : ".target",
                 term.expression().empty() ? "a linear term has none" : "an expression has none");
@@ -64,6 +83,8 @@ absl::Status CheckKind(const std::string& field, const v1::Term& term) {
   switch (term.kind()) {
     case v1::TERM_KIND_LINEAR:
     case v1::TERM_KIND_SQUARED_DISTANCE:
+    case v1::TERM_KIND_CHAMFER:
+    case v1::TERM_KIND_GRID_MASS:
       if (!has_expression) return absl::OkStatus();
       return Violates(reason::kInvalidValue, field + ".expression", "given",
                       "the term's kind is not expression");
@@ -71,7 +92,7 @@ absl::Status CheckKind(const std::string& field, const v1::Term& term) {
       return has_expression ? absl::OkStatus() : MissingField(field + ".expression");
     default:
       if (has_expression && term.kind() == v1::TERM_KIND_UNSPECIFIED) return absl::OkStatus();
-      return MissingField(field + ".kind", ": linear, squared_distance or expression");
+      return MissingField(field + ".kind", ": linear, squared_distance, expression, chamfer or grid_mass");
   }
 }
 
@@ -263,12 +284,29 @@ absl::StatusOr<SceneValues> RequestReader::ReadChanges(const v1::SceneChanges& c
   return result;
 }
 
+absl::StatusOr<ShapeOptions> RequestReader::ReadShapeOptions(const std::string& field, const v1::Term& term) {
+  ShapeOptions options;
+  if (term.has_cell_size()) options.cell_size = term.cell_size();
+  if (term.direction() == v1::CHAMFER_DIRECTION_TO_TARGET) options.direction = clouds::Direction::kToTarget;
+  if (term.direction() == v1::CHAMFER_DIRECTION_FROM_TARGET)
+    options.direction = clouds::Direction::kFromTarget;
+  if (term.has_target()) {
+    ASSIGN_OR_RETURN(options.target, ReadTensor(field + ".target", term.target()));
+  }
+  for (int i = 0; i < term.targets_size(); ++i) {
+    ASSIGN_OR_RETURN(options.targets.emplace_back(),
+                     ReadTensor(absl::StrCat(field, ".targets[", i, "]"), term.targets(i)));
+  }
+  return options;
+}
+
 absl::StatusOr<std::vector<Term>> RequestReader::ReadObjective(const Repeated<v1::Term>& terms,
                                                                bool batch_mean) {
   std::vector<Term> objective;
   for (const v1::Term& term : terms) {
     const std::string field = absl::StrCat("objective[", objective.size(), "]");
     RETURN_IF_ERROR(CheckKind(field, term));
+    RETURN_IF_ERROR(CheckShapeKeys(field, term));
     RETURN_IF_ERROR(CheckTarget(field, term));
     const bool squared = term.kind() == v1::TERM_KIND_SQUARED_DISTANCE;
     Term& result = objective.emplace_back(Term{squared,
@@ -284,8 +322,11 @@ absl::StatusOr<std::vector<Term>> RequestReader::ReadObjective(const Repeated<v1
     if (term.has_weight()) {
       ASSIGN_OR_RETURN(result.weight, ReadTensor(field + ".weight", term.weight()));
     }
-    if (!term.has_target()) continue;
-    ASSIGN_OR_RETURN(result.target, ReadTensor(field + ".target", term.target()));
+    if (IsShapeLoss(term)) {
+      ASSIGN_OR_RETURN(result.shape, ReadShapeOptions(field, term));
+    } else if (term.has_target()) {
+      ASSIGN_OR_RETURN(result.target, ReadTensor(field + ".target", term.target()));
+    }
   }
   return objective;
 }

@@ -117,7 +117,8 @@ Need NeedOf(const Problem& problem, const Footprint& footprint, const Demand& de
   Need need;
   need.bytes.host = kFixedBytes + static_cast<double>(problem.members) * kMemberBytes + InputBytes(problem) +
                     ResultBytes(problem, demand) + (2 * moving + demand.further_numbers) * kNumber +
-                    demand.reply_numbers * kReplyBytesPerNumber;
+                    demand.reply_numbers * kReplyBytesPerNumber + demand.shape_losses.lasting_bytes +
+                    demand.shape_losses.passing_bytes;
   // Inputs that are on the device already count again: another call may replace them while this one runs.
   need.bytes.device = static_cast<double>(footprint.fixed_bytes) + state + step;
   if (!demand.moving.empty())
@@ -125,7 +126,8 @@ Need NeedOf(const Problem& problem, const Footprint& footprint, const Demand& de
   if (const Tape* const tape = demand.reverses)
     need.bytes.device += static_cast<double>(std::max<int64_t>(tape->plan.bytes - tape->store.bytes(), 0));
   need.work = demand.passes * static_cast<double>(std::max<int64_t>(problem.steps(), 1)) *
-              static_cast<double>(footprint.step_work);
+                  static_cast<double>(footprint.step_work) +
+              demand.shape_losses.work;
   return need;
 }
 

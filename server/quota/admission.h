@@ -32,6 +32,7 @@ struct Demand {
   double passes = 1;           // Over all steps, not counting recomputation.
   double reply_numbers = 0;    // Besides the results.
   double further_numbers = 0;  // That stay on the host.
+  ShapeCost shape_losses;      // Of its objective.
 };
 
 struct Need {

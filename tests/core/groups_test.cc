@@ -67,19 +67,28 @@ TEST_F(Groups, ShareOutEachKindOfTerm) {
   scene.Apply({.batch = {{"signal", random.Normal({kMembers, 10, 2})}}});
   const Simulation batch = Must(Bind(scene));
   const Objective objective = Must(Objective::Make(
-      batch, {{.squared = true,
-               .output = "x",
-               .weight = random.Normal({kMembers, 1, 1, 2}),
-               .target = random.Normal({kMembers, 1, 1, 2}),
-               .batch_mean = true},
-              {.output = "v", .frames = {{1, 2, 3, 4, 5}}, .weight = random.Normal({5, 1, 2})},
-              {.squared = true, .output = "x", .target_input = "signal"},
-              {.squared = true, .input = "v", .target = random.Normal({kMembers, 2})},
-              {.frames = {{4, 9}},
-               .weight = random.Normal({kMembers, 2}),
-               .expression = "x[0][0]^2 * inputs.v[0][1]"},
-              {.frames = {{1, 2, 3, 4, 5}}, .weight = random.Normal({5}), .expression = "x[0][1]^3"},
-              {.expression = "gravity[0]^2"}}));
+      batch,
+      {{.squared = true,
+        .output = "x",
+        .weight = random.Normal({kMembers, 1, 1, 2}),
+        .target = random.Normal({kMembers, 1, 1, 2}),
+        .batch_mean = true},
+       {.output = "v", .frames = {{1, 2, 3, 4, 5}}, .weight = random.Normal({5, 1, 2})},
+       {.squared = true, .output = "x", .target_input = "signal"},
+       {.squared = true, .input = "v", .target = random.Normal({kMembers, 2})},
+       {.frames = {{4, 9}},
+        .weight = random.Normal({kMembers, 2}),
+        .expression = "x[0][0]^2 * inputs.v[0][1]"},
+       {.frames = {{1, 2, 3, 4, 5}}, .weight = random.Normal({5}), .expression = "x[0][1]^3"},
+       {.output = "x",
+        .frames = {{4, 9}},
+        .weight = random.Normal({kMembers, 2}),
+        .shape = ShapeOptions{.target = random.Normal({kMembers, 2, 3, 2})}},
+       {.output = "v",
+        .frames = {{4, 9}},
+        .batch_mean = true,
+        .shape = ShapeOptions{.cell_size = 2, .targets = {random.Normal({3, 2}), random.Normal({4, 2})}}},
+       {.expression = "gravity[0]^2"}}));
   const VjpRequest request{.wrt = {"v", "gravity", "signal"}};
   const std::vector<Probe> probes = Must(MakeProbes(batch, {.outputs = {{"x"}}}));
   const Evaluation whole = Must(Evaluate(batch, probes, request, &objective, On(*device_), {}));

@@ -108,6 +108,16 @@ def seeds(client):
         yield "scene", text.encode()
         if "file" not in text:
             yield "request", calls(e=evaluate_request(client, yaml.safe_load(text.replace("1e-", "1.0e-"))))
+    for kind in ({"kind": "chamfer", "direction": "both"}, {"kind": "grid_mass", "cell_size": 0.1}):
+        term = {
+            **kind,
+            "output": "x",
+            "frames": "all",
+            "targets": [[[0, 1]], {"shape": [200, 2], "normal": {}}],
+        }
+        box = {"corner": [0.4, 0.4], "size": [0.2, 0.2], "count": [12, 12]}
+        scene = {"simulator": "mpm", "settings": {"grid": 16, "dt": 1e-4, "steps": 1}, "boxes": [box]}
+        yield "request", calls(e=evaluate_request(client, {**scene, "objective": [term], "wrt": ["x"]}))
     for dtype in ("<f8", ">f4", "<f2", "<i8", "u1", "?"):
         for version, order in (((1, 0), "C"), ((2, 0), "F"), ((3, 0), "C")):
             file = io.BytesIO()

@@ -186,17 +186,20 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
     "term": {
       "type": ["string", "object"],
       "properties": {
-        "kind": {"description": "The sum of weight * value, of weight * (value - target)^2, or of weight * expression.", "enum": ["linear", "squared_distance", "expression"]},
+        "kind": {"description": "The sum of weight * value, of weight * (value - target)^2, of weight * expression, or of weight * a shape loss between two clouds of points.", "enum": ["linear", "squared_distance", "expression", "chamfer", "grid_mass"]},
         "expression": {"description": "A formula over elements of outputs and inputs, such as (x[0][0] - 2.8)^2.", "type": "string"},
         "output": {"description": "The output that the term reads.", "type": "string"},
         "input": {"description": "The input that the term reads.", "type": "string"},
         "elements": {"$ref": "#/definitions/elements"},
         "mean": {"$ref": "#/definitions/mean"},
         "frames": {"$ref": "#/definitions/frames"},
-        "weight": {"description": "Shaped like the value, less any leading axes.", "default": 1, "allOf": [{"$ref": "#/definitions/tensor"}]},
-        "target": {"description": "Shaped like the value, less any leading axes.", "default": 0, "allOf": [{"$ref": "#/definitions/tensor"}]},
+        "weight": {"description": "Shaped like the value, or for a shape loss [member, frame], less any leading axes.", "default": 1, "allOf": [{"$ref": "#/definitions/tensor"}]},
+        "target": {"description": "Shaped like the value, less any leading axes. For a shape loss, a cloud of any number of points.", "default": 0, "allOf": [{"$ref": "#/definitions/tensor"}]},
         "target_input": {"description": "An input whose row t is the target of frame t + 1.", "type": "string"},
-        "target_column": {"description": "The column of target_input at which the target starts.", "type": "integer", "minimum": 0, "default": 0}
+        "target_column": {"description": "The column of target_input at which the target starts.", "type": "integer", "minimum": 0, "default": 0},
+        "targets": {"description": "In place of target, for a shape loss: a cloud for each frame, each of any size.", "type": "array", "minItems": 1, "items": {"$ref": "#/definitions/tensor"}},
+        "direction": {"description": "The sides of a Chamfer distance.", "enum": ["both", "to_target", "from_target"], "default": "both"},
+        "cell_size": {"description": "For grid_mass: the distance between the grid's nodes.", "type": "number", "exclusiveMinimum": 0}
       },
       "additionalProperties": false,
       "if": {"type": "object"},

@@ -97,7 +97,7 @@ export interface Selection {
 
 /** One term of an objective. */
 export interface Term {
-  kind: "linear" | "squared_distance" | "expression";
+  kind: "linear" | "squared_distance" | "expression" | "chamfer" | "grid_mass";
   output?: string;
   input?: string;
   elements?: readonly number[];
@@ -109,6 +109,12 @@ export interface Term {
   expression?: string;
   targetInput?: string;
   targetColumn?: number;
+  /** In place of `target`, for a shape loss: a cloud for each frame, each of any size. */
+  targets?: readonly TensorLike[];
+  /** The sides of a Chamfer distance. */
+  direction?: "both" | "to_target" | "from_target";
+  /** For `grid_mass`: the distance between the nodes. */
+  cellSize?: number;
 }
 
 /** An input that an optimiser may change. */

@@ -125,7 +125,10 @@ absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string
   }
   const bool has_frames = term.frames.every != 0 || !term.frames.steps.empty();
   const bool follows_input = !term.target_input.empty();
+  if (term.shape && term.mean)
+    return Violates(reason::kInvalidValue, field + ".mean", "true", "a shape loss reads each point");
   Shape shape;
+  ShapeLoss::Layout layout;
   if (term.input.empty()) {
     ASSIGN_OR_RETURN(std::vector<int64_t> frames,
                      follows_input ? MovingTarget::Frames(field, term.frames, problem.steps())
@@ -139,6 +142,8 @@ absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string
     }
     bound.key = probe.key = PrivateKey(field);
     shape = probe.ResultShape(problem);
+    layout = {.frames = std::ssize(probe.frames), .points = probe.pick.shape()};
+    const bool has_integers = probe.dtype == DType::kInt32;
     bound.term.weight = term.WeightOver(problem.members);
     if (follows_input) {
       ASSIGN_OR_RETURN(bound.moving_target,
@@ -146,6 +151,10 @@ absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string
     }
     bound.field = field;
     ASSIGN_OR_RETURN(bound.log, EventLog::Of(problem, field, term.output, probes_));
+    if (term.shape && (has_integers || bound.log)) {
+      return Violates(reason::kInvalidValue, field + ".output", term.output,
+                      "a shape loss needs points, and not integers or a log of events");
+    }
   } else {
     if (follows_input) {
       return Violates(reason::kInvalidValue, field + ".target_input", "given", "it goes with an `output`");
@@ -158,6 +167,14 @@ absl::Status Objective::BindTensorTerm(const Problem& problem, const std::string
     shape = input->batched ? problem.WithMembers(bound.pick.shape()) : bound.pick.shape();
     RETURN_IF_ERROR(CheckSize(field, shape));
     bound.term.weight = term.WeightOver(input->batched ? problem.members : 1);
+    layout.points = bound.pick.shape();
+  }
+  if (term.shape) {
+    layout.samples.assign(shape.begin(), shape.end() - std::ssize(layout.points));
+    ASSIGN_OR_RETURN(bound.shape_loss,
+                     ShapeLoss::Make(field, field + (term.input.empty() ? ".output" : ".input"), *term.shape,
+                                     bound.term.weight, layout));
+    return absl::OkStatus();
   }
   RETURN_IF_ERROR(CheckOperand(field + ".weight", term.weight, shape));
   return CheckOperand(field + ".target", term.target, shape);
@@ -181,10 +198,26 @@ bool Objective::Reads(const std::string& input) const {
          std::ranges::any_of(expressions_, [&](const auto& term) { return term->Reads(input); });
 }
 
+ShapeCost Objective::cost() const {
+  ShapeCost total;
+  for (const BoundTerm& bound : terms_) {
+    if (!bound.shape_loss) continue;
+    const ShapeCost& own = bound.shape_loss->cost();
+    total.lasting_bytes += own.lasting_bytes;
+    total.passing_bytes = std::max(total.passing_bytes, own.passing_bytes);
+    total.work += own.work;
+  }
+  return total;
+}
+
 Objective Objective::OfMembers(const Problem& problem, int64_t first, int64_t count) const {
   Objective part = *this;
   std::erase_if(part.terms_, [](const BoundTerm& bound) { return !bound.term.input.empty(); });
   for (BoundTerm& bound : part.terms_) {
+    if (bound.shape_loss) {
+      bound.shape_loss = bound.shape_loss->FromMember(first);
+      continue;
+    }
     const size_t axes = std::ranges::find(probes_, bound.key, &Probe::key)->ResultShape(problem).size();
     for (Tensor* const operand : {&bound.term.weight, &bound.term.target}) {
       if (operand->shape().size() == axes) *operand = RowsOf(*operand, first, count);
@@ -209,17 +242,27 @@ absl::Status Objective::CheckEvents(const Problem& problem, const BoundTerm& bou
   return absl::OkStatus();
 }
 
+absl::StatusOr<Tensor> Objective::Add(const BoundTerm& bound, const Tensor& values, const Tensor& target,
+                                      const Device& device, const YieldCallback& yield, Value& total) {
+  if (!bound.shape_loss) return AddTerm(bound.term, values, target, total);
+  ASSIGN_OR_RETURN(const ShapeLoss::Value value, bound.shape_loss->Evaluate(values, device, yield));
+  total.loss += value.loss;
+  total.magnitude += value.magnitude;
+  return value.gradient;
+}
+
 absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, const TensorMap& results,
                                                      const Device& device, const YieldCallback& yield) const {
   Value value;
   for (const BoundTerm& bound : terms_) {
     if (bound.log) RETURN_IF_ERROR(CheckEvents(problem, bound, results));
   }
-  for (const auto& [term, key, pick, moving_target, log, field] : terms_) {
+  for (const BoundTerm& bound : terms_) {
+    const auto& [term, key, pick, moving_target, log, field, shape_loss] = bound;
     if (term.input.empty()) {
       const Tensor& result = results.at(key);
       const Tensor target = moving_target ? moving_target->Values(problem) : term.target;
-      const Tensor cotangent = AddTerm(term, result, target, value);
+      ASSIGN_OR_RETURN(const Tensor cotangent, Add(bound, result, target, device, yield, value));
       value.cotangents[key] = cotangent;
       if (moving_target)
         value.AddInputGradient(term.target_input, moving_target->InputGradient(problem, cotangent.values()));
@@ -230,7 +273,8 @@ absl::StatusOr<Objective::Value> Objective::Evaluate(const Problem& problem, con
     const Tensor given = input.AsGiven();
     std::vector<double> picked = pick.Apply(given.values(), parts);
     const Shape flat = {std::ssize(picked)};
-    const Tensor picked_gradient = AddTerm(term, Tensor(flat, std::move(picked)), term.target, value);
+    ASSIGN_OR_RETURN(const Tensor picked_gradient,
+                     Add(bound, Tensor(flat, std::move(picked)), term.target, device, yield, value));
     value.AddInputGradient(term.input,
                            Tensor(given.shape(), pick.ApplyTranspose(picked_gradient.values(), parts)));
   }

@@ -11,11 +11,12 @@
 #include "core/rollout/simulator.h"
 #include "core/study/objective/event_log.h"
 #include "core/study/objective/moving_target.h"
+#include "core/study/objective/shape_loss.h"
 
 namespace pullback {
 
 // Σ weight · value, or Σ weight · (value − target)², over the chosen elements and frames of an output or
-// input. Or else Σ weight · expression, over the frames.
+// input. Or else Σ weight · expression, or Σ weight · a shape loss, over the frames.
 struct Term {
   bool squared = false;
   std::string output;
@@ -28,7 +29,8 @@ struct Term {
   std::string expression;    // Only `frames`, `weight` and `batch_mean` go with it.
   std::string target_input;  // In place of `target`; see MovingTarget.
   int64_t target_column = 0;
-  bool batch_mean = false;  // Takes the mean over members, where it would take their sum.
+  bool batch_mean = false;            // Takes the mean over members, where it would take their sum.
+  std::optional<ShapeOptions> shape;  // Makes it a shape loss, which holds its own target.
 
   // `weight`, for a sum over this many members.
   Tensor WeightOver(int64_t members) const;
@@ -59,7 +61,9 @@ class Objective {
   const std::vector<Probe>& probes() const { return probes_; }
   // Whether a term reads this input itself.
   bool Reads(const std::string& input) const;
-  // `device` and `yield` are for compiling its expressions.
+  // What its shape losses take, besides the probes' results.
+  ShapeCost cost() const;
+  // `device` and `yield` are for compiling its expressions, and for its shape losses.
   absl::StatusOr<Value> Evaluate(const Problem& problem, const TensorMap& results, const Device& device,
                                  const YieldCallback& yield) const;
   // An objective of `count` members from `first` on, whose cotangents are theirs in this one.
@@ -73,9 +77,13 @@ class Objective {
     std::optional<MovingTarget> moving_target;
     std::optional<EventLog> log;
     std::string field;
+    std::optional<ShapeLoss> shape_loss;
   };
 
   absl::Status BindTensorTerm(const Problem& problem, const std::string& field, const Term& term);
+  // Adds the term on `values` to `total`, and returns its gradient by them.
+  static absl::StatusOr<Tensor> Add(const BoundTerm& bound, const Tensor& values, const Tensor& target,
+                                    const Device& device, const YieldCallback& yield, Value& total);
   // That every entry of a log with a weight other than 0 is from an event.
   absl::Status CheckEvents(const Problem& problem, const BoundTerm& bound, const TensorMap& results) const;
 
