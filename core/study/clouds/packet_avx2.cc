@@ -3,9 +3,9 @@
 namespace pullback::clouds {
 
 void SearchWithAvx2(PacketSearch& search) {
-#ifdef __x86_64__
+#ifdef __AVX2__
   Packet<xsimd::fma3<xsimd::avx2>>::Search(search);
-#else
+#else  // On other processors, and in the sanitised build.
   Packet<xsimd::default_arch>::Search(search);
 #endif
 }
