@@ -27,7 +27,8 @@ absl::StatusOr<double> StableSteps(const Simulator& simulator, Scene scene, doub
   ASSIGN_OR_RETURN(Problem problem, BindToSchema(schema, scene, admit));
   RETURN_IF_ERROR(simulator.CheckInputs(problem));
   const StepLimit* const limit = simulator.StepLimitOf(problem);
-  if (limit == nullptr) return MissingField("settings.dt", ", or `steps`, beside the `duration` of a program");
+  if (limit == nullptr)
+    return MissingField("settings.dt", ", or `steps`, beside the `duration` of a program");
   double dt = duration;
   for (int64_t member = 0; member < problem.members; ++member)
     dt = std::min(dt, limit->UsualDt(problem, member));
@@ -37,10 +38,11 @@ absl::StatusOr<double> StableSteps(const Simulator& simulator, Scene scene, doub
 }  // namespace
 
 bool HasDuration(const Schema& schema, const Scene& scene) {
-  return scene.settings.contains("duration") && std::ranges::count(schema.settings, "dt", &SettingSpec::name) > 0 &&
+  return scene.settings.contains("duration") &&
+         std::ranges::count(schema.settings, "dt", &SettingSpec::name) > 0 &&
          std::ranges::any_of(schema.settings, [](const SettingSpec& spec) {
-    return spec.name == "duration" && spec.is_optional() && spec.type == SettingType::kReal;
-  });
+           return spec.name == "duration" && spec.is_optional() && spec.type == SettingType::kReal;
+         });
 }
 
 absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNumbers& admit) {
@@ -76,6 +78,12 @@ absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNu
   scene.settings["dt"] = duration / steps;
   scene.reports_steps = true;
   return absl::OkStatus();
+}
+
+void ReportSteps(const Problem& problem, Report& report) {
+  if (!problem.reports_steps) return;
+  report.steps = problem.steps();
+  report.dt = problem.Number("dt");
 }
 
 }  // namespace pullback

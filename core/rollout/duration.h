@@ -12,6 +12,8 @@ bool HasDuration(const Schema& schema, const Scene& scene);
 // chooses a step. A scene is settled so once, since an optimiser's loss must not jump with its stiffness.
 absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNumbers& admit);
 
+void ReportSteps(const Problem& problem, Report& report);
+
 }  // namespace pullback
 
 #endif  // PULLBACK_CORE_ROLLOUT_DURATION_H_

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/exec/step_error.h"
+#include "core/rollout/duration.h"
 
 namespace pullback {
 namespace {
@@ -86,9 +87,7 @@ std::byte* Rollout::StateAt(int64_t step) const {
 
 absl::StatusOr<Report> Rollout::MakeReport() {
   ASSIGN_OR_RETURN(Report report, stepper_->MakeReport());
-  if (!simulation().reports_steps) return report;
-  report.steps = simulation().steps();
-  report.dt = simulation().Number("dt");
+  ReportSteps(simulation(), report);
   return report;
 }
 

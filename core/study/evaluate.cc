@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "core/rollout/duration.h"
 #include "core/study/domain.h"
 #include "core/study/groups.h"
 
@@ -87,7 +88,10 @@ absl::StatusOr<Evaluation> Evaluate(const Simulation& simulation, std::vector<Pr
                        objective->Evaluate(simulation, grouped->outputs, runtime.device(), yield));
       RETURN_IF_ERROR(AddInputTerms(simulation, *grouped));
     }
-    if (grouped.ok()) grouped->outputs = ResultsOf(std::span(probes).first(reported), grouped->outputs);
+    if (grouped.ok()) {
+      grouped->outputs = ResultsOf(std::span(probes).first(reported), grouped->outputs);
+      ReportSteps(simulation, grouped->report);
+    }
     if (!IsOutsideDomain(grouped.status())) return grouped;
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Rollout> rollout,

@@ -73,12 +73,12 @@ def test_a_body_rests_on_the_floor_at_any_resolution(client, cell):
     assert heights.mean() == pytest.approx(-0.28, abs=2e-4)
 
 
-def advance(client, F, **inputs):
+def advance(client, F, settings=None, **inputs):
     """F and the Kirchhoff stress after one step of lone particles at rest."""
     count, dimensions = F.shape[:2]
     x = np.zeros((count, dimensions))
     x[:, 0] = np.arange(count) * 4 * CELL - 0.25
-    run = client.evaluate(lasting(points(x, F=F, **inputs), dt=1e-5, steps=1))
+    run = client.evaluate(lasting(points(x, F=F, **inputs), dt=1e-5, steps=1, **(settings or {})))
     return run.outputs, -run.outputs["C"][0] * DENSITY * CELL**2 / 4e-5
 
 
@@ -103,6 +103,33 @@ def test_snow_is_clamped_and_hardens(client, dimensions):
     np.testing.assert_allclose(outputs["F"][0], compose(u, kept, v), atol=1e-13)
     np.testing.assert_allclose(outputs["plastic_volume"][0], packed[:, 0], rtol=1e-13)
     np.testing.assert_allclose(stress, compose(u, principal, u.swapaxes(1, 2)), atol=1e-7)
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+@pytest.mark.parametrize(("precision", "tolerance"), [("float64", 1e-13), ("float32", 3e-6)])
+def test_plasticine_returns_to_its_yield_surface_from_any_strain(client, dimensions, precision, tolerance):
+    random = np.random.default_rng(3)
+    u, v = (np.linalg.qr(random.normal(size=(12, dimensions, dimensions)))[0] for _ in range(2))
+    u[:, :, 0] *= np.linalg.det(u @ v)[:, None]
+    shear = random.normal(size=(12, dimensions))
+    shear -= shear.mean(1, keepdims=True)
+    size = np.array([0, 0.01, 0.049, 0.06, 0.1, 0.17, 0.18, 0.24, 0.26, 0.5, 1, 1.5])[:, None]
+    shear /= np.linalg.norm(shear, axis=1, keepdims=True)
+    F = compose(u, np.exp(size * shear - 0.01), v)
+    inputs = {"material": 3, "yield_stress": 0.1 * MU}
+    outputs, stress = advance(client, F, {"precision": precision, "allow_unstable": True}, **inputs)
+    strain = size.clip(max=0.05) * shear - 0.01
+    principal = 2 * MU * strain - 0.01 * dimensions * LAMBDA
+    np.testing.assert_allclose(outputs["F"][0], compose(u, np.exp(strain), v), atol=tolerance)
+    np.testing.assert_allclose(stress, compose(u, principal, u.swapaxes(1, 2)), atol=30 * MU * tolerance)
+
+
+@pytest.mark.parametrize("material", [{"material": 3, "yield_stress": 1e4}, {"material": 5, "critical_compression": 0.1}])
+def test_rounding_does_not_deform_what_does_not_yield(client, material):
+    F = np.float32([[0.998, 0.002, 0], [0, 1.001, 0.001], [0.001, 0, 0.999]])
+    scene = points([[0, 0, 0]], F=F, youngs_modulus=0, **material)
+    outputs = client.evaluate(lasting(scene, dt=1e-4, steps=1000, precision="float32")).outputs
+    np.testing.assert_array_equal(outputs["F"][0, 0], F)
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])

@@ -92,38 +92,67 @@ def moduli_of(p):
     return mu, 2 * mu * ratio / (1 - 2 * ratio)
 
 
-def yield_in_shear(stretches, p, mu, lam):
-    """The stretches on the yield surface of plasticine or sand, and the principal Kirchhoff stresses."""
-    strain = log(stretches)
-    growth = sum(strain)
-    shear = strain - growth * (1 / D)
-    limit = yield_stress[p] if given(yield_stress) else 0
+def polynomial(matrix, degree, coefficient):
+    """By Cayley and Hamilton, every power of the matrix is a sum of the first three."""
+    square = matrix @ matrix
+    first, third = trace(matrix), det(matrix) if D == 3 else 0
+    second = (first**2 - trace(square)) / 2
+    a, b, c = coefficient(degree), 0.0, 0.0
+    for n in range(degree - 1, -1, -1):
+        a, b, c = coefficient(n) + third * c, a - second * c, b + first * c
+    return a * eye(D) + b * matrix + c * square
+
+
+def hencky_strain(f):
+    """log(f fᵀ) / 2. Up to stretches of about a quarter, a series is exact and far cheaper than a decomposition."""
+    left = f @ f.T
+    z = eye(D) - 2 * inv(left + eye(D))
+    if sum(z * z) < 1 / 16:
+        return polynomial(z, 11 if precision == "float32" else 25, lambda n: n % 2 / max(n, 1))
+    return spectral(left, lambda squares: log(squares) / 2)
+
+
+def inverse_factorial(n):
+    result = 1.0
+    for i in range(2, n + 1):
+        result /= i
+    return result
+
+
+def stretch_less_one(strain):
+    """exp(strain) - I, by scaling and squaring where it is large."""
+    is_large = sum(strain * strain) > 1 / 64
+    degree = 6 if precision == "float32" else 10
+    result = polynomial((1 / 64 if is_large else 1) * strain, degree, lambda n: min(n, 1) * inverse_factorial(n))
+    if is_large:
+        for _ in range(6):
+            result = result @ result + 2 * result
+    return result
+
+
+def yield_in_shear(f, p, mu, lam):
+    """Returns plasticine or sand to its yield surface."""
+    strain = hencky_strain(f)
+    growth = trace(strain)
+    shear = strain - growth * (1 / D) * eye(D)
+    load, limit = 2 * mu * norm(shear), yield_stress[p] if given(yield_stress) else 0
+    comes_apart = False
     if given(friction_angle) and material[p] == SAND:
         slope = sqrt(2 / 3) * 2 * sin(friction_angle[p]) / (3 - sin(friction_angle[p]))
-        limit = -slope * growth * (D * lam + 2 * mu)
-        if growth >= 0:
-            growth, shear, limit = 0.0, zeros(D), 0.0
-    load = 2 * mu * norm(shear)
-    strain = (limit / load if load > limit else 1) * shear + growth * (1 / D)
-    return exp(strain), 2 * mu * strain + lam * growth
+        limit, comes_apart = -slope * growth * (D * lam + 2 * mu), growth >= 0
+    if comes_apart or load > limit:
+        change = -strain if comes_apart else (limit / load - 1) * shear
+        f, strain = f + stretch_less_one(change) @ f, strain + change
+    return f, 2 * mu * strain + lam * trace(strain) * eye(D)
 
 
 def crush(stretches, p, mu, lam):
-    """Likewise for snow, which is fixed corotated."""
+    """The change of snow's stretches, and its principal Piola stresses. F is not rebuilt, lest rounding add up."""
     kept = clamp(stretches, 1 - critical_compression[p], 1 + critical_stretch[p])
     J = det(diag(kept))
     packed = plastic_volume[p] * det(diag(stretches)) / J
     harder = exp(min(hardening[p] * (1 - packed), log(MOST_HARDENING)))
-    return kept, harder * (2 * mu * (kept - 1) * kept + lam * (J - 1) * J)
-
-
-def flow_rule(stretches, p, mu, lam):
-    """The elastic stretches that remain, and the principal Piola stresses."""
-    if given(critical_compression) and material[p] == SNOW:
-        kept, stresses = crush(stretches, p, mu, lam)
-    else:
-        kept, stresses = yield_in_shear(stretches, p, mu, lam)
-    return kept, stresses / kept
+    return kept - stretches, harder * (2 * mu * (kept - 1) + lam * (J - 1) * J / kept)
 
 
 def deform(p):
@@ -134,15 +163,15 @@ def deform(p):
     assert material[p] == COROTATED or not J <= 0, (
         "particle %d has turned inside out (det F <= 0); check F, or try a smaller dt" % p
     )
-    has_plastics = given(yield_stress) or given(friction_angle) or given(critical_compression)
     assert given(yield_stress) or material[p] != PLASTICINE, "plasticine needs a yield_stress"
     assert given(friction_angle) or material[p] != SAND, "sand needs a friction_angle"
     assert given(critical_compression) or material[p] != SNOW, "snow needs a critical_compression"
-    if has_plastics and material[p] >= PLASTICINE:
-        f, piola = spectral(f, flow_rule, p, mu, lam)
-        if given(critical_compression) and material[p] == SNOW:
-            plastic_volume[p] *= J / det(f)
-        return f, piola @ f.T
+    if given(critical_compression) and material[p] == SNOW:
+        change, piola = spectral(f, crush, p, mu, lam)
+        plastic_volume[p] *= J / det(f + change)
+        return f + change, piola @ (f + change).T
+    if (given(yield_stress) or given(friction_angle)) and material[p] >= PLASTICINE:
+        return yield_in_shear(f, p, mu, lam)
     if material[p] == LIQUID:
         return (sqrt(J) if D == 2 else exp(log(J) / 3)) * eye(D), lam * (J - 1) * eye(D)
     if material[p] == COROTATED:
