@@ -1,10 +1,12 @@
 #include "core/scene/parts.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 
 namespace pullback {
@@ -97,13 +99,41 @@ class Joiner {
     return absl::OkStatus();
   }
 
+  absl::Status JoinPositions(const InputSpec& x) {
+    const Shape shape = FullShape(x);
+    if (shape[1] != parts_[0].dimensions) {
+      return Violates(reason::kWrongShape, parts_[0].field, absl::StrCat("in ", parts_[0].dimensions, "D"),
+                      absl::StrCat("must be in ", shape[1], "D, as the input x is"));
+    }
+    RETURN_IF_ERROR(Join(x));
+    const Shape& given = (scene_.batch.contains("x") ? scene_.batch : scene_.inputs)["x"].shape();
+    if (IsSuffix(shape, given)) return absl::OkStatus();
+    return Violates(
+        reason::kWrongShape, "inputs.x", "of shape " + ShapeText(given),
+        "beside `" + field_ + "` it replaces their positions, so must have shape " + ShapeText(shape));
+  }
+
+  absl::Status CopyToMass(const InputSpec& spec, bool has_own_masses) {
+    if (const auto batched = scene_.batch.find(spec.name); batched != scene_.batch.end()) {
+      if (has_own_masses)
+        return MissingField("inputs.mass", " if a body gives a mass and `volume` is in the batch");
+      scene_.batch["mass"] = batched->second;
+      return absl::OkStatus();
+    }
+    // A bad one is left to be refused by its own name.
+    const Tensor& volume = scene_.inputs.at(spec.name);
+    if (IsSuffix(volume.shape(), FullShape(spec)) && volume.IsWithin(DBL_MIN, DBL_MAX))
+      scene_.inputs["mass"] = volume;
+    return absl::OkStatus();
+  }
+
+ private:
   Shape FullShape(const InputSpec& spec) const {
     int64_t rows = 0;
     for (const Part& part : parts_) rows += CountOf(part, spec);
     return Concat({rows}, OwnShape(spec, parts_[0].dimensions));
   }
 
- private:
   const std::string& field_;
   const std::vector<Part>& parts_;
   Scene& scene_;
@@ -123,20 +153,15 @@ absl::Status JoinParts(const std::string& field, const Schema& schema, const std
     }
   }
   Joiner joiner(field, parts, scene, work);
+  RETURN_IF_ERROR(joiner.JoinPositions(*schema.FindInput("x")));
+  names.erase("x");
   if (mass_is_volume) {
-    if (names.erase("volume") > 0) RETURN_IF_ERROR(joiner.Join(*schema.FindInput("volume")));
-    TensorMap& group = scene.batch.contains("volume") ? scene.batch : scene.inputs;
-    if (&group == &scene.batch && names.contains("mass"))
-      return MissingField("inputs.mass", " if a body gives a mass and `volume` is in the batch");
-    group["mass"] = group.at("volume");
+    const InputSpec& volume = *schema.FindInput("volume");
+    if (names.erase("volume") > 0) RETURN_IF_ERROR(joiner.Join(volume));
+    RETURN_IF_ERROR(joiner.CopyToMass(volume, names.contains("mass")));
   }
   for (const std::string& name : names) RETURN_IF_ERROR(joiner.Join(*schema.FindInput(name)));
-  const Shape shape = joiner.FullShape(*schema.FindInput("x"));
-  const Shape& given = (scene.batch.contains("x") ? scene.batch : scene.inputs)["x"].shape();
-  if (IsSuffix(shape, given)) return absl::OkStatus();
-  return Violates(
-      reason::kWrongShape, "inputs.x", "of shape " + ShapeText(given),
-      "beside `" + field + "` it replaces their positions, so must have shape " + ShapeText(shape));
+  return absl::OkStatus();
 }
 
 }  // namespace pullback

@@ -21,7 +21,9 @@ namespace {
 // The most that a parser holds for each byte of its file, which it does for a file of the shortest faces.
 constexpr double kParsingBytesPerByte = 32;
 
-bool IsPly(std::string_view bytes) { return bytes.starts_with("ply\n") || bytes.starts_with("ply\r"); }
+bool IsPly(std::string_view bytes) {
+  return bytes.size() > 3 && bytes.starts_with("ply") && absl::ascii_isspace(bytes[3]);
+}
 
 // Its header is free, and often starts as a text file does, so only its size tells.
 bool IsBinaryStl(std::string_view bytes) {

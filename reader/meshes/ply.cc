@@ -66,7 +66,7 @@ std::vector<Column> ColumnsOf(ply::PLY_element& element) {
 
 // Returns the header's size.
 absl::StatusOr<size_t> ReadHeader(std::string_view bytes, ply::PLY_reader& reader) {
-  const absl::string_view start(bytes.data(), std::min(bytes.size(), kMostHeaderBytes));
+  const auto start = absl::string_view(bytes.data(), bytes.size()).substr(0, kMostHeaderBytes);
   std::string kept;
   int lines = 0;
   size_t properties = 0;

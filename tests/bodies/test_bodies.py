@@ -173,6 +173,17 @@ def test_an_optional_input_is_given_for_all_bodies_or_none(client: pullback.Clie
         inputs_of(client, dense, CELL)
 
 
+@pytest.mark.parametrize("volume", [-1, [1, 2, 3]])
+def test_a_bad_volume_is_not_blamed_on_the_mass(client: pullback.Client, volume: object) -> None:
+    with fails(match="^inputs.volume"):
+        inputs_of(client, CELL, inputs={"volume": volume})
+
+
+def test_bodies_must_have_the_dimensions_of_x(client: pullback.Client) -> None:
+    with fails(match=r"bodies\[0\] is in 3D, but must be in 2D"):
+        client.evaluate({"simulator": "rigid", "settings": {"dt": 1, "steps": 1}, "bodies": [BALL, BALL]})
+
+
 def mesh(vertices: Any = CUBE, faces: Any = CUBE_QUADS) -> dict[str, Any]:
     return {"mesh": {"vertices": vertices, "faces": faces}, "spacing": 0.25}
 

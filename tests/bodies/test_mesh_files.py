@@ -37,7 +37,7 @@ FILES = {
     "two solids": text_stl(BRICK, TRIANGLES[:5]) + text_stl(BRICK, TRIANGLES[5:]),
     "binary stl": BINARY_STL,
     "binary stl that says solid": binary_stl(BRICK, TRIANGLES, b"solid part\n"),
-    "text ply": TEXT_PLY.replace(b"\n", b"\r\n").strip(),
+    "text ply": TEXT_PLY.replace(b"\n", b" \r\n").strip(),
     "mixed ply": ply(BRICK, [*CUBE_QUADS[:3], *TRIANGLES[6:]]).replace(b"indices", b"index"),
     "binary ply": BINARY_PLY,
     "big-endian ply": ply(BRICK, TRIANGLES, "binary_big_endian", ("int16", "uint8", "uint16")),
