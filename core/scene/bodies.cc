@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
+#include "core/geometry/cloth.h"
 #include "core/geometry/lattice.h"
 #include "core/scene/parts.h"
 
@@ -77,7 +78,10 @@ class PartMaker {
   }
 
   absl::Status Add(const std::string& field, Body body) {
-    RETURN_IF_ERROR(body.key == "points" ? AddCloud(field, body) : AddFilled(field, body));
+    const bool is_cloth = body.key == "mesh" && !body.geometry.spacing && RowsOf("edges", {"2"}) != nullptr;
+    RETURN_IF_ERROR(is_cloth               ? AddCloth(field, body)
+                    : body.key == "points" ? AddCloud(field, body)
+                                           : AddFilled(field, body));
     RETURN_IF_ERROR(ShareOut("volume", body.volume));
     return ShareOut("mass", body.mass);
   }
@@ -134,6 +138,45 @@ class PartMaker {
     return absl::OkStatus();
   }
 
+  // The input's leading axis, if the simulator has it with just one and with these axes of its own.
+  const std::string* RowsOf(const char* name, const std::vector<std::string>& own) const {
+    const InputSpec* const spec = schema_.FindInput(name);
+    return spec != nullptr && spec->leading.size() == 1 && spec->own == own ? spec->leading.data() : nullptr;
+  }
+
+  // A user's program takes those of a cloth's inputs that it declares.
+  absl::Status DeriveRows(const char* name, int64_t columns, std::vector<double> values) {
+    const std::string* const axis = columns == 1 ? RowsOf(name, {}) : RowsOf(name, {absl::StrCat(columns)});
+    const int64_t rows = std::ssize(values) / columns;
+    if (axis == nullptr || rows == 0) return absl::OkStatus();
+    Part& part = parts_.back();
+    if (part.counts.emplace(*axis, rows).first->second != rows) {
+      return Violates(reason::kWrongShape, part.field, "a cloth",
+                      absl::StrCat("its ", name, " does not fit the axis ", *axis, " of ", schema_.name));
+    }
+    part.derived[name] = Tensor(columns == 1 ? Shape{rows} : Shape{rows, columns}, std::move(values));
+    return absl::OkStatus();
+  }
+
+  absl::Status AddCloth(const std::string& field, Body& body) {
+    ASSIGN_OR_RETURN(
+        const geometry::Mesh mesh,
+        Posed(field, std::get<geometry::Mesh>(std::move(body.geometry.shape)), body.geometry.pose));
+    ASSIGN_OR_RETURN(geometry::Cloth cloth, MakeCloth(field + ".mesh", mesh, particles_, work_));
+    RETURN_IF_ERROR(Open(field, mesh.dimensions, CoordinatesOf(cloth.mesh), body.inputs));
+    for (const char* name : {"edges", "hinges"}) {
+      if (body.inputs.contains(name))
+        return Violates(reason::kInvalidValue, field + ".inputs." + name, "given",
+                        "a cloth's mesh gives them");
+    }
+    for (const char* name : {"mass", "volume"}) RETURN_IF_ERROR(DeriveRows(name, 1, cloth.areas));
+    RETURN_IF_ERROR(DeriveRows("edges", 2, std::move(cloth.edges)));
+    RETURN_IF_ERROR(DeriveRows("rest_length", 1, std::move(cloth.lengths)));
+    RETURN_IF_ERROR(DeriveRows("hinges", 4, std::move(cloth.hinges)));
+    RETURN_IF_ERROR(DeriveRows("hinge_weights", 3, std::move(cloth.weights)));
+    return DeriveRows("rest_bend", 1, std::move(cloth.rest_bends));
+  }
+
   void DeriveVolume(double whole) {
     if (IsPerParticle("volume")) parts_.back().derived["volume"] = Tensor(whole / Count());
   }
@@ -148,7 +191,16 @@ class PartMaker {
       return InvalidValue(field, *total, absl::StrCat(schema_.name, " has no per-particle input ", name));
     if (part.given.contains(name))
       return InvalidValue(field, *total, absl::StrCat("the body's `inputs` give ", name, " too"));
-    part.given[name] = Tensor(*total / Count());
+    // A cloth's nodes have unequal shares.
+    const auto shares = part.derived.find(name);
+    if (shares == part.derived.end() || shares->second.shape().empty()) {
+      part.given[name] = Tensor(*total / Count());
+      return absl::OkStatus();
+    }
+    std::vector<double> values = shares->second.values();
+    const double sum = std::reduce(values.begin(), values.end());
+    for (double& value : values) value *= *total / sum;
+    part.given[name] = Tensor(shares->second.shape(), std::move(values));
     return absl::OkStatus();
   }
 

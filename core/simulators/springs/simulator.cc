@@ -7,6 +7,7 @@
 #include "core/scene/control.h"
 #include "core/scene/links.h"
 #include "core/simulators/springs/choices.h"
+#include "core/simulators/springs/hinges.h"
 #include "core/simulators/springs/samples.h"
 #include "core/simulators/springs/step_limit.h"
 #include "springs/source.h"
@@ -34,6 +35,8 @@ class Springs : public program::BuiltIn {
     if (ground == kSoft && !problem.inputs.at("ground_stiffness").given)
       return MissingField("inputs.ground_stiffness", " with a soft ground");
     RETURN_IF_ERROR(CheckEnds(problem, "edges", problem.sizes.at("N"), "node"));
+    RETURN_IF_ERROR(CheckHinges(problem));
+    if (!IsExplicit(problem)) RETURN_IF_ERROR(ListHingePairs(problem));
     return BuiltIn::Check(problem);
   }
 
@@ -47,6 +50,10 @@ class Springs : public program::BuiltIn {
     if (ground != kCoulomb && ground != kSoft) inert["friction"] = {why + "coulomb or soft"};
     if (ground != kCoulomb) inert["restitution"] = {why + "coulomb"};
     if (ground != kSoft) inert["ground_stiffness"] = {why + "soft"};
+    for (const char* name : {"hinge_weights", "rest_bend", "bending_stiffness"}) {
+      if (problem.sizes.at("H") == 0)
+        inert[name] = {"there are no inputs.hinges; give some, or a cloth in 3D"};
+    }
     return inert;
   }
 

@@ -1,4 +1,4 @@
-"""Masses and actuated springs, with explicit or implicit steps."""
+"""Masses and actuated springs, and cloth that bends, with explicit or implicit steps."""
 
 # ruff: noqa: F403, F405, F821, F823, F841, RUF100, B011, B023, UP031
 from pullback.language import *
@@ -6,6 +6,8 @@ from pullback.language import *
 N: Axis = about(min=1, max=2**22)
 D: Axis = about(min=2, max=3)
 A: Axis = about(min=0, max=2**24)
+H: Axis = about(min=0, max=2**22, optional=True)
+P: Axis = about(optional=True)
 
 potential: Setting = about("hookean", choices=["hookean", "stvk"])
 """A spring's energy: k/2 (l - L)^2, or k/2 (l^2 - L^2)^2."""
@@ -33,6 +35,15 @@ rest_length: Input[A] = about(min=0, unit="length", help="A spring's length at c
 stiffness: Input[A] = about(min=0, unit="force/length")
 """The k of the potential. For stvk its unit is force/length^3."""
 actuation_gain: Input[A] = about(0, help="A spring's target length L is rest_length (1 + gain * control).")
+hinges: IntInput[H, 4] = about(min=0, help="Each hinge's four nodes.")
+hinge_weights: Input[H, 3] = about(unit="1/length")
+"""Its bend is the sum of these times the offsets of its other three nodes from the first."""
+rest_bend: Input[H] = about(0, min=0, help="The length of the bend at rest.")
+bending_stiffness: Input[H] = about(0, min=0, unit="energy")
+"""The k of a hinge's energy, k/2 (|bend| - rest_bend)^2. For a mesh it is the flexural rigidity."""
+hinge_pairs: IntInput[P, 2] = about(optional=True)
+"""Leave it out. An implicit step's solver lists here the nodes that springs and hinges couple."""
+force: Input[steps, N, D] = about(optional=True, unit="force", help="On each node, during each step.")
 gravity: Input[D] = about(0, unit="length/time^2", help="The acceleration of free fall.")
 damping: Input = about(0, min=0, unit="1/time", help="The rate at which velocities decay.")
 ground_height: Input = about(0, unit="length", help="Where the ground is, along axis 1.")
@@ -44,7 +55,7 @@ ground_stiffness: Input = about(0, min=0, unit="force/length", help="Required wi
 control: Control[A]
 total_x: Field[D]
 senses: Field[N, 2 * D]
-force: Field[N, D]
+pulls: Field[N, D]
 energy: Output = about(unit="energy")
 """Kinetic plus potential, with each spring's target at rest_length."""
 
@@ -55,10 +66,15 @@ mobility: Field[N]  # 1 / mass, or 0 if the node is pinned.
 old_span: Field[A, D]
 shift: Field[N, D]
 change: Field[A, D]  # Of each span.
+old_bend: Field[H, D]
+bend_change: Field[H, D]
+applied: Field[N, D]  # This step's force.
 misfit: Field[N, D]  # The momentum that a node has too much of.
 # The misfit's Jacobian, and the work of Newton's method.
 diagonal: Field[N, D]
-blocks: Field[A, D, D]
+blocks: Field[A + 6 * H, D, D]
+hinge_blocks: Field[H, D, D]
+couplings: Field[H, 6]  # Of each two of a hinge's nodes, in the order of hinge_pairs.
 base: Field[N, D]
 update: Field[N, D]
 peaks: Field[PEAKS]
@@ -71,8 +87,8 @@ PATIENCE = 0 if linear_solver == "direct" else (1 if linear_solver == "auto" els
 PEAKS = min(N, 16 * (1 + int(sqrt(N) / 16)))
 
 
-def pull(span, k, target):
-    if potential == "stvk":
+def pull(span, k, target, law):
+    if law == "stvk":
         return 2 * k * (dot(span, span) - target**2) * span
     # A spring of no length has no direction to push in.
     return k * (1 - (target / norm(span) if norm(span) > 0 else 0)) * span
@@ -123,14 +139,32 @@ def target_of(s):
     return rest_length[s] * (1 + actuation_gain[s] * control[s])
 
 
-def take_explicit_step(kept):
+def bend_of(places, h):
+    """A hinge is a Hookean spring with this for its span."""
+    bend = zeros(D)
+    for j in range(1, 4):
+        bend += hinge_weights[h, j - 1] * (places[hinges[h, j]] - places[hinges[h, 0]])
+    return bend
+
+
+def unbend(h, tension):
+    for j in range(1, 4):
+        pulls[hinges[h, j]] -= hinge_weights[h, j - 1] * tension
+    pulls[hinges[h, 0]] += sum(hinge_weights[h]) * tension
+
+
+def take_explicit_step(k, kept):
     for s in parallel(A):
         a, b = edges[s]
-        tension = pull(x[b] - x[a], stiffness[s], target_of(s))
-        force[a] += tension
-        force[b] -= tension
+        tension = pull(x[b] - x[a], stiffness[s], target_of(s), potential)
+        pulls[a] += tension
+        pulls[b] -= tension
+    if H > 0:
+        for h in parallel(H):
+            unbend(h, pull(bend_of(x, h), bending_stiffness[h], rest_bend[h], "hookean"))
     for i in parallel(N):
-        x[i], v[i] = (x[i], zeros(D)) if pinned[i] == 1 else move(x[i], v[i], force[i], mass[i], kept)
+        load = pulls[i] + force[k, i] if given(force) else pulls[i]
+        x[i], v[i] = (x[i], zeros(D)) if pinned[i] == 1 else move(x[i], v[i], load, mass[i], kept)
 
 
 def shift_of(u, i):
@@ -138,16 +172,24 @@ def shift_of(u, i):
     return dt * u if integrator == "backward_euler" else dt / 2 * (damped[i] + u)
 
 
-def mean_pull(growth, s):
-    """Over a step in which the span grows so. The discrete gradient's work is the change of energy."""
-    d, e, k, target = old_span[s], old_span[s] + growth, stiffness[s], target_of(s)
+def mean_pull(d, e, k, target, law):
+    """Over a step that takes the span from d to e. The discrete gradient's work is the change of energy."""
     if integrator == "backward_euler":
-        return pull(e, k, target)
+        return pull(e, k, target, law)
     if integrator == "avf":
-        return (pull(d, k, target) + 4 * pull((d + e) / 2, k, target) + pull(e, k, target)) * (1 / 6)
-    if potential == "stvk":
+        middle = pull((d + e) / 2, k, target, law)
+        return (pull(d, k, target, law) + 4 * middle + pull(e, k, target, law)) * (1 / 6)
+    if law == "stvk":
         return k / 2 * (dot(d, d) + dot(e, e) - 2 * target**2) * (d + e)
     return k * (0.5 - (target / (norm(d) + norm(e)) if norm(d) + norm(e) > 0 else 0)) * (d + e)
+
+
+def spring_pull(growth, s):
+    return mean_pull(old_span[s], old_span[s] + growth, stiffness[s], target_of(s), potential)
+
+
+def hinge_pull(growth, h):
+    return mean_pull(old_bend[h], old_bend[h] + growth, bending_stiffness[h], rest_bend[h], "hookean")
 
 
 def own_misfit(u, i):
@@ -157,6 +199,8 @@ def own_misfit(u, i):
     if integrator != "backward_euler":
         sunk = (depth(y) + 4 * depth(y + rise / 2) + sunk) * (1 / 6)
     result = mass[i] * (u - damped[i] - dt * gravity) - dt * ground_stiffness * sunk * UP
+    if given(force):
+        result -= dt * applied[i]
     # Friction has the push and the speed of the step's start, so it is linear in u. A node that it can hold
     # creeps by a thousandth of the speed that it takes in a step.
     impulse = friction * dt * ground_stiffness * depth(y)
@@ -166,24 +210,39 @@ def own_misfit(u, i):
 
 def find_changes():
     for i in parallel(N):
-        shift[i], force[i] = shift_of(unknown[i], i), 0
+        shift[i], pulls[i] = shift_of(unknown[i], i), 0
     for s in parallel(A):
         change[s] = shift[edges[s, 1]] - shift[edges[s, 0]]
+    if H > 0:
+        for h in parallel(H):
+            bend_change[h] = bend_of(shift, h)
 
 
 def balance():
     find_changes()
     for s in parallel(A):
         a, b = edges[s]
-        tension = mean_pull(change[s], s)
-        force[a] += tension
-        force[b] -= tension
+        tension = spring_pull(change[s], s)
+        pulls[a] += tension
+        pulls[b] -= tension
+    if H > 0:
+        for h in parallel(H):
+            unbend(h, hinge_pull(bend_change[h], h))
     for i in parallel(N):
-        misfit[i] = mass[i] * unknown[i] if pinned[i] == 1 else own_misfit(unknown[i], i) - dt * force[i]
+        misfit[i] = mass[i] * unknown[i] if pinned[i] == 1 else own_misfit(unknown[i], i) - dt * pulls[i]
 
 
 def slope_of(f, point, c):
     return grad(lambda at: f(at)[c])(point)
+
+
+def block_of(pull_at, growth, transposed):
+    block = zeros(D, D)
+    for c in range(D):
+        block[c] = slope_of(pull_at, growth, c)
+        if IS_SYMMETRIC:
+            block[: c + 1, c] = block[c, : c + 1]
+    return dt**2 / (1 if integrator == "backward_euler" else 2) * (block.T if transposed else block)
 
 
 def linearize(inertia, transposed):
@@ -192,12 +251,26 @@ def linearize(inertia, transposed):
         for c in range(D):
             diagonal[i, c] = slope_of(lambda u: own_misfit(u, i), unknown[i], c)[c] + inertia * mass[i]
     for s in parallel(A):
-        block = zeros(D, D)
-        for c in range(D):
-            block[c] = slope_of(lambda growth: mean_pull(growth, s), change[s], c)
-            if IS_SYMMETRIC:
-                block[: c + 1, c] = block[c, : c + 1]
-        blocks[s] = dt**2 / (1 if integrator == "backward_euler" else 2) * (block.T if transposed else block)
+        blocks[s] = block_of(lambda growth: spring_pull(growth, s), change[s], transposed)
+    if H > 0:
+        # The weights add up to 0, so a hinge acts as a spring between each two of its nodes would.
+        for h in parallel(H):
+            hinge_blocks[h] = block_of(lambda growth: hinge_pull(growth, h), bend_change[h], transposed)
+            w = vec(-sum(hinge_weights[h]), hinge_weights[h])
+            for b in range(1, 4):
+                for a in range(b):
+                    couplings[h, b * (b - 1) // 2 + a] = -w[a] * w[b]
+        for p in parallel(A + 6 * H):
+            if p >= A:
+                blocks[p] = couplings[(p - A) // 6, (p - A) % 6] * hinge_blocks[(p - A) // 6]
+
+
+def solve_linear(solution, right, share, patience):
+    if H > 0:
+        return sparse_solve(
+            solution, right, diagonal, blocks, hinge_pairs, mobility, share, IS_SYMMETRIC, patience
+        )
+    return sparse_solve(solution, right, diagonal, blocks, edges, mobility, share, IS_SYMMETRIC, patience)
 
 
 def largest(size_of):
@@ -261,9 +334,7 @@ def newton():
         # all nodes and so is far stricter than that already.
         enough = 0.25 * min(1, lightest * allowed**2 / size) if N >= 64 and size > 0 else 0
         share = sqrt(max(clamp(shrinking**2, 1e-7, 1e-4), enough))
-        is_solved, has_factorized = sparse_solve(
-            update, misfit, diagonal, blocks, edges, mobility, share, IS_SYMMETRIC, patience
-        )
+        is_solved, has_factorized = solve_linear(update, misfit, share, patience)
         # The step's next matrices will be much the same.
         patience = 0 if has_factorized else patience
         if is_solved and largest(lambda i: max(abs(update[i]))) <= allowed and (inertia == 0 or size == 0):
@@ -292,7 +363,7 @@ def apply_inverse(solution, right, transposed):
     find_changes()
     linearize(0.0, transposed)
     share = clamp(tolerance, 1e-14, 1e-8)
-    return sparse_solve(solution, right, diagonal, blocks, edges, mobility, share, IS_SYMMETRIC, PATIENCE)[0]
+    return solve_linear(solution, right, share, PATIENCE)[0]
 
 
 def stored(a):
@@ -300,14 +371,19 @@ def stored(a):
     return (2**29 + 1) * a - ((2**29 + 1) * a - a) if precision == "float32" else a
 
 
-def take_implicit_step(kept):
+def take_implicit_step(k, kept):
     assert ground == "none" or ground == "soft", "an implicit step has only a soft ground"
     for i in parallel(N):
         if pinned[i] == 0:
             damped[i], mobility[i] = kept * v[i], 1 / mass[i]
         base[i] = damped[i]
+        if given(force):
+            applied[i] = force[k, i]
     for s in parallel(A):
         old_span[s] = x[edges[s, 1]] - x[edges[s, 0]]
+    if H > 0:
+        for h in parallel(H):
+            old_bend[h] = bend_of(x, h)
     solve(balance, unknown, misfit, newton, apply_inverse)
     for i in parallel(N):
         u = zeros(D) if pinned[i] == 1 else unknown[i]
@@ -323,9 +399,9 @@ def step(k, t):
     actuate(senses, centre)
     kept = exp(-dt * damping)
     if integrator == "symplectic_euler":
-        take_explicit_step(kept)
+        take_explicit_step(k, kept)
     else:
-        take_implicit_step(kept)
+        take_implicit_step(k, kept)
 
 
 def observe():
@@ -333,6 +409,10 @@ def observe():
         span = x[edges[s, 1]] - x[edges[s, 0]]
         strain = dot(span, span) - rest_length[s] ** 2 if potential == "stvk" else norm(span) - rest_length[s]
         energy += stiffness[s] / 2 * strain**2
+    if H > 0:
+        for h in parallel(H):
+            bend = bend_of(x, h)
+            energy += bending_stiffness[h] / 2 * (norm(bend) - rest_bend[h]) ** 2
     for i in parallel(N):
         energy += mass[i] * (dot(v[i], v[i]) / 2 - dot(gravity, x[i]))
         energy += ground_stiffness / 2 * depth(x[i, 1]) ** 2

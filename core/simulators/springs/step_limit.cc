@@ -1,6 +1,7 @@
 // Symplectic Euler is stable while λ dt² < 2 (1 + the share of v that damping keeps), for each eigenvalue λ
 // of the stiffness over the mass. A spring with the block B stores (a − b)ᵀ B (a − b) ≤ 2 aᵀ B a + 2 bᵀ B b,
-// so λ is at most the largest eigenvalue of twice one node's blocks, over its mass.
+// so λ is at most the largest eigenvalue of twice one node's blocks, over its mass. A hinge
+// stores at most k |Σ wᵢ aᵢ|² ≤ k Σ|wᵢ| · Σ |wᵢ| |aᵢ|², which adds to each of its nodes.
 
 #include "core/simulators/springs/step_limit.h"
 
@@ -19,6 +20,18 @@ template <int D>
 double LargestEigenvalue(const Eigen::Matrix<double, D, D>& block) {
   const double mean = block.trace() / D;
   return mean + std::sqrt(std::max(0.0, (block.squaredNorm() - D * mean * mean) * (D - 1) / D));
+}
+
+// Calls `visit` with each hinge's index, nodes and weights.
+template <class Visit>
+void ForEachHinge(const Problem& problem, int64_t member, Visit visit) {
+  const std::vector<int32_t> nodes = EndsOf(problem, "hinges", member, problem.sizes.at("N"));
+  const FullValues given = problem.ValuesOf("hinge_weights", member);
+  for (int64_t hinge = 0; hinge < std::ssize(nodes) / 4; ++hinge) {
+    Eigen::Vector4d weights(0, given[3 * hinge], given[3 * hinge + 1], given[3 * hinge + 2]);
+    weights[0] = -weights.sum();
+    visit(hinge, &nodes[4 * hinge], weights);
+  }
 }
 
 template <int D>
@@ -47,6 +60,11 @@ double LargestRateSquared(const Problem& problem, int64_t member) {
     blocks[a] += block;
     blocks[b] += block;
   }
+  const FullValues bending = values("bending_stiffness");
+  ForEachHinge(problem, member, [&](int64_t hinge, const int32_t* at, const Eigen::Vector4d& weights) {
+    for (int i = 0; i < 4; ++i)
+      blocks[at[i]] += bending[hinge] * weights.lpNorm<1>() * std::abs(weights[i]) / 2 * Block::Identity();
+  });
   // Each impact can make energy unless it takes several steps.
   const double ground = problem.Choice("ground") == "soft" ? 16 * values("ground_stiffness")[0] : 0;
   const FullValues mass = values("mass");
@@ -94,6 +112,20 @@ StepLimit::Energy TotalEnergy(const Problem& problem, int64_t member) {
     const double k = stiffness[spring];
     sum.AddSpring(0.5 * k * strain * strain, k * strain * slope * lengthening, k * noise * noise);
   }
+  const FullValues bending = values("bending_stiffness");
+  const FullValues rest_bend = values("rest_bend");
+  ForEachHinge(problem, member, [&](int64_t hinge, const int32_t* at, const Eigen::Vector4d& weights) {
+    Vector bend = Vector::Zero();
+    Vector rate = Vector::Zero();
+    for (int i = 0; i < 4; ++i) {
+      bend += weights[i] * Sum::VectorAt(x, at[i]);
+      rate += weights[i] * velocity(at[i]);
+    }
+    const double strain = bend.norm() - rest_bend[hinge];
+    const double noise = weights.lpNorm<1>() * Sum::Rounding(0, Sum::VectorAt(x, at[0]));
+    const double k = bending[hinge];
+    sum.AddSpring(0.5 * k * strain * strain, k * strain * bend.normalized().dot(rate), k * noise * noise);
+  });
   return sum.Total();
 }
 
@@ -105,17 +137,22 @@ class Limit : public StepLimit {
     return std::sqrt(2 * (1 + kept) / rate_squared(problem, member));
   }
   std::optional<Energy> EnergyOf(const Problem& problem, int64_t member) const override {
+    // A force does work that no state records.
+    if (problem.inputs.contains("force")) return std::nullopt;
     return (problem.sizes.at("D") == 2 ? TotalEnergy<2> : TotalEnergy<3>)(problem, member);
   }
   std::vector<std::string> Inputs() const override {
-    return {"x", "mass", "pinned", "edges", "rest_length", "stiffness", "damping", "ground_stiffness"};
+    return {"x",           "mass",          "pinned",           "edges",
+            "rest_length", "stiffness",     "damping",          "ground_stiffness",
+            "hinges",      "hinge_weights", "bending_stiffness"};
   }
   std::vector<std::string> Velocities() const override { return {"v"}; }
   void RemoveImpacts(Problem& problem) const override {
     if (problem.Choice("ground") != "soft") problem.settings["ground"] = std::string("none");
   }
-  std::string Advice(const Problem& /*problem*/, int64_t /*member*/) const override {
-    return " with this stiffness and mass, or set `integrator` to an implicit one";
+  std::string Advice(const Problem& problem, int64_t /*member*/) const override {
+    return std::string(" with this stiffness") + (problem.sizes.at("H") > 0 ? ", bending_stiffness" : "") +
+           " and mass, or set `integrator` to an implicit one";
   }
 };
 
