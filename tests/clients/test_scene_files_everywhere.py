@@ -6,13 +6,15 @@ the loss and the sum of each output, or else the error's message.
 
 import json
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pullback
 import yaml
 from file_samples import png
+from mesh_samples import obj, torus
 from scene_samples import LOSS, REFUSED, SAME, YAML
-from support import ROOT, assert_close
+from support import ROOT, Server, assert_close
 from toolchains import run
 
 PROGRAMS = {
@@ -104,3 +106,23 @@ def test_a_picture_of_the_wrong_shape_gets_advice(server, client, binary, tmp_pa
     (tmp_path / "scene.yaml").write_text(YAML.replace("[1, 0]\n", "{file: v.png}\n"))
     for language, (answer,) in answers([tmp_path / "scene.yaml"], server, client, binary).items():
         assert language == "C++" or "`size: [H, W]` resamples it" in answer, language
+
+
+def test_every_client_fills_the_same_bodies(
+    server: Server, client: pullback.Client, binary: str, tmp_path: Path
+) -> None:
+    (tmp_path / "ring.obj").write_bytes(obj(*torus(200, 50, 160)))
+    pose = {"scale": 0.001, "rotation": {"axis": [1, 1, 0], "degrees": 30}, "position": [0.5, 0.5, 0.5]}
+    scene = {
+        "simulator": "mpm",
+        "settings": {"grid": 16, "dt": 0.001, "steps": 2},
+        "bodies": [
+            {"mesh": "ring.obj", "centered": True, "spacing": 0.02, "inputs": {"v": [1, 0, 0]}, **pose},
+            {"capsule": {"radius": 40, "height": 50}, "spacing": 0.02, "mass": 2, **pose},
+            {"points": [[0.3, 0.3, 0.3]], "volume": 0.001},
+        ],
+    }
+    (tmp_path / "scene.json").write_text(json.dumps(scene))
+    found = answers([tmp_path / "scene.json"], server, client, binary)
+    assert isinstance(found["Python"][0], dict)
+    assert found == dict.fromkeys(found, found["Python"])

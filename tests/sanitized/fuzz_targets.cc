@@ -125,6 +125,8 @@ void Files(std::string_view bytes) {
   request.mutable_text()->set_data("inputs: {x: {file: a}, v: {files: [a, a], size: [3, 2]}}");
   (*request.mutable_files())["a"].set_data(std::string(bytes));
   Sandbox().Call<v1::ReadSceneResponse>(request).IgnoreError();
+  request.mutable_text()->set_data("inputs: {x: {file: a, spacing: 0.3}}");
+  Sandbox().Call<v1::ReadSceneResponse>(request).IgnoreError();
 
   const absl::StatusOr<client::Array> array = reader::ParseNpy(bytes);
   if (!array.ok()) return;

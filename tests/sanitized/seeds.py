@@ -5,8 +5,11 @@ import io
 import json
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import mesh_samples
 import numpy as np
 import pullback
 import yaml
@@ -98,6 +101,18 @@ def seeds_of_scene(client, scene):
     yield "chunks", NEXT.join(message.SerializeToString() for message in (whole, *chunks))
 
 
+def seeds_of_bodies(client: pullback.Client, mesh: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
+    pose = {"scale": 0.2, "rotation": {"axis": [1, 2, 3], "degrees": 9}, "position": [0.4, 0.4, 0.4]}
+    shapes = [{"mesh": mesh}, {"points": mesh["vertices"]}, {"capsule": {"radius": 0.5, "height": 0.5}}]
+    bodies = [{**shape, **pose, "spacing": 0.1} for shape in shapes]
+    settings = {"steps": 2, "dt": 0.001}
+    yield from seeds_of_scene(
+        client, {"simulator": "mpm", "settings": settings | {"grid": 8}, "bodies": bodies}
+    )
+    cloth = {"mesh": mesh, "mass": 2, "inputs": {"stiffness": 1, "bending_stiffness": 1}}
+    yield from seeds_of_scene(client, {"simulator": "springs", "settings": settings, "bodies": [cloth]})
+
+
 def seeds(client):
     for path in sorted((ROOT / "tests/cases").glob("*.json")):
         case = json.loads(path.read_text())
@@ -130,6 +145,11 @@ def seeds(client):
         exif[ExifTags.Base.Orientation] = 6
         Image.linear_gradient("L").resize((9, 5)).convert(mode).save(picture := io.BytesIO(), kind, exif=exif)
         yield "file", picture.getvalue()
+    cube = mesh_samples.CUBE, mesh_samples.triangles(mesh_samples.CUBE_QUADS)
+    for write in (mesh_samples.obj, mesh_samples.text_stl, mesh_samples.binary_stl, mesh_samples.ply):
+        yield "file", write(*cube)
+    yield "file", mesh_samples.ply(*cube, "binary_big_endian")
+    yield from seeds_of_bodies(client, {"vertices": cube[0].tolist(), "faces": cube[1].tolist()})
     for text in re.findall(r"`([^`\n]+)`", (ROOT / "docs/expressions.md").read_text()):
         yield "expression", re.sub(r"\b[a-e]\b", "y", text).encode()
     for path in sorted((ROOT / "tests/cases").glob("program-*.json")):
