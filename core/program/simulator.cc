@@ -23,6 +23,7 @@ Schema ProgramSimulator::BaseSchema(const std::string& name) {
 
 absl::Status ProgramSimulator::Check(Problem& problem) const {
   RETURN_IF_ERROR(CheckDomains(problem));
+  FillHingePairs(problem);
   ASSIGN_OR_RETURN(const std::shared_ptr<const Variant> variant, Compiler::Shared().Specialize(problem, {}));
   if (const auto& linked = ProgramOf(problem).linked; !linked.empty())
     RETURN_IF_ERROR(CheckEnds(problem, linked[0], problem.inputs.at(linked[2]).full_shape[0], "body"));

@@ -1,11 +1,35 @@
 #include "core/scene/links.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "core/base/errors.h"
 
 namespace pullback {
+namespace {
+
+bool IsSharedTable(const Problem& problem, const char* name, int64_t columns) {
+  const auto found = problem.inputs.find(name);
+  return found != problem.inputs.end() && !found->second.batched && found->second.full_shape.size() == 2 &&
+         found->second.full_shape[1] == columns;
+}
+
+// Only then may its length change after the scene was bound.
+bool HasOptionalAxisToItself(const Schema& schema, const InputSpec& spec) {
+  if (spec.leading.size() != 1 || schema.Axis(spec.leading[0]).default_size != 0) return false;
+  const auto has_axis = [&](const std::vector<std::string>& axes) {
+    return std::ranges::count(axes, spec.leading[0]) > 0;
+  };
+  return std::ranges::none_of(schema.inputs,
+                              [&](const InputSpec& other) {
+                                return &other != &spec && (has_axis(other.leading) || has_axis(other.own) ||
+                                                           other.counts == spec.leading[0]);
+                              }) &&
+         std::ranges::none_of(schema.Outputs(), has_axis, &OutputSpec::axes);
+}
+
+}  // namespace
 
 std::vector<int32_t> EndsOf(const Problem& problem, const std::string& input, int64_t member, int64_t nodes) {
   const FullValues given = problem.ValuesOf(input, member);
@@ -31,6 +55,28 @@ absl::Status CheckEnds(Problem& problem, const std::string& input, int64_t count
     problem.member_statuses[i / ElementCount(ends.shape)].Update(error);
   }
   return absl::OkStatus();
+}
+
+void FillHingePairs(Problem& problem) {
+  const InputSpec* const spec = problem.schema->FindInput("hinge_pairs");
+  if (spec == nullptr || !spec->integer || spec->default_kind != Default::kAbsent ||
+      spec->own != std::vector<std::string>{"2"} || !HasOptionalAxisToItself(*problem.schema, *spec) ||
+      !IsSharedTable(problem, "edges", 2) || !IsSharedTable(problem, "hinges", 4))
+    return;
+  const int64_t hinge_count = problem.inputs.at("hinges").full_shape[0];
+  const Shape shape = {problem.inputs.at("edges").full_shape[0] + 6 * hinge_count, 2};
+  if (hinge_count == 0 || ElementCount(shape) > kMaxValues) return;
+  const std::vector<int32_t> hinges = EndsOf(problem, "hinges", 0, INT32_MAX);
+  std::vector<int32_t> pairs = EndsOf(problem, "edges", 0, INT32_MAX);
+  pairs.reserve(ElementCount(shape));
+  for (size_t first = 0; first < hinges.size(); first += 4) {
+    for (size_t b = 1; b < 4; ++b) {
+      for (size_t a = 0; a < b; ++a) pairs.insert(pairs.end(), {hinges[first + a], hinges[first + b]});
+    }
+  }
+  problem.sizes[spec->leading[0]] = shape[0];
+  problem.inputs["hinge_pairs"] = {
+      spec, "inputs.hinge_pairs", Tensor::Of(shape, std::move(pairs)), false, shape, shape};
 }
 
 }  // namespace pullback

@@ -17,6 +17,10 @@ std::vector<int32_t> EndsOf(const Problem& problem, const std::string& input, in
 // Fails the members with an end that is not from 0 to `count` - 1, or a link from a `what` to itself.
 absl::Status CheckEnds(Problem& problem, const std::string& input, int64_t count, const std::string& what);
 
+// sparse_solve takes its pairs only from an input. So where a program has `edges` and `hinges` that a batch
+// shares, this fills its input `hinge_pairs` with the edges and then each hinge's six pairs of nodes.
+void FillHingePairs(Problem& problem);
+
 }  // namespace pullback
 
 #endif  // PULLBACK_CORE_SCENE_LINKS_H_

@@ -9,9 +9,8 @@ namespace pullback::springs {
 // Each must have four different nodes.
 absl::Status CheckHinges(Problem& problem);
 
-// Fills the input `hinge_pairs` with the edges, and then each hinge's six pairs of nodes. sparse_solve takes
-// its pairs only from an input.
-absl::Status ListHingePairs(Problem& problem);
+// The sparse solver has one list of pairs for a whole batch.
+absl::Status CheckSharedHinges(const Problem& problem);
 
 }  // namespace pullback::springs
 

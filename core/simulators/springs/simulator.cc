@@ -36,7 +36,7 @@ class Springs : public program::BuiltIn {
       return MissingField("inputs.ground_stiffness", " with a soft ground");
     RETURN_IF_ERROR(CheckEnds(problem, "edges", problem.sizes.at("N"), "node"));
     RETURN_IF_ERROR(CheckHinges(problem));
-    if (!IsExplicit(problem)) RETURN_IF_ERROR(ListHingePairs(problem));
+    if (!IsExplicit(problem)) RETURN_IF_ERROR(CheckSharedHinges(problem));
     return BuiltIn::Check(problem);
   }
 

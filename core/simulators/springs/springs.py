@@ -42,7 +42,7 @@ rest_bend: Input[H] = about(0, min=0, help="The length of the bend at rest.")
 bending_stiffness: Input[H] = about(0, min=0, unit="energy")
 """The k of a hinge's energy, k/2 (|bend| - rest_bend)^2. For a mesh it is the flexural rigidity."""
 hinge_pairs: IntInput[P, 2] = about(optional=True)
-"""Leave it out. An implicit step's solver lists here the nodes that springs and hinges couple."""
+"""Leave it out. The server lists here the nodes that springs and hinges couple, for implicit steps."""
 force: Input[steps, N, D] = about(optional=True, unit="force", help="On each node, during each step.")
 gravity: Input[D] = about(0, unit="length/time^2", help="The acceleration of free fall.")
 damping: Input = about(0, min=0, unit="1/time", help="The rate at which velocities decay.")
