@@ -13,34 +13,24 @@
 namespace pullback::reader {
 namespace {
 
-v1::Mesh ReadMeshFile(const Field& name) {
-  std::optional<File> file = name.Open();
-  if (!file) return {};
-  const absl::StatusOr<geometry::Mesh> mesh =
-      ParseMesh(std::move(file->bytes), std::bind_front(&Field::Reserve, &name));
-  if (!mesh.ok()) {
-    name.Fail(absl::StrCat("cannot read ", file->path, ": ", mesh.status().message()), reason::kBadFile);
-    return {};
-  }
-  if (mesh->triangles.empty())
-    name.Fail(absl::StrCat(file->path, " has no faces; give a point cloud as `points`"), reason::kBadFile);
-  client::Array faces{{std::ssize(mesh->triangles), 3}, {}, v1::D_TYPE_INT32};
-  faces.values.reserve(3 * mesh->triangles.size());
-  for (const geometry::Triangle& triangle : mesh->triangles)
+v1::Mesh ToMessage(const geometry::Mesh& mesh) {
+  client::Array faces{{std::ssize(mesh.triangles), 3}, {}, v1::D_TYPE_INT32};
+  faces.values.reserve(3 * mesh.triangles.size());
+  for (const geometry::Triangle& triangle : mesh.triangles)
     faces.values.insert(faces.values.end(), triangle.begin(), triangle.end());
   v1::Mesh message;
-  *message.mutable_vertices() = client::ToTensor({{std::ssize(mesh->vertices), 3}, CoordinatesOf(*mesh)});
+  *message.mutable_vertices() = client::ToTensor({{std::ssize(mesh.vertices), 3}, CoordinatesOf(mesh)});
   *message.mutable_faces() = client::ToTensor(faces);
   return message;
 }
 
 v1::Mesh ReadMesh(const Field& field) {
   if (field.is_list()) field.Expected("a file's name, or a map of `vertices` and `faces`");
-  if (!field.is_map()) return ReadMeshFile(field);
+  if (!field.is_map()) return ToMessage(ReadMeshFile(field));
   const Record record = field.AsRecord({"file", "vertices", "faces"});
   record.RequireOneOf({"file", "vertices"});
   record.RequireOneOf({"file", "faces"});
-  if (const auto file = record.Find("file")) return ReadMeshFile(*file);
+  if (const auto file = record.Find("file")) return ToMessage(ReadMeshFile(*file));
   v1::Mesh mesh;
   *mesh.mutable_vertices() = ReadTensor(record.Require("vertices"));
   *mesh.mutable_faces() = ReadTensor(record.Require("faces"));
@@ -74,6 +64,20 @@ void ReadShape(const Record& record, v1::Body& body) {
 }
 
 }  // namespace
+
+geometry::Mesh ReadMeshFile(const Field& name) {
+  std::optional<File> file = name.Open();
+  if (!file) return {};
+  absl::StatusOr<geometry::Mesh> mesh =
+      ParseMesh(std::move(file->bytes), std::bind_front(&Field::Reserve, &name));
+  if (!mesh.ok()) {
+    name.Fail(absl::StrCat("cannot read ", file->path, ": ", mesh.status().message()), reason::kBadFile);
+    return {};
+  }
+  if (mesh->triangles.empty())
+    name.Fail(absl::StrCat(file->path, " has no faces; give a point cloud as `points`"), reason::kBadFile);
+  return *std::move(mesh);
+}
 
 v1::Body ReadBody(const Field& field) {
   const Record record =

@@ -11,6 +11,7 @@
 #include "reader/encoding.h"
 #include "reader/study_reader.h"
 #include "reader/tensor_reader.h"
+#include "reader/tool_reader.h"
 
 namespace pullback::reader {
 namespace {
@@ -87,6 +88,13 @@ v1::Scene ReadSimulation(const Record& file, const Source& source) {
   }
   if (const auto inputs = file.Find("inputs")) *scene.mutable_inputs() = ReadTensors(*inputs);
   if (const auto batch = file.Find("batch")) *scene.mutable_batch() = ReadTensors(*batch);
+  if (const auto tools = file.Find("tools")) {
+    // The scene's own inputs replace these.
+    for (auto& [name, tensor] : ReadTools(*tools)) {
+      if (!scene.batch().contains(name) && !scene.inputs().contains(name))
+        (*scene.mutable_inputs())[name] = std::move(tensor);
+    }
+  }
   if (const auto boxes = file.Find("boxes")) {
     for (const Field& box : boxes->Items()) *scene.add_boxes() = ReadBox(box);
   }
@@ -149,10 +157,10 @@ absl::StatusOr<google::protobuf::Struct> ProgramModel(File file) {
 absl::StatusOr<SceneDocument> ReadScene(std::string text, Source& source) {
   ASSIGN_OR_RETURN(const auto root, ParseDocument(std::move(text), source.file_name, source.budget));
   const Record file =
-      Field(*root, source)
-          .AsRecord({"$schema", "simulator", "settings", "inputs", "batch", "boxes", "bodies", "model",
-                     "outputs", "frames", "cotangents", "wrt", "by_member", "adjoint_norms", "truncate",
-                     "objective", "batch_mean", "optimizer", "sweep"});
+      Field(*root, source).AsRecord({"$schema",  "simulator",  "settings",   "inputs",    "batch",
+                                     "boxes",    "bodies",     "tools",      "model",     "outputs",
+                                     "frames",   "cotangents", "wrt",        "by_member", "adjoint_norms",
+                                     "truncate", "objective",  "batch_mean", "optimizer", "sweep"});
   SceneDocument scene{ReadRequest(file, source)};
   if (const auto optimizer = file.Find("optimizer")) scene.optimizer = ReadOptimizer(*optimizer);
   // Only a file's own sweep is ever run.

@@ -78,9 +78,9 @@ def orient_tools():
         assert tool_shape[tool] < FIRST_MESH + (M if given(tool_distance) else 0), (
             "tool_shape[%d] is a mesh that tool_distance does not hold" % tool
         )
-        assert tool_shape[tool] < FIRST_MESH or (tool_size[tool, 0] > 0 and min(vec(X, Y, Z)[3 - D :]) >= 3), (
-            "tool %d is a mesh, which needs a tool_size above 0 and 3 or more distances on each axis" % tool
-        )
+        assert tool_shape[tool] < FIRST_MESH or (
+            tool_size[tool, 0] > 0 and min(vec(X, Y, Z)[3 - D :]) >= 3
+        ), "tool %d is a mesh, which needs a tool_size above 0 and 3 or more distances on each axis" % tool
         tool_axes[tool] = axes_of(tool_rotation[tool])
 
 
@@ -96,15 +96,15 @@ def mesh_distance(mesh, point):
         return 1e9
     first, t = int(shifted), shifted - floor(shifted)
     weights = mat(0.5 * (1 - t) ** 2, 0.75 - (t - 0.5) ** 2, 0.5 * t**2).T
-    total = 0.0
+    summed = 0.0
     for i in range(3 if D == 3 else 1):
         for j in range(3):
             row = (first[0] + i if D == 3 else 0, first[D - 2] + j)
             line = 0.0
             for k in range(3):
                 line += weights[D - 1, k] * tool_distance[mesh, row[0], row[1], first[D - 1] + k]
-            total += (weights[0, i] if D == 3 else 1) * weights[D - 2, j] * line
-    return total
+            summed += (weights[0, i] if D == 3 else 1) * weights[D - 2, j] * line
+    return summed
 
 
 def distance(point, shape, size):
@@ -151,15 +151,15 @@ def contact(tool, p, deepest):
 
 def touch_tools(p, t, deepest):
     """The change of a point's velocity. A push grows with the depth up to `deepest`."""
-    total = zeros(D)
+    summed = zeros(D)
     for tool in range(T):
         gap, kick, slip = contact(tool, p, deepest)
         assert t > 0 or not gap < -deepest, (
             "point %d starts inside a tool; move the tool clear of the body" % p
         )
         tool_slip[p, tool] = slip
-        total += kick
-    return total
+        summed += kick
+    return summed
 
 
 def leg(path, tool, j):

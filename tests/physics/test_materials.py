@@ -4,6 +4,7 @@ import numpy as np
 import pullback
 import pytest
 from soft_bodies import CELL, DENSITY, block, lasting, points
+from support import serving
 
 LENGTH = 0.4
 MU, LAMBDA = 1e5 / 2.6, 1e5 * 0.3 / (1.3 * 0.4)
@@ -124,7 +125,9 @@ def test_plasticine_returns_to_its_yield_surface_from_any_strain(client, dimensi
     np.testing.assert_allclose(stress, compose(u, principal, u.swapaxes(1, 2)), atol=30 * MU * tolerance)
 
 
-@pytest.mark.parametrize("material", [{"material": 3, "yield_stress": 1e4}, {"material": 5, "critical_compression": 0.1}])
+@pytest.mark.parametrize(
+    "material", [{"material": 3, "yield_stress": 1e4}, {"material": 5, "critical_compression": 0.1}]
+)
 def test_rounding_does_not_deform_what_does_not_yield(client, material):
     F = np.float32([[0.998, 0.002, 0], [0, 1.001, 0.001], [0.001, 0, 0.999]])
     scene = points([[0, 0, 0]], F=F, youngs_modulus=0, **material)
@@ -206,3 +209,16 @@ def test_a_bad_scene_names_its_field(client, settings, inputs, field):
     with pytest.raises(pullback.Error) as error:
         client.evaluate(scene)
     assert error.value.field == field
+
+
+def test_small_bodies_in_a_large_room_fit_in_a_gibibyte(binary):
+    scene = block([0.05] * 3, [0, 0, 0], cell=0.004, v=[0, -1, 0])
+    scene["settings"] = {"domain": {"low": [-1, 0, -1], "high": [1, 2, 1], "cell": 0.004}, "duration": 0.002}
+    scene["batch"] = {"youngs_modulus": scene["inputs"].pop("youngs_modulus") * np.linspace(0.1, 1, 8)}
+    request = {"outputs": [{"name": "v", "mean": True}], "cotangents": {"v": np.ones((8, 1, 3))}}
+    with (
+        serving(binary, "--device", "cpu", "--device-memory", "1GiB") as (_, server),
+        pullback.connect(server.address) as client,
+    ):
+        run = client.evaluate(scene, wrt=["youngs_modulus"], **request)
+    assert (run.gradients["youngs_modulus"] > 0).all() and run.report.steps == 60

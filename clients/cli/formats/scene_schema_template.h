@@ -21,6 +21,7 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
     "inputs": {"description": "Tensors by name. One may leave out the leading axes that are marked with ?.", "allOf": [{"$ref": "#/definitions/tensors"}]},
     "batch": {"description": "Tensors that differ between the members of a batch, with the member as first axis.", "allOf": [{"$ref": "#/definitions/tensors"}]},
     "boxes": {"description": "Boxes of particles, in place of the input x.", "type": "array", "items": {"$ref": "#/definitions/box"}},
+    "tools": {"description": "Rigid shapes that push particles or nodes.", "type": "array", "maxItems": 64, "items": {"$ref": "#/definitions/tool"}},
     "bodies": {"description": "Meshes, point clouds and simple shapes, in place of the input x.", "type": "array", "items": {"$ref": "#/definitions/body"}},
     "model": {"description": "Your own equations, for a simulator that takes them.", "type": ["object", "null"]},
     "outputs": {"description": "The outputs to report; all by default.", "type": "array", "minItems": 1, "items": {"$ref": "#/definitions/output"}},
@@ -133,6 +134,31 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
       "type": "object",
       "required": ["radius", "height"],
       "properties": {"radius": {"$ref": "#/definitions/length"}, "height": {"$ref": "#/definitions/length"}},
+      "additionalProperties": false
+    },
+    "angles": {"anyOf": [{"type": "number"}, {"type": "array", "items": {"type": "number"}}]},
+    "tool": {
+      "type": "object",
+      "required": ["position"],
+      "oneOf": [{"required": ["mesh"]}, {"required": ["plane"]}, {"required": ["sphere"]}, {"required": ["box"]}, {"required": ["cylinder"]}, {"required": ["capsule"]}],
+      "properties": {
+        "mesh": {"description": "An OBJ, STL or PLY file.", "type": ["string", "object"]},
+        "plane": {"description": "All that lies below its own axis 1.", "type": ["object", "null"], "maxProperties": 0},
+        "sphere": {"$ref": "#/definitions/body/properties/sphere"},
+        "box": {"$ref": "#/definitions/body/properties/box"},
+        "cylinder": {"$ref": "#/definitions/body/properties/cylinder"},
+        "capsule": {"$ref": "#/definitions/body/properties/capsule"},
+        "scale": {"$ref": "#/definitions/scale"},
+        "centered": {"$ref": "#/definitions/centered"},
+        "spacing": {"description": "Between the samples of a mesh's distance.", "allOf": [{"$ref": "#/definitions/length"}]},
+        "position": {"$ref": "#/definitions/position"},
+        "rotation": {"$ref": "#/definitions/rotation"},
+        "friction": {"description": "The Coulomb coefficient.", "type": "number", "minimum": 0, "default": 0},
+        "velocity": {"description": "A steady velocity.", "allOf": [{"$ref": "#/definitions/vector"}]},
+        "spin": {"description": "A steady angular velocity.", "allOf": [{"$ref": "#/definitions/angles"}]},
+        "path": {"description": "How far it has moved at evenly spaced times.", "type": "array", "items": {"$ref": "#/definitions/vector"}},
+        "turn": {"description": "How far it has turned by then, in radians.", "type": "array", "items": {"$ref": "#/definitions/angles"}}
+      },
       "additionalProperties": false
     },
     "body": {

@@ -26,6 +26,8 @@ Setting: Any = Any
 """A real, a whole number, a truth or a word, as its default is."""
 Axis: Any = Any
 """A size that comes from the inputs, with a range."""
+Domain: Any = Any
+"""A setting that is a box of space, with `.low`, `.high`, `.cell` and `.cells`."""
 Control: Any = Any
 """Scratch that `actuate` fills, from `actuation` and a policy."""
 
@@ -68,12 +70,13 @@ def about(
     whole: bool = ...,
     needs: Any = ...,
     counts: Any = ...,
+    rotations: Any = ...,
 ) -> Any:
     """The right side of a declaration, with its range, unit and help. With no default it is required."""
 
 
 def given(array: Any) -> bool:
-    """Whether the scene gives an input. It is decided when compiling."""
+    """Whether the scene gives an input or a setting. It is decided when compiling."""
     return False
 
 

@@ -104,7 +104,7 @@ def polynomial(matrix, degree, coefficient):
 
 
 def hencky_strain(f):
-    """log(f fᵀ) / 2. Up to stretches of about a quarter, a series is exact and far cheaper than a decomposition."""
+    """log(f fᵀ) / 2. Up to a strain of about a quarter, a series is exact and far cheaper."""
     left = f @ f.T
     z = eye(D) - 2 * inv(left + eye(D))
     if sum(z * z) < 1 / 16:
@@ -123,7 +123,9 @@ def stretch_less_one(strain):
     """exp(strain) - I, by scaling and squaring where it is large."""
     is_large = sum(strain * strain) > 1 / 64
     degree = 6 if precision == "float32" else 10
-    result = polynomial((1 / 64 if is_large else 1) * strain, degree, lambda n: min(n, 1) * inverse_factorial(n))
+    result = polynomial(
+        (1 / 64 if is_large else 1) * strain, degree, lambda n: min(n, 1) * inverse_factorial(n)
+    )
     if is_large:
         for _ in range(6):
             result = result @ result + 2 * result
@@ -147,7 +149,7 @@ def yield_in_shear(f, p, mu, lam):
 
 
 def crush(stretches, p, mu, lam):
-    """The change of snow's stretches, and its principal Piola stresses. F is not rebuilt, lest rounding add up."""
+    """The change of snow's stretches, since a rebuilt F would drift, and its principal Piola stresses."""
     kept = clamp(stretches, 1 - critical_compression[p], 1 + critical_stretch[p])
     J = det(diag(kept))
     packed = plastic_volume[p] * det(diag(stretches)) / J

@@ -5,6 +5,26 @@
 #include "core/scene/control.h"
 
 namespace pullback::springs {
+namespace {
+
+// A rough slope, as a mesh, that rises against a node in the plane.
+void AddTool(double x, double y, Scene& scene) {
+  Random random(8);
+  std::vector<double> distances = random.Normal({5, 5}, 0, 0.02).values();
+  for (int i = 0; i < 25; ++i) distances[i] += i % 5 - 2;
+  scene.settings["path_duration"] = 0.17;
+  scene.inputs.insert({{"tool_shape", Tensor(5)},
+                       {"tool_size", Tensor({2}, {0.1, 0})},
+                       {"tool_distance", Tensor({5, 5}, distances)},
+                       {"tool_position", Tensor({2}, {x, y + 0.01})},
+                       {"tool_friction", Tensor(0.4)},
+                       {"tool_path", random.Uniform({2, 1, 2}, 0.01, 0.05)},
+                       {"tool_turn", random.Normal({2, 1, 1}, 0, 0.1)},
+                       {"tool_velocity", random.Normal({9, 1, 2}, 0.2, 0.1)},
+                       {"tool_spin", random.Normal({9, 1, 1})}});
+}
+
+}  // namespace
 
 // Five nodes, of which one is pinned and two meet the ground, under each integrator.
 std::vector<Scene> MakeSampleScenes() {
@@ -58,6 +78,7 @@ std::vector<Scene> MakeSampleScenes() {
       scene.inputs["bending_stiffness"] = own.Uniform({2}, 1, 3);
       scene.inputs["force"] = own.Normal({9, 5, 3}, 0, 1);
     }
+    if (variant.ground == "sticky") AddTool(x[4], x[5], scene);
     AddSampleControl(scene, 6, 11 * dimensions, random);
   }
   return scenes;

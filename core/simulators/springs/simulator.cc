@@ -32,6 +32,10 @@ class Springs : public program::BuiltIn {
       return Violates(reason::kInvalidValue, "settings.ground", problem.Choice("ground"),
                       "must be none or soft with the integrator " + problem.Choice("integrator"));
     }
+    if (problem.inputs.contains("tool_shape") && !IsExplicit(problem)) {
+      return Violates(reason::kInvalidValue, "settings.integrator", problem.Choice("integrator"),
+                      "must be symplectic_euler with tools");
+    }
     if (ground == kSoft && !problem.inputs.at("ground_stiffness").given)
       return MissingField("inputs.ground_stiffness", " with a soft ground");
     RETURN_IF_ERROR(CheckEnds(problem, "edges", problem.sizes.at("N"), "node"));

@@ -1,6 +1,6 @@
 """Masses and actuated springs, and cloth that bends, with explicit or implicit steps."""
 
-# ruff: noqa: F403, F405, F821, F823, F841, RUF100, B011, B023, UP031
+# ruff: noqa: F403, F405, F821, F823, F841, RUF100, B011, B023, UP031, E402
 from pullback.language import *
 
 N: Axis = about(min=1, max=2**22)
@@ -51,6 +51,8 @@ friction: Input = about(0, min=0, help="The Coulomb coefficient of a coulomb or 
 restitution: Input = about(0, min=0, max=1)
 """The share of its normal speed that a coulomb ground returns."""
 ground_stiffness: Input = about(0, min=0, unit="force/length", help="Required with a soft ground.")
+
+from tools import *
 
 control: Control[A]
 total_x: Field[D]
@@ -153,7 +155,14 @@ def unbend(h, tension):
     pulls[hinges[h, 0]] += sum(hinge_weights[h]) * tension
 
 
-def take_explicit_step(k, kept):
+def deepest():
+    """How far a node may start inside a tool, on the scale of the mesh."""
+    return rest_length[0] if A > 0 and rest_length[0] > 0 else inf
+
+
+def take_explicit_step(k, t, kept):
+    if given(tool_shape):
+        orient_tools()
     for s in parallel(A):
         a, b = edges[s]
         tension = pull(x[b] - x[a], stiffness[s], target_of(s), potential)
@@ -164,7 +173,12 @@ def take_explicit_step(k, kept):
             unbend(h, pull(bend_of(x, h), bending_stiffness[h], rest_bend[h], "hookean"))
     for i in parallel(N):
         load = pulls[i] + force[k, i] if given(force) else pulls[i]
+        if given(tool_shape) and pinned[i] == 0:
+            load += mass[i] / dt * touch_tools(i, t, deepest())
         x[i], v[i] = (x[i], zeros(D)) if pinned[i] == 1 else move(x[i], v[i], load, mass[i], kept)
+    if given(tool_shape):
+        for tool in parallel(T):
+            move_tool(tool, k, t, zeros(D), zeros(R))
 
 
 def shift_of(u, i):
@@ -399,8 +413,9 @@ def step(k, t):
     actuate(senses, centre)
     kept = exp(-dt * damping)
     if integrator == "symplectic_euler":
-        take_explicit_step(k, kept)
+        take_explicit_step(k, t, kept)
     else:
+        assert not given(tool_shape), "tools need symplectic_euler"
         take_implicit_step(k, kept)
 
 
@@ -416,3 +431,7 @@ def observe():
     for i in parallel(N):
         energy += mass[i] * (dot(v[i], v[i]) / 2 - dot(gravity, x[i]))
         energy += ground_stiffness / 2 * depth(x[i, 1]) ** 2
+    if given(tool_shape):
+        orient_tools()
+        for i in parallel(N):
+            weigh_tools(i, (1 - pinned[i]) * mass[i], deepest())

@@ -176,8 +176,9 @@ def _plain(value: Any, path: str, arrays: list[Array], depth: int = 0) -> object
             return _plain(constant(value, path), path, arrays, depth + 1)
         array = real_array(value, path)
         is_whole = array.dtype.kind in "iu"
-        # Written as 0 and 1, a mask would pass for indices.
-        if array.ndim > 1 or array.dtype == bool or (not is_whole and array.size > _LONGEST_WRITTEN):
+        is_tensor = array.ndim > 1 or (not is_whole and array.size > _LONGEST_WRITTEN)
+        # Written as 0 and 1, a mask would pass for indices. The reader needs the numbers of a tool's path.
+        if array.dtype == bool or (is_tensor and not path.lower().startswith("tools[")):
             return _kept(array, arrays)
         return (array if is_whole else array.astype(float)).tolist()
     if isinstance(value, bytes) or not isinstance(value, Iterable):

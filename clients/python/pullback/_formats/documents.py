@@ -32,7 +32,8 @@ def load_scene(path: FilePath) -> dict[str, Any]:
     scene.pop("$schema", None)
     for key in scene.keys() - {"settings", "sweep"}:
         if key != "model" or str(scene.get("simulator")).lower() == "program":
-            _anchor_files(scene[key], Path(path).absolute().parent)
+            names = ("file", "mesh", "points") if key in ("bodies", "tools") else ("file",)
+            _anchor_files(scene[key], Path(path).absolute().parent, names)
     return scene
 
 
@@ -95,19 +96,19 @@ def _is_numbers(value: Any) -> bool:
     return _is_numbers(value[0]) if isinstance(value, list) and value else isinstance(value, int | float)
 
 
-def _anchor_files(value: object, folder: Path) -> None:
-    """Makes the paths in each `file` and `files` absolute, so that the dict works from any folder."""
+def _anchor_files(value: object, folder: Path, names: tuple[str, ...]) -> None:
+    """Makes the paths under `names` and `files` absolute, so that the dict works from any folder."""
     if isinstance(value, dict):
         for key, item in value.items():
-            if str(key).lower() == "file" and isinstance(item, str):
+            if str(key).lower() in names and isinstance(item, str):
                 value[key] = str(folder / item)
             elif str(key).lower() == "files" and isinstance(item, list):
                 value[key] = [str(folder / name) if isinstance(name, str) else name for name in item]
         for item in value.values():
-            _anchor_files(item, folder)
+            _anchor_files(item, folder, names)
     elif isinstance(value, list) and not _is_numbers(value):
         for item in value:
-            _anchor_files(item, folder)
+            _anchor_files(item, folder, names)
 
 
 def _saved_arrays(saved: dict[str, Any], key: str) -> dict[str, Array]:
