@@ -92,24 +92,31 @@ def moduli_of(p):
     return mu, 2 * mu * ratio / (1 - 2 * ratio)
 
 
+def mirrored(matrix):
+    """A symmetric matrix from its upper half, so that the lower one is never computed."""
+    for i in range(D):
+        for j in range(i):
+            matrix[i, j] = matrix[j, i]
+    return matrix
+
+
 def polynomial(matrix, degree, coefficient):
-    """By Cayley and Hamilton, every power of the matrix is a sum of the first three."""
-    square = matrix @ matrix
+    """By Cayley and Hamilton, every power of a symmetric matrix is a sum of the first three."""
+    square = mirrored(matrix @ matrix)
     first, third = trace(matrix), det(matrix) if D == 3 else 0
     second = (first**2 - trace(square)) / 2
     a, b, c = coefficient(degree), 0.0, 0.0
     for n in range(degree - 1, -1, -1):
         a, b, c = coefficient(n) + third * c, a - second * c, b + first * c
-    return a * eye(D) + b * matrix + c * square
+    return mirrored(a * eye(D) + b * matrix + c * square)
 
 
 def hencky_strain(f):
     """log(f fᵀ) / 2. Up to a strain of about a quarter, a series is exact and far cheaper."""
-    left = f @ f.T
-    z = eye(D) - 2 * inv(left + eye(D))
-    if sum(z * z) < 1 / 16:
-        return polynomial(z, 11 if precision == "float32" else 25, lambda n: n % 2 / max(n, 1))
-    return spectral(left, lambda squares: log(squares) / 2)
+    left = mirrored(f @ f.T)
+    z = mirrored(eye(D) - 2 * inv(left + eye(D)))
+    series = polynomial(z, 11 if precision == "float32" else 25, lambda n: n % 2 / max(n, 1))
+    return mirrored(series if sum(z * z) < 1 / 16 else spectral(left, lambda squares: log(squares) / 2))
 
 
 def inverse_factorial(n):
