@@ -103,7 +103,8 @@ def step(k, t):
   EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("x").values(), ElementsAre(3, 3));
   for (const double cell : {0.5, 2.0}) {
     using Corner = std::vector<Value>;
-    scene.settings["room"] = ValueMap{{"low", Corner{-1.0, 0.0}}, {"high", Corner{1.0, 2.25}}, {"cell", cell}};
+    scene.settings["room"] =
+        ValueMap{{"low", Corner{-1.0, 0.0}}, {"high", Corner{1.0, 2.25}}, {"cell", cell}};
     EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("x").values(), ElementsAre(1, 2 + cell));
   }
 }
@@ -112,7 +113,8 @@ TEST_P(Declarations, OnlyAnOptionalDurationGivesTheStep) {
   Scene own = SceneOf("x: State = 0\nduration: Setting = 1.0\ndef step(k, t):\n    x += duration * dt", {});
   own.Apply({.settings = {{"duration", 5.0}}});
   EXPECT_EQ(Must(RunScene(own, On(*device_))).outputs.at("x")[0], 0.5);
-  Scene scene = SceneOf("x: State = 0\nduration: Setting = about(optional=True)\ndef step(k, t):\n    x += dt", {});
+  Scene scene =
+      SceneOf("x: State = 0\nduration: Setting = about(optional=True)\ndef step(k, t):\n    x += dt", {});
   scene.settings = {{"duration", 1.0}, {"dt", 0.3}};
   const Evaluation run = Must(RunScene(scene, On(*device_)));
   EXPECT_EQ(run.outputs.at("x")[0], 1);
