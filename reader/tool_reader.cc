@@ -21,8 +21,10 @@ enum Shape { kSphere, kCapsule, kBox, kCylinder, kPlane, kFirstMesh };
 
 constexpr size_t kMaxTools = 64;
 constexpr double kCellsAlongAMesh = 48;
+constexpr double kCellsAcrossAMesh = 4;
 // Beyond a mesh, for the splines and for points that are about to touch it.
 constexpr double kMarginCells = 4;
+constexpr double kMostThinShare = 0.1;
 constexpr double kMaxSamples = 1 << 23;
 
 Numbers ReadVector(const Field& field, size_t length) {
@@ -39,6 +41,29 @@ double ReadLength(const Field& field) {
   const double length = field.Number();
   if (!(length > 0)) field.Expected("more than 0");
   return length;
+}
+
+// The share of the surface that has no sample half a cell deep near it. The splines would lose those parts.
+double ThinShare(const geometry::Mesh& mesh, const geometry::Lattice& lattice, const Numbers& distances,
+                 double cell) {
+  double all = 0;
+  double thin = 0;
+  for (const geometry::Triangle& triangle : mesh.triangles) {
+    const geometry::Point centre =
+        1.0 / 3 * (mesh.vertices[triangle[0]] + mesh.vertices[triangle[1]] + mesh.vertices[triangle[2]]);
+    bool is_thick = false;
+    for (int near = 0; near < 1 << 2 * lattice.dimensions && !is_thick; ++near) {
+      int64_t index = 0;
+      for (int axis = 0; axis < lattice.dimensions; ++axis)
+        index =
+            index * lattice.count[axis] + lattice.CellsBelow(axis, centre[axis]) - 2 + (near >> 2 * axis) % 4;
+      is_thick = distances[index] < -cell / 2;
+    }
+    const double area = Norm(mesh.Normal(triangle));
+    all += area;
+    thin += is_thick ? 0 : area;
+  }
+  return thin / all;
 }
 
 class ToolReader {
@@ -163,8 +188,9 @@ class ToolReader {
     if (!mesh.ok()) return field.Fail(std::string(mesh.status().message())), 0;
     const geometry::Point size = geometry::BoundsOf(mesh->vertices).Size();
     const auto spacing = record.Find("spacing");
+    const auto [shortest, longest] = std::minmax({size[0], size[1], size[mesh->dimensions - 1]});
     const double cell =
-        spacing ? ReadLength(*spacing) : std::max({size[0], size[1], size[2]}) / kCellsAlongAMesh;
+        spacing ? ReadLength(*spacing) : std::min(longest / kCellsAlongAMesh, shortest / kCellsAcrossAMesh);
     meshes_.push_back({field, *std::move(mesh), cell});
     return cell;
   }
@@ -201,6 +227,9 @@ class ToolReader {
       }
       const absl::StatusOr<Numbers> distances = SignedDistances(field.path(), mesh, lattice, work);
       if (!distances.ok()) return field.Fail(std::string(distances.status().message()));
+      if (ThinShare(mesh, lattice, *distances, cell) > kMostThinShare)
+        return field.Fail(absl::StrCat("it is too thin for distances that are ", cell,
+                                       " apart; give a `spacing` of a third of its thickness"));
       for (const double distance : *distances) array.values.push_back(distance / cell);
     }
   }

@@ -38,50 +38,51 @@ absl::StatusOr<double> StableSteps(const Simulator& simulator, Scene scene, doub
 }  // namespace
 
 bool HasDuration(const Schema& schema, const Scene& scene) {
-  return scene.settings.contains("duration") &&
+  const auto given = scene.settings.find("duration");
+  const auto is_duration = [](const SettingSpec& spec) {
+    return spec.name == "duration" && spec.is_optional() && spec.type == SettingType::kReal;
+  };
+  return given != scene.settings.end() && !std::holds_alternative<std::monostate>(given->second) &&
          std::ranges::count(schema.settings, "dt", &SettingSpec::name) > 0 &&
-         std::ranges::any_of(schema.settings, [](const SettingSpec& spec) {
-           return spec.name == "duration" && spec.is_optional() && spec.type == SettingType::kReal;
-         });
+         std::ranges::any_of(schema.settings, is_duration);
 }
 
 absl::Status ChooseSteps(const Simulator& simulator, Scene& scene, const AdmitNumbers& admit) {
   if (!scene.settings.contains("duration")) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::shared_ptr<const Schema> schema, simulator.SchemaOf(scene));
-  if (!HasDuration(*schema, scene)) return absl::OkStatus();
+  scene.has_duration = HasDuration(*schema, scene);
+  if (!scene.has_duration) return absl::OkStatus();
   const bool has_steps = scene.settings.contains("steps");
   const bool has_dt = scene.settings.contains("dt");
-  if (has_steps && has_dt)
-    return Violates(reason::kInvalidValue, "settings.duration", "given",
-                    "so are `steps` and `dt`; leave one out");
   Scene probe = scene;
   probe.settings.insert({{"steps", 1.0}, {"dt", 1.0}});
   ASSIGN_OR_RETURN(const ValueMap settings, BindSettings(*schema, probe.settings));
-  if (!settings.contains("duration")) return MissingField(has_steps ? "settings.dt" : "settings.steps");
   const auto number = [&](const char* name) { return std::get<double>(settings.at(name)); };
   const double duration = number("duration");
   if (duration <= 0) return InvalidValue("settings.duration", duration, kPositive.Rule());
   double steps = number("steps");
   if (steps == 0) return InvalidValue("settings.steps", 0, "must be at least 1 with a `duration`");
+  if (has_steps && has_dt) {
+    if (std::abs(steps * number("dt") - duration) <= 1e-9 * duration) return absl::OkStatus();
+    return InvalidValue("settings.duration", duration,
+                        "that is not `steps` times `dt`; leave one of them out");
+  }
   if (has_dt) {
     steps = std::ceil(duration / number("dt") * (1 - 1e-12));
   } else if (!has_steps) {
-    probe.settings["dt"] = duration;
     ASSIGN_OR_RETURN(steps, StableSteps(simulator, std::move(probe), duration, admit));
   }
   const double most = std::ranges::find(schema->settings, "steps", &SettingSpec::name)->range.max;
   if (!(steps <= most))
     return InvalidValue("settings.duration", duration,
                         absl::StrCat("that takes ", steps, " steps, and the limit is ", most));
-  scene.settings.erase("duration");
   scene.settings["steps"] = steps;
   scene.settings["dt"] = duration / steps;
-  scene.reports_steps = true;
   return absl::OkStatus();
 }
 
 void ReportSteps(const Problem& problem, Report& report) {
-  if (!problem.reports_steps) return;
+  if (!problem.has_duration) return;
   report.steps = problem.steps();
   report.dt = problem.Number("dt");
 }

@@ -121,7 +121,7 @@ class StepLimit {
 
   // Steps up to this long are sure to be stable at the member's start. Longer ones may be too.
   virtual double SafeDt(const Problem& problem, int64_t member) const = 0;
-  // For a scene that gives only its duration, which is the problem's one step. It has a margin.
+  // For a scene that gives only its `duration`. It has a margin.
   virtual double UsualDt(const Problem& problem, int64_t member) const { return SafeDt(problem, member) / 2; }
   // Nothing if the steps lose energy by themselves, and so have no slow instabilities.
   virtual std::optional<Energy> EnergyOf(const Problem& /*problem*/, int64_t /*member*/) const {

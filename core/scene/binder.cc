@@ -70,7 +70,7 @@ class Binder {
 
   absl::StatusOr<Problem> Bind() && {
     ASSIGN_OR_RETURN(problem_.settings, BindSettings(schema_, scene_.settings));
-    problem_.reports_steps = scene_.reports_steps;
+    problem_.has_duration = scene_.has_duration;
     for (const auto& [name, value] : problem_.settings) {
       const auto* const number = std::get_if<double>(&value);
       if (number != nullptr)

@@ -91,8 +91,9 @@ class Joiner {
                  spec.default_kind == Default::kUp) {
         Append(spec.DefaultValue(own), 0, count, values);
       } else {
-        return MissingField(field, ", since " + (is_given ? giver->field : "another") +
-                                       " gives it and the scene's `inputs` do not");
+        return MissingField(
+            field, ", since " + (is_given ? giver->field : "another") +
+                       " gives it and the scene's `inputs` do not; give it there for all the others");
       }
     }
     scene_.inputs[name] = Tensor(shape, std::move(values));

@@ -75,7 +75,7 @@ struct Problem {
   std::map<std::string, BoundInput> inputs;
   std::map<std::string, BoundOutput> outputs;
   InertInputs inert;
-  bool reports_steps = false;
+  bool has_duration = false;
   bool batched = false;
   int64_t members = 1;
   // By member. One whose own inputs break a rule fails alone, and a sound member's values stand in for them.

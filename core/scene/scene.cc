@@ -11,9 +11,14 @@ void SceneValues::Apply(const SceneValues& changes) {
 }
 
 void Scene::Apply(const SceneValues& changes) {
-  // A new duration keeps dt, unless it comes with its steps. A model may have a `duration` of its own.
-  if ((model.empty() || reports_steps) && changes.settings.contains("duration"))
-    settings.erase(changes.settings.contains("steps") ? "dt" : "steps");
+  // Of duration, steps and dt, a change drops the one to work out again. A model may have a `duration` of its
+  // own.
+  const auto sets = [&](const char* name) { return changes.settings.contains(name); };
+  if ((model.empty() || has_duration) && (settings.contains("duration") || sets("duration"))) {
+    if (sets("steps")) settings.erase(sets("dt") ? "duration" : "dt");
+    if (!sets("steps") && (sets("dt") || sets("duration"))) settings.erase("steps");
+    has_duration = has_duration && !sets("steps") && !sets("dt") && !sets("duration");
+  }
   SceneValues::Apply(changes);
   std::erase_if(accepted, [&](const std::string& name) {
     return changes.inputs.contains(name) || changes.batch.contains(name);

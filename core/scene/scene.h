@@ -34,7 +34,7 @@ struct Scene : SceneValues {
   ValueMap model;
   // Inputs that a session took earlier. They may have no effect now, as when a call tries another ground.
   std::set<std::string> accepted;
-  bool reports_steps = false;  // They were worked out from a `duration`.
+  bool has_duration = false;  // Its `steps` and `dt` have been fitted to its `duration`.
 
   // Also takes the changed inputs out of `accepted`.
   void Apply(const SceneValues& changes);  // NOLINT(bugprone-derived-method-shadowing-base-method)

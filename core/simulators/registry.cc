@@ -42,7 +42,7 @@ absl::Status ChooseSteps(Scene& scene, const AdmitNumbers& admit) {
 absl::StatusOr<Simulation> Bind(const Scene& scene, const AdmitNumbers& admit) {
   ASSIGN_OR_RETURN(const Simulator* simulator, FindSimulator(scene.simulator));
   ASSIGN_OR_RETURN(std::shared_ptr<const Schema> schema, simulator->SchemaOf(scene));
-  if (HasDuration(*schema, scene)) {
+  if (!scene.has_duration && HasDuration(*schema, scene)) {
     Scene settled = scene;
     RETURN_IF_ERROR(ChooseSteps(*simulator, settled, admit));
     return Bind(settled, admit);

@@ -22,7 +22,7 @@ tool_rotation: State[T, R] = about(0, needs=tool_shape, unit="radians", help="It
 tool_path: Input[K, T, D] = about(optional=True, needs=tool_shape, unit="length")
 """How far each has moved at K evenly spaced times, of which the last is path_duration."""
 tool_turn: Input[K, T, R] = about(optional=True, needs=tool_shape, unit="radians")
-"""How far each has turned about the scene's axes by then."""
+"""The integral of its spin until then."""
 tool_velocity: Input[steps, T, D] = about(
     0, needs=tool_shape, unit="length/time", help="Added to the path's."
 )
@@ -123,7 +123,7 @@ def distance(point, shape, size):
 
 
 def contact(tool, p, deepest):
-    """The gap between a tool and a point, the change of the point's velocity, and its new slip.
+    """A point's gap from a tool, their closing speed if they meet, its change of velocity, and its new slip.
 
     A tool takes away half the speed by which the point would end the step inside it. Friction is a spring
     and a damper, up to Coulomb's limit. These shares leave a step stable, and the force has no jumps.
@@ -134,28 +134,30 @@ def contact(tool, p, deepest):
     )
     point = arm @ tool_axes[tool]
     gap = distance(point, tool_shape[tool], tool_size[tool])
-    kick, slip = zeros(D), zeros(D)
+    closing, kick, slip = 0.0, zeros(D), zeros(D)
     if gap < dt * sum(abs(relative)):
         normal = tool_axes[tool] @ grad(distance)(point, tool_shape[tool], tool_size[tool])
         if given(tool_distance) and norm(normal) > 0:
             normal *= 1 / norm(normal)
         push = -0.5 * (max(gap, -deepest) * (1 / dt) + dot(relative, normal))
         if push > 0:
-            sliding = relative - dot(relative, normal) * normal
+            closing = -dot(relative, normal)
+            sliding = relative + closing * normal
             slip = tool_slip[p, tool] - dot(tool_slip[p, tool], normal) * normal + dt * sliding
             hold, limit = 0.25 / dt * slip + 0.5 * sliding, tool_friction[tool] * push
             share = limit / norm(hold) if norm(hold) > limit else (1 if limit > 0 else 0)
             kick, slip = push * normal - share * hold, share * slip
-    return gap, kick, slip
+    return gap, closing, kick, slip
 
 
 def touch_tools(p, t, deepest):
     """The change of a point's velocity. A push grows with the depth up to `deepest`."""
     summed = zeros(D)
     for tool in range(T):
-        gap, kick, slip = contact(tool, p, deepest)
-        assert t > 0 or not gap < -deepest, (
-            "point %d starts inside a tool; move the tool clear of the body" % p
+        gap, closing, kick, slip = contact(tool, p, deepest)
+        assert t > 0 or not gap < -deepest, "the body starts inside tools[%d]; move them apart" % tool
+        assert not dt * closing > deepest, (
+            "tools[%d] meets the body too fast for one step; try a smaller dt" % tool
         )
         tool_slip[p, tool] = slip
         summed += kick
@@ -188,6 +190,6 @@ def move_tool(tool, k, t, velocity, spin):
 
 def weigh_tools(p, point_mass, deepest):
     for tool in range(T):
-        load = -point_mass / dt * contact(tool, p, deepest)[1]
+        load = -point_mass / dt * contact(tool, p, deepest)[2]
         tool_force[tool] += load
         tool_torque[tool] += cross(x[p] - tool_position[tool], load)

@@ -43,7 +43,7 @@ TEST(Bind, InputsAreChecked) {
               "inputs.mass[0] is 0, but must be more than 0");
   ExpectError(with("v", Tensor({2}, {0, INFINITY})), reason::kInvalidValue,
               "inputs.v[1] is inf, but must be finite");
-  ExpectError(with("material", Tensor(3)), reason::kInvalidValue, "at most 2");
+  ExpectError(with("material", Tensor(6)), reason::kInvalidValue, "at most 5");
   ExpectError(with("actuator", Tensor(0.5)), reason::kInvalidValue, "whole number");
   ExpectError(BindWith({{{"precision", std::string("float32")}}, {{"lame_mu", Tensor(1e100)}}}),
               reason::kInvalidValue, "finite in float32");

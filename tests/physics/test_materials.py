@@ -50,9 +50,11 @@ def test_a_session_keeps_the_step_that_it_picked(client):
         session.update(inputs={"youngs_modulus": 2e5})
         assert session.rollout().report.dt == first.dt
         assert session.rollout(settings={"duration": 0.1}).report.steps == 2 * first.steps
-        session.update(settings={"duration": 0.001, "steps": 10})
-        assert session.rollout().report.dt == pytest.approx(1e-4)
-        session.update(settings={"steps": 3})
+        assert session.rollout(settings={"dt": first.dt / 2}).report.steps == 2 * first.steps
+        finer = {"low": np.array([-1, -1]), "high": [1, 1], "cell": CELL / 2}
+        session.update(settings={"steps": 1000, "domain": finer})
+        assert session.rollout().report.dt == pytest.approx(5e-5)
+        session.update(settings={"steps": 3, "dt": 1e-5})
         assert session.rollout().frames.tolist() == [3]
 
 
@@ -190,6 +192,8 @@ DOMAIN = {"low": [-1, -1], "high": [1, 1], "cell": 0.1}
         ({"steps": 3, "dt": 1e-4}, {}, "settings.duration"),
         ({"duration": 1e9}, {}, "settings.duration"),
         ({"duration": -1}, {}, "settings.duration"),
+        ({"domain": DOMAIN | {"low": [-1, 0.1]}}, {}, "inputs.x[0][1]"),
+        ({}, {"youngs_modulus": None, "poissons_ratio": None}, "inputs.youngs_modulus"),
         ({}, {"mass": 1}, "inputs.mass"),
         ({}, {"lame_mu": 1}, "inputs.lame_mu"),
         ({}, {"poissons_ratio": None}, "inputs.poissons_ratio"),

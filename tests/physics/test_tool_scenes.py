@@ -47,6 +47,15 @@ def test_a_mesh_in_millimetres_acts_at_its_faces(client, tmp_path, monkeypatch, 
     np.testing.assert_allclose(client.evaluate(scene).outputs["tool_force"][0, 0], force, atol=1e-8)
 
 
+def test_a_thin_mesh_has_an_inside_or_is_refused(client, tmp_path):
+    (tmp_path / "blade.obj").write_bytes(obj((CUBE - 0.5) * [0.1, 0.0015, 0.1], CUBE_QUADS))
+    blade = {"mesh": tmp_path / "blade.obj", "position": [0, 0, 0]}
+    scene = lasting(points([[0, 0.0007, 0]]), steps=0, dt=1e-4)
+    assert client.evaluate(scene | {"tools": [blade]}).outputs["tool_force"][0, 0, 1] < 0
+    with pytest.raises(pullback.Error, match="too thin"):
+        client.evaluate(scene | {"tools": [blade | {"spacing": 0.002}]})
+
+
 @pytest.mark.parametrize(
     ("tools", "field"),
     [

@@ -110,6 +110,16 @@ def test_plasticine_yields_at_the_load_of_von_mises(client, size):
     assert 2 * fine - coarse == pytest.approx(load, rel=0.01)
 
 
+def test_a_duration_allows_for_a_tools_spin(client):
+    scene = block([0.02, 0.02], [0.04, 0.02], cell=0.005, youngs_modulus=1e3)
+    scene["inputs"] |= {"tool_shape": BOX, "tool_size": [0.08, 0.002], "tool_spin": [30]}
+    mean = [{"name": "v", "mean": True}]
+    picked, fine = (
+        client.evaluate(lasting(scene, 0.04, **step), outputs=mean) for step in ({}, {"dt": 1e-5})
+    )
+    np.testing.assert_allclose(picked.outputs["v"], fine.outputs["v"], rtol=0.1)
+
+
 def far_tool(**inputs):
     return points([[0.25, 0.25, 0.25]], tool_shape=SPHERE, tool_size=[0.01, 0, 0], **inputs)
 
@@ -139,7 +149,8 @@ def test_a_policy_or_the_client_sets_a_tools_velocity(client):
 @pytest.mark.parametrize(
     ("settings", "inputs", "words"),
     [
-        ({}, {"tool_position": [0.25, 0.25, 0.25]}, "point 0 starts inside a tool"),
+        ({}, {"tool_position": [0.25, 0.25, 0.25]}, r"starts inside tools\[0\]"),
+        ({}, {"tool_position": [0.235, 0.25, 0.25], "tool_last_velocity": [100, 0, 0]}, "too fast"),
         ({}, {"tool_shape": MESH}, "tool_distance does not hold"),
         ({}, {"tool_spin": 1}, "inputs.tool_spin"),
         ({}, {"tool_path": np.zeros((9, 1, 3))}, "one point for each step"),

@@ -179,7 +179,7 @@ def deform(p):
         change, piola = spectral(f, crush, p, mu, lam)
         plastic_volume[p] *= J / det(f + change)
         return f + change, piola @ (f + change).T
-    if (given(yield_stress) or given(friction_angle)) and material[p] >= PLASTICINE:
+    if (given(yield_stress) or given(friction_angle)) and material[p] in (PLASTICINE, SAND):
         return yield_in_shear(f, p, mu, lam)
     if material[p] == LIQUID:
         return (sqrt(J) if D == 2 else exp(log(J) / 3)) * eye(D), lam * (J - 1) * eye(D)

@@ -65,6 +65,30 @@ absl::Status CheckGrid(const Problem& problem) {
                                    kMostCellsInADomain, " in all"));
 }
 
+// No particle sinks half a cell into a wall, and one that starts there would stay.
+void CheckPositions(Problem& problem) {
+  const GridDomain domain = DomainOf(problem, "domain");
+  const BoundInput& x = problem.inputs.at("x");
+  const size_t dimensions = domain.low.size();
+  for (int64_t member = 0; member < (x.batched ? problem.members : 1); ++member) {
+    const std::span<const double> values = x.OfMember(member);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const size_t axis = i % dimensions;
+      const double cells = (values[i] - domain.low[axis]) / domain.cell;
+      if (cells > -0.6 && cells < static_cast<double>(domain.cells[axis]) + 0.6) continue;
+      const absl::Status error = InvalidValue(
+          x.field + IndexText(x.values.shape(), member * std::ssize(values) + static_cast<int64_t>(i)),
+          values[i],
+          absl::StrCat("must be in settings.domain, from ", domain.low[axis], " to ", domain.high[axis],
+                       "; check a body's `scale` and `position`"));
+      for (absl::Status& status :
+           std::span(problem.member_statuses).subspan(member, x.batched ? 1 : problem.members))
+        status.Update(error);
+      break;
+    }
+  }
+}
+
 class Mpm : public program::BuiltIn {
  public:
   Mpm() : BuiltIn("mpm", kSource, "try a smaller dt") {}
@@ -72,6 +96,7 @@ class Mpm : public program::BuiltIn {
   std::vector<Scene> SampleScenes() const override { return MakeSampleScenes(); }
   absl::Status Check(Problem& problem) const override {
     RETURN_IF_ERROR(CheckInputs(problem));
+    if (problem.settings.contains("domain") && problem.start_step() == 0) CheckPositions(problem);
     return BuiltIn::Check(problem);
   }
 
@@ -80,7 +105,11 @@ class Mpm : public program::BuiltIn {
       if (!problem.inputs.contains(plastic.inputs[0]) && Has(problem, plastic))
         return MissingField("inputs." + plastic.inputs[0], absl::StrCat(" for ", plastic.name));
     }
-    return CheckGrid(problem);
+    RETURN_IF_ERROR(CheckGrid(problem));
+    const bool is_stiff =
+        IsGiven(problem, "youngs_modulus") || IsGiven(problem, "lame_mu") || IsGiven(problem, "lame_lambda");
+    if (is_stiff || !problem.settings.contains("domain")) return absl::OkStatus();
+    return MissingField("inputs.youngs_modulus", " with a `domain`, or else `lame_mu` or `lame_lambda`");
   }
 
   InertInputs FindInertInputs(const Problem& problem) const override {

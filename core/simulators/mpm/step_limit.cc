@@ -84,6 +84,24 @@ Stiffest FindStiffest(const Problem& problem, int64_t member) {
   return most;
 }
 
+// From its centre, of the largest tool.
+double Reach(const Problem& problem, int64_t member, double side) {
+  constexpr double kPlane = 4;
+  const int64_t dimensions = problem.sizes.at("D");
+  const auto half_a_mesh =
+      static_cast<double>(std::max({problem.sizes.at("X"), problem.sizes.at("Y"), problem.sizes.at("Z")})) /
+      2;
+  const FullValues shapes = problem.ValuesOf("tool_shape", member);
+  const FullValues sizes = problem.ValuesOf("tool_size", member);
+  double most = 0;
+  for (int64_t tool = 0; tool < problem.sizes.at("T"); ++tool) {
+    double reach = 0;
+    for (int64_t axis = 0; axis < dimensions; ++axis) reach += sizes[tool * dimensions + axis];
+    most = std::max(most, shapes[tool] == kPlane ? side : reach * (shapes[tool] > kPlane ? half_a_mesh : 1));
+  }
+  return std::min(most, side);
+}
+
 // A rough bound on how fast a particle or a tool moves.
 double TopSpeed(const Problem& problem, int64_t member) {
   const auto largest = [&](const char* name) {
@@ -93,29 +111,32 @@ double TopSpeed(const Problem& problem, int64_t member) {
       most = std::max(most, std::abs(value));
     return most;
   };
-  const double duration = problem.Number("dt");
-  const double side =
-      problem.settings.contains("domain")
-          ? CellOf(problem) * static_cast<double>(std::ranges::max(DomainOf(problem, "domain").cells))
-          : 1;
+  const double duration = problem.Number("duration");
+  const double cell = CellOf(problem);
+  const double side = problem.settings.contains("domain")
+                          ? cell * static_cast<double>(std::ranges::max(DomainOf(problem, "domain").cells))
+                          : 1;
   const double gravity = largest("gravity");
-  double speed =
-      largest("v") + std::min(gravity * duration, std::sqrt(2 * gravity * side)) + largest("tool_velocity");
-  if (problem.inputs.contains("tool_actuator") && problem.inputs.at("tool_actuator").given)
-    speed += largest("tool_gain");
-  if (problem.inputs.contains("tool_path")) {
-    const double time =
-        problem.settings.contains("path_duration") ? problem.Number("path_duration") : duration;
-    const FullValues path = problem.ValuesOf("tool_path", member);
-    const int64_t each = problem.sizes.at("T") * problem.sizes.at("D");
+  const double speed = largest("v") + std::min(gravity * duration, std::sqrt(2 * gravity * side));
+  if (!problem.inputs.contains("tool_shape")) return speed;
+
+  const double time = problem.settings.contains("path_duration") ? problem.Number("path_duration") : duration;
+  const double legs = static_cast<double>(problem.sizes.at("K")) / time;
+  const auto rate = [&](const char* steady, const char* actuator, const char* gain, const char* path) {
+    const double most = largest(steady) + (problem.inputs.at(actuator).given ? largest(gain) : 0);
+    if (!problem.inputs.contains(path)) return most;
+    const FullValues points = problem.ValuesOf(path, member);
+    const Shape& shape = problem.inputs.at(path).full_shape;
+    const int64_t each = shape[1] * shape[2];
     double leg = 0;
-    for (int64_t i = 0; i < problem.sizes.at("K") * each; ++i)
-      leg = std::max(leg, std::abs(path[i] - (i < each ? 0 : path[i - each])));
-    // An optimiser may start from a path that stands still, and each of its points needs a step.
-    speed +=
-        std::max(leg, kUsualTravel * CellOf(problem)) * static_cast<double>(problem.sizes.at("K")) / time;
-  }
-  return speed;
+    for (int64_t i = 0; i < shape[0] * each; ++i)
+      leg = std::max(leg, std::abs(points[i] - (i < each ? 0 : points[i - each])));
+    return most + leg * legs;
+  };
+  const double spin = rate("tool_spin", "tool_spin_actuator", "tool_spin_gain", "tool_turn");
+  // Each point of a path needs a step, even where it stands still.
+  return speed + rate("tool_velocity", "tool_actuator", "tool_gain", "tool_path") +
+         spin * Reach(problem, member, side) + kUsualTravel * cell * legs;
 }
 
 class Limit : public StepLimit {

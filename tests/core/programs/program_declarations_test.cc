@@ -177,7 +177,7 @@ TEST(Declaration, ThatCannotHoldIsRefused) {
            {"N: Axis = 3", "pass", "make it a Setting"},
            {"y: State = about(optional=True)", "pass", "an Input or an IntInput with no default"},
            {"y: Input = about(optional=True)", "u[0] = y", "given"},
-           {"y: Field = about(needs=u)", "pass", "only an Output"},
+           {"y: Field = about(needs=u)", "pass", "only a State, an input or an Output"},
            {"y: Input = about(whole=True)", "pass", "use IntInput"},
            {"y: IntInput = about(counts=u)", "pass", "a declared Axis"},
            {"y: State = about(u)", "pass", "the same axes"},

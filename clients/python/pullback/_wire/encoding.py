@@ -54,8 +54,14 @@ def constant(value: Any, path: str) -> Any:
     raise invalid(path, value, "must be a constant: only inputs can be traced or have derivatives")
 
 
-def _setting(value: object, path: str) -> str | int | float:
+def _setting(value: object, path: str, *, in_domain: bool = False) -> Any:
+    if isinstance(value, Mapping) and not in_domain:
+        return {
+            key: _setting(part, f"{path}.{key}", in_domain=True) for key, part in mapping(value, path).items()
+        }
     plain = constant(value, path)
+    if isinstance(plain, list | tuple) and in_domain:
+        return [_setting(item, path) for item in plain]
     if not isinstance(plain, str | int | float):
         raise invalid(path, value, "must be a number, a name, true or false")
     return plain
