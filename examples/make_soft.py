@@ -73,7 +73,7 @@ def film(client: pullback.Client, name: str, inputs: dict[str, Any]) -> Points:
 def scan(points: Points, share: float, noise: float, random: np.random.Generator) -> Points:
     """Some of each frame's points, shuffled and moved by noise."""
     chosen = np.stack([random.permutation(frame)[: int(share * len(frame))] for frame in points])
-    return (chosen + random.normal(0, noise, chosen.shape)).astype(np.float32)
+    return np.asarray(chosen + random.normal(0, noise, chosen.shape), np.float32)
 
 
 def main() -> None:

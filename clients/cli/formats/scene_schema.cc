@@ -129,10 +129,7 @@ std::string SettingSchema(const v1::SettingSchema& setting) {
 
 std::vector<std::string> RequiredSettings(const v1::Simulator& simulator) {
   std::vector<std::string> names;
-  const bool has_duration =
-      std::ranges::count(simulator.settings(), "duration", &v1::SettingSchema::name) > 0;
   for (const v1::SettingSchema& setting : simulator.settings()) {
-    if (has_duration && (setting.name() == "steps" || setting.name() == "dt")) continue;
     if (!setting.has_default_value()) names.push_back(setting.name());
   }
   return names;
@@ -143,7 +140,10 @@ std::string SettingsSchema(const v1::Simulator& simulator) {
   for (const v1::SettingSchema& setting : simulator.settings()) {
     properties.emplace_back(setting.name(), SettingSchema(setting));
   }
-  return JsonObject({{"required", JsonStrings(RequiredSettings(simulator))},
+  std::pair<std::string, std::string> required = {"required", JsonStrings(RequiredSettings(simulator))};
+  if (std::ranges::count(simulator.settings(), "duration", &v1::SettingSchema::name) > 0)
+    required = {"anyOf", absl::StrCat("[", OneLine({required}), R"(, {"required": ["duration"]}])")};
+  return JsonObject({required,
                      {"properties", JsonObject(properties, kDefinitionDepth + 1)},
                      {"additionalProperties", reader::IsProgram(simulator.name()) ? "true" : "false"}},
                     kDefinitionDepth);

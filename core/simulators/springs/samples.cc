@@ -70,13 +70,14 @@ std::vector<Scene> MakeSampleScenes() {
     if (variant.ground == "soft" || variant.ground == "coulomb") scene.inputs["friction"] = Tensor(0.1);
     if (variant.ground == "coulomb") scene.inputs["restitution"] = Tensor(0.5);
     if (variant.ground == "soft") scene.inputs["ground_stiffness"] = Tensor(200);
-    if (dimensions == 3 && variant.ground == "soft") {
-      Random own(6);
-      scene.inputs["hinges"] = Tensor({2, 4}, {0, 1, 2, 3, 4, 2, 1, 3});
+    Random own(6);
+    if (dimensions == 3 && variant.ground == "soft") scene.inputs["force"] = own.Normal({9, 5, 3}, 0, 1);
+    // Implicit steps with hinges take no batch of edges, which every sample must.
+    if (variant.ground == "soft" && variant.integrator == "symplectic_euler") {
+      scene.inputs["hinges"] = Tensor({2, 4}, {0, 1, 2, 3, 4, 1, 2, 3});
       scene.inputs["hinge_weights"] = own.Uniform({2, 3}, -1, 1);
       scene.inputs["rest_bend"] = own.Uniform({2}, 0.1, 0.3);
       scene.inputs["bending_stiffness"] = own.Uniform({2}, 1, 3);
-      scene.inputs["force"] = own.Normal({9, 5, 3}, 0, 1);
     }
     if (variant.ground == "sticky") AddTool(x[4], x[5], scene);
     AddSampleControl(scene, 6, 11 * dimensions, random);
