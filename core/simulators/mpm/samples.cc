@@ -76,7 +76,7 @@ Scene Worked(Random& random) {
       {"x", random.Uniform({kParticles, 3}, 0.02, 0.12)},
       {"v", random.Uniform({kParticles, 3}, -0.5, 0.2)},
       {"F", Tensor({kParticles, 3, 3}, F)},
-      {"volume", Tensor(1e-3)},
+      {"volume", Random(9).Uniform({kParticles}, 8e-4, 1.2e-3)},
       {"density", random.Uniform({kParticles}, 0.8, 1.2)},
       {"youngs_modulus", random.Uniform({kParticles}, 20, 30)},
       {"poissons_ratio", Tensor(0.3)},
