@@ -15,7 +15,7 @@ namespace pullback::mpm {
 namespace {
 
 constexpr int64_t kLargestGridInSpace = 512;
-constexpr int64_t kMostCellsInADomain = 512 * 512 * 512;
+constexpr int64_t kMostCellsInADomain = int64_t{512} * 512 * 512;
 
 struct Plastic {
   double material;
