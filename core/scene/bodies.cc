@@ -259,11 +259,14 @@ absl::Status FillBodies(const Schema& schema, const std::vector<Box>& boxes, std
   const bool keeps_defaults =
       bodies.empty() &&
       (!maker.IsPerParticle("mass") || IsGiven(scene, parts, "mass") || IsGiven(scene, parts, "volume"));
-  // A density of 1, so that the spacing is no part of the material.
+  // A density of 1, so that the spacing is no part of the material. Real units have no such default.
   const bool mass_is_volume = !keeps_defaults && maker.IsPerParticle("mass") &&
                               maker.IsPerParticle("volume") && !Has(scene, "mass") &&
-                              !IsGiven(scene, parts, "density");
+                              !IsGiven(scene, parts, "density") && !IsGiven(scene, parts, "youngs_modulus");
+  const bool needs_own_masses = !bodies.empty() && !Has(scene, "mass") && IsGiven(scene, parts, "mass");
   for (Part& part : parts) {
+    if (needs_own_masses && !part.given.contains("mass"))
+      return MissingField(part.field + ".inputs.mass", ", since another body has a mass");
     if (keeps_defaults) part.derived.erase("volume");
     if (!keeps_defaults && maker.IsPerParticle("volume") && !Has(scene, "volume") &&
         !part.given.contains("volume") && !part.derived.contains("volume"))

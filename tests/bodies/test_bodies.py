@@ -153,8 +153,8 @@ def test_a_point_cloud_takes_its_volume_from_the_user(client: pullback.Client) -
 
 def test_a_bodys_inputs_come_before_the_scenes_and_those_before_its_shapes(client: pullback.Client) -> None:
     own = CELL | {"inputs": {"colour": [1, 2], "mass": 9}}
-    box = {"corner": [0, 0], "size": [3, 1], "count": [1, 1]}
-    inputs = inputs_of(client, own, CELL | {"volume": 8}, boxes=[box])
+    box = {"corner": [0, 0], "size": [3, 1], "count": [1, 1], "inputs": {"mass": 3}}
+    inputs = inputs_of(client, own, CELL | {"volume": 8, "mass": 8}, boxes=[box])
     assert_close(inputs["colour"], [5, 1, 2, 5, 5])
     assert_close(inputs["volume"], [3, 1, 1, 4, 4])
     assert_close(inputs["mass"], [3, 9, 9, 4, 4])

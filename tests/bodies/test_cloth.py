@@ -52,8 +52,9 @@ def test_an_stl_file_is_welded_and_rests_in_its_own_shape(both: Clients) -> None
 
 def test_each_cloth_has_its_own_nodes_springs_and_hinges(client: pullback.Client) -> None:
     scene = cloth(sheet(2), stiffness=3)
+    scene["bodies"][0]["mass"] = 1
     scene["bodies"] += [
-        {"points": [[0, 9, 0]]},
+        {"points": [[0, 9, 0]], "mass": 1},
         {"mesh": sheet(2), "mass": 6, "inputs": {"stiffness": 7, "bending_stiffness": 2, "pinned": 1}},
     ]
     with client.session(scene) as session:

@@ -116,6 +116,7 @@ def test_every_client_fills_the_same_bodies(
     scene = {
         "simulator": "mpm",
         "settings": {"grid": 16, "dt": 0.001, "steps": 2},
+        "inputs": {"mass": 0.01},
         "bodies": [
             {"mesh": "ring.obj", "centered": True, "spacing": 0.02, "inputs": {"v": [1, 0, 0]}, **pose},
             {"capsule": {"radius": 40, "height": 50}, "spacing": 0.02, "mass": 2, **pose},

@@ -226,3 +226,13 @@ def test_small_bodies_in_a_large_room_fit_in_a_gibibyte(binary):
     ):
         run = client.evaluate(scene, wrt=["youngs_modulus"], **request)
     assert (run.gradients["youngs_modulus"] > 0).all() and run.report.steps == 60
+
+
+@pytest.mark.parametrize(("first", "field"), [({}, "inputs.density"), ({"mass": 2}, "bodies[1].inputs.mass")])
+def test_a_forgotten_mass_is_an_error(client, first, field):
+    scene = lasting(points([[0, 0]]), 0.01)
+    scene["inputs"] = {"youngs_modulus": 1e4, "poissons_ratio": 0.3}
+    disc = {"sphere": {"radius": 0.02}, "position": [0, 0], "spacing": 0.005}
+    with pytest.raises(pullback.Error) as error:
+        client.evaluate(scene | {"bodies": [disc | first, disc | {"position": [0.1, 0]}]})
+    assert error.value.field == field

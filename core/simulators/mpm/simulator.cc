@@ -106,6 +106,8 @@ class Mpm : public program::BuiltIn {
         return MissingField("inputs." + plastic.inputs[0], absl::StrCat(" for ", plastic.name));
     }
     RETURN_IF_ERROR(CheckGrid(problem));
+    if (IsGiven(problem, "youngs_modulus") && !IsGiven(problem, "density") && !IsGiven(problem, "mass"))
+      return MissingField("inputs.density", " with `youngs_modulus`, or else `mass`");
     const bool is_stiff =
         IsGiven(problem, "youngs_modulus") || IsGiven(problem, "lame_mu") || IsGiven(problem, "lame_lambda");
     if (is_stiff || !problem.settings.contains("domain")) return absl::OkStatus();
