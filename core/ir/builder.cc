@@ -135,6 +135,9 @@ Value Builder::SimplifiedComparison(Op op, Value a, Value b) {
   if (a == b) return Bool(op != Op::kLess);
   const Bounds x = BoundsOf(a);
   const Bounds y = BoundsOf(b);
+  if (const auto* const table = function_[a].table;
+      op == Op::kEqual && table != nullptr && function_.IsConstant(b) && !table->contains(function_.IntOf(b)))
+    return Bool(false);
   if (op == Op::kEqual) return x.high < y.low || y.high < x.low ? Bool(false) : kNoValue;
   const double gap = op == Op::kLess ? 1 : 0;
   if (y.low - x.high >= gap) return Bool(true);
@@ -320,11 +323,14 @@ Value Builder::Load(int array, Values indices, int site) {
   // Earlier builders have constants of their own.
   for (Value& index : indices) index = function_.IsConstant(index) ? Int(function_.IntOf(index)) : index;
   const Type type = function_.arrays[array].type;
-  return Intern({Op::kLoad, array, writes_[array], std::move(indices)},
-                {.type = type,
-                 .op = Op::kLoad,
-                 .bounds = type == Type::kInt ? Bounds{-kMaxStoredInt, kMaxStoredInt} : Bounds{}},
-                site);
+  Definition load{.type = type, .op = Op::kLoad, .table = function_.arrays[array].table.get()};
+  if (load.table != nullptr) {
+    if (load.table->size() == 1) return Int(*load.table->begin());
+    load.bounds = {static_cast<double>(*load.table->begin()), static_cast<double>(*load.table->rbegin())};
+  } else if (type == Type::kInt) {
+    load.bounds = {-kMaxStoredInt, kMaxStoredInt};
+  }
+  return Intern({Op::kLoad, array, writes_[array], std::move(indices)}, load, site);
 }
 
 void Builder::Write(Op op, int array, Values indices, Value value, int site) {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -94,6 +95,7 @@ struct Definition {
   std::array<Value, 3> operands = {kNoValue, kNoValue, kNoValue};  // Of a pure operation or kIndex.
   double constant = 0;
   Bounds bounds;
+  const std::set<int64_t>* table = nullptr;  // The values that a load from one can have.
 };
 
 struct Instruction;
@@ -150,6 +152,7 @@ struct Array {
   bool is_derivative = false;
   // Of a grid that is zero but for where a scatter has reached: the most elements that this is likely to be.
   int64_t support = 0;
+  std::shared_ptr<const std::set<int64_t>> table;  // The values of a Table.
   std::optional<double> constant;  // Of all its elements, for an input that is left to its default.
 
   bool is_sparse() const { return support > 0; }

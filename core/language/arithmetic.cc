@@ -85,8 +85,13 @@ Object Lowering::Compare(const std::string& symbol, const Object& a, const Objec
   };
   if (symbol.ends_with("in")) {
     ir::Value found = builder_.Bool(false);
-    for (const Object& item : ItemsOf(b))
-      found = builder_.Pure(Op::kOr, found, Truth(Compare("==", a, item)));
+    Objects items;
+    if (const BoundInput* const table = TableOf(b)) {
+      for (const int64_t value : ValuesOf(*table)) items.push_back(Object::Number(builder_.Int(value)));
+    } else {
+      items = ItemsOf(b);
+    }
+    for (const Object& item : items) found = builder_.Pure(Op::kOr, found, Truth(Compare("==", a, item)));
     return Object::Number(unless(symbol != "in", found));
   }
   const bool equates = symbol == "==" || symbol == "!=";

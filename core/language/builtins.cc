@@ -46,6 +46,11 @@ Object Lowering::Fold(const Object& whole, absl::FunctionRef<ir::Value(ir::Value
 }
 
 Object Lowering::CallElementary(const std::string& name, const Objects& arguments) {
+  if (arguments.size() == 1 && (name == "min" || name == "max") && TableOf(arguments[0]) != nullptr) {
+    const std::set<int64_t> values = ValuesOf(*TableOf(arguments[0]));
+    return Object::Number(
+        builder_.Int(values.empty() ? 0 : (name == "min" ? *values.begin() : *values.rbegin())));
+  }
   if (arguments.size() == 1 && (name == "min" || name == "max") && IsLargeArray(arguments[0]))
     return Fold(arguments[0], [&](ir::Value a, ir::Value b) { return Elementary(name, {a, b}); });
   if (arguments.size() == 1 && (name == "min" || name == "max"))

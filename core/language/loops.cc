@@ -42,6 +42,12 @@ std::set<std::string> ChangedBy(const Statement& loop, const Variables& variable
   return names;
 }
 
+// Such a loop goes over a structure, and its index gains nothing by being a constant.
+bool ReadsATable(const ir::Function& function, const ir::Block& block) {
+  return std::ranges::any_of(ir::Effects(block).reads,
+                             [&](int array) { return function.arrays[array].table != nullptr; });
+}
+
 }  // namespace
 
 void Lowering::For(const Statement& loop) {
@@ -91,7 +97,7 @@ void Lowering::ForRange(const Statement& loop, const Objects& arguments) {
     const Variables before = variables_;
     ir::Block first = builder_.Branch(builder_.Bool(true), true, [&] { iterate(builder_.Int(0)); });
     if (trips == 1 ||
-        (!Contains(first, Op::kParallel) &&
+        (!Contains(first, Op::kParallel) && !ReadsATable(function_, first) &&
          SizeOf(first) * trips <= (trips <= kFewTrips ? kMaxSizeOfFewTrips : kMaxUnrolledSize))) {
       builder_.Splice(std::move(first));
       for (int64_t trip = 1; trip < trips; ++trip) Unless(kBreaks, [&] { iterate(builder_.Int(trip)); });

@@ -92,6 +92,21 @@ int Lowering::ArrayNamed(const std::string& name) const {
   return found == declarations_.end() ? -1 : static_cast<int>(found - declarations_.begin());
 }
 
+const BoundInput* Lowering::TableOf(const Object& object) const {
+  if ((object.kind != Object::kArray && object.kind != Object::kNone) || problem_ == nullptr) return nullptr;
+  const auto input = problem_->inputs.find(object.name);
+  return input != problem_->inputs.end() && input->second.spec->table ? &input->second : nullptr;
+}
+
+std::set<int64_t> Lowering::ValuesOf(const BoundInput& table) {
+  if (ElementCount(table.full_shape) == 0) return {};
+  std::set<int64_t> values;
+  table.values.Visit([&](const auto held) {
+    for (const auto value : held) values.insert(static_cast<int64_t>(value));
+  });
+  return values;
+}
+
 bool Lowering::IsPresent(int array) const {
   const Declaration& declared = declarations_[array];
   return declared.kind == Declaration::kField || problem_->inputs.contains(declared.name) ||
@@ -157,6 +172,8 @@ std::optional<Object> Lowering::Global(const std::string& name) {
   const auto setting = std::ranges::find(program_.settings, name, &SettingSpec::name);
   if (array < 0 && setting == program_.settings.end() && !program_.named_axes.contains(name))
     return std::nullopt;
+  // In an axis, only what TableOf tells of it is known.
+  if (const Object table{.name = name}; shapes_.empty() && TableOf(table) != nullptr) return table;
   if (problem_ == nullptr || array >= std::ssize(shapes_))
     Refuse(name + " has no value yet here; use a number");
   if (array >= 0) {
@@ -317,6 +334,8 @@ void Lowering::DeclareArrays(const std::set<std::string>& driven) {
         const BoundInput& input = problem_->inputs.at(declared.name);
         array.shape = input.shape;
         array.shared = !input.batched;
+        if (input.spec->table && ElementCount(input.full_shape) > 0)
+          array.table = std::make_shared<std::set<int64_t>>(ValuesOf(input));
         if (!input.given && input.spec->default_kind != Default::kSameAs && input.values.size() > 0 &&
             input.values.IsWithin(input.values[0], input.values[0]))
           array.constant = RoundTo(input.spec->integer ? DType::kInt32 : dtype_, input.values[0]);

@@ -85,7 +85,9 @@ class Lowering {
   void CheckElements(const Shape& shape) const;
   Object Lookup(const std::string& name);
   std::optional<Object> Global(const std::string& name);
-  int ArrayNamed(const std::string& name) const;  // -1 if there is none.
+  int ArrayNamed(const std::string& name) const;          // -1 if there is none.
+  const BoundInput* TableOf(const Object& object) const;  // Null if it is no Table.
+  static std::set<int64_t> ValuesOf(const BoundInput& table);
   bool IsPresent(int array) const;  // An optional input is not, and neither is an output that needs it.
   void RequirePresent(int array) const;
   [[noreturn]] void RefuseAbsent(const std::string& name) const;

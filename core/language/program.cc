@@ -22,12 +22,13 @@ namespace {
 constexpr size_t kMaxNames = 1024;
 constexpr size_t kMaxAxes = 6;
 
-constexpr size_t kControl = Declaration::kOutput + 1;
+constexpr size_t kTable = Declaration::kOutput + 1;
+constexpr size_t kControl = kTable + 1;
 
 // In the order of Declaration::Kind, and then the others.
 const std::vector<std::string>& KindNames() {
   static const auto* const kNames = new std::vector<std::string>{
-      "State", "Input", "IntInput", "Field", "Output", "Control", "Setting", "Axis", "Domain"};
+      "State", "Input", "IntInput", "Field", "Output", "Table", "Control", "Setting", "Axis", "Domain"};
   return *kNames;
 }
 
@@ -212,6 +213,13 @@ class Reader {
   }
 
   absl::Status Declare(const Statement& statement, size_t kind, const Details& details) {
+    if (kind == kTable) {
+      RETURN_IF_ERROR(Declare(statement, Declaration::kIntInput, details));
+      InputSpec& input = program_.inputs.back();
+      input.table = true;
+      if (!input.leading.empty() && input.leading[0] != "steps") return absl::OkStatus();
+      return Fail(statement.offset, "the first axis of a Table must be a name other than steps and D");
+    }
     if (kind > kControl && statement.targets[0].kind == Expression::kSubscript)
       return Fail(statement.offset, "a Setting or an Axis has no axes; make it an Input");
     const bool may_be_optional =

@@ -1,5 +1,6 @@
 #include "core/program/compiler.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -38,8 +39,9 @@ std::string KeyOf(const language::Program& program, const Problem& problem,
   for (const auto& [name, input] : problem.inputs)
     absl::StrAppend(&key, name, ShapeText(input.shape), ShapeText(input.full_shape), input.batched ? "b" : "",
                     input.given ? ";" : ".");
-  for (const std::string& name : program.linked) {
-    problem.inputs.at(name).values.Visit([&](const auto held) {
+  for (const auto& [name, input] : problem.inputs) {
+    if (!input.spec->table && std::ranges::count(program.linked, name) == 0) continue;
+    input.values.Visit([&](const auto held) {
       absl::StrAppend(&key, held.size(), " ",
                       absl::string_view(reinterpret_cast<const char*>(held.data()), held.size_bytes()));
     });

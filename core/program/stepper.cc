@@ -144,15 +144,17 @@ class ProgramStepper : public ArrayStepper {
         absl::StrCat("step(k, t) must read only ", name, "[k] of an input that is set step by step"));
   }
 
-  absl::Status Observe(const std::byte* state) override {
-    return std::exchange(observed_, state) == state ? status_
-                                                    : Run(Pipeline::kObserve, forward_mode_, frame_, state);
+  absl::Status Observe(const std::string& output, const std::byte* state) override {
+    const Pipeline::Entry entry = variant_->pipeline.EntryFor(Named(output));
+    if (observed_ == state && (observed_by_ == entry || observed_by_ == Pipeline::kObserve)) return status_;
+    observed_ = state;
+    return Run(observed_by_ = entry, forward_mode_, frame_, state);
   }
 
-  absl::Status PassBack(Array& output, const std::byte* state) override {
-    RETURN_IF_ERROR(Run(Pipeline::kObserve, Mode::kVjp, frame_, state));
+  absl::Status PassBack(const std::string& output, const std::byte* state) override {
+    RETURN_IF_ERROR(Run(variant_->pipeline.EntryFor(Named(output)), Mode::kVjp, frame_, state));
     RETURN_IF_ERROR(Flush());
-    return Clear(output.derivatives);
+    return Clear(arrays_.at(output).derivatives);
   }
 
   absl::StatusOr<Runner::Function> Load(Pipeline::Entry entry, Mode mode) {
@@ -253,13 +255,14 @@ class ProgramStepper : public ArrayStepper {
   std::set<int> varied_;
 
   std::unique_ptr<Runner> runner_;
-  std::array<std::array<Runner::Function, 3>, 2> functions_;  // By entry and mode.
+  std::array<std::array<Runner::Function, 3>, 3> functions_;  // By entry and mode.
   const Runner::Function* waiting_for_ = nullptr;
   std::vector<Runner::Call> waiting_;
   absl::Status status_;
   std::array<std::byte*, 2> between_{};  // States between fused steps.
   int64_t frame_ = 0;
   const std::byte* observed_ = nullptr;  // The state that the outputs are of.
+  Pipeline::Entry observed_by_ = Pipeline::kObserve;
 };
 
 }  // namespace

@@ -68,7 +68,7 @@ absl::StatusOr<Transfers::Part> ArrayStepper::Derivative(const std::string& name
 absl::StatusOr<Transfers::Part> ArrayStepper::Observed(const std::string& name, const std::byte* state,
                                                        bool tangent) {
   const bool is_state = arrays_.at(name).is_state;
-  if (!is_state) RETURN_IF_ERROR(Observe(state));
+  if (!is_state) RETURN_IF_ERROR(Observe(name, state));
   RETURN_IF_ERROR(Flush());
   return is_state && !tangent ? InState(name, state) : Find(name, tangent);
 }
@@ -108,7 +108,7 @@ absl::Status ArrayStepper::AddCotangent(const std::string& name, const Tensor& c
   if (problem_.outputs.at(name).dtype == DType::kInt32) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Transfers::Part part, Derivative(name));
   RETURN_IF_ERROR(transfers_.Add(*stream_, part, cotangent, true));
-  return arrays_.at(name).is_state ? absl::OkStatus() : PassBack(arrays_.at(name), state);
+  return arrays_.at(name).is_state ? absl::OkStatus() : PassBack(name, state);
 }
 
 bool ArrayStepper::PicksInPlace(const std::string& name) const {
@@ -126,7 +126,7 @@ absl::Status ArrayStepper::AddPickedCotangent(const std::string& name, const Pic
                                               const Tensor& cotangent, const std::byte* state) {
   ASSIGN_OR_RETURN(const Transfers::Part part, Derivative(name));
   RETURN_IF_ERROR(transfers_.Add(*stream_, part, pick, cotangent));
-  return arrays_.at(name).is_state ? absl::OkStatus() : PassBack(arrays_.at(name), state);
+  return arrays_.at(name).is_state ? absl::OkStatus() : PassBack(name, state);
 }
 
 absl::Status ArrayStepper::DropAdjoint() {

@@ -54,9 +54,13 @@ class ArrayStepper : public Stepper {
   virtual absl::Status Flush() = 0;
   virtual Future<Failures> FindFailures() = 0;
   // Computes the outputs that are not state.
-  virtual absl::Status Observe(const std::byte* /*state*/) { return absl::OkStatus(); }
+  virtual absl::Status Observe(const std::string& /*output*/, const std::byte* /*state*/) {
+    return absl::OkStatus();
+  }
   // Hands the adjoint of such an output on.
-  virtual absl::Status PassBack(Array& /*output*/, const std::byte* /*state*/) { return absl::OkStatus(); }
+  virtual absl::Status PassBack(const std::string& /*output*/, const std::byte* /*state*/) {
+    return absl::OkStatus();
+  }
 
   absl::Status OpenStream();
   // It lasts as long as the stepper.

@@ -219,6 +219,10 @@ class Binder {
                           slot.spec->numbered() ? ": numbered inputs may not skip one" : "");
     }
     if (!IsWanted(*slot.spec)) return MissingField("inputs." + slot.spec->needs, " with `" + slot.name + "`");
+    if (batched && slot.spec->table) {
+      return Violates(reason::kInvalidValue, "batch." + slot.name, "a table of the scene's structure",
+                      "must go under `inputs`, since all members share it");
+    }
     const Tensor& values = (batched ? scene_.batch : scene_.inputs).at(slot.name);
     BoundInput input{slot.spec, (batched ? "batch." : "inputs.") + slot.name, values, batched,
                      Shape(values.shape().begin() + (batched ? 1 : 0), values.shape().end())};

@@ -77,6 +77,7 @@ struct InputSpec {
   bool state = false;      // It is an output too.
   bool frameless = false;  // For state: that output has no frame axis.
   bool integer = false;
+  bool table = false;  // For an integer: code is compiled for its values, which a batch's members share.
   std::string counts;  // For an integer: the axis whose size is its largest value plus one.
   Range range;
   std::string unit;

@@ -1,6 +1,7 @@
 #include "core/schedule/pipeline.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "core/base/errors.h"
@@ -37,19 +38,24 @@ constexpr double kMaxCost = 1e12;
 // To write a number to a tape and to read it back, in instructions on each lane.
 constexpr double kCostOfKeeping = 50;
 
+bool RunsInAllLanes(const Function& function, const ir::Block& block, const ir::Instruction& wanted) {
+  return std::ranges::any_of(block.body, [&](const ir::Instruction& instruction) {
+    return &instruction == &wanted ||
+           (instruction.op == Op::kLoop && function.IsConstant(instruction.operands[0]) &&
+            function.Is(instruction.blocks[0].yields[0], 1) &&
+            RunsInAllLanes(function, instruction.blocks[0], wanted));
+  });
+}
+
 // Whether the lanes may span members, with a copy of each array for each of them.
 bool IsSmall(const Function& function, int64_t most_numbers, int64_t most_iterations) {
   bool small = std::ranges::all_of(function.arrays, [&](const ir::Array& array) {
     return ElementCount(array.shape) <= (array.role == Role::kInput ? kMaxSmallInput : most_numbers);
   });
   // A solve zeroes and copies whole arrays, which no mask protects.
-  const auto runs_in_all_lanes = [&](const ir::Instruction& root) {
-    return root.has_method() &&
-           std::ranges::any_of(function.body.body,
-                               [&](const ir::Instruction& outermost) { return &outermost == &root; });
-  };
   Walk(function.body, [&](const ir::Instruction& instruction) {
-    if ((instruction.op == Op::kFindRoot && !runs_in_all_lanes(instruction)) ||
+    if ((instruction.op == Op::kFindRoot &&
+         !(instruction.has_method() && RunsInAllLanes(function, function.body, instruction))) ||
         (instruction.op == Op::kParallel && ElementCount(function.ExtentsOf(instruction)) > most_iterations))
       small = false;
   });
@@ -151,6 +157,26 @@ void UnpackResiduals(Function& function, const ir::Block& step, ir::Needs& needs
   function.body.parameters = step.parameters;
 }
 
+std::set<int> OutputsOf(const Function& function, std::span<const ir::Instruction> code) {
+  ir::Effects effects;
+  for (const ir::Instruction& instruction : code) {
+    if (instruction.op != Op::kZero) effects.Add(instruction);
+  }
+  std::erase_if(effects.writes, [&](int array) { return function.arrays[array].role != Role::kOutput; });
+  return effects.writes;
+}
+
+// The number of instructions of kObserveEarly, or 0 if there is no solve.
+size_t EarlyPart(const Function& observe) {
+  const std::span code = observe.body.body;
+  size_t early = 0;
+  for (size_t i = 0; i < code.size(); ++i) {
+    if (Contains(ir::Block{.body = {code[i]}}, Op::kFindRoot)) return early;
+    if (!OutputsOf(observe, code.subspan(i, 1)).empty()) early = i + 1;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(Function step, Function observe, DType dtype)
@@ -176,6 +202,10 @@ Pipeline::Pipeline(Function step, Function observe, DType dtype)
   if (!lanes_span_members_) {
     for (Function* function : {&step_, &observe_}) ChooseSparseFields(*function);
   }
+  const std::span<const ir::Instruction> observed = observe_.body.body;
+  early_outputs_ = OutputsOf(observe_, observed.first(EarlyPart(observe_)));
+  for (const int output : OutputsOf(observe_, observed.subspan(EarlyPart(observe_))))
+    early_outputs_.erase(output);
   written_ = ir::Effects(step_.body).writes;
   for (const int array : ir::Effects(observe_.body).writes)
     written_.insert(std::max(observe_.arrays[array].declared, 0));
@@ -225,6 +255,10 @@ absl::StatusOr<Function> Pipeline::Finish(Entry entry, Mode mode, const std::set
   const bool has_routines = lanes > 1 && dtype_ == DType::kFloat64;
   Function function = entry == kStep ? step_ : observe_;
   ir::Needs needs{.results = {Role::kNextState, Role::kResiduals, Role::kOutput, Role::kDerivative}};
+  if (entry == kObserveEarly) {
+    function.body.body.resize(EarlyPart(function));
+    RemoveDeadCode(function, needs);
+  }
   if (mode == Mode::kVjp) {
     const std::set<int> settled = SettledArrays(function);
     needs = {.results = {Role::kDerivative}, .faults = false};

@@ -14,11 +14,13 @@ namespace pullback::schedule {
 // What all modes share. They then agree on each value, and on what a step leaves for its reversal.
 class Pipeline {
  public:
-  enum Entry { kStep, kObserve };
+  // kObserveEarly is observe() as far as the last output before its first solve.
+  enum Entry { kStep, kObserve, kObserveEarly };
 
   Pipeline(ir::Function step, ir::Function observe, DType dtype);
 
   const ir::Function& step() const { return step_; }
+  Entry EntryFor(int output) const { return early_outputs_.contains(output) ? kObserveEarly : kObserve; }
   DType dtype() const { return dtype_; }
   // Of the step's arrays, those that it or observe() writes.
   const std::set<int>& written() const { return written_; }
@@ -46,6 +48,7 @@ class Pipeline {
   ir::Function observe_;
   DType dtype_;
   std::set<int> written_;
+  std::set<int> early_outputs_;
   bool lanes_span_members_ = true;
   bool is_linear_ = false;
   int64_t dense_step_cost_;

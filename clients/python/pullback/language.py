@@ -18,6 +18,8 @@ Input: Any = Any
 """Real numbers that are constant through a rollout."""
 IntInput: Any = Any
 """Whole numbers that are constant through a rollout."""
+Table: Any = Any
+"""Whole numbers that the program is compiled for, and that a batch's members share."""
 Field: Any = Any
 """Scratch, which is zero when `step` or `observe` starts."""
 Output: Any = Any
