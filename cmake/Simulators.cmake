@@ -5,6 +5,7 @@
 #   functions.cc  pure functions, which it traces into NAME/functions.h
 #   kernels.h     kernels that are written by hand around those functions
 set(PULLBACK_SIMULATORS
+  articulated
   balls
   bounce
   electric
