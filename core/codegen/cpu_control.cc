@@ -56,10 +56,10 @@ CpuEmitter::V CpuEmitter::Charge(V work) {
   return left;
 }
 
-// Charges work, and returns the lanes that may go on.
-CpuEmitter::V CpuEmitter::Refuel(V work, int site, V iteration) {
+// Charges work, and returns the lanes that may go on, or whether any of those in `among` may.
+CpuEmitter::V CpuEmitter::Refuel(V work, int site, V iteration, V among) {
   const V left = Charge(work);
-  const V all = spans_members_ ? Splat(b_.getTrue()) : b_.getTrue();
+  const V all = spans_members_ && among == nullptr ? Splat(b_.getTrue()) : b_.getTrue();
   return EmitIf(
       b_, b_.CreateIsNeg(left), true,
       [&] {
@@ -68,8 +68,9 @@ CpuEmitter::V CpuEmitter::Refuel(V work, int site, V iteration) {
         const V alive =
             Call("pullback_poll", {active, b_.getInt32(site), Convert(iteration, b_.getInt64Ty())},
                  b_.getInt64Ty());
-        return Vs{b_.CreateBitCast(b_.CreateTrunc(alive, b_.getIntNTy(spans_members_ ? lanes_ : 1)),
-                                   all->getType())};
+        if (!spans_members_) return Vs{b_.CreateTrunc(alive, b_.getInt1Ty())};
+        const V lanes = b_.CreateBitCast(b_.CreateTrunc(alive, b_.getIntNTy(lanes_)), mask_->getType());
+        return Vs{among == nullptr ? lanes : Any(b_.CreateAnd(among, lanes))};
       },
       std::array{all})[0];
 }
@@ -88,9 +89,8 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
   // A short loop is charged all at once.
   const double most_work = function_.MostTrips(loop) * static_cast<double>(schedule::CostOf(body));
   const bool is_innermost = !Contains(body, Op::kLoop) && !Contains(body, Op::kParallel);
-  const bool is_short = !spans_members_ && function_.IsConstant(loop.operands[0]) && !may_break &&
-                        most_work <= kWorkBetweenCharges && is_innermost;
-  if (is_short) Charge(b_.getInt64(static_cast<int64_t>(most_work)));
+  const bool is_short =
+      !may_break && !count->getType()->isVectorTy() && most_work <= kWorkBetweenCharges && is_innermost;
   const V outer = mask_;
   Vs carried;
   for (size_t i = 0; i < loop.operands.size(); ++i)
@@ -108,6 +108,7 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
     starts = b_.CreateAnd(starts, b_.CreateIsNotNull(b_.CreateLoad(
                                       b_.getInt64Ty(), Register(offsetof(runtime::Registers, alive)))));
   EmitIf(b_, starts, false, [&] {
+    if (is_short) Charge(b_.CreateMul(Convert(most, b_.getInt64Ty()), b_.getInt64(schedule::CostOf(body))));
     const V one = llvm::ConstantInt::get(most->getType(), 1);
     EmitCountedLoop(b_, llvm::ConstantInt::get(most->getType(), 0), most, [&](V done) {
       const V iteration = loop.backward ? b_.CreateSub(b_.CreateSub(most, one), done) : done;
@@ -115,21 +116,23 @@ void CpuEmitter::EmitLoop(const Instruction& loop) {
       if (diverges) mask_ = b_.CreateAnd(Read(running), within_count(iteration));
       values_[body.parameters[0]] = {Convert(iteration, counter_type)};
       for (size_t i = 1; i < carried.size(); ++i) values_[body.parameters[i]] = {Read(carried[i])};
+      const bool goes_on_together = !diverges || loop.backward || !(may_break || spans_members_);
       const auto refuel = [&] {
-        return is_short ? b_.getTrue() : Refuel(b_.getInt64(schedule::CostOf(body)), loop.site, done);
+        return Refuel(b_.getInt64(schedule::CostOf(body)), loop.site, done,
+                      goes_on_together ? outer : nullptr);
       };
       // LLVM would move the body's arithmetic past a branch at its end, and spill all that it loads.
-      V alive = is_innermost ? refuel() : nullptr;
+      V alive = is_innermost && !is_short ? refuel() : nullptr;
       Emit(body);
       for (size_t i = 0; i < carried.size(); ++i) {
         const V next = Splat(
             Convert(i == 0 ? b_.CreateAdd(done, one) : Get(body.yields[i]).value, TypeOf(loop.results[i])));
         b_.CreateStore(diverges ? b_.CreateSelect(mask_, next, Read(carried[i])) : next, carried[i]);
       }
+      if (is_short) return static_cast<V>(nullptr);
       if (!is_innermost) alive = refuel();
       const V goes_on = Get(body.yields[0]).value;
-      if (!diverges || loop.backward || !(may_break || spans_members_))
-        return b_.CreateAnd(spans_members_ ? Any(b_.CreateAnd(outer, alive)) : alive, goes_on);
+      if (goes_on_together) return b_.CreateAnd(alive, goes_on);
       const V left =
           b_.CreateAnd(Masked(goes_on), b_.CreateAnd(Splat(alive), within_count(b_.CreateAdd(done, one))));
       b_.CreateStore(left, running);

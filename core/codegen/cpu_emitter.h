@@ -97,7 +97,7 @@ class CpuEmitter : public Emitter {
   void EmitMaskedIf(const ir::Instruction& branch, V condition);
   void EmitLoop(const ir::Instruction& loop);
   V Charge(V work);
-  V Refuel(V work, int site, V iteration);
+  V Refuel(V work, int site, V iteration, V among = nullptr);
   void EmitInOrder(const ir::Instruction& loop, size_t axis, V element);
   V EmitRow(const ir::Instruction& loop, V row, V begin, V end);
   V Capture(const ir::Values& free);

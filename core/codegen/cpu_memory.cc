@@ -186,6 +186,10 @@ void CpuEmitter::Store(const Address& address, V value) {
     b_.CreateAlignedStore(address.is_contiguous ? Splat(value) : value, address.base, alignment);
   } else if (unit_.has_fast_masks || llvm::isa<llvm::Constant>(mask_)) {
     StoreRun(address, Splat(value), mask_);
+  } else if (spans_members_) {
+    // No other thread has these members.
+    b_.CreateAlignedStore(b_.CreateSelect(mask_, Splat(value), Load(address, false)), address.base,
+                          alignment);
   } else {
     const V is_partial = Any(b_.CreateNot(mask_));
     for (const bool masks : {false, true}) {

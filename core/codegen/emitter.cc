@@ -198,6 +198,14 @@ Emitter::V Emitter::EmitDivision(const Instruction& instruction, V a, V b) {
 }
 
 void Emitter::EmitCheck(V holds, int site, V value) {
+  // What all lanes share costs less to branch on than to note in each.
+  if (lanes_ > 1 && !holds->getType()->isVectorTy()) {
+    EmitIf(b_, b_.CreateNot(holds), true, [&] {
+      EmitCheck(Splat(b_.getFalse()), site, value);
+      return Vs{};
+    });
+    return;
+  }
   const V sound = b_.CreateLoad(mask_->getType(), is_sound_);
   const auto note = [&](V local, V number) {
     number = Splat(number);

@@ -163,6 +163,7 @@ Value Builder::Simplified(Op op, Value a, Value b, Value c) {
       return x.op == Op::kNegate && y.op != Op::kConstant ? Pure(Op::kSubtract, b, x.operands[0]) : kNoValue;
     case Op::kSubtract:
       if (f.Is(a, 0)) return negated(b);
+      if (whole && x.op == Op::kAdd && x.operands[0] == b) return x.operands[1];
       return y.op == Op::kConstant || y.op == Op::kNegate ? Pure(Op::kAdd, a, negated(b)) : kNoValue;
     case Op::kMultiply:
       if (f.Is(b, 0)) return ZeroLike(a);
