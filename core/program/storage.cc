@@ -48,6 +48,7 @@ Storage::Storage(const Problem& problem, const Variant& variant, const Device& d
   footprint_.state_bytes = state_bytes_ * groups_;
   footprint_.residual_bytes = residual_bytes * groups_;
   footprint_.launch_spans_steps = true;
+  footprint_.members_at_once = width_;
   footprint_.fuses_steps = variant.pipeline.is_linear();
   if (footprint_.fuses_steps) footprint_.fixed_bytes += 2 * footprint_.state_bytes;
   footprint_.step_work =

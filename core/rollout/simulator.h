@@ -33,6 +33,7 @@ struct Footprint {
   int64_t fixed_bytes = 0;          // Inputs and working memory.
   int64_t step_work = 0;            // Roughly, the elements that a step updates.
   int64_t serial_work = 0;          // The most of those that one GPU thread must take in turn.
+  int64_t members_at_once = 1;      // That share a thread's SIMD lanes.
   bool launch_spans_steps = false;  // One launch runs any number of steps.
   // Steps leave no residuals, and are cheaper to take again than to store. The stepper has AdvanceFused.
   bool fuses_steps = false;

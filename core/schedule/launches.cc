@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "core/exec/sizes.h"
 #include "core/ir/accesses.h"
@@ -24,6 +25,7 @@ constexpr double kMaxChunks = 64;
 // To clear a batch of a private copy and to add it, and the share of the loop's work that this may be.
 constexpr double kCopyCost = 4 * 16;
 constexpr double kUsualTrips = 16;
+constexpr int kMaxDepthOfACount = 4;
 constexpr int64_t kReach = 4;
 constexpr double kCostOfALoop = 40;
 constexpr double kCostOfABarrier = 300;
@@ -73,6 +75,21 @@ std::optional<int64_t> ReachOf(const ir::Function& function, const ir::LoopAcces
     }
   }
   return reach;
+}
+
+// What an integer is when each table has its mean, and anything else is in the middle of its bounds.
+double LikelyValue(const ir::Function& function, ir::Value value, int depth, bool& has_table) {
+  const ir::Definition& definition = function[value];
+  if (definition.table != nullptr) {
+    has_table = true;
+    return std::accumulate(definition.table->begin(), definition.table->end(), 0.0) /
+           static_cast<double>(definition.table->size());
+  }
+  if (depth == 0 ||
+      (definition.op != Op::kAdd && definition.op != Op::kSubtract && definition.op != Op::kMax))
+    return (definition.bounds.low + definition.bounds.high) / 2;
+  return ir::Apply(definition.op, {LikelyValue(function, definition.operands[0], depth - 1, has_table),
+                                   LikelyValue(function, definition.operands[1], depth - 1, has_table)});
 }
 
 }  // namespace
@@ -205,6 +222,11 @@ double LikelyTrips(const ir::Function& function, const ir::Instruction& loop) {
   if (loop.op == Op::kParallel)
     return static_cast<double>(loop.support > 0 ? loop.support : ElementCount(function.ExtentsOf(loop)));
   const double most = loop.op == Op::kLoop ? function.MostTrips(loop) : 1;
+  if (loop.op == Op::kLoop && !function.IsConstant(loop.operands[0])) {
+    bool has_table = false;
+    const double mean = LikelyValue(function, loop.operands[0], kMaxDepthOfACount, has_table);
+    if (has_table && std::isfinite(mean)) return std::min(std::max(mean, 1.0), most);
+  }
   return loop.op == Op::kLoop && function.IsConstant(loop.operands[0]) && std::isfinite(most)
              ? most
              : std::min(most, kUsualTrips);

@@ -101,6 +101,15 @@ std::set<int> CheapArrays(const Function& step) {
   return cheap;
 }
 
+// Those of `arrays` that a solve finds.
+std::set<int> Unknowns(const Function& step, const std::set<int>& arrays) {
+  std::set<int> unknowns;
+  Walk(step.body, [&](const ir::Instruction& root) {
+    if (root.op == Op::kFindRoot && arrays.contains(root.arrays[0])) unknowns.insert(root.arrays[0]);
+  });
+  return unknowns;
+}
+
 std::set<int> ChooseResiduals(const Function& step, const std::set<int>& reached, std::set<int> settled) {
   std::set<int> plain = ResidualsOf(step, reached, settled);
   const std::set<int> cheap = CheapArrays(step);
@@ -189,8 +198,11 @@ Pipeline::Pipeline(Function step, Function observe, DType dtype)
   }
   const double gain =
       LikelyCost(step_, step_.body) / std::max(LikelyCost(step_, step_.body, kUsualLanes), 1.0);
+  // As a robot does, which stays in lanes over members with a policy of any usual size.
+  const bool walks_tables =
+      std::ranges::any_of(step_.arrays, [](const ir::Array& array) { return array.table != nullptr; });
   const auto is_small = [&](const Function& function) {
-    return gain <= kMostGainOfSerialCode && Contains(step_.body, Op::kLoop)
+    return (gain <= kMostGainOfSerialCode || walks_tables) && Contains(step_.body, Op::kLoop)
                ? IsSmall(function, kMaxSerialArray, kMaxSerialLoop)
                : IsSmall(function, kMaxSmallArray, kMaxShortLoop);
   };
@@ -216,7 +228,9 @@ Pipeline::Pipeline(Function step, Function observe, DType dtype)
     if (array.type == ir::Type::kReal && (array.role == Role::kInput || array.role == Role::kState))
       everything.insert(array.declared);
   }
-  const std::set<int> settled = SettledArrays(step_);
+  std::set<int> settled = SettledArrays(step_);
+  // A table has room for all that might act, such as contacts, of which a step computes only a few.
+  if (walks_tables && lanes_span_members_) settled = Unknowns(step_, settled);
   for (const int array : ChooseResiduals(step_, everything, settled)) {
     step_.arrays[array].role = Role::kResiduals;
     step_.arrays[array].declared = array;

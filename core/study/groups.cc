@@ -99,7 +99,8 @@ absl::StatusOr<GroupPlan> PlanGroups(const Simulation& batch, const Footprint& f
   // A GPU needs all the members that it can get, and a report is about the whole batch.
   if (runtime.device().traits().kind != "cpu" || footprint.reports) return GroupPlan{};
   const int64_t member_work = std::max<int64_t>(footprint.step_work / batch.members, 1);
-  const int64_t members = runtime.device().traits().threads * DivideUp(kWorkForAThread, member_work);
+  const int64_t members = runtime.device().traits().threads *
+                          RoundUp(DivideUp(kWorkForAThread, member_work), footprint.members_at_once);
   if (members >= batch.members) return GroupPlan{};
   ASSIGN_OR_RETURN(const CheckpointPlan whole, PlanTape(batch.steps(), footprint, runtime));
   if (whole.keeps_residuals) return GroupPlan{};
