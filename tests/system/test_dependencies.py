@@ -57,7 +57,7 @@ PYTHON_LAYERS = [
     {"_calls"},
     {"_api"},
     {"_autodiff"},
-    {"jax", "language", "tesseract", "torch"},
+    {"jax", "language", "mujoco", "tesseract", "torch"},
     {"__init__"},
 ]
 SERVER_TRANSPORT = {"authenticator", "reflection_guard", "request_stream", "server", "service"}

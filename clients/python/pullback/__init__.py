@@ -74,12 +74,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from pullback import jax as jax
+    from pullback import mujoco as mujoco
     from pullback import tesseract as tesseract
     from pullback import torch as torch
 else:
 
     def __getattr__(name: str) -> ModuleType:
         """An adapter imports its framework, so each waits until it is used."""
-        if name in ("jax", "tesseract", "torch"):
+        if name in ("jax", "mujoco", "tesseract", "torch"):
             return importlib.import_module(f"pullback.{name}")
         raise AttributeError(f"module 'pullback' has no attribute '{name}'")

@@ -6,6 +6,7 @@ from pullback.language import *
 MOST_ITERATIONS = 1000
 FULL_STEPS = 4  # That are taken with no line search. Most solves need no more.
 TOLERANCE = 1e-11
+BLOWN_UP = 1e10  # As in MuJoCo.
 
 qacc: Field[nv]
 imbalance: Field[nv]
@@ -62,7 +63,8 @@ def newton():
     fill_mass_matrix()
     # The line search brackets a share of the step, at which the slope has fallen by half and is not yet up.
     share, low, high, start = 1.0, vec(0.0, 0), vec(1.0, 0), 0.0
-    for iteration in range(MOST_ITERATIONS):
+    iteration = 0
+    while iteration < MOST_ITERATIONS:
         balance()
         misfit, size, slope = misfit_of_balance()
         assert misfit < inf, "the forces are not finite; give each moving body a mass, or take a smaller dt"
@@ -85,6 +87,7 @@ def newton():
             qacc[i] += (share - before) * search[i]
         if is_last:
             return True
+        iteration += 1
     return False
 
 
@@ -109,3 +112,5 @@ def accelerate(q, v, w):
         if touching[p] > 0:
             constrain_contacts(p)
     solve(balance, qacc, imbalance, newton, invert_balance)
+    for i in range(nv):
+        assert abs(qacc[i]) < BLOWN_UP, "dof %d accelerates without bound; take a smaller dt" % i

@@ -6,7 +6,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from pullback._base.errors import InvalidArgumentError
+from pullback._base.errors import Error, invalid
 from pullback.mujoco._meshes import hull_tables
 from pullback.mujoco._structure import Tables, is_disabled, structure
 from pullback.mujoco._support import MJ, Model, check_support
@@ -49,7 +49,9 @@ def load_model(model: Model | str | os.PathLike[str]) -> Model:
     try:
         return mujoco.MjModel.from_xml_path(os.fspath(model))
     except ValueError as error:
-        raise InvalidArgumentError(f"{os.fspath(model)}: {str(error).strip()}") from None
+        raise Error(
+            f"{os.fspath(model)}: {str(error).strip()}", reason="INVALID_VALUE", field="model"
+        ) from None
 
 
 def _start(m: Model, keyframe: int | str | None) -> Tables:
@@ -59,7 +61,7 @@ def _start(m: Model, keyframe: int | str | None) -> Tables:
         key = m.key(keyframe)
     except LookupError:
         names = [m.key(n).name or n for n in range(m.nkey)]
-        raise InvalidArgumentError(f"keyframe is {keyframe!r}, but the model has {names or 'none'}") from None
+        raise invalid("keyframe", keyframe, f"must be one of the model's, which are {names}") from None
     return {"qpos": key.qpos, "qvel": key.qvel, "act": key.act, "actuation": key.ctrl}
 
 

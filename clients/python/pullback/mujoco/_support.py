@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from pullback._base.errors import InvalidArgumentError
+from pullback._base.errors import Error
 
 Model = Any  # MuJoCo's package has no types.
 
@@ -62,7 +62,7 @@ def _elements(m: Model) -> Iterator[tuple[str, str, Any]]:
     yield "joint", "has a polynomial damping", joints(m.dof_dampingpoly) if m.nv else ()
     yield "joint", "has a springyield", m.jnt_plasticadr >= 0
     yield "joint", "has both actuatorgravcomp and actuatorfrcrange", m.jnt_actgravcomp & m.jnt_actfrclimited
-    yield "geom", "has a fluidshape", m.geom_fluid[:, 0] * (m.opt.density + m.opt.viscosity)
+    yield "geom", "has a fluidshape", m.geom_fluid[:, 0]
     yield "geom", "has a surfacevel", m.geom_surfacevel * collides[:, None]
     yield "geom", "has an adhesion", m.geom_adhesion * collides
     yield "pair", "has an adhesion", m.pair_adhesion
@@ -117,4 +117,8 @@ def check_support(model: Model) -> None:
             more = f", as do {len(found) - 1} more" if len(found) > 1 else ""
             problems.append(f"{name_of(model, kind, found[0])} {feature}{more}")
     if problems:
-        raise InvalidArgumentError("articulated cannot simulate this model: " + "; ".join(problems))
+        raise Error(
+            "articulated cannot simulate this model: " + "; ".join(problems),
+            reason="INVALID_VALUE",
+            field="model",
+        )
