@@ -25,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     names = [*rows, *studies]
     parser = argparse.ArgumentParser(description=__doc__)
     choices = (
-        f"any of {', '.join(names)}; simulators for a row of each kind; "
+        f"any of {', '.join(names)}; simulators for a row of each kind; robots for those of MuJoCo; "
         "or programs for the own-* rows and first-gradient (default: all)"
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help=choices)
@@ -40,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
 
     groups = {
         "simulators": list(WORK),
+        "robots": ["cheetah", "ant", "humanoid", "robot-rollouts"],
         "programs": [*catalogue.program_row_names(), "first-gradient", "bad-programs"],
     }
     chosen = [name for given in arguments.names for name in groups.get(given, [given])] or names

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Container, Mapping, Sequence
 
+from harness.agreement import disagreement
 from harness.contract import PLAIN
 from harness.floor import Rates
 from harness.race import Result
@@ -24,6 +25,12 @@ def markdown(row: str, results: list[Result]) -> str:
         loss = reference.samples[0].answer.loss
         checked = "The values are checked" if loss is None else f"Loss {loss:.7g}, checked with the gradient"
         blocks.append(f"{checked} on every run.")
+        for result in counted:
+            if (answer := result.samples[0].answer).approximation:
+                difference = disagreement(answer, reference.samples[0].answer) or "it agrees"
+                blocks.append(
+                    f"{result.contender} is not checked, since {answer.approximation}: {difference}."
+                )
     if any(result.contender.startswith(PLAIN) for result in results):
         blocks.append(PLAIN_NOTE)
     blocks += [f"{result.contender} does not count: {result.failure}" for result in results if result.failure]

@@ -1,0 +1,1 @@
+"""Gymnasium's half-cheetah on the ground. The rows ant and humanoid share this code."""

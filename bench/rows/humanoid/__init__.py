@@ -1,0 +1,1 @@
+"""The row cheetah, with Gymnasium's humanoid."""

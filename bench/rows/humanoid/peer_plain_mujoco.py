@@ -1,0 +1,7 @@
+"""The row in MuJoCo."""
+
+from functools import partial
+
+from rows.cheetah import peer_plain_mujoco
+
+prepare = partial(peer_plain_mujoco.prepare, name="humanoid")
