@@ -11,6 +11,11 @@ from tree import *
 from forces import *
 from constraints import *
 from colliders import *
+from round_box import *
+from boxes import *
+from curved import *
+from hulls import *
+from clearance import *
 from contacts import *
 from solver import *
 from integrators import *

@@ -27,6 +27,22 @@ def touch(c, gap, point, normal):
     contact_gap[c], contact_point[c], contact_normal[c] = gap, point, normal
 
 
+def touch_in(c, b, centre, radius, distance, normal):
+    """A ball whose centre is a distance from geom b. The centre and the normal are in that geom's frame."""
+    point = centre + (radius + distance) / 2 * normal
+    touch(c, distance - radius, geom_centre[b] + geom_axes[b] @ point, geom_axes[b] @ normal)
+
+
+def centre_in(b, a):
+    """Geom a's centre, in the frame of geom b."""
+    return (geom_centre[a] - geom_centre[b]) @ geom_axes[b]
+
+
+def signs(v):
+    """Like sign, but 0 counts as negative."""
+    return 2 * (v > 0) - 1.0
+
+
 def height_over(plane, point):
     return dot(geom_axis[plane], point - geom_centre[plane])
 
@@ -127,13 +143,30 @@ def collide(p, margin):
         plane_cylinder(c, a, b)
     elif kind == 10 * PLANE + BOX:
         plane_box(c, a, b)
+    elif kind == 10 * PLANE + MESH:
+        plane_mesh(c, a, b, margin)
     elif kind == 10 * SPHERE + SPHERE:
         ball_ball(c, a, b, geom_centre[a], geom_size[a, 0], geom_centre[b], geom_size[b, 0])
     elif kind == 10 * SPHERE + CAPSULE:
         sphere_capsule(c, a, b)
+    elif kind == 10 * SPHERE + ELLIPSOID:
+        sphere_ellipsoid(c, a, b)
     elif kind == 10 * SPHERE + CYLINDER:
         sphere_cylinder(c, a, b)
+    elif kind == 10 * SPHERE + BOX:
+        sphere_box(c, a, b)
+    elif kind == 10 * SPHERE + MESH:
+        sphere_mesh(c, a, b, margin)
     elif kind == 10 * CAPSULE + CAPSULE:
         capsule_capsule(c, a, b)
+    elif kind == 10 * CAPSULE + CYLINDER:
+        capsule_cylinder(c, a, b, margin, collision_end[p] > c + 1)
+    elif kind == 10 * CAPSULE + BOX:
+        capsule_box(c, a, b)
+    elif kind == 10 * BOX + BOX:
+        box_box(c, a, b, margin)
     elif kind == -1:
-        assert kind >= 0, "geom %d comes near one that it cannot be collided with" % b
+        assert are_apart(a, b, max(margin, 0)), (
+            "the two geoms in collision_geoms[%d] meet, and there is no collider for their shapes; "
+            "exclude the pair, or make them spheres, capsules or boxes" % p
+        )

@@ -12,7 +12,9 @@ Tables = dict[str, Any]
 Paths = Sequence[list[int]]
 
 # The most contacts of each collider, by 10 times the first geom's type plus the second's.
-_CONTACTS = {2: 1, 3: 2, 4: 1, 5: 4, 6: 4, 22: 1, 23: 1, 25: 1, 33: 2}
+_CONTACTS = {2: 1, 3: 2, 4: 1, 5: 4, 6: 4, 7: 4, 22: 1, 23: 1, 25: 1, 26: 1, 33: 2, 36: 2, 66: 8}
+# Likewise for those that match its native search for convex shapes, and not its older one.
+_SEARCHED = {24: 1, 27: 1, 35: 2}
 
 
 class _Collision(NamedTuple):
@@ -83,6 +85,9 @@ def _collisions(m: Model) -> Iterator[_Collision]:
 
 def _collision_tables(m: Model, body_paths: Paths) -> tuple[Tables, list[list[int]]]:
     """And the sets of dofs that contacts couple."""
+    most = dict(_CONTACTS)
+    if not is_disabled(m, "nativeccd"):
+        most |= dict.fromkeys(_SEARCHED, 1) if is_disabled(m, "multiccd") else _SEARCHED
     kept, types, spans = [], [], []
     moving: dict[tuple[tuple[int, int], ...], int] = {}
     size = 0
@@ -94,13 +99,13 @@ def _collision_tables(m: Model, body_paths: Paths) -> tuple[Tables, list[list[in
             continue
         kind = 10 * m.geom_type[a] + m.geom_type[b]
         dofs = tuple((dof, 1 if dof in second else -1) for dof in sorted(first ^ second))
-        dofs = dofs if kind in _CONTACTS else ()
+        dofs = dofs if kind in most else ()
         if dofs not in moving:
             moving[dofs], size = size, size + len(dofs)
         kept.append(collision._replace(first=a, second=b))
-        types.append(kind if kind in _CONTACTS else -1)
+        types.append(kind if kind in most else -1)
         spans.append((moving[dofs], len(dofs)))
-    contacts = [_CONTACTS.get(kind, 0) for kind in types]
+    contacts = [most.get(kind, 0) for kind in types]
     tables = {
         "collider_geomid": sorted({g for collision in kept for g in collision[:2]}),
         "collision_geoms": [collision[:2] for collision in kept],
