@@ -5,11 +5,15 @@
     <geom type="capsule" size=".03" friction="0.5 0.01 0.01" margin="0.002" solimp="0.8 0.95 0.03" contype="0"/>
     <joint damping="0.02" armature="0.002" stiffness="0.3" solimplimit="0.8 0.95 0.3"/>
   </default>
+  <asset>
+    <mesh name="toe" vertex="0 0 0  .04 0 0  0 .03 0  .01 .01 -.03"/>
+  </asset>
   <worldbody>
     <geom name="floor" type="plane" size="0 0 1" friction="0.4 0.02 0.02" contype="1"/>
     <body pos="0 0 .06" gravcomp="0.2">
       <joint type="ball"/>
       <geom fromto="0 0 0 .2 .01 -.04"/>
+      <geom type="mesh" mesh="toe" pos=".1 .06 -.035"/>
       <body pos=".2 0 0" euler="10 0 0">
         <joint name="knee" axis="0 1 .1" pos=".01 0 0" range="5 60" margin="0.01" frictionloss="3" actuatorfrcrange="-.2 .3"/>
         <joint name="reach" type="slide" axis="1 0 0"/>
