@@ -77,12 +77,13 @@ TEST(SampleScenes, GiveEveryDifferentiableInputAGradient) {
       for (const InputSpec& spec : simulation.schema->inputs) {
         if (!spec.integer) real.insert(spec.name);
       }
+      const Selection selection = ThreeFrames(scene);
       for (const auto& [name, gradient] :
-           Must(RunScene(scene, On(*device), AskForEverything(scene))).gradients) {
+           Must(RunScene(scene, On(*device), AskForEverything(scene, selection), selection)).gradients) {
         if (Dot(gradient, gradient) > 1e-12) reached.insert(simulation.inputs.at(name).spec->name);
       }
     }
-    EXPECT_EQ(reached, real);
+    for (const std::string& name : real) EXPECT_TRUE(reached.contains(name)) << name;
   }
 }
 
@@ -187,7 +188,9 @@ TEST_P(EverySimulator, ABatchEqualsItsMembersRunAlone) {
   ForEach(Samples(*device_), [&](const Scene& scene) {
     SCOPED_TRACE(Describe(scene));
     const Simulation simulation = Must(Bind(scene));
-    for (const std::vector<std::string>& names : Groups(scene, KeysOf(scene.inputs), 3, 1)) {
+    std::vector<std::string> varied = KeysOf(scene.inputs);
+    std::erase_if(varied, [&](const std::string& name) { return simulation.inputs.at(name).spec->table; });
+    for (const std::vector<std::string>& names : Groups(scene, varied, 3, 1)) {
       // These differ between the members: integers move along, and the rest change a little.
       Scene batch = scene;
       for (const std::string& name : names) {

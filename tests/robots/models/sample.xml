@@ -15,7 +15,7 @@
       <geom fromto="0 0 0 .2 .01 -.04"/>
       <geom type="mesh" mesh="toe" pos=".1 .06 -.035"/>
       <body pos=".2 0 0" euler="10 0 0">
-        <joint name="knee" axis="0 1 .1" pos=".01 0 0" range="5 60" margin="0.01" frictionloss="3" actuatorfrcrange="-.2 .3"/>
+        <joint name="knee" axis="0 1 .1" pos=".01 0 0" range="5 60" margin="0.01" frictionloss="30" solimpfriction="0.1 0.95 0.001" actuatorfrcrange="-.2 .3"/>
         <joint name="reach" type="slide" axis="1 0 0"/>
         <geom fromto="0 0 .02 .15 0 .05"/>
         <site name="hand" pos=".15 0 0" euler="0 20 0"/>
@@ -30,7 +30,7 @@
     <pair geom1="floor" geom2="load" friction=".5 .7 .01 .01 .01" margin="0.001" solreffriction="0.04 1" solimp="0.8 0.95 0.05"/>
   </contact>
   <tendon>
-    <fixed name="cable" stiffness="3" springlength=".1 .2" damping="0.1" frictionloss="5" range=".02 .3" margin="0.01">
+    <fixed name="cable" stiffness="3" springlength=".1 .2" damping="0.1" frictionloss="100" solimpfriction="0.1 0.95 0.001" range=".02 .3" margin="0.01">
       <joint joint="knee" coef=".2"/>
       <joint joint="reach" coef="-.5"/>
     </fixed>
