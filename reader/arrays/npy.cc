@@ -5,15 +5,16 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "core/base/errors.h"
-#include "reader/numbers.h"
+#include "proto/attachment.h"
+#include "reader/field.h"
 
 namespace pullback::reader {
 namespace {
@@ -26,75 +27,21 @@ struct Header {
   std::vector<int64_t> shape;
 };
 
-// Reads the Python literal {'descr': '<f8', 'fortran_order': False, 'shape': (3, 2), }.
-class HeaderParser {
- public:
-  explicit HeaderParser(std::string_view text) : rest_(text) {}
-
-  std::optional<Header> Parse() {
-    std::optional<std::string> descr;
-    std::optional<bool> fortran_order;
-    std::optional<std::vector<int64_t>> shape;
-    if (!Take("{")) return std::nullopt;
-    while (!Take("}")) {
-      const std::optional<std::string> key = TakeString();
-      if (!Take(":")) return std::nullopt;
-      bool understood = false;
-      if (key == "descr" && !descr) {
-        descr = TakeString();
-        understood = descr.has_value();
-      } else if (key == "fortran_order" && !fortran_order) {
-        fortran_order = Take("True");
-        understood = *fortran_order || Take("False");
-      } else if (key == "shape" && !shape) {
-        shape = TakeShape();
-        understood = shape.has_value();
-      }
-      if (!understood || !(Take(",") || rest_.starts_with('}'))) return std::nullopt;
-    }
-    SkipSpace();
-    if (!rest_.empty() || !descr || !fortran_order || !shape) return std::nullopt;
-    return Header{*descr, *fortran_order, *shape};
-  }
-
- private:
-  std::string_view TakeAnyOf(std::string_view characters) {
-    const std::string_view taken = rest_.substr(0, rest_.find_first_not_of(characters));
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
-  void SkipSpace() { TakeAnyOf(" \n"); }
-
-  bool Take(std::string_view token) {
-    SkipSpace();
-    if (!rest_.starts_with(token)) return false;
-    rest_.remove_prefix(token.size());
-    return true;
-  }
-
-  std::optional<std::string> TakeString() {
-    const size_t end = Take("'") ? rest_.find('\'') : Take("\"") ? rest_.find('"') : std::string_view::npos;
-    if (end == std::string_view::npos) return std::nullopt;
-    std::string text(rest_.substr(0, end));
-    rest_.remove_prefix(end + 1);
-    return text;
-  }
-
-  std::optional<std::vector<int64_t>> TakeShape() {
-    if (!Take("(")) return std::nullopt;
-    std::vector<int64_t> shape;
-    while (!Take(")")) {
-      const std::optional<int64_t> size = ParseInteger(TakeAnyOf("0123456789"));
-      Take("L");  // Python 2 marked long integers.
-      if (!size || shape.size() == kMaxAxes || !(Take(",") || rest_.starts_with(')'))) return std::nullopt;
-      shape.push_back(*size);
-    }
-    return shape;
-  }
-
-  std::string_view rest_;
-};
+// The header is a Python literal, {'descr': '<f8', 'fortran_order': False, 'shape': (3, 2), }, which with
+// square brackets is YAML. Python 2 marked long integers with an L.
+absl::StatusOr<Header> ParseHeader(const std::string& literal, const Budget& budget) {
+  absl::Status unreadable = absl::InvalidArgumentError("its header does not describe a plain array");
+  const auto root = ParseDocument(
+      absl::StrReplaceAll(literal, {{"(", "["}, {")", "]"}, {"L,", ","}, {"L)", "]"}}), "header", budget);
+  if (!root.ok()) return absl::IsInvalidArgument(root.status()) ? unreadable : root.status();
+  Source source{"header"};
+  const Record record = Field(**root, source).AsRecord({"descr", "fortran_order", "shape"});
+  const Field descr = record.Require("descr");
+  Header header{descr.node().text, record.Require("fortran_order").Bool()};
+  for (const Field& size : record.Require("shape").Items()) header.shape.push_back(size.Integer(0));
+  if (!source.status.ok() || descr.is_list() || header.shape.size() > kMaxAxes) return unreadable;
+  return header;
+}
 
 template <class Element>
 double Decode(const char* little_endian) {
@@ -154,7 +101,7 @@ size_t RowMajorIndex(size_t position, const std::vector<int64_t>& shape) {
 }
 
 // Leaves the data in `bytes`.
-absl::StatusOr<Header> TakeHeader(std::string_view& bytes) {
+absl::StatusOr<Header> TakeHeader(std::string_view& bytes, const Budget& budget) {
   if (!bytes.starts_with(kNpyMagic)) {
     return absl::InvalidArgumentError("it is not a .npy file, such as numpy.save writes");
   }
@@ -169,50 +116,34 @@ absl::StatusOr<Header> TakeHeader(std::string_view& bytes) {
       static_cast<size_t>(version == 1 ? Decode<uint16_t>(&bytes[2]) : Decode<uint32_t>(&bytes[2]));
   bytes.remove_prefix(version == 1 ? 4 : 6);
   if (length > bytes.size()) return truncated;
-  std::optional<Header> header = HeaderParser(bytes.substr(0, length)).Parse();
-  if (!header) return absl::InvalidArgumentError("its header does not describe a plain array");
+  const std::string literal(bytes.substr(0, length));
   bytes.remove_prefix(length);
-  return *std::move(header);
-}
-
-const char* Descr(v1::DType dtype) {
-  switch (dtype) {
-    case v1::D_TYPE_FLOAT32:
-      return "<f4";
-    case v1::D_TYPE_INT32:
-      return "<i4";
-    case v1::D_TYPE_INT64:
-      return "<i8";
-    default:
-      return "<f8";
-  }
+  return ParseHeader(literal, budget);
 }
 
 }  // namespace
 
 absl::StatusOr<client::Array> ParseNpy(std::string_view bytes, const Budget& budget) {
-  const absl::StatusOr<Header> header = TakeHeader(bytes);
-  if (!header.ok()) return header.status();
-  const ElementType* type = FindElementType(header->descr);
+  ASSIGN_OR_RETURN(const Header header, TakeHeader(bytes, budget));
+  const ElementType* type = FindElementType(header.descr);
   if (type == nullptr) {
-    return absl::InvalidArgumentError(absl::StrCat("its dtype is ",
-                                                   absl::CEscape(header->descr.substr(0, 16)),
+    return absl::InvalidArgumentError(absl::StrCat("its dtype is ", absl::CEscape(header.descr.substr(0, 16)),
                                                    ", but must be a real, an integer or bool"));
   }
   size_t promised = type->bytes;
   bool overflows = false;
-  for (const int64_t size : header->shape) overflows |= __builtin_mul_overflow(promised, size, &promised);
+  for (const int64_t size : header.shape) overflows |= __builtin_mul_overflow(promised, size, &promised);
   if (overflows || promised != bytes.size()) {
     return absl::InvalidArgumentError(absl::StrCat("its header promises shape [",
-                                                   absl::StrJoin(header->shape, ", "), "] of ", type->bytes,
+                                                   absl::StrJoin(header.shape, ", "), "] of ", type->bytes,
                                                    "-byte elements, but ", bytes.size(), " bytes follow"));
   }
 
   const size_t count = bytes.size() / type->bytes;
   RETURN_IF_ERROR(budget(kBytesPerNumber * static_cast<double>(count), static_cast<double>(bytes.size())));
-  client::Array array{header->shape, std::vector<double>(count),
+  client::Array array{header.shape, std::vector<double>(count),
                       type->code == "f4" ? v1::D_TYPE_FLOAT32 : v1::D_TYPE_FLOAT64};
-  const bool big_endian = header->descr.starts_with('>');
+  const bool big_endian = header.descr.starts_with('>');
   std::array<char, sizeof(long double)> swapped{};
   for (size_t i = 0; i < array.values.size(); ++i) {
     const char* element = bytes.data() + i * type->bytes;
@@ -220,7 +151,7 @@ absl::StatusOr<client::Array> ParseNpy(std::string_view bytes, const Budget& bud
       std::reverse_copy(element, element + type->bytes, swapped.data());
       element = swapped.data();
     }
-    array.values[header->fortran_order ? RowMajorIndex(i, array.shape) : i] = type->decode(element);
+    array.values[header.fortran_order ? RowMajorIndex(i, array.shape) : i] = type->decode(element);
   }
   return array;
 }
@@ -228,9 +159,10 @@ absl::StatusOr<client::Array> ParseNpy(std::string_view bytes, const Budget& bud
 std::string FormatNpy(const client::Array& array) {
   constexpr size_t kPreambleBytes = kNpyMagic.size() + 4;
   constexpr size_t kAlignment = 64;
-  std::string header =
-      absl::StrCat("{'descr': '", Descr(array.dtype), "', 'fortran_order': False, 'shape': (",
-                   absl::StrJoin(array.shape, ", "), array.shape.size() == 1 ? "," : "", "), }");
+  const bool is_whole = array.dtype == v1::D_TYPE_INT32 || array.dtype == v1::D_TYPE_INT64;
+  std::string header = absl::StrCat("{'descr': '<", is_whole ? "i" : "f", ElementBytes(array.dtype),
+                                    "', 'fortran_order': False, 'shape': (", absl::StrJoin(array.shape, ", "),
+                                    array.shape.size() == 1 ? "," : "", "), }");
   header.append(kAlignment - 1 - (kPreambleBytes + header.size()) % kAlignment, ' ').append("\n");
   std::string bytes(kNpyMagic);
   bytes += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};

@@ -327,6 +327,16 @@ TEST(Npy, ReadsHalfPrecision) {
             (Array{{4}, {-1.5, 0x1p-24, 65504, kInfinity}}));
 }
 
+TEST(Npy, ReadsTheHeadersOfOtherWriters) {
+  for (const std::string header :
+       {"{'descr': '|u1', 'fortran_order': False, 'shape': (1L, 2L), }\n",
+        "{'descr':'|u1','fortran_order':False,'shape':(1,2,)}",
+        R"({ "shape" : ( 1 , 2 ) , "descr" : "|u1" , "fortran_order" : False })"}) {
+    const std::string file = "\x93NUMPY\x01\x00"s + static_cast<char>(header.size()) + '\0' + header + "\1\2";
+    EXPECT_EQ(reader::ParseNpy(file).value(), (Array{{1, 2}, {1, 2}})) << header;
+  }
+}
+
 TEST(Npy, TurnsFortranOrderIntoRowMajor) {
   EXPECT_EQ(reader::ParseNpy(Npy("'|u1'", "True", "(2, 3, 2)", "\1\2\3\4\5\6\7\10\11\12\13\14")).value(),
             (Array{{2, 3, 2}, {1, 7, 3, 9, 5, 11, 2, 8, 4, 10, 6, 12}}));
