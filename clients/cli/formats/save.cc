@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "clients/cli/formats/files.h"
 #include "clients/cli/formats/vtk.h"
+#include "core/base/errors.h"
 #include "reader/arrays/npy.h"
 #include "reader/arrays/png_file.h"
 
@@ -120,33 +121,6 @@ reader::Picture ToPicture(const client::Array& array, const Range& range, int bi
   return picture;
 }
 
-absl::StatusOr<Saved> SavePictures(const Destination& destination, const client::Array& array,
-                                   const Series& series) {
-  if (!std::ranges::all_of(array.values, [](double value) { return std::isfinite(value); })) {
-    return Refuse(destination, "it has values that are not finite");
-  }
-  const Range range = destination.range ? *destination.range : DefaultRange(array);
-  for (int64_t index = 0; index < series.size(); ++index) {
-    const absl::StatusOr<std::string> bytes =
-        reader::FormatPng(ToPicture(series.Slice(array, index), range, destination.bits));
-    if (!bytes.ok()) return Refuse(destination, std::string(bytes.status().message()));
-    if (absl::Status status = ReplaceFile(series.Path(index), *bytes); !status.ok()) return status;
-  }
-  return Saved{series.size() == 1 ? destination.path : series.Pattern(), range};
-}
-
-absl::StatusOr<Saved> SaveVtk(const Series& series, const std::vector<double>& times,
-                              const std::function<std::string(int64_t)>& format) {
-  for (int64_t index = 0; index < series.size(); ++index) {
-    if (absl::Status status = ReplaceFile(series.Path(index), format(index)); !status.ok()) return status;
-  }
-  if (series.size() == 1) return Saved{series.Path(0)};
-  // It comes last, so that it never names a file that is not there.
-  absl::Status status = ReplaceFile(series.CollectionPath(), FormatPvd(series.Entries(times)));
-  if (!status.ok()) return status;
-  return Saved{series.CollectionPath()};
-}
-
 }  // namespace
 
 std::optional<FileFormat> FormatOfPath(const std::string& path) {
@@ -175,25 +149,36 @@ absl::Status CheckSave(const Destination& destination, const std::vector<std::st
 
 absl::StatusOr<Saved> Save(const Destination& destination, const client::Array& array, const Layout& layout,
                            const std::map<std::string, const client::Array*>& point_data) {
-  const absl::StatusOr<Series> series = PlanSeries(destination, array.shape, layout);
-  if (!series.ok()) return series.status();
+  ASSIGN_OR_RETURN(const Series series, PlanSeries(destination, array.shape, layout));
   const FileFormat format = *FormatOfPath(destination.path);
-  if (format == FileFormat::kNpy) {
-    if (absl::Status status = ReplaceFile(destination.path, reader::FormatNpy(array)); !status.ok())
-      return status;
-    return Saved{destination.path};
+  std::optional<Range> range;
+  if (format == FileFormat::kPng) {
+    if (!std::ranges::all_of(array.values, [](double value) { return std::isfinite(value); }))
+      return Refuse(destination, "it has values that are not finite");
+    range = destination.range ? *destination.range : DefaultRange(array);
   }
-  if (format == FileFormat::kPng) return SavePictures(destination, array, *series);
-  return SaveVtk(*series, layout.times, [&](int64_t index) {
+  const auto contents = [&](int64_t index) -> absl::StatusOr<std::string> {
+    if (format == FileFormat::kNpy) return reader::FormatNpy(array);
+    client::Array slice = series.Slice(array, index);
+    if (range) return reader::FormatPng(ToPicture(slice, *range, destination.bits));
     if (format == FileFormat::kVti) {
-      client::Array field = series->Slice(array, index);
-      if (layout.scalar && field.shape.size() == 3) field.shape.push_back(1);
-      return FormatVti(destination.name, field);
+      if (layout.scalar && slice.shape.size() == 3) slice.shape.push_back(1);
+      return FormatVti(destination.name, slice);
     }
     client::Arrays slices;
-    for (const auto& [name, data] : point_data) slices[name] = series->Slice(*data, index);
-    return FormatVtp(series->Slice(array, index), slices);
-  });
+    for (const auto& [name, data] : point_data) slices[name] = series.Slice(*data, index);
+    return FormatVtp(slice, slices);
+  };
+  for (int64_t index = 0; index < series.size(); ++index) {
+    const absl::StatusOr<std::string> bytes = contents(index);
+    if (!bytes.ok()) return Refuse(destination, std::string(bytes.status().message()));
+    RETURN_IF_ERROR(ReplaceFile(series.Path(index), *bytes));
+  }
+  if (series.size() == 1) return Saved{destination.path, range};
+  if (range) return Saved{series.Pattern(), range};
+  // It comes last, so that it never names a file that is not there.
+  RETURN_IF_ERROR(ReplaceFile(series.CollectionPath(), FormatPvd(series.Entries(layout.times))));
+  return Saved{series.CollectionPath()};
 }
 
 }  // namespace pullback::cli

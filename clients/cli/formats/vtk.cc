@@ -15,17 +15,9 @@ std::string Escape(const std::string& text) {
   return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}});
 }
 
-const char* TypeName(v1::DType dtype) {
-  switch (dtype) {
-    case v1::D_TYPE_FLOAT32:
-      return "Float32";
-    case v1::D_TYPE_INT32:
-      return "Int32";
-    case v1::D_TYPE_INT64:
-      return "Int64";
-    default:
-      return "Float64";
-  }
+// D_TYPE_FLOAT32 is VTK's Float32.
+std::string TypeName(v1::DType dtype) {
+  return absl::StrReplaceAll(v1::DType_Name(dtype), {{"D_TYPE_FLOAT", "Float"}, {"D_TYPE_INT", "Int"}});
 }
 
 // VTK's points and vectors have three components.
