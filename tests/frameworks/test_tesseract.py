@@ -1,6 +1,7 @@
 """Scenes as Tesseracts, through Tesseract's own client, in process and over HTTP."""
 
 import gc
+import json
 import os
 import re
 import shlex
@@ -175,6 +176,13 @@ def test_chosen_inputs_labels_and_float32(client):
     assert_close(particle.jacobian({}, ["v"], ["centre"])["centre"]["v"], [STEPS * DT * np.eye(2)], 1e-5)
     with pytest.raises(Exception, match="gravity"):
         particle.apply({"gravity": GRAVITY})
+
+
+def test_a_file_in_any_letter_case(client, tmp_path):
+    scene = free_particle(outputs=["v", {"name": "x", "elements": [0], "label": "first"}])
+    (tmp_path / "scene.json").write_text(json.dumps(scene, default=np.ndarray.tolist).upper())
+    jacobian = in_process(client, tmp_path / "scene.json").jacobian({}, ["gravity"], ["FIRST"])
+    assert_close(jacobian["FIRST"]["gravity"], [[fall(STEPS) * np.eye(2)]])
 
 
 def test_a_private_server_stays_for_the_tesseract(binary):

@@ -88,7 +88,7 @@ def test_a_label_may_be_a_number(both: Clients) -> None:
 @pytest.mark.parametrize("case", SAME)
 def test_load_scene_gives_a_dict_that_stands_for_the_file(both: Clients, case: str) -> None:
     scene = pullback.load_scene(both.folder / both.write(SAME[case]))
-    assert {"simulator", "inputs"} <= scene.keys() and "$schema" not in scene
+    assert {"simulator", "inputs"} <= {key.lower() for key in scene}
     assert_close(both.client.evaluate(scene).loss, LOSS)
 
 

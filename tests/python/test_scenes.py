@@ -1,6 +1,8 @@
 """Scene files, saved inputs, and mistakes in them."""
 
+import copy
 import json
+import pickle
 import re
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 import pullback
 import pytest
+import yaml
 from grpc import StatusCode
 from scene_samples import REFUSED
 from support import STEPS, assert_close, fails, free_particle, position
@@ -87,7 +90,6 @@ def test_a_bad_file_is_named_with_the_cause(
     [
         ("inputs:\n  v: 1\n  v: 2\n", "`v` is given twice"),
         ('{"inputs": {"v": 1, "v": 2}}', "`v` is given twice"),
-        ("inputs: {}\nInputs: {}", "given twice"),
         ("simulator: mpm\ninputs: {v: [1, 2}\n", "line 2"),
         ("simulator: !!python/name:print", "tag"),
         ("inputs: &loop [*loop]", "alias"),
@@ -115,6 +117,52 @@ def test_npy_files_lie_beside_the_scene(client: pullback.Client, tmp_path: Path)
     np.save(tmp_path / "points.npy", np.array([{}]))
     with fails(match=r"inputs\.x\.file: .*points\.npy"):
         client.session(path)
+
+
+def scene_with_a_file(folder: Path, name: str, value: list[list[float]]) -> dict[str, Any]:
+    folder.mkdir(exist_ok=True)
+    with open(folder / name, "wb") as file:
+        np.save(file, value)
+    return pullback.load_scene(write(folder / "scene.yaml", YAML.replace("[[.4, 0.6]]", f"{{File: {name}}}")))
+
+
+@pytest.mark.parametrize("name", ["points.npy", "mpm"])
+@pytest.mark.parametrize("copied", [dict, copy.deepcopy, lambda scene: pickle.loads(pickle.dumps(scene))])
+def test_a_copy_of_a_loaded_scene_finds_its_files(client, tmp_path, monkeypatch, name, copied):
+    monkeypatch.chdir(tmp_path)
+    scene = copied(scene_with_a_file(Path("own"), name, [[0.25, 0.5]]))
+    scene_with_a_file(tmp_path / "other", name, [[0.75, 0.5]])
+    monkeypatch.chdir("other")
+    assert_close(client.session(scene).inputs("x")["x"], [[0.25, 0.5]], 0)
+    assert_close(pullback.load(scene["inputs"]["x"]["File"]), [[0.25, 0.5]], 0)
+
+    (tmp_path / "own" / name).unlink()
+    with fails(StatusCode.NOT_FOUND, rf"inputs\.x\.file: .*own/{name}"):
+        client.session(scene)
+
+
+def test_parts_of_scenes_keep_their_own_files_of_one_name(client, tmp_path, monkeypatch):
+    scene = scene_with_a_file(tmp_path / "a", "data.npy", [[0.25, 0.5]])
+    other = scene_with_a_file(tmp_path / "b", "data.npy", [[0.75, 0.5]])["inputs"]["x"]
+    monkeypatch.chdir(tmp_path)
+    np.save("data.npy", [0, -1])
+    scene["inputs"] |= {"v": other, "gravity": {"file": "data.npy"}}
+    with client.session(scene) as session:
+        found = {name: value.tolist() for name, value in session.inputs("x", "v", "gravity").items()}
+        assert found == {"x": [[0.25, 0.5]], "v": [[0.75, 0.5]], "gravity": [0, -1]}
+        session.update(inputs={"x": other})
+        assert_close(session.inputs("x")["x"], [[0.75, 0.5]], 0)
+
+
+@pytest.mark.parametrize("dump", [json.dumps, yaml.dump, yaml.safe_dump])
+def test_a_loaded_scene_can_be_written_out(tmp_path, dump):
+    scene = scene_with_a_file(tmp_path, "points.npy", [[0.25, 0.5]])
+    assert pullback.load_scene(write(tmp_path / "again", dump(scene))) == scene
+
+
+def test_the_server_refuses_a_loaded_key_in_two_cases(client, tmp_path):
+    with fails(match="inputs: is given twice"):
+        client.evaluate(pullback.load_scene(write(tmp_path / "scene.yaml", YAML + "Inputs: {}")))
 
 
 def test_a_filled_tensor_has_its_shape_and_one_value(session: pullback.Session) -> None:
@@ -217,6 +265,7 @@ def test_saved_inputs_apply_to_a_rollout(session: pullback.Session, tmp_path: Pa
         (JSON, "format"),
         ('{"format": "pullback-inputs", "version": 1, "inputs": {"v": [1, true]}}', "true or false"),
         ('{"format": "pullback-inputs", "version": 2}', "version"),
+        ('{"format": "pullback-inputs", "version": 1, "inputs": {}, "Inputs": {}}', "given twice"),
         ('{"format": "pullback-inputs", "version": 1, "inputs": [1]}', "inputs"),
         ('{"format": "pullback-inputs", "version": 1, "inputs": {"v": [1, [2]]}}', r"inputs\.v"),
     ],

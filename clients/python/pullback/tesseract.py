@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
+from google.protobuf.json_format import MessageToDict
 from numpy.typing import NDArray
 
 import pullback
-from pullback.v1 import tensor_pb2
+from pullback.v1 import scene_pb2, tensor_pb2
 
 try:
     from fastapi import HTTPException
@@ -51,31 +52,26 @@ class Adapter:
         inputs: Iterable[str] | None = None,
     ) -> None:
         """`inputs` are those that a caller may set: by default the scene's `inputs`, `batch` and `wrt`."""
-        if isinstance(scene, str | os.PathLike):
-            scene = pullback.load_scene(scene)
+        written = client._defaults_of(scene).request
         self._client = client  # Closing it would free the session.
         self._session = client.session(scene)
         info = self._session.info()
         self._batched = set(info.batch)
         if inputs is None:
-            inputs = [
-                _spelt(name, info.inputs)
-                for key in ("inputs", "batch", "wrt")
-                for name in scene.get(key) or ()
-            ]
+            inputs = sorted([*written.scene.inputs, *written.scene.batch, *written.wrt])
         names = list(dict.fromkeys([inputs] if isinstance(inputs, str) else inputs))
         values = self._session.inputs(*names) if names else {}
         self._layouts: dict[str, dict[str, Any]] = {
             name: {"shape": tuple(layout.shape), "dtype": _dtype_name(layout.dtype)}
             for name, layout in sorted(client.estimate(scene).outputs.items())
         }
-        self._outputs = list(scene.get("outputs") or self._layouts)
+        self._outputs = {one.label or one.name: _as_argument(one) for one in written.selection.outputs}
 
         simulator = client.describe(info.simulator)
         if info.simulator == "program":
             # It may fail at the small sizes that `describe` tries, which only costs the help.
             with suppress(pullback.InvalidArgumentError):
-                simulator = client.describe("program", scene.get("model"))
+                simulator = client.describe("program", MessageToDict(written.scene.model))
         input_help = {tensor.name: tensor.help for tensor in simulator.inputs}
         output_help = {tensor.name: tensor.help for tensor in simulator.outputs}
         input_fields = {name: _input_field(values[name], input_help.get(name)) for name in names}
@@ -99,7 +95,7 @@ class Adapter:
         self, inputs: BaseModel, jac_inputs: Collection[str], jac_outputs: Collection[str]
     ) -> dict[str, Arrays]:
         """Runs the scene, and takes the whole Jacobians in the same call."""
-        outputs = [one for one in self._outputs if _spelt(_key(one), self._layouts) in jac_outputs]
+        outputs = [self._outputs.get(key, key) for key in jac_outputs]
         with _reported():
             blocks = self._session.jacobian(wrt=list(jac_inputs), outputs=outputs, **self._changes(inputs))
         return {
@@ -158,13 +154,8 @@ def _reported() -> Iterator[None]:
         raise HTTPException(400 if refused else 500, str(error)) from error
 
 
-def _key(output: str | Mapping[str, Any]) -> str:
-    return output if isinstance(output, str) else str(output.get("label") or output["name"])
-
-
-def _spelt(name: str, known: Collection[str]) -> str:
-    """As the server has it. A scene file may give a name in another letter case."""
-    return name if name in known else next((one for one in known if one.lower() == name.lower()), name)
+def _as_argument(output: scene_pb2.Output) -> dict[str, Any]:
+    return {field.name: value for field, value in output.ListFields()}
 
 
 def _by_all_members(block: NDArray[Any], output_axes: int) -> NDArray[Any]:

@@ -23,6 +23,11 @@ class Defaults:
         # Makes the reader's calls. A session that recovers from a restart puts in one that waits.
         self.attempt: Callable[[Callable[[], Reading], float | None], Reading] = lambda read, _: read()
 
+    @property
+    def request(self) -> service_pb2.EvaluateRequest:
+        """What the scene says, with its names as the server spells them."""
+        return self._scene.message.request
+
     def for_session(self) -> "Defaults":
         return Defaults(self._reader, self._scene.without_scene())
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from pullback._base.errors import Error, invalid
 from pullback._base.places import Document
 from pullback._base.types import Array, FilePath, Options
-from pullback._formats.documents import MAX_SCENE_BYTES, read_bytes, reading
+from pullback._formats.documents import MAX_SCENE_BYTES, SceneText, map_scalars, read_bytes, reading
 from pullback._formats.paths import find_file
 from pullback._formats.syntax import parse
 from pullback._wire.connection import Connection
@@ -75,7 +76,15 @@ class Reader:
         with reading(path):
             text = read_bytes(path, MAX_SCENE_BYTES)
         name = os.fsencode(path).decode(errors="replace")
-        response, _ = self._ask(text, name, False, Path(path).parent, timeout)
+        request = Request(service_pb2.ReadSceneRequest(name=name))
+        request.put_file(request.message.text, text)
+        response = self._ask(request, timeout)
+        if wanted := response.message.wanted_files:
+            try:
+                _put_files(request, text, wanted, dict.fromkeys(wanted, Path(path).parent))
+            except Error as error:
+                raise Document(name, response.message.places).locate(error) from None
+            response = self._ask(request, timeout)
         return _with_arrays(response, [], Document(name, response.message.places))
 
     def prepare(self, values: Options, timeout: float | None, *, partial: bool) -> Callable[[], Reading]:
@@ -85,39 +94,56 @@ class Reader:
             key: _tensors(value, key, arrays) if key.lower() in TENSOR_KEYS else _plain(value, key, arrays)
             for key, value in mapping(values, "").items()
         }
-        text = json.dumps(tree, ensure_ascii=False).encode(errors="surrogatepass")
-        return lambda: self._read_text(text, arrays, partial, timeout)
+        return lambda: self._read_tree(tree, arrays, partial, timeout)
 
-    def _read_text(self, text: bytes, arrays: list[Array], partial: bool, timeout: float | None) -> Reading:
+    def _read_tree(self, tree: object, arrays: list[Array], partial: bool, timeout: float | None) -> Reading:
+        text = json.dumps(tree, ensure_ascii=False).encode(errors="surrogatepass")
         if message := self._remembered.get((text, partial)):
             return Reading(message, arrays)
-        response, has_files = self._ask(text, "", partial, Path(), timeout)
-        if not has_files and len(text) <= _LONGEST_REMEMBERED:
+        request = Request(service_pb2.ReadSceneRequest(partial=partial))
+        request.put_file(request.message.text, text)
+        response = self._ask(request, timeout)
+        if wanted := response.message.wanted_files:
+            folders: dict[object, set[Path]] = defaultdict(set)
+            map_scalars(tree, lambda value: folders[value].add(_folder_of(value)))
+            # Parts of two scenes may give one name to two files, which only their whole paths tell apart.
+            if shared := {file for file in wanted if len(folders[file]) > 1}:
+                tree = map_scalars(
+                    tree, lambda value: str(_folder_of(value) / value) if value in shared else value
+                )
+                return self._read_tree(tree, arrays, partial, timeout)
+            _put_files(request, text, wanted, {file: min(folders[file], default=Path()) for file in wanted})
+            response = self._ask(request, timeout)
+        elif len(text) <= _LONGEST_REMEMBERED:
             if len(self._remembered) >= _MOST_REMEMBERED:
                 self._remembered.clear()
             self._remembered[text, partial] = response.message
         return _with_arrays(response, arrays)
 
     def _ask(
-        self, text: bytes, name: str, partial: bool, folder: Path, timeout: float | None
-    ) -> tuple[Response[service_pb2.ReadSceneResponse], bool]:
-        """Also says whether the text names files."""
-        request = Request(service_pb2.ReadSceneRequest(name=name, partial=partial))
-        request.put_file(request.message.text, text)
-        response = self._connection.call(request, service_pb2.ReadSceneResponse, timeout)
-        if not response.message.wanted_files:
-            return response, False
-        for file, field in sorted(response.message.wanted_files.items()):
-            try:
-                with reading(folder / file, field):
-                    # A server must not choose what leaves this machine.
-                    if file.encode() not in text and json.dumps(file) not in json.dumps(parse(text)):
-                        raise ValueError("the server asked for it, but the scene does not name it")
-                    data = read_bytes(find_file(folder / file), _MAX_FILE_BYTES)
-            except Error as error:
-                raise Document(name, response.message.places).locate(error) if name else error from None
-            request.put_file(request.message.files[file], data)
-        return self._connection.call(request, service_pb2.ReadSceneResponse, timeout), True
+        self, request: Request[service_pb2.ReadSceneRequest], timeout: float | None
+    ) -> Response[service_pb2.ReadSceneResponse]:
+        return self._connection.call(request, service_pb2.ReadSceneResponse, timeout)
+
+
+def _folder_of(value: object) -> Path:
+    return value.folder if isinstance(value, SceneText) else Path()
+
+
+def _put_files(
+    request: Request[service_pb2.ReadSceneRequest],
+    text: bytes,
+    fields: Mapping[str, str],
+    folders: Mapping[str, Path],
+) -> None:
+    """Adds the files that the server wants. Both mappings are by their names in `text`."""
+    for file, field in sorted(fields.items()):
+        with reading(folders[file] / file, field):
+            # A server must not choose what leaves this machine.
+            if file.encode() not in text and json.dumps(file) not in json.dumps(parse(text)):
+                raise ValueError("the server asked for it, but the scene does not name it")
+            data = read_bytes(find_file(folders[file] / file), _MAX_FILE_BYTES)
+        request.put_file(request.message.files[file], data)
 
 
 def _with_arrays(

@@ -1,13 +1,14 @@
 """Reads scene files and saved inputs into dicts, with no server."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict
 
 import grpc
 import numpy as np
+import yaml
 
 from pullback._base.errors import Error
 from pullback._base.types import Array, FilePath
@@ -25,22 +26,38 @@ class SavedInputs(TypedDict):
     batch: dict[str, Array]
 
 
+class SceneText(str):
+    """A string of a scene file. If the server takes it for a file's name, it is sought in `folder`."""
+
+    folder: Path
+
+
+for _representer in (yaml.representer.SafeRepresenter, yaml.representer.Representer):
+    _representer.add_representer(SceneText, lambda dumper, text: dumper.represent_str(str(text)))
+
+
 def load_scene(path: FilePath) -> dict[str, Any]:
     """Reads a JSON or YAML scene file into a dict, which you may change and use in its place."""
+    folder = Path(path).absolute().parent
+
+    def in_a_dict(value: object) -> object:
+        if isinstance(value, str):
+            value = SceneText(value)
+            value.folder = folder
+        return {} if value is None else value  # None would leave the key out.
+
     with reading(path):
-        scene: dict[str, Any] = _as_in_a_file(_read_map(path, MAX_SCENE_BYTES))
-    scene.pop("$schema", None)
-    for key in scene.keys() - {"settings", "sweep"}:
-        if key != "model" or str(scene.get("simulator")).lower() == "program":
-            names = ("file", "mesh", "points") if key in ("bodies", "tools") else ("file",)
-            _anchor_files(scene[key], Path(path).absolute().parent, names)
+        scene: dict[str, Any] = map_scalars(_read_map(path, MAX_SCENE_BYTES), in_a_dict)
     return scene
 
 
 def load_inputs(path: FilePath) -> SavedInputs:
     """Reads what `pullback optimize --out` saved, as keyword arguments for `update` or `rollout`."""
     with reading(path):
-        saved = _read_map(path, _MAX_SAVED_BYTES)
+        written = _read_map(path, _MAX_SAVED_BYTES)
+        saved = {str(key).lower(): value for key, value in written.items()}
+        if len(saved) < len(written):
+            raise ValueError("a key is given twice, in different letter cases")
         if saved.get("format") != "pullback-inputs":
             raise ValueError('format: must be "pullback-inputs"; the file does not hold saved inputs')
         if saved.get("version") != 1:
@@ -78,37 +95,21 @@ def _read_map(path: FilePath, max_bytes: int) -> dict[str, Any]:
     values = parse(read_bytes(path, max_bytes))
     if not isinstance(values, dict):
         raise ValueError("the file must be a map of keys and values")
-    lowered = {str(key).lower(): value for key, value in values.items()}
-    if len(lowered) < len(values):
-        raise ValueError("a key is given twice, in different letter cases")
-    return lowered
+    return values
 
 
-def _as_in_a_file(value: Any) -> Any:
-    """In a file every key is a text, and no value is an empty map. In a dict, None would drop the key."""
-    if isinstance(value, dict):
-        return {str(key): {} if item is None else _as_in_a_file(item) for key, item in value.items()}
-    return list(map(_as_in_a_file, value)) if isinstance(value, list) and not _is_numbers(value) else value
+def map_scalars(tree: Any, change: Callable[[Any], object]) -> Any:
+    """A copy with each scalar changed, except in lists of numbers, and with strings for keys."""
+    if isinstance(tree, dict):
+        return {str(key): map_scalars(item, change) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return tree if _is_numbers(tree) else [map_scalars(item, change) for item in tree]
+    return change(tree)
 
 
 def _is_numbers(value: Any) -> bool:
     """By its first, since a tensor may have millions."""
     return _is_numbers(value[0]) if isinstance(value, list) and value else isinstance(value, int | float)
-
-
-def _anchor_files(value: object, folder: Path, names: tuple[str, ...]) -> None:
-    """Makes the paths under `names` and `files` absolute, so that the dict works from any folder."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if str(key).lower() in names and isinstance(item, str):
-                value[key] = str(folder / item)
-            elif str(key).lower() == "files" and isinstance(item, list):
-                value[key] = [str(folder / name) if isinstance(name, str) else name for name in item]
-        for item in value.values():
-            _anchor_files(item, folder, names)
-    elif isinstance(value, list) and not _is_numbers(value):
-        for item in value:
-            _anchor_files(item, folder, names)
 
 
 def _saved_arrays(saved: dict[str, Any], key: str) -> dict[str, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pullback._base.errors import Error, invalid
 from pullback._base.types import Array, FilePath
-from pullback._formats.documents import reading
+from pullback._formats.documents import SceneText, reading
 from pullback._formats.npy import MAX_BYTES, read_npy, read_npz
 from pullback._formats.paths import find_file
 from pullback._formats.picture import MAX_PIXELS, PictureOptions, read_picture
@@ -78,6 +78,7 @@ def _picture_options(color: str | None, size: Any, ends: object) -> PictureOptio
 
 
 def _read_layer(path: FilePath, name: str | None, options: PictureOptions, field: str) -> _Layer:
+    path = path.folder / path if isinstance(path, SceneText) else path
     with reading(path, field), open(find_file(path), "rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
