@@ -40,6 +40,68 @@ def step(k, t):
   ExpectError(Bind(scene).status(), reason::kInvalidValue, "must be one of medium, soft");
 }
 
+TEST_P(Declarations, AProgramIsCompiledForItsTables) {
+  Scene scene = SceneOf(R"(
+kind: Table[N]
+x: State[N] = 0
+counts: Field[max(kind) + 1]
+def step(k, t):
+    for i in range(N):
+        counts[kind[i]] += 1
+    for i in range(N):
+        if kind[i] == 1:
+            x[i] = no_such_name
+        else:
+            x[i] = counts[kind[i]] + 10 * (2 in kind) + 100 * min(kind) + 1000 * len(counts)
+)",
+                        {{"kind", Vector({0, 2, 2})}});
+  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("x").values(), ElementsAre(3011, 3012, 3012));
+  scene.inputs["kind"] = Vector({3, 5, 3});
+  EXPECT_THAT(Must(RunScene(scene, On(*device_))).outputs.at("x").values(), ElementsAre(6302, 6301, 6302));
+  scene.inputs["kind"] = Vector({0, 1, 2});
+  ExpectError(Bind(scene).status(), reason::kUnknownName, "no_such_name");
+  scene.inputs["kind"] = Vector({-1, 0, 2});
+  ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed, "the index -1 is outside");
+  scene.Apply({.batch = {{"kind", Tensor({2, 1}, {0, 2})}}});
+  ExpectError(Bind(scene).status(), reason::kInvalidValue, "all members share it");
+}
+
+TEST_P(Declarations, ATableInAnAxisHasOnlyItsValues) {
+  for (const char* const axis : {"kind[0]", "len(kind)", "sum(kind)", "kind + 1"}) {
+    const std::string source =
+        absl::StrCat("kind: Table[N]\nx: State = 0\nf: Field[", axis, "]\ndef step(k, t):\n    x = 1");
+    EXPECT_FALSE(Bind(SceneOf(source, {{"kind", Vector({1, 2})}})).ok()) << axis;
+  }
+}
+
+TEST_P(Declarations, OutputsBeforeASolveDoNotWaitForIt) {
+  const Scene scene = SceneOf(R"(
+x: State
+twice: Output
+root: Output
+y: Field[1]
+misfit: Field[1]
+def balance():
+    misfit[0] = y[0] ** 2 - x
+def step(k, t):
+    x -= 5
+def observe():
+    twice = 2 * x
+    y[0] = 1
+    solve(balance, y, misfit)
+    root = y[0]
+)",
+                              {{"x", Tensor(4)}});
+  const Evaluation both =
+      Must(RunScene(scene, On(*device_), {{{"twice", Vector({1})}, {"root", Vector({1})}}, {"x"}},
+                    {.outputs = {{"twice"}, {"root"}}, .frames = {{0}}}));
+  EXPECT_NEAR(both.outputs.at("root")[0], 2, 1e-12);
+  EXPECT_NEAR(both.gradients.at("x")[0], 2.25, 1e-12);
+  // After the step there is no root.
+  EXPECT_EQ(Must(RunScene(scene, On(*device_), {}, {.outputs = {{"twice"}}})).outputs.at("twice")[0], -2);
+  EXPECT_FALSE(RunScene(scene, On(*device_), {}, {.outputs = {{"root"}}}).ok());
+}
+
 TEST_P(Declarations, AnAxisHasARange) {
   const std::string source = "N: Axis = about(min=2, max=3)\nu: State[N]\ndef step(k, t):\n    u[0] = N";
   EXPECT_EQ(Must(RunScene(SceneOf(source, {{"u", Vector({0, 0})}}), On(*device_))).outputs.at("u")[0], 2);

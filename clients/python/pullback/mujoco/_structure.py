@@ -145,7 +145,7 @@ def _equality_rows(m: Model, equality: int, body_paths: Paths) -> list[list[int]
 def _actuator_dofs(m: Model, actuator: int, body_paths: Paths) -> list[int]:
     kind, target = m.actuator_trntype[actuator], m.actuator_trnid[actuator, 0]
     if kind == MJ.TRN_SITE:
-        return body_paths[m.site_bodyid[target]]
+        return body_paths[int(m.site_bodyid[target])]
     return _tendon_dofs(m, target) if kind == MJ.TRN_TENDON else _joint_dofs(m, target)
 
 
@@ -155,7 +155,7 @@ def _row_tables(m: Model, paths: Paths, body_paths: Paths) -> tuple[Tables, list
     joint_rows, equality_rows = np.zeros(m.njnt), []
     for joint in np.flatnonzero(m.jnt_type == MJ.JNT_BALL):
         joint_rows[joint] = len(rows)
-        rows.append(_joint_dofs(m, joint))
+        rows.append(_joint_dofs(m, int(joint)))
     for equality in range(m.neq):
         equality_rows.append(len(rows))
         rows += _equality_rows(m, equality, body_paths)
