@@ -49,6 +49,20 @@ def balls(d):
     return scene("balls", {"dt": 0.5, "steps": 3}, inputs)
 
 
+# A pendulum, written out because some of these tests run without MuJoCo.
+ARTICULATED = scene(
+    "articulated",
+    {"steps": 40, "dt": 0.01},
+    {"qpos": [0], "qpos0": 0, "qpos_spring": 0, "body_parentid": [0, 0], "body_rootid": [0, 1]}
+    | {"body_jntadr": 0, "body_jntnum": [0, 1], "body_link": [0, 1], "body_ipos": [[0, 0, 0], [0.25, 0, 0]]}
+    | {"body_mass": [0, 4], "body_inertia": [0.01, 0.1, 0.1], "body_invweight0": [0.05, 1]}
+    | {"jnt_type": [3], "jnt_qposadr": 0, "jnt_dofadr": 0, "jnt_axis": [0, 1, 0]}
+    | {"dof_bodyid": [1], "dof_jntid": 0, "dof_invweight0": 3, "dof_parent": 0, "dof_carrier": 0}
+    | {"link_depth": [0, 1], "link_path": [[0], [0]], "pivot_depth": [0, 1], "pivot_path": [[0], [0]]}
+    | {"row_adr": [0], "row_num": 1, "row_branches": 0, "row_dof": [0]}
+    | {"geom_type": [3], "geom_bodyid": 1, "geom_size": [0.05, 0.25, 0], "geom_pos": [0.25, 0, 0]}
+    | {"geom_quat": [0.5, 0.5, 0.5, 0.5]},
+)
 RIGID = scene(
     "rigid",
     {"steps": 400, "dt": 0.001},
@@ -86,6 +100,7 @@ PROGRAM = scene(
 
 # For each simulator: its scenes, and an input that two members of a batch differ in.
 SAMPLES = {
+    "articulated": ([ARTICULATED], {"dof_damping": [0, 2]}),
     "balls": ([balls(2), balls(3)], {"radius": [0.12, 0.05]}),
     "bounce": ([bounce(2), bounce(3)], {"bump_height": [0.2, 0.4]}),
     "electric": ([electric(2), electric(3)], {"strength": [0.2, 0.05]}),

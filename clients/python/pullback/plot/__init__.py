@@ -11,6 +11,7 @@ from pullback.plot._norms import adjoint_norms
 from pullback.plot._paths import balls, terrain
 from pullback.plot._picture import Picture
 from pullback.plot._rigid import rigid
+from pullback.plot._robot import robot
 from pullback.plot._springs import springs
 from pullback.plot._states import states
 
@@ -26,6 +27,7 @@ __all__ = [
     "landscape",
     "loss",
     "rigid",
+    "robot",
     "springs",
     "states",
     "terrain",

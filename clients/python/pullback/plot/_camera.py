@@ -6,15 +6,14 @@ import numpy as np
 
 from pullback._base.types import Array
 
-_ELEVATION = np.radians(20)
 _LIGHT = np.array([-0.3, 0.8, 0.52])  # Right, up and towards the viewer.
 
 
-def camera(azimuth: float) -> Array:
+def camera(azimuth: float, elevation: float = 20) -> Array:
     """Its columns point right, up and at the viewer."""
-    turn = np.radians(azimuth)
+    turn, tilt = np.radians([azimuth, elevation])
     right, level = np.array([np.cos(turn), 0, -np.sin(turn)]), np.array([np.sin(turn), 0, np.cos(turn)])
-    towards = np.cos(_ELEVATION) * level + [0, np.sin(_ELEVATION), 0]
+    towards = np.cos(tilt) * level + [0, np.sin(tilt), 0]
     return np.column_stack([right, np.cross(towards, right), towards])
 
 

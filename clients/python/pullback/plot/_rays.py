@@ -31,6 +31,18 @@ def first_hit(tool: Tool, origins: Array, direction: Array) -> Array:
     return hits
 
 
+def ellipsoid_hit(radii: Array, origins: Array, direction: Array) -> Array:
+    return _entry(_ball(origins / radii[:, None], direction / radii, 1))
+
+
+def polyhedron_hit(planes: Array, origins: Array, direction: Array) -> Array:
+    """`planes` is [face, 4], each with its outward normal and its distance from the origin."""
+    rates = planes[:, :3] @ direction
+    rates = np.where(np.abs(rates) > _TINY, rates, _TINY)
+    crossings = (planes[:, 3:] - planes[:, :3] @ origins) / rates[:, None]
+    return _entry((crossings[rates < 0].max(axis=0), crossings[rates > 0].min(axis=0)))
+
+
 def covers(tool: Tool, points: Array) -> Array:
     """Which of the points [3, point] lie in a tool in 2D."""
     if tool.shape == PLANE:

@@ -17,10 +17,12 @@ from pullback.plot._electric import electric
 from pullback.plot._extra import plot_extra
 from pullback.plot._field import field
 from pullback.plot._film import spacing
+from pullback.plot._geoms import ROBOT_INPUTS, ROBOT_OUTPUTS
 from pullback.plot._materials import material_colors
 from pullback.plot._paths import balls, terrain
 from pullback.plot._picture import MOST_IN_A_LINE, Picture, still, tiled
 from pullback.plot._rigid import rigid
+from pullback.plot._robot import robot
 from pullback.plot._springs import springs
 from pullback.plot._states import states
 from pullback.plot._take import Arrays, Member, Take
@@ -30,6 +32,7 @@ Members = Mapping[str, Member]
 Options = dict[str, Any]
 
 _FILM_FRAMES, _CURVE_FRAMES = 50, 400
+_MOST_ROBOT_FRAMES = 250
 _SMALL_PANEL = 220  # Pixels, so that a row of members fits in a notebook.
 _AZIMUTH = 30
 
@@ -91,6 +94,14 @@ def _jointed(
         return function(some, inputs, **_with(options, members, ground=ground))
 
     return _by_scenery(members, render)
+
+
+def _articulated(take: Take, frames: int | None, options: Options) -> Picture:
+    """A gait is lost between frames that are far apart, so a long run gets more of them."""
+    in_real_time = round(25 * take.settings["steps"] * take.settings["dt"])
+    frames = frames or min(max(in_real_time, _FILM_FRAMES), _MOST_ROBOT_FRAMES)
+    members = take.film(ROBOT_OUTPUTS, ROBOT_INPUTS, frames)
+    return _by_scenery(members, partial(robot, **_with(options, members)))
 
 
 def _electric(take: Take, frames: int | None, options: Options) -> Picture:
@@ -240,6 +251,7 @@ def _dimensions(members: Members) -> int:
 
 
 DRAWINGS: dict[str, Callable[[Take, int | None, Options], Picture]] = {
+    "articulated": _articulated,
     "balls": _balls,
     "bounce": _bounce,
     "electric": _electric,

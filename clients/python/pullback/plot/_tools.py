@@ -92,7 +92,7 @@ def _tools_of(run: Subject, field: str, x: Array, inputs: Mapping[str, ArrayLike
     for index, (shape, size) in enumerate(zip(shapes.astype(int).tolist(), sizes, strict=True)):
         path, axes = centres[:, index], _axes_of(rotations[:, index])
         distances = meshes[shape - FIRST_MESH] if shape >= FIRST_MESH else np.empty(0)
-        hull, rounding = (_patch(x, path, axes), 0.0) if shape == PLANE else _hull(shape, size, distances)
+        hull, rounding = (_patch(x, path, axes), 0.0) if shape == PLANE else hull_of(shape, size, distances)
         if len(hull):
             tools.append(Tool(shape, size, distances, hull, rounding, path, axes))
     return tools
@@ -116,7 +116,7 @@ def _corners(low: Array, high: Array) -> Array:
     return np.array(list(itertools.product(*zip(low, high, strict=True))))
 
 
-def _hull(shape: int, size: Array, distances: Array) -> tuple[Array, float]:
+def hull_of(shape: int, size: Array, distances: Array) -> tuple[Array, float]:
     if shape == BOX:
         return _corners(-size, size), 0.0
     ends = np.outer([-1, 1], [0, 0 if shape == SPHERE else size[1], 0])
