@@ -1,6 +1,7 @@
 #include "core/program/compiler.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -36,15 +37,15 @@ std::string KeyOf(const language::Program& program, const Problem& problem,
     absl::StrAppend(&key, ";", name);
     AppendValue(value, key);
   }
-  for (const auto& [name, input] : problem.inputs)
-    absl::StrAppend(&key, name, ShapeText(input.shape), ShapeText(input.full_shape), input.batched ? "b" : "",
-                    input.given ? ";" : ".");
+  const auto append = [&](const auto numbers) {
+    absl::StrAppend(&key, " ", numbers.size_bytes(), " ",
+                    absl::string_view(reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()));
+  };
   for (const auto& [name, input] : problem.inputs) {
-    if (!input.spec->table && std::ranges::count(program.linked, name) == 0) continue;
-    input.values.Visit([&](const auto held) {
-      absl::StrAppend(&key, held.size(), " ",
-                      absl::string_view(reinterpret_cast<const char*>(held.data()), held.size_bytes()));
-    });
+    absl::StrAppend(&key, ";", name, input.batched ? "*" : "", input.given ? "!" : "?");
+    append(std::span(input.shape));
+    append(std::span(input.full_shape));
+    if (input.spec->table || std::ranges::count(program.linked, name) > 0) input.values.Visit(append);
   }
   return key;
 }

@@ -18,7 +18,7 @@ from critic import DISCOUNT, Adam, Array, Critic, Weights
 
 HORIZON, MEMBERS, EPISODE = 24, 24, 500  # The first and the last are in steps of 0.01 s.
 WIDTH, QVEL_GAIN, EFFORT = 64, 0.1, 0.05
-TRIAL_STEPS, TRIALS = 1000, 16
+TRIAL_STEPS = 1000
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("--save", type=Path, metavar="FILE", help="an .npz file for the policy's weights")
     parser.add_argument("--seed", type=int, default=1, help="1 by default")
     parser.add_argument("--iterations", type=int, default=2000, help="2000 by default")
+    parser.add_argument("--trials", type=int, default=16, help="runs of the trained policy, 16 by default")
     args = parser.parse_args()
     task, random = TASKS[args.robot], np.random.default_rng(args.seed)
 
@@ -153,7 +154,7 @@ def main() -> None:
             np.savez(args.save, allow_pickle=False, **weights)
         if args.out:
             pullback.plot.draw(session, args.out, size=260)
-        trials = starts(model, TRIALS, random)
+        trials = starts(model, args.trials, random)
         run = session.rollout(
             batch=as_batch(model, trials), settings={"steps": TRIAL_STEPS}, outputs=["qpos"]
         )
@@ -163,7 +164,7 @@ def main() -> None:
         speeds = (ends[:, 0] - trials[:, 0]) / (TRIAL_STEPS * model.opt.timestep)
         falls = has_fallen(task, ends).sum()
         print(
-            f"{name}: {speeds.mean():.2f} m/s, and at least {speeds.min():.2f}. Falls: {falls} of {TRIALS}."
+            f"{name}: {speeds.mean():.2f} m/s, and at least {speeds.min():.2f}. {falls} of {len(ends)} fell."
         )
 
 

@@ -44,7 +44,9 @@ def test_the_legs_parameters_are_found_within_two_percent(run):
 
 @pytest.mark.parametrize(("robot", "iterations", "speed"), [("half_cheetah", 700, 2), ("ant", 600, 1)])
 def test_a_policy_learns_to_run_and_does_so_in_mujoco(run, tmp_path, robot, iterations, speed):
-    figure = run("running", robot, "--iterations", str(iterations), "--save", tmp_path / "policy.npz")
+    # Running is chaotic, so only the mean of many trials is the same in both.
+    options = ["--iterations", str(iterations), "--trials", "96", "--save", tmp_path / "policy.npz"]
+    figure = run("running", robot, *options)
     here, in_mujoco = figure(r"Pullback: (\S+) m/s"), figure(r"MuJoCo: (\S+) m/s")
     assert in_mujoco > speed and in_mujoco == pytest.approx(here, rel=0.1)
     with np.load(tmp_path / "policy.npz") as weights:
