@@ -77,7 +77,8 @@ std::optional<int64_t> ReachOf(const ir::Function& function, const ir::LoopAcces
   return reach;
 }
 
-// What an integer is when each table has its mean, and anything else is in the middle of its bounds.
+// What an integer is when a table gives the mean of its distinct values, and anything else is in the middle
+// of its bounds.
 double LikelyValue(const ir::Function& function, ir::Value value, int depth, bool& has_table) {
   const ir::Definition& definition = function[value];
   if (definition.table != nullptr) {

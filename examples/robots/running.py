@@ -79,14 +79,18 @@ def train(
         noise = random.normal(0, task.noise * left, (MEMBERS, HORIZON // 4, model.nu)).repeat(4, axis=1)
         batch = as_batch(model, now) | {"actuation": noise}
         run = session.rollout(
-            inputs=weights, batch=batch, outputs=["qpos", "qvel", "ctrl"], frames="all", keep_tape=True
+            inputs=weights,
+            batch=batch,
+            outputs=["qpos", "qvel", "last_actuation"],
+            frames="all",
+            keep_tape=True,
         )
-        states, ctrl = np.dstack([run.outputs["qpos"], run.outputs["qvel"]]), run.outputs["ctrl"]
+        states, ctrl = np.dstack([run.outputs["qpos"], run.outputs["qvel"]]), run.outputs["last_actuation"]
 
         by_state = shares * (2 * stiffness * (states - rest) - forward)
         by_state[:, -1] += DISCOUNT**HORIZON * critic.slope(states[:, -1])
         by_qpos, by_qvel = np.split(by_state, [model.nq], axis=-1)
-        cotangents = {"qpos": by_qpos, "qvel": by_qvel, "ctrl": shares * 2 * EFFORT * ctrl}
+        cotangents = {"qpos": by_qpos, "qvel": by_qvel, "last_actuation": shares * 2 * EFFORT * ctrl}
         gradients = run.vjp(cotangents, wrt=list(weights), by_member=True, keep_tape=False)
         # One hard landing can outweigh all the other members, so none counts for more than the median.
         norms = np.sqrt(sum((value**2).reshape(MEMBERS, -1).sum(axis=1) for value in gradients.values()))

@@ -77,7 +77,7 @@ def test_a_policy_moves_mujoco_as_it_moves_us(client):
         mujoco.mj_step(model, data)
     outputs = client.evaluate(scene).outputs
     np.testing.assert_allclose(outputs["qpos"][0], data.qpos, rtol=0, atol=1e-9)
-    np.testing.assert_allclose(outputs["ctrl"][0], data.ctrl, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(outputs["last_actuation"][0], data.ctrl, rtol=0, atol=1e-9)
 
 
 def test_a_drive_takes_the_steps_of_a_rollout(client):

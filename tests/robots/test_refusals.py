@@ -88,7 +88,7 @@ def test_a_model_that_cannot_move_and_an_unknown_keyframe_are_errors():
     ("changes", "message"),
     [
         ({"body_mass": 0, "body_inertia": [0, 0, 0]}, "give each moving body a mass"),
-        ({"body_quat": [0, 0, 0, 0]}, "not finite"),
+        ({"body_quat": [0, 0, 0, 0]}, "body_quat or body_iquat is 0"),
         ({"dof_damping": -1e6}, "a negative damping outweighs the mass"),
         ({"row_dof": [0, 7]}, "the index 7 is outside"),
     ],

@@ -9,6 +9,7 @@ from mujoco_reference import MODELS
 
 def sample_inputs():
     inputs = pullback.mujoco.scene(str(MODELS / "sample.xml"), keyframe=0)["inputs"]
+    del inputs["actuation"]
     lines = ["// Printed by tests/robots/test_sample.py."]
     for name, values in inputs.items():
         shape, numbers = (

@@ -19,6 +19,7 @@ from clearance import *
 from contacts import *
 from solver import *
 from integrators import *
+from checks import *
 
 IN_FLOAT64 = True
 
@@ -37,6 +38,8 @@ subtree: Field[nbody, 4]  # Its mass times its centre, and its mass.
 
 
 def step(k, t):
+    if k == 0:
+        check_model()
     for n in range(nq):
         senses[n] = sensor_scale * qpos_gain[n] * qpos[n]
     for i in range(nv):
@@ -44,7 +47,7 @@ def step(k, t):
     for n in range(na):
         senses[nq + nv + n] = sensor_scale * act[n]
     actuate(senses)
-    ctrl = control
+    last_actuation = control
     runge_kutta() if integrator == "rk4" else single_step()
     qpos = stage_qpos
 

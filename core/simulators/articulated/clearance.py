@@ -9,7 +9,7 @@ def half_box(g):
     kind, (radius, half, _) = geom_type[g], geom_size[g]
     if kind in (SPHERE, CAPSULE, CYLINDER):
         return vec(radius, radius, (kind != CYLINDER) * radius + (kind != SPHERE) * half)
-    return geom_size[g]
+    return MESH_SLACK * geom_size[g] if kind == MESH else geom_size[g]
 
 
 def farthest_point(g, heading):

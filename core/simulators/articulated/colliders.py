@@ -20,6 +20,7 @@ def place_geoms():
         geom_centre[g], quat = pose_of(geom_bodyid[g], geom_pos[g], geom_quat[g])
         geom_axes[g], geom_axis[g], size = matrix_of(quat), matrix_of(quat)[:, 2], geom_size[g]
         is_round = geom_type[g] in (SPHERE, CAPSULE)
+        size *= MESH_SLACK if geom_type[g] == MESH else 1.0
         geom_radius[g] = size[0] + (geom_type[g] == CAPSULE) * size[1] if is_round else norm(size)
 
 

@@ -30,13 +30,19 @@ def spring_of(solref, solimp):
     return stiffness, 2 / max(most * time, TINY) if solref[1] > 0 else -solref[1] / most
 
 
-def weight_of(hardness, invweight):
-    return hardness / max((1 - hardness) * invweight, TINY * hardness)
+def least_softness(b, point):
+    """MuJoCo lets a constraint be as good as rigid, as on a wheel's hub, where rounding then decides."""
+    arm = point - origin(b) - body_arm[b]
+    return 1e-10 * (body_invweight0[b, 0] + body_invweight0[b, 1] * dot(arm, arm))
 
 
-def constrain(r, spring, solref, solimp, invweight, error, violation, bias=0.0):
+def weight_of(hardness, invweight, least):
+    return hardness / max((1 - hardness) * invweight, max(least, TINY) * hardness)
+
+
+def constrain(r, spring, solref, solimp, invweight, error, violation, bias=0.0, least=0.0):
     hardness, (stiffness, damping) = impedance(solimp, violation), spring_of(solref, solimp)
-    row_weight[r, spring] = weight_of(hardness, invweight)
+    row_weight[r, spring] = weight_of(hardness, invweight, least)
     row_reference[r, spring] = -(damping * row_speed[r] + stiffness * hardness * error + bias)
 
 
@@ -110,11 +116,12 @@ def join(e, v):
     turning = multiply(spin - other_spin, spin) - multiply(other_spin, spin - other_spin)
     turning = multiply(multiply(back, vec(0, (bias - other_bias)[:3]) + 0.5 * turning), quat)
     biases = vec((bias - other_bias)[3:], 0.5 * scale * turning[1:])
+    least = least_softness(a, point) + least_softness(b, other_point)
     errors = vec(point - other_point, scale * multiply(back, quat)[1:])
     for c in range(3 + 3 * welds):
         row_speed[r + c], row_bound[r + c] = row_dot(r + c, v), UNBOUNDED
         invweight = body_invweight0[a, c // 3] + body_invweight0[b, c // 3]
-        constrain(r + c, 0, eq_solref[e], eq_solimp[e], invweight, errors[c], norm(errors), biases[c])
+        constrain(r + c, 0, eq_solref[e], eq_solimp[e], invweight, errors[c], norm(errors), biases[c], least)
 
 
 def constrain_rows(q, v):
@@ -143,10 +150,10 @@ def constrain_rows(q, v):
             couple(e, v)
 
 
-def row_response(r, acceleration):
+def row_response(r, acceleration, change=0.0):
     """A row's force, and how fast that falls with its acceleration."""
     weights, bound = row_weight[r], row_bound[r]
-    pulls = weights * (row_reference[r] - acceleration)
+    pulls = weights * ((row_reference[r] - acceleration) - change)
     sticks, is_under, is_over = abs(pulls[0]) < bound, pulls[1] > 0, pulls[2] < 0
     force = (
         sticks * pulls[0] + (not sticks) * sign(pulls[0]) * bound + is_under * pulls[1] + is_over * pulls[2]

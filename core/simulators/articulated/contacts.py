@@ -110,7 +110,8 @@ def constrain_contacts(p):
             hardness, contact_tangent[c] = impedance(solimp, error), tangent_of(p, contact_normal[c])
             reference = -dampings * contact_motion(p, c, velocity)
             reference[0] -= stiffness * hardness * error
-            contact_weight[c], contact_reference[c] = weight_of(hardness, invweight), reference
+            least = least_softness(a, contact_point[c]) + least_softness(b, contact_point[c])
+            contact_weight[c], contact_reference[c] = weight_of(hardness, invweight, least), reference
 
 
 def pyramid_response(p, excess):
@@ -136,9 +137,9 @@ def ellipse_response(p, excess):
     return depth * edge, outer(edge, edge) / (1 + mu) + depth / slip * across
 
 
-def contact_response(p, c, links):
+def contact_response(p, c, links, change=0.0):
     """A contact's force, and how fast that falls with its acceleration."""
-    excess = contact_motion(p, c, links) - contact_reference[c]
+    excess = (contact_motion(p, c, links) - contact_reference[c]) + change
     force, stiffness = pyramid_response(p, excess) if cone == "pyramidal" else ellipse_response(p, excess)
     return contact_weight[c] * force, contact_weight[c] * stiffness
 

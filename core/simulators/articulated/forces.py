@@ -31,11 +31,11 @@ def copy_row(r, factor, first):
         jacobian[first + n] = factor * jacobian[row_adr[r] + n]
 
 
-def add_outer_row(r, weight, matrix, depth):
+def add_outer_row(r, weight, matrix, depth, only_diagonal=False):
     for e in range(row_adr[r], row_adr[r] + row_num[r]):
         for other in range(row_adr[r], row_adr[r] + row_num[r]):
             i, j = row_dof[e], row_dof[other]
-            if j <= i:
+            if j == i or (j < i and not only_diagonal):
                 matrix[i, depth[j + 1] - 1] += weight * jacobian[e] * jacobian[other]
 
 
@@ -59,14 +59,13 @@ def pull_springs(q):
     for j in range(njnt):
         kind, at, i = jnt_type[j], jnt_qposadr[j], jnt_dofadr[j]
         if kind in (FREE, BALL):
-            skipped = 3 * (kind == FREE)
+            skipped = straight_dofs(j)
             rest, own = unit(entries(qpos_spring, at + skipped, 4)), unit(entries(q, at + skipped, 4))
             torque = jnt_stiffness[j] * turn_of(multiply(conjugate(rest), own))
             for n in range(3):
                 applied[i + skipped + n] -= torque[n]
-        if kind != BALL:
-            for n in range(1 + 2 * (kind == FREE)):
-                applied[i + n] -= jnt_stiffness[j] * (q[at + n] - qpos_spring[at + n])
+        for n in range(straight_dofs(j)):
+            applied[i + n] -= jnt_stiffness[j] * (q[at + n] - qpos_spring[at + n])
     for t in range(ntendon):
         r, (short, long) = nv + t, tendon_lengthspring[t]
         rest = long if row_length[r] >= long else (short if row_length[r] <= short else row_length[r])
@@ -95,7 +94,7 @@ def transmit(a, q):
     if jnt_type[target] not in (FREE, BALL):
         armature[jnt_dofadr[target]] += gear[0] ** 2 * actuator_armature[a]
         return gear_to(jnt_dofadr[target], a)
-    skipped = row_num[r] - 3
+    skipped = straight_dofs(target)
     torque = gear[3:] if skipped > 0 else gear[:3]
     if kind == IN_PARENT:
         torque = rotate(conjugate(unit(entries(q, jnt_qposadr[target] + skipped, 4))), torque)
@@ -117,7 +116,11 @@ def drive(q, v, w):
         r, at = FIRST_ACTUATOR + a, actuator_actadr[a]
         length = transmit(a, q)
         terms = vec(1, length, row_dot(r, v))
-        command = within(ctrl[a], actuator_ctrlrange[a]) if actuator_ctrllimited[a] == 1 else ctrl[a]
+        command = (
+            within(last_actuation[a], actuator_ctrlrange[a])
+            if actuator_ctrllimited[a] == 1
+            else last_actuation[a]
+        )
         if actuator_dyntype[a] != 0:
             lag = max(actuator_dynprm[a, 0], TINY)
             act_rate[at] = rate = command if actuator_dyntype[a] == INTEGRATOR else (command - w[at]) / lag

@@ -14,7 +14,7 @@ geom_hullid: Table[ngeom] = about(0, min=0, help="A mesh's hull.")
 hull_vertadr: Table[nhull] = about(min=0, help="A hull's first row of mesh_vert.")
 hull_vertnum: Table[nhull] = about(min=0, help="The number of its rows.")
 hull_start: Table[nhull, 27] = about(min=0, help="A vertex to search from, for each of 3 x 3 x 3 directions.")
-mesh_vert: Input[nmeshvert, 3] = about(unit="length", help="Convex hulls' vertices, within their geom_size.")
+mesh_vert: Input[nmeshvert, 3] = about(unit="length", help="Convex hulls' vertices, in their geoms' frames.")
 vert_neighbouradr: Table[nmeshvert] = about(min=0, help="A vertex's first entry of neighbour_vert.")
 vert_neighbournum: Table[nmeshvert] = about(min=0, help="The number of its entries.")
 neighbour_vert: Table[nneighbour] = about(min=0, help="The vertices that it has an edge to.")
@@ -44,7 +44,7 @@ def farthest_vertex(g, toward):
 def plane_mesh(c, a, b, margin):
     """The lowest vertex, and up to three more of its flattest face, if they are under the mesh's centre."""
     down = -geom_axis[a] @ geom_axes[b]
-    if height_over(a, geom_centre[b]) - dot(geom_size[b], abs(down)) < margin:
+    if height_over(a, geom_centre[b]) - MESH_SLACK * dot(geom_size[b], abs(down)) < margin:
         lowest, most, quad = farthest_vertex(b, down), -UNBOUNDED, 0
         for n in range(vert_quadnum[lowest]):
             q = vert_quadadr[lowest] + n
@@ -90,7 +90,7 @@ def nearest_face(g, point):
 def sphere_mesh(c, a, b, margin):
     """Gilbert, Johnson and Keerthi's search, which on a hull ends at the nearest point itself."""
     centre, radius = centre_in(b, a), geom_size[a, 0]
-    if norm(max(abs(centre) - geom_size[b], 0)) <= radius + max(margin, 0):
+    if norm(max(abs(centre) - MESH_SLACK * geom_size[b], 0)) <= radius + max(margin, 0):
         nearest = mesh_vert[farthest_vertex(b, centre / max(norm(centre), TINY))] - centre
         p, q, r, is_outside = nearest, nearest, nearest, False
         for _ in range(MOST_PROBES):

@@ -5,13 +5,13 @@ from pullback.language import *
 
 IS_IMPLICIT = integrator == "implicitfast"
 
-# A velocity changes by dt * (qacc + easing), where M @ easing + dt * D @ (qacc + easing) = 0.
-easing: Field[nv]
-unease: Field[nv]
-eased: Field[nv]
-link_eased: Field[nlink, 6]
-link_easing: Field[nlink, 6]
-easing_wrench: Field[nlink, 6]
+# A velocity changes by dt * (qacc + correction), where M @ correction + dt * D @ (qacc + correction) = 0.
+correction: Field[nv]
+damping_imbalance: Field[nv]
+damped: Field[nv]
+link_damped: Field[nlink, 6]
+link_correction: Field[nlink, 6]
+correction_wrench: Field[nlink, 6]
 lone_solution: Field[nlone, 6]
 
 stage_qpos: Field[nq]
@@ -33,36 +33,57 @@ def gyroscopic(link, change):
 
 def each_damped_row(action):
     """As in MuJoCo, a tendon that spans branches of a tree stays explicit."""
-    for n in range(ntendon + A):
-        r = nv + n + (n >= ntendon) * (FIRST_ACTUATOR - nv - ntendon)
-        if row_branches[r] == 0:
-            action(r, dt * row_damping[r])
+    for first, end in ((nv, nv + ntendon), (FIRST_ACTUATOR, nrow)):
+        for r in range(first, end):
+            if row_branches[r] == 0 and row_num[r] > 0:
+                action(r, dt * row_damping[r], link_simple[row_dof[row_adr[r]] + 1] == 1)
+
+
+def damp_row(r, weight, is_simple):
+    if is_simple:
+        for e in range(row_adr[r], row_adr[r] + row_num[r]):
+            damping_imbalance[row_dof[e]] += weight * jacobian[e] ** 2 * damped[row_dof[e]]
+    else:
+        add_row(r, weight * row_dot(r, damped), damping_imbalance)
+
+
+def drag_on(b, twist):
+    return dt * from_own_axes(b, drag[b] * on_own_axes(b, twist))
+
+
+def damp_body(b):
+    link = body_link[b]
+    if link_simple[link] == 1:
+        for n in range(link_depth[link]):
+            i = link_path[link, n]
+            damping_imbalance[i] += dot(motion[i], drag_on(b, motion[i])) * damped[i]
+    else:
+        correction_wrench[link] += drag_on(b, link_damped[link])
 
 
 def balance_damping():
-    spread(easing, link_easing)
+    spread(correction, link_correction)
     for i in range(nv):
-        eased[i] = qacc[i] + easing[i]
-        easing_wrench[i + 1] = inertial_wrench(i, link_easing)
-        unease[i] = armature[i] * easing[i] + dt * row_damping[i] * eased[i]
+        damped[i] = qacc[i] + correction[i]
+        correction_wrench[i + 1] = inertial_wrench(i, link_correction)
+        damping_imbalance[i] = armature[i] * correction[i] + dt * row_damping[i] * damped[i]
     if IS_IMPLICIT:
-        each_damped_row(lambda r, weight: add_row(r, weight * row_dot(r, eased), unease))
-        spread(eased, link_eased)
+        each_damped_row(damp_row)
+        spread(damped, link_damped)
         for b in range(1, nbody):
-            link = body_link[b]
-            easing_wrench[link] += dt * from_own_axes(b, drag[b] * on_own_axes(b, link_eased[link]))
+            damp_body(b)
         for n in range(nlone):
             link = lone_dofadr[n] + 6
-            easing_wrench[link] += dt * gyroscopic(link, link_eased[link])
-    project(easing_wrench, unease)
+            correction_wrench[link] += dt * gyroscopic(link, link_damped[link])
+    project(correction_wrench, damping_imbalance)
 
 
 def add_drag(b):
     link = body_link[b]
     for n in range(link_depth[link]):
         i = link_path[link, n]
-        wrench = dt * from_own_axes(b, drag[b] * on_own_axes(b, motion[i]))
-        for m in range(n + 1):
+        wrench = drag_on(b, motion[i])
+        for m in range(link_simple[link] * n, n + 1):
             mass_matrix[i, m] += dot(motion[link_path[link, m]], wrench)
 
 
@@ -80,7 +101,9 @@ def divide_by_damped_mass(x, transposed):
     for i in range(nv):
         mass_matrix[i, link_depth[i + 1] - 1] += dt * row_damping[i]
     if IS_IMPLICIT:
-        each_damped_row(lambda r, weight: add_outer_row(r, weight, mass_matrix, link_depth))
+        each_damped_row(
+            lambda r, weight, is_simple: add_outer_row(r, weight, mass_matrix, link_depth, is_simple)
+        )
         for b in range(1, nbody):
             if any(drag[b] != 0):
                 add_drag(b)
@@ -94,12 +117,12 @@ def divide_by_damped_mass(x, transposed):
     return is_regular
 
 
-def ease():
+def find_correction():
     if IS_IMPLICIT:
         balance_damping()
     for i in range(nv):
-        easing[i] = -(unease[i] if IS_IMPLICIT else dt * row_damping[i] * qacc[i])
-    is_regular = divide_by_damped_mass(easing, False)
+        correction[i] = -(damping_imbalance[i] if IS_IMPLICIT else dt * row_damping[i] * qacc[i])
+    is_regular = divide_by_damped_mass(correction, False)
     assert is_regular, "a negative damping outweighs the mass; take a smaller dt"
 
 
@@ -113,7 +136,7 @@ def displace(rates, h, q):
     """Sets q to where qpos comes in a time h."""
     for j in range(njnt):
         kind, at, i = jnt_type[j], jnt_qposadr[j], jnt_dofadr[j]
-        straight = (kind != BALL) + 2 * (kind == FREE)
+        straight = straight_dofs(j)
         for n in range(straight):
             q[at + n] = qpos[at + n] + h * rates[i + n]
         if kind in (FREE, BALL):
@@ -134,9 +157,9 @@ def single_step():
     place_bodies(qpos)
     accelerate(qpos, qvel, act)
     if IS_IMPLICIT or eulerdamp:
-        solve(balance_damping, easing, unease, ease, invert_damping)
+        solve(balance_damping, correction, damping_imbalance, find_correction, invert_damping)
     for i in parallel(nv):
-        qvel[i] += dt * (qacc[i] + easing[i])
+        qvel[i] += dt * (qacc[i] + correction[i])
     displace(qvel, dt, stage_qpos)
     activate(act_rate)
 
@@ -155,7 +178,7 @@ def find_rates(h):
     """A quaternion's is that of its turn since the step's start, which keeps the order (Munthe-Kaas)."""
     for j in range(njnt):
         kind, i = jnt_type[j], jnt_dofadr[j]
-        straight = (kind != BALL) + 2 * (kind == FREE)
+        straight = straight_dofs(j)
         for n in range(straight):
             stage_rate[i + n] = stage_qvel[i + n]
         if kind in (FREE, BALL):

@@ -20,13 +20,6 @@ fricmix: Setting = about("max", choices=["max", "geometric", "min"], help="How t
 eulerdamp: Setting = about(True, help="Whether the euler integrator takes joints' damping implicitly.")
 refsafe: Setting = about(True, help="Whether a constraint's time constant is at least two steps.")
 
-qpos: State[nq] = about(help="The joints' positions. A quaternion is w, x, y, z, and is normalised.")
-qvel: State[nv] = about(0, help="Their velocities. A quaternion's is in the frame of its own body.")
-act: State[na] = about(0, help="The actuators' activations.")
-ctrl: State[A] = about(0, help="The last step's controls, which only a frame's contact forces depend on.")
-qpos_gain: Input[nq] = about(1, help="A policy senses qpos times this, so 0 hides an entry from it.")
-qvel_gain: Input[nv] = about(1, help="Likewise for qvel.")
-
 gravity: Input[3] = about(vec(0, 0, -9.81), unit="length/time^2", help="The acceleration of free fall.")
 density: Input = about(0, min=0, unit="mass/length^3", help="Of the fluid around the bodies.")
 viscosity: Input = about(0, min=0, unit="mass/(length*time)", help="Of that fluid.")
@@ -86,6 +79,7 @@ ELLIPSOID = 4
 CYLINDER = 5
 BOX = 6
 MESH = 7
+MESH_SLACK = 1.25  # A hull may grow to this times its geom_size.
 geom_type: Table[ngeom] = about(min=0, max=8, help="Each geom's shape, as MuJoCo numbers them.")
 geom_bodyid: Table[ngeom] = about(min=0, help="Its body.")
 geom_priority: Table[ngeom] = about(0, help="Of two geoms, the higher one's parameters hold.")
@@ -164,3 +158,11 @@ actuator_actrange: Input[A, 2] = about(0, help="Likewise its activation.")
 actuator_forcerange: Input[A, 2] = about(0, help="Likewise its force.")
 actuator_damping: Input[A] = about(0, help="Adds to its joint's or tendon's, times the gear squared.")
 actuator_armature: Input[A] = about(0, min=0, help="Adds to its joint's likewise.")
+
+# These come last, so that the model sets the sizes and an error names the state.
+qpos: State[nq] = about(help="The joints' positions. A quaternion is w, x, y, z, and is normalised.")
+qvel: State[nv] = about(0, help="Their velocities. A quaternion's is in the frame of its own body.")
+act: State[na] = about(0, help="The actuators' activations.")
+last_actuation: State[A] = about(0, help="The last step's controls, for a frame's contact forces alone.")
+qpos_gain: Input[nq] = about(1, help="A policy senses qpos times this, so 0 hides an entry from it.")
+qvel_gain: Input[nv] = about(1, help="Likewise for qvel.")

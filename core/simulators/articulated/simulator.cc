@@ -17,10 +17,7 @@ class Articulated : public program::BuiltIn {
     Random random(4);
     Scene scene;
     scene.simulator = "articulated";
-    scene.settings = {{"dt", 0.004},
-                      {"steps", 12.0},
-                      {"integrator", std::string("implicitfast")},
-                      {"cone", std::string("elliptic")}};
+    scene.settings = {{"dt", 0.004}, {"steps", 12.0}, {"cone", std::string("elliptic")}};
     scene.inputs = {
 #include "core/simulators/articulated/sample.inc"
     };

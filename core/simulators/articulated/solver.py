@@ -3,7 +3,8 @@
 # ruff: noqa: F403, F405, F821, F823, F841, RUF100, UP031
 from pullback.language import *
 
-MOST_ITERATIONS = 1000
+MOST_ITERATIONS = 200
+MOST_TRIES = 80
 FULL_STEPS = 4  # That are taken with no line search. Most solves need no more.
 TOLERANCE = 1e-11
 BLOWN_UP = 1e10  # As in MuJoCo.
@@ -14,6 +15,8 @@ link_acceleration: Field[nlink, 6]
 link_wrench: Field[nlink, 6]
 hessian: Field[nv, npivot]  # Row i has the columns of pivot_path[i + 1].
 search: Field[nv]
+link_search: Field[nlink, 6]
+line: Field[2]  # The constraints' part of the slope and the curvature along the search.
 
 
 def push_apart(p, c):
@@ -49,46 +52,77 @@ def divide_by_hessian(x):
     return solve_on_tree(hessian, pivot_depth, pivot_path, x)
 
 
-def misfit_of_balance():
-    """The imbalance and the accelerations in a norm of energy, squared, and the slope along the search."""
-    misfit, size, slope = 0.0, 0.0, 0.0
+def misfit_and_size():
+    """The imbalance and the accelerations in a norm of energy, squared."""
+    misfit, size = 0.0, 0.0
     for i in range(nv):
         own = mass_matrix[i, link_depth[i + 1] - 1]
         misfit, size = misfit + imbalance[i] ** 2 / own, size + own * (1 + qacc[i] ** 2)
-        slope += imbalance[i] * search[i]
-    return misfit, size, slope
+    return misfit, size
+
+
+def add_row_to_line(r, acceleration, change, share):
+    force, weight = row_response(r, acceleration, share * change)
+    line += vec(-force * change, weight * change**2)
+
+
+def add_contact_to_line(p, c, share):
+    change = contact_motion(p, c, link_search)
+    force, stiffness = contact_response(p, c, link_acceleration, share * change)
+    line += vec(-dot(force, change), dot(change, stiffness @ change))
+
+
+def line_search(start):
+    """The share of the search at which the slope, from `start`, is near 0. It is Newton's, in a bracket."""
+    spread(search, link_search)
+    curvature = 0.0
+    for i in range(nv):
+        curvature += armature[i] * search[i] ** 2 + dot(link_search[i + 1], inertial_wrench(i, link_search))
+    share, low, high, offset, tries = 0.0, 0.0, inf, 0.0, 0
+    while tries < MOST_TRIES:
+        line = zeros(2)
+        for i in range(nv):
+            add_row_to_line(i, qacc[i], search[i], share)
+        for r in range(nv, FIRST_ACTUATOR):
+            add_row_to_line(r, row_dot(r, qacc), row_dot(r, search), share)
+        each_contact(lambda p, c: add_contact_to_line(p, c, share))  # noqa: B023
+        offset = start - line[0] if tries == 0 else offset
+        slope = offset + line[0] + share * curvature
+        if abs(slope) <= -0.01 * start:
+            break
+        low, high = (share, high) if slope < 0 else (low, share)
+        share -= slope / (curvature + line[1])
+        share, tries = share if low < share < high else (low + min(high, 3 * low + 1)) / 2, tries + 1
+    return share
 
 
 def newton():
     fill_mass_matrix()
-    # The line search brackets a share of the step, at which the slope has fallen by half and is not yet up.
-    share, low, high, start = 1.0, vec(0.0, 0), vec(1.0, 0), 0.0
     iteration = 0
-    while iteration < MOST_ITERATIONS:
+    while True:
         balance()
-        misfit, size, slope = misfit_of_balance()
+        misfit, size = misfit_and_size()
         assert misfit < inf, "the forces are not finite; give each moving body a mass, or take a smaller dt"
         if misfit <= TOLERANCE**2 * size:
-            return True
-        is_last, before = False, share
-        if iteration > FULL_STEPS and (slope > -0.01 * start or (share < 1 and slope < 0.5 * start)):
-            low, high = (low, vec(share, slope)) if slope > 0 else (vec(share, slope), high)
-            share = low[0] + clamp(low[1] / (low[1] - high[1]), 0.2, 0.8) * (high[0] - low[0])
-        else:
-            for i in range(nv):
-                search[i] = -imbalance[i]
-            is_regular = divide_by_hessian(search)
-            assert is_regular, "the mass matrix is singular; give each moving body a mass and an inertia"
-            start = misfit_of_balance()[2]
-            before, share, low = 0.0, 1.0, vec(0, start)
-            # Stiff constraints leave an imbalance that is only rounding.
-            is_last = -start <= (10 * TOLERANCE) ** 2 * size
+            break
+        assert iteration < MOST_ITERATIONS, (
+            "the constraints' forces do not converge; soften them by their solimp, or take a smaller dt"
+        )
         for i in range(nv):
-            qacc[i] += (share - before) * search[i]
+            search[i] = -imbalance[i]
+        is_regular = divide_by_hessian(search)
+        assert is_regular, "the mass matrix is singular; give each moving body a mass and an inertia"
+        slope = 0.0
+        for i in range(nv):
+            slope += imbalance[i] * search[i]
+        # Stiff constraints leave an imbalance that is only rounding.
+        is_last = not (-slope > (10 * TOLERANCE) ** 2 * size and iteration < MOST_ITERATIONS)
+        share = 1.0 if is_last or iteration < FULL_STEPS else line_search(slope)
+        for i in range(nv):
+            qacc[i] += share * search[i]
         if is_last:
-            return True
+            break
         iteration += 1
-    return False
 
 
 def invert_balance(solution, right, transposed):

@@ -32,6 +32,11 @@ def site_pose(s):
     return pose_of(site_bodyid[s], site_pos[s], site_quat[s])
 
 
+def straight_dofs(j):
+    """Those of a joint that are not a quaternion's. They come first."""
+    return (jnt_type[j] != BALL) + 2 * (jnt_type[j] == FREE)
+
+
 def set_axes(first, axes, point):
     for n in range(3):
         direction[first + n], anchor[first + n] = axes[:, n], point

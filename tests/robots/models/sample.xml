@@ -1,6 +1,6 @@
 <mujoco>
   <!-- The server's sample scene, in which every input acts within a few steps. -->
-  <option timestep="0.004" integrator="implicitfast" cone="elliptic" density="20" viscosity="0.1" wind="1 0 0.2" impratio="2"/>
+  <option timestep="0.004" cone="elliptic" density="20" viscosity="0.1" wind="1 0 0.2" impratio="2"/>
   <default>
     <geom type="capsule" size=".03" friction="0.5 0.01 0.01" margin="0.002" solimp="0.8 0.95 0.03" contype="0"/>
     <joint damping="0.02" armature="0.002" stiffness="0.3" solimplimit="0.8 0.95 0.3"/>
@@ -11,11 +11,11 @@
   <worldbody>
     <geom name="floor" type="plane" size="0 0 1" friction="0.4 0.02 0.02" contype="1"/>
     <body pos="0 0 .06" gravcomp="0.2">
-      <joint type="ball"/>
+      <joint type="ball" frictionloss="3"/>
       <geom fromto="0 0 0 .2 .01 -.04"/>
       <geom type="mesh" mesh="toe" pos=".1 .06 -.035"/>
       <body pos=".2 0 0" euler="10 0 0">
-        <joint name="knee" axis="0 1 .1" pos=".01 0 0" range="5 60" margin="0.01" frictionloss="30" solimpfriction="0.1 0.95 0.001" actuatorfrcrange="-.2 .3"/>
+        <joint name="knee" axis="0 1 .1" pos=".01 0 0" range="12 60" margin="0.01" frictionloss="0.01" actuatorfrcrange="-.2 .3"/>
         <joint name="reach" type="slide" axis="1 0 0"/>
         <geom fromto="0 0 .02 .15 0 .05"/>
         <site name="hand" pos=".15 0 0" euler="0 20 0"/>
@@ -30,9 +30,12 @@
     <pair geom1="floor" geom2="load" friction=".5 .7 .01 .01 .01" margin="0.001" solreffriction="0.04 1" solimp="0.8 0.95 0.05"/>
   </contact>
   <tendon>
-    <fixed name="cable" stiffness="3" springlength=".1 .2" damping="0.1" frictionloss="100" solimpfriction="0.1 0.95 0.001" range=".02 .3" margin="0.01">
+    <fixed name="cable" stiffness="3" springlength=".1 .2" damping="0.1" frictionloss="0.1" range=".02 .3" margin="0.01">
       <joint joint="knee" coef=".2"/>
       <joint joint="reach" coef="-.5"/>
+    </fixed>
+    <fixed frictionloss="100" solimpfriction="0.1 0.95 0.001">
+      <joint joint="reach" coef="1.1"/>
     </fixed>
   </tendon>
   <equality>

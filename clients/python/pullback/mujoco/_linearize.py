@@ -60,9 +60,9 @@ def linearize(client: Client, scene: Mapping[str, Any]) -> Linearization:
         raise invalid("scene", scene, "must be a dict from pullback.mujoco.scene, with no batch")
     settings, inputs = scene["settings"], scene["inputs"]
     own = {"simulator": "articulated", "settings": settings, "inputs": inputs}
-    path = client.evaluate(own, outputs=[*_STATES, "ctrl"], frames={"every": 1}).outputs
+    path = client.evaluate(own, outputs=[*_STATES, "last_actuation"], frames={"every": 1}).outputs
     path = {name: np.asarray(values, np.float64) for name, values in path.items()}
-    ctrl = path.pop("ctrl")[1:]
+    ctrl = path.pop("last_actuation")[1:]
     if len(ctrl) == 0:
         raise invalid("settings.steps", 0, "must be at least 1")
 
@@ -70,7 +70,7 @@ def linearize(client: Client, scene: Mapping[str, Any]) -> Linearization:
     starts = {name: path[name][:-1] for name in _STATES} | {"actuation": ctrl}
     starts = {name: values for name, values in starts.items() if values.size > 0}
     states = [name for name in _STATES if name in starts]
-    dropped = (*_STATES, "ctrl", "actuation", "signal")
+    dropped = (*_STATES, "last_actuation", "actuation", "signal")
     batch = {
         "simulator": "articulated",
         "settings": {key: value for key, value in settings.items() if key not in _CONTROL_SETTINGS}

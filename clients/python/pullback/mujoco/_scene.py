@@ -1,6 +1,7 @@
 """From MuJoCo's compiled model to a scene of `articulated`."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import mujoco
@@ -8,8 +9,8 @@ import numpy as np
 
 from pullback._base.errors import Error, invalid
 from pullback.mujoco._meshes import hull_tables
-from pullback.mujoco._structure import Tables, is_disabled, structure
-from pullback.mujoco._support import MJ, Model, check_support
+from pullback.mujoco._structure import Tables, structure
+from pullback.mujoco._support import MJ, Model, check_support, disabled_actuators, is_disabled
 
 # The arrays that are taken as they are, by the first word of their names.
 _COPIED = {
@@ -37,7 +38,7 @@ _SWITCHED = {
     "spring": "jnt_stiffness tendon_stiffness",
     "damper": "dof_damping tendon_damping actuator_damping",
     "clampctrl": "actuator_ctrllimited",
-    "actuation": "actuator_gainprm actuator_biasprm actuator_forcelimited jnt_actfrclimited",
+    "actuation": "jnt_actfrclimited",
 }
 # These cost nothing while they are left out.
 _RARE = ("density", "viscosity", "wind", "body_gravcomp", "actuator_damping", "actuator_armature")
@@ -46,12 +47,16 @@ _RARE = ("density", "viscosity", "wind", "body_gravcomp", "actuator_damping", "a
 def load_model(model: Model | str | os.PathLike[str]) -> Model:
     if isinstance(model, mujoco.MjModel):
         return model
+    if not isinstance(model, mujoco.MjSpec | str | os.PathLike):
+        raise invalid("model", model, "must be an MjModel, an MjSpec or a file's path")
     try:
-        return mujoco.MjModel.from_xml_path(os.fspath(model))
+        if isinstance(model, mujoco.MjSpec):
+            return model.compile()
+        is_binary = Path(model).suffix.lower() == ".mjb"
+        return (mujoco.MjModel.from_binary_path if is_binary else mujoco.MjModel.from_xml_path)(str(model))
     except ValueError as error:
-        raise Error(
-            f"{os.fspath(model)}: {str(error).strip()}", reason="INVALID_VALUE", field="model"
-        ) from None
+        name = "model" if isinstance(model, mujoco.MjSpec) else model
+        raise Error(f"{name}: {str(error).strip()}", reason="INVALID_VALUE", field="model") from None
 
 
 def _start(m: Model, keyframe: int | str | None) -> Tables:
@@ -62,17 +67,21 @@ def _start(m: Model, keyframe: int | str | None) -> Tables:
     except LookupError:
         names = [m.key(n).name or n for n in range(m.nkey)]
         raise invalid("keyframe", keyframe, f"must be one of the model's, which are {names}") from None
-    return {"qpos": key.qpos, "qvel": key.qvel, "act": key.act, "actuation": key.ctrl}
+    pos, quat, mocap = m.body_pos.copy(), m.body_quat.copy(), m.body_mocapid >= 0
+    pos[mocap] = key.mpos.reshape(-1, 3)[m.body_mocapid[mocap]]
+    quat[mocap] = key.mquat.reshape(-1, 4)[m.body_mocapid[mocap]]
+    state = {"qpos": key.qpos, "qvel": key.qvel, "act": key.act, "last_actuation": key.ctrl}
+    return {**state, "actuation": key.ctrl, "body_pos": pos, "body_quat": quat}
 
 
 def _inputs(m: Model, keyframe: int | str | None) -> Tables:
     names = [f"{kind}_{part}" for kind, parts in _COPIED.items() for part in parts.split()]
     tables = {name: np.array(values, np.int32) for name, values in structure(m).items()}
     inputs = {
-        **_start(m, keyframe),
         **{name: getattr(m.opt, name) for name in ("gravity", "impratio")},
         **{name: getattr(m.opt if hasattr(m.opt, name) else m, name) for name in _RARE},
         **{name: getattr(m, name) for name in ("qpos0", "qpos_spring", *names)},
+        **_start(m, keyframe),
         "body_jntadr": np.maximum(m.body_jntadr, 0),
         **hull_tables(m, tables["collider_geomid"]),
         **tables,
@@ -84,9 +93,8 @@ def _inputs(m: Model, keyframe: int | str | None) -> Tables:
     if is_disabled(m, "spring") and is_disabled(m, "damper"):
         for name in ("density", "viscosity", "body_gravcomp"):
             inputs[name][...] = 0
-    is_off = [0 <= group < 31 and m.opt.disableactuator >> group & 1 == 1 for group in m.actuator_group]
     for name in ("actuator_gainprm", "actuator_biasprm", "actuator_forcelimited"):
-        inputs[name][np.array(is_off, bool)] = 0
+        inputs[name][disabled_actuators(m)] = 0
     return {
         name: values if values.dtype.kind == "f" else values.astype(np.int32)
         for name, values in inputs.items()
@@ -97,10 +105,12 @@ def _inputs(m: Model, keyframe: int | str | None) -> Tables:
 def scene(
     model: Model | str | os.PathLike[str], *, steps: int = 100, keyframe: int | str | None = None
 ) -> dict[str, Any]:
-    """The scene of an `MjModel`, or of an MJCF or URDF file. Its arrays are copies.
+    """The scene of an `MjModel` or an `MjSpec`, or of an MJCF, URDF or MJB file. Its arrays are copies.
 
     It starts at rest at `qpos0`, or at a `keyframe` of the model, whose controls then are the `actuation`.
     """
+    if steps < 0:
+        raise invalid("steps", steps, "must be at least 0")
     m = load_model(model)
     check_support(m)
     integrators = {MJ.INT_EULER: "euler", MJ.INT_RK4: "rk4"}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pullback.mujoco._support import MJ, Model
+from pullback.mujoco._support import MJ, Model, is_disabled
 
 Tables = dict[str, Any]
 Paths = Sequence[list[int]]
@@ -22,10 +22,6 @@ class _Collision(NamedTuple):
     second: int
     pair: int
     dim: int
-
-
-def is_disabled(model: Model, flag: str) -> bool:
-    return bool(model.opt.disableflags & getattr(MJ, f"DSBL_{flag.upper()}"))
 
 
 def _starts(counts: Iterable[int]) -> Any:
@@ -184,6 +180,7 @@ def structure(m: Model) -> Tables:
         "dof_parent": m.dof_parentid + 1,
         "dof_carrier": np.where(turns_freely, first + 3, m.dof_parentid[first] + 1),
         **_path_tables("link", paths),
+        "link_simple": np.append(False, (m.dof_simplenum > 0) & (kind != MJ.JNT_FREE)),
         **_path_tables("pivot", _paths(_elimination_tree(m.nv, paths + touching + constrained))),
         "lone_dofadr": [
             dof for dof in m.jnt_dofadr[m.jnt_type == MJ.JNT_FREE] if dof + 5 not in m.dof_parentid

@@ -35,6 +35,15 @@ def name_of(model: Model, kind: str, index: int) -> str:
     return f"{kind} {name!r}" if name else f"{kind} {index}"
 
 
+def is_disabled(model: Model, flag: str) -> bool:
+    return bool(model.opt.disableflags & getattr(MJ, f"DSBL_{flag.upper()}"))
+
+
+def disabled_actuators(m: Model) -> Any:
+    in_group = [0 <= group < 31 and m.opt.disableactuator >> group & 1 == 1 for group in m.actuator_group]
+    return np.array(in_group, bool) | is_disabled(m, "actuation")
+
+
 def _options(model: Model) -> Iterator[str]:
     options = model.opt
     if options.integrator in (MJ.INT_IMPLICIT, MJ.INT_DISCRETE):
@@ -62,6 +71,7 @@ def _elements(m: Model) -> Iterator[tuple[str, str, Any]]:
     yield "joint", "has a polynomial damping", joints(m.dof_dampingpoly) if m.nv else ()
     yield "joint", "has a springyield", m.jnt_plasticadr >= 0
     yield "joint", "has both actuatorgravcomp and actuatorfrcrange", m.jnt_actgravcomp & m.jnt_actfrclimited
+    yield "joint", "has actuatorgravcomp with no actuation", m.jnt_actgravcomp & is_disabled(m, "actuation")
     yield "geom", "has a fluidshape", m.geom_fluid[:, 0]
     yield "geom", "has a surfacevel", m.geom_surfacevel * collides[:, None]
     yield "geom", "has an adhesion", m.geom_adhesion * collides
@@ -104,9 +114,7 @@ def _actuators(m: Model) -> Iterator[tuple[str, str, Any]]:
         m.actuator_damping * ~(is_scalar | on_tendon),
     )
     yield "actuator", "has an armature but no hinge or slide", m.actuator_armature * ~is_scalar
-    is_off = (m.opt.disableactuator >> np.clip(m.actuator_group, 0, 31)) & (m.actuator_group >= 0)
-    is_off |= bool(m.opt.disableflags & MJ.DSBL_ACTUATION)
-    yield "actuator", "is disabled but has an activation", is_off & (m.actuator_actnum > 0)
+    yield "actuator", "is disabled but has an activation", disabled_actuators(m) & (m.actuator_actnum > 0)
 
 
 def check_support(model: Model) -> None:
