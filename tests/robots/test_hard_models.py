@@ -32,6 +32,7 @@ def ends(client, model, steps, qvel=0.0):
     [
         (SEESAW, MOTOR),
         (SEESAW, MOTOR + '<option cone="elliptic"/>'),
+        (f'{FLOOR}<body pos="0 0 .1"><joint name="a" axis="0 1 0"/><geom size=".11"/></body>', MOTOR),
         (
             '<geom size=".05" pos=".3 .2 0"/>'
             '<body><joint name="a"/><geom type="capsule" fromto="-.5 0 0 .5 0 0" size=".02"/></body>',
@@ -43,6 +44,14 @@ def test_a_body_that_turns_about_its_centre_of_mass_has_rigid_contacts(client, w
     model = model_of(world, rest)
     assert model.body_invweight0[1, 0] < 1e-14
     np.testing.assert_allclose(*ends(client, model, 500), rtol=0, atol=1e-6)
+
+
+def test_a_heavy_body_does_not_hide_a_light_ones_forces(client):
+    light = '<body pos="0 0 .02"><freejoint/><geom type="box" size=".01 .02 .01" mass="1e-7"/></body>'
+    heavy = '<body pos="100 0 10"><freejoint/><geom size="10" mass="1e12"/></body>'
+    cone = '<option cone="elliptic"/>'
+    both, alone = (ends(client, model_of(FLOOR + world, cone), 100, qvel=1) for world in (light + heavy, light))
+    np.testing.assert_allclose(both[0][:7], alone[1], rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("shape", ['type="box" size=".1 .2 .1"', 'type="cylinder" size=".1 .1"'])

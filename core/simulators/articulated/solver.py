@@ -6,6 +6,7 @@ from pullback.language import *
 MOST_ITERATIONS = 200
 MOST_TRIES = 80
 FULL_STEPS = 4  # That are taken with no line search. Most solves need no more.
+PATIENCE = 20  # The iterations after which a larger step counts as rounding.
 TOLERANCE = 1e-11
 BLOWN_UP = 1e10  # As in MuJoCo.
 
@@ -52,12 +53,15 @@ def divide_by_hessian(x):
     return solve_on_tree(hessian, pivot_depth, pivot_path, x)
 
 
+def own_mass(i):
+    return mass_matrix[i, link_depth[i + 1] - 1]
+
+
 def misfit_and_size():
-    """The imbalance and the accelerations in a norm of energy, squared."""
+    """The imbalance and qacc, both as accelerations so that a light body counts, and squared."""
     misfit, size = 0.0, 0.0
     for i in range(nv):
-        own = mass_matrix[i, link_depth[i + 1] - 1]
-        misfit, size = misfit + imbalance[i] ** 2 / own, size + own * (1 + qacc[i] ** 2)
+        misfit, size = misfit + (imbalance[i] / own_mass(i)) ** 2, size + 1 + qacc[i] ** 2
     return misfit, size
 
 
@@ -96,6 +100,18 @@ def line_search(start):
     return share
 
 
+def judge_search(size, iteration):
+    """The slope along it, and whether it is only rounding, as stiff constraints leave."""
+    slope, length, energy = 0.0, 0.0, 0.0
+    for i in range(nv):
+        slope, length = slope + imbalance[i] * search[i], length + search[i] ** 2
+        energy += own_mass(i) * (1 + qacc[i] ** 2)
+    least = (10 if iteration < PATIENCE else 1e4) * TOLERANCE
+    # A short step may still release a stiff constraint, which its slope shows.
+    goes_on = length > least**2 * size or -slope > least**2 * energy
+    return slope, not (goes_on and iteration < MOST_ITERATIONS)
+
+
 def newton():
     fill_mass_matrix()
     iteration = 0
@@ -112,11 +128,7 @@ def newton():
             search[i] = -imbalance[i]
         is_regular = divide_by_hessian(search)
         assert is_regular, "the mass matrix is singular; give each moving body a mass and an inertia"
-        slope = 0.0
-        for i in range(nv):
-            slope += imbalance[i] * search[i]
-        # Stiff constraints leave an imbalance that is only rounding.
-        is_last = not (-slope > (10 * TOLERANCE) ** 2 * size and iteration < MOST_ITERATIONS)
+        slope, is_last = judge_search(size, iteration)
         share = 1.0 if is_last or iteration < FULL_STEPS else line_search(slope)
         for i in range(nv):
             qacc[i] += share * search[i]
