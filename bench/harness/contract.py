@@ -30,7 +30,7 @@ class Answer:
     tolerance: float | None = None
     # On Pullback's answer for a batch, how many members' gradients may differ. Each is judged as one row.
     strays: int = 0
-    # On a peer's answer, why it cannot agree. It is then timed all the same, and the report says how it differs.
+    # On a peer's answer, why it cannot agree. It is still timed, and the report says how it differs.
     approximation: str = ""
 
 

@@ -14,6 +14,7 @@ PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX, MESH = 0, 2, 3, 4, 5, 6, 7
 TREE = {"body_parentid": [0, 0], "body_link": [0, 6]}
 SIDE = {"azimuth": 0, "elevation": 0}
 WEDGE = [[x, y, z] for x, z in [(-1, -2), (1, -2), (-1, 2)] for y in (-1, 1)]
+HULL = {"collider_geomid": [0], "hull_vertadr": [0], "hull_vertnum": [6], "mesh_vert": WEDGE}
 
 
 def run_of(*places, quat=(1, 0, 0, 0)):
@@ -49,7 +50,7 @@ def outline(mask):
         (ELLIPSOID, [1, 3, 2], {}, (0.5, np.pi / 4), (1 / 3, np.pi / 4)),
         (CYLINDER, [1, 2, 0], {}, (0.5, 1), (1, np.pi / 4)),
         (BOX, [1, 3, 2], {}, (0.5, 1), (1 / 3, 1)),
-        (MESH, [1, 1, 2], {"geom_vertnum": 6, "mesh_vert": WEDGE}, (0.5, 0.5), (1, 1)),
+        (MESH, [1, 1, 2], HULL, (0.5, 0.5), (1, 1)),
         (MESH, [1, 3, 2], {}, (0.5, 1), (1 / 3, 1)),
     ],
 )
@@ -131,7 +132,7 @@ def test_a_hull_holds_its_points_and_touches_them():
     ("changes", "options", "message"),
     [
         ({"geom_bodyid": [2]}, {}, "inputs.geom_bodyid"),
-        ({"geom_type": [MESH], "geom_vertnum": 9, "mesh_vert": WEDGE}, {}, "inputs.mesh_vert"),
+        (HULL | {"geom_type": [MESH], "hull_vertnum": [9]}, {}, "inputs.mesh_vert"),
         ({"body_parentid": [0, 0, 1]}, {}, "inputs.body_parentid"),
         ({"body_link": [0, 0]}, {}, "a body that moves"),
         ({}, {"target": [1, 2]}, "target"),

@@ -50,7 +50,9 @@ def test_a_heavy_body_does_not_hide_a_light_ones_forces(client):
     light = '<body pos="0 0 .02"><freejoint/><geom type="box" size=".01 .02 .01" mass="1e-7"/></body>'
     heavy = '<body pos="100 0 10"><freejoint/><geom size="10" mass="1e12"/></body>'
     cone = '<option cone="elliptic"/>'
-    both, alone = (ends(client, model_of(FLOOR + world, cone), 100, qvel=1) for world in (light + heavy, light))
+    both, alone = (
+        ends(client, model_of(FLOOR + world, cone), 100, qvel=1) for world in (light + heavy, light)
+    )
     np.testing.assert_allclose(both[0][:7], alone[1], rtol=0, atol=1e-6)
 
 
@@ -70,8 +72,8 @@ def test_throws_with_no_friction_all_land(client, shape):
     [
         (
             f"<body>{SLIDES}{PLANK}</body>",
-            '<tendon><fixed name="t" damping="3"><joint joint="a" coef="2"/><joint joint="b" coef="1"/></fixed>'
-            '</tendon><actuator><position tendon="t" kp="100" kv="10"/></actuator>',
+            '<tendon><fixed name="t" damping="3"><joint joint="a" coef="2"/><joint joint="b" coef="1"/>'
+            '</fixed></tendon><actuator><position tendon="t" kp="100" kv="10"/></actuator>',
         ),
         (f"<body>{SLIDES}<joint/>{PLANK}</body>", ""),
         (

@@ -30,7 +30,7 @@ def prepare(options: Options, name: str = "half_cheetah") -> Iterator[Contender]
             replace(options, server_flags=("--program-cache", cache, *options.server_flags)),
             scene_of(robots),
             lambda result: Answer(
-                float(np.sum(result.loss)),
+                result.loss,
                 result.gradients["actuation"].reshape(problem.MEMBERS, -1),
                 strays=problem.STRAYS,
             ),

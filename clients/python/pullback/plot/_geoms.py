@@ -23,13 +23,13 @@ PLANE, HEIGHT_FIELD, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX, MESH = range(8)
 _GEOM_DEFAULTS: dict[str, ArrayLike | None] = {
     "geom_type": None,
     "geom_bodyid": None,
-    "geom_vertadr": 0,
-    "geom_vertnum": 0,
+    "geom_hullid": 0,
     "geom_size": [0, 0, 0],
     "geom_pos": [0, 0, 0],
     "geom_quat": [1, 0, 0, 0],
 }
-ROBOT_INPUTS = [*_GEOM_DEFAULTS, "mesh_vert", "body_parentid", "body_link", "body_pos", "body_ipos"]
+_HULL_INPUTS = ["collider_geomid", "hull_vertadr", "hull_vertnum", "mesh_vert"]
+ROBOT_INPUTS = [*_GEOM_DEFAULTS, *_HULL_INPUTS, "body_parentid", "body_link", "body_pos", "body_ipos"]
 ROBOT_OUTPUTS = ["xpos", "xquat"]
 
 _AS_TOOL = {SPHERE: _tools.SPHERE, CAPSULE: _tools.CAPSULE, CYLINDER: _tools.CYLINDER, BOX: _tools.BOX}
@@ -71,19 +71,17 @@ def read_geoms(inputs: Mapping[str, ArrayLike], moves: Array) -> list[Geom]:
     """`moves` says which bodies can. If none of those has a geom, sticks stand in."""
     given = {name: finite(inputs[name], f"inputs.{name}") for name in _GEOM_DEFAULTS if name in inputs}
     *tables, sizes, centres, turns = rows(given, **_GEOM_DEFAULTS)
-    kinds, bodies, starts, counts = (table.astype(np.intp) for table in tables)
+    kinds, bodies, hulls = (table.astype(np.intp) for table in tables)
     if not np.isin(bodies, np.arange(len(moves))).all():
         raise invalid("inputs.geom_bodyid", bodies, f"must hold indices of the run's {len(moves)} bodies")
-    vertices = finite(inputs.get("mesh_vert", np.empty((0, 3))), "inputs.mesh_vert")
-    if vertices.shape[1:] != (3,) or len(vertices) < np.max(starts + counts, initial=0):
-        raise invalid("the shape of inputs.mesh_vert", vertices.shape, "must be [vertex, 3], for every mesh")
+    vertices = _vertices(inputs, kinds, hulls)
 
     # A mesh that is only for looks would hide, in its bounding box, the shapes that collide in its place.
-    is_vague = (kinds >= MESH) & (counts == 0)
+    is_vague = (kinds >= MESH) & np.array([len(own) == 0 for own in vertices], bool)
     hidden = (kinds == HEIGHT_FIELD) | (is_vague & np.isin(bodies, bodies[~is_vague & (kinds != PLANE)]))
     geoms = []
     for n in np.flatnonzero(~hidden):
-        shape = None if kinds[n] == PLANE else _shape(kinds[n], sizes[n], vertices[starts[n] :][: counts[n]])
+        shape = None if kinds[n] == PLANE else _shape(kinds[n], sizes[n], vertices[n])
         geoms.append(Geom(shape, bodies[n], centres[n], _axes_of(turns[n])))
     if not any(geom.shape and moves[geom.body] for geom in geoms):
         geoms += _sticks(inputs, moves)
@@ -93,6 +91,23 @@ def read_geoms(inputs: Mapping[str, ArrayLike], moves: Array) -> list[Geom]:
 def ball(centre: Array, radius: float) -> Geom:
     """One that is fixed in the world."""
     return Geom(_primitive(SPHERE, np.full(3, radius)), 0, centre, np.eye(3))
+
+
+def _vertices(inputs: Mapping[str, ArrayLike], kinds: Array, hulls: Array) -> list[Array]:
+    """Each geom's. Only a mesh that may collide has any."""
+    colliders, starts, counts, points = (
+        finite(inputs.get(name, []), f"inputs.{name}") for name in _HULL_INPUTS
+    )
+    vertices = [np.empty((0, 3))] * len(kinds)
+    for geom in np.intersect1d(np.flatnonzero(kinds == MESH), colliders).astype(np.intp):
+        hull = hulls[geom]
+        is_listed = points.shape[1:] == (3,) and hull < min(starts.size, counts.size)
+        if not is_listed or len(points) < starts.flat[hull] + counts.flat[hull]:
+            raise invalid(
+                "the shape of inputs.mesh_vert", points.shape, "must be [vertex, 3], for every mesh"
+            )
+        vertices[geom] = points[int(starts.flat[hull]) :][: int(counts.flat[hull])]
+    return vertices
 
 
 def _shape(kind: int, size: Array, vertices: Array) -> Shape:
