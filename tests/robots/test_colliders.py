@@ -8,8 +8,14 @@ from mujoco_reference import MODELS, converged, direction_for, hold_to_mujoco, s
 
 MARGIN = 0.004
 GEM = " ".join(map(str, np.random.default_rng(0).normal(size=90) * 0.04))
+DRUM = " ".join(
+    f"{0.09 * np.cos(turn)} {0.07 * np.sin(turn)} {z}"
+    for turn in np.arange(9) * 0.7 + np.arange(9) % 2 * 0.1
+    for z in (-0.04, 0.04)
+)
 ASSETS = f"""<asset>
   <mesh name="gem" vertex="{GEM}"/>
+  <mesh name="drum" vertex="{DRUM}"/>
   <mesh name="brick" builtin="supersphere" params="8 0.1 0.1" scale=".1 .07 .05"/>
   <hfield name="hills" nrow="2" ncol="2" size=".2 .3 .4 .6" elevation="0 1 1 1"/>
 </asset>"""
@@ -20,8 +26,11 @@ SHAPES = {
     "capsule": 'type="capsule" size=".04 .1"',
     "ellipsoid": 'type="ellipsoid" size=".1 .07 .05"',
     "cylinder": 'type="cylinder" size=".11 .05"',
+    "rod": 'type="cylinder" size=".04 .12"',
+    "table": 'type="box" size=".4 .3 .05"',
     "box": 'type="box" size=".1 .07 .05"',
     "gem": 'type="mesh" mesh="gem"',
+    "drum": 'type="mesh" mesh="drum"',
     "brick": 'type="mesh" mesh="brick"',
 }
 
@@ -109,6 +118,9 @@ def test_a_step_from_rest_is_mujocos(client, pair):
         ("ellipsoid-sphere", "", 1e-4),
         ("cylinder-capsule", "", 1e-4),
         ("cylinder-capsule", 'multiccd="disable"', 1e-4),
+        ("ellipsoid-cylinder", "", 1e-4),
+        ("box-rod", "", 1e-4),
+        ("cylinder-rod", 'multiccd="disable"', 1e-4),
     ],
 )
 def test_a_step_is_what_mujocos_search_converges_to(client, pair, flags, tolerance):
@@ -117,6 +129,48 @@ def test_a_step_is_what_mujocos_search_converges_to(client, pair, flags, toleran
     if pair == "cylinder-capsule":
         poses += list(random_poses(300, 0.14))
     compare_one_step(client, model, poses, tolerance)
+
+
+def leaning_poses(model, count, turns):
+    """Turned about the vertical, and within a few degrees of lying flat."""
+    random, poses = np.random.default_rng(0), []
+    for n in range(count):
+        quat = np.zeros(4)
+        yaw = np.array([1, 0, 0, random.normal()]) + 0.02 * random.normal(size=4)
+        mujoco.mju_mulQuat(quat, yaw / np.linalg.norm(yaw), np.array(turns[n % len(turns)], float))
+        poses.append(lowered(model, [*random.uniform(-0.04, 0.04, 3), *quat], -0.001))
+    return poses
+
+
+UPRIGHT, ON_ITS_SIDE = [1, 0, 0, 0], [0.5, 0.5, 0.5, 0.5]
+
+
+# MuJoCo's faces have normals from before their vertices were rounded to float32.
+@pytest.mark.parametrize("pair", ["drum-capsule", "drum-drum"])
+def test_hulls_lie_on_geoms_as_in_mujoco(client, pair):
+    model = pair_model(pair)
+    poses = [*leaning_poses(model, 100, [UPRIGHT, ON_ITS_SIDE]), *random_poses(300, 0.12)]
+    compare_one_step(client, model, poses, 1e-5)
+
+
+@pytest.mark.parametrize("pair", ["table-cylinder", "cylinder-rod"])
+def test_a_wheel_has_mujocos_contacts_from_an_aligned_start(client, pair):
+    model = pair_model(pair)
+    aligned = [lowered(model, [x, y, 0, *ON_ITS_SIDE], -0.001) for x in (0, 0.03) for y in (0, 0.02)]
+    compare_one_step(client, model, [*aligned, *leaning_poses(model, 50, [ON_ITS_SIDE])], 1e-8)
+
+
+def test_a_puck_rests_level_at_mujocos_height(client):
+    """Rounding decides which four of a cap's 16 corners MuJoCo takes, so its own puck trembles."""
+    model = pair_model("table-cylinder")
+    scene = pullback.mujoco.scene(model, steps=300)
+    scene["inputs"]["qpos"] = np.array([0, 0, 0.1, *UPRIGHT])
+    scene["inputs"]["actuation"] = np.zeros((300, 0))
+    height = simulate(model, scene["inputs"])[0].qpos[2]
+    del scene["inputs"]["actuation"]
+    found = client.evaluate(scene, outputs=["qpos"]).outputs["qpos"][0]
+    assert found[2] == pytest.approx(height, abs=1e-5)
+    np.testing.assert_allclose(np.delete(found, 2), [0, 0, *UPRIGHT], rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["boxes", "meshes"])
@@ -141,9 +195,10 @@ def hold_to_own_differences(client, scene, changes):
         assert np.vdot(result.gradients[name], change) == pytest.approx(expected, rel=1e-4), name
 
 
-def test_curved_shapes_move_as_in_mujoco_and_have_that_motions_gradient(client):
+@pytest.mark.parametrize("name", ["curved", "convex"])
+def test_searched_shapes_move_as_in_mujoco_and_have_that_motions_gradient(client, name):
     """What MuJoCo's search leaves would swamp its differences."""
-    model = mujoco.MjModel.from_xml_path(str(MODELS / "curved.xml"))
+    model = mujoco.MjModel.from_xml_path(str(MODELS / f"{name}.xml"))
     scene, random = stirred(model), np.random.default_rng(0)
     data, _, contacts = simulate(model, scene["inputs"])
     assert contacts > 200
@@ -153,9 +208,10 @@ def test_curved_shapes_move_as_in_mujoco_and_have_that_motions_gradient(client):
     hold_to_own_differences(client, scene, {n: direction_for(n, scene["inputs"][n], random) for n in names})
 
 
-def test_the_gradient_by_vertices_is_that_of_the_motion(client):
+@pytest.mark.parametrize("name", ["meshes", "convex"])
+def test_the_gradient_by_vertices_is_that_of_the_motion(client, name):
     """MuJoCo keeps them in float32, which is too coarse for differences."""
-    scene = stirred(mujoco.MjModel.from_xml_path(str(MODELS / "meshes.xml")))
+    scene = stirred(mujoco.MjModel.from_xml_path(str(MODELS / f"{name}.xml")))
     # A shear keeps the faces flat. Bending one is a kink.
     shear = np.random.default_rng(0).normal(size=(3, 3))
     hold_to_own_differences(client, scene, {"mesh_vert": scene["inputs"]["mesh_vert"] @ shear})
@@ -167,11 +223,9 @@ def failures_of(client, model, poses):
 
 @pytest.mark.parametrize("pair", ["gem-brick", "box-cylinder", "ellipsoid-capsule"])
 def test_shapes_with_no_collider_fail_only_within_their_margin(client, pair):
-    model = pair_model(pair)
-    gaps = (MARGIN + 1e-5, MARGIN - 1e-5, -0.03)
-    failures = failures_of(
-        client, model, [lowered(model, p, gap) for gap in gaps for p in random_poses(50, 0.04)]
-    )
+    gaps, model = (MARGIN + 1e-5, MARGIN - 1e-5, -0.03), pair_model(pair)
+    poses = [lowered(model, p, gap) for gap in gaps for p in random_poses(50, 0.04)]
+    failures = failures_of(client, pair_model(pair, 'nativeccd="disable"'), poses)
     assert sorted(failures) == list(range(50, 150))
     assert "collision_geoms[0]" in str(failures[50])
     assert "exclude the pair" in str(failures[50])

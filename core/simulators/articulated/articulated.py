@@ -13,9 +13,12 @@ from constraints import *
 from colliders import *
 from round_box import *
 from boxes import *
-from curved import *
 from hulls import *
-from clearance import *
+from shapes import *
+from search import *
+from faces import *
+from flat import *
+from convex import *
 from contacts import *
 from solver import *
 from integrators import *

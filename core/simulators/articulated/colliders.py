@@ -150,24 +150,15 @@ def collide(p, margin):
         ball_ball(c, a, b, geom_centre[a], geom_size[a, 0], geom_centre[b], geom_size[b, 0])
     elif kind == 10 * SPHERE + CAPSULE:
         sphere_capsule(c, a, b)
-    elif kind == 10 * SPHERE + ELLIPSOID:
-        sphere_ellipsoid(c, a, b)
     elif kind == 10 * SPHERE + CYLINDER:
         sphere_cylinder(c, a, b)
     elif kind == 10 * SPHERE + BOX:
         sphere_box(c, a, b)
-    elif kind == 10 * SPHERE + MESH:
-        sphere_mesh(c, a, b, margin)
     elif kind == 10 * CAPSULE + CAPSULE:
         capsule_capsule(c, a, b)
-    elif kind == 10 * CAPSULE + CYLINDER:
-        capsule_cylinder(c, a, b, margin, collision_end[p] > c + 1)
     elif kind == 10 * CAPSULE + BOX:
         capsule_box(c, a, b)
     elif kind == 10 * BOX + BOX:
         box_box(c, a, b, margin)
-    elif kind == -1:
-        assert are_apart(a, b, max(margin, 0)), (
-            "the two geoms in collision_geoms[%d] meet, and there is no collider for their shapes; "
-            "exclude the pair, or make them spheres, capsules or boxes" % p
-        )
+    elif kind == -1 or kind in CONVEX_PAIRS:
+        convex_convex(p, a, b, margin)

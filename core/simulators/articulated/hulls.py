@@ -3,8 +3,6 @@
 # ruff: noqa: F403, F405, F821, F823, F841, RUF100, UP031
 from pullback.language import *
 
-MOST_PROBES = 64
-
 nmeshvert: Axis = about(optional=True)
 nneighbour: Axis = about(optional=True)
 nquad: Axis = about(optional=True)
@@ -54,56 +52,3 @@ def plane_mesh(c, a, b, margin):
             v = lowest if n == 0 else quad_vert[quad, n - 1]
             if n == 0 or (v != lowest and dot(down, mesh_vert[v]) >= 0):
                 plane_ball(c + n, a, geom_centre[b] + geom_axes[b] @ mesh_vert[v], 0)
-
-
-def nearest_of_simplex(new, p, q, r):
-    """The point nearest to 0 on the edges and triangles at `new`, and the other corners that it needs."""
-    nearest, first, second = new, new, new
-    for _ in range(3):
-        u, v = p - new, q - new
-        if dot(u, new) < 0:
-            point = new + min(-dot(u, new) / dot(u, u), 1) * u
-            if dot(point, point) < dot(nearest, nearest):
-                nearest, first, second = point, p, p
-        normal = cross(u, v)
-        area, s, t = dot(normal, normal), dot(normal, cross(v, new)), dot(normal, cross(new, u))
-        if s > 0 and t > 0 and s + t < area:
-            point = dot(normal, new) / area * normal
-            if dot(point, point) < dot(nearest, nearest):
-                nearest, first, second = point, p, q
-        p, q, r = q, r, p
-    return nearest, first, second
-
-
-def nearest_face(g, point):
-    """For a point in a hull: its height over the nearest face, and that face's normal."""
-    most, normal = -UNBOUNDED, zeros(3)
-    for m in range(hull_vertnum[geom_hullid[g]]):
-        v = hull_vertadr[geom_hullid[g]] + m
-        for n in range(vert_quadnum[v]):
-            out = unit(1.0 * quad_normal[vert_quadadr[v] + n])
-            if dot(out, point - mesh_vert[v]) > most:
-                most, normal = dot(out, point - mesh_vert[v]), out
-    return most, normal
-
-
-def sphere_mesh(c, a, b, margin):
-    """Gilbert, Johnson and Keerthi's search, which on a hull ends at the nearest point itself."""
-    centre, radius = centre_in(b, a), geom_size[a, 0]
-    if norm(max(abs(centre) - MESH_SLACK * geom_size[b], 0)) <= radius + max(margin, 0):
-        nearest = mesh_vert[farthest_vertex(b, centre / max(norm(centre), TINY))] - centre
-        p, q, r, is_outside = nearest, nearest, nearest, False
-        for _ in range(MOST_PROBES):
-            if norm(nearest) <= 1e-9 * radius:
-                break
-            new = mesh_vert[farthest_vertex(b, -unit(nearest))] - centre
-            is_outside = is_outside or dot(nearest, new) > 0
-            closer, p, q = nearest_of_simplex(new, p, q, r)
-            if norm(closer) >= (1 - 1e-14) * norm(nearest):
-                break
-            nearest, r = closer, new
-        if is_outside:
-            touch_in(c, b, centre, radius, norm(nearest), unit(nearest))
-        else:
-            distance, out = nearest_face(b, centre)
-            touch_in(c, b, centre, radius, distance, -out)

@@ -1,4 +1,4 @@
-"""The tables of core/simulators/articulated/hulls.py: convex hulls of the geoms that may collide."""
+"""The tables of core/simulators/articulated/hulls.py and faces.py: the hulls of geoms that may collide."""
 
 import itertools
 import math
@@ -10,6 +10,9 @@ import numpy as np
 from pullback.mujoco._structure import Tables
 from pullback.mujoco._support import MJ, Model
 
+# The values of collision_type where a hull may lie flat on a geom, or be lain on.
+_LYING = {37, 57, 67, 77}
+
 
 class _Hull(NamedTuple):
     vertices: Any
@@ -17,6 +20,8 @@ class _Hull(NamedTuple):
     neighbours: list[list[int]]  # Of each vertex.
     quads: list[list[list[int]]]  # Likewise.
     normals: list[Any]  # Of each quad.
+    faces: list[int]  # Likewise, its polygon.
+    polygons: list[list[int]]  # Clockwise.
 
 
 def _quad(points: Sequence[Sequence[float]], first: int) -> list[int]:
@@ -90,13 +95,15 @@ def _mesh_hull(m: Model, mesh: int) -> _Hull:
         [kept(edges[v]) for v in rows],
         [[quad(v, face) for face in own[v]] for v in rows],
         [m.mesh_polynormal[faces[face]] for v in rows for face in own[v]],
+        [face for v in rows for face in own[v]],
+        [[rows[v] for v in reversed(polygon)] for polygon in polygons],
     )
 
 
 def _bounding_box(m: Model, geom: int) -> _Hull:
     centre, half = m.geom_aabb[geom].reshape(2, 3)
     corners = centre + half * list(itertools.product((-1, 1), repeat=3))
-    return _Hull(corners, [0] * 27, [[v ^ 1, v ^ 2, v ^ 4] for v in range(8)], [[]] * 8, [])
+    return _Hull(corners, [0] * 27, [[v ^ 1, v ^ 2, v ^ 4] for v in range(8)], [[]] * 8, [], [], [])
 
 
 def _ragged(kind: str, rows: Sequence[Sequence[Any]]) -> Tables:
@@ -108,10 +115,22 @@ def _ragged(kind: str, rows: Sequence[Sequence[Any]]) -> Tables:
     }
 
 
-def hull_tables(m: Model, geoms: Any) -> Tables:
+def _face_tables(placed: Sequence[tuple[int, _Hull]]) -> Tables:
+    vertices: list[int] = []
+    starts, counts = [], []
+    for first, hull in placed:
+        ends = len(vertices) + np.cumsum([0, *map(len, hull.polygons)])
+        starts += [ends[face] for face in hull.faces]
+        counts += [len(hull.polygons[face]) for face in hull.faces]
+        vertices += [first + v for polygon in hull.polygons for v in polygon]
+    return {"face_vert": vertices, "quad_faceadr": starts, "quad_facenum": counts}
+
+
+def hull_tables(m: Model, tables: Tables) -> Tables:
     """A height field or an SDF gets its bounding box, and a geom_size that holds it, as MuJoCo's may not."""
     ids, sizes = np.zeros(m.ngeom, np.int32), m.geom_size.copy()
     hulls: dict[tuple[int, int], _Hull] = {}
+    geoms = tables["collider_geomid"]
     for geom in (g for g in geoms if m.geom_type[g] in (MJ.GEOM_MESH, MJ.GEOM_HFIELD, MJ.GEOM_SDF)):
         kind, asset = key = m.geom_type[geom], m.geom_dataid[geom]
         if key not in hulls:
@@ -133,4 +152,5 @@ def hull_tables(m: Model, geoms: Any) -> Tables:
         "quad_normal": np.rint([1e9 * normal for hull in hulls.values() for normal in hull.normals]).astype(
             int
         ),
+        **(_face_tables(placed) if _LYING.intersection(tables["collision_type"]) else {}),
     }

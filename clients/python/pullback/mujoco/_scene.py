@@ -83,7 +83,7 @@ def _inputs(m: Model, keyframe: int | str | None) -> Tables:
         **{name: getattr(m, name) for name in ("qpos0", "qpos_spring", *names)},
         **_start(m, keyframe),
         "body_jntadr": np.maximum(m.body_jntadr, 0),
-        **hull_tables(m, tables["collider_geomid"]),
+        **hull_tables(m, tables),
         **tables,
     }
     inputs = {name: np.array(values) for name, values in inputs.items()}

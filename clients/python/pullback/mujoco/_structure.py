@@ -14,7 +14,7 @@ Paths = Sequence[list[int]]
 # The most contacts of each collider, by 10 times the first geom's type plus the second's.
 _CONTACTS = {2: 1, 3: 2, 4: 1, 5: 4, 6: 4, 7: 4, 22: 1, 23: 1, 25: 1, 26: 1, 33: 2, 36: 2, 66: 8}
 # Likewise for those that match its native search for convex shapes, and not its older one.
-_SEARCHED = {24: 1, 27: 1, 35: 2}
+_SEARCHED = {24: 1, 27: 1, 34: 1, 35: 2, 37: 2, 44: 1, 45: 1, 46: 1, 47: 1, 55: 4, 56: 4, 57: 4, 67: 4, 77: 4}
 
 
 class _Collision(NamedTuple):
