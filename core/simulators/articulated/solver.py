@@ -17,7 +17,7 @@ link_wrench: Field[nlink, 6]
 hessian: Field[nv, npivot]  # Row i has the columns of pivot_path[i + 1].
 search: Field[nv]
 link_search: Field[nlink, 6]
-line: Field[2]  # The constraints' part of the slope and the curvature along the search.
+line_sums: Field[2]  # The constraints' part of the slope and the curvature along the search.
 
 
 def push_apart(p, c):
@@ -67,13 +67,13 @@ def misfit_and_size():
 
 def add_row_to_line(r, acceleration, change, share):
     force, weight = row_response(r, acceleration, share * change)
-    line += vec(-force * change, weight * change**2)
+    line_sums += vec(-force * change, weight * change**2)
 
 
 def add_contact_to_line(p, c, share):
     change = contact_motion(p, c, link_search)
     force, stiffness = contact_response(p, c, link_acceleration, share * change)
-    line += vec(-dot(force, change), dot(change, stiffness @ change))
+    line_sums += vec(-dot(force, change), dot(change, stiffness @ change))
 
 
 def line_search(start):
@@ -84,18 +84,18 @@ def line_search(start):
         curvature += armature[i] * search[i] ** 2 + dot(link_search[i + 1], inertial_wrench(i, link_search))
     share, low, high, offset, tries = 0.0, 0.0, inf, 0.0, 0
     while tries < MOST_TRIES:
-        line = zeros(2)
+        line_sums = zeros(2)
         for i in range(nv):
             add_row_to_line(i, qacc[i], search[i], share)
         for r in range(nv, FIRST_ACTUATOR):
             add_row_to_line(r, row_dot(r, qacc), row_dot(r, search), share)
         each_contact(lambda p, c: add_contact_to_line(p, c, share))  # noqa: B023
-        offset = start - line[0] if tries == 0 else offset
-        slope = offset + line[0] + share * curvature
+        offset = start - line_sums[0] if tries == 0 else offset
+        slope = offset + line_sums[0] + share * curvature
         if abs(slope) <= -0.01 * start:
             break
         low, high = (share, high) if slope < 0 else (low, share)
-        share -= slope / (curvature + line[1])
+        share -= slope / (curvature + line_sums[1])
         share, tries = share if low < share < high else (low + min(high, 3 * low + 1)) / 2, tries + 1
     return share
 
