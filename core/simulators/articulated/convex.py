@@ -85,8 +85,8 @@ def convex_convex(p, a, b, margin):
     reach, slack = max(margin, 0) + skins, PRECISION * min(geom_radius[a], geom_radius[b])
     gap, normal, probes = search_outside(a, b, reach, slack)
     assert kind != -1 or (gap > reach and geom_type[a] != PLANE), (
-        "the two geoms in collision_geoms[%d] meet, and there is no collider for their shapes; "
-        "exclude the pair, or make them spheres, capsules or boxes" % p
+        "the two geoms in collision_geoms[%d] meet, and there is no collider for a height field or an SDF, "
+        "or with nativeccd disabled; exclude the pair, or enable that flag" % p
     )
     if gap <= reach and kind in CONVEX_PAIRS:
         # The direction across a gap that is nearly closed is mostly rounding.
