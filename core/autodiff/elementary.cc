@@ -46,6 +46,42 @@ Sym OtherLeg(Sym x) { return Sqrt((1 - x) * (1 + x)); }
 
 Sym Cosh(Sym x) { return 0.5 * (Exp(x) + Exp(-x)); }
 
+// 1 + r(1) x + r(1) r(2) x² + ..., to that power of x.
+Sym Series(Sym x, int power, double (*r)(double)) {
+  Sym sum = 1;
+  for (int n = power; n > 0; --n) sum = 1 + r(n) * x * sum;
+  return sum;
+}
+
+// Near 0 the next four take a series, since the usual form or its derivative would cancel.
+Sym ExprelSeries(Sym x) {
+  return Series(x, 14, [](double n) { return 1 / (n + 1); });
+}
+
+Sym Expm1(Sym x) { return Select(Abs(x) < 0.5, x * ExprelSeries(x), Exp(x) - 1); }
+
+Sym Exprel(Sym x) {
+  // The quotient is still finite a little after eˣ has overflowed.
+  const Sym root = Exp(0.5 * x);
+  return Select(Abs(x) < 0.5, ExprelSeries(x), Select(x > 40, root * (root / x), (Exp(x) - 1) / x));
+}
+
+Sym Log1p(Sym x) {
+  const Sym s = x / (2 + x);
+  const Sym series = Series(s * s, 10, [](double n) { return (2 * n - 1) / (2 * n + 1); });
+  return Select(Abs(x) < 0.25, 2 * s * series, Log(1 + x));
+}
+
+Sym Sinc(Sym x) {
+  const Sym series = Series(x * x, 9, [](double n) { return -1 / (2 * n * (2 * n + 1)); });
+  return Select(Abs(x) < 1, series, Sin(x) / x);
+}
+
+// exp(−|x|), which cannot overflow. At 0 it has the slope of the right side, as the two below assume.
+Sym Decay(Sym x) { return Exp(Select(x < 0, x, -x)); }
+Sym Sigmoid(Sym x) { return Select(x < 0, Decay(x), 1) / (1 + Decay(x)); }
+Sym Softplus(Sym x) { return Select(x < 0, 0, x) + Log1p(Decay(x)); }
+
 Sym Hypot(Args x) {
   Sym sum = 0;
   for (const Sym leg : x) sum += leg * leg;
@@ -68,18 +104,24 @@ constexpr Function kFunctions[] = {
     {"cos", 1, 1, [](Args x, Hook) { return Cos(x[0]); }},
     {"cosh", 1, 1, [](Args x, Hook) { return Cosh(x[0]); }},
     {"exp", 1, 1, [](Args x, Hook) { return Exp(x[0]); }},
+    {"expm1", 1, 1, [](Args x, Hook) { return Expm1(x[0]); }},
+    {"exprel", 1, 1, [](Args x, Hook) { return Exprel(x[0]); }},
     {"floor", 1, 1, [](Args x, Hook on_jump) { return WholePart(x[0], on_jump); }},
     {"hypot", 2, Function::kAny, [](Args x, Hook) { return Hypot(x); }},
     {"log", 1, 1, [](Args x, Hook) { return Log(x[0]); }},
     {"log10", 1, 1, [](Args x, Hook) { return Log10(x[0]); }},
+    {"log1p", 1, 1, [](Args x, Hook) { return Log1p(x[0]); }},
     {"max", 2, Function::kAny, [](Args x, Hook on_jump) { return Fold(x, Max, on_jump); }},
     {"min", 2, Function::kAny, [](Args x, Hook on_jump) { return Fold(x, Min, on_jump); }},
     {"mod", 2, 2, [](Args x, Hook on_jump) { return Mod(x[0], x[1], on_jump); }},
     {"pow", 2, 2, [](Args x, Hook) { return Power(x[0], x[1]); }},
+    {"sigmoid", 1, 1, [](Args x, Hook) { return Sigmoid(x[0]); }},
     {"sign", 1, 1, [](Args x, Hook on_jump) { return Sign(x[0], on_jump); }},
     {"sin", 1, 1, [](Args x, Hook) { return Sin(x[0]); }},
+    {"sinc", 1, 1, [](Args x, Hook) { return Sinc(x[0]); }},
     // A difference of exponentials would cancel near 0.
     {"sinh", 1, 1, [](Args x, Hook) { return Tanh(x[0]) * Cosh(x[0]); }},
+    {"softplus", 1, 1, [](Args x, Hook) { return Softplus(x[0]); }},
     {"sqrt", 1, 1, [](Args x, Hook) { return Sqrt(x[0]); }},
     {"tan", 1, 1, [](Args x, Hook) { return Sin(x[0]) / Cos(x[0]); }},
     {"tanh", 1, 1, [](Args x, Hook) { return Tanh(x[0]); }},

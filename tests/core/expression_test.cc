@@ -148,6 +148,38 @@ TEST(Expression, EachFunctionMatchesItsClosedForm) {
   EXPECT_EQ(ValueOf("floor(log10(x))", 1000), 3);
 }
 
+TEST(Expression, FunctionsThatCouldCancelOrOverflowKeepTheirDigits) {
+  const auto expect = [](const std::string& text, double x, long double value, long double slope) {
+    Plane plane;
+    const Sym f = *plane.Read(text);
+    const std::vector<double> found =
+        plane.At(x, 0, {f, autodiff::Vjp(plane.graph, plane.inputs, {f}, {1})[0]});
+    EXPECT_LE(std::abs(found[0] - value), 2e-15 * std::abs(value)) << text << " at " << x;
+    EXPECT_LE(std::abs(found[1] - slope), 4e-15 * std::abs(slope)) << text << " at " << x;
+  };
+  for (const double size : {1e-100, 1e-9, 0.1, 0.249, 0.251, 0.499, 0.501, 0.999, 1.001, 7.0, 41.0, 700.0}) {
+    for (const double x : {size, -size}) {
+      const long double z = x;
+      const long double growth = std::exp(z);
+      const long double exprel = std::expm1(z) / z;
+      const long double sinc = std::sin(z) / z;
+      expect("expm1(x)", x, std::expm1(z), growth);
+      expect("exprel(x)", x, exprel, size < 1e-8 ? 0.5L + z / 3 : (growth - exprel) / z);
+      expect("sinc(x)", x, sinc, size < 1e-8 ? -z / 3 : (std::cos(z) - sinc) / z);
+      expect("sigmoid(x)", x, growth / (1 + growth), growth / ((1 + growth) * (1 + growth)));
+      expect("softplus(x)", x, std::log1p(growth), growth / (1 + growth));
+      if (x > -1) expect("log1p(x)", x, std::log1p(z), 1 / (1 + z));
+    }
+  }
+  expect("exprel(x)", 0, 1, 0.5);
+  expect("sinc(x)", 0, 1, 0);
+  expect("sigmoid(x)", 0, 0.5, 0.25);
+  expect("softplus(x)", 0, std::numbers::ln2, 0.5);
+  expect("exprel(x)", 712, std::exp(712.0L) / 712, std::exp(712.0L) * 711 / (712 * 712));
+  expect("sigmoid(x) + softplus(x)", 1e300, 1e300, 1);
+  expect("sigmoid(x) + softplus(x)", -1e300, 0, 0);
+}
+
 TEST(Expression, PowersHoldAtZeroAndForNegativeBases) {
   ExpectJet("x^2", 0, 0, 0, 0);
   ExpectJet("x^0", 0, 0, 1, 0);

@@ -53,6 +53,7 @@ _Binary = Callable[[Any, Any], Any]
 abs: _Unary = _GIVEN
 acos = asin = atan = ceil = cos = cosh = exp = floor = log = log10 = abs
 sign = sin = sinh = sqrt = tan = tanh = abs
+expm1 = exprel = log1p = sigmoid = sinc = softplus = abs
 pow: _Binary = _GIVEN
 atan2 = mod = pow
 hypot: Callable[..., Any] = _GIVEN
