@@ -157,7 +157,8 @@ class Speller {
       if (!events->list_value().values(i).has_struct_value()) continue;
       Struct& event = *events->mutable_list_value()->mutable_values(i)->mutable_struct_value();
       const std::string path = ItemPath("model.events", i);
-      RespellKeys(*event.mutable_fields(), {"when", "direction", "set", "stop"}, path);
+      RespellKeys(*event.mutable_fields(), {"when", "direction", "on_reset", "set", "stop"}, path);
+      RespellChoice(Find(event, "on_reset"), {"fire", "ignore"}, path + ".on_reset");
       RespellChoice(Find(event, "direction"), {"rising", "falling", "either"}, path + ".direction");
       RespellStates(Find(event, "set"), states, path + ".set");
       AddVariables(Find(event, "when"), variables);

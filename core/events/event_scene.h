@@ -23,7 +23,17 @@ struct EventArray {
 };
 
 // A way in which a small change of the inputs could change the events, or in which a run ended early.
-enum Edge { kGraze, kNearMiss, kNearEnd, kNearSettling, kNearlyAtOnce, kStartsOnGuard, kEventLimit, kEdges };
+enum Edge {
+  kGraze,
+  kNearMiss,
+  kNearEnd,
+  kNearSettling,
+  kNearlyAtOnce,
+  kStartsOnGuard,
+  kResetCrosses,
+  kEventLimit,
+  kEdges
+};
 
 // What one particle or member has met. It starts as zeros.
 struct Findings {

@@ -30,6 +30,9 @@ constexpr std::array<Wording, kEdges> kWordings = {{
     {"STARTS_ON_GUARD",
      "a guard or a switch starts exactly on zero, where an event of direction either does not fire and the "
      "gradient may hold for neither side"},
+    {"RESET_CROSSES_GUARD",
+     "an event's reset carries another's guard across zero, and that one does not fire; give it on_reset: "
+     "fire, or on_reset: ignore"},
     {"EVENT_LIMIT", "the limit on events is reached, and the state is frozen from there on with status 1"},
 }};
 

@@ -293,6 +293,7 @@ inline constexpr char kSceneSchemaTemplate[] = R"json({
       "properties": {
         "when": {"description": "A quantity that the flow or time carries through zero, such as y - 1.", "type": ["string", "number"]},
         "direction": {"description": "The crossings that count.", "enum": ["rising", "falling", "either"], "default": "either"},
+        "on_reset": {"description": "What it does when another event's reset carries its guard across zero.", "enum": ["fire", "ignore"]},
         "set": {"description": "New values of states. They read the state before the event.", "allOf": [{"$ref": "#/definitions/formulas"}]},
         "stop": {"description": "Ends the run after the event.", "type": "boolean", "default": false}
       },

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "core/base/errors.h"
 
 namespace pullback::hybrid {
@@ -63,25 +64,34 @@ absl::StatusOr<Formulas> ReadFormulas(const std::string& field, const ValueMap& 
   return formulas;
 }
 
+// Leaves `choice` as it is if there is no such key. The names are in the order of its values.
+template <class Choice>
+absl::Status ReadChoice(const std::string& field, const ValueMap& map, const std::string& key,
+                        const std::vector<std::string>& names, Choice& choice) {
+  const auto found = map.find(key);
+  if (found == map.end()) return absl::OkStatus();
+  const std::string all =
+      absl::StrCat(absl::StrJoin(names.begin(), names.end() - 1, ", "), " or ", names.back());
+  const auto* const name = std::get_if<std::string>(&found->second);
+  if (name == nullptr) return WrongKind(field + "." + key, found->second, all);
+  const auto place = std::ranges::find(names, *name);
+  if (place == names.end())
+    return Violates(reason::kInvalidValue, field + "." + key, '"' + *name + '"', "must be " + all);
+  choice = static_cast<Choice>(place - names.begin());
+  return absl::OkStatus();
+}
+
 absl::StatusOr<EventDescription> ReadEvent(const std::string& field, const Value& value,
                                            const std::vector<std::string>& states) {
   const auto* const map = std::get_if<ValueMap>(&value);
   if (map == nullptr) return WrongKind(field, value, "a map with `when`");
-  RETURN_IF_ERROR(CheckKeys(field, *map, {"when", "direction", "set", "stop"}));
+  RETURN_IF_ERROR(CheckKeys(field, *map, {"when", "direction", "on_reset", "set", "stop"}));
   if (!map->contains("when")) return MissingField(field + ".when");
   EventDescription event;
   ASSIGN_OR_RETURN(event.when, ReadFormula(field + ".when", map->at("when")));
   ASSIGN_OR_RETURN(event.resets, ReadFormulas(field, *map, "set", &states));
-  if (const auto found = map->find("direction"); found != map->end()) {
-    const std::vector<std::string> names = {"rising", "falling", "either"};
-    const auto* const name = std::get_if<std::string>(&found->second);
-    if (name == nullptr) return WrongKind(field + ".direction", found->second, "rising, falling or either");
-    const auto place = std::ranges::find(names, *name);
-    if (place == names.end())
-      return Violates(reason::kInvalidValue, field + ".direction", '"' + *name + '"',
-                      "must be rising, falling or either");
-    event.direction = static_cast<Direction>(place - names.begin());
-  }
+  RETURN_IF_ERROR(ReadChoice(field, *map, "direction", {"rising", "falling", "either"}, event.direction));
+  RETURN_IF_ERROR(ReadChoice(field, *map, "on_reset", {"fire", "ignore"}, event.on_reset));
   if (const auto found = map->find("stop"); found != map->end()) {
     if (!std::holds_alternative<bool>(found->second))
       return WrongKind(field + ".stop", found->second, "true or false");

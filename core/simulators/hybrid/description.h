@@ -19,10 +19,13 @@ struct Formula {
 using Formulas = std::map<std::string, Formula>;
 
 enum class Direction { kRising, kFalling, kEither };
+// What an event does when another's reset carries its guard across zero.
+enum class OnReset { kFire, kIgnore, kWarn };
 
 struct EventDescription {
   Formula when;
   Direction direction = Direction::kEither;
+  OnReset on_reset = OnReset::kWarn;
   Formulas resets;
   bool stops = false;
 };

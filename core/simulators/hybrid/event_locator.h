@@ -45,7 +45,7 @@ class EventLocator : public Dynamics {
     Lanes repeats;  // Of firings that came too soon, in a row.
   };
   enum Error { kOfState, kOverall, kNextLength, kGuardSizes };  // Places in `errors_`.
-  enum Due { kNotDue, kAtItsOwnTime, kWithTheLastJump };
+  enum Due { kNotDue, kAtItsOwnTime, kWithTheLastJump, kByAReset };
 
   struct Lane {
     Phase phase;
@@ -89,7 +89,7 @@ class EventLocator : public Dynamics {
   double Margin(const Lanes* z, int lane) const;
   void Narrow(const Lanes* z, int lane);
   void ChooseSide(const Lanes* z, int lane);
-  int NextDue(int lane);
+  int NextDue(const Lanes* z, int lane);
   bool PlanJump(const Lanes* z, int lane, Segment& segment);
   bool ComesTooSoon(const Lanes* z, int guard, int lane) const;
   void NoteMisses(const Lanes* z, int lane) const;

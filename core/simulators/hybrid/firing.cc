@@ -126,7 +126,7 @@ void EventLocator::ChooseSide(const Lanes* z, int lane) {
 }
 
 // Switches come first, and events that stop the run last. −1 if none is due.
-int EventLocator::NextDue(int lane) {
+int EventLocator::NextDue(const Lanes* z, int lane) {
   const int last = lanes_[lane].last_guard;
   int next = -1;
   int next_rank = 3;
@@ -147,8 +147,14 @@ int EventLocator::NextDue(int lane) {
                          (wraps || GuardPath{before, 0, level, 0}.Crosses(watched.direction));
     const bool after_kink = last >= 0 && model_.guards[last].kind == hybrid::Guard::kKink;
     const bool disturbed =
-        last >= 0 && due != double{kNotDue} && (level != before || RateOf(guard, lane) == 0);
+        last >= 0 && due == double{kAtItsOwnTime} && (level != before || RateOf(guard, lane) == 0);
     if (carried || (disturbed && !after_kink)) due = after_kink ? kAtItsOwnTime : kWithTheLastJump;
+    const bool by_a_reset = last >= 0 && last < model_.events && guard < model_.events &&
+                            !Has(model_.guards[last].twins, guard) && due == double{kNotDue} &&
+                            GuardPath{before, 0, level, 0}.Crosses(watched.direction);
+    if (by_a_reset && watched.on_reset == OnReset::kFire) due = kByAReset;
+    if (by_a_reset && watched.on_reset == OnReset::kWarn)
+      bodies_[lane].NoteEdge(events::kResetCrosses, TimeOf(z, lane));
     const int rank = guard >= model_.events ? 0 : watched.stops ? 2 : 1;
     if (due == double{kNotDue} || rank >= next_rank) continue;
     next = guard;
@@ -171,7 +177,7 @@ bool EventLocator::ComesTooSoon(const Lanes* z, int guard, int lane) const {
 // Ends the lane's segment in the next jump that is due, if there is one. Each has its own saltation, so that
 // parts of a system that only happen to jump together stay apart.
 bool EventLocator::PlanJump(const Lanes* z, int lane, Segment& segment) {
-  const int guard = NextDue(lane);
+  const int guard = NextDue(z, lane);
   if (guard < 0) return false;
   Body& body = bodies_[lane];
   History& history = history_[guard];
@@ -187,6 +193,8 @@ bool EventLocator::PlanJump(const Lanes* z, int lane, Segment& segment) {
   history.repeats.at[lane] = too_soon ? history.repeats.at[lane] + 1 : 0;
   history.last_time.at[lane] = time;
   history.peak.at[lane] = 0;
+  const bool by_a_reset = history.due.at[lane] == double{kByAReset};
+  if (by_a_reset) history.last_rate.at[lane] = history_[lanes_[lane].last_guard].last_rate.at[lane];
   if (!inherits) history.last_rate.at[lane] = std::abs(rate);
 
   uint64_t fired = 0;
@@ -217,7 +225,8 @@ bool EventLocator::PlanJump(const Lanes* z, int lane, Segment& segment) {
 
   const int last = std::exchange(lanes_[lane].last_guard, guard);
   if (fired == 0 && !is_kink) body.NoteSwitch(guard);
-  if (fired != 0 && last >= 0 && last < model_.events) body.NoteEdge(events::kNearlyAtOnce, time);
+  if (fired != 0 && last >= 0 && last < model_.events && !by_a_reset)
+    body.NoteEdge(events::kNearlyAtOnce, time);
   if (guard >= model_.events && !is_kink && body.Clock(TimeOf(z, lane)) == 0 &&
       at_start_[guard].at[lane] == 0)
     body.NoteEdge(events::kStartsOnGuard, 0);

@@ -110,7 +110,10 @@ class Compiler {
       const EventDescription& event = description_.events[index];
       ASSIGN_OR_RETURN(const Sym level, held.Parse(event.when));
       levels_[index] = level;
-      model_.guards[index] = {.kind = Guard::kEvent, .direction = event.direction, .stops = event.stops};
+      model_.guards[index] = {.kind = Guard::kEvent,
+                              .direction = event.direction,
+                              .stops = event.stops,
+                              .on_reset = event.on_reset};
       for (size_t other = 0; other <= index; ++other) {
         if (!AreTwins(levels_[other], level)) continue;
         model_.guards[other].twins |= uint64_t{1} << index;
@@ -230,8 +233,9 @@ class Compiler {
     const Syms of_parameters = NewInputs(parameters_.size());
     const Syms variables = Joined({time_, state_, parameters_});
     const Syms rates = Jvp(graph_, Joined({time_, state_}), levels_, Joined({{1}, flow_}), kOverflow);
+    const Syms by_resets = Jvp(graph_, state_, levels_, of_state, kOverflow);
     for (size_t i = 0; i < fired_.size(); ++i) {
-      if (!rates[i].Is(0)) continue;
+      if (!rates[i].Is(0) || (model_.guards[i].on_reset == OnReset::kFire && !by_resets[i].Is(0))) continue;
       const Formula& when = description_.events[i].when;
       return Violates(reason::kInvalidValue, when.field, '"' + when.text + '"',
                       "must be a quantity that the flow or time carries through zero, such as `y - 1`, and "

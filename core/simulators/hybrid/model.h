@@ -31,6 +31,7 @@ struct Guard {
   int mode = -1;
   uint64_t twins = 0;  // A bit for each event with this very guard, up to its sign. They fire as one.
   bool stops = false;
+  OnReset on_reset = OnReset::kIgnore;
   bool wraps = false;  // It reads a floor, so may land on zero as mod(t, period) does.
 };
 

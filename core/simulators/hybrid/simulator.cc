@@ -43,7 +43,8 @@ std::string KeyOf(const Description& description, const std::vector<std::string>
   for (const EventDescription& event : description.events) {
     add({{"", event.when}});
     add(event.resets);
-    absl::StrAppend(&key, ";", static_cast<int>(event.direction), event.stops ? "s" : "");
+    absl::StrAppend(&key, ";", static_cast<int>(event.direction), static_cast<int>(event.on_reset),
+                    event.stops ? "s" : "");
   }
   return key;
 }

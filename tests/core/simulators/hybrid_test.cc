@@ -50,6 +50,43 @@ TEST(Tableaus, IntegratePolynomialsToTheirOrder) {
   }
 }
 
+TEST_F(Hybrid, AResetFiresTheEventsThatAskForIt) {
+  // a reaches 1 at t = 1 / r, and kicks b, which kicks c.
+  const auto chain = [](const std::string& key) {
+    return Make("steps: 1, dt: 3",
+                "state: [a, b, c], flow: {a: r, b: 0.1, c: 0.1}, events: ["
+                "{when: c - 1, direction: rising, set: {c: 0}" +
+                    key +
+                    "},"
+                    "{when: a - 1, direction: rising, set: {a: -9, b: b + 2}},"
+                    "{when: b - 1, direction: rising, set: {b: 0, c: c + 2}" +
+                    key + "}]",
+                "r: 0.5");
+  };
+  const Evaluation fired = Gradient(chain(", on_reset: fire"), "c");
+  EXPECT_EQ(fired.outputs.at("events")[0], 3);
+  EXPECT_NEAR(fired.outputs.at("c")[0], 0.1 * (3 - 2), 1e-12);
+  EXPECT_NEAR(fired.gradients.at("r")[0], 0.1 / (0.5 * 0.5), 1e-12);
+  EXPECT_THAT(fired.report.warnings, testing::IsEmpty());
+  for (const std::string key : {", on_reset: ignore", ""}) {
+    const Evaluation passed = Gradient(chain(key), "c");
+    EXPECT_EQ(passed.outputs.at("events")[0], 1);
+    EXPECT_NEAR(passed.outputs.at("b")[0], 2.3, 1e-12);
+    ASSERT_EQ(passed.report.warnings.size(), key.empty() ? 1 : 0);
+    EXPECT_TRUE(!key.empty() || passed.report.warnings[0].reason == "RESET_CROSSES_GUARD");
+  }
+  ExpectError(Bind(chain(", on_reset: maybe")).status(), reason::kInvalidValue, "must be fire or ignore");
+}
+
+TEST_F(Hybrid, ResetsThatFireEachOtherForEverAreAnError) {
+  const Scene scene = Make("steps: 1, dt: 3",
+                           "state: [a, b], flow: {a: 1}, events: ["
+                           "{when: a - 1, direction: rising, set: {a: 0, b: 2}, on_reset: fire},"
+                           "{when: b - 1, direction: rising, set: {a: 2, b: 0}, on_reset: fire}]",
+                           "a: 0");
+  ExpectError(RunScene(scene, On(*device_)).status(), reason::kSimulationFailed, "fires ever faster");
+}
+
 TEST_F(Hybrid, EachSolverMeetsItsToleranceOnAnOscillator) {
   for (const std::string solver : {"tsit5", "bosh3", "heun"}) {
     const Evaluation run = Gradient(Make("steps: 2, dt: 1.5, solver: " + solver,
