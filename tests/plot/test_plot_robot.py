@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from pullback.plot import draw, robot
-from pullback.plot._hull import hull_planes
+from pullback.plot._geoms import hull_planes
 from sample_scenes import ARTICULATED
 from support import fails
 
