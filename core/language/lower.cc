@@ -173,7 +173,7 @@ std::optional<Object> Lowering::Global(const std::string& name) {
   if (array < 0 && setting == program_.settings.end() && !program_.named_axes.contains(name))
     return std::nullopt;
   // In an axis, only what TableOf tells of it is known.
-  if (const Object table{.name = name}; shapes_.empty() && TableOf(table) != nullptr) return table;
+  if (Object table{.name = name}; shapes_.empty() && TableOf(table) != nullptr) return table;
   if (problem_ == nullptr || array >= std::ssize(shapes_))
     Refuse(name + " has no value yet here; use a number");
   if (array >= 0) {
