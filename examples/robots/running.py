@@ -18,7 +18,7 @@ from critic import DISCOUNT, Adam, Array, Critic, Weights
 
 HORIZON, MEMBERS, EPISODE = 24, 24, 500  # The first and the last are in steps of 0.01 s.
 WIDTH, QVEL_GAIN, EFFORT = 64, 0.1, 0.05
-TRIAL_STEPS = 1000
+TRIAL_STEPS, ATTEMPTS = 1000, 5
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,25 @@ class Task:
     most_tilt: float
     noise: float
     rate: float
+    least_speed: float  # A slower policy is thrown away.
 
 
 CHEETAH_POSTURE = {1: (-0.1, 2.0), 2: (0.0, 2.0)}  # Height and pitch.
 # Height, the quaternion's x, y and z, and two velocities. At top speed an ant leaps, and loses its way.
 ANT_POSTURE = {2: (0.6, 2), 4: (0, 8), 5: (0, 8), 6: (0, 3), 15: (0.5, 0.25), 16: (0, 0.2)}
 TASKS = {
-    "half_cheetah": Task(1, CHEETAH_POSTURE, tilt=[2], most_tilt=1.6, noise=0.4, rate=3e-3),
-    "ant": Task(2, ANT_POSTURE, tilt=[4, 5], most_tilt=0.7, noise=0.3, rate=2e-3),
+    "half_cheetah": Task(1, CHEETAH_POSTURE, tilt=[2], most_tilt=1.6, noise=0.4, rate=3e-3, least_speed=2.5),
+    "ant": Task(2, ANT_POSTURE, tilt=[4, 5], most_tilt=0.7, noise=0.3, rate=2e-3, least_speed=1.25),
 }
+
+
+def new_policy(sensors: int, controls: int, random: np.random.Generator) -> Weights:
+    return {
+        "policy_w0": random.normal(size=(WIDTH, sensors)) / sensors**0.5,
+        "policy_b0": np.zeros(WIDTH),
+        "policy_w1": 0.1 * random.normal(size=(controls, WIDTH)) / WIDTH**0.5,
+        "policy_b1": np.zeros(controls),
+    }
 
 
 def starts(model: mujoco.MjModel, count: int, random: np.random.Generator) -> Array:
@@ -112,6 +122,17 @@ def train(
         now[ended], ages[ended] = starts(model, int(ended.sum()), random), 0
 
 
+def run_here(session: pullback.Session, model: mujoco.MjModel, weights: Weights, trials: Array) -> Array:
+    """Each trial's last qpos."""
+    batch, settings = as_batch(model, trials), {"steps": TRIAL_STEPS}
+    run = session.rollout(inputs=weights, batch=batch, settings=settings, outputs=["qpos"])
+    return np.asarray(run.outputs["qpos"][:, -1])
+
+
+def speeds_of(model: mujoco.MjModel, trials: Array, ends: Array) -> Array:
+    return np.asarray((ends[:, 0] - trials[:, 0]) / (TRIAL_STEPS * model.opt.timestep))
+
+
 def run_in_mujoco(model: mujoco.MjModel, weights: Weights, gains: Array, start: Array) -> Array:
     """The last qpos. This is all that it takes to use the policy elsewhere."""
     data = mujoco.MjData(model)
@@ -139,19 +160,22 @@ def main() -> None:
 
     model = mujoco.MjModel.from_xml_path(str(files("gymnasium") / f"envs/mujoco/assets/{args.robot}.xml"))
     gains = np.append(np.arange(model.nq) >= task.hidden, np.full(model.nv, QVEL_GAIN))
-    weights = {
-        "policy_w0": random.normal(size=(WIDTH, len(gains))) / len(gains) ** 0.5,
-        "policy_b0": np.zeros(WIDTH),
-        "policy_w1": 0.1 * random.normal(size=(model.nu, WIDTH)) / WIDTH**0.5,
-        "policy_b1": np.zeros(model.nu),
-    }
+    weights = new_policy(len(gains), model.nu, random)
     scene = pullback.mujoco.scene(model, steps=HORIZON)
     scene["settings"]["sensors"] = True
     scene["inputs"] |= {"qpos_gain": gains[: model.nq], "qvel_gain": gains[model.nq :], **weights}
 
     with pullback.connect(args.server) as client, client.session(scene) as session:
         began = time.monotonic()
-        train(session, model, task, weights, gains, args.iterations, random)
+        for attempt in range(1, ATTEMPTS + 1):
+            train(session, model, task, weights, gains, args.iterations, random)
+            # Now and then a policy learns to run only once the noise has set it off.
+            checks = starts(model, MEMBERS, random)
+            speed = speeds_of(model, checks, run_here(session, model, weights, checks)).mean()
+            print(f"Attempt {attempt} gives {speed:.2f} m/s with no noise.")
+            if speed > task.least_speed or attempt == ATTEMPTS:
+                break
+            weights = new_policy(len(gains), model.nu, random)
         print(f"Training took {time.monotonic() - began:.0f} s.")
         session.update(inputs=weights, settings={"steps": 300})
         if args.save:
@@ -159,13 +183,11 @@ def main() -> None:
         if args.out:
             pullback.plot.draw(session, args.out, size=260)
         trials = starts(model, args.trials, random)
-        run = session.rollout(
-            batch=as_batch(model, trials), settings={"steps": TRIAL_STEPS}, outputs=["qpos"]
-        )
+        here = run_here(session, model, weights, trials)
 
     in_mujoco = np.array([run_in_mujoco(model, weights, gains, start) for start in trials])
-    for name, ends in [("Pullback", run.outputs["qpos"][:, -1]), ("MuJoCo", in_mujoco)]:
-        speeds = (ends[:, 0] - trials[:, 0]) / (TRIAL_STEPS * model.opt.timestep)
+    for name, ends in [("Pullback", here), ("MuJoCo", in_mujoco)]:
+        speeds = speeds_of(model, trials, ends)
         falls = has_fallen(task, ends).sum()
         print(
             f"{name}: {speeds.mean():.2f} m/s, and at least {speeds.min():.2f}. {falls} of {len(ends)} fell."
