@@ -42,7 +42,7 @@ def test_the_legs_parameters_are_found_within_two_percent(run):
     assert figure(r"to (\S+) times the noise") == pytest.approx(1, abs=0.03)
 
 
-@pytest.mark.parametrize(("robot", "iterations", "speed"), [("half_cheetah", 700, 2), ("ant", 600, 1)])
+@pytest.mark.parametrize(("robot", "iterations", "speed"), [("half_cheetah", 700, 2), ("ant", 1000, 1)])
 def test_a_policy_learns_to_run_and_does_so_in_mujoco(run, tmp_path, robot, iterations, speed):
     # Running is chaotic, so only the mean of many trials is the same in both.
     options = ["--iterations", str(iterations), "--trials", "96", "--save", tmp_path / "policy.npz"]
