@@ -240,3 +240,14 @@ def test_a_height_field_fails_within_its_box(client):
 def test_mujocos_older_search_is_not_taken_for_its_native_one(client):
     model = pair_model("ellipsoid-sphere", 'nativeccd="disable"')
     assert list(failures_of(client, model, [[0, 0, 0.11, 1, 0, 0, 0], [0, 0, 0.09, 1, 0, 0, 0]])) == [1]
+
+
+def test_an_overlap_too_deep_for_the_search_is_an_error_and_no_wrong_contact(client):
+    model, poses = pair_model("ellipsoid-ellipsoid"), random_poses(200, 0.002)
+    run = rollout(client, pullback.mujoco.scene(model, steps=1), qpos=poses)
+    assert run.failures and all("so deep in another" in str(error) for error in run.failures.values())
+    for member in set(range(len(poses))) - set(run.failures):
+        data = mujoco.MjData(model)
+        data.qpos = poses[member]
+        mujoco.mj_step(model, data)
+        np.testing.assert_allclose(run.outputs["qvel"][member, 0], data.qvel, rtol=0, atol=1e-4)

@@ -6,6 +6,7 @@ from pullback.language import *
 MOST_POINTS = 96
 MOST_FACETS = 2 * MOST_POINTS
 PRECISION = 1e-10  # As a share of the geoms' size.
+MOST_DOUBT = 1e-5  # Likewise, of a depth at which the search has used all its points.
 
 # Points of the set of differences, the first geom's points less the second's, which holds 0 if they overlap.
 probe_point: Field[MOST_POINTS, 3]
@@ -113,7 +114,7 @@ def grow_hull(n, count, slack):
 
 def search_inside(a, b, slack):
     """Grows a hull of differences at its facet nearest to 0, until that is on their surface."""
-    heading, count, least = frozen(geom_axis[b]), 2, 0.0
+    heading, count, least, doubt = frozen(geom_axis[b]), 2, 0.0, UNBOUNDED
     for n in range(MOST_POINTS):
         new = probe(n, a, b, heading)
         if n == 0:
@@ -124,6 +125,7 @@ def search_inside(a, b, slack):
             heading = unit(cross(line, vec(1.0, 0, 0) if abs(line[0]) < norm(line) / 2 else vec(0.0, 1, 0)))
             heading *= signs(dot(heading, frozen(geom_centre[a] - geom_centre[b]) - new))
         else:
+            doubt = min(doubt, dot(heading, new) - least) if n > 2 else doubt
             if n == 2:
                 for f in range(2):
                     set_facet(f, f, 1 - f, 2)
@@ -135,6 +137,10 @@ def search_inside(a, b, slack):
             for f in range(min(count, MOST_FACETS)):
                 if facet_plane[f, 3] < least:
                     least, heading = facet_plane[f, 3], facet_plane[f, :3]
+    # Far short of the surface, the nearest facet may be on another side than the nearest point.
+    assert doubt <= MOST_DOUBT / PRECISION * slack, (
+        "geom %d is so deep in another that no contact is found; start them apart, or take a smaller dt" % b
+    )
     # Of the triangles of a flat face, the one that 0 is under.
     most, probes = -UNBOUNDED, vec(0, 0, 0)
     for f in range(min(count, MOST_FACETS)):
